@@ -1,0 +1,1 @@
+"""Builds the mini model. Not part of the installed package."""

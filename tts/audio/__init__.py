@@ -1,0 +1,1 @@
+"""Samples in, samples or bytes out. No torch."""

@@ -1,0 +1,34 @@
+"""What the text front end hands to a model: sentences to speak, and pauses between them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Ending = Literal["word", "clause", "sentence", "item", "heading", "paragraph"]
+
+
+@dataclass(frozen=True)
+class Word:
+    """A stretch of the source, `source[start:end]`, and how it is read aloud."""
+
+    written: str
+    spoken: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence or a part of one. `ending` is the kind of boundary that follows it."""
+
+    words: tuple[Word, ...]
+    ending: Ending = "sentence"
+    voice: str | None = None  # None: the request's voice
+
+    @property
+    def spoken(self) -> str:
+        return " ".join(word.spoken for word in self.words if word.spoken)
+
+
+@dataclass(frozen=True)
+class Pause:
+    seconds: float

@@ -1,0 +1,104 @@
+"""Writes files so that no reader ever finds half of one."""
+
+import errno
+import io
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tts.errors import InputError, ShiftvoiceError
+
+PATH_PROBLEMS = {
+    errno.ENOENT: "its folder does not exist. Create the folder or choose another.",
+    errno.ENOTDIR: "part of that path is a file, not a folder. Choose another path.",
+    errno.EISDIR: "it is a folder. Add a file name.",
+    errno.EACCES: "permission was denied. Choose a place that you may write to.",
+    errno.EPERM: "permission was denied. Choose a place that you may write to.",
+    errno.EROFS: "the disk is read-only. Choose a place that you may write to.",
+    errno.ENAMETOOLONG: "the name is too long. Choose a shorter one.",
+}
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only if the block ends without an exception.
+
+    A file that is replaced keeps its permissions, and a symlink keeps pointing at it. Devices and pipes cannot be
+    replaced, so they are written directly and may not be seekable.
+    """
+    path = Path(path)
+    with _explained(path):
+        earlier = _mode_of(path)
+    if earlier is not None and not stat.S_ISREG(earlier):
+        with _opened(path, "w", path) as file:
+            yield file
+        return
+
+    target = path.resolve()
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
+    try:
+        with _opened(draft, "x", path) as file:
+            if earlier is not None:
+                with suppress(OSError):  # some file systems have no permissions
+                    draft.chmod(stat.S_IMODE(earlier))
+            yield file
+            with _explained(path):
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+        with _explained(path):
+            draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _mode_of(path: Path) -> int | None:
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if stat.S_ISDIR(mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not os.access(path, os.W_OK):  # a rename would replace a read-only file without complaint
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    return mode
+
+
+class _RawFile(io.FileIO):
+    """Explains its own failures, so that an unrelated OSError in the caller's block is not blamed on the disk."""
+
+    shown: Path
+
+    def write(self, data: Any) -> int:
+        with _explained(self.shown):
+            return super().write(data)
+
+
+@contextmanager
+def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
+    with _explained(shown):
+        raw = _RawFile(path, mode)
+    raw.shown = shown
+    with raw:  # closing the raw file first drops the buffer, so a second failure cannot hide the first
+        file = io.BufferedWriter(raw)
+        yield file
+        if not file.closed:
+            file.flush()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has left, which a shell ends on quietly
+    except OSError as error:
+        if error.errno in PATH_PROBLEMS:
+            raise InputError(f"Cannot write {path}: {PATH_PROBLEMS[error.errno]}") from error
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise ShiftvoiceError(f"Cannot write {path}: the disk is full. Free some space or use another.") from error
+        raise ShiftvoiceError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error

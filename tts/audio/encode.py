@@ -1,0 +1,129 @@
+"""Turns samples into the bytes of an audio format, as a stream or as a saved file."""
+
+import os
+import struct
+import wave
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from tts.audio.compress import RECIPES, Compressor
+from tts.audio.formats import FORMATS, check_output, format_of, output_rate
+from tts.audio.pcm import Samples, silence, to_pcm16
+from tts.audio.resample import Resampler
+from tts.errors import InputError
+from tts.files import atomic_write
+
+__all__ = ["FORMATS", "Encoder", "check_output", "format_of", "save"]
+
+UNKNOWN_SIZE = 0xFFFFFFFF
+MAX_WAV_BYTES = UNKNOWN_SIZE - 37  # the 32-bit RIFF size also counts 36 bytes of header
+
+
+class Encoder:
+    """One live stream. What `encode` and then `finish` return, joined in order, is the whole; any part may be empty."""
+
+    def __init__(self, format: str, source_rate: int, sample_rate: int | None = None) -> None:
+        self.sample_rate = output_rate(format, source_rate, sample_rate)
+        self.media_type = FORMATS[format].media_type
+        self._resampler = Resampler(source_rate, self.sample_rate)
+        self._outbox = _Outbox()
+        self._compressor = Compressor(self._outbox, format, self.sample_rate, live=True) if format in RECIPES else None
+        self._finished = False
+        if format == "wav":
+            self._outbox.write(_open_ended_wav_header(self.sample_rate))
+
+    def encode(self, samples: Samples) -> bytes:
+        if self._finished:
+            raise RuntimeError("This stream is finished.")
+        self._write(self._resampler.push(samples))
+        return self._outbox.take()
+
+    def finish(self) -> bytes:
+        if not self._finished:
+            self._finished = True
+            self._write(self._resampler.push(silence(0, self.sample_rate), last=True))
+            if self._compressor:
+                self._compressor.finish()
+        return self._outbox.take()
+
+    def _write(self, samples: Samples) -> None:
+        (self._compressor or self._outbox).write(to_pcm16(samples))
+
+
+def save(
+    chunks: Iterable[Samples],
+    path: str | os.PathLike[str],
+    source_rate: int,
+    format: str | None = None,
+    sample_rate: int | None = None,
+) -> None:
+    """Writes `chunks` to `path` atomically, in flat memory, with the true length in the header.
+
+    The format, the rate and the path are checked before the first chunk is asked for. A pipe gets the live form.
+    """
+    format = format_of(path) if format is None else format
+    rate = output_rate(format, source_rate, sample_rate)
+    with atomic_write(path) as file:
+        if format == "pcm" or not file.seekable():
+            _write_live(chunks, file, Encoder(format, source_rate, sample_rate))
+        elif format == "wav":
+            _write_wav(_pcm_blocks(chunks, source_rate, rate), file, rate)
+        else:
+            _write_compressed(_pcm_blocks(chunks, source_rate, rate), Compressor(file, format, rate, live=False))
+
+
+class _Outbox:
+    """Has no `seek`, so that FFmpeg cannot go back to bytes that are already sent."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> None:
+        self._parts.append(data)
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def _open_ended_wav_header(rate: int) -> bytes:
+    mono_pcm16 = struct.pack("<HHIIHH", 1, 1, rate, 2 * rate, 2, 16)
+    riff = struct.pack("<4sI4s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", len(mono_pcm16))
+    return riff + mono_pcm16 + struct.pack("<4sI", b"data", UNKNOWN_SIZE)
+
+
+def _pcm_blocks(chunks: Iterable[Samples], source_rate: int, rate: int) -> Iterator[bytes]:
+    resampler = Resampler(source_rate, rate)
+    for chunk in chunks:
+        yield to_pcm16(resampler.push(chunk))
+    yield to_pcm16(resampler.push(silence(0, rate), last=True))
+
+
+def _write_live(chunks: Iterable[Samples], file: BinaryIO, encoder: Encoder) -> None:
+    for chunk in chunks:
+        file.write(encoder.encode(chunk))
+        file.flush()
+    file.write(encoder.finish())
+
+
+def _write_compressed(blocks: Iterable[bytes], compressor: Compressor) -> None:
+    try:
+        for pcm in blocks:
+            compressor.write(pcm)
+        compressor.finish()
+    except BaseException:
+        compressor.abandon()
+        raise
+
+
+def _write_wav(blocks: Iterable[bytes], file: BinaryIO, rate: int) -> None:
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, rate, 0, "NONE", ""))
+        for pcm in blocks:
+            if 2 * wav.tell() + len(pcm) > MAX_WAV_BYTES:
+                hours = MAX_WAV_BYTES / (2 * rate * 3600)
+                raise InputError(
+                    f"A WAV file holds at most 4 GB, which is {hours:.1f} hours at {rate} Hz. "
+                    "Save as flac, opus or mp3, or split the text."
+                )
+            wav.writeframesraw(pcm)

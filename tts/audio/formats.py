@@ -1,0 +1,63 @@
+"""The output formats and the sample rates that each can carry."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+from tts.errors import InputError
+
+MIN_RATE = 8_000
+MAX_RATE = 96_000
+MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+
+
+@dataclass(frozen=True)
+class Format:
+    media_type: str
+    suffixes: tuple[str, ...]  # the first is the one to give a new file
+    rates: tuple[int, ...] = ()  # what the codec takes; empty for any
+    default_rate: int | None = None  # None for the source's rate
+
+
+FORMATS: Mapping[str, Format] = {
+    "wav": Format("audio/wav", (".wav",)),
+    "pcm": Format("audio/pcm", (".pcm", ".raw")),
+    "mp3": Format("audio/mpeg", (".mp3",), MPEG_RATES),
+    "opus": Format("audio/ogg", (".opus", ".ogg"), (8_000, 12_000, 16_000, 24_000, 48_000)),
+    "aac": Format("audio/aac", (".aac",), (*MPEG_RATES, 64_000, 88_200, 96_000)),
+    "flac": Format("audio/flac", (".flac",)),
+    "mulaw": Format("audio/basic", (".ulaw", ".mulaw", ".ul"), default_rate=8_000),
+}
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format that a file's name asks for."""
+    for name, spec in FORMATS.items():
+        if Path(path).suffix.lower() in spec.suffixes:
+            return name
+    suffixes = ", ".join(suffix for spec in FORMATS.values() for suffix in spec.suffixes)
+    raise InputError(f"Cannot tell an audio format from the name {path}. End it with one of {suffixes}.")
+
+
+def check_output(format: str, sample_rate: int | None = None) -> None:
+    """Refuses an unknown format, and a rate that it cannot deliver."""
+    if not isinstance(format, str) or format not in FORMATS:
+        raise InputError(f"Unknown audio format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    if sample_rate is None:
+        return
+    if not isinstance(sample_rate, Integral) or not MIN_RATE <= sample_rate <= MAX_RATE:
+        raise InputError(f"The sample rate must be a whole number from {MIN_RATE} to {MAX_RATE}, not {sample_rate!r}.")
+    rates = FORMATS[format].rates
+    # Opus decoders choose their own output rate, so there the rate only sets the bandwidth.
+    if rates and sample_rate not in rates and format != "opus":
+        raise InputError(f"{format} has no sample rate of {sample_rate}. Choose one of {', '.join(map(str, rates))}.")
+
+
+def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -> int:
+    """The rate to encode at: the wanted one, or else the next above it that the codec takes."""
+    check_output(format, sample_rate)
+    spec = FORMATS[format]
+    wanted = int(sample_rate or spec.default_rate or source_rate)
+    return next((rate for rate in spec.rates if rate >= wanted), max(spec.rates, default=wanted))

@@ -1,0 +1,19 @@
+"""The sample type that the whole package shares."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples: TypeAlias = NDArray[np.float32]  # mono, full scale at 1.0
+
+
+def to_pcm16(samples: Samples) -> bytes:
+    """Signed 16-bit little-endian samples. Values past full scale are clipped and NaN becomes silence."""
+    scaled = np.rint(np.clip(samples, -1.0, 1.0) * 32767)
+    scaled[np.isnan(scaled)] = 0
+    return scaled.astype("<i2").tobytes()
+
+
+def silence(seconds: float, rate: int) -> Samples:
+    return np.zeros(round(seconds * rate), np.float32)

@@ -1,0 +1,87 @@
+"""Changes the speed of speech and keeps its pitch."""
+
+import math
+from fractions import Fraction
+from numbers import Real
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from tts.audio.pcm import Samples, silence
+from tts.errors import InputError
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.filter import Graph
+
+MIN_SPEED = 0.25
+MAX_SPEED = 4.0
+FRAME_SECONDS = 0.02  # atempo holds back as much output as its input frame makes, so frames stay short
+FLUSH_SECONDS = 0.5  # longer than the filters' windows at any speed
+
+
+def check_speed(speed: object) -> None:
+    if isinstance(speed, bool) or not isinstance(speed, Real) or not MIN_SPEED <= cast(float, speed) <= MAX_SPEED:
+        raise InputError(f"The speed must be a number from {MIN_SPEED:g} to {MAX_SPEED:g}, not {speed!r}.")
+
+
+class Tempo:
+    """One stream. The output lasts `1 / speed` times the input, and slightly more where that would cut off sound."""
+
+    def __init__(self, speed: float, rate: int) -> None:
+        check_speed(speed)
+        self._speed = float(speed)
+        self._rate = rate
+        self._graph = None if speed == 1 else _atempo_graph(self._speed, rate)
+        self._taken = 0
+        self._given = 0
+
+    def push(self, samples: Samples) -> Samples:
+        if self._graph is None or len(samples) == 0:
+            return samples
+        import av
+
+        step = round(FRAME_SECONDS * self._rate)
+        for start in range(0, len(samples), step):
+            piece = np.array(samples[None, start : start + step], np.float32)
+            frame = av.AudioFrame.from_ndarray(piece, format="flt", layout="mono")
+            frame.sample_rate = self._rate
+            frame.pts = self._taken
+            self._taken += frame.samples
+            self._graph.push(frame)
+        output = _drain(self._graph)
+        self._given += len(output)
+        return output
+
+    def finish(self) -> Samples:
+        if self._graph is None:
+            return silence(0, self._rate)
+        owed = round(self._taken / self._speed) - self._given
+        # The filter's own flush drops up to a window of sound, so push the tail out with silence and cut that off.
+        tail = self.push(silence(FLUSH_SECONDS, self._rate))
+        self._graph = None
+        return tail[: max(owed, len(np.trim_zeros(tail, "b")))]
+
+
+def _atempo_graph(speed: float, rate: int) -> "Graph":
+    from av.filter import Graph
+
+    # One stage cannot go below 0.5, and above 2 it skips sound instead of blending it.
+    stages = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2
+    graph = Graph()
+    graph.threads = 1  # or each stream starts a pool that it never uses
+    graph.link_nodes(
+        graph.add_abuffer(sample_rate=rate, format="flt", layout="mono", time_base=Fraction(1, rate)),
+        *(graph.add("atempo", repr(stage)) for stage in stages),
+        graph.add("abuffersink"),
+    ).configure()
+    return graph
+
+
+def _drain(graph: "Graph") -> Samples:
+    parts = [np.zeros(0, np.float32)]
+    while True:
+        try:
+            parts.append(cast(Samples, cast("AudioFrame", graph.pull()).to_ndarray()[0]))
+        except BlockingIOError:
+            return np.concatenate(parts)

@@ -1,0 +1,118 @@
+"""Keeps speech at one loudness and its edges free of clicks."""
+
+import math
+
+import numpy as np
+
+from tts.audio.pcm import Samples
+
+TARGET_RMS = 0.1  # -20 dBFS
+MAX_GAIN_DB = 24.0
+BLOCK_SECONDS = 0.04
+MEMORY_SECONDS = 1.5  # of speech; much less and the gain would follow single words
+TRUST_SECONDS = 0.5  # of speech before a level measured from nothing counts in full
+SETTLING_DB_PER_SECOND = 40.0
+SILENCE_POWER = 10 ** (-56 / 10)
+PAUSE_RATIO = 10 ** (-26 / 10)  # of the speech's power; keeps breaths and room noise out of the measure
+KNEE = 0.7
+CEILING = 0.98
+FADE_SECONDS = 0.005
+
+
+def active_rms(samples: Samples, rate: int) -> float:
+    """The RMS of the speech in `samples` without its pauses, as `Leveller` measures it; 0 for silence."""
+    blocks = np.array_split(samples, max(1, round(len(samples) / (BLOCK_SECONDS * rate))))
+    powers = [float(np.dot(block, block)) / max(1, len(block)) for block in blocks]
+    level = 0.0
+    for _ in range(2):  # the first pass finds the level that the second judges pauses by
+        weights = [_activity(power, level) for power in powers]
+        if not any(weights):
+            return 0.0
+        level = float(np.average(powers, weights=weights))
+    return math.sqrt(level)
+
+
+class Leveller:
+    """Brings one voice to `TARGET_RMS` with no delay. `expected_rms` is that voice's usual `active_rms`, if known.
+
+    Each block's gain comes from the blocks before it, and blocks are counted from the start of the stream, so the
+    output does not depend on how the input is cut. Every rule is continuous, so neither does it jump on rounding noise.
+    """
+
+    def __init__(self, rate: int, expected_rms: float | None = None) -> None:
+        size = round(BLOCK_SECONDS * rate)
+        self._block = np.zeros(size, np.float32)
+        self._ramp = np.arange(size, dtype=np.float32) / size
+        self._filled = 0
+        self._level = expected_rms**2 if expected_rms else 0.0  # mean power of the speech so far
+        self._heard = MEMORY_SECONDS if expected_rms else 0.0  # seconds of speech behind that mean
+        self._gain_db = self._wanted_db()
+        self._gain_from = self._gain_to = 10 ** (self._gain_db / 20)
+
+    def push(self, samples: Samples) -> Samples:
+        output = np.empty(len(samples), np.float32)
+        done = 0
+        while done < len(samples):
+            count = min(len(samples) - done, len(self._block) - self._filled)
+            in_block = slice(self._filled, self._filled + count)
+            self._block[in_block] = samples[done : done + count]
+            np.multiply(self._ramp[in_block], self._gain_to - self._gain_from, out=output[done : done + count])
+            output[done : done + count] += self._gain_from
+            done += count
+            self._filled += count
+            if self._filled == len(self._block):
+                self._end_block()
+        output *= samples
+        return _limited(output)
+
+    def _end_block(self) -> None:
+        self._filled = 0
+        power = float(np.dot(self._block, self._block)) / len(self._block)
+        seconds = BLOCK_SECONDS * _activity(power, self._level)
+        if seconds > 0:
+            self._heard = min(self._heard + seconds, MEMORY_SECONDS)
+            self._level += (power - self._level) * seconds / self._heard
+        most = SETTLING_DB_PER_SECOND * BLOCK_SECONDS
+        self._gain_db += min(max(self._wanted_db() - self._gain_db, -most), most)
+        self._gain_from, self._gain_to = self._gain_to, 10 ** (self._gain_db / 20)
+
+    def _wanted_db(self) -> float:
+        shortfall = 10 * math.log10(TARGET_RMS**2 / max(self._level, SILENCE_POWER))
+        return min(shortfall, MAX_GAIN_DB) * min(self._heard / TRUST_SECONDS, 1.0)
+
+
+class Fader:
+    """Fades one segment in and out, so that it starts and ends at zero. Holds back only the length of the fade."""
+
+    def __init__(self, rate: int) -> None:
+        size = round(FADE_SECONDS * rate)
+        self._rise = (np.sin(np.linspace(0, np.pi / 2, size, endpoint=False)) ** 2).astype(np.float32)
+        self._rise_left = self._rise
+        self._held = np.zeros(0, np.float32)
+
+    def push(self, samples: Samples, last: bool = False) -> Samples:
+        output = np.concatenate([self._held, samples], dtype=np.float32)
+        rise, self._rise_left = self._rise_left[: len(samples)], self._rise_left[len(samples) :]
+        output[len(self._held) :][: len(rise)] *= rise
+        edge = max(0, len(output) - len(self._rise))
+        if last:
+            output[edge:] *= self._rise[: len(output) - edge][::-1]
+            edge = len(output)
+        self._held = output[edge:]
+        return output[:edge]
+
+
+def _activity(power: float, level: float) -> float:
+    """How far a block counts as speech: 0 up to the threshold, rising to 1 at 6 dB above it."""
+    threshold = max(SILENCE_POWER, PAUSE_RATIO * level)
+    return min((power / threshold - 1) / 3, 1.0) if threshold < power < math.inf else 0.0
+
+
+def _limited(samples: Samples) -> Samples:
+    """Bends peaks above the knee towards the ceiling, in place. With no look-ahead the gain cannot duck in time."""
+    peaks = np.abs(samples) > KNEE
+    if peaks.any():
+        room = CEILING - KNEE
+        loud = samples[peaks]
+        samples[peaks] = np.copysign(KNEE + room * np.tanh((np.abs(loud) - KNEE) / room), loud)
+    return samples

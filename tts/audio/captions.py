@@ -1,0 +1,126 @@
+"""Captions in the words as they were written: SRT, WebVTT and JSON."""
+
+import html
+import json
+import os
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from tts.errors import InputError
+
+CAPTION_FORMATS = ("srt", "vtt", "json")
+LINE_LENGTH = 42
+LONGEST_CUE_SECONDS = 7.0
+LONGEST_GAP_SECONDS = 1.0  # a longer pause clears the screen
+CLAUSE_MARKS = tuple(",;:—–")
+
+# SRT has no escapes: players show "&lt;" as it is, and read "<...>", "{...}" and "\N" as markup.
+# The full-width forms read the same, mean nothing to a player, and turn back under NFKC.
+SRT_MARKUP = re.compile(r"[<>{}]|\\(?=[Nnh])|&(?=#?\w+;)")
+FULL_WIDTH_OFFSET = 0xFEE0
+BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # lone surrogates could not be saved as UTF-8
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A word or a sentence as written: spoken from `start` to `end` seconds, and found at `source[first:last]`."""
+
+    text: str
+    start: float
+    end: float
+    first: int
+    last: int
+    sentence: int
+
+
+def caption_format_of(path: str | os.PathLike[str]) -> str:
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in CAPTION_FORMATS:
+        raise InputError(f"Cannot tell a caption format from the name {path}. End it with .srt, .vtt or .json.")
+    return format
+
+
+def render_captions(marks: Iterable[Mark], format: str) -> Iterator[str]:
+    """The pieces of a caption file, made as the marks arrive. Save them as UTF-8."""
+    if format not in CAPTION_FORMATS:
+        raise InputError(f"Unknown caption format {format!r}. Choose one of {', '.join(CAPTION_FORMATS)}.")
+    return {"srt": _srt, "vtt": _vtt, "json": _json}[format](marks)
+
+
+def _srt(marks: Iterable[Mark]) -> Iterator[str]:
+    for number, cue in enumerate(_cues(marks), 1):
+        text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _lines(cue))
+        yield f"{number}\n{_timing(cue, ',')}\n{text}\n\n"
+
+
+def _vtt(marks: Iterable[Mark]) -> Iterator[str]:
+    yield "WEBVTT\n\n"
+    for cue in _cues(marks):
+        # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner shows as nothing.
+        text = html.escape(_lines(cue), quote=False).replace("{\\", "{\u2060\\")
+        yield f"{_timing(cue, '.')}\n{text}\n\n"
+
+
+def _json(marks: Iterable[Mark]) -> Iterator[str]:
+    yield "["
+    for index, mark in enumerate(marks):
+        fields = asdict(mark) | {"start": round(float(mark.start), 3), "end": round(float(mark.end), 3)}
+        yield f"{',' if index else ''}\n  {json.dumps(fields)}"
+    yield "\n]\n"
+
+
+def _cues(marks: Iterable[Mark]) -> Iterator[list[Mark]]:
+    cue: list[Mark] = []
+    for written in marks:
+        mark = replace(written, text=BLANKS.sub(" ", written.text).strip())  # a blank line would end the cue
+        if not mark.text:
+            continue
+        while cue and (count := _cut(cue, mark)):
+            yield cue[:count]
+            del cue[:count]
+        cue.append(mark)
+    if cue:
+        yield cue
+
+
+def _cut(cue: list[Mark], mark: Mark) -> int:
+    """How many marks of `cue` must go on screen before `mark` can follow; 0 if it can join them."""
+    if mark.sentence != cue[-1].sentence or mark.start - cue[-1].end > LONGEST_GAP_SECONDS:
+        return len(cue)
+    if len(_wrap(_text([*cue, mark]), LINE_LENGTH)) <= 2 and mark.end - cue[0].start <= LONGEST_CUE_SECONDS:
+        return 0
+    late_cuts = range(len(cue), len(cue) // 2, -1)
+    at_clause = (count for count in late_cuts if cue[count - 1].text.endswith(CLAUSE_MARKS))
+    return next(at_clause, late_cuts[len(late_cuts) // 2])  # not the latest cut, which may strand one word
+
+
+def _text(cue: list[Mark]) -> str:
+    return " ".join(mark.text for mark in cue)
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _lines(cue: list[Mark]) -> str:
+    """The cue's text, with two lines made about equal in length."""
+    text = _text(cue)
+    lines = _wrap(text, LINE_LENGTH)
+    if len(lines) == 2:
+        narrower = (_wrap(text, width) for width in range(len(text) // 2, LINE_LENGTH))
+        lines = next((option for option in narrower if len(option) == 2), lines)
+    return "\n".join(lines)
+
+
+def _timing(cue: list[Mark], decimal_mark: str) -> str:
+    start = max(0, round(cue[0].start * 1000))
+    end = max(start + 1, round(cue[-1].end * 1000))  # WebVTT wants the end after the start
+    return f"{_timestamp(start, decimal_mark)} --> {_timestamp(end, decimal_mark)}"
+
+
+def _timestamp(milliseconds: int, decimal_mark: str) -> str:
+    seconds, fraction = divmod(milliseconds, 1000)
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{decimal_mark}{fraction:03}"

@@ -1,70 +1,100 @@
 """Cuts a sentence into parts that fit a model's cache."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from tts.errors import InputError
 from tts.text.script import Ending, Sentence, Word
 
 CLAUSE_MARKS = tuple(",;:—–")
 LEAD_INS = frozenset({"and", "but", "or", "because", "which", "while", "when", "although", "that", "so"})
+MOST_CHARACTERS_PER_UNIT = 8  # `size` is never asked about a longer text, which keeps the work linear
+
+
+class _Gauge:
+    """Measures texts, and learns from each how many characters are likely to fit."""
+
+    def __init__(self, size: Callable[[str], int], limit: int) -> None:
+        self._size = size
+        self._limit = limit
+        self._longest = self.room = MOST_CHARACTERS_PER_UNIT * limit
+
+    def fits(self, text: str) -> bool:
+        """After a False, `room` is less than `len(text)`, so retries always end."""
+        if len(text) > self._longest:
+            return False
+        size = max(1, self._size(text))
+        estimate = len(text) * self._limit // size
+        if size > self._limit:
+            self.room = estimate * 19 // 20  # aim low, so that the next try is usually the last
+            return False
+        self.room = min(self._longest, max(self.room, estimate * 19 // 20))
+        return True
 
 
 def fit(sentence: Sentence, size: Callable[[str], int], limit: int) -> Iterator[Sentence]:
     """Parts of `sentence`, in order, each with `size(part.spoken) <= limit`.
 
     Cuts fall at a clause where there is one, else between words, else inside a word.
+    The first piece of a cut word keeps its written form and its place in the source.
     """
-    longest = 8 * limit  # characters; `size` is never asked about more, which keeps the work linear
-    words = [piece for word in sentence.words for piece in _chop(word, longest)][::-1]  # a stack
-
-    def fits(part: list[Word]) -> bool:
-        spoken = Sentence(tuple(part)).spoken
-        return len(spoken) <= longest and size(spoken) <= limit
-
+    gauge = _Gauge(size, limit)
+    words = deque(sentence.words)
     while words:
-        ahead = words[: -limit - 1 : -1]
-        count = _longest_prefix(len(ahead), lambda n, ahead=ahead: fits(ahead[:n]))  # type: ignore[misc]
-        if count == 0:
-            word = words.pop()
-            length = max(1, _longest_prefix(len(word.spoken), lambda n, word=word: size(word.spoken[:n]) <= limit))  # type: ignore[misc]
-            words += _chop(word, min(length, max(1, len(word.spoken) - 1)))[::-1] if len(word.spoken) > 1 else []
-            continue
-        count, ending = (count, sentence.ending) if count == len(words) else _best_cut(ahead, count, len(words))
-        yield replace(sentence, words=tuple(ahead[:count]), ending=ending)
-        del words[-count:]
+        taken, ending = _next_part(words, gauge.room)
+        part = replace(sentence, words=taken, ending=ending or sentence.ending)
+        if gauge.fits(part.spoken):
+            yield part
+            for _ in taken:
+                words.popleft()
+        elif len(taken) == 1:
+            *pieces, words[0] = _chop(words[0], gauge)
+            yield from (replace(sentence, words=(piece,), ending="word") for piece in pieces)
 
 
-def _longest_prefix(most: int, fits: Callable[[int], bool]) -> int:
-    if fits(most):
-        return most
-    good, bad = 0, most
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (middle, bad) if fits(middle) else (good, middle)
-    return good
+def _next_part(words: deque[Word], room: int) -> tuple[tuple[Word, ...], Ending | None]:
+    """At least one word, and the kind of cut after them: None where they finish the sentence."""
+    ahead: list[Word] = []
+    length = -1
+    most = 1
+    for word in words:
+        ahead.append(word)
+        length += len(word.spoken) + 1
+        if length <= room:
+            most = len(ahead)
+        elif length > 2 * room:
+            break
+    if most == len(words):
+        return tuple(ahead), None
+    count, ending = _best_cut(ahead, most)
+    return tuple(ahead[:count]), ending
 
 
-def _best_cut(words: list[Word], most: int, left: int) -> tuple[int, Ending]:
+def _best_cut(ahead: list[Word], most: int) -> tuple[int, Ending]:
     counts = range(most, most // 3, -1)
     for count in counts:
-        if words[count - 1].spoken.rstrip("\"'”’)").endswith(CLAUSE_MARKS):
+        if ahead[count - 1].spoken.rstrip("\"'”’)").endswith(CLAUSE_MARKS):
             return count, "clause"
     for count in counts:
-        if count < len(words) and words[count].spoken.lower() in LEAD_INS:
+        if count < len(ahead) and ahead[count].spoken.lower() in LEAD_INS:
             return count, "word"
-    return min(most, (left + 1) // 2), "word"  # two halves sound better than a long part and a stub
+    return min(most, (len(ahead) + 1) // 2), "word"  # two halves sound better than a long part and a stub
 
 
-def _chop(word: Word, length: int) -> list[Word]:
-    """Pieces of at most `length` characters. The first keeps the written form."""
-    if len(word.spoken) <= length:
-        return [word]
-    pieces = []
+def _chop(word: Word, gauge: _Gauge) -> list[Word]:
+    """Pieces that each fit, cut at a space where the spoken form has one."""
+    spoken = word.spoken
+    pieces: list[str] = []
     start = 0
-    while start < len(word.spoken):
-        end = start + length
-        if end < len(word.spoken) and (space := word.spoken.rfind(" ", start + 1, end + 1)) > 0:
+    while start < len(spoken) or not pieces:
+        end = start + max(1, gauge.room)
+        if end < len(spoken) and (space := spoken.rfind(" ", start + 1, end + 1)) > 0:
             end = space
-        pieces.append(word.spoken[start:end].strip())
-        start = end
+        piece = spoken[start:end]
+        if gauge.fits(piece):
+            pieces.append(piece)
+            start = end + spoken.startswith(" ", end)
+        elif len(piece) <= 1:
+            raise InputError("The model's cache has no room for even one character. Use a shorter voice clip.")
     return [replace(word, spoken=pieces[0]), *(Word("", piece, word.end, word.end) for piece in pieces[1:])]

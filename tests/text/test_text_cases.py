@@ -1,0 +1,31 @@
+"""Written forms and how they are said. All the cases in the .jsonl files are model-written.
+
+In a case, each list in `must` holds alternatives, of which one must be spoken; nothing in `must_not` may be.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tts.text import Sentence, read
+
+CASES = [
+    json.loads(line)
+    for path in sorted(Path(__file__).parent.glob("*_cases.jsonl"))
+    for line in path.read_text(encoding="utf-8").splitlines()
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
+def test_case(case: dict[str, Any]) -> None:
+    sentences = [item.spoken for item in read(case["text"]) if isinstance(item, Sentence)]
+    words = re.sub(r"[.,;:!?\"()-]", " ", " ".join(sentences).lower().replace("'", "")).split()
+    spoken = f" {' '.join(words)} "
+    assert all(word.isalpha() for word in words), spoken
+    for alternatives in case["must"]:
+        assert any(f" {phrase} " in spoken for phrase in alternatives), spoken
+    assert not any(f" {phrase} " in spoken for phrase in case.get("must_not", [])), spoken
+    assert len(sentences) == case.get("sentences", len(sentences)), sentences

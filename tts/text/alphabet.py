@@ -1,0 +1,45 @@
+"""Refuses text that is mostly in a script that the models cannot read."""
+
+import unicodedata
+
+from tts.errors import InputError
+from tts.text.patterns import compiled
+
+FOREIGN_LETTER = r"[^\P{L}\p{Latin}\p{Common}\p{Inherited}]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+# A script without spaces counts two letters as a word. A lone Greek letter is a symbol.
+_FOREIGN_WORD = rf"[{_UNSPACED}]{{1,2}}|(?!\p{{Greek}}(?![\p{{Greek}}\p{{M}}]))(?:{FOREIGN_LETTER}\p{{M}}*)+"
+_SLICE = 1 << 16
+
+
+class AlphabetTally:
+    """Counts the words of a text that are in Latin letters, and those that are not."""
+
+    def __init__(self) -> None:
+        self._latin = 0
+        self._foreign = 0
+        self._script = ""
+
+    def add(self, text: str) -> None:
+        self._latin += len(compiled(r"\p{Latin}+").findall(text))
+        if not text.isascii() and (words := compiled(_FOREIGN_WORD).findall(text)):
+            self._foreign += len(words)
+            self._script = unicodedata.name(words[0][0], "non-Latin").split()[0].title().replace("Cjk", "Chinese")
+
+    def check(self, allowance: int = 0) -> None:
+        """Refuse the text if its foreign words outnumber its Latin ones by more than `allowance`."""
+        if self._foreign > self._latin + allowance:
+            raise InputError(
+                f"The text is mostly in {self._script} script, and the voices read only the Latin alphabet. "
+                "Translate it or write it in Latin letters."
+            )
+
+
+def check_alphabet(text: str) -> None:
+    if text.isascii():
+        return
+    tally = AlphabetTally()
+    stride = _SLICE * (1 + len(text) // (4 * _SLICE))
+    for start in range(0, len(text), stride // 64):  # even samples judge a long text as well as a full count
+        tally.add(text[start : start + _SLICE // 64])
+    tally.check()

@@ -1,0 +1,69 @@
+"""Brings the characters of a word down to those that the models know."""
+
+import re
+import unicodedata
+
+from tts.text.alphabet import FOREIGN_LETTER
+from tts.text.patterns import compiled
+
+EMOJI = "\ufffc"  # stands for a run of emoji, which is heard as a comma
+OPENERS = "\"'([{«‹“‘„¿¡"
+CLOSERS = "\"')]}»›”’"
+
+_UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
+_EMOJI_RUN = r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
+_EMOTICON = r"[:;]-?[()DPp]+|<3+|\^_*\^"
+_PLAIN = {
+    **dict.fromkeys("‘’‚‛′´ʼ‹›", "'"),
+    **dict.fromkeys("“”„‟″", '"'),
+    **dict.fromkeys("‐‑‒−", "-"),
+    **dict.fromkeys("―⸺⸻", "—"),
+    **dict.fromkeys("™®℠\u200d\ufe0e", ""),
+    **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)"},
+}
+
+
+def safe(word: str) -> str:
+    """Without control characters, lone surrogates and invisible marks."""
+    return word if word.isascii() and word.isprintable() else str(compiled(_UNSAFE).sub("", word))
+
+
+def clean(word: str) -> str:
+    """A safe word with plain quotes, letters and digits in place of their decorated forms."""
+    if re.fullmatch(_EMOTICON, word):
+        return EMOJI
+    if word.isascii():
+        return word
+    word = "".join(_PLAIN.get(character, character) for character in word)
+    word = compiled(_EMOJI_RUN).sub(EMOJI, word).replace("\ufe0f", "")
+    word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
+    word = re.sub(r"(?<=\d)[º˚](?=[CF]\b)", "°", word)
+    word = re.sub(r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))[⁰¹²³⁴-⁹]+", "", word)  # a footnote mark
+    word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹])(?=[⁻⁰¹²³⁴-⁹])", "^", word)
+    word = "".join(part if part in "ºª" else unicodedata.normalize("NFKC", part) for part in re.split("([ºª])", word))
+    word = re.sub(r"\d", lambda digit: str(int(digit[0])), word)
+    return "".join(_PLAIN.get(character, character) for character in word)
+
+
+def speakable(text: str, keep_symbols: bool) -> str:
+    """`text` with only Latin words, digits and the punctuation that shapes a phrase."""
+    if text.isascii() and text.isalpha():
+        return text
+    text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
+    text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
+    symbols = r"\p{Sc}%&+=/°@§<>×÷±–" if keep_symbols else ""
+    text = compiled(rf"{FOREIGN_LETTER}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
+    text = compiled(rf"[^\p{{Latin}}\p{{M}}0-9.,;:!?'\"()¿¡«»{symbols}-]").sub(" ", text)
+    text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
+    text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
+    text = re.sub(r" +(?=[.,;:!?)])|(?<=\() +|\( *\)", "", text)
+    return " ".join(re.sub(r"(?<=[.,;:!?]),(?!\S)", lambda _: "", text).split())
+
+
+def has_speech(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def last_mark(text: str) -> str:
+    """The last character, not counting closing quotes, brackets and emoji."""
+    return text.rstrip(CLOSERS + EMOJI + " ")[-1:]

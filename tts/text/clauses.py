@@ -1,0 +1,52 @@
+"""Groups tokens into clauses: the stretches that are put into words together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tts.text.boundaries import ends_sentence
+from tts.text.characters import last_mark
+from tts.text.script import Ending, Pause
+from tts.text.tokens import Break, Event, Lookahead, Token, VoiceChange
+
+# In characters. A long clause is cut after the next plain word, which no number or name is likely to need.
+LONG_CLAUSE = 400
+LONGEST_CLAUSE = 600
+
+
+@dataclass(frozen=True)
+class Clause:
+    tokens: tuple[Token, ...]
+    ending: Ending
+
+
+def clauses(events: Iterator[Event], language: str) -> Iterator[Clause | Break | Pause | VoiceChange]:
+    ahead = Lookahead(events)
+    tokens: list[Token] = []
+    length = 0
+    previous = ""
+    for event in ahead:
+        ending: Ending | None
+        if isinstance(event, Token):
+            tokens.append(event)
+            length += len(event.text) + 1
+            ends = ends_sentence(previous, event.text, ahead, language)
+            ending = "sentence" if ends else _cut_after(event.text, length)
+            previous = "" if ends else event.text
+        else:
+            ending = event.ending if isinstance(event, Break) else "word"
+            previous = ""
+        if ending and tokens:
+            yield Clause(tuple(tokens), ending)
+            tokens, length = [], 0
+        if not isinstance(event, Token):
+            yield event
+    if tokens:
+        yield Clause(tuple(tokens), "sentence")
+
+
+def _cut_after(text: str, length: int) -> Ending | None:
+    if last_mark(text) in (",", ";", ":", "—"):
+        return "clause"
+    if length > LONGEST_CLAUSE or (length > LONG_CLAUSE and text.isalpha() and text.islower()):
+        return "word"
+    return None

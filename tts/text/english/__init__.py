@@ -1,0 +1,35 @@
+"""English words for numbers, abbreviations and symbols."""
+
+from tts.text.english import (
+    abbreviations,
+    capitals,
+    codes,
+    dates,
+    measures,
+    money,
+    numbers,
+    roman,
+    symbols,
+    times,
+    web,
+)
+from tts.text.rules import Edit, find_edits
+
+# From the most particular form to the most general.
+RULES = (
+    *web.RULES,
+    *codes.RULES,
+    *dates.RULES,
+    *times.RULES,
+    *money.RULES,
+    *measures.RULES,
+    *abbreviations.RULES,
+    *roman.RULES,
+    *numbers.RULES,
+    *symbols.RULES,
+    *capitals.RULES,
+)
+
+
+def english_edits(text: str, before: str) -> list[Edit]:
+    return find_edits(RULES, text, before)

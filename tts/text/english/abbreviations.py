@@ -1,0 +1,142 @@
+"""Abbreviations: how they are said, and when their point also ends a sentence."""
+
+import re
+from collections.abc import Callable
+
+from tts.text.characters import OPENERS
+from tts.text.english.context import FUNCTION_WORDS
+from tts.text.english.dates import MONTHS, WEEKDAYS
+from tts.text.english.measures import UNITS
+from tts.text.patterns import word_set
+from tts.text.rules import Found, Rule, either, table
+
+TITLES = table(
+    "Mr Mister, Mrs Missus, Ms Miz, Mx Mix, Dr Doctor, Drs Doctors, Prof Professor, St Saint, Mt Mount, Ft Fort, "
+    "Rev Reverend, Fr Father, Gen General, Col Colonel, Capt Captain, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, "
+    "Maj Major, Adm Admiral, Cmdr Commander, Pvt Private, Gov Governor, Sen Senator, Rep Representative, "
+    "Pres President, Hon Honorable, Det Detective, Insp Inspector, Supt Superintendent, Messrs Messers, Mme Madame, "
+    "Mlle Mademoiselle"
+)
+STREETS = table(
+    "St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place, Sq Square, Hwy Highway, "
+    "Pkwy Parkway, Ter Terrace, Cir Circle"
+)
+_LEAD_INS = table("e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a also known as")
+_ANYWHERE = table(
+    "etc et cetera, approx approximately, dept department, govt government, misc miscellaneous, Jr Junior, "
+    "Sr Senior, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, Assn Association, Univ University, "
+    "Bldg Building, Esq Esquire, appt appointment, asst assistant, avg average, incl including, excl excluding, "
+    "esp especially, intl international, qty quantity, Ave Avenue, Blvd Boulevard, Rd Road, Hwy Highway, "
+    "Pkwy Parkway, tbsp tablespoon, tsp teaspoon, lbs pounds, hrs hours, mins minutes, yrs years, Ph.D P H D"
+)
+_BEFORE_NUMBERS = table(
+    "no number, nos numbers, fig figure, figs figures, p page, pp pages, pg page, vol volume, vols volumes, "
+    "ch chapter, chap chapter, sec section, art article, para paragraph, eq equation, apt apartment, ste suite, "
+    "rm room, ext extension, tel telephone, est established, c circa, ca circa, op opus, ver version, ref reference, "
+    "min minimum, max maximum, pop population, ep episode, pt part"
+)
+_STATES = table(
+    "AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware, "
+    "FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky, "
+    "LA Louisiana, ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri, "
+    "MT Montana, NE Nebraska, NV Nevada, NH New Hampshire, NJ New Jersey, NM New Mexico, NY New York, "
+    "NC North Carolina, ND North Dakota, OH Ohio, OK Oklahoma, OR Oregon, PA Pennsylvania, RI Rhode Island, "
+    "SC South Carolina, SD South Dakota, TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington, "
+    "WV West Virginia, WI Wisconsin, WY Wyoming"
+)
+_COMPASS = table("N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest")
+_SENTENCE_OPENERS = (FUNCTION_WORDS - {"long", "high", "will", "more"}) | word_set(
+    "also although another any anyone ask both bring call come do does don't everyone everything few go how however "
+    "just let look many meanwhile most much never nobody none nothing once one only others people please see several "
+    "some someone still such take tell thank thanks though thus try turn two well why yes yet"
+)
+_SHORT_FORMS = {word.lower() for word in (*_ANYWHERE, *_BEFORE_NUMBERS, *MONTHS, *WEEKDAYS, *UNITS, *STREETS)}
+_SHORT_FORMS |= word_set("al co sept sq cu fl ed eds ibid temp calif")
+_NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
+_STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
+
+
+def _opens_sentence(word: str) -> bool:
+    first = re.match(r"(?![A-Z]\.)[A-Z][a-z]*", word)
+    return first is not None and (first[0].lower() in _SENTENCE_OPENERS or word.lower() in _SENTENCE_OPENERS)
+
+
+def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[], str]) -> bool:
+    """`word` comes without its point. `following` is asked only after a possible abbreviation."""
+    word = re.sub(r"^.*[\d—–/(-](?=[A-Za-z])", "", word)
+    title = word.title() if word.isupper() and word.title() in ("Mr", "Mrs", "Dr", "St") else word
+    if word.lower() in _LEAD_INS or word == "v" or title.title() in ("Mr", "Mrs") or title == "Ms":
+        return False
+    initials = re.fullmatch(r"[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]", word)
+    if not (initials or title in TITLES or word.lower() in _SHORT_FORMS or word == "dr"):
+        return True
+    if word == "in" and not previous[-1:].isdigit():
+        return True
+    after = following().lstrip(OPENERS)
+    if not after[:1].isupper():
+        return not after or (word == "no" and previous in ("is", "was", "said", "say", "says"))
+    if word.lower() in ("a.m", "p.m"):
+        return not re.match(r"[A-Z]{2,4}\b|\w+day\b|Eastern|Pacific|Central|Mountain", after)
+    if word == "I" and previous.islower() and not re.match(r"[A-Z]\.", after):
+        return True
+    if word.lower() in _BEFORE_NUMBERS and re.match(r"[IVX]{2,}\b|[IVX][.,]", after):
+        return False
+    if word in STREETS and after.rstrip(".,") in _COMPASS:
+        return False
+    if word in WEEKDAYS and after[:3] in MONTHS:
+        return False
+    if initials or title in TITLES or word in _NAME_PARTS:
+        return _opens_sentence(after)
+    return True
+
+
+def _street_or_title(found: Found) -> str | None:
+    word = found[1].title()
+    names = found.precedes(r" (?!(?:NE|NW|SE|SW|[NSEW])\b)(?:[A-Z]|(?:de|van|von) )")
+    after_name = found.follows(_STREET_NAME) and not found.follows(r"(?:\b[A-Z][a-z]{1,3}\.|\bof) ")
+    numbered = found.follows(r"\d\w* (?:[A-Z][\w.]* ){1,3}")
+    if word in STREETS and (numbered or (not names and (after_name or found.follows(r"[A-Z]\w+ ")))):
+        return STREETS[word]
+    if word in TITLES and names and (found[2] or word in ("Mr", "Mrs", "Ms", "Dr", "St", "Mt", "Prof", "Sgt", "Lt")):
+        return TITLES[word]
+    return TITLES[word] if word in ("Mr", "Mrs", "Dr", "Prof") else None
+
+
+def _anywhere(found: Found) -> str | None:
+    known = _ANYWHERE | _LEAD_INS
+    return known.get(found[1]) or known.get(found[1].lower()) or known.get(found[1].title())
+
+
+def _before_number(found: Found) -> str | None:
+    return None if found.follows(r"\d ?") and found[1] in ("min", "sec", "pt") else _BEFORE_NUMBERS[found[1].lower()]
+
+
+def _state(found: Found) -> str | None:
+    ambiguous = found[0] in ("OK", "OR", "IN", "ME", "HI", "OH", "MD", "MA", "MS", "ID", "PA", "LA")
+    is_state = found.precedes(r" \d{5}\b") or (not ambiguous and found.follows(r"\b[A-Z][a-z]+, "))
+    return _STATES[found[0]] if is_state else None
+
+
+def _compass(found: Found) -> str | None:
+    in_address = found.follows(rf"\b{either([*STREETS, *STREETS.values()])}\.? ") or (
+        found.follows(r"\b\d+ ") and found.precedes(rf" \w+ (?:\w+ )?{either([*STREETS, *STREETS.values()])}\b")
+    )
+    return _COMPASS[found[1]] if in_address else None
+
+
+_CAPITAL = r"\b[A-Z]"
+_NOT_WORDS = [word for word in (*_ANYWHERE, *_LEAD_INS) if word.lower() not in ("ave", "esp", "bros", "corp", "sr")]
+
+RULES = (
+    Rule(rf"\b({either([*TITLES, *STREETS, 'MR', 'MRS', 'DR', 'mr', 'mrs', 'dr'])})\b(\.)?", _street_or_title, r"\w"),
+    Rule(rf"(?<![\w.])((?i:{either(_NOT_WORDS)})|Corp|Bros|Sr|(?:Ave|esp)(?=\.))\b\.?", _anywhere, r"\w"),
+    Rule(rf"(?<![\w.'])((?i:{either(_BEFORE_NUMBERS)}))\.(?= ?[\d\0]| [IVX]+\b)", _before_number, r"\.."),
+    Rule(r"\b(Apt|Ste|Rm|Vol|Fig|pp)(?= #?[\d\0])", _before_number),
+    Rule(r"(?<=[\w.] )v\.?(?= [A-Z])", lambda _: "versus", " v"),
+    Rule(r"\bCo\.(?!\w)", lambda found: "Company" if found.follows(r"[A-Z&]\S* |and ") else None, "Co"),
+    Rule(r"(?<!\S)w/(o\b|(?= ))", lambda found: "without" if found[1] else "with", "/"),
+    Rule(rf"\b{either(_STATES)}\b", _state, _CAPITAL),
+    Rule(rf"\b({either(_COMPASS)})\b\.?", _compass, _CAPITAL),
+    # The point of an initial would be heard as a stop. "A" keeps it, or it would be read as the article.
+    Rule(r"(?<![\w.])([B-HJ-Z])\.(?= [A-Z])", lambda found: found[1], _CAPITAL),
+)

@@ -1,0 +1,25 @@
+"""Text in capitals, which the models would spell out or stumble over."""
+
+import re
+
+from tts.text.english.context import FUNCTION_WORDS
+from tts.text.patterns import word_set
+from tts.text.rules import Found, Rule
+
+_COMMON = (FUNCTION_WORDS - {"a", "i", "it", "who"}) | word_set("do don't please stop help warning never me go")
+_INITIALISMS = word_set("AI API ATM BBC CEO CIA CPU DNA EU FAQ FBI GPU ID IRS NASA NATO OK UFO UK UN URL USA USB")
+
+
+def _word(found: Found) -> str | None:
+    """Lower-cases a word in a run of capitals that has an everyday word in it."""
+    word = found[0]
+    if word in _INITIALISMS or not re.search("[AEIOUY]", word) or (word == "US" and found.follows("THE ")):
+        return None
+    run = re.split(r"\S*[a-z]\S*", found.before)[-1] + word + re.split(r"\S*[a-z]", found.after)[0]
+    words = re.findall(r"[a-z']+", run.lower())
+    if len(words) < 2 or _COMMON.isdisjoint(words):
+        return None
+    return word.lower() if found.before.strip("\"'(") else word.capitalize()
+
+
+RULES = (Rule(r"(?<![\w'\0])[A-Z][A-Z']*[A-Z](?![\w\0])", _word, needs="[A-Z]{2}"),)

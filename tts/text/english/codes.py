@@ -1,0 +1,76 @@
+"""Numbers that name things: telephones, postcodes, rooms, houses and versions."""
+
+import re
+
+from tts.text.english.abbreviations import STREETS
+from tts.text.english.spelling import cardinal, digits, in_pairs
+from tts.text.rules import Found, Rule, either
+
+_CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
+_CODE = (
+    r"(?i:\b(?:zip|postcode|code|pin|passcode|password|otp|ext|extension|isbn|id|serial|ending in|ends in|"
+    r"(?:account|order|tracking|reference|confirmation|phone|card|ticket|case|invoice|booking) (?:number|no)))"
+    r"[.:]?(?: is| was)?:? #?"
+)
+_STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{either([*STREETS, *STREETS.values(), 'Way'])}\b"
+
+
+def _groups(found: Found) -> str:
+    groups = re.findall(r"\d+", found[0])
+    words = ", ".join("eight hundred" if group == "800" and len(groups) > 2 else digits(group) for group in groups)
+    return f"plus {words}" if "+" in found[0] else words
+
+
+def _international(found: Found) -> str | None:
+    return _groups(found) if len(re.findall(r"\d", found[0])) >= 8 else None
+
+
+def _local_phone(found: Found) -> str | None:
+    """555-0142 is a telephone, but 500-1000 a range."""
+    is_range = found[2][0] != "0" and found[1].endswith("0") and found[2].endswith("0")
+    return None if is_range and not found.follows(_CALL + r".{0,12}") else _groups(found)
+
+
+def _called(found: Found) -> str | None:
+    short = found[0] in ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
+    if short and found.follows(_CALL + r"(?: (?:is|to|on|the))?:? "):
+        return digits(found[0])
+    if found[0] == "911" and found.precedes(r" (?:call|operator|dispatch|emergency|service|system)"):
+        return digits(found[0])
+    if len(re.findall(r"\d", found[0])) >= 7 and found.follows(_CALL + r"[.:]?(?: (?:is|me|us|on|at))* "):
+        return _groups(found)
+    return None
+
+
+def _code(found: Found) -> str | None:
+    in_postal_address = len(found[0]) in (5, 10) and found.follows(r"[a-z], [A-Z]{2} ")
+    numbered = len(found[0]) >= 5 and found.follows(r"#")
+    return _groups(found) if in_postal_address or numbered or found.follows(_CODE) else None
+
+
+def _place_number(found: Found) -> str | None:
+    labelled = found.follows(r"(?i:\b(?:room|rm|suite|ste|apt|apartment|flight|route|highway|hwy|boeing|box))\.? #?")
+    return in_pairs(found[0]) if labelled or found.precedes(rf"[A-Z]? {_STREET}") else None
+
+
+def _version(found: Found) -> str | None:
+    parts = found[2].split(".")
+    named = found[1] or found.follows(r"(?i:\b(?:version|release|python|ios|macos|ubuntu|section|clause)) ")
+    if len(parts) < 3 and not named:
+        return None
+    words = " point ".join(part if part == "x" else cardinal(part) for part in parts)
+    return f"version {words}" if found[1] and not found.follows(r"(?i:version) ") else words
+
+
+RULES = (
+    Rule(r"(?<![\w)])\+\d{1,3}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}(?!\d)", _international),
+    Rule(r"(?<![\w-])(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}([.-])\d{3}\1)\d{4}(?![\w-])", _groups),
+    Rule(r"(?<![\w.,:/-])(?:0\d{2,4}|\(0\d{1,4}\))(?:[ -]\d{3,6}){1,2}(?!\w)", _groups),
+    Rule(r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|\d+(?:-\d+){3,}|\d{4}(?: \d{4}){3}(?<!(?:19|20)\d\d))(?![\w-])", _groups),
+    Rule(r"(?<![\w-])1-8\d\d(?=-[A-Z])", _groups),
+    Rule(r"(?<![\w$£€.,-])(\d{3})-(\d{4})(?![\w%-]|[.,]\d)", _local_phone),
+    Rule(r"(?<![\w.,-])\d{3,}(?: \d{3,4}){0,2}(?![\w-]|[.,]\d)", _called),
+    Rule(r"(?<![\w.,-])\d{3,}(?:-\d{3,})?(?![\w-]|[.,]\d)", _code),
+    Rule(r"(?<![\w.,$£€-])[1-9]\d{2,3}(?=[A-Z]?\b)(?![.,-]\d)", _place_number),
+    Rule(r"(?<![\w.])(?!\d\d?\.\d\d?\.(?:19|20)\d\d\b)([vV]\.?(?=\d+\.\d)|v)?(\d+(?:\.(?:\d+|x\b))*)(?!\d)", _version),
+)

@@ -1,0 +1,122 @@
+"""Numbers with units."""
+
+import re
+
+from tts.text.english.context import FUNCTION_WORDS, describes_noun, next_word
+from tts.text.english.spelling import NUMBER, cardinal, fraction, mixed, plural
+from tts.text.rules import Found, Rule, either, table
+
+UNITS = table(
+    "km kilometer, m meter, cm centimeter, mm millimeter, μm micrometer, nm nanometer, mi mile, yd yard, yds yard, "
+    "ft foot, in inch, kg kilogram, kgs kilogram, Kg kilogram, g gram, mg milligram, μg microgram, mcg microgram, "
+    "lb pound, lbs pound, oz ounce, fl oz fluid ounce, L liter, l liter, ml milliliter, mL milliliter, cl centiliter, "
+    "dL deciliter, gal gallon, qt quart, pt point, pts point, tsp teaspoon, tbsp tablespoon, Tbsp tablespoon, "
+    "cc cubic centimeter, ha hectare, s second, sec second, secs second, ms millisecond, μs microsecond, "
+    "ns nanosecond, min minute, mins minute, h hour, hr hour, hrs hour, wk week, wks week, mo month, mos month, "
+    "yr year, yrs year, mph mile per hour, MPH mile per hour, kph kilometer per hour, kmh kilometer per hour, "
+    "mpg mile per gallon, rpm revolution per minute, bpm beat per minute, fps frame per second, "
+    "wpm word per minute, ppm part per million, dpi dot per inch, psi pound per square inch, Hz hertz, "
+    "kHz kilohertz, MHz megahertz, GHz gigahertz, kB kilobyte, KB kilobyte, kb kilobyte, MB megabyte, mb megabyte, "
+    "GB gigabyte, gb gigabyte, TB terabyte, PB petabyte, KiB kibibyte, MiB mebibyte, GiB gibibyte, Gb gigabit, "
+    "Mb megabit, kbps kilobit per second, Kbps kilobit per second, Mbps megabit per second, "
+    "Gbps gigabit per second, W watt, kW kilowatt, MW megawatt, GW gigawatt, Wh watt hour, kWh kilowatt hour, "
+    "MWh megawatt hour, V volt, mV millivolt, kV kilovolt, A amp, mA milliamp, mAh milliamp hour, Ω ohm, "
+    "kΩ kilohm, J joule, kJ kilojoule, N newton, Nm newton meter, cal calorie, kcal kilocalorie, Pa pascal, "
+    "kPa kilopascal, hPa hectopascal, MPa megapascal, atm atmosphere, mmHg millimeter of mercury, dB decibel, "
+    "hp horsepower, px pixel, MP megapixel, mol mole, mmol millimole, % percent, ‰ per mille, ° degree, deg degree, "
+    "°C degree Celsius, ° C degree Celsius, °F degree Fahrenheit, ° F degree Fahrenheit, °N degree north, "
+    "° N degree north, °S degree south, ° S degree south, °E degree east, ° E degree east, °W degree west, "
+    "° W degree west"
+)
+_PERIODS = table("day day, week week, month month, year year, hour hour, night night, person person, user user")
+_UNCHANGING = ("hertz", "percent", "horsepower", "mille")
+_QUANTITY = (
+    rf"(?<![\w.])(?:(?:(?P<whole>\d+)[ -])?(?P<top>\d{{1,3}})/(?P<bottom>[1-9]\d{{0,3}})|(?P<number>{NUMBER}))"
+    r"(?P<scale> (?:[mb]illion|thousand))?"
+)
+_UNIT = (
+    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>{either(UNITS)})(?P<power>\^?[23](?!\d))?"
+    r"(?:(?<=[%°‰])|(?![\w']|-[a-z]+\b(?<!-long)(?<!-wide)(?<!-high)))(?P<point>\.(?= [a-z\d(]|[,;]))?"
+)
+
+
+def _in_plural(name: str) -> str:
+    head, tail = re.split(r"(?= (?:per|of|Celsius|Fahrenheit|north|south|east|west)\b)|$", name + " ", maxsplit=1)
+    head = head.strip()
+    if not head.endswith(_UNCHANGING):
+        head = head[:-4] + "feet" if head.endswith("foot") else plural(head)
+    return (head + tail).strip()
+
+
+def _is_unit(found: Found) -> bool:
+    """Some symbols are also words, labels or the ends of decades."""
+    unit, spaced = found["unit"], found["gap"] == " "
+    if unit == "in" and found["gap"] and not found["shape"] and not found["power"]:
+        sized = found.precedes(r" (?:[x×] |(?:long|wide|tall|high|deep|thick|of)\b)")
+        return bool(found["point"]) or sized or (found.precedes(r"\.") and not found.follows(r"\b(?:let|are|all) "))
+    if unit == "s" and not spaced:
+        return not re.fullmatch(r"\d*0|\d{3,4}", found["number"]) or found.follows(r"\b(?:in|for|after|took|every) ")
+    if unit in ("A", "N", "J"):
+        return not found.follows(r"(?:[A-Z]\w+|seat|row|gate|room) ") and not found.precedes(r"\.? [A-Z]") and spaced
+    return True
+
+
+def _measure(found: Found) -> str | None:
+    if not _is_unit(found):
+        return None
+    name = UNITS[found["unit"]]
+    if shape := found["shape"][:2] or found["power"][-1:]:
+        name = f"{'square' if shape in ('sq', '2') else 'cubic'} {name}"
+    if found["unit"] == "m" and not found["gap"] and found.precedes(r" (?:people|users|views|viewers|copies|years)"):
+        name = "million"
+    singular = name == "million" or found["gap"] == "-" or describes_noun(found)
+    if found["number"]:
+        words = cardinal(found["number"]) + found["scale"]
+        singular = singular or (words == "one" and not found.follows(r"\d ?[-–] ?"))
+    elif found["whole"]:
+        words = mixed(found["whole"], found["top"], found["bottom"])
+    else:
+        words, singular = fraction(found["top"], found["bottom"]), True
+        if found["top"] != "1" and found["gap"] != "-" and name != "percent":
+            words += " of an" if name.startswith(("i", "o", "hour")) else " of a"
+    return f"{words} {name if singular else _in_plural(name)}"
+
+
+def _rate(found: Found) -> str | None:
+    if not found.follows(r"[\d.]*\d ?[^\s\d]{0,8} ?") or found.follows(r"\d ?") > found.follows(r"[$£€¥][\d.,]+ ?"):
+        return None
+    return f" per {(UNITS | _PERIODS)[found[1]]}{' squared' if found[2] else ''}"
+
+
+def _height(found: Found) -> str:
+    inches = f"{cardinal(found[2])} {'inch' if found[2] == '1' else 'inches'}"
+    return f"{cardinal(found[1])} {'foot' if found[1] == '1' else 'feet'} {inches}"
+
+
+def _marked_length(found: Found) -> str | None:
+    """A quotation mark after a number is a unit only if no quotation is open."""
+    if re.search(rf"(?:^|[ (]){found[2]}", found.before) or not found.precedes(r" [a-z×]|x"):
+        return None
+    if found[2] == '"' and next_word(found) in ("he", "she", "said", "they"):
+        return None
+    name = "inch" if found[2] == '"' else "foot"
+    singular = found[1] == "1" or next_word(found) not in FUNCTION_WORDS | {"x", ""}
+    return f"{cardinal(found[1])} {name if singular else _in_plural(name)}"
+
+
+def _temperature(found: Found) -> str | None:
+    if found.follows(r"(?i:seat|row|gate|room|flat|apt\.?|apartment|unit|class|section) ") or len(found[1]) < 2:
+        return None
+    return f"{cardinal(found[1])} degrees {'Celsius' if found[2] == 'C' else 'Fahrenheit'}"
+
+
+RULES = (
+    Rule(r"(?<![\w.'])(\d\d?)' ?(\d\d?)(?:\"|''|(?!\w))", _height),
+    Rule(
+        r"(?<=\d)(?: ?[x×] ?)(?=\d)", lambda found: " times " if found.precedes(r"[\d.]+ ?(?:=|\^|is\b|eq)") else " by "
+    ),
+    Rule(_QUANTITY + _UNIT, _measure),
+    Rule(rf" ?/ ?({either(UNITS | _PERIODS)})(\^?2)?\b", _rate),
+    Rule(rf"(?<![\w.])({NUMBER})(['\"])", _marked_length),
+    Rule(rf"(?<![\w.])({NUMBER})(?: degrees)? ?([CF])\b(?!-)", _temperature),
+)

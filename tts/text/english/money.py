@@ -1,0 +1,70 @@
+"""Amounts of money."""
+
+from tts.text.english.context import describes_noun
+from tts.text.english.spelling import NUMBER, cardinal, plural
+from tts.text.rules import Found, Rule, either, table
+
+_SIGNS = table(
+    "$ dollar, £ pound, € euro, ¥ yen, ₹ rupee, ₩ won, ₽ ruble, ₿ bitcoin, ₺ lira, ₪ shekel, ₦ naira, ₱ peso, "
+    "US$ US dollar, C$ Canadian dollar, CA$ Canadian dollar, A$ Australian dollar, AU$ Australian dollar, "
+    "NZ$ New Zealand dollar, HK$ Hong Kong dollar, S$ Singapore dollar, R$ real, Rs rupee, Rs. rupee"
+)
+_CODES = table(
+    "USD US dollar, EUR euro, GBP pound, JPY yen, INR rupee, CAD Canadian dollar, AUD Australian dollar, "
+    "NZD New Zealand dollar, CHF Swiss franc, CNY yuan, RMB yuan, KRW won, MXN peso, BTC bitcoin"
+)
+_NAMES = _SIGNS | _CODES
+_PLURALS = table("yen yen, won won, yuan yuan, naira naira, real reais")
+_SMALL_COINS = table("dollar cent, euro cent, pound penny")
+_SCALES = table("k thousand, m million, mm million, mn million, b billion, bn billion, t trillion, tn trillion")
+_SCALE = r"(?i:[ -]?(?:thousand|[mb]illion|trillion|lakh|crore|[mbt]n)\b|(?:k|mm?|b|t)\b)"
+_AMOUNT = (
+    rf"(?P<low>{NUMBER})(?:(?P<low_scale>{_SCALE})?(?:[-–]| to (?=[\d.]+{_SCALE})|"
+    rf"(?:[-–]| to )[$£€](?=[\d.]+{_SCALE}))(?P<high>{NUMBER}))?(?P<scale>{_SCALE})?"
+)
+
+
+def _scaled(number: str, scale: str) -> str:
+    scale = scale.strip(" -").lower()
+    return f"{cardinal(number)} {_SCALES.get(scale, scale)}".strip()
+
+
+def _exact(number: str, name: str, names: str) -> str:
+    whole, _, cents = number.partition(".")
+    coin = _SMALL_COINS.get(name.split()[-1])
+    if not coin or len(cents) != 2:
+        return f"{cardinal(number)} {name if number == '1' else names}"
+    large = f"{cardinal(whole or '0')} {name if whole == '1' else names}"
+    if cents == "00":
+        return large
+    small = f"{cardinal(int(cents))} {coin if cents == '01' else 'pence' if coin == 'penny' else 'cents'}"
+    return f"{large} and {small}" if whole.strip("0") else small
+
+
+def _amount(found: Found) -> str:
+    groups = found.match.groupdict()
+    name = _NAMES[groups.get("code") or found["sign"]]
+    names = name if describes_noun(found) else _PLURALS.get(name) or plural(name)
+    if found["high"]:
+        words = f"{_scaled(found['low'], found['low_scale'])} to {_scaled(found['high'], found['scale'])} {names}"
+    elif found["scale"]:
+        words = f"{_scaled(found['low'], found['scale'])} {names}"
+    else:
+        words = _exact(found["low"], name, names)
+    return f"minus {words}" if groups.get("minus") else words
+
+
+def _coins(found: Found) -> str | None:
+    one, many = ("cent", "cents") if found[2] == "¢" else ("penny", "pence")
+    return f"{cardinal(found[1])} {one if found[1] == '1' else many}"
+
+
+RULES = (
+    Rule(
+        rf"(?<![A-Za-z\d])(?P<sign>{either(_NAMES)}) ?(?P<minus>-)?{_AMOUNT}"
+        rf"(?: (?P<code>{either(_CODES)})\b| dollars?\b)?",
+        _amount,
+    ),
+    Rule(rf"{_AMOUNT} ?(?P<sign>[$£€¥₹₽]|{either(_CODES)}\b)", _amount),
+    Rule(r"(?<![\w.])(\d\d?)(¢|p\b)", _coins),
+)

@@ -1,0 +1,106 @@
+"""Plain numbers: ranges, ordinals, fractions, years and cardinals."""
+
+import re
+
+from tts.text.english.context import FUNCTION_WORDS, next_word
+from tts.text.english.dates import MONTH, WEEKDAY
+from tts.text.english.spelling import NUMBER, cardinal, digits, fraction, in_pairs, mixed, ordinal, plural
+from tts.text.rules import Found, Rule, table
+
+_SCALES = table("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
+_YEAR_LEAD = rf"(?:(?i:\b(?:in|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "
+_PLURALS = ("people", "men", "women", "children", "feet", "staff")
+_RANGE_START = (
+    rf"(?:\d(?:st|nd|rd|th|s|[kKMB]|[%°]\w?| ?[AaPp]\.?[Mm]\.?| ?(?:kg|km|cm|mg|g))?|\b{MONTH}|\b{WEEKDAY}|noon)"
+)
+
+
+def _dash(found: Found) -> str | None:
+    if found.follows(r"\d") and found.precedes(r"[\d.]+ ?="):
+        return " minus "
+    if found[0][0] == " " and found[0][-1] != " ":
+        return None  # a minus sign
+    if found.follows(r"[A-Za-z]-?\d+|\d-\d+") or found.precedes(r"\d+-\d"):
+        return None  # part of a code
+    if found.follows(r"\b(\d\d)") and found.before[-2:] == found.after[:2] == "50":
+        return None
+    if found.follows(rf"\b{MONTH}") and found.precedes(r"\d"):
+        return None
+    if found.follows(_RANGE_START) and found.precedes(rf"[$£€¥]?\.?\d|{MONTH}|{WEEKDAY}|noon|midnight|present"):
+        return " to "
+    return None
+
+
+def _decade(found: Found) -> str:
+    words = in_pairs(found[1])
+    return plural(words.removeprefix("one ") if found[1] in ("100", "1000") else words)
+
+
+def _fraction(found: Found) -> str:
+    top, bottom = found[2], found[3]
+    if found[1] and int(top) < int(bottom):
+        return mixed(found[1], top, bottom)
+    rating = found.follows(r"(?i:\b(?:scor|rat|got|gave|give|grade|mark)\w*)(?: \w+){0,2}:? ")
+    if rating or found.precedes(r" (?:stars|points)") or (top == bottom and top != "50"):
+        words = f"{cardinal(top)} out of {cardinal(bottom)}"
+    elif found[0] in ("50/50", "20/20", "9/11"):
+        words = f"{cardinal(top)} {cardinal(bottom)}"
+    else:
+        words = fraction(top, bottom)
+    return f"{cardinal(found[1])} {words}" if found[1] else words
+
+
+def _year(found: Found) -> str | None:
+    """1987 is a year, unless it counts something."""
+    if found.follows(_YEAR_LEAD) or found.precedes(r" ?(?:AD|BCE?|CE|A\.D|B\.C)\b"):
+        return in_pairs(found[0])
+    word = next_word(found)
+    is_plural = word in _PLURALS or (re.fullmatch(r"[a-z]+[^su']s", word) and word not in FUNCTION_WORDS)
+    counts = is_plural and not found.follows(r"(?i:\b(?:the|his|her|their|our|its)) |\d ?[-–] ?")
+    is_sum = found.follows(r"[=+×*$-] |(?:^| )-") or found.precedes(r" ?[=+×*]")
+    return None if counts or is_sum or not 1100 <= int(found[0]) <= 2099 else in_pairs(found[0])
+
+
+def _power(found: Found) -> str:
+    named = {"2": "squared", "3": "cubed"}.get(found[2])
+    return f" {named}" if named and not found[1] else f" to the power of {'minus ' * len(found[1])}{cardinal(found[2])}"
+
+
+def _scientific(found: Found) -> str:
+    return f"{cardinal(found[1])} times ten to the power of {'minus ' * (found[2] == '-')}{cardinal(found[3])}"
+
+
+def _cardinal(found: Found) -> str:
+    number = found[0]
+    if number.isdecimal():
+        in_name = found.follows(r"[A-Za-z]|[A-Z]-") or found.precedes(r"[pi]\b")  # A320, 1080p
+        if len(number) > 9 or (in_name and len(number) > 4):
+            return digits(number)
+        if in_name and number[0] != "0":
+            return in_pairs(number)
+    return cardinal(number)
+
+
+def _short_year(found: Found) -> str:
+    return f"oh {cardinal(found[1][1])}" if found[1][0] == "0" else cardinal(found[1])
+
+
+RULES = (
+    Rule(
+        r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})(?:ths?|rds?)?(?<!\d{4}/\d\d)(?![\w/]|\.\d)", _fraction
+    ),
+    Rule(r" ?[-–] ?", _dash, needs="[-–]"),
+    Rule(r"(?<![^\s(\[=:,\"~])[-–](?=[\d\0]|\.\d)", lambda found: "minus " if found.precedes(r"[$£€¥.]?\d") else None),
+    Rule(r"(?<![\d.])(\d{1,3}(?:,\d{3})+|\d+)(?i:st|nd|rd|th)\b", lambda found: ordinal(found[1])),
+    Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),
+    Rule(r"(?<![\w'])'(\d\d)(?![\w'])", _short_year),
+    Rule(r"\^(-?)(\d+)", _power),
+    Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
+    Rule(
+        rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)",
+        lambda found: f"{cardinal(found[1])} {_SCALES[found[2]]}",
+    ),
+    Rule(r"(?<![\w.])(?<!\d,)[12]\d{3}(?!\w|[.,]\d)", _year),
+    Rule(r"(?<![\w.,])\d{1,3}(?: \d{3})+(?<=0)(?![\w.,]\d|\w)", lambda found: cardinal(found[0].replace(" ", ""))),
+    Rule(NUMBER, _cardinal),
+)

@@ -1,0 +1,61 @@
+"""Roman numerals, where the word before shows that they are not letters or "I"."""
+
+from tts.text.english.spelling import cardinal, ordinal
+from tts.text.rules import Found, Rule
+
+_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
+_NUMERAL = (
+    r"(?<![\w.-])(?=[IVXLCDM])M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})(?<=\w)(?!\w|-[a-z]|'[^s])"
+)
+_LABELS = (
+    "Chapter|Part|Book|Volume|Vol\\.|Ch\\.|Act|Scene|Section|Article|Title|Appendix|Phase|Stage|Type|Class|Level|Grade|"
+    "Tier|Episode|Canto|Psalm|Table|Figure|Plate|Schedule|Division|Mark|Round|Unit|Lesson|Category|Series|War|Bowl|Page"
+)
+_RULERS = (
+    "Henry|Edward|George|William|Charles|James|Richard|Elizabeth|Mary|Louis|Philip|John|Paul|Pius|Leo|Benedict|Gregory|"
+    "Clement|Innocent|Urban|Alexander|Nicholas|Peter|Ivan|Catherine|Frederick|Wilhelm|Ferdinand|Francis|Napoleon|"
+    "Ramses|Ramesses|Felipe|Carlos|Alfonso|Constantine|Darius|Cleopatra|Ptolemy|Otto|Gustav|Christian|Harald|Isabella"
+)
+_RANKS = r"(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Prince|Sultan|Pharaoh)"
+
+
+def _value(numeral: str) -> int:
+    values = [_VALUES[letter] for letter in numeral]
+    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+
+
+def _numeral(found: Found) -> str | None:
+    numeral, value = found[0], _value(found[0])
+    if len(numeral) == 1 and numeral not in "IVX":
+        return None
+    pronoun = numeral == "I" and found.precedes(r" (?!(?:of|and|in|is|to|the|ended|began|begins|covers)\b)[a-z]")
+    if found.follows(r"World War ") or (
+        found.follows(rf"\b(?:{_LABELS}) ") and not (pronoun and found.follows("Mark "))
+    ):
+        return cardinal(value)
+    if numeral != "I" and value < 100 and found.follows(rf"\b(?i:{_LABELS})s? |\b[IVX]+(?: and | to |, |–)"):
+        return cardinal(value)
+    if found.follows(rf"\b(?:{_LABELS.upper()}) ") and not found.precedes(" [A-Za-z]"):
+        return cardinal(value)
+    if value >= 40:
+        return cardinal(value) if len(numeral) >= 4 else None
+    if found.follows(rf"\b{_RANKS} (?:[A-Z]\w+ ){{1,2}}"):
+        return f"the {ordinal(value)}"
+    if found.follows(rf"\b(?:{_RULERS}) ") and not (len(numeral) == 1 and found.precedes(r"\. [A-Z]")):
+        subject = found.follows(r"(?:^|\b(?:of|under|by|when|after) )\w+ ")
+        return f"the {ordinal(value)}" if subject or not pronoun else None
+    if numeral in ("II", "III", "IV") and found.follows(r"\b[A-Z][a-z]+ (?:[A-Z]\. )?[A-Z][a-z]+,? "):
+        titled = found.follows(r"(?:Wars|Trek|Fantasy|Auto|Fighter|Souls|The \w+) ")
+        return cardinal(value) if titled else f"the {ordinal(value)}"
+    named = found.follows(r"\b[A-Z][a-z]+ ") and not found.follows(r"\b(?:An?|The|His|Her) ")
+    if len(numeral) > 1 and (named or numeral not in ("IV", "XX", "XXX", "VI", "XI")):
+        return cardinal(value)
+    if numeral == "V" and named and not found.follows(r"^\w+ ") and not found.precedes(r"\. [A-Z]"):
+        return cardinal(value)
+    return None
+
+
+RULES = (
+    Rule(r"\bWW ?(II?|[12])\b", lambda found: f"World War {'One' if found[1] in ('I', '1') else 'Two'}", needs="WW"),
+    Rule(_NUMERAL, _numeral, needs=r"[IVXLCDM]\b"),
+)

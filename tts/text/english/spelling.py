@@ -1,0 +1,68 @@
+"""Digits as English words."""
+
+import functools
+import re
+from typing import Any
+
+# A number that is not the tail of another, with or without thousands separators.
+NUMBER = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)(?:\.\d+)?|(?<![\w.\0])\.\d+)"
+LONGEST_NUMBER = 18  # digits; a longer one is read digit by digit
+
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+@functools.cache
+def _engine() -> Any:
+    from unicode_rbnf import RbnfEngine
+
+    return RbnfEngine.for_language("en")
+
+
+def _spell(number: int, ruleset: str) -> str:
+    return str(_engine().format_number(number, ruleset_names=[ruleset]).text)
+
+
+def digits(text: str) -> str:
+    return " ".join(_DIGITS[int(digit)] for digit in re.findall(r"\d", text))
+
+
+def cardinal(text: str | int) -> str:
+    """A whole or decimal number, as `NUMBER` matches it."""
+    whole, _, decimals = str(text).replace(",", "").partition(".")
+    if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
+        words = digits(whole)
+    else:
+        words = _spell(int(whole), "spellout-numbering") if whole else ""
+    return f"{words} point {digits(decimals)}".strip() if decimals else words
+
+
+def ordinal(text: str | int) -> str:
+    whole = str(text).replace(",", "")
+    return digits(whole) if len(whole) > LONGEST_NUMBER else _spell(int(whole), "spellout-ordinal")
+
+
+def in_pairs(text: str) -> str:
+    """Up to four digits, the way years, rooms and clocks are read: "nineteen oh five", "two twenty-one"."""
+    high, low = divmod(int(text), 100)
+    if not high or (high % 10 == 0 and low < 10):
+        return cardinal(int(text))
+    return f"{cardinal(high)} {'hundred' if not low else f'oh {cardinal(low)}' if low < 10 else cardinal(low)}"
+
+
+def fraction(top: str, bottom: str) -> str:
+    if not (int(top) < int(bottom) and (int(bottom) <= 20 or int(bottom) in (32, 64, 100, 1000) or top == "1")):
+        return f"{cardinal(top)} over {cardinal(bottom)}"
+    part = {2: "half", 4: "quarter"}.get(int(bottom)) or ordinal(bottom).removeprefix("one ")
+    return f"{cardinal(top)} {part if top == '1' else plural(part)}"
+
+
+def mixed(whole: str, top: str, bottom: str) -> str:
+    return f"{cardinal(whole)} and {re.sub(r'^one (?!over|e)', 'a ', fraction(top, bottom))}"
+
+
+def plural(words: str) -> str:
+    if words.endswith(("ty", "ny")):
+        return words[:-1] + "ies"
+    if words.endswith("lf"):
+        return words[:-1] + "ves"
+    return words + ("es" if words.endswith(("x", "ch")) else "s")

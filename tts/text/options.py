@@ -1,0 +1,22 @@
+"""How a request's text is to be read."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tts.errors import InputError
+from tts.text.pronunciations import check_pronunciations
+
+LANGUAGES = ("en", "fr", "de", "it", "pt", "es", "nl")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    language: str = "en"
+    normalize: bool = True  # False: no clean-up and no number words; tags and pronunciations still work
+    pronunciations: Mapping[str, str] = field(default_factory=dict)  # written -> spoken
+    voices: Collection[str] | None = None  # the names that a voice tag may use; None allows any
+
+    def __post_init__(self) -> None:
+        if self.language not in LANGUAGES:
+            raise InputError(f"The language {self.language!r:.40} is not known. Use one of: {', '.join(LANGUAGES)}.")
+        check_pronunciations(self.pronunciations)

@@ -1,0 +1,80 @@
+"""The entry points. Both run one lazy pipeline: scan, respell, cut into clauses, word, gather."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tts.errors import InputError
+from tts.text.alphabet import AlphabetTally, check_alphabet
+from tts.text.characters import clean
+from tts.text.markup import MarkupScanner
+from tts.text.options import LANGUAGES, TextOptions
+from tts.text.respelling import respell
+from tts.text.scanner import Scanner
+from tts.text.script import Pause, Sentence
+from tts.text.sentences import sentences
+from tts.text.source import Source
+from tts.text.tags import TagChecker, tags_in
+from tts.text.tokens import Break, Event, Token
+
+DEFAULTS = TextOptions()
+FOREIGN_LEAD = 8  # words by which a stream may run ahead in another script before it is refused
+
+_VISIBLE = r"[^\s\ufeff\u200b]"
+_BLANK = "The text is blank. Give some words to speak."
+
+
+def read(text: str, options: TextOptions = DEFAULTS) -> Iterator[Sentence | Pause]:
+    """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call."""
+    if not re.search(_VISIBLE, text):
+        raise InputError(_BLANK)
+    check_alphabet(text)
+    checker = TagChecker(options.voices)
+    for tag in tags_in(text):
+        checker.check(tag)
+    return sentences(_events([text], options), options, eager=False)
+
+
+def read_stream(pieces: Iterable[str], options: TextOptions = DEFAULTS) -> Iterator[Sentence | Pause]:
+    """`read` for text that is still being written. Bad text is refused when it is met."""
+    return sentences(_checked(_events(_not_blank(pieces), options), options), options, eager=True)
+
+
+def warm_up() -> None:
+    """Load the libraries and compile the patterns that the first request would wait for."""
+    sample = (
+        "# “Dr.” Lé ✅\n\n> 1. **Pay** `it` [now](x)[^1] &amp; <b>~_see_</b> a.com, won-\nder!\n- $2.50 on May 3, 2021 "
+        "at 9:05 p.m. for 3-5 kg, 1/2 to Henry VIII on 5th St. or 555-0142 [pause 1s]\n| a | b |\n"
+    )
+    for language in LANGUAGES:
+        list(read(sample, TextOptions(language)))
+    list(read_stream([sample], TextOptions(normalize=False, pronunciations={"a": "b"})))
+
+
+def _events(pieces: Iterable[str], options: TextOptions) -> Iterator[Event]:
+    source = Source(pieces)
+    events = iter(MarkupScanner(source) if options.normalize else Scanner(source))
+    if options.pronunciations:
+        return respell(events, options.pronunciations, clean if options.normalize else str)
+    return events
+
+
+def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
+    blank = True
+    for piece in pieces:
+        blank = blank and not re.search(_VISIBLE, piece)
+        yield piece
+    if blank:
+        raise InputError(_BLANK)
+
+
+def _checked(events: Iterator[Event], options: TextOptions) -> Iterator[Event]:
+    checker = TagChecker(options.voices)
+    tally = AlphabetTally()
+    for event in events:
+        if isinstance(event, Token):
+            tally.add(event.text)
+            tally.check(FOREIGN_LEAD)
+        elif not isinstance(event, Break):
+            checker.check(event)
+        yield event
+    tally.check()

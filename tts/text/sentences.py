@@ -1,0 +1,62 @@
+"""Gathers clauses into the sentences that a model speaks."""
+
+from collections.abc import Iterator
+
+from tts.text.characters import last_mark
+from tts.text.clauses import Clause, clauses
+from tts.text.options import TextOptions
+from tts.text.script import Ending, Pause, Sentence, Word
+from tts.text.tokens import Break, Event, VoiceChange
+from tts.text.wording import words_of
+
+LONG_SENTENCE = 400  # characters; past this, a sentence is yielded in parts
+FIRST_CLAUSE_WORDS = 3  # fewer would sound clipped, and be over before the next part is ready
+CONTEXT = 60  # characters of the sentence so far that the rules may see
+
+
+def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Iterator[Sentence | Pause]:
+    """`eager` yields the first clause alone, and a sentence without waiting to see if its paragraph ends too."""
+    words: list[Word] = []
+    ending: Ending = "sentence"
+    voice: str | None = None
+    before = ""
+    started = False
+
+    def flush() -> Iterator[Sentence]:
+        nonlocal started
+        if words:
+            started = True
+            yield Sentence(tuple(words), ending, voice)
+            words.clear()
+
+    for item in clauses(events, options.language):
+        if isinstance(item, Clause):
+            spoken = words_of(item, before, options)
+            if spoken and ending not in ("word", "clause"):
+                yield from flush()
+            words += spoken
+            if spoken or ending in ("word", "clause"):
+                ending = item.ending
+            goes_on = item.ending in ("word", "clause")
+            before = (before + " ".join(token.text for token in item.tokens))[-CONTEXT:] + " " if goes_on else ""
+            if goes_on and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE:
+                yield from flush()
+            elif eager and item.tokens[-1].spaced:
+                if not goes_on or (not started and _is_first_clause(words)):
+                    yield from flush()
+        else:
+            if isinstance(item, Break):
+                ending, before = item.ending, ""
+            yield from flush()
+            if isinstance(item, VoiceChange):
+                voice = item.name
+            elif isinstance(item, Pause):
+                yield item
+    if ending in ("word", "clause"):
+        ending = "sentence"
+    yield from flush()
+
+
+def _is_first_clause(words: list[Word]) -> bool:
+    """A comma after a number is more often inside a date or a list."""
+    return len(words) >= FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()

@@ -1,0 +1,85 @@
+"""Puts a clause into spoken words, each tied to the tokens that it came from."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, speakable
+from tts.text.clauses import Clause
+from tts.text.english import english_edits
+from tts.text.options import TextOptions
+from tts.text.rules import Edit
+from tts.text.script import Word
+from tts.text.tokens import Token
+
+_MARKS = frozenset(".!?,;:")
+
+
+def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
+    """`before` is the text just before the clause. Nothing after it matters, so a stream need not wait."""
+    tokens = clause.tokens
+    if not options.normalize:
+        return _attach_marks([Word(token.written, token.text, token.start, token.end) for token in tokens])
+    english = options.language == "en"
+    edits = english_edits(" ".join(token.text for token in tokens), before) if english else []
+    words = []
+    for group, text in _apply(tokens, edits):
+        spoken = speakable(text, keep_symbols=not english)
+        if text.endswith(EMOJI) and group[-1] is not tokens[-1] and last_mark(spoken) not in _MARKS:
+            spoken += ","
+        if not english and re.fullmatch(r"[^\w\s.,;:!?'\"()¿¡«»-]\W*", spoken) and words:
+            spoken = " " + spoken  # a symbol such as € stays a word of its own
+        words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
+    words = _attach_marks(words)
+    # An abbreviation's point is lost with its letters, but may have ended the sentence too.
+    lost_stop = clause.ending not in ("word", "clause") and last_mark(tokens[-1].text) == "."
+    if words and (lost_stop or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
+        last = words[-1]
+        body = last.spoken.rstrip(CLOSERS) if lost_stop else last.spoken
+        words[-1] = Word(last.written, f"{body}.{last.spoken[len(body) :]}", last.start, last.end)
+    return words
+
+
+def _apply(tokens: Sequence[Token], edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
+    """Each token with its edited text. Tokens that one edit spans come as a group."""
+    text = " ".join(token.text for token in tokens)
+    pending = deque(edits)
+    group: list[Token] = []
+    edited = ""
+    position, end = 0, -1
+    for token in tokens:
+        group.append(token)
+        end += len(token.text) + 1
+        while pending and pending[0].start < end:
+            edit = pending.popleft()
+            edited = _join(_join(edited, text[position : edit.start]), edit.spoken)
+            position = edit.end
+        if position <= end:
+            yield group, _join(edited, text[position:end])
+            group, edited, position = [], "", end + 1
+
+
+def _join(left: str, right: str) -> str:
+    return f"{left} {right}" if left[-1:].isalnum() and right[:1].isalnum() else left + right
+
+
+def _attach_marks(words: list[Word]) -> list[Word]:
+    """Joins what has no sound of its own, such as a spaced dash or an emoji, to a neighbouring word."""
+    joined: list[Word] = []
+    leading: list[Word] = []
+    for word in words:
+        if has_speech(word.spoken):
+            if leading:
+                written = " ".join(part.written for part in (*leading, word)).strip()
+                opening = leading[-1].spoken if not set(leading[-1].spoken) & _MARKS else ""
+                word = Word(written, _join(opening, word.spoken), leading[0].start, word.end)
+                leading = []
+            joined.append(word)
+        elif not joined:
+            leading.append(word)
+        else:
+            last = joined[-1]
+            mark = "" if word.spoken == "," and last_mark(last.spoken) in _MARKS else word.spoken
+            spoken = last.spoken.removesuffix(",") + mark if mark[:1] in _MARKS else last.spoken + mark
+            joined[-1] = Word(f"{last.written} {word.written}".strip(), spoken, last.start, max(last.end, word.end))
+    return joined

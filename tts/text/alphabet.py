@@ -9,7 +9,8 @@ FOREIGN_LETTER = r"[^\P{L}\p{Latin}\p{Common}\p{Inherited}]"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # A script without spaces counts two letters as a word. A lone Greek letter is a symbol.
 _FOREIGN_WORD = rf"[{_UNSPACED}]{{1,2}}|(?!\p{{Greek}}(?![\p{{Greek}}\p{{M}}]))(?:{FOREIGN_LETTER}\p{{M}}*)+"
-_SLICE = 1 << 16
+_SAMPLE = 1024  # characters
+_MOST_SAMPLES = 256
 
 
 class AlphabetTally:
@@ -36,10 +37,10 @@ class AlphabetTally:
 
 
 def check_alphabet(text: str) -> None:
+    """A long text is judged by evenly spread samples, so that its first sentence need not wait."""
     if text.isascii():
         return
     tally = AlphabetTally()
-    stride = _SLICE * (1 + len(text) // (4 * _SLICE))
-    for start in range(0, len(text), stride // 64):  # even samples judge a long text as well as a full count
-        tally.add(text[start : start + _SLICE // 64])
+    for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):
+        tally.add(text[start : start + _SAMPLE])
     tally.check()

@@ -5,6 +5,9 @@ import re
 from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
 from tts.text.english.abbreviations import abbreviation_ends_sentence
 from tts.text.tokens import Lookahead
+from tts.text.patterns import word_set
+
+_SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
 
 def ends_sentence(previous: str, text: str, ahead: Lookahead, language: str) -> bool:
@@ -22,6 +25,8 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, language: str) -> 
         return re.match(r"(?!I\b)[A-ZÀ-Þ]", following().lstrip(OPENERS)) is not None
     if closed and following().lstrip(OPENERS)[:1].islower():  # "Stop!" she said.
         return False
+    if closed and mark != "." and following().isalpha() and (verb := ahead.token(1)):  # "Why?" Tom asked.
+        return verb.text.rstrip(".,;") not in _SPEECH_VERBS
     if mark != ".":
         return True
     if language == "en":

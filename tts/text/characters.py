@@ -18,8 +18,8 @@ _PLAIN = {
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒−", "-"),
     **dict.fromkeys("―⸺⸻", "—"),
-    **dict.fromkeys("™®℠\u200d\ufe0e", ""),
-    **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)"},
+    **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
+    **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
 
 
@@ -51,13 +51,13 @@ def speakable(text: str, keep_symbols: bool) -> str:
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
-    symbols = r"\p{Sc}%&+=/°@§<>×÷±–" if keep_symbols else ""
+    symbols = r"\p{Sc}%&+=/°@§<>×÷±–«»" if keep_symbols else ""
     text = compiled(rf"{FOREIGN_LETTER}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
-    text = compiled(rf"[^\p{{Latin}}\p{{M}}0-9.,;:!?'\"()¿¡«»{symbols}-]").sub(" ", text)
+    text = compiled(rf"[^\p{{Latin}}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
     text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
     text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
     text = re.sub(r" +(?=[.,;:!?)])|(?<=\() +|\( *\)", "", text)
-    return " ".join(re.sub(r"(?<=[.,;:!?]),(?!\S)", lambda _: "", text).split())
+    return " ".join(re.sub(r"(?<=[,;:!?]),", "", text).split())
 
 
 def has_speech(text: str) -> bool:

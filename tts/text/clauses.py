@@ -33,7 +33,7 @@ def clauses(events: Iterator[Event], language: str) -> Iterator[Clause | Break |
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
         else:
-            ending = event.ending if isinstance(event, Break) else "word"
+            ending = event.ending if isinstance(event, Break) else "word" if isinstance(event, Pause) else "sentence"
             previous = ""
         if ending and tokens:
             yield Clause(tuple(tokens), ending)

@@ -40,7 +40,7 @@ def epub_text(path: Path) -> str:
 
 def _chapter_names(book: zipfile.ZipFile) -> list[str]:
     container = _elements(book, "META-INF/container.xml")
-    package_name = [attributes["full-path"] for tag, attributes in container if tag == "rootfile"].pop(0)
+    package_name = dict(reversed(container))["rootfile"]["full-path"]  # the first rendition
     package = _elements(book, package_name)
     items = {attributes["id"]: attributes for tag, attributes in package if tag == "item"}
     contents = {attributes.get("href") for tag, attributes in package if attributes.get("type") == "toc"}

@@ -3,7 +3,7 @@
 Markdown parsers need a whole block and give no offsets inside it, so they can serve neither streams nor captions.
 """
 
-import html
+import html.entities
 import string
 from dataclasses import replace
 
@@ -17,13 +17,17 @@ from tts.text.tokens import Break, Token
 LONGEST_MARKUP = 2000
 LONGEST_UNSPOKEN = 200_000  # past this, a `<script>` or `<!--` is taken to be a mention and hides nothing
 
+_NARROW_SPACES = "\xa0\u2009\u202f"
 _EOL = r"[\r\n]"
 _FENCE = rf"(?:```|~~~)[`~]*[ \t]*[\w+#.-]*[ \t]*{_EOL}"
 _UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{_EOL}"
-_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{_EOL}|\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{_EOL}"
+_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{_EOL}"
+_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{_EOL}"
 _LINK_DEFINITION = rf"\[[^\[\]\r\n]+\]: *<?(?:https?:|/|#)[^\r\n]*{_EOL}"
+_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
+_ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
 _BULLET = r"[-*+–][ \t]|[•◦▪▫‣●○■□⁃·]"
-_TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[[^\[\]\s]*\])"
+_TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[\w-]*)\])"
 _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|\[[^\[\]]*\]){{0,300}})\]{_TARGET}"
 _ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
 _ELEMENT = rf"<(?P<closing>/?)(?P<name>[A-Za-z][\w:-]*)(?P<attributes>(?:{_ATTRIBUTE})*)\s*/?>"
@@ -31,7 +35,7 @@ _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 
 
 class MarkupScanner(Scanner):
-    ordinary = r"[^\s\[\]\\`*_~<>&|#!]*"
+    ordinary = r"[^\s\[\]\\`*_~<>&|#!\x1b]*"
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
@@ -39,7 +43,7 @@ class MarkupScanner(Scanner):
         self._block_is_empty = True
         self._one_line = False  # the block ends with its line
         self._fenced = False
-        self._in_table = False
+        self._in_table = False  # from a table's row of dashes to the next blank line
         self._title_words = 0  # on this line; -1 once a word shows that it is no title
         self._last_mark = ""
         self._literal_until = 0  # the end of a code span
@@ -59,7 +63,7 @@ class MarkupScanner(Scanner):
         if not self._block_is_empty:
             leads_in = self._block == "paragraph" and block == "item" and self._last_mark not in ".!?"
             self._events.append(Break("item" if leads_in else self._block))
-        self._block, self._block_is_empty, self._one_line, self._in_table = block, True, one_line, False
+        self._block, self._block_is_empty, self._one_line = block, True, one_line
         self._title_words = 0
 
     def _end_paragraph(self) -> None:
@@ -68,6 +72,13 @@ class MarkupScanner(Scanner):
     def _finish(self) -> None:
         if self._block != "paragraph":
             self._end_paragraph()
+
+    def _step(self, character: str) -> None:
+        in_number = character in _NARROW_SPACES and self._word[-1:].isdigit() and len(self._word) < 20
+        if in_number and self._source.match(r".[0-9]{3}\D", 5):
+            self._add(character, 1)  # it groups thousands
+        else:
+            super()._step(character)
 
     def _line_end(self, character: str) -> None:
         hyphenated = self._word.endswith(("-", "\xad")) and self._word[-2:-1].isalpha()
@@ -87,6 +98,7 @@ class MarkupScanner(Scanner):
             source.position += 1
             source.position += len(source.run(BLANKS, LONGEST_TOKEN))
         if self._at_blank_line():
+            self._in_table = False
             self._end_paragraph()
         elif self._take_line(_FENCE):
             self._fenced = not self._fenced
@@ -108,15 +120,19 @@ class MarkupScanner(Scanner):
             self._block = "heading"
         if self._take_line(_RULE) or self._take_line(_LINK_DEFINITION):
             return True
-        if source.take(r"#{1,6}[ \t]", 7):
+        if self._take_line(_TABLE_RULE):
+            self._in_table = True
+        elif source.take(r"#{1,6}[ \t]", 7) or (self._between_sentences() and source.match(_BOLD_LINE, 100)):
             self._begin("heading", one_line=True)
+            source.take(r"\*\*", 2)
+            if number := source.match(_ITEM_NUMBER, 12):
+                self._add_item_number(number[1])
         elif source.take(_BULLET, 2):
             self._begin("item")
             source.take(r"\[[ xX]\] ", 4)
-        elif source.take(r"\|", 1):
+        elif source.take(r"\|", 1) or self._in_table:
             self._begin("item", one_line=True)
-            self._in_table = True
-        elif (number := source.match(r"([0-9]{1,3})[.)][ \t]+\S", 12)) and self._may_number(number[1]):
+        elif (number := source.match(_ITEM_NUMBER, 12)) and self._may_number(number[1]):
             self._begin("item")
             self._add_item_number(number[1])
         else:
@@ -132,7 +148,10 @@ class MarkupScanner(Scanner):
 
     def _may_number(self, number: str) -> bool:
         """False for a number that ends a wrapped sentence."""
-        return self._block_is_empty or self._block == "item" or number == "1" or self._last_mark in ".:!?"
+        return number == "1" or self._between_sentences()
+
+    def _between_sentences(self) -> bool:
+        return self._block_is_empty or self._block == "item" or self._last_mark in ".:!?"
 
     def _continue_block(self, indented: bool) -> None:
         """A line break is a space, unless it follows a list item or a short line in title case."""
@@ -164,9 +183,11 @@ class MarkupScanner(Scanner):
                 return self._link()
             case "<":
                 return self._element()
+            case "\x1b":  # a terminal's colour code
+                return bool(source.take(r"\x1b\[[0-9;]*[A-Za-z]", 40))
             case "&":
                 return self._entity()
-            case "|" if self._in_table:
+            case "|":
                 source.position += 1
                 if not source.match(rf"[ \t]*{_EOL}", LONGEST_TOKEN):
                     self._end_cell()
@@ -208,8 +229,10 @@ class MarkupScanner(Scanner):
             source.position -= 1
             return True
         link = source.match(_LINK, LONGEST_MARKUP)
-        if not link or (link[0].endswith("]") and (self._word or link["label"].isdigit())):  # a[i][j], [1][2]
+        if not link:
             return False
+        if link["reference"] and " " not in link["label"] and link["reference"].isdigit() == link["label"].isdigit():
+            return False  # [1][2] and [laughs][sighs] are text
         label_end = len(link["opening"]) + len(link["label"])
         self._skip_later(source.position + label_end, len(link[0]) - label_end)
         source.position += len(link["opening"])
@@ -220,9 +243,10 @@ class MarkupScanner(Scanner):
         self._skips[start] = length
 
     def _entity(self) -> bool:
-        entity = self._source.match(r"&#?[0-9A-Za-z]+;", 34)
-        if not entity or (text := html.unescape(entity[0])).endswith(";") and len(text) > 1:
+        entity = self._source.match(r"&(?:#[0-9]+|#[xX][0-9A-Fa-f]+|[0-9A-Za-z]+);", 34)
+        if not entity or (entity[0][1] != "#" and entity[0][1:] not in html.entities.html5):
             return False
+        text = html.unescape(entity[0])
         if text.isspace():
             self._end_word(spaced=True)
             self._source.position += len(entity[0])

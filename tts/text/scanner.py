@@ -62,7 +62,7 @@ class Scanner:
             self._end_paragraph()
 
     def _at_blank_line(self) -> bool:
-        return self._source.peek() != "" and self._source.peek() in LINE_ENDS
+        return self._source.peek() in LINE_ENDS and not self._source.at_end
 
     def _end_paragraph(self) -> None:
         self._events.append(Break("paragraph"))

@@ -39,11 +39,10 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
                 ending = item.ending
             goes_on = item.ending in ("word", "clause")
             before = (before + " ".join(token.text for token in item.tokens))[-CONTEXT:] + " " if goes_on else ""
-            if goes_on and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE:
+            too_long = goes_on and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE
+            ready = not goes_on or (not started and _is_first_clause(words))
+            if too_long or (eager and ready and item.tokens[-1].spaced):
                 yield from flush()
-            elif eager and item.tokens[-1].spaced:
-                if not goes_on or (not started and _is_first_clause(words)):
-                    yield from flush()
         else:
             if isinstance(item, Break):
                 ending, before = item.ending, ""

@@ -18,6 +18,7 @@ class Source:
     def __init__(self, pieces: Iterable[str]) -> None:
         self.position = 0
         self._slices = _slices(pieces)
+        self._finished = False
         self._window = ""
         self._offset = 0  # of the window in the whole text
         self._absent_until: dict[str, int] = {}
@@ -28,6 +29,11 @@ class Source:
             if not self._pull():
                 return ""
         return self._window[index] if index >= 0 else ""
+
+    @property
+    def at_end(self) -> bool:
+        """True from the added line feed on. Ask after a `peek`."""
+        return self._finished and self.position >= self._offset + len(self._window) - 1
 
     def run(self, pattern: str, most: int) -> str:
         """The run of a repeated character class, such as `[ab]*`, of at most `most` characters."""
@@ -68,8 +74,10 @@ class Source:
                 return
 
     def _pull(self) -> bool:
-        if (piece := next(self._slices, None)) is None:
+        if self._finished:
             return False
+        if (piece := next(self._slices, None)) is None:
+            piece, self._finished = "\n", True
         passed = max(0, self.position - 1 - self._offset)
         self._window = self._window[passed:] + piece
         self._offset += passed
@@ -80,4 +88,3 @@ def _slices(pieces: Iterable[str]) -> Iterator[str]:
     for piece in pieces:
         for start in range(0, len(piece), SLICE):
             yield piece[start : start + SLICE]
-    yield "\n"

@@ -1,6 +1,5 @@
 """Puts a clause into spoken words, each tied to the tokens that it came from."""
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 
@@ -19,16 +18,16 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
     """`before` is the text just before the clause. Nothing after it matters, so a stream need not wait."""
     tokens = clause.tokens
     if not options.normalize:
-        return _attach_marks([Word(token.written, token.text, token.start, token.end) for token in tokens])
+        as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
+        return as_written if any(has_speech(token.text) for token in tokens) else []
     english = options.language == "en"
     edits = english_edits(" ".join(token.text for token in tokens), before) if english else []
+    last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):
         spoken = speakable(text, keep_symbols=not english)
-        if text.endswith(EMOJI) and group[-1] is not tokens[-1] and last_mark(spoken) not in _MARKS:
+        if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
-        if not english and re.fullmatch(r"[^\w\s.,;:!?'\"()¿¡«»-]\W*", spoken) and words:
-            spoken = " " + spoken  # a symbol such as € stays a word of its own
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
     words = _attach_marks(words)
     # An abbreviation's point is lost with its letters, but may have ended the sentence too.
@@ -79,7 +78,12 @@ def _attach_marks(words: list[Word]) -> list[Word]:
             leading.append(word)
         else:
             last = joined[-1]
-            mark = "" if word.spoken == "," and last_mark(last.spoken) in _MARKS else word.spoken
-            spoken = last.spoken.removesuffix(",") + mark if mark[:1] in _MARKS else last.spoken + mark
+            spoken = _with_mark(last.spoken, word.spoken)
             joined[-1] = Word(f"{last.written} {word.written}".strip(), spoken, last.start, max(last.end, word.end))
     return joined
+
+
+def _with_mark(spoken: str, mark: str) -> str:
+    if mark[:1] in _MARKS:
+        return spoken if mark == "," and last_mark(spoken) in _MARKS else spoken.removesuffix(",") + mark
+    return spoken + mark if mark[:1] in CLOSERS else f"{spoken} {mark}"

@@ -52,6 +52,10 @@ _SENTENCE_OPENERS = (FUNCTION_WORDS - {"long", "high", "will", "more"}) | word_s
 )
 _SHORT_FORMS = {word.lower() for word in (*_ANYWHERE, *_BEFORE_NUMBERS, *MONTHS, *WEEKDAYS, *UNITS, *STREETS)}
 _SHORT_FORMS |= word_set("al co sept sq cu fl ed eds ibid temp calif")
+_LETTERED = word_set(
+    "a an plan vitamin option type grade class section part point group block gate letter appendix exhibit figure "
+    "table model series generation level row size team war chapter act degrees"
+)
 _NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
 _STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
 
@@ -77,6 +81,8 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
         return not after or (word == "no" and previous in ("is", "was", "said", "say", "says"))
     if word.lower() in ("a.m", "p.m"):
         return not re.match(r"[A-Z]{2,4}\b|\w+day\b|Eastern|Pacific|Central|Mountain", after)
+    if len(word) == 1 and previous.lower() in _LETTERED and not re.match(r"[A-Z]\.", after):
+        return True
     if word == "I" and previous.islower() and not re.match(r"[A-Z]\.", after):
         return True
     if word.lower() in _BEFORE_NUMBERS and re.match(r"[IVX]{2,}\b|[IVX][.,]", after):

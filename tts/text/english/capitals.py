@@ -17,7 +17,7 @@ def _word(found: Found) -> str | None:
         return None
     run = re.split(r"\S*[a-z]\S*", found.before)[-1] + word + re.split(r"\S*[a-z]", found.after)[0]
     words = re.findall(r"[a-z']+", run.lower())
-    if len(words) < 2 or _COMMON.isdisjoint(words):
+    if len("".join(words)) < 3 or _COMMON.isdisjoint(words):
         return None
     return word.lower() if found.before.strip("\"'(") else word.capitalize()
 

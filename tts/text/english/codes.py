@@ -33,7 +33,9 @@ def _local_phone(found: Found) -> str | None:
 
 def _called(found: Found) -> str | None:
     short = found[0] in ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
-    if short and found.follows(_CALL + r"(?: (?:is|to|on|the))?:? "):
+    if short and found.follows(_CALL + r"(?: (?:is|to|on|the|\d+ or))?:? "):
+        return digits(found[0])
+    if short and found.follows(r"(?i:emergency|police|ambulance).{0,40} (?:is|on|at) "):
         return digits(found[0])
     if found[0] == "911" and found.precedes(r" (?:call|operator|dispatch|emergency|service|system)"):
         return digits(found[0])

@@ -50,8 +50,12 @@ def _numeric(found: Found) -> str | None:
 
 
 def _short_numeric(found: Found) -> str | None:
-    is_date = found.follows(_DATE_LEAD) and not found.precedes(r" (?:of|to \d|cup|inch|mile|tsp|tbsp)")
+    is_date = found.follows(_DATE_LEAD) and not found.precedes(r" (?:of|the|an?|to \d|cup|inch|mile|tsp|tbsp)")
     return _date(int(found[1]), int(found[2])) if is_date or found[1][0] == "0" else None
+
+
+def _month_year(found: Found) -> str:
+    return f"{list(MONTHS.values())[int(found[1]) - 1]} {in_pairs(found[2])}"
 
 
 def _month_day(found: Found) -> str | None:
@@ -77,6 +81,7 @@ def _short_month(found: Found) -> str | None:
 def _short_weekday(found: Found) -> str | None:
     link = r"(?: ?[-–/&] ?|,? (?:to|through|and|or) |, )"
     dated = found.precedes(rf",? (?:{MONTH}|\d|at \d)|{link}{WEEKDAY}") or found.follows(WEEKDAY + link)
+    dated = dated or (found.precedes(",$") and not found.follows(r"[A-Z]\S* "))  # the date is in the next clause
     led = found.follows(r"(?i:\b(?:on|next|last|every|until|by)) ") and not found.precedes(" [A-Z]")
     if found.follows(r"(?i:\bthe) ") or not (dated or led or found[1] in ("Tues", "Thurs", "Fri")):
         return None
@@ -87,6 +92,8 @@ RULES = (
     Rule(r"(?<![\w/-])(\d{4})([-/])(\d\d)\2(\d\d)(?:(T)(?=\d)|(?![\w/]))", _iso),
     Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)(?![\w/])", _numeric),
     Rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/])", _short_numeric),
+    Rule(r"(?<![\w/])(0[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),
+    Rule(r"(?<![\w/])((?:19|20)\d\d)/(\d\d|20\d\d)(?![\w/])", lambda found: f"{_year(found[1])} to {_year(found[2])}"),
     Rule(
         rf"(?<![\w.,:$£€])({_DAY}){_NTH}(?: ?[-–] ?({_DAY}){_NTH})?(?: of |[ -])({MONTH})(?! {_DAY}{_NTH}\b(?!:))",
         _day_month,

@@ -8,7 +8,7 @@ from tts.text.english.spelling import NUMBER, cardinal, digits, fraction, in_pai
 from tts.text.rules import Found, Rule, table
 
 _SCALES = table("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
-_YEAR_LEAD = rf"(?:(?i:\b(?:in|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "
+_YEAR_LEAD = rf"(?:(?i:\b(?:in|by|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "
 _PLURALS = ("people", "men", "women", "children", "feet", "staff")
 _RANGE_START = (
     rf"(?:\d(?:st|nd|rd|th|s|[kKMB]|[%°]\w?| ?[AaPp]\.?[Mm]\.?| ?(?:kg|km|cm|mg|g))?|\b{MONTH}|\b{WEEKDAY}|noon)"
@@ -41,7 +41,7 @@ def _fraction(found: Found) -> str:
     if found[1] and int(top) < int(bottom):
         return mixed(found[1], top, bottom)
     rating = found.follows(r"(?i:\b(?:scor|rat|got|gave|give|grade|mark)\w*)(?: \w+){0,2}:? ")
-    if rating or found.precedes(r" (?:stars|points)") or (top == bottom and top != "50"):
+    if rating or found.precedes(r" (?:stars|points)") or (top == bottom and top not in ("20", "50")):
         words = f"{cardinal(top)} out of {cardinal(bottom)}"
     elif found[0] in ("50/50", "20/20", "9/11"):
         words = f"{cardinal(top)} {cardinal(bottom)}"
@@ -57,7 +57,9 @@ def _year(found: Found) -> str | None:
     word = next_word(found)
     is_plural = word in _PLURALS or (re.fullmatch(r"[a-z]+[^su']s", word) and word not in FUNCTION_WORDS)
     counts = is_plural and not found.follows(r"(?i:\b(?:the|his|her|their|our|its)) |\d ?[-–] ?")
-    is_sum = found.follows(r"[=+×*$-] |(?:^| )-") or found.precedes(r" ?[=+×*]")
+    is_sum = found.follows(
+        r"[=+×*$-] |(?:^| )-|\b(?:total|sum|score|count|answer|population)(?: (?:is|was|of))?:? "
+    ) or found.precedes(r" ?[=+×*]")
     return None if counts or is_sum or not 1100 <= int(found[0]) <= 2099 else in_pairs(found[0])
 
 
@@ -86,10 +88,8 @@ def _short_year(found: Found) -> str:
 
 
 RULES = (
-    Rule(
-        r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})(?:ths?|rds?)?(?<!\d{4}/\d\d)(?![\w/]|\.\d)", _fraction
-    ),
-    Rule(r" ?[-–] ?", _dash, needs="[-–]"),
+    Rule(r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})(?:ths?|rds?)?(?![\w/]|\.\d)", _fraction),
+    Rule(r" ?[-–] ?|(?<=\d)(?:—|--)(?=\d)", _dash, needs="[-–—]"),
     Rule(r"(?<![^\s(\[=:,\"~])[-–](?=[\d\0]|\.\d)", lambda found: "minus " if found.precedes(r"[$£€¥.]?\d") else None),
     Rule(r"(?<![\d.])(\d{1,3}(?:,\d{3})+|\d+)(?i:st|nd|rd|th)\b", lambda found: ordinal(found[1])),
     Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),

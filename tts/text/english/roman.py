@@ -37,12 +37,14 @@ def _numeral(found: Found) -> str | None:
         return cardinal(value)
     if found.follows(rf"\b(?:{_LABELS.upper()}) ") and not found.precedes(" [A-Za-z]"):
         return cardinal(value)
+    if len(numeral) > 1 and found.precedes(r" (?i:century|dynasty|olympiad|corps|congress)"):
+        return ordinal(value)
     if value >= 40:
         return cardinal(value) if len(numeral) >= 4 else None
     if found.follows(rf"\b{_RANKS} (?:[A-Z]\w+ ){{1,2}}"):
         return f"the {ordinal(value)}"
     if found.follows(rf"\b(?:{_RULERS}) ") and not (len(numeral) == 1 and found.precedes(r"\. [A-Z]")):
-        subject = found.follows(r"(?:^|\b(?:of|under|by|when|after) )\w+ ")
+        subject = found.follows(r"(?:^|\b(?:of|under|by|when|after|Then|But|When|After|Under) )\w+ ")
         return f"the {ordinal(value)}" if subject or not pronoun else None
     if numeral in ("II", "III", "IV") and found.follows(r"\b[A-Z][a-z]+ (?:[A-Z]\. )?[A-Z][a-z]+,? "):
         titled = found.follows(r"(?:Wars|Trek|Fantasy|Auto|Fighter|Souls|The \w+) ")

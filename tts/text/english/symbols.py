@@ -50,5 +50,5 @@ RULES = (
     Rule(r"[*/]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),
     Rule(r"~", lambda found: (" to " if found.follows(r"\d") else "about ") if found.precedes(r" ?[$£€]?\d") else None),
-    Rule(r"(?<=\0)\.(?=\0)", lambda _: " point "),
+    Rule(r"(?<=[\w\0])\.(?=\0)", lambda found: " point " if found.precedes(r"\d") else None),
 )

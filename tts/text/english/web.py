@@ -11,6 +11,7 @@ _MARKS = table(
 )
 _ENDINGS = (
     "com|org|net|edu|gov|mil|int|io|ai|co|dev|app|info|biz|tv|fm|ly|gg|xyz|uk|ca|au|de|fr|es|nl|eu|jp|cn|ru|ch|nz|ie|"
+    "store|shop|site|cloud|news|wiki|page|test|se|dk|fi|pl|za|mx|kr|"
     "br|tech|blog|online|example|local|txt|md|pdf|docx?|xlsx?|pptx?|csv|json|ya?ml|toml|xml|html?|css|js|ts|py|rs|sh|"
     "cpp|java|exe|zip|tar|gz|png|jpe?g|gif|svg|mp[34]|wav|log|ini|cfg|conf|env|epub|php"
 )

@@ -1,0 +1,96 @@
+"""Text that arrives in pieces, and properties that hold for any text."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tts.errors import InputError
+from tts.text import Pause, Sentence, TextOptions, read, read_stream
+
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+
+FRAGMENTS = [
+    *" \n\r\t.,!?:-*_`#>|[]()<&\\\"'/$%=~^@…—’½²🙂\0\xad",
+    *[" ", " ", ". ", ", ", "\n\n", "\n- ", "\n1. ", "\n# ", "\n---\n", "```", "word", "Then", "Dr.", "St", "etc."],
+    *["2", "75", "0", "1990", "km", "p.m.", "May", "IV", "[pause 1s]", "[voice a]", "[a b](c)", "<b>", "</p>"],
+    *["<li>", "<td>", "<!--", "-->", "<script>", "</script>", "&amp;", "a.com", "New York", "[^1]"],
+]
+marked_up = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map(lambda parts: "".join(parts) + " end")
+any_options = st.builds(
+    TextOptions,
+    language=st.sampled_from(["en", "en", "de"]),
+    normalize=st.sampled_from([True, True, False]),
+    pronunciations=st.sampled_from([{}, {"New York": "Gotham", "word": "2 words"}]),
+)
+
+
+def flat(items: Iterable[Sentence | Pause]) -> list[object]:
+    return [part for item in items for part in ([item] if isinstance(item, Pause) else item.words)]
+
+
+def test_a_decimal_cut_in_two() -> None:
+    assert [item.spoken for item in read_stream(["It weighs 2.", "75 kilos."])] == [
+        "It weighs two point seven five kilos."
+    ]
+
+
+def test_each_part_comes_before_the_next_piece_is_pulled() -> None:
+    log = []
+
+    def pieces() -> Iterator[str]:
+        for piece in ["Well, ", "the rain stopped, ", "so we left, ", "slowly. ", "Bye."]:
+            log.append(piece)
+            yield piece
+
+    for sentence in read_stream(pieces()):
+        log.append(sentence.ending)
+    assert log == ["Well, ", "the rain stopped, ", "clause", "so we left, ", "slowly. ", "sentence", "Bye.", "sentence"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"), [("[pause 99s]", "60 s"), ("[voice x]", "unknown voice"), ("да " * 20, "Cyrillic")]
+)
+def test_errors_are_raised_when_they_are_met(bad: str, cause: str) -> None:
+    stream = read_stream(["All is well. ", bad], TextOptions(voices=["john"]))
+    assert next(stream).spoken == "All is well."
+    with pytest.raises(InputError, match=cause):
+        next(stream)
+
+
+def test_a_blank_stream_is_refused() -> None:
+    with pytest.raises(InputError, match="blank"):
+        list(read_stream(["", " "]))
+
+
+@quick
+@given(marked_up, st.integers(1, 5), any_options)
+def test_piece_boundaries_make_no_difference(text: str, size: int, options: TextOptions) -> None:
+    in_pieces = list(read_stream([text[at : at + size] for at in range(0, len(text), size)], options))
+    assert in_pieces == list(read_stream([text], options))
+    assert flat(in_pieces) == flat(read(text, options))
+
+
+@quick
+@given(st.lists(st.text(st.characters(), max_size=4) | st.sampled_from(FRAGMENTS), max_size=30), any_options)
+def test_any_text_gives_safe_words_in_order(parts: list[str], options: TextOptions) -> None:
+    text = "".join(parts) + " latin" * 60
+    words = [word for item in read(text, options) if isinstance(item, Sentence) for word in item.words]
+    assert all(0 <= word.start <= word.end <= len(text) for word in words)
+    assert all(first.end <= second.start for first, second in pairwise(words))
+    said = "".join(word.spoken for word in words)
+    assert not {unicodedata.category(character) for character in said} & {"Cc", "Cs"}
+    if options.normalize and options.language == "en":
+        assert not any(character.isdigit() for character in said)
+
+
+@quick
+@given(st.lists(st.from_regex(r'"?(Dr|etc|U\.S|no|[A-Z]?[a-z]{1,6})[.,!?;]?"?( |\n|\n\n)', fullmatch=True), min_size=1))
+def test_splitting_loses_and_reorders_nothing(words: list[str]) -> None:
+    text = "".join(words)
+    read_words = [word for sentence in read(text) for word in sentence.words]
+    assert " ".join(word.written for word in read_words).split() == text.split()
+    assert " ".join(text[word.start : word.end] for word in read_words).split() == text.split()

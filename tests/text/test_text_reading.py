@@ -33,6 +33,7 @@ def spoken(text: str, **options: Any) -> list[str]:
         ("Ten\u00a0miles\tnorth.", ["Ten miles north."]),
         ("Well... I suppose... we wait.", ["Well... I suppose... we wait."]),
         ("7.", ["seven."]),
+        ("Fact.[^1]\n\n[^1]: Source.", ["Fact.", "Source."]),
         ("\x1b[32mAll green\x1b[0m.", ["All green."]),
         ("# Launch 🚀 ✅", ["Launch."]),
         ("[laughs][sighs] Fine.", ["(laughs)(sighs) Fine."]),

@@ -225,8 +225,7 @@ class MarkupScanner(Scanner):
 
     def _link(self) -> bool:
         source = self._source
-        if source.take(r"\[\^\w+\]:?.", 24):  # a footnote mark
-            source.position -= 1
+        if source.take(r"\[\^\w+\]", 24):  # a footnote mark
             return True
         link = source.match(_LINK, LONGEST_MARKUP)
         if not link:

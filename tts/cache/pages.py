@@ -1,0 +1,60 @@
+"""Host-side bookkeeping of the cache's pages: which are free, whose the others are, and which are shared."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+
+import numpy as np
+
+
+class PagePool:
+    """Hands out pages to rows. A shared prefix keeps its pages after its last row, until they are needed."""
+
+    def __init__(self, pages: int, rows: int, blocks: int) -> None:
+        self.null_page = pages  # always zero; it stands in every unused entry of a table
+        self.tables = np.full((rows + 1, blocks), self.null_page)  # the last row serves idle places in a step
+        self._free = list(reversed(range(pages)))  # a stack, so that few pages are ever touched
+        self._own: dict[int, list[int]] = {}
+        self._prefix_of: dict[int, Hashable] = {}
+        self._prefixes: OrderedDict[Hashable, list[int]] = OrderedDict()  # least recently used first
+
+    @property
+    def in_use(self) -> int:
+        """Pages that some row reads."""
+        return self.null_page - len(self._free) - sum(len(self._prefixes[key]) for key in self._unused_prefixes())
+
+    def holds(self, key: Hashable) -> bool:
+        return key in self._prefixes
+
+    def has_room(self, blocks: int, key: Hashable = None) -> bool:
+        attached = len(self._prefixes[key]) if key in self._prefix_of.values() else 0
+        return blocks - attached <= self.null_page - self.in_use
+
+    def reserve(self, row: int, blocks: int, key: Hashable = None, shared_blocks: int = 0) -> list[int]:
+        """Give `row` a table of `blocks` pages, the first `shared_blocks` in common with others of its `key`.
+
+        Returns the pages that are newly taken, and so hold stale values.
+        """
+        self.release(row)
+        if not self.has_room(blocks, key):
+            raise ValueError(f"The cache has no room for {blocks} more pages. Release a row, or give it more pages.")
+        shared = self._prefixes.pop(key, [])
+        while len(self._free) < blocks - len(shared):
+            self._free += self._prefixes.pop(self._unused_prefixes()[0])
+        taken = [self._free.pop() for _ in range(blocks - len(shared))]
+        table = shared + taken
+        self.tables[row, :blocks] = table
+        if key is None:
+            self._own[row] = table
+        else:
+            self._prefixes[key], self._own[row] = table[:shared_blocks], table[shared_blocks:]
+            self._prefix_of[row] = key
+        return taken
+
+    def release(self, row: int) -> None:
+        self._free += reversed(self._own.pop(row, []))
+        self._prefix_of.pop(row, None)
+        self.tables[row] = self.null_page
+
+    def _unused_prefixes(self) -> list[Hashable]:
+        used = set(self._prefix_of.values())
+        return [key for key in self._prefixes if key not in used]

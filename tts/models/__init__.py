@@ -1,0 +1,1 @@
+"""The model families, behind the two protocols in `protocols`."""

@@ -1,6 +1,16 @@
+"""Model files from the Hugging Face hub, with errors that say what to do."""
+
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from huggingface_hub import hf_hub_download
+
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, RevisionNotFoundError
+
+from tts.errors import DownloadError
+
+PROBE_SECONDS = 4
+
 
 @dataclass(frozen=True)
 class HubFile:
@@ -9,5 +19,82 @@ class HubFile:
     revision: str
     sha256: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.path} from {self.repo}"
+
+
+def cached(file: HubFile) -> Path | None:
+    for revision in _revisions(file):
+        if isinstance(path := try_to_load_from_cache(file.repo, file.path, revision=revision), str):
+            return Path(path)
+    return None
+
+
 def fetch(file: HubFile) -> Path:
-    return Path(hf_hub_download(file.repo, file.path, revision=file.revision))
+    """The local copy of `file`. A download shows a progress bar, and a damaged copy is fetched again."""
+    if (path := cached(file)) and _is_whole(file, path):
+        return path
+    if path:
+        discard(path)
+    path = _download(file)
+    if not _is_whole(file, path):
+        discard(path)
+        raise DownloadError(
+            f"{file} arrived with the wrong checksum, and was removed. Start again to fetch it anew; "
+            "if HF_ENDPOINT names a mirror, check that it serves the original file."
+        )
+    return path
+
+
+def discard(path: Path) -> None:
+    """Remove a damaged file from the hub's cache, so that the next start fetches it again."""
+    path.resolve().unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+def _revisions(file: HubFile) -> list[str]:
+    # Some mirrors serve only the main branch. With a checksum, that is as good as the pinned revision.
+    return [file.revision, "main"] if file.sha256 else [file.revision]
+
+
+def _download(file: HubFile) -> Path:
+    for revision in _revisions(file):
+        try:
+            # Ask first: on its own, the download retries an unreachable hub for half a minute.
+            get_hf_file_metadata(hf_hub_url(file.repo, file.path, revision=revision), timeout=PROBE_SECONDS)
+            return Path(hf_hub_download(file.repo, file.path, revision=revision))
+        except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
+            failure = error
+            if not isinstance(error, RevisionNotFoundError) and _status(error) != 404:
+                break
+    raise DownloadError(f"Could not fetch {file}: {_advice(file, failure)}", status=_status(failure)) from failure
+
+
+def _status(error: Exception) -> int | None:
+    return error.response.status_code if isinstance(error, HfHubHTTPError) and error.response is not None else None
+
+
+def _advice(file: HubFile, error: Exception) -> str:
+    if isinstance(error, OfflineModeIsEnabled):
+        return "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that for one start."
+    match _status(error):
+        case 401 | 403 as status:
+            return (
+                f"the hub refused access (HTTP {status}). If https://huggingface.co/{file.repo} asks you to accept "
+                "its terms, do so, then run `hf auth login` or set HF_TOKEN."
+            )
+        case 404:
+            return "the hub does not have it (HTTP 404). If HF_ENDPOINT names a mirror, unset it."
+        case int(status):
+            return f"the hub answered HTTP {status}. Start again in a while."
+    return (
+        f"the download failed or was cut short ({type(error).__name__}). "
+        f"Check the connection and the free space in {constants.HF_HUB_CACHE}, then start again."
+    )
+
+
+def _is_whole(file: HubFile, path: Path) -> bool:
+    if file.sha256 is None:
+        return True
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256

@@ -8,7 +8,7 @@ from piper.phonemize_espeak import EspeakPhonemizer
 
 from tts.models.mini.config import SYMBOLS
 
-PAD, START, END = 0, 1, 2
+PAD, START, END, SPACE = 0, 1, 2, 3
 
 _IDS = {symbol: ids[0] for symbol, ids in DEFAULT_PHONEME_ID_MAP.items() if ids[0] < SYMBOLS}
 

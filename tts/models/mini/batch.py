@@ -1,0 +1,150 @@
+"""The mini model's rows. The network steps them together; each has its own stream through its voice's vocoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tts.audio.pcm import Samples
+from tts.cache import Placement, StaticShiftKVCache
+from tts.layers.attention import run_layers
+from tts.models.mini import config
+from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, WIDTH
+from tts.models.mini.cursor import Cursor
+from tts.models.mini.network import cursor_and_next
+from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.vocoder import VocoderStream
+from tts.models.mini.weights import MiniWeights
+from tts.models.protocols import Piece, Segment
+from tts.models.step import Arrays, Step, StepRunner, device_of
+
+PAGE_SIZE = 32
+STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
+# Steps for each call of the vocoder. A small call is mostly overhead, so only the first few are small.
+VOCODER_STEPS = (4, 3, 6, 12)
+
+
+class MiniStep(Step):
+    network: MiniWeights
+    text: Tensor
+    not_in_step = ("network.vocoders.", "network.speech.context.")
+
+    def __init__(self, network: MiniWeights, rows: int) -> None:
+        super().__init__()
+        device = device_of(network)
+        self.network = network
+        self.cache = StaticShiftKVCache(
+            config.LAYERS, config.WINDOW, rows, config.HEADS, WIDTH // config.HEADS, device,
+            prefix=MAX_PHONEMES, page_size=PAGE_SIZE,
+        )  # fmt: skip
+        # Two places of zeros follow the text: for a cursor that has left it, and for the phoneme after that.
+        self.register_buffer("text", torch.zeros(rows + 1, MAX_PHONEMES + 2, WIDTH, device=device), persistent=False)
+
+    def forward(self, previous: Tensor, controls: Tensor, *where: Tensor) -> Tensor:
+        """previous: [n, 80] latents; controls: [n, 7] voice, timing, stay and four cursor places.
+
+        Returns [n, 96]: this step's latents, and the logits of the next step's timing.
+        """
+        speech, placement = self.network.speech, Placement(*where)
+        under_cursor = self.text[placement.rows[:, None], cursor_and_next(controls[:, 3:])]
+        x = speech.embed_steps(
+            previous[:, None], controls[:, 0], under_cursor[:, None], controls[:, 1:2], controls[:, 2:3]
+        )
+        hidden = speech.decoder.norm(run_layers(speech.decoder, x, self.cache, placement))[:, 0]
+        return torch.cat([speech.latents_out(hidden), speech.timing_out(hidden)], 1)
+
+    def idle_inputs(self, rows: int) -> Arrays:
+        placement = self.cache.place_idle(rows)
+        return np.zeros((rows, STEP_LATENTS), np.float32), np.zeros((rows, 3 + FRAMES_PER_STEP), np.int64), *placement
+
+
+@dataclass
+class _Row:
+    segment: Segment
+    voice: int
+    cursor: Cursor
+    random: np.random.Generator
+    position: int = 0
+    previous: Samples = field(default_factory=lambda: np.zeros(STEP_LATENTS, np.float32))
+    undecoded: list[Samples] = field(default_factory=list)
+    vocoder: VocoderStream = field(default_factory=VocoderStream)
+    vocoder_calls: int = 0
+
+    @property
+    def vocoder_is_due(self) -> bool:
+        wanted = VOCODER_STEPS[min(self.vocoder_calls, len(VOCODER_STEPS) - 1)]
+        return self.cursor.finished or len(self.undecoded) >= wanted
+
+
+class MiniBatch:
+    def __init__(self, network: MiniWeights, rows: int) -> None:
+        self._step = MiniStep(network, rows)
+        self._rows: dict[int, _Row] = {}
+        self.runner = StepRunner(self._step)
+
+    def has_room(self, segment: Segment) -> bool:
+        phonemes = len(segment.prompt.tokens)
+        return self._step.cache.has_room(phonemes + config.WINDOW, pinned=phonemes)
+
+    def admit(self, row: int, segment: Segment) -> None:
+        phonemes = len(segment.prompt.tokens)
+        self._step.cache.reserve(row, phonemes + config.WINDOW, pinned=phonemes)
+        voice = list(PIPER_VOICES).index(segment.voice.key)
+        self._rows[row] = _Row(segment, voice, Cursor(phonemes), np.random.default_rng(segment.seed))
+
+    def needs_own_step(self, row: int) -> bool:
+        return self._rows[row].position == 0 or self._rows[row].vocoder_is_due
+
+    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+        first = self._rows[rows[0]]
+        if first.vocoder_is_due:
+            return {rows[0]: self._vocode(first)}
+        if first.position == 0:
+            self._prefill(rows[0])
+        else:
+            self._decode(rows)
+        return {}
+
+    def release(self, row: int) -> None:
+        self._rows.pop(row, None)
+        self._step.cache.reset(row)
+
+    def _prefill(self, row: int) -> None:
+        """In one go: the longest text takes a few milliseconds."""
+        state, cache, speech = self._rows[row], self._step.cache, self._step.network.speech
+        phonemes, voice = self.runner.to_device([np.array([state.segment.prompt.tokens]), np.array([state.voice])])
+        length = phonemes.shape[1]
+        text = speech.embed_text(phonemes, voice)
+        self._step.text[row, :length], self._step.text[row, length:] = text[0], 0
+        run_layers(speech.decoder, text, cache, cache.place_chunk(row, 0, length))
+        state.position = length
+
+    def _decode(self, rows: Sequence[int]) -> None:
+        states = [self._rows[row] for row in rows]
+        previous = np.stack([state.previous for state in states])
+        controls = np.array([[s.voice, s.cursor.timing, s.cursor.stay, *s.cursor.places] for s in states])
+        outputs = self.runner([previous, controls, *self.runner.place(rows, [s.position for s in states])])
+        for state, output in zip(states, outputs, strict=True):
+            state.previous, logits = output[:STEP_LATENTS], output[STEP_LATENTS:]
+            state.undecoded.append(state.previous)
+            state.position += 1
+            state.cursor.move(
+                int(np.argmax(logits + state.segment.temperature * state.random.gumbel(size=len(logits))))
+            )
+
+    def _vocode(self, state: _Row) -> Piece:
+        network, cursor = self._step.network, state.cursor
+        frames = np.concatenate(state.undecoded).reshape(-1, LATENT_SIZE)
+        if cursor.finished:  # the last step may run on past the end of the text
+            frames = frames[: len(frames) - (cursor.frames - FRAMES_PER_STEP - cursor.starts[-1])]
+        (latents,) = self.runner.to_device([frames])
+        latents = latents @ network.speech.latent_basis[state.voice] + network.speech.latent_mean[state.voice]
+        samples = state.vocoder.push(network.vocoders[state.voice], latents, cursor.finished).cpu().numpy()
+        state.undecoded.clear()
+        state.vocoder_calls += 1
+        if not cursor.finished:
+            return Piece(samples)
+        frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
+        return Piece(samples, last=True, token_starts=tuple(start * frame_seconds for start in cursor.starts))

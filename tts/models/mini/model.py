@@ -1,0 +1,68 @@
+"""The mini model behind the `Model` protocol. Torch is imported only when weights are asked for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from tts.audio.pcm import Samples
+from tts.errors import InputError
+from tts.models.mini import config
+from tts.models.mini.phonemes import phoneme_ids
+from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.words import word_starts
+from tts.models.protocols import Batch, EncodedVoice, Prompt
+
+SECONDS_PER_PHONEME = 0.06
+LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS while speaking
+NO_CLONING = "The mini model has two fixed voices and cannot clone. Use the model `pocket` for that."
+
+
+class MiniModel:
+    name = family = "mini"
+    language = "en"
+    sample_rate = config.SAMPLE_RATE
+    default_voice = "ljspeech"
+    default_temperature = 0.8  # of the timing; a greedy choice lingers in pauses
+    max_tokens = config.MAX_PHONEMES
+    takes_clips = False
+
+    @classmethod
+    def named(cls, config: str) -> Self:
+        if config:
+            raise InputError(f"The mini model has no configuration {config!r}. Use plain `mini`.")
+        return cls()
+
+    def plan(self, text: str) -> Prompt:
+        phonemes = phoneme_ids(text)
+        return Prompt(tuple(phonemes), SECONDS_PER_PHONEME * len(phonemes))
+
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+        return word_starts(words, prompt.tokens)
+
+    def load_network(self, int8: bool = False) -> Any:
+        from tts.models.mini.weights import MiniWeights
+
+        return MiniWeights(int8)
+
+    def open_batch(self, network: Any, rows: int) -> Batch:
+        from tts.models.mini.batch import MiniBatch
+
+        return MiniBatch(network, rows)
+
+    def preset_names(self) -> list[str]:
+        return list(PIPER_VOICES)
+
+    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
+        return EncodedVoice(name, loudness=LOUDNESS[name])
+
+    def encode_file(self, network: Any, path: Path) -> EncodedVoice:
+        raise InputError(NO_CLONING)
+
+    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
+        raise InputError(NO_CLONING)
+
+    def cannot_clone(self, network: Any) -> str | None:
+        return NO_CLONING
+
+    def fingerprint(self, network: Any) -> str:
+        return self.name

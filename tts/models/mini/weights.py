@@ -1,0 +1,31 @@
+"""Loads everything that the mini model speaks with: our network, and Piper's vocoder for each voice."""
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from tts.errors import ModelError
+from tts.layers.precision import round_to_int8
+from tts.models.hub import fetch
+from tts.models.mini.config import WEIGHTS
+from tts.models.mini.network import MiniNetwork
+from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.vocoder import Vocoder, read_decoder_weights
+
+
+class MiniWeights(nn.Module):
+    def __init__(self, int8: bool) -> None:
+        super().__init__()
+        self.speech = MiniNetwork()
+        try:
+            self.speech.load_state_dict(load_file(WEIGHTS))
+        except (OSError, SafetensorError) as error:
+            raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
+        self.vocoders = nn.ModuleList(Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        self.eval().requires_grad_(False)
+        if int8:
+            round_to_int8(self.speech.decoder.layers)
+
+    @property
+    def cached_decoders(self) -> list[nn.Module]:
+        return [self.speech.decoder]

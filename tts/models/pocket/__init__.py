@@ -1,0 +1,1 @@
+"""Kyutai's Pocket TTS, on transformers' modules and our cache."""

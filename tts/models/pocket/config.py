@@ -1,0 +1,136 @@
+"""What differs between Pocket checkpoints, and how a `config.yaml` in Kyutai's format states it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tts.errors import ModelError
+
+SAMPLE_RATE = 24_000
+FRAME_SAMPLES = 1920
+FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES
+LATENT_SIZE = 32
+
+MAX_TOKENS = 50  # Kyutai's own chunk size; on longer text the model skips words
+MAX_VOICE_POSITIONS = 388  # a 30 s clip needs 377
+WINDOW = 672  # a voice, a text and that text's length cap, at their largest
+
+# What the small models set. They are built differently, and we do not run them.
+_SMALL_MODEL_KEYS = (
+    ("flow_lm", "z_dim"),
+    ("flow_lm", "transformer", "attn_dim"),
+    ("flow_lm", "transformer", "num_kv_heads"),
+    ("flow_lm", "transformer", "dim_feedforward"),
+    ("flow_lm", "lookup_table", "rank"),
+    ("mimi", "decoder_seanet"),
+    ("mimi", "decoder_transformer"),
+)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The defaults are those of the 100M models."""
+
+    layers: int = 6
+    width: int = 1024
+    heads: int = 16
+    feed_forward: int = 4096
+    rope_base: float = 10_000.0
+    vocabulary: int = 4000
+    head_layers: int = 6
+    head_width: int = 512
+    head_type: str = "lsd"
+    voice_bos: bool = True
+    voice_latent_size: int = LATENT_SIZE
+    codec_layers: int = 2
+    codec_width: int = 512
+    codec_heads: int = 8
+    codec_feed_forward: int = 2048
+    codec_window: int = 250
+    codec_filters: int = 64
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How text is prepared, and how speech is sampled and ended."""
+
+    replace: Mapping[str, str] = field(default_factory=dict)
+    semicolons_to_commas: bool = False
+    pad_short_text: bool = False
+    capitalize: bool = True
+    end_with_mark: bool = True
+    temperature: float = 0.3
+    end_threshold: float = -4.0
+    tail_frames: int | None = None  # None: by the number of words
+
+
+def parse_config(config: Mapping[str, Any], source: str) -> tuple[Architecture, Rules]:
+    try:
+        _refuse_other_designs(config, source)
+        return _architecture(config["flow_lm"], config["mimi"]), _rules(config)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ModelError(
+            f"{source} is not a Pocket TTS configuration ({type(error).__name__}: {error}). "
+            "Start from one that the pocket-tts package ships."
+        ) from error
+
+
+def _refuse_other_designs(config: Mapping[str, Any], source: str) -> None:
+    def setting(*path: str) -> Any:
+        value: Any = config
+        for key in path[:-1]:
+            value = value[key]
+        return value.get(path[-1])
+
+    fixed = {
+        ("mimi", "sample_rate"): (SAMPLE_RATE,),
+        ("mimi", "frame_rate"): (FRAME_RATE,),
+        ("mimi", "quantizer", "dimension"): (LATENT_SIZE,),
+        ("mimi", "seanet", "ratios"): ([6, 5, 4],),
+        ("mimi", "seanet", "pad_mode"): ("constant",),
+        ("mimi", "transformer", "max_period"): (None, 10_000),
+        ("flow_lm", "flow", "type"): (None, "lsd", "drifting"),
+        ("flow_lm", "lookup_table", "tokenizer"): ("tokenizers",),
+    } | dict.fromkeys(_SMALL_MODEL_KEYS, (None,))
+    for path, allowed in fixed.items():
+        if setting(*path) not in allowed:
+            raise ModelError(
+                f"{source} sets {'.'.join(path)}, as a kind of Pocket model does that Shiftvoice cannot run. "
+                "Use a 100M or 24-layer configuration."
+            )
+
+
+def _architecture(lm: Mapping[str, Any], mimi: Mapping[str, Any]) -> Architecture:
+    backbone, codec = lm["transformer"], mimi["transformer"]
+    return Architecture(
+        layers=int(backbone["num_layers"]),
+        width=int(backbone["d_model"]),
+        heads=int(backbone["num_heads"]),
+        feed_forward=int(backbone["d_model"] * backbone["hidden_scale"]),
+        rope_base=float(backbone["max_period"]),
+        vocabulary=int(lm["lookup_table"]["n_bins"]),
+        head_layers=int(lm["flow"]["depth"]),
+        head_width=int(lm["flow"]["dim"]),
+        head_type=lm["flow"].get("type") or "lsd",
+        voice_bos=bool(lm.get("insert_bos_before_voice")),
+        voice_latent_size=int(mimi.get("inner_dim") or mimi["seanet"]["dimension"]),
+        codec_layers=int(codec["num_layers"]),
+        codec_width=int(codec["d_model"]),
+        codec_heads=int(codec["num_heads"]),
+        codec_feed_forward=int(codec["dim_feedforward"]),
+        codec_window=int(codec["context"]),
+        codec_filters=int(mimi["seanet"]["n_filters"]),
+    )
+
+
+def _rules(config: Mapping[str, Any]) -> Rules:
+    return Rules(
+        replace=dict(config.get("replace_characters") or {}),
+        semicolons_to_commas=bool(config.get("remove_semicolons")),
+        pad_short_text=bool(config.get("pad_with_spaces_for_short_inputs")),
+        capitalize=bool(config.get("capitalize_first_letter", True)),
+        end_with_mark=bool(config.get("append_terminal_punctuation", True)),
+        temperature=float(config.get("default_temperature", Rules.temperature)),
+        end_threshold=float(config.get("default_eos_threshold", Rules.end_threshold)),
+        tail_frames=config.get("model_recommended_frames_after_eos"),
+    )

@@ -1,0 +1,127 @@
+"""Pocket TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors import SafetensorError
+from tokenizers import Tokenizer
+
+from tts.audio.level import active_rms
+from tts.audio.pcm import Samples
+from tts.errors import InputError, ModelError
+from tts.models.pocket import config
+from tts.models.pocket.prompt import prepare
+from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, LANGUAGES
+from tts.models.pocket.sources import FolderSource, HubSource, Source
+from tts.models.protocols import Batch, EncodedVoice, Prompt
+
+log = logging.getLogger(__name__)
+
+SECONDS_PER_TOKEN = 0.22
+NO_ENCODER = (
+    "These are Kyutai's open weights, whose voice encoder is zeroed, so they cannot clone. Accept the terms at "
+    f"https://huggingface.co/{GATED_REPO}, run `hf auth login` or set HF_TOKEN, and start again."
+)
+
+
+class PocketModel:
+    family = "pocket"
+    sample_rate = config.SAMPLE_RATE
+    max_tokens = config.MAX_TOKENS
+    takes_clips = True
+
+    def __init__(self, name: str, source: Source) -> None:
+        self.name, self._source = name, source
+        self.language, usual = LANGUAGES[source.language_name]
+        self.default_temperature = source.rules.temperature
+        if not (presets := source.preset_names()):
+            raise ModelError(f"{name} has no voices. Put at least one NAME.safetensors under embeddings/.")
+        self.default_voice = usual if usual in presets else presets[0]
+
+    @classmethod
+    def named(cls, config: str) -> Self:
+        name = "pocket" if config in ("", DEFAULT_CONFIG) else f"pocket:{config}"
+        return cls(name, HubSource(config or DEFAULT_CONFIG))
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        return cls(str(folder.resolve()), FolderSource(folder.resolve()))
+
+    def plan(self, text: str) -> Prompt:
+        prepared, tail = prepare(text, self._source.rules)
+        tokens = self._tokenizer.encode(prepared).ids
+        return Prompt(tuple(tokens), SECONDS_PER_TOKEN * len(tokens), tail)
+
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+        return None
+
+    def load_network(self, int8: bool = False) -> Any:
+        self.plan("")  # the small file first: where the hub is out of reach, that shows at once
+        file = self._source.weights()
+        from tts.models.pocket.network import PocketNetwork
+
+        return PocketNetwork(self._source.architecture, self._read(file), str(file), int8)
+
+    def open_batch(self, network: Any, rows: int) -> Batch:
+        from tts.models.pocket.batch import PocketBatch
+
+        return PocketBatch(network, rows, self._source.rules.end_threshold)
+
+    def preset_names(self) -> list[str]:
+        return self._source.preset_names()
+
+    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
+        tensors = self._read(self._source.preset(name))
+        return self._encode_export(network, tensors, name, self._source.vouches_for_presets)
+
+    def encode_file(self, network: Any, path: Path) -> EncodedVoice:
+        from safetensors.torch import load_file
+
+        try:  # not through the source, which may remove what it cannot read
+            return self._encode_export(network, load_file(path), path.stem, vouched=False)
+        except SafetensorError as error:
+            raise InputError(f"{path.name} is not a voice that pocket-tts exported. Export it again.") from error
+
+    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
+        from tts.models.pocket.voice_state import from_clip
+
+        if reason := self.cannot_clone(network):
+            raise InputError(reason)
+        return EncodedVoice.of(from_clip(network, clip), active_rms(clip, self.sample_rate))
+
+    def cannot_clone(self, network: Any) -> str | None:
+        return None if network.can_clone else NO_ENCODER
+
+    def fingerprint(self, network: Any) -> str:
+        parts = (network.backbone.embed_tokens.weight[:8], network.backbone.norm.weight, network.latent_std)
+        return hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).hexdigest()[:16]
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        file = self._source.tokenizer()
+        try:
+            return Tokenizer.from_file(str(file))
+        except Exception as error:  # the library raises nothing narrower
+            self._source.reject(file, error)
+
+    def _read(self, file: Path) -> Any:
+        from safetensors.torch import load_file
+
+        try:
+            return load_file(file)
+        except SafetensorError as error:
+            self._source.reject(file, error)
+
+    def _encode_export(self, network: Any, tensors: Any, name: str, vouched: bool) -> EncodedVoice:
+        from tts.models.pocket import voice_state
+
+        state = voice_state.from_export(network, tensors, name)
+        if not voice_state.belongs_to(network, state):
+            if not vouched:
+                raise voice_state.made_for_another_model(name)
+            log.warning("Kyutai's voice %s does not seem to come from these weights; its speech may not end.", name)
+        return EncodedVoice.of(state)

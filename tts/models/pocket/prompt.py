@@ -1,0 +1,42 @@
+"""Text as Pocket was trained to see it, and the limits that follow from its length."""
+
+import math
+import re
+
+from tts.models.pocket.config import FRAME_RATE, Rules
+
+FINAL_MARKS = tuple(".!?…")
+WEAK_MARKS = ",;:-–— "
+CLOSING = "\"'”’)]» "
+SHORT_WORDS = 4
+
+
+def prepare(text: str, rules: Rules) -> tuple[str, int]:
+    """The text to tokenize, and the frames to keep from the end-of-speech signal on."""
+    text = " ".join(text.translate(str.maketrans(dict(rules.replace))).split())
+    if rules.replace:  # a dropped quote can leave a comma straight after a question mark
+        text = re.sub(r"(?<=[.!?…]) ?[,;:]", "", text)
+    if rules.semicolons_to_commas:
+        text = text.replace(";", ",")
+    tail = rules.tail_frames or (5 if len(text.split()) <= SHORT_WORDS else 3)
+    if rules.capitalize:
+        text = text[:1].upper() + text[1:]
+    if rules.end_with_mark:
+        text = _as_sentence(text)
+    if rules.pad_short_text and len(text.split()) <= SHORT_WORDS:
+        text = " " * 8 + text
+    return text, tail
+
+
+def frame_cap(tokens: int) -> int:
+    """Time for three tokens a second and two seconds more: slower than any voice, but an end to babble."""
+    return math.ceil((tokens / 3 + 2) * FRAME_RATE)
+
+
+def _as_sentence(text: str) -> str:
+    body = text.rstrip(CLOSING)
+    if not body or body.endswith(FINAL_MARKS):
+        return text
+    if body[-1] in WEAK_MARKS:
+        return f"{body.rstrip(WEAK_MARKS)}.{text[len(body) :].strip()}"
+    return f"{text}."

@@ -1,0 +1,113 @@
+"""Where a Pocket checkpoint's files come from: the hub, or a folder."""
+
+import logging
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+import yaml
+
+from tts.errors import DownloadError, InputError, ModelError
+from tts.models import hub
+from tts.models.hub import HubFile
+from tts.models.pocket.config import Architecture, Rules, parse_config
+from tts.models.pocket.releases import GATED_REPO, LANGUAGES, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
+from tts.voices.manifests import manifests
+
+log = logging.getLogger(__name__)
+
+
+class Source(Protocol):
+    architecture: Architecture
+    rules: Rules
+    language_name: str  # a key of LANGUAGES
+    vouches_for_presets: bool  # whether they are known to belong to these weights
+
+    def weights(self) -> Path: ...
+
+    def tokenizer(self) -> Path: ...
+
+    def preset_names(self) -> list[str]: ...
+
+    def preset(self, name: str) -> Path: ...
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        """Raise for a file that cannot be read, having done what helps the next start."""
+
+
+class HubSource:
+    vouches_for_presets = True
+
+    def __init__(self, config: str) -> None:
+        if config not in RELEASES:
+            raise InputError(f"Shiftvoice has no Pocket configuration {config!r}. It runs: {', '.join(RELEASES)}.")
+        self._folder, self._release = f"languages/{config}", RELEASES[config]
+        self.architecture, self.rules = self._release.architecture, self._release.rules
+        self.language_name = config.split("_")[0]
+
+    def weights(self) -> Path:
+        """The gated file, which can clone, if the user has access. Otherwise the open one."""
+        path = f"{self._folder}/model.safetensors"
+        ungated = HubFile(OPEN_REPO, path, REVISIONS[self._release.open])
+        try:
+            return hub.fetch(HubFile(GATED_REPO, path, REVISIONS[self._release.gated]))
+        except DownloadError as error:
+            if error.status not in (401, 403, 404) and hub.cached(ungated) is None:
+                raise
+            log.info("Using Pocket's open weights, which cannot clone. %s", error)
+        return hub.fetch(ungated)
+
+    def tokenizer(self) -> Path:
+        owner = self._release.tokenizer_of
+        folder = f"{self._folder}/" if owner is None else owner and f"languages/{owner}/"
+        return hub.fetch(HubFile(OPEN_REPO, f"{folder}tokenizer.json", REVISIONS[self._release.tokenizer]))
+
+    def preset_names(self) -> list[str]:
+        return [voice.name for voice in manifests().values() if voice.model == "pocket"]
+
+    def preset(self, name: str) -> Path:
+        return hub.fetch(HubFile(OPEN_REPO, f"{self._folder}/embeddings/{name}.safetensors", VOICES_REVISION))
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        hub.discard(file)
+        raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")
+
+
+class FolderSource:
+    """`config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
+
+    vouches_for_presets = False
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, file = folder, folder / "config.yaml"
+        try:
+            config = yaml.safe_load(file.read_bytes())
+        except (OSError, yaml.YAMLError) as error:
+            raise ModelError(f"Cannot read {file} ({error}). A model's folder needs a Pocket config.yaml.") from error
+        self.architecture, self.rules = parse_config(config, str(file))
+        self._weights = str(config.get("weights_path") or "model.safetensors")
+        self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
+        hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
+        self.language_name = next((name for hint in hints for name in LANGUAGES if name in hint), "english")
+
+    def weights(self) -> Path:
+        return self._find(self._weights)
+
+    def tokenizer(self) -> Path:
+        return self._find(self._tokenizer)
+
+    def preset_names(self) -> list[str]:
+        return sorted(file.stem for file in (self._folder / "embeddings").glob("*.safetensors"))
+
+    def preset(self, name: str) -> Path:
+        return self._find(f"embeddings/{name}.safetensors")
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again; pickles are never read.")
+
+    def _find(self, named: str) -> Path:
+        """The folder's own copy comes first, so that a folder can be moved though its config holds full paths."""
+        name = Path(named.rpartition("@")[0] if named.startswith("hf://") and "@" in named else named).name
+        for path in (self._folder / name, self._folder / named):
+            if path.is_file():
+                return path
+        raise ModelError(f"{self._folder} lacks {named}. Put that file there.")

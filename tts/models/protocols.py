@@ -1,0 +1,116 @@
+"""What the engine needs from a model family. Latents and stop rules stay behind these."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from numpy.typing import NDArray
+
+from tts.audio.pcm import Samples
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from tts.models.step import StepRunner
+
+
+@dataclass(frozen=True)
+class EncodedVoice:
+    """A voice as one model takes it. Plain arrays, so that it can be sent to a ZeroGPU worker."""
+
+    key: str  # equal for equal voices
+    state: NDArray[Any] | None = field(default=None, compare=False, repr=False)
+    loudness: float | None = None  # its usual RMS while speaking, where that is known
+
+    @classmethod
+    def of(cls, state: NDArray[Any], loudness: float | None = None) -> Self:
+        return cls(hashlib.sha256(state.data).hexdigest(), state, loudness)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: tuple[int, ...]
+    expected_seconds: float
+    tail_steps: int = 0  # steps to run on after the model signals the end
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A sentence or clause that fits the cache. Its speech depends on nothing outside it."""
+
+    prompt: Prompt
+    voice: EncodedVoice
+    seed: tuple[int, int]  # the request's seed, and the segment's place in the request
+    temperature: float
+    text_end: int = field(default=0, compare=False)  # how far into the request's text it reaches
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The next samples of one segment."""
+
+    samples: Samples
+    last: bool = False
+    capped: bool = False  # the length cap ended the segment, not the model
+    token_starts: tuple[float, ...] = ()  # on the last piece, if the model knows: seconds into the segment
+
+
+class Batch(Protocol):
+    """Owns every mutable tensor. One thread calls it."""
+
+    runner: StepRunner
+
+    def has_room(self, segment: Segment) -> bool: ...
+
+    def admit(self, row: int, segment: Segment) -> None:
+        """Give `segment` a free row. This is quick: the work on its text is done in steps."""
+
+    def needs_own_step(self, row: int) -> bool:
+        """Whether the row's next work, such as a part of its prefill, cannot be shared with other rows."""
+
+    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+        """Advance one row that needs its own step, or several that do not. Not every step gives audio."""
+
+    def release(self, row: int) -> None: ...
+
+
+class Model(Protocol):
+    """A model's rules and files. Making one loads no weights and imports no torch."""
+
+    name: str  # as `tts.load` takes it
+    family: str  # as voice manifests name it
+    language: str
+    sample_rate: int
+    default_voice: str
+    default_temperature: float
+    max_tokens: int  # of one segment's prompt
+    takes_clips: bool  # whether its design can clone at all
+
+    def plan(self, text: str) -> Prompt: ...
+
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+        """The token at which each word starts, and one more for the end, if the model times its tokens."""
+
+    def load_network(self, int8: bool = False) -> nn.Module:
+        """The weights in float32 on the CPU, fetched on first use. `int8` rounds those of the backbone."""
+
+    def open_batch(self, network: nn.Module, rows: int) -> Batch: ...
+
+    def preset_names(self) -> list[str]: ...
+
+    def encode_preset(self, network: nn.Module, name: str) -> EncodedVoice: ...
+
+    def encode_file(self, network: nn.Module, path: Path) -> EncodedVoice:
+        """A voice that the model's own tools exported."""
+
+    def encode_clip(self, network: nn.Module, clip: Samples) -> EncodedVoice: ...
+
+    def cannot_clone(self, network: nn.Module) -> str | None:
+        """Why `encode_clip` would refuse, and what to do about it."""
+
+    def fingerprint(self, network: nn.Module) -> str:
+        """Tells checkpoints apart, since an encoded voice fits only the one that made it."""

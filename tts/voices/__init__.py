@@ -1,0 +1,1 @@
+"""Voices: the built-in catalogue, those that users save, and clones that stay private."""

@@ -1,0 +1,137 @@
+"""Turns a voice's name into what the model takes, and makes new voices from clips."""
+
+import logging
+import re
+import secrets
+import threading
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any
+
+import soxr
+from cachetools import LRUCache
+
+from tts.audio.clips import Clip, read_clip
+from tts.audio.level import active_rms
+from tts.errors import InputError
+from tts.models.protocols import EncodedVoice
+from tts.voices import saved
+from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
+from tts.voices.manifests import Voice, manifests
+
+log = logging.getLogger(__name__)
+
+ENCODED_BYTES = 256 * 2**20  # a 10 s voice takes 6 MB, and 24 MB for a 24-layer model
+PRIVATE_CLIPS = 100  # of at most 3 MB each; past this, the clone that was used longest ago is forgotten
+PRIVATE_PREFIX = "clone-"
+NAME = re.compile(r"\w[\w.-]{0,59}")
+
+
+class VoiceLibrary:
+    """Safe to share between threads. `network` gives the model's weights as they are now."""
+
+    def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
+        self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
+        self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
+        self._private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
+        self._lock = threading.Lock()  # over the two caches
+        self._encoding = threading.Lock()  # one at a time, since each takes every core
+
+    def cannot_clone(self) -> str | None:
+        return self._model.cannot_clone(self._network())
+
+    def encoded(self, name: object) -> EncodedVoice:
+        if not isinstance(name, str):
+            raise self.catalogue.unknown(name)
+        with self._lock:
+            clip = self._private.get(name)
+        if clip is not None:
+            return self._cached(name, lambda: self._model.encode_clip(self._network(), clip.samples))
+        if self._model.takes_clips and (file := self.catalogue.files().get(name)):
+            stat = file.stat()
+            return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
+        if name in self._model.preset_names():
+            return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
+        if name.startswith(PRIVATE_PREFIX):
+            raise InputError("That cloned voice has expired, or was made for another model. Clone the clip again.")
+        raise self.catalogue.unknown(name)
+
+    def clone(self, source: bytes | Path, name: str | None = None) -> Voice:
+        """With a name, the voice is saved. Without, it gets one that cannot be guessed, and is never listed."""
+        if name is not None:
+            _check_name(name)
+        if reason := self.cannot_clone():
+            raise InputError(reason)
+        clip = read_clip(source, self._model.sample_rate)
+        if name is None:
+            name = PRIVATE_PREFIX + secrets.token_hex(16)
+            with self._lock:
+                self._private[name] = clip
+            self.encoded(name)
+        else:
+            self._save(clip, name)
+        return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+
+    def _save(self, clip: Clip, name: str) -> None:
+        with self._encoding:
+            state = self._model.encode_clip(self._network(), clip.samples).state
+        assert state is not None
+        folder = self.catalogue.folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make {folder}: {error.strerror}. Set TTS_VOICES_DIR to another.") from error
+        saved.write_voice(
+            folder / (name + saved.SUFFIX), saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder())
+        )
+
+    def _encoder(self) -> str:
+        return f"{self._model.family} {self._model.fingerprint(self._network())} {self._precision}"
+
+    def _encode_file(self, file: Path) -> EncodedVoice:
+        model, network = self._model, self._network()
+        if file.suffix.lower() == EXPORT_SUFFIX:
+            return model.encode_file(network, file)
+        if file.suffix.lower() != saved.SUFFIX:
+            try:
+                clip = read_clip(file, model.sample_rate)
+            except InputError as error:
+                raise InputError(f"The voice {file.name} cannot be used. {error}") from error
+            if clip.notice:
+                log.warning("%s: %s", file.name, clip.notice)
+            return model.encode_clip(network, clip.samples)
+        voice = saved.read_voice(file)
+        if voice.encoded_by == self._encoder():
+            return EncodedVoice.of(voice.state, active_rms(voice.clip, voice.sample_rate))
+        if reason := self.cannot_clone():
+            raise InputError(
+                f"The voice {file.stem!r} was saved with other weights, and must be encoded again. {reason}"
+            )
+        same_rate = voice.sample_rate == model.sample_rate
+        return model.encode_clip(
+            network, voice.clip if same_rate else soxr.resample(voice.clip, voice.sample_rate, model.sample_rate)
+        )
+
+    def _cached(self, key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
+        def look_up() -> EncodedVoice | None:
+            with self._lock:
+                return self._encoded.get(key)
+
+        if voice := look_up():
+            return voice
+        with self._encoding:
+            voice = look_up() or encode()
+            with self._lock:
+                self._encoded[key] = voice
+        return voice
+
+
+def _size(voice: EncodedVoice) -> int:
+    return 1 if voice.state is None else voice.state.nbytes
+
+
+def _check_name(name: str) -> None:
+    if not NAME.fullmatch(name) or name.startswith(PRIVATE_PREFIX):
+        raise InputError(f"{name!r} cannot name a voice. Use up to 60 letters, digits, dots, dashes and underscores.")
+    if name in manifests():
+        raise InputError(f"{name!r} is a built-in voice. Choose another name.")

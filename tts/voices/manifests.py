@@ -1,0 +1,43 @@
+"""The built-in voices, each described by a small file in `voices/`."""
+
+import functools
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tts.settings import CHECKOUT_VOICES
+
+INSTALLED_VOICES = Path(__file__).with_name("builtin")  # where a wheel puts `voices/`
+
+
+@dataclass(frozen=True)
+class Voice:
+    name: str
+    model: str  # the family that speaks it
+    language: str = ""
+    licence: str = ""
+    credit: str = ""
+    source: str = ""
+    commercial: bool = True
+    built_in: bool = True
+    notice: str | None = None  # from cloning, such as that the clip was trimmed
+
+    @property
+    def label(self) -> str:
+        """The name for a list, with what a user must know before choosing it."""
+        notes = [self.language, "" if self.commercial else "non-commercial", "" if self.built_in else "cloned"]
+        return f"{self.name} ({', '.join(filter(None, notes))})" if any(notes) else self.name
+
+    def listing(self) -> dict[str, Any]:
+        """For an API. Clients show `name` and send `id`."""
+        facts = {key: getattr(self, key) for key in ("model", "language", "licence", "credit", "source", "commercial")}
+        return {"id": self.name, "name": self.label, **facts}
+
+
+@functools.cache
+def manifests() -> Mapping[str, Voice]:
+    folder = INSTALLED_VOICES if any(INSTALLED_VOICES.glob("*.toml")) else CHECKOUT_VOICES
+    files = sorted(folder.glob("*.toml"))
+    return {file.stem: Voice(file.stem, **tomllib.loads(file.read_text(encoding="utf-8-sig"))) for file in files}

@@ -1,0 +1,29 @@
+"""Replays a step's kernels as one CUDA graph."""
+
+import torch
+from torch import Tensor
+
+from tts.models.step import StepFunction, StepRunner
+
+
+def as_cuda_graph(step: StepFunction, runner: StepRunner, size: int) -> StepFunction:
+    """Call this on the thread that will use the result. Capturing runs only idle rows, so it disturbs nobody."""
+    fixed = runner.to_device(runner.step.idle_inputs(size))
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):  # first calls allocate and load kernels, which a capture may not
+        for _ in range(2):
+            step(*fixed)
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        output = step(*fixed)
+
+    def replay(*inputs: Tensor) -> Tensor:
+        for target, source in zip(fixed, inputs, strict=True):
+            target.copy_(source)
+        graph.replay()
+        return output
+
+    replay.step = step  # type: ignore[attr-defined]  # the graph points into its kernels
+    return replay

@@ -1,0 +1,92 @@
+"""What runs inside a ZeroGPU call. The worker is a fork, so nothing that it changes reaches the parent."""
+
+import math
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+
+from torch import nn
+
+from tts.engine.aot import compile_step, load_step
+from tts.engine.builder import Target
+from tts.engine.drivers import InlineDriver
+from tts.engine.job import Job
+from tts.engine.runtime import open_engine, target_for
+from tts.engine.selfcheck import SelfCheck
+from tts.models.protocols import Model, Piece, Segment
+from tts.models.registry import open_model
+from tts.models.step import StepRunner, device_of
+from tts.settings import Settings
+
+# Seconds of GPU time. They are generous guesses for the eager step, and have not been measured on a GPU.
+START_SECONDS = 4.0  # a fresh worker starts CUDA and copies the weights in
+ALONE_COST = 0.25  # for a second of speech in a row of its own
+BATCHED_COST = 0.08
+MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day
+BUILD_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Order:
+    """One call's work: segments to speak, or a batch size to compile and check."""
+
+    model: str
+    segments: tuple[Segment, ...] = ()
+    speed: float = 1.0
+    compiled: tuple[int, ...] = ()  # the sizes whose packages have passed their check
+    build: int | None = None
+
+    @property
+    def seconds(self) -> int:
+        if self.build:
+            return BUILD_SECONDS
+        lengths = [segment.prompt.expected_seconds for segment in self.segments]
+        return gpu_seconds(max(lengths, default=0.0), sum(lengths))
+
+
+def gpu_seconds(longest: float, total: float) -> int:
+    """The duration to ask for, given the seconds of speech in the longest segment and in all."""
+    return math.ceil(START_SECONDS + ALONE_COST * longest + BATCHED_COST * (total - longest))
+
+
+class GpuWorker:
+    def __init__(self, settings: Settings, model: Model) -> None:
+        """Make this on the main thread, before launch: only there does `spaces` take weights into its care."""
+        self._settings = settings
+        self._networks = {model.name: self._target(model).load_network(model)}
+        self._drivers: dict[str, InlineDriver] = {}
+
+    def sizes(self, model: Model) -> Iterable[int]:
+        return self._target(model).build_order
+
+    def run(self, order: Order) -> Generator[Piece, None, None]:
+        model = open_model(order.model)
+        target = self._target(model)
+        if order.model not in self._drivers:  # state is made here, since views do not survive the move to the GPU
+            tuned = target.tuned_layers(self._network(model))
+            self._drivers[order.model] = InlineDriver(open_engine(model, tuned, target))
+        driver = self._drivers[order.model]
+        runner = driver.engine.batch.runner
+        if order.build:
+            self._build(model, runner, order.build)
+            return
+        for size in set(order.compiled) - set(runner.compiled):
+            runner.compiled[size] = load_step(runner, target.artifacts.package(runner.step, size, target.threads))
+        yield from driver.run(Job(order.segments, order.speed))
+
+    def _target(self, model: Model) -> Target:
+        return target_for(model, self._settings, "cuda")
+
+    def _network(self, model: Model) -> nn.Module:
+        if model.name not in self._networks:  # one that a visitor chose after launch
+            device = device_of(next(iter(self._networks.values())))
+            self._networks[model.name] = model.load_network().to(device)
+        return self._networks[model.name]
+
+    def _build(self, model: Model, runner: StepRunner, size: int) -> None:
+        target, plain = self._target(model), self._network(model)
+        package = target.artifacts.package(runner.step, size, target.threads)
+        package.parent.mkdir(parents=True, exist_ok=True)
+        if not package.exists():
+            compile_step(runner, size, package)
+        check = SelfCheck(model, plain, model.encode_preset(plain, model.default_voice), target)
+        check.verify_package(runner.step.network, size, package, lambda each: load_step(each, package))

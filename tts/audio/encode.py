@@ -46,6 +46,12 @@ class Encoder:
                 self._compressor.finish()
         return self._outbox.take()
 
+    def stream(self, chunks: Iterable[Samples]) -> Iterator[bytes]:
+        """The whole stream, in parts that are not empty."""
+        yield from filter(None, map(self.encode, chunks))
+        if rest := self.finish():
+            yield rest
+
     def _write(self, samples: Samples) -> None:
         (self._compressor or self._outbox).write(to_pcm16(samples))
 
@@ -100,10 +106,9 @@ def _pcm_blocks(chunks: Iterable[Samples], source_rate: int, rate: int) -> Itera
 
 
 def _write_live(chunks: Iterable[Samples], file: BinaryIO, encoder: Encoder) -> None:
-    for chunk in chunks:
-        file.write(encoder.encode(chunk))
+    for data in encoder.stream(chunks):
+        file.write(data)
         file.flush()
-    file.write(encoder.finish())
 
 
 def _write_compressed(blocks: Iterable[bytes], compressor: Compressor) -> None:

@@ -35,12 +35,20 @@ class AlphabetTally:
                 "Translate it or write it in Latin letters."
             )
 
+    @property
+    def notice(self) -> str | None:
+        """For a text that passes `check`, but has some words that will not be spoken."""
+        return (
+            f"Words in {self._script} script are left out: the voices read only the Latin alphabet."
+            if self._foreign
+            else None
+        )
 
-def check_alphabet(text: str) -> None:
+
+def tally_alphabet(text: str) -> AlphabetTally:
     """A long text is judged by evenly spread samples, so that its first sentence need not wait."""
-    if text.isascii():
-        return
     tally = AlphabetTally()
-    for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):
-        tally.add(text[start : start + _SAMPLE])
-    tally.check()
+    if not text.isascii():
+        for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):
+            tally.add(text[start : start + _SAMPLE])
+    return tally

@@ -1,7 +1,9 @@
 """Turns the bytes of a text file into text, whichever usual encoding they are in."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tts.errors import InputError
@@ -43,10 +45,34 @@ def decode_text(data: bytes) -> str:
             raise InputError("The file is cut short or damaged. Save it again as UTF-8 text.") from error
         text = _decode_legacy(data)
     text = text.rstrip("\0\x1a")  # padding, and the end mark of DOS
-    sample = text[:_SAMPLE]
+    _refuse_binary(text[:_SAMPLE])
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_stream(blocks: Iterable[bytes]) -> Iterator[str]:
+    """`decode_text` for a pipe. The first block decides the encoding, and bytes that are not UTF-8 are Windows-1252."""
+    codecs.register_error("cp1252", _as_cp1252)
+    decoder = None
+    for block in blocks:
+        if decoder is None:
+            encoding = _encoding(block)
+            errors = "cp1252" if encoding.startswith("utf-8") else "replace"
+            decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+        text = decoder.decode(block)
+        _refuse_binary(text)
+        yield text
+    if decoder:
+        yield decoder.decode(b"", final=True)
+
+
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+def _refuse_binary(sample: str) -> None:
     if len(re.findall(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ue000-\uf8ff\ufffd]", sample)) > 1 + len(sample) // 50:
         raise InputError(_BINARY)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _encoding(data: bytes) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tts.errors import InputError
-from tts.text.alphabet import AlphabetTally, check_alphabet
+from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
 from tts.text.markup import MarkupScanner
 from tts.text.options import LANGUAGES, TextOptions
@@ -27,7 +27,7 @@ def read(text: str, options: TextOptions = DEFAULTS) -> Iterator[Sentence | Paus
     """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call."""
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
-    check_alphabet(text)
+    tally_alphabet(text).check()
     checker = TagChecker(options.voices)
     for tag in tags_in(text):
         checker.check(tag)

@@ -1,0 +1,109 @@
+"""`shiftvoice say`."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tts.audio.captions import caption_format_of, render_captions
+from tts.audio.encode import Encoder, check_output, format_of, save
+from tts.audio.pcm import Samples
+from tts.audio.tempo import check_speed
+from tts.errors import InputError
+from tts.files import atomic_write
+from tts.models.registry import open_for_text
+from tts.planning import Line, choose_seed, plan_lines
+from tts.settings import Settings
+from tts.speech import Chunk, MarkSpool
+from tts.synthesizer import Synthesizer, text_options
+from tts.text.documents import read_document
+from tts.text.encoding import decode_stream
+from tts.voices.catalogue import Catalogue
+
+LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
+PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+
+
+def say(args: argparse.Namespace, settings: Settings) -> None:
+    text = _text(args)
+    if args.dry_run:
+        _print_segments(text, args, settings)
+        return
+    # What can be refused without the model is refused before it loads.
+    to_pipe = args.output == "-"
+    format = args.format or ("wav" if to_pipe else format_of(args.output))
+    check_output(format, args.sample_rate)
+    check_speed(args.speed)
+    seed = choose_seed(args.seed)
+    captions = args.captions and caption_format_of(args.captions)
+    if to_pipe and sys.stdout.isatty():
+        raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
+
+    with ExitStack() as stack:
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+        stack.callback(signal.signal, signal.SIGTERM, earlier)
+        caption_file = captions and stack.enter_context(atomic_write(args.captions))
+        synthesizer = stack.enter_context(Synthesizer.open(settings))
+        speech = synthesizer.stream(
+            text, args.voice, seed, args.temperature,
+            speed=args.speed, normalize=args.normalize, pronunciations=args.pronunciations,
+        )  # fmt: skip
+        length = len(text) if isinstance(text, str) else 0
+        if length >= LONG_TEXT:
+            synthesizer.warm_up(wait=False)
+        marks = stack.enter_context(MarkSpool())
+        samples = _watched(marks.passing(speech) if captions else speech, length)
+        if to_pipe:
+            _pipe(samples, Encoder(format, speech.sample_rate, args.sample_rate))
+        else:
+            save(samples, args.output, speech.sample_rate, format, args.sample_rate)
+            print(f"Wrote {args.output} ({Path(synthesizer.model.name).name}, seed {seed})", file=sys.stderr)
+        if caption_file:
+            caption_file.writelines(part.encode() for part in render_captions(marks, captions))
+
+
+def _text(args: argparse.Namespace) -> str | Iterator[str]:
+    if args.text not in (None, "-") and args.file:
+        raise InputError("Give a text or --file, not both.")
+    if args.file and str(args.file) != "-":
+        return read_document(args.file)
+    if args.text not in (None, "-"):
+        return str(args.text)
+    if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):
+        raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
+    # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
+    raw = sys.stdin.buffer.raw  # type: ignore[attr-defined]
+    return decode_stream(iter(lambda: raw.read(65536), b""))
+
+
+def _print_segments(text: str | Iterator[str], args: argparse.Namespace, settings: Settings) -> None:
+    model = open_for_text(settings.model)
+    options = text_options(Catalogue(model, settings.voices_dir), args.normalize, args.pronunciations)
+    for line in plan_lines(model, text, options):
+        if isinstance(line, Line):
+            print(line.sentence.spoken, flush=not isinstance(text, str))
+
+
+def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
+    """Shows notices, and a progress bar once the work has taken a while."""
+    seldom = 0.2 if sys.stderr.isatty() else 10  # seconds between updates; a log should not fill up with them
+    with tqdm(
+        total=length, disable=not length, delay=3, mininterval=seldom, smoothing=0.05, bar_format=PROGRESS
+    ) as bar:
+        for chunk in chunks:
+            for notice in chunk.notices:
+                bar.write(notice, sys.stderr)
+            if chunk.span and length:
+                bar.update(chunk.span[0] - bar.n)
+            yield chunk.samples
+        bar.update(length - bar.n)
+
+
+def _pipe(chunks: Iterable[Samples], encoder: Encoder) -> None:
+    for data in encoder.stream(chunks):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,37 @@
+"""The HTTP and WebSocket routes, as an application that needs no page."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from tts.errors import ShiftvoiceError
+from tts.web.api import listings, realtime, speech, text_socket
+from tts.web.problems import problem_of
+from tts.web.service import Service
+
+PATHS = ("/v1", "/health", "/metrics", "/docs", "/openapi.json")  # all that the application serves lies under these
+
+
+def build_api(service: Service) -> FastAPI:
+    api = FastAPI(title="Shiftvoice", version=_version(), redoc_url=None, redirect_slashes=False)
+    api.state.service = service
+    for kind in (RequestValidationError, HTTPException, ShiftvoiceError):
+        api.add_exception_handler(kind, _answer_error)
+    for module in (speech, listings, realtime, text_socket):
+        api.include_router(module.router)
+    return api
+
+
+async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        request.app.state.service.metrics.errors.labels("input").inc()
+    return problem_of(error).response()
+
+
+def _version() -> str:
+    try:
+        return version("shiftvoice")
+    except PackageNotFoundError:  # a Space runs from its files
+        return "unreleased"

@@ -1,0 +1,104 @@
+"""`POST /v1/audio/speech`."""
+
+import asyncio
+import base64
+import json
+import logging
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.types import Receive, Scope, Send
+
+from tts.audio.formats import FORMATS
+from tts.web.api.encoded import EncodedSpeech
+from tts.web.api.options import SpeechOptions
+from tts.web.call import MAX_CHARACTERS, Call, until_first
+from tts.web.problems import ErrorBody, problem_of
+from tts.web.service import Service
+
+log = logging.getLogger(__name__)
+router = APIRouter()
+
+EVENT_STREAM = "text/event-stream"
+AUDIO_TOKENS_PER_SECOND = 20  # only for `usage`, which some clients insist on
+
+
+class SpeechRequest(SpeechOptions):
+    input: str = Field(description=f"At most {MAX_CHARACTERS:,} characters.", examples=["Hello there."])
+    stream_format: Literal["audio", "sse"] | None = None
+
+
+@router.post(
+    "/v1/audio/speech",
+    response_class=Response,
+    responses={
+        200: {"content": {kind: {} for kind in (*(format.media_type for format in FORMATS.values()), EVENT_STREAM)}},
+        "default": {"model": ErrorBody, "description": "An error, which comes before any audio"},
+    },
+)
+async def create_speech(body: SpeechRequest, request: Request) -> Response:
+    """Speak a text. The audio is streamed as it is made, as mp3 unless another format is named."""
+    return SpeechResponse(request.app.state.service, body)
+
+
+class SpeechResponse(Response):
+    """Listens for a hang-up from the start, and sends no headers until there is audio."""
+
+    def __init__(self, service: Service, body: SpeechRequest) -> None:
+        super().__init__()
+        self._service, self._request = service, body
+        self._speech = EncodedSpeech(service, body, body.input, body.response_format or "mp3")
+        self._as_events = body.stream_format == "sse"
+        self._started = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def hang_up() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        try:
+            with Call(self._service, "http") as call:
+                await until_first(self._stream(call, send), hang_up())
+        except Exception as error:
+            if not self._started:
+                await problem_of(error).response()(scope, receive, send)
+            elif not isinstance(error, TimeoutError):
+                # Returning with the body unfinished breaks the connection, so no client takes it for complete.
+                detail = problem_of(error).detail
+                log.warning("A stream ended early: %s", type(error).__name__)
+                if self._as_events:
+                    await self._write(send, _event("speech.audio.error", error=detail))
+
+    async def _stream(self, call: Call, send: Send) -> None:
+        async for data in call.each(self._speech.parts(call)):
+            if not self._started:
+                await send({"type": "http.response.start", "status": 200, "headers": self._headers(call)})
+                self._started = True
+            await self._write(
+                send, _event("speech.audio.delta", audio=base64.b64encode(data).decode()) if self._as_events else data
+            )
+        if self._as_events:
+            given, made = len(self._request.input.split()), round(self._speech.seconds * AUDIO_TOKENS_PER_SECOND)
+            usage = {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
+            await self._write(send, _event("speech.audio.done", usage=usage, notices=self._speech.notices))
+        await self._write(send, b"", more=False)
+
+    async def _write(self, send: Send, data: bytes, more: bool = True) -> None:
+        async with asyncio.timeout(self._service.settings.idle_seconds):
+            await send({"type": "http.response.body", "body": data, "more_body": more})
+
+    def _headers(self, call: Call) -> list[tuple[bytes, bytes]]:
+        encoder = self._speech.encoder
+        headers = {
+            "content-type": EVENT_STREAM if self._as_events else encoder.media_type,
+            "cache-control": "no-store",
+            "x-accel-buffering": "no",  # for nginx
+            "x-sample-rate": encoder.sample_rate,
+            "x-seed": call.speech.seed,
+        } | ({"x-notice": " ".join(self._speech.notices)} if self._speech.notices else {})
+        return [(name.encode(), str(value).encode("ascii", "replace")) for name, value in headers.items()]
+
+
+def _event(kind: str, **fields: Any) -> bytes:
+    return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()

@@ -1,0 +1,77 @@
+"""`/v1/audio/speech/stream`: text in as it is written, audio out as it is made. One utterance a connection."""
+
+import asyncio
+from contextlib import suppress
+from queue import SimpleQueue
+
+from fastapi import APIRouter, WebSocket
+
+from tts.errors import InputError
+from tts.web.api.encoded import EncodedSpeech
+from tts.web.api.options import SpeechOptions
+from tts.web.api.sockets import FAILED, POLICY, TRY_LATER, Event, EventSocket
+from tts.web.call import Call, check_length, until_first
+from tts.web.problems import problem_of
+
+router = APIRouter()
+
+
+@router.websocket("/v1/audio/speech/stream")
+async def stream_text(websocket: WebSocket) -> None:
+    await websocket.accept()
+    socket = EventSocket(websocket)
+    with suppress(ConnectionError):
+        try:
+            await _Utterance(socket).run()
+            await socket.close()
+        except ConnectionError:
+            raise
+        except Exception as error:
+            problem = problem_of(error)
+            await socket.send({"type": "error", "error": problem.detail})
+            await socket.close(TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY)
+
+
+class _Utterance:
+    def __init__(self, socket: EventSocket) -> None:
+        self._socket = socket
+        self._pieces: SimpleQueue[str | None] = SimpleQueue()
+        self._characters, self._ended = 0, False
+
+    async def run(self) -> None:
+        options, event = SpeechOptions(), await self._socket.receive()
+        if event.get("type") == "start":
+            options, event = SpeechOptions.model_validate(event), await self._socket.receive()
+        self._take(event)  # only now, with text, does the socket take a place in the queue
+        speech = EncodedSpeech(
+            self._socket.service, options, iter(self._pieces.get, None), options.response_format or "pcm"
+        )
+        try:
+            with Call(self._socket.service, "text_socket") as call:
+                await until_first(self._speak(call, speech), self._listen())
+        finally:
+            self._pieces.put(None)
+
+    async def _speak(self, call: Call, speech: EncodedSpeech) -> None:
+        async for data in call.each(speech.parts(call)):
+            await self._socket.send(data)
+        facts = {"sample_rate": speech.encoder.sample_rate, "seed": call.speech.seed, "notices": speech.notices}
+        await self._socket.send({"type": "done", **facts})
+
+    async def _listen(self) -> None:
+        while True:
+            self._take(await self._socket.receive(owes_reply=lambda: self._ended))
+            await asyncio.sleep(0)
+
+    def _take(self, event: Event) -> None:
+        match event:
+            case {"type": "text", "text": str(text)} if not self._ended:
+                self._characters += len(text)
+                check_length(self._characters)
+                if text:
+                    self._pieces.put(text)
+            case {"type": "end"} if not self._ended:
+                self._ended = True
+                self._pieces.put(None)
+            case _:
+                raise InputError('Send an optional "start", then {"type": "text", "text": ...} events, then one "end".')

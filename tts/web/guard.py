@@ -1,0 +1,78 @@
+"""What stands in front of every route: the API key, and limits on a request's body."""
+
+import asyncio
+import base64
+import hmac
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
+from tts.settings import Settings
+from tts.web.problems import Problem
+
+MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
+OPEN_PATHS = ("/health", "/v1/audio/voices", "/v1/audio/models", "/v1/models")
+UPLOAD_PATH = "/gradio_api/upload"
+
+NO_KEY = Problem(
+    401,
+    "The API key is missing or wrong. Send `Authorization: Bearer KEY`; in a browser, give it as the password.",
+    "invalid_api_key",
+    headers={"WWW-Authenticate": 'Basic realm="Shiftvoice", charset="UTF-8"'},
+)
+
+
+def has_key(scope: Scope, key: str | None) -> bool:
+    if key is None:
+        return True
+    headers = Headers(scope=scope)
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    offered = [text.strip().encode("latin-1") for text in (value, headers.get("x-api-key", ""))]
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            offered.append(base64.b64decode(value).partition(b":")[2])
+    return any(hmac.compare_digest(each, key.encode()) for each in offered)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif scope["path"] not in OPEN_PATHS and not has_key(scope, self._settings.api_key):
+            await NO_KEY.response()(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await self._app(scope, receive, send)
+        else:
+            await self._with_limits(scope, receive, send)
+
+    async def _with_limits(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_upload = scope["path"] == UPLOAD_PATH
+        most = MAX_FILE_BYTES + 2**16 if is_upload else MAX_MESSAGE_BYTES  # an upload has a form around it
+        too_large = (
+            f"The {'file is over the limit of 50 MB' if is_upload else 'body is over the limit of 2 MB'}. Send less."
+        )
+        stated = Headers(scope=scope).get("content-length", "")
+        if stated.isdecimal() and int(stated) > most:
+            await Problem(413, too_large, "too_large").response()(scope, receive, send)
+            return
+        received, complete = 0, False
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, complete
+            try:
+                async with asyncio.timeout(None if complete else self._settings.idle_seconds):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The body did not arrive in time.") from None
+            received, complete = received + len(message.get("body", b"")), not message.get("more_body")
+            if received > most:
+                raise HTTPException(413, too_large)
+            return message
+
+        await self._app(scope, receive_within_limits, send)

@@ -1,0 +1,133 @@
+"""What the page's controls do. The player gets JSON messages; `static/player.js` reads them."""
+
+import html
+import json
+import tempfile
+import time
+from collections.abc import AsyncIterator, Generator, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import numpy as np
+
+from tts.audio.captions import CAPTION_FORMATS, Mark, render_captions
+from tts.audio.encode import FORMATS, check_output, save
+from tts.audio.pcm import to_pcm16
+from tts.errors import InputError, ShiftvoiceError
+from tts.voices.manifests import Voice
+from tts.web.call import Ask, Call
+from tts.web.endpoints import clone_upload, encode_message, read_upload
+from tts.web.gradio_link import Downloads, Reader, file_url, shown_errors
+from tts.web.service import Service
+
+Clones = dict[str, list[str]]
+Message = dict[str, Any]
+
+
+def voice_choices(voices: Iterable[Voice], clones: Iterable[str] = ()) -> list[tuple[str, str]]:
+    own = [(f"Your voice {number}", name) for number, name in enumerate(clones, 1)]
+    return own + [(voice.label, voice.name) for voice in voices]
+
+
+class PageActions:
+    def __init__(self, service: Service, downloads: Downloads) -> None:
+        self._service, self._downloads = service, downloads
+        self._speaking: dict[str | None, Call] = {}  # by browser tab, which hears one thing at a time
+
+    def status(self) -> str:
+        return json.dumps({"status": self._service.describe()})
+
+    async def speak(self, request: gr.Request, run: str, format: str, rate: int, *options: Any) -> AsyncIterator[str]:
+        await self.stop(request)
+        tab, call, reader = (
+            request.session_hash,
+            Call(self._service, "page"),
+            Reader(self._service.settings.idle_seconds),
+        )
+        self._speaking[tab] = call
+        try:
+            with call:
+                async for message in reader.paced(call.each(self._messages(call, Ask(*options), format, rate or None))):
+                    yield json.dumps(message | {"run": run})
+        except ShiftvoiceError as error:
+            yield json.dumps({"run": run, "error": str(error)})
+        except ConnectionError:
+            pass
+        finally:
+            if self._speaking.get(tab) is call:
+                del self._speaking[tab]
+
+    async def stop(self, request: gr.Request) -> None:
+        if call := self._speaking.get(request.session_hash):
+            call.cancel()
+
+    async def choose_model(self, model: str, clones: Clones) -> gr.Dropdown:
+        try:
+            with Call(self._service, "model") as call:
+                await call.run(self._service.synthesizer, model)
+        except ShiftvoiceError as error:  # the voices still change, so that they match the model shown
+            gr.Warning(html.escape(str(error)), duration=20)
+        voices = self._service.catalogue(model).voices()
+        return gr.Dropdown(voice_choices(voices, clones.get(model, ())), value=voices[0].name)
+
+    async def read_document(self, document: str) -> tuple[Any, None]:
+        try:
+            return await read_upload(self._service, document), None
+        except ShiftvoiceError as error:  # the text that was there stays, and the box is ready for another file
+            gr.Warning(html.escape(str(error).replace(str(Path(document).parent) + "/", "")), duration=20)
+            return gr.skip(), None
+
+    async def clone(
+        self, clip: str | None, consent: bool, model: str, clones: Clones
+    ) -> tuple[gr.Dropdown, Clones, None]:
+        with shown_errors(as_html=True):
+            if clip is None:
+                raise InputError("Upload or record a clip first.")
+            voice = await clone_upload(self._service, clip, consent, model)
+        gr.Info(voice.notice or "Your voice is ready. Press Speak.")
+        own = [*clones.get(model, ()), voice.name]
+        choices = voice_choices(self._service.catalogue(model).voices(), own)
+        return gr.Dropdown(choices, value=voice.name), clones | {model: own}, None
+
+    def _messages(self, call: Call, ask: Ask, format: str, rate: int | None) -> Generator[Message, None, None]:
+        check_output(format, rate)
+        began = time.monotonic()
+        chunks = call.start(replace(ask, temperature=_number(ask.temperature)))
+        source_rate, convert = call.speech.sample_rate, format != "wav" or rate is not None
+        marks: list[Mark] = []
+        with tempfile.TemporaryFile() as spool:  # the browser makes a plain WAV itself
+            for seq, chunk in enumerate(chunks):
+                marks += chunk.marks
+                if convert:
+                    spool.write(chunk.samples.tobytes())
+                yield encode_message(seq, source_rate, to_pcm16(chunk.samples)) | {
+                    "span": chunk.span,
+                    "marks": [(mark.start, mark.end, mark.first, mark.last) for mark in chunk.marks],
+                    "notices": chunk.notices,
+                    "elapsed": time.monotonic() - began,
+                    **(
+                        {"status": self._service.describe(ask.model), "seed": str(call.speech.seed)} if seq == 0 else {}
+                    ),
+                }
+            done = {
+                "count": seq + 1,
+                "captions": {kind: "".join(render_captions(marks, kind)) for kind in CAPTION_FORMATS},
+            }
+            if convert:
+                spool.seek(0)
+                with self._downloads.folder() as folder:
+                    path = folder / f"speech{FORMATS[format].suffixes[0]}"
+                    blocks = (np.frombuffer(block, np.float32) for block in iter(lambda: spool.read(2**20), b""))
+                    save(blocks, path, source_rate, format, rate)
+                done |= {"url": file_url(path), "name": path.name}
+        yield {"done": done}
+
+
+def _number(text: Any) -> Any:
+    """Anything but a number is passed on as it is, for the synthesizer to refuse."""
+    try:
+        return float(text) if text else None
+    except (TypeError, ValueError):
+        return text

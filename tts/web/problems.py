@@ -1,0 +1,79 @@
+"""Errors in OpenAI's shape."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+
+from tts.errors import BusyError, InputError, ModelError, ShiftvoiceError
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+@dataclass(frozen=True)
+class Problem:
+    status: int
+    message: str
+    code: str | None = None
+    param: str | None = None
+    headers: Mapping[str, str] | None = None
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        kind = (
+            "server_error"
+            if self.status >= 500
+            else "rate_limit_error"
+            if self.status == 429
+            else "invalid_request_error"
+        )
+        return {"message": self.message, "type": kind, "param": self.param, "code": self.code}
+
+    def response(self) -> Response:
+        # ASCII, since a message may quote a lone surrogate.
+        return Response(json.dumps({"error": self.detail}), self.status, self.headers, "application/json")
+
+
+def problem_of(error: Exception) -> Problem:
+    match error:
+        case RequestValidationError() | ValidationError():
+            first = error.errors()[0]
+            if first["type"] == "json_invalid":
+                return Problem(400, "The body is not valid JSON.", "invalid_json")
+            fields = [str(part) for part in first["loc"] if part != "body"]
+            hint = "" if fields else " Send a JSON object, with Content-Type: application/json."
+            return Problem(
+                400, f"{'.'.join(fields) or 'body'}: {first['msg']}.{hint}", "invalid_value", next(iter(fields), None)
+            )
+        case HTTPException():
+            return Problem(error.status_code, error.detail, headers=error.headers)
+        case InputError():
+            return Problem(400, str(error), "invalid_value")
+        case BusyError():
+            status, code = (503, "shutting_down") if error.draining else (429, "server_busy")
+            return Problem(status, str(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
+        case ModelError():  # not a 5xx, which clients would retry to no purpose
+            return Problem(404, str(error), "model_not_found", "model")
+        case ShiftvoiceError():
+            return Problem(500, str(error), "speech_failed")
+    log.error("A request failed", exc_info=error)
+    return Problem(500, "The server failed. Its log has the details.", "internal_error")

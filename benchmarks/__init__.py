@@ -1,0 +1,1 @@
+"""Speed and word error rate, beside the peers. Not part of the installed package."""

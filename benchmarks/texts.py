@@ -1,0 +1,11 @@
+"""The texts that the benchmarks speak. All are model-written, and none is in mini's training corpus."""
+
+from pathlib import Path
+
+SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+TWENTY_WORDS = "After the ferry had left, we sat on the harbor wall and watched the lights come on across the bay."
+PARAGRAPH = f"{TWENTY_WORDS} {' '.join(SENTENCES[:2])}"
+
+
+def long_text(sentences: int) -> str:
+    return " ".join(SENTENCES[index % len(SENTENCES)] for index in range(sentences))

@@ -1,0 +1,64 @@
+"""Runs pocket-tts with given noise, and records each step. Usage: `python -m ... MODEL CASES.json OUT.npz`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from pocket_tts import TTSModel
+
+
+def load_upstream(model: str, quantize: bool = False) -> Any:
+    """`model` as Shiftvoice names it."""
+    if Path(model).is_dir():
+        return TTSModel.load_model(config=Path(model) / "config.yaml", quantize=quantize)
+    return TTSModel.load_model(language=model.partition(":")[2] or "english", quantize=quantize)
+
+
+def voice_state(upstream: Any, model: str, voice: str) -> Any:
+    if voice.endswith(".npy"):
+        return upstream.get_state_for_audio_prompt(torch.from_numpy(np.load(voice))[None])
+    return upstream.get_state_for_audio_prompt(
+        Path(model) / "embeddings" / f"{voice}.safetensors" if Path(model).is_dir() else voice
+    )
+
+
+def record(upstream: Any, model: str, text: str, voice: str, seed: list[int]) -> dict[str, Any]:
+    state, random = voice_state(upstream, model, voice), np.random.default_rng(seed)
+
+    def draws() -> Iterator[Any]:
+        yield np.zeros(32, np.float32)  # upstream also samples, to no purpose, when it reads the text
+        while True:
+            yield random.standard_normal(32, np.float32)
+
+    noise = draws()
+    latents, logits = [], []
+    sample = upstream.flow_lm._sample_next_latent
+
+    def sample_and_keep(*args: Any, **kwargs: Any) -> Any:
+        result = sample(*args, **kwargs)
+        latents.append(result[0][0].numpy().copy())
+        return result
+
+    with (
+        patch("torch.nn.init.normal_", lambda tensor, mean, std: tensor.copy_(torch.from_numpy(next(noise)) * std)),
+        patch.object(upstream.flow_lm, "_sample_next_latent", sample_and_keep),
+        upstream.flow_lm.out_eos.register_forward_hook(lambda _, __, logit: logits.append(float(logit))),
+    ):
+        audio = upstream.generate_audio(state, text).numpy()
+    return {"audio": audio, "latents": np.array(latents[1:]), "logits": np.array(logits[1:])}
+
+
+def main() -> None:
+    model, cases, out = sys.argv[1:]
+    upstream = load_upstream(model)
+    results = [record(upstream, model, **case) for case in json.loads(Path(cases).read_text())]
+    np.savez(out, **{f"{index}/{key}": value for index, case in enumerate(results) for key, value in case.items()})
+
+
+if __name__ == "__main__":
+    main()

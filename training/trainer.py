@@ -71,7 +71,8 @@ class Trainer:
                 self.network.latent_basis[voice] = torch.from_numpy(data["basis"])
                 self.network.latent_mean[voice] = torch.from_numpy(data["mean"])
 
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weight in self.network.named_parameters():
             hidden = weight.ndim == 2 and name.startswith(("decoder.layers", "context", "cursor_in"))
             (matrices if hidden else others).append(weight)
@@ -111,7 +112,7 @@ class Trainer:
     def _update(self, batch: Example, left: float) -> None:
         self.step += 1
         latents, timing = losses(self.network.train(), batch)
-        (latents + TIMING_WEIGHT * timing).backward()  # type: ignore[no-untyped-call]
+        (latents + TIMING_WEIGHT * timing).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         share = min(1, self.step / WARM_UP_STEPS, left / DECAY_SHARE + 0.01)
         for optimizer, rate in zip(self.optimizers, (MATRIX_RATE, OTHER_RATE), strict=True):

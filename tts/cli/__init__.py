@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tts.audio.formats import FORMATS
+from tts.cli.deploy import deploy
 from tts.cli.say import say
 from tts.cli.voices import clone, list_voices
 from tts.errors import InputError, ShiftvoiceError
@@ -78,4 +79,11 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=_serve)
     command.add_argument("--host", help="default: 127.0.0.1")
     command.add_argument("--port", type=int, help="default: 7860")
+
+    command = commands.add_parser("deploy", help="upload this checkout as a Hugging Face Space")
+    command.set_defaults(run=deploy)
+    command.add_argument("space", metavar="USER/NAME")
+    command.add_argument("--hardware", help="for a new Space, such as zero-a10g for ZeroGPU; by default the free CPU")
+    command.add_argument("--private", action="store_true", help="for a new Space")
+    command.add_argument("--with-voices", action="store_true", help="also upload your own voices, for all its visitors")
     return parser

@@ -76,7 +76,7 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):
         raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
     # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
-    raw = sys.stdin.buffer.raw  # type: ignore[attr-defined]
+    raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
     return decode_stream(iter(lambda: raw.read(65536), b""))
 
 

@@ -11,6 +11,9 @@ from torch import Tensor, nn
 
 from tts.models.step import StepFunction, StepRunner
 
+# The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.
+OPTIONS = {"aot_inductor.compile_wrapper_opt_level": "O0"}
+
 
 class _Stateless(nn.Module):
     def __init__(self, runner: StepRunner) -> None:
@@ -30,13 +33,15 @@ def export_step(runner: StepRunner, size: int) -> torch.export.ExportedProgram:
 
 def compile_step(runner: StepRunner, size: int, package: Path) -> None:
     partial = package.with_suffix(".partial.pt2")
-    torch._inductor.aoti_compile_and_package(export_step(runner, size), package_path=str(partial))
+    torch._inductor.aoti_compile_and_package(
+        export_step(runner, size), package_path=str(partial), inductor_configs=dict(OPTIONS)
+    )
     partial.replace(package)
 
 
 def load_step(runner: StepRunner, package: Path) -> StepFunction:
     # The loader itself: `aoti_load_package` first probes the compiler, and its wrapper re-reads a schema every call.
-    loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1)  # type: ignore[call-arg]
+    loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1)
     tensors = list(runner.step.tensors().values())
 
     def run(*inputs: Tensor) -> Tensor:

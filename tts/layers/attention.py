@@ -16,15 +16,29 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Pl
 
     The decoder's own `forward` is passed over: it builds masks and swaps special embeddings, and we want neither.
     """
-    options = {
+    options = _options(decoder, x, cache, placement)
+    for layer in decoder.layers:
+        x = layer(x, **options)
+    return x
+
+
+def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start: int = 0) -> None:
+    """Store the keys and values of [1, T, width]. Nothing reads the output, so the last feed-forward is skipped."""
+    options = _options(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
+    *layers, last = decoder.layers
+    for layer in layers:
+        x = layer(x, **options)
+    last.self_attn(last.input_layernorm(x), **options)
+
+
+def _options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:
+    return {
+        "cache": cache,
         "attention_mask": cache.mask(placement, x.dtype),
         "position_embeddings": decoder.rotary_emb(x, placement.positions),
         "placement": placement,
         "gather": decoder.config._attn_implementation != IN_PLACE,
     }
-    for layer in decoder.layers:
-        x = layer(x, cache=cache, **options)
-    return x
 
 
 def attend_in_place(decoder: Any) -> None:

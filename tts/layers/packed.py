@@ -44,10 +44,8 @@ class Packed(nn.Module):
         self.register_buffer("bias", F.pad(bias, (0, spare)))
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor
         if self.plain is not None and not nearest(self.wins, x.numel() // self.in_channels):
-            y = self.plain(x)
-            return y
+            return self.plain(x)
         sequences = x.reshape(1, -1, self.in_channels) if self.is_linear else x
         y = torch.ops.shiftvoice.product(sequences, self.weights, self.scale, self.bias, self.outputs, *self.options)
         return y.view(*x.shape[:-1], self.outputs) if self.is_linear else y.view(len(x), -1, self.out_channels)

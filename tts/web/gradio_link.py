@@ -33,8 +33,8 @@ class Reader:
     def __init__(self, idle_seconds: float) -> None:
         blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
         self._idle_seconds = idle_seconds
-        self._queue = blocks._queue if blocks else None
-        self._event = self._queue.event_ids_to_events.get(event) if self._queue and event else None
+        self._queue = None if blocks is None else blocks._queue
+        self._event = None if self._queue is None else self._queue.event_ids_to_events.get(str(event))
 
     async def paced(self, items: AsyncIterator[Result]) -> AsyncIterator[Result]:
         while (item := await self.while_present(anext(items, None))) is not None:

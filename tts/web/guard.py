@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
-from tts.settings import Settings
 from tts.web.problems import Problem
+from tts.web.service import Service
 
 MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
 OPEN_PATHS = ("/health", "/v1/audio/voices", "/v1/audio/models", "/v1/models")
@@ -38,13 +38,13 @@ def has_key(scope: Scope, key: str | None) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif scope["path"] not in OPEN_PATHS and not has_key(scope, self._settings.api_key):
+        elif scope["path"] not in OPEN_PATHS and not has_key(scope, self._service.settings.api_key):
             await NO_KEY.response()(scope, receive, send)
         elif scope["type"] == "websocket":
             await self._app(scope, receive, send)
@@ -66,7 +66,7 @@ class Guard:
         async def receive_within_limits() -> Message:
             nonlocal received, complete
             try:
-                async with asyncio.timeout(None if complete else self._settings.idle_seconds):
+                async with asyncio.timeout(None if complete else self._service.settings.idle_seconds):
                     message = await receive()
             except TimeoutError:
                 raise HTTPException(408, "The body did not arrive in time.") from None

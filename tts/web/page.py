@@ -1,6 +1,7 @@
 """The page's layout. What its controls do is in `page_actions`, and the player in `static/`."""
 
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
@@ -99,9 +100,10 @@ def build_page(service: Service, downloads: Downloads) -> gr.Blocks:
             )
             clone = gr.Button("Clone, for this visit only", elem_id="clone")
         clones = gr.State({})  # this visitor's, by model
+        Endpoints(service, downloads).register()  # first, or the page's own events would take their names
 
         options = [text, voice, seed, model, speed, temperature, normalize, pronunciations]
-        quiet = {"show_progress": "hidden", "api_visibility": "private"}
+        quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
         run = gr.Textbox(visible=False)  # numbers each click, so that the player can tell old audio from new
         speaking = speak.click(
             actions.speak, [run, format, rate, *options], player,
@@ -114,5 +116,4 @@ def build_page(service: Service, downloads: Downloads) -> gr.Blocks:
         document.upload(actions.read_document, document, [text, document], **quiet)
         clone.click(actions.clone, [clip, consent, model, clones], [voice, clones, clip], api_visibility="private")
         page.load(actions.status, None, player, **quiet)
-        Endpoints(service, downloads).register()
     return page.queue(max_size=QUEUE_SIZE, default_concurrency_limit=None)

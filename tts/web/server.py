@@ -77,7 +77,7 @@ class Server:
             LocalContext.blocks.set(self.page)
             await self._api(scope, receive, send)
 
-        guarded = Guard(route, self.service.settings)
+        guarded = Guard(route, self.service)
 
         async def front(scope: Scope, receive: Receive, send: Send) -> None:
             starting = not self.url and scope.get("path") == GRADIO_START_PATH

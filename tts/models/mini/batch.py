@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tts.audio.pcm import Samples
 from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.attention import run_layers
+from tts.layers.attention import prefill, run_layers
 from tts.models.mini import config
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, WIDTH
 from tts.models.mini.cursor import Cursor
@@ -118,7 +118,7 @@ class MiniBatch:
         length = phonemes.shape[1]
         text = speech.embed_text(phonemes, voice)
         self._step.text[row, :length], self._step.text[row, length:] = text[0], 0
-        run_layers(speech.decoder, text, cache, cache.place_chunk(row, 0, length))
+        prefill(speech.decoder, text, cache, row)
         state.position = length
 
     def _decode(self, rows: Sequence[int]) -> None:

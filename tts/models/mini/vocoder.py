@@ -5,6 +5,7 @@ that it has not finished with, and pads both ends with zeros just as a one-pass 
 """
 
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -38,8 +39,8 @@ class Vocoder(nn.Module):
             return Conv(*parts(name), dilation=dilation, slope=SLOPE, residual=True)
 
         self.first = Conv(*parts("conv_pre"))
-        self.upsamplers = nn.ModuleList(Conv.from_transposed(*parts(f"ups.{i}"), SLOPE) for i in range(STAGES))
-        self.branches = nn.ModuleList(
+        self.upsamplers: Any = nn.ModuleList(Conv.from_transposed(*parts(f"ups.{i}"), SLOPE) for i in range(STAGES))
+        self.branches: Any = nn.ModuleList(
             nn.ModuleList(residual(f"resblocks.{branch}.convs.{i}", dilation) for i, dilation in enumerate(pair))
             for branch, pair in enumerate(BRANCH_DILATIONS * STAGES)
         )

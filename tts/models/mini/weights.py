@@ -1,5 +1,7 @@
 """Loads everything that the mini model speaks with: our network, and Piper's vocoder for each voice."""
 
+from typing import Any
+
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
@@ -21,7 +23,7 @@ class MiniWeights(nn.Module):
             self.speech.load_state_dict(load_file(WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
-        self.vocoders = nn.ModuleList(Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        self.vocoders: Any = nn.ModuleList(Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.eval().requires_grad_(False)
         if int8:
             round_to_int8(self.speech.decoder.layers)

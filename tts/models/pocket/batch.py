@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tts.audio.pcm import Samples
 from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.attention import run_layers
+from tts.layers.attention import prefill, run_layers
 from tts.models.pocket.config import FRAME_SAMPLES, LATENT_SIZE, MAX_TOKENS, MAX_VOICE_POSITIONS, WINDOW
 from tts.models.pocket.mimi import MimiState
 from tts.models.pocket.network import PocketNetwork
@@ -123,7 +123,7 @@ class PocketBatch:
         state, cache, backbone = self._rows[row], self._step.cache, self._step.network.backbone
         count = len(state.unread) if len(state.unread) <= PREFILL_TOKENS else len(state.unread) // 2
         (tokens,) = self.runner.to_device([np.array([state.unread[:count]])])
-        run_layers(backbone, backbone.embed_tokens(tokens), cache, cache.place_chunk(row, state.position, count))
+        prefill(backbone, backbone.embed_tokens(tokens), cache, row, state.position)
         state.unread, state.position = state.unread[count:], state.position + count
 
     def _advance(self, state: _Row, output: Samples) -> Piece:

@@ -88,10 +88,10 @@ def _backbone_config(a: Architecture) -> Any:
             "flow_type": a.head_type,
         },
         # We feed embeddings, so the ids that stand for audio are unused. They only have to be in range.
-        **dict.fromkeys(
-            ("audio_prompt_token_id", "audio_latent_token_id", "audio_prompt_bos_token_id", "audio_bos_token_id"),
-            a.vocabulary,
-        ),
+        audio_prompt_token_id=a.vocabulary,
+        audio_latent_token_id=a.vocabulary,
+        audio_prompt_bos_token_id=a.vocabulary,
+        audio_bos_token_id=a.vocabulary,
     )
 
 

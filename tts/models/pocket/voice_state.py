@@ -10,7 +10,7 @@ from torch import Tensor
 from tts.audio.pcm import Samples
 from tts.cache import StaticShiftKVCache
 from tts.errors import InputError
-from tts.layers.attention import run_layers
+from tts.layers.attention import prefill
 from tts.models.pocket.checkpoint import pairs_to_halves
 from tts.models.pocket.config import FRAME_SAMPLES, MAX_VOICE_POSITIONS, SAMPLE_RATE
 from tts.models.pocket.network import PocketNetwork
@@ -63,7 +63,7 @@ def from_clip(network: PocketNetwork, clip: Samples) -> State:
         prompt = torch.cat([network.voice_bos, prompt], 1)
     a, length = network.architecture, prompt.shape[1]
     cache = StaticShiftKVCache(a.layers, length, 1, a.heads, a.width // a.heads, audio.device, slide=False)
-    run_layers(network.backbone, prompt, cache, cache.place_chunk(0, 0, length))
+    prefill(network.backbone, prompt, cache, row=0)
     return np.array([[pages[0].cpu().numpy() for pages in cache.layer(layer)] for layer in range(a.layers)])
 
 

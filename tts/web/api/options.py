@@ -38,15 +38,19 @@ class VoiceId(BaseModel):
 class SpeechOptions(BaseModel):
     """Fields that we do not know, such as `instructions`, are ignored."""
 
-    model: str | None = Field(None, description="One from /v1/models. Any other name means the server's default.")
-    voice: str | VoiceId | None = Field(None, description="One from /v1/audio/voices, or one of OpenAI's.")
-    response_format: str | None = Field(None, description="mp3, opus, aac, flac, wav, pcm or mulaw")
-    speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED, strict=True)
-    seed: int | None = Field(None, ge=0, strict=True, description="The same seed gives the same speech.")
-    temperature: float | None = Field(None, ge=0, le=MAX_TEMPERATURE, strict=True)
-    sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE, description="By default 24,000; for mulaw 8,000.")
-    normalize: StrictBool = Field(True, description="Clean up the text, and read numbers and dates as words.")
-    pronunciations: dict[str, str] | str | None = Field(None, description="From written forms to spoken ones.")
+    model: str | None = Field(
+        default=None, description="One from /v1/models. Any other name means the server's default."
+    )
+    voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
+    response_format: str | None = Field(default=None, description="mp3, opus, aac, flac, wav, pcm or mulaw")
+    speed: float | None = Field(default=None, ge=MIN_SPEED, le=MAX_SPEED, strict=True)
+    seed: int | None = Field(default=None, ge=0, strict=True, description="The same seed gives the same speech.")
+    temperature: float | None = Field(default=None, ge=0, le=MAX_TEMPERATURE, strict=True)
+    sample_rate: int | None = Field(
+        default=None, ge=MIN_RATE, le=MAX_RATE, description="By default 24,000; for mulaw 8,000."
+    )
+    normalize: StrictBool = Field(default=True, description="Clean up the text, and read numbers and dates as words.")
+    pronunciations: dict[str, str] | str | None = Field(default=None, description="From written forms to spoken ones.")
 
     def rate_for(self, format: str) -> int | None:
         return self.sample_rate or (None if format == "mulaw" else PCM_RATE)
@@ -64,7 +68,7 @@ class SpeechOptions(BaseModel):
 
 
 def _our_voice(service: Service, model: str | None, voice: str | None) -> str | None:
-    if voice in service.settings.voice_map:
+    if voice is not None and voice in service.settings.voice_map:
         return service.settings.voice_map[voice]
     if voice not in OPENAI_VOICES:
         return voice

@@ -57,7 +57,7 @@ class _Session:
 
     def __init__(self, socket: EventSocket, model: str | None) -> None:
         self._socket, self._id = socket, _new_id("sess")
-        self._options = SpeechOptions.model_validate({"model": model, "response_format": "pcm"})
+        self._options = SpeechOptions(model=model, response_format="pcm")
         self._open: list[_Response] = []  # the first is being spoken
         self._arrived = asyncio.Event()
         self._items = ""  # text from `conversation.item.create`, for the next response

@@ -73,7 +73,7 @@ class SpeechResponse(Response):
     async def _stream(self, call: Call, send: Send) -> None:
         async for data in call.each(self._speech.parts(call)):
             if not self._started:
-                await send({"type": "http.response.start", "status": 200, "headers": self._headers(call)})
+                await send({"type": "http.response.start", "status": 200, "headers": self._stream_headers(call)})
                 self._started = True
             await self._write(
                 send, _event("speech.audio.delta", audio=base64.b64encode(data).decode()) if self._as_events else data
@@ -88,7 +88,7 @@ class SpeechResponse(Response):
         async with asyncio.timeout(self._service.settings.idle_seconds):
             await send({"type": "http.response.body", "body": data, "more_body": more})
 
-    def _headers(self, call: Call) -> list[tuple[bytes, bytes]]:
+    def _stream_headers(self, call: Call) -> list[tuple[bytes, bytes]]:
         encoder = self._speech.encoder
         headers = {
             "content-type": EVENT_STREAM if self._as_events else encoder.media_type,

@@ -1,0 +1,49 @@
+"""The HTTP and WebSocket routes on Ray Serve: `serve run tts.web.replica:build replicas=2 cpus=2`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ray import serve
+from starlette.types import ASGIApp
+
+from tts.settings import Settings
+from tts.web.api import build_api
+from tts.web.guard import Guard
+from tts.web.service import Service
+
+
+class Replica:
+    """One engine, as in `shiftvoice serve`, but with no page: Gradio's queue lives in a single process."""
+
+    def __init__(self) -> None:
+        self._service = Service(Settings.from_env())
+        self._service.warm_up()
+        self._service.tune(self._service.default_name)
+
+    def __serve_build_asgi_app__(self) -> ASGIApp:
+        return Guard(build_api(self._service), self._service)
+
+    def check_health(self) -> None:
+        if self._service.health()["status"] == "stuck":
+            raise RuntimeError("The engine is stuck.")  # Ray then replaces the replica
+
+
+def build(arguments: Mapping[str, str]) -> Any:
+    """replicas: how many. cpus, gpus: for each. The `TTS_` settings of this process go to every replica."""
+    settings, cpus = Settings.from_env(), int(arguments.get("cpus", 1))
+    environment = {name: value for name, value in os.environ.items() if name.startswith("TTS_")}
+    deployment = serve.deployment(
+        serve.ingress()(Replica),
+        name="shiftvoice",
+        num_replicas=int(arguments.get("replicas", 2)),
+        ray_actor_options={
+            "num_cpus": cpus,
+            "num_gpus": float(arguments.get("gpus", 0)),
+            "runtime_env": {"env_vars": environment | {"OMP_NUM_THREADS": str(cpus)}},
+        },
+        # Well above our own bound, so that a full replica answers 429 at once and Ray queues nothing.
+        max_ongoing_requests=8 * settings.max_requests + 64,
+        graceful_shutdown_timeout_s=settings.drain_seconds,
+    )
+    return deployment.bind()

@@ -47,11 +47,14 @@ AS_BASE64 = """async (parts) => {
 }"""
 
 
+def installed_chromium() -> str | None:
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    if (path := next(filter(None, map(shutil.which, names)), None)) is None:
-        raise FileNotFoundError("Chromium was not found. Install it, or set CHROMIUM to its path.")
+    path = installed_chromium()  # None is Playwright's own, and an error if that is missing too
     flags = [
         "--disable-gpu",
         "--disable-background-networking",

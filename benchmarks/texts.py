@@ -4,7 +4,6 @@ from pathlib import Path
 
 SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
 TWENTY_WORDS = "After the ferry had left, we sat on the harbor wall and watched the lights come on across the bay."
-PARAGRAPH = f"{TWENTY_WORDS} {' '.join(SENTENCES[:2])}"
 
 
 def long_text(sentences: int) -> str:

@@ -1,0 +1,98 @@
+"""One system under test, in its own process. It takes trials as JSON lines, and tells what each listener got."""
+
+import json
+import resource
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+Speak = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
+
+
+class Ours:
+    def __init__(self, model: str, precision: str) -> None:
+        import tts
+
+        self.synthesizer = tts.load(model, precision, tune=False)
+
+    def speak(self, text: str) -> Iterator[float]:
+        return (chunk.seconds for chunk in self.synthesizer.stream(text, seed=0) if chunk.span)  # pauses cost nothing
+
+    def warm_up(self) -> dict[str, Any]:
+        self.synthesizer.warm_up()
+        step = self.synthesizer.runtime.engine.batch.runner.step
+        tensors = {name: t for name, t in step.tensors().items() if name.startswith("network.")}
+        used = [t for name, t in tensors.items() if ".plain." not in name and "embed_tokens" not in name]
+        return {
+            "path": self.synthesizer.path,
+            "notices": self.synthesizer.notices,
+            "step_bytes": sum(t.nbytes for t in used),
+        }
+
+
+class PocketTts:
+    def __init__(self, model: str, quantize: bool) -> None:
+        from benchmarks.upstream.oracle import load_upstream, voice_state
+        from tts.models.registry import open_model
+
+        self._upstream = load_upstream(model, quantize)
+        self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
+        self._turn = threading.Lock()  # it is not thread-safe
+
+    def speak(self, text: str) -> Iterator[float]:
+        with self._turn:
+            for chunk in self._upstream.generate_audio_stream(self._voice, text):
+                yield len(chunk) / self._upstream.sample_rate
+
+
+class Piper:
+    def __init__(self) -> None:
+        from benchmarks.piper_peer import load_piper
+
+        self._voice = load_piper("ljspeech")
+
+    def speak(self, text: str) -> Iterator[float]:
+        return (len(chunk.audio_float_array) / chunk.sample_rate for chunk in self._voice.synthesize(text))
+
+
+def listen(speak: Speak, text: str, arrival: float) -> list[tuple[float, float]]:
+    """When each chunk came, counted from the listener's arrival, and its length."""
+    time.sleep(max(0, arrival - time.perf_counter()))
+    return [(time.perf_counter() - arrival, seconds) for seconds in speak(text)]
+
+
+def run_trial(speak: Speak, texts: list[str], spread: float) -> dict[str, Any]:
+    if (peak := Path("/proc/self/clear_refs")).exists():
+        peak.write_text("5")  # starts the count of peak memory afresh
+    start = time.perf_counter() + 0.02
+    arrivals = [start + spread * index / len(texts) for index in range(len(texts))]
+    with ThreadPoolExecutor(len(texts)) as pool:
+        streams = list(pool.map(listen, [speak] * len(texts), texts, arrivals))
+    return {"streams": streams, "seconds": time.perf_counter() - start, "peak_mb": peak_megabytes()}
+
+
+def peak_megabytes() -> float:
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # macOS counts bytes
+
+
+def main() -> None:
+    kind, *arguments = json.loads(sys.argv[1])
+    kinds: dict[str, Any] = {"ours": Ours, "pocket-tts": PocketTts, "piper": Piper}
+    system = kinds[kind](*arguments)
+    chunks = system.speak("Ready.")
+    next(chunks)
+    print("{}", flush=True)
+    list(chunks)
+    print(json.dumps(system.warm_up() if isinstance(system, Ours) else {}), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(run_trial(system.speak, **json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

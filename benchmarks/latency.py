@@ -1,0 +1,82 @@
+"""What the HTTP route and the page add to the engine's time to first audio, and whether a minute plays with no gap."""
+
+import argparse
+import time
+from collections.abc import Sequence
+
+import httpx
+import numpy as np
+
+import tts
+from benchmarks.browser import chromium, open_page, played, received, speak, wait_until_made
+from benchmarks.machine import describe_machine
+from benchmarks.serving import tuned_server
+from benchmarks.texts import TWENTY_WORDS, long_text
+
+REST_SECONDS = 0.2
+
+
+def show(name: str, milliseconds: Sequence[float]) -> None:
+    median, p95 = np.percentile(milliseconds, [50, 95])
+    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, of {len(milliseconds)}", flush=True)
+
+
+def over_http(url: str, synthesizer: tts.Synthesizer, rounds: int) -> None:
+    direct, served = [], []
+    body = {"input": TWENTY_WORDS, "seed": 0, "response_format": "pcm"}
+    with httpx.Client(base_url=url) as client:
+        for _ in range(rounds):
+            time.sleep(REST_SECONDS)
+            began = time.perf_counter()
+            with synthesizer.stream(TWENTY_WORDS, seed=0) as speech:
+                next(speech)
+                direct.append(1000 * (time.perf_counter() - began))
+            time.sleep(REST_SECONDS)
+            began = time.perf_counter()
+            with client.stream("POST", "/v1/audio/speech", json=body) as reply:
+                next(reply.iter_raw())
+                served.append(1000 * (time.perf_counter() - began))
+    show("First audio in Python", direct)
+    show("First audio over HTTP, on a new connection", served)
+    print(f"HTTP adds {np.median(served) - np.median(direct):.1f} ms")
+
+
+def in_chromium(url: str, rounds: int) -> None:
+    with chromium() as browser:
+        delays = []
+        for _ in range(rounds):
+            with open_page(browser, url) as page:
+                page.wait_for_timeout(1500)  # a visitor reads before clicking
+                speak(page, TWENTY_WORDS)
+                wait_until_made(page)
+                page.wait_for_function("tap.heard")
+                delays.append(page.evaluate("tap.heard - tap.clicked"))
+        show("From the first click on a new page to sound", delays)
+
+        page = open_page(browser, url)
+        page.wait_for_timeout(1500)
+        speak(page, long_text(21))
+        heard = np.trim_zeros(played(page, seconds=300))
+        seconds, lost, gaps = page.evaluate(
+            "(({ tape, lost }) => [tape.seconds, lost, tape.underruns])(shiftvoice.run)"
+        )
+        same = np.array_equal(heard, np.trim_zeros(received(page)))
+        print(
+            f"Played {seconds:.0f} s: {lost} chunks lost, {gaps} gaps; the speakers got exactly what was sent: {same}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="mini")
+    model = parser.parse_args().model
+    print(describe_machine())
+    with tuned_server(model) as url:
+        with tts.load(model) as synthesizer:
+            synthesizer.warm_up()
+            over_http(url, synthesizer, rounds=30)
+        in_chromium(url, rounds=7)
+
+
+if __name__ == "__main__":
+    main()

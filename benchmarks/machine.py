@@ -1,0 +1,28 @@
+"""The machine that a benchmark ran on."""
+
+import os
+import platform
+import re
+import time
+from pathlib import Path
+
+import torch
+
+
+def describe_machine() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = named[1] if named else platform.processor()
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{processor}, {os.cpu_count()} cores, {vectors}{gpu}, torch {torch.__version__}"
+
+
+def memory_bandwidth() -> float:
+    """Bytes a second that all cores can read, from far more memory than their caches hold."""
+    data, times = torch.ones(2**27), []
+    for _ in range(7):
+        began = time.perf_counter()
+        data.sum()
+        times.append(time.perf_counter() - began)
+    return data.nbytes / min(times)

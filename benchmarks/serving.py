@@ -1,0 +1,34 @@
+"""Starts a server for a benchmark, in its own process and on loopback."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def tuned_server(model: str) -> Iterator[str]:
+    """Its URL, once it has finished compiling."""
+    port = free_port()
+    url, command = (
+        f"http://127.0.0.1:{port}",
+        [sys.executable, "-m", "tts", "serve", "--model", model, "--port", str(port)],
+    )
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout is not None
+            process.stdout.readline()
+            while httpx.get(f"{url}/health", timeout=60).json()["compiling"]:
+                time.sleep(0.5)
+            yield url
+        finally:
+            process.terminate()

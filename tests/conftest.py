@@ -1,0 +1,92 @@
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SCRATCH = tempfile.TemporaryDirectory(prefix="shiftvoice-tests-")
+for name in [name for name in os.environ if name.startswith(("TTS_", "GRADIO_"))]:
+    del os.environ[name]
+os.environ.update(
+    TTS_MODEL="mini",
+    TTS_COMPILE="off",
+    TTS_DEVICE="cpu",
+    TTS_CACHE_DIR=f"{SCRATCH.name}/cache",
+    TTS_VOICES_DIR=f"{SCRATCH.name}/voices",
+    GRADIO_TEMP_DIR=f"{SCRATCH.name}/gradio",
+    GRADIO_ANALYTICS_ENABLED="False",
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def mini():
+    import tts
+
+    with tts.load("mini") as synthesizer:
+        yield synthesizer
+
+
+@pytest.fixture(scope="session")
+def tiny_folder():
+    """A small Pocket with random weights, written by pocket-tts itself."""
+    from benchmarks.parity import random_checkpoint
+
+    return random_checkpoint(Path(SCRATCH.name) / "tiny", "--tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    import tts
+
+    with tts.load(tiny_folder) as synthesizer:
+        yield synthesizer
+
+
+@pytest.fixture(scope="session")
+def upstream_cases(tiny_folder):
+    """Two presets and a clone, as pocket-tts speaks them."""
+    from support.signals import hum
+
+    from benchmarks.parity import ask_upstream
+    from benchmarks.texts import SENTENCES
+
+    return ask_upstream(str(tiny_folder), list(zip(SENTENCES, ["long", "short", hum(1.7)], strict=False)))
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    from benchmarks.judges import Whisper
+
+    return Whisper()
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The page and the API over the mini model, in this process."""
+    from support.servers import running
+
+    with running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pocket_server(tiny_folder):
+    from support.servers import running
+
+    with running(model=str(tiny_folder)) as server:
+        yield server
+
+
+@pytest.fixture
+def configure(server, monkeypatch):
+    """Changes the running server's settings for one test."""
+    return lambda **changes: monkeypatch.setattr(
+        server.service, "settings", replace(server.service.settings, **changes)
+    )

@@ -1,0 +1,116 @@
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support.servers import eventually, rows_freed_within_two_steps
+from support.signals import snr
+
+import tts
+from benchmarks.texts import SENTENCES, long_text
+from tts.engine.drivers import SPARE_SEGMENTS, InlineDriver
+from tts.engine.runtime import open_engine
+
+
+@pytest.fixture(params=["mini", "tiny"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_request_is_the_same_alone_and_in_a_crowd(either):
+    voices = [voice.name for voice in either.voices()]
+    requests = [(f"{SENTENCES[i]} {SENTENCES[i + 9]}", voices[i % 2], i) for i in range(5)]
+    alone = [either.speak(*request).samples for request in requests]
+    with ThreadPoolExecutor(5) as pool:
+        together = list(pool.map(lambda request: either.speak(*request).samples, requests))
+    assert min(map(snr, together, alone)) > 60
+
+
+def test_one_seed_gives_one_speech_from_any_thread_and_another_seed_another(either):
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(lambda seed: either.speak("Testing again.", seed=seed).samples, [3, 3, 3, 4])
+    assert snr(others[0], first) > 60 and snr(others[1], first) > 60
+    assert len(others[2]) != len(first) or snr(others[2], first) < 30
+
+
+def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
+    expected = tiny.speak(long_text(15), seed=1).samples
+    engine = open_engine(tiny.model, tiny.runtime.network, tiny.runtime.target)
+    monkeypatch.setattr(tiny, "driver", InlineDriver(engine).run)
+    assert snr(tiny.speak(long_text(15), seed=1).samples, expected) > 60
+    with tiny.stream(long_text(15)) as speech:
+        next(speech)
+    assert engine.stats().rows_in_use == engine.stats().pages_in_use == 0
+
+
+@pytest.mark.parametrize("how", ["close", "drop", "cancel"])
+def test_giving_up_frees_the_rows_within_two_steps(mini, monkeypatch, how):
+    with rows_freed_within_two_steps(mini.runtime.engine, monkeypatch):
+        speech = mini.stream(long_text(100))
+        for _ in range(4):
+            next(speech)
+        assert mini.runtime.engine.stats().rows_in_use
+        if how == "drop":
+            del speech
+        else:
+            getattr(speech, how)()
+    if how == "cancel":
+        with pytest.raises(tts.SynthesisError, match="stopped"):
+            list(speech)
+
+
+def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
+    engine, admitted = tiny.runtime.engine, []
+    admit = engine.batch.admit
+    monkeypatch.setattr(engine.batch, "admit", lambda *args: admitted.append(1) or admit(*args))
+    with tiny.stream(long_text(100)) as speech:
+        next(speech), next(speech)
+        eventually(lambda: len(admitted) >= engine.step_rows + SPARE_SEGMENTS and not engine.stats().rows_in_use)
+        tiny.speak("Others go on.")
+        assert len(admitted) <= engine.step_rows + SPARE_SEGMENTS + 2
+
+
+@pytest.mark.parametrize("fault", ["exception", "nan"])
+def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
+    expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.batch
+    doomed, admit, step = set(), batch.admit, batch.step
+
+    def marking(row, segment):
+        (doomed.add if segment.seed[0] == 13 else doomed.discard)(row)
+        admit(row, segment)
+
+    def failing(rows):
+        struck = [row for row in rows if row in doomed and batch._rows[row].frames == 3]
+        if struck and fault == "exception":
+            raise RuntimeError("planted")
+        for row in struck:
+            batch._rows[row].previous = np.full(32, np.nan, np.float32)
+        return step(rows)
+
+    monkeypatch.setattr(batch, "admit", marking)
+    monkeypatch.setattr(batch, "step", failing)
+    with ThreadPoolExecutor(2) as pool:
+        good, bad = (pool.submit(tiny.speak, long_text(4), seed=seed) for seed in (1, 13))
+    assert isinstance(bad.exception(), tts.SynthesisError)
+    assert snr(good.result().samples, expected) > 60
+    assert snr(tiny.speak(long_text(4), seed=1).samples, expected) > 60
+
+
+def test_closing_ends_waiting_readers_and_an_unused_synthesizer_leaves_no_thread(tiny_folder):
+    def engines():
+        return sum(thread.name == "shiftvoice-engine" for thread in threading.enumerate())
+
+    gc.collect()
+    before = engines()
+    synthesizer = tts.load(tiny_folder)
+    speech = synthesizer.stream(long_text(50))
+    next(speech)
+    synthesizer.close()
+    with pytest.raises(tts.SynthesisError, match="closed"):
+        list(speech)
+    with pytest.raises(tts.SynthesisError, match="closed"):
+        synthesizer.speak("Hello.")
+    assert list(tts.load(tiny_folder).stream("It outlives its name."))
+    gc.collect()
+    eventually(lambda: engines() == before)

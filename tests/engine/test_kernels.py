@@ -1,0 +1,108 @@
+import platform
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from tts.cache import Placement, StaticShiftKVCache
+from tts.cache.store import gather_pages
+from tts.engine.artifacts import Artifacts
+from tts.layers import kernels
+from tts.layers.conv import Conv
+from tts.layers.packed import Packed
+from tts.layers.precision import round_to_int8
+from tts.settings import Settings
+
+ANOTHER_BUILD = """
+import sys, pytest, pathlib, tts.layers.kernels as kernels
+kernels.load_library(pathlib.Path(sys.argv[1]))
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch"]))
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def library():
+    if not hasattr(torch.ops.shiftvoice, "product"):
+        path = Artifacts(Settings.from_env().cache_dir).library
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            kernels.build_library(path)
+        kernels.load_library(path)
+
+
+@settings(max_examples=80)
+@given(st.integers(1, 300), st.integers(2, 90), st.integers(1, 300), st.sampled_from(["float32", "bfloat16", "int8"]))
+@torch.no_grad()
+def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs, outputs, kind):
+    torch.manual_seed(rows)
+    layer, x = nn.Linear(inputs, outputs), torch.randn(rows, inputs)
+    {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": round_to_int8}[kind](layer)
+    packed = Packed(layer, {})
+    assert packed.kind == f"linear {kind}" or inputs * outputs < 8
+    torch.testing.assert_close(packed(x), layer(x))
+    assert torch.equal(packed(x)[-1], packed(x[-1]))
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(1, 5),
+    st.integers(1, 400),
+    st.integers(1, 40),
+    st.sampled_from([1, 3, 7]),
+    st.integers(1, 12),
+    st.booleans(),
+)
+def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, residual):
+    torch.manual_seed(length)
+    weight = torch.randn(channels if residual else 5, channels, taps) / 10
+    conv = Conv(weight, torch.randn(len(weight)), dilation=dilation, slope=0.1, residual=residual)
+    x = torch.randn(rows, length + conv.reach, channels)
+    torch.testing.assert_close(Packed(conv, {})(x), conv(x))
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([8, 20, 64]),
+    st.integers(1, 35),
+    st.integers(1, 9),
+    st.lists(st.integers(0, 90), min_size=1, max_size=3),
+)
+def test_attention_equals_torch(depth, count, page_size, starts):
+    torch.manual_seed(count)
+    cache = StaticShiftKVCache(1, 40, 3, 3, depth, max_chunk=count, page_size=page_size)
+    for row in range(3):
+        cache.reserve(row, 200)
+    pages = [part.normal_() for part in cache.layer(0)]
+    placement = Placement(*map(torch.from_numpy, cache.place([*range(len(starts)), 3], [*starts, -1], count)))
+    query, mask = torch.randn(len(starts) + 1, count, 3, depth), cache.mask(placement)
+    got = torch.ops.shiftvoice.attend(query, *pages, placement.tables, mask, depth**-0.5)
+    expected = F.scaled_dot_product_attention(
+        query.transpose(1, 2), *(gather_pages(p, placement.tables) for p in pages), mask
+    )
+    torch.testing.assert_close(got[:-1], expected.transpose(1, 2)[:-1])
+    assert got.isfinite().all()
+
+
+def test_torchs_kernel_is_kept_for_the_row_counts_where_it_is_faster():
+    layer, calls = nn.Linear(8, 8), []
+    layer.register_forward_hook(lambda _, inputs, __: calls.append(len(inputs[0])))
+    packed = Packed(layer, {"linear float32": {1: True, 8: True, 128: False}})
+    for rows in (1, 12, 100):
+        packed(torch.randn(rows, 8))
+    assert calls == [100]
+    assert Packed(layer, {"linear float32": {1: True}}).plain is None
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
+@pytest.mark.parametrize("processor", ["haswell", "x86-64"])  # AVX2; and the portable code that Arm gets
+def test_builds_for_other_processors_are_right_too(processor, tmp_path):
+    kernels.build_library(tmp_path / "kernels.so", processor)
+    result = subprocess.run(
+        [sys.executable, "-c", ANOTHER_BUILD, tmp_path / "kernels.so", __file__], capture_output=True, text=True
+    )
+    assert result.returncode == 0 and "3 passed" in result.stdout, result.stdout

@@ -1,0 +1,124 @@
+"""Downloads, against a stand-in for the hub on loopback."""
+
+import hashlib
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from huggingface_hub import constants
+from support.hub import Hub
+
+import tts
+from benchmarks.serving import free_port
+from tts.errors import DownloadError
+from tts.models.hub import HubFile, fetch
+from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
+from tts.models.pocket.sources import FolderSource
+
+WEIGHTS = "languages/english/model.safetensors"
+BODY = bytes(range(256)) * 99
+FILE = HubFile("some/repo", "voice.onnx", "a" * 40, hashlib.sha256(BODY).hexdigest())
+
+
+def point_at(monkeypatch, url):
+    monkeypatch.setattr(constants, "ENDPOINT", url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}")
+
+
+@pytest.fixture
+def hub(mini, tiny_folder, tmp_path, monkeypatch):
+    """Serves the tiny model as Kyutai's `english`. The cache starts with only mini's vocoders."""
+    vocoders = "models--rhasspy--piper-voices"
+    (tmp_path / vocoders).symlink_to(Path(constants.HF_HUB_CACHE) / vocoders)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    sleep = time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, 0.01)))  # between the hub client's retries
+    release = replace(RELEASES["english"], architecture=FolderSource(tiny_folder).architecture)
+    monkeypatch.setitem(RELEASES, "english", release)
+    with Hub() as hub:
+        point_at(monkeypatch, hub.url)
+        for key, name in {
+            (GATED_REPO, REVISIONS[release.gated], WEIGHTS): "model.safetensors",
+            (OPEN_REPO, REVISIONS[release.open], WEIGHTS): "model.safetensors",
+            (OPEN_REPO, REVISIONS[release.tokenizer], "languages/english/tokenizer.json"): "tokenizer.json",
+            (
+                OPEN_REPO,
+                VOICES_REVISION,
+                "languages/english/embeddings/alba.safetensors",
+            ): "embeddings/long.safetensors",
+        }.items():
+            hub.files[key] = (tiny_folder / name).read_bytes()
+        yield hub
+
+
+def test_auto_takes_pocket_where_it_is_served_and_then_needs_no_hub(hub, monkeypatch):
+    for _ in range(2):
+        with tts.load("auto") as synthesizer:
+            assert (synthesizer.model.name, synthesizer.notices) == ("pocket", [])
+            assert synthesizer.speak("Hello.").sample_rate == 24_000
+        point_at(monkeypatch, f"http://127.0.0.1:{free_port()}")
+    assert {repo for repo, _, path in hub.requests if path == WEIGHTS} == {GATED_REPO}
+
+
+def test_without_access_to_the_gated_weights_the_open_ones_serve(hub):
+    hub.gated.add(GATED_REPO)
+    with tts.load("pocket") as synthesizer:
+        labels = [voice.label for voice in synthesizer.voices()]
+    assert len(labels) == 27 and labels[0] == "alba (en)"
+    assert [label for label in labels if "non-commercial" in label] == [
+        "cosette (en, non-commercial)",
+        "jean (en, non-commercial)",
+    ]
+    assert (OPEN_REPO, REVISIONS["a7056f5"], WEIGHTS) in hub.requests
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda hub, patch: hub.gated.update([GATED_REPO, OPEN_REPO]), r"tokenizer\.json.*refused access.*HF_TOKEN"),
+        (lambda hub, patch: hub.files.clear(), r"tokenizer\.json.*does not have it"),
+        (
+            lambda hub, patch: point_at(patch, f"http://127.0.0.1:{free_port()}"),
+            r"tokenizer\.json.*Check the connection",
+        ),
+        (lambda hub, patch: patch.setattr(constants, "HF_HUB_OFFLINE", True), r"tokenizer\.json.*HF_HUB_OFFLINE"),
+        (lambda hub, patch: hub.cut.add(WEIGHTS), r"model\.safetensors.*cut short.*start again"),
+    ],
+    ids=["gated", "missing", "unreachable", "offline", "cut short"],
+)
+def test_auto_falls_back_with_the_reason_and_a_named_model_never_does(hub, monkeypatch, caplog, fault, reason):
+    fault(hub, monkeypatch)
+    with pytest.raises(DownloadError, match=reason) as refusal:
+        tts.load("pocket")
+    with tts.load("auto") as synthesizer:
+        assert synthesizer.model.name == "mini" and str(refusal.value) in synthesizer.notices[0]
+    assert synthesizer.notices[0] in caplog.text
+
+
+def test_the_next_start_recovers_from_a_cut_download_and_from_a_damaged_copy(hub, tmp_path):
+    hub.cut.add(WEIGHTS)
+    with pytest.raises(DownloadError):
+        tts.load("pocket")
+    hub.cut.clear()
+    tts.load("pocket").close()
+    next(tmp_path.glob(f"models--kyutai*/snapshots/*/{WEIGHTS}")).write_bytes(b"half")
+    with pytest.raises(DownloadError, match=r"model\.safetensors was damaged"):
+        tts.load("pocket")
+    assert tts.load("pocket").model.name == "pocket"
+
+
+def test_a_checksum_refuses_a_wrong_file_and_repairs_a_damaged_one(hub):
+    hub.files[FILE.repo, FILE.revision, FILE.path] = BODY[::-1]
+    with pytest.raises(DownloadError, match=r"voice\.onnx.*wrong checksum"):
+        fetch(FILE)
+    hub.files[FILE.repo, FILE.revision, FILE.path] = BODY
+    fetch(FILE).write_bytes(BODY[:9])
+    assert fetch(FILE).read_bytes() == BODY
+
+
+def test_a_mirror_with_only_the_main_branch_serves_a_file_that_has_a_checksum(hub):
+    hub.files[FILE.repo, "main", FILE.path] = BODY
+    assert fetch(FILE).read_bytes() == BODY
+    with pytest.raises(DownloadError):
+        fetch(replace(FILE, sha256=None))

@@ -1,0 +1,80 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.signals import snr
+
+from benchmarks.judges import for_judges
+from benchmarks.texts import SENTENCES, TWENTY_WORDS
+from training.batches import collate, make_example
+from training.trainer import predict
+from tts.models.hub import fetch
+from tts.models.mini.config import MAX_STAY, WEIGHTS, WINDOW
+from tts.models.mini.cursor import Cursor
+from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.vocoder import VocoderStream
+from tts.models.protocols import Segment
+
+
+@pytest.fixture(scope="module")
+def one_pass():
+    """Piper's own decoder for john, under onnxruntime."""
+    graph = onnx.load(fetch(PIPER_VOICES["john"]))
+    latents = next(node.input[0] for node in graph.graph.node if node.name == "/dec/conv_pre/Conv")
+    graph.graph.value_info.append(onnx.helper.make_tensor_value_info(latents, onnx.TensorProto.FLOAT, None))
+    decoder = onnx.utils.Extractor(graph).extract_model([latents], [graph.graph.output[0].name])
+    session = onnxruntime.InferenceSession(decoder.SerializeToString())
+    return lambda frames: session.run(None, {latents: frames.T[None].numpy()})[0].ravel()
+
+
+@pytest.mark.parametrize(("frames", "chunk"), [(45, 1), (45, 4), (45, 7), (45, 32), (45, 45), (1, 1), (5, 2)])
+@pytest.mark.parametrize("flush_alone", [False, True])
+def test_the_streamed_vocoder_equals_the_one_pass_decode(mini, one_pass, frames, chunk, flush_alone):
+    latents = torch.randn(frames, 192, generator=torch.Generator().manual_seed(0))
+    parts, stream = [*latents.split(chunk), *[latents[:0]] * flush_alone], VocoderStream()
+    got = torch.cat([stream.push(mini.runtime.network.vocoders[1], part, part is parts[-1]) for part in parts])
+    assert len(got) == 256 * frames and snr(got, one_pass(latents)) > 60
+
+
+@pytest.mark.parametrize("voice", ["ljspeech", "john"])
+def test_whisper_understands_it(mini, whisper, voice):
+    clips = [for_judges(mini.speak(text, voice, seed=0).samples, mini.sample_rate) for text in SENTENCES[:8]]
+    assert whisper.judge(SENTENCES[:8], clips) < 0.1
+
+
+def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
+    prompt, network = mini.model.plan(TWENTY_WORDS), mini.runtime.network
+    batch = mini.model.open_batch(network, 1)
+    batch.admit(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
+    row, latents = batch._rows[0], []
+    while not row.cursor.finished:
+        alone = batch.needs_own_step(0)
+        batch.step([0])
+        latents += [] if alone else [row.previous]
+    assert len(latents) > 1.5 * WINDOW
+    frames = torch.from_numpy(np.stack(latents)).view(-1, 20)
+    example = collate([make_example(1, torch.tensor(prompt.tokens), torch.tensor(row.cursor.starts).diff(), frames)])
+    predicted, _ = predict(network.speech, example, torch.nn.functional.pad(example.latents, (0, 0, 1, 0))[:, :-1])
+    torch.testing.assert_close(predicted, example.latents, atol=1e-4, rtol=0)
+
+
+@given(st.integers(2, 9), st.lists(st.integers(0, 15), max_size=30))
+def test_the_cursor_visits_every_phoneme_once_and_always_ends(length, timings):
+    cursor, places = Cursor(length), []
+    while not cursor.finished:
+        places += cursor.places
+        cursor.move(timings.pop() if timings else 0)
+    assert set(np.diff(places)) <= {0, 1} and set(places) >= set(range(length))
+    assert len(cursor.starts) == length + 1 and np.diff(cursor.starts).max() <= MAX_STAY
+
+
+@pytest.mark.parametrize("text", ["7.", "Oh?"])
+def test_a_tiny_text_never_babbles(mini, text):
+    assert all(0.15 < mini.speak(text, seed=seed).seconds < 2 for seed in range(50))
+
+
+def test_the_weights_are_small_enough_to_ship():
+    assert WEIGHTS.stat().st_size <= 9_000_000

@@ -1,0 +1,140 @@
+"""Our Pocket against pocket-tts, which runs in a process of its own. The weights are random."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soxr
+import torch
+import yaml
+from support.signals import hum, snr
+from transformers import MimiModel
+
+import tts
+from benchmarks.parity import STEP_TOLERANCE, ask_upstream, compare, random_checkpoint
+from benchmarks.texts import long_text
+from tts.cache import StaticShiftKVCache
+from tts.models.pocket import checkpoint, mimi, voice_state
+from tts.models.pocket.config import parse_config
+from tts.models.pocket.mimi import MimiDecoder, MimiState
+from tts.models.pocket.prompt import prepare
+from tts.models.pocket.releases import RELEASES
+from tts.models.pocket.sources import HubSource
+
+CONFIGS = Path(importlib.util.find_spec("pocket_tts").origin).with_name("config")
+PREPARE_UPSTREAM = """
+import json, sys
+from pocket_tts.models.text_chunking import prepare_text_prompt
+print(json.dumps([prepare_text_prompt(*case) for case in json.load(sys.stdin)]))
+"""
+
+
+def worst(errors):
+    return max(errors.latent, errors.logit, errors.audio) if errors.same_length else 1.0
+
+
+def test_each_step_matches_for_presets_and_a_clone_in_rows_that_join_late(tiny, upstream_cases):
+    lengths = [len(case.audio) // 1920 for case in upstream_cases]
+    assert min(lengths) * 16 > 2 * 42 and len(set(lengths)) == 3  # past the vocoder's window; each ends by itself
+    assert worst(compare(tiny, upstream_cases, forced=True)) < STEP_TOLERANCE
+
+
+def test_free_running_audio_matches(tiny, upstream_cases):
+    assert worst(compare(tiny, upstream_cases, forced=False)) < 2e-4
+
+
+@pytest.mark.parametrize("config", ["english_2026-01", "english_drifting_26-09"])
+def test_the_other_designs_match(config, tmp_path):
+    folder = random_checkpoint(tmp_path / "model", "--tiny", "--config", config)
+    cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough, this one.", hum(1.3))])
+    with tts.load(folder) as synthesizer:
+        assert worst(compare(synthesizer, cases, forced=True)) < STEP_TOLERANCE
+
+
+def narrower_window(layers, window, *args, **options):
+    return StaticShiftKVCache(layers, window - 1, *args, **options)
+
+
+def no_spare_columns(*args, max_chunk):
+    return StaticShiftKVCache(*args)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "mistake"),
+    [
+        (checkpoint, "pairs_to_halves", torch.arange),
+        (voice_state, "pairs_to_halves", torch.arange),
+        (voice_state, "end_on_pause", lambda clip: clip),
+        (mimi, "StaticShiftKVCache", narrower_window),
+        (mimi, "StaticShiftKVCache", no_spare_columns),
+        (MimiState, "reset", lambda state, row: None),
+    ],
+)
+def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, owner, name, mistake):
+    monkeypatch.setattr(owner, name, mistake)
+    with tts.load(tiny_folder) as synthesizer:
+        synthesizer.speak("An earlier listener.", seed=0)
+        assert worst(compare(synthesizer, upstream_cases, forced=True)) > 10 * STEP_TOLERANCE
+
+
+@pytest.mark.parametrize("file", sorted(CONFIGS.glob("*.yaml")), ids=lambda file: file.stem)
+def test_every_upstream_configuration_is_pinned_alike_or_refused_by_name(file, monkeypatch):
+    config = yaml.safe_load(file.read_text())
+    if file.stem not in RELEASES:
+        assert "m_" in file.stem
+        with pytest.raises(tts.ModelError, match=file.stem):
+            parse_config(config, file.stem)
+        with pytest.raises(tts.InputError, match=file.stem):
+            tts.load(f"pocket:{file.stem}")
+        return
+    source, asked = HubSource(file.stem), []
+    assert (source.architecture, source.rules) == parse_config(config, file.stem)
+
+    def refuse_the_first(file):
+        asked.append(f"hf://{file.repo}/{file.path}@{file.revision}")
+        if len(asked) == 1:
+            raise tts.errors.DownloadError("gated", 401)
+
+    monkeypatch.setattr("tts.models.hub.fetch", refuse_the_first)
+    source.weights(), source.tokenizer()
+    tokenizer = config["flow_lm"]["lookup_table"]["tokenizer_path"]
+    assert asked == [config["weights_path"], config["weights_path_without_voice_cloning"], tokenizer]
+
+
+def test_text_is_prepared_as_upstream_does():
+    texts = [
+        "hi",
+        "it’s fine, ",
+        '"Why?", she said; then: nothing',
+        "¿qué tal?",
+        "he said “stop,”",
+        "one two three four five –",
+    ]
+    cases = [
+        (text, RELEASES[name].rules) for text in texts for name in ("english", "english_2026-01", "french", "spanish")
+    ]
+    arguments = [[text, r.pad_short_text, r.semicolons_to_commas, True, True, r.replace] for text, r in cases]
+    output = subprocess.check_output([sys.executable, "-c", PREPARE_UPSTREAM], input=json.dumps(arguments).encode())
+    assert [prepare(*case) for case in cases] == [(text, tail + 2) for text, tail in json.loads(output)]
+
+
+@torch.no_grad()
+def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seconds(mini):
+    speech = soxr.resample(mini.speak(long_text(7), seed=0).samples, mini.sample_rate, 24_000)[: 15 * 24_000]
+    assert len(speech) == 15 * 24_000
+    codec = MimiModel.from_pretrained("kyutai/mimi", dtype=torch.float32).eval()
+    codes = codec.encode(torch.from_numpy(speech)[None, None]).audio_codes
+    decoder = MimiDecoder(codec.decoder)
+    state, frames = MimiState(decoder, 1), codec.quantizer.decode(codes)[0].T
+    assert len(frames) * state.ticks > state.cache.columns
+    streamed = [
+        state.decode(decoder, frame[None], state.cache.place_chunk(0, index * state.ticks, state.ticks))[0]
+        for index, frame in enumerate(frames)
+    ]
+    ratio = snr(np.concatenate(streamed), codec.decode(codes).audio_values[0, 0])
+    print(f"{ratio:.1f} dB")
+    assert ratio > 80

@@ -1,0 +1,122 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+import soxr
+from safetensors.numpy import save_file
+from support.signals import as_file, hum, snr
+
+import tts
+from tts.settings import Settings
+from tts.voices import library, saved
+from tts.voices.manifests import manifests
+
+CLIP = as_file(hum(2))
+
+
+@pytest.fixture
+def voices(tmp_path):
+    return tmp_path / "voices"
+
+
+@pytest.fixture
+def start(tiny_folder, voices):
+    return lambda model=tiny_folder: tts.Synthesizer.open(Settings.from_env(model=str(model), voices_dir=voices))
+
+
+def hello(synthesizer, voice):
+    return synthesizer.speak("Good evening.", voice, seed=1).samples
+
+
+def test_every_manifest_has_a_language_a_credit_and_a_licence():
+    assert len(manifests()) == 29
+    assert all(voice.language and voice.credit and voice.licence and voice.source for voice in manifests().values())
+    assert all(voice.commercial == ("NC" not in voice.licence) for voice in manifests().values())
+
+
+def test_a_saved_a_private_and_a_dropped_in_voice_speak_alike(start, voices):
+    first = start()
+    private = first.clone(CLIP)
+    first.clone(CLIP, "Zoë")
+    (voices / "dropped.WAV").write_bytes(CLIP)
+    later = start()
+    assert [voice.name for voice in later.voices()] == ["long", "short", "Zoë", "dropped"]
+    assert private.name not in [voice.name for voice in first.voices()]
+    assert min(snr(hello(later, name), hello(first, private)) for name in ("Zoë", "dropped")) > 80
+    with pytest.raises(tts.InputError, match="expired"):
+        hello(later, private)
+
+
+def test_one_clip_in_any_form_gives_the_same_voice(tiny):
+    forms = [as_file(np.stack([hum(2, 48_000)] * 2, 1), 48_000), as_file(hum(2, 16_000), 16_000, "FLAC")]
+    expected, other = (tiny.library.encoded(tiny.clone(clip).name).state for clip in (CLIP, as_file(hum(2, pitch=200))))
+    assert all(
+        snr(tiny.library.encoded(tiny.clone(form).name).state, expected) > snr(other, expected) + 20 for form in forms
+    )
+
+
+def test_format_1_opens_and_another_models_voice_is_encoded_again_from_its_clip(start, voices):
+    voices.mkdir()
+    metadata = {"format": "shiftvoice-voice", "version": "1", "sample_rate": "48000", "encoded_by": "another model"}
+    save_file({"clip": hum(2, 48_000), "state": np.zeros(3, np.float32)}, voices / "old.voice", metadata)
+    synthesizer = start()
+    expected = synthesizer.model.encode_clip(synthesizer.runtime.network, soxr.resample(hum(2, 48_000), 48_000, 24_000))
+    assert synthesizer.library.encoded("old") == expected
+
+    save_file({"clip": hum(1)}, voices / "new.voice", metadata | {"version": "2"})
+    (voices / "cut.voice").write_bytes((voices / "old.voice").read_bytes()[:99])
+    (voices / "notes.wav").write_text("not audio")
+    for name, cause in (
+        ("new", "newer Shiftvoice"),
+        ("cut", r"cut\.voice is damaged"),
+        ("notes", r"notes\.wav.*not audio"),
+    ):
+        with pytest.raises(tts.InputError, match=cause):
+            hello(synthesizer, name)
+
+
+def test_a_voice_that_pocket_tts_exported_can_be_dropped_in(start, voices, tiny_folder):
+    voices.mkdir()
+    shutil.copy(tiny_folder / "embeddings/short.safetensors", voices / "mine.safetensors")
+    assert snr(hello(start(), "mine"), hello(start(), "short")) > 80
+
+
+def test_a_failed_save_leaves_the_earlier_voice_whole(start, voices, monkeypatch):
+    synthesizer = start()
+    synthesizer.clone(CLIP, "me")
+    earlier = (voices / "me.voice").read_bytes()
+
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(tts.ShiftvoiceError, match="disk is full"):
+        synthesizer.clone(as_file(hum(3)), "me")
+    assert [file.read_bytes() for file in voices.iterdir()] == [earlier]
+    assert len(saved.read_voice(voices / "me.voice").clip) == 2 * 24_000
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden", "alba", "clone-1", "x" * 99])
+def test_a_name_that_is_a_path_or_is_taken_is_refused(tiny, name):
+    with pytest.raises(tts.InputError, match="name"):
+        tiny.clone(CLIP, name)
+
+
+def test_mini_explains_voices_that_are_not_its_own(start):
+    start().clone(CLIP, "me")
+    mini = start("mini")
+    for voice, cause in (("me", "is a clone"), ("alba", "for the pocket model"), ("nobody", "Unknown voice")):
+        with pytest.raises(tts.InputError, match=f"{cause}.*Choose one of: ljspeech, john"):
+            hello(mini, voice)
+    with pytest.raises(tts.InputError, match="cannot clone"):
+        mini.clone(CLIP)
+
+
+def test_private_clones_are_bounded(start, monkeypatch):
+    monkeypatch.setattr(library, "PRIVATE_CLIPS", 2)
+    synthesizer = start()
+    first, *_, last = (synthesizer.clone(CLIP) for _ in range(3))
+    assert len(hello(synthesizer, last))
+    with pytest.raises(tts.InputError, match="Clone the clip again"):
+        hello(synthesizer, first)

@@ -1,0 +1,56 @@
+"""A stand-in for the Hugging Face hub's downloads, on loopback."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class StandIn(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+
+class Quiet(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def reply(self, status, body=b"", headers=(), send=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body[:send])
+
+
+class Hub(StandIn):
+    def __init__(self):
+        super().__init__(_Downloads)
+        self.files = {}  # by (repo, revision, path)
+        self.gated = set()  # repos
+        self.cut = set()  # paths
+
+
+class _Downloads(Quiet):
+    def do_GET(self):
+        repo, _, rest = self.path[1:].partition("/resolve/")
+        revision, _, path = rest.partition("/")
+        self.server.requests.append((repo, revision, path))
+        if repo in self.server.gated:
+            return self.reply(401, headers={"X-Error-Code": "GatedRepo"})
+        if (body := self.server.files.get((repo, revision, path))) is None:
+            return self.reply(404, headers={"X-Error-Code": "EntryNotFound"})
+        commit = revision if len(revision) == 40 else "f" * 40
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": commit}
+        return self.reply(200, body, headers, len(body) // 2 if path in self.server.cut else None)
+
+    do_HEAD = do_GET

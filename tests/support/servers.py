@@ -1,0 +1,51 @@
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from benchmarks.serving import free_port
+from tts.settings import Settings
+from tts.web.server import Server
+from tts.web.service import Service
+
+
+@contextmanager
+def running(**settings):
+    server = Server(Service(Settings.from_env(port=free_port(), **settings)))
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+def eventually(condition, seconds=60):
+    """The limit only ends a test that would hang; it asserts nothing about speed."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def is_idle(url):
+    health = httpx.get(f"{url}/health").json()
+    return health["requests"] == health["rows_in_use"] == health["pages_in_use"] == 0
+
+
+@contextmanager
+def rows_freed_within_two_steps(engine, monkeypatch):
+    """The block must start a long request and then give it up."""
+    from tts.engine.job import Job
+
+    cancelled_at, cancel = [], Job.cancel
+
+    def noting(job):
+        if not job.cancelled:
+            cancelled_at.append(engine.stats().steps)
+        cancel(job)
+
+    monkeypatch.setattr(Job, "cancel", noting)
+    yield
+    eventually(lambda: cancelled_at and engine.stats().rows_in_use == engine.stats().pages_in_use == 0)
+    assert engine.stats().steps - cancelled_at[-1] <= 2

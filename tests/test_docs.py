@@ -1,0 +1,43 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tts import settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, (language, code) in enumerate(re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.DOTALL))
+    if "pipecat" not in code  # those two frameworks are too large to be test dependencies
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_an_example_runs_and_makes_the_files_that_it_names(language, code, server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if language == "sh":
+        subprocess.run(code, shell=True, check=True, env=os.environ | {"PATH": str(Path(sys.executable).parent)})
+    else:
+        exec(code.replace("http://127.0.0.1:7860", server.url), {})
+    assert {file.name for file in tmp_path.iterdir() if file.stat().st_size} == set(
+        re.findall(r"\w+\.(?:wav|mp3|srt|vtt)", code)
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_setting_is_in_the_manual():
+    documented = set(re.findall(r"`((?:TTS|GRADIO)_\w+)`", (ROOT / "docs/use.md").read_text()))
+    assert documented == {variable for variable, _, _ in settings._VARIABLES.values()} - {"SPACES_ZERO_GPU"}

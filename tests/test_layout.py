@@ -1,0 +1,33 @@
+"""Imports run one way, and the heavy libraries stay where they belong."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+# A part may import only those before it. `voices.manifests` is plain data, which models may read.
+ORDER = [
+    "errors", "files", "settings", "audio", "text", "cache", "layers", "voices.manifests", "models", "voices",
+    "engine", "speech", "planning", "delivery", "synthesizer", "web", "cli", "__main__", "__init__",
+]  # fmt: skip
+CONFINED = {"spaces": (), "gradio": ("web",), "fastapi": ("web",), "torch": ("cache", "layers", "models", "engine")}
+
+
+def part_of(module):
+    return max((part for part in ORDER if f"{module}.".startswith(f"{part}.")), key=len)
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "tts").rglob("*.py")), ids=lambda file: str(file.relative_to(ROOT)))
+def test_a_module_imports_only_what_its_place_allows(file):
+    own = part_of(".".join(file.relative_to(ROOT / "tts").with_suffix("").parts))
+    nodes = list(ast.walk(ast.parse(file.read_text())))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [
+        f"{node.module}.{alias.name}" for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names
+    ]
+    for name in names:
+        top, _, rest = name.partition(".")
+        assert own in CONFINED.get(top, (own,)), name
+        assert top != "tts" or ORDER.index(part_of(rest)) <= ORDER.index(own), name
+        assert top not in ("training", "benchmarks", "pocket_tts"), name

@@ -1,0 +1,126 @@
+"""The wheel, and the upload of a Space to a stand-in for the hub."""
+
+import base64
+import json
+import os
+import site
+import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
+
+import httpx
+import pytest
+import soundfile
+import yaml
+from huggingface_hub import constants
+from support.hub import Quiet, StandIn
+
+from benchmarks.serving import free_port
+from tts.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
+    pip = [sys.executable, "-m", "pip", "-q"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    (wheel,) = tmp_path.glob("shiftvoice-*.whl")
+    assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {"tts", "shiftvoice-0.1.0.dist-info"}
+
+    # A new environment that borrows only our dependencies: a path in a .pth file does not run the .pth files there.
+    venv.create(tmp_path / "env", symlinks=True)
+    subprocess.run([*pip, "--python", tmp_path / "env/bin/python", "install", "--no-deps", wheel], check=True)
+    packages = next(tmp_path.glob("env/lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    assert len(list(packages.glob("tts/layers/kernels/*.[ch]*"))) == 4
+    environment = {name: value for name, value in os.environ.items() if name not in ("TTS_VOICES_DIR", "PYTHONPATH")}
+    away = {"cwd": tmp_path, "env": environment | {"XDG_DATA_HOME": str(tmp_path / "data")}, "text": True}
+    command, port = tmp_path / "env/bin/shiftvoice", free_port()
+
+    (tmp_path / "data/shiftvoice/voices").mkdir(parents=True)
+    (tmp_path / "data/shiftvoice/voices/mine.wav").touch()
+    listed = subprocess.check_output([command, "voices", "--model", "pocket"], **away)
+    assert "Alba MacKenna" in listed and "mine" in listed
+
+    with subprocess.Popen([command, "serve", "--port", str(port)], stdout=subprocess.PIPE, **away) as serve:
+        try:
+            subprocess.run([command, "say", "Installed."], check=True, **away)
+            assert "is speaking" in serve.stdout.readline()
+            assert "class Tape" in httpx.get(f"http://127.0.0.1:{port}/config").text
+            assert httpx.post(f"http://127.0.0.1:{port}/v1/audio/speech", json={"input": "Hi."}, timeout=60).content
+        finally:
+            serve.terminate()
+    assert soundfile.read(tmp_path / "speech.wav")[0].std() > 0.02
+
+
+class Uploads(Quiet):
+    def do_GET(self):
+        self.reply(200, json.dumps([{"type": "file", "path": "tts/gone.py", "size": 1, "oid": "0"}]).encode())
+
+    def do_POST(self):
+        body, hub = self.rfile.read(int(self.headers["Content-Length"])), self.server
+        hub.requests.append((self.path, body))
+        if self.headers["Authorization"] != "Bearer hf_writer":
+            return self.reply(401, b'{"error": "Invalid credentials"}')
+        answer = {
+            "url": f"{hub.url}/spaces/me/voice",
+            "commitUrl": f"{hub.url}/spaces/me/voice/commit/1",
+            "commitOid": "1",
+        }
+        if "preupload" in self.path:
+            files = json.loads(body)["files"]
+            answer = {
+                "files": [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
+            }
+        return self.reply(200, json.dumps(answer).encode())
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with StandIn(Uploads) as hub:
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        yield hub
+
+
+def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys):
+    monkeypatch.setenv("HF_TOKEN", "hf_writer")
+    (own := ROOT / "voices/a-test-voice.wav").touch()
+    try:
+        main(["deploy", "me/voice", "--hardware", "zero-a10g"])
+    finally:
+        own.unlink()
+    created = json.loads(hub.requests[0][1])
+    assert (created["type"], created["sdk"], created["hardware"]) == ("space", "gradio", "zero-a10g")
+    commit = [json.loads(line) for line in hub.requests[-1][1].splitlines()]
+    files = {
+        each["value"]["path"]: base64.b64decode(each["value"]["content"]) for each in commit if each["key"] == "file"
+    }
+    assert {
+        "app.py",
+        "requirements.txt",
+        "voices/john.toml",
+        "tts/models/mini/mini.safetensors",
+        "tts/web/static/player.js",
+    } <= set(files)
+    assert not [
+        name for name in files if name.endswith((".pyc", "voice.wav")) or name.startswith((".", "tests", "training"))
+    ]
+    assert [each["value"]["path"] for each in commit if each["key"] == "deletedFile"] == ["tts/gone.py"]
+
+    header = yaml.safe_load(files["README.md"].decode().split("---")[1])
+    assert (header["sdk"], header["python_version"], header["app_file"]) == ("gradio", "3.12", "app.py")
+    assert (
+        len(header["short_description"]) <= 60
+        and f"gradio=={header['sdk_version']}" in (ROOT / "constraints.txt").read_text()
+    )
+    assert "/spaces/me/voice" in capsys.readouterr().out
+
+
+def test_deploy_without_a_token_says_how_to_log_in(hub, monkeypatch, capsys):
+    monkeypatch.setenv("HF_TOKEN", "hf_reader")
+    with pytest.raises(SystemExit):
+        main(["deploy", "me/voice"])
+    assert "hf auth login" in capsys.readouterr().err

@@ -1,0 +1,174 @@
+import threading
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import soundfile
+from support.signals import snr
+
+import tts
+from benchmarks.judges import for_judges
+from benchmarks.texts import long_text
+from tts.audio.level import active_rms
+from tts.planning import plan_lines
+from tts.text import TextOptions
+
+
+def heard(whisper, audio, start=0.0, end=None):
+    clip = audio.samples[round(start * audio.sample_rate) : end and round(end * audio.sample_rate)]
+    return whisper.normalize(whisper.transcribe([for_judges(clip, audio.sample_rate)])[0]).strip()
+
+
+def gaps(audio):
+    """The lengths of the stretches of pure silence, in seconds."""
+    edges = np.flatnonzero(np.diff(np.r_[1, audio.samples != 0, 1]))
+    return [length for length in (edges[1::2] - edges[::2]) / audio.sample_rate if length > 0.02]
+
+
+def test_a_stream_is_mono_float32_and_adds_up_to_the_whole(mini, tmp_path):
+    chunks, whole = list(mini.stream(long_text(2), "john", 5)), mini.speak(long_text(2), "john", 5)
+    assert len(chunks) > 3 and {(c.samples.dtype.name, c.samples.ndim, c.sample_rate) for c in chunks} == {
+        ("float32", 1, 22_050)
+    }
+    assert snr(np.concatenate([chunk.samples for chunk in chunks]), whole.samples) > 60
+    whole.save(tmp_path / "a.flac")
+    assert soundfile.info(tmp_path / "a.flac").frames == len(whole.samples) and whole.seed == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"text": ""}, "blank"),
+        ({"text": " \n"}, "blank"),
+        ({"text": None}, "must be a string"),
+        ({"text": "Привет, мир."}, "Cyrillic"),
+        ({"text": "Hi [voice nobody] there"}, "ljspeech"),
+        ({"text": "Hi [pause 61s]"}, "60"),
+        ({"voice": "nobody"}, "ljspeech, john"),
+        ({"voice": ["john"]}, "ljspeech, john"),
+        *[({"seed": seed}, "seed") for seed in (-1, 1.5, "abc", True, 2**64, float("nan"))],
+        *[({"temperature": value}, "temperature") for value in (-1, 9, "hot", float("nan"))],
+        *[({"speed": value}, "0.25 to 4") for value in (0.2, 4.1, "fast", float("nan"))],
+        ({"pronunciations": ["a"]}, "Pronunciations"),
+    ],
+)
+def test_bad_input_is_refused_at_the_call(mini, arguments, message):
+    with pytest.raises(tts.InputError, match=message):
+        mini.stream(**{"text": "Hello."} | arguments)
+
+
+@pytest.mark.parametrize("text", ["...", "?!...", "🙂"])
+def test_nothing_to_say_gives_a_short_silence_without_running_the_model(mini, text):
+    steps = mini.runtime.engine.stats().steps
+    audio = mini.speak(text)
+    assert 0.1 < audio.seconds < 1 and not audio.samples.any() and mini.runtime.engine.stats().steps == steps
+
+
+def test_three_thousand_words_with_no_punctuation_are_all_spoken_and_the_next_request_works(tiny, mini):
+    marks = tiny.speak("river " * 3000, seed=0).marks
+    assert sum(len(mark.text.split()) for mark in marks) == 3000
+    assert tiny.speak("Hello.").seconds > 0.5
+    lines = list(plan_lines(mini.model, "river " * 3000, TextOptions()))
+    assert sum(len(line.sentence.words) for line in lines) == 3000
+    assert max(len(line.prompt.tokens) for line in lines) <= mini.model.max_tokens
+
+
+def test_a_long_unpunctuated_text_keeps_its_last_words(mini, whisper):
+    audio = mini.speak(long_text(8).lower().replace(".", "").replace("?", "") + " under the purple umbrella.", seed=0)
+    assert heard(whisper, audio, audio.seconds - 4).endswith("under the purple umbrella")
+
+
+def test_forty_steps_are_all_there_in_order(tiny):
+    text = " ".join(f"This is step {number}." for number in range(1, 41))
+    marks = tiny.speak(text).marks
+    assert " ".join(mark.text for mark in marks) == text and [mark.sentence for mark in marks] == list(range(40))
+    assert all(a.start < a.end <= b.start for a, b in pairwise(marks))
+
+
+def test_word_times_point_at_the_words_as_written(mini, whisper):
+    text = "The **ticket** for the museum costs $12.50 on rainy weekends."
+    audio = mini.speak(text, seed=1, speed=0.9)
+    assert [mark.text for mark in audio.marks] == text.replace("*", "").split()
+    price = audio.marks[6]
+    assert text[price.first : price.last] == "$12.50"
+    assert heard(whisper, audio, 0, price.start) == "the ticket for the museum costs"
+    assert heard(whisper, audio, price.end) == "on rainy weekends"
+
+
+def test_pauses_follow_the_text_and_a_tag_lasts_as_written_at_any_speed(mini):
+    heading, sentence, paragraph, item = gaps(mini.speak("# Plan\n\nWe wake. We eat.\n\n- Rice\n- Tea", seed=0))
+    assert sentence < item < min(heading, paragraph)
+    assert gaps(mini.speak("The boat drifted\ntowards the shore.", seed=0)) == []
+    tagged = mini.speak("[pause 3s] Wait. [pause:0.5s] Go. [pause 100ms]", seed=0, speed=2)
+    assert gaps(tagged) == pytest.approx([3, 0.5, 0.1], abs=0.03)
+
+
+def test_a_dialogue_changes_voice_and_keeps_its_loudness_with_no_click_or_clipping(mini):
+    audio = mini.speak(f"{long_text(2)} [voice john] {long_text(2)}", seed=0)
+    change = round(next(mark.start for mark in audio.marks if mark.sentence == 2) * audio.sample_rate)
+    parts = np.split(audio.samples, [change])
+    assert [20 * np.log10(active_rms(part, audio.sample_rate)) for part in parts] == pytest.approx([-20, -20], abs=2.5)
+    assert pitch(parts[0]) > 1.4 * pitch(parts[1])
+    assert np.abs(audio.samples).max() < 1 and np.abs(audio.samples[[0, 1, -2, -1]]).max() < 1e-4
+
+
+def pitch(samples, rate=22_050):
+    frames = samples[: len(samples) // 1024 * 1024].reshape(-1, 1024)
+    loud = frames[frames.std(1) > 0.08]
+    correlation = np.fft.irfft(np.abs(np.fft.rfft(loud, 2048)) ** 2)
+    return rate / np.median(55 + correlation[:, 55:300].argmax(1))
+
+
+@pytest.mark.parametrize("speed", [0.25, 0.5, 2, 4])
+def test_speed_scales_the_length_and_keeps_the_pitch(mini, speed):
+    plain, changed = (
+        mini.speak("Count the boats slowly, and then go home.", seed=0, speed=each) for each in (1, speed)
+    )
+    assert changed.seconds == pytest.approx(plain.seconds / speed, rel=0.04)
+    assert pitch(changed.samples) == pytest.approx(pitch(plain.samples), rel=0.1)
+
+
+def test_pronunciations_come_from_a_mapping_or_a_file(mini, tmp_path):
+    (file := tmp_path / "list.txt").write_text("SQL = sequel\r\n", encoding="utf-16")
+    expected = mini.speak("I like sequel.", seed=0).samples
+    for listed in ({"SQL": "sequel"}, file):
+        assert snr(mini.speak("I like SQL.", seed=0, pronunciations=listed).samples, expected) > 60
+
+
+def test_words_that_cannot_be_read_are_reported(mini):
+    assert "Cyrillic" in mini.speak("She wrote привет on the card.").notices[0]
+
+
+def test_streamed_text_is_spoken_from_its_first_clause_wherever_the_pieces_break(mini):
+    text, first_sound = "When the rain had stopped, it weighed 2.75 kilos. We walked home.", threading.Event()
+
+    def writer():
+        yield "When the rain had stopped, it weighed 2."
+        assert first_sound.wait(60)
+        yield "75 kilos. We walked home."
+
+    speech = mini.stream(writer(), seed=0)
+    chunks = [next(speech)]
+    first_sound.set()
+    samples = np.concatenate([chunk.samples for chunk in [*chunks, *speech]])
+    assert snr(samples, mini.speak(iter(text), seed=0).samples) > 60
+
+
+def test_a_writers_error_comes_after_the_speech_before_it(mini):
+    def writer():
+        yield "This much is fine. And "
+        raise OSError("the language model went away")
+
+    marks = []
+    with pytest.raises(OSError, match="went away"):
+        for chunk in mini.stream(writer()):
+            marks += chunk.marks
+    assert marks[-1].text == "fine."
+
+
+def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch):
+    planned, plan = [], mini.model.plan
+    monkeypatch.setattr(mini.model, "plan", lambda text: planned.append(text) or plan(text))
+    with mini.stream(long_text(2000)) as speech:
+        next(speech)
+    assert len(planned) == 1

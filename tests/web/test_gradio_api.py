@@ -1,0 +1,121 @@
+import base64
+import json
+import wave
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from support.servers import eventually, is_idle, rows_freed_within_two_steps
+from support.signals import as_file, decode, from_pcm, hum, snr
+
+from benchmarks.texts import long_text
+
+
+@pytest.fixture(scope="module")
+def client(server, tmp_path_factory):
+    return Client(server.url, verbose=False, download_files=tmp_path_factory.mktemp("downloads"))
+
+
+def read_wav(path):
+    with wave.open(path) as file:
+        return from_pcm(file.readframes(file.getnframes()))
+
+
+def test_speak_and_stream_give_what_python_gives(client, mini):
+    text, expected = long_text(2), mini.speak(long_text(2), "john", 7).samples
+    assert snr(read_wav(client.predict(text, voice="john", seed=7, api_name="/speak")), expected) > 60
+    chunks = list(client.submit(text, voice="john", seed=7, api_name="/stream"))
+    assert [chunk["seq"] for chunk in chunks] == list(range(len(chunks))) and len(chunks) > 3
+    assert set(chunks[0]) == {"seq", "sample_rate", "pcm"} and chunks[0]["sample_rate"] == 22_050
+    assert snr(from_pcm(b"".join(base64.b64decode(chunk["pcm"]) for chunk in chunks)), expected) > 60
+
+
+def test_two_visitors_at_once_each_get_their_own(server, client, mini):
+    texts = ["Apples only.", "Oranges only."]
+    jobs = [
+        each.submit(text, seed=1, api_name="/speak")
+        for each, text in zip((client, Client(server.url, verbose=False)), texts, strict=True)
+    ]
+    assert all(
+        snr(read_wav(job.result()), mini.speak(text, seed=1).samples) > 60
+        for job, text in zip(jobs, texts, strict=True)
+    )
+
+
+def test_a_document_with_options_captions_and_another_format(client, mini, tmp_path):
+    (page := tmp_path / "page.html").write_text("<h1>SQL</h1><p>It costs $5 &lt;b&gt;.</p>", encoding="utf-16")
+    text = client.predict(handle_file(page), api_name="/read_document")
+    options = {"seed": 1, "speed": 2, "pronunciations": {"SQL": "sequel"}}
+    audio, captions = client.predict(
+        text, **options, format="flac", sample_rate=8000, captions="json", api_name="/speak_with_captions"
+    )
+    samples, rate = decode(Path(audio).read_bytes())
+    assert rate == 8000 and len(samples) / rate == pytest.approx(mini.speak(text, **options).seconds, abs=0.01)
+    assert [mark["text"] for mark in json.loads(Path(captions).read_text())][:4] == ["SQL", "It", "costs", "$5"]
+
+
+@pytest.mark.parametrize("api_name", ["/speak", "/stream"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"text": " "}, "blank"),
+        ({"text": None}, "blank"),
+        ({"text": "a " * 50_001}, "limit of 100,000"),
+        ({"voice": "../john"}, "ljspeech, john"),
+        ({"seed": "x"}, "seed"),
+        ({"model": "/etc"}, "Unknown model"),
+        ({"sample_rate": 1}, "sample rate"),
+    ],
+)
+def test_bad_input_gets_its_message(client, api_name, arguments, message):
+    with pytest.raises(AppError, match=message):
+        client.predict(**{"text": "Hello."} | arguments, api_name=api_name)
+
+
+@pytest.mark.parametrize("api_name", ["/speak", "/stream"])
+def test_cancelling_frees_the_rows(server, client, monkeypatch, api_name):
+    engine = server.service.default.runtime.engine
+    with rows_freed_within_two_steps(engine, monkeypatch):
+        job = client.submit(long_text(1000), api_name=api_name)
+        eventually(lambda: engine.stats().rows_in_use > 1)
+        job.cancel()
+    eventually(lambda: is_idle(server.url))
+
+
+def test_a_client_that_never_reads_gets_only_a_bounded_buffer(server, configure):
+    configure(idle_seconds=1)
+    endpoint = next(index for index, fn in server.page.fns.items() if fn.api_name == "stream")
+    data = [long_text(1000), None, None, None, 1, None, True, None, None, False]
+    httpx.post(f"{server.url}/gradio_api/queue/join", json={"data": data, "fn_index": endpoint, "session_hash": "deaf"})
+    eventually(lambda: not is_idle(server.url))
+    eventually(lambda: is_idle(server.url))
+    assert server.page._queue.pending_messages_per_session["deaf"].qsize() < 25
+
+
+def test_a_path_on_the_server_is_not_an_upload(server, tmp_path):
+    (secret := tmp_path / "secret.txt").write_text("Not for visitors.")
+    for document in (str(secret), {"path": str(secret)}, {"path": str(secret), "meta": {"_type": "gradio.FileData"}}):
+        started = httpx.post(f"{server.url}/gradio_api/call/read_document", json={"data": [document]}).json()
+        reply = httpx.get(f"{server.url}/gradio_api/call/read_document/{started['event_id']}").text
+        assert "event: error" in reply and "visitors" not in reply and secret.exists()
+
+
+def test_a_clone_needs_consent_and_is_private(pocket_server, tiny, tmp_path):
+    (clip := tmp_path / "clip.flac").write_bytes(as_file(hum(2), format="FLAC"))
+    client = Client(pocket_server.url, verbose=False, download_files=tmp_path)
+    with pytest.raises(AppError, match="consent"):
+        client.predict(handle_file(clip), api_name="/clone")
+    voice = client.predict(handle_file(clip), True, api_name="/clone")["voice"]
+    expected = tiny.speak("Hello.", tiny.clone(clip), 1).samples
+    assert snr(read_wav(client.predict("Hello.", voice, 1, api_name="/speak")), expected) > 60
+    assert [each["id"] for each in client.predict(api_name="/voices")] == ["long", "short"]
+    assert voice not in httpx.get(f"{pocket_server.url}/v1/audio/voices").text
+    assert not list(Path(pocket_server.page.app.uploaded_file_dir).rglob("clip.flac"))
+
+    (silent := tmp_path / "silent.wav").write_bytes(as_file(np.zeros(48_000)))
+    with pytest.raises(AppError, match="silent"):
+        client.predict(handle_file(silent), True, api_name="/clone")
+    assert read_wav(client.predict("Hello.", model="mini", api_name="/speak")).any()

@@ -1,0 +1,186 @@
+"""`/v1/audio/speech` and the listings, through OpenAI's own SDK where it has a call."""
+
+import base64
+import json
+from collections import Counter
+
+import httpx
+import openai
+import pytest
+import schemathesis
+import soxr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from support.signals import decode, from_pcm, snr
+
+from tts.web.api.options import OPENAI_VOICES
+
+TEXT = "The final word is marmalade."
+
+
+@pytest.fixture
+def sdk(server):
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0)
+
+
+def speech(sdk, format="pcm", voice="alloy", text=TEXT, model="tts-1", **extras):
+    return sdk.audio.speech.create(
+        model=model, voice=voice, input=text, response_format=format, extra_body={"seed": 1} | extras
+    )
+
+
+def at_24k(audio):
+    return soxr.resample(audio.samples, audio.sample_rate, 24_000)
+
+
+def test_pcm_is_what_python_speaks_at_24_khz_and_wav_only_adds_a_header(sdk, mini):
+    pcm, wav = (speech(sdk, format, text="One. Two.").content for format in ("pcm", "wav"))
+    assert snr(from_pcm(pcm), at_24k(mini.speak("One. Two.", seed=1))) > 60
+    assert wav[:4] == b"RIFF" and snr(from_pcm(wav[44:]), from_pcm(pcm)) > 60
+
+
+@pytest.mark.parametrize(
+    ("format", "media_type"),
+    [
+        (openai.omit, "audio/mpeg"),
+        ("opus", "audio/ogg"),
+        ("aac", "audio/aac"),
+        ("flac", "audio/flac"),
+        ("wav", "audio/wav"),
+    ],
+)
+def test_every_format_keeps_its_tail(sdk, mini, format, media_type):
+    reply = speech(sdk, format)
+    samples, rate = decode(reply.content)
+    assert reply.response.headers["content-type"] == media_type
+    assert len(samples) / rate == pytest.approx(mini.speak(TEXT, seed=1).seconds, abs=0.1)
+
+
+def test_our_extras_ride_in_the_body(sdk, mini):
+    options = {"speed": 2, "normalize": False, "pronunciations": {"marmalade": "jam"}}
+    expected = mini.speak(TEXT, seed=1, **options)
+    assert snr(from_pcm(speech(sdk, sample_rate=22_050, unknown_field=1, **options).content), expected.samples) > 60
+    assert len(speech(sdk, "mulaw", **options).content) == pytest.approx(8000 * expected.seconds, abs=2)
+
+
+def test_livekits_request_for_events_gets_deltas_then_done(server):
+    body = {
+        "model": "gpt-4o-mini-tts",
+        "voice": "ash",
+        "response_format": "mp3",
+        "stream_format": "sse",
+        "input": "Are you there?",
+    }
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
+    *deltas, done = (json.loads(block.removeprefix("data: ")) for block in reply.text.strip().split("\n\n"))
+    assert reply.headers["content-type"] == "text/event-stream"
+    assert {event["type"] for event in deltas} == {"speech.audio.delta"} and done["type"] == "speech.audio.done"
+    assert done["usage"]["total_tokens"] > 0
+    assert decode(b"".join(base64.b64decode(event["audio"]) for event in deltas))[0].std() > 0.02
+
+
+def test_openais_voices_map_to_ours_and_the_owner_can_change_that(sdk, configure):
+    ours = {name: speech(sdk, voice=name, text="Hi.").content for name in ("ljspeech", "john")}
+    assert len(OPENAI_VOICES) == 13
+    for voice, likes in OPENAI_VOICES.items():
+        assert speech(sdk, voice=voice, text="Hi.").content == ours["john" if "john" in likes else "ljspeech"]
+    configure(voice_map={"alloy": "john"})
+    assert speech(sdk, voice={"id": "alloy"}, text="Hi.").content == ours["john"]
+
+
+def test_nothing_to_say_is_a_short_silence(sdk):
+    assert set(speech(sdk, text="🙂").content) == {0}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"text": " "}, "blank"),
+        ({"text": "x" * 100_001}, "limit of 100,000"),
+        ({"voice": "nobody"}, "ljspeech, john"),
+        ({"format": "aiff"}, "flac"),
+        ({"speed": 9}, "speed"),
+        ({"seed": -1}, "seed"),
+        ({"format": "mp3", "sample_rate": 12_345}, "44100"),
+        ({"model": "pocket:klingon"}, "Unknown model"),
+    ],
+)
+def test_errors_have_openais_shape_and_come_before_any_audio(sdk, change, message):
+    with pytest.raises(openai.BadRequestError, match=message) as refusal:
+        speech(sdk, **change)
+    assert set(refusal.value.body) == {"message", "type", "param", "code"}
+
+
+def test_a_name_from_the_network_is_never_opened(sdk, server, tiny_folder):
+    for voice in (str(tiny_folder / "embeddings/long.safetensors"), f"{server.url}/health", "../voices/john"):
+        with pytest.raises(openai.BadRequestError, match="Unknown voice"):
+            speech(sdk, voice=voice)
+    assert speech(sdk, model=str(tiny_folder)).content == speech(sdk, model="mini").content
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "content", "status"),
+    [
+        ("POST", "/v1/audio/speech", b"{", 400),
+        ("POST", "/v1/audio/speech", b"[]", 400),
+        ("POST", "/v1/audio/speech", b'{"input": "Hi", "voice": "\\ud800"}', 400),
+        ("POST", "/v1/audio/speech", b" " * (2**21 + 1), 413),
+        ("POST", "/v1/audio/speech", [b" " * 2**20] * 3, 413),
+        ("GET", "/v1/audio/speech", None, 405),
+        ("GET", "/v1/nothing", None, 404),
+    ],
+    ids=["cut", "list", "surrogate", "large", "large and chunked", "method", "path"],
+)
+def test_a_malformed_request_gets_the_same_shape(server, method, path, content, status):
+    reply = httpx.request(method, server.url + path, content=content, headers={"content-type": "application/json"})
+    assert reply.status_code == status and reply.json()["error"]["message"]
+
+
+def test_the_listings_suit_the_sdk_and_open_webui(sdk, server):
+    assert [model.id for model in sdk.models.list()][:3] == ["mini", "pocket", "pocket:french"]
+    assert httpx.get(f"{server.url}/v1/audio/models").json()["models"][0]["id"] == "mini"
+    voices = httpx.get(f"{server.url}/v1/audio/voices").json()["voices"]
+    assert [(voice["id"], voice["name"]) for voice in voices] == [("ljspeech", "ljspeech (en)"), ("john", "john (en)")]
+    pocket = httpx.get(f"{server.url}/v1/audio/voices?model=pocket").json()["voices"]
+    assert [voice["id"] for voice in pocket if "non-commercial" in voice["name"]] == ["cosette", "jean"]
+
+
+def test_metrics_count_what_happened(sdk, server):
+    def read():
+        families = text_string_to_metric_families(httpx.get(f"{server.url}/metrics").text)
+        return {
+            (sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples
+        }
+
+    before = read()
+    seconds = len(speech(sdk).content) / 48_000
+    with pytest.raises(openai.BadRequestError):
+        speech(sdk, voice="nobody")
+    grown = {key: value - before.get(key, 0) for key, value in read().items()}
+    assert (
+        grown["tts_first_audio_seconds_count",]
+        == grown["tts_speed_ratio_count",]
+        == grown["tts_errors_total", "input"]
+        == 1
+    )
+    assert grown["tts_audio_seconds_total",] == pytest.approx(seconds, abs=0.01)
+    assert {("tts_queue_length",), ("tts_rows_in_use",), ("tts_pages_in_use",), ("tts_underruns_total",)} <= set(grown)
+
+
+def test_schemathesis_finds_no_server_error(pocket_server):
+    schema = schemathesis.openapi.from_url(f"{pocket_server.url}/openapi.json")
+    operations, statuses = [result.ok() for result in schema.get_all_operations()], Counter()
+
+    @settings(max_examples=80)
+    @given(data=st.data())
+    def fuzz(operation, mode, data):
+        case = data.draw(operation.as_strategy(generation_mode=mode))
+        statuses[case.call_and_validate(checks=[not_a_server_error]).status_code] += 1
+
+    for operation in operations:
+        fuzz(operation, GenerationMode.POSITIVE)
+    fuzz(schema["/v1/audio/speech"]["POST"], GenerationMode.NEGATIVE)
+    assert len(operations) == 6 and statuses[200] and statuses[400]

@@ -21,7 +21,7 @@ from tts.settings import Settings
 ANOTHER_BUILD = """
 import sys, pytest, pathlib, tts.layers.kernels as kernels
 kernels.load_library(pathlib.Path(sys.argv[1]))
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch"]))
+sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch"]))
 """
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support.signals import snr
 
 from benchmarks.judges import for_judges
+from benchmarks.piper_peer import load_piper
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
 from training.trainer import predict
@@ -74,6 +75,16 @@ def test_the_cursor_visits_every_phoneme_once_and_always_ends(length, timings):
 @pytest.mark.parametrize("text", ["7.", "Oh?"])
 def test_a_tiny_text_never_babbles(mini, text):
     assert all(0.15 < mini.speak(text, seed=seed).seconds < 2 for seed in range(50))
+
+
+def test_espeak_is_started_once_even_beside_piper(mini, monkeypatch):
+    expected = mini.model.plan("Hello.").tokens
+    monkeypatch.setattr("piper.espeakbridge.initialize", lambda *_: pytest.fail("a second start frees tables in use"))
+    assert load_piper("john").phonemize("Hello.") and mini.model.plan("Hello.").tokens == expected
+
+
+def test_double_brackets_are_text_and_not_raw_phonemes(mini):
+    assert mini.model.plan("[[knight]]").tokens == mini.model.plan("knight").tokens
 
 
 def test_the_weights_are_small_enough_to_ship():

@@ -25,7 +25,7 @@ class Quiet(BaseHTTPRequestHandler):
 
     def reply(self, status, body=b"", headers=(), send=None):
         self.send_response(status)
-        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+        for name, value in {"Content-Length": len(body), "Content-Type": "application/json", **dict(headers)}.items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":

@@ -47,3 +47,18 @@ class Conv(nn.Module):
         y = F.conv2d(active[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
         y = y[:, :, 0].transpose(1, 2).reshape(len(x), -1, self.out_channels)
         return y.add_(x.narrow(1, self.reach // 2, y.shape[1])) if self.residual else y
+
+
+class MonoConv(nn.Module):
+    """A `Conv` with one output, which would leave most of a vector idle. Its taps become outputs, and are summed."""
+
+    out_channels = 1
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, slope: float = 1.0) -> None:
+        super().__init__()
+        self.in_channels, self.reach = weight.shape[1], weight.shape[2] - 1
+        self.taps = Conv(weight.permute(2, 1, 0), None if bias is None else F.pad(bias, (0, self.reach)), slope=slope)
+
+    def forward(self, x: Tensor) -> Tensor:
+        windows = self.taps(x).unfold(1, self.reach + 1, 1)  # [n, T, tap, place in the window]
+        return windows.diagonal(dim1=2, dim2=3).sum(2, keepdim=True)

@@ -58,8 +58,8 @@ class ZeroGpuDriver:
             for size in self._worker.sizes(model):
                 list(self._gpu(Order(model.name, build=size)))
                 self.compiled += (size,)
-        except gr.Error as error:
-            self.notices.append(f"The GPU's compiled step gave way to the eager one ({error.title}: {error.message}).")
+        except Exception as error:
+            self.notices.append(f"The GPU's compiled step gave way to the eager one: {error}")
             log.warning("%s", self.notices[-1])
 
     def _on_cpu(self, job: Job, reason: str) -> Generator[Piece, None, None]:

@@ -14,7 +14,8 @@
 constexpr int PANEL = 2 * LANES;                // outputs that one pass over the input makes
 constexpr int CHUNK = 16;                       // input channels in one cache line
 constexpr int TILE = REGISTERS == 32 ? 12 : 6;  // rows whose sums fit in the registers
-constexpr int BLOCK = 144 / TILE;               // tiles that share one copy of their input
+constexpr int64_t BLOCK_ROWS = 144;             // that share one copy of their input,
+constexpr int64_t BLOCK_BYTES = 512 << 10;      // which must stay in a core's own cache
 
 struct Product {
   const float *x, *scale, *bias;
@@ -150,7 +151,8 @@ void multiply_all(const Product& p, const Weight* weights) {
   const int64_t count = tiles.size(), threads = at::get_num_threads();
   const bool by_panel = p.outputs * p.taps * sizeof(Weight) > p.sequences * made * sizeof(float);
   const int64_t splits = by_panel ? std::min(threads, p.panels) : 1, ways = threads / splits;
-  const int64_t blocks = std::min(count, (count + BLOCK * ways - 1) / (BLOCK * ways) * ways);
+  const int64_t most = std::max<int64_t>(1, std::min(BLOCK_ROWS, BLOCK_BYTES / (4 * p.channels)) * parts / made);  // tiles
+  const int64_t blocks = std::min(count, (count + most * ways - 1) / (most * ways) * ways);
   at::parallel_for(0, splits * blocks, 1, [&](int64_t task, int64_t last) {
     for (; task < last; task++) {
       const int64_t split = task / blocks, block = task % blocks;

@@ -4,17 +4,19 @@ It is not causal: a sample depends on about eleven frames either side. Each laye
 that it has not finished with, and pads both ends with zeros just as a one-pass decode does.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import onnx
 import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from tts.layers.conv import Conv
+from tts.layers.conv import Conv, MonoConv
 
-STAGES = 3
+STAGES = BRANCHES = 3
 BRANCH_DILATIONS = ((1, 2), (2, 6), (3, 12))
 SLOPE, LAST_SLOPE = 0.1, 0.01
 
@@ -32,67 +34,71 @@ class Vocoder(nn.Module):
     def __init__(self, weights: dict[str, Tensor]) -> None:
         super().__init__()
 
-        def parts(name: str) -> tuple[Tensor, Tensor | None]:
-            return weights[f"{name}.weight"], weights.get(f"{name}.bias")
+        def parts(name: str, after_sum: bool = False) -> tuple[Tensor, Tensor | None]:
+            """HiFi-GAN averages a stage's branches. We sum them, and divide the next layer's weights instead."""
+            return weights[f"{name}.weight"] / (BRANCHES if after_sum else 1), weights.get(f"{name}.bias")
 
-        def residual(name: str, dilation: int) -> Conv:
-            return Conv(*parts(name), dilation=dilation, slope=SLOPE, residual=True)
+        def branch(number: int) -> nn.Module:
+            return nn.ModuleList(
+                Conv(*parts(f"resblocks.{number}.convs.{index}"), dilation=dilation, slope=SLOPE, residual=True)
+                for index, dilation in enumerate(BRANCH_DILATIONS[number % BRANCHES])
+            )
 
         self.first = Conv(*parts("conv_pre"))
-        self.upsamplers: Any = nn.ModuleList(Conv.from_transposed(*parts(f"ups.{i}"), SLOPE) for i in range(STAGES))
-        self.branches: Any = nn.ModuleList(
-            nn.ModuleList(residual(f"resblocks.{branch}.convs.{i}", dilation) for i, dilation in enumerate(pair))
-            for branch, pair in enumerate(BRANCH_DILATIONS * STAGES)
+        self.upsamplers: Any = nn.ModuleList(
+            Conv.from_transposed(*parts(f"ups.{stage}", after_sum=stage > 0), SLOPE) for stage in range(STAGES)
         )
-        self.last = Conv(*parts("conv_post"), slope=LAST_SLOPE)
+        self.stages: Any = nn.ModuleList(
+            nn.ModuleList(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
+        )
+        self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
 
 
 class VocoderStream:
     """One utterance. However its frames are cut up, the samples are those of a one-pass decode."""
 
     def __init__(self) -> None:
-        self._inputs: dict[str, Tensor] = {}  # by layer: what it will need again
-        self._ahead: dict[str, Tensor] = {}  # by branch: output that the slower branches have yet to reach
-        self._started: set[str] = set()
+        self._history: dict[str, Tensor] = {}  # by layer: the inputs that it will need again
+        self._made: Counter[str] = Counter()  # by layer: its outputs so far
 
     def push(self, vocoder: Vocoder, latents: Tensor, last: bool) -> Tensor:
         """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
         x = self._convolve("first", vocoder.first, latents[None], last)
-        for stage, upsampler in enumerate(vocoder.upsamplers):
+        for stage, (upsampler, branches) in enumerate(zip(vocoder.upsamplers, vocoder.stages, strict=True)):
             x = self._upsample(f"up{stage}", upsampler, x, last)
-            outputs = {}
-            for branch in range(stage * len(BRANCH_DILATIONS), (stage + 1) * len(BRANCH_DILATIONS)):
-                y = x
-                for index, conv in enumerate(vocoder.branches[branch]):
-                    y = self._convolve(f"{branch}.{index}", conv, y, last)
-                outputs[f"{branch}"] = y
-            x = self._average(outputs)
+            x = self._sum_branches(f"stage{stage}", branches, x, last)
         return torch.tanh(self._convolve("last", vocoder.last, x, last)).flatten()
 
-    def _convolve(self, name: str, conv: Conv, x: Tensor, last: bool) -> Tensor:
-        history = self._inputs.get(name)
-        parts = [x] if history is None else [history, x]
-        if history is None or last:
-            edge = x.new_zeros(1, -(-conv.reach // 2), conv.in_channels)
-            parts = [edge] * (history is None) + parts + [edge] * last
-        x = torch.cat(parts, 1)
-        self._inputs[name] = x[:, -conv.reach :].clone()
-        y: Tensor = conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
-        return y
+    def _extend(self, name: str, x: Tensor, reach: int, last: bool) -> Tensor:
+        edge = x.new_zeros(1, -(-reach // 2), x.shape[2])
+        x = torch.cat([self._history.get(name, edge), x, *[edge] * last], 1)
+        self._history[name] = x[:, -reach:].clone()
+        return x
+
+    def _convolve(self, name: str, conv: Conv | MonoConv, x: Tensor, last: bool) -> Tensor:
+        x = self._extend(name, x, conv.reach, last)
+        return conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
 
     def _upsample(self, name: str, conv: Conv, x: Tensor, last: bool) -> Tensor:
-        started = name in self._started
-        y = self._convolve(name, conv, x, last)
-        if y.shape[1]:
-            self._started.add(name)
-        trim = conv.stride // 2  # the transposed convolution's padding
-        return y[:, 0 if started else trim : -trim if last else None]
+        y, trim = self._convolve(name, conv, x, last), conv.stride // 2  # the transposed convolution's padding
+        start = 0 if self._made[name] else trim
+        self._made[name] += y.shape[1]
+        return y[:, start : -trim if last else None]
 
-    def _average(self, outputs: dict[str, Tensor]) -> Tensor:
-        whole = {name: torch.cat([self._ahead.get(name, y[:, :0]), y], 1) for name, y in outputs.items()}
-        common = min(y.shape[1] for y in whole.values())
-        self._ahead |= {name: y[:, common:].clone() for name, y in whole.items()}
-        first, *others = (y[:, :common] for y in whole.values())
-        for other in others:
-            first.add_(other)
-        return first.div_(len(whole))
+    def _sum_branches(self, name: str, branches: Sequence[Sequence[Conv]], x: Tensor, last: bool) -> Tensor:
+        """The branches share one history. Working out a few inner values again costs less than copying each input."""
+        reach = max(inner.reach + outer.reach for inner, outer in branches)
+        x = self._extend(name, x, reach, last)
+        if x.shape[1] <= reach:
+            return x[:, :0]
+        total = None
+        for inner, outer in branches:
+            spare, margin = (reach - inner.reach - outer.reach) // 2, outer.reach // 2
+            y = inner(x[:, spare : x.shape[1] - spare])
+            if margin > self._made[name]:  # beyond the utterance's ends, a one-pass decode has zeros
+                y[:, : margin - self._made[name]] = 0
+            if last:
+                y[:, -margin:] = 0
+            total = outer(y) if total is None else total.add_(outer(y))
+        self._made[name] += x.shape[1] - reach
+        return cast(Tensor, total)

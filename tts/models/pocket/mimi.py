@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv
+from tts.layers.conv import Conv, MonoConv
 
 
 class MimiDecoder(nn.Module):
@@ -34,9 +34,11 @@ class MimiDecoder(nn.Module):
                 self.convs.extend(map(_as_conv, parts))
 
 
-def _as_conv(conv: nn.Conv1d | nn.ConvTranspose1d) -> Conv:
+def _as_conv(conv: nn.Conv1d | nn.ConvTranspose1d) -> Conv | MonoConv:
     if isinstance(conv, nn.ConvTranspose1d):
         return Conv.from_transposed(conv.weight, conv.bias)
+    if conv.out_channels == 1:
+        return MonoConv(conv.weight, conv.bias)
     return Conv(conv.weight, conv.bias, dilation=conv.dilation[0])
 
 

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it. `voices.manifests` is plain data, which models may read.
 ORDER = [
-    "errors", "files", "settings", "audio", "text", "cache", "layers", "voices.manifests", "models", "voices",
+    "errors", "files", "openmp", "settings", "audio", "text", "cache", "layers", "voices.manifests", "models", "voices",
     "engine", "speech", "planning", "delivery", "synthesizer", "web", "cli", "__main__", "__init__",
 ]  # fmt: skip
 CONFINED = {"spaces": (), "gradio": ("web",), "fastapi": ("web",), "torch": ("cache", "layers", "models", "engine")}

@@ -10,7 +10,8 @@ import soundfile
 from audio_signals import RATE, cut_at_random, decode, pitch_of, tone
 
 from tts.audio import encode
-from tts.audio.encode import FORMATS, Encoder, check_output, format_of, save
+from tts.audio.encode import Encoder, save
+from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import silence, to_pcm16
 from tts.errors import InputError, ShiftvoiceError
 

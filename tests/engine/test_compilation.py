@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
 from tts.engine import tuner
 from tts.engine.aot import export_step
-from tts.engine.selfcheck import HALF_TOLERANCE, SelfCheck
+from tts.engine.selfcheck import FAST_TOLERANCE, SelfCheck
 from tts.layers.tuned import in_half_precision
 from tts.settings import Settings
 
@@ -95,6 +96,22 @@ def test_compiled_pocket_matches_upstream_with_idle_places_and_late_rows(tiny_fo
     assert errors.same_length and max(errors.latent, errors.logit, errors.audio) < STEP_TOLERANCE
 
 
+def test_jit_mode_serves_from_torch_compile(mini, monkeypatch):
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))  # Inductor has its turn above
+    with open_tuned("mini", (1,), compile="jit") as synthesizer:
+        synthesizer.warm_up()
+        assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
+        assert snr(synthesizer.speak("Hello.", seed=1).samples, mini.speak("Hello.", seed=1).samples) > 60
+
+
+def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini):
+    with tts.load("mini", "fast") as synthesizer:
+        runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
+        runtime.engine.batch.runner.step.network = runtime.target.tuned_layers(runtime.network)
+        assert snr(synthesizer.speak(long_text(2), seed=1).samples, expected) > 40
+
+
 def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
     with tts.load(tiny_folder, "fast") as synthesizer:
         assert 1e-4 < compare(synthesizer, upstream_cases, forced=True).latent < 0.05
@@ -106,5 +123,5 @@ def test_half_precision_layers_pass_their_check(tiny):
     half = in_half_precision(runtime.network)
     with pytest.raises(Exception, match="differs"):
         check.verify(half)
-    check._tolerance = HALF_TOLERANCE
+    check._tolerance = FAST_TOLERANCE
     check.verify(half)

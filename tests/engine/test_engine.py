@@ -97,6 +97,16 @@ def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
     assert snr(tiny.speak(long_text(4), seed=1).samples, expected) > 60
 
 
+def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_counts_as_stuck(tiny_folder, monkeypatch):
+    with tts.load(tiny_folder) as synthesizer, ThreadPoolExecutor(3) as pool:
+        engine = synthesizer.runtime.engine
+        for name in ("step", "release"):
+            monkeypatch.setattr(engine.batch, name, lambda _: 1 / 0)
+        requests = [pool.submit(synthesizer.speak, long_text(3)) for _ in range(5)]
+        assert all(isinstance(request.exception(60), tts.SynthesisError) for request in requests)
+        assert engine.stats().step_seconds == float("inf")
+
+
 def test_closing_ends_waiting_readers_and_an_unused_synthesizer_leaves_no_thread(tiny_folder):
     def engines():
         return sum(thread.name == "shiftvoice-engine" for thread in threading.enumerate())

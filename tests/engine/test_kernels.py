@@ -27,7 +27,7 @@ sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch
 
 @pytest.fixture(scope="module", autouse=True)
 def library():
-    if not hasattr(torch.ops.shiftvoice, "product"):
+    if not kernels.is_loaded():
         path = Artifacts(Settings.from_env().cache_dir).library
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
@@ -45,7 +45,9 @@ def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs,
     packed = Packed(layer, {})
     assert packed.kind == f"linear {kind}" or inputs * outputs < 8
     torch.testing.assert_close(packed(x), layer(x))
-    assert torch.equal(packed(x)[-1], packed(x[-1]))
+    whole = Packed(layer, {}, whole_numbers=True)
+    assert (whole(x) - layer(x)).abs().max() < 2e-3
+    assert all(torch.equal(each(x)[-1], each(x[-1])) for each in (packed, whole))
 
 
 @settings(max_examples=60)
@@ -63,6 +65,9 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
     conv = Conv(weight, torch.randn(len(weight)), dilation=dilation, slope=0.1, residual=residual)
     x = torch.randn(rows, length + conv.reach, channels)
     torch.testing.assert_close(Packed(conv, {})(x), conv(x))
+    x[0] *= 1000  # a loud neighbour must not coarsen the other rows
+    errors = Packed(conv, {}, whole_numbers=True)(x) - conv(x)
+    assert (errors.abs().amax((1, 2)) < 2e-3 * x.abs().amax((1, 2))).all()
 
 
 @settings(max_examples=60)
@@ -86,6 +91,14 @@ def test_attention_equals_torch(depth, count, page_size, starts):
     )
     torch.testing.assert_close(got[:-1], expected.transpose(1, 2)[:-1])
     assert got.isfinite().all()
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@torch.no_grad()
+def test_whole_number_sums_cannot_overflow(int8):
+    layer, x = nn.Linear(4096, 2), torch.ones(1, 4096)
+    layer.weight.copy_(torch.tensor([[0.3], [-0.3]]) * (1 if int8 else 1 + torch.rand(2, 4096) / 9))
+    torch.testing.assert_close(Packed(layer, {}, whole_numbers=True)(x), layer(x), rtol=1e-3, atol=0)
 
 
 def test_torchs_kernel_is_kept_for_the_row_counts_where_it_is_faster():

@@ -7,7 +7,8 @@ import pytest
 
 from tts.errors import InputError
 from tts.text import read
-from tts.text.documents import decode_text, read_document
+from tts.text.documents import read_document
+from tts.text.encoding import decode_text
 
 CONTAINER = '<container><rootfiles><rootfile full-path="book/package.opf"/></rootfiles></container>'
 PACKAGE = """<?xml version="1.0" encoding="UTF-8"?><package xmlns="http://www.idpf.org/2007/opf"><manifest>

@@ -1,5 +1,7 @@
 import base64
 import json
+import os
+import time
 import wave
 from pathlib import Path
 
@@ -8,10 +10,12 @@ import numpy as np
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
+from support.hub import Hub
 from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
+from tts.web import gradio_link
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +123,21 @@ def test_a_clone_needs_consent_and_is_private(pocket_server, tiny, tmp_path):
     with pytest.raises(AppError, match="silent"):
         client.predict(handle_file(silent), True, api_name="/clone")
     assert read_wav(client.predict("Hello.", model="mini", api_name="/speak")).any()
+
+
+def test_a_url_in_place_of_a_value_is_not_fetched(client):
+    with Hub() as elsewhere, pytest.raises(AppError, match="not fetched from URLs"):
+        client.predict("Hello.", voice=handle_file(f"{elsewhere.url}/voice.wav"), api_name="/speak")
+    assert not elsewhere.requests
+
+
+def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    monkeypatch.setattr(gradio_link, "KEEP_BYTES", 250_000)
+    folders = [gradio_link.download_folder() for _ in range(4)]
+    for folder, age, size in zip(folders, (0, 60, 120, 3600), (10**5, 10**5, 10**5, 1), strict=True):
+        (folder / "a.wav").write_bytes(bytes(size))
+        for path in (folder / "a.wav", folder):
+            os.utime(path, (time.time() - age,) * 2)
+    gradio_link.sweep_files()
+    assert set(tmp_path.iterdir()) == set(folders[:2])

@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from tts.audio.compress import RECIPES, Compressor
-from tts.audio.formats import FORMATS, check_output, format_of, output_rate
+from tts.audio.formats import FORMATS, format_of, output_rate
 from tts.audio.pcm import Samples, silence, to_pcm16
 from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import atomic_write
-
-__all__ = ["FORMATS", "Encoder", "check_output", "format_of", "save"]
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 MAX_WAV_BYTES = UNKNOWN_SIZE - 37  # the 32-bit RIFF size also counts 36 bytes of header

@@ -22,6 +22,7 @@ def deploy(args: argparse.Namespace, settings: Settings) -> None:
         url = hub.create_repo(
             args.space, **space, space_sdk="gradio", space_hardware=args.hardware, private=args.private, exist_ok=True
         )
+        hub.add_space_variable(url.repo_id, "GRADIO_SSR_MODE", "false")  # its proxy would answer for our routes
         hub.upload_folder(
             repo_id=url.repo_id,
             **space,

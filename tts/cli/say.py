@@ -10,7 +10,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tts.audio.captions import caption_format_of, render_captions
-from tts.audio.encode import Encoder, check_output, format_of, save
+from tts.audio.encode import Encoder, save
+from tts.audio.formats import check_output, format_of
 from tts.audio.pcm import Samples
 from tts.audio.tempo import check_speed
 from tts.errors import InputError

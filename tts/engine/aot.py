@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from tts.layers import kernels
 from tts.models.step import StepFunction, StepRunner
 
 # The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.
@@ -40,12 +41,10 @@ def compile_step(runner: StepRunner, size: int, package: Path) -> None:
 
 
 def load_step(runner: StepRunner, package: Path) -> StepFunction:
+    tensors = list(runner.step.tensors().values())
+    if kernels.is_loaded() and runner.step.cache.lengths.is_cpu:
+        bound = torch.classes.shiftvoice.Package(str(package), tensors)
+        return lambda *inputs: bound.run(inputs)
     # The loader itself: `aoti_load_package` first probes the compiler, and its wrapper re-reads a schema every call.
     loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1)
-    tensors = list(runner.step.tensors().values())
-
-    def run(*inputs: Tensor) -> Tensor:
-        output: Tensor = loader.run([*tensors, *inputs])[-1]
-        return output
-
-    return run
+    return lambda *inputs: loader.run([*tensors, *inputs])[-1]

@@ -13,7 +13,7 @@ import transformers
 
 from tts.files import atomic_write
 from tts.layers import kernels
-from tts.layers.tuned import Wins
+from tts.layers.packed import Wins
 from tts.models.step import Step
 
 PACKAGE = Path(__file__).parent.parent
@@ -48,6 +48,7 @@ class Artifacts:
             transformers.__version__,
             (_processor(), threads) if on_cpu else torch.cuda.get_device_name(device),
             self.load_timings() if on_cpu and self.timings.exists() else None,
+            getattr(step.network, "architecture", None),  # what shapes do not show
             [(name, tensor.shape, tensor.dtype) for name, tensor in step.tensors().items()],
         ]
         family = Path(str(sys.modules[type(step).__module__].__file__)).parent

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -38,8 +39,10 @@ class BuildProcess:
             raise BuildError(f"the build failed; see {self.log}")
 
     def stop(self) -> None:
+        """It ends itself, and its compilers, on any input or at the end of its input."""
         assert self._process.stdin is not None
-        self._process.stdin.close()  # it ends itself, and its compilers, when this closes
+        with suppress(OSError, ValueError), self._process.stdin as orders:
+            orders.write("stop")  # closing alone is not enough where a forked worker holds the pipe too
 
     def reap(self) -> None:
         self.stop()

@@ -57,6 +57,8 @@ class Target:
         return [smallest, *reversed(others)]
 
     def load_network(self, model: Model) -> nn.Module:
+        if self.device != "cpu" and self.precision == "exact":
+            torch.backends.cudnn.allow_tf32 = False  # by default, convolutions keep only ten bits
         return model.load_network(int8=self.precision == "fast" and self.device == "cpu").to(self.device)
 
     def tuned_layers(self, network: nn.Module) -> nn.Module:
@@ -66,7 +68,7 @@ class Target:
         if not self.artifacts.timings.exists():
             return network
         kernels.load_library(self.artifacts.library)
-        return with_kernels(network, self.artifacts.load_timings())
+        return with_kernels(network, self.artifacts.load_timings(), self.precision == "fast")
 
 
 def build_kernels(artifacts: Artifacts) -> None:

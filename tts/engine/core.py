@@ -1,6 +1,7 @@
 """The engine's one step: schedule, run, record. It starts no threads; whoever calls `step` owns the model."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -25,17 +26,18 @@ class EngineStats:
     pages: int
     pages_in_use: int
     waiting: int
-    step_seconds: float  # how long the running step has taken so far
+    step_seconds: float  # how long the running step has taken so far; infinite if the device has failed
 
 
 class Engine:
     def __init__(self, batch: Batch, rows: int, step_rows: int, sample_rate: int) -> None:
         self.batch, self.step_rows = batch, step_rows
         self._rows = rows
-        self._scheduler = Scheduler(rows, step_rows, sample_rate, batch.release)
+        self._scheduler = Scheduler(rows, step_rows, sample_rate, self._release)
         self._arrivals: deque[Job] = deque()
         self._errands: deque[Callable[[], None]] = deque()
         self._steps = 0
+        self._broken = False
         self._pages_in_use = 0
         self._step_began: float | None = None
 
@@ -56,7 +58,7 @@ class Engine:
             pages=self.batch.runner.step.cache.pool.null_page,
             pages_in_use=self._pages_in_use,
             waiting=scheduler.waiting,
-            step_seconds=0.0 if began is None else time.monotonic() - began,
+            step_seconds=math.inf if self._broken else 0.0 if began is None else time.monotonic() - began,
         )
 
     @torch.inference_mode()
@@ -112,6 +114,13 @@ class Engine:
                 self._scheduler.record(row, piece, now)
             else:
                 self._fail(row, ArithmeticError("the model made samples that are not numbers"))
+
+    def _release(self, row: int) -> None:
+        try:
+            self.batch.release(row)
+        except Exception:  # as after a CUDA fault, which no later call survives; readers must still be told
+            log.exception("A row could not be released")
+            self._broken = True
 
     def _fail(self, row: int, cause: Exception) -> None:
         log.error("A request failed in the engine", exc_info=cause)

@@ -1,9 +1,13 @@
 """Replays a step's kernels as one CUDA graph."""
 
+import threading
+
 import torch
 from torch import Tensor
 
 from tts.models.step import StepFunction, StepRunner
+
+_one_capture = threading.Lock()  # each begins by waiting for the whole device, which would break another
 
 
 def as_cuda_graph(step: StepFunction, runner: StepRunner, size: int) -> StepFunction:
@@ -16,7 +20,7 @@ def as_cuda_graph(step: StepFunction, runner: StepRunner, size: int) -> StepFunc
             step(*fixed)
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    with _one_capture, torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
         output = step(*fixed)
 
     def replay(*inputs: Tensor) -> Tensor:

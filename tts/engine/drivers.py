@@ -10,10 +10,12 @@ from tts.engine.core import Engine, synthesis_error
 from tts.engine.job import Job
 from tts.errors import SynthesisError
 from tts.models.protocols import Piece
+from tts.openmp import dismiss_helpers
 
 log = logging.getLogger(__name__)
 
 Pieces = Generator[Piece, None, None]
+REST_SECONDS = 5
 SPARE_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made
 
 
@@ -45,9 +47,6 @@ class InlineDriver:
         finally:
             job.cancel()
             self.engine.step()  # frees the rows, since the worker may be used again
-
-    def call(self, errand: Callable[[], None]) -> None:
-        errand()
 
 
 class ThreadedDriver:
@@ -109,7 +108,8 @@ class ThreadedDriver:
         while not self._closed:
             self._wake.clear()
             try:
-                if not self.engine.step() and not self._closed:
+                if not self.engine.step() and not self._closed and not self._wake.wait(REST_SECONDS):
+                    dismiss_helpers()  # so that they do not slow another model's engine
                     self._wake.wait()
             except Exception as error:  # not one row's fault; but no reader may be left waiting
                 log.exception("The engine's step failed")

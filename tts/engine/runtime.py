@@ -9,6 +9,7 @@ from tts.engine.drivers import ThreadedDriver
 from tts.engine.tuner import Tuner
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice, Model
+from tts.openmp import dismiss_helpers
 from tts.settings import Settings
 
 CPU_SIZES = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
@@ -32,6 +33,7 @@ class Runtime:
         network = self.target.load_network(model)
         self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
         self.engine = open_engine(model, network, self.target)
+        dismiss_helpers()
         self.driver = ThreadedDriver(self.engine)
         self.tuner = Tuner(model, self.target, self.driver, self.default_voice, settings.compile)
 

@@ -152,8 +152,6 @@ class Scheduler:
 
     def _end(self, listener: _Listener, error: Exception | None) -> None:
         self._listeners.remove(listener)
-        try:
-            for work in listener.works:
-                self._vacate(work)
-        finally:
-            listener.job.outbox.put(error)
+        for work in listener.works:
+            self._vacate(work)
+        listener.job.outbox.put(error)

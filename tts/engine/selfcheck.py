@@ -15,7 +15,7 @@ from tts.models.step import StepFunction, StepRunner
 TEXTS = ("Quick brown foxes jump.", "We all heard it.")
 PIECES = 3
 TOLERANCE = 1e-3  # of the signal's RMS
-HALF_TOLERANCE = 5e-2
+FAST_TOLERANCE = 5e-2
 
 Compile = Callable[[StepRunner], StepFunction]
 
@@ -29,7 +29,7 @@ class SelfCheck:
 
     def __init__(self, model: Model, plain: nn.Module, voice: EncodedVoice, target: Target) -> None:
         self._model, self._voice, self._rows = model, voice, target.rows
-        self._tolerance = HALF_TOLERANCE if target.precision == "fast" and target.device != "cpu" else TOLERANCE
+        self._tolerance = FAST_TOLERANCE if target.precision == "fast" else TOLERANCE
         self._expected = self._speak(plain, len(TEXTS), None)
 
     def verify(self, network: nn.Module, size: int = 1, compile: Compile | None = None) -> None:

@@ -14,14 +14,17 @@ from tts.engine.build_process import BuildProcess
 from tts.engine.builder import Target
 from tts.engine.cuda_graph import as_cuda_graph
 from tts.engine.drivers import ThreadedDriver
-from tts.engine.selfcheck import SelfCheck
+from tts.engine.selfcheck import Compile, SelfCheck
 from tts.layers.kernels import find_compiler
 from tts.models.protocols import EncodedVoice, Model
 from tts.models.step import StepFunction, StepRunner
+from tts.openmp import dismiss_helpers
 
 log = logging.getLogger(__name__)
 
 NO_COMPILER = "No C++ compiler was found, so speech stays on the slower eager path. Install g++ to compile it."
+
+_turn = threading.Lock()  # one model is tuned at a time, which leaves cores for speech
 
 
 class _NoCompilerError(Exception):
@@ -63,12 +66,19 @@ class Tuner:
     def _tune(self) -> None:
         try:
             with ExitStack() as self._cleanup:
+                self._wait_for_turn()
                 self._upgrade()
         except _NoCompilerError:
             self._notify(NO_COMPILER)
         except Exception as error:
             path = "with the sizes compiled so far" if self._runner.compiled else "on the eager step"
             self._notify(f"The tuned path gave way, and speech goes on {path}: {error}.")
+
+    def _wait_for_turn(self) -> None:
+        while not _turn.acquire(timeout=0.1):
+            if self._stopped:
+                raise InterruptedError
+        self._cleanup.callback(_turn.release)
 
     def _upgrade(self) -> None:
         target, artifacts, plain = self._target, self._target.artifacts, self._runner.step.network
@@ -94,7 +104,7 @@ class Tuner:
     def _add_size(self, check: SelfCheck, tuned: nn.Module, size: int) -> None:
         runner = self._runner
         if self._mode == "jit":
-            compile = partial(_compile_in_process)
+            compile: Compile = _compile_in_process
             self._driver.call(partial(check.verify, tuned, size, compile))  # tracing is not safe beside a step
         else:
             package = self._target.artifacts.package(runner.step, size, self._target.threads)
@@ -107,6 +117,7 @@ class Tuner:
     def _build(self, report: str) -> None:
         if find_compiler() is None:
             raise _NoCompilerError
+        dismiss_helpers()
         with self._lock:
             if self._stopped:
                 raise InterruptedError

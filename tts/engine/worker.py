@@ -22,6 +22,7 @@ START_SECONDS = 4.0  # a fresh worker starts CUDA and copies the weights in
 ALONE_COST = 0.25  # for a second of speech in a row of its own
 BATCHED_COST = 0.08
 MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day
+LOAD_SECONDS = 10  # for a model that was not there at launch, which each fresh worker must read
 BUILD_SECONDS = 300
 
 
@@ -34,18 +35,21 @@ class Order:
     speed: float = 1.0
     compiled: tuple[int, ...] = ()  # the sizes whose packages have passed their check
     build: int | None = None
+    at_hand: bool = True  # whether the model's weights were there at launch
 
     @property
     def seconds(self) -> int:
         if self.build:
             return BUILD_SECONDS
         lengths = [segment.prompt.expected_seconds for segment in self.segments]
-        return gpu_seconds(max(lengths, default=0.0), sum(lengths))
+        return gpu_seconds(max(lengths, default=0.0), sum(lengths), self.at_hand)
 
 
-def gpu_seconds(longest: float, total: float) -> int:
+def gpu_seconds(longest: float, total: float, at_hand: bool) -> int:
     """The duration to ask for, given the seconds of speech in the longest segment and in all."""
-    return math.ceil(START_SECONDS + ALONE_COST * longest + BATCHED_COST * (total - longest))
+    return math.ceil(
+        START_SECONDS + (0 if at_hand else LOAD_SECONDS) + ALONE_COST * longest + BATCHED_COST * (total - longest)
+    )
 
 
 class GpuWorker:
@@ -54,6 +58,9 @@ class GpuWorker:
         self._settings = settings
         self._networks = {model.name: self._target(model).load_network(model)}
         self._drivers: dict[str, InlineDriver] = {}
+
+    def has_at_hand(self, model: Model) -> bool:
+        return model.name in self._networks
 
     def sizes(self, model: Model) -> Iterable[int]:
         return self._target(model).build_order

@@ -1,5 +1,6 @@
 """Linear layers and convolutions on our kernel, with their weights packed in the order that it reads them."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -7,9 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.layers.conv import Conv
-from tts.layers.precision import narrowest_form
+from tts.layers.precision import as_whole_numbers, narrowest_form
 
 CHUNK = 16  # as in kernels/product.h
+
+Wins = Mapping[str, Mapping[int, bool]]  # for a kind of layer and a row count: is our kernel the faster?
 
 
 class Packed(nn.Module):
@@ -19,23 +22,26 @@ class Packed(nn.Module):
     scale: Tensor
     bias: Tensor
 
-    def __init__(self, plain: nn.Linear | Conv, wins: Mapping[str, Mapping[int, bool]]) -> None:
-        """`wins[kind][rows]` says whether our kernel beat torch's. With no entry, ours is used."""
+    def __init__(self, plain: nn.Linear | Conv, wins: Wins, whole_numbers: bool = False) -> None:
+        """With no entry in `wins`, our kernel is used. `whole_numbers` trades a little error for speed."""
         super().__init__()
         conv = plain if isinstance(plain, Conv) else Conv(plain.weight[..., None], None)
         self.is_linear, self.outputs = conv is not plain, len(conv.weight)
-        self.options = (conv.dilation, float(conv.slope), conv.residual)
-        self.stride, self.reach = conv.stride, conv.reach
+        self.reach, self.stride = conv.reach, conv.stride
         self.in_channels, self.out_channels = conv.in_channels, conv.out_channels
 
-        weight, scale = narrowest_form(conv.weight.detach())
+        weight, scale, steps = *narrowest_form(conv.weight.detach()), 0
         self.kind = f"{'linear' if self.is_linear else 'conv'} {str(weight.dtype).removeprefix('torch.')}"
         self.wins = dict(wins.get(self.kind, {}))
         self.plain = None if all(self.wins.values()) else plain
+        if whole_numbers:
+            weight, scale, steps = as_whole_numbers(weight, scale)
+        self.options = (conv.dilation, float(conv.slope), conv.residual, steps)
 
         spare = -self.outputs % (width := torch.ops.shiftvoice.panel_width())
-        panels = F.pad(weight, (0, -self.in_channels % CHUNK, 0, 0, 0, spare))
-        panels = panels.unflatten(2, (-1, CHUNK)).unflatten(0, (-1, width)).permute(0, 3, 2, 4, 1)
+        line = (CHUNK, 2) if whole_numbers else (CHUNK,)
+        panels = F.pad(weight, (0, -self.in_channels % math.prod(line), 0, 0, 0, spare))
+        panels = panels.unflatten(2, (-1, *line)).unflatten(0, (-1, width)).transpose(2, 3).movedim(1, 4)
         if weight.dtype == torch.bfloat16:  # one 32-bit lane then holds a weight of each half of the panel
             panels = panels.unflatten(4, (2, -1)).transpose(4, 5).flatten(4)
         bias = torch.zeros_like(scale) if plain.bias is None else plain.bias.detach()

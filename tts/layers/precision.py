@@ -1,11 +1,14 @@
-"""What `fast` means on a CPU: weights rounded to eight bits. The arithmetic stays float32.
+"""What `fast` means on a CPU: the backbone's weights in 8 bits, and the heaviest sums in 16-bit whole numbers.
 
-The rounding is done once, on the plain float32 layers. So every path, tuned or not, speaks with the same
+The rounding to 8 bits is done once, on the plain float32 layers. So every path, tuned or not, speaks with the same
 weights, and a tuned layer merely stores them in fewer bytes.
 """
 
 import torch
 from torch import Tensor, nn
+
+INT16_MAX = 2**15 - 1
+WEIGHTS_TOTAL = 2**19  # of one output's rounded weights; it leaves 12 of a sum's 31 bits for the input
 
 
 def int8_scale(weight: Tensor) -> Tensor:
@@ -30,3 +33,13 @@ def narrowest_form(weight: Tensor) -> tuple[Tensor, Tensor]:
     if (steps - steps.round()).abs().max() < 1e-3:
         return steps.round().to(torch.int8).view_as(weight), scale
     return weight, ones
+
+
+def as_whole_numbers(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, int]:
+    """From `narrowest_form`: int8 or int16 weights, their scale, and the largest input that cannot overflow a sum."""
+    if weight.dtype != torch.int8:
+        sizes = weight.float().abs().flatten(1)
+        scale = torch.maximum(sizes.sum(1) / WEIGHTS_TOTAL, sizes.amax(1) / INT16_MAX).clamp(min=1e-20)
+        weight = (weight.float() / scale[:, None, None]).round().to(torch.int16)
+    total = max(1, int(weight.int().abs().flatten(1).sum(1).max()))
+    return weight, scale, min(INT16_MAX, (2**31 - 1) // total) - 1

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from tts.cache import StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.conv import Conv
-from tts.layers.packed import Packed
+from tts.layers.packed import Packed, Wins
 from tts.layers.precision import round_to_int8
-from tts.layers.tuned import Wins
 
 LINEAR_ROWS = (1, 8, 32, 128)
 CONV_ROWS = (32, 1024)
@@ -36,7 +35,10 @@ def time_kernels() -> Wins:
             wins[packed[0].kind] = {
                 rows: _seconds(partial(_run, packed, inputs[rows])) < plain[rows] for rows in counts
             }
-    return wins
+    ways = [
+        partial(_run, [Packed(conv, {}, whole) for conv in convs], inputs[CONV_ROWS[-1]]) for whole in (True, False)
+    ]
+    return wins | {"whole numbers": {CONV_ROWS[-1]: _seconds(ways[0]) < _seconds(ways[1])}}
 
 
 def _keep(layer: nn.Module) -> None:

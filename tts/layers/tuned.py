@@ -1,17 +1,15 @@
 """Makes a copy of a network whose layers are the fastest that this machine has. The weights keep their values."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.layers.attention import attend_in_place
 from tts.layers.conv import Conv
-from tts.layers.packed import Packed
-
-Wins = Mapping[str, Mapping[int, bool]]  # for a kind of layer and a row count: is our kernel the faster?
+from tts.layers.packed import Packed, Wins
 
 
 class HalfLinear(nn.Module):
@@ -29,26 +27,36 @@ class HalfLinear(nn.Module):
         return y if self.bias is None else y + self.bias
 
 
-def with_kernels(network: nn.Module, wins: Wins) -> nn.Module:
-    """For a CPU, once the kernels' library is loaded. `network.cached_decoders` are those that use our cache."""
-    tuned = _replace_layers(
-        network, lambda layer: Packed(layer, wins) if isinstance(layer, nn.Linear | Conv) else layer
-    )
+def with_kernels(network: Any, wins: Wins, fast: bool) -> nn.Module:
+    """For a CPU, once the kernels' library is loaded.
+
+    `network.cached_decoders` are the decoders that use our cache. `network.bulk` are the parts that do most of
+    the arithmetic and can bear a little error in it.
+    """
+    tuned = _copy_sharing_tensors(network)
+    if fast and all(wins.get("whole numbers", {}).values()):
+        for part in tuned.bulk:
+            _replace(part, (nn.Linear, Conv), lambda layer: Packed(layer, wins, whole_numbers=True))
+    _replace(tuned, (nn.Linear, Conv), lambda layer: Packed(layer, wins))
     if all(wins.get("attention", {}).values()):
-        for decoder in tuned.cached_decoders:  # type: ignore[union-attr]
+        for decoder in tuned.cached_decoders:
             attend_in_place(decoder)
     return tuned
 
 
 def in_half_precision(network: nn.Module) -> nn.Module:
-    return _replace_layers(network, lambda layer: HalfLinear(layer) if isinstance(layer, nn.Linear) else layer)
-
-
-@torch.no_grad()
-def _replace_layers(network: nn.Module, replace: Callable[[nn.Module], nn.Module]) -> nn.Module:
-    shared = {id(tensor): tensor for tensor in [*network.parameters(), *network.buffers()]}
-    tuned = copy.deepcopy(network, shared)
-    for parent in list(tuned.modules()):
-        for name, child in list(parent.named_children()):
-            setattr(parent, name, replace(child))
+    tuned = _copy_sharing_tensors(network)
+    _replace(tuned, (nn.Linear,), HalfLinear)
     return tuned
+
+
+def _copy_sharing_tensors(network: nn.Module) -> Any:
+    return copy.deepcopy(network, {id(tensor): tensor for tensor in [*network.parameters(), *network.buffers()]})
+
+
+def _replace(module: nn.Module, kinds: tuple[type, ...], make: Callable[[Any], nn.Module]) -> None:
+    for name, child in list(module.named_children()):
+        if isinstance(child, kinds):
+            setattr(module, name, make(child))
+        elif not isinstance(child, Packed):
+            _replace(child, kinds, make)

@@ -6,8 +6,6 @@ from pathlib import Path
 from tts.errors import InputError
 from tts.text.encoding import MOST_TEXT, TOO_MUCH_TEXT, decode_text, read_bytes
 
-__all__ = ["SUFFIXES", "decode_text", "read_document"]
-
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".html", ".htm", ".xhtml", ".epub")
 
 _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t-]).*\n){0,100}?---[ \t]*\n"

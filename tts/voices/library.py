@@ -4,7 +4,8 @@ import logging
 import re
 import secrets
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice
+from tts.openmp import dismiss_helpers
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
 from tts.voices.manifests import Voice, manifests
@@ -35,7 +37,7 @@ class VoiceLibrary:
         self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
         self._private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
         self._lock = threading.Lock()  # over the two caches
-        self._encoding = threading.Lock()  # one at a time, since each takes every core
+        self._encoder_turn = threading.Lock()
 
     def cannot_clone(self) -> str | None:
         return self._model.cannot_clone(self._network())
@@ -73,7 +75,7 @@ class VoiceLibrary:
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
     def _save(self, clip: Clip, name: str) -> None:
-        with self._encoding:
+        with self._encoding():
             state = self._model.encode_clip(self._network(), clip.samples).state
         assert state is not None
         folder = self.catalogue.folder
@@ -84,6 +86,12 @@ class VoiceLibrary:
         saved.write_voice(
             folder / (name + saved.SUFFIX), saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder())
         )
+
+    @contextmanager
+    def _encoding(self) -> Iterator[None]:
+        with self._encoder_turn:  # one at a time, since each takes every core
+            yield
+        dismiss_helpers()
 
     def _encoder(self) -> str:
         return f"{self._model.family} {self._model.fingerprint(self._network())} {self._precision}"
@@ -119,7 +127,7 @@ class VoiceLibrary:
 
         if voice := look_up():
             return voice
-        with self._encoding:
+        with self._encoding():
             voice = look_up() or encode()
             with self._lock:
                 self._encoded[key] = voice

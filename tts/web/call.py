@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -64,6 +64,7 @@ class Call:
         self._cancelled = False
         self._thread = ThreadPoolExecutor(1, "shiftvoice-call")
         self._context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
+        self._work: Future[Any] | None = None
         self._generators: list[Any] = []
 
     def __enter__(self) -> Self:
@@ -80,8 +81,11 @@ class Call:
         if isinstance(error, Exception) and not left:
             self._service.metrics.errors.labels("input" if isinstance(error, InputError) else "failure").inc()
         self.cancel()
-        self._service.requests.discard(self)
-        self._thread.submit(self._context.run, self._close)  # on ZeroGPU, closing waits for the worker
+        closed = self._thread.submit(self._context.run, self._close)  # on ZeroGPU, closing waits for the worker
+        if self._work is None or self._work.done():
+            self._service.requests.discard(self)
+        else:  # work that its client has left, such as loading a model, keeps its place until it ends
+            closed.add_done_callback(lambda _: self._service.requests.discard(self))
         self._thread.shutdown(wait=False)
 
     def cancel(self) -> None:
@@ -90,7 +94,8 @@ class Call:
             self.speech.cancel()
 
     async def run(self, work: Callable[..., Result], *args: Any) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(self._context.run, work, *args))
+        self._work = self._thread.submit(self._context.run, work, *args)
+        return await asyncio.wrap_future(self._work)
 
     async def each(self, items: Generator[Result, None, None]) -> AsyncIterator[Result]:
         """Nothing is made before it is asked for, so a slow reader slows only itself."""

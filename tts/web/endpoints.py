@@ -10,14 +10,15 @@ import gradio as gr
 from gradio.data_classes import FileData
 
 from tts.audio.captions import Mark, caption_format_of
-from tts.audio.encode import FORMATS, Encoder, check_output, save
+from tts.audio.encode import Encoder, save
+from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import Samples
 from tts.errors import InputError
 from tts.speech import Chunk, save_captions
 from tts.text.documents import read_document
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call, check_length
-from tts.web.gradio_link import Downloads, Reader, shown_errors, uploaded
+from tts.web.gradio_link import Reader, download_folder, shown_errors, uploaded
 from tts.web.service import Service
 
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
@@ -44,8 +45,8 @@ async def read_upload(service: Service, document: Any) -> str:
 class Endpoints:
     """Gradio reads each method's signature and docstring for its API page."""
 
-    def __init__(self, service: Service, downloads: Downloads) -> None:
-        self._service, self._downloads = service, downloads
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def register(self) -> None:
         for method in (self.speak, self.stream, self.speak_with_captions, self.clone, self.read_document, self.voices):
@@ -124,8 +125,9 @@ class Endpoints:
             return [voice.listing() for voice in self._service.catalogue(model).voices()]
 
     async def _files(self, ask: Ask, format: str, sample_rate: int | None, captions: str | None) -> list[Any]:
-        def write(call: Call, folder: Path) -> list[Path]:
+        def write(call: Call) -> list[Path]:
             check_output(format, sample_rate)
+            folder = download_folder()
             paths = [folder / f"speech{FORMATS[format].suffixes[0]}"]
             if captions is not None:
                 paths.append(folder / f"speech.{caption_format_of(f'captions.{captions}')}")
@@ -136,8 +138,8 @@ class Endpoints:
             return paths
 
         reader = Reader(self._service.settings.idle_seconds)
-        with shown_errors(), self._downloads.folder() as folder, Call(self._service, "gradio") as call:
-            paths = await reader.while_present(call.run(write, call, folder))
+        with shown_errors(), Call(self._service, "gradio") as call:
+            paths = await reader.while_present(call.run(write, call))
         return [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
 
 

@@ -2,18 +2,19 @@
 
 import asyncio
 import html
+import os
 import secrets
 import shutil
-import threading
+import tempfile
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import gradio as gr
+from gradio import processing_utils
 from gradio.context import LocalContext
 from gradio.utils import get_upload_folder
 
@@ -74,17 +75,24 @@ def shown_errors(as_html: bool = False) -> Iterator[None]:
         raise gr.Error("The client has left.", print_exception=False) from None
 
 
+def refuse_urls() -> None:
+    """Gradio would download any input that looks like a file at a URL, whatever its size, before our code runs."""
+
+    async def refuse(url: str, cache_dir: str) -> str:
+        raise gr.Error("Files are not fetched from URLs. Upload the file itself.", print_exception=False)
+
+    processing_utils.async_ssrf_protected_download = refuse
+
+
 @contextmanager
 def uploaded(file: Any) -> Iterator[Path]:
-    """An upload's path. It is removed afterwards, since Gradio would serve it to anyone who can name it."""
+    """An upload's path. It is removed once used, since Gradio would serve it to anyone who can name it."""
     name = file.get("path") if isinstance(file, dict) else file
     path = Path(name).resolve() if isinstance(name, str) and "\0" not in name else None
     if path is None or not path.is_relative_to(Path(get_upload_folder()).resolve()) or not path.is_file():
-        raise InputError("No file was uploaded. With gradio_client, pass `handle_file(path)` of a local file.")
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+        raise InputError("No file was uploaded, or it has expired. Upload it; with gradio_client, use `handle_file`.")
+    yield path
+    path.unlink(missing_ok=True)  # after a refusal it stays, for another try, until it is swept
 
 
 def file_url(path: Path) -> str:
@@ -92,31 +100,34 @@ def file_url(path: Path) -> str:
     return f"gradio_api/file={quote(path.as_posix())}"
 
 
-class Downloads:
-    """Folders for files that a client will fetch. Gradio's own sweeper can die under load, and leaves folders."""
+def download_folder() -> Path:
+    """A new folder, with a name that cannot be guessed, for files that a client will fetch."""
+    folder = Path(get_upload_folder()) / secrets.token_hex(16)
+    folder.mkdir(parents=True)
+    return folder
 
-    def __init__(self) -> None:
-        self._folders: deque[tuple[float, int, Path]] = deque()
-        self._lock = threading.Lock()
 
-    @contextmanager
-    def folder(self) -> Iterator[Path]:
-        folder = Path(get_upload_folder()) / secrets.token_hex(16)
-        folder.mkdir(parents=True)
-        try:
-            yield folder
-        finally:
-            with self._lock:
-                self._sweep(time.monotonic() - KEEP_SECONDS)
-                self._folders.append((time.monotonic(), sum(file.stat().st_size for file in folder.iterdir()), folder))
+def sweep_files() -> None:
+    """Remove old uploads and downloads, and then the oldest of the rest until they fit.
 
-    def clear(self) -> None:
-        with self._lock:
-            self._sweep(time.monotonic())
-
-    def _sweep(self, before: float) -> None:
-        total = sum(size for _, size, _ in self._folders)
-        while self._folders and (self._folders[0][0] <= before or total > KEEP_BYTES):
-            _, size, folder = self._folders.popleft()
-            total -= size
+    Gradio's own sweeper can die under load, and leaves folders behind.
+    """
+    folders = []
+    for folder in Path(get_upload_folder()).glob("*"):
+        with suppress(OSError):  # a file may go while we look
+            stats = [each.stat() for each in (folder, *folder.iterdir())]
+            folders.append((max(stat.st_mtime for stat in stats), sum(stat.st_size for stat in stats), folder))
+    total = 0
+    for changed, size, folder in sorted(folders, reverse=True):
+        total += size
+        if total > KEEP_BYTES or changed < time.time() - KEEP_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def own_temporary_folder() -> Iterator[None]:
+    """Gradio's folder is shared by every app on the machine, and we must sweep only our own files."""
+    Path(get_upload_folder()).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="shiftvoice-", dir=get_upload_folder(), ignore_cleanup_errors=True) as ours:
+        os.environ["GRADIO_TEMP_DIR"] = ours
+        yield

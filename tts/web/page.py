@@ -9,7 +9,6 @@ from tts.audio.formats import FORMATS, MPEG_RATES
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.text.documents import SUFFIXES
 from tts.web.endpoints import Endpoints
-from tts.web.gradio_link import Downloads
 from tts.web.page_actions import PageActions, voice_choices
 from tts.web.service import Service
 
@@ -49,8 +48,8 @@ def static(name: str) -> str:
     return (STATIC / name).read_text(encoding="utf-8")
 
 
-def build_page(service: Service, downloads: Downloads) -> gr.Blocks:
-    actions, voices = PageActions(service, downloads), service.default.voices()
+def build_page(service: Service) -> gr.Blocks:
+    actions, voices = PageActions(service), service.default.voices()
     examples = EXAMPLES | {"A dialogue": DIALOGUE.format(voices[0].name, voices[1 % len(voices)].name)}
 
     with gr.Blocks(title="Shiftvoice", analytics_enabled=False) as page:
@@ -100,7 +99,7 @@ def build_page(service: Service, downloads: Downloads) -> gr.Blocks:
             )
             clone = gr.Button("Clone, for this visit only", elem_id="clone")
         clones = gr.State({})  # this visitor's, by model
-        Endpoints(service, downloads).register()  # first, or the page's own events would take their names
+        Endpoints(service).register()  # first, or the page's own events would take their names
 
         options = [text, voice, seed, model, speed, temperature, normalize, pronunciations]
         quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}

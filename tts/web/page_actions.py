@@ -13,14 +13,16 @@ import gradio as gr
 import numpy as np
 
 from tts.audio.captions import CAPTION_FORMATS, Mark, render_captions
-from tts.audio.encode import FORMATS, check_output, save
+from tts.audio.encode import save
+from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import to_pcm16
 from tts.errors import InputError, ShiftvoiceError
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call
 from tts.web.endpoints import clone_upload, encode_message, read_upload
-from tts.web.gradio_link import Downloads, Reader, file_url, shown_errors
+from tts.web.gradio_link import Reader, download_folder, file_url, shown_errors
 from tts.web.service import Service
+from tts.web.zerogpu import ON_CPU
 
 Clones = dict[str, list[str]]
 Message = dict[str, Any]
@@ -32,8 +34,8 @@ def voice_choices(voices: Iterable[Voice], clones: Iterable[str] = ()) -> list[t
 
 
 class PageActions:
-    def __init__(self, service: Service, downloads: Downloads) -> None:
-        self._service, self._downloads = service, downloads
+    def __init__(self, service: Service) -> None:
+        self._service = service
         self._speaking: dict[str | None, Call] = {}  # by browser tab, which hears one thing at a time
 
     def status(self) -> str:
@@ -100,6 +102,7 @@ class PageActions:
         with tempfile.TemporaryFile() as spool:  # the browser makes a plain WAV itself
             for seq, chunk in enumerate(chunks):
                 marks += chunk.marks
+                on_cpu = any(notice.endswith(ON_CPU) for notice in chunk.notices)
                 if convert:
                     spool.write(chunk.samples.tobytes())
                 yield encode_message(seq, source_rate, to_pcm16(chunk.samples)) | {
@@ -108,7 +111,9 @@ class PageActions:
                     "notices": chunk.notices,
                     "elapsed": time.monotonic() - began,
                     **(
-                        {"status": self._service.describe(ask.model), "seed": str(call.speech.seed)} if seq == 0 else {}
+                        {"status": self._service.describe(ask.model, on_cpu), "seed": str(call.speech.seed)}
+                        if seq == 0
+                        else {}
                     ),
                 }
             done = {
@@ -117,10 +122,9 @@ class PageActions:
             }
             if convert:
                 spool.seek(0)
-                with self._downloads.folder() as folder:
-                    path = folder / f"speech{FORMATS[format].suffixes[0]}"
-                    blocks = (np.frombuffer(block, np.float32) for block in iter(lambda: spool.read(2**20), b""))
-                    save(blocks, path, source_rate, format, rate)
+                path = download_folder() / f"speech{FORMATS[format].suffixes[0]}"
+                blocks = (np.frombuffer(block, np.float32) for block in iter(lambda: spool.read(2**20), b""))
+                save(blocks, path, source_rate, format, rate)
                 done |= {"url": file_url(path), "name": path.name}
         yield {"done": done}
 

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
-from tts.errors import BusyError, InputError, ModelError, ShiftvoiceError
+from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +71,8 @@ def problem_of(error: Exception) -> Problem:
         case BusyError():
             status, code = (503, "shutting_down") if error.draining else (429, "server_busy")
             return Problem(status, str(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
+        case DownloadError() if (error.status or 500) >= 500:
+            return Problem(503, str(error), "model_unavailable", "model")
         case ModelError():  # not a 5xx, which clients would retry to no purpose
             return Problem(404, str(error), "model_not_found", "model")
         case ShiftvoiceError():

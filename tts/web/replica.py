@@ -19,7 +19,7 @@ class Replica:
     def __init__(self) -> None:
         self._service = Service(Settings.from_env())
         self._service.warm_up()
-        self._service.tune(self._service.default_name)
+        self._service.tune()
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
         return Guard(build_api(self._service), self._service)

@@ -1,5 +1,6 @@
 """Serves the page and the API on one port, and shuts down without cutting anyone off."""
 
+import os
 import signal
 import threading
 import time
@@ -14,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
-from tts.web.gradio_link import Downloads
+from tts.web.gradio_link import own_temporary_folder, refuse_urls, sweep_files
 from tts.web.guard import MAX_MESSAGE_BYTES, Guard
 from tts.web.page import STATIC, THEME, build_page, static
 from tts.web.service import Service
@@ -22,17 +23,20 @@ from tts.web.service import Service
 GRADIO_START_PATH = "/gradio_api/startup-events"  # Gradio calls this on itself, once, with no key
 SPARE_EVENTS = 16  # so that a full server can still refuse a request, and act on Stop
 FLUSH_SECONDS = 0.5
+CLOSING_SECONDS = 20
+SWEEP_SECONDS = 30
 
 
 class Server:
     def __init__(self, service: Service) -> None:
-        self.service, self._downloads = service, Downloads()
-        self.page = build_page(service, self._downloads)
+        self.service = service
+        self.page = build_page(service)
         self._api = build_api(service)
         self.url = ""
 
     def start(self) -> None:
         settings = self.service.settings
+        refuse_urls()
         self.service.warm_up()
         try:
             _, url, _ = self.page.launch(
@@ -56,14 +60,15 @@ class Server:
         self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
         self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
         self.url = url.rstrip("/")
-        self.service.tune(self.service.default_name)
+        LocalContext.blocks.set(self.page)
+        self.service.tune()
+        LocalContext.blocks.set(None)
 
     def stop(self) -> None:
         self.service.drain()
         time.sleep(FLUSH_SECONDS)  # Gradio sends a finished request's last messages a little later
         self.page.close(verbose=False)
         self.service.close()
-        self._downloads.clear()
 
     def _in_front_of(self, page: ASGIApp) -> ASGIApp:
         async def route(scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,6 +91,7 @@ class Server:
         return front
 
 
+@own_temporary_folder()
 def serve(service: Service) -> None:
     """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
     server, stopping = Server(service), threading.Event()
@@ -96,8 +102,12 @@ def serve(service: Service) -> None:
     print(f"Shiftvoice is speaking with {service.default_name} at {server.url}", flush=True)
     if service.settings.open_browser:
         webbrowser.open(server.url)
-    while not stopping.wait(0.2):
-        pass
+    while not stopping.wait(SWEEP_SECONDS):
+        sweep_files()
     for number in signals:
         signal.signal(number, signal.SIG_DFL)
+    # A stuck engine, or a download, would otherwise hold the process for ever.
+    last_resort = threading.Timer(service.settings.drain_seconds + CLOSING_SECONDS, os._exit, [1])
+    last_resort.daemon = True
+    last_resort.start()
     server.stop()

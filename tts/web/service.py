@@ -1,5 +1,6 @@
 """What every route shares: the loaded models, the one bound on requests, and the server's health."""
 
+import contextvars
 import logging
 import threading
 import time
@@ -56,12 +57,13 @@ class Service:
         if not self._gpu_drivers:
             self.default.speak("Ready.", seed=0)
 
-    def tune(self, name: str) -> None:
-        """Start on the tuned path in the background. On ZeroGPU, that must come after launch."""
-        if name not in self._gpu_drivers:
-            self._loaded[name].warm_up(wait=False)
+    def tune(self) -> None:
+        """Start on the default model's tuned path, in the background. On ZeroGPU, that must come after launch."""
+        if (gpu := self._gpu_drivers.get(self.default_name)) is None:
+            self.default.warm_up(wait=False)
         elif self.settings.compile != "off":
-            threading.Thread(target=self._gpu_drivers[name].build, name="shiftvoice-gpu-build", daemon=True).start()
+            context = contextvars.copy_context()  # it tells `spaces` which sockets its worker must close
+            threading.Thread(target=context.run, args=(gpu.build,), name="shiftvoice-gpu-build", daemon=True).start()
 
     def name_of(self, model: object) -> str:
         """A name from the network picks from our list, and is never opened."""
@@ -79,7 +81,8 @@ class Service:
                 if name not in self._loaded:
                     self._loaded[name] = Synthesizer.open(replace(self.settings, model=name))
                     self._attach_gpu(name)
-                    self.tune(name)
+                    if name not in self._gpu_drivers:  # a visitor's choice must not spend the Space's own quota
+                        self._loaded[name].warm_up(wait=False)
         return self._loaded[name]
 
     def catalogue(self, model: object = None) -> Catalogue:
@@ -97,17 +100,17 @@ class Service:
                 raise BusyError(f"The server is busy with {len(self.requests)} requests. Try again in a moment.")
             self.requests.add(request)
 
-    def describe(self, model: object = None) -> dict[str, Any]:
+    def describe(self, model: object = None, on_cpu: bool = False) -> dict[str, Any]:
         """Which model and path serve `model`, and why not a better one."""
         name = self.name_of(model)
-        synthesizer, gpu = self._loaded[name], self._gpu_drivers.get(name)
+        synthesizer, gpu = self._loaded[name], None if on_cpu else self._gpu_drivers.get(name)
         runtime = synthesizer.runtime
         sizes = sorted(gpu.compiled if gpu else runtime.engine.batch.runner.compiled)
         return {
             "model": name,
             "path": "compiled" if sizes else "eager",
             "compiled_sizes": sizes,
-            "compiling": runtime.tuner.busy,
+            "compiling": gpu.building if gpu else runtime.tuner.busy,
             "device": "zerogpu" if gpu else runtime.target.device,
             "precision": synthesizer.precision,
             "sample_rate": synthesizer.sample_rate,

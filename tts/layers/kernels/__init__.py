@@ -31,9 +31,13 @@ def build_library(out: Path, processor: str = "native") -> None:
     partial.replace(out)
 
 
+def is_loaded() -> bool:
+    return hasattr(torch.ops.shiftvoice, "product")
+
+
 def load_library(path: Path) -> None:
     """Make `torch.ops.shiftvoice` available. A process keeps the first library that it loads."""
-    if hasattr(torch.ops.shiftvoice, "product"):
+    if is_loaded():
         return
     torch.ops.load_library(path)
     torch.library.register_fake("shiftvoice::product", _product_shape)

@@ -41,12 +41,6 @@ inline const std::vector<Column>& visible_columns(const Attention& a, int64_t ro
 constexpr float HIDDEN = -1e30f;
 constexpr int64_t READ_AHEAD = 8;  // columns
 
-inline Floats* scratch(size_t vectors) {
-  thread_local std::vector<Floats> buffer;
-  buffer.resize(std::max(buffer.size(), vectors));
-  return buffer.data();
-}
-
 INLINE void fetch(const float* from, int64_t depth) {
   for (int64_t d = 0; d < depth; d += 16) __builtin_prefetch(from + d, 0, 2);
 }

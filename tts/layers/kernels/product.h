@@ -1,18 +1,20 @@
-// Linear layers and convolutions as one product: packed weights times float32 rows, summed in float32.
+// Linear layers and convolutions as one product of packed weights and float32 rows.
 //
-// Weights are [panel][chunk][tap][CHUNK][PANEL], stored as float32, bfloat16 or int8. Each output is summed
-// in the same order whatever the number of rows, so a row's result never depends on its neighbours.
+// Weights are [panel][chunk][tap][CHUNK][PANEL] of float32, bfloat16 or int8, and are summed in float32, in the
+// same order whatever the number of rows. Or each entry is a pair of int8 or int16 for two neighbouring channels:
+// the input is then rounded to 16 bits, and summed in whole numbers. A scale never spans two sequences.
 #pragma once
 
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "vector.h"
 
 constexpr int PANEL = 2 * LANES;                // outputs that one pass over the input makes
-constexpr int CHUNK = 16;                       // input channels in one cache line
+constexpr int CHUNK = 16;                       // input channels, or pairs of them, in one cache line
 constexpr int TILE = REGISTERS == 32 ? 12 : 6;  // rows whose sums fit in the registers
 constexpr int64_t BLOCK_ROWS = 144;             // that share one copy of their input,
 constexpr int64_t BLOCK_BYTES = 512 << 10;      // which must stay in a core's own cache
@@ -23,6 +25,7 @@ struct Product {
   int64_t sequences, length, channels, outputs, panels, chunks, taps, dilation;
   float slope;    // of a leaky ReLU on the input; 1 for none
   bool residual;  // add the input under the middle tap
+  float steps;    // for pairs: the largest rounded input with which no sum can overflow
 
   int64_t reach() const { return (taps - 1) * dilation; }
   int64_t panel_size() const { return chunks * taps * CHUNK * PANEL; }
@@ -32,8 +35,16 @@ struct Tile {
   int64_t in, out, rows;
 };
 
+template <class Value>
+struct Pair {
+  Value first, second;
+};
+
+template <class Weight>
+constexpr bool PAIRED = std::is_class_v<Weight>;
+
 struct Pass {
-  const float* x;  // the tile's first row in the block's copy
+  const float *x, *row_scales;  // from the tile's first row on, in the block's copy
   int64_t chunk_stride, panel;
   const char* ahead;  // the weights that come next, fetched while these are multiplied
   int64_t ahead_step;
@@ -44,6 +55,11 @@ INLINE void unpack(const int8_t* from, Floats& low, Floats& high) { low = widen(
 INLINE void unpack(const uint16_t* from, Floats& low, Floats& high) {  // the two halves are interleaved
   const Ints pairs = load<Ints>(from);
   low = (Floats)(pairs << 16), high = (Floats)(pairs & ~0xffff);
+}
+
+INLINE void unpack(const Pair<int16_t>* from, Ints& low, Ints& high) { low = load<Ints>(from), high = load<Ints>(from + LANES); }
+INLINE void unpack(const Pair<int8_t>* from, Ints& low, Ints& high) {
+  low = widen_pairs(&from->first), high = widen_pairs(&from[LANES].first);
 }
 
 // Scales [rows][vectors] sums, adds bias and residual, and writes them from output `first` on.
@@ -65,7 +81,9 @@ __attribute__((noinline)) inline void finish(const Product& p, const Tile& tile,
 
 template <class Weight, int ROWS, int PANELS>
 __attribute__((noinline)) void multiply(const Product& p, const Weight* weights, const Tile& tile, const Pass& pass) {
-  Floats sums[ROWS][2 * PANELS] = {};
+  using Sums = std::conditional_t<PAIRED<Weight>, Ints, Floats>;
+  using Input = std::conditional_t<PAIRED<Weight>, int32_t, float>;
+  Sums sums[ROWS][2 * PANELS] = {};
   const int64_t size = p.panel_size();
   const Weight* w = weights + pass.panel * size;
   const char* ahead = pass.ahead;
@@ -75,11 +93,12 @@ __attribute__((noinline)) void multiply(const Product& p, const Weight* weights,
       _Pragma("GCC unroll 2") for (int channel = 0; channel < CHUNK; channel++) {
         UNROLL for (int panel = 0; panel < PANELS; panel++) {
           __builtin_prefetch(ahead + panel * size * sizeof(Weight), 0, 2);
-          Floats low, high;
+          Sums low, high;
           unpack(w + panel * size, low, high);
           UNROLL for (int row = 0; row < ROWS; row++) {
-            sums[row][2 * panel] += low * x[row * CHUNK];
-            sums[row][2 * panel + 1] += high * x[row * CHUNK];
+            const Input input = load<Input>(x + row * CHUNK);
+            add_product(sums[row][2 * panel], low, input);
+            add_product(sums[row][2 * panel + 1], high, input);
           }
         }
         w += PANEL, x++, ahead += pass.ahead_step;
@@ -87,7 +106,10 @@ __attribute__((noinline)) void multiply(const Product& p, const Weight* weights,
     }
   Floats results[ROWS][2 * PANELS];  // a copy, since sums whose address is taken would not stay in registers
   UNROLL for (int row = 0; row < ROWS; row++)
-    UNROLL for (int half = 0; half < 2 * PANELS; half++) results[row][half] = sums[row][half];
+    UNROLL for (int half = 0; half < 2 * PANELS; half++) {
+      results[row][half] = __builtin_convertvector(sums[row][half], Floats);
+      if constexpr (PAIRED<Weight>) results[row][half] *= pass.row_scales[row];
+    }
   finish(p, tile, pass.panel * PANEL, results[0], 2 * PANELS);
 }
 
@@ -102,26 +124,51 @@ void multiply_tile(const Product& p, const Weight* weights, const Tile& tile, co
   multiply<Weight, ROWS, 1>(p, weights, tile, pass);
 }
 
+// LANES inputs from `channel` on, after the leaky ReLU, with zeros past the row's end.
+INLINE Floats read_input(const float* row, int64_t channel, int64_t channels, float slope) {
+  Floats value{};
+  if (channel + LANES <= channels)
+    value = load(row + channel);
+  else
+    for (int lane = 0; lane < channels - channel; lane++) value[lane] = row[channel + lane];
+  return larger(value, value * slope);
+}
+
 // Copies input rows as [chunk][row][CHUNK], so that a tile reads them at fixed offsets.
-inline const float* copy_rows(const Product& p, int64_t first, int64_t rows) {
-  thread_local std::vector<Floats> buffer;
-  buffer.resize(std::max<size_t>(buffer.size(), p.chunks * rows * CHUNK / LANES));
-  float* copy = (float*)buffer.data();
+inline void copy_rows(const Product p, int64_t first, int64_t rows, float* copy) {
   for (int64_t row = 0; row < rows; row++)
-    for (int64_t channel = 0; channel < p.chunks * CHUNK; channel += LANES) {
-      const float* from = p.x + (first + row) * p.channels + channel;
-      float edge[LANES] = {};
-      if (channel + LANES > p.channels) std::copy_n(from, std::max<int64_t>(0, p.channels - channel), edge);
-      const Floats value = channel + LANES > p.channels ? load(edge) : load(from);
-      store(copy + (channel / CHUNK * rows + row) * CHUNK + channel % CHUNK, larger(value, value * p.slope));
+    for (uint64_t channel = 0; channel < p.chunks * CHUNK; channel += LANES)
+      store(copy + (channel / CHUNK * rows + row) * CHUNK + channel % CHUNK,
+            read_input(p.x + (first + row) * p.channels, channel, p.channels, p.slope));
+}
+
+// The same in 16 bits. Rows that one sum spans share a scale: a linear layer's each have their own.
+inline void round_rows(const Product p, int64_t first, int64_t rows, int16_t* copy, float* row_scales) {
+  constexpr int LINE = 2 * CHUNK;
+  const float* x = p.x + first * p.channels;
+  for (int64_t row = 0; row < rows;) {
+    const bool alone = p.taps == 1 && p.sequences == 1;
+    const int64_t end = alone ? row + 1 : std::min(rows, row + p.length - (first + row) % p.length);
+    Floats peaks = Floats{} + 1e-20f;
+    for (int64_t at = 0, count = (end - row) * p.channels; at < count; at += LANES) {
+      const Floats value = read_input(x + row * p.channels, at, count, p.slope);
+      peaks = larger(peaks, larger(value, -value));
     }
-  return copy;
+    const float scale = largest(peaks) / p.steps, inverse = 1 / scale;
+    for (; row < end; row++) {
+      row_scales[row] = scale;
+      for (uint64_t channel = 0; channel < p.chunks * LINE; channel += LANES)
+        store_rounded(copy + (channel / LINE * rows + row) * LINE + channel % LINE,
+                      read_input(x + row * p.channels, channel, p.channels, p.slope) * inverse);
+    }
+  }
 }
 
 template <class Weight>
 void multiply_block(const Product& p, const Weight* weights, const Tile* tiles, int64_t count, int64_t panel, int64_t end) {
   const int64_t first = tiles[0].in, rows = tiles[count - 1].in + tiles[count - 1].rows + p.reach() - first;
-  const float* copy = copy_rows(p, first, rows);
+  float *copy = (float*)scratch((p.chunks * CHUNK + 1) * rows / LANES + 1), *row_scales = copy + p.chunks * CHUNK * rows;
+  PAIRED<Weight> ? round_rows(p, first, rows, (int16_t*)copy, row_scales) : copy_rows(p, first, rows, copy);
   const int64_t bytes = p.panel_size() * sizeof(Weight), step = PANEL * sizeof(Weight);
   while (panel < end) {
     const int at_once = count == 1 && panel + panels_at_once(tiles[0].rows) <= end ? panels_at_once(tiles[0].rows) : 1;
@@ -129,7 +176,8 @@ void multiply_block(const Product& p, const Weight* weights, const Tile* tiles, 
     for (int64_t i = 0; i < count; i++) {
       // One tile reads just ahead of itself. Several share out the next panel between them.
       const char* ahead = count == 1 ? here + 2048 : here + bytes + i * bytes / count;
-      const Pass pass{copy + (tiles[i].in - first) * CHUNK, rows * CHUNK, panel, ahead, (step + count - 1) / count};
+      const int64_t row = tiles[i].in - first;
+      const Pass pass{copy + row * CHUNK, row_scales + row, rows * CHUNK, panel, ahead, (step + count - 1) / count};
       multiply_tile(p, weights, tiles[i], pass, at_once > 1);
     }
     panel += at_once;
@@ -149,7 +197,7 @@ void multiply_all(const Product& p, const Weight* weights) {
 
   // Threads share out the panels where the weights outweigh the input, and the rows otherwise.
   const int64_t count = tiles.size(), threads = at::get_num_threads();
-  const bool by_panel = p.outputs * p.taps * sizeof(Weight) > p.sequences * made * sizeof(float);
+  const bool by_panel = p.outputs * p.taps > 4 * p.sequences * made;
   const int64_t splits = by_panel ? std::min(threads, p.panels) : 1, ways = threads / splits;
   const int64_t most = std::max<int64_t>(1, std::min(BLOCK_ROWS, BLOCK_BYTES / (4 * p.channels)) * parts / made);  // tiles
   const int64_t blocks = std::min(count, (count + most * ways - 1) / (most * ways) * ways);

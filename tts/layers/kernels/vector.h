@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -33,6 +34,13 @@ INLINE Vector load(const void* from) {
 
 INLINE void store(float* to, Floats value) { std::memcpy(to, &value, sizeof value); }
 
+// Working memory of the calling thread, valid until its next call.
+inline Floats* scratch(size_t vectors) {
+  thread_local std::vector<Floats> buffer;
+  if (buffer.size() < vectors) buffer.resize(vectors);
+  return buffer.data();
+}
+
 INLINE Floats larger(Floats a, Floats b) { return a > b ? a : b; }
 
 INLINE Floats widen(const int8_t* from) {
@@ -43,6 +51,48 @@ INLINE Floats widen(const int8_t* from) {
 #else
   typedef int8_t Bytes __attribute__((vector_size(LANES)));
   return __builtin_convertvector(__builtin_convertvector(load<Bytes>(from), Ints), Floats);
+#endif
+}
+
+INLINE float largest(Floats value) {
+  float top = 0;
+  for (int lane = 0; lane < LANES; lane++) top = value[lane] > top ? value[lane] : top;
+  return top;
+}
+
+// Whole-number arithmetic keeps two 16-bit values in a lane, and so multiplies twice as many at once.
+typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
+
+INLINE Ints widen_pairs(const int8_t* from) {
+#if defined(__AVX512BW__)
+  return (Ints)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)from));
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+  return (Ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)from));
+#else
+  typedef int8_t Bytes __attribute__((vector_size(2 * LANES)));
+  return (Ints) __builtin_convertvector(load<Bytes>(from), Shorts);
+#endif
+}
+
+INLINE void store_rounded(int16_t* to, Floats value) {
+  typedef int16_t Half __attribute__((vector_size(2 * LANES)));
+  const Ints shifted = (Ints)(value + 12582912.f);  // 1.5 * 2^23 leaves the nearest whole number in the low bits
+  const Half whole = __builtin_convertvector(shifted, Half);
+  std::memcpy(to, &whole, sizeof whole);
+}
+
+INLINE void add_product(Floats& sum, Floats weights, float x) { sum += weights * x; }
+
+INLINE void add_product(Ints& sum, Ints weights, int32_t pair) {
+  const Ints x = Ints{} + pair;
+#if defined(__AVX512VNNI__)
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(x));  // with the intrinsic, GCC copies every sum
+#elif defined(__AVX512BW__)
+  sum += (Ints)_mm512_madd_epi16((__m512i)weights, (__m512i)x);
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+  sum += (Ints)_mm256_madd_epi16((__m256i)weights, (__m256i)x);
+#else
+  sum += (weights << 16 >> 16) * (x << 16 >> 16) + (weights >> 16) * (x >> 16);
 #endif
 }
 

@@ -13,7 +13,9 @@ _IDS = {symbol: ids[0] for symbol, ids in DEFAULT_PHONEME_ID_MAP.items() if ids[
 _NO_SESSION: Any = None
 # eSpeak keeps global state, and starting it a second time crashes the process later. Going through a voice
 # shares Piper's one instance, and its lock, with any other user of Piper.
-_READER = PiperVoice(_NO_SESSION, PiperConfig(SYMBOLS, 1, SAMPLE_RATE, "en", DEFAULT_PHONEME_ID_MAP, PhonemeType.ESPEAK))
+_READER = PiperVoice(
+    _NO_SESSION, PiperConfig(SYMBOLS, 1, SAMPLE_RATE, "en", DEFAULT_PHONEME_ID_MAP, PhonemeType.ESPEAK)
+)
 
 
 def phoneme_ids(text: str) -> list[int]:

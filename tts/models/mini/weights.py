@@ -31,3 +31,7 @@ class MiniWeights(nn.Module):
     @property
     def cached_decoders(self) -> list[nn.Module]:
         return [self.speech.decoder]
+
+    @property
+    def bulk(self) -> list[nn.Module]:
+        return [self.vocoders]  # not the network, where a small error could tip a choice of timing

@@ -46,6 +46,10 @@ class PocketNetwork(nn.Module):
     def cached_decoders(self) -> list[nn.Module]:
         return [self.backbone, self.mimi.transformer]
 
+    @property
+    def bulk(self) -> list[nn.Module]:
+        return [self.backbone.layers, self.mimi]
+
     def sample_latent(self, hidden: Tensor, noise: Tensor) -> Tensor:
         output: Tensor = self.head(noise, hidden)
         return noise + output if self.architecture.head_type == "lsd" else output

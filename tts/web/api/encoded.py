@@ -2,7 +2,8 @@
 
 from collections.abc import Generator, Iterator
 
-from tts.audio.encode import Encoder, check_output
+from tts.audio.encode import Encoder
+from tts.audio.formats import check_output
 from tts.audio.pcm import Samples
 from tts.web.api.options import SpeechOptions
 from tts.web.call import Call

@@ -13,6 +13,7 @@ from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.engine.artifacts import Artifacts
 from tts.layers import kernels
+from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.packed import Packed
 from tts.layers.precision import round_to_int8
@@ -93,6 +94,21 @@ def test_attention_equals_torch(depth, count, page_size, starts):
     assert got.isfinite().all()
 
 
+@settings(max_examples=40)
+@given(st.integers(1, 4000), st.sampled_from([3, 32, 40]), st.integers(0, 50), st.booleans())
+def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
+    torch.manual_seed(length)
+
+    def conv(taps, dilation):
+        weight = torch.randn(channels, channels, taps) / 20
+        return Conv(weight, torch.randn(channels), dilation=dilation, slope=0.1, residual=True)
+
+    pairs = [(conv(3, 1), conv(3, 2)), (conv(7, 3), conv(7, 12))]
+    plain, packed = Branches(pairs), Branches((Packed(a, {}), Packed(b, {})) for a, b in pairs)
+    x = torch.randn(1, length + plain.reach, channels)
+    torch.testing.assert_close(packed(x, made, last), plain(x, made, last), atol=5e-5, rtol=1e-5)
+
+
 @pytest.mark.parametrize("int8", [False, True])
 @torch.no_grad()
 def test_whole_number_sums_cannot_overflow(int8):
@@ -118,4 +134,4 @@ def test_builds_for_other_processors_are_right_too(processor, tmp_path):
     result = subprocess.run(
         [sys.executable, "-c", ANOTHER_BUILD, tmp_path / "kernels.so", __file__], capture_output=True, text=True
     )
-    assert result.returncode == 0 and "3 passed" in result.stdout, result.stdout
+    assert result.returncode == 0 and "4 passed" in result.stdout, result.stdout

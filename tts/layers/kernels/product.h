@@ -196,7 +196,7 @@ void multiply_all(const Product& p, const Weight* weights) {
   if (tiles.empty()) return;
 
   // Threads share out the panels where the weights outweigh the input, and the rows otherwise.
-  const int64_t count = tiles.size(), threads = at::get_num_threads();
+  const int64_t count = tiles.size(), threads = at::in_parallel_region() ? 1 : at::get_num_threads();
   const bool by_panel = p.outputs * p.taps > 4 * p.sequences * made;
   const int64_t splits = by_panel ? std::min(threads, p.panels) : 1, ways = threads / splits;
   const int64_t most = std::max<int64_t>(1, std::min(BLOCK_ROWS, BLOCK_BYTES / (4 * p.channels)) * parts / made);  // tiles

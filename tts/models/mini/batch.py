@@ -22,8 +22,8 @@ from tts.models.step import Arrays, Step, StepRunner, device_of
 
 PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
-# Steps for each call of the vocoder. A small call is mostly overhead, and a large one outgrows the core's cache.
-VOCODER_STEPS = (4, 4, 8)
+# Steps for each call of the vocoder. A small call is mostly overhead, so only the first two are small.
+VOCODER_STEPS = (4, 4, 12)
 
 
 class MiniStep(Step):

@@ -5,15 +5,15 @@ that it has not finished with, and pads both ends with zeros just as a one-pass 
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import onnx
 import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
+from tts.layers.branches import Branches
 from tts.layers.conv import Conv, MonoConv
 
 STAGES = BRANCHES = 3
@@ -38,18 +38,19 @@ class Vocoder(nn.Module):
             """HiFi-GAN averages a stage's branches. We sum them, and divide the next layer's weights instead."""
             return weights[f"{name}.weight"] / (BRANCHES if after_sum else 1), weights.get(f"{name}.bias")
 
-        def branch(number: int) -> nn.Module:
-            return nn.ModuleList(
+        def branch(number: int) -> tuple[Conv, Conv]:
+            inner, outer = (
                 Conv(*parts(f"resblocks.{number}.convs.{index}"), dilation=dilation, slope=SLOPE, residual=True)
                 for index, dilation in enumerate(BRANCH_DILATIONS[number % BRANCHES])
             )
+            return inner, outer
 
         self.first = Conv(*parts("conv_pre"))
         self.upsamplers: Any = nn.ModuleList(
             Conv.from_transposed(*parts(f"ups.{stage}", after_sum=stage > 0), SLOPE) for stage in range(STAGES)
         )
         self.stages: Any = nn.ModuleList(
-            nn.ModuleList(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
+            Branches(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
         )
         self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
 
@@ -85,20 +86,8 @@ class VocoderStream:
         self._made[name] += y.shape[1]
         return y[:, start : -trim if last else None]
 
-    def _sum_branches(self, name: str, branches: Sequence[Sequence[Conv]], x: Tensor, last: bool) -> Tensor:
-        """The branches share one history. Working out a few inner values again costs less than copying each input."""
-        reach = max(inner.reach + outer.reach for inner, outer in branches)
-        x = self._extend(name, x, reach, last)
-        if x.shape[1] <= reach:
-            return x[:, :0]
-        total = None
-        for inner, outer in branches:
-            spare, margin = (reach - inner.reach - outer.reach) // 2, outer.reach // 2
-            y = inner(x[:, spare : x.shape[1] - spare])
-            if margin > self._made[name]:  # beyond the utterance's ends, a one-pass decode has zeros
-                y[:, : margin - self._made[name]] = 0
-            if last:
-                y[:, -margin:] = 0
-            total = outer(y) if total is None else total.add_(outer(y))
-        self._made[name] += x.shape[1] - reach
-        return cast(Tensor, total)
+    def _sum_branches(self, name: str, branches: Branches, x: Tensor, last: bool) -> Tensor:
+        x = self._extend(name, x, branches.reach, last)
+        y = branches(x, self._made[name], last) if x.shape[1] > branches.reach else x[:, :0]
+        self._made[name] += y.shape[1]
+        return y

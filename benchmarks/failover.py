@@ -95,7 +95,8 @@ def main() -> None:
         try:
             serve.start(http_options={"host": "127.0.0.1", "port": (port := free_port())})
             serve.run(build({"replicas": "2"}))
-            details = serve.context._get_global_client().get_serve_details()
+            controller: Any = serve.context._get_global_client()
+            details = controller.get_serve_details()
             victim = details["applications"]["default"]["deployments"]["shiftvoice"]["replicas"][0]["pid"]
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client:
                 show_streaming(client)

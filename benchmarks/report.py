@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from tts.models.pocket.config import FRAME_RATE
 
 EXACT, FAST, PEER, PEER_INT8 = "Pocket exact", "Pocket fast", "pocket-tts", "pocket-tts quantized"
-MINI, MINI_EAGER, PIPER = "mini", "mini eager", "Piper"
+MINI, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
 RANDOM = "Pocket ran on full-size random weights, which cost the same to run as real ones."
 
 
@@ -49,7 +49,10 @@ def _targets(report: dict[str, Any]) -> Iterator[Sequence[object]]:
     def first(ours: str, peer: str) -> float:
         return one[ours]["first_ms"][0] / one[peer]["first_ms"][0]
 
-    latest = crowd[MINI]["first_ms"][1] / one[PIPER]["first_ms"][0]
+    def latest(ours: str) -> float:
+        return crowd[ours]["first_ms"][1] / one[PIPER]["first_ms"][0]
+
+    minis = (MINI, MINI_FAST)
     paged = report["paged_share"].items()
     for work, measure, at_least, bound, value in (
         (f"{EXACT}, one stream", f"speed over {PEER}'s", True, 2.5, speed(one, EXACT, PEER)),
@@ -57,11 +60,10 @@ def _targets(report: dict[str, Any]) -> Iterator[Sequence[object]]:
         (f"{FAST}, one stream", f"speed over {PEER_INT8}'s", True, 2, speed(one, FAST, PEER_INT8)),
         (f"{FAST}, 8 streams", f"speed over {PEER_INT8}'s", True, 4, speed(eight, FAST, PEER_INT8)),
         (f"{FAST}, 8 streams", "underruns", False, 0, eight[FAST]["underruns"]),
-        ("mini, one stream", "first audio over Piper's", False, 0.25, first(MINI, PIPER)),
-        ("mini eager, one stream", "first audio over Piper's", False, 0.25, first(MINI_EAGER, PIPER)),
-        ("mini, a long text", "speed over Piper's", True, 2, speed(long, MINI, PIPER)),
-        ("mini, 32 over 5 s", "underruns", False, 0, crowd[MINI]["underruns"]),
-        ("mini, 32 over 5 s", "p95 first audio over Piper's for one", False, 1, latest),
+        *((f"{m}, one stream", "first audio over Piper's", False, 0.25, first(m, PIPER)) for m in (MINI, MINI_EAGER)),
+        *((f"{m}, a long text", "speed over Piper's", True, 2, speed(long, m, PIPER)) for m in minis),
+        *((f"{m}, 32 over 5 s", "underruns", False, 0, crowd[m]["underruns"]) for m in minis),
+        *((f"{m}, 32 over 5 s", "p95 first audio over Piper's for one", False, 1, latest(m)) for m in minis),
         *((f"16 rows, one voice, {text}", "cache over unpaged", False, 0.5, share) for text, share in paged),
         ("mini, ten times the text", "time", False, 11, longer[MINI]["seconds"] / long[MINI]["seconds"]),
         ("mini, ten times the text", "peak memory", False, 1.1, longer[MINI]["peak_mb"] / long[MINI]["peak_mb"]),
@@ -92,13 +94,13 @@ def _bandwidth(report: dict[str, Any]) -> Iterator[Sequence[object]]:
 
 def _plot(report: dict[str, Any], path: Path) -> None:
     figure = Figure((10, 3.3), layout="constrained")
-    names, trials = (PIPER, MINI, PEER_INT8, PEER, FAST, EXACT), report["trials"]
+    names, trials = (PIPER, MINI_FAST, MINI, PEER_INT8, PEER, FAST, EXACT), report["trials"]
     panels = (
         ("First audio, ms (lower is better)", [trials["1 stream"][name]["first_ms"][0] for name in names], "%.0f"),
         ("One stream, × real time", [trials["1 stream"][name]["speed"] for name in names], "%.1f"),
         ("Eight streams, × real time", [trials["8 streams"][name]["speed"] for name in names], "%.1f"),
     )
-    ours = (EXACT, FAST, MINI)
+    ours = (EXACT, FAST, MINI, MINI_FAST)
     labels = [f"Shiftvoice {name}" if name in ours else name for name in names]
     for axes, (title, values, format) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
         bars = axes.barh(labels, values, color=["#4f46e5" if name in ours else "#b6bfcc" for name in names])

@@ -18,7 +18,7 @@ import numpy as np
 import tts
 from benchmarks.machine import describe_machine, memory_bandwidth
 from benchmarks.parity import ROOT, full_size_random
-from benchmarks.report import EXACT, FAST, MINI, MINI_EAGER, PEER, PEER_INT8, PIPER, write_report
+from benchmarks.report import EXACT, FAST, MINI, MINI_EAGER, MINI_FAST, PEER, PEER_INT8, PIPER, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.protocols import Segment
 from tts.web.metrics import Playback
@@ -41,14 +41,14 @@ class Trial:
 
 
 def trials(rounds: int) -> list[Trial]:
-    minis = (MINI, PIPER)
+    minis = (MINI, MINI_FAST, PIPER)
     crowds = [Trial(f"{count} streams", SENTENCES[:count], rounds if count <= 8 else 1) for count in (4, 8, 16, 32)]
     return [
         Trial("1 stream", [TWENTY_WORDS], 3 * rounds + 1),
         *crowds,
         Trial("32 over 5 s", [TWENTY_WORDS] * 32, rounds, spread=5, only=minis),
-        Trial("20 sentences", [long_text(20)], rounds, only=minis),
-        Trial("200 sentences", [long_text(20) + f" {long_text(20)}" * 9], 1, only=(MINI,)),
+        Trial("20 sentences", [long_text(20)], 3 * rounds + 1, only=minis),
+        Trial("200 sentences", [long_text(20) + f" {long_text(20)}" * 9], rounds, only=(MINI,)),
     ]
 
 
@@ -131,12 +131,13 @@ def main() -> None:
         System(PEER, ["pocket-tts", model, False]),
         System(PEER_INT8, ["pocket-tts", model, True]),
         System(MINI, ["ours", "mini", "exact"], cache),
+        System(MINI_FAST, ["ours", "mini", "fast"], cache),
         System(MINI_EAGER, ["ours", "mini", "exact"], {"TTS_COMPILE": "off"}),
         System(PIPER, ["piper"]),
     ]
     report: dict[str, Any] = {"machine": describe_machine(), "random_weights": not args.model, "cold": {}}
     for system in systems:
-        if args.cache and system.settings is cache:
+        if args.cache and system.name in (EXACT, FAST, MINI):  # mini's two precisions share their packages
             with started(system) as contender:
                 report["cold"][system.name] = contender.facts
 

@@ -15,8 +15,9 @@ class Branches(nn.Module):
 
     def __init__(self, pairs: Iterable[tuple[Conv, Conv]]) -> None:
         super().__init__()
+        pairs = list(pairs)
         self.pairs: Any = nn.ModuleList(nn.ModuleList(pair) for pair in pairs)
-        self.reach: int = max(inner.reach + outer.reach for inner, outer in self.pairs)
+        self.reach = max(inner.reach + outer.reach for inner, outer in pairs)
 
     def forward(self, x: Tensor, made: int, last: bool) -> Tensor:
         """`made` outputs came before these, and with `last` none follow. Beyond those ends, inner values are zero."""

@@ -96,7 +96,7 @@ class Model(Protocol):
         """The token at which each word starts, and one more for the end, if the model times its tokens."""
 
     def load_network(self, int8: bool = False) -> nn.Module:
-        """The weights in float32 on the CPU, fetched on first use. `int8` rounds those of the backbone."""
+        """The weights in float32 on the CPU, fetched on first use. `int8` lets a large backbone be rounded."""
 
     def open_batch(self, network: nn.Module, rows: int) -> Batch: ...
 

@@ -42,7 +42,7 @@ class MiniModel:
     def load_network(self, int8: bool = False) -> Any:
         from tts.models.mini.weights import MiniWeights
 
-        return MiniWeights(int8)
+        return MiniWeights()  # too small to gain from 8 bits
 
     def open_batch(self, network: Any, rows: int) -> Batch:
         from tts.models.mini.batch import MiniBatch

@@ -7,7 +7,6 @@ from safetensors.torch import load_file
 from torch import nn
 
 from tts.errors import ModelError
-from tts.layers.precision import round_to_int8
 from tts.models.hub import fetch
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.network import MiniNetwork
@@ -16,7 +15,7 @@ from tts.models.mini.vocoder import Vocoder, read_decoder_weights
 
 
 class MiniWeights(nn.Module):
-    def __init__(self, int8: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.speech = MiniNetwork()
         try:
@@ -25,8 +24,6 @@ class MiniWeights(nn.Module):
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
         self.vocoders: Any = nn.ModuleList(Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.eval().requires_grad_(False)
-        if int8:
-            round_to_int8(self.speech.decoder.layers)
 
     @property
     def cached_decoders(self) -> list[nn.Module]:

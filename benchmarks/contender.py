@@ -1,6 +1,7 @@
 """One system under test, in its own process. It takes trials as JSON lines, and tells what each listener got."""
 
 import json
+import logging
 import resource
 import sys
 import threading
@@ -39,6 +40,7 @@ class PocketTts:
         from benchmarks.upstream.oracle import load_upstream, voice_state
         from tts.models.registry import open_model
 
+        logging.disable(logging.WARNING)  # random weights always reach the length cap
         self._upstream = load_upstream(model, quantize)
         self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
         self._turn = threading.Lock()  # it is not thread-safe

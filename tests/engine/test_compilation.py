@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -10,8 +11,7 @@ from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
 from tts.engine import tuner
 from tts.engine.aot import export_step
-from tts.engine.selfcheck import FAST_TOLERANCE, SelfCheck
-from tts.layers.tuned import in_half_precision
+from tts.engine.selfcheck import SelfCheck
 from tts.settings import Settings
 
 
@@ -118,10 +118,7 @@ def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
 
 
 def test_half_precision_layers_pass_their_check(tiny):
-    runtime = tiny.runtime
-    check = SelfCheck(tiny.model, runtime.network, runtime.default_voice, runtime.target)
-    half = in_half_precision(runtime.network)
-    with pytest.raises(Exception, match="differs"):
-        check.verify(half)
-    check._tolerance = FAST_TOLERANCE
-    check.verify(half)
+    runtime, on_gpu = tiny.runtime, replace(tiny.runtime.target, precision="fast", device="cuda")
+    half = on_gpu.tuned_layers(runtime.network)
+    assert half.backbone.layers[0].mlp.fc1.weight.dtype == torch.float16
+    SelfCheck(tiny.model, runtime.network, runtime.default_voice, on_gpu).verify(half)

@@ -25,6 +25,7 @@ def keep_ray_to_itself(home: Path) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     os.environ.update(HF_HOME=constants.HF_HOME, TTS_CACHE_DIR=str(Settings.from_env().cache_dir), HOME=str(home))
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")  # the latter: loopback only
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  # or any other work starves the replicas
 
 
 def speech(client: httpx.Client, text: str, **fields: Any) -> Any:
@@ -32,9 +33,10 @@ def speech(client: httpx.Client, text: str, **fields: Any) -> Any:
 
 
 def metric(client: httpx.Client, name: str) -> float:
-    """The sum over both replicas. Each answers some of many tries, and is known by when its counters began."""
+    """The sum over both replicas, each known by when its counters began. Ask when idle, or only one may answer."""
     answers = [dict(line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines()) for _ in range(30)]
-    return sum({answer["tts_audio_seconds_created"]: float(answer[name]) for answer in answers}.values())
+    first, second = {answer["tts_audio_seconds_created"]: float(answer[name]) for answer in answers}.values()
+    return first + second
 
 
 def show_streaming(client: httpx.Client) -> None:
@@ -51,7 +53,8 @@ def show_streaming(client: httpx.Client) -> None:
     before = metric(client, "tts_audio_seconds_total")
     with speech(client, "[pause 60s] " * 10, sample_rate=96_000):
         time.sleep(4)
-        print(f"A reader who takes nothing: {metric(client, 'tts_audio_seconds_total') - before:.0f} s made of 600 s")
+    time.sleep(1)
+    print(f"A reader who takes nothing: {metric(client, 'tts_audio_seconds_total') - before:.0f} s made of 600 s")
 
     with ExitStack() as held:
         replies = [held.enter_context(speech(client, long_text(500))) for _ in range(2 * MAX_REQUESTS + 2)]

@@ -57,7 +57,9 @@ def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
 
 class Uploads(Quiet):
     def do_GET(self):
-        self.reply(200, json.dumps([{"type": "file", "path": "tts/gone.py", "size": 1, "oid": "0"}]).encode())
+        if "/tree/" not in self.path:
+            return self.reply(401, b'{"error": "Invalid credentials"}')
+        return self.reply(200, json.dumps([{"type": "file", "path": "tts/gone.py", "size": 1, "oid": "0"}]).encode())
 
     def do_POST(self):
         body, hub = self.rfile.read(int(self.headers["Content-Length"])), self.server
@@ -69,6 +71,8 @@ class Uploads(Quiet):
             "commitUrl": f"{hub.url}/spaces/me/voice/commit/1",
             "commitOid": "1",
         }
+        if self.path.endswith("/variables"):
+            answer = {}
         if "preupload" in self.path:
             files = json.loads(body)["files"]
             answer = {
@@ -94,6 +98,7 @@ def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys):
         own.unlink()
     created = json.loads(hub.requests[0][1])
     assert (created["type"], created["sdk"], created["hardware"]) == ("space", "gradio", "zero-a10g")
+    assert json.loads(hub.requests[1][1]) == {"key": "GRADIO_SSR_MODE", "value": "false"}
     commit = [json.loads(line) for line in hub.requests[-1][1].splitlines()]
     files = {
         each["value"]["path"]: base64.b64decode(each["value"]["content"]) for each in commit if each["key"] == "file"

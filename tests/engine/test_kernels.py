@@ -17,6 +17,7 @@ from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.packed import Packed
 from tts.layers.precision import round_to_int8
+from tts.layers.winograd import WinogradBranches
 from tts.settings import Settings
 
 ANOTHER_BUILD = """
@@ -95,18 +96,18 @@ def test_attention_equals_torch(depth, count, page_size, starts):
 
 
 @settings(max_examples=40)
-@given(st.integers(1, 4000), st.sampled_from([3, 32, 40]), st.integers(0, 50), st.booleans())
+@given(st.integers(1, 90) | st.integers(1, 4000), st.sampled_from([32, 64, 96]), st.integers(0, 50), st.booleans())
 def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
     torch.manual_seed(length)
 
     def conv(taps, dilation):
-        weight = torch.randn(channels, channels, taps) / 20
+        weight = torch.randn(channels, channels, taps) / (channels * taps) ** 0.5
         return Conv(weight, torch.randn(channels), dilation=dilation, slope=0.1, residual=True)
 
-    pairs = [(conv(3, 1), conv(3, 2)), (conv(7, 3), conv(7, 12))]
-    plain, packed = Branches(pairs), Branches((Packed(a, {}), Packed(b, {})) for a, b in pairs)
+    pairs = [(conv(3, 1), conv(3, 2)), (conv(5, 2), conv(5, 6)), (conv(7, 3), conv(7, 12))]
+    plain = Branches(pairs)
     x = torch.randn(1, length + plain.reach, channels)
-    torch.testing.assert_close(packed(x, made, last), plain(x, made, last), atol=5e-5, rtol=1e-5)
+    torch.testing.assert_close(WinogradBranches(plain)(x, made, last), plain(x, made, last), atol=5e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize("int8", [False, True])

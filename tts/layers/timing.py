@@ -10,9 +10,11 @@ from torch import Tensor, nn
 
 from tts.cache import StaticShiftKVCache
 from tts.cache.store import gather_pages
+from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.packed import Packed, Wins
 from tts.layers.precision import round_to_int8
+from tts.layers.winograd import WinogradBranches
 
 LINEAR_ROWS = (1, 8, 32, 128)
 CONV_ROWS = (32, 1024)
@@ -25,6 +27,7 @@ def time_kernels() -> Wins:
     linears = [nn.Linear(2048, 2048) for _ in range(LAYERS)]
     convs = [Conv(torch.randn(width, width, 5), None, slope=0.1, residual=True) for width in (32, 128)]
     wins = {"attention": {count: _attention_wins(count) for count in (1, 16)}}
+    wins["branches"] = {rows: _winograd_wins(rows) for rows in CONV_ROWS[-1:]}
     for layers, counts in ((linears, LINEAR_ROWS), (convs, CONV_ROWS)):
         inputs = {rows: [torch.randn(1, rows, layer.weight.shape[-1]) for layer in layers] for rows in counts}
         plain = {rows: _seconds(partial(_run, layers, inputs[rows])) for rows in counts}
@@ -52,6 +55,13 @@ def _round_to_bfloat16(layer: nn.Module) -> None:
 def _run(layers: Sequence[nn.Module], inputs: Sequence[Tensor]) -> None:
     for layer, x in zip(layers, inputs, strict=True):
         layer(x)
+
+
+def _winograd_wins(rows: int) -> bool:
+    conv = Conv(torch.randn(64, 64, 5), torch.randn(64), slope=0.1, residual=True)
+    plain = Branches([(conv, conv)])
+    inputs = torch.randn(1, plain.reach + rows, 64), 0, False
+    return _seconds(partial(WinogradBranches(plain), *inputs)) < _seconds(partial(plain, *inputs))
 
 
 def _attention_wins(count: int) -> bool:

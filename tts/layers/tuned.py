@@ -8,8 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.layers.attention import attend_in_place
+from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.packed import Packed, Wins
+from tts.layers.winograd import WinogradBranches
 
 
 class HalfLinear(nn.Module):
@@ -34,6 +36,8 @@ def with_kernels(network: Any, wins: Wins, fast: bool) -> nn.Module:
     the arithmetic and can bear a little error in it.
     """
     tuned = _copy_sharing_tensors(network)
+    if all(wins.get("branches", {}).values()):
+        _replace(tuned, (Branches,), WinogradBranches)
     if fast and all(wins.get("whole numbers", {}).values()):
         for part in tuned.bulk:
             _replace(part, (nn.Linear, Conv), lambda layer: Packed(layer, wins, whole_numbers=True))

@@ -7,86 +7,72 @@
 
 #include "attention.h"
 #include "product.h"
+#include "winograd.h"
 
 using at::Tensor;
-
-namespace {
-
-// A packed layer, ready to be given its rows.
-struct Layer {
-  Tensor weights;
-  Product shape;
-
-  Layer(const Tensor& packed, const Tensor& scale, const Tensor& bias, int64_t channels, int64_t outputs, int64_t dilation,
-        double slope, bool residual, int64_t steps) : weights(packed) {
-    TORCH_CHECK(packed.dim() == (steps ? 6 : 5) && packed.is_contiguous() && packed.size(4) == PANEL,
-                "The weights were packed for another processor.");
-    shape = {nullptr, scale.const_data_ptr<float>(), bias.const_data_ptr<float>(), nullptr, 0, 0, channels, outputs,
-             packed.size(0), packed.size(1), packed.size(2), dilation, (float)slope, residual, (float)steps};
-    const int64_t line = steps ? 2 * CHUNK : CHUNK;
-    TORCH_CHECK(shape.chunks == (channels + line - 1) / line && shape.panels == (outputs + PANEL - 1) / PANEL &&
-                    (!residual || channels == outputs),
-                "The input does not fit the weights.");
-  }
-
-  void run(const float* x, int64_t sequences, int64_t length, float* y) const {
-    Product p = shape;
-    p.x = x, p.sequences = sequences, p.length = length, p.y = y;
-    const void* data = weights.const_data_ptr();
-    const bool bytes = weights.scalar_type() == at::kChar;
-    if (p.steps) return bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
-    if (bytes) return multiply_all(p, (const int8_t*)data);
-    if (weights.scalar_type() == at::kBFloat16) return multiply_all(p, (const uint16_t*)data);
-    multiply_all(p, weights.const_data_ptr<float>());
-  }
-};
-
-}  // namespace
 
 // [n, T, channels] -> [n, T - reach, outputs]
 Tensor product(const Tensor& input, const Tensor& weights, const Tensor& scale, const Tensor& bias, int64_t outputs,
                int64_t dilation, double slope, bool residual, int64_t steps) {
+  TORCH_CHECK(weights.dim() == (steps ? 6 : 5) && weights.is_contiguous() && weights.size(4) == PANEL,
+              "The weights were packed for another processor.");
   const Tensor x = input.contiguous();
-  const Layer layer(weights, scale, bias, x.size(2), outputs, dilation, slope, residual, steps);
-  Tensor y = at::empty({x.size(0), x.size(1) - layer.shape.reach(), outputs}, x.options());
-  layer.run(x.const_data_ptr<float>(), x.size(0), x.size(1), y.data_ptr<float>());
+  Product p{x.const_data_ptr<float>(), scale.const_data_ptr<float>(), bias.const_data_ptr<float>(), nullptr,
+            x.size(0), x.size(1), x.size(2), outputs, weights.size(0), weights.size(1), weights.size(2), dilation,
+            (float)slope, residual, (float)steps};
+  const int64_t line = steps ? 2 * CHUNK : CHUNK;
+  TORCH_CHECK(p.chunks == (p.channels + line - 1) / line && p.panels == (outputs + PANEL - 1) / PANEL &&
+                  (!residual || p.channels == outputs),
+              "The input does not fit the weights.");
+  Tensor y = at::empty({p.sequences, p.length - p.reach(), outputs}, x.options());
+  p.y = y.data_ptr<float>();
+  const void* data = weights.const_data_ptr();
+  const bool bytes = weights.scalar_type() == at::kChar;
+  if (steps)
+    bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
+  else if (bytes)
+    multiply_all(p, (const int8_t*)data);
+  else if (weights.scalar_type() == at::kBFloat16)
+    multiply_all(p, (const uint16_t*)data);
+  else
+    multiply_all(p, weights.const_data_ptr<float>());
   return y;
 }
 
 // As `Branches.forward`. Each thread takes a stretch of time through every layer, so it stays in that core's cache.
-Tensor branches(const Tensor& input, at::TensorList tensors, at::IntArrayRef dilations, at::IntArrayRef steps, double slope,
-                int64_t made, bool last) {
+Tensor branches(const Tensor& input, at::TensorList weights, at::TensorList biases, at::IntArrayRef taps,
+                at::IntArrayRef dilations, double slope, int64_t made, bool last) {
   constexpr int64_t STRETCH = 48 << 10;  // values
   const Tensor x = input.contiguous();
   const int64_t channels = x.size(2);
-  std::vector<Layer> layers;
+  std::vector<WinogradConv> convs;
   int64_t reach = 0;
-  for (size_t i = 0; i < dilations.size(); i++) {
-    layers.emplace_back(tensors.at(3 * i), tensors.at(3 * i + 1), tensors.at(3 * i + 2), channels, channels, dilations[i],
-                        slope, true, steps.at(i));
-    if (i % 2) reach = std::max(reach, layers[i - 1].shape.reach() + layers[i].shape.reach());
+  for (size_t i = 0; i < weights.size(); i++) {
+    TORCH_CHECK(weights[i].sizes().equals({POINTS, channels / PANEL, channels, PANEL}) && weights[i].is_contiguous() &&
+                    channels % std::max(PANEL, CHUNK) == 0 && (taps.at(i) == 3 || taps[i] == 5 || taps[i] == 7),
+                "The weights do not fit the input, or were packed for another processor.");
+    convs.push_back({weights[i].const_data_ptr<float>(), biases.at(i).const_data_ptr<float>(), channels, taps[i],
+                     dilations.at(i), (float)slope});
+    if (i % 2) reach = std::max(reach, convs[i - 1].reach() + convs[i].reach());
   }
   const int64_t length = x.size(1) - reach, threads = at::get_num_threads();
-  TORCH_CHECK(x.size(0) == 1 && length > 0 && layers.size() % 2 == 0, "The input does not fit the branches.");
+  TORCH_CHECK(x.size(0) == 1 && length > 0 && convs.size() % 2 == 0, "The input does not fit the branches.");
   Tensor y = at::empty({1, length, channels}, x.options());
   const int64_t parts = std::min(length, (length * channels / (STRETCH * threads) + 1) * threads);
   at::parallel_for(0, parts, 1, [&](int64_t part, int64_t end) {
-    thread_local std::vector<float> buffer;
-    buffer.resize(std::max<size_t>(buffer.size(), (2 * (length / parts + 1) + reach) * channels));
+    thread_local std::vector<Floats> buffer;
+    buffer.resize(std::max<size_t>(buffer.size(), (length / parts + 1 + reach) * channels / LANES));
+    float* between = (float*)buffer.data();
     for (; part < end; part++) {
       const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
-      float *sum = y.data_ptr<float>() + start * channels, *term = buffer.data(), *between = term + rows * channels;
-      for (size_t i = 0; i < layers.size(); i += 2) {
-        const int64_t inner = layers[i].shape.reach(), outer = layers[i + 1].shape.reach(), kept = rows + outer;
-        layers[i].run(x.const_data_ptr<float>() + (start + (reach - inner - outer) / 2) * channels, 1, kept + inner, between);
+      for (size_t i = 0; i < convs.size(); i += 2) {
+        const int64_t inner = convs[i].reach(), outer = convs[i + 1].reach(), kept = rows + outer;
+        convs[i].run(x.const_data_ptr<float>() + (start + (reach - inner - outer) / 2) * channels, kept, between, false);
         const int64_t before = std::clamp<int64_t>(outer / 2 - made - start, 0, kept);
         const int64_t after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, kept) : 0;
         std::fill_n(between, before * channels, 0.f);
         std::fill_n(between + (kept - after) * channels, after * channels, 0.f);
-        layers[i + 1].run(between, 1, kept, i ? term : sum);
-        if (i == 0) continue;
-#pragma omp simd
-        for (int64_t at = 0; at < rows * channels; at++) sum[at] += term[at];
+        convs[i + 1].run(between, rows, y.data_ptr<float>() + start * channels, i > 0);
       }
     }
   });
@@ -125,7 +111,8 @@ TORCH_LIBRARY(shiftvoice, m) {
   m.class_<Package>("Package").def(torch::init<std::string, std::vector<Tensor>>()).def("run", &Package::run);
   m.def("panel_width() -> int", []() -> int64_t { return PANEL; });
   m.def("product(Tensor x, Tensor weights, Tensor scale, Tensor bias, int outputs, int dilation, float slope, bool residual, int steps) -> Tensor");
-  m.def("branches(Tensor x, Tensor[] tensors, int[] dilations, int[] steps, float slope, int made, bool last) -> Tensor");
+  m.def("winograd_roots() -> float[]", []() { return std::vector<double>(ROOTS.begin(), ROOTS.end()); });
+  m.def("branches(Tensor x, Tensor[] weights, Tensor[] biases, int[] taps, int[] dilations, float slope, int made, bool last) -> Tensor");
   m.def("attend(Tensor query, Tensor keys, Tensor values, Tensor tables, Tensor mask, float scale) -> Tensor");
 }
 

@@ -1,0 +1,143 @@
+// A residual convolution by Winograd's method, which needs about a third of the multiplications.
+//
+// A window of POINTS inputs is transformed, each point is multiplied by its own matrix of weights, and the results are
+// transformed back into POINTS - taps + 1 outputs. The points are 0, each root and its negative, and infinity.
+#pragma once
+
+#include <array>
+
+#include "product.h"
+
+constexpr std::array ROOTS = {0.4375, 0.8125, 1.25, 2.25};  // near those that amplify rounding errors least: tenfold
+constexpr int PAIRS = ROOTS.size(), POINTS = 2 * PAIRS + 2;
+constexpr int GROUP = 12;  // windows that go through the three passes together
+static_assert(GROUP % TILE == 0);
+
+// Coefficients, in z^2, of the product of (z^2 - root^2) over all roots but one. The last row leaves none out.
+constexpr auto POLYNOMIALS = [] {
+  std::array<std::array<float, PAIRS + 1>, PAIRS + 1> table{};
+  for (int without = 0; without <= PAIRS; without++) {
+    double terms[PAIRS + 1] = {1};
+    for (int root = 0; root < PAIRS; root++)
+      for (int power = PAIRS; power >= 0 && root != without; power--)
+        terms[power] = (power ? terms[power - 1] : 0) - terms[power] * ROOTS[root] * ROOTS[root];
+    std::copy_n(terms, PAIRS + 1, table[without].begin());
+  }
+  return table;
+}();
+
+constexpr auto POWERS = [] {
+  std::array<std::array<float, POINTS>, PAIRS> table{};
+  for (int root = 0; root < PAIRS; root++) {
+    double value = 1;
+    for (float& power : table[root]) power = value, value *= ROOTS[root];
+  }
+  return table;
+}();
+
+INLINE void to_points(const Floats* x, float* to, int64_t stride) {
+  Floats at_zero = x[2 * PAIRS], at_infinity = x[2 * PAIRS + 1];
+  UNROLL for (int i = 0; i < PAIRS; i++) {
+    at_zero += x[2 * i] * POLYNOMIALS[PAIRS][i];
+    at_infinity += x[2 * i + 1] * POLYNOMIALS[PAIRS][i];
+  }
+  store(to, at_zero), store(to + (POINTS - 1) * stride, at_infinity);
+  UNROLL for (int root = 0; root < PAIRS; root++) {
+    Floats odd = x[2 * PAIRS - 1], even = x[2 * PAIRS];
+    UNROLL for (int i = 0; i < PAIRS - 1; i++) {
+      odd += x[2 * i + 1] * POLYNOMIALS[root][i];
+      even += x[2 * i + 2] * POLYNOMIALS[root][i];
+    }
+    store(to + (2 * root + 1) * stride, even + odd * POWERS[root][1]);
+    store(to + (2 * root + 2) * stride, even - odd * POWERS[root][1]);
+  }
+}
+
+template <int OUTPUTS>
+INLINE void from_points(const float* from, int64_t stride, Floats* y) {
+  y[0] += load(from), y[OUTPUTS - 1] += load(from + (POINTS - 1) * stride);
+  UNROLL for (int root = 0; root < PAIRS; root++) {
+    const Floats plus = load(from + (2 * root + 1) * stride), minus = load(from + (2 * root + 2) * stride);
+    UNROLL for (int i = 0; i < OUTPUTS; i++) y[i] += (i % 2 ? plus - minus : plus + minus) * POWERS[root][i];
+  }
+}
+
+// TILE windows, as [chunk][GROUP][CHUNK], by one panel of weights, [channels][PANEL].
+__attribute__((noinline)) inline void multiply_point(const float* x, const float* w, int64_t channels, float* y) {
+  Floats sums[TILE][2] = {};
+  for (int64_t chunk = 0; chunk < channels / CHUNK; chunk++, x += (GROUP - 1) * CHUNK)
+    _Pragma("GCC unroll 2") for (int channel = 0; channel < CHUNK; channel++, x++, w += PANEL) {
+      const Floats low = load(w), high = load(w + LANES);
+      UNROLL for (int row = 0; row < TILE; row++) sums[row][0] += low * x[row * CHUNK], sums[row][1] += high * x[row * CHUNK];
+    }
+  UNROLL for (int row = 0; row < TILE; row++) store(y + row * PANEL, sums[row][0]), store(y + row * PANEL + LANES, sums[row][1]);
+}
+
+struct WinogradConv {
+  const float *weights, *bias;  // [point][panel][channels][PANEL], and [channels]
+  int64_t channels, taps, dilation;
+  float slope;
+
+  int64_t reach() const { return (taps - 1) * dilation; }
+
+  // [reach + rows, channels] -> [rows, channels], which with `add` is added to what `y` holds.
+  template <int TAPS = 3>
+  void run(const float* x, int64_t rows, float* y, bool add) const {
+    if constexpr (TAPS < 7)
+      if (taps != TAPS) return run<TAPS + 2>(x, rows, y, add);
+    constexpr int OUTPUTS = POINTS - TAPS + 1;
+    const int64_t stride = GROUP * channels + CHUNK;  // the odd line keeps the points out of each other's cache sets
+    float *inputs = (float*)scratch(2 * POINTS * stride / LANES), *products = inputs + POINTS * stride;
+    // A window takes every `dilation`th row, so that many interleave before the next set of them begins.
+    int64_t starts[GROUP], count = 0;
+    for (int64_t set = 0; set < rows; set += OUTPUTS * dilation)
+      for (int64_t start = set; start < std::min(rows, set + dilation); start++) {
+        starts[count++] = start;
+        const bool is_last = start + 1 == std::min(rows, set + dilation) && set + OUTPUTS * dilation >= rows;
+        if (count < GROUP && !is_last) continue;
+        for (int64_t i = 0; i < count; i++) read_window(x, starts[i], rows + reach(), inputs + i * CHUNK, stride);
+        multiply(inputs, count, products, stride);
+        for (int64_t i = 0; i < count; i++) write_window<OUTPUTS>(products + i * PANEL, stride, x, starts[i], rows, y, add);
+        count = 0;
+      }
+  }
+
+ private:
+  void read_window(const float* x, int64_t start, int64_t length, float* to, int64_t stride) const {
+    const int64_t width = channels, step = dilation * width;
+    const float leak = slope;
+    const int64_t present = start + (POINTS - 1) * dilation < length ? POINTS : (length - start + dilation - 1) / dilation;
+    for (uint64_t channel = 0; channel < width; channel += LANES) {
+      const float* from = x + start * width + channel;
+      Floats window[POINTS];
+      UNROLL for (int i = 0; i < POINTS; i++, from += step) {
+        const Floats value = i < present ? load(from) : Floats{};
+        window[i] = larger(value, value * leak);
+      }
+      to_points(window, to + channel / CHUNK * GROUP * CHUNK + channel % CHUNK, stride);
+    }
+  }
+
+  void multiply(const float* inputs, int64_t count, float* products, int64_t stride) const {
+    const float* w = weights;
+    for (int64_t at = 0; at < POINTS * stride; at += stride)
+      for (int64_t output = 0; output < channels; output += PANEL, w += channels * PANEL)
+        for (int64_t i = 0; i < count; i += TILE)
+          multiply_point(inputs + at + i * CHUNK, w, channels, products + at + output * GROUP + i * PANEL);
+  }
+
+  template <int OUTPUTS>
+  void write_window(const float* products, int64_t stride, const float* x, int64_t start, int64_t rows, float* y, bool add) const {
+    const int64_t width = channels, step = dilation * width;
+    const int64_t wanted = start + (OUTPUTS - 1) * dilation < rows ? OUTPUTS : (rows - start + dilation - 1) / dilation;
+    const float *skip = x + reach() / 2 * width, *biases = bias;
+    for (uint64_t channel = 0; channel < width; channel += LANES) {
+      Floats outputs[OUTPUTS];
+      UNROLL for (int i = 0; i < OUTPUTS; i++) outputs[i] = load(biases + channel);
+      from_points<OUTPUTS>(products + channel / PANEL * GROUP * PANEL + channel % PANEL, stride, outputs);
+      int64_t at = start * width + channel;
+      UNROLL for (int i = 0; i < OUTPUTS; i++, at += step)
+        if (i < wanted) store(y + at, add ? outputs[i] + load(skip + at) + load(y + at) : outputs[i] + load(skip + at));
+    }
+  }
+};

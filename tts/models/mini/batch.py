@@ -22,8 +22,8 @@ from tts.models.step import Arrays, Step, StepRunner, device_of
 
 PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
-# Steps for each call of the vocoder. A small call is mostly overhead, so only the first two are small.
-VOCODER_STEPS = (4, 4, 12)
+# Steps for each call of the vocoder. A small call is mostly overhead, so only a request's first segment has any.
+OPENING_STEPS, VOCODER_STEPS = (4, 4, 12), 24
 
 
 class MiniStep(Step):
@@ -74,7 +74,8 @@ class _Row:
 
     @property
     def vocoder_is_due(self) -> bool:
-        wanted = VOCODER_STEPS[min(self.vocoder_calls, len(VOCODER_STEPS) - 1)]
+        is_opening = self.segment.seed[1] == 0 and self.vocoder_calls < len(OPENING_STEPS)
+        wanted = OPENING_STEPS[self.vocoder_calls] if is_opening else VOCODER_STEPS
         return self.cursor.finished or len(self.undecoded) >= wanted
 
 

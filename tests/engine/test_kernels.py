@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
@@ -79,6 +79,8 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
     st.integers(1, 9),
     st.lists(st.integers(0, 90), min_size=1, max_size=3),
 )
+@example(64, 1, 4, [50])
+@example(64, 16, 4, [50, 3])
 def test_attention_equals_torch(depth, count, page_size, starts):
     torch.manual_seed(count)
     cache = StaticShiftKVCache(1, 40, 3, 3, depth, max_chunk=count, page_size=page_size)
@@ -116,6 +118,20 @@ def test_whole_number_sums_cannot_overflow(int8):
     layer, x = nn.Linear(4096, 2), torch.ones(1, 4096)
     layer.weight.copy_(torch.tensor([[0.3], [-0.3]]) * (1 if int8 else 1 + torch.rand(2, 4096) / 9))
     torch.testing.assert_close(Packed(layer, {}, whole_numbers=True)(x), layer(x), rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("rows", [1, 16, 500])
+@torch.no_grad()
+def test_any_number_of_threads_gives_the_same_sums(rows):
+    packed, x, usual = Packed(nn.Linear(200, 1000), {}), torch.randn(rows, 200), torch.get_num_threads()
+    results = []
+    try:
+        for threads in (1, 2, 7):
+            torch.set_num_threads(threads)
+            results.append(packed(x))
+    finally:
+        torch.set_num_threads(usual)
+    assert all(torch.equal(result, results[0]) for result in results)
 
 
 def test_torchs_kernel_is_kept_for_the_row_counts_where_it_is_faster():

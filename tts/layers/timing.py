@@ -30,18 +30,17 @@ def time_kernels() -> Wins:
     wins["branches"] = {rows: _winograd_wins(rows) for rows in CONV_ROWS[-1:]}
     for layers, counts in ((linears, LINEAR_ROWS), (convs, CONV_ROWS)):
         inputs = {rows: [torch.randn(1, rows, layer.weight.shape[-1]) for layer in layers] for rows in counts}
-        plain = {rows: _seconds(partial(_run, layers, inputs[rows])) for rows in counts}
         for narrow in (_keep, _round_to_bfloat16, round_to_int8)[: 3 if layers is linears else 2]:
             for layer in layers:
                 narrow(layer)
             packed = [Packed(layer, {}) for layer in layers]
             wins[packed[0].kind] = {
-                rows: _seconds(partial(_run, packed, inputs[rows])) < plain[rows] for rows in counts
+                rows: _beats(partial(_run, packed, xs), partial(_run, layers, xs)) for rows, xs in inputs.items()
             }
     ways = [
         partial(_run, [Packed(conv, {}, whole) for conv in convs], inputs[CONV_ROWS[-1]]) for whole in (True, False)
     ]
-    return wins | {"whole numbers": {CONV_ROWS[-1]: _seconds(ways[0]) < _seconds(ways[1])}}
+    return wins | {"whole numbers": {CONV_ROWS[-1]: _beats(*ways)}}
 
 
 def _keep(layer: nn.Module) -> None:
@@ -61,7 +60,7 @@ def _winograd_wins(rows: int) -> bool:
     conv = Conv(torch.randn(64, 64, 5), torch.randn(64), slope=0.1, residual=True)
     plain = Branches([(conv, conv)])
     inputs = torch.randn(1, plain.reach + rows, 64), 0, False
-    return _seconds(partial(WinogradBranches(plain), *inputs)) < _seconds(partial(plain, *inputs))
+    return _beats(partial(WinogradBranches(plain), *inputs), partial(plain, *inputs))
 
 
 def _attention_wins(count: int) -> bool:
@@ -74,15 +73,19 @@ def _attention_wins(count: int) -> bool:
         keys, values = (gather_pages(part, placement.tables) for part in pages)
         return F.scaled_dot_product_attention(query.transpose(1, 2), keys, values, mask)
 
-    return _seconds(partial(torch.ops.shiftvoice.attend, query, *pages, placement.tables, mask, 0.125)) < _seconds(
-        gathered
-    )
+    return _beats(partial(torch.ops.shiftvoice.attend, query, *pages, placement.tables, mask, 0.125), gathered)
+
+
+def _beats(ours: Callable[[], object], other: Callable[[], object]) -> bool:
+    """They take turns, since a shared machine's speed drifts."""
+    turns: list[tuple[float, float]] = []
+    while len(turns) < 3 or sum(map(sum, turns)) < 0.1:
+        turns.append((_seconds(ours), _seconds(other)))
+    our_times, other_times = zip(*turns, strict=True)
+    return bool(min(our_times) < min(other_times))
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.05:
-        began = time.thread_time()
-        work()
-        times.append(time.thread_time() - began)
-    return min(times)
+    began = time.thread_time()
+    work()
+    return time.thread_time() - began

@@ -1,11 +1,10 @@
 // Attention that reads keys and values in place, through a block table, and skips masked columns.
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include <algorithm>
 #include <vector>
 
+#include "threads.h"
 #include "vector.h"
 
 struct Attention {
@@ -45,7 +44,7 @@ INLINE void fetch(const float* from, int64_t depth) {
   for (int64_t d = 0; d < depth; d += 16) __builtin_prefetch(from + d, 0, 2);
 }
 
-// One query: the lanes run along a head. DEPTH is the head's size, or 0 for any.
+// One query: the lanes run along a head. DEPTH is the head's size, or 0 for a plain loop over any size.
 template <int DEPTH>
 void attend_one(const Attention& a, int64_t row, int64_t head) {
   const auto& visible = visible_columns(a, row, head, a.mask + row * a.columns(), 1);
@@ -56,75 +55,87 @@ void attend_one(const Attention& a, int64_t row, int64_t head) {
     fetch(a.keys + visible[std::min(i + READ_AHEAD, count - 1)].offset, depth);
     fetch(a.values + visible[i].offset, depth);
     const float *query = a.query + at, *key = a.keys + visible[i].offset;
-    float score = 0;
-#pragma omp simd reduction(+ : score)
-    for (int64_t d = 0; d < depth; d++) score += query[d] * key[d];
+    Floats products{};
+    UNROLL for (int d = 0; d < DEPTH; d += LANES) products += load(query + d) * load(key + d);
+    float score = sum_of_lanes(products);
+    for (int64_t d = DEPTH; d < depth; d++) score += query[d] * key[d];
     top = std::max(top, scores[i] = score * a.scale);
   }
   std::fill(scores + count, scores + (count / LANES + 1) * LANES, HIDDEN);
   for (int64_t i = 0; i * LANES < count; i++) vectors[i] = exp_of_negative(vectors[i] - top);
 
-  float held[DEPTH ? DEPTH : 1], *sum = DEPTH ? held : a.out + at;
-  std::fill_n(sum, depth, 0.f);
+  Floats sums[DEPTH / LANES + 1] = {};
+  float* out = a.out + at;
+  std::fill_n(out, depth, 0.f);
   for (int64_t i = 0; i < count; i++) {
     const float weight = scores[i], *value = a.values + visible[i].offset;
     total += weight;
-#pragma omp simd
-    for (int64_t d = 0; d < depth; d++) sum[d] += weight * value[d];
+    UNROLL for (int d = 0; d < DEPTH; d += LANES) sums[d / LANES] += weight * load(value + d);
+    for (int64_t d = DEPTH; d < depth; d++) out[d] += weight * value[d];
   }
-  for (int64_t d = 0; d < depth; d++) a.out[at + d] = count ? sum[d] / total : 0;
+  UNROLL for (int d = 0; d < DEPTH; d += LANES) store(out + d, sums[d / LANES]);
+  for (int64_t d = 0; d < depth && count; d++) out[d] /= total;
 }
 
-// Up to LANES queries from `first` on: one lane each.
+constexpr int QUERIES = 16;  // a frame of Mimi has this many
+
+// Up to QUERIES queries from `first` on: one lane each.
 inline void attend_many(const Attention& a, int64_t row, int64_t head, int64_t first) {
-  constexpr int GROUP = 8;
-  const int64_t lanes = std::min<int64_t>(LANES, a.queries - first), stride = a.heads * a.depth;
-  const float* mask = a.mask + (row * a.queries + first) * a.columns();
+  constexpr int VECTORS = QUERIES / LANES, GROUP = 8 / VECTORS;  // eight sums at a time keep the multipliers busy
+  const int64_t lanes = std::min<int64_t>(QUERIES, a.queries - first), depth = a.depth, stride = a.heads * depth;
+  const int64_t columns = a.columns(), at = (row * a.queries + first) * stride + head * depth;
+  const float* mask = a.mask + (row * a.queries + first) * columns;
   const auto& visible = visible_columns(a, row, head, mask, lanes);
-  const int64_t count = visible.size(), at = (row * a.queries + first) * stride + head * a.depth;
-  Floats *query = scratch(a.depth + count + GROUP), *scores = query + a.depth;
-  for (int64_t d = 0; d < a.depth; d++)
-    for (int lane = 0; lane < LANES; lane++) query[d][lane] = lane < lanes ? a.query[at + lane * stride + d] * a.scale : 0;
-  for (int lane = 0; lane < LANES; lane++)
-    for (int64_t i = 0; i < count; i++) scores[i][lane] = lane < lanes ? mask[lane * a.columns() + visible[i].index] : 0;
-
-  Floats top = Floats{} + HIDDEN, total{};
-  for (int64_t i = 0; i < count; i += GROUP) {
-    Floats sums[GROUP] = {};
-    const float* keys[GROUP];
-    UNROLL for (int k = 0; k < GROUP; k++) {
-      keys[k] = a.keys + visible[std::min(i + k, count - 1)].offset;
-      fetch(a.keys + visible[std::min(i + k + READ_AHEAD, count - 1)].offset, a.depth);
-      fetch(a.values + (keys[k] - a.keys), a.depth);
-    }
-    for (int64_t d = 0; d < a.depth; d++) UNROLL for (int k = 0; k < GROUP; k++) sums[k] += query[d] * keys[k][d];
-    UNROLL for (int k = 0; k < GROUP; k++) if (i + k < count) top = larger(top, scores[i + k] += sums[k]);
+  const int64_t count = visible.size();
+  const Column* seen = visible.data();
+  Floats *query = scratch((depth + count + GROUP) * VECTORS), *scores = query + depth * VECTORS;
+  for (int lane = 0; lane < QUERIES; lane++) {
+    const int64_t from = std::min<int64_t>(lane, lanes - 1);  // spare lanes repeat the last query
+    for (int64_t d = 0; d < depth; d++) ((float*)query)[d * QUERIES + lane] = a.query[at + from * stride + d];
+    for (int64_t i = 0; i < count; i++) ((float*)scores)[i * QUERIES + lane] = mask[from * columns + seen[i].index];
   }
-  for (int64_t i = 0; i < count; i++) total += scores[i] = exp_of_negative(scores[i] - top);
-  total = larger(total, Floats{} + 1e-30f);  // an idle query sees nothing
 
-  for (int64_t start = 0; start < a.depth; start += GROUP) {
-    const int64_t d = std::min(start, a.depth - GROUP);
-    Floats sums[GROUP] = {};
-    for (int64_t i = 0; i < count; i++) UNROLL for (int k = 0; k < GROUP; k++) sums[k] += scores[i] * a.values[visible[i].offset + d + k];
-    UNROLL for (int k = 0; k < GROUP; k++) {
-      const Floats result = sums[k] / total;
-      for (int lane = 0; lane < lanes; lane++) a.out[at + lane * stride + d + k] = result[lane];
+  for (int64_t i = 0; i < count; i += GROUP) {
+    Floats sums[GROUP][VECTORS] = {};
+    const float* keys[GROUP];
+    UNROLL for (int k = 0; k < GROUP; k++) keys[k] = a.keys + seen[std::min(i + k, count - 1)].offset;
+    const float *next_keys = a.keys + seen[std::min(i + 2 * READ_AHEAD, count - 1)].offset, *values = a.values + seen[i].offset;
+    for (int64_t d = 0; d < depth; d++) {
+      if (d * GROUP % 16 == 0) fetch(next_keys + d * GROUP, 1), fetch(values + d * GROUP, 1);  // a line at a time
+      UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) sums[k][v] += query[d * VECTORS + v] * keys[k][d];
     }
+    UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) scores[(i + k) * VECTORS + v] += sums[k][v] * a.scale;
+  }
+  Floats shares[VECTORS];
+  for (int v = 0; v < VECTORS; v++) {
+    Floats top = Floats{} + HIDDEN, total{};
+    for (int64_t i = v; i < count * VECTORS; i += VECTORS) top = larger(top, scores[i]);
+    for (int64_t i = v; i < count * VECTORS; i += VECTORS) total += scores[i] = exp_of_negative(scores[i] - top);
+    shares[v] = 1 / larger(total, Floats{} + 1e-30f);  // an idle query sees nothing
+  }
+
+  for (int64_t start = 0; start < depth; start += GROUP) {
+    const int64_t d = std::min(start, depth - GROUP);
+    Floats sums[GROUP][VECTORS] = {};
+    for (int64_t i = 0; i < count; i++) {
+      const float* value = a.values + seen[i].offset + d;
+      UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) sums[k][v] += scores[i * VECTORS + v] * value[k];
+    }
+    float results[GROUP][QUERIES];
+    UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) store(results[k] + v * LANES, sums[k][v] * shares[v]);
+    for (int lane = 0; lane < lanes; lane++) UNROLL for (int k = 0; k < GROUP; k++) a.out[at + lane * stride + d + k] = results[k][lane];
   }
 }
 
 inline void attend_all(const Attention& a) {
   // Rows run innermost, so that the pages of a shared voice are still in the processor's cache.
-  at::parallel_for(0, a.heads * a.rows, 1, [&](int64_t task, int64_t last) {
-    for (; task < last; task++) {
-      const int64_t head = task / a.rows, row = task % a.rows;
-      if (a.queries > 1)
-        for (int64_t first = 0; first < a.queries; first += LANES) attend_many(a, row, head, first);
-      else if (a.depth == 64)
-        attend_one<64>(a, row, head);
-      else
-        attend_one<0>(a, row, head);
-    }
+  share_out(a.heads * a.rows, [&](int64_t task) {
+    const int64_t head = task / a.rows, row = task % a.rows;
+    if (a.queries > 1)
+      for (int64_t first = 0; first < a.queries; first += QUERIES) attend_many(a, row, head, first);
+    else if (a.depth == 64)
+      attend_one<64>(a, row, head);
+    else
+      attend_one<0>(a, row, head);
   });
 }

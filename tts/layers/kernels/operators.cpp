@@ -55,25 +55,23 @@ Tensor branches(const Tensor& input, at::TensorList weights, at::TensorList bias
                      dilations.at(i), (float)slope});
     if (i % 2) reach = std::max(reach, convs[i - 1].reach() + convs[i].reach());
   }
-  const int64_t length = x.size(1) - reach, threads = at::get_num_threads();
+  const int64_t length = x.size(1) - reach, threads = thread_count();
   TORCH_CHECK(x.size(0) == 1 && length > 0 && convs.size() % 2 == 0, "The input does not fit the branches.");
   Tensor y = at::empty({1, length, channels}, x.options());
   const int64_t parts = std::min(length, (length * channels / (STRETCH * threads) + 1) * threads);
-  at::parallel_for(0, parts, 1, [&](int64_t part, int64_t end) {
+  share_out(parts, [&](int64_t part) {
     thread_local std::vector<Floats> buffer;
     buffer.resize(std::max<size_t>(buffer.size(), (length / parts + 1 + reach) * channels / LANES));
     float* between = (float*)buffer.data();
-    for (; part < end; part++) {
-      const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
-      for (size_t i = 0; i < convs.size(); i += 2) {
-        const int64_t inner = convs[i].reach(), outer = convs[i + 1].reach(), kept = rows + outer;
-        convs[i].run(x.const_data_ptr<float>() + (start + (reach - inner - outer) / 2) * channels, kept, between, false);
-        const int64_t before = std::clamp<int64_t>(outer / 2 - made - start, 0, kept);
-        const int64_t after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, kept) : 0;
-        std::fill_n(between, before * channels, 0.f);
-        std::fill_n(between + (kept - after) * channels, after * channels, 0.f);
-        convs[i + 1].run(between, rows, y.data_ptr<float>() + start * channels, i > 0);
-      }
+    const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
+    for (size_t i = 0; i < convs.size(); i += 2) {
+      const int64_t inner = convs[i].reach(), outer = convs[i + 1].reach(), kept = rows + outer;
+      convs[i].run(x.const_data_ptr<float>() + (start + (reach - inner - outer) / 2) * channels, kept, between, false);
+      const int64_t before = std::clamp<int64_t>(outer / 2 - made - start, 0, kept);
+      const int64_t after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, kept) : 0;
+      std::fill_n(between, before * channels, 0.f);
+      std::fill_n(between + (kept - after) * channels, after * channels, 0.f);
+      convs[i + 1].run(between, rows, y.data_ptr<float>() + start * channels, i > 0);
     }
   });
   return y;

@@ -5,19 +5,19 @@
 // the input is then rounded to 16 bits, and summed in whole numbers. A scale never spans two sequences.
 #pragma once
 
-#include <ATen/Parallel.h>
-
 #include <algorithm>
 #include <type_traits>
 #include <vector>
 
+#include "threads.h"
 #include "vector.h"
 
 constexpr int PANEL = 2 * LANES;                // outputs that one pass over the input makes
 constexpr int CHUNK = 16;                       // input channels, or pairs of them, in one cache line
 constexpr int TILE = REGISTERS == 32 ? 12 : 6;  // rows whose sums fit in the registers
 constexpr int64_t BLOCK_ROWS = 144;             // that share one copy of their input,
-constexpr int64_t BLOCK_BYTES = 512 << 10;      // which must stay in a core's own cache
+constexpr int64_t BLOCK_BYTES = LANES << 15;    // which must stay in a core's own cache: larger where vectors are wider
+constexpr int64_t TASKS = 16;                   // for each thread, about
 
 struct Product {
   const float *x, *scale, *bias;
@@ -135,15 +135,15 @@ INLINE Floats read_input(const float* row, int64_t channel, int64_t channels, fl
 }
 
 // Copies input rows as [chunk][row][CHUNK], so that a tile reads them at fixed offsets.
-inline void copy_rows(const Product p, int64_t first, int64_t rows, float* copy) {
+inline void copy_rows(const Product p, int64_t first, int64_t rows, int64_t stride, float* copy) {
   for (int64_t row = 0; row < rows; row++)
     for (uint64_t channel = 0; channel < p.chunks * CHUNK; channel += LANES)
-      store(copy + (channel / CHUNK * rows + row) * CHUNK + channel % CHUNK,
+      store(copy + channel / CHUNK * stride + row * CHUNK + channel % CHUNK,
             read_input(p.x + (first + row) * p.channels, channel, p.channels, p.slope));
 }
 
 // The same in 16 bits. Rows that one sum spans share a scale: a linear layer's each have their own.
-inline void round_rows(const Product p, int64_t first, int64_t rows, int16_t* copy, float* row_scales) {
+inline void round_rows(const Product p, int64_t first, int64_t rows, int64_t stride, float* copy, float* row_scales) {
   constexpr int LINE = 2 * CHUNK;
   const float* x = p.x + first * p.channels;
   for (int64_t row = 0; row < rows;) {
@@ -158,31 +158,47 @@ inline void round_rows(const Product p, int64_t first, int64_t rows, int16_t* co
     for (; row < end; row++) {
       row_scales[row] = scale;
       for (uint64_t channel = 0; channel < p.chunks * LINE; channel += LANES)
-        store_rounded(copy + (channel / LINE * rows + row) * LINE + channel % LINE,
+        store_rounded((int16_t*)(copy + channel / LINE * stride + row * CHUNK) + channel % LINE,
                       read_input(x + row * p.channels, channel, p.channels, p.slope) * inverse);
     }
   }
 }
 
+// Neighbouring tiles, and the calling thread's copy of their input.
+struct Block {
+  const Tile* tiles;
+  int64_t count, chunk_stride;
+  const float *copy, *row_scales;
+};
+
 template <class Weight>
-void multiply_block(const Product& p, const Weight* weights, const Tile* tiles, int64_t count, int64_t panel, int64_t end) {
+Block read_block(const Product& p, const Tile* tiles, int64_t count) {
   const int64_t first = tiles[0].in, rows = tiles[count - 1].in + tiles[count - 1].rows + p.reach() - first;
-  float *copy = (float*)scratch((p.chunks * CHUNK + 1) * rows / LANES + 1), *row_scales = copy + p.chunks * CHUNK * rows;
-  PAIRED<Weight> ? round_rows(p, first, rows, (int16_t*)copy, row_scales) : copy_rows(p, first, rows, copy);
-  const int64_t bytes = p.panel_size() * sizeof(Weight), step = PANEL * sizeof(Weight);
+  const int64_t stride = (rows | 1) * CHUNK;  // an odd number of lines keeps the chunks out of each other's cache sets
+  float *copy = (float*)scratch((p.chunks * stride + rows) / LANES + 1), *row_scales = copy + p.chunks * stride;
+  PAIRED<Weight> ? round_rows(p, first, rows, stride, copy, row_scales) : copy_rows(p, first, rows, stride, copy);
+  return {tiles, count, stride, copy, row_scales};
+}
+
+template <class Weight>
+void multiply_block(const Product& p, const Weight* weights, const Block& block, int64_t panel, int64_t end) {
+  const int64_t bytes = p.panel_size() * sizeof(Weight), step = PANEL * sizeof(Weight), count = block.count;
+  const int widest = count == 1 ? panels_at_once(block.tiles[0].rows) : 1;
   while (panel < end) {
-    const int at_once = count == 1 && panel + panels_at_once(tiles[0].rows) <= end ? panels_at_once(tiles[0].rows) : 1;
+    const int at_once = panel + widest <= end ? widest : 1;
     const char* here = (const char*)weights + panel * bytes;
     for (int64_t i = 0; i < count; i++) {
       // One tile reads just ahead of itself. Several share out the next panel between them.
       const char* ahead = count == 1 ? here + 2048 : here + bytes + i * bytes / count;
-      const int64_t row = tiles[i].in - first;
-      const Pass pass{copy + row * CHUNK, row_scales + row, rows * CHUNK, panel, ahead, (step + count - 1) / count};
-      multiply_tile(p, weights, tiles[i], pass, at_once > 1);
+      const int64_t row = block.tiles[i].in - block.tiles[0].in;
+      const Pass pass{block.copy + row * CHUNK, block.row_scales + row, block.chunk_stride, panel, ahead, (step + count - 1) / count};
+      multiply_tile(p, weights, block.tiles[i], pass, at_once > 1);
     }
     panel += at_once;
   }
 }
+
+constexpr int64_t rounded_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
 
 template <class Weight>
 void multiply_all(const Product& p, const Weight* weights) {
@@ -195,17 +211,15 @@ void multiply_all(const Product& p, const Weight* weights) {
     }
   if (tiles.empty()) return;
 
-  // Threads share out the panels where the weights outweigh the input, and the rows otherwise.
-  const int64_t count = tiles.size(), threads = at::in_parallel_region() ? 1 : at::get_num_threads();
-  const bool by_panel = p.outputs * p.taps > 4 * p.sequences * made;
-  const int64_t splits = by_panel ? std::min(threads, p.panels) : 1, ways = threads / splits;
-  const int64_t most = std::max<int64_t>(1, std::min(BLOCK_ROWS, BLOCK_BYTES / (4 * p.channels)) * parts / made);  // tiles
-  const int64_t blocks = std::min(count, (count + most * ways - 1) / (most * ways) * ways);
-  at::parallel_for(0, splits * blocks, 1, [&](int64_t task, int64_t last) {
-    for (; task < last; task++) {
-      const int64_t split = task / blocks, block = task % blocks;
-      const int64_t begin = block * count / blocks, end = (block + 1) * count / blocks;
-      multiply_block(p, weights, &tiles[begin], end - begin, split * p.panels / splits, (split + 1) * p.panels / splits);
-    }
+  // Threads share the same blocks where the weights outweigh the input. Otherwise each has blocks of its own.
+  const int64_t count = tiles.size(), threads = thread_count(), ways = p.outputs * p.taps > 4 * p.sequences * made ? 1 : threads;
+  const int64_t row_bytes = p.chunks * CHUNK * sizeof(float);
+  const int64_t most = std::max<int64_t>(1, std::min(BLOCK_ROWS, BLOCK_BYTES / row_bytes) * parts / made);  // tiles
+  const int64_t blocks = std::min(count, rounded_up(count, most * ways) / most);
+  const int64_t panels = rounded_up(blocks * p.panels / (TASKS * threads) + 1, 4), groups = rounded_up(p.panels, panels) / panels;
+  share_out(blocks * groups, [&, block = Block{}](int64_t task) mutable {
+    const int64_t begin = task / groups * count / blocks, end = (task / groups + 1) * count / blocks, panel = task % groups * panels;
+    if (block.tiles != &tiles[begin]) block = read_block<Weight>(p, &tiles[begin], end - begin);
+    multiply_block(p, weights, block, panel, std::min(panel + panels, p.panels));
   });
 }

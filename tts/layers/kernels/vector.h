@@ -60,6 +60,13 @@ INLINE float largest(Floats value) {
   return top;
 }
 
+INLINE float sum_of_lanes(Floats value) {
+  typedef float Four __attribute__((vector_size(16)));
+  Four sum = load<Four>(&value);
+  UNROLL for (int lane = 4; lane < LANES; lane += 4) sum += load<Four>((const float*)&value + lane);
+  return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
 // Whole-number arithmetic keeps two 16-bit values in a lane, and so multiplies twice as many at once.
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
 

@@ -54,9 +54,7 @@ class Guard:
     async def _with_limits(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_upload = scope["path"] == UPLOAD_PATH
         most = MAX_FILE_BYTES + 2**16 if is_upload else MAX_MESSAGE_BYTES  # an upload has a form around it
-        too_large = (
-            f"The {'file is over the limit of 50 MB' if is_upload else 'body is over the limit of 2 MB'}. Send less."
-        )
+        too_large = f"The {'file' if is_upload else 'body'} is over the limit of {most // 10**6} MB. Send less."
         stated = Headers(scope=scope).get("content-length", "")
         if stated.isdecimal() and int(stated) > most:
             await Problem(413, too_large, "too_large").response()(scope, receive, send)

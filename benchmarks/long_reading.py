@@ -1,7 +1,7 @@
 """Reads a long document aloud, transcribes it with Whisper, and looks for sentences that are missing or repeated."""
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,12 +9,13 @@ import jiwer
 import numpy as np
 
 import tts
-from benchmarks.judges import Whisper, for_judges
+from benchmarks.judges import RATE, Whisper, for_judges
 from tts.audio.pcm import Samples
 from tts.text.documents import read_document
 
 WINDOW_SECONDS = 14  # cut at the next segment's end, so that a window stays under Whisper's 30 s
 SHORTEST = 4  # words; one misheard name would make a shorter sentence look missing
+NO_BRACKETS = str.maketrans("()[]", "    ")  # Whisper's normaliser drops whatever they hold
 
 
 def windows(speech: tts.Speech, minutes: float) -> Iterator[tuple[Samples, list[tuple[int, str]]]]:
@@ -43,25 +44,30 @@ def main() -> None:
     whisper, sentences = Whisper(), dict[int, str]()
     for number, word in (pair for words in written for pair in words):
         sentences[number] = f"{sentences.get(number, '')} {word}"
-    said = [(number, word) for number, sentence in sentences.items() for word in whisper.normalize(sentence).split()]
-    result = jiwer.process_words(
-        " ".join(word for _, word in said), " ".join(map(whisper.normalize, whisper.transcribe(clips)))
-    )
 
-    lengths, (parts,) = Counter(number for number, _ in said), result.alignments
-    found = Counter(
-        said[i][0] for part in parts if part.type == "equal" for i in range(part.ref_start_idx, part.ref_end_idx)
-    )
-    missing = [
-        sentences[number] for number, length in lengths.items() if length >= SHORTEST and found[number] < length / 2
-    ]
-    inserted = [result.hypotheses[0][part.hyp_start_idx : part.hyp_end_idx] for part in parts if part.type == "insert"]
-    repeated = [" ".join(words) for words in inserted if len(words) >= SHORTEST]
-    minutes = sum(map(len, clips)) / 16_000 / 60
-    print(f"{minutes:.1f} minutes, {len(sentences)} sentences, {len(said)} words; word error rate {result.wer:.1%}")
-    print(
-        f"Sentences with under half of their words heard: {missing}\nRuns of {SHORTEST} or more added words: {repeated}"
-    )
+    def words_of(text: str) -> list[str]:
+        return whisper.normalize(text.translate(NO_BRACKETS)).split()
+
+    said = [(number, word) for number, sentence in sentences.items() for word in words_of(sentence)]
+    heard = [word for text in whisper.transcribe(clips) for word in words_of(text)]
+    print(f"{sum(map(len, clips)) / RATE / 60:.1f} minutes, {len(sentences)} sentences, {len(said)} words")
+    compare(sentences, said, heard)
+
+
+def compare(sentences: dict[int, str], said: list[tuple[int, str]], heard: list[str]) -> None:
+    result = jiwer.process_words(" ".join(word for _, word in said), " ".join(heard))
+    print(f"Word error rate {result.wer:.1%}")
+    right, in_its_place = Counter[int](), defaultdict[int, list[str]](list)
+    for part in result.alignments[0]:
+        words = heard[part.hyp_start_idx : part.hyp_end_idx]
+        if part.type == "insert" and len(words) >= SHORTEST:
+            print(f"Added, so perhaps repeated: {' '.join(words)}")
+        for (number, _), word in zip(said[part.ref_start_idx : part.ref_end_idx], words, strict=False):
+            right[number] += part.type == "equal"
+            in_its_place[number].append(word)
+    for number, length in Counter(number for number, _ in said).items():
+        if length >= SHORTEST and right[number] < length / 2:
+            print(f"Under half right:{sentences[number]} -> {' '.join(in_its_place[number]) or 'NOTHING HEARD'}")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from tts.settings import Settings
 
 MAX_REQUESTS = 4  # for each replica
 LOAD_SECONDS = 12
+STALL_SECONDS = 10  # after which the proxy gives up on a reader
 
 
 def keep_ray_to_itself(home: Path) -> None:
@@ -53,7 +54,7 @@ def show_streaming(client: httpx.Client) -> None:
     before = metric(client, "tts_audio_seconds_total")
     with speech(client, "[pause 60s] " * 10, sample_rate=96_000):
         time.sleep(4)
-    time.sleep(1)
+    time.sleep(2 * STALL_SECONDS)
     print(f"A reader who takes nothing: {metric(client, 'tts_audio_seconds_total') - before:.0f} s made of 600 s")
 
     with ExitStack() as held:
@@ -89,6 +90,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         keep_ray_to_itself(Path(home))
         os.environ.update(TTS_MODEL="mini", TTS_COMPILE="off", TTS_MAX_REQUESTS=str(MAX_REQUESTS))
+        os.environ.update(RAY_SERVE_ENABLE_HA_PROXY="1", RAY_SERVE_HAPROXY_TIMEOUT_CLIENT_S=str(STALL_SECONDS))
         import ray
         from ray import serve
 

@@ -33,6 +33,9 @@ def build(arguments: Mapping[str, str]) -> Any:
     """replicas: how many. cpus, gpus: for each. The `TTS_` settings of this process go to every replica."""
     settings, cpus = Settings.from_env(), int(arguments.get("cpus", 1))
     environment = {name: value for name, value in os.environ.items() if name.startswith("TTS_")}
+    environment["OMP_NUM_THREADS"] = str(cpus)
+    # On a thread of their own, our routes would send into an endless queue, and never wait for a slow reader.
+    environment["RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD"] = "0"
     deployment = serve.deployment(
         serve.ingress()(Replica),
         name="shiftvoice",
@@ -40,7 +43,7 @@ def build(arguments: Mapping[str, str]) -> Any:
         ray_actor_options={
             "num_cpus": cpus,
             "num_gpus": float(arguments.get("gpus", 0)),
-            "runtime_env": {"env_vars": environment | {"OMP_NUM_THREADS": str(cpus)}},
+            "runtime_env": {"env_vars": environment},
         },
         # Well above our own bound, so that a full replica answers 429 at once and Ray queues nothing.
         max_ongoing_requests=8 * settings.max_requests + 64,

@@ -133,6 +133,19 @@ def test_a_visitor_clones_a_voice_that_no_other_sees_and_can_change_model(browse
         expect(other.locator(".sv-running")).to_contain_text("mini")
 
 
+def test_a_visitor_clones_a_voice_from_the_microphone(browser, pocket_server):
+    with open_page(browser, pocket_server.url) as page:
+        page.click("text=Clone a voice")
+        page.click("#clip [aria-label='Record audio']")
+        page.click("#clip .record-button")
+        page.wait_for_timeout(3000)
+        page.click("#clip .stop-button")
+        page.wait_for_selector("#clip [aria-label=Play]")
+        page.check("#consent input")
+        page.click("#clone")
+        expect(page.locator("#voice input")).to_have_value("Your voice 1")
+
+
 def test_it_fits_a_phone(browser, server):
     with open_page(browser, server.url, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

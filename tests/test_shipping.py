@@ -23,6 +23,10 @@ from tts.cli import main
 ROOT = Path(__file__).parent.parent
 
 
+def shipped_files(folder):
+    return {path.relative_to(folder) for path in folder.glob("tts/**/[!.]*.*") if path.suffix != ".pyc"}
+
+
 def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
     pip = [sys.executable, "-m", "pip", "-q"]
     subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
@@ -34,7 +38,7 @@ def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
     subprocess.run([*pip, "--python", tmp_path / "env/bin/python", "install", "--no-deps", wheel], check=True)
     packages = next(tmp_path.glob("env/lib/*/site-packages"))
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
-    assert len(list(packages.glob("tts/layers/kernels/*.[ch]*"))) == 4
+    assert shipped_files(ROOT) <= shipped_files(packages)
     environment = {name: value for name, value in os.environ.items() if name not in ("TTS_VOICES_DIR", "PYTHONPATH")}
     away = {"cwd": tmp_path, "env": environment | {"XDG_DATA_HOME": str(tmp_path / "data")}, "text": True}
     command, port = tmp_path / "env/bin/shiftvoice", free_port()

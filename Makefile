@@ -8,8 +8,9 @@ SPECS := pyproject.toml requirements.txt constraints.txt
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
 
+# Two workers share the cores, so idle threads must sleep, not spin. A file's tests share costly fixtures.
 test: .venv/.dev chromium
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

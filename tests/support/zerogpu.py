@@ -45,7 +45,7 @@ class _Api(Quiet):
 
 
 @contextmanager
-def space(scheduler, folder, port, **settings):
+def space(scheduler, folder, port, app=ROOT / "app.py", **settings):
     (folder / "cgroup").write_text("0::/space\n")
     environment = os.environ | {
         "SPACES_ZERO_GPU": "true",
@@ -58,7 +58,7 @@ def space(scheduler, folder, port, **settings):
         "PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests"))),
         **settings,
     }
-    command = [sys.executable, "-m", "support.zerogpu"]
+    command = [sys.executable, "-m", "support.zerogpu", app]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert any("is speaking" in line for line in process.stdout)
@@ -94,4 +94,4 @@ def _gpu_is_the_cpu():
 
 if __name__ == "__main__":
     _gpu_is_the_cpu()
-    runpy.run_path(str(ROOT / "app.py"), run_name="__main__")
+    runpy.run_path(sys.argv[1], run_name="__main__")

@@ -5,12 +5,12 @@ import spaces  # isort: skip  # before anything that could start CUDA
 import sys
 from collections.abc import Generator
 
-from tts.engine.worker import Order
 from tts.errors import ShiftvoiceError
 from tts.models.protocols import Piece
 from tts.settings import Settings
 from tts.web.server import serve
 from tts.web.service import Service
+from tts.zerogpu.worker import Order
 
 
 def main() -> None:

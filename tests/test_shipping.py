@@ -112,7 +112,7 @@ def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys):
         "requirements.txt",
         "voices/john.toml",
         "tts/models/mini/mini.safetensors",
-        "tts/web/static/player.js",
+        "tts/web/page/static/player.js",
     } <= set(files)
     assert not [
         name for name in files if name.endswith((".pyc", "voice.wav")) or name.startswith((".", "tests", "training"))

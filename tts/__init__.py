@@ -1,8 +1,8 @@
 """Shiftvoice: streaming text-to-speech from a compiled autoregressive model."""
 
 from tts.errors import InputError, ModelError, ShiftvoiceError, SynthesisError
-from tts.speech import Audio, Chunk, Speech
-from tts.synthesizer import Synthesizer, load
+from tts.synthesis.speech import Audio, Chunk, Speech
+from tts.synthesis.synthesizer import Synthesizer, load
 
 __all__ = [
     "Audio",

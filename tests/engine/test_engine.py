@@ -10,7 +10,7 @@ from support.signals import snr
 import tts
 from benchmarks.texts import SENTENCES, long_text
 from tts.engine.drivers import SPARE_SEGMENTS, InlineDriver
-from tts.engine.runtime import open_engine
+from tts.synthesis.runtime import open_engine
 
 
 @pytest.fixture(params=["mini", "tiny"])

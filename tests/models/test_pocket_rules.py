@@ -14,7 +14,7 @@ from tts.models.pocket import config
 from tts.models.pocket.batch import draw_noise
 from tts.models.pocket.prompt import frame_cap
 from tts.models.protocols import EncodedVoice, Prompt, Segment
-from tts.planning import plan_lines
+from tts.synthesis.planning import plan_lines
 from tts.text import TextOptions
 
 OFFSET = "transformer.layers.0.self_attn/offset"

@@ -17,10 +17,10 @@ from tts.audio.tempo import check_speed
 from tts.errors import InputError
 from tts.files import atomic_write
 from tts.models.registry import open_for_text
-from tts.planning import Line, choose_seed, plan_lines
 from tts.settings import Settings
-from tts.speech import Chunk, MarkSpool
-from tts.synthesizer import Synthesizer, text_options
+from tts.synthesis.planning import Line, choose_seed, plan_lines
+from tts.synthesis.speech import Chunk, MarkSpool
+from tts.synthesis.synthesizer import Synthesizer, text_options
 from tts.text.documents import read_document
 from tts.text.encoding import decode_stream
 from tts.voices.catalogue import Catalogue

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tts.models.registry import BEST, open_for_text
 from tts.settings import Settings
-from tts.synthesizer import Synthesizer
+from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import Catalogue
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from itertools import islice
 
+from tts.backends.cpu.openmp import dismiss_helpers
 from tts.engine.core import Engine, synthesis_error
 from tts.engine.job import Job
 from tts.errors import SynthesisError
 from tts.models.protocols import Piece
-from tts.openmp import dismiss_helpers
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from cachetools import LRUCache
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
+from tts.backends.cpu.openmp import dismiss_helpers
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice
-from tts.openmp import dismiss_helpers
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
 from tts.voices.manifests import Voice, manifests

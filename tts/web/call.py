@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from tts.errors import BusyError, InputError, SynthesisError
-from tts.speech import Chunk, Speech
+from tts.synthesis.speech import Chunk, Speech
 from tts.text.pronunciations import parse_pronunciations
 from tts.web.service import Service
 

@@ -15,9 +15,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
-from tts.web.gradio_link import own_temporary_folder, refuse_urls, sweep_files
 from tts.web.guard import MAX_MESSAGE_BYTES, Guard
-from tts.web.page import STATIC, THEME, build_page, static
+from tts.web.page.gradio_link import own_temporary_folder, refuse_urls, sweep_files
+from tts.web.page.layout import STATIC, THEME, build_page, static
 from tts.web.service import Service
 
 GRADIO_START_PATH = "/gradio_api/startup-events"  # Gradio calls this on itself, once, with no key

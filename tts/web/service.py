@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from tts import text as front_end
-from tts.engine.worker import GpuWorker, Order
 from tts.errors import BusyError, InputError
 from tts.models.protocols import Piece
 from tts.models.registry import OFFERED, open_model
 from tts.settings import Settings
-from tts.synthesizer import Synthesizer
+from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import Catalogue
 from tts.web.metrics import Metrics
-from tts.web.zerogpu import GpuFunction, ZeroGpuDriver
+from tts.zerogpu.driver import GpuFunction, ZeroGpuDriver
+from tts.zerogpu.worker import GpuWorker, Order
 
 
 class Service:

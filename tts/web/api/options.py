@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 from tts.audio.formats import MAX_RATE, MIN_RATE
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.models.registry import FAMILIES
-from tts.planning import MAX_TEMPERATURE
+from tts.synthesis.planning import MAX_TEMPERATURE
 from tts.web.call import Ask
 from tts.web.service import Service
 

@@ -11,8 +11,8 @@ from tts.audio.level import Fader, Leveller
 from tts.audio.pcm import Samples, silence
 from tts.audio.tempo import Tempo
 from tts.models.protocols import EncodedVoice, Model, Piece
-from tts.planning import Line
-from tts.speech import Chunk
+from tts.synthesis.planning import Line
+from tts.synthesis.speech import Chunk
 from tts.text import Ending, Pause
 
 # Seconds added after each kind of boundary, on top of the model's own trailing silence.

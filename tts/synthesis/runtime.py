@@ -3,14 +3,14 @@
 import torch
 from torch import nn
 
-from tts.engine.builder import Target
+from tts.backends.cpu.openmp import dismiss_helpers
 from tts.engine.core import Engine
 from tts.engine.drivers import ThreadedDriver
-from tts.engine.tuner import Tuner
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice, Model
-from tts.openmp import dismiss_helpers
 from tts.settings import Settings
+from tts.tuning.builder import Target
+from tts.tuning.tuner import Tuner
 
 CPU_SIZES = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
 GPU_SIZES = (1, 4, 16, 32)

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts.backends.cpu.packed import Packed, Wins
+from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
-from tts.layers.packed import Packed, Wins
 from tts.layers.precision import round_to_int8
-from tts.layers.winograd import WinogradBranches
 
 LINEAR_ROWS = (1, 8, 32, 128)
 CONV_ROWS = (32, 1024)

@@ -11,14 +11,14 @@ import numpy as np
 
 from tts import text as front_end
 from tts.audio.tempo import check_speed
-from tts.delivery import Cue, Delivery
 from tts.engine.job import Job
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice, Model, Piece, Segment
 from tts.models.registry import with_fallback
-from tts.planning import Line, choose_seed, choose_temperature, plan_lines
 from tts.settings import Settings
-from tts.speech import Audio, Speech
+from tts.synthesis.delivery import Cue, Delivery
+from tts.synthesis.planning import Line, choose_seed, choose_temperature, plan_lines
+from tts.synthesis.speech import Audio, Speech
 from tts.text import Pause, TextOptions, voices_named
 from tts.text.alphabet import tally_alphabet
 from tts.text.pronunciations import load_pronunciations
@@ -34,7 +34,7 @@ class Synthesizer:
     """One model, ready to speak. It is safe to share between threads: their requests share its batch."""
 
     def __init__(self, model: Model, settings: Settings) -> None:
-        from tts.engine.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
+        from tts.synthesis.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
         self.runtime = runtime = Runtime(model, settings)

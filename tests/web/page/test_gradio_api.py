@@ -15,7 +15,7 @@ from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
-from tts.web import gradio_link
+from tts.web.page import gradio_link
 
 
 @pytest.fixture(scope="module")

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from tts.engine.aot import compile_step, load_step
-from tts.engine.builder import Target
 from tts.engine.drivers import InlineDriver
 from tts.engine.job import Job
-from tts.engine.runtime import open_engine, target_for
-from tts.engine.selfcheck import SelfCheck
 from tts.models.protocols import Model, Piece, Segment
 from tts.models.registry import open_model
 from tts.models.step import StepRunner, device_of
 from tts.settings import Settings
+from tts.synthesis.runtime import open_engine, target_for
+from tts.tuning.aot import compile_step, load_step
+from tts.tuning.builder import Target
+from tts.tuning.selfcheck import SelfCheck
 
 # Seconds of GPU time. They are generous guesses for the eager step, and have not been measured on a GPU.
 START_SECONDS = 4.0  # a fresh worker starts CUDA and copies the weights in

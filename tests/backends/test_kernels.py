@@ -9,19 +9,19 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from tts.backends.cpu import kernels
+from tts.backends.cpu.packed import Packed
+from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
-from tts.engine.artifacts import Artifacts
-from tts.layers import kernels
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
-from tts.layers.packed import Packed
 from tts.layers.precision import round_to_int8
-from tts.layers.winograd import WinogradBranches
 from tts.settings import Settings
+from tts.tuning.artifacts import Artifacts
 
 ANOTHER_BUILD = """
-import sys, pytest, pathlib, tts.layers.kernels as kernels
+import sys, pytest, pathlib, tts.backends.cpu.kernels as kernels
 kernels.load_library(pathlib.Path(sys.argv[1]))
 sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch"]))
 """

@@ -18,13 +18,13 @@ import torch
 from filelock import FileLock
 from torch import nn
 
-from tts.engine.aot import compile_step
-from tts.engine.artifacts import Artifacts
-from tts.layers import kernels
-from tts.layers.timing import time_kernels
-from tts.layers.tuned import in_half_precision, with_kernels
+from tts.backends.cpu import kernels
+from tts.backends.cpu.timing import time_kernels
+from tts.backends.cpu.tuned import in_half_precision, with_kernels
 from tts.models.protocols import Model
 from tts.models.registry import open_model
+from tts.tuning.aot import compile_step
+from tts.tuning.artifacts import Artifacts
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import gradio as gr
 from tts.audio.formats import FORMATS, MPEG_RATES
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.text.documents import SUFFIXES
-from tts.web.endpoints import Endpoints
-from tts.web.page_actions import PageActions, voice_choices
+from tts.web.page.actions import PageActions, voice_choices
+from tts.web.page.endpoints import Endpoints
 from tts.web.service import Service
 
 STATIC = Path(__file__).with_name("static")

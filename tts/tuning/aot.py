@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from tts.layers import kernels
+from tts.backends.cpu import kernels
 from tts.models.step import StepFunction, StepRunner
 
 # The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.

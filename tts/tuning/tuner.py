@@ -9,16 +9,16 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from tts.engine.aot import load_step
-from tts.engine.build_process import BuildProcess
-from tts.engine.builder import Target
-from tts.engine.cuda_graph import as_cuda_graph
+from tts.backends.cpu.kernels import find_compiler
+from tts.backends.cpu.openmp import dismiss_helpers
+from tts.backends.cuda.graphs import as_cuda_graph
 from tts.engine.drivers import ThreadedDriver
-from tts.engine.selfcheck import Compile, SelfCheck
-from tts.layers.kernels import find_compiler
 from tts.models.protocols import EncodedVoice, Model
 from tts.models.step import StepFunction, StepRunner
-from tts.openmp import dismiss_helpers
+from tts.tuning.aot import load_step
+from tts.tuning.build_process import BuildProcess
+from tts.tuning.builder import Target
+from tts.tuning.selfcheck import Compile, SelfCheck
 
 log = logging.getLogger(__name__)
 

@@ -19,10 +19,10 @@ from tts.audio.pcm import to_pcm16
 from tts.errors import InputError, ShiftvoiceError
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call
-from tts.web.endpoints import clone_upload, encode_message, read_upload
-from tts.web.gradio_link import Reader, download_folder, file_url, shown_errors
+from tts.web.page.endpoints import clone_upload, encode_message, read_upload
+from tts.web.page.gradio_link import Reader, download_folder, file_url, shown_errors
 from tts.web.service import Service
-from tts.web.zerogpu import ON_CPU
+from tts.zerogpu.driver import ON_CPU
 
 Clones = dict[str, list[str]]
 Message = dict[str, Any]

@@ -7,11 +7,11 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts.backends.cpu.packed import Packed, Wins
+from tts.backends.cpu.winograd import WinogradBranches
 from tts.layers.attention import attend_in_place
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
-from tts.layers.packed import Packed, Wins
-from tts.layers.winograd import WinogradBranches
 
 
 class HalfLinear(nn.Module):

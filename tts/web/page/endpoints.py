@@ -14,11 +14,11 @@ from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import Samples
 from tts.errors import InputError
-from tts.speech import Chunk, save_captions
+from tts.synthesis.speech import Chunk, save_captions
 from tts.text.documents import read_document
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call, check_length
-from tts.web.gradio_link import Reader, download_folder, shown_errors, uploaded
+from tts.web.page.gradio_link import Reader, download_folder, shown_errors, uploaded
 from tts.web.service import Service
 
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."

@@ -10,7 +10,7 @@ import tts
 from benchmarks.judges import for_judges
 from benchmarks.texts import long_text
 from tts.audio.level import active_rms
-from tts.planning import plan_lines
+from tts.synthesis.planning import plan_lines
 from tts.text import TextOptions
 
 

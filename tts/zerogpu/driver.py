@@ -7,10 +7,10 @@ from contextlib import closing
 import gradio as gr
 
 from tts.engine.job import Job
-from tts.engine.worker import MOST_SECONDS, GpuWorker, Order, gpu_seconds
 from tts.errors import InputError, SynthesisError
 from tts.models.protocols import Piece, Segment
-from tts.synthesizer import Synthesizer
+from tts.synthesis.synthesizer import Synthesizer
+from tts.zerogpu.worker import MOST_SECONDS, GpuWorker, Order, gpu_seconds
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import torch
 import transformers
 
+from tts.backends.cpu import kernels
+from tts.backends.cpu.packed import Wins
 from tts.files import atomic_write
-from tts.layers import kernels
-from tts.layers.packed import Wins
 from tts.models.step import Step
 
 PACKAGE = Path(__file__).parent.parent
@@ -53,7 +53,7 @@ class Artifacts:
         ]
         family = Path(str(sys.modules[type(step).__module__].__file__)).parent
         sources = [file for folder in (PACKAGE / "cache", PACKAGE / "layers", family) for file in folder.glob("*.py")]
-        digest = _digest(facts, [*sorted(sources), PACKAGE / "engine" / "aot.py"])
+        digest = _digest(facts, [*sorted(sources), PACKAGE / "tuning" / "aot.py"])
         return self.folder / f"{family.name}-{digest}-{size}.pt2"
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from tts.audio.pcm import Samples
-from tts.engine.builder import Target
 from tts.models.protocols import EncodedVoice, Model, Segment
 from tts.models.step import StepFunction, StepRunner
+from tts.tuning.builder import Target
 
 TEXTS = ("Quick brown foxes jump.", "We all heard it.")
 PIECES = 3

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from tts.engine.artifacts import PACKAGE
-from tts.engine.builder import Target
+from tts.tuning.artifacts import PACKAGE
+from tts.tuning.builder import Target
 
 
 class BuildError(Exception):
@@ -24,7 +24,7 @@ class BuildProcess:
         quiet = {"OMP_WAIT_POLICY": "PASSIVE", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         with self.log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tts.engine.builder", json.dumps(asdict(target))],
+                [sys.executable, "-P", "-m", "tts.tuning.builder", json.dumps(asdict(target))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

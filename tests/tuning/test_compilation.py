@@ -9,10 +9,10 @@ from support.signals import snr
 import tts
 from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
-from tts.engine import tuner
-from tts.engine.aot import export_step
-from tts.engine.selfcheck import SelfCheck
 from tts.settings import Settings
+from tts.tuning import tuner
+from tts.tuning.aot import export_step
+from tts.tuning.selfcheck import SelfCheck
 
 
 def open_tuned(model, sizes, **settings):

@@ -1,0 +1,1 @@
+"""Our kernels, and the threads that run them."""

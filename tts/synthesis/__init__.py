@@ -1,0 +1,1 @@
+"""From a request to its speech: plan, engine, delivery."""

@@ -1,0 +1,1 @@
+"""From the eager step to the tuned one: build, check, install."""

@@ -1,0 +1,1 @@
+"""The Gradio page, its player, and the endpoints for `gradio_client`."""

@@ -8,10 +8,16 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it. `voices.manifests` is plain data, which models may read.
 ORDER = [
-    "errors", "files", "openmp", "settings", "audio", "text", "cache", "layers", "voices.manifests", "models", "voices",
-    "engine", "speech", "planning", "delivery", "synthesizer", "web", "cli", "__main__", "__init__",
+    "errors", "files", "settings", "audio", "text", "documents", "cache", "layers", "backends", "voices.manifests",
+    "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",
+    "engine.worker",  # a released path, which only forwards: last, so that nothing of ours may import it
 ]  # fmt: skip
-CONFINED = {"spaces": (), "gradio": ("web",), "fastapi": ("web",), "torch": ("cache", "layers", "models", "engine")}
+CONFINED = {
+    "spaces": (),
+    "gradio": ("web", "zerogpu"),
+    "fastapi": ("web",),
+    "torch": ("cache", "layers", "backends", "models", "engine", "tuning", "synthesis", "zerogpu"),
+}
 
 
 def part_of(module):

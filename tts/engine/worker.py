@@ -1,0 +1,3 @@
+"""A released import path."""
+
+from tts.zerogpu.worker import Order as Order

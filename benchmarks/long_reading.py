@@ -11,7 +11,7 @@ import numpy as np
 import tts
 from benchmarks.judges import RATE, Whisper, for_judges
 from tts.audio.pcm import Samples
-from tts.text.documents import read_document
+from tts.documents import read_document
 
 WINDOW_SECONDS = 14  # cut at the next segment's end, so that a window stays under Whisper's 30 s
 SHORTEST = 4  # words; one misheard name would make a shorter sentence look missing

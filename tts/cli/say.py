@@ -14,6 +14,7 @@ from tts.audio.encode import Encoder, save
 from tts.audio.formats import check_output, format_of
 from tts.audio.pcm import Samples
 from tts.audio.tempo import check_speed
+from tts.documents import read_document
 from tts.errors import InputError
 from tts.files import atomic_write
 from tts.models.registry import open_for_text
@@ -21,7 +22,6 @@ from tts.settings import Settings
 from tts.synthesis.planning import Line, choose_seed, plan_lines
 from tts.synthesis.speech import Chunk, MarkSpool
 from tts.synthesis.synthesizer import Synthesizer, text_options
-from tts.text.documents import read_document
 from tts.text.encoding import decode_stream
 from tts.voices.catalogue import Catalogue
 

@@ -2,8 +2,8 @@
 
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.reader import read, read_stream, warm_up
+from tts.text.scan.tags import voices_named
 from tts.text.script import Ending, Pause, Sentence, Word
-from tts.text.tags import voices_named
 
 __all__ = [
     "LANGUAGES",

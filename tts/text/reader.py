@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from tts.errors import InputError
 from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
-from tts.text.markup import MarkupScanner
 from tts.text.options import LANGUAGES, TextOptions
-from tts.text.respelling import respell
-from tts.text.scanner import Scanner
+from tts.text.scan.markup import MarkupScanner
+from tts.text.scan.respelling import respell
+from tts.text.scan.scanner import Scanner
+from tts.text.scan.source import Source
+from tts.text.scan.tags import TagChecker, tags_in
+from tts.text.scan.tokens import Break, Event, Token
 from tts.text.script import Pause, Sentence
 from tts.text.sentences import sentences
-from tts.text.source import Source
-from tts.text.tags import TagChecker, tags_in
-from tts.text.tokens import Break, Event, Token
 
 DEFAULTS = TextOptions()
 FOREIGN_LEAD = 8  # words by which a stream may run ahead in another script before it is refused

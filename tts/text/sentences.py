@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from tts.text.characters import last_mark
-from tts.text.clauses import Clause, clauses
+from tts.text.normalize.wording import words_of
 from tts.text.options import TextOptions
+from tts.text.scan.tokens import Break, Event, VoiceChange
 from tts.text.script import Ending, Pause, Sentence, Word
-from tts.text.tokens import Break, Event, VoiceChange
-from tts.text.wording import words_of
+from tts.text.split.clauses import Clause, clauses
 
 LONG_SENTENCE = 400  # characters; past this, a sentence is yielded in parts
 FIRST_CLAUSE_WORDS = 3  # fewer would sound clipped, and be over before the next part is ready

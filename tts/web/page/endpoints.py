@@ -13,9 +13,9 @@ from tts.audio.captions import Mark, caption_format_of
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import Samples
+from tts.documents import read_document
 from tts.errors import InputError
 from tts.synthesis.speech import Chunk, save_captions
-from tts.text.documents import read_document
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call, check_length
 from tts.web.page.gradio_link import Reader, download_folder, shown_errors, uploaded

@@ -7,7 +7,7 @@ import gradio as gr
 
 from tts.audio.formats import FORMATS, MPEG_RATES
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
-from tts.text.documents import SUFFIXES
+from tts.documents import SUFFIXES
 from tts.web.page.actions import PageActions, voice_choices
 from tts.web.page.endpoints import Endpoints
 from tts.web.service import Service

@@ -4,7 +4,7 @@ import re
 from html.parser import HTMLParser
 
 from tts.errors import InputError
-from tts.text import elements
+from tts.text.scan import elements
 
 _VOID = frozenset({"br", "hr", "img", "input", "link", "meta", "source", "wbr", "col", "area", "base", "embed"})
 _UNSPOKEN_ROLES = frozenset({"navigation", "doc-toc", "toc", "doc-pagebreak", "pagebreak", "doc-noteref", "noteref"})

@@ -1,6 +1,6 @@
 """English words for numbers, abbreviations and symbols."""
 
-from tts.text.english import (
+from tts.text.normalize.english import (
     abbreviations,
     capitals,
     codes,
@@ -13,7 +13,7 @@ from tts.text.english import (
     times,
     web,
 )
-from tts.text.rules import Edit, find_edits
+from tts.text.normalize.rules import Edit, find_edits
 
 # From the most particular form to the most general.
 RULES = (

@@ -3,9 +3,9 @@
 import re
 
 from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
-from tts.text.english.abbreviations import abbreviation_ends_sentence
+from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
 from tts.text.patterns import word_set
-from tts.text.tokens import Lookahead
+from tts.text.scan.tokens import Lookahead
 
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 

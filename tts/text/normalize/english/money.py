@@ -1,8 +1,8 @@
 """Amounts of money."""
 
-from tts.text.english.context import describes_noun
-from tts.text.english.spelling import NUMBER, cardinal, plural
-from tts.text.rules import Found, Rule, either, table
+from tts.text.normalize.english.context import describes_noun
+from tts.text.normalize.english.spelling import NUMBER, cardinal, plural
+from tts.text.normalize.rules import Found, Rule, either, table
 
 _SIGNS = table(
     "$ dollar, £ pound, € euro, ¥ yen, ₹ rupee, ₩ won, ₽ ruble, ₿ bitcoin, ₺ lira, ₪ shekel, ₦ naira, ₱ peso, "

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tts.text.boundaries import ends_sentence
 from tts.text.characters import last_mark
+from tts.text.scan.tokens import Break, Event, Lookahead, Token, VoiceChange
 from tts.text.script import Ending, Pause
-from tts.text.tokens import Break, Event, Lookahead, Token, VoiceChange
+from tts.text.split.boundaries import ends_sentence
 
 # In characters. A long clause is cut after the next plain word, which no number or name is likely to need.
 LONG_CLAUSE = 400

@@ -7,12 +7,12 @@ import html.entities
 import string
 from dataclasses import replace
 
-from tts.text import elements
 from tts.text.characters import clean, last_mark
-from tts.text.scanner import BLANKS, LONGEST_TOKEN, Scanner
+from tts.text.scan import elements
+from tts.text.scan.scanner import BLANKS, LONGEST_TOKEN, Scanner
+from tts.text.scan.source import Source
+from tts.text.scan.tokens import Break, Token
 from tts.text.script import Ending
-from tts.text.source import Source
-from tts.text.tokens import Break, Token
 
 LONGEST_MARKUP = 2000
 LONGEST_UNSPOKEN = 200_000  # past this, a `<script>` or `<!--` is taken to be a mention and hides nothing

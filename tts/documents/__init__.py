@@ -17,7 +17,7 @@ def read_document(path: Path) -> str:
     if suffix and suffix not in SUFFIXES:  # a pipe has no suffix
         raise InputError(f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html or .epub.")
     if suffix == ".epub":
-        from tts.text.epub import epub_text
+        from tts.documents.epub import epub_text
 
         text = epub_text(path)
     else:
@@ -25,7 +25,7 @@ def read_document(path: Path) -> str:
         if len(text) > MOST_TEXT:
             raise InputError(TOO_MUCH_TEXT)
         if suffix in (".html", ".htm", ".xhtml"):
-            from tts.text.webpage import html_text
+            from tts.documents.webpage import html_text
 
             text = html_text(text)
         elif suffix in (".md", ".markdown") and (front := re.match(_FRONT_MATTER, text)):

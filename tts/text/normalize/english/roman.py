@@ -1,7 +1,7 @@
 """Roman numerals, where the word before shows that they are not letters or "I"."""
 
-from tts.text.english.spelling import cardinal, ordinal
-from tts.text.rules import Found, Rule
+from tts.text.normalize.english.spelling import cardinal, ordinal
+from tts.text.normalize.rules import Found, Rule
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _NUMERAL = (

@@ -1,7 +1,7 @@
 """Times of day, durations and ratios."""
 
-from tts.text.english.spelling import cardinal, in_pairs
-from tts.text.rules import Found, Rule
+from tts.text.normalize.english.spelling import cardinal, in_pairs
+from tts.text.normalize.rules import Found, Rule
 
 _HALF_DAY = r" ?(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
 _BOOK = r"\b(?:Genesis|Exodus|Psalms?|Proverbs|Isaiah|Matthew|Mark|Luke|John|Acts|Romans|Corinthians|Revelation) "

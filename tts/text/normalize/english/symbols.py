@@ -1,6 +1,6 @@
 """Symbols that stand for words."""
 
-from tts.text.rules import Found, Rule, either, table
+from tts.text.normalize.rules import Found, Rule, either, table
 
 _WORDS = table(
     "& and, + plus, = equals, == equals, @ at, % percent, ° degrees, × times, ÷ divided by, ± plus or minus, "

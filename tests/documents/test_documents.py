@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tts.documents import read_document
 from tts.errors import InputError
 from tts.text import read
-from tts.text.documents import read_document
 from tts.text.encoding import decode_text
 
 CONTAINER = '<container><rootfiles><rootfile full-path="book/package.opf"/></rootfiles></container>'

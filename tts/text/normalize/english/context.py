@@ -1,7 +1,7 @@
 """Guesses at grammar from the words around a number."""
 
+from tts.text.normalize.rules import Found
 from tts.text.patterns import word_set
-from tts.text.rules import Found
 
 FUNCTION_WORDS = word_set(
     "a about after against ago ahead all an and apart are as at away back be because been before behind below between "

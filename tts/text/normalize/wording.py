@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, speakable
-from tts.text.clauses import Clause
-from tts.text.english import english_edits
+from tts.text.normalize.english import english_edits
+from tts.text.normalize.rules import Edit
 from tts.text.options import TextOptions
-from tts.text.rules import Edit
+from tts.text.scan.tokens import Token
 from tts.text.script import Word
-from tts.text.tokens import Token
+from tts.text.split.clauses import Clause
 
 _MARKS = frozenset(".!?,;:")
 

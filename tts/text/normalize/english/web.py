@@ -2,8 +2,8 @@
 
 import re
 
-from tts.text.english.spelling import cardinal, digits
-from tts.text.rules import Found, Rule, table
+from tts.text.normalize.english.spelling import cardinal, digits
+from tts.text.normalize.rules import Found, Rule, table
 
 _MARKS = table(
     ". dot, / slash, @ at, _ underscore, - dash, + plus, : colon, ? question mark, = equals, & and, # hash, "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from tts.text.characters import safe
-from tts.text.tokens import Event, Lookahead, Token
+from tts.text.scan.tokens import Event, Lookahead, Token
 
 _ATOM = r"[^\W_]+|."  # entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.parsers import expat
 
+from tts.documents.webpage import html_text
 from tts.errors import InputError
 from tts.text.encoding import MOST_TEXT, TOO_MUCH_TEXT, decode_text
-from tts.text.webpage import html_text
 
 LARGEST_INDEX = 4 * 1024 * 1024
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 
 from tts.text.characters import OPENERS
-from tts.text.english.context import FUNCTION_WORDS
-from tts.text.english.dates import MONTHS, WEEKDAYS
-from tts.text.english.measures import UNITS
+from tts.text.normalize.english.context import FUNCTION_WORDS
+from tts.text.normalize.english.dates import MONTHS, WEEKDAYS
+from tts.text.normalize.english.measures import UNITS
+from tts.text.normalize.rules import Found, Rule, either, table
 from tts.text.patterns import word_set
-from tts.text.rules import Found, Rule, either, table
 
 TITLES = table(
     "Mr Mister, Mrs Missus, Ms Miz, Mx Mix, Dr Doctor, Drs Doctors, Prof Professor, St Saint, Mt Mount, Ft Fort, "

@@ -2,9 +2,9 @@
 
 import re
 
-from tts.text.english.context import FUNCTION_WORDS
+from tts.text.normalize.english.context import FUNCTION_WORDS
+from tts.text.normalize.rules import Found, Rule
 from tts.text.patterns import word_set
-from tts.text.rules import Found, Rule
 
 _COMMON = (FUNCTION_WORDS - {"a", "i", "it", "who"}) | word_set("do don't please stop help warning never me go")
 _INITIALISMS = word_set("AI API ATM BBC CEO CIA CPU DNA EU FAQ FBI GPU ID IRS NASA NATO OK UFO UK UN URL USA USB")

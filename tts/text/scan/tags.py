@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from tts.errors import InputError
+from tts.text.scan.tokens import VoiceChange
 from tts.text.script import Pause
-from tts.text.tokens import VoiceChange
 
 LONGEST_PAUSE = 60
 MOST_SILENCE = 600

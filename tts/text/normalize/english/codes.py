@@ -2,9 +2,9 @@
 
 import re
 
-from tts.text.english.abbreviations import STREETS
-from tts.text.english.spelling import cardinal, digits, in_pairs
-from tts.text.rules import Found, Rule, either
+from tts.text.normalize.english.abbreviations import STREETS
+from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
+from tts.text.normalize.rules import Found, Rule, either
 
 _CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
 _CODE = (

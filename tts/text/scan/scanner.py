@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tts.text.characters import safe
-from tts.text.source import Source
-from tts.text.tags import LONGEST_TAG, TAG, tag_of
-from tts.text.tokens import Break, Event, Token
+from tts.text.scan.source import Source
+from tts.text.scan.tags import LONGEST_TAG, TAG, tag_of
+from tts.text.scan.tokens import Break, Event, Token
 
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"

@@ -1,0 +1,1 @@
+"""Third: each clause is put into spoken words."""

@@ -1,0 +1,1 @@
+"""Second: tokens are grouped into clauses, and the ends of sentences are found."""

@@ -8,9 +8,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it. `voices.manifests` is plain data, which models may read.
 ORDER = [
-    "errors", "files", "settings", "audio", "text", "documents", "cache", "layers", "backends", "voices.manifests",
+    "errors", "files", "settings", "audio",
+    "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.__init__",
+    "documents", "cache", "layers", "backends", "voices.manifests",
     "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",
-    "engine.worker",  # a released path, which only forwards: last, so that nothing of ours may import it
+    "engine.worker", "text.documents",  # released paths, which only forward: last, so that we may not import them
 ]  # fmt: skip
 CONFINED = {
     "spaces": (),

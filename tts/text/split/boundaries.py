@@ -1,16 +1,19 @@
 """Decides whether a token ends a sentence, looking at the next one only where it must."""
 
 import re
+from collections.abc import Callable
 
 from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
-from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
 from tts.text.patterns import word_set
 from tts.text.scan.tokens import Lookahead
+
+# Does the point after a word end its sentence? It gets the word before, the word, and a way to ask for the next.
+PointRule = Callable[[str, str, Callable[[], str]], bool]
 
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
 
-def ends_sentence(previous: str, text: str, ahead: Lookahead, language: str) -> bool:
+def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointRule) -> bool:
     mark = last_mark(text)
     if not mark or mark not in ".!?…":
         return False
@@ -27,14 +30,15 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, language: str) -> 
         return False
     if closed and mark != "." and following().isalpha() and (verb := ahead.token(1)):  # "Why?" Tom asked.
         return verb.text.rstrip(".,;") not in _SPEECH_VERBS
-    if mark != ".":
-        return True
-    if language == "en":
-        return abbreviation_ends_sentence(previous, word[:-1], following)
-    import sentencex  # it knows the abbreviations of the other languages
+    return mark != "." or point_ends(previous, word[:-1], following)
 
-    if re.fullmatch(r"(?:[^\W\d]\.)+", word):
+
+def point_ends_in(language: str, _previous: str, word: str, _following: Callable[[], str]) -> bool:
+    """Given its language, a `PointRule` from the abbreviations that sentencex knows."""
+    import sentencex
+
+    if re.fullmatch(r"(?:[^\W\d]\.)*[^\W\d]", word):
         return False
-    if language == "de" and re.fullmatch(r"\d{1,2}\.", word):  # an ordinal
+    if language == "de" and re.fullmatch(r"\d{1,2}", word):  # an ordinal
         return False
-    return len(list(sentencex.segment(language, f"{word} Xyz"))) > 1
+    return len(list(sentencex.segment(language, f"{word}. Xyz"))) > 1

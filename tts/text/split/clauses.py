@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tts.text.characters import last_mark
 from tts.text.scan.tokens import Break, Event, Lookahead, Token, VoiceChange
 from tts.text.script import Ending, Pause
-from tts.text.split.boundaries import ends_sentence
+from tts.text.split.boundaries import PointRule, ends_sentence
 
 # In characters. A long clause is cut after the next plain word, which no number or name is likely to need.
 LONG_CLAUSE = 400
@@ -19,7 +19,7 @@ class Clause:
     ending: Ending
 
 
-def clauses(events: Iterator[Event], language: str) -> Iterator[Clause | Break | Pause | VoiceChange]:
+def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause | Break | Pause | VoiceChange]:
     ahead = Lookahead(events)
     tokens: list[Token] = []
     length = 0
@@ -29,7 +29,7 @@ def clauses(events: Iterator[Event], language: str) -> Iterator[Clause | Break |
         if isinstance(event, Token):
             tokens.append(event)
             length += len(event.text) + 1
-            ends = ends_sentence(previous, event.text, ahead, language)
+            ends = ends_sentence(previous, event.text, ahead, point_ends)
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
         else:

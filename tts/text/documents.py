@@ -1,0 +1,3 @@
+"""A released import path."""
+
+from tts.documents import read_document as read_document

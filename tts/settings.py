@@ -36,6 +36,7 @@ class Settings:
     host: str = "127.0.0.1"
     port: int | None = None  # None: the first free one from 7860
     max_requests: int = 64
+    max_wait_seconds: float | None = None
     idle_seconds: float = 120.0
     drain_seconds: float = 20.0
     stuck_seconds: float = 30.0
@@ -72,6 +73,10 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     return parse
 
 
+def _not_negative(text: str) -> float:
+    return 0.0 if float(text) == 0 else _positive(float)(text)
+
+
 def _flag(text: str) -> bool:
     return text.lower() in ("1", "t", "true")
 
@@ -96,6 +101,7 @@ _VARIABLES: dict[str, tuple[str, Callable[[str], Any], str]] = {
     "host": ("GRADIO_SERVER_NAME", str, ""),
     "port": ("GRADIO_SERVER_PORT", _positive(int), "a port number"),
     "max_requests": ("TTS_MAX_REQUESTS", _positive(int), "a whole number above 0"),
+    "max_wait_seconds": ("TTS_MAX_WAIT_SECONDS", _not_negative, "a number, 0 or more"),
     "idle_seconds": ("TTS_IDLE_SECONDS", _positive(float), "a number above 0"),
     "drain_seconds": ("TTS_DRAIN_SECONDS", _positive(float), "a number above 0"),
     "stuck_seconds": ("TTS_STUCK_SECONDS", _positive(float), "a number above 0"),

@@ -71,18 +71,24 @@ def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
         assert len(admitted) <= engine.step_rows + SPARE_SEGMENTS + 2
 
 
-@pytest.mark.parametrize("fault", ["exception", "nan"])
+@pytest.mark.parametrize("fault", ["before the step", "half-way", "nan"])
 def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
     expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.batch
-    doomed, admit, step = set(), batch.admit, batch.step
+    doomed, shared, admit, step = set(), [], batch.admit, batch.step
 
     def marking(row, segment):
         (doomed.add if segment.seed[0] == 13 else doomed.discard)(row)
         admit(row, segment)
 
     def failing(rows):
-        struck = [row for row in rows if row in doomed and batch._rows[row].frames == 3]
-        if struck and fault == "exception":
+        beside_an_innocent = any(row not in doomed and batch._rows[row].frames > 1 for row in rows)
+        struck = [row for row in rows if row in doomed and batch._rows[row].frames and (beside_an_innocent or shared)]
+        shared.extend(struck)
+        if struck and fault == "half-way":  # the vocoder's history moves on, and the rows' positions do not
+            with monkeypatch.context() as patch:
+                patch.setattr(batch._step.network.end_head, "forward", lambda _: 1 / 0)
+                return step(rows)
+        if struck and fault == "before the step":
             raise RuntimeError("planted")
         for row in struck:
             batch._rows[row].previous = np.full(32, np.nan, np.float32)
@@ -90,11 +96,40 @@ def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
 
     monkeypatch.setattr(batch, "admit", marking)
     monkeypatch.setattr(batch, "step", failing)
+    monkeypatch.setattr(type(tiny.runtime.engine), "capacity", 100)  # both get a seat, however busy the machine is
     with ThreadPoolExecutor(2) as pool:
         good, bad = (pool.submit(tiny.speak, long_text(4), seed=seed) for seed in (1, 13))
-    assert isinstance(bad.exception(), tts.SynthesisError)
+    assert shared and isinstance(bad.exception(), tts.SynthesisError)
     assert snr(good.result().samples, expected) > 60
     assert snr(tiny.speak(long_text(4), seed=1).samples, expected) > 60
+
+
+def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_doubled(either, monkeypatch):
+    expected, batch = either.speak(long_text(4), seed=1), either.runtime.engine.batch
+    step, shared_steps = batch.step, []
+
+    def failing_once(rows):
+        pieces = step(rows)
+        shared_steps.extend(rows[1:2])
+        if len(rows) > 1 and len(shared_steps) == 5:
+            raise MemoryError
+        return pieces
+
+    monkeypatch.setattr(batch, "step", failing_once)
+    got = either.speak(long_text(4), seed=1)
+    assert len(shared_steps) >= 5 and snr(got.samples, expected.samples) > 60 and got.marks == expected.marks
+
+
+@pytest.mark.parametrize("failing_write", [0, 1])
+def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, monkeypatch, failing_write):
+    with tts.load(tiny_folder) as synthesizer:
+        cache, writes = synthesizer.runtime.engine.runner.step.cache, iter(range(10**6))
+        write = cache.write
+        monkeypatch.setattr(cache, "write", lambda *args: 1 / 0 if next(writes) == failing_write else write(*args))
+        with pytest.raises(tts.SynthesisError):
+            synthesizer.speak("Hello.", "long", seed=1)
+        assert snr(*(each.speak("Hello.", "long", seed=1).samples for each in (synthesizer, tiny))) > 60
+        assert cache.pool.holds(tiny.library.encoded("long").key)
 
 
 def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_counts_as_stuck(tiny_folder, monkeypatch):

@@ -1,5 +1,6 @@
 import numpy as np
 
+from tts.engine.admission import Room
 from tts.engine.job import Job
 from tts.engine.scheduler import Scheduler
 from tts.models.protocols import EncodedVoice, Piece, Prompt, Segment
@@ -10,7 +11,7 @@ RATE = 100
 class Stage:
     def __init__(self, rows=8, step_rows=4):
         self.released = []
-        self.scheduler = Scheduler(rows, step_rows, RATE, self.released.append)
+        self.scheduler = Scheduler(Room(), rows, step_rows, RATE, self.released.append)
         self.rows = {}
 
     def arrive(self, name, segments=1, room=True):
@@ -21,6 +22,7 @@ class Stage:
         return job
 
     def admit(self, room=True):
+        self.scheduler.arrange(capacity=100, now=0)
         for row, segment in self.scheduler.admissions(lambda _: room, now=0):
             self.rows[f"{segment.voice.key}{segment.seed[1]}"] = row
 

@@ -18,7 +18,9 @@ import tts
 from benchmarks.parity import STEP_TOLERANCE, ask_upstream, compare, random_checkpoint
 from benchmarks.texts import long_text
 from tts.cache import StaticShiftKVCache
-from tts.models.pocket import checkpoint, mimi, voice_state
+from tts.layers.activations import Activation
+from tts.layers.conv import Conv, MonoConv
+from tts.models.pocket import mimi, transformer, voice_state
 from tts.models.pocket.config import parse_config
 from tts.models.pocket.mimi import MimiDecoder, MimiState
 from tts.models.pocket.prompt import prepare
@@ -66,7 +68,7 @@ def no_spare_columns(*args, max_chunk):
 @pytest.mark.parametrize(
     ("owner", "name", "mistake"),
     [
-        (checkpoint, "pairs_to_halves", torch.arange),
+        (transformer, "pairs_to_halves", torch.arange),
         (voice_state, "pairs_to_halves", torch.arange),
         (voice_state, "end_on_pause", lambda clip: clip),
         (mimi, "StaticShiftKVCache", narrower_window),
@@ -122,13 +124,26 @@ def test_text_is_prepared_as_upstream_does():
     assert [prepare(*case) for case in cases] == [(text, tail + 2) for text, tail in json.loads(output)]
 
 
+def as_stream(decoder):
+    """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
+    blocks = []
+    for layer in decoder.decoder_seanet.layers:
+        if convs := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
+            elu = {"activation": Activation.ELU} if blocks else {}
+            kinds = [Conv.from_transposed if c.transposed else MonoConv if c.out_channels == 1 else Conv for c in convs]
+            blocks.append([kind(conv.weight, conv.bias, **elu) for kind, conv in zip(kinds, convs, strict=True)])
+    layers = decoder.decoder_transformer
+    heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
+    return MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
+
+
 @torch.no_grad()
 def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seconds(mini):
     speech = soxr.resample(mini.speak(long_text(7), seed=0).samples, mini.sample_rate, 24_000)[: 15 * 24_000]
     assert len(speech) == 15 * 24_000
     codec = MimiModel.from_pretrained("kyutai/mimi", dtype=torch.float32).eval()
     codes = codec.encode(torch.from_numpy(speech)[None, None]).audio_codes
-    decoder = MimiDecoder(codec.decoder)
+    decoder = as_stream(codec.decoder)
     state, frames = MimiState(decoder, 1), codec.quantizer.decode(codes)[0].T
     assert len(frames) * state.ticks > state.cache.columns
     streamed = [

@@ -89,10 +89,9 @@ def test_a_segment_starts_from_zero_even_unlevelled(tiny):
     assert tiny.speak("Hello there.", level=False).samples[0] == 0
 
 
-def test_placeholder_ids_and_the_bos_embedding_are_not_special(tiny):
-    """transformers' own forward swaps an input that equals its last embedding row."""
-    backbone = tiny.runtime.network.backbone
-    assert max(tiny.model.plan("ÿ 日本 \x01 <spare9>").tokens) < backbone.config.audio_bos_token_id
+def test_any_text_stays_within_the_embeddings_and_the_plain_weights_are_float32(tiny):
+    embeddings = tiny.runtime.network.backbone.embed_tokens.num_embeddings
+    assert max(tiny.model.plan("ÿ 日本 \x01 <spare9>").tokens) < embeddings - 1  # the last is padding
     assert {weight.dtype for weight in tiny.runtime.network.parameters()} == {torch.float32}
 
 

@@ -1,18 +1,30 @@
+import os
+import re
+import runpy
 import shutil
+import signal
+import subprocess
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+import psutil
 import pytest
 import torch
+from support.servers import eventually
 from support.signals import snr
 
 import tts
 from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
+from tts.backends.cpu.kernels.build import library_name
+from tts.backends.cpu.packed import Packed
+from tts.backends.sealed import is_whole
+from tts.models.registry import FAMILIES
 from tts.settings import Settings
-from tts.tuning import tuner
+from tts.tuning import stages
 from tts.tuning.aot import export_step
-from tts.tuning.selfcheck import SelfCheck
+from tts.tuning.selfcheck import PathDiffersError, SelfCheck
 
 
 def open_tuned(model, sizes, **settings):
@@ -36,7 +48,7 @@ def test_under_torch_compile_the_step_is_one_graph_with_no_item_for_any_text_voi
     name, request, monkeypatch
 ):
     synthesizer, graphs = request.getfixturevalue(name), []
-    runner, voices = synthesizer.runtime.engine.batch.runner, synthesizer.voices()
+    runner, voices = synthesizer.runtime.engine.runner, synthesizer.voices()
     expected = synthesizer.speak(SENTENCES[0], seed=0).samples
     torch.compiler.reset()
     step = torch.compile(runner.step, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
@@ -58,37 +70,90 @@ def test_it_speaks_eagerly_while_it_compiles_and_the_same_afterwards(compiled_mi
     assert snr(synthesizer.speak(long_text(3), seed=1).samples, before.samples) > 60
 
 
-def test_the_next_start_loads_from_disk_and_needs_no_compiler(compiled_mini, monkeypatch):
+def test_the_next_start_is_tuned_from_its_first_request_and_needs_no_compiler(compiled_mini, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    with open_tuned("mini", (2,)) as synthesizer:
-        synthesizer.warm_up()
+    with tts.Synthesizer.open(Settings.from_env(compile="aot", batch_sizes=(2,))) as synthesizer:
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
 
 
-def test_with_no_compiler_it_stays_eager_and_says_so(tmp_path, monkeypatch, caplog):
+def test_a_package_asks_for_no_executable_stack_and_the_build_leaves_nothing_behind(compiled_mini):
+    folder = Settings.from_env().cache_dir
+    (package,) = folder.glob("mini-*-2.so")
+    headers = subprocess.check_output(["readelf", "-lW", package], text=True)
+    assert re.search(r"GNU_STACK.* RW ", headers) and not list(folder.glob("*draft*"))
+
+
+def test_with_no_compiler_it_stays_eager_and_says_so(tiny_folder, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    with open_tuned("mini", (1,), cache_dir=tmp_path) as synthesizer:
+    with open_tuned(tiny_folder, (1,), cache_dir=tmp_path) as synthesizer:
         synthesizer.warm_up()
-        assert synthesizer.path == "eager" and synthesizer.notices == [tuner.NO_COMPILER]
-        assert tuner.NO_COMPILER in caplog.text and synthesizer.speak("Still here.").seconds > 0.3
+        (notice,) = synthesizer.notices
+        assert synthesizer.path == "eager" and "No C++ compiler" in notice and notice in caplog.text
+        assert synthesizer.speak("Still here.").seconds > 0.3
 
 
-@pytest.mark.parametrize("fault", ["differs", "damaged"])
-def test_a_bad_package_gives_way_to_the_eager_step_with_a_notice(compiled_mini, tmp_path, monkeypatch, fault):
+def test_a_cache_folder_that_cannot_be_written_gives_a_notice(tiny_folder, tmp_path):
+    (tmp_path / "file").touch()
+    with open_tuned(tiny_folder, (1,), cache_dir=tmp_path / "file" / "cache") as synthesizer:
+        assert "Set TTS_CACHE_DIR" in synthesizer.notices[0] and synthesizer.speak("Still here.").seconds > 0.3
+
+
+def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(compiled_mini, tmp_path):
     folder = shutil.copytree(Settings.from_env().cache_dir, tmp_path / "cache")
-    (package,) = folder.glob("mini-*-2.pt2")
-    if fault == "damaged":
-        package.write_bytes(package.read_bytes()[:1000])
-    else:
-        load = tuner.load_step
-        monkeypatch.setattr(tuner, "load_step", lambda *args: lambda *inputs: load(*args)(*inputs) * 1.02)
+    for file in (folder / library_name(), *folder.glob("mini-*-2.so")):
+        file.write_bytes(file.read_bytes()[:20_000])
     with open_tuned("mini", (2,), cache_dir=folder) as synthesizer:
+        assert is_whole(folder / library_name()) and synthesizer.path == "eager"
+        (builder,) = eventually(lambda: [p for p in psutil.Process().children() if str(folder) in str(p.cmdline())])
+        eventually(lambda: os.sched_getscheduler(builder.pid) == os.SCHED_IDLE)
+        assert os.getsid(builder.pid) == os.getsid(0)
+
+        with synthesizer.stream(long_text(100), speed=4) as speech, pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tts.engine.admission.PRESSED", float("inf"))
+            eventually(lambda: next(speech) and builder.status() == psutil.STATUS_STOPPED)
+        eventually(lambda: builder.status() != psutil.STATUS_STOPPED)
+
+        with subprocess.Popen(["sleep", "600"], process_group=builder.pid) as compiler:  # as its compilers are
+            builder.kill()
+            assert compiler.wait(60) == -signal.SIGKILL
         synthesizer.warm_up()
-        assert synthesizer.path == "eager" and "gave way" in synthesizer.notices[0] and not package.exists()
+        assert synthesizer.path == "eager" and "build.log" in synthesizer.notices[0]
         assert snr(synthesizer.speak(long_text(3), seed=1).samples, compiled_mini[1].samples) > 60
 
 
-def test_compiled_pocket_matches_upstream_with_idle_places_and_late_rows(tiny_folder, upstream_cases):
+def test_a_package_that_differs_is_not_kept(compiled_mini, mini, tmp_path, monkeypatch):
+    runtime, (good,) = compiled_mini[0].runtime, Settings.from_env().cache_dir.glob("mini-*-2.so")
+    target = replace(runtime.target, folder=str(tmp_path))
+    load = target.backend.load_package
+    monkeypatch.setattr(stages, "compile_step", lambda runner, size, archive, _: shutil.copy(good, archive))
+    monkeypatch.setattr(target.backend, "trim_package", Path)
+    monkeypatch.setattr(target.backend, "load_package", lambda *args: lambda *inputs: load(*args)(*inputs) * 1.02)
+    with pytest.raises(PathDiffersError):
+        check = SelfCheck(mini.model, mini.runtime.network, target)
+        stages.build_package(target, mini.model, runtime.engine.runner, 2, check)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
+    forward = Packed.forward
+    monkeypatch.setattr(Packed, "forward", lambda layer, x: forward(layer, x) * 1.02)
+    with tts.Synthesizer.open(
+        Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
+    ) as synthesizer:
+        assert "gave way" in synthesizer.notices[0] and not synthesizer.runtime.engine.runner.tuned
+
+
+def test_a_released_family_runs_on_the_kernels_and_exports_for_each_size(compiled_mini, monkeypatch):
+    family = runpy.run_path(str(Path(__file__).parents[1] / "released/e0d932b/family.py"))
+    monkeypatch.setitem(FAMILIES, "hum", family["HumModel"])
+    with tts.Synthesizer.open(Settings.from_env(model="hum", compile="aot")) as synthesizer:
+        runner = synthesizer.runtime.engine.runner
+        assert runner.tuned and not synthesizer.notices and synthesizer.speak("Hello.").seconds == pytest.approx(0.3)
+        assert synthesizer.runtime.target.package_sizes(runner.step) == [1, 8, 4, 2]
+        assert export_step(runner, 2).graph
+
+
+def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases):
     with open_tuned(tiny_folder, (4,)) as synthesizer:
         synthesizer.warm_up()
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
@@ -96,11 +161,16 @@ def test_compiled_pocket_matches_upstream_with_idle_places_and_late_rows(tiny_fo
     assert errors.same_length and max(errors.latent, errors.logit, errors.audio) < STEP_TOLERANCE
 
 
-def test_jit_mode_serves_from_torch_compile(mini, monkeypatch):
+def test_jit_mode_serves_from_torch_compile_and_is_not_stuck_while_it_compiles(mini, monkeypatch):
     torch.compiler.reset()
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))  # Inductor has its turn above
-    with open_tuned("mini", (1,), compile="jit") as synthesizer:
+    compile, step_seconds = partial(torch.compile, backend="aot_eager"), []  # Inductor has its turn above
+    with tts.Synthesizer.open(Settings.from_env(compile="jit", batch_sizes=(1,))) as synthesizer:
+        stats = synthesizer.runtime.engine.stats
+        monkeypatch.setattr(
+            torch, "compile", lambda *a, **k: step_seconds.append(stats().step_seconds) or compile(*a, **k)
+        )
         synthesizer.warm_up()
+        assert set(step_seconds) == {0}
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
         assert snr(synthesizer.speak("Hello.", seed=1).samples, mini.speak("Hello.", seed=1).samples) > 60
 
@@ -108,7 +178,7 @@ def test_jit_mode_serves_from_torch_compile(mini, monkeypatch):
 def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini):
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
-        runtime.engine.batch.runner.step.network = runtime.target.tuned_layers(runtime.network)
+        runtime.engine.runner.use_tuned_layers(runtime.target.backend.tuned_layers(runtime.network))
         assert snr(synthesizer.speak(long_text(2), seed=1).samples, expected) > 40
 
 
@@ -119,6 +189,6 @@ def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
 
 def test_half_precision_layers_pass_their_check(tiny):
     runtime, on_gpu = tiny.runtime, replace(tiny.runtime.target, precision="fast", device="cuda")
-    half = on_gpu.tuned_layers(runtime.network)
-    assert half.backbone.layers[0].mlp.fc1.weight.dtype == torch.float16
-    SelfCheck(tiny.model, runtime.network, runtime.default_voice, on_gpu).verify(half)
+    half = on_gpu.backend.tuned_layers(runtime.network)
+    assert half.backbone.layers[0].feed_forward[1].weight.dtype == torch.float16
+    SelfCheck(tiny.model, runtime.network, on_gpu).verify(half)

@@ -55,6 +55,13 @@ class PagePool:
         self._prefix_of.pop(row, None)
         self.tables[row] = self.null_page
 
+    def withdraw(self, key: Hashable) -> None:
+        """No new row gets this prefix. Its pages come free like those of any that is not used."""
+        if key in self._prefixes:
+            self._prefixes[nameless := object()] = self._prefixes.pop(key)
+            self._prefixes.move_to_end(nameless, last=False)
+            self._prefix_of = {row: nameless if own == key else own for row, own in self._prefix_of.items()}
+
     def _unused_prefixes(self) -> list[Hashable]:
         used = set(self._prefix_of.values())
         return [key for key in self._prefixes if key not in used]

@@ -75,6 +75,7 @@ class StaticShiftKVCache(nn.Module):
         for name in ("lengths", "pinned"):
             self.register_buffer(name, torch.zeros(batch + 1, dtype=torch.long, device=device), persistent=False)
         self._host_pinned = np.zeros(batch + 1, np.int64)
+        self._owed: dict[int, tuple[Hashable, int]] = {}  # by row: a shared prefix that it must write, and its length
 
     # In the step: fixed shapes and no host reads.
 
@@ -119,7 +120,7 @@ class StaticShiftKVCache(nn.Module):
         else:
             positions, pinned, columns = where.positions, where.pinned, where.tables.shape[1] * self.page_size
         return make_fixed_attention_mask(
-            len(pinned), self.window, positions, pinned.device, dtype,
+            pinned.shape[0], self.window, positions, pinned.device, dtype,
             pinned=pinned, max_chunk=self.max_chunk, columns=columns,
         )  # fmt: skip
 
@@ -146,6 +147,7 @@ class StaticShiftKVCache(nn.Module):
         if not 0 <= pinned <= self.prefix:
             raise ValueError(f"Cannot pin {pinned} positions: the cache was made with prefix={self.prefix}.")
         for each in range(self.batch) if row is None else [row]:
+            self._withdraw_unwritten_prefix(each)
             self.lengths[each], self.pinned[each], self._host_pinned[each] = 0, pinned, pinned
             if self.paged:
                 self.pool.release(each)
@@ -165,6 +167,8 @@ class StaticShiftKVCache(nn.Module):
         self.reset(row, pinned=pinned)
         shared_blocks = pinned // self.page_size
         present = shared_blocks * self.page_size if self.pool.holds(share) else 0
+        if share is not None and not present:
+            self._owed[row] = share, shared_blocks * self.page_size
         self._clear(self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks))
         self.lengths[row] = present
         return present
@@ -202,6 +206,12 @@ class StaticShiftKVCache(nn.Module):
     def place_idle(self, rows: int, count: int = 1) -> Placement[NDArray[Any]]:
         """Places in a step that write nothing and see nothing."""
         return self.place([self.batch] * rows, [-1] * rows, count)
+
+    def _withdraw_unwritten_prefix(self, row: int) -> None:
+        """A row that failed or left before it wrote its prefix must not hand empty pages to later rows."""
+        share, length = self._owed.pop(row, (None, 0))
+        if length and self.lengths[row] < length:
+            self.pool.withdraw(share)
 
     def _place_all(self, count: int, layer: int, options: Mapping[str, Any]) -> Placement[Tensor]:
         if self.paged:

@@ -5,15 +5,17 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
+from tts.backends.protocol import Backend
+from tts.engine.admission import Meter, Room
 from tts.engine.job import Job
 from tts.engine.scheduler import Scheduler
 from tts.errors import SynthesisError
-from tts.models.protocols import Batch
+from tts.models.protocols import Batch, Piece
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +32,34 @@ class EngineStats:
 
 
 class Engine:
-    def __init__(self, batch: Batch, rows: int, step_rows: int, sample_rate: int) -> None:
-        self.batch, self.step_rows = batch, step_rows
-        self._rows = rows
-        self._scheduler = Scheduler(rows, step_rows, sample_rate, self._release)
+    def __init__(self, batch: Batch, backend: Backend, room: Room, rows: int, step_rows: int, sample_rate: int) -> None:
+        self.batch, self.runner, self.room, self.step_rows = batch, batch.runner, room, step_rows
+        self._backend, self._rows, self._sample_rate = backend, rows, sample_rate
+        self._scheduler = Scheduler(room, rows, step_rows, sample_rate, self._release)
+        self._meter = Meter()
+        self._restarted: dict[int, int] = {}  # by row: the samples to pass over, which its listener already has
         self._arrivals: deque[Job] = deque()
-        self._errands: deque[Callable[[], None]] = deque()
+        self._errands: deque[tuple[Callable[[], None], bool]] = deque()
         self._steps = 0
         self._broken = False
-        self._pages_in_use = 0
+        self._pages = self.runner.pages
         self._step_began: float | None = None
+
+    @property
+    def capacity(self) -> float | None:
+        """Seconds of audio a second, as lately measured."""
+        return self._meter.capacity
 
     def submit(self, job: Job) -> None:
         """Safe from any thread."""
         self._arrivals.append(job)
 
-    def between_steps(self, errand: Callable[[], None]) -> None:
-        """Have the owning thread run `errand` before its next step. Safe from any thread."""
-        self._errands.append(errand)
+    def between_steps(self, errand: Callable[[], None], may_be_long: bool = False) -> None:
+        """Have the owning thread run `errand` before its next step. Safe from any thread.
+
+        One that `may_be_long` does not count as a step that is stuck.
+        """
+        self._errands.append((errand, may_be_long))
 
     def stats(self) -> EngineStats:
         began, scheduler = self._step_began, self._scheduler
@@ -55,8 +67,8 @@ class Engine:
             steps=self._steps,
             rows=self._rows,
             rows_in_use=scheduler.rows_in_use,
-            pages=self.batch.runner.step.cache.pool.null_page,
-            pages_in_use=self._pages_in_use,
+            pages=self._pages[1],
+            pages_in_use=self._pages[0],
             waiting=scheduler.waiting,
             step_seconds=math.inf if self._broken else 0.0 if began is None else time.monotonic() - began,
         )
@@ -64,19 +76,26 @@ class Engine:
     @torch.inference_mode()
     def step(self) -> bool:
         """Do one bounded piece of work. Returns False if there was none."""
-        now = self._step_began = time.monotonic()
+        self._step_began = time.monotonic()
         try:
+            self._backend.share_cores(self.runner.tuned)
             self._take_in()
+            now = self._step_began = time.monotonic()
             self._scheduler.retire()
+            self._scheduler.arrange(self.capacity, now)
             self._admit(now)
-            rows = self._scheduler.choose(self.batch.needs_own_step, now)
+            rows = self._scheduler.choose(lambda row: row in self._restarted or self.batch.needs_own_step(row), now)
             if rows:
-                self._run(rows)
+                samples = self._run(rows)
                 self._steps += 1
-            self._pages_in_use = self.batch.runner.step.cache.pool.in_use
+                self._meter.add(samples / self._sample_rate, time.monotonic() - now)
+            self._pages = self.runner.pages
             return bool(rows)
         finally:
             self._step_began = None
+
+    def rest(self) -> None:
+        self._backend.rest()
 
     def fail_all(self, error: Exception) -> None:
         self._take_in()
@@ -84,7 +103,9 @@ class Engine:
 
     def _take_in(self) -> None:
         while self._errands:
-            self._errands.popleft()()
+            errand, may_be_long = self._errands.popleft()
+            self._step_began = None if may_be_long else self._step_began
+            errand()
         while self._arrivals:
             self._scheduler.add(self._arrivals.popleft())
 
@@ -95,27 +116,45 @@ class Engine:
             except Exception as error:
                 self._fail(row, error)
 
-    def _run(self, rows: list[int]) -> None:
+    def _run(self, rows: list[int]) -> int:
+        """Returns the samples made."""
         try:
             pieces = self.batch.step(rows)
         except Exception as error:
             if len(rows) == 1:
                 self._fail(rows[0], error)
-                return
-            for row in rows:  # one at a time, so that only the row at fault is lost
-                if self._scheduler.holds(row):
-                    self._run([row])
-            return
+            else:
+                log.exception("A step failed, so its rows start again, one at a time")
+                self._restart(rows)
+            return 0
         now = time.monotonic()
         for row, piece in pieces.items():
             if not self._scheduler.holds(row):
                 continue
-            if np.isfinite(piece.samples).all():
-                self._scheduler.record(row, piece, now)
-            else:
+            if not np.isfinite(piece.samples).all():
                 self._fail(row, ArithmeticError("the model made samples that are not numbers"))
+            elif new := self._unheard(row, piece):
+                self._scheduler.record(row, new, now)
+        return sum(len(piece.samples) for piece in pieces.values())
+
+    def _restart(self, rows: list[int]) -> None:
+        """A failed step may have moved some of a row's state on. But a segment's speech is the same each time."""
+        for row in filter(self._scheduler.holds, rows):
+            segment, self._restarted[row] = self._scheduler.progress(row)
+            try:
+                self.batch.release(row)
+                self.batch.admit(row, segment)
+            except Exception as error:
+                self._fail(row, error)
+
+    def _unheard(self, row: int, piece: Piece) -> Piece | None:
+        if not (heard := self._restarted.get(row)):
+            return piece
+        self._restarted[row] = max(0, heard - len(piece.samples))
+        return replace(piece, samples=piece.samples[heard:]) if piece.last or len(piece.samples) > heard else None
 
     def _release(self, row: int) -> None:
+        self._restarted.pop(row, None)
         try:
             self.batch.release(row)
         except Exception:  # as after a CUDA fault, which no later call survives; readers must still be told

@@ -2,11 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from itertools import islice
 
-from tts.backends.cpu.openmp import dismiss_helpers
 from tts.engine.core import Engine, synthesis_error
 from tts.engine.job import Job
 from tts.errors import SynthesisError
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 Pieces = Generator[Piece, None, None]
 REST_SECONDS = 5
+LINE_SECONDS = 0.02  # between looks at the line, since another engine or the clock may make room
 SPARE_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made
 
 
@@ -76,7 +77,7 @@ class ThreadedDriver:
         finally:
             job.cancel()
 
-    def call(self, errand: Callable[[], None]) -> None:
+    def call(self, errand: Callable[[], None], may_be_long: bool = False) -> None:
         """Run `errand` on the engine's thread, between two steps, and wait for it."""
         done: Future[None] = Future()
 
@@ -87,7 +88,7 @@ class ThreadedDriver:
             except Exception as error:
                 done.set_exception(error)
 
-        self._hand_over(lambda: self.engine.between_steps(report))
+        self._hand_over(lambda: self.engine.between_steps(report, may_be_long))
         done.result()
 
     def close(self) -> None:
@@ -108,8 +109,12 @@ class ThreadedDriver:
         while not self._closed:
             self._wake.clear()
             try:
-                if not self.engine.step() and not self._closed and not self._wake.wait(REST_SECONDS):
-                    dismiss_helpers()  # so that they do not slow another model's engine
+                if self.engine.step() or self._closed:
+                    continue
+                if self.engine.stats().waiting:
+                    self._wake.wait(LINE_SECONDS)
+                elif not self._wake.wait(REST_SECONDS):
+                    self.engine.rest()
                     self._wake.wait()
             except Exception as error:  # not one row's fault; but no reader may be left waiting
                 log.exception("The engine's step failed")
@@ -139,4 +144,5 @@ def _read(job: Job) -> Piece | None:
     if isinstance(item, Exception):
         raise item
     job.samples_read += len(item.samples)
+    job.heard_until = max(job.heard_until, time.monotonic()) + job.playing_time(len(item.samples))
     return item

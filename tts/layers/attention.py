@@ -1,14 +1,16 @@
-"""Runs a transformers decoder's layers against our cache."""
+"""Runs a decoder's layers against our cache: one of transformers', or one that is called the same way."""
 
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import AttentionInterface
 
 from tts.cache import Placement, StaticShiftKVCache
 
 IN_PLACE = "shiftvoice"  # the attention that reads the cache's pages where they are
+
+Angles = tuple[Tensor, Tensor]  # cosines and sines
 
 
 def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> Tensor:
@@ -37,25 +39,24 @@ def _options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Plac
         "attention_mask": cache.mask(placement, x.dtype),
         "position_embeddings": decoder.rotary_emb(x, placement.positions),
         "placement": placement,
-        "gather": decoder.config._attn_implementation != IN_PLACE,
+        "gather": not hasattr(decoder, "config") or decoder.config._attn_implementation != IN_PLACE,
     }
 
 
-def attend_in_place(decoder: Any) -> None:
-    """Switch `decoder` to our attention kernel, which must be loaded."""
-    AttentionInterface.register(IN_PLACE, _paged_attention)
-    decoder.config._attn_implementation = IN_PLACE
+class RotaryAttention(nn.Module):
+    """All of one layer's attention but its projections, as one module that a backend can replace."""
 
+    def __init__(self, layer: int) -> None:
+        super().__init__()
+        self.layer = layer
 
-def _paged_attention(
-    module: nn.Module,
-    query: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    mask: Tensor,
-    *,
-    scaling: float,
-    placement: Placement[Tensor],
-    **_: object,
-) -> tuple[Tensor, None]:
-    return torch.ops.shiftvoice.attend(query.transpose(1, 2), keys, values, placement.tables, mask, scaling), None
+    def forward(
+        self, x: Tensor, angles: Angles, mask: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]
+    ) -> Tensor:
+        """x: [n, T, 3 * H * D] queries, keys and values; angles: [n, T, D / 2]. Returns [n, T, H, D]."""
+        cos, sin = (part[:, None] for part in angles)
+        parts = x.unflatten(2, (3, -1, 2 * cos.shape[3])).permute(2, 0, 3, 1, 4)
+        low, high = parts[:2].chunk(2, 4)
+        query, key = torch.cat([low * cos - high * sin, high * cos + low * sin], 4)
+        keys, values = cache.update(key, parts[2], self.layer, {"placement": placement})
+        return F.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2)

@@ -1,15 +1,18 @@
 """Convolutions over [rows, time, channels] with no padding of their own, so that a caller can supply history."""
 
-from typing import Self
+from typing import Any, Self
 
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from tts.layers.activations import Activation
 
 
 class Conv(nn.Module):
     """[n, reach + T, in] -> [n, T * stride, out]. A stride above one makes it an upsampling layer.
 
-    slope: of a leaky ReLU on the input. residual: add the input under the middle tap.
+    activation, slope: of the input; by default a leaky ReLU that does nothing.
+    residual: add the input under the middle tap.
     They are part of the layer so that a tuned kernel can do them in the same pass.
     """
 
@@ -22,30 +25,31 @@ class Conv(nn.Module):
         stride: int = 1,
         slope: float = 1.0,
         residual: bool = False,
+        activation: Activation = Activation.LEAKY_RELU,
     ) -> None:
         super().__init__()
-        self.dilation, self.slope, self.residual = dilation, slope, residual
+        self.dilation, self.slope, self.residual, self.activation = dilation, slope, residual, activation
         self.stride, self.reach = stride, (weight.shape[2] - 1) * dilation
         self.in_channels, self.out_channels = weight.shape[1], weight.shape[0] // stride
         self.weight = nn.Parameter(weight.transpose(1, 2).contiguous(), requires_grad=False)  # [out, taps, in]
         self.bias = None if bias is None else nn.Parameter(bias.clone(), requires_grad=False)
 
     @classmethod
-    def from_transposed(cls, weight: Tensor, bias: Tensor | None, slope: float = 1.0) -> Self:
+    def from_transposed(cls, weight: Tensor, bias: Tensor | None, slope: float = 1.0, **options: Any) -> Self:
         """The same as a `ConvTranspose1d` with `weight` [in, out, 2 * stride], after one frame of history.
 
         Each frame's samples are made whole from two inputs. Overlapping outputs instead would add the bias twice.
         """
         stride = weight.shape[2] // 2
         taps = weight.unflatten(2, (2, stride)).flip(2).permute(3, 1, 0, 2).flatten(0, 1)
-        return cls(taps, None if bias is None else bias.repeat(stride), stride=stride, slope=slope)
+        return cls(taps, None if bias is None else bias.repeat(stride), stride=stride, slope=slope, **options)
 
     def forward(self, x: Tensor) -> Tensor:
-        active = x if self.slope == 1 else F.leaky_relu(x, self.slope)
+        active = self.activation.of(x, self.slope)
         # As a channels-last conv2d, which is several times faster on a CPU than conv1d.
         weight = self.weight[:, None].permute(0, 3, 1, 2)
         y = F.conv2d(active[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
-        y = y[:, :, 0].transpose(1, 2).reshape(len(x), -1, self.out_channels)
+        y = y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
         return y.add_(x.narrow(1, self.reach // 2, y.shape[1])) if self.residual else y
 
 
@@ -54,10 +58,11 @@ class MonoConv(nn.Module):
 
     out_channels = 1
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, slope: float = 1.0) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, slope: float = 1.0, **options: Any) -> None:
         super().__init__()
         self.in_channels, self.reach = weight.shape[1], weight.shape[2] - 1
-        self.taps = Conv(weight.permute(2, 1, 0), None if bias is None else F.pad(bias, (0, self.reach)), slope=slope)
+        biases = None if bias is None else F.pad(bias, (0, self.reach))
+        self.taps = Conv(weight.permute(2, 1, 0), biases, slope=slope, **options)
 
     def forward(self, x: Tensor) -> Tensor:
         windows = self.taps(x).unfold(1, self.reach + 1, 1)  # [n, T, tap, place in the window]

@@ -19,14 +19,15 @@ def int8_scale(weight: Tensor) -> Tensor:
 def round_to_int8(module: nn.Module) -> None:
     for layer in module.modules():
         if isinstance(layer, nn.Linear):
-            scale = int8_scale(layer.weight)[:, None]
-            layer.weight.copy_((layer.weight / scale).round() * scale)
+            weight = layer.weight.detach().float()
+            scale = int8_scale(weight)[:, None]
+            layer.weight.data = (weight / scale).round_().mul_(scale)
 
 
 def narrowest_form(weight: Tensor) -> tuple[Tensor, Tensor]:
     """`weight` in the smallest type that loses nothing, and the scale [out] that restores it."""
-    ones = weight.new_ones(len(weight))
-    if torch.equal(narrow := weight.bfloat16(), weight):
+    ones = torch.ones(len(weight))
+    if (narrow := weight.bfloat16()) is weight or torch.equal(narrow, weight):
         return narrow, ones
     scale = int8_scale(weight)
     steps = weight.flatten(1) / scale[:, None]

@@ -1,6 +1,7 @@
 """The decode step as a module with fixed shapes, and the one place from which it is called."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from tts.backends.protocol import StepFunction
 from tts.cache import StaticShiftKVCache
 
 Arrays = Sequence[NDArray[Any]]
-StepFunction = Callable[..., Tensor]
 
 
 class Step(nn.Module):
@@ -24,6 +25,7 @@ class Step(nn.Module):
     network: nn.Module
     cache: StaticShiftKVCache
     not_in_step: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
+    any_rows = False  # True if `forward` takes n as `x.shape[0]`, never `len(x)`: one package then serves every size
 
     def idle_inputs(self, rows: int) -> Arrays:
         """Inputs that change no row: padding, and the example for compilation."""
@@ -36,12 +38,32 @@ class Step(nn.Module):
 
 
 class StepRunner:
-    """Runs the smallest compiled size that fits, or else the eager step."""
+    """Owns the step's device, its layers and its compiled sizes. Runs the smallest that fits, or the eager step."""
 
     def __init__(self, step: Step) -> None:
-        self.step = step
+        self.step, self.device = step, device_of(step.network)
+        self.tuned = False  # whether the network's layers are the backend's own
         self.compiled: dict[int, StepFunction] = {}
         self._idle = step.idle_inputs(1)
+
+    @property
+    def network(self) -> nn.Module:
+        return self.step.network
+
+    @property
+    def sizes(self) -> list[int]:
+        return sorted(self.compiled)
+
+    @property
+    def pages(self) -> tuple[int, int]:
+        """The cache's pages that are in use, and all of them."""
+        return self.step.cache.pool.in_use, self.step.cache.pool.null_page
+
+    def use_tuned_layers(self, network: nn.Module) -> None:
+        self.step.network, self.tuned = network, True
+
+    def install(self, size: int, step: StepFunction) -> None:
+        self.compiled = self.compiled | {size: step}  # a new one, since other threads read it
 
     def __call__(self, inputs: Arrays) -> NDArray[np.float32]:
         rows = len(inputs[0])
@@ -52,16 +74,20 @@ class StepRunner:
                 for part, idle in zip(inputs, self._idle, strict=True)
             ]
         output = self.compiled.get(size, self.step)(*self.to_device(inputs))
-        return output[:rows].cpu().numpy()
+        return output.numpy(force=True)[:rows]
 
     def place(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
         placement = self.step.cache.place(rows, positions)
         return placement if len(rows) <= max(self.compiled, default=0) else self.step.cache.narrow(placement)
 
     def to_device(self, inputs: Arrays) -> list[Tensor]:
-        device = self.step.cache.lengths.device
-        return [torch.from_numpy(np.ascontiguousarray(part)).to(device) for part in inputs]
+        tensors = [torch.from_numpy(np.ascontiguousarray(part)) for part in inputs]
+        # Each call into torch lets go of the GIL, and may have to wait to get it back.
+        return tensors if self.device.type == "cpu" else [tensor.to(self.device) for tensor in tensors]
+
+    def idle_tensors(self, rows: int) -> list[Tensor]:
+        return self.to_device(self.step.idle_inputs(rows))
 
 
 def device_of(network: nn.Module) -> torch.device:
-    return next(network.parameters()).device
+    return next(chain(network.parameters(), network.buffers())).device

@@ -3,13 +3,14 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import astuple, dataclass
 from typing import Self
 
 from tts.audio.captions import Mark, caption_format_of, render_captions
 from tts.audio.encode import save
 from tts.audio.pcm import Samples
+from tts.engine.job import Job
 from tts.files import atomic_write
 
 
@@ -50,11 +51,20 @@ def save_captions(marks: Iterable[Mark], path: str | os.PathLike[str]) -> None:
 class Speech:
     """Chunks in order, made as they are read. Closing or dropping it frees its rows."""
 
-    def __init__(
-        self, chunks: Generator[Chunk, None, None], cancel: Callable[[], None], sample_rate: int, seed: int
-    ) -> None:
-        self._chunks, self._cancel = chunks, cancel
+    def __init__(self, chunks: Generator[Chunk, None, None], job: Job, sample_rate: int, seed: int) -> None:
+        self._chunks, self._job = chunks, job
         self.sample_rate, self.seed = sample_rate, seed
+        self.expected_seconds = job.expected_seconds  # from the text's length; 0 if that is still being written
+
+    @property
+    def place_in_line(self) -> int:
+        """From 1 up while it waits for room, and otherwise 0. Any thread may ask."""
+        return self._job.place_in_line
+
+    @property
+    def pace(self) -> float | None:
+        """Seconds of it that can be made in a second. Under 1, the machine cannot keep up with a listener."""
+        return self._job.pace
 
     def __iter__(self) -> Self:
         return self
@@ -73,7 +83,7 @@ class Speech:
 
     def cancel(self) -> None:
         """Stop from any thread. The reader gets a `SynthesisError`, so that it takes no part for the whole."""
-        self._cancel()
+        self._job.cancel()
 
 
 class MarkSpool:

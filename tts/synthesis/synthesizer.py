@@ -11,6 +11,7 @@ import numpy as np
 
 from tts import text as front_end
 from tts.audio.tempo import check_speed
+from tts.backends.cpu.kernels.build import start_building
 from tts.engine.job import Job
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice, Model, Piece, Segment
@@ -26,6 +27,8 @@ from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
 
+SECONDS_PER_CHARACTER = 0.065
+
 Driver = Callable[[Job], Generator[Piece, None, None]]
 Pronunciations = Mapping[str, str] | os.PathLike[str] | None
 
@@ -33,20 +36,23 @@ Pronunciations = Mapping[str, str] | os.PathLike[str] | None
 class Synthesizer:
     """One model, ready to speak. It is safe to share between threads: their requests share its batch."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, tune: bool = True) -> None:
+        if tune and settings.compile != "off" and settings.device != "cuda":
+            start_building(settings.cache_dir)  # on the cores that the next lines leave idle
         from tts.synthesis.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
-        self.runtime = runtime = Runtime(model, settings)
+        self.runtime = runtime = Runtime(model, settings, tune)
+        self.max_wait_seconds = settings.max_wait_seconds
         self.driver: Driver = runtime.driver.run
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
         self.load_notices: list[str] = []
         self._close = weakref.finalize(self, runtime.close)
 
     @classmethod
-    def open(cls, settings: Settings) -> Self:
-        """The model that `settings` names, on the eager path."""
-        synthesizer, notices = with_fallback(settings.model, lambda model: cls(model, settings))
+    def open(cls, settings: Settings, tune: bool = True) -> Self:
+        """The model that `settings` names. With `tune`, it has the kernels, and whatever else is built already."""
+        synthesizer, notices = with_fallback(settings.model, lambda model: cls(model, settings, tune))
         synthesizer.load_notices = notices
         return synthesizer
 
@@ -54,6 +60,11 @@ class Synthesizer:
     def path(self) -> str:
         """`eager` or `compiled`."""
         return self.runtime.path
+
+    @property
+    def capacity(self) -> float | None:
+        """The seconds of audio that it lately made in a second, for all listeners together. None before any."""
+        return self.runtime.engine.capacity
 
     @property
     def notices(self) -> list[str]:
@@ -96,11 +107,12 @@ class Synthesizer:
         }
         cues: deque[Cue] = deque()
         segments = self._segments(lines, voices, chosen_seed, chosen_temperature, cues)
-        job = Job(segments, speed, live=not isinstance(text, str))
+        expected = len(text) * SECONDS_PER_CHARACTER / speed if isinstance(text, str) else 0.0
+        job = Job(segments, speed, not isinstance(text, str), expected, self.max_wait_seconds)
         if isinstance(text, str) and (left_out := tally_alphabet(text).notice):
             job.notices.append(left_out)
         chunks = Delivery(self.model, cues, job.notices, speed, level).chunks(self._run(job))
-        return Speech(chunks, job.cancel, self.sample_rate, chosen_seed)
+        return Speech(chunks, job, self.sample_rate, chosen_seed)
 
     def speak(
         self,
@@ -119,8 +131,8 @@ class Synthesizer:
         return Audio(samples, self.sample_rate, None, marks, notices, speech.seed)
 
     def warm_up(self, wait: bool = True) -> None:
-        """Return once the tuned path is ready, or has given way with a notice. The first time, that takes minutes."""
-        self.runtime.tuner.start()
+        """Return once the tuned path is ready, or has given way with a notice. The first time, that takes a minute."""
+        self.runtime.tuner.start(self.runtime.driver)
         if wait:
             self.runtime.tuner.wait()
             front_end.warm_up()
@@ -177,7 +189,7 @@ def load(
     precision: `exact` or `fast`. By default `TTS_PRECISION`, or else `exact`.
     tune: False stays eager until `warm_up` is called.
     """
-    synthesizer = Synthesizer.open(Settings.from_env(model=model and os.fspath(model), precision=precision))
+    synthesizer = Synthesizer.open(Settings.from_env(model=model and os.fspath(model), precision=precision), tune)
     if tune:
         synthesizer.warm_up(wait=False)
     return synthesizer

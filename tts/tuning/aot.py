@@ -4,16 +4,20 @@ A package takes the weights and the state as inputs and holds neither. So it is 
 cache in place, and a new process (a ZeroGPU worker too) loads it without tracing anything.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tts.backends.cpu import kernels
-from tts.models.step import StepFunction, StepRunner
+from tts.models.step import StepRunner
 
-# The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.
-OPTIONS = {"aot_inductor.compile_wrapper_opt_level": "O0"}
+OPTIONS = {
+    # The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.
+    "aot_inductor.compile_wrapper_opt_level": "O0",
+    "aot_inductor.precompile_headers": False,  # they would be used once
+}
 
 
 class _Stateless(nn.Module):
@@ -28,23 +32,15 @@ class _Stateless(nn.Module):
 
 
 def export_step(runner: StepRunner, size: int) -> torch.export.ExportedProgram:
-    tensors = [tensor.detach() for tensor in runner.step.tensors().values()]
-    return torch.export.export(_Stateless(runner), (tensors, runner.to_device(runner.step.idle_inputs(size))))
+    """For `size` rows, or for any number up to that if the step allows it."""
+    tensors, inputs = [tensor.detach() for tensor in runner.step.tensors().values()], runner.idle_tensors(size)
+    rows = {0: torch.export.Dim("rows", min=1, max=size)} if runner.step.any_rows and size > 1 else None
+    shapes = ([None] * len(tensors), [rows] * len(inputs))
+    return torch.export.export(_Stateless(runner), (tensors, inputs), dynamic_shapes=shapes)
 
 
-def compile_step(runner: StepRunner, size: int, package: Path) -> None:
-    partial = package.with_suffix(".partial.pt2")
+def compile_step(runner: StepRunner, size: int, archive: Path, options: Mapping[str, Any]) -> Path:
     torch._inductor.aoti_compile_and_package(
-        export_step(runner, size), package_path=str(partial), inductor_configs=dict(OPTIONS)
+        export_step(runner, size), package_path=str(archive), inductor_configs={**OPTIONS, **options}
     )
-    partial.replace(package)
-
-
-def load_step(runner: StepRunner, package: Path) -> StepFunction:
-    tensors = list(runner.step.tensors().values())
-    if kernels.is_loaded() and runner.step.cache.lengths.is_cpu:
-        bound = torch.classes.shiftvoice.Package(str(package), tensors)
-        return lambda *inputs: bound.run(inputs)
-    # The loader itself: `aoti_load_package` first probes the compiler, and its wrapper re-reads a schema every call.
-    loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1)
-    return lambda *inputs: loader.run([*tensors, *inputs])[-1]
+    return archive

@@ -1,51 +1,62 @@
-"""The builder, as seen from the process that is waiting for its work."""
+"""The builder, as seen from the process that is waiting for its work. It gets only what speech leaves over."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Self
 
-from tts.tuning.artifacts import PACKAGE
-from tts.tuning.builder import Target
+import psutil
 
-
-class BuildError(Exception):
-    pass
+from tts.tuning.target import PACKAGE, Target
 
 
 class BuildProcess:
-    def __init__(self, target: Target) -> None:
+    """Leaving the block ends it and its compilers, also where it has died and they have not."""
+
+    def __init__(self, target: Target, tuned: bool) -> None:
         self.log = Path(target.folder) / "build.log"
+        self.log.parent.mkdir(parents=True, exist_ok=True)
         path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
-        # Spinning threads and a pool of compilers would take cores from the speech that is being served.
-        quiet = {"OMP_WAIT_POLICY": "PASSIVE", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+        alone = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         with self.log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tts.tuning.builder", json.dumps(asdict(target))],
+                [sys.executable, "-P", "-m", "tts.tuning.builder", json.dumps([asdict(target), tuned])],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=log,
                 stderr=log,
-                text=True,
-                env=quiet | dict(os.environ) | {"PYTHONPATH": path},
-                start_new_session=True,
+                env=dict(os.environ) | alone | {"PYTHONPATH": path},
+                process_group=0,  # not a session, which Linux would give a fair share whatever its priority
             )
+        self._paused = False
+        with suppress(psutil.Error, OSError):  # a sandbox may refuse
+            psutil.Process(self._process.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+            if hasattr(os, "SCHED_IDLE"):
+                os.sched_setscheduler(self._process.pid, os.SCHED_IDLE, os.sched_param(0))
 
-    def wait_for(self, report: str) -> None:
-        assert self._process.stdout is not None
-        if not any(line.strip() == report for line in self._process.stdout):
-            raise BuildError(f"the build failed; see {self.log}")
+    def __enter__(self) -> Self:
+        return self
 
-    def stop(self) -> None:
-        """It ends itself, and its compilers, on any input or at the end of its input."""
-        assert self._process.stdin is not None
-        with suppress(OSError, ValueError), self._process.stdin as orders:
-            orders.write("stop")  # closing alone is not enough where a forked worker holds the pipe too
+    def __exit__(self, *exception: object) -> None:
+        self._signal("SIGKILL")
+        with self._process:
+            self._process.kill()
 
-    def reap(self) -> None:
-        self.stop()
-        self._process.wait()
-        assert self._process.stdout is not None
-        self._process.stdout.close()
+    @property
+    def status(self) -> int | None:
+        return self._process.poll()
+
+    def pause(self, paused: bool) -> None:
+        """A low priority is not enough: it would still use up a container's quota, and the memory's bandwidth."""
+        if paused != self._paused:
+            self._paused = paused
+            self._signal("SIGSTOP" if paused else "SIGCONT")
+
+    def _signal(self, name: str) -> None:
+        if hasattr(os, "killpg"):
+            with suppress(OSError):  # none of its group is left
+                os.killpg(self._process.pid, getattr(signal, name))

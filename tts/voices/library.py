@@ -14,7 +14,6 @@ from cachetools import LRUCache
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
-from tts.backends.cpu.openmp import dismiss_helpers
 from tts.errors import InputError
 from tts.models.protocols import EncodedVoice
 from tts.voices import saved
@@ -89,9 +88,10 @@ class VoiceLibrary:
 
     @contextmanager
     def _encoding(self) -> Iterator[None]:
-        with self._encoder_turn:  # one at a time, since each takes every core
+        from tts.backends.cpu.threads import one_thread
+
+        with self._encoder_turn, one_thread():  # so that speech keeps the other cores
             yield
-        dismiss_helpers()
 
     def _encoder(self) -> str:
         return f"{self._model.family} {self._model.fingerprint(self._network())} {self._precision}"

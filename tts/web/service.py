@@ -105,7 +105,7 @@ class Service:
         name = self.name_of(model)
         synthesizer, gpu = self._loaded[name], None if on_cpu else self._gpu_drivers.get(name)
         runtime = synthesizer.runtime
-        sizes = sorted(gpu.compiled if gpu else runtime.engine.batch.runner.compiled)
+        sizes = sorted(gpu.compiled) if gpu else runtime.engine.runner.sizes
         return {
             "model": name,
             "path": "compiled" if sizes else "eager",

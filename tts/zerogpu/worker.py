@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import nn
 
@@ -10,12 +10,14 @@ from tts.engine.drivers import InlineDriver
 from tts.engine.job import Job
 from tts.models.protocols import Model, Piece, Segment
 from tts.models.registry import open_model
-from tts.models.step import StepRunner, device_of
+from tts.models.step import device_of
 from tts.settings import Settings
-from tts.synthesis.runtime import open_engine, target_for
-from tts.tuning.aot import compile_step, load_step
-from tts.tuning.builder import Target
+from tts.synthesis.runtime import open_engine
 from tts.tuning.selfcheck import SelfCheck
+from tts.tuning.stages import build_package, install_packages, unbuilt_sizes
+from tts.tuning.target import Target
+
+SIZES = (1, 16)  # a call has one listener: a first sentence alone, then many together
 
 # Seconds of GPU time. They are generous guesses for the eager step, and have not been measured on a GPU.
 START_SECONDS = 4.0  # a fresh worker starts CUDA and copies the weights in
@@ -55,7 +57,7 @@ def gpu_seconds(longest: float, total: float, at_hand: bool) -> int:
 class GpuWorker:
     def __init__(self, settings: Settings, model: Model) -> None:
         """Make this on the main thread, before launch: only there does `spaces` take weights into its care."""
-        self._settings = settings
+        self._settings = replace(settings, batch_sizes=settings.batch_sizes or SIZES)
         self._networks = {model.name: self._target(model).load_network(model)}
         self._drivers: dict[str, InlineDriver] = {}
 
@@ -63,37 +65,29 @@ class GpuWorker:
         return model.name in self._networks
 
     def sizes(self, model: Model) -> Iterable[int]:
-        return self._target(model).build_order
+        return self._target(model).sizes
 
     def run(self, order: Order) -> Generator[Piece, None, None]:
         model = open_model(order.model)
         target = self._target(model)
         if order.model not in self._drivers:  # state is made here, since views do not survive the move to the GPU
-            tuned = target.tuned_layers(self._network(model))
+            tuned = target.backend.tuned_layers(self._network(model))
             self._drivers[order.model] = InlineDriver(open_engine(model, tuned, target))
         driver = self._drivers[order.model]
-        runner = driver.engine.batch.runner
+        runner = driver.engine.runner
         if order.build:
-            self._build(model, runner, order.build)
+            for size in unbuilt_sizes(target, model, runner):
+                build_package(target, model, runner, size, SelfCheck(model, self._network(model), target))
             return
-        for size in set(order.compiled) - set(runner.compiled):
-            runner.compiled[size] = load_step(runner, target.artifacts.package(runner.step, size, target.threads))
+        if order.compiled:
+            install_packages(target, model, runner)
         yield from driver.run(Job(order.segments, order.speed))
 
     def _target(self, model: Model) -> Target:
-        return target_for(model, self._settings, "cuda")
+        return Target.of(model, self._settings, "cuda")
 
     def _network(self, model: Model) -> nn.Module:
         if model.name not in self._networks:  # one that a visitor chose after launch
             device = device_of(next(iter(self._networks.values())))
-            self._networks[model.name] = model.load_network().to(device)
+            self._networks[model.name] = model.load_network().float().to(device)
         return self._networks[model.name]
-
-    def _build(self, model: Model, runner: StepRunner, size: int) -> None:
-        target, plain = self._target(model), self._network(model)
-        package = target.artifacts.package(runner.step, size, target.threads)
-        package.parent.mkdir(parents=True, exist_ok=True)
-        if not package.exists():
-            compile_step(runner, size, package)
-        check = SelfCheck(model, plain, model.encode_preset(plain, model.default_voice), target)
-        check.verify_package(runner.step.network, size, package, lambda each: load_step(each, package))

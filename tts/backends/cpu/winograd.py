@@ -1,8 +1,11 @@
 """A HiFi-GAN stage on our kernel for Winograd's method, which `kernels/winograd.h` explains."""
 
+from itertools import count, takewhile
+
 import torch
 from torch import Tensor, nn
 
+from tts.backends.cpu.kernels.library import native
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 
@@ -14,9 +17,9 @@ class WinogradBranches(nn.Module):
         super().__init__()
         convs: list[Conv] = [conv for pair in plain.pairs for conv in pair]
         self.reach = plain.reach
-        self._weights = [_at_points(conv.weight) for conv in convs]
-        self._biases = [conv.bias for conv in convs]
-        self._options = [conv.weight.shape[1] for conv in convs], [conv.dilation for conv in convs], convs[0].slope
+        self._weights = torch.stack([_at_points(conv.weight) for conv in convs])
+        self._biases = torch.stack([conv.bias for conv in convs if conv.bias is not None])
+        self._options = torch.tensor([(conv.weight.shape[1], conv.dilation) for conv in convs]), convs[0].slope
 
     def forward(self, x: Tensor, made: int, last: bool) -> Tensor:
         return torch.ops.shiftvoice.branches(x, self._weights, self._biases, *self._options, made, last)
@@ -24,10 +27,10 @@ class WinogradBranches(nn.Module):
 
 def _at_points(weight: Tensor) -> Tensor:
     """[out, taps, in] -> [point, panel, in, panel width]: the taps as a polynomial, valued at each point."""
-    roots = torch.ops.shiftvoice.winograd_roots()
+    roots = takewhile(bool, map(native().shiftvoice_winograd_root, count()))
     points = torch.tensor([0, *(sign * root for root in roots for sign in (1, -1))], dtype=torch.float64)
     divisors = (points[:, None] - points).fill_diagonal_(1).prod(1, keepdim=True)
     powers = points[:, None] ** torch.arange(weight.shape[1]) / divisors
     values = torch.einsum("pt,oti->pio", powers, weight.double()).float()
     values = torch.cat([values, weight[:, -1].T[None]])  # at infinity, only the last tap counts
-    return values.unflatten(2, (-1, torch.ops.shiftvoice.panel_width())).transpose(1, 2).contiguous()
+    return values.unflatten(2, (-1, native().shiftvoice_panel_width())).transpose(1, 2).contiguous()

@@ -1,18 +1,18 @@
 """Replays a step's kernels as one CUDA graph."""
 
 import threading
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from tts.models.step import StepFunction, StepRunner
+from tts.backends.protocol import StepFunction
 
 _one_capture = threading.Lock()  # each begins by waiting for the whole device, which would break another
 
 
-def as_cuda_graph(step: StepFunction, runner: StepRunner, size: int) -> StepFunction:
+def as_cuda_graph(step: StepFunction, fixed: Sequence[Tensor]) -> StepFunction:
     """Call this on the thread that will use the result. Capturing runs only idle rows, so it disturbs nobody."""
-    fixed = runner.to_device(runner.step.idle_inputs(size))
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):  # first calls allocate and load kernels, which a capture may not

@@ -30,6 +30,7 @@ class MiniStep(Step):
     network: MiniWeights
     text: Tensor
     not_in_step = ("network.vocoders.", "network.speech.context.")
+    any_rows = True
 
     def __init__(self, network: MiniWeights, rows: int) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from tts.errors import ModelError
+from tts.layers.network import Network
 from tts.models.hub import fetch
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.network import MiniNetwork
@@ -14,7 +15,7 @@ from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import Vocoder, read_decoder_weights
 
 
-class MiniWeights(nn.Module):
+class MiniWeights(Network):
     def __init__(self) -> None:
         super().__init__()
         self.speech = MiniNetwork()

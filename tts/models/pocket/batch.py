@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -29,6 +28,7 @@ FADE_IN = 120  # samples; without it each segment starts with a click
 class PocketStep(Step):
     network: PocketNetwork
     not_in_step = ("network.encoder.",)
+    any_rows = True
 
     def __init__(self, network: PocketNetwork, rows: int) -> None:
         super().__init__()
@@ -47,10 +47,10 @@ class PocketStep(Step):
         Returns [n, 1920 + 32 + 1]: the samples, the latent and the end-of-speech logit.
         """
         network, backbone, half = self.network, self.network.backbone, len(where) // 2
-        x = backbone.audio_latent_proj(previous[:, None])
+        x = backbone.embed_latent(previous[:, None])
         hidden = backbone.norm(run_layers(backbone, x, self.cache, Placement(*where[:half])))[:, 0]
-        latent = network.sample_latent(hidden, noise)
-        frame = F.linear(latent * network.latent_std + network.latent_mean, network.latent_proj.weight[..., 0])
+        latent = network.head(noise, hidden)
+        frame = network.latent_proj(latent * network.latent_std + network.latent_mean)
         samples = self.mimi.decode(network.mimi, frame, Placement(*where[half:]))
         return torch.cat([samples, latent, network.end_head(hidden)], 1)
 

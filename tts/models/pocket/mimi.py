@@ -1,45 +1,67 @@
 """Mimi's decoder as a stream, one latent frame a step.
 
-transformers' own `decode` keeps attention state but no convolution state, and clicks at every frame.
-Here each convolution keeps its last inputs, and the attention window lives in our cache.
+Each convolution keeps its last inputs, or every frame would begin with a click.
+The attention window lives in our cache.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.cache import Placement, StaticShiftKVCache
+from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv
+from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.pocket.config import Architecture
+from tts.models.pocket.transformer import Transformer
+
+TICKS = 16  # positions of the codec's transformer in a frame
+RATIOS = (6, 5, 4)
 
 
 class MimiDecoder(nn.Module):
-    """The weights of transformers' Mimi decoder, or of Pocket's, laid out for streaming."""
-
     spread: Tensor
 
-    def __init__(self, decoder: Any) -> None:
+    def __init__(
+        self, upsample: Tensor, transformer: Any, heads: int, window: int, blocks: Sequence[Sequence[nn.Module]]
+    ) -> None:
+        """upsample: [width, 1, 2 * ticks] spreads a frame over its own ticks and the next frame's.
+
+        blocks: of convolutions. A block of more than one is residual.
+        """
         super().__init__()
-        upsample = decoder.upsample.conv  # depthwise: each frame spreads over its own ticks and the next frame's
-        self.ticks: int = upsample.stride[0]
-        self.register_buffer("spread", upsample.weight.detach()[:, 0].T.reshape(2, self.ticks, -1).contiguous())
-        self.transformer = decoder.decoder_transformer
-        self.convs = nn.ModuleList()
-        self.blocks: list[range] = []  # of `convs`; a block of more than one is residual
-        for layer in decoder.decoder_seanet.layers:
-            if parts := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
-                self.blocks.append(range(len(self.convs), len(self.convs) + len(parts)))
-                self.convs.extend(map(_as_conv, parts))
+        self.ticks, self.heads, self.window = upsample.shape[2] // 2, heads, window
+        self.register_buffer("spread", upsample[:, 0].T.reshape(2, self.ticks, -1).float().contiguous())
+        self.transformer, self.convs = transformer, nn.ModuleList()
+        self.blocks: list[range] = []  # of `convs`
+        for block in blocks:
+            self.blocks.append(range(len(self.convs), len(self.convs) + len(block)))
+            self.convs.extend(block)
 
 
-def _as_conv(conv: nn.Conv1d | nn.ConvTranspose1d) -> Conv | MonoConv:
-    if isinstance(conv, nn.ConvTranspose1d):
-        return Conv.from_transposed(conv.weight, conv.bias)
-    if conv.out_channels == 1:
-        return MonoConv(conv.weight, conv.bias)
-    return Conv(conv.weight, conv.bias, dilation=conv.dilation[0])
+def codec_transformer(file: Checkpoint, side: str, a: Architecture) -> Transformer:
+    shape = a.codec_width, a.codec_heads, a.codec_feed_forward
+    return Transformer(file, f"mimi.{side}_transformer.transformer", a.codec_layers, shape, 10_000, scaled=True)
+
+
+def read_decoder(file: Checkpoint, a: Architecture) -> MimiDecoder:
+    def parts(place: str, *shape: int, outputs: int | None = None) -> tuple[Tensor, Tensor]:
+        return file.weight_and_bias(f"mimi.decoder.model.{place}", *shape, outputs=outputs)
+
+    elu: dict[str, Any] = {"activation": Activation.ELU}
+    width = a.codec_filters * 2 ** len(RATIOS)
+    blocks: list[list[nn.Module]] = [[Conv(*parts("0.conv", width, a.codec_width, 7))]]
+    for stage, ratio in enumerate(RATIOS):
+        width, block = width // 2, f"{3 * stage + 3}.block"
+        grow = parts(f"{3 * stage + 2}.convtr", 2 * width, width, 2 * ratio, outputs=width)
+        inner, outer = parts(f"{block}.1.conv", width // 2, width, 3), parts(f"{block}.3.conv", width, width // 2, 1)
+        blocks += [[Conv.from_transposed(*grow, **elu)], [Conv(*inner, **elu), Conv(*outer, **elu)]]
+    blocks.append([MonoConv(*parts(f"{3 * len(RATIOS) + 2}.conv", 1, width, 3), **elu)])
+    upsample = file.stored("mimi.upsample.convtr.convtr.weight", a.codec_width, 1, 2 * TICKS)
+    return MimiDecoder(upsample, codec_transformer(file, "decoder", a), a.codec_heads, a.codec_window, blocks)
 
 
 class MimiState(nn.Module):
@@ -47,15 +69,15 @@ class MimiState(nn.Module):
 
     def __init__(self, decoder: MimiDecoder, rows: int) -> None:
         super().__init__()
-        config, device = decoder.transformer.config, decoder.spread.device
+        width, device = decoder.spread.shape[2], decoder.spread.device
         self.ticks = decoder.ticks
         self.cache = StaticShiftKVCache(
-            config.num_hidden_layers, config.sliding_window, rows, config.num_key_value_heads, config.head_dim,
+            len(decoder.transformer.layers), decoder.window, rows, decoder.heads, width // decoder.heads,
             device, max_chunk=decoder.ticks,
         )  # fmt: skip
         convs: list[Any] = list(decoder.convs)
         shapes = {f"past_{i}": (conv.reach, conv.in_channels) for i, conv in enumerate(convs) if conv.reach}
-        for name, shape in (shapes | {"past_frame": (1, config.hidden_size)}).items():
+        for name, shape in (shapes | {"past_frame": (1, width)}).items():
             self.register_buffer(name, torch.zeros(rows + 1, *shape, device=device), persistent=False)
 
     def reset(self, row: int) -> None:
@@ -71,7 +93,6 @@ class MimiState(nn.Module):
         for block in decoder.blocks:
             y = x
             for index in block:
-                y = F.elu(y) if index else y
                 y = decoder.convs[index](self._after_past(f"past_{index}", y, placement.rows))
             x = x + y if len(block) > 1 else y
         return x[..., 0]

@@ -58,7 +58,7 @@ def made_for_another_model(name: str) -> InputError:
 def from_clip(network: PocketNetwork, clip: Samples) -> State:
     clip = end_on_pause(clip)
     audio = torch.from_numpy(np.pad(clip, (0, -len(clip) % FRAME_SAMPLES))).to(device_of(network))
-    prompt = network.backbone.audio_prompt_proj(network.encoder(audio[None, None]).latents.transpose(1, 2))
+    prompt = network.backbone.embed_voice(network.encoder(audio))
     if network.voice_bos is not None:
         prompt = torch.cat([network.voice_bos, prompt], 1)
     a, length = network.architecture, prompt.shape[1]

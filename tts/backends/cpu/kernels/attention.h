@@ -8,10 +8,10 @@
 #include "vector.h"
 
 struct Attention {
-  const float *query, *keys, *values, *mask;  // [n, T, H, D]; twice [pages, H, page_size, D]; [n, T, columns]
+  const float *query, *keys, *values, *mask;  // [n, T, H, D]; twice [pages, H_kv, page_size, D]; [n, T, columns]
   const int64_t* tables;                      // [n, blocks]
   float* out;                                 // [n, T, H, D]
-  int64_t rows, queries, heads, depth, page_size, blocks;
+  int64_t rows, queries, heads, shared_heads, depth, page_size, blocks;
   float scale;
 
   int64_t columns() const { return blocks * page_size; }
@@ -26,7 +26,7 @@ inline const std::vector<Column>& visible_columns(const Attention& a, int64_t ro
   thread_local std::vector<Column> visible;
   visible.clear();
   for (int64_t block = 0, index = 0; block < a.blocks; block++) {
-    const int64_t page = (a.tables[row * a.blocks + block] * a.heads + head) * a.page_size;
+    const int64_t page = (a.tables[row * a.blocks + block] * a.shared_heads + head * a.shared_heads / a.heads) * a.page_size;
     for (int64_t slot = 0; slot < a.page_size; slot++, index++)
       for (int64_t query = 0; query < count; query++)
         if (mask[query * a.columns() + index] == 0) {
@@ -135,7 +135,40 @@ inline void attend_all(const Attention& a) {
       for (int64_t first = 0; first < a.queries; first += QUERIES) attend_many(a, row, head, first);
     else if (a.depth == 64)
       attend_one<64>(a, row, head);
+    else if (a.depth == 128)
+      attend_one<128>(a, row, head);
     else
       attend_one<0>(a, row, head);
+  });
+}
+
+struct Pages {
+  float *keys, *values;
+  int64_t null_page, heads, page_size, depth;
+};
+
+// For `count` positions of [3][H][D]. Channel d of a head turns with channel d + D / 2.
+inline void store_rotated(const float* x, const float* cos, const float* sin, const int64_t* slots, int64_t count, Pages pages, float* queries) {
+  const int64_t depth = pages.depth, half = depth / 2, width = pages.heads * depth;
+  share_out((count + QUERIES - 1) / QUERIES, [&](int64_t task) {
+    for (int64_t i = task * QUERIES; i < std::min(count, (task + 1) * QUERIES); i++) {
+      const auto rotate = [c = cos + i * half, s = sin + i * half, half](const float* from, float* to) {
+        int64_t d = 0;
+        for (; d + LANES <= half; d += LANES) {
+          const Floats a = load(from + d), b = load(from + half + d);
+          store(to + d, a * load(c + d) - b * load(s + d)), store(to + half + d, b * load(c + d) + a * load(s + d));
+        }
+        for (; d < half; d++) to[d] = from[d] * c[d] - from[half + d] * s[d], to[half + d] = from[half + d] * c[d] + from[d] * s[d];
+      };
+      const int64_t page = slots[i] / pages.page_size;
+      for (int64_t head = 0; head < pages.heads; head++) {
+        const float* from = x + 3 * i * width + head * depth;
+        rotate(from, queries + i * width + head * depth);
+        if (page >= pages.null_page) continue;  // an idle place
+        const int64_t to = ((page * pages.heads + head) * pages.page_size + slots[i] % pages.page_size) * depth;
+        rotate(from + width, pages.keys + to);
+        std::copy_n(from + 2 * width, depth, pages.values + to);
+      }
+    }
   });
 }

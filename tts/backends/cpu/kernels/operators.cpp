@@ -1,121 +1,124 @@
 // The kernels as torch operators, so that the eager step and a compiled package call the same code.
 
-#include <ATen/ops/empty.h>
-#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
-#include <torch/custom_class.h>
-#include <torch/library.h>
-
 #include "attention.h"
 #include "product.h"
+#include "tensor.h"
 #include "winograd.h"
 
-using at::Tensor;
+#define EXPORT extern "C" __attribute__((visibility("default")))
 
-// [n, T, channels] -> [n, T - reach, outputs]
-Tensor product(const Tensor& input, const Tensor& weights, const Tensor& scale, const Tensor& bias, int64_t outputs,
-               int64_t dilation, double slope, bool residual, int64_t steps) {
-  TORCH_CHECK(weights.dim() == (steps ? 6 : 5) && weights.is_contiguous() && weights.size(4) == PANEL,
-              "The weights were packed for another processor.");
-  const Tensor x = input.contiguous();
-  Product p{x.const_data_ptr<float>(), scale.const_data_ptr<float>(), bias.const_data_ptr<float>(), nullptr,
-            x.size(0), x.size(1), x.size(2), outputs, weights.size(0), weights.size(1), weights.size(2), dilation,
-            (float)slope, residual, (float)steps};
+// A convolution, [n, T, channels] -> [n, (T - reach) * stride, outputs / stride].
+// With a stride of 0 a linear layer, [..., channels] -> [..., outputs].
+Handle product(Handle input, Handle packed, Handle scale, Handle bias, int64_t outputs, int64_t stride, int64_t dilation,
+               int64_t activation, double slope, bool residual, int64_t steps) {
+  const Tensor x(input), weights(packed);
+  check(weights.shape.size() == (steps ? 6 : 5) && weights[4] == PANEL, "The weights were packed for another processor.");
+  const int64_t channels = x.shape.back(), sequences = stride ? x[0] : 1, length = stride ? x[1] : x.count() / channels;
+  Product p{x.floats(), Tensor(scale).floats(), Tensor(bias).floats(), nullptr, sequences, length, channels, outputs,
+            weights[0], weights[1], weights[2], dilation, Activation(activation), (float)slope, residual, (float)steps};
   const int64_t line = steps ? 2 * CHUNK : CHUNK;
-  TORCH_CHECK(p.chunks == (p.channels + line - 1) / line && p.panels == (outputs + PANEL - 1) / PANEL &&
-                  (!residual || p.channels == outputs),
-              "The input does not fit the weights.");
-  Tensor y = at::empty({p.sequences, p.length - p.reach(), outputs}, x.options());
-  p.y = y.data_ptr<float>();
-  const void* data = weights.const_data_ptr();
-  const bool bytes = weights.scalar_type() == at::kChar;
+  check(p.chunks == (channels + line - 1) / line && p.panels == (outputs + PANEL - 1) / PANEL && length >= p.reach() &&
+            (!residual || channels == outputs),
+        "The input does not fit the weights.");
+  std::vector<int64_t> shape = x.shape;
+  shape.back() = stride ? outputs / stride : outputs;
+  if (stride) shape[1] = (length - p.reach()) * stride;
+  Tensor y(shape);
+  p.y = y.floats();
+  const void* data = weights.data();
+  const bool bytes = weights.type == aoti_torch_dtype_int8();
   if (steps)
     bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
   else if (bytes)
     multiply_all(p, (const int8_t*)data);
-  else if (weights.scalar_type() == at::kBFloat16)
+  else if (weights.type == aoti_torch_dtype_bfloat16())
     multiply_all(p, (const uint16_t*)data);
   else
-    multiply_all(p, weights.const_data_ptr<float>());
-  return y;
+    multiply_all(p, (const float*)weights.floats());
+  return y.release();
 }
 
-// As `Branches.forward`. Each thread takes a stretch of time through every layer, so it stays in that core's cache.
-Tensor branches(const Tensor& input, at::TensorList weights, at::TensorList biases, at::IntArrayRef taps,
-                at::IntArrayRef dilations, double slope, int64_t made, bool last) {
-  constexpr int64_t STRETCH = 48 << 10;  // values
-  const Tensor x = input.contiguous();
-  const int64_t channels = x.size(2);
+// As `Branches.forward`. `shapes` has the taps and the dilation of each convolution.
+Handle branches(Handle input, Handle all_weights, Handle all_biases, Handle all_shapes, double slope, int64_t made, bool last) {
+  const Tensor x(input), weights(all_weights), biases(all_biases), shapes(all_shapes);
+  const int64_t channels = x[2], count = shapes[0];
+  check(weights.shape == std::vector<int64_t>{count, POINTS, channels / PANEL, channels, PANEL} && count % 2 == 0 &&
+            biases.count() == count * channels && channels % std::max(PANEL, CHUNK) == 0,
+        "The weights do not fit the input, or were packed for another processor.");
   std::vector<WinogradConv> convs;
-  int64_t reach = 0;
-  for (size_t i = 0; i < weights.size(); i++) {
-    TORCH_CHECK(weights[i].sizes().equals({POINTS, channels / PANEL, channels, PANEL}) && weights[i].is_contiguous() &&
-                    channels % std::max(PANEL, CHUNK) == 0 && (taps.at(i) == 3 || taps[i] == 5 || taps[i] == 7),
-                "The weights do not fit the input, or were packed for another processor.");
-    convs.push_back({weights[i].const_data_ptr<float>(), biases.at(i).const_data_ptr<float>(), channels, taps[i],
-                     dilations.at(i), (float)slope});
-    if (i % 2) reach = std::max(reach, convs[i - 1].reach() + convs[i].reach());
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t taps = shapes.indices()[2 * i], dilation = shapes.indices()[2 * i + 1];
+    check(taps == 3 || taps == 5 || taps == 7, "Winograd's method is written for 3, 5 or 7 taps.");
+    convs.push_back({weights.floats() + i * weights.count() / count, biases.floats() + i * channels, channels, taps, dilation, (float)slope});
   }
-  const int64_t length = x.size(1) - reach, threads = thread_count();
-  TORCH_CHECK(x.size(0) == 1 && length > 0 && convs.size() % 2 == 0, "The input does not fit the branches.");
-  Tensor y = at::empty({1, length, channels}, x.options());
-  const int64_t parts = std::min(length, (length * channels / (STRETCH * threads) + 1) * threads);
-  share_out(parts, [&](int64_t part) {
-    thread_local std::vector<Floats> buffer;
-    buffer.resize(std::max<size_t>(buffer.size(), (length / parts + 1 + reach) * channels / LANES));
-    float* between = (float*)buffer.data();
-    const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
-    for (size_t i = 0; i < convs.size(); i += 2) {
-      const int64_t inner = convs[i].reach(), outer = convs[i + 1].reach(), kept = rows + outer;
-      convs[i].run(x.const_data_ptr<float>() + (start + (reach - inner - outer) / 2) * channels, kept, between, false);
-      const int64_t before = std::clamp<int64_t>(outer / 2 - made - start, 0, kept);
-      const int64_t after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, kept) : 0;
-      std::fill_n(between, before * channels, 0.f);
-      std::fill_n(between + (kept - after) * channels, after * channels, 0.f);
-      convs[i + 1].run(between, rows, y.data_ptr<float>() + start * channels, i > 0);
-    }
-  });
-  return y;
+  const int64_t length = x[1] - reach_of(convs);
+  check(x[0] == 1 && length > 0, "The input does not fit the branches.");
+  Tensor y({1, length, channels});
+  sum_branches(convs, x.floats(), y.floats(), length, made, last);
+  return y.release();
 }
 
-// [n, T, H, D] -> [n, T, H, D]
-Tensor attend(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& block_tables,
-              const Tensor& additive_mask, double scale) {
-  const Tensor query = queries.contiguous(), tables = block_tables.contiguous(), mask = additive_mask.contiguous();
-  TORCH_CHECK(keys.is_contiguous() && values.is_contiguous() && keys.size(1) == query.size(2) && query.size(3) >= 8 &&
-                  mask.numel() == query.size(0) * query.size(1) * tables.size(1) * keys.size(2),
-              "The queries, pages and mask do not fit together.");
-  Tensor out = at::empty(query.sizes(), query.options());
-  attend_all({query.const_data_ptr<float>(), keys.const_data_ptr<float>(), values.const_data_ptr<float>(),
-              mask.const_data_ptr<float>(), tables.const_data_ptr<int64_t>(), out.data_ptr<float>(), query.size(0),
-              query.size(1), query.size(2), query.size(3), keys.size(2), tables.size(1), (float)scale});
-  return out;
+// [n, T, H, D] -> [n, T, H, D]. The pages may have fewer heads, each shared by a group of the queries' heads.
+Handle attend(Handle queries, Handle key_pages, Handle value_pages, Handle block_tables, Handle additive_mask, double scale) {
+  const Tensor query(queries), keys(key_pages), values(value_pages), tables(block_tables), mask(additive_mask);
+  check(keys.shape == values.shape && query[2] % keys[1] == 0 && query[3] == keys[3] && query[3] >= 8 &&
+            mask.count() == query[0] * query[1] * tables[1] * keys[2],
+        "The queries, pages and mask do not fit together.");
+  Tensor out(query.shape);
+  attend_all({query.floats(), keys.floats(), values.floats(), mask.floats(), tables.indices(), out.floats(), query[0],
+              query[1], query[2], keys[1], query[3], keys[2], tables[1], (float)scale});
+  return out.release();
 }
 
-// A compiled step with its weights and state. Torch's own binding holds the GIL while a step runs, which would
-// stall every reader and the server for that long.
-struct Package : torch::CustomClassHolder {
-  torch::inductor::AOTIModelPackageLoader loader;
-  std::vector<Tensor> tensors;
-
-  Package(const std::string& path, std::vector<Tensor> bound) : loader(path, "model", true), tensors(std::move(bound)) {}
-
-  Tensor run(std::vector<Tensor> inputs) {
-    inputs.insert(inputs.begin(), tensors.begin(), tensors.end());
-    return loader.boxed_run(std::move(inputs)).back();
-  }
-};
-
-TORCH_LIBRARY(shiftvoice, m) {
-  m.class_<Package>("Package").def(torch::init<std::string, std::vector<Tensor>>()).def("run", &Package::run);
-  m.def("panel_width() -> int", []() -> int64_t { return PANEL; });
-  m.def("product(Tensor x, Tensor weights, Tensor scale, Tensor bias, int outputs, int dilation, float slope, bool residual, int steps) -> Tensor");
-  m.def("winograd_roots() -> float[]", []() { return std::vector<double>(ROOTS.begin(), ROOTS.end()); });
-  m.def("branches(Tensor x, Tensor[] weights, Tensor[] biases, int[] taps, int[] dilations, float slope, int made, bool last) -> Tensor");
-  m.def("attend(Tensor query, Tensor keys, Tensor values, Tensor tables, Tensor mask, float scale) -> Tensor");
+// [n, T, 3 * H * D] -> the rotated queries, [n, T, H, D]. The rotated keys and the values go to their slots.
+Handle rotate_and_store(Handle projected, Handle cosines, Handle sines, Handle key_pages, Handle value_pages, Handle places) {
+  const Tensor x(projected), cos(cosines), sin(sines), keys(key_pages), values(value_pages), slots(places);
+  const int64_t count = slots.count(), heads = keys[1], depth = keys[3];
+  check(x.count() == 3 * count * heads * depth && 2 * cos.count() == count * depth && sin.shape == cos.shape &&
+            keys.shape == values.shape && !keys.is_copy() && !values.is_copy(),
+        "The projections, angles and pages do not fit together.");
+  Tensor query({x[0], x[1], heads, depth});
+  store_rotated(x.floats(), cos.floats(), sin.floats(), slots.indices(), count,
+                {keys.floats(), values.floats(), keys[0] - 1, heads, keys[2], depth}, query.floats());
+  return query.release();
 }
 
-TORCH_LIBRARY_IMPL(shiftvoice, CPU, m) {
-  m.impl("product", product);
-  m.impl("branches", branches);
-  m.impl("attend", attend);
+// What a package calls, with no dispatcher between. `library.py` declares these to it.
+EXPORT AOTITorchError aoti_torch_cpu_product(Handle x, Handle weights, Handle scale, Handle bias, int64_t outputs, int64_t stride,
+                                             int64_t dilation, int64_t activation, double slope, int32_t residual, int64_t steps, Handle* y) {
+  return *y = product(x, weights, scale, bias, outputs, stride, dilation, activation, slope, residual, steps), 0;
+}
+
+EXPORT AOTITorchError aoti_torch_cpu_attend(Handle query, Handle keys, Handle values, Handle tables, Handle mask, double scale, Handle* y) {
+  return *y = attend(query, keys, values, tables, mask, scale), 0;
+}
+
+EXPORT AOTITorchError aoti_torch_cpu_rotate_and_store(Handle x, Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle* y) {
+  return *y = rotate_and_store(x, cos, sin, keys, values, slots), 0;
+}
+
+using RunPackage = int32_t (*)(void*, Handle*, size_t, Handle*, size_t, void*, void*);
+
+// The step's result, or null. A package frees the handles that it is given, so the bound ones are made anew.
+EXPORT Handle shiftvoice_run(RunPackage run, void* package, const Handle* bound, const Handle* fresh, size_t bound_count,
+                             size_t fresh_count, size_t output_count) {
+  std::vector<Handle> inputs(bound_count), outputs(output_count);
+  for (size_t i = 0; i < bound_count; i++) aoti_torch_new_tensor_handle(bound[i], &inputs[i]);
+  inputs.insert(inputs.end(), fresh, fresh + fresh_count);
+  if (run(package, inputs.data(), inputs.size(), outputs.data(), output_count, nullptr, nullptr)) return nullptr;
+  for (size_t i = 0; i + 1 < output_count; i++) aoti_torch_delete_tensor_object(outputs[i]);
+  return outputs.back();
+}
+
+EXPORT void shiftvoice_set_threads(int threads) { Pool::shared().resize(threads); }
+EXPORT int shiftvoice_panel_width() { return PANEL; }
+EXPORT int shiftvoice_multiplies_pairs() { return MULTIPLIES_PAIRS; }
+EXPORT double shiftvoice_winograd_root(int index) { return index < PAIRS ? ROOTS[index] : 0; }
+
+EXPORT int shiftvoice_register() {
+  TorchLibraryHandle library;
+  return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||
+         aoti_torch_library_impl(library, "product", boxed<product>) || aoti_torch_library_impl(library, "branches", boxed<branches>) ||
+         aoti_torch_library_impl(library, "attend", boxed<attend>) ||
+         aoti_torch_library_impl(library, "rotate_and_store", boxed<rotate_and_store>);
 }

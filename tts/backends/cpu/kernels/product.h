@@ -19,11 +19,14 @@ constexpr int64_t BLOCK_ROWS = 144;             // that share one copy of their 
 constexpr int64_t BLOCK_BYTES = LANES << 15;    // which must stay in a core's own cache: larger where vectors are wider
 constexpr int64_t TASKS = 16;                   // for each thread, about
 
+enum Activation { LEAKY_RELU, ELU, GELU };  // as in layers/activations.py
+
 struct Product {
   const float *x, *scale, *bias;
   float* y;
   int64_t sequences, length, channels, outputs, panels, chunks, taps, dilation;
-  float slope;    // of a leaky ReLU on the input; 1 for none
+  Activation activation;  // of the input
+  float slope;    // of the leaky ReLU; 1 for none
   bool residual;  // add the input under the middle tap
   float steps;    // for pairs: the largest rounded input with which no sum can overflow
 
@@ -124,22 +127,27 @@ void multiply_tile(const Product& p, const Weight* weights, const Tile& tile, co
   multiply<Weight, ROWS, 1>(p, weights, tile, pass);
 }
 
-// LANES inputs from `channel` on, after the leaky ReLU, with zeros past the row's end.
-INLINE Floats read_input(const float* row, int64_t channel, int64_t channels, float slope) {
+// LANES inputs from `channel` on, with zeros past the row's end.
+INLINE Floats read_input(const float* row, int64_t channel, int64_t channels) {
+  if (channel + LANES <= channels) return load(row + channel);
   Floats value{};
-  if (channel + LANES <= channels)
-    value = load(row + channel);
-  else
-    for (int lane = 0; lane < channels - channel; lane++) value[lane] = row[channel + lane];
-  return larger(value, value * slope);
+  for (int lane = 0; lane < channels - channel; lane++) value[lane] = row[channel + lane];
+  return value;
+}
+
+INLINE Floats activated(Floats x, const Product& p) {
+  if (p.activation == LEAKY_RELU) return larger(x, x * p.slope);
+  if (p.activation == ELU) return x > 0 ? x : exp_of_negative(x > 0 ? Floats{} : x) - 1.f;
+  const Floats z = x * (1.5957691216f + 0.0713548163f * x * x), e = exp_of_negative(z > 0 ? -z : z);  // x * sigmoid(z)
+  return (z > 0 ? x : x * e) / (1.f + e);
 }
 
 // Copies input rows as [chunk][row][CHUNK], so that a tile reads them at fixed offsets.
 inline void copy_rows(const Product p, int64_t first, int64_t rows, int64_t stride, float* copy) {
   for (int64_t row = 0; row < rows; row++)
-    for (uint64_t channel = 0; channel < p.chunks * CHUNK; channel += LANES)
-      store(copy + channel / CHUNK * stride + row * CHUNK + channel % CHUNK,
-            read_input(p.x + (first + row) * p.channels, channel, p.channels, p.slope));
+    for (int64_t channel = 0; channel < p.chunks * CHUNK; channel += LANES)
+      store(copy + uint64_t(channel) / CHUNK * stride + row * CHUNK + uint64_t(channel) % CHUNK,
+            activated(read_input(p.x + (first + row) * p.channels, channel, p.channels), p));
 }
 
 // The same in 16 bits. Rows that one sum spans share a scale: a linear layer's each have their own.
@@ -149,17 +157,18 @@ inline void round_rows(const Product p, int64_t first, int64_t rows, int64_t str
   for (int64_t row = 0; row < rows;) {
     const bool alone = p.taps == 1 && p.sequences == 1;
     const int64_t end = alone ? row + 1 : std::min(rows, row + p.length - (first + row) % p.length);
-    Floats peaks = Floats{} + 1e-20f;
-    for (int64_t at = 0, count = (end - row) * p.channels; at < count; at += LANES) {
-      const Floats value = read_input(x + row * p.channels, at, count, p.slope);
+    const int64_t count = (end - row) * p.channels;
+    Floats peaks = Floats{} + 1e-20f, *values = scratch<1>(count / LANES + 1);
+    for (int64_t at = 0; at < count; at += LANES) {
+      const Floats value = values[at / LANES] = activated(read_input(x + row * p.channels, at, count), p);
       peaks = larger(peaks, larger(value, -value));
     }
     const float scale = largest(peaks) / p.steps, inverse = 1 / scale;
-    for (; row < end; row++) {
+    for (const float* from = (float*)values; row < end; row++, from += p.channels) {
       row_scales[row] = scale;
       for (uint64_t channel = 0; channel < p.chunks * LINE; channel += LANES)
         store_rounded((int16_t*)(copy + channel / LINE * stride + row * CHUNK) + channel % LINE,
-                      read_input(x + row * p.channels, channel, p.channels, p.slope) * inverse);
+                      read_input(from, channel, p.channels) * inverse);
     }
   }
 }

@@ -1,13 +1,108 @@
-// Shares out work between torch's threads.
+// Shares out work between the caller and a pool of helpers.
+//
+// There is no barrier. The caller can do every task itself, and waits only for a task that a helper has begun.
+// A helper that finds itself sharing its core stands aside for a while.
 #pragma once
 
-#include <ATen/Parallel.h>
+#include <time.h>
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
 #include <vector>
 
-inline int64_t thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
+class Pool {
+ public:
+  static Pool& shared() {
+    static Pool* pool = new Pool;  // never destroyed: its helpers last as long as the process
+    return *pool;
+  }
+
+  int64_t threads() const { return wanted; }
+
+  void resize(int64_t threads) {
+    std::lock_guard lock(mutex);
+    for (wanted = threads; started < threads; started++) std::thread(&Pool::help, this, started).detach();
+  }
+
+  // Calls `work(0)`, and `work(number)` on each helper that comes in time.
+  template <class Work>
+  void run(const Work& work) {
+    if (taken.exchange(true)) return work(0);  // by another model's engine
+    call = [](const void* work, int64_t number) { (*(const Work*)work)(number); }, argument = &work;
+    gate += ROUND + OPEN;
+    if (sleepers) mutex.lock(), mutex.unlock(), alarm.notify_all();
+    work(0);
+    gate -= OPEN;
+    // A helper that takes this long has lost its core. Leaving ours lets the system move it here.
+    for (const int64_t began = now(); gate % OPEN;) now() - began < 500 ? relax() : rest(20);
+    taken = false;
+  }
+
+ private:
+  static constexpr uint64_t OPEN = 1 << 16, ROUND = OPEN << 1;  // `gate` counts rounds, and below OPEN the helpers inside
+  // Microseconds.
+  static constexpr int64_t SPIN = 1000, WINDOW = 5000, MOST_LOST = 2000, SHORTEST_REST = 1000, LONGEST_REST = 256000;
+
+  static int64_t now(clockid_t clock = CLOCK_MONOTONIC) {
+    timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * int64_t{1000000} + time.tv_nsec / 1000;
+  }
+
+  static void rest(int64_t time) { std::this_thread::sleep_for(std::chrono::microseconds(time)); }
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+  void help(int64_t number) {
+    uint64_t round = 0;
+    int64_t next_rest = SHORTEST_REST, worked = 0, began = now(), used = 0;
+    const auto begin_window = [&] { began = now(), used = now(CLOCK_THREAD_CPUTIME_ID); };
+    const auto invites = [&](uint64_t state) { return state & OPEN && state / ROUND != round && number < wanted; };
+    for (;; relax()) {
+      if (uint64_t state = gate; invites(state) && gate.compare_exchange_weak(state, state + 1)) {
+        call(argument, number);
+        gate--, round = state / ROUND, worked = now();
+      }
+      const int64_t time = now();
+      const bool idle = time - worked > SPIN;
+      if (time - began < WINDOW && !idle) continue;
+      const int64_t lost = time - began - (now(CLOCK_THREAD_CPUTIME_ID) - used);
+      if (lost > MOST_LOST && 4 * lost > time - began) {
+        rest(next_rest), next_rest = std::min(4 * next_rest, LONGEST_REST), worked = now();
+      } else {
+        next_rest = std::max(next_rest * 3 / 4, SHORTEST_REST);
+        if (idle) {
+          std::unique_lock lock(mutex);
+          const uint64_t seen = gate / ROUND;
+          sleepers++, alarm.wait(lock, [&] { return gate / ROUND != seen && number < wanted; }), sleepers--;
+          worked = now();
+        }
+      }
+      begin_window();
+    }
+  }
+
+  alignas(64) std::atomic<uint64_t> gate = 0;
+  void (*call)(const void*, int64_t) = nullptr;
+  const void* argument = nullptr;
+  alignas(64) std::atomic<bool> taken = false;
+  alignas(64) std::atomic<int64_t> wanted = 1, sleepers = 0;
+  int64_t started = 1;
+  std::mutex mutex;
+  std::condition_variable alarm;
+};
+
+inline int64_t thread_count() { return Pool::shared().threads(); }
 
 // Each thread calls its own copy of `work` for a run of tasks, and then helps with the other threads' runs.
 // Equal shares would leave a fast core waiting for one that is slower, or busy with something else.
@@ -20,11 +115,12 @@ void share_out(int64_t tasks, const Work& work) {
   const int64_t threads = std::min(tasks, thread_count());
   std::vector<Run> runs(threads);
   for (int64_t i = 0; i < threads; i++) runs[i].next = i * tasks / threads, runs[i].end = (i + 1) * tasks / threads;
-  at::parallel_for(0, threads, 1, [&](int64_t own, int64_t) {
+  const auto take_part = [&](int64_t own) {
     Work copy = work;
-    for (int64_t i = 0; i < threads; i++) {
+    for (int64_t i = 0; i < threads && own < threads; i++) {
       Run& run = runs[(own + i) % threads];
       for (int64_t task; (task = run.next++) < run.end;) copy(task);
     }
-  });
+  };
+  threads > 1 ? Pool::shared().run(take_part) : take_part(0);
 }

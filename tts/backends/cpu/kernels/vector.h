@@ -34,8 +34,9 @@ INLINE Vector load(const void* from) {
 
 INLINE void store(float* to, Floats value) { std::memcpy(to, &value, sizeof value); }
 
-// Working memory of the calling thread, valid until its next call.
-inline Floats* scratch(size_t vectors) {
+// Working memory of the calling thread, valid until its next call for the same one.
+template <int WHICH = 0>
+Floats* scratch(size_t vectors) {
   thread_local std::vector<Floats> buffer;
   if (buffer.size() < vectors) buffer.resize(vectors);
   return buffer.data();
@@ -69,6 +70,11 @@ INLINE float sum_of_lanes(Floats value) {
 
 // Whole-number arithmetic keeps two 16-bit values in a lane, and so multiplies twice as many at once.
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
+#if defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__))
+constexpr bool MULTIPLIES_PAIRS = true;
+#else
+constexpr bool MULTIPLIES_PAIRS = false;  // the portable code below is right, but slower than floats
+#endif
 
 INLINE Ints widen_pairs(const int8_t* from) {
 #if defined(__AVX512BW__)

@@ -141,3 +141,30 @@ struct WinogradConv {
     }
   }
 };
+
+// Of a stage, whose convolutions come in pairs: a branch's inner one, then its outer one.
+inline int64_t reach_of(const std::vector<WinogradConv>& convs) {
+  int64_t reach = 0;
+  for (size_t i = 0; i < convs.size(); i += 2) reach = std::max(reach, convs[i].reach() + convs[i + 1].reach());
+  return reach;
+}
+
+// Each thread takes a stretch of time through every layer, so that it stays in that core's cache.
+inline void sum_branches(const std::vector<WinogradConv>& convs, const float* x, float* y, int64_t length, int64_t made, bool last) {
+  constexpr int64_t STRETCH = 48 << 10;  // values
+  const int64_t channels = convs[0].channels, reach = reach_of(convs), threads = thread_count();
+  const int64_t parts = std::min(length, (length * channels / (STRETCH * threads) + 1) * threads);
+  share_out(parts, [&](int64_t part) {
+    float* between = (float*)scratch<1>((length / parts + 1 + reach) * channels / LANES);
+    const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
+    for (size_t i = 0; i < convs.size(); i += 2) {
+      const int64_t inner = convs[i].reach(), outer = convs[i + 1].reach(), kept = rows + outer;
+      convs[i].run(x + (start + (reach - inner - outer) / 2) * channels, kept, between, false);
+      const int64_t before = std::clamp<int64_t>(outer / 2 - made - start, 0, kept);
+      const int64_t after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, kept) : 0;
+      std::fill_n(between, before * channels, 0.f);
+      std::fill_n(between + (kept - after) * channels, after * channels, 0.f);
+      convs[i + 1].run(between, rows, y + start * channels, i > 0);
+    }
+  });
+}

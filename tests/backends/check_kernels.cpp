@@ -1,0 +1,141 @@
+// Each kernel against plain loops, with no torch, so that it can run under an emulator.
+
+#include <cmath>
+#include <cstdio>
+#include <random>
+
+#include "attention.h"
+#include "winograd.h"
+
+using Values = std::vector<float>;
+
+std::mt19937 generator(0);
+bool all_right = true;
+
+Values random_values(size_t count) {
+  Values values(count);
+  for (float& value : values) value = std::normal_distribution<float>()(generator);
+  return values;
+}
+
+void compare(const char* name, const Values& got, const Values& expected, float tolerance) {
+  double error = 0, size = 0;
+  for (size_t i = 0; i < expected.size(); i++) error += std::pow(got[i] - expected[i], 2), size += std::pow(expected[i], 2);
+  const bool right = std::sqrt(error / size) < tolerance;
+  std::printf("%s: %s\n", name, right ? "right" : "WRONG");
+  all_right &= right;
+}
+
+double activate(double x, Activation activation) {
+  if (activation == GELU) return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+  return x > 0 ? x : activation == ELU ? std::expm1(x) : 0.1 * x;
+}
+
+// weights: [out][tap][in], with as many outputs as inputs. The input is added back, as in a residual layer.
+Values convolve(const Values& x, const Values& weights, const Values& bias, int taps, int dilation, Activation activation) {
+  const int channels = bias.size(), reach = (taps - 1) * dilation, rows = x.size() / channels - reach;
+  Values y;
+  for (int row = 0; row < rows; row++)
+    for (int out = 0; out < channels; out++) {
+      double sum = bias[out] + x[(row + reach / 2) * channels + out];
+      for (int tap = 0; tap < taps; tap++)
+        for (int in = 0; in < channels; in++)
+          sum += weights[(out * taps + tap) * channels + in] * activate(x[(row + tap * dilation) * channels + in], activation);
+      y.push_back(sum);
+    }
+  return y;
+}
+
+template <class Value, int GROUP>  // GROUP is 2 for pairs
+void check_product(const char* name) {
+  constexpr int CHANNELS = 41, TAPS = 3, DILATION = 2, LINE = GROUP * CHUNK;
+  constexpr int PANELS = (CHANNELS + PANEL - 1) / PANEL, CHUNKS = (CHANNELS + LINE - 1) / LINE;
+  constexpr bool HALVES = std::is_same_v<Value, uint16_t>;
+  Values weights = random_values(CHANNELS * TAPS * CHANNELS), bias = random_values(CHANNELS);
+  std::vector<Value> packed(PANELS * CHUNKS * TAPS * LINE * PANEL);
+  for (int out = 0, at = 0; out < CHANNELS; out++)
+    for (int tap = 0; tap < TAPS; tap++)
+      for (int in = 0; in < CHANNELS; in++, at++) {
+        const float whole = std::round(20 * weights[at]);
+        const int lane = HALVES ? out % LANES * 2 + out % PANEL / LANES : out % PANEL;
+        const int line = ((out / PANEL * CHUNKS + in / LINE) * TAPS + tap) * CHUNK + in % LINE / GROUP;
+        packed[(line * PANEL + lane) * GROUP + in % GROUP] = HALVES ? Value(load<uint32_t>(&whole) >> 16) : Value(whole);
+        weights[at] = whole / 64;
+      }
+  Values scale(PANELS * PANEL, 1.f / 64), padded = bias;
+  padded.resize(PANELS * PANEL);
+  for (const auto& [rows, activation] : {std::pair{1, LEAKY_RELU}, {2, LEAKY_RELU}, {5, ELU}, {61, GELU}}) {
+    const Values x = random_values((rows + 4) * CHANNELS);
+    Values y(rows * CHANNELS);
+    multiply_all({x.data(), scale.data(), padded.data(), y.data(), 1, rows + 4, CHANNELS, CHANNELS, PANELS, CHUNKS, TAPS, DILATION, activation, 0.1f, true, 32000},
+                 (const std::conditional_t<GROUP == 2, Pair<Value>, Value>*)packed.data());
+    compare(name, y, convolve(x, weights, bias, TAPS, DILATION, activation), GROUP == 2 ? 1e-3 : 1e-5);
+  }
+}
+
+void check_attention(int queries, int depth) {
+  constexpr int HEADS = 4, SHARED = 2, PAGE = 5, BLOCKS = 3, COLUMNS = PAGE * BLOCKS;
+  const int64_t tables[BLOCKS] = {2, 0, 1};
+  const Values query = random_values(queries * HEADS * depth), keys = random_values(COLUMNS * SHARED * depth), values = random_values(keys.size());
+  Values mask(queries * COLUMNS), got(query.size()), expected(query.size());
+  for (size_t i = 0; i < mask.size(); i++) mask[i] = i % 4 == 1 ? -3e38f : 0;
+  for (int at = 0; at < queries * HEADS; at++) {
+    double total = 0;
+    for (int column = 0; column < COLUMNS; column++) {
+      const int from = ((tables[column / PAGE] * SHARED + at % HEADS / 2) * PAGE + column % PAGE) * depth;
+      double score = mask[at / HEADS * COLUMNS + column];
+      for (int d = 0; d < depth; d++) score += 0.1 * query[at * depth + d] * keys[from + d];
+      for (int d = 0; d < depth; d++) expected[at * depth + d] += std::exp(score) * values[from + d];
+      total += std::exp(score);
+    }
+    for (int d = 0; d < depth; d++) expected[at * depth + d] /= total;
+  }
+  attend_all({query.data(), keys.data(), values.data(), mask.data(), tables, got.data(), 1, queries, HEADS, SHARED, depth, PAGE, BLOCKS, 0.1f});
+  compare("attention", got, expected, 1e-5);
+}
+
+void check_rotation() {
+  constexpr int DEPTH = 20, HALF = DEPTH / 2;
+  const Values x = random_values(3 * DEPTH), cos = random_values(HALF), sin = random_values(HALF);
+  Values got(3 * DEPTH), expected = x;
+  for (int at : {0, DEPTH})
+    for (int d = 0; d < HALF; d++) {
+      expected[at + d] = x[at + d] * cos[d] - x[at + HALF + d] * sin[d];
+      expected[at + HALF + d] = x[at + HALF + d] * cos[d] + x[at + d] * sin[d];
+    }
+  const int64_t slot = 0;
+  store_rotated(x.data(), cos.data(), sin.data(), &slot, 1, {&got[DEPTH], &got[2 * DEPTH], 1, 1, 1, DEPTH}, got.data());
+  compare("rotation", got, expected, 1e-6);
+}
+
+void check_winograd(int taps) {
+  constexpr int CHANNELS = 32, ROWS = 90, DILATION = 2;
+  const Values weights = random_values(CHANNELS * taps * CHANNELS), bias = random_values(CHANNELS);
+  std::vector<double> points{0};
+  for (double root : ROOTS) points.insert(points.end(), {root, -root});
+  Values packed(POINTS * CHANNELS * CHANNELS);
+  for (int point = 0; point < POINTS; point++)
+    for (int out = 0; out < CHANNELS; out++)
+      for (int in = 0; in < CHANNELS; in++) {
+        const auto weight = [&](int tap) { return weights[(out * taps + tap) * CHANNELS + in]; };
+        double value = point == POINTS - 1 ? weight(taps - 1) : 0;
+        for (int tap = 0; tap < taps && point < POINTS - 1; tap++) value += weight(tap) * std::pow(points[point], tap);
+        for (int other = 0; other < POINTS - 1 && point < POINTS - 1; other++) value /= other == point ? 1 : points[point] - points[other];
+        packed[((point * CHANNELS / PANEL + out / PANEL) * CHANNELS + in) * PANEL + out % PANEL] = value;
+      }
+  const std::vector convs(2, WinogradConv{packed.data(), bias.data(), CHANNELS, taps, DILATION, 0.1f});
+  const Values x = random_values((ROWS + reach_of(convs)) * CHANNELS);
+  Values y(ROWS * CHANNELS);
+  sum_branches(convs, x.data(), y.data(), ROWS, 100, false);
+  compare("Winograd", y, convolve(convolve(x, weights, bias, taps, DILATION, LEAKY_RELU), weights, bias, taps, DILATION, LEAKY_RELU), 1e-5);
+}
+
+int main() {
+  Pool::shared().resize(3);
+  check_product<float, 1>("float32"), check_product<uint16_t, 1>("bfloat16"), check_product<int8_t, 1>("int8");
+  check_product<int8_t, 2>("int8 pairs"), check_product<int16_t, 2>("int16 pairs");
+  check_attention(1, 20), check_attention(1, 64), check_attention(1, 128), check_attention(16, 64), check_attention(19, 20);
+  check_rotation();
+  for (int taps : {3, 5, 7}) check_winograd(taps);
+  return !all_right;
+}

@@ -1,0 +1,82 @@
+"""The CPU: our kernels on their own threads, and one small package around them."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tts.backends.cpu.attention import InPlaceAttention, attend_in_place
+from tts.backends.cpu.kernels.build import built_library, library_name
+from tts.backends.cpu.kernels.library import c_declarations, load_library, native
+from tts.backends.cpu.package import Package, extract_library
+from tts.backends.cpu.packed import Packed
+from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
+from tts.backends.cpu.winograd import WinogradBranches
+from tts.backends.protocol import StepFunction
+from tts.backends.replacing import copy_sharing_tensors, replace_layers
+from tts.layers.attention import RotaryAttention
+from tts.layers.branches import Branches
+from tts.layers.conv import Conv
+
+
+class CpuBackend:
+    sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
+    packs_as_stored = True
+    package_suffix = ".so"
+    jit_mode: str | None = None
+
+    def __init__(self, fast: bool, folder: Path) -> None:
+        self._fast = self.rounds_to_int8 = fast
+        self._folder, self._free_cores = folder, FreeCores()
+
+    def identity(self, network: nn.Module) -> object:
+        return library_name()
+
+    def plain_layers(self, network: nn.Module) -> nn.Module:
+        return network.float()
+
+    def tuned_layers(self, network: nn.Module) -> nn.Module:
+        load_library(built_library(self._folder))
+        native().shiftvoice_set_threads(usable_cores())
+        tuned = copy_sharing_tensors(network)
+        replace_layers(tuned, (Branches,), WinogradBranches)
+        for part in getattr(tuned, "bulk", ()) if self._fast and native().shiftvoice_multiplies_pairs() else ():
+            replace_layers(part, (nn.Linear, Conv), partial(Packed, whole_numbers=True))
+        replace_layers(tuned, (nn.Linear, Conv), Packed)
+        replace_layers(tuned, (RotaryAttention,), InPlaceAttention)
+        for decoder in getattr(tuned, "cached_decoders", ()):
+            attend_in_place(decoder)
+        for weight in tuned.parameters():  # not the buffers, which hold the packed weights
+            weight.data = weight.data.float()
+        return tuned
+
+    def package_options(self) -> dict[str, Any]:
+        return {
+            "cpp.threads": 1,  # what is left between our kernels is small, and OpenMP would make it wait
+            "cpp.vec_isa_ok": True,  # or a trial is compiled for each instruction set
+            "aot_inductor.custom_ops_to_c_shims": c_declarations() if native() else {},
+        }
+
+    def trim_package(self, archive: Path) -> Path:
+        return extract_library(archive)
+
+    def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
+        if native():
+            return Package(package, tensors)
+        runner = torch._C._aoti.AOTIModelContainerRunnerCpu(str(package), 1)
+        return lambda *inputs: runner.run([*tensors, *inputs])[-1]
+
+    def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
+        return range(1, max(sizes) + 1)
+
+    def for_serving(self, step: StepFunction, idle: Sequence[Tensor]) -> StepFunction:
+        return step
+
+    def share_cores(self, tuned: bool) -> None:
+        use_threads(1 if tuned else self._free_cores.count())
+
+    def rest(self) -> None:
+        use_threads(1)  # or OpenMP's idle threads would slow another model's engine

@@ -1,0 +1,82 @@
+"""Compiles the kernels. It does not import torch, so it can run while torch is still being imported."""
+
+import functools
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from filelock import FileLock
+
+from tts.backends.compiler import BuildError, find_compiler
+from tts.backends.sealed import digest_of, is_whole, seal
+from tts.errors import ShiftvoiceError
+
+SOURCE = Path(__file__).with_name("operators.cpp")
+FLAGS = ("-std=c++20", "-O2", "-ffp-contract=fast", "-pthread")
+
+
+@functools.cache
+def library_name() -> str:
+    """Code is built for the very instructions of this processor, and a disk may move to another."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else [platform.processor()]
+    described = {line for line in lines if line.startswith(("model name", "flags", "Features", "CPU part"))}
+    sources = sorted(file for pattern in ("*.h", "*.cpp", "build.py") for file in SOURCE.parent.glob(pattern))
+    return f"kernels-{digest_of([platform.machine(), platform.libc_ver(), sorted(described or lines)], sources)}.so"
+
+
+def compile_library(out: Path, processor: str = "native") -> None:
+    spec = find_spec("torch")
+    assert spec is not None and spec.origin is not None
+    torch = Path(spec.origin).parent
+    target = [f"-march={processor}", "-mprefer-vector-width=512"]
+    if platform.machine() != "x86_64":  # on Apple's processors, its clang already aims at them
+        target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
+    command = [
+        find_compiler(), SOURCE, "-o", out, *FLAGS, *target, "-pipe", "-shared", "-fPIC", "-fvisibility=hidden",
+        f"-I{torch / 'include'}", f"-L{torch / 'lib'}", "-ltorch_cpu",
+    ]  # fmt: skip
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+
+def built_library(folder: Path) -> Path:
+    """Builds it if it is missing or damaged, or waits for whoever is building it."""
+    library, log = folder / library_name(), folder / "kernels.log"
+    if is_whole(library):
+        return library
+    if sys.platform == "win32":
+        raise BuildError("Our CPU kernels do not build on Windows, so torch's are used. They do under WSL.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "kernels.lock"):
+            if not is_whole(library):
+                _build(library, log)
+    except (OSError, ShiftvoiceError) as error:
+        raise BuildError(f"Speech stays eager: {folder} cannot be written ({error}). Set TTS_CACHE_DIR.") from error
+    return library
+
+
+def start_building(folder: Path) -> None:
+    def build() -> None:
+        with suppress(BuildError):  # whoever asks for the library meets it again, and tells the user
+            built_library(folder)
+
+    threading.Thread(target=build, name="shiftvoice-kernels", daemon=True).start()
+
+
+def _build(library: Path, log: Path) -> None:
+    for abandoned in library.parent.glob("kernels-draft-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="kernels-draft-", dir=library.parent) as scratch:
+        try:
+            compile_library(draft := Path(scratch) / library.name)
+        except subprocess.CalledProcessError as error:
+            log.write_bytes(error.stderr)
+            raise BuildError(f"Our CPU kernels could not be built, so torch's are used. See {log}.") from error
+        seal(draft, library)

@@ -1,0 +1,71 @@
+"""A CPU package is the bare library that AOTInductor made, so loading it unpacks nothing."""
+
+import ctypes
+import struct
+import weakref
+import zipfile
+from collections.abc import Sequence
+from ctypes import byref, c_size_t, c_void_p, py_object
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tts.backends.cpu.kernels.library import native
+
+GNU_STACK, EXECUTABLE = 0x6474E551, 1  # in an ELF file's program headers
+
+_aoti: Any = torch._C._aoti
+# Torch hands tensors to C, and takes them back, in capsules.
+_unwrap = ctypes.PYFUNCTYPE(c_void_p, py_object, c_void_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_wrap = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
+
+
+def extract_library(archive: Path) -> Path:
+    with zipfile.ZipFile(archive) as files:
+        (name,) = (name for name in files.namelist() if name.endswith((".so", ".pyd")))
+        code = bytearray(files.read(name))
+    if code.startswith(b"\x7fELF"):  # it asks for an executable stack that it never uses, which glibc 2.41 refuses
+        start, size, count = struct.unpack_from("<Q14xHH", code, 32)
+        for header in range(start, start + size * count, size):
+            if struct.unpack_from("<I", code, header) == (GNU_STACK,):
+                code[header + 4] &= ~EXECUTABLE
+    library = archive.with_suffix(".so")
+    library.write_bytes(code)
+    return library
+
+
+class Package:
+    """Runs through the package's C interface. Torch's own binding holds the GIL for a whole step, which would stall
+    every reader and the server for that long."""
+
+    def __init__(self, file: Path, tensors: Sequence[Tensor]) -> None:
+        library, self._model, self._outputs = ctypes.CDLL(str(file)), c_void_p(), c_size_t()
+        if library.AOTInductorModelContainerCreateWithDevice(byref(self._model), c_size_t(1), b"cpu", None):
+            raise RuntimeError("the package could not be opened")
+        library.AOTInductorModelContainerGetNumOutputs(self._model, byref(self._outputs))
+        self._run, self._bound = library.AOTInductorModelContainerRunSingleThreaded, _handles(tensors)
+        weakref.finalize(self, _close, library, self._model, self._bound).atexit = False  # a step may be running
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        bound, fresh = self._bound, _handles(inputs)
+        counts = c_size_t(len(bound)), c_size_t(len(fresh)), self._outputs
+        if not (output := native().shiftvoice_run(self._run, self._model, bound, fresh, *counts)):
+            raise RuntimeError("the compiled step failed")
+        return _tensor(output)
+
+
+def _handles(tensors: Sequence[Tensor]) -> "ctypes.Array[c_void_p]":
+    capsules = _aoti.unsafe_alloc_void_ptrs_from_tensors(list(tensors))
+    return (c_void_p * len(capsules))(*(_unwrap(capsule, None) for capsule in capsules))
+
+
+def _tensor(handle: int) -> Tensor:
+    return _aoti.alloc_tensor_by_stealing_from_void_ptr(_wrap(handle, None, None))
+
+
+def _close(library: ctypes.CDLL, model: c_void_p, bound: Sequence[int]) -> None:
+    library.AOTInductorModelContainerDelete(model)
+    for handle in bound:
+        _tensor(handle)  # which frees it

@@ -1,0 +1,47 @@
+"""What the rest of the product asks of a device."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+StepFunction = Callable[..., Tensor]
+
+
+class Backend(Protocol):
+    sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
+    packs_as_stored: bool  # whether `tuned_layers` takes a network as it was stored, and not only a plain one
+    rounds_to_int8: bool  # whether a family may round its backbone as it loads
+    package_suffix: str
+    jit_mode: str | None  # for `torch.compile`
+
+    def identity(self, network: nn.Module) -> object:
+        """Changes with anything about this machine that would make a package of `network` stale."""
+
+    def plain_layers(self, network: nn.Module) -> nn.Module:
+        """`network` itself, on the device and ready to run on torch's own operators."""
+
+    def tuned_layers(self, network: nn.Module) -> nn.Module:
+        """A copy on the fastest layers that the device has. Raises `BuildError` if they cannot be had."""
+
+    def package_options(self) -> dict[str, Any]:
+        """For AOTInductor."""
+
+    def trim_package(self, archive: Path) -> Path:
+        """The file to keep of what AOTInductor made."""
+
+    def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
+        """The compiled step, over the weights and state in `tensors`."""
+
+    def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
+        """The row counts at which to call a package that takes any. Those between are padded."""
+
+    def for_serving(self, step: StepFunction, idle: Sequence[Tensor]) -> StepFunction:
+        """`step` as it is best called again and again, with inputs shaped like `idle`."""
+
+    def share_cores(self, tuned: bool) -> None:
+        """The thread that owns the model calls this before each step."""
+
+    def rest(self) -> None:
+        """And this when it has been idle for a while."""

@@ -1,0 +1,21 @@
+"""What a family may declare about its weights, for the code that tunes them."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+
+class Network(nn.Module):
+    """A plain `nn.Module` will do too: what it does not declare has the value here."""
+
+    architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
+
+    @property
+    def cached_decoders(self) -> Sequence[nn.Module]:
+        """Those of transformers' decoders that run on our cache. Their attention then reads its pages in place."""
+        return ()
+
+    @property
+    def bulk(self) -> Sequence[nn.Module]:
+        """The parts that do most of the arithmetic, and can bear the error that `fast` adds to it."""
+        return ()

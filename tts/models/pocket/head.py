@@ -1,0 +1,58 @@
+"""The head that turns noise into a latent, in one flow step that the backbone's output steers."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tts.layers.activations import Linear
+from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.pocket.config import LATENT_SIZE, Architecture
+
+NAME = "flow_lm.flow_net"
+FREQUENCIES = 128
+EPS = 1e-6
+
+
+class FlowHead(nn.Module):
+    def __init__(self, file: Checkpoint, a: Architecture) -> None:
+        super().__init__()
+        width, blocks = a.head_width, [f"{NAME}.res_blocks.{index}" for index in range(a.head_layers)]
+        self.adds_noise = a.head_type == "lsd"
+        weight, bias = file.weight_and_bias(f"{NAME}.cond_embed", width, a.width)
+        if self.adds_noise:  # the step is always from time 0 to 1, so their embeddings are a constant
+            bias = bias + (_embed_time(file, 0, width) + _embed_time(file, 1, width)) / 2
+        self.condition = Linear(weight, bias)
+        # Each block's shift, scale and gate, then the output's shift and scale, all from one product.
+        parts = [file.weight_and_bias(f"{block}.adaLN_modulation.1", 3 * width, width) for block in blocks]
+        parts.append(file.weight_and_bias(f"{NAME}.final_layer.adaLN_modulation.1", 2 * width, width))
+        self.modulation = Linear(*map(torch.cat, zip(*parts, strict=True)))
+        self.input = Linear(*file.weight_and_bias(f"{NAME}.input_proj", width, LATENT_SIZE))
+        self.norms = nn.ModuleList(file.norm(f"{block}.in_ln", width, EPS) for block in blocks)
+        self.blocks: Any = nn.ModuleList(_mlp(file, f"{block}.mlp", width, width) for block in blocks)
+        self.output = Linear(*file.weight_and_bias(f"{NAME}.final_layer.linear", LATENT_SIZE, width))
+
+    def forward(self, noise: Tensor, hidden: Tensor) -> Tensor:
+        x = self.input(noise)
+        controls = iter(self.modulation(F.silu(self.condition(hidden))).split(x.shape[1], 1))
+
+        def modulate(normed: Tensor) -> Tensor:
+            return torch.addcmul(next(controls), normed, 1 + next(controls))
+
+        for norm, block in zip(self.norms, self.blocks, strict=True):
+            x = torch.addcmul(x, block(modulate(norm(x))), next(controls))
+        latent = self.output(modulate(F.layer_norm(x, x.shape[1:], eps=EPS)))
+        return noise + latent if self.adds_noise else latent
+
+
+def _mlp(file: Checkpoint, name: str, inputs: int, width: int) -> nn.Module:
+    first, second = file.weight_and_bias(f"{name}.0", width, inputs), file.weight_and_bias(f"{name}.2", width, width)
+    return nn.Sequential(Linear(*first), nn.SiLU(), Linear(*second))
+
+
+def _embed_time(file: Checkpoint, time: int, width: int) -> Tensor:
+    name = f"{NAME}.time_embed.{time}"
+    angles = time * file.floats(f"{name}.freqs", FREQUENCIES)
+    x = _mlp(file, f"{name}.mlp", 2 * FREQUENCIES, width).float()(torch.cat([angles.cos(), angles.sin()]))
+    return x * file.floats(f"{name}.mlp.3.alpha", width) * (x.var() + 1e-5).rsqrt()

@@ -1,0 +1,74 @@
+"""What is built, and where it is kept. A file's name changes with anything that would make it stale."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from torch import Tensor, nn
+
+from tts.backends.choice import open_backend
+from tts.backends.protocol import Backend
+from tts.backends.sealed import digest_of
+from tts.models.protocols import Model
+from tts.models.step import Step
+from tts.settings import Settings
+
+PACKAGE = Path(__file__).parent.parent
+STREAMS = 32  # requests that can be speaking at once, unless a step is larger still
+
+
+@dataclass(frozen=True)
+class Target:
+    """Plain values, so that it can be handed to the builder's process."""
+
+    model: str
+    precision: str
+    device: str
+    sizes: tuple[int, ...]
+    folder: str
+
+    @classmethod
+    def of(cls, model: Model, settings: Settings, device: str) -> Self:
+        usual = open_backend(device, settings.precision, settings.cache_dir).sizes
+        sizes = tuple(sorted(set(settings.batch_sizes))) or usual
+        return cls(model.name, settings.precision, device, sizes, str(settings.cache_dir))
+
+    @cached_property
+    def backend(self) -> Backend:
+        return open_backend(self.device, self.precision, Path(self.folder))
+
+    @property
+    def rows(self) -> int:
+        return max(STREAMS, *self.sizes) + max(self.sizes)  # read-ahead may hold up to a step's worth
+
+    def load_network(self, model: Model) -> nn.Module:
+        """For the backend's `plain_layers` or `tuned_layers`, which make it ready to run."""
+        network = model.load_network(int8=self.backend.rounds_to_int8)
+        return network if self.backend.packs_as_stored else self.backend.plain_layers(network)
+
+    def package_sizes(self, step: Step) -> list[int]:
+        """In the order to build them. The smallest serves one listener, and the largest any number."""
+        smallest, *others = sorted(self.sizes)
+        return [max(self.sizes)] if step.any_rows else [smallest, *reversed(others)]
+
+    def package(self, model: Model, step: Step, size: int) -> Path:
+        return self._file(model, step.network, step.tensors(), f"-{size}{self.backend.package_suffix}")
+
+    def passed_check(self, model: Model, tuned: nn.Module) -> Path:
+        """An empty file, there once these tuned layers have agreed with the plain ones."""
+        return self._file(model, tuned, tuned.state_dict(), ".checked")
+
+    def _file(self, model: Model, network: nn.Module, tensors: Mapping[str, Tensor], ending: str) -> Path:
+        facts = [
+            *map(version, ("torch", "transformers")),
+            self.backend.identity(network),
+            getattr(network, "architecture", None),
+            [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()],
+        ]
+        sources = [file for part in ("backends", "cache", "layers") for file in (PACKAGE / part).rglob("*.py")]
+        sources += [PACKAGE / "tuning" / "aot.py", *Path(inspect.getfile(model.load_network)).parent.glob("*.py")]
+        return Path(self.folder) / f"{model.family}-{digest_of(facts, sorted(sources))}{ending}"

@@ -1,6 +1,11 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --constraint constraints.txt
+endif
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
 .PHONY: run test lint bench wer check-pocket train deploy
@@ -34,15 +39,26 @@ train: .venv/.run
 deploy: .venv/.run
 	$(BIN)/shiftvoice deploy $(SPACE) $(if $(HARDWARE),--hardware $(HARDWARE))
 
-$(BIN)/python:
+.venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.run: $(SPECS) | $(BIN)/python
+# PyPI's torch for Linux brings 4.5 GB of CUDA. With no NVIDIA driver, try the CPU build first, unless pip is told where to look.
+ifeq ($(shell uname -s)$(shell command -v nvidia-smi)$(PIP_INDEX_URL)$(PIP_FIND_LINKS),Linux)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+endif
+.venv/.torch: constraints.txt | .venv/pyvenv.cfg
+ifneq ($(TORCH_INDEX),)
+	$(INSTALL) --no-deps --retries 0 --timeout 5 --index-url $(TORCH_INDEX) torch \
+		|| echo "No torch from $(TORCH_INDEX). Taking PyPI's, which is larger."
+endif
+	touch $@
+
+.venv/.run: $(SPECS) | .venv/.torch
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: $(SPECS) | $(BIN)/python
+.venv/.dev: $(SPECS) | .venv/.torch
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.run
 

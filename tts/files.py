@@ -15,6 +15,7 @@ from tts.errors import InputError, ShiftvoiceError
 PATH_PROBLEMS = {
     errno.ENOENT: "its folder does not exist. Create the folder or choose another.",
     errno.ENOTDIR: "part of that path is a file, not a folder. Choose another path.",
+    errno.EEXIST: "a file has that name. Choose another path.",
     errno.EISDIR: "it is a folder. Add a file name.",
     errno.EACCES: "permission was denied. Choose a place that you may write to.",
     errno.EPERM: "permission was denied. Choose a place that you may write to.",
@@ -31,7 +32,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     replaced, so they are written directly and may not be seekable.
     """
     path = Path(path)
-    with _explained(path):
+    with explained(path):
         earlier = _mode_of(path)
     if earlier is not None and not stat.S_ISREG(earlier):
         with _opened(path, "w", path) as file:
@@ -46,10 +47,10 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 with suppress(OSError):  # some file systems have no permissions
                     draft.chmod(stat.S_IMODE(earlier))
             yield file
-            with _explained(path):
+            with explained(path):
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
-        with _explained(path):
+        with explained(path):
             draft.replace(target)
     finally:
         with suppress(OSError):
@@ -74,13 +75,13 @@ class _RawFile(io.FileIO):
     shown: Path
 
     def write(self, data: Any) -> int:
-        with _explained(self.shown):
+        with explained(self.shown):
             return super().write(data)
 
 
 @contextmanager
 def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
-    with _explained(shown):
+    with explained(shown):
         raw = _RawFile(path, mode)
     raw.shown = shown
     with raw:  # closing the raw file first drops the buffer, so a second failure cannot hide the first
@@ -91,7 +92,8 @@ def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turns a failure to write `path` into an error for the user."""
     try:
         yield
     except BrokenPipeError:

@@ -120,3 +120,57 @@ def test_private_clones_are_bounded(start, monkeypatch):
     assert len(hello(synthesizer, last))
     with pytest.raises(tts.InputError, match="Clone the clip again"):
         hello(synthesizer, first)
+
+
+def test_a_name_that_is_not_utf_8_is_listed_spoken_and_quoted_as_text(start, voices, tiny_folder):
+    synthesizer = start()
+    synthesizer.clone(CLIP, "me")
+    (voices / "me.voice").rename(voices / os.fsdecode(b"Zo\xeb.voice"))
+    (voices / os.fsdecode(b"Andr\xe9.wav")).write_bytes(CLIP)
+    (voices / os.fsdecode(b"b\xe4d.wav")).write_text("not audio")
+    shutil.copy(tiny_folder / "embeddings/short.safetensors", voices / os.fsdecode(b"c\xf4t\xe9.safetensors"))
+    assert [voice.name for voice in synthesizer.voices()][2:] == ["André", "Zoë", "bäd", "côté"]
+    assert synthesizer.library.encoded("Zoë") == synthesizer.library.encoded("André")
+    assert synthesizer.library.encoded("côté") == synthesizer.library.encoded("short")
+    with pytest.raises(tts.InputError, match=r"bäd\.wav"):
+        hello(synthesizer, "bäd")
+
+
+def test_what_is_not_a_file_is_left_out_with_one_warning(start, voices, caplog):
+    (voices / "folder.wav").mkdir(parents=True)
+    (voices / "dangling.voice").symlink_to("nowhere")
+    (voices / "short.wav").symlink_to("short.wav")
+    os.mkfifo(voices / "pipe.wav")
+    synthesizer = start()
+    assert [voice.name for voice in synthesizer.voices() if voice.built_in] == ["long", "short"]
+    with pytest.raises(tts.InputError, match=r"Choose one of: long, short\."):
+        hello(synthesizer, "dangling")
+    assert caplog.text.count("'dangling' is left out") == 1
+
+
+def test_a_file_or_a_folder_that_may_not_be_read_is_named(start, voices, monkeypatch, caplog):
+    def denied(*_):
+        raise PermissionError(13, "Permission denied")  # root would read through any mode
+
+    synthesizer = start()
+    synthesizer.clone(CLIP, "me")
+    monkeypatch.setattr(type(voices), "open", denied)
+    with pytest.raises(tts.InputError, match="'me': Permission denied"):
+        synthesizer.library.encoded("me")
+    monkeypatch.setattr(type(voices), "iterdir", denied)
+    assert [voice.name for voice in synthesizer.voices()] == ["long", "short"]
+    assert "Cannot list the voices" in caplog.text
+
+
+def test_a_full_disk_is_named_for_the_folder_and_for_the_file(start, voices, monkeypatch):
+    def disk_full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    synthesizer = start()
+    voices.mkdir()
+    (voices / "me.voice").symlink_to("/dev/full")
+    with pytest.raises(tts.ShiftvoiceError, match=r"me\.voice: the disk is full"):
+        synthesizer.clone(CLIP, "me")
+    monkeypatch.setattr(type(voices), "mkdir", disk_full)
+    with pytest.raises(tts.ShiftvoiceError, match="voices: the disk is full"):
+        synthesizer.clone(CLIP, "me")

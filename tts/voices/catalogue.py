@@ -1,11 +1,17 @@
 """Which voices a model has. This loads no weights."""
 
+import functools
+import logging
+import os
+import re
 from pathlib import Path
 
 from tts.errors import InputError
 from tts.models.protocols import Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
+
+log = logging.getLogger(__name__)
 
 CLIP_SUFFIXES = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".webm")
 EXPORT_SUFFIX = ".safetensors"
@@ -24,10 +30,19 @@ class Catalogue:
 
     def files(self) -> dict[str, Path]:
         """The user's own voices. A name is only ever looked up here, and never made into a path."""
-        if not self.folder.is_dir():
+        try:
+            found = [file for file in self.folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                _warn_once(f"Cannot list the voices in {self.folder}: {error.strerror}. Check TTS_VOICES_DIR.")
             return {}
-        files = [file for file in self.folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
-        return {file.stem: file for file in sorted(files, key=lambda f: (f.stem, SUFFIXES.index(f.suffix.lower())))}
+        files = {}
+        for file in sorted(found, key=lambda file: (file.stem, SUFFIXES.index(file.suffix.lower()))):
+            if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a link into a closed folder)
+                files[_name_of(file)] = file
+            else:
+                _warn_once(f"The voice {_name_of(file)!r} is left out: it is a folder, or a link that leads nowhere.")
+        return files
 
     def voices(self) -> list[Voice]:
         """The default first. A user's file takes the place of a preset with its name."""
@@ -44,3 +59,13 @@ class Catalogue:
             cause = f"Unknown voice {shown}."
         names = [voice.name + ("" if voice.commercial else " (non-commercial)") for voice in self.voices()]
         return InputError(f"{cause} Choose one of: {', '.join(names)}.")
+
+
+def _name_of(file: Path) -> str:
+    """A name that is not UTF-8, as an old archive leaves it, could not be sent to a client as it is."""
+    return re.sub(r"[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), file.stem)
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)

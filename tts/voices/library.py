@@ -15,6 +15,7 @@ from cachetools import LRUCache
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
 from tts.errors import InputError
+from tts.files import explained
 from tts.models.protocols import EncodedVoice
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
@@ -49,8 +50,14 @@ class VoiceLibrary:
         if clip is not None:
             return self._cached(name, lambda: self._model.encode_clip(self._network(), clip.samples))
         if self._model.takes_clips and (file := self.catalogue.files().get(name)):
-            stat = file.stat()
-            return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
+            try:
+                with file.open("rb"):  # safetensors would report a file that we may not read as missing
+                    stat = file.stat()
+                return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
+            except OSError as error:
+                raise InputError(f"Cannot read the voice {name!r}: {error.strerror}. Check its file.") from error
+            except InputError as error:
+                raise InputError(str(error).replace(file.stem, name)) from error
         if name in self._model.preset_names():
             return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
         if name.startswith(PRIVATE_PREFIX):
@@ -78,10 +85,8 @@ class VoiceLibrary:
             state = self._model.encode_clip(self._network(), clip.samples).state
         assert state is not None
         folder = self.catalogue.folder
-        try:
+        with explained(folder):
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make {folder}: {error.strerror}. Set TTS_VOICES_DIR to another.") from error
         saved.write_voice(
             folder / (name + saved.SUFFIX), saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder())
         )

@@ -79,10 +79,10 @@ class PocketModel:
         return self._encode_export(network, tensors, name, self._source.vouches_for_presets)
 
     def encode_file(self, network: Any, path: Path) -> EncodedVoice:
-        from safetensors.torch import load_file
+        from safetensors.torch import load  # `load_file` refuses a path that is not UTF-8
 
         try:  # not through the source, which may remove what it cannot read
-            return self._encode_export(network, load_file(path), path.stem, vouched=False)
+            return self._encode_export(network, load(path.read_bytes()), path.stem, vouched=False)
         except SafetensorError as error:
             raise InputError(f"{path.name} is not a voice that pocket-tts exported. Export it again.") from error
 

@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, RevisionNotFoundError
+import huggingface_hub  # its parts load when they are first used, which a model in a folder never does
 
 from tts.errors import DownloadError
 
@@ -25,7 +24,7 @@ class HubFile:
 
 def cached(file: HubFile) -> Path | None:
     for revision in _revisions(file):
-        if isinstance(path := try_to_load_from_cache(file.repo, file.path, revision=revision), str):
+        if isinstance(path := huggingface_hub.try_to_load_from_cache(file.repo, file.path, revision=revision), str):
             return Path(path)
     return None
 
@@ -61,21 +60,24 @@ def _download(file: HubFile) -> Path:
     for revision in _revisions(file):
         try:
             # Ask first: on its own, the download retries an unreachable hub for half a minute.
-            get_hf_file_metadata(hf_hub_url(file.repo, file.path, revision=revision), timeout=PROBE_SECONDS)
-            return Path(hf_hub_download(file.repo, file.path, revision=revision))
+            huggingface_hub.get_hf_file_metadata(
+                huggingface_hub.hf_hub_url(file.repo, file.path, revision=revision), timeout=PROBE_SECONDS
+            )
+            return Path(huggingface_hub.hf_hub_download(file.repo, file.path, revision=revision))
         except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
             failure = error
-            if not isinstance(error, RevisionNotFoundError) and _status(error) != 404:
+            if not isinstance(error, huggingface_hub.errors.RevisionNotFoundError) and _status(error) != 404:
                 break
     raise DownloadError(f"Could not fetch {file}: {_advice(file, failure)}", status=_status(failure)) from failure
 
 
 def _status(error: Exception) -> int | None:
-    return error.response.status_code if isinstance(error, HfHubHTTPError) and error.response is not None else None
+    response = error.response if isinstance(error, huggingface_hub.errors.HfHubHTTPError) else None
+    return None if response is None else response.status_code
 
 
 def _advice(file: HubFile, error: Exception) -> str:
-    if isinstance(error, OfflineModeIsEnabled):
+    if isinstance(error, huggingface_hub.errors.OfflineModeIsEnabled):
         return "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that for one start."
     match _status(error):
         case 401 | 403 as status:
@@ -89,7 +91,7 @@ def _advice(file: HubFile, error: Exception) -> str:
             return f"the hub answered HTTP {status}. Start again in a while."
     return (
         f"the download failed or was cut short ({type(error).__name__}). "
-        f"Check the connection and the free space in {constants.HF_HUB_CACHE}, then start again."
+        f"Check the connection and the free space in {huggingface_hub.constants.HF_HUB_CACHE}, then start again."
     )
 
 

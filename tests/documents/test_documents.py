@@ -114,3 +114,16 @@ def test_bad_files(tmp_path: Path, name: str, data: bytes | None, cause: str) ->
         (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=cause):
         read_document(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<p>x<y and z</p><p>Next", "x\\<y and z\n\nNext"),
+        ('<p title="a<b">Kept &amp', "Kept &"),
+        ("<p>One <!-- two <b", "One \\<!-- two \\<b"),
+    ],
+)
+def test_unfinished_markup_hides_nothing(tmp_path: Path, page: str, text: str) -> None:
+    (tmp_path / "page.html").write_text(page)
+    assert read_document(tmp_path / "page.html") == text

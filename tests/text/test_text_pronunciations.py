@@ -35,9 +35,10 @@ def test_formats_and_encodings(tmp_path: Path, text: str, encoding: str) -> None
         ('{"a": "b",\n oops}', "Line 2.*JSON"),
         ('{"a": 1}', "Entry 1"),
         ("".join(f"w{number} = x\n" for number in range(5001)), "5000 entries"),
+        ("a = b\n" * 5001 + "never reached", "5000 entries"),
         ("#" * 2_000_000, "1 MB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_lists(text: str, cause: str) -> None:
     with pytest.raises(InputError, match=cause):

@@ -8,6 +8,7 @@ from tts.text.scan import elements
 
 _VOID = frozenset({"br", "hr", "img", "input", "link", "meta", "source", "wbr", "col", "area", "base", "embed"})
 _UNSPOKEN_ROLES = frozenset({"navigation", "doc-toc", "toc", "doc-pagebreak", "pagebreak", "doc-noteref", "noteref"})
+_MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # a quoted value may hold a `<`
 _INLINE_SYNTAX = r"[\\`*\[|]|~~|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s\d])|&(?=#?\w+;)"
 _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
 
@@ -15,16 +16,17 @@ _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
 def html_text(page: str) -> str:
     parser = _Page()
     try:
-        parser.feed(_without_unfinished_markup(page))
-        parser.close()
+        # Not `close`, which searches to the end again from every opener that is left. The last tag flushes the text.
+        parser.feed(_without_unfinished_markup(page) + "<br>")
     except AssertionError as error:  # the parser's way of refusing a malformed declaration
         raise InputError("The HTML is damaged. Open it in a browser and save it again.") from error
     return parser.text()
 
 
 def _without_unfinished_markup(page: str) -> str:
-    """The parser would search to the end from every opener that is never closed, which takes quadratic time."""
-    page = re.sub(r"<(?![^<>]{0,200}=\s*[\"'][^>]{0,2000}>)(?![^<>]*>)(?!!--)", "&lt;", page)
+    """A `<` that opens nothing is text, where the parser would let it hide what follows."""
+    end = page.rfind(">") + 1
+    page = re.sub(_MARKUP, lambda found: found[1] or "&lt;", page[:end]) + page[end:].replace("<", "&lt;")
     closed = page.rfind("-->") + 1
     return page[:closed] + page[closed:].replace("<!--", "&lt;!--")
 

@@ -12,8 +12,8 @@ CLOSERS = "\"')]}»›”’"
 
 _UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
 _EMOJI_RUN = r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
-_EMOTICON = r"[:;]-?[()DPp]+|<3+|\^_*\^"
-_PLAIN = {
+_EMOTICON = r"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])"
+_PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′´ʼ‹›", "'"),
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒−", "-"),
@@ -21,6 +21,7 @@ _PLAIN = {
     **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
+_PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
 def safe(word: str) -> str:
@@ -29,20 +30,17 @@ def safe(word: str) -> str:
 
 
 def clean(word: str) -> str:
-    """A safe word with plain quotes, letters and digits in place of their decorated forms."""
-    if re.fullmatch(_EMOTICON, word):
-        return EMOJI
+    """A safe word or phrase with plain quotes, letters and digits in place of their decorated forms."""
+    word = re.sub(_EMOTICON, EMOJI, word)
     if word.isascii():
         return word
-    word = "".join(_PLAIN.get(character, character) for character in word)
-    word = compiled(_EMOJI_RUN).sub(EMOJI, word).replace("\ufe0f", "")
+    word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
     word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
     word = re.sub(r"(?<=\d)[º˚](?=[CF]\b)", "°", word)
     word = re.sub(r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))[⁰¹²³⁴-⁹]+", "", word)  # a footnote mark
     word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹])(?=[⁻⁰¹²³⁴-⁹])", "^", word)
     word = "".join(part if part in "ºª" else unicodedata.normalize("NFKC", part) for part in re.split("([ºª])", word))
-    word = re.sub(r"\d", lambda digit: str(int(digit[0])), word)
-    return "".join(_PLAIN.get(character, character) for character in word)
+    return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 
 
 def speakable(text: str, keep_symbols: bool) -> str:

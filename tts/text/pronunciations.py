@@ -15,6 +15,7 @@ LONGEST_SPOKEN = 200
 LARGEST_LIST = 1024 * 1024
 
 _TOO_LARGE = "The pronunciation list is over the limit of 1 MB. Shorten it."
+_TOO_MANY = f"The pronunciation list is over the limit of {MOST_ENTRIES} entries. Shorten it."
 
 
 def load_pronunciations(path: Path) -> dict[str, str]:
@@ -33,7 +34,7 @@ def parse_pronunciations(text: str) -> dict[str, str]:
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:
     if len(entries) > MOST_ENTRIES:
-        raise InputError(f"The pronunciation list is over the limit of {MOST_ENTRIES} entries. Shorten it.")
+        raise InputError(_TOO_MANY)
     for number, (written, spoken) in enumerate(entries.items(), 1):
         _check_entry(written, spoken, f"Entry {number}")
 
@@ -59,7 +60,7 @@ def _parse_json(text: str) -> dict[str, str]:
 
 
 def _parse_lines(text: str) -> dict[str, str]:
-    entries: dict[str, str] = {}
+    entries: list[tuple[str, str]] = []
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip(" \t\xa0,;") or re.match(r"\s*#(?!\w[^\s=]*\s*=)", line):  # "#tag = ..." is an entry
             continue
@@ -69,8 +70,10 @@ def _parse_lines(text: str) -> dict[str, str]:
         written, spoken = (" ".join(field.split()) for field in fields)
         _check_entry(written, spoken, f"Line {number}")
         if (written.lower(), spoken.lower()) != ("written", "spoken"):  # a spreadsheet's header
-            entries[written] = spoken
-    return entries
+            entries.append((written, spoken))
+        if len(entries) > MOST_ENTRIES:
+            raise InputError(_TOO_MANY)
+    return dict(entries)
 
 
 def _fields(line: str) -> list[str]:

@@ -1,16 +1,17 @@
 """The entry points. Both run one lazy pipeline: scan, respell, cut into clauses, word, gather."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
-from tts.errors import InputError
+from tts.errors import InputError, SynthesisError
 from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
 from tts.text.scan.scanner import Scanner
-from tts.text.scan.source import Source
+from tts.text.scan.source import Source, slices
 from tts.text.scan.tags import TagChecker, tags_in
 from tts.text.scan.tokens import Break, Event, Token
 from tts.text.script import Pause, Sentence
@@ -22,21 +23,29 @@ FOREIGN_LEAD = 8  # words by which a stream may run ahead in another script befo
 _VISIBLE = r"[^\s\ufeff\u200b]"
 _BLANK = "The text is blank. Give some words to speak."
 
+Item = TypeVar("Item")
+Stopped = Callable[[], bool] | None
 
-def read(text: str, options: TextOptions = DEFAULTS) -> Iterator[Sentence | Pause]:
-    """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call."""
+
+def read(text: str, options: TextOptions = DEFAULTS, stopped: Stopped = None) -> Iterator[Sentence | Pause]:
+    """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call.
+
+    Once `stopped()` is true, the work ends with an error, even within a long stretch that has nothing to say.
+    """
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
     tally_alphabet(text).check()
     checker = TagChecker(options.voices)
     for tag in tags_in(text):
         checker.check(tag)
-    return sentences(_events([text], options), options, eager=False)
+    return sentences(_events([text], options, stopped), options, eager=False)
 
 
-def read_stream(pieces: Iterable[str], options: TextOptions = DEFAULTS) -> Iterator[Sentence | Pause]:
+def read_stream(
+    pieces: Iterable[str], options: TextOptions = DEFAULTS, stopped: Stopped = None
+) -> Iterator[Sentence | Pause]:
     """`read` for text that is still being written. Bad text is refused when it is met."""
-    return sentences(_checked(_events(_not_blank(pieces), options), options), options, eager=True)
+    return sentences(_checked(_events(_not_blank(pieces), options, stopped), options), options, eager=True)
 
 
 def warm_up() -> None:
@@ -50,12 +59,19 @@ def warm_up() -> None:
     list(read_stream([sample], TextOptions(normalize=False, pronunciations={"a": "b"})))
 
 
-def _events(pieces: Iterable[str], options: TextOptions) -> Iterator[Event]:
-    source = Source(pieces)
-    events = iter(MarkupScanner(source) if options.normalize else Scanner(source))
+def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped) -> Iterator[Event]:
+    source = Source(_until(stopped, slices(pieces)))
+    events = _until(stopped, MarkupScanner(source) if options.normalize else Scanner(source))
     if options.pronunciations:
-        return respell(events, options.pronunciations, clean if options.normalize else str)
+        return respell(events, _until(stopped, options.pronunciations.items()), clean if options.normalize else str)
     return events
+
+
+def _until(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if stopped and stopped():
+            raise SynthesisError("The speech was stopped before it was complete.")
+        yield item
 
 
 def _not_blank(pieces: Iterable[str]) -> Iterator[str]:

@@ -1,58 +1,76 @@
 """Applies a pronunciation list to tokens."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
+from tts.errors import InputError
 from tts.text.characters import safe
 from tts.text.scan.tokens import Event, Lookahead, Token
 
+# In characters. Without these, a small request could stand for hundreds of times its own size.
+LONGEST_RESPELLED = 2000
+FREE_GROWTH = 20_000
+MOST_GROWTH = 5  # times the text read so far, on top of the free part
+
 _ATOM = r"[^\W_]+|."  # entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue"
+_TOO_MUCH = (
+    f"The pronunciations make the text over {MOST_GROWTH} times as long, or one word over {LONGEST_RESPELLED:,} "
+    "characters. Shorten their spoken sides, or write those in the text."
+)
 
 
-@dataclass
-class _Node:
-    """A tree of the entries' lower-cased atoms: the cost of a match does not grow with the list."""
+class _Entries:
+    """Sorted by their lower-cased written side, so the cost of a match hardly grows with the list."""
 
-    children: dict[str, "_Node"] = field(default_factory=dict)
-    entries: dict[str, str] = field(default_factory=dict)
+    def __init__(self, entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> None:
+        self._tidy = tidy
+        self._exact = {self._tidied(written): spoken for written, spoken in entries}
+        # An entry in capitals matches only capitals, or "US" would catch "us". Of the others, the first counts.
+        self._loose = {each.lower(): spoken for each, spoken in reversed(self._exact.items()) if not each.isupper()}
+        self._sorted = sorted(map(str.lower, self._exact))
+
+    def any_starts_with(self, text: str) -> bool:
+        at = bisect_left(self._sorted, lower := text.lower())
+        return at < len(self._sorted) and self._sorted[at].startswith(lower)
 
     def spoken(self, text: str) -> str | None:
-        """An entry in capitals matches only capitals, or "US" would catch "us"."""
-        loose = (spoken for written, spoken in self.entries.items() if not written.isupper())
-        return self.entries[text] if text in self.entries else next(loose, None)
+        spoken = self._exact.get(text) or self._loose.get(text.lower())
+        return spoken and self._tidied(spoken)
+
+    def _tidied(self, side: str) -> str:
+        return self._tidy(safe(" ".join(side.split())))
 
 
-def respell(events: Iterator[Event], entries: Mapping[str, str], tidy: Callable[[str], str]) -> Iterator[Event]:
+def respell(events: Iterator[Event], entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> Iterator[Event]:
     """`events` with the longest entry at each place applied. `tidy` is what the tokens' text has been through."""
-    root = _tree(entries, tidy)
+    known = _Entries(entries, tidy)
     ahead = Lookahead(events)
+    room = FREE_GROWTH
     for event in ahead:
-        yield _respell_token(event, root, ahead) if isinstance(event, Token) else event
+        if isinstance(event, Token):
+            before = len(event.text) + 1
+            event = _respell_token(event, known, ahead)
+            room += MOST_GROWTH * before - len(event.text) - 1
+            if room < 0:
+                raise InputError(_TOO_MUCH)
+        yield event
 
 
-def _tree(entries: Mapping[str, str], tidy: Callable[[str], str]) -> _Node:
-    root = _Node()
-    for entry in entries.items():
-        written, spoken = (" ".join(tidy(safe(word)) for word in side.split()) for side in entry)
-        node = root
-        for atom in re.findall(_ATOM, written):
-            node = node.children.setdefault(atom.lower(), _Node())
-        node.entries[written] = spoken
-    return root
-
-
-def _respell_token(token: Token, root: _Node, ahead: Lookahead) -> Token:
+def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
     """Takes from `ahead` the further tokens that a phrase covers."""
     done = ""
     rest = token.text
     for _ in range(len(rest)):  # bounded, so that overlapping phrases cannot chain into one huge token
         if not rest:
             break
-        if found := _longest_entry(rest, root, ahead):
+        if found := _longest_entry(rest, known, ahead):
             spoken, covered, rest = found
             done += f" {spoken}" if done[-1:].isalnum() else spoken
             done += " " if rest[:1].isalnum() else ""
+            if len(done) > LONGEST_RESPELLED:
+                raise InputError(_TOO_MUCH)
             for last in covered:
                 next(ahead)
                 token = Token(f"{token.written} {last.written}", "", token.start, last.end, last.spaced)
@@ -62,21 +80,19 @@ def _respell_token(token: Token, root: _Node, ahead: Lookahead) -> Token:
     return replace(token, text=done + rest)
 
 
-def _longest_entry(text: str, root: _Node, ahead: Lookahead) -> tuple[str, list[Token], str] | None:
+def _longest_entry(text: str, known: _Entries, ahead: Lookahead) -> tuple[str, list[Token], str] | None:
     """The spoken form, the further tokens that the entry covers, and what is left of the last token."""
     best = None
-    node = root
     covered: list[Token] = []
     matched = ""
     while True:
         for atom in re.finditer(_ATOM, text):
-            if atom[0].lower() not in node.children:
-                return best
-            node = node.children[atom[0].lower()]
             matched += atom[0]
-            if (spoken := node.spoken(matched)) is not None:
+            if not known.any_starts_with(matched):
+                return best
+            if (spoken := known.spoken(matched)) is not None:
                 best = spoken, covered.copy(), text[atom.end() :]
-        if " " not in node.children or (following := ahead.token(len(covered))) is None:
+        if not known.any_starts_with(matched + " ") or (following := ahead.token(len(covered))) is None:
             return best
         covered.append(following)
         text = " " + following.text

@@ -5,7 +5,7 @@ from typing import Any
 
 from tts.text.patterns import compiled
 
-SLICE = 4096
+SLICE = 1024
 
 
 class Source:
@@ -17,7 +17,7 @@ class Source:
 
     def __init__(self, pieces: Iterable[str]) -> None:
         self.position = 0
-        self._slices = _slices(pieces)
+        self._pieces = iter(pieces)
         self._finished = False
         self._window = ""
         self._offset = 0  # of the window in the whole text
@@ -76,7 +76,7 @@ class Source:
     def _pull(self) -> bool:
         if self._finished:
             return False
-        if (piece := next(self._slices, None)) is None:
+        if (piece := next(self._pieces, None)) is None:
             piece, self._finished = "\n", True
         passed = max(0, self.position - 1 - self._offset)
         self._window = self._window[passed:] + piece
@@ -84,7 +84,8 @@ class Source:
         return True
 
 
-def _slices(pieces: Iterable[str]) -> Iterator[str]:
+def slices(pieces: Iterable[str]) -> Iterator[str]:
+    """Pieces that are short enough for a `Source`, which copies its window at each pull."""
     for piece in pieces:
         for start in range(0, len(piece), SLICE):
             yield piece[start : start + SLICE]

@@ -1,5 +1,5 @@
 import threading
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
@@ -172,3 +172,20 @@ def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch)
     with mini.stream(long_text(2000)) as speech:
         next(speech)
     assert len(planned) == 1
+
+
+def test_cancelling_ends_the_work_on_text_that_has_nothing_to_say(mini):
+    pulled, reader = count(), []
+
+    def pieces():
+        reader.append(threading.current_thread())
+        while (number := next(pulled)) < 500:
+            if number == 3:
+                speech.cancel()
+            yield "| " * 50
+
+    speech = mini.stream(pieces())
+    with pytest.raises(tts.SynthesisError, match="stopped"):
+        list(speech)
+    reader[0].join()
+    assert next(pulled) <= 5

@@ -12,6 +12,7 @@ from tts.errors import InputError
 from tts.models.protocols import Model, Prompt
 from tts.text import Pause, Sentence, TextOptions, read, read_stream
 from tts.text.fit import fit
+from tts.text.reader import Stopped
 
 MAX_SEED = 2**64 - 1
 MAX_TEMPERATURE = 2.0
@@ -25,13 +26,15 @@ class Line:
     prompt: Prompt
 
 
-def plan_lines(model: Model, text: str | Iterable[str], options: TextOptions) -> Iterator[Line | Pause]:
+def plan_lines(
+    model: Model, text: str | Iterable[str], options: TextOptions, stopped: Stopped = None
+) -> Iterator[Line | Pause]:
     """Lazy, but a whole text that is bad is refused at the call."""
     if isinstance(text, str):
-        return _lines(model, read(text, options))
+        return _lines(model, read(text, options, stopped))
     if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
         raise InputError(f"The text must be a string, or an iterator of strings, not {type(text).__name__}.")
-    return _lines(model, read_stream(_only_strings(text), options))
+    return _lines(model, read_stream(_only_strings(text), options, stopped))
 
 
 def _only_strings(pieces: Iterable[object]) -> Iterator[str]:

@@ -100,7 +100,7 @@ class Synthesizer:
         chosen_seed, chosen_temperature = choose_seed(seed), choose_temperature(temperature, self.model)
         check_speed(speed)
         options = text_options(self.library.catalogue, normalize, pronunciations)
-        lines = plan_lines(self.model, text, options)
+        lines = plan_lines(self.model, text, options, lambda: job.cancelled)
         own = voice.name if isinstance(voice, Voice) else self.model.default_voice if voice in (None, "") else voice
         voices = {None: self.library.encoded(own)} | {
             name: self.library.encoded(name) for name in (voices_named(text) if isinstance(text, str) else ())

@@ -61,7 +61,7 @@ class Call:
     def __init__(self, service: Service, route: str) -> None:
         self._service, self._route = service, route
         self._began = time.monotonic()
-        self._cancelled = False
+        self.cancelled = False
         self._thread = ThreadPoolExecutor(1, "shiftvoice-call")
         self._context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
         self._work: Future[Any] | None = None
@@ -77,7 +77,7 @@ class Call:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        left = self._cancelled or isinstance(error, ConnectionError | TimeoutError)
+        left = self.cancelled or isinstance(error, ConnectionError | TimeoutError)
         if isinstance(error, Exception) and not left:
             self._service.metrics.errors.labels("input" if isinstance(error, InputError) else "failure").inc()
         self.cancel()
@@ -89,7 +89,7 @@ class Call:
         self._thread.shutdown(wait=False)
 
     def cancel(self) -> None:
-        self._cancelled = True
+        self.cancelled = True
         if hasattr(self, "speech"):
             self.speech.cancel()
 
@@ -116,7 +116,7 @@ class Call:
             speed=1.0 if ask.speed is None else ask.speed, normalize=ask.normalize, pronunciations=listed,
         )  # fmt: skip
         self._generators.append(self.speech)
-        if self._cancelled:
+        if self.cancelled:
             raise SynthesisError("The speech was stopped before it began.")
         return self._service.metrics.watch(self.speech, self._began, live)
 

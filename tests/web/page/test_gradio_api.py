@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import signal
 import time
 import wave
 from pathlib import Path
@@ -15,6 +16,7 @@ from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
+from tts.documents import apart
 from tts.web.page import gradio_link
 
 
@@ -141,3 +143,22 @@ def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
             os.utime(path, (time.time() - age,) * 2)
     gradio_link.sweep_files()
     assert set(tmp_path.iterdir()) == set(folders[:2])
+
+
+def test_a_document_is_parsed_outside_the_server_and_only_while_its_caller_waits(server, client, tmp_path, monkeypatch):
+    children, popen = [], apart.subprocess.Popen
+
+    def frozen(*args, **more):
+        children.append(child := popen(*args, **more))
+        child.send_signal(signal.SIGSTOP)
+        return child
+
+    monkeypatch.setattr(apart.subprocess, "Popen", frozen)
+    monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
+    (page := tmp_path / "page.html").write_text(("<" + "='" * 100) * 100)
+    job = client.submit(handle_file(page), api_name="/read_document")
+    eventually(lambda: children)
+    assert not is_idle(server.url)
+    job.cancel()
+    eventually(lambda: is_idle(server.url))
+    assert children[0].returncode == -signal.SIGKILL

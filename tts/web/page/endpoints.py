@@ -13,11 +13,11 @@ from tts.audio.captions import Mark, caption_format_of
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import Samples
-from tts.documents import read_document
+from tts.documents.apart import read_apart
 from tts.errors import InputError
 from tts.synthesis.speech import Chunk, save_captions
 from tts.voices.manifests import Voice
-from tts.web.call import Ask, Call, check_length
+from tts.web.call import MAX_CHARACTERS, Ask, Call, check_length
 from tts.web.page.gradio_link import Reader, download_folder, shown_errors, uploaded
 from tts.web.service import Service
 
@@ -37,8 +37,9 @@ async def clone_upload(service: Service, clip: Any, consent: object, model: obje
 
 async def read_upload(service: Service, document: Any) -> str:
     with uploaded(document) as path, Call(service, "document") as call:
-        text = await call.run(read_document, path)
-        check_length(len(text))
+        reading = call.run(read_apart, path, MAX_CHARACTERS, lambda: call.cancelled)
+        text, length = await Reader(service.settings.idle_seconds).while_present(reading)
+        check_length(length)
         return text
 
 

@@ -23,7 +23,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 bench: .venv/.dev
-	cache=$$(mktemp -d) && trap 'rm -r $$cache' EXIT && $(BIN)/python -m benchmarks.speed --cache $$cache
+	$(BIN)/python -m benchmarks.speed
 
 wer: .venv/.dev
 	$(BIN)/python -m benchmarks.wer

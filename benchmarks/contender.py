@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.texts import TWENTY_WORDS
+
 Speak = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
 
 
@@ -18,7 +20,7 @@ class Ours:
     def __init__(self, model: str, precision: str) -> None:
         import tts
 
-        self.synthesizer = tts.load(model, precision, tune=False)
+        self.synthesizer = tts.load(model, precision)
 
     def speak(self, text: str) -> Iterator[float]:
         return (chunk.seconds for chunk in self.synthesizer.stream(text, seed=0) if chunk.span)  # pauses cost nothing
@@ -87,13 +89,18 @@ def main() -> None:
     kind, *arguments = json.loads(sys.argv[1])
     kinds: dict[str, Any] = {"ours": Ours, "pocket-tts": PocketTts, "piper": Piper}
     system = kinds[kind](*arguments)
-    chunks = system.speak("Ready.")
-    next(chunks)
-    print("{}", flush=True)
-    list(chunks)
-    print(json.dumps(system.warm_up() if isinstance(system, Ours) else {}), flush=True)
-    for line in sys.stdin:
-        print(json.dumps(run_trial(system.speak, **json.loads(line))), flush=True)
+    facts = {"first_path": system.synthesizer.path} if isinstance(system, Ours) else {}
+
+    def announcing(text: str) -> Iterator[float]:
+        chunks = system.speak(text)
+        yield next(chunks)
+        print(json.dumps(facts), flush=True)
+        yield from chunks
+
+    print(json.dumps(run_trial(announcing, [TWENTY_WORDS], 0)), flush=True)
+    for order in map(json.loads, sys.stdin):  # a trial, or nothing: warm up
+        result = run_trial(system.speak, **order) if order else system.warm_up() if isinstance(system, Ours) else {}
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

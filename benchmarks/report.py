@@ -11,6 +11,8 @@ from tts.models.pocket.config import FRAME_RATE
 
 EXACT, FAST, PEER, PEER_INT8 = "Pocket exact", "Pocket fast", "pocket-tts", "pocket-tts quantized"
 MINI, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
+RELEASE = "the last release"
+TARGET_HEAD = ("Work", "Measure", "Target", "Measured", "Met")
 RANDOM = "Pocket ran on full-size random weights, which cost the same to run as real ones."
 
 
@@ -19,7 +21,8 @@ def write_report(report: dict[str, Any], stem: Path) -> None:
     sections = [
         f"# Speed\n\nWritten by `make bench`; [benchmarks.md](benchmarks.md) has the method.\n\n{report['machine']}. "
         + RANDOM * report["random_weights"],
-        "## Targets\n\n" + _table(("Work", "Measure", "Target", "Measured", "Met"), _targets(report)),
+        "## Targets\n\n" + _table(TARGET_HEAD, _targets(report)),
+        f"## Smoothness\n\nAll with {EXACT}.\n\n" + smoothness_table(report["smoothness"]),
         "## Streams\n\nTimes are the median and the 95th percentile, in ms. Speed is of all listeners together.\n\n"
         + _table(("Work", "System", "First audio", "First 500 ms", "Speed", "Underruns", "Peak MB"), _streams(report)),
         "## Start-up\n\nSeconds from the start of the process to its first audio, and until it is fully tuned.\n\n"
@@ -68,8 +71,35 @@ def _targets(report: dict[str, Any]) -> Iterator[Sequence[object]]:
         ("mini, ten times the text", "time", False, 11, longer[MINI]["seconds"] / long[MINI]["seconds"]),
         ("mini, ten times the text", "peak memory", False, 1.1, longer[MINI]["peak_mb"] / long[MINI]["peak_mb"]),
     ):  # fmt: skip
-        met = value >= bound if at_least else value <= bound
-        yield work, measure, f"{'≥' if at_least else '≤'} {bound}", f"{value:.3g}", "yes" if met else "**no**"
+        yield work, measure, *_verdict(at_least, bound, value)
+
+
+def _verdict(at_least: bool, bound: float, value: float) -> tuple[str, str, str]:
+    met = value >= bound if at_least else value <= bound
+    return f"{'≥' if at_least else '≤'} {bound}", f"{value:.3g}", "yes" if met else "**no**"
+
+
+def smoothness_table(report: dict[str, Any]) -> str:
+    first, idle, crowd, warm = (report[name] for name in ("first start", "idle", "crowd", "warm start"))
+    rows: list[Sequence[object]] = []
+
+    def add(work: str, got: dict[str, Any], other: str, speed: float, bound: float) -> None:
+        rows.append((work, f"stalls in {got['listeners']} sentences", *_verdict(False, 0, got["underruns"])))
+        rows.append(
+            (work, f"{got['speed']:.1f}× over {other} {speed:.1f}×", *_verdict(True, bound, got["speed"] / speed))
+        )
+
+    add("Empty cache folder, the first 30 s", first["early"], "the tuned", first["tuned"]["speed"], 0.6)
+    for place, busy in report["busy"].items():
+        add(f"Beside one busy core, {place}", busy["busy"], "the idle", busy["idle"]["speed"], 0.45)
+    add("Idle", idle[EXACT], f"{RELEASE}'s", idle[RELEASE]["speed"], 0.95)
+    add("60 listeners within 3 s", crowd["crowd"], "the best total", crowd["best"], 0.8)
+    ours, theirs = (f"{each['seconds']:.1f} s ({each['path']})" for each in (warm[EXACT], warm[RELEASE]))
+    ratio = warm[EXACT]["seconds"] / warm[RELEASE]["seconds"]
+    rows.append(
+        ("Process start to first audio, warm", f"{ours} over {RELEASE}'s {theirs}", *_verdict(False, 0.6, ratio))
+    )
+    return _table(TARGET_HEAD, rows)
 
 
 def _streams(report: dict[str, Any]) -> Iterator[Sequence[object]]:

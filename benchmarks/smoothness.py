@@ -1,0 +1,103 @@
+"""What a listener gets on a first start, beside a busy program and in a crowd, with the last release beside it."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.contest import Contender, Result, System, last_release, started, summarize
+from benchmarks.parity import full_size_random
+from benchmarks.report import EXACT, RELEASE, smoothness_table
+from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
+
+FIRST_SECONDS = 30
+CROWD, CROWD_SECONDS = 60, 3
+BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass"
+
+
+def measure(model: str, cache: str, rounds: int = 8) -> Result:
+    """`cache` starts empty, and is left tuned."""
+    ours = System(EXACT, ["ours", model, "exact"], {"TTS_CACHE_DIR": cache})
+    release = replace(ours, name=RELEASE, settings=last_release())
+    with started(release):  # so that its later starts are warm
+        pass
+    report = {"first start": _first_start(ours), "warm start": _warm_starts(ours, release)}
+    with started(ours) as new, started(release) as old:
+        turns = [[_one_sentence(each) for each in (new, old)] for _ in range(2 * rounds)]
+        report["idle"] = {
+            name: summarize(list(results)) for name, *results in zip((EXACT, RELEASE), *turns, strict=True)
+        }
+        report["busy"] = {"own session": _busy(new, rounds, True), "same session": _busy(new, rounds, False)}
+        report["crowd"] = _crowd(new)
+    return report
+
+
+def _one_sentence(contender: Contender) -> Result:
+    time.sleep(0.2)  # the last one's threads spin for a moment
+    return contender.run([TWENTY_WORDS])
+
+
+def _first_start(system: System) -> Result:
+    with started(system, warm_up=False) as contender:
+        results = [contender.first_result]
+        while contender.age < FIRST_SECONDS:
+            results.append(contender.run([TWENTY_WORDS]))
+        contender.warm_up()
+        tuned = summarize([contender.run([TWENTY_WORDS]) for _ in range(8)])
+    return {"facts": contender.facts, "early": summarize(results), "tuned": tuned}
+
+
+def _warm_starts(*systems: System) -> Result:
+    starts: dict[str, list[Result]] = {system.name: [] for system in systems}
+    for system in systems * 3:
+        with started(system, warm_up=False) as contender:
+            starts[system.name].append(contender.facts)
+    return {
+        name: {"seconds": median(facts["first_audio_s"] for facts in runs), "path": runs[-1]["first_path"]}
+        for name, runs in starts.items()
+    }
+
+
+@contextmanager
+def _busy_core(own_session: bool) -> Iterator[None]:
+    """Linux shares the processor between sessions first, so a program in another terminal takes more."""
+    with subprocess.Popen([sys.executable, "-c", BUSY_LOOP], start_new_session=own_session) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def _busy(contender: Contender, rounds: int, own_session: bool) -> Result:
+    idle, busy = [], []
+    for _ in range(rounds):
+        time.sleep(0.3)
+        idle.append(_one_sentence(contender))
+        with _busy_core(own_session):
+            busy.append(_one_sentence(contender))
+    return {"idle": summarize(idle), "busy": summarize(busy)}
+
+
+def _crowd(contender: Contender) -> Result:
+    """The best total speed is of full batches: eight listeners at once, or one long text."""
+    full = [SENTENCES[:8], [long_text(16)]]
+    before = [contender.run(texts) for texts in full]
+    crowd = summarize([contender.run(SENTENCES[:CROWD], CROWD_SECONDS)])
+    best = max(summarize([result, contender.run(texts)])["speed"] for result, texts in zip(before, full, strict=True))
+    return {"crowd": crowd, "best": best}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="by default full-size random Pocket weights")
+    with tempfile.TemporaryDirectory() as cache:
+        print(smoothness_table(measure(parser.parse_args().model or str(full_size_random()), cache)))
+
+
+if __name__ == "__main__":
+    main()

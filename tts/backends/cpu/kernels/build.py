@@ -18,7 +18,7 @@ from tts.backends.sealed import digest_of, is_whole, seal
 from tts.errors import ShiftvoiceError
 
 SOURCE = Path(__file__).with_name("operators.cpp")
-FLAGS = ("-std=c++20", "-O2", "-ffp-contract=fast", "-pthread")
+FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-pthread")
 
 
 @functools.cache

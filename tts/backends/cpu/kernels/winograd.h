@@ -21,7 +21,7 @@ constexpr auto POLYNOMIALS = [] {
     for (int root = 0; root < PAIRS; root++)
       for (int power = PAIRS; power >= 0 && root != without; power--)
         terms[power] = (power ? terms[power - 1] : 0) - terms[power] * ROOTS[root] * ROOTS[root];
-    std::copy_n(terms, PAIRS + 1, table[without].begin());
+    for (int power = 0; power <= PAIRS; power++) table[without][power] = terms[power];
   }
   return table;
 }();

@@ -35,6 +35,10 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)
     host: str = "127.0.0.1"
     port: int | None = None  # None: the first free one from 7860
+    allowed_origins: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()  # that visitors may load beside the default; empty: all that are offered
+    unload_seconds: float = 900.0
     max_requests: int = 64
     max_wait_seconds: float | None = None
     idle_seconds: float = 120.0
@@ -85,6 +89,10 @@ def _folder(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
+
+
 def _pairs(text: str) -> dict[str, str]:
     return {name.strip(): voice.strip() for name, voice in (pair.split("=") for pair in text.split(","))}
 
@@ -100,6 +108,10 @@ _VARIABLES: dict[str, tuple[str, Callable[[str], Any], str]] = {
     "api_key": ("TTS_API_KEY", str, ""),
     "host": ("GRADIO_SERVER_NAME", str, ""),
     "port": ("GRADIO_SERVER_PORT", _positive(int), "a port number"),
+    "allowed_origins": ("TTS_ALLOWED_ORIGINS", _names, ""),
+    "allowed_hosts": ("TTS_ALLOWED_HOSTS", _names, ""),
+    "models": ("TTS_MODELS", _names, ""),
+    "unload_seconds": ("TTS_UNLOAD_SECONDS", _positive(float), "a number above 0"),
     "max_requests": ("TTS_MAX_REQUESTS", _positive(int), "a whole number above 0"),
     "max_wait_seconds": ("TTS_MAX_WAIT_SECONDS", _not_negative, "a number, 0 or more"),
     "idle_seconds": ("TTS_IDLE_SECONDS", _positive(float), "a number above 0"),

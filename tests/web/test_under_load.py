@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -122,8 +123,28 @@ def test_a_reader_that_stalls_and_a_body_that_never_comes_are_let_go(server, con
         with pytest.raises(httpx.TransportError):
             stalled.read()
     with socket.create_connection(("127.0.0.1", server.page.server_port), timeout=60) as silent:
-        silent.sendall(b"POST /v1/audio/speech HTTP/1.1\r\nHost: here\r\nContent-Length: 9\r\n\r\n{")
+        silent.sendall(b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
         assert b" 408 " in silent.recv(999)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"",
+        b"GET /health HTTP/1.1\r\nX: ",
+        b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\nGET /",
+        b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n",
+    ],
+)
+def test_a_connection_whose_request_never_ends_is_closed(server, configure, start):
+    configure(idle_seconds=0.3)
+    with socket.create_connection(("127.0.0.1", server.page.server_port), timeout=30) as slow:
+        slow.sendall(start)
+        assert start or slow.recv(1) == b""
+        with pytest.raises(ConnectionError):
+            for _ in range(600):
+                slow.sendall(b"a")
+                time.sleep(0.05)
 
 
 def test_many_short_requests_with_hang_ups_leave_nothing_behind(pocket_server):

@@ -35,7 +35,7 @@ class VoiceLibrary:
     def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
         self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
         self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
-        self._private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
+        self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
         self._lock = threading.Lock()  # over the two caches
         self._encoder_turn = threading.Lock()
 
@@ -46,7 +46,7 @@ class VoiceLibrary:
         if not isinstance(name, str):
             raise self.catalogue.unknown(name)
         with self._lock:
-            clip = self._private.get(name)
+            clip = self.private.get(name)
         if clip is not None:
             return self._cached(name, lambda: self._model.encode_clip(self._network(), clip.samples))
         if self._model.takes_clips and (file := self.catalogue.files().get(name)):
@@ -74,7 +74,7 @@ class VoiceLibrary:
         if name is None:
             name = PRIVATE_PREFIX + secrets.token_hex(16)
             with self._lock:
-                self._private[name] = clip
+                self.private[name] = clip
             self.encoded(name)
         else:
             self._save(clip, name)

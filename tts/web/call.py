@@ -5,11 +5,13 @@ import contextvars
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from tts.errors import BusyError, InputError, SynthesisError
 from tts.synthesis.speech import Chunk, Speech
+from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
 from tts.web.service import Service
 
@@ -65,7 +67,7 @@ class Call:
         self._thread = ThreadPoolExecutor(1, "shiftvoice-call")
         self._context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
         self._work: Future[Any] | None = None
-        self._generators: list[Any] = []
+        self._held = ExitStack()
 
     def __enter__(self) -> Self:
         try:
@@ -79,9 +81,10 @@ class Call:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         left = self.cancelled or isinstance(error, ConnectionError | TimeoutError)
         if isinstance(error, Exception) and not left:
-            self._service.metrics.errors.labels("input" if isinstance(error, InputError) else "failure").inc()
+            cause = "input" if isinstance(error, InputError) else "busy" if isinstance(error, BusyError) else "failure"
+            self._service.metrics.errors.labels(cause).inc()
         self.cancel()
-        closed = self._thread.submit(self._context.run, self._close)  # on ZeroGPU, closing waits for the worker
+        closed = self._thread.submit(self._context.run, self._held.close)  # on ZeroGPU, closing waits for the worker
         if self._work is None or self._work.done():
             self._service.requests.discard(self)
         else:  # work that its client has left, such as loading a model, keeps its place until it ends
@@ -99,9 +102,13 @@ class Call:
 
     async def each(self, items: Generator[Result, None, None]) -> AsyncIterator[Result]:
         """Nothing is made before it is asked for, so a slow reader slows only itself."""
-        self._generators.append(items)
+        self._held.enter_context(closing(items))
         while (item := await self.run(next, items, None)) is not None:
             yield item
+
+    def synthesizer(self, model: object) -> Synthesizer:
+        """It stays loaded until the call ends. Loading blocks, so call this through `run` or `each`."""
+        return self._held.enter_context(self._service.models.use(model))
 
     def start(self, ask: Ask) -> Iterable[Chunk]:
         """Check the request, and set `speech`. Call this through `run` or `each`."""
@@ -111,15 +118,11 @@ class Call:
         elif not live:
             raise InputError("The text is blank or is not a string. Give some words to speak.")
         listed = parse_pronunciations(ask.pronunciations) if isinstance(ask.pronunciations, str) else ask.pronunciations
-        self.speech = self._service.synthesizer(ask.model).stream(
+        self.speech = self.synthesizer(ask.model).stream(
             ask.text, ask.voice, ask.seed, ask.temperature,
             speed=1.0 if ask.speed is None else ask.speed, normalize=ask.normalize, pronunciations=listed,
         )  # fmt: skip
-        self._generators.append(self.speech)
+        self._held.enter_context(self.speech)
         if self.cancelled:
             raise SynthesisError("The speech was stopped before it began.")
         return self._service.metrics.watch(self.speech, self._began, live)
-
-    def _close(self) -> None:
-        while self._generators:
-            self._generators.pop().close()

@@ -1,19 +1,24 @@
-"""What stands in front of every route: the API key, and limits on a request's body."""
+"""What stands in front of every route: checks of host and origin, CORS, the API key, and limits on a request's body."""
 
 import asyncio
 import base64
 import hmac
+import time
 from contextlib import suppress
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
+from tts.web.origins import refusal
 from tts.web.problems import Problem
 from tts.web.service import Service
 
 MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
+SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
+EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
 OPEN_PATHS = ("/health", "/v1/audio/voices", "/v1/audio/models", "/v1/models")
 UPLOAD_PATH = "/gradio_api/upload"
 
@@ -38,13 +43,22 @@ def has_key(scope: Scope, key: str | None) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
+        self._app, self._service, self._on_loopback = app, service, on_loopback
+        self._with_cors = CORSMiddleware(  # for any origin that has not been refused by then
+            self._with_key, ["*"], ["*"], ["*"], allow_credentials=True, expose_headers=EXPOSED_HEADERS
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif scope["path"] not in OPEN_PATHS and not has_key(scope, self._service.settings.api_key):
+        elif problem := refusal(scope, self._service.settings, self._on_loopback):
+            await problem.response()(scope, receive, send)
+        else:
+            await self._with_cors(scope, receive, send)
+
+    async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in OPEN_PATHS and not has_key(scope, self._service.settings.api_key):
             await NO_KEY.response()(scope, receive, send)
         elif scope["type"] == "websocket":
             await self._app(scope, receive, send)
@@ -59,12 +73,14 @@ class Guard:
         if stated.isdecimal() and int(stated) > most:
             await Problem(413, too_large, "too_large").response()(scope, receive, send)
             return
-        received, complete = 0, False
+        received, complete, idle = 0, False, self._service.settings.idle_seconds
+        began = time.monotonic()
 
         async def receive_within_limits() -> Message:
             nonlocal received, complete
+            behind = max(0.0, time.monotonic() - began - received / SLOWEST_BODY)
             try:
-                async with asyncio.timeout(None if complete else self._service.settings.idle_seconds):
+                async with asyncio.timeout(None if complete else idle - behind):
                     message = await receive()
             except TimeoutError:
                 raise HTTPException(408, "The body did not arrive in time.") from None

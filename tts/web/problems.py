@@ -1,7 +1,9 @@
 """Errors in OpenAI's shape."""
 
+import errno
 import json
 import logging
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -77,5 +79,9 @@ def problem_of(error: Exception) -> Problem:
             return Problem(404, str(error), "model_not_found", "model")
         case ShiftvoiceError():
             return Problem(500, str(error), "speech_failed")
-    log.error("A request failed", exc_info=error)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            log.error("The disk is full.")
+            return Problem(507, "The server's disk is full. Try again once it has room.", "disk_full")
+    # Without its message, which may quote the user's text.
+    log.error("A request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Problem(500, "The server failed. Its log has the details.", "internal_error")

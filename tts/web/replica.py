@@ -22,7 +22,7 @@ class Replica:
         self._service.tune()
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return Guard(build_api(self._service), self._service)
+        return Guard(build_api(self._service), self._service, on_loopback=False)  # Ray chooses the address
 
     def check_health(self) -> None:
         if self._service.health()["status"] == "stuck":

@@ -1,5 +1,7 @@
 """Serves the page and the API on one port, and shuts down without cutting anyone off."""
 
+import asyncio
+import gc
 import os
 import signal
 import threading
@@ -9,15 +11,20 @@ from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
+from gradio.route_utils import FnIndexInferError
 from starlette.middleware import Middleware
-from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
 from tts.web.guard import MAX_MESSAGE_BYTES, Guard
-from tts.web.page.gradio_link import own_temporary_folder, refuse_urls, sweep_files
+from tts.web.origins import is_loopback
+from tts.web.page.files import own_temporary_folder, sweep_files
+from tts.web.page.gradio_link import forget_finished, mend
 from tts.web.page.layout import STATIC, THEME, build_page, static
+from tts.web.problems import Problem, problem_of
 from tts.web.service import Service
 
 GRADIO_START_PATH = "/gradio_api/startup-events"  # Gradio calls this on itself, once, with no key
@@ -25,6 +32,8 @@ SPARE_EVENTS = 16  # so that a full server can still refuse a request, and act o
 FLUSH_SECONDS = 0.5
 CLOSING_SECONDS = 20
 SWEEP_SECONDS = 30
+SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
+MALFORMED = Problem(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
 
 
 class Server:
@@ -36,7 +45,7 @@ class Server:
 
     def start(self) -> None:
         settings = self.service.settings
-        refuse_urls()
+        mend(self.page)
         self.service.warm_up()
         try:
             _, url, _ = self.page.launch(
@@ -49,6 +58,7 @@ class Server:
                 run_history=False,
                 enable_monitoring=False,
                 max_threads=settings.max_requests + SPARE_EVENTS,
+                state_session_capacity=SESSIONS,
                 theme=THEME,
                 css=static("page.css"),
                 favicon_path=STATIC / "icon.svg",
@@ -59,10 +69,15 @@ class Server:
             raise InputError(f"Cannot listen on {settings.host}, port {settings.port or 7860}. {error}") from error
         self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
         self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
+        self.page.server.config.http_protocol_class = _closing_when_idle(self.service)
         self.url = url.rstrip("/")
         LocalContext.blocks.set(self.page)
         self.service.tune()
         LocalContext.blocks.set(None)
+
+    def sweep(self) -> None:
+        sweep_files()
+        self._loop.call_soon_threadsafe(forget_finished, self.page)
 
     def stop(self) -> None:
         self.service.drain()
@@ -74,7 +89,7 @@ class Server:
         async def route(scope: Scope, receive: Receive, send: Send) -> None:
             path = scope.get("path", "")
             if not any(path == ours or path.startswith(f"{ours}/") for ours in PATHS):
-                await page(scope, receive, send)
+                await _answering_errors(page, scope, receive, send)
                 return
             # `spaces` looks here for the visitor's quota, and for the sockets that its worker must close.
             request: Any = HTTPConnection(scope)
@@ -82,13 +97,56 @@ class Server:
             LocalContext.blocks.set(self.page)
             await self._api(scope, receive, send)
 
-        guarded = Guard(route, self.service)
+        guarded = Guard(route, self.service, is_loopback(self.service.settings.host))
 
         async def front(scope: Scope, receive: Receive, send: Send) -> None:
+            self._loop = asyncio.get_running_loop()
             starting = not self.url and scope.get("path") == GRADIO_START_PATH
             await (page if starting else guarded)(scope, receive, send)
 
         return front
+
+
+async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """Gradio's routes would answer with a bare 500, and log what the client sent."""
+    started = False
+
+    async def noting(message: Message) -> None:
+        nonlocal started
+        started = True
+        await send(message)
+
+    try:
+        await page(scope, receive, noting)
+    except Exception as error:
+        is_clients = isinstance(error, TypeError | ValueError | LookupError | FnIndexInferError | ClientDisconnect)
+        problem = MALFORMED if is_clients and scope.get("method") == "POST" else problem_of(error)
+        if not started:
+            await problem.response()(scope, receive, send)
+
+
+def _closing_when_idle(service: Service) -> type[H11Protocol]:
+    """Uvicorn waits for ever for a request's headers."""
+
+    class Protocol(H11Protocol):
+        def connection_made(self, transport: Any) -> None:
+            super().connection_made(transport)
+            self._timer = self.loop.call_later(service.settings.idle_seconds, self._close_if_idle)
+
+        def on_response_complete(self) -> None:
+            self._timer.cancel()
+            self._timer = self.loop.call_later(service.settings.idle_seconds, self._close_if_idle)
+            super().on_response_complete()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._timer.cancel()
+            super().connection_lost(exc)
+
+        def _close_if_idle(self) -> None:
+            if self in self.connections and (self.cycle is None or self.cycle.response_complete):  # not a WebSocket
+                self.transport.close()
+
+    return Protocol
 
 
 @own_temporary_folder()
@@ -96,14 +154,15 @@ def serve(service: Service) -> None:
     """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
     server, stopping = Server(service), threading.Event()
     server.start()
+    gc.freeze()  # a full collection would otherwise stop all speech while it walks torch and Gradio
     signals = (signal.SIGTERM, signal.SIGINT)
     for number in signals:
         signal.signal(number, lambda *_: stopping.set())
-    print(f"Shiftvoice is speaking with {service.default_name} at {server.url}", flush=True)
+    print(f"Shiftvoice is speaking with {service.models.default_name} at {server.url}", flush=True)
     if service.settings.open_browser:
         webbrowser.open(server.url)
     while not stopping.wait(SWEEP_SECONDS):
-        sweep_files()
+        server.sweep()
     for number in signals:
         signal.signal(number, signal.SIG_DFL)
     # A stuck engine, or a download, would otherwise hold the process for ever.

@@ -1,5 +1,6 @@
 import base64
 import json
+import time
 from contextlib import ExitStack
 
 import openai
@@ -144,3 +145,17 @@ def test_a_message_past_the_limit_closes_the_socket(server):
     with socket(server, TEXT_SOCKET) as text, pytest.raises(ConnectionClosed, match="1009"):
         text.send("x" * (2**21 + 1))
         text.recv(60)
+
+
+@pytest.mark.parametrize("first", ["", " \n", "A word"])
+def test_blank_text_takes_no_place_and_keeps_none(server, configure, first):
+    configure(idle_seconds=0.5)
+    places = set()
+    with socket(server, TEXT_SOCKET) as text, pytest.raises(ConnectionClosed, match="1001"):
+        text.send(json.dumps({"type": "text", "text": first}))
+        for blank in ["", " ", "\u200b"] * 200:
+            text.send(json.dumps({"type": "text", "text": blank}))
+            time.sleep(0.05)
+            places.add(len(server.service.requests))
+    assert max(places) == bool(first.strip())
+    eventually(lambda: is_idle(server.url))

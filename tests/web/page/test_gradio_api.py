@@ -1,4 +1,5 @@
 import base64
+import errno
 import json
 import os
 import signal
@@ -17,7 +18,8 @@ from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
 from tts.documents import apart
-from tts.web.page import gradio_link
+from tts.web.page import files
+from tts.web.server import SESSIONS
 
 
 @pytest.fixture(scope="module")
@@ -135,13 +137,13 @@ def test_a_url_in_place_of_a_value_is_not_fetched(client):
 
 def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    monkeypatch.setattr(gradio_link, "KEEP_BYTES", 250_000)
-    folders = [gradio_link.download_folder() for _ in range(4)]
+    monkeypatch.setattr(files, "KEEP_BYTES", 250_000)
+    folders = [files.download_folder() for _ in range(4)]
     for folder, age, size in zip(folders, (0, 60, 120, 3600), (10**5, 10**5, 10**5, 1), strict=True):
         (folder / "a.wav").write_bytes(bytes(size))
         for path in (folder / "a.wav", folder):
             os.utime(path, (time.time() - age,) * 2)
-    gradio_link.sweep_files()
+    files.sweep_files()
     assert set(tmp_path.iterdir()) == set(folders[:2])
 
 
@@ -162,3 +164,80 @@ def test_a_document_is_parsed_outside_the_server_and_only_while_its_caller_waits
     job.cancel()
     eventually(lambda: is_idle(server.url))
     assert children[0].returncode == -signal.SIGKILL
+
+
+def test_a_killed_servers_files_go_at_the_next_start_and_a_living_ones_stay(tmp_path, monkeypatch):
+    (dead := tmp_path / "shiftvoice-dead").mkdir()
+    for file in (dead / "clip.wav", dead.with_suffix(".lock"), tmp_path / "another-apps.wav"):
+        file.touch()
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    with files.own_temporary_folder():
+        living = files.download_folder()
+        os.environ["GRADIO_TEMP_DIR"] = str(tmp_path)
+        with files.own_temporary_folder():
+            assert living.exists() and not dead.exists()
+    assert [file.name for file in tmp_path.iterdir()] == ["another-apps.wav"]
+
+
+def call(server, name, *data):
+    started = httpx.post(f"{server.url}/gradio_api/call/{name}", json={"data": data}).json()
+    return httpx.get(f"{server.url}/gradio_api/call/{name}/{started['event_id']}", timeout=60).text
+
+
+def test_a_call_may_leave_out_its_defaults(server, mini):
+    (file,) = json.loads(call(server, "speak", "Hello.", None, 3).rpartition("data: ")[2])
+    assert snr(decode(httpx.get(file["url"]).content)[0], mini.speak("Hello.", seed=3).samples) > 60
+    assert "event: complete" in call(server, "stream", "Hello.") and "blank" in call(server, "speak")
+
+
+def test_no_malformed_call_puts_its_text_in_the_log(server, capfd, caplog):
+    secret = "My secret plan."
+    with httpx.Client(base_url=f"{server.url}/gradio_api", timeout=60) as raw:
+        for index, fn in server.page.fns.items():
+            for value in (secret, [secret], {"path": secret, "meta": {"_type": "gradio.FileData"}}):
+                body = {"data": [value] * max(1, len(fn.inputs)), "fn_index": index, "session_hash": "odd"}
+                if fn.fn and raw.post("/queue/join", json=body).is_success:
+                    assert "process_completed" in raw.get("/queue/data?session_hash=odd").text
+        assert raw.post("/call/v2/speak", json={secret: 1}).status_code == 400
+        assert raw.post(f"/call/{secret}", json={"data": []}).status_code == 400
+    assert "secret" not in "".join(capfd.readouterr()) + caplog.text
+
+
+def test_cancelling_one_job_leaves_the_clients_other_job_running(server, client):
+    cancelled, other = (client.submit(long_text(1000), api_name="/stream") for _ in range(2))
+    eventually(lambda: cancelled.outputs() and other.outputs())
+    cancelled.cancel()
+    eventually(lambda: httpx.get(f"{server.url}/health").json()["requests"] == 1)
+    so_far = len(other.outputs())
+    eventually(lambda: len(other.outputs()) > so_far + 20)
+    other.cancel()
+    eventually(lambda: is_idle(server.url))
+
+
+@pytest.mark.parametrize("endpoint", ["clone", "read_document"])
+def test_a_refused_upload_is_removed(server, endpoint):
+    (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("refused.wav", as_file(hum(2)))}).json()
+    assert httpx.get(f"{server.url}/gradio_api/file={path}").is_success
+    reply = call(server, endpoint, {"path": path, "meta": {"_type": "gradio.FileData"}})
+    assert "event: error" in reply and not httpx.get(f"{server.url}/gradio_api/file={path}").is_success
+    assert not list(Path(server.page.app.uploaded_file_dir).rglob("refused.wav"))
+
+
+def test_a_full_disk_is_named(server, client, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "mkdir", full)
+    upload = httpx.post(f"{server.url}/gradio_api/upload", files={"files": b"Hi."})
+    assert upload.status_code == 507 and "disk is full" in upload.text
+    assert "disk is full" in call(server, "speak", "Hi.")
+
+
+def test_gradio_keeps_little_of_calls_that_are_over(server):
+    queue = server.page._queue
+    for _ in range(SESSIONS + 4):
+        call(server, "voices")
+    queue.pending_messages_per_session.clear()  # as its own bound does, in time
+    server.sweep()
+    eventually(lambda: not queue.pending_event_ids_session)
+    assert len(server.page.state_holder.session_data) <= SESSIONS and not queue.event_analytics

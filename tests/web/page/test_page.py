@@ -112,13 +112,17 @@ def test_a_visitor_clones_a_voice_that_no_other_sees_and_can_change_model(browse
     (clip := tmp_path / "me.wav").write_bytes(as_file(hum(2)))
     with open_page(browser, pocket_server.url) as page, open_page(browser, pocket_server.url) as other:
         page.click("text=Clone a voice")
-        page.set_input_files("#clip input[type=file]", clip)
+        with page.expect_response("**/gradio_api/file=**") as preview:
+            page.set_input_files("#clip input[type=file]", clip)
+        address = preview.value.url
         page.wait_for_selector("#clip [aria-label=Play]")
         page.click("#clone")
         expect(page.locator(".toast-body")).to_contain_text("consent")
+        assert not page.request.get(address).ok
         page.check("#consent input")
         page.click("#clone")
         expect(page.locator("#voice input")).to_have_value("Your voice 1")
+        pocket_server.page.state_holder.session_data.clear()  # as other visitors' calls would
         speak(page, "Good evening.")
         wait_until_made(page)
         assert snr(received(page) / 32767, tiny.speak("Good evening.", tiny.clone(clip), 1).samples) > 60

@@ -20,7 +20,7 @@ def _service(request: Request) -> Service:
 def _models(request: Request) -> list[dict[str, Any]]:
     return [
         {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
-        for name in _service(request).model_names
+        for name in _service(request).models.names
     ]
 
 
@@ -29,7 +29,9 @@ async def list_voices(request: Request, model: str | None = None) -> dict[str, A
     """A model's voices, the default first. Without the API key, only those that are built in."""
     service = _service(request)
     trusted = has_key(request.scope, service.settings.api_key)
-    return {"voices": [voice.listing() for voice in service.catalogue(model).voices() if voice.built_in or trusted]}
+    return {
+        "voices": [voice.listing() for voice in service.models.catalogue(model).voices() if voice.built_in or trusted]
+    }
 
 
 @router.get("/v1/models")

@@ -57,7 +57,7 @@ class SpeechOptions(BaseModel):
 
     def ask(self, service: Service, text: str | Iterator[str]) -> Ask:
         is_ours = self.model is not None and (
-            self.model in service.model_names or self.model.partition(":")[0] in FAMILIES
+            self.model in service.models.names or self.model.partition(":")[0] in FAMILIES
         )
         model = self.model if is_ours else None
         voice = self.voice.id if isinstance(self.voice, VoiceId) else self.voice
@@ -72,7 +72,7 @@ def _our_voice(service: Service, model: str | None, voice: str | None) -> str | 
         return service.settings.voice_map[voice]
     if voice not in OPENAI_VOICES:
         return voice
-    catalogue = service.catalogue(model)
+    catalogue = service.models.catalogue(model)
     names = {each.name for each in catalogue.voices()}
     likes = OPENAI_VOICES[voice] if catalogue.model.language == "en" else ()  # the others have one native voice
     return next((name for name in (voice, *likes) if name in names), None)

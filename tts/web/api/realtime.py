@@ -71,6 +71,7 @@ class _Session:
             event: Event = {}
             try:
                 event = await self._socket.receive(owes_reply=lambda: bool(self._open))
+                self._socket.note_activity()  # it holds no place between responses
                 await self._handle(event)
             except ConnectionError:
                 raise

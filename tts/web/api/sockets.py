@@ -24,19 +24,26 @@ class EventSocket:
     def __init__(self, socket: WebSocket) -> None:
         self.service: Service = socket.app.state.service
         self._socket, self._idle_seconds = socket, self.service.settings.idle_seconds
+        self.note_activity()
+
+    def note_activity(self) -> None:
+        """A message alone is none, or empty ones would hold a socket and its place for ever."""
         self._active_at = time.monotonic()
 
     async def receive(self, owes_reply: Callable[[], bool] = lambda: False) -> Event:
         """While `owes_reply()`, the wait is ours, and does not count as the client's idleness."""
         arrival = asyncio.ensure_future(self._socket.receive())
         try:
-            while not (await asyncio.wait([arrival], timeout=self._idle_seconds / 4))[0]:
-                if not owes_reply() and time.monotonic() - self._active_at > self._idle_seconds:
+            while not arrival.done():
+                if owes_reply():
+                    self.note_activity()
+                elif time.monotonic() - self._active_at > self._idle_seconds:
                     await self.close(GOING_AWAY, f"Idle for {self._idle_seconds:g} s.")
                     raise ConnectionError
+                await asyncio.wait([arrival], timeout=self._idle_seconds / 4)
         finally:
             arrival.cancel()
-        message, self._active_at = arrival.result(), time.monotonic()
+        message = arrival.result()
         if message["type"] == "websocket.disconnect":
             raise ConnectionError
         data = message.get("text") or message.get("bytes") or ""
@@ -58,7 +65,7 @@ class EventSocket:
                 )
         except (WebSocketDisconnect, RuntimeError, OSError) as error:
             raise ConnectionError from error
-        self._active_at = time.monotonic()
+        self.note_activity()
 
     async def close(self, code: int = NORMAL, reason: str = "") -> None:
         with suppress(WebSocketDisconnect, RuntimeError, OSError):

@@ -1,6 +1,5 @@
 """`/v1/audio/speech/stream`: text in as it is written, audio out as it is made. One utterance a connection."""
 
-import asyncio
 from contextlib import suppress
 from queue import SimpleQueue
 
@@ -36,13 +35,15 @@ class _Utterance:
     def __init__(self, socket: EventSocket) -> None:
         self._socket = socket
         self._pieces: SimpleQueue[str | None] = SimpleQueue()
-        self._characters, self._ended = 0, False
+        self._characters, self._has_words, self._ended = 0, False, False
 
     async def run(self) -> None:
         options, event = SpeechOptions(), await self._socket.receive()
         if event.get("type") == "start":
             options, event = SpeechOptions.model_validate(event), await self._socket.receive()
-        self._take(event)  # only now, with text, does the socket take a place in the queue
+        self._take(event)
+        while not (self._has_words or self._ended):  # until then, the socket takes no place in the queue
+            self._take(await self._socket.receive())
         speech = EncodedSpeech(
             self._socket.service, options, iter(self._pieces.get, None), options.response_format or "pcm"
         )
@@ -61,7 +62,6 @@ class _Utterance:
     async def _listen(self) -> None:
         while True:
             self._take(await self._socket.receive(owes_reply=lambda: self._ended))
-            await asyncio.sleep(0)
 
     def _take(self, event: Event) -> None:
         match event:
@@ -70,6 +70,9 @@ class _Utterance:
                 check_length(self._characters)
                 if text:
                     self._pieces.put(text)
+                if any(map(str.isalnum, text)):
+                    self._has_words = True
+                    self._socket.note_activity()
             case {"type": "end"} if not self._ended:
                 self._ended = True
                 self._pieces.put(None)

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Generator, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -20,7 +19,9 @@ from tts.errors import InputError, ShiftvoiceError
 from tts.voices.manifests import Voice
 from tts.web.call import Ask, Call
 from tts.web.page.endpoints import clone_upload, encode_message, read_upload
-from tts.web.page.gradio_link import Reader, download_folder, file_url, shown_errors
+from tts.web.page.files import download_folder, file_url
+from tts.web.page.gradio_link import Reader
+from tts.web.problems import problem_of
 from tts.web.service import Service
 from tts.zerogpu.driver import ON_CPU
 
@@ -53,10 +54,10 @@ class PageActions:
             with call:
                 async for message in reader.paced(call.each(self._messages(call, Ask(*options), format, rate or None))):
                     yield json.dumps(message | {"run": run})
-        except ShiftvoiceError as error:
-            yield json.dumps({"run": run, "error": str(error)})
         except ConnectionError:
             pass
+        except Exception as error:
+            yield json.dumps({"run": run, "error": problem_of(error).message})
         finally:
             if self._speaking.get(tab) is call:
                 del self._speaking[tab]
@@ -68,29 +69,28 @@ class PageActions:
     async def choose_model(self, model: str, clones: Clones) -> gr.Dropdown:
         try:
             with Call(self._service, "model") as call:
-                await call.run(self._service.synthesizer, model)
+                await call.run(call.synthesizer, model)
         except ShiftvoiceError as error:  # the voices still change, so that they match the model shown
             gr.Warning(html.escape(str(error)), duration=20)
-        voices = self._service.catalogue(model).voices()
+        voices = self._service.models.catalogue(model).voices()
         return gr.Dropdown(voice_choices(voices, clones.get(model, ())), value=voices[0].name)
 
     async def read_document(self, document: str) -> tuple[Any, None]:
         try:
             return await read_upload(self._service, document), None
         except ShiftvoiceError as error:  # the text that was there stays, and the box is ready for another file
-            gr.Warning(html.escape(str(error).replace(str(Path(document).parent) + "/", "")), duration=20)
+            gr.Warning(html.escape(str(error)), duration=20)
             return gr.skip(), None
 
     async def clone(
         self, clip: str | None, consent: bool, model: str, clones: Clones
     ) -> tuple[gr.Dropdown, Clones, None]:
-        with shown_errors(as_html=True):
-            if clip is None:
-                raise InputError("Upload or record a clip first.")
-            voice = await clone_upload(self._service, clip, consent, model)
+        if clip is None:
+            raise InputError("Upload or record a clip first.")
+        voice = await clone_upload(self._service, clip, consent, model, may_retry=True)
         gr.Info(voice.notice or "Your voice is ready. Press Speak.")
         own = [*clones.get(model, ()), voice.name]
-        choices = voice_choices(self._service.catalogue(model).voices(), own)
+        choices = voice_choices(self._service.models.catalogue(model).voices(), own)
         return gr.Dropdown(choices, value=voice.name), clones | {model: own}, None
 
     def _messages(self, call: Call, ask: Ask, format: str, rate: int | None) -> Generator[Message, None, None]:

@@ -18,7 +18,8 @@ from tts.errors import InputError
 from tts.synthesis.speech import Chunk, save_captions
 from tts.voices.manifests import Voice
 from tts.web.call import MAX_CHARACTERS, Ask, Call, check_length
-from tts.web.page.gradio_link import Reader, download_folder, shown_errors, uploaded
+from tts.web.page.files import download_folder, uploaded
+from tts.web.page.gradio_link import Reader
 from tts.web.service import Service
 
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
@@ -28,17 +29,21 @@ def encode_message(seq: int, sample_rate: int, pcm: bytes) -> dict[str, Any]:
     return {"seq": seq, "sample_rate": sample_rate, "pcm": base64.b64encode(pcm).decode()}
 
 
-async def clone_upload(service: Service, clip: Any, consent: object, model: object) -> Voice:
-    if consent is not True:
-        raise InputError(NO_CONSENT)
-    with uploaded(clip) as path, Call(service, "clone") as call:
-        return await call.run(lambda: service.synthesizer(model).clone(path))
+async def clone_upload(service: Service, clip: Any, consent: object, model: object, may_retry: bool = False) -> Voice:
+    with uploaded(clip, may_retry) as path:
+        if consent is not True:
+            raise InputError(NO_CONSENT)
+        with Call(service, "clone") as call:
+            return await call.run(lambda: call.synthesizer(model).clone(path))
 
 
 async def read_upload(service: Service, document: Any) -> str:
     with uploaded(document) as path, Call(service, "document") as call:
         reading = call.run(read_apart, path, MAX_CHARACTERS, lambda: call.cancelled)
-        text, length = await Reader(service.settings.idle_seconds).while_present(reading)
+        try:
+            text, length = await Reader(service.settings.idle_seconds).while_present(reading)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), path.name)) from None
         check_length(length)
         return text
 
@@ -105,25 +110,22 @@ class Endpoints:
         """Numbered chunks, whose `pcm` is base64 of 16-bit little-endian samples. Iterate over `client.submit`."""
         ask = Ask(text, voice, seed, model, speed, temperature, normalize, pronunciations)
         reader = Reader(self._service.settings.idle_seconds)
-        with shown_errors(), Call(self._service, "gradio") as call:
+        with Call(self._service, "gradio") as call:
             async for message in reader.paced(call.each(_messages(call, ask, sample_rate, marks))):
                 yield message
 
     async def clone(self, clip: FileData, consent: bool = False, model: str | None = None) -> dict[str, Any]:
         """A private voice from a clip of 1 to 30 s. Pass the `voice` that comes back to /speak or /stream."""
-        with shown_errors():
-            voice = await clone_upload(self._service, clip, consent, model)
+        voice = await clone_upload(self._service, clip, consent, model)
         return {"voice": voice.name, "notice": voice.notice}
 
     async def read_document(self, document: FileData) -> str:
         """The text of a .txt, .md, .html or .epub file, ready for /speak or /stream."""
-        with shown_errors():
-            return await read_upload(self._service, document)
+        return await read_upload(self._service, document)
 
     def voices(self, model: str | None = None) -> list[dict[str, Any]]:
         """A model's voices, the default first."""
-        with shown_errors():
-            return [voice.listing() for voice in self._service.catalogue(model).voices()]
+        return [voice.listing() for voice in self._service.models.catalogue(model).voices()]
 
     async def _files(self, ask: Ask, format: str, sample_rate: int | None, captions: str | None) -> list[Any]:
         def write(call: Call) -> list[Path]:
@@ -139,7 +141,7 @@ class Endpoints:
             return paths
 
         reader = Reader(self._service.settings.idle_seconds)
-        with shown_errors(), Call(self._service, "gradio") as call:
+        with Call(self._service, "gradio") as call:
             paths = await reader.while_present(call.run(write, call))
         return [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
 

@@ -2,28 +2,19 @@
 
 import asyncio
 import html
-import os
-import secrets
-import shutil
-import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 import gradio as gr
-from gradio import processing_utils
+from gradio import processing_utils, routes
 from gradio.context import LocalContext
-from gradio.utils import get_upload_folder
 
-from tts.errors import InputError, ShiftvoiceError
+from tts.errors import InputError
+from tts.web.problems import problem_of
 
 BACKLOG = 16  # messages that may wait for one reader
 POLL_SECONDS = 0.02
-KEEP_SECONDS = 1800
-KEEP_BYTES = 2 * 2**30
 
 Result = TypeVar("Result")
 
@@ -64,70 +55,48 @@ class Reader:
         return messages.qsize()
 
 
-@contextmanager
-def shown_errors(as_html: bool = False) -> Iterator[None]:
-    """Our errors as Gradio's. Its page renders a message as HTML, and ours may quote the user."""
-    try:
-        yield
-    except ShiftvoiceError as error:
-        raise gr.Error(html.escape(str(error), quote=False) if as_html else str(error), print_exception=False) from None
-    except ConnectionError:
-        raise gr.Error("The client has left.", print_exception=False) from None
+def mend(page: gr.Blocks) -> None:
+    """Call this before launch."""
+    queue: Any = page._queue
+    process, unqueue = page.process_api, queue.remove_from_queue
+
+    async def process_api(block_fn: Any, inputs: list[Any], **rest: Any) -> dict[str, Any]:
+        """Gradio would fail a call that leaves out its defaults, and log any error with the values in it."""
+        inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
+        try:
+            return await process(block_fn, inputs, **rest)
+        except gr.Error as error:
+            message = error.message
+        except ConnectionError:
+            message = "The client has left."
+        except Exception as error:
+            message = problem_of(error).message
+        on_page = block_fn.api_visibility == "private"  # which renders a message as HTML
+        raise gr.Error(html.escape(message, quote=False) if on_page else message, print_exception=False)
+
+    async def cancel_event(event_id: str) -> None:
+        tasks = [task for task in queue._asyncio_tasks if task.get_name().endswith(f">{event_id}") and task.cancel()]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await unqueue(event_id)
+
+    async def refuse_url(url: str, cache_dir: str) -> str:
+        raise InputError("Files are not fetched from URLs. Upload the file itself.")
+
+    vars(page)["process_api"] = process_api
+    # Gradio would cancel all of a client's jobs on the endpoint, and tell it of only one.
+    vars(routes)["cancel_tasks"], queue.remove_from_queue = lambda _: asyncio.sleep(0), cancel_event
+    # It would download any input that looks like a file at a URL, whatever its size, before our code runs.
+    processing_utils.async_ssrf_protected_download = refuse_url
+    vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # it would answer before our guard does
+    queue.ANALYTICS_MAX_EVENTS = 0  # after every event it would run pandas over the last 10,000
+    queue.sleep_when_free = 0.005  # it polls, and takes the GIL each time
 
 
-def refuse_urls() -> None:
-    """Gradio would download any input that looks like a file at a URL, whatever its size, before our code runs."""
-
-    async def refuse(url: str, cache_dir: str) -> str:
-        raise gr.Error("Files are not fetched from URLs. Upload the file itself.", print_exception=False)
-
-    processing_utils.async_ssrf_protected_download = refuse
-
-
-@contextmanager
-def uploaded(file: Any) -> Iterator[Path]:
-    """An upload's path. It is removed once used, since Gradio would serve it to anyone who can name it."""
-    name = file.get("path") if isinstance(file, dict) else file
-    path = Path(name).resolve() if isinstance(name, str) and "\0" not in name else None
-    if path is None or not path.is_relative_to(Path(get_upload_folder()).resolve()) or not path.is_file():
-        raise InputError("No file was uploaded, or it has expired. Upload it; with gradio_client, use `handle_file`.")
-    yield path
-    path.unlink(missing_ok=True)  # after a refusal it stays, for another try, until it is swept
-
-
-def file_url(path: Path) -> str:
-    """Relative to the page."""
-    return f"gradio_api/file={quote(path.as_posix())}"
-
-
-def download_folder() -> Path:
-    """A new folder, with a name that cannot be guessed, for files that a client will fetch."""
-    folder = Path(get_upload_folder()) / secrets.token_hex(16)
-    folder.mkdir(parents=True)
-    return folder
-
-
-def sweep_files() -> None:
-    """Remove old uploads and downloads, and then the oldest of the rest until they fit.
-
-    Gradio's own sweeper can die under load, and leaves folders behind.
-    """
-    folders = []
-    for folder in Path(get_upload_folder()).glob("*"):
-        with suppress(OSError):  # a file may go while we look
-            stats = [each.stat() for each in (folder, *folder.iterdir())]
-            folders.append((max(stat.st_mtime for stat in stats), sum(stat.st_size for stat in stats), folder))
-    total = 0
-    for changed, size, folder in sorted(folders, reverse=True):
-        total += size
-        if total > KEEP_BYTES or changed < time.time() - KEEP_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def own_temporary_folder() -> Iterator[None]:
-    """Gradio's folder is shared by every app on the machine, and we must sweep only our own files."""
-    Path(get_upload_folder()).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="shiftvoice-", dir=get_upload_folder(), ignore_cleanup_errors=True) as ours:
-        os.environ["GRADIO_TEMP_DIR"] = ours
-        yield
+def forget_finished(page: gr.Blocks) -> None:
+    """Gradio keeps a note of every session, cancelled event and file for ever."""
+    queue = page._queue
+    for session in set(queue.pending_event_ids_session) - set(queue.pending_messages_per_session):
+        del queue.pending_event_ids_session[session]
+    page.app.iterators_to_reset.intersection_update(queue.event_ids_to_events)
+    for names in page.temp_file_sets:
+        names.clear()

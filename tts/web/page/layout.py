@@ -1,4 +1,4 @@
-"""The page's layout. What its controls do is in `page_actions`, and the player in `static/`."""
+"""The page's layout. What its controls do is in `actions`, and the player in `static/`."""
 
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,11 @@ def build_page(service: Service) -> gr.Blocks:
                         voice_choices(voices), value=voices[0].name, label="Voice", min_width=190, elem_id="voice"
                     )
                     model = gr.Dropdown(
-                        service.model_names, value=service.default_name, label="Model", min_width=110, elem_id="model"
+                        service.models.names,
+                        value=service.models.default_name,
+                        label="Model",
+                        min_width=110,
+                        elem_id="model",
                     )
                     seed = gr.Textbox(label="Seed", placeholder="random", max_lines=1, min_width=90, elem_id="seed")
                 with gr.Row():
@@ -98,7 +102,7 @@ def build_page(service: Service) -> gr.Blocks:
                 label="This is my voice, or its owner has agreed to have it cloned", elem_id="consent"
             )
             clone = gr.Button("Clone, for this visit only", elem_id="clone")
-        clones = gr.State({})  # this visitor's, by model
+        clones = gr.JSON({}, visible=False)  # this visitor's, by model; the server keeps nothing for a visit
         Endpoints(service).register()  # first, or the page's own events would take their names
 
         options = [text, voice, seed, model, speed, temperature, normalize, pronunciations]
@@ -107,7 +111,7 @@ def build_page(service: Service) -> gr.Blocks:
         speaking = speak.click(
             actions.speak, [run, format, rate, *options], player,
             js="(_, format, rate, text, ...rest) => [window.shiftvoice.begin(text), format, rate, text, ...rest]",
-            trigger_mode="multiple", **quiet,
+            trigger_mode="multiple", preprocess=False, **quiet,
         )  # fmt: skip
         speaking.failure(None, js="() => window.shiftvoice.lose()", **quiet)
         stop.click(actions.stop, js="() => window.shiftvoice.stop()", queue=False, **quiet)

@@ -1,0 +1,38 @@
+import weakref
+
+import pytest
+from support.servers import eventually
+from support.signals import as_file, hum, snr
+
+import tts
+from tts.settings import Settings
+from tts.web.pool import ModelPool
+
+
+def pool_of(default, **settings):
+    return ModelPool(Settings.from_env(**settings), default, tts.Synthesizer.open)
+
+
+def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_clones_stay(mini, tiny_folder):
+    pool = pool_of(mini, models=(str(tiny_folder),), unload_seconds=0.2)
+    with pool.use("tiny") as first, pool.use(None):
+        voice = first.clone(as_file(hum(2)))
+        pool.unload_unused(0)
+        before, weights = first.speak("Hello.", voice, 1).samples, weakref.ref(first.runtime.network)
+        del first
+    eventually(lambda: weights() is None)
+    assert pool.loaded == {"mini": mini}
+    with pool.use("tiny") as second:
+        assert snr(second.speak("Hello.", voice, 1).samples, before) > 60
+    pool.unload_unused(0)
+
+
+def test_visitors_get_only_the_listed_models(mini, monkeypatch):
+    assert "pocket" in pool_of(mini).names
+    monkeypatch.setenv("TTS_MODELS", "pocket:french, pocket:german")
+    pool = pool_of(mini)
+    assert pool.names == ["mini", "pocket:french", "pocket:german"]
+    with pytest.raises(tts.InputError, match="Choose one of: mini, pocket:french"), pool.use("pocket"):
+        pass
+    with pytest.raises(tts.InputError, match="pockett"):
+        pool_of(mini, models=("pockett",))

@@ -1,0 +1,98 @@
+"""The models that a server offers: each is loaded when it is first asked for, and unloaded when nobody wants it."""
+
+import gc
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tts.errors import InputError
+from tts.models.registry import OFFERED, open_model
+from tts.settings import Settings
+from tts.synthesis.synthesizer import Synthesizer
+from tts.voices.catalogue import Catalogue
+
+log = logging.getLogger(__name__)
+
+
+class ModelPool:
+    """Safe to share between threads. `load` makes any model but the default ready to speak."""
+
+    def __init__(self, settings: Settings, default: Synthesizer, load: Callable[[Settings], Synthesizer]) -> None:
+        self._settings, self._load = settings, load
+        self.default, self.default_name = default, public_name(default.model.name)
+        self._offered = {public_name(name): name for name in settings.models or OFFERED if name != "auto"}
+        for name in self._offered.values():
+            open_model(name)  # a misspelt name is refused at the start
+        self.names = list(dict.fromkeys([self.default_name, *self._offered]))
+        self.loaded = {self.default_name: default}  # replaced and never changed, so reading it takes no lock
+        self._users: Counter[str] = Counter()
+        self._left_at: dict[str, float] = {}
+        self._clones: dict[str, Any] = {}  # the clips behind private voices outlast their model's weights
+        self._lock, self._loading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
+        threading.Thread(target=self._keep_unloading, name="shiftvoice-pool", daemon=True).start()
+
+    def name_of(self, model: object) -> str:
+        """A name from the network picks from our list, and is never opened."""
+        if model in (None, "", "auto"):
+            return self.default_name
+        if not isinstance(model, str) or model not in self.names:
+            raise InputError(f"Unknown model {model!r:.60}. Choose one of: {', '.join(self.names)}.")
+        return model
+
+    def catalogue(self, model: object = None) -> Catalogue:
+        """Loads nothing."""
+        loaded = self.loaded.get(name := self.name_of(model))
+        return Catalogue(loaded.model if loaded else open_model(self._offered[name]), self._settings.voices_dir)
+
+    @contextmanager
+    def use(self, model: object) -> Iterator[Synthesizer]:
+        """The model stays loaded within the block. Entering waits for it to load."""
+        name = self.name_of(model)
+        with self._lock:
+            self._users[name] += 1
+        try:
+            yield self.loaded.get(name) or self._loaded_now(name)
+        finally:
+            with self._lock:
+                self._users[name] -= 1
+                self._left_at[name] = time.monotonic()
+
+    def unload_unused(self, seconds: float) -> None:
+        for name in self.names[1:]:
+            with self._lock:
+                if name not in self.loaded or self._users[name] or time.monotonic() - self._left_at[name] < seconds:
+                    continue
+                synthesizer = self.loaded[name]
+                self.loaded = {other: each for other, each in self.loaded.items() if other != name}
+            synthesizer.close()
+            del synthesizer
+            gc.collect()  # the weights are held in cycles
+            log.info("Unloaded %s, which nobody has used for %g s.", name, seconds)
+
+    def close(self) -> None:
+        self._closed.set()
+        for synthesizer in self.loaded.values():
+            synthesizer.close()
+
+    def _loaded_now(self, name: str) -> Synthesizer:
+        with self._loading:
+            if name not in self.loaded:
+                synthesizer = self._load(replace(self._settings, model=self._offered[name]))
+                synthesizer.library.private = self._clones.setdefault(name, synthesizer.library.private)
+                with self._lock:
+                    self.loaded = self.loaded | {name: synthesizer}
+            return self.loaded[name]
+
+    def _keep_unloading(self) -> None:
+        while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
+            self.unload_unused(self._settings.unload_seconds)
+
+
+def public_name(model: str) -> str:
+    return Path(model).name  # a folder's path is nobody's business

@@ -1,6 +1,7 @@
-"""Many clients against one server on loopback, with hang-ups, slow readers and bad input mixed in."""
+"""Many clients against one server on loopback, on every route, with hang-ups, slow readers and bad input mixed in."""
 
 import argparse
+import json
 import random
 import time
 from collections import Counter
@@ -9,11 +10,15 @@ from typing import Any
 
 import httpx
 import numpy as np
+from websockets.sync.client import connect
 
 from benchmarks.serving import tuned_server
 from benchmarks.texts import SENTENCES, long_text
 
-KINDS = {"good": 75, "slow reader": 5, "hang-up": 10, "bad input": 10}
+HTTP = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
+SOCKETS = {"text socket": 10, "realtime": 10}
+GRADIO = {"speak": 10, "stream": 10, "page": 10, "read_document": 5, "clone": 5}
+KINDS = HTTP | SOCKETS | GRADIO
 BAD: list[dict[str, Any]] = [{"input": " "}, {"voice": "nobody"}, {"speed": 99}, {"input": "[pause 99s]"}, {"input": 7}]
 TEXTS = [" ".join(sentence.split()[:4]) for sentence in SENTENCES[:40]]
 MOST_GROWTH = 1.05  # of memory, over the last three quarters of the run
@@ -23,23 +28,61 @@ class Soak:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
         self._alone = {text: client.post("/v1/audio/speech", json=_body(text)).content for text in TEXTS}
+        events = client.get("/config").json()["dependencies"]
+        self._page_event = next(each["id"] for each in events if "shiftvoice.begin" in (each["js"] or ""))
 
     def request(self, number: int) -> tuple[str, bool]:
         """Its kind, and whether it got what it should."""
         rng = random.Random(number)
         (kind,), text = rng.choices(list(KINDS), list(KINDS.values())), rng.choice(TEXTS)
+        if kind in GRADIO:
+            return kind, self._gradio(kind, text, number)
+        return kind, self._socket(kind, text) if kind in SOCKETS else self._http(kind, text, rng)
+
+    def _http(self, kind: str, text: str, rng: random.Random) -> bool:
         body = _body(long_text(30) if kind == "hang-up" else text) | (rng.choice(BAD) if kind == "bad input" else {})
         with self._client.stream("POST", "/v1/audio/speech", json=body) as reply:
             if kind == "bad input":
-                return kind, reply.status_code == 400
+                return reply.status_code == 400
             data = b""
             for part in reply.iter_raw(8192):
                 data += part
                 if kind == "hang-up":
-                    return kind, reply.status_code == 200
+                    return reply.status_code == 200
                 time.sleep(0.3 * (kind == "slow reader"))
+        return self._is_right(data, text)
+
+    def _socket(self, kind: str, text: str) -> bool:
+        url = str(self._client.base_url).replace("http", "ws")
+        if kind == "realtime":
+            with connect(f"{url}/v1/realtime") as socket:
+                socket.send(
+                    json.dumps({"type": "response.create", "response": {"input": [{"content": [{"text": text}]}]}})
+                )
+                return '"completed"' in next(str(event) for event in socket if '"response.done"' in str(event))
+        with connect(f"{url}/v1/audio/speech/stream") as socket:
+            for event in ({"type": "text", "text": text}, {"type": "end"}):
+                socket.send(json.dumps(event))
+            return json.loads(list(socket)[-1])["type"] == "done"
+
+    def _gradio(self, kind: str, text: str, number: int) -> bool:
+        """Each is a new visitor. The clone is refused, for lack of consent."""
+        if kind == "page":
+            visit = {"session_hash": f"visit{number}"}
+            body = {"data": ["1", "mp3", 0, text], "fn_index": self._page_event, **visit}
+            self._client.post("/gradio_api/queue/join", json=body)
+            return "speech.mp3" in self._client.get("/gradio_api/queue/data", params=visit).text
+        value: Any = text
+        if kind in ("read_document", "clone"):
+            (path,) = self._client.post("/gradio_api/upload", files={"files": (f"{number}.txt", text.encode())}).json()
+            value = {"path": path, "meta": {"_type": "gradio.FileData"}}
+        event = self._client.post(f"/gradio_api/call/{kind}", json={"data": [value]}).json()["event_id"]
+        wanted = "consent" if kind == "clone" else "event: complete"
+        return wanted in self._client.get(f"/gradio_api/call/{kind}/{event}").text
+
+    def _is_right(self, data: bytes, text: str) -> bool:
         got, expected = (np.frombuffer(each, "<i2").astype(int) for each in (data, self._alone[text]))
-        return kind, len(got) == len(expected) and bool(np.abs(got - expected).max() <= 8)
+        return len(got) == len(expected) and bool(np.abs(got - expected).max() <= 8)
 
     def megabytes(self) -> float:
         return (

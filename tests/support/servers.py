@@ -1,7 +1,9 @@
+import json
 import time
 from contextlib import contextmanager
 
 import httpx
+from websockets.sync.client import connect
 
 from benchmarks.serving import free_port
 from tts.settings import Settings
@@ -17,6 +19,20 @@ def running(**settings):
         yield server
     finally:
         server.stop()
+
+
+@contextmanager
+def no_room(server, monkeypatch):
+    """The machine is measured to serve one listener, and that one is being spoken to until the block ends."""
+    monkeypatch.setattr(type(server.service.default.runtime.engine), "capacity", 1.1)
+    with (
+        connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as seated,
+        monkeypatch.context() as patch,
+    ):
+        patch.setattr("tts.engine.admission.GRACE", 600)
+        seated.send(json.dumps({"type": "text", "text": "This one has begun. And"}))
+        seated.recv(60)
+        yield
 
 
 def eventually(condition, seconds=60):

@@ -10,19 +10,21 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
 import openai
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
-from support.servers import eventually, is_idle, rows_freed_within_two_steps, running
+from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps, running
 from support.signals import as_file, from_pcm, hum, snr
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from benchmarks.serving import free_port
 from benchmarks.texts import long_text
+from tts.models.protocols import Prompt
 from tts.settings import Settings
 from tts.web.metrics import Playback
 
@@ -98,6 +100,53 @@ def test_one_bound_serves_all_routes_and_those_being_served_go_on(server, config
         assert json.loads(list(served)[-1])["type"] == "done"
     eventually(lambda: is_idle(server.url))
     assert pcm(server.url, "Hi.").any()
+
+
+def test_one_who_may_not_wait_for_room_is_told_to_retry_on_every_route(server, monkeypatch):
+    monkeypatch.setattr(server.service.default, "max_wait_seconds", 0)
+    sockets, busy = server.url.replace("http", "ws"), server.service.metrics.errors.labels("busy")._value
+    before = busy.get()
+    with no_room(server, monkeypatch):
+        with request(server.url, "Hi.") as refused:
+            assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        with pytest.raises(AppError, match="no room"):
+            Client(server.url, verbose=False).predict("Hi.", api_name="/speak")
+        for path, event in (
+            ("/v1/audio/speech/stream", {"type": "text", "text": "Hello there. And"}),
+            ("/v1/realtime", {"type": "response.create", "response": {"input": [{"content": [{"text": "Hi."}]}]}}),
+        ):
+            with connect(sockets + path) as socket:
+                socket.send(json.dumps(event))
+                assert "server_busy" in next(message for message in socket if '"error"' in message)
+        assert httpx.get(f"{server.url}/health").json()["capacity"] == 1.1
+        assert "tts_capacity 1.1" in httpx.get(f"{server.url}/metrics").text
+    assert busy.get() == before + 4
+
+
+def test_waiting_in_line_is_not_idleness(server, configure, monkeypatch):
+    with ExitStack() as stack:
+        with no_room(server, monkeypatch):
+            configure(idle_seconds=0.5)
+            waiting = stack.enter_context(connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream"))
+            waiting.send(json.dumps({"type": "text", "text": "Hello there. And"}))
+            with pytest.raises(TimeoutError):
+                waiting.recv(1.5)
+            assert httpx.get(f"{server.url}/health").json()["waiting"] == 1
+        assert isinstance(waiting.recv(60), bytes)
+
+
+def test_a_hang_up_ends_the_work_on_its_text(server, monkeypatch):
+    planned = []
+
+    def slow_and_silent(text):
+        planned.append(time.sleep(0.01))
+        return Prompt((), 0)
+
+    monkeypatch.setattr(server.service.default.model, "plan", slow_and_silent)
+    with pytest.raises(httpx.TimeoutException):
+        httpx.post(f"{server.url}/v1/audio/speech", json={"input": long_text(1500)}, timeout=1)
+    eventually(lambda: is_idle(server.url) and "shiftvoice-text" not in str(threading.enumerate()))
+    assert len(planned) < 1000
 
 
 def test_a_hang_up_frees_its_rows_within_two_steps(server, monkeypatch):

@@ -91,6 +91,10 @@ class Call:
             closed.add_done_callback(lambda _: self._service.requests.discard(self))
         self._thread.shutdown(wait=False)
 
+    @property
+    def place_in_line(self) -> int:
+        return self.speech.place_in_line if hasattr(self, "speech") else 0
+
     def cancel(self) -> None:
         self.cancelled = True
         if hasattr(self, "speech"):

@@ -2,6 +2,7 @@
 
 import contextvars
 import logging
+import math
 import sys
 import threading
 import time
@@ -91,6 +92,7 @@ class Service:
             "device": "zerogpu" if gpu else runtime.target.device,
             "precision": synthesizer.precision,
             "sample_rate": synthesizer.sample_rate,
+            "capacity": None if gpu else synthesizer.capacity,
             "notices": synthesizer.notices + (gpu.notices if gpu else []),
         }
 
@@ -129,9 +131,10 @@ class Service:
         return driver
 
     def _add_gauges(self) -> None:
+        self.metrics.gauge("capacity", "Seconds of audio made in a second", lambda: self.default.capacity or math.nan)
         for name, key, meaning in (
             ("active_requests", "requests", "Requests admitted and not finished"),
-            ("queue_length", "waiting", "Requests that are waiting for a row"),
+            ("queue_length", "waiting", "Requests that are waiting in line"),
             ("rows", "rows", "Rows that the engines have"),
             ("rows_in_use", "rows_in_use", "Rows that hold a segment"),
             ("pages", "pages", "Pages that the caches have"),

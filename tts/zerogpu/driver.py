@@ -44,6 +44,8 @@ class ZeroGpuDriver:
         at_hand = self._worker.has_at_hand(model)
         job.segments = segments = _within_one_call(job, at_hand)
         order = Order(model.name, segments, job.speed, self.compiled, at_hand=at_hand)
+        if job.cancelled:
+            raise SynthesisError("The speech was stopped before it began.")
         if not segments:
             return
         try:

@@ -1,15 +1,17 @@
 """The page in real Chromium."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.servers import eventually, is_idle, rows_freed_within_two_steps
+from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
 from support.signals import as_file, decode, hum, snr
 
 from benchmarks.browser import chromium, open_page, played, received, speak, wait_until_made
 from benchmarks.texts import long_text
+from tts import Speech
 
 expect.set_options(timeout=60_000)
 
@@ -83,6 +85,33 @@ def test_speaking_again_replaces_what_was_playing(page, server, mini):
     wait_until_made(page)
     assert snr(received(page) / 32767, mini.speak("Something else.", seed=1).samples) > 60
     eventually(lambda: is_idle(server.url))
+
+
+def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, server, monkeypatch):
+    with no_room(server, monkeypatch):
+        speak(page, "Hello there.")
+        expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
+        expect(page.locator(".sv-why")).to_contain_text("when there is room")
+    wait_until_made(page)
+    assert received(page).any()
+
+
+@pytest.mark.parametrize(("pace", "reason"), [(0.5, "0.50× the pace"), (None, "came too slowly")])
+def test_slow_speech_is_stored_up_and_the_page_says_why(page, monkeypatch, pace, reason):
+    def at_half_pace(speech, read=Speech.__next__):
+        time.sleep(2 * (chunk := read(speech)).seconds)
+        return chunk
+
+    monkeypatch.setattr(Speech, "__next__", at_half_pace)
+    monkeypatch.setattr(Speech, "pace", pace)
+    speak(page, "The lamp was lit. A small boat turned for home.")
+    expect(page.locator(".sv-why")).to_contain_text(reason)
+    heard = np.trim_zeros(played(page))
+    if pace:
+        assert np.array_equal(heard, np.trim_zeros(received(page)))
+    else:
+        assert page.evaluate("shiftvoice.run.tape.wanted") >= 0.5
+        assert np.array_equal(heard[heard != 0], received(page)[received(page) != 0])
 
 
 def test_bad_input_is_explained_and_the_text_stays(page):

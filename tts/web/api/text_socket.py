@@ -49,7 +49,7 @@ class _Utterance:
         )
         try:
             with Call(self._socket.service, "text_socket") as call:
-                await until_first(self._speak(call, speech), self._listen())
+                await until_first(self._speak(call, speech), self._listen(call))
         finally:
             self._pieces.put(None)
 
@@ -59,9 +59,9 @@ class _Utterance:
         facts = {"sample_rate": speech.encoder.sample_rate, "seed": call.speech.seed, "notices": speech.notices}
         await self._socket.send({"type": "done", **facts})
 
-    async def _listen(self) -> None:
+    async def _listen(self, call: Call) -> None:
         while True:
-            self._take(await self._socket.receive(owes_reply=lambda: self._ended))
+            self._take(await self._socket.receive(owes_reply=lambda: self._ended or call.place_in_line > 0))
 
     def _take(self, event: Event) -> None:
         match event:

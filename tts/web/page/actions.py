@@ -1,5 +1,6 @@
 """What the page's controls do. The player gets JSON messages; `static/player.js` reads them."""
 
+import asyncio
 import html
 import json
 import tempfile
@@ -28,6 +29,8 @@ from tts.zerogpu.driver import ON_CPU
 Clones = dict[str, list[str]]
 Message = dict[str, Any]
 
+LINE_SECONDS = 0.2  # between looks at a visitor's place in line
+
 
 def voice_choices(voices: Iterable[Voice], clones: Iterable[str] = ()) -> list[tuple[str, str]]:
     own = [(f"Your voice {number}", name) for number, name in enumerate(clones, 1)]
@@ -52,7 +55,8 @@ class PageActions:
         self._speaking[tab] = call
         try:
             with call:
-                async for message in reader.paced(call.each(self._messages(call, Ask(*options), format, rate or None))):
+                messages = call.each(self._messages(call, Ask(*options), format, rate or None))
+                async for message in reader.paced(_after_places(call, messages)):
                     yield json.dumps(message | {"run": run})
         except ConnectionError:
             pass
@@ -109,6 +113,8 @@ class PageActions:
                     "span": chunk.span,
                     "marks": [(mark.start, mark.end, mark.first, mark.last) for mark in chunk.marks],
                     "notices": chunk.notices,
+                    "pace": call.speech.pace,
+                    "expected": call.speech.expected_seconds,
                     "elapsed": time.monotonic() - began,
                     **(
                         {"status": self._service.describe(ask.model, on_cpu), "seed": str(call.speech.seed)}
@@ -127,6 +133,20 @@ class PageActions:
                 save(blocks, path, source_rate, format, rate)
                 done |= {"url": file_url(path), "name": path.name}
         yield {"done": done}
+
+
+async def _after_places(call: Call, messages: AsyncIterator[Message]) -> AsyncIterator[Message]:
+    """Until the first message comes, tells the visitor of each change to their place in line."""
+    first, place = asyncio.ensure_future(anext(messages)), 0
+    try:
+        while not (await asyncio.wait([first], timeout=LINE_SECONDS))[0]:
+            if place != (place := call.place_in_line):
+                yield {"place": place}
+    finally:
+        first.cancel()
+    yield first.result()
+    async for message in messages:
+        yield message
 
 
 def _number(text: Any) -> Any:

@@ -1,6 +1,7 @@
 // Joins the server's messages to a Tape and a View. Gradio gives this script `element`, `props` and `watch`.
 const RATES = [22050, 24000]; // of our models
 const FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
+const MARGIN = 1.2; // on the length of the speech and on the time that making it takes, which are both estimates
 const view = new View(element);
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 let run = null;
@@ -20,6 +21,7 @@ function receive(message) {
   if (message.run !== run?.id || !run.open) return;
   if (message.error) return end("failed", message.error);
   if (message.done) return finish(message.done);
+  if ("place" in message) return (run.place = message.place);
   if (message.seq < run.received) return;
   run.lost += message.seq - run.received;
   run.received = message.seq + 1;
@@ -29,6 +31,10 @@ function receive(message) {
   for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
   const tape = (run.tape ??= new Tape(message.sample_rate));
   const start = tape.seconds;
+  // What is still to come takes longer to make than to play, and the difference must be in hand first.
+  const toCome = Math.max(MARGIN * message.expected - start, 1);
+  tape.reserve = message.pace && message.pace < 1 ? toCome * (MARGIN / message.pace - 1) : 0;
+  run.pace = message.pace;
   tape.append(new Int16Array(bytes.buffer));
 
   if (message.span) run.spans.push([start, tape.seconds, ...message.span]);
@@ -52,6 +58,7 @@ function finish({ count, captions, url, name }) {
 function end(outcome, error) {
   if (!run?.open) return;
   Object.assign(run, { open: false, outcome });
+  run.tape?.finish();
   if (error) view.error(error);
   if (run.tape) view.offer(view.part("download"), run.tape.toWav(), "speech.wav");
   view.part("replay").disabled = !run.tape;
@@ -69,6 +76,15 @@ function playFrom(seconds) {
   draw();
 }
 
+function reasonToWait(tape) {
+  if (!tape) return run.place ? "The server is speaking to as many listeners as it can. Yours starts when there is room." : "";
+  if (tape.reserve) {
+    const cause = run.status?.compiling ? "While it compiles, this machine" : "This machine";
+    return `${cause} makes speech at ${Math.min(run.pace, 0.99).toFixed(2)}× the pace of playing, so some is stored up first.`;
+  }
+  return tape.underruns ? "The audio came too slowly, so more of it is now stored up before it plays." : "";
+}
+
 function draw() {
   clearTimeout(frame);
   const tape = run?.tape;
@@ -76,6 +92,8 @@ function draw() {
   view.wave(tape, live);
   if (!run) return;
   if (live || run.open) frame = setTimeout(draw, FRAME_MS);
+  view.why(run.open ? reasonToWait(tape) : "");
+  if (!tape && run.open && run.place) return view.state("queued", ` · number ${run.place}`);
   if (!tape) return view.state(run.open ? "waiting" : run.outcome);
 
   const position = tape.position;
@@ -85,7 +103,8 @@ function draw() {
   }
   const made = run.outcome === "done" ? 1 : (run.spans.at(-1)?.[2] ?? 0) / view.letters.length;
   const left = run.open && made > 0 && run.elapsed > 2 ? ` · ${clock((run.elapsed * (1 - made)) / made)} left to make` : "";
-  view.state(live ? "playing" : tape.playing || run.outcome === "failed" ? run.outcome : "stopped", left);
+  if (tape.buffering) view.state("buffering", ` · ${Math.floor((100 * tape.held) / (tape.wanted || 1))}%`);
+  else view.state(live ? "playing" : tape.playing || run.outcome === "failed" ? run.outcome : "stopped", left);
   view.part("progress").value = made;
   view.write("clock", `${clock(position)} / ${clock(tape.seconds)}`);
   view.write("speed", `${(tape.seconds / run.elapsed).toFixed(1)}× real time`);

@@ -1,6 +1,7 @@
 // Holds one utterance's samples, and plays them with no gaps while more arrive.
 class Tape {
   static LEAD = 0.1; // seconds of jitter buffer
+  static MOST_HELD = 30; // seconds; a long text on a slow machine is then played in stretches
   static AHEAD = 10; // seconds that are handed to the browser at a time
   static PEAK_SECONDS = 0.02;
   static contexts = new Map();
@@ -18,6 +19,8 @@ class Tape {
     this.peaks = [];
     this.length = 0;
     this.underruns = 0;
+    this.reserve = 0; // seconds to hold before playing, for a machine that is known to be slow
+    this.complete = false;
     this.sources = new Set();
     this.play(0);
   }
@@ -35,6 +38,24 @@ class Tape {
 
   get drained() {
     return this.sources.size === 0 && this.cursor === this.length;
+  }
+
+  get buffering() {
+    return this.playing && !this.complete && this.sources.size === 0;
+  }
+
+  // Seconds to have in hand before playing starts, or starts again. Each underrun doubles it.
+  get wanted() {
+    return Math.min(Math.max(this.reserve, this.underruns && 2 ** this.underruns / 4), Tape.MOST_HELD);
+  }
+
+  get held() {
+    return (this.length - this.cursor) / this.rate;
+  }
+
+  finish() {
+    this.complete = true;
+    this.schedule();
   }
 
   append(samples) {
@@ -72,6 +93,8 @@ class Tape {
       const now = this.context.currentTime * this.rate;
       if (this.origin === null || this.origin + this.cursor < now + 128) {
         if (this.origin !== null) this.underruns++;
+        this.origin = null;
+        if (!this.complete && this.held < this.wanted) return;
         this.origin = Math.ceil(now + Tape.LEAD * this.rate) - this.cursor;
         this.resumedAt = this.cursor;
       }

@@ -1,6 +1,9 @@
 // Draws the player. Whatever comes from the user or the server is set as text, never as HTML.
 class View {
-  static STATES = { idle: "Ready", waiting: "Starting", playing: "Speaking", done: "Done", stopped: "Stopped", failed: "Failed" };
+  static STATES = {
+    idle: "Ready", waiting: "Starting", queued: "Waiting in line", buffering: "Buffering",
+    playing: "Speaking", done: "Done", stopped: "Stopped", failed: "Failed",
+  };
 
   constructor(root) {
     this.root = root;
@@ -31,6 +34,11 @@ class View {
   state(name, detail = "") {
     this.part("player").dataset.state = name;
     this.write("state", View.STATES[name] + detail);
+  }
+
+  why(reason) {
+    this.write("why", reason);
+    this.part("why").hidden = !reason;
   }
 
   error(message) {

@@ -1,7 +1,7 @@
 // Shares out work between the caller and a pool of helpers.
 //
 // There is no barrier. The caller can do every task itself, and waits only for a task that a helper has begun.
-// A helper that finds itself sharing its core stands aside for a while.
+// A helper that finds itself or the caller sharing a core stands aside for a while.
 #pragma once
 
 #include <time.h>
@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 class Pool {
@@ -33,10 +34,12 @@ class Pool {
   void run(const Work& work) {
     if (taken.exchange(true)) return work(0);  // by another model's engine
     call = [](const void* work, int64_t number) { (*(const Work*)work)(number); }, argument = &work;
+    caller.begin();
     gate += ROUND + OPEN;
     if (sleepers) mutex.lock(), mutex.unlock(), alarm.notify_all();
     work(0);
     gate -= OPEN;
+    if (caller.end()) crowded = true;
     // A helper that takes this long has lost its core. Leaving ours lets the system move it here.
     for (const int64_t began = now(); gate % OPEN;) now() - began < 500 ? relax() : rest(20);
     taken = false;
@@ -45,7 +48,7 @@ class Pool {
  private:
   static constexpr uint64_t OPEN = 1 << 16, ROUND = OPEN << 1;  // `gate` counts rounds, and below OPEN the helpers inside
   // Microseconds.
-  static constexpr int64_t SPIN = 1000, WINDOW = 5000, MOST_LOST = 2000, SHORTEST_REST = 1000, LONGEST_REST = 256000;
+  static constexpr int64_t SPIN = 1000, WINDOW = 8000, SHORTEST_REST = 1000, LONGEST_REST = 256000;
 
   static int64_t now(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time;
@@ -63,39 +66,53 @@ class Pool {
 #endif
   }
 
+  // Adds up the time in which a thread wanted its core and did not have it.
+  struct Losses {
+    int64_t began = 0, used = 0, wanted = 0, lost = 0;
+
+    void begin() { began = now(), used = now(CLOCK_THREAD_CPUTIME_ID); }
+
+    // True if this stretch ends a window of which too much was lost.
+    bool end() {
+      const int64_t stretch = now() - began;
+      wanted += stretch, lost += stretch - (now(CLOCK_THREAD_CPUTIME_ID) - used);
+      if (wanted < WINDOW) return false;
+      return 4 * std::exchange(lost, 0) > std::exchange(wanted, 0);
+    }
+  };
+
   void help(int64_t number) {
     uint64_t round = 0;
-    int64_t next_rest = SHORTEST_REST, worked = 0, began = now(), used = 0;
-    const auto begin_window = [&] { began = now(), used = now(CLOCK_THREAD_CPUTIME_ID); };
-    const auto invites = [&](uint64_t state) { return state & OPEN && state / ROUND != round && number < wanted; };
-    for (;; relax()) {
-      if (uint64_t state = gate; invites(state) && gate.compare_exchange_weak(state, state + 1)) {
+    int64_t next_rest = SHORTEST_REST, worked = now(), rested = 0;
+    Losses own;
+    for (own.begin();; relax()) {
+      uint64_t state = gate;
+      if (state & OPEN && state / ROUND != round && number < wanted && gate.compare_exchange_weak(state, state + 1)) {
         call(argument, number);
         gate--, round = state / ROUND, worked = now();
       }
       const int64_t time = now();
       const bool idle = time - worked > SPIN;
-      if (time - began < WINDOW && !idle) continue;
-      const int64_t lost = time - began - (now(CLOCK_THREAD_CPUTIME_ID) - used);
-      if (lost > MOST_LOST && 4 * lost > time - began) {
-        rest(next_rest), next_rest = std::min(4 * next_rest, LONGEST_REST), worked = now();
-      } else {
-        next_rest = std::max(next_rest * 3 / 4, SHORTEST_REST);
-        if (idle) {
-          std::unique_lock lock(mutex);
-          const uint64_t seen = gate / ROUND;
-          sleepers++, alarm.wait(lock, [&] { return gate / ROUND != seen && number < wanted; }), sleepers--;
-          worked = now();
-        }
+      if (time - own.began < WINDOW && !idle) continue;
+      if (const bool told = crowded.exchange(false); own.end() || told) {
+        // A loss soon after a rest is no passing one.
+        next_rest = time - rested < 5 * WINDOW ? std::min(4 * next_rest, LONGEST_REST) : std::max(next_rest / 16, SHORTEST_REST);
+        rest(next_rest), worked = rested = now(), crowded = false;
+      } else if (idle) {
+        std::unique_lock lock(mutex);
+        const uint64_t seen = gate / ROUND;
+        sleepers++, alarm.wait(lock, [&] { return gate / ROUND != seen && number < wanted; }), sleepers--;
+        worked = now();
       }
-      begin_window();
+      own.begin();
     }
   }
 
   alignas(64) std::atomic<uint64_t> gate = 0;
   void (*call)(const void*, int64_t) = nullptr;
   const void* argument = nullptr;
-  alignas(64) std::atomic<bool> taken = false;
+  alignas(64) std::atomic<bool> taken = false, crowded = false;
+  Losses caller;
   alignas(64) std::atomic<int64_t> wanted = 1, sleepers = 0;
   int64_t started = 1;
   std::mutex mutex;

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# A part may import only those before it. `voices.manifests` is plain data, which models may read.
+# A part may import only those before it.
 ORDER = [
     "errors", "files", "settings", "audio",
     "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.__init__",
-    "documents", "cache", "layers", "backends", "voices.manifests",
+    "documents", "cache", "layers", "backends",
     "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",
     "engine.worker", "text.documents",  # released paths, which only forward: last, so that we may not import them
 ]  # fmt: skip

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -88,7 +88,6 @@ class Model(Protocol):
     default_voice: str
     default_temperature: float
     max_tokens: int  # of one segment's prompt
-    takes_clips: bool  # whether its design can clone at all
 
     def plan(self, text: str) -> Prompt: ...
 
@@ -104,8 +103,10 @@ class Model(Protocol):
 
     def encode_preset(self, network: nn.Module, name: str) -> EncodedVoice: ...
 
-    def encode_file(self, network: nn.Module, path: Path) -> EncodedVoice:
-        """A voice that the model's own tools exported."""
+
+@runtime_checkable
+class Cloning(Protocol):
+    """For a model whose design can take a voice from a clip."""
 
     def encode_clip(self, network: nn.Module, clip: Samples) -> EncodedVoice: ...
 
@@ -114,3 +115,19 @@ class Model(Protocol):
 
     def fingerprint(self, network: nn.Module) -> str:
         """Tells checkpoints apart, since an encoded voice fits only the one that made it."""
+
+
+@runtime_checkable
+class ReadsExports(Protocol):
+    def encode_file(self, network: nn.Module, path: Path) -> EncodedVoice:
+        """A voice that the model's own tools exported as safetensors."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """How a family's models are found."""
+
+    named: Callable[[str], Model]  # from what follows the colon in `family:config`, or ""
+    offered: tuple[str, ...] = ("",)  # the configurations that a server lists
+    in_folder: Callable[[Path], Model | None] = lambda _: None  # None for a folder that is not of this family
+    folder_holds: str = ""  # what marks such a folder, in words

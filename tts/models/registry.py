@@ -6,28 +6,37 @@ from pathlib import Path
 from typing import TypeVar
 
 from tts.errors import InputError, ModelError
-from tts.models.mini.model import MiniModel
-from tts.models.pocket.model import PocketModel
-from tts.models.pocket.releases import DEFAULT_CONFIG, LANGUAGES
-from tts.models.protocols import Model
+from tts.models.mini import model as mini
+from tts.models.pocket import model as pocket
+from tts.models.protocols import Family, Model
 
 log = logging.getLogger(__name__)
 
-FAMILIES: dict[str, Callable[[str], Model]] = {"mini": MiniModel.named, "pocket": PocketModel.named}
-BEST, ALWAYS_THERE = "pocket", "mini"
-OFFERED = (*FAMILIES, *(f"pocket:{language}" for language in LANGUAGES if language != DEFAULT_CONFIG))  # by a server
+# A bare function stands for a `Family` that has only `named`.
+FAMILIES: dict[str, Family | Callable[[str], Model]] = {"mini": mini.FAMILY, "pocket": pocket.FAMILY}
+BEST, ALWAYS_THERE = "pocket", "mini"  # what `auto` tries, and what it falls back on
 
 Ready = TypeVar("Ready")
 
 
+def _families() -> dict[str, Family]:
+    return {name: each if isinstance(each, Family) else Family(each) for name, each in FAMILIES.items()}
+
+
+OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in _families().items() for config in each.offered)
+
+
 def open_model(name: str) -> Model:
     """`family`, `family:config` or a folder. Nothing is fetched or loaded yet."""
-    family, _, config = name.partition(":")
-    if family in FAMILIES:
-        return FAMILIES[family](config)
-    if name and (folder := Path(name).expanduser()).is_dir():
-        return PocketModel.in_folder(folder)
-    raise InputError(f"Unknown model {name!r}. Use auto, mini, pocket, pocket:<config>, or a folder that exists.")
+    families, (family, _, config) = _families(), name.partition(":")
+    if family in families:
+        return families[family].named(config)
+    if not (name and (folder := Path(name).expanduser().resolve()).is_dir()):
+        raise InputError(f"Unknown model {name!r}. Use auto, {', '.join(OFFERED)}, or a folder that exists.")
+    if model := next(filter(None, (each.in_folder(folder) for each in families.values())), None):
+        return model
+    marks = ", or ".join(each.folder_holds for each in families.values() if each.folder_holds)
+    raise ModelError(f"{folder} holds no model that Shiftvoice knows. Name a folder with {marks}.")
 
 
 def with_fallback(name: str, prepare: Callable[[Model], Ready]) -> tuple[Ready, list[str]]:
@@ -37,7 +46,7 @@ def with_fallback(name: str, prepare: Callable[[Model], Ready]) -> tuple[Ready, 
     try:
         return prepare(open_model(BEST)), []
     except ModelError as error:
-        notice = f"Using the built-in mini model, since Pocket TTS is not available. {error}"
+        notice = f"Using the built-in {ALWAYS_THERE} model, since {BEST} is not available. {error}"
     log.warning("%s", notice)
     return prepare(open_model(ALWAYS_THERE)), [notice]
 

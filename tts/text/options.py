@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tts.errors import InputError
+from tts.text.patterns import table
 from tts.text.pronunciations import check_pronunciations
 
-LANGUAGES = ("en", "fr", "de", "it", "pt", "es", "nl")
+LANGUAGE_CODES = table("english en, french fr, german de, italian it, portuguese pt, spanish es, dutch nl")
+LANGUAGES = tuple(LANGUAGE_CODES.values())
 
 
 @dataclass(frozen=True)

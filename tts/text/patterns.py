@@ -14,3 +14,8 @@ def compiled(pattern: str) -> Any:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def table(entries: str) -> dict[str, str]:
+    """A mapping written as "km kilometer, nm nanometer"."""
+    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))

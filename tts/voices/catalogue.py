@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from tts.errors import InputError
-from tts.models.protocols import Model
+from tts.models.protocols import Cloning, Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
 
@@ -21,6 +21,8 @@ SUFFIXES = (*CLIP_SUFFIXES, EXPORT_SUFFIX, saved.SUFFIX)  # of files with one na
 class Catalogue:
     def __init__(self, model: Model, folder: Path) -> None:
         self.model, self.folder = model, folder
+        # A family of the first release has the methods even if it cannot clone, and says so in `takes_clips`.
+        self.clones = isinstance(model, Cloning) and getattr(model, "takes_clips", True)
 
     def presets(self) -> dict[str, Voice]:
         family, names = self.model.family, self.model.preset_names()
@@ -46,7 +48,7 @@ class Catalogue:
 
     def voices(self) -> list[Voice]:
         """The default first. A user's file takes the place of a preset with its name."""
-        own = self.files() if self.model.takes_clips else {}
+        own = self.files() if self.clones else {}
         return list((self.presets() | {name: Voice(name, self.model.family, built_in=False) for name in own}).values())
 
     def unknown(self, name: object) -> InputError:

@@ -7,16 +7,18 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import soxr
 from cachetools import LRUCache
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
+from tts.audio.pcm import Samples
+from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import explained
-from tts.models.protocols import EncodedVoice
+from tts.models.protocols import Cloning, EncodedVoice, ReadsExports
+from tts.models.registry import BEST
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
 from tts.voices.manifests import Voice, manifests
@@ -40,7 +42,9 @@ class VoiceLibrary:
         self._encoder_turn = threading.Lock()
 
     def cannot_clone(self) -> str | None:
-        return self._model.cannot_clone(self._network())
+        if isinstance(self._model, Cloning):
+            return self._model.cannot_clone(self._network())
+        return f"The {self._model.family} model has fixed voices and cannot clone. Use the model `{BEST}` for that."
 
     def encoded(self, name: object) -> EncodedVoice:
         if not isinstance(name, str):
@@ -48,8 +52,8 @@ class VoiceLibrary:
         with self._lock:
             clip = self.private.get(name)
         if clip is not None:
-            return self._cached(name, lambda: self._model.encode_clip(self._network(), clip.samples))
-        if self._model.takes_clips and (file := self.catalogue.files().get(name)):
+            return self._cached(name, lambda: self._encode_clip(clip.samples))
+        if self.catalogue.clones and (file := self.catalogue.files().get(name)):
             try:
                 with file.open("rb"):  # safetensors would report a file that we may not read as missing
                     stat = file.stat()
@@ -82,7 +86,7 @@ class VoiceLibrary:
 
     def _save(self, clip: Clip, name: str) -> None:
         with self._encoding():
-            state = self._model.encode_clip(self._network(), clip.samples).state
+            state = self._encode_clip(clip.samples).state
         assert state is not None
         folder = self.catalogue.folder
         with explained(folder):
@@ -99,12 +103,17 @@ class VoiceLibrary:
             yield
 
     def _encoder(self) -> str:
-        return f"{self._model.family} {self._model.fingerprint(self._network())} {self._precision}"
+        return f"{self._model.family} {cast(Cloning, self._model).fingerprint(self._network())} {self._precision}"
+
+    def _encode_clip(self, samples: Samples) -> EncodedVoice:
+        return cast(Cloning, self._model).encode_clip(self._network(), samples)
 
     def _encode_file(self, file: Path) -> EncodedVoice:
-        model, network = self._model, self._network()
+        model = self._model
         if file.suffix.lower() == EXPORT_SUFFIX:
-            return model.encode_file(network, file)
+            if not isinstance(model, ReadsExports):
+                raise InputError(f"{file.name} was exported for another model. Clone its clip to use that voice.")
+            return model.encode_file(self._network(), file)
         if file.suffix.lower() != saved.SUFFIX:
             try:
                 clip = read_clip(file, model.sample_rate)
@@ -112,7 +121,7 @@ class VoiceLibrary:
                 raise InputError(f"The voice {file.name} cannot be used. {error}") from error
             if clip.notice:
                 log.warning("%s: %s", file.name, clip.notice)
-            return model.encode_clip(network, clip.samples)
+            return self._encode_clip(clip.samples)
         voice = saved.read_voice(file)
         if voice.encoded_by == self._encoder():
             return EncodedVoice.of(voice.state, active_rms(voice.clip, voice.sample_rate))
@@ -120,10 +129,7 @@ class VoiceLibrary:
             raise InputError(
                 f"The voice {file.stem!r} was saved with other weights, and must be encoded again. {reason}"
             )
-        same_rate = voice.sample_rate == model.sample_rate
-        return model.encode_clip(
-            network, voice.clip if same_rate else soxr.resample(voice.clip, voice.sample_rate, model.sample_rate)
-        )
+        return self._encode_clip(Resampler(voice.sample_rate, model.sample_rate).push(voice.clip, last=True))
 
     def _cached(self, key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
         def look_up() -> EncodedVoice | None:

@@ -1,20 +1,17 @@
 """The mini model behind the `Model` protocol. Torch is imported only when weights are asked for."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
-from tts.audio.pcm import Samples
 from tts.errors import InputError
 from tts.models.mini import config
 from tts.models.mini.phonemes import phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.words import word_starts
-from tts.models.protocols import Batch, EncodedVoice, Prompt
+from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
 
 SECONDS_PER_PHONEME = 0.06
 LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS while speaking
-NO_CLONING = "The mini model has two fixed voices and cannot clone. Use the model `pocket` for that."
 
 
 class MiniModel:
@@ -24,7 +21,6 @@ class MiniModel:
     default_voice = "ljspeech"
     default_temperature = 0.8  # of the timing; a greedy choice lingers in pauses
     max_tokens = config.MAX_PHONEMES
-    takes_clips = False
 
     @classmethod
     def named(cls, config: str) -> Self:
@@ -55,14 +51,5 @@ class MiniModel:
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
         return EncodedVoice(name, loudness=LOUDNESS[name])
 
-    def encode_file(self, network: Any, path: Path) -> EncodedVoice:
-        raise InputError(NO_CLONING)
 
-    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
-        raise InputError(NO_CLONING)
-
-    def cannot_clone(self, network: Any) -> str | None:
-        return NO_CLONING
-
-    def fingerprint(self, network: Any) -> str:
-        return self.name
+FAMILY = Family(MiniModel.named)

@@ -15,9 +15,10 @@ from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
 from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare
-from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, LANGUAGES
+from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, USUAL_VOICES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
-from tts.models.protocols import Batch, EncodedVoice, Prompt
+from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
+from tts.text.options import LANGUAGE_CODES
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,10 @@ class PocketModel:
     family = "pocket"
     sample_rate = config.SAMPLE_RATE
     max_tokens = config.MAX_TOKENS
-    takes_clips = True
 
     def __init__(self, name: str, source: Source) -> None:
         self.name, self._source = name, source
-        self.language, usual = LANGUAGES[source.language_name]
+        self.language, usual = LANGUAGE_CODES[source.language_name], USUAL_VOICES[source.language_name]
         self.default_temperature = source.rules.temperature
         if not (presets := source.preset_names()):
             raise ModelError(f"{name} has no voices. Put at least one NAME.safetensors under embeddings/.")
@@ -48,8 +48,8 @@ class PocketModel:
         return cls(name, HubSource(config or DEFAULT_CONFIG))
 
     @classmethod
-    def in_folder(cls, folder: Path) -> Self:
-        return cls(str(folder.resolve()), FolderSource(folder.resolve()))
+    def in_folder(cls, folder: Path) -> Self | None:
+        return cls(str(folder), FolderSource(folder)) if (folder / "config.yaml").exists() else None
 
     def plan(self, text: str) -> Prompt:
         prepared, tail = prepare(text, self._source.rules)
@@ -125,3 +125,7 @@ class PocketModel:
                 raise voice_state.made_for_another_model(name)
             log.warning("Kyutai's voice %s does not seem to come from these weights; its speech may not end.", name)
         return EncodedVoice.of(state)
+
+
+_OFFERED = tuple("" if language == DEFAULT_CONFIG else language for language in USUAL_VOICES)
+FAMILY = Family(PocketModel.named, _OFFERED, PocketModel.in_folder, "Pocket's config.yaml")

@@ -8,16 +8,20 @@ GATED_REPO = "kyutai/pocket-tts"
 OPEN_REPO = "kyutai/pocket-tts-without-voice-cloning"
 DEFAULT_CONFIG = "english"
 
-# By the first word of a configuration's name: its language code and its default voice.
-LANGUAGES = {
-    "english": ("en", "alba"),
-    "french": ("fr", "estelle"),
-    "german": ("de", "juergen"),
-    "italian": ("it", "giovanni"),
-    "portuguese": ("pt", "rafael"),
-    "spanish": ("es", "lola"),
-    "dutch": ("nl", "daan"),
+# By the first word of a configuration's name.
+USUAL_VOICES = {
+    "english": "alba",
+    "french": "estelle",
+    "german": "juergen",
+    "italian": "giovanni",
+    "portuguese": "rafael",
+    "spanish": "lola",
+    "dutch": "daan",
 }
+PRESETS = (  # every configuration has them all
+    "alba anna azelma bill_boerst caro_davy charles cosette daan eponine estelle eve fantine george giovanni jane "
+    "javert jean juergen lola marius mary michael paul peter_yearsley rafael stuart_bell vera"
+)
 
 REVISIONS = {
     revision[:7]: revision

@@ -2,40 +2,22 @@
 
 import logging
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 import yaml
 
 from tts.errors import DownloadError, InputError, ModelError
 from tts.models import hub
 from tts.models.hub import HubFile
-from tts.models.pocket.config import Architecture, Rules, parse_config
-from tts.models.pocket.releases import GATED_REPO, LANGUAGES, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
-from tts.voices.manifests import manifests
+from tts.models.pocket.config import parse_config
+from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, PRESETS, RELEASES, REVISIONS, VOICES_REVISION
+from tts.text.options import LANGUAGE_CODES
 
 log = logging.getLogger(__name__)
 
 
-class Source(Protocol):
-    architecture: Architecture
-    rules: Rules
-    language_name: str  # a key of LANGUAGES
-    vouches_for_presets: bool  # whether they are known to belong to these weights
-
-    def weights(self) -> Path: ...
-
-    def tokenizer(self) -> Path: ...
-
-    def preset_names(self) -> list[str]: ...
-
-    def preset(self, name: str) -> Path: ...
-
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        """Raise for a file that cannot be read, having done what helps the next start."""
-
-
 class HubSource:
-    vouches_for_presets = True
+    vouches_for_presets = True  # they are known to belong to these weights
 
     def __init__(self, config: str) -> None:
         if config not in RELEASES:
@@ -62,7 +44,7 @@ class HubSource:
         return hub.fetch(HubFile(OPEN_REPO, f"{folder}tokenizer.json", REVISIONS[self._release.tokenizer]))
 
     def preset_names(self) -> list[str]:
-        return [voice.name for voice in manifests().values() if voice.model == "pocket"]
+        return PRESETS.split()
 
     def preset(self, name: str) -> Path:
         return hub.fetch(HubFile(OPEN_REPO, f"{self._folder}/embeddings/{name}.safetensors", VOICES_REVISION))
@@ -82,12 +64,12 @@ class FolderSource:
         try:
             config = yaml.safe_load(file.read_bytes())
         except (OSError, yaml.YAMLError) as error:
-            raise ModelError(f"Cannot read {file} ({error}). A model's folder needs a Pocket config.yaml.") from error
+            raise ModelError(f"Cannot read {file} ({error}). Copy Pocket's config.yaml there again.") from error
         self.architecture, self.rules = parse_config(config, str(file))
         self._weights = str(config.get("weights_path") or "model.safetensors")
         self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
         hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
-        self.language_name = next((name for hint in hints for name in LANGUAGES if name in hint), "english")
+        self.language_name = next((name for hint in hints for name in LANGUAGE_CODES if name in hint), "english")
 
     def weights(self) -> Path:
         return self._find(self._weights)
@@ -111,3 +93,6 @@ class FolderSource:
             if path.is_file():
                 return path
         raise ModelError(f"{self._folder} lacks {named}. Put that file there.")
+
+
+Source = HubSource | FolderSource

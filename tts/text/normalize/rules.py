@@ -69,11 +69,6 @@ def either(words: Iterable[str]) -> str:
     return "(?:" + "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) + ")"
 
 
-def table(entries: str) -> dict[str, str]:
-    """A mapping written as "km kilometer, nm nanometer"."""
-    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
-
-
 @functools.cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern)

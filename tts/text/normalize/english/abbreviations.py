@@ -7,8 +7,8 @@ from tts.text.characters import OPENERS
 from tts.text.normalize.english.context import FUNCTION_WORDS
 from tts.text.normalize.english.dates import MONTHS, WEEKDAYS
 from tts.text.normalize.english.measures import UNITS
-from tts.text.normalize.rules import Found, Rule, either, table
-from tts.text.patterns import word_set
+from tts.text.normalize.rules import Found, Rule, either
+from tts.text.patterns import table, word_set
 
 TITLES = table(
     "Mr Mister, Mrs Missus, Ms Miz, Mx Mix, Dr Doctor, Drs Doctors, Prof Professor, St Saint, Mt Mount, Ft Fort, "

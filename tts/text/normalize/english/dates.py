@@ -1,7 +1,8 @@
 """Dates, months and days of the week."""
 
 from tts.text.normalize.english.spelling import cardinal, in_pairs, ordinal
-from tts.text.normalize.rules import Found, Rule, either, table
+from tts.text.normalize.rules import Found, Rule, either
+from tts.text.patterns import table
 
 MONTHS = table(
     "Jan January, Feb February, Mar March, Apr April, May May, Jun June, Jul July, Aug August, Sep September, "

@@ -4,7 +4,8 @@ import re
 
 from tts.text.normalize.english.context import FUNCTION_WORDS, describes_noun, next_word
 from tts.text.normalize.english.spelling import NUMBER, cardinal, fraction, mixed, plural
-from tts.text.normalize.rules import Found, Rule, either, table
+from tts.text.normalize.rules import Found, Rule, either
+from tts.text.patterns import table
 
 UNITS = table(
     "km kilometer, m meter, cm centimeter, mm millimeter, μm micrometer, nm nanometer, mi mile, yd yard, yds yard, "

@@ -2,7 +2,8 @@
 
 from tts.text.normalize.english.context import describes_noun
 from tts.text.normalize.english.spelling import NUMBER, cardinal, plural
-from tts.text.normalize.rules import Found, Rule, either, table
+from tts.text.normalize.rules import Found, Rule, either
+from tts.text.patterns import table
 
 _SIGNS = table(
     "$ dollar, £ pound, € euro, ¥ yen, ₹ rupee, ₩ won, ₽ ruble, ₿ bitcoin, ₺ lira, ₪ shekel, ₦ naira, ₱ peso, "

@@ -5,7 +5,8 @@ import re
 from tts.text.normalize.english.context import FUNCTION_WORDS, next_word
 from tts.text.normalize.english.dates import MONTH, WEEKDAY
 from tts.text.normalize.english.spelling import NUMBER, cardinal, digits, fraction, in_pairs, mixed, ordinal, plural
-from tts.text.normalize.rules import Found, Rule, table
+from tts.text.normalize.rules import Found, Rule
+from tts.text.patterns import table
 
 _SCALES = table("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
 _YEAR_LEAD = rf"(?:(?i:\b(?:in|by|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "

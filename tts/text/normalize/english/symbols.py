@@ -1,6 +1,7 @@
 """Symbols that stand for words."""
 
-from tts.text.normalize.rules import Found, Rule, either, table
+from tts.text.normalize.rules import Found, Rule, either
+from tts.text.patterns import table
 
 _WORDS = table(
     "& and, + plus, = equals, == equals, @ at, % percent, ° degrees, × times, ÷ divided by, ± plus or minus, "

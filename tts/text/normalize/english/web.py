@@ -3,7 +3,8 @@
 import re
 
 from tts.text.normalize.english.spelling import cardinal, digits
-from tts.text.normalize.rules import Found, Rule, table
+from tts.text.normalize.rules import Found, Rule
+from tts.text.patterns import table
 
 _MARKS = table(
     ". dot, / slash, @ at, _ underscore, - dash, + plus, : colon, ? question mark, = equals, & and, # hash, "

@@ -1,4 +1,4 @@
-"""Writes files so that no reader ever finds half of one."""
+"""Reads and writes users' files, with errors that say what to do. No reader ever finds half of a written file."""
 
 import errno
 import io
@@ -22,6 +22,24 @@ PATH_PROBLEMS = {
     errno.EROFS: "the disk is read-only. Choose a place that you may write to.",
     errno.ENAMETOOLONG: "the name is too long. Choose a shorter one.",
 }
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            raise InputError(f"The file {path.name} does not exist. Check the path.") from error
+        raise InputError(f"Cannot read {path.name}: {error.strerror}. Name a file that you may read.") from error
+
+
+def read_bytes(path: Path, most: int, too_large: str) -> bytes:
+    with reading(path) as file:
+        if len(data := file.read(most + 1)) > most:
+            raise InputError(too_large)
+    return data
 
 
 @contextmanager

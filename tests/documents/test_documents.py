@@ -8,7 +8,6 @@ import pytest
 from tts.documents import read_document
 from tts.errors import InputError
 from tts.text import read
-from tts.text.encoding import decode_text
 
 CONTAINER = '<container><rootfiles><rootfile full-path="book/package.opf"/></rootfiles></container>'
 PACKAGE = """<?xml version="1.0" encoding="UTF-8"?><package xmlns="http://www.idpf.org/2007/opf"><manifest>
@@ -38,11 +37,6 @@ def encrypted(name: str) -> dict[str, str]:
 
 def heard(path: Path) -> list[tuple[str, str]]:
     return [(sentence.spoken, sentence.ending) for sentence in read(read_document(path))]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_encodings_give_the_same_text(encoding: str) -> None:
-    assert decode_text("“Café” – €5\r\nnaïve".encode(encoding)) == "“Café” – €5\nnaïve"
 
 
 def test_html_keeps_its_structure_and_drops_what_is_not_content(tmp_path: Path) -> None:

@@ -155,7 +155,7 @@ def test_a_file_or_a_folder_that_may_not_be_read_is_named(start, voices, monkeyp
     synthesizer = start()
     synthesizer.clone(CLIP, "me")
     monkeypatch.setattr(type(voices), "open", denied)
-    with pytest.raises(tts.InputError, match="'me': Permission denied"):
+    with pytest.raises(tts.InputError, match=r"me\.voice: Permission denied"):
         synthesizer.library.encoded("me")
     monkeypatch.setattr(type(voices), "iterdir", denied)
     assert [voice.name for voice in synthesizer.voices()] == ["long", "short"]

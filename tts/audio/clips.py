@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tts.audio.pcm import Samples
 from tts.errors import InputError
+from tts.files import read_bytes
 
 if TYPE_CHECKING:
     from av import AudioFrame
@@ -24,6 +25,7 @@ MAX_BYTES = 50_000_000
 MIN_RATE, MAX_RATE = 2_000, 768_000  # outside these, a header is damaged and resampling could take gigabytes
 SILENT_RMS = 10 ** (-70 / 20)
 DEMUXERS = "wav,mp3,flac,ogg,mov,matroska"  # mov reads m4a and matroska reads webm
+TOO_LARGE = f"The clip is over {MAX_BYTES // 10**6} MB. Cut it to {MAX_SECONDS} seconds or compress it."
 ACCEPTED = "Use a wav, mp3, flac, ogg, m4a or webm recording."
 
 
@@ -36,9 +38,9 @@ class Clip:
 
 def read_clip(source: bytes | Path, sample_rate: int) -> Clip:
     """The first 30 seconds of a recording, in mono at `sample_rate`."""
-    data = source if isinstance(source, bytes) else _read(source)
+    data = source if isinstance(source, bytes) else read_bytes(source, MAX_BYTES, TOO_LARGE)
     if len(data) > MAX_BYTES:
-        raise InputError(f"The clip is over {MAX_BYTES // 10**6} MB. Cut it to {MAX_SECONDS} seconds or compress it.")
+        raise InputError(TOO_LARGE)
     samples, notice = _decode(data, sample_rate)
     if not np.isfinite(samples).all():
         raise InputError("The clip has samples that are not numbers (NaN or infinity). Export it again as 16-bit wav.")
@@ -49,16 +51,6 @@ def read_clip(source: bytes | Path, sample_rate: int) -> Clip:
     if samples.std() < SILENT_RMS:
         raise InputError("The clip is silent. Check the microphone and record again.")
     return Clip(samples, sample_rate, notice)
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except FileNotFoundError as error:
-        raise InputError(f"The clip {path} does not exist. Check the path.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read the clip {path}: {error.strerror}. Name a file that you may read.") from error
 
 
 def _decode(data: bytes, rate: int) -> tuple[Samples, str | None]:

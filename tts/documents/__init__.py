@@ -1,35 +1,25 @@
 """Opens text, Markdown, HTML and EPUB files as text that `read` can speak."""
 
-import re
 from pathlib import Path
 
+from tts.documents.epub import read_epub
+from tts.documents.plain import read_markdown, read_plain
+from tts.documents.webpage import read_webpage
 from tts.errors import InputError
-from tts.text.encoding import MOST_TEXT, TOO_MUCH_TEXT, decode_text, read_bytes
 
-SUFFIXES = (".txt", ".text", ".md", ".markdown", ".html", ".htm", ".xhtml", ".epub")
-
-_FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t-]).*\n){0,100}?---[ \t]*\n"
+READERS = {
+    **dict.fromkeys((".txt", ".text"), read_plain),
+    **dict.fromkeys((".md", ".markdown"), read_markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), read_webpage),
+    ".epub": read_epub,
+}
+SUFFIXES = tuple(READERS)
 
 
 def read_document(path: Path) -> str:
     """The text of a document. The headings, items and paragraphs of HTML and EPUB come out as Markdown."""
-    suffix = path.suffix.lower()
-    if suffix and suffix not in SUFFIXES:  # a pipe has no suffix
+    if (suffix := path.suffix.lower() or ".txt") not in READERS:  # a pipe has no suffix
         raise InputError(f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html or .epub.")
-    if suffix == ".epub":
-        from tts.documents.epub import epub_text
-
-        text = epub_text(path)
-    else:
-        text = decode_text(read_bytes(path, 2 * MOST_TEXT + 2, TOO_MUCH_TEXT))  # UTF-16 takes two bytes a letter
-        if len(text) > MOST_TEXT:
-            raise InputError(TOO_MUCH_TEXT)
-        if suffix in (".html", ".htm", ".xhtml"):
-            from tts.documents.webpage import html_text
-
-            text = html_text(text)
-        elif suffix in (".md", ".markdown") and (front := re.match(_FRONT_MATTER, text)):
-            text = text[front.end() :]
-    if not (text := text.strip()):
+    if not (text := READERS[suffix](path).strip()):
         raise InputError(f"{path.name!r} has no text to speak. If its pages are pictures, run it through OCR first.")
     return text

@@ -7,22 +7,24 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.parsers import expat
 
+from tts.documents.plain import MOST_TEXT, TOO_MUCH_TEXT
 from tts.documents.webpage import html_text
 from tts.errors import InputError
-from tts.text.encoding import MOST_TEXT, TOO_MUCH_TEXT, decode_text
+from tts.files import reading
+from tts.text.encoding import decode_text
 
 LARGEST_INDEX = 4 * 1024 * 1024
 
 _BROKEN = "The EPUB file is damaged or incomplete. Download or export it again."
 _LOCKED = "The book is encrypted with DRM. Use a copy without DRM."
-_FAULTS = (zipfile.BadZipFile, zlib.error, expat.ExpatError, LookupError, EOFError, RuntimeError)
+_FAULTS = (zipfile.BadZipFile, zlib.error, expat.ExpatError, LookupError, EOFError, RuntimeError, ValueError)
 
 Element = tuple[str, dict[str, str]]
 
 
-def epub_text(path: Path) -> str:
+def read_epub(path: Path) -> str:
     try:
-        with zipfile.ZipFile(path) as book:
+        with reading(path) as file, zipfile.ZipFile(file) as book:
             names = _chapter_names(book)
             if _encrypted_names(book).intersection(names):
                 raise InputError(_LOCKED)
@@ -32,9 +34,7 @@ def epub_text(path: Path) -> str:
             return "\n\n".join(filter(None, chapters))
     except InputError:
         raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"Cannot read {path.name!r}: {error.strerror}. Check the path of the file.") from error
-    except (*_FAULTS, OSError, ValueError) as error:
+    except _FAULTS as error:
         raise InputError(_BROKEN) from error
 
 

@@ -2,7 +2,9 @@
 
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
+from tts.documents.plain import read_plain
 from tts.errors import InputError
 from tts.text.scan import elements
 
@@ -11,6 +13,10 @@ _UNSPOKEN_ROLES = frozenset({"navigation", "doc-toc", "toc", "doc-pagebreak", "p
 _MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # a quoted value may hold a `<`
 _INLINE_SYNTAX = r"[\\`*\[|]|~~|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s\d])|&(?=#?\w+;)"
 _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
+
+
+def read_webpage(path: Path) -> str:
+    return html_text(read_plain(path))
 
 
 def html_text(page: str) -> str:

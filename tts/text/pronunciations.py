@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tts.errors import InputError
-from tts.text.encoding import decode_text, read_bytes
+from tts.files import read_bytes
+from tts.text.encoding import decode_text
 
 MOST_ENTRIES = 5000
 LONGEST_WRITTEN = 100

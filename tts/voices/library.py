@@ -16,7 +16,7 @@ from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
 from tts.audio.resample import Resampler
 from tts.errors import InputError
-from tts.files import explained
+from tts.files import explained, reading
 from tts.models.protocols import Cloning, EncodedVoice, ReadsExports
 from tts.models.registry import BEST
 from tts.voices import saved
@@ -55,11 +55,9 @@ class VoiceLibrary:
             return self._cached(name, lambda: self._encode_clip(clip.samples))
         if self.catalogue.clones and (file := self.catalogue.files().get(name)):
             try:
-                with file.open("rb"):  # safetensors would report a file that we may not read as missing
+                with reading(file):  # safetensors would report a file that we may not read as missing
                     stat = file.stat()
                 return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
-            except OSError as error:
-                raise InputError(f"Cannot read the voice {name!r}: {error.strerror}. Check its file.") from error
             except InputError as error:
                 raise InputError(str(error).replace(file.stem, name)) from error
         if name in self._model.preset_names():

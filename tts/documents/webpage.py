@@ -1,12 +1,11 @@
 """Turns an HTML page into Markdown that keeps only its structure."""
 
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 from tts.documents.plain import read_plain
 from tts.errors import InputError
-from tts.text.scan import elements
+from tts.text.scan.elements import Element, Parser
 
 _VOID = frozenset({"br", "hr", "img", "input", "link", "meta", "source", "wbr", "col", "area", "base", "embed"})
 _UNSPOKEN_ROLES = frozenset({"navigation", "doc-toc", "toc", "doc-pagebreak", "pagebreak", "doc-noteref", "noteref"})
@@ -37,9 +36,9 @@ def _without_unfinished_markup(page: str) -> str:
     return page[:closed] + page[closed:].replace("<!--", "&lt;!--")
 
 
-class _Page(HTMLParser):
+class _Page(Parser):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(self._act_on)
         self._blocks: list[str] = []
         self._parts: list[str] = []
         self._marker = ""
@@ -51,38 +50,30 @@ class _Page(HTMLParser):
         self._end_block()
         return "\n\n".join(self._blocks)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if self._hidden:
-            self._hidden_depth += tag == self._hidden
-        elif tag not in _VOID and _is_unspoken(tag, attributes):
-            self._hidden, self._hidden_depth = tag, 1
-        elif tag == "br":
+    def _act_on(self, element: Element) -> None:
+        name, role = element.name, element.role
+        if self._hidden_depth:
+            self._hidden_depth += (name == self._hidden) * (1 if element.opening else -1)
+        elif element.opening and name not in _VOID and _is_unspoken(element):
+            self._hidden, self._hidden_depth = name, 1
+        elif element.opening and name == "br":
             self._parts.append(" ")
-        elif tag in elements.CELLS:
+        elif element.opening and role == "cell":
             self._end_cell()
-        elif tag in elements.HEADINGS or tag in elements.ITEMS:
+        elif role in ("heading", "item", "paragraph"):
             self._end_block()
-            self._marker = "# " if tag in elements.HEADINGS else self._item_marker(tag)
-        elif tag in elements.PARAGRAPHS:
-            self._end_block()
-            if tag in ("ol", "ul"):
-                start = attributes.get("start") or ""
-                self._lists.append(None if tag == "ul" else int(start) if re.fullmatch(r"\d{1,3}", start) else 1)
-
-    def handle_endtag(self, tag: str) -> None:
-        if self._hidden:
-            self._hidden_depth -= tag == self._hidden
-            if not self._hidden_depth:
-                self._hidden = ""
-        elif tag in elements.HEADINGS or tag in elements.ITEMS or tag in elements.PARAGRAPHS:
-            self._end_block()
-            self._marker = ""
-            if tag in ("ol", "ul") and self._lists:
-                self._lists.pop()
+            if not element.opening:
+                self._marker = ""
+            elif role != "paragraph":
+                self._marker = "# " if role == "heading" else self._item_marker(name)
+            if name in ("ol", "ul") and element.opening:
+                start = element.attributes.get("start") or ""
+                self._lists.append(None if name == "ul" else int(start) if re.fullmatch(r"\d{1,3}", start) else 1)
+            elif name in ("ol", "ul"):
+                del self._lists[-1:]
 
     def handle_data(self, data: str) -> None:
-        if not self._hidden and (self._parts or not data.isspace()):
+        if not self._hidden_depth and (self._parts or not data.isspace()):
             self._parts.append(data)
 
     def _item_marker(self, tag: str) -> str:
@@ -106,11 +97,11 @@ class _Page(HTMLParser):
         self._parts.clear()
 
 
-def _is_unspoken(tag: str, attributes: dict[str, str | None]) -> bool:
-    if tag in elements.UNSPOKEN:
-        return True
-    if tag in ("p", "li", "dt", "dd", "tr", "td", "th", "option"):
+def _is_unspoken(element: Element) -> bool:
+    attributes = element.attributes
+    if element.name in ("p", "li", "dt", "dd", "tr", "td", "th", "option"):
         return False  # these may have no end tag, and would hide the rest of the page
     roles = f"{attributes.get('role')} {attributes.get('epub:type')}".split()
     style = (attributes.get("style") or "").replace(" ", "")
-    return "hidden" in attributes or "display:none" in style or not _UNSPOKEN_ROLES.isdisjoint(roles)
+    hidden = "hidden" in attributes or "display:none" in style
+    return element.role == "unspoken" or hidden or not _UNSPOKEN_ROLES.isdisjoint(roles)

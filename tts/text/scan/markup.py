@@ -8,7 +8,7 @@ import string
 from dataclasses import replace
 
 from tts.text.characters import clean, last_mark
-from tts.text.scan import elements
+from tts.text.scan.elements import Element, Parser
 from tts.text.scan.scanner import BLANKS, LONGEST_TOKEN, Scanner
 from tts.text.scan.source import Source
 from tts.text.scan.tokens import Break, Token
@@ -30,7 +30,7 @@ _BULLET = r"[-*+–][ \t]|[•◦▪▫‣●○■□⁃·]"
 _TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[\w-]*)\])"
 _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|\[[^\[\]]*\]){{0,300}})\]{_TARGET}"
 _ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
-_ELEMENT = rf"<(?P<closing>/?)(?P<name>[A-Za-z][\w:-]*)(?P<attributes>(?:{_ATTRIBUTE})*)\s*/?>"
+_ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # only tells a tag from prose, and where it ends
 _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 
 
@@ -261,27 +261,29 @@ class MarkupScanner(Scanner):
             self._literal_until = source.position + len(link[0]) - 1
             self._skip_later(self._literal_until, 1)
             source.position += 1
-        elif element := source.match(_ELEMENT, LONGEST_MARKUP):
-            name = element["name"].lower()
-            if name not in elements.KNOWN and not element["closing"] and not element["attributes"]:
+        elif tag := source.match(_ELEMENT, LONGEST_MARKUP):
+            found: list[Element] = []
+            Parser(found.append).feed(tag[0])
+            if not found or (found[0].opening and not found[0].role and not found[0].attributes):
                 return False  # <name> and List<int> are text
-            source.position += len(element[0])
-            self._act_on(name, opening=not element["closing"] and not element[0].endswith("/>"))
+            source.position += len(tag[0])
+            self._act_on(found[-1])
         else:
             return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", LONGEST_MARKUP))
         return True
 
-    def _act_on(self, name: str, opening: bool) -> None:
-        if name in elements.UNSPOKEN and opening:
-            self._source.skip_past(f"</{name}>", LONGEST_UNSPOKEN)
-        elif name in elements.HEADINGS or name in elements.ITEMS:
-            self._begin("paragraph" if not opening else "heading" if name in elements.HEADINGS else "item")
-        elif name in elements.PARAGRAPHS and not (opening and self._block_is_empty):
-            self._end_paragraph()
-        elif name in elements.CELLS and opening:
-            self._end_cell()
-        elif name in ("br", "img"):
-            self._end_word()
+    def _act_on(self, element: Element) -> None:
+        match element.role, element.opening:
+            case "unspoken", True:
+                self._source.skip_past(f"</{element.name}>", LONGEST_UNSPOKEN)
+            case "heading" | "item" as block, True:
+                self._begin(block)
+            case "heading" | "item" | "paragraph", opening if not (opening and self._block_is_empty):
+                self._end_paragraph()
+            case "cell", True:
+                self._end_cell()
+            case _ if element.name in ("br", "img"):
+                self._end_word()
 
     def _end_cell(self) -> None:
         self._end_word()

@@ -50,6 +50,11 @@ class Encoder:
         if rest := self.finish():
             yield rest
 
+    def write_to(self, file: BinaryIO, chunks: Iterable[Samples]) -> None:
+        for data in self.stream(chunks):
+            file.write(data)
+            file.flush()
+
     def _write(self, samples: Samples) -> None:
         (self._compressor or self._outbox).write(to_pcm16(samples))
 
@@ -68,12 +73,13 @@ def save(
     format = format_of(path) if format is None else format
     rate = output_rate(format, source_rate, sample_rate)
     with atomic_write(path) as file:
+        pcm = Encoder("pcm", source_rate, rate).stream(chunks)
         if format == "pcm" or not file.seekable():
-            _write_live(chunks, file, Encoder(format, source_rate, sample_rate))
+            Encoder(format, source_rate, sample_rate).write_to(file, chunks)
         elif format == "wav":
-            _write_wav(_pcm_blocks(chunks, source_rate, rate), file, rate)
+            _write_wav(pcm, file, rate)
         else:
-            _write_compressed(_pcm_blocks(chunks, source_rate, rate), Compressor(file, format, rate, live=False))
+            _write_compressed(pcm, Compressor(file, format, rate, live=False))
 
 
 class _Outbox:
@@ -94,19 +100,6 @@ def _open_ended_wav_header(rate: int) -> bytes:
     mono_pcm16 = struct.pack("<HHIIHH", 1, 1, rate, 2 * rate, 2, 16)
     riff = struct.pack("<4sI4s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", len(mono_pcm16))
     return riff + mono_pcm16 + struct.pack("<4sI", b"data", UNKNOWN_SIZE)
-
-
-def _pcm_blocks(chunks: Iterable[Samples], source_rate: int, rate: int) -> Iterator[bytes]:
-    resampler = Resampler(source_rate, rate)
-    for chunk in chunks:
-        yield to_pcm16(resampler.push(chunk))
-    yield to_pcm16(resampler.push(silence(0, rate), last=True))
-
-
-def _write_live(chunks: Iterable[Samples], file: BinaryIO, encoder: Encoder) -> None:
-    for data in encoder.stream(chunks):
-        file.write(data)
-        file.flush()
 
 
 def _write_compressed(blocks: Iterable[bytes], compressor: Compressor) -> None:

@@ -59,7 +59,7 @@ def say(args: argparse.Namespace, settings: Settings) -> None:
         marks = stack.enter_context(MarkSpool())
         samples = _watched(marks.passing(speech) if captions else speech, length)
         if to_pipe:
-            _pipe(samples, Encoder(format, speech.sample_rate, args.sample_rate))
+            Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
             save(samples, args.output, speech.sample_rate, format, args.sample_rate)
             print(f"Wrote {args.output} ({Path(synthesizer.model.name).name}, seed {seed})", file=sys.stderr)
@@ -102,9 +102,3 @@ def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
                 bar.update(chunk.span[0] - bar.n)
             yield chunk.samples
         bar.update(length - bar.n)
-
-
-def _pipe(chunks: Iterable[Samples], encoder: Encoder) -> None:
-    for data in encoder.stream(chunks):
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()

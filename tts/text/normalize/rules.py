@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 CLAIMED = "\0"  # masks text that an earlier rule has replaced
 _REACH = 60  # characters of context on each side
+_compiled = functools.cache(re.compile)  # the cache of `re` is shared, and too small to count on
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,3 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
 def either(words: Iterable[str]) -> str:
     """A pattern for any of `words`, the longest first."""
     return "(?:" + "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) + ")"
-
-
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, speakable
-from tts.text.normalize.english import english_edits
-from tts.text.normalize.rules import Edit
+from tts.text.normalize.english import RULES
+from tts.text.normalize.rules import Edit, find_edits
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
 from tts.text.script import Word
@@ -21,7 +21,7 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
     english = options.language == "en"
-    edits = english_edits(" ".join(token.text for token in tokens), before) if english else []
+    edits = find_edits(RULES, " ".join(token.text for token in tokens), before) if english else []
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):

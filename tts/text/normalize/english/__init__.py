@@ -13,7 +13,6 @@ from tts.text.normalize.english import (
     times,
     web,
 )
-from tts.text.normalize.rules import Edit, find_edits
 
 # From the most particular form to the most general.
 RULES = (
@@ -29,7 +28,3 @@ RULES = (
     *symbols.RULES,
     *capitals.RULES,
 )
-
-
-def english_edits(text: str, before: str) -> list[Edit]:
-    return find_edits(RULES, text, before)

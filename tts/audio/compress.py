@@ -1,6 +1,6 @@
 """Writes the compressed formats through PyAV's own copy of FFmpeg."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
@@ -84,7 +84,12 @@ class Compressor:
         self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
         self._container.close()
 
-    def abandon(self) -> None:
-        """Lets go of the sink after a failure, without raising a second error that would hide the first."""
-        with suppress(Exception):
-            self._container.close()
+    def write_all(self, blocks: Iterable[bytes]) -> None:
+        try:
+            for pcm in blocks:
+                self.write(pcm)
+            self.finish()
+        except BaseException:
+            with suppress(Exception):  # let go of the sink, with no second error to hide the first
+                self._container.close()
+            raise

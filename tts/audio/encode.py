@@ -2,7 +2,6 @@
 
 import os
 import struct
-import wave
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -28,7 +27,7 @@ class Encoder:
         self._compressor = Compressor(self._outbox, format, self.sample_rate, live=True) if format in RECIPES else None
         self._finished = False
         if format == "wav":
-            self._outbox.write(_open_ended_wav_header(self.sample_rate))
+            self._outbox.write(_wav_header(self.sample_rate))
 
     def encode(self, samples: Samples) -> bytes:
         if self._finished:
@@ -79,7 +78,7 @@ def save(
         elif format == "wav":
             _write_wav(pcm, file, rate)
         else:
-            _write_compressed(pcm, Compressor(file, format, rate, live=False))
+            Compressor(file, format, rate, live=False).write_all(pcm)
 
 
 class _Outbox:
@@ -96,30 +95,21 @@ class _Outbox:
         return b"".join(parts)
 
 
-def _open_ended_wav_header(rate: int) -> bytes:
+def _wav_header(rate: int, size: int = UNKNOWN_SIZE) -> bytes:
     mono_pcm16 = struct.pack("<HHIIHH", 1, 1, rate, 2 * rate, 2, 16)
-    riff = struct.pack("<4sI4s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", len(mono_pcm16))
-    return riff + mono_pcm16 + struct.pack("<4sI", b"data", UNKNOWN_SIZE)
-
-
-def _write_compressed(blocks: Iterable[bytes], compressor: Compressor) -> None:
-    try:
-        for pcm in blocks:
-            compressor.write(pcm)
-        compressor.finish()
-    except BaseException:
-        compressor.abandon()
-        raise
+    riff = struct.pack("<4sI4s4sI", b"RIFF", min(36 + size, UNKNOWN_SIZE), b"WAVE", b"fmt ", len(mono_pcm16))
+    return riff + mono_pcm16 + struct.pack("<4sI", b"data", size)
 
 
 def _write_wav(blocks: Iterable[bytes], file: BinaryIO, rate: int) -> None:
-    with wave.open(file, "wb") as wav:
-        wav.setparams((1, 2, rate, 0, "NONE", ""))
-        for pcm in blocks:
-            if 2 * wav.tell() + len(pcm) > MAX_WAV_BYTES:
-                hours = MAX_WAV_BYTES / (2 * rate * 3600)
-                raise InputError(
-                    f"A WAV file holds at most 4 GB, which is {hours:.1f} hours at {rate} Hz. "
-                    "Save as flac, opus or mp3, or split the text."
-                )
-            wav.writeframesraw(pcm)
+    file.write(_wav_header(rate))
+    size = 0
+    for pcm in blocks:
+        if (size := size + len(pcm)) > MAX_WAV_BYTES:
+            raise InputError(
+                f"A WAV file holds at most 4 GB, which is {MAX_WAV_BYTES / (2 * rate * 3600):.1f} hours at {rate} Hz. "
+                "Save as flac, opus or mp3, or split the text."
+            )
+        file.write(pcm)
+    file.seek(0)
+    file.write(_wav_header(rate, size))

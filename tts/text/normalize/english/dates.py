@@ -1,6 +1,6 @@
 """Dates, months and days of the week."""
 
-from tts.text.normalize.english.spelling import cardinal, in_pairs, ordinal
+from tts.text.normalize.english.spelling import in_pairs, ordinal, with_oh
 from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
 
@@ -24,16 +24,12 @@ def _month(written: str) -> str:
     return MONTHS[written[:3].title()]
 
 
-def _year(written: str) -> str:
-    return f"oh {cardinal(written[1])}" if len(written) == 2 and written[0] == "0" else in_pairs(written)
-
-
 def _date(month: int, day: int, year: str = "", day_first: bool = False) -> str | None:
     if not (1 <= month <= 12 and 1 <= day <= 31):
         return None
     name = list(MONTHS.values())[month - 1]
     date = f"the {ordinal(day)} of {name}" if day_first else f"{name} {ordinal(day)}"
-    return f"{date}, {_year(year)}" if year else date
+    return f"{date}, {with_oh(year)}" if year else date
 
 
 def _iso(found: Found) -> str | None:
@@ -94,7 +90,9 @@ RULES = (
     Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)(?![\w/])", _numeric),
     Rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/])", _short_numeric),
     Rule(r"(?<![\w/])(0[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),
-    Rule(r"(?<![\w/])((?:19|20)\d\d)/(\d\d|20\d\d)(?![\w/])", lambda found: f"{_year(found[1])} to {_year(found[2])}"),
+    Rule(
+        r"(?<![\w/])((?:19|20)\d\d)/(\d\d|20\d\d)(?![\w/])", lambda found: f"{with_oh(found[1])} to {with_oh(found[2])}"
+    ),
     Rule(
         rf"(?<![\w.,:$£€])({_DAY}){_NTH}(?: ?[-–] ?({_DAY}){_NTH})?(?: of |[ -])({MONTH})(?! {_DAY}{_NTH}\b(?!:))",
         _day_month,

@@ -3,7 +3,7 @@
 import re
 
 from tts.text.normalize.english.context import FUNCTION_WORDS, describes_noun, next_word
-from tts.text.normalize.english.spelling import NUMBER, cardinal, fraction, mixed, plural
+from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, fraction, mixed, plural
 from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
 
@@ -44,7 +44,7 @@ def _in_plural(name: str) -> str:
     head, tail = re.split(r"(?= (?:per|of|Celsius|Fahrenheit|north|south|east|west)\b)|$", name + " ", maxsplit=1)
     head = head.strip()
     if not head.endswith(_UNCHANGING):
-        head = head[:-4] + "feet" if head.endswith("foot") else plural(head)
+        head = plural(head)
     return (head + tail).strip()
 
 
@@ -101,8 +101,7 @@ def _bare_unit(found: Found) -> str:
 
 
 def _height(found: Found) -> str:
-    inches = f"{cardinal(found[2])} {'inch' if found[2] == '1' else 'inches'}"
-    return f"{cardinal(found[1])} {'foot' if found[1] == '1' else 'feet'} {inches}"
+    return f"{counted(found[1], 'foot')} {counted(found[2], 'inch')}"
 
 
 def _marked_length(found: Found) -> str | None:

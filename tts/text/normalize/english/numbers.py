@@ -4,7 +4,17 @@ import re
 
 from tts.text.normalize.english.context import FUNCTION_WORDS, next_word
 from tts.text.normalize.english.dates import MONTH, WEEKDAY
-from tts.text.normalize.english.spelling import NUMBER, cardinal, digits, fraction, in_pairs, mixed, ordinal, plural
+from tts.text.normalize.english.spelling import (
+    NUMBER,
+    cardinal,
+    digits,
+    fraction,
+    in_pairs,
+    mixed,
+    ordinal,
+    plural,
+    with_oh,
+)
 from tts.text.normalize.rules import Found, Rule
 from tts.text.patterns import table
 
@@ -84,17 +94,13 @@ def _cardinal(found: Found) -> str:
     return cardinal(number)
 
 
-def _short_year(found: Found) -> str:
-    return f"oh {cardinal(found[1][1])}" if found[1][0] == "0" else cardinal(found[1])
-
-
 RULES = (
     Rule(r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})(?:ths?|rds?)?(?![\w/]|\.\d)", _fraction),
     Rule(r" ?[-–] ?|(?<=\d)(?:—|--)(?=\d)", _dash, needs="[-–—]"),
     Rule(r"(?<![^\s(\[=:,\"~])[-–](?=[\d\0]|\.\d)", lambda found: "minus " if found.precedes(r"[$£€¥.]?\d") else None),
     Rule(r"(?<![\d.])(\d{1,3}(?:,\d{3})+|\d+)(?i:st|nd|rd|th)\b", lambda found: ordinal(found[1])),
     Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),
-    Rule(r"(?<![\w'])'(\d\d)(?![\w'])", _short_year),
+    Rule(r"(?<![\w'])'(\d\d)(?![\w'])", lambda found: with_oh(found[1])),
     Rule(r"\^(-?)(\d+)", _power),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
     Rule(

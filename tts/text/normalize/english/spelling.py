@@ -46,7 +46,16 @@ def in_pairs(text: str) -> str:
     high, low = divmod(int(text), 100)
     if not high or (high % 10 == 0 and low < 10):
         return cardinal(int(text))
-    return f"{cardinal(high)} {'hundred' if not low else f'oh {cardinal(low)}' if low < 10 else cardinal(low)}"
+    return f"{cardinal(high)} {with_oh(f'{low:02}') if low else 'hundred'}"
+
+
+def with_oh(text: str) -> str:
+    """A year, or the minutes of a time: "05" is "oh five"."""
+    return f"oh {cardinal(text[1])}" if len(text) == 2 and text[0] == "0" else in_pairs(text)
+
+
+def counted(number: str, unit: str) -> str:
+    return f"{cardinal(number)} {unit if number == '1' else plural(unit)}"
 
 
 def fraction(top: str, bottom: str) -> str:
@@ -61,6 +70,8 @@ def mixed(whole: str, top: str, bottom: str) -> str:
 
 
 def plural(words: str) -> str:
+    if words.endswith("foot"):
+        return words[:-4] + "feet"
     if words.endswith(("ty", "ny")):
         return words[:-1] + "ies"
     if words.endswith("lf"):

@@ -1,24 +1,20 @@
 """Times of day, durations and ratios."""
 
-from tts.text.normalize.english.spelling import cardinal, in_pairs
+from tts.text.normalize.english.spelling import cardinal, counted, in_pairs, with_oh
 from tts.text.normalize.rules import Found, Rule
 
 _HALF_DAY = r" ?(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
 _BOOK = r"\b(?:Genesis|Exodus|Psalms?|Proverbs|Isaiah|Matthew|Mark|Luke|John|Acts|Romans|Corinthians|Revelation) "
 
 
-def _minutes(written: str) -> str:
-    return f"oh {cardinal(written[1])}" if written[0] == "0" else cardinal(written)
-
-
 def _count(written: str, unit: str) -> str:
-    return f"{cardinal(int(written))} {unit}{'' if int(written) == 1 else 's'}"
+    return counted(str(int(written)), unit)
 
 
 def _with_half_day(found: Found) -> str:
     words = cardinal(int(found["hour"]))
     if found["minute"].strip("0"):
-        words += f" {_minutes(found['minute'])}"
+        words += f" {with_oh(found['minute'])}"
     if found["second"].strip("0"):
         words += f" and {_count(found['second'], 'second')}"
     return f"{words} {found['half'].upper()}M"
@@ -36,7 +32,7 @@ def _clock(found: Found) -> str:
     if found.follows(_BOOK):
         return f"{cardinal(hour)} {cardinal(int(found[2]))}"
     if found[2] != "00":
-        return f"{cardinal(hour)} {_minutes(found[2])}"
+        return f"{cardinal(hour)} {with_oh(found[2])}"
     if hour in (0, 24):
         return "midnight"
     if hour > 12:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -12,10 +13,10 @@ from pathlib import Path
 
 import httpx
 import pytest
-import soundfile
 import yaml
 from huggingface_hub import constants
 from support.hub import Quiet, StandIn
+from support.signals import decode
 
 from benchmarks.serving import free_port
 from tts.cli import main
@@ -50,13 +51,13 @@ def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
 
     with subprocess.Popen([command, "serve", "--port", str(port)], stdout=subprocess.PIPE, **away) as serve:
         try:
-            subprocess.run([command, "say", "Installed."], check=True, **away)
+            assert subprocess.check_output([command, "say", "--dry-run", "Pay $5."], **away) == "Pay five dollars.\n"
             assert "is speaking" in serve.stdout.readline()
             assert "class Tape" in httpx.get(f"http://127.0.0.1:{port}/config").text
-            assert httpx.post(f"http://127.0.0.1:{port}/v1/audio/speech", json={"input": "Hi."}, timeout=60).content
+            speech = httpx.post(f"http://127.0.0.1:{port}/v1/audio/speech", json={"input": "Installed."}, timeout=60)
         finally:
             serve.terminate()
-    assert soundfile.read(tmp_path / "speech.wav")[0].std() > 0.02
+    assert decode(speech.content)[0].std() > 0.02
 
 
 class Uploads(Quiet):
@@ -93,13 +94,15 @@ def hub(monkeypatch):
         yield hub
 
 
-def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys):
+def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys, tmp_path):
     monkeypatch.setenv("HF_TOKEN", "hf_writer")
-    (own := ROOT / "voices/a-test-voice.wav").touch()
-    try:
-        main(["deploy", "me/voice", "--hardware", "zero-a10g"])
-    finally:
-        own.unlink()
+    ignored = shutil.ignore_patterns(".venv", ".git", ".*_cache", ".hypothesis", "work")
+    checkout = shutil.copytree(ROOT, tmp_path / "checkout", symlinks=True, ignore=ignored)
+    for private in ("voices/a-test-voice.wav", ".env", "tts/__pycache__/gone.pyc"):
+        (checkout / private).parent.mkdir(exist_ok=True)
+        (checkout / private).touch()
+    monkeypatch.setattr(sys.modules["tts.cli.deploy"], "CHECKOUT", checkout)
+    main(["deploy", "me/voice", "--hardware", "zero-a10g"])
     created = json.loads(hub.requests[0][1])
     assert (created["type"], created["sdk"], created["hardware"]) == ("space", "gradio", "zero-a10g")
     assert json.loads(hub.requests[1][1]) == {"key": "GRADIO_SSR_MODE", "value": "false"}

@@ -13,6 +13,7 @@ from tts.cli.deploy import deploy
 from tts.cli.say import say
 from tts.cli.voices import clone, list_voices
 from tts.errors import InputError, ShiftvoiceError
+from tts.models.registry import FAMILIES
 from tts.settings import PRECISIONS, Settings
 
 
@@ -42,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     shared = argparse.ArgumentParser(add_help=False)
-    shared.add_argument("--model", help="auto (the default), mini, pocket, pocket:<config> or a folder")
+    shared.add_argument("--model", help=f"auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a folder")
     shared.add_argument("--precision", choices=PRECISIONS)
 
     command = commands.add_parser("say", parents=[shared], help="speak a text, a document or a pipe")

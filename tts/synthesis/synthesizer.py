@@ -76,7 +76,7 @@ class Synthesizer:
         return self.library.catalogue.voices()
 
     def clone(self, clip: bytes | str | os.PathLike[str], name: str | None = None) -> Voice:
-        """A voice from 1 to 30 s of speech. With a `name` it is saved; without, it lasts as long as this object."""
+        """A voice from 1 to 30 s of speech. With a `name` it is saved; without, it is one of the last 100 used."""
         return self.library.clone(clip if isinstance(clip, bytes) else Path(clip), name)
 
     def stream(
@@ -185,7 +185,7 @@ def load(
 ) -> Synthesizer:
     """A synthesizer that speaks at once, and moves to the tuned path when that has been built in the background.
 
-    model: `auto`, `mini`, `pocket`, `pocket:<config>` or a folder. By default `TTS_MODEL`, or else `auto`.
+    model: `auto`, a family, `family:config` or a folder. By default `TTS_MODEL`, or else `auto`.
     precision: `exact` or `fast`. By default `TTS_PRECISION`, or else `exact`.
     tune: False stays eager until `warm_up` is called.
     """

@@ -115,6 +115,7 @@ def test_bad_files(tmp_path: Path, name: str, data: bytes | None, cause: str) ->
     [
         ("<p>x<y and z</p><p>Next", "x\\<y and z\n\nNext"),
         ('<p title="a<b">Kept &amp', "Kept &"),
+        ("<p>One <!--> two", "One \\<!--> two"),
         ("<p>One <!-- two <b", "One \\<!-- two \\<b"),
     ],
 )

@@ -32,7 +32,7 @@ def _without_unfinished_markup(page: str) -> str:
     """A `<` that opens nothing is text, where the parser would let it hide what follows."""
     end = page.rfind(">") + 1
     page = re.sub(_MARKUP, lambda found: found[1] or "&lt;", page[:end]) + page[end:].replace("<", "&lt;")
-    closed = page.rfind("-->") + 1
+    closed = max(0, page.rfind("-->") - 3)  # `<!-->` does not close itself
     return page[:closed] + page[closed:].replace("<!--", "&lt;!--")
 
 

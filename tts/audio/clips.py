@@ -4,14 +4,15 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 
 from tts.audio.pcm import Samples
+from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import read_bytes
 
@@ -64,8 +65,8 @@ def _decode(data: bytes, rate: int) -> tuple[Samples, str | None]:
                 raise InputError(f"The file has no audio track. {ACCEPTED}")
             opening = _Opening(container)
             # Joined recordings can change their rate or channels on the way.
-            runs = groupby(opening, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name))
-            parts = [_to_mono(_resampled(frames, source_rate, rate)) for (source_rate, _, _), frames in runs]
+            runs = groupby(opening, attrgetter("sample_rate", "layout.nb_channels", "layout.name", "format.name"))
+            parts = [_to_mono(_resampled(frames, source, rate, channels)) for (source, channels, *_), frames in runs]
     except InputError:
         raise
     except (av.FFmpegError, OSError, ValueError) as error:
@@ -99,20 +100,15 @@ class _Opening:
             self.notice = f"The clip is damaged after {seconds:.1f} s, so it was trimmed to that."
 
 
-def _resampled(frames: Iterable["AudioFrame"], source_rate: int, rate: int) -> NDArray[np.float32]:
+def _resampled(frames: Iterable["AudioFrame"], source_rate: int, rate: int, channels: int) -> NDArray[np.float32]:
     """[time, channels], resampled frame by frame so that a high source rate costs no memory."""
     import av
 
     to_float = av.AudioResampler(format="flt")
-    stream = None
-    parts = []
-    for frame in frames:
-        channels = frame.layout.nb_channels
-        stream = stream or soxr.ResampleStream(source_rate, rate, channels, dtype="float32")
-        for packed in to_float.resample(frame):
-            parts.append(stream.resample_chunk(packed.to_ndarray().reshape(-1, channels)))
-    assert stream is not None  # a run has at least one frame
-    return np.concatenate([*parts, stream.resample_chunk(np.zeros((0, channels), np.float32), last=True)])
+    stream = Resampler(source_rate, rate, channels)
+    packed = (each.to_ndarray() for frame in frames for each in to_float.resample(frame))
+    parts = [stream.push(each.reshape(-1, channels)) for each in packed]
+    return np.concatenate([*parts, stream.push(np.zeros((0, channels), np.float32), last=True)])
 
 
 def _to_mono(channels: NDArray[np.float32]) -> Samples:

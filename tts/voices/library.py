@@ -4,12 +4,12 @@ import logging
 import re
 import secrets
 import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
@@ -36,10 +36,11 @@ class VoiceLibrary:
 
     def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
         self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
-        self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
+        self._encode = partial(_in_turn, threading.Lock())
+        remember = cached(LRUCache(ENCODED_BYTES, _size), lambda key, _: key, condition=threading.Condition())
+        self._cached = remember(self._encode)
         self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
-        self._lock = threading.Lock()  # over the two caches
-        self._encoder_turn = threading.Lock()
+        self._lock = threading.Lock()  # over `private`
 
     def cannot_clone(self) -> str | None:
         if isinstance(self._model, Cloning):
@@ -83,8 +84,7 @@ class VoiceLibrary:
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
     def _save(self, clip: Clip, name: str) -> None:
-        with self._encoding():
-            state = self._encode_clip(clip.samples).state
+        state = self._encode(name, lambda: self._encode_clip(clip.samples)).state
         assert state is not None
         folder = self.catalogue.folder
         with explained(folder):
@@ -92,13 +92,6 @@ class VoiceLibrary:
         saved.write_voice(
             folder / (name + saved.SUFFIX), saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder())
         )
-
-    @contextmanager
-    def _encoding(self) -> Iterator[None]:
-        from tts.backends.cpu.threads import one_thread
-
-        with self._encoder_turn, one_thread():  # so that speech keeps the other cores
-            yield
 
     def _encoder(self) -> str:
         return f"{self._model.family} {cast(Cloning, self._model).fingerprint(self._network())} {self._precision}"
@@ -129,18 +122,12 @@ class VoiceLibrary:
             )
         return self._encode_clip(Resampler(voice.sample_rate, model.sample_rate).push(voice.clip, last=True))
 
-    def _cached(self, key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
-        def look_up() -> EncodedVoice | None:
-            with self._lock:
-                return self._encoded.get(key)
 
-        if voice := look_up():
-            return voice
-        with self._encoding():
-            voice = look_up() or encode()
-            with self._lock:
-                self._encoded[key] = voice
-        return voice
+def _in_turn(turn: threading.Lock, _key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
+    from tts.backends.cpu.threads import one_thread
+
+    with turn, one_thread():  # so that speech keeps the other cores
+        return encode()
 
 
 def _size(voice: EncodedVoice) -> int:

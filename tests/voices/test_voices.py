@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 from support.signals import as_file, hum, snr
 
 import tts
+from tts.backends.cpu.threads import one_thread
 from tts.settings import Settings
 from tts.voices import library, saved
 from tts.voices.manifests import manifests
@@ -61,7 +62,9 @@ def test_format_1_opens_and_another_models_voice_is_encoded_again_from_its_clip(
     metadata = {"format": "shiftvoice-voice", "version": "1", "sample_rate": "48000", "encoded_by": "another model"}
     save_file({"clip": hum(2, 48_000), "state": np.zeros(3, np.float32)}, voices / "old.voice", metadata)
     synthesizer = start()
-    expected = synthesizer.model.encode_clip(synthesizer.runtime.network, soxr.resample(hum(2, 48_000), 48_000, 24_000))
+    clip = soxr.resample(hum(2, 48_000), 48_000, 24_000)
+    with one_thread():  # as the library does; more threads would sum in another order
+        expected = synthesizer.model.encode_clip(synthesizer.runtime.network, clip)
     assert synthesizer.library.encoded("old") == expected
 
     save_file({"clip": hum(1)}, voices / "new.voice", metadata | {"version": "2"})

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ import tts
 from benchmarks.texts import SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.pocket.config import FRAME_SAMPLES
-from tts.models.protocols import EncodedVoice, Segment
+from tts.models.protocols import Cloning, EncodedVoice, Segment
 from tts.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -88,7 +88,7 @@ def compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) -
 def _voice(synthesizer: tts.Synthesizer, voice: str | Samples) -> EncodedVoice:
     if isinstance(voice, str):
         return synthesizer.library.encoded(voice)
-    return synthesizer.model.encode_clip(synthesizer.runtime.network, voice)
+    return cast(Cloning, synthesizer.model).encode_clip(synthesizer.runtime.network, voice)
 
 
 @torch.inference_mode()

@@ -106,7 +106,7 @@ def _resampled(frames: Iterable["AudioFrame"], source_rate: int, rate: int, chan
 
     to_float = av.AudioResampler(format="flt")
     stream = Resampler(source_rate, rate, channels)
-    packed = (each.to_ndarray() for frame in frames for each in to_float.resample(frame))
+    packed = (np.asarray(each.to_ndarray(), np.float32) for frame in frames for each in to_float.resample(frame))
     parts = [stream.push(each.reshape(-1, channels)) for each in packed]
     return np.concatenate([*parts, stream.push(np.zeros((0, channels), np.float32), last=True)])
 

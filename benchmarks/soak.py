@@ -69,7 +69,11 @@ class Soak:
         """Each is a new visitor. The clone is refused, for lack of consent."""
         if kind == "page":
             visit = {"session_hash": f"visit{number}"}
-            body = {"data": ["1", "mp3", 0, text], "fn_index": self._page_event, **visit}
+            body = {
+                "data": ["1", text, None, None, 1, None, True, None, None, "mp3"],
+                "fn_index": self._page_event,
+                **visit,
+            }
             self._client.post("/gradio_api/queue/join", json=body)
             return "speech.mp3" in self._client.get("/gradio_api/queue/data", params=visit).text
         value: Any = text

@@ -1,4 +1,18 @@
-"""Errors whose messages are written for users: each names a cause and a fix."""
+"""What users are told. An error names a cause and a fix; a notice comes with speech that was made all the same."""
+
+from typing import Literal, Self
+
+# A lesser model, a slower path, the CPU in place of a GPU, text that was left out, speech that was cut.
+NoticeKind = Literal["model", "path", "cpu", "unread", "capped"]
+
+
+class Notice(str):
+    kind: NoticeKind
+
+    def __new__(cls, text: str, kind: NoticeKind = "path") -> Self:
+        notice = super().__new__(cls, text)
+        notice.kind = kind
+        return notice
 
 
 class ShiftvoiceError(Exception):
@@ -7,6 +21,10 @@ class ShiftvoiceError(Exception):
 
 class InputError(ShiftvoiceError, ValueError):
     """The request cannot be served as it was made."""
+
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option  # the one at fault, where that is known
 
 
 class ModelError(ShiftvoiceError):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from audio_signals import RATE, cut_at_random, pitch_of, syllables, tone
 
-from tts.audio.tempo import Tempo, check_speed
+from tts.audio.tempo import Tempo
 from tts.errors import InputError
+from tts.synthesis.request import Request
 
 SPEEDS = [0.25, 0.4, 0.5, 0.9, 1.25, 2, 3, 4]
 
@@ -51,4 +52,4 @@ def test_normal_speed_is_the_identity_with_no_delay():
 @pytest.mark.parametrize("speed", [0, -1, 0.24, 4.01, 10**400, float("nan"), float("inf"), "2", None, True])
 def test_a_bad_speed_is_refused(speed):
     with pytest.raises(InputError, match=r"0\.25 to 4"):
-        check_speed(speed)
+        Request("Hello.", speed=speed)

@@ -14,8 +14,8 @@ from tts.models.pocket import config
 from tts.models.pocket.batch import draw_noise
 from tts.models.pocket.prompt import frame_cap
 from tts.models.protocols import EncodedVoice, Prompt, Segment
-from tts.synthesis.planning import plan_lines
-from tts.text import TextOptions
+from tts.synthesis.planning import Plan
+from tts.synthesis.request import Request
 
 OFFSET = "transformer.layers.0.self_attn/offset"
 
@@ -70,10 +70,10 @@ def test_the_temperature_is_a_variance_and_zero_makes_the_seed_irrelevant(tiny):
 
 @pytest.mark.parametrize("text", ["river " * 3000, "x" * 2000, "See example.com for more. " + "word, " * 99])
 def test_every_segment_is_within_the_hard_limit_and_nothing_is_lost(tiny, text):
-    lines = list(plan_lines(tiny.model, text, TextOptions(normalize=False)))
-    assert max(len(line.prompt.tokens) for line in lines) <= config.MAX_TOKENS
-    assert "".join(line.sentence.spoken for line in lines).replace(" ", "") == text.replace(" ", "")
-    assert all("example. com" not in line.sentence.spoken for line in lines)
+    segments = list(Plan(Request(text, normalize=False), tiny.library.catalogue))
+    assert max(len(segment.prompt.tokens) for segment in segments) <= config.MAX_TOKENS
+    assert "".join(segment.sentence.spoken for segment in segments).replace(" ", "") == text.replace(" ", "")
+    assert all("example. com" not in segment.sentence.spoken for segment in segments)
 
 
 def test_the_longest_voice_text_and_speech_fit_the_cache_together(tiny, monkeypatch):

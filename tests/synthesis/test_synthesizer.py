@@ -10,8 +10,8 @@ import tts
 from benchmarks.judges import for_judges
 from benchmarks.texts import long_text
 from tts.audio.level import active_rms
-from tts.synthesis.planning import plan_lines
-from tts.text import TextOptions
+from tts.synthesis.planning import Plan
+from tts.synthesis.request import Request
 
 
 def heard(whisper, audio, start=0.0, end=None):
@@ -68,9 +68,9 @@ def test_three_thousand_words_with_no_punctuation_are_all_spoken_and_the_next_re
     marks = tiny.speak("river " * 3000, seed=0).marks
     assert sum(len(mark.text.split()) for mark in marks) == 3000
     assert tiny.speak("Hello.").seconds > 0.5
-    lines = list(plan_lines(mini.model, "river " * 3000, TextOptions()))
-    assert sum(len(line.sentence.words) for line in lines) == 3000
-    assert max(len(line.prompt.tokens) for line in lines) <= mini.model.max_tokens
+    segments = list(Plan(Request("river " * 3000), mini.library.catalogue))
+    assert sum(len(segment.sentence.words) for segment in segments) == 3000
+    assert max(len(segment.prompt.tokens) for segment in segments) <= mini.model.max_tokens
 
 
 def test_a_long_unpunctuated_text_keeps_its_last_words(mini, whisper):

@@ -10,7 +10,9 @@ from tts.web.pool import ModelPool
 
 
 def pool_of(default, **settings):
-    return ModelPool(Settings.from_env(**settings), default, tts.Synthesizer.open)
+    return ModelPool(
+        Settings.from_env(**settings), lambda each: default if each.model == "mini" else tts.Synthesizer.open(each)
+    )
 
 
 def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_clones_stay(mini, tiny_folder):

@@ -2,13 +2,11 @@
 
 import math
 from fractions import Fraction
-from numbers import Real
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from tts.audio.pcm import Samples, silence
-from tts.errors import InputError
 
 if TYPE_CHECKING:
     from av import AudioFrame
@@ -20,16 +18,10 @@ FRAME_SECONDS = 0.02  # atempo holds back as much output as its input frame make
 FLUSH_SECONDS = 0.5  # longer than the filters' windows at any speed
 
 
-def check_speed(speed: object) -> None:
-    if isinstance(speed, bool) or not isinstance(speed, Real) or not MIN_SPEED <= cast(float, speed) <= MAX_SPEED:
-        raise InputError(f"The speed must be a number from {MIN_SPEED:g} to {MAX_SPEED:g}, not {speed!r}.")
-
-
 class Tempo:
     """One stream. The output lasts `1 / speed` times the input, and slightly more where that would cut off sound."""
 
     def __init__(self, speed: float, rate: int) -> None:
-        check_speed(speed)
         self._speed = float(speed)
         self._rate = rate
         self._graph = None if speed == 1 else _atempo_graph(self._speed, rate)

@@ -13,15 +13,15 @@ from tts.audio.captions import caption_format_of, render_captions
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import check_output, format_of
 from tts.audio.pcm import Samples
-from tts.audio.tempo import check_speed
 from tts.documents import read_document
 from tts.errors import InputError
 from tts.files import atomic_write
 from tts.models.registry import open_for_text
 from tts.settings import Settings
-from tts.synthesis.planning import Line, choose_seed, plan_lines
+from tts.synthesis.planning import Plan
+from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, MarkSpool
-from tts.synthesis.synthesizer import Synthesizer, text_options
+from tts.synthesis.synthesizer import Synthesizer
 from tts.text.encoding import decode_stream
 from tts.voices.catalogue import Catalogue
 
@@ -30,16 +30,15 @@ PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
 def say(args: argparse.Namespace, settings: Settings) -> None:
-    text = _text(args)
+    request = Request.of(vars(args) | {"text": _text(args)})
     if args.dry_run:
-        _print_segments(text, args, settings)
+        for segment in Plan(request, Catalogue(open_for_text(settings.model), settings.voices_dir)):
+            print(segment.sentence.spoken, flush=request.live)
         return
     # What can be refused without the model is refused before it loads.
     to_pipe = args.output == "-"
     format = args.format or ("wav" if to_pipe else format_of(args.output))
     check_output(format, args.sample_rate)
-    check_speed(args.speed)
-    seed = choose_seed(args.seed)
     captions = args.captions and caption_format_of(args.captions)
     if to_pipe and sys.stdout.isatty():
         raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
@@ -49,11 +48,8 @@ def say(args: argparse.Namespace, settings: Settings) -> None:
         stack.callback(signal.signal, signal.SIGTERM, earlier)
         caption_file = captions and stack.enter_context(atomic_write(args.captions))
         synthesizer = stack.enter_context(Synthesizer.open(settings))
-        speech = synthesizer.stream(
-            text, args.voice, seed, args.temperature,
-            speed=args.speed, normalize=args.normalize, pronunciations=args.pronunciations,
-        )  # fmt: skip
-        length = len(text) if isinstance(text, str) else 0
+        speech = synthesizer.start(request)
+        length = len(request.text) if isinstance(request.text, str) else 0
         if length >= LONG_TEXT:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
@@ -62,7 +58,7 @@ def say(args: argparse.Namespace, settings: Settings) -> None:
             Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
             save(samples, args.output, speech.sample_rate, format, args.sample_rate)
-            print(f"Wrote {args.output} ({Path(synthesizer.model.name).name}, seed {seed})", file=sys.stderr)
+            print(f"Wrote {args.output} ({Path(synthesizer.model.name).name}, seed {request.seed})", file=sys.stderr)
         if caption_file:
             caption_file.writelines(part.encode() for part in render_captions(marks, captions))
 
@@ -79,14 +75,6 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
     raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
     return decode_stream(iter(lambda: raw.read(65536), b""))
-
-
-def _print_segments(text: str | Iterator[str], args: argparse.Namespace, settings: Settings) -> None:
-    model = open_for_text(settings.model)
-    options = text_options(Catalogue(model, settings.voices_dir), args.normalize, args.pronunciations)
-    for line in plan_lines(model, text, options):
-        if isinstance(line, Line):
-            print(line.sentence.spoken, flush=not isinstance(text, str))
 
 
 def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:

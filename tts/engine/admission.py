@@ -4,7 +4,6 @@ import functools
 import heapq
 import math
 import threading
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,66 +31,55 @@ class Meter:
             self.capacity = self._audio / self._work
 
 
-@dataclass(eq=False)
-class Seat:
-    """What one request needs of the device. Its scheduler keeps this up to date; times are the listener's."""
-
-    job: Job
-    share: float = FULL  # of the device's time, while it is spoken to
-    lead: float = 0.0  # seconds until it needs more audio
-    left: float = FOR_EVER  # seconds of audio that it may yet need
-    asks: bool = False  # it has text to speak
-    begun: bool = False
-
-    def is_held(self, now: float) -> bool:
-        return self.begun and (self.asks or now < self.job.heard_until + GRACE)
+def is_seated(job: Job, now: float) -> bool:
+    return job.begun and (job.asks or now < job.heard_until + GRACE)
 
 
 class Room:
     """The requests of all engines on one device, in order of arrival."""
 
     def __init__(self) -> None:
-        self._seats: list[Seat] = []
+        self._jobs: list[Job] = []
         self._lock = threading.Lock()
 
     @property
     def is_pressed(self) -> bool:
         with self._lock:
-            return any(seat.asks and seat.lead < PRESSED for seat in self._seats)
+            return any(job.asks and job.lead < PRESSED for job in self._jobs)
 
-    def enter(self, seat: Seat) -> None:
+    def enter(self, job: Job) -> None:
         with self._lock:
-            self._seats.append(seat)
+            self._jobs.append(job)
 
-    def leave(self, seat: Seat) -> None:
+    def leave(self, job: Job) -> None:
         with self._lock:
-            self._seats.remove(seat)
-        seat.job.place_in_line = 0
+            self._jobs.remove(job)
+        job.place_in_line = 0
 
     def arrange(self, now: float) -> None:
         """Set each job's place in line. Until it has begun, a newcomer is judged afresh each time."""
         with self._lock:
-            seated, place = [seat for seat in self._seats if seat.is_held(now)], 0
-            for seat in self._seats:
-                waits = seat.asks and not seat.begun
-                if waits and not place and (not seated or _all_keep_pace([*seated, seat])):
-                    seated.append(seat)
+            seated, place = [job for job in self._jobs if is_seated(job, now)], 0
+            for job in self._jobs:
+                waits = job.asks and not job.begun
+                if waits and not place and (not seated or _all_keep_pace([*seated, job])):
+                    seated.append(job)
                     waits = False
                 place += waits
-                seat.job.place_in_line = place if waits else 0
+                job.place_in_line = place if waits else 0
 
-    def expected_wait(self, newcomer: Seat, now: float) -> float:
+    def expected_wait(self, newcomer: Job, now: float) -> float:
         """As if those who are seated shared the device equally, and each gave their seat to the next in line."""
         with self._lock:
-            ahead = [s for s in self._seats if 0 < s.job.place_in_line < newcomer.job.place_in_line]
-            seated = [s for s in self._seats if s.is_held(now) or (s.asks and not s.job.place_in_line)]
+            ahead = [job for job in self._jobs if 0 < job.place_in_line < newcomer.place_in_line]
+            seated = [job for job in self._jobs if is_seated(job, now) or (job.asks and not job.place_in_line)]
 
-        def seconds(seat: Seat) -> float:
-            return seat.job.seconds_to_send * seat.share * len(seated)
+        def seconds(job: Job) -> float:
+            return job.seconds_to_send * job.share * len(seated)
 
         ends = sorted(map(seconds, seated)) or [0.0]
-        for seat in ahead:
-            heapq.heapreplace(ends, ends[0] + seconds(seat))
+        for job in ahead:
+            heapq.heapreplace(ends, ends[0] + seconds(job))
         return ends[0]
 
 
@@ -100,10 +88,10 @@ def room_on(device: str) -> Room:
     return Room()
 
 
-def _all_keep_pace(seats: list[Seat]) -> bool:
+def _all_keep_pace(jobs: list[Job]) -> bool:
     """Whether the audio that falls due by each moment can be made by then. It is tightest where a request ends."""
-    if math.fsum(seat.share for seat in seats) <= FULL:
+    if math.fsum(job.share for job in jobs) <= FULL:
         return True
-    shares, leads, lefts = np.array([(seat.share, seat.lead, seat.left) for seat in seats]).T
+    shares, leads, lefts = np.array([(job.share, job.lead, job.left) for job in jobs]).T
     ends = leads + lefts
     return bool(((ends[:, None] - leads).clip(0, lefts) @ shares <= FULL * ends).all())

@@ -3,18 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import Future
 from itertools import islice
 
 from tts.engine.core import Engine, synthesis_error
-from tts.engine.job import Job
+from tts.engine.job import Job, Pieces
 from tts.errors import SynthesisError
 from tts.models.protocols import Piece
 
 log = logging.getLogger(__name__)
 
-Pieces = Generator[Piece, None, None]
 REST_SECONDS = 5
 LINE_SECONDS = 0.02  # between looks at the line, since another engine or the clock may make room
 SPARE_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made

@@ -1,43 +1,64 @@
-"""One request, as it passes between its reader and the engine."""
+"""A request's state in the engine: segments go in, and pieces come out."""
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 
 from tts.models.protocols import Piece, Segment
 
+Pieces = Generator[Piece, None, None]
 
+
+@dataclass(eq=False)
+class Progress:
+    """How far one of a job's segments has come."""
+
+    job: "Job"
+    segment: Segment
+    row: int | None  # None once it is all made
+    held: list[Piece] = field(default_factory=list)  # made ahead of the segments before it
+    held_seconds: float = 0.0
+    made_seconds: float = 0.0
+
+
+@dataclass(eq=False)
 class Job:
-    """Each field has one writer, so the reader and the engine need no lock between them."""
+    """Each field has one writer, so the reader and the engine need no lock between them. Times are the listener's."""
 
-    def __init__(
-        self,
-        segments: Iterable[Segment],
-        speed: float = 1.0,
-        live: bool = False,
-        expected_seconds: float = 0.0,
-        max_wait_seconds: float | None = None,
-    ) -> None:
-        self.segments = segments  # a driver moves these to the inbox, a few at a time
-        self.speed = speed  # at which the listener plays the audio
-        self.live = live  # its text is still being written
-        self.expected_seconds = expected_seconds  # of playing, for the whole; a guess from the text's length
-        self.max_wait_seconds = max_wait_seconds  # in line
-        self.place_in_line = 0  # from 1 up, while it waits for room
-        self.pace: float | None = None  # seconds of playing that can be made for it in a second
-        self.notices: list[str] = []  # for the user, from the driver
-        self.inbox: deque[Segment] = deque()
-        self.outbox: SimpleQueue[Piece | Exception | None] = SimpleQueue()  # None is the end
-        self.input_over = False
-        self.input_error: Exception | None = None  # raised to the reader after the speech before it
-        self.sample_rate = 1  # set by the engine, before any audio
-        self.samples_sent = 0
-        self.samples_read = 0
-        self.heard_until = 0.0  # when what has been read will have been played
-        self.cancelled = False
-        self.credit = threading.Semaphore(0)  # segments that may still be moved to the inbox
-        self.wake_engine: Callable[[], None] = lambda: None
+    segments: Iterable[Segment]  # a driver moves these to the inbox, a few at a time
+    speed: float = 1.0  # at which the listener plays the audio
+    live: bool = False  # its text is still being written
+    expected_seconds: float = 0.0  # for the whole; a guess from the text's length
+    max_wait_seconds: float | None = None  # in line
+
+    # Written by the driver.
+    inbox: deque[Segment] = field(default_factory=deque)
+    input_over: bool = False
+    input_error: Exception | None = None  # raised to the reader after the speech before it
+    samples_read: int = 0
+    heard_until: float = 0.0  # when what has been read will have been played
+    cancelled: bool = False
+    credit: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))  # for segments to the inbox
+    wake_engine: Callable[[], None] = lambda: None
+
+    # Written by the scheduler.
+    outbox: SimpleQueue[Piece | Exception | None] = field(default_factory=SimpleQueue)  # None is the end
+    unsent: deque[Progress] = field(default_factory=deque)  # in the order of the text
+    sample_rate: int = 1
+    samples_sent: int = 0
+    dry_at: float | None = None  # when what was sent will have been played
+    pace: float | None = None  # seconds of playing that can be made for it in a second
+
+    # For admission.
+    share: float = 1.0  # of the device's time, while it is spoken to
+    lead: float = 0.0  # seconds until it needs more audio
+    left: float = 0.0  # seconds of audio that it may yet need
+    asks: bool = False  # it has text to speak
+    begun: bool = False
+    place_in_line: int = 0  # from 1 up, while it waits for room
+    in_line_since: float | None = None
 
     @property
     def seconds_to_send(self) -> float:

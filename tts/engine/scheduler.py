@@ -3,14 +3,13 @@
 Every segment has a slack: the seconds until its listener would need its next sample. Least slack goes first.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from tts.engine.admission import FOR_EVER, FULL, Room, Seat
-from tts.engine.job import Job
+from tts.engine.admission import FOR_EVER, FULL, Room, is_seated
+from tts.engine.job import Job, Progress
 from tts.errors import BusyError
 from tts.models.protocols import Piece, Segment
 
@@ -24,38 +23,14 @@ LONGER = 1.5  # than expected, which a request may turn out to be
 LEAST_LEFT = 2.0  # seconds that a request may go on for, however late it is
 
 
-@dataclass(eq=False)
-class _Work:
-    listener: "_Listener"
-    segment: Segment
-    row: int | None
-    held: list[Piece] = field(default_factory=list)  # made ahead of the segments before it
-    held_seconds: float = 0.0
-    made_seconds: float = 0.0
-
-    @property
-    def seconds_to_come(self) -> float:
-        unmade = 0.0 if self.row is None else max(self.segment.prompt.expected_seconds - self.made_seconds, SPREAD)
-        return self.held_seconds + unmade
-
-
-@dataclass(eq=False)
-class _Listener:
-    job: Job
-    seat: Seat
-    works: deque[_Work] = field(default_factory=deque)  # in the order of the text
-    dry_at: float | None = None  # when what was sent will have been played
-    in_line_since: float | None = None
-
-
 class Scheduler:
     def __init__(self, room: Room, rows: int, step_rows: int, sample_rate: int, release: Callable[[int], None]) -> None:
         self._room = room
         self._least_share = FULL / max(1, rows - step_rows)  # so that whoever has begun always finds a row
         self._free = list(reversed(range(rows)))
         self._step_rows, self._sample_rate, self._release = step_rows, sample_rate, release
-        self._listeners: list[_Listener] = []  # in order of arrival
-        self._running: dict[int, _Work] = {}
+        self._jobs: list[Job] = []  # in order of arrival
+        self._running: dict[int, Progress] = {}
 
     @property
     def rows_in_use(self) -> int:
@@ -64,59 +39,55 @@ class Scheduler:
     @property
     def waiting(self) -> int:
         """Requests that are in line, or have text to speak and no row."""
-        return sum(
-            bool(each.job.place_in_line or (each.job.inbox and not each.works)) for each in list(self._listeners)
-        )
+        return sum(bool(each.place_in_line or (each.inbox and not each.unsent)) for each in list(self._jobs))
 
     def add(self, job: Job) -> None:
         job.sample_rate = self._sample_rate
-        self._listeners.append(listener := _Listener(job, Seat(job)))
-        self._room.enter(listener.seat)
+        self._jobs.append(job)
+        self._room.enter(job)
 
     def retire(self) -> None:
         """Let go of the requests that are cancelled or complete."""
-        for listener in list(self._listeners):
-            job = listener.job
-            if job.cancelled or (job.input_over and not job.inbox and not listener.works):
-                self._end(listener, job.input_error)
+        for job in list(self._jobs):
+            if job.cancelled or (job.input_over and not job.inbox and not job.unsent):
+                self._end(job, job.input_error)
 
     def arrange(self, capacity: float | None, now: float) -> None:
         """Decide who may be spoken to. Until the capacity has been measured, that is one at a time."""
-        for listener in self._listeners:
-            job, seat = listener.job, listener.seat
-            queued = sum(work.seconds_to_come for work in listener.works)
+        for job in self._jobs:
+            queued = sum(_seconds_to_come(progress) for progress in job.unsent)
             queued += sum(segment.prompt.expected_seconds for segment in list(job.inbox))
             left = max(LONGER * job.expected_seconds - job.playing_time(job.samples_sent), LONGER * queued / job.speed)
-            seat.begun, seat.asks = seat.is_held(now), bool(job.inbox or listener.works)
-            seat.share = max(job.speed / capacity, self._least_share) if capacity else FULL
-            seat.left = FOR_EVER if job.live and not job.input_over else max(left, LEAST_LEFT)
-            seat.lead = self._slacks(listener, now)[0] if seat.begun else 0.0
+            job.begun, job.asks = is_seated(job, now), bool(job.inbox or job.unsent)
+            job.share = max(job.speed / capacity, self._least_share) if capacity else FULL
+            job.left = FOR_EVER if job.live and not job.input_over else max(left, LEAST_LEFT)
+            job.lead = self._slacks(job, now)[0] if job.begun else 0.0
             job.pace = capacity and capacity / job.speed
         self._room.arrange(now)
-        for listener in list(self._listeners):
-            self._limit_wait(listener, now)
+        for job in list(self._jobs):
+            self._limit_wait(job, now)
 
     def admissions(self, has_room: Callable[[Segment], bool], now: float) -> Iterator[tuple[int, Segment]]:
         """Rows for waiting segments. Read-ahead only fills places that a step would leave empty."""
         while self._free:
             filling = len(self._running) < self._step_rows
-            waiting = [each for each in self._seated() if each.job.inbox and (filling or not each.works)]
+            waiting = [each for each in self._seated() if each.inbox and (filling or not each.unsent)]
             if not waiting:
                 return
-            listener = min(waiting, key=lambda each: self._slacks(each, now)[-1])
-            if not has_room(listener.job.inbox[0]):
+            job = min(waiting, key=lambda each: self._slacks(each, now)[-1])
+            if not has_room(job.inbox[0]):
                 return
             row = self._free.pop()
-            work = self._running[row] = _Work(listener, listener.job.inbox.popleft(), row)
-            listener.works.append(work)
-            yield row, work.segment
+            progress = self._running[row] = Progress(job, job.inbox.popleft(), row)
+            job.unsent.append(progress)
+            yield row, progress.segment
 
     def choose(self, needs_own_step: Callable[[int], bool], now: float) -> list[int]:
         slack = {
-            work.row: seconds
-            for listener in self._seated()
-            for work, seconds in zip(listener.works, self._slacks(listener, now), strict=False)
-            if work.row is not None
+            progress.row: seconds
+            for job in self._seated()
+            for progress, seconds in zip(job.unsent, self._slacks(job, now), strict=False)
+            if progress.row is not None
         }
         if not slack:
             return []
@@ -130,79 +101,83 @@ class Scheduler:
         return [row for row in rows if row not in alone][: self._step_rows]
 
     def record(self, row: int, piece: Piece, now: float) -> None:
-        work = self._running[row]
+        progress = self._running[row]
         seconds = len(piece.samples) / self._sample_rate
-        work.held.append(piece)
-        work.held_seconds += seconds
-        work.made_seconds += seconds
+        progress.held.append(piece)
+        progress.held_seconds += seconds
+        progress.made_seconds += seconds
         if piece.last:
-            self._vacate(work)
-        works = work.listener.works
-        while works and works[0].held:
-            self._send(works[0], now)
-            if works[0].row is None:
-                works.popleft()
+            self._vacate(progress)
+        unsent = progress.job.unsent
+        while unsent and unsent[0].held:
+            self._send(unsent[0], now)
+            if unsent[0].row is None:
+                unsent.popleft()
 
     def progress(self, row: int) -> tuple[Segment, int]:
         """The row's segment, and the samples that have been made of it."""
-        work = self._running[row]
-        return work.segment, round(work.made_seconds * self._sample_rate)
+        progress = self._running[row]
+        return progress.segment, round(progress.made_seconds * self._sample_rate)
 
     def holds(self, row: int) -> bool:
         return row in self._running
 
     def fail(self, row: int, error: Exception) -> None:
-        self._end(self._running[row].listener, error)
+        self._end(self._running[row].job, error)
 
     def fail_all(self, error: Exception) -> None:
-        for listener in list(self._listeners):
-            self._end(listener, error)
+        for job in list(self._jobs):
+            self._end(job, error)
 
-    def _seated(self) -> Iterator[_Listener]:
-        return (listener for listener in self._listeners if listener.seat.asks and not listener.job.place_in_line)
+    def _seated(self) -> Iterator[Job]:
+        return (job for job in self._jobs if job.asks and not job.place_in_line)
 
-    def _limit_wait(self, listener: _Listener, now: float) -> None:
-        job = listener.job
+    def _limit_wait(self, job: Job, now: float) -> None:
         if job.max_wait_seconds is None or not job.place_in_line or job.samples_sent:
             return
-        if listener.in_line_since is None:
-            listener.in_line_since, wait = now, self._room.expected_wait(listener.seat, now)
+        if job.in_line_since is None:
+            job.in_line_since, wait = now, self._room.expected_wait(job, now)
         else:
-            wait = now - listener.in_line_since
+            wait = now - job.in_line_since
         if wait >= job.max_wait_seconds:
             message = f"The server is speaking to all that it can, and has no room within {job.max_wait_seconds:g} s."
-            self._end(listener, BusyError(f"{message} Try again in a moment."))
+            self._end(job, BusyError(f"{message} Try again in a moment."))
 
-    def _slacks(self, listener: _Listener, now: float) -> list[float]:
-        """For each of the listener's segments, and for the one that would follow."""
-        job = listener.job
+    def _slacks(self, job: Job, now: float) -> list[float]:
+        """For each of the job's segments, and for the one that would follow."""
         unread = job.playing_time(job.samples_sent - job.samples_read)
-        ahead = NEWCOMER if listener.dry_at is None else max(listener.dry_at - now, unread)
+        ahead = NEWCOMER if job.dry_at is None else max(job.dry_at - now, unread)
         slacks = []
-        for work in listener.works:
-            slacks.append(ahead + work.held_seconds / job.speed)
-            ahead += max(work.seconds_to_come / job.speed, SPREAD)
+        for progress in job.unsent:
+            slacks.append(ahead + progress.held_seconds / job.speed)
+            ahead += max(_seconds_to_come(progress) / job.speed, SPREAD)
         return [*slacks, ahead]
 
-    def _send(self, work: _Work, now: float) -> None:
-        listener, job = work.listener, work.listener.job
-        piece = replace(work.held[-1], samples=np.concatenate([piece.samples for piece in work.held]))
-        listener.dry_at = max(listener.dry_at or now, now) + work.held_seconds / job.speed
-        work.held, work.held_seconds = [], 0.0
-        listener.seat.begun = True
+    def _send(self, progress: Progress, now: float) -> None:
+        job, samples = progress.job, np.concatenate([piece.samples for piece in progress.held])
+        voice = replace(progress.segment.voice, state=None)  # a piece may have to cross to another process
+        piece = replace(progress.held[-1], samples=samples, segment=replace(progress.segment, voice=voice))
+        job.dry_at = max(job.dry_at or now, now) + progress.held_seconds / job.speed
+        progress.held, progress.held_seconds = [], 0.0
+        job.begun = True
         job.samples_sent += len(piece.samples)
         job.outbox.put(piece)
 
-    def _vacate(self, work: _Work) -> None:
-        if (row := work.row) is not None:
-            work.row = None
+    def _vacate(self, progress: Progress) -> None:
+        if (row := progress.row) is not None:
+            progress.row = None
             del self._running[row]
             self._free.append(row)
             self._release(row)
 
-    def _end(self, listener: _Listener, error: Exception | None) -> None:
-        self._listeners.remove(listener)
-        self._room.leave(listener.seat)
-        for work in listener.works:
-            self._vacate(work)
-        listener.job.outbox.put(error)
+    def _end(self, job: Job, error: Exception | None) -> None:
+        self._jobs.remove(job)
+        self._room.leave(job)
+        for progress in job.unsent:
+            self._vacate(progress)
+        job.outbox.put(error)
+
+
+def _seconds_to_come(progress: Progress) -> float:
+    unmade = max(progress.segment.prompt.expected_seconds - progress.made_seconds, SPREAD)
+    return progress.held_seconds + (0.0 if progress.row is None else unmade)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from numpy.typing import NDArray
 
 from tts.audio.pcm import Samples
+from tts.text import Sentence
 
 if TYPE_CHECKING:
     from torch import nn
@@ -46,7 +47,8 @@ class Segment:
     voice: EncodedVoice
     seed: tuple[int, int]  # the request's seed, and the segment's place in the request
     temperature: float
-    text_end: int = field(default=0, compare=False)  # how far into the request's text it reaches
+    sentence: Sentence = field(default=Sentence(()), compare=False)  # its words, with their places in the text
+    pause: float | None = None  # seconds of silence that a tag asked for before it
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Piece:
     last: bool = False
     capped: bool = False  # the length cap ended the segment, not the model
     token_starts: tuple[float, ...] = ()  # on the last piece, if the model knows: seconds into the segment
+    segment: Segment | None = None  # set by the scheduler, without its voice's state
 
 
 class Batch(Protocol):

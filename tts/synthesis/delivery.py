@@ -1,6 +1,5 @@
 """From the engine's pieces to what a listener hears: loudness, speed, pauses and the times of the words."""
 
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 
@@ -10,10 +9,11 @@ from tts.audio.captions import Mark
 from tts.audio.level import Fader, Leveller
 from tts.audio.pcm import Samples, silence
 from tts.audio.tempo import Tempo
-from tts.models.protocols import EncodedVoice, Model, Piece
-from tts.synthesis.planning import Line
+from tts.errors import Notice
+from tts.models.protocols import Piece, Segment
+from tts.synthesis.planning import Plan
 from tts.synthesis.speech import Chunk
-from tts.text import Ending, Pause
+from tts.text import Ending
 
 # Seconds added after each kind of boundary, on top of the model's own trailing silence.
 NATURAL_PAUSE: Mapping[Ending, float] = {
@@ -27,15 +27,13 @@ NATURAL_PAUSE: Mapping[Ending, float] = {
 NOTHING_TO_SAY_SECONDS = 0.25  # some clients take a reply with no audio for a failure
 LONGEST_SILENT_CHUNK = 2.0
 
-Cue = tuple[Line, EncodedVoice] | Pause
-
 
 class Delivery:
-    """One request. `cues` grows as the text is planned, always ahead of the pieces."""
+    """One request. Whatever is added to its plan's notices goes out with the next chunk."""
 
-    def __init__(self, model: Model, cues: deque[Cue], notices: list[str], speed: float, level: bool) -> None:
-        self._model, self._cues, self._notices, self._speed, self._level = model, cues, notices, speed, level
-        self._rate = model.sample_rate
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._notices, self._rate = plan, plan.notices, plan.model.sample_rate
+        self._speed, self._level = plan.request.speed, plan.request.level
         self._levellers: dict[str, Leveller] = {}
         self._samples = 0
         self._sentence = 0
@@ -44,31 +42,23 @@ class Delivery:
         with closing(pieces):
             natural = 0.0
             for first in pieces:
-                asked = self._asked_pause()
-                yield from self._silence(natural if asked is None else asked)
-                cue = self._cues.popleft()
-                assert not isinstance(cue, Pause)
-                yield from self._speak(*cue, _one_segment(first, pieces))
-                natural = NATURAL_PAUSE[cue[0].sentence.ending] / self._speed
-        yield from self._silence(self._asked_pause() or 0.0)
+                segment = first.segment
+                assert segment is not None
+                # A pause tag takes the place of the natural pause, and lasts as written at any speed.
+                yield from self._silence(natural if segment.pause is None else segment.pause)
+                yield from self._speak(segment, _one_segment(first, pieces))
+                natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed
+        yield from self._silence(self._plan.pause or 0.0)
         if not self._samples:
             yield from self._silence(NOTHING_TO_SAY_SECONDS)
-
-    def _asked_pause(self) -> float | None:
-        """A pause tag takes the place of the natural pause, and lasts as written at any speed."""
-        seconds = None
-        while self._cues and isinstance(pause := self._cues[0], Pause):
-            seconds = (seconds or 0.0) + pause.seconds
-            self._cues.popleft()
-        return seconds
 
     def _silence(self, seconds: float) -> Iterator[Chunk]:
         while len(samples := silence(max(0.0, min(seconds, LONGEST_SILENT_CHUNK)), self._rate)):
             seconds -= LONGEST_SILENT_CHUNK
             yield self._chunk(samples)
 
-    def _speak(self, line: Line, voice: EncodedVoice, pieces: Iterable[Piece]) -> Iterator[Chunk]:
-        words, began = line.sentence.words, self._samples
+    def _speak(self, segment: Segment, pieces: Iterable[Piece]) -> Iterator[Chunk]:
+        words, voice, began = segment.sentence.words, segment.voice, self._samples
         leveller = self._levellers.setdefault(voice.key, Leveller(self._rate, voice.loudness))
         tempo, fader = Tempo(self._speed, self._rate), Fader(self._rate)
         for piece in pieces:
@@ -78,18 +68,17 @@ class Delivery:
             if self._level:
                 samples = fader.push(samples, piece.last)
             if piece.capped:
-                self._notices.append(
-                    f"The speech for characters {words[0].start} to {words[-1].end} reached its length cap, "
-                    "and may be cut or garbled. Try another seed."
-                )
-            marks = self._marks(line, piece, began, self._samples + len(samples)) if piece.last else ()
+                which = f"The speech for characters {words[0].start} to {words[-1].end}"
+                text = f"{which} reached its length cap, and may be cut or garbled. Try another seed."
+                self._notices.append(Notice(text, "capped"))
+            marks = self._marks(segment, piece, began, self._samples + len(samples)) if piece.last else ()
             if len(samples) or marks:
                 yield self._chunk(samples, (words[0].start, words[-1].end), marks)
-        self._sentence += line.sentence.ending not in ("word", "clause")
+        self._sentence += segment.sentence.ending not in ("word", "clause")
 
-    def _marks(self, line: Line, piece: Piece, began: int, ended: int) -> tuple[Mark, ...]:
-        words, start, end = line.sentence.words, began / self._rate, ended / self._rate
-        tokens = self._model.word_starts([word.spoken for word in words], line.prompt)
+    def _marks(self, segment: Segment, piece: Piece, began: int, ended: int) -> tuple[Mark, ...]:
+        words, start, end = segment.sentence.words, began / self._rate, ended / self._rate
+        tokens = self._plan.model.word_starts([word.spoken for word in words], segment.prompt)
         if tokens is None:
             written = " ".join(word.written for word in words if word.written)
             marks = [Mark(written, start, end, words[0].start, words[-1].end, self._sentence)]

@@ -1,40 +1,66 @@
-"""From a request's text to lines that fit a model. This is done before any GPU is asked for."""
+"""From a request to segments that fit a model. This is done before any GPU is asked for."""
 
 import functools
-import re
-import secrets
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, cast
 
-from tts.errors import InputError
-from tts.models.protocols import Model, Prompt
-from tts.text import Pause, Sentence, TextOptions, read, read_stream
+from tts.errors import InputError, Notice
+from tts.models.protocols import EncodedVoice, Segment
+from tts.synthesis.request import Request
+from tts.text import Pause, TextOptions, read, read_stream, voices_named
+from tts.text.alphabet import tally_alphabet
 from tts.text.fit import fit
 from tts.text.reader import Stopped
+from tts.voices.catalogue import Catalogue
+from tts.voices.manifests import Voice
 
-MAX_SEED = 2**64 - 1
-MAX_TEMPERATURE = 2.0
-
-
-@dataclass(frozen=True)
-class Line:
-    """A sentence, or as much of one as the model's cache takes."""
-
-    sentence: Sentence
-    prompt: Prompt
+SECONDS_PER_CHARACTER = 0.065
 
 
-def plan_lines(
-    model: Model, text: str | Iterable[str], options: TextOptions, stopped: Stopped = None
-) -> Iterator[Line | Pause]:
-    """Lazy, but a whole text that is bad is refused at the call."""
-    if isinstance(text, str):
-        return _lines(model, read(text, options, stopped))
-    if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
-        raise InputError(f"The text must be a string, or an iterator of strings, not {type(text).__name__}.")
-    return _lines(model, read_stream(_only_strings(text), options, stopped))
+class Plan:
+    """A request's segments, made as they are asked for. A whole text that is bad is refused at once.
+
+    `encode` turns a voice's name into what the model takes. Its default suits a plan that nobody will speak.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        catalogue: Catalogue,
+        encode: Callable[[Any], EncodedVoice] = EncodedVoice,
+        stopped: Stopped = None,
+    ) -> None:
+        self.request, self.model, self.seed = request, catalogue.model, cast(int, request.seed)
+        self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
+        self.notices: list[Notice] = []
+        self.expected_seconds = 0.0  # of playing; 0 for text that is still being written
+        text, voice, names = request.text, request.voice, [voice.name for voice in catalogue.voices()]
+        listed = cast(Mapping[str, str], request.pronunciations)
+        options = TextOptions(self.model.language, request.normalize, listed, names)
+        if isinstance(text, str):
+            self._script = read(text, options, stopped)
+            self.expected_seconds = len(text) * SECONDS_PER_CHARACTER / request.speed
+            if left_out := tally_alphabet(text).notice:
+                self.notices.append(Notice(left_out, "unread"))
+        else:
+            self._script = read_stream(_only_strings(text), options, stopped)
+        own = voice.name if isinstance(voice, Voice) else self.model.default_voice if voice in (None, "") else voice
+        tagged = voices_named(text) if isinstance(text, str) else ()
+        self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
+
+    def __iter__(self) -> Iterator[Segment]:
+        model, asked, index = self.model, self.request.temperature, 0
+        temperature = model.default_temperature if asked is None else float(asked)
+        prompt_for = functools.lru_cache(8)(model.plan)
+        for item in self._script:
+            if isinstance(item, Pause):
+                self.pause = (self.pause or 0.0) + item.seconds
+                continue
+            for part in fit(item, lambda text: len(prompt_for(text).tokens), model.max_tokens):
+                if (prompt := prompt_for(part.spoken)).tokens:
+                    voice = self._voices.get(part.voice) or self._encode(part.voice)
+                    yield Segment(prompt, voice, (self.seed, index), temperature, part, self.pause)
+                    index, self.pause = index + 1, None
 
 
 def _only_strings(pieces: Iterable[object]) -> Iterator[str]:
@@ -42,37 +68,3 @@ def _only_strings(pieces: Iterable[object]) -> Iterator[str]:
         if not isinstance(piece, str):
             raise InputError(f"Each piece of the text must be a string, not {type(piece).__name__}.")
         yield piece
-
-
-def _lines(model: Model, script: Iterable[Sentence | Pause]) -> Iterator[Line | Pause]:
-    plan = functools.lru_cache(8)(model.plan)
-    for item in script:
-        if isinstance(item, Pause):
-            yield item
-            continue
-        for part in fit(item, lambda text: len(plan(text).tokens), model.max_tokens):
-            if (prompt := plan(part.spoken)).tokens:
-                yield Line(part, prompt)
-
-
-def choose_seed(seed: Any) -> int:
-    """Forms and JSON give a seed as text or as a float, so those count too. None or blank: a random one."""
-    if seed is None or (isinstance(seed, str) and not seed.strip()):
-        return secrets.randbelow(2**31)
-    if (isinstance(seed, str) and re.fullmatch(r"\s*\d{1,20}\s*", seed)) or (
-        isinstance(seed, float) and seed.is_integer()
-    ):
-        seed = int(seed)
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
-        raise InputError(
-            f"The seed must be a whole number from 0 to 2^64 - 1, not {seed!r:.40}. Leave it out for a random one."
-        )
-    return int(seed)
-
-
-def choose_temperature(temperature: Any, model: Model) -> float:
-    if temperature is None:
-        return model.default_temperature
-    if isinstance(temperature, bool) or not isinstance(temperature, Real) or not 0.0 <= temperature <= MAX_TEMPERATURE:  # type: ignore[operator]
-        raise InputError(f"The temperature must be a number from 0 to {MAX_TEMPERATURE:g}, not {temperature!r:.40}.")
-    return float(temperature)

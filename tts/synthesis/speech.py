@@ -11,6 +11,7 @@ from tts.audio.captions import Mark, caption_format_of, render_captions
 from tts.audio.encode import save
 from tts.audio.pcm import Samples
 from tts.engine.job import Job
+from tts.errors import Notice
 from tts.files import atomic_write
 
 
@@ -20,7 +21,7 @@ class Chunk:
     sample_rate: int
     span: tuple[int, int] | None = None  # the characters of the sentence being spoken; None in a pause
     marks: tuple[Mark, ...] = ()  # the times of a sentence's words, on its last chunk
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def seconds(self) -> float:

@@ -21,14 +21,15 @@ log = logging.getLogger(__name__)
 
 
 class ModelPool:
-    """Safe to share between threads. `load` makes any model but the default ready to speak."""
+    """Safe to share between threads."""
 
-    def __init__(self, settings: Settings, default: Synthesizer, load: Callable[[Settings], Synthesizer]) -> None:
+    def __init__(self, settings: Settings, load: Callable[[Settings], Synthesizer]) -> None:
         self._settings, self._load = settings, load
-        self.default, self.default_name = default, public_name(default.model.name)
-        self._offered = {public_name(name): name for name in settings.models or OFFERED if name != "auto"}
+        self._offered = {Path(name).name: name for name in settings.models or OFFERED if name != "auto"}
         for name in self._offered.values():
             open_model(name)  # a misspelt name is refused at the start
+        self.default = default = load(settings)
+        self.default_name: str = default.describe()["model"]
         self.names = list(dict.fromkeys([self.default_name, *self._offered]))
         self.loaded = {self.default_name: default}  # replaced and never changed, so reading it takes no lock
         self._users: Counter[str] = Counter()
@@ -84,6 +85,7 @@ class ModelPool:
         with self._loading:
             if name not in self.loaded:
                 synthesizer = self._load(replace(self._settings, model=self._offered[name]))
+                synthesizer.warm_up(wait=False)
                 synthesizer.library.private = self._clones.setdefault(name, synthesizer.library.private)
                 with self._lock:
                     self.loaded = self.loaded | {name: synthesizer}
@@ -92,7 +94,3 @@ class ModelPool:
     def _keep_unloading(self) -> None:
         while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
             self.unload_unused(self._settings.unload_seconds)
-
-
-def public_name(model: str) -> str:
-    return Path(model).name  # a folder's path is nobody's business

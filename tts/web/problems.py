@@ -41,13 +41,8 @@ class Problem:
 
     @property
     def detail(self) -> dict[str, Any]:
-        kind = (
-            "server_error"
-            if self.status >= 500
-            else "rate_limit_error"
-            if self.status == 429
-            else "invalid_request_error"
-        )
+        of_client = "rate_limit_error" if self.status == 429 else "invalid_request_error"
+        kind = "server_error" if self.status >= 500 else of_client
         return {"message": self.message, "type": kind, "param": self.param, "code": self.code}
 
     def response(self) -> Response:
@@ -69,7 +64,7 @@ def problem_of(error: Exception) -> Problem:
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)
         case InputError():
-            return Problem(400, str(error), "invalid_value")
+            return Problem(400, str(error), "invalid_value", error.option)
         case BusyError():
             status, code = (503, "shutting_down") if error.draining else (429, "server_busy")
             return Problem(status, str(error), code, headers={"Retry-After": str(RETRY_SECONDS)})

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 from tts.settings import Settings
 from tts.web.api import build_api
 from tts.web.guard import Guard
+from tts.web.health import health_of
 from tts.web.service import Service
 
 
@@ -18,14 +19,13 @@ class Replica:
 
     def __init__(self) -> None:
         self._service = Service(Settings.from_env())
-        self._service.warm_up()
-        self._service.tune()
+        self._service.default.warm_up(wait=False)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
         return Guard(build_api(self._service), self._service, on_loopback=False)  # Ray chooses the address
 
     def check_health(self) -> None:
-        if self._service.health()["status"] == "stuck":
+        if health_of(self._service)["status"] == "stuck":
             raise RuntimeError("The engine is stuck.")  # Ray then replaces the replica
 
 

@@ -46,7 +46,6 @@ class Server:
     def start(self) -> None:
         settings = self.service.settings
         mend(self.page)
-        self.service.warm_up()
         try:
             _, url, _ = self.page.launch(
                 server_name=settings.host,
@@ -72,7 +71,7 @@ class Server:
         self.page.server.config.http_protocol_class = _closing_when_idle(self.service)
         self.url = url.rstrip("/")
         LocalContext.blocks.set(self.page)
-        self.service.tune()
+        self.service.default.warm_up(wait=False)
         LocalContext.blocks.set(None)
 
     def sweep(self) -> None:
@@ -80,10 +79,10 @@ class Server:
         self._loop.call_soon_threadsafe(forget_finished, self.page)
 
     def stop(self) -> None:
-        self.service.drain()
+        self.service.admission.drain(self.service.settings.drain_seconds)
         time.sleep(FLUSH_SECONDS)  # Gradio sends a finished request's last messages a little later
         self.page.close(verbose=False)
-        self.service.close()
+        self.service.models.close()
 
     def _in_front_of(self, page: ASGIApp) -> ASGIApp:
         async def route(scope: Scope, receive: Receive, send: Send) -> None:

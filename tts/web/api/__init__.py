@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 
 from tts.errors import ShiftvoiceError
 from tts.web.api import listings, realtime, speech, text_socket
+from tts.web.health import add_gauges
 from tts.web.problems import problem_of
 from tts.web.service import Service
 
@@ -17,6 +18,7 @@ PATHS = ("/v1", "/health", "/metrics", "/docs", "/openapi.json")  # all that the
 def build_api(service: Service) -> FastAPI:
     api = FastAPI(title="Shiftvoice", version=_version(), redoc_url=None, redirect_slashes=False)
     api.state.service = service
+    add_gauges(service)
     for kind in (RequestValidationError, HTTPException, ShiftvoiceError):
         api.add_exception_handler(kind, _answer_error)
     for module in (speech, listings, realtime, text_socket):

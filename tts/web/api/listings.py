@@ -6,28 +6,23 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tts.web.guard import has_key
+from tts.web.health import health_of
 from tts.web.problems import ErrorBody
-from tts.web.service import Service
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
-
-
-def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
 
 
 def _models(request: Request) -> list[dict[str, Any]]:
     return [
         {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
-        for name in _service(request).models.names
+        for name in request.app.state.service.models.names
     ]
 
 
 @router.get("/v1/audio/voices")
 async def list_voices(request: Request, model: str | None = None) -> dict[str, Any]:
     """A model's voices, the default first. Without the API key, only those that are built in."""
-    service = _service(request)
+    service = request.app.state.service
     trusted = has_key(request.scope, service.settings.api_key)
     return {
         "voices": [voice.listing() for voice in service.models.catalogue(model).voices() if voice.built_in or trusted]
@@ -49,7 +44,7 @@ async def list_audio_models(request: Request) -> dict[str, Any]:
 @router.get("/health")
 async def health(request: Request, response: Response) -> dict[str, Any]:
     """The model and path in use, and the load. 503 while the engine is stuck or the server is shutting down."""
-    report = _service(request).health()
+    report = health_of(request.app.state.service)
     response.status_code = 200 if report["status"] == "ok" else 503
     return report
 
@@ -57,4 +52,4 @@ async def health(request: Request, response: Response) -> dict[str, Any]:
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
     """For Prometheus."""
-    return Response(generate_latest(_service(request).metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(request.app.state.service.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,17 +1,20 @@
-"""The options that every route takes, and how OpenAI's names map to ours."""
+"""The options that every route takes, how OpenAI's names map to ours, and the audio that they ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from typing import Self
 
 from pydantic import BaseModel, Field, StrictBool
 
-from tts.audio.formats import MAX_RATE, MIN_RATE
+from tts.audio.encode import Encoder
+from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.models.registry import FAMILIES
-from tts.synthesis.planning import MAX_TEMPERATURE
-from tts.web.call import Ask
+from tts.synthesis.request import MAX_TEMPERATURE, Request
 from tts.web.service import Service
+from tts.web.ticket import Ticket
 
 PCM_RATE = 24_000  # clients assume it of headerless pcm
+LARGEST_PART = 48_000  # bytes; WebSocket and SSE clients limit the size of one message
 
 # Each OpenAI voice takes the first of these that the model has. TTS_VOICE_MAP overrides it.
 OPENAI_VOICES = {
@@ -38,33 +41,38 @@ class VoiceId(BaseModel):
 class SpeechOptions(BaseModel):
     """Fields that we do not know, such as `instructions`, are ignored."""
 
+    # Only the types are checked here. A field with the name of one of `Request`'s goes to it.
+
     model: str | None = Field(
         default=None, description="One from /v1/models. Any other name means the server's default."
     )
     voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
     response_format: str | None = Field(default=None, description="mp3, opus, aac, flac, wav, pcm or mulaw")
-    speed: float | None = Field(default=None, ge=MIN_SPEED, le=MAX_SPEED, strict=True)
-    seed: int | None = Field(default=None, ge=0, strict=True, description="The same seed gives the same speech.")
-    temperature: float | None = Field(default=None, ge=0, le=MAX_TEMPERATURE, strict=True)
-    sample_rate: int | None = Field(
-        default=None, ge=MIN_RATE, le=MAX_RATE, description="By default 24,000; for mulaw 8,000."
-    )
+    speed: float | None = Field(default=None, strict=True, description=f"{MIN_SPEED} to {MAX_SPEED}")
+    seed: int | None = Field(default=None, strict=True, description="The same seed gives the same speech.")
+    temperature: float | None = Field(default=None, strict=True, description=f"0 to {MAX_TEMPERATURE}")
+    sample_rate: int | None = Field(default=None, description="By default 24,000; for mulaw 8,000.")
     normalize: StrictBool = Field(default=True, description="Clean up the text, and read numbers and dates as words.")
     pronunciations: dict[str, str] | str | None = Field(default=None, description="From written forms to spoken ones.")
 
-    def rate_for(self, format: str) -> int | None:
-        return self.sample_rate or (None if format == "mulaw" else PCM_RATE)
+    def checked(self) -> Self:
+        """For a socket, whose options come before its text."""
+        Request.of(dict(self) | {"text": "", "pronunciations": None})
+        self.rate_for("pcm")
+        return self
 
-    def ask(self, service: Service, text: str | Iterator[str]) -> Ask:
-        is_ours = self.model is not None and (
-            self.model in service.models.names or self.model.partition(":")[0] in FAMILIES
-        )
-        model = self.model if is_ours else None
-        voice = self.voice.id if isinstance(self.voice, VoiceId) else self.voice
-        return Ask(
-            text, _our_voice(service, model, voice), self.seed, model,
-            self.speed, self.temperature, self.normalize, self.pronunciations,
-        )  # fmt: skip
+    def rate_for(self, format: str) -> int:
+        """Refuses a format or a rate that cannot be had."""
+        return output_rate(format, PCM_RATE, self.sample_rate)
+
+    def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[bytes, None, None]:
+        """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status."""
+        service, rate, name = ticket.service, self.rate_for(format), self.model or ""
+        model = name if name in service.models.names or name.partition(":")[0] in FAMILIES else None
+        voice = _our_voice(service, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
+        chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
+        for data in Encoder(format, ticket.speech.sample_rate, rate).stream(chunk.samples for chunk in chunks):
+            yield from (data[start : start + LARGEST_PART] for start in range(0, len(data), LARGEST_PART))
 
 
 def _our_voice(service: Service, model: str | None, voice: str | None) -> str | None:

@@ -10,11 +10,10 @@ from typing import Any
 from fastapi import APIRouter, WebSocket
 
 from tts.errors import BusyError, InputError
-from tts.web.api.encoded import EncodedSpeech
 from tts.web.api.options import PCM_RATE, SpeechOptions
 from tts.web.api.sockets import Event, EventSocket
-from tts.web.call import Call, check_length, until_first
 from tts.web.problems import Problem, problem_of
+from tts.web.ticket import Ticket, check_length, until_first
 
 router = APIRouter()
 
@@ -124,8 +123,8 @@ class _Session:
 
     async def _speak(self, response: _Response) -> None:
         try:
-            with Call(self._socket.service, "realtime") as call:
-                await until_first(self._send_audio(call, response), response.cancelled.wait())
+            with Ticket(self._socket.service, "realtime") as ticket:
+                await until_first(self._send_audio(ticket, response), response.cancelled.wait())
         except ConnectionError:
             raise
         except Exception as error:
@@ -138,12 +137,10 @@ class _Session:
         else:
             await self._finish(response, "completed")
 
-    async def _send_audio(self, call: Call, response: _Response) -> None:
-        speech = EncodedSpeech(
-            self._socket.service, response.options, response.text, str(response.options.response_format)
-        )
+    async def _send_audio(self, ticket: Ticket, response: _Response) -> None:
+        audio = response.options.audio(ticket, response.text, str(response.options.response_format))
         place = {"response_id": response.id, "item_id": _new_id("item"), "output_index": 0, "content_index": 0}
-        async for data in call.each(speech.parts(call)):
+        async for data in ticket.each(audio):
             await self._send("response.output_audio.delta", **place, delta=base64.b64encode(data).decode())
         await self._send("response.output_audio.done", **place)
 
@@ -177,7 +174,7 @@ def _updated(options: SpeechOptions, fields: Any) -> SpeechOptions:
             changes |= {"response_format": FORMATS[format.get("type", "audio/pcm")], "sample_rate": format.get("rate")}
     except (AttributeError, TypeError, KeyError) as error:
         raise InputError(f"Settings go under audio.output, and its format's type is {' or '.join(FORMATS)}.") from error
-    return SpeechOptions.model_validate(options.model_dump() | changes)
+    return SpeechOptions.model_validate(options.model_dump() | changes).checked()
 
 
 def _text_of(items: Any) -> str:

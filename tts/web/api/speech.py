@@ -11,11 +11,10 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from tts.audio.formats import FORMATS
-from tts.web.api.encoded import EncodedSpeech
 from tts.web.api.options import SpeechOptions
-from tts.web.call import MAX_CHARACTERS, Call, until_first
 from tts.web.problems import ErrorBody, problem_of
 from tts.web.service import Service
+from tts.web.ticket import MAX_CHARACTERS, Ticket, until_first
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -48,7 +47,7 @@ class SpeechResponse(Response):
     def __init__(self, service: Service, body: SpeechRequest) -> None:
         super().__init__()
         self._service, self._request = service, body
-        self._speech = EncodedSpeech(service, body, body.input, body.response_format or "mp3")
+        self._format = body.response_format or "mp3"
         self._as_events = body.stream_format == "sse"
         self._started = False
 
@@ -58,8 +57,8 @@ class SpeechResponse(Response):
                 pass
 
         try:
-            with Call(self._service, "http") as call:
-                await until_first(self._stream(call, send), hang_up())
+            with Ticket(self._service, "http") as ticket:
+                await until_first(self._stream(ticket, send), hang_up())
         except Exception as error:
             if not self._started:
                 await problem_of(error).response()(scope, receive, send)
@@ -70,33 +69,32 @@ class SpeechResponse(Response):
                 if self._as_events:
                     await self._write(send, _event("speech.audio.error", error=detail))
 
-    async def _stream(self, call: Call, send: Send) -> None:
-        async for data in call.each(self._speech.parts(call)):
+    async def _stream(self, ticket: Ticket, send: Send) -> None:
+        async for data in ticket.each(self._request.audio(ticket, self._request.input, self._format)):
             if not self._started:
-                await send({"type": "http.response.start", "status": 200, "headers": self._stream_headers(call)})
+                await send({"type": "http.response.start", "status": 200, "headers": self._stream_headers(ticket)})
                 self._started = True
             await self._write(
                 send, _event("speech.audio.delta", audio=base64.b64encode(data).decode()) if self._as_events else data
             )
         if self._as_events:
-            given, made = len(self._request.input.split()), round(self._speech.seconds * AUDIO_TOKENS_PER_SECOND)
+            given, made = len(self._request.input.split()), round(ticket.seconds * AUDIO_TOKENS_PER_SECOND)
             usage = {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
-            await self._write(send, _event("speech.audio.done", usage=usage, notices=self._speech.notices))
+            await self._write(send, _event("speech.audio.done", usage=usage, notices=ticket.notices))
         await self._write(send, b"", more=False)
 
     async def _write(self, send: Send, data: bytes, more: bool = True) -> None:
         async with asyncio.timeout(self._service.settings.idle_seconds):
             await send({"type": "http.response.body", "body": data, "more_body": more})
 
-    def _stream_headers(self, call: Call) -> list[tuple[bytes, bytes]]:
-        encoder = self._speech.encoder
+    def _stream_headers(self, ticket: Ticket) -> list[tuple[bytes, bytes]]:
         headers = {
-            "content-type": EVENT_STREAM if self._as_events else encoder.media_type,
+            "content-type": EVENT_STREAM if self._as_events else FORMATS[self._format].media_type,
             "cache-control": "no-store",
             "x-accel-buffering": "no",  # for nginx
-            "x-sample-rate": encoder.sample_rate,
-            "x-seed": call.speech.seed,
-        } | ({"x-notice": " ".join(self._speech.notices)} if self._speech.notices else {})
+            "x-sample-rate": self._request.rate_for(self._format),
+            "x-seed": ticket.speech.seed,
+        } | ({"x-notice": " ".join(ticket.notices)} if ticket.notices else {})
         return [(name.encode(), str(value).encode("ascii", "replace")) for name, value in headers.items()]
 
 

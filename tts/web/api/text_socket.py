@@ -6,11 +6,10 @@ from queue import SimpleQueue
 from fastapi import APIRouter, WebSocket
 
 from tts.errors import InputError
-from tts.web.api.encoded import EncodedSpeech
 from tts.web.api.options import SpeechOptions
 from tts.web.api.sockets import FAILED, POLICY, TRY_LATER, Event, EventSocket
-from tts.web.call import Call, check_length, until_first
 from tts.web.problems import problem_of
+from tts.web.ticket import Ticket, check_length, until_first
 
 router = APIRouter()
 
@@ -40,28 +39,26 @@ class _Utterance:
     async def run(self) -> None:
         options, event = SpeechOptions(), await self._socket.receive()
         if event.get("type") == "start":
-            options, event = SpeechOptions.model_validate(event), await self._socket.receive()
+            options, event = SpeechOptions.model_validate(event).checked(), await self._socket.receive()
         self._take(event)
         while not (self._has_words or self._ended):  # until then, the socket takes no place in the queue
             self._take(await self._socket.receive())
-        speech = EncodedSpeech(
-            self._socket.service, options, iter(self._pieces.get, None), options.response_format or "pcm"
-        )
         try:
-            with Call(self._socket.service, "text_socket") as call:
-                await until_first(self._speak(call, speech), self._listen(call))
+            with Ticket(self._socket.service, "text_socket") as ticket:
+                await until_first(self._speak(ticket, options), self._listen(ticket))
         finally:
             self._pieces.put(None)
 
-    async def _speak(self, call: Call, speech: EncodedSpeech) -> None:
-        async for data in call.each(speech.parts(call)):
+    async def _speak(self, ticket: Ticket, options: SpeechOptions) -> None:
+        format = options.response_format or "pcm"
+        async for data in ticket.each(options.audio(ticket, iter(self._pieces.get, None), format)):
             await self._socket.send(data)
-        facts = {"sample_rate": speech.encoder.sample_rate, "seed": call.speech.seed, "notices": speech.notices}
+        facts = {"sample_rate": options.rate_for(format), "seed": ticket.speech.seed, "notices": ticket.notices}
         await self._socket.send({"type": "done", **facts})
 
-    async def _listen(self, call: Call) -> None:
+    async def _listen(self, ticket: Ticket) -> None:
         while True:
-            self._take(await self._socket.receive(owes_reply=lambda: self._ended or call.place_in_line > 0))
+            self._take(await self._socket.receive(owes_reply=lambda: self._ended or ticket.place_in_line > 0))
 
     def _take(self, event: Event) -> None:
         match event:

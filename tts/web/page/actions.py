@@ -6,25 +6,23 @@ import json
 import tempfile
 import time
 from collections.abc import AsyncIterator, Generator, Iterable
-from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 import numpy as np
 
-from tts.audio.captions import CAPTION_FORMATS, Mark, render_captions
+from tts.audio.captions import CAPTION_FORMATS, render_captions
 from tts.audio.encode import save
 from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import to_pcm16
 from tts.errors import InputError, ShiftvoiceError
 from tts.voices.manifests import Voice
-from tts.web.call import Ask, Call
 from tts.web.page.endpoints import clone_upload, encode_message, read_upload
 from tts.web.page.files import download_folder, file_url
 from tts.web.page.gradio_link import Reader
 from tts.web.problems import problem_of
 from tts.web.service import Service
-from tts.zerogpu.driver import ON_CPU
+from tts.web.ticket import Ticket
 
 Clones = dict[str, list[str]]
 Message = dict[str, Any]
@@ -38,42 +36,38 @@ def voice_choices(voices: Iterable[Voice], clones: Iterable[str] = ()) -> list[t
 
 
 class PageActions:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._speaking: dict[str | None, Call] = {}  # by browser tab, which hears one thing at a time
+    def __init__(self, service: Service, controls: Iterable[str]) -> None:
+        self._service, self._controls = service, list(controls)  # the names of the values that `speak` gets
+        self._speaking: dict[str | None, Ticket] = {}  # by browser tab, which hears one thing at a time
 
     def status(self) -> str:
-        return json.dumps({"status": self._service.describe()})
+        return json.dumps({"status": self._service.default.describe()})
 
-    async def speak(self, request: gr.Request, run: str, format: str, rate: int, *options: Any) -> AsyncIterator[str]:
+    async def speak(self, request: gr.Request, run: str, *values: Any) -> AsyncIterator[str]:
         await self.stop(request)
-        tab, call, reader = (
-            request.session_hash,
-            Call(self._service, "page"),
-            Reader(self._service.settings.idle_seconds),
-        )
-        self._speaking[tab] = call
+        tab, reader = request.session_hash, Reader(self._service.settings.idle_seconds)
+        self._speaking[tab] = ticket = Ticket(self._service, "page")
         try:
-            with call:
-                messages = call.each(self._messages(call, Ask(*options), format, rate or None))
-                async for message in reader.paced(_after_places(call, messages)):
+            with ticket:
+                messages = ticket.each(self._messages(ticket, dict(zip(self._controls, values, strict=True))))
+                async for message in reader.paced(_after_places(ticket, messages)):
                     yield json.dumps(message | {"run": run})
         except ConnectionError:
             pass
         except Exception as error:
             yield json.dumps({"run": run, "error": problem_of(error).message})
         finally:
-            if self._speaking.get(tab) is call:
+            if self._speaking.get(tab) is ticket:
                 del self._speaking[tab]
 
     async def stop(self, request: gr.Request) -> None:
-        if call := self._speaking.get(request.session_hash):
-            call.cancel()
+        if ticket := self._speaking.get(request.session_hash):
+            ticket.cancel()
 
     async def choose_model(self, model: str, clones: Clones) -> gr.Dropdown:
         try:
-            with Call(self._service, "model") as call:
-                await call.run(call.synthesizer, model)
+            with Ticket(self._service, "model") as ticket:
+                await ticket.run(ticket.synthesizer, model)
         except ShiftvoiceError as error:  # the voices still change, so that they match the model shown
             gr.Warning(html.escape(str(error)), duration=20)
         voices = self._service.models.catalogue(model).voices()
@@ -97,34 +91,33 @@ class PageActions:
         choices = voice_choices(self._service.models.catalogue(model).voices(), own)
         return gr.Dropdown(choices, value=voice.name), clones | {model: own}, None
 
-    def _messages(self, call: Call, ask: Ask, format: str, rate: int | None) -> Generator[Message, None, None]:
+    def _messages(self, ticket: Ticket, given: dict[str, Any]) -> Generator[Message, None, None]:
+        format, rate = given["format"], given["sample_rate"] or None
         check_output(format, rate)
-        began = time.monotonic()
-        chunks = call.start(replace(ask, temperature=_number(ask.temperature)))
-        source_rate, convert = call.speech.sample_rate, format != "wav" or rate is not None
-        marks: list[Mark] = []
+        chunks = ticket.start(given | {"temperature": _number(given["temperature"])})
+        source_rate, convert = ticket.speech.sample_rate, format != "wav" or rate is not None
         with tempfile.TemporaryFile() as spool:  # the browser makes a plain WAV itself
             for seq, chunk in enumerate(chunks):
-                marks += chunk.marks
-                on_cpu = any(notice.endswith(ON_CPU) for notice in chunk.notices)
                 if convert:
                     spool.write(chunk.samples.tobytes())
-                yield encode_message(seq, source_rate, to_pcm16(chunk.samples)) | {
+                message = encode_message(seq, source_rate, to_pcm16(chunk.samples)) | {
                     "span": chunk.span,
                     "marks": [(mark.start, mark.end, mark.first, mark.last) for mark in chunk.marks],
                     "notices": chunk.notices,
-                    "pace": call.speech.pace,
-                    "expected": call.speech.expected_seconds,
-                    "elapsed": time.monotonic() - began,
-                    **(
-                        {"status": self._service.describe(ask.model, on_cpu), "seed": str(call.speech.seed)}
-                        if seq == 0
-                        else {}
-                    ),
+                    "pace": ticket.speech.pace,
+                    "expected": ticket.speech.expected_seconds,
+                    "elapsed": time.monotonic() - ticket.began,
                 }
+                if seq == 0:
+                    on_cpu = any(notice.kind == "cpu" for notice in chunk.notices)
+                    message |= {
+                        "status": ticket.synthesizer(given["model"]).describe(on_cpu),
+                        "seed": str(ticket.speech.seed),
+                    }
+                yield message
             done = {
                 "count": seq + 1,
-                "captions": {kind: "".join(render_captions(marks, kind)) for kind in CAPTION_FORMATS},
+                "captions": {kind: "".join(render_captions(ticket.marks, kind)) for kind in CAPTION_FORMATS},
             }
             if convert:
                 spool.seek(0)
@@ -135,12 +128,12 @@ class PageActions:
         yield {"done": done}
 
 
-async def _after_places(call: Call, messages: AsyncIterator[Message]) -> AsyncIterator[Message]:
+async def _after_places(ticket: Ticket, messages: AsyncIterator[Message]) -> AsyncIterator[Message]:
     """Until the first message comes, tells the visitor of each change to their place in line."""
     first, place = asyncio.ensure_future(anext(messages)), 0
     try:
         while not (await asyncio.wait([first], timeout=LINE_SECONDS))[0]:
-            if place != (place := call.place_in_line):
+            if place != (place := ticket.place_in_line):
                 yield {"place": place}
     finally:
         first.cancel()
@@ -150,7 +143,7 @@ async def _after_places(call: Call, messages: AsyncIterator[Message]) -> AsyncIt
 
 
 def _number(text: Any) -> Any:
-    """Anything but a number is passed on as it is, for the synthesizer to refuse."""
+    """Anything but a number is passed on as it is, for the request to refuse."""
     try:
         return float(text) if text else None
     except (TypeError, ValueError):

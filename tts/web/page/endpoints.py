@@ -1,28 +1,65 @@
 """The Gradio API, for `gradio_client`."""
 
 import base64
-from collections.abc import AsyncIterator, Generator, Iterable, Iterator
+import inspect
+from collections.abc import AsyncIterator, Callable, Generator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gradio as gr
 from gradio.data_classes import FileData
 
-from tts.audio.captions import Mark, caption_format_of
+from tts.audio.captions import caption_format_of
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
-from tts.audio.pcm import Samples
 from tts.documents.apart import read_apart
 from tts.errors import InputError
-from tts.synthesis.speech import Chunk, save_captions
+from tts.synthesis.speech import save_captions
 from tts.voices.manifests import Voice
-from tts.web.call import MAX_CHARACTERS, Ask, Call, check_length
 from tts.web.page.files import download_folder, uploaded
 from tts.web.page.gradio_link import Reader
 from tts.web.service import Service
+from tts.web.ticket import MAX_CHARACTERS, Ticket, check_length
 
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
+
+# Of /speak, /speak_with_captions and /stream. Callers give them by position, so a new one goes last.
+ARGUMENTS = {
+    "text": (str, inspect.Parameter.empty),
+    "voice": (str | None, None),
+    "seed": (int | None, None),
+    "model": (str | None, None),
+    "speed": (float, 1.0),
+    "temperature": (float | None, None),
+    "normalize": (bool, True),
+    "pronunciations": (dict[str, str] | str | None, None),
+    "format": (str, "wav"),
+    "sample_rate": (int | None, None),
+    "captions": (str, "srt"),
+    "marks": (bool, False),
+}
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _takes_all_but(*left_out: str) -> Callable[[Method], Method]:
+    def sign(method: Method) -> Method:
+        signature, by_place = inspect.signature(method), inspect.Parameter.POSITIONAL_OR_KEYWORD
+        taken = [
+            inspect.Parameter(name, by_place, annotation=kind, default=default)
+            for name, (kind, default) in ARGUMENTS.items()
+            if name not in left_out
+        ]
+        vars(method)["__signature__"] = signature.replace(parameters=[signature.parameters["self"], *taken])
+        method.__annotations__ |= {each.name: each.annotation for each in taken}
+        return method
+
+    return sign
+
+
+def _named(method: Callable[..., Any], values: tuple[Any, ...]) -> dict[str, Any]:
+    return inspect.signature(method).bind(*values).arguments
 
 
 def encode_message(seq: int, sample_rate: int, pcm: bytes) -> dict[str, Any]:
@@ -33,13 +70,13 @@ async def clone_upload(service: Service, clip: Any, consent: object, model: obje
     with uploaded(clip, may_retry) as path:
         if consent is not True:
             raise InputError(NO_CONSENT)
-        with Call(service, "clone") as call:
-            return await call.run(lambda: call.synthesizer(model).clone(path))
+        with Ticket(service, "clone") as ticket:
+            return await ticket.run(lambda: ticket.synthesizer(model).clone(path))
 
 
 async def read_upload(service: Service, document: Any) -> str:
-    with uploaded(document) as path, Call(service, "document") as call:
-        reading = call.run(read_apart, path, MAX_CHARACTERS, lambda: call.cancelled)
+    with uploaded(document) as path, Ticket(service, "document") as ticket:
+        reading = ticket.run(read_apart, path, MAX_CHARACTERS, lambda: ticket.cancelled)
         try:
             text, length = await Reader(service.settings.idle_seconds).while_present(reading)
         except InputError as error:
@@ -58,60 +95,22 @@ class Endpoints:
         for method in (self.speak, self.stream, self.speak_with_captions, self.clone, self.read_document, self.voices):
             gr.api(method, api_name=method.__name__)
 
-    async def speak(
-        self,
-        text: str,
-        voice: str | None = None,
-        seed: int | None = None,
-        model: str | None = None,
-        speed: float = 1.0,
-        temperature: float | None = None,
-        normalize: bool = True,
-        pronunciations: dict[str, str] | str | None = None,
-        format: str = "wav",
-        sample_rate: int | None = None,
-    ) -> FileData:
+    @_takes_all_but("captions", "marks")
+    async def speak(self, *values: Any) -> FileData:
         """The whole speech as a file: WAV, unless another format is named."""
-        ask = Ask(text, voice, seed, model, speed, temperature, normalize, pronunciations)
-        return (await self._files(ask, format, sample_rate, None))[0]
+        return (await self._files(_named(self.speak, values)))[0]
 
-    async def speak_with_captions(
-        self,
-        text: str,
-        voice: str | None = None,
-        seed: int | None = None,
-        model: str | None = None,
-        speed: float = 1.0,
-        temperature: float | None = None,
-        normalize: bool = True,
-        pronunciations: dict[str, str] | str | None = None,
-        format: str = "wav",
-        sample_rate: int | None = None,
-        captions: str = "srt",
-    ) -> tuple[FileData, FileData]:
+    @_takes_all_but("marks")
+    async def speak_with_captions(self, *values: Any) -> tuple[FileData, FileData]:
         """The speech, and its captions as srt, vtt or json."""
-        ask = Ask(text, voice, seed, model, speed, temperature, normalize, pronunciations)
-        audio, caption_file = await self._files(ask, format, sample_rate, str(captions))
-        return audio, caption_file
+        return tuple(await self._files(_named(self.speak_with_captions, values)))
 
-    async def stream(
-        self,
-        text: str,
-        voice: str | None = None,
-        seed: int | None = None,
-        model: str | None = None,
-        speed: float = 1.0,
-        temperature: float | None = None,
-        normalize: bool = True,
-        pronunciations: dict[str, str] | str | None = None,
-        sample_rate: int | None = None,
-        marks: bool = False,
-    ) -> AsyncIterator[dict[str, Any]]:
+    @_takes_all_but("format", "captions")
+    async def stream(self, *values: Any) -> AsyncIterator[dict[str, Any]]:
         """Numbered chunks, whose `pcm` is base64 of 16-bit little-endian samples. Iterate over `client.submit`."""
-        ask = Ask(text, voice, seed, model, speed, temperature, normalize, pronunciations)
         reader = Reader(self._service.settings.idle_seconds)
-        with Call(self._service, "gradio") as call:
-            async for message in reader.paced(call.each(_messages(call, ask, sample_rate, marks))):
+        with Ticket(self._service, "gradio") as ticket:
+            async for message in reader.paced(ticket.each(_messages(ticket, _named(self.stream, values)))):
                 yield message
 
     async def clone(self, clip: FileData, consent: bool = False, model: str | None = None) -> dict[str, Any]:
@@ -127,37 +126,34 @@ class Endpoints:
         """A model's voices, the default first."""
         return [voice.listing() for voice in self._service.models.catalogue(model).voices()]
 
-    async def _files(self, ask: Ask, format: str, sample_rate: int | None, captions: str | None) -> list[Any]:
-        def write(call: Call) -> list[Path]:
+    async def _files(self, given: dict[str, Any]) -> list[Any]:
+        format, sample_rate = given["format"], given["sample_rate"]
+
+        def write(ticket: Ticket) -> list[Path]:
             check_output(format, sample_rate)
             folder = download_folder()
             paths = [folder / f"speech{FORMATS[format].suffixes[0]}"]
-            if captions is not None:
-                paths.append(folder / f"speech.{caption_format_of(f'captions.{captions}')}")
-            marks: list[Mark] = []
-            save(_noting(call.start(ask), marks), paths[0], call.speech.sample_rate, format, sample_rate)
-            if captions is not None:
-                save_captions(marks, paths[1])
+            if "captions" in given:
+                paths.append(folder / f"speech.{caption_format_of('captions.' + str(given['captions']))}")
+            samples = (chunk.samples for chunk in ticket.start(given))
+            save(samples, paths[0], ticket.speech.sample_rate, format, sample_rate)
+            if "captions" in given:
+                save_captions(ticket.marks, paths[1])
             return paths
 
         reader = Reader(self._service.settings.idle_seconds)
-        with Call(self._service, "gradio") as call:
-            paths = await reader.while_present(call.run(write, call))
+        with Ticket(self._service, "gradio") as ticket:
+            paths = await reader.while_present(ticket.run(write, ticket))
+        for notice in ticket.notices:
+            gr.Warning(notice)
         return [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
 
 
-def _noting(chunks: Iterable[Chunk], marks: list[Mark]) -> Iterator[Samples]:
-    for chunk in chunks:
-        marks += chunk.marks
-        for notice in chunk.notices:
-            gr.Warning(notice)
-        yield chunk.samples
-
-
-def _messages(call: Call, ask: Ask, sample_rate: int | None, marks: bool) -> Generator[dict[str, Any], None, None]:
+def _messages(ticket: Ticket, given: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
+    sample_rate, marks = given["sample_rate"], given["marks"]
     check_output("pcm", sample_rate)
-    chunks = call.start(ask)
-    encoder, seq = Encoder("pcm", call.speech.sample_rate, sample_rate), -1
+    chunks = ticket.start(given)
+    encoder, seq = Encoder("pcm", ticket.speech.sample_rate, sample_rate), -1
     for seq, chunk in enumerate(chunks):
         message = encode_message(seq, encoder.sample_rate, encoder.encode(chunk.samples))
         if marks:

@@ -49,7 +49,7 @@ def static(name: str) -> str:
 
 
 def build_page(service: Service) -> gr.Blocks:
-    actions, voices = PageActions(service), service.default.voices()
+    voices = service.default.voices()
     examples = EXAMPLES | {"A dialogue": DIALOGUE.format(voices[0].name, voices[1 % len(voices)].name)}
 
     with gr.Blocks(title="Shiftvoice", analytics_enabled=False) as page:
@@ -105,12 +105,17 @@ def build_page(service: Service) -> gr.Blocks:
         clones = gr.JSON({}, visible=False)  # this visitor's, by model; the server keeps nothing for a visit
         Endpoints(service).register()  # first, or the page's own events would take their names
 
-        options = [text, voice, seed, model, speed, temperature, normalize, pronunciations]
+        controls = {  # by the names of a request's fields, the text first
+            "text": text, "voice": voice, "seed": seed, "speed": speed, "temperature": temperature,
+            "normalize": normalize, "pronunciations": pronunciations,
+            "model": model, "format": format, "sample_rate": rate,
+        }  # fmt: skip
+        actions = PageActions(service, controls)
         quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
         run = gr.Textbox(visible=False)  # numbers each click, so that the player can tell old audio from new
         speaking = speak.click(
-            actions.speak, [run, format, rate, *options], player,
-            js="(_, format, rate, text, ...rest) => [window.shiftvoice.begin(text), format, rate, text, ...rest]",
+            actions.speak, [run, *controls.values()], player,
+            js="(_, text, ...rest) => [window.shiftvoice.begin(text), text, ...rest]",
             trigger_mode="multiple", preprocess=False, **quiet,
         )  # fmt: skip
         speaking.failure(None, js="() => window.shiftvoice.lose()", **quiet)

@@ -1,4 +1,4 @@
-"""One admitted request. Whatever blocks runs on its own thread, and never on the server's event loop."""
+"""The right to work for one client. Whatever blocks runs on the ticket's thread, never on the event loop."""
 
 import asyncio
 import contextvars
@@ -6,10 +6,11 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from tts.errors import BusyError, InputError, SynthesisError
+from tts.audio.captions import Mark
+from tts.errors import BusyError, InputError, Notice, SynthesisError
+from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, Speech
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
@@ -20,26 +21,22 @@ MAX_CHARACTERS = 100_000
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Ask:
-    """A request's options, as the network gave them. The synthesizer checks their values."""
-
-    text: str | Iterator[str]
-    voice: Any = None
-    seed: Any = None
-    model: Any = None
-    speed: Any = 1.0
-    temperature: Any = None
-    normalize: Any = True
-    pronunciations: Mapping[str, str] | str | None = None
-
-
 def check_length(characters: int) -> None:
     if characters > MAX_CHARACTERS:
         raise InputError(
             f"The text has {characters:,} characters, over the limit of {MAX_CHARACTERS:,} a request. "
             "Send it in parts, or use `shiftvoice say --file`."
         )
+
+
+def request_from(given: Mapping[str, Any]) -> Request:
+    """From the network, where a text has a limit, and pronunciations may be the text of a list."""
+    text, listed = given.get("text"), given.get("pronunciations")
+    if isinstance(text, str):
+        check_length(len(text))
+    elif not isinstance(text, Iterator):
+        raise InputError("The text is blank or is not a string. Give some words to speak.")
+    return Request.of({**given, "pronunciations": parse_pronunciations(listed) if isinstance(listed, str) else listed})
 
 
 async def until_first(*work: Coroutine[Any, Any, Any]) -> None:
@@ -55,15 +52,18 @@ async def until_first(*work: Coroutine[Any, Any, Any]) -> None:
         raise error
 
 
-class Call:
+class Ticket:
     """Entering raises `BusyError` when the server is full. Leaving, however it happens, frees the rows at once."""
 
     speech: Speech
 
     def __init__(self, service: Service, route: str) -> None:
-        self._service, self._route = service, route
-        self._began = time.monotonic()
+        self.service, self._route = service, route
+        self.began = time.monotonic()
         self.cancelled = False
+        self.marks: list[Mark] = []  # of the chunks that have been read
+        self.notices: list[Notice] = []
+        self.seconds = 0.0
         self._thread = ThreadPoolExecutor(1, "shiftvoice-call")
         self._context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
         self._work: Future[Any] | None = None
@@ -71,24 +71,24 @@ class Call:
 
     def __enter__(self) -> Self:
         try:
-            self._service.admit(self)
+            self.service.admission.admit(self, self.service.settings.max_requests)
         except BusyError:
-            self._service.metrics.errors.labels("busy").inc()
+            self.service.metrics.errors.labels("busy").inc()
             raise
-        self._service.metrics.requests.labels(self._route).inc()
+        self.service.metrics.requests.labels(self._route).inc()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         left = self.cancelled or isinstance(error, ConnectionError | TimeoutError)
         if isinstance(error, Exception) and not left:
             cause = "input" if isinstance(error, InputError) else "busy" if isinstance(error, BusyError) else "failure"
-            self._service.metrics.errors.labels(cause).inc()
+            self.service.metrics.errors.labels(cause).inc()
         self.cancel()
         closed = self._thread.submit(self._context.run, self._held.close)  # on ZeroGPU, closing waits for the worker
         if self._work is None or self._work.done():
-            self._service.requests.discard(self)
+            self.service.admission.tickets.discard(self)
         else:  # work that its client has left, such as loading a model, keeps its place until it ends
-            closed.add_done_callback(lambda _: self._service.requests.discard(self))
+            closed.add_done_callback(lambda _: self.service.admission.tickets.discard(self))
         self._thread.shutdown(wait=False)
 
     @property
@@ -111,22 +111,20 @@ class Call:
             yield item
 
     def synthesizer(self, model: object) -> Synthesizer:
-        """It stays loaded until the call ends. Loading blocks, so call this through `run` or `each`."""
-        return self._held.enter_context(self._service.models.use(model))
+        """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
+        return self._held.enter_context(self.service.models.use(model))
 
-    def start(self, ask: Ask) -> Iterable[Chunk]:
-        """Check the request, and set `speech`. Call this through `run` or `each`."""
-        live = isinstance(ask.text, Iterator)
-        if isinstance(ask.text, str):
-            check_length(len(ask.text))
-        elif not live:
-            raise InputError("The text is blank or is not a string. Give some words to speak.")
-        listed = parse_pronunciations(ask.pronunciations) if isinstance(ask.pronunciations, str) else ask.pronunciations
-        self.speech = self.synthesizer(ask.model).stream(
-            ask.text, ask.voice, ask.seed, ask.temperature,
-            speed=1.0 if ask.speed is None else ask.speed, normalize=ask.normalize, pronunciations=listed,
-        )  # fmt: skip
+    def start(self, given: Mapping[str, Any]) -> Iterable[Chunk]:
+        """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
+        request = request_from(given)
+        self.speech = self.synthesizer(given.get("model")).start(request)
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SynthesisError("The speech was stopped before it began.")
-        return self._service.metrics.watch(self.speech, self._began, live)
+        return map(self._noted, self.service.metrics.watch(self.speech, self.began, request.live))
+
+    def _noted(self, chunk: Chunk) -> Chunk:
+        self.marks += chunk.marks
+        self.notices += chunk.notices
+        self.seconds += chunk.seconds
+        return chunk

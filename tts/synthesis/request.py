@@ -1,0 +1,78 @@
+"""What a caller asks for. Every shell makes one of these, and nothing after it checks an option again."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+from tts.audio.tempo import MAX_SPEED, MIN_SPEED
+from tts.errors import InputError
+from tts.text.pronunciations import load_pronunciations
+from tts.voices.manifests import Voice
+
+MAX_SEED = 2**64 - 1
+MAX_TEMPERATURE = 2.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """Its fields are the arguments of `Synthesizer.stream` and `speak`. What depends on the model is left to `Plan`."""
+
+    text: str | Iterable[str]  # or an iterator of pieces that are still being written
+    voice: str | Voice | None = None
+    seed: int | None = None  # None: a random one
+    temperature: float | None = None  # None: the model's own
+    _: KW_ONLY
+    speed: float = 1.0
+    normalize: bool = True
+    pronunciations: Mapping[str, str] | os.PathLike[str] | None = None  # written to spoken, or a file of such
+    level: bool = True  # False leaves the model's samples as they are, with no levelling and no fades
+
+    def __post_init__(self) -> None:
+        if isinstance(self.text, bytes | dict) or not isinstance(self.text, Iterable):
+            raise InputError(f"The text must be a string, or an iterator of strings, not {type(self.text).__name__}.")
+        if self.temperature is not None:
+            _check_number("temperature", self.temperature, 0, MAX_TEMPERATURE)
+        _check_number("speed", self.speed, MIN_SPEED, MAX_SPEED)
+        if not isinstance(self.normalize, bool):
+            raise InputError(f"normalize must be true or false, not {self.normalize!r:.40}.", "normalize")
+        vars(self).update(seed=_seed(self.seed), pronunciations=_pronunciations(self.pronunciations))
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From a shell's arguments, among which may be others. None stands for the default."""
+        return cls(**{each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None})
+
+    @property
+    def live(self) -> bool:
+        return not isinstance(self.text, str)
+
+
+def _check_number(name: str, value: Any, least: float, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most:  # type: ignore[operator]
+        raise InputError(f"The {name} must be a number from {least:g} to {most:g}, not {value!r:.40}.", name)
+
+
+def _seed(seed: Any) -> int:
+    """Forms and JSON give a seed as text or as a float, so those count too."""
+    if seed is None or (isinstance(seed, str) and not seed.strip()):
+        return secrets.randbelow(2**31)
+    is_digits = isinstance(seed, str) and re.fullmatch(r"\s*\d{1,20}\s*", seed)
+    if is_digits or (isinstance(seed, float) and seed.is_integer()):
+        seed = int(seed)
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
+        message = f"The seed must be a whole number from 0 to 2^64 - 1, not {seed!r:.40}."
+        raise InputError(f"{message} Leave it out for a random one.", "seed")
+    return int(seed)
+
+
+def _pronunciations(listed: object) -> Mapping[str, str]:
+    if isinstance(listed, os.PathLike):
+        return load_pronunciations(Path(listed))
+    if not isinstance(listed, Mapping | None):
+        raise InputError("Pronunciations must map written forms to spoken ones, or be a `pathlib.Path` to such a list.")
+    return listed or {}

@@ -1,10 +1,7 @@
-"""`shiftvoice deploy`."""
+"""Upload this checkout as a Hugging Face Space."""
 
 import argparse
 from typing import Any
-
-from huggingface_hub import HfApi
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from tts.errors import InputError, ShiftvoiceError
 from tts.settings import CHECKOUT_VOICES, Settings
@@ -13,7 +10,17 @@ CHECKOUT = CHECKOUT_VOICES.parent
 SPACE_FILES = ["app.py", "requirements.txt", "README.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
 
 
-def deploy(args: argparse.Namespace, settings: Settings) -> None:
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("space", metavar="USER/NAME")
+    command.add_argument("--hardware", help="for a new Space, such as zero-a10g for ZeroGPU; by default the free CPU")
+    command.add_argument("--private", action="store_true", help="for a new Space")
+    command.add_argument("--with-voices", action="store_true", help="also upload your own voices, for all its visitors")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    from huggingface_hub import HfApi  # slow to import, and no other command needs it
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
     if not (CHECKOUT / "app.py").exists():
         raise InputError("A Space is uploaded from a checkout. Clone the repository, and run `make deploy` there.")
     hub = HfApi()

@@ -1,4 +1,4 @@
-"""`shiftvoice say`."""
+"""Speak a text, a document or a pipe."""
 
 import argparse
 import signal
@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from tts.audio.captions import caption_format_of, render_captions
 from tts.audio.encode import Encoder, save
-from tts.audio.formats import check_output, format_of
+from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import Samples
 from tts.documents import read_document
 from tts.errors import InputError
@@ -29,7 +29,27 @@ LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of b
 PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
-def say(args: argparse.Namespace, settings: Settings) -> None:
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("text", nargs="?", metavar="TEXT", help="without it, standard input is spoken as it arrives")
+    command.add_argument("-f", "--file", type=Path, help="a .txt, .md, .html or .epub document")
+    command.add_argument(
+        "-o", "--output", default="speech.wav", metavar="OUT", help="- for a pipe (default: speech.wav)"
+    )
+    command.add_argument("--format", help=f"{', '.join(FORMATS)}; by default that of OUT's suffix, or wav for a pipe")
+    command.add_argument("--sample-rate", type=int, metavar="HZ")
+    command.add_argument("--voice")
+    command.add_argument("--seed", help="the same seed gives the same speech")
+    command.add_argument("--speed", type=float, default=1.0, help="0.25 to 4, with the pitch kept")
+    command.add_argument("--temperature", type=float)
+    command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
+    command.add_argument("--pronunciations", type=Path, metavar="FILE", help="one `written = spoken` a line")
+    command.add_argument("--no-normalize", dest="normalize", action="store_false", help="no clean-up or number words")
+    command.add_argument(
+        "--dry-run", action="store_true", help="print the words that would be spoken, a segment a line"
+    )
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
     request = Request.of(vars(args) | {"text": _text(args)})
     if args.dry_run:
         for segment in Plan(request, Catalogue(open_for_text(settings.model), settings.voices_dir)):

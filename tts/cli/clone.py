@@ -1,0 +1,26 @@
+"""Save a voice from a clip of 1 to 30 s."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from tts.models.registry import BEST
+from tts.settings import Settings
+from tts.synthesis.synthesizer import Synthesizer
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "clip", type=Path, metavar="CLIP", help="wav, mp3, flac, ogg, m4a or webm; with the speaker's consent"
+    )
+    command.add_argument("--name", required=True)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    model = BEST if settings.model == "auto" else settings.model  # the fallback could not clone
+    with Synthesizer.open(replace(settings, model=model)) as synthesizer:
+        voice = synthesizer.clone(args.clip, args.name)
+    if voice.notice:
+        print(voice.notice, file=sys.stderr)
+    print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --voice {voice.name}.")

@@ -1,18 +1,26 @@
 """Every setting that the environment can give, read in one place."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import platformdirs
+from annotated_types import Ge, Gt
 
 from tts.errors import InputError
 
-PRECISIONS = ("exact", "fast")
-COMPILE_MODES = ("aot", "jit", "off")
+Count = Annotated[int, Gt(0)]
+Seconds = Annotated[float, Gt(0)]
+Precision = Literal["exact", "fast"]
+PRECISIONS = get_args(Precision)
 CHECKOUT_VOICES = Path(__file__).parent.parent / "voices"
+OTHERS_VARIABLES = {"host": "GRADIO_SERVER_NAME", "port": "GRADIO_SERVER_PORT", "zero_gpu": "SPACES_ZERO_GPU"}
+
+
+def variable_of(name: str) -> str:
+    return OTHERS_VARIABLES.get(name, f"TTS_{name.upper()}")
 
 
 def _default_voices_dir() -> Path:
@@ -22,102 +30,68 @@ def _default_voices_dir() -> Path:
 
 @dataclass(frozen=True)
 class Settings:
-    """A field `name` is set by the variable `TTS_NAME`. The host and the port go by Gradio's names."""
+    """Plain values, which are checked as `from_env` reads them. A list is written with commas."""
 
     model: str = "auto"
-    precision: str = "exact"
-    compile: str = "aot"
-    device: str = "auto"
-    batch_sizes: tuple[int, ...] = ()  # empty: chosen for the device
+    precision: Precision = "exact"
+    compile: Literal["aot", "jit", "off"] = "aot"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    batch_sizes: tuple[Count, ...] = ()  # empty: chosen for the device
     cache_dir: Path = field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
     voices_dir: Path = field(default_factory=_default_voices_dir)
 
     api_key: str | None = field(default=None, repr=False)
-    host: str = "127.0.0.1"
-    port: int | None = None  # None: the first free one from 7860
+    host: str = field(default_factory=lambda: "0.0.0.0" if os.environ.get("SPACE_ID") else "127.0.0.1")
+    port: Count | None = None  # None: the first free one from 7860
     allowed_origins: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     models: tuple[str, ...] = ()  # that visitors may load beside the default; empty: all that are offered
-    unload_seconds: float = 900.0
-    max_requests: int = 64
-    max_wait_seconds: float | None = None
-    idle_seconds: float = 120.0
-    drain_seconds: float = 20.0
-    stuck_seconds: float = 30.0
+    unload_seconds: Seconds = 900.0
+    max_requests: Count = 64
+    max_wait_seconds: Annotated[float, Ge(0)] | None = None
+    idle_seconds: Seconds = 120.0
+    drain_seconds: Seconds = 20.0
+    stuck_seconds: Seconds = 30.0
     voice_map: Mapping[str, str] = field(default_factory=dict)
     open_browser: bool = False
     zero_gpu: bool = False
 
-    def __post_init__(self) -> None:
-        for name, choices in (("precision", PRECISIONS), ("compile", COMPILE_MODES)):
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"Unknown {name} setting {value!r}. Choose one of {', '.join(choices)}.")
-        if self.device not in ("auto", "cpu", "cuda"):
-            raise InputError(f"Unknown device {self.device!r}. Choose auto, cpu or cuda.")
-
     @classmethod
     def from_env(cls, **overrides: Any) -> Self:
         """The environment's settings, under those of `overrides` that are not None."""
-        values: dict[str, Any] = {"host": "0.0.0.0"} if os.environ.get("SPACE_ID") else {}
-        for name, (variable, parse, expected) in _VARIABLES.items():
-            if text := os.environ.get(variable, "").strip():
-                try:
-                    values[name] = parse(text)
-                except ValueError as error:
-                    raise InputError(f"{variable} is {text!r}, but must be {expected}.") from error
-        return cls(**values | {name: value for name, value in overrides.items() if value is not None})
+        from pydantic import BeforeValidator, ValidationError, create_model  # slow, and `import tts` needs none of it
+        from pydantic_core import PydanticUseDefault
+        from pydantic_settings import BaseSettings
+
+        class Environment(BaseSettings, alias_generator=variable_of, case_sensitive=True, enable_decoding=False):
+            pass
+
+        def as_written(value: object, about: Any) -> object:
+            if isinstance(value, str) and not value.strip():
+                raise PydanticUseDefault
+            return _parsed(value.strip(), defaults[about.field_name]) if isinstance(value, str) else value
+
+        defaults, parse = vars(cls()), BeforeValidator(as_written)
+        typed: dict[str, Any] = {each.name: (Annotated[each.type, parse], defaults[each.name]) for each in fields(cls)}
+        given = {variable_of(name): value for name, value in overrides.items() if value is not None}
+        try:
+            return cls(**dict(create_model("Settings", __base__=Environment, **typed)(**given)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            variable = str(first["loc"][0])
+            name = next((name for name in overrides if variable in given and variable_of(name) == variable), variable)
+            raise InputError(f"{name} cannot be {first['input']!r:.60}. {first['msg']}.") from None
 
 
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        if not (value := kind(text)) > 0:
-            raise ValueError(text)
-        return value
-
-    return parse
-
-
-def _not_negative(text: str) -> float:
-    return 0.0 if float(text) == 0 else _positive(float)(text)
-
-
-def _flag(text: str) -> bool:
-    return text.lower() in ("1", "t", "true")
-
-
-def _folder(text: str) -> Path:
-    return Path(text).expanduser().absolute()
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, text.split(","))))
-
-
-def _pairs(text: str) -> dict[str, str]:
-    return {name.strip(): voice.strip() for name, voice in (pair.split("=") for pair in text.split(","))}
-
-
-_VARIABLES: dict[str, tuple[str, Callable[[str], Any], str]] = {
-    "model": ("TTS_MODEL", str, ""),
-    "precision": ("TTS_PRECISION", str, ""),
-    "compile": ("TTS_COMPILE", str, ""),
-    "device": ("TTS_DEVICE", str, ""),
-    "batch_sizes": ("TTS_BATCH_SIZES", lambda text: tuple(map(_positive(int), text.split(","))), "a list like 1,4,8"),
-    "cache_dir": ("TTS_CACHE_DIR", _folder, ""),
-    "voices_dir": ("TTS_VOICES_DIR", _folder, ""),
-    "api_key": ("TTS_API_KEY", str, ""),
-    "host": ("GRADIO_SERVER_NAME", str, ""),
-    "port": ("GRADIO_SERVER_PORT", _positive(int), "a port number"),
-    "allowed_origins": ("TTS_ALLOWED_ORIGINS", _names, ""),
-    "allowed_hosts": ("TTS_ALLOWED_HOSTS", _names, ""),
-    "models": ("TTS_MODELS", _names, ""),
-    "unload_seconds": ("TTS_UNLOAD_SECONDS", _positive(float), "a number above 0"),
-    "max_requests": ("TTS_MAX_REQUESTS", _positive(int), "a whole number above 0"),
-    "max_wait_seconds": ("TTS_MAX_WAIT_SECONDS", _not_negative, "a number, 0 or more"),
-    "idle_seconds": ("TTS_IDLE_SECONDS", _positive(float), "a number above 0"),
-    "drain_seconds": ("TTS_DRAIN_SECONDS", _positive(float), "a number above 0"),
-    "stuck_seconds": ("TTS_STUCK_SECONDS", _positive(float), "a number above 0"),
-    "voice_map": ("TTS_VOICE_MAP", _pairs, "a list like alloy=john,nova=ljspeech"),
-    "open_browser": ("TTS_OPEN_BROWSER", _flag, ""),
-    "zero_gpu": ("SPACES_ZERO_GPU", _flag, ""),
-}
+def _parsed(text: str, like: object) -> object:
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    match like:
+        case Path():
+            return Path(text).expanduser().absolute()
+        case tuple():
+            return items
+        case Mapping() if any(item.count("=") != 1 for item in items):
+            raise ValueError("write a list like alloy=john,nova=ljspeech")
+        case Mapping():
+            return {name.strip(): value.strip() for name, value in (item.split("=") for item in items)}
+    return text

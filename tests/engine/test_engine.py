@@ -37,7 +37,7 @@ def test_one_seed_gives_one_speech_from_any_thread_and_another_seed_another(eith
 def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
     expected = tiny.speak(long_text(15), seed=1).samples
     engine = open_engine(tiny.model, tiny.runtime.network, tiny.runtime.target)
-    monkeypatch.setattr(tiny, "driver", InlineDriver(engine).run)
+    monkeypatch.setattr(tiny.runtime, "driver", InlineDriver(engine))
     assert snr(tiny.speak(long_text(15), seed=1).samples, expected) > 60
     with tiny.stream(long_text(15)) as speech:
         next(speech)

@@ -1,3 +1,6 @@
+import inspect
+import json
+import pickle
 import threading
 from itertools import count, pairwise
 
@@ -189,3 +192,15 @@ def test_cancelling_ends_the_work_on_text_that_has_nothing_to_say(mini):
         list(speech)
     reader[0].join()
     assert next(pulled) <= 5
+
+
+def test_a_notice_is_a_string_with_a_kind(mini):
+    (notice,) = pickle.loads(pickle.dumps(mini.speak("She wrote привет on the card.").notices))
+    assert notice.kind == "unread" and json.loads(json.dumps(notice)) == notice
+
+
+def test_stream_and_speak_take_a_requests_fields_and_no_others(mini):
+    for method in (mini.stream, mini.speak):
+        assert inspect.signature(method).parameters == inspect.signature(Request).parameters
+        with pytest.raises(TypeError, match="sped"):
+            method("Hello.", sped=2)

@@ -81,6 +81,7 @@ def test_a_package_asks_for_no_executable_stack_and_the_build_leaves_nothing_beh
     (package,) = folder.glob("mini-*-2.so")
     headers = subprocess.check_output(["readelf", "-lW", package], text=True)
     assert re.search(r"GNU_STACK.* RW ", headers) and not list(folder.glob("*draft*"))
+    assert b"libgomp" not in package.read_bytes()
 
 
 def test_with_no_compiler_it_stays_eager_and_says_so(tiny_folder, tmp_path, monkeypatch, caplog):
@@ -153,7 +154,9 @@ def test_a_released_family_runs_on_the_kernels_and_exports_for_each_size(compile
         assert export_step(runner, 2).graph
 
 
-def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases):
+def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases, monkeypatch):
+    if shutil.which("clang++"):  # CI has it, without OpenMP; mini's package is built by g++
+        monkeypatch.setenv("CXX", "clang++")
     with open_tuned(tiny_folder, (4,)) as synthesizer:
         synthesizer.warm_up()
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])

@@ -18,7 +18,7 @@ from tts.tuning.target import PACKAGE, Target
 class BuildProcess:
     """Leaving the block ends it and its compilers, also where it has died and they have not."""
 
-    def __init__(self, target: Target, tuned: bool) -> None:
+    def __init__(self, target: Target, tuned: bool, compiler: str) -> None:
         self.log = Path(target.folder) / "build.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
@@ -29,7 +29,7 @@ class BuildProcess:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env=dict(os.environ) | alone | {"PYTHONPATH": path},
+                env=dict(os.environ) | alone | {"PYTHONPATH": path, "CXX": compiler},
                 process_group=0,  # not a session, which Linux would give a fair share whatever its priority
             )
         self._paused = False

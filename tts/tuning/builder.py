@@ -29,12 +29,15 @@ def main() -> None:
 
 
 def _build(fields: dict[str, Any], tuned: bool) -> None:
+    from tts.backends.cpu.package import leave_out_openmp
     from tts.models.registry import open_model
     from tts.tuning.selfcheck import SelfCheck
     from tts.tuning.stages import build_package, unbuilt_sizes
     from tts.tuning.target import Target
 
     target = Target(**fields)
+    if target.device == "cpu":
+        leave_out_openmp()
     model, backend = open_model(target.model), target.backend
     stored = target.load_network(model)
     network = backend.tuned_layers(stored) if tuned else backend.plain_layers(stored)

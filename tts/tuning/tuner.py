@@ -80,9 +80,9 @@ class Tuner:
                 self._build(driver)
 
     def _build(self, driver: ThreadedDriver) -> None:
-        find_compiler()
+        compiler = find_compiler()  # Inductor would look for g++ alone
         log.info("Compiling %s in the background, while it speaks.", self._model.name)
-        with BuildProcess(self._target, driver.engine.runner.tuned) as builder:
+        with BuildProcess(self._target, driver.engine.runner.tuned, compiler) as builder:
             while builder.status is None and not self._stopped.wait(WATCH_SECONDS):
                 builder.pause(driver.engine.room.is_pressed)
             self.install_built(driver)

@@ -22,6 +22,14 @@ _unwrap = ctypes.PYFUNCTYPE(c_void_p, py_object, c_void_p)(("PyCapsule_GetPointe
 _wrap = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
 
 
+def leave_out_openmp() -> None:
+    """For all that Inductor compiles in this process from now on. Clang comes without OpenMP, on macOS too."""
+    from torch._inductor import cpp_builder
+
+    headers = [str(Path(__file__).parent / "kernels" / "no_openmp")]
+    cpp_builder._get_openmp_args = lambda cpp_compiler: ([], [], headers, [], [], [])
+
+
 def extract_library(archive: Path) -> Path:
     with zipfile.ZipFile(archive) as files:
         (name,) = (name for name in files.namelist() if name.endswith((".so", ".pyd")))
@@ -65,7 +73,7 @@ def _tensor(handle: int) -> Tensor:
     return _aoti.alloc_tensor_by_stealing_from_void_ptr(_wrap(handle, None, None))
 
 
-def _close(library: ctypes.CDLL, model: c_void_p, bound: Sequence[int]) -> None:
+def _close(library: ctypes.CDLL, model: c_void_p, bound: "ctypes.Array[c_void_p]") -> None:
     library.AOTInductorModelContainerDelete(model)
     for handle in bound:
         _tensor(handle)  # which frees it

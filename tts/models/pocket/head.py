@@ -27,7 +27,7 @@ class FlowHead(nn.Module):
         # Each block's shift, scale and gate, then the output's shift and scale, all from one product.
         parts = [file.weight_and_bias(f"{block}.adaLN_modulation.1", 3 * width, width) for block in blocks]
         parts.append(file.weight_and_bias(f"{NAME}.final_layer.adaLN_modulation.1", 2 * width, width))
-        self.modulation = Linear(*map(torch.cat, zip(*parts, strict=True)))
+        self.modulation = Linear(torch.cat([weight for weight, _ in parts]), torch.cat([bias for _, bias in parts]))
         self.input = Linear(*file.weight_and_bias(f"{NAME}.input_proj", width, LATENT_SIZE))
         self.norms = nn.ModuleList(file.norm(f"{block}.in_ln", width, EPS) for block in blocks)
         self.blocks: Any = nn.ModuleList(_mlp(file, f"{block}.mlp", width, width) for block in blocks)

@@ -1,0 +1,1 @@
+// Empty on purpose: Inductor includes this header even in code that has one thread.

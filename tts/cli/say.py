@@ -13,6 +13,7 @@ from tts.audio.captions import caption_format_of, render_captions
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import Samples
+from tts.backends.cpu.kernels.build import is_built
 from tts.documents import read_document
 from tts.errors import InputError
 from tts.files import atomic_write
@@ -67,9 +68,11 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
         stack.callback(signal.signal, signal.SIGTERM, earlier)
         caption_file = captions and stack.enter_context(atomic_write(args.captions))
-        synthesizer = stack.enter_context(Synthesizer.open(settings))
-        speech = synthesizer.start(request)
         length = len(request.text) if isinstance(request.text, str) else 0
+        # A short text is done before the kernels could be built, so it uses only what is there already.
+        tune = request.live or length >= LONG_TEXT or is_built(settings.cache_dir)
+        synthesizer = stack.enter_context(Synthesizer.open(settings, tune))
+        speech = synthesizer.start(request)
         if length >= LONG_TEXT:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())

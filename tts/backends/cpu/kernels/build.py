@@ -45,6 +45,10 @@ def compile_library(out: Path, processor: str = "native") -> None:
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
 
 
+def is_built(folder: Path) -> bool:
+    return is_whole(folder / library_name())
+
+
 def built_library(folder: Path) -> Path:
     """Builds it if it is missing or damaged, or waits for whoever is building it."""
     library, log = folder / library_name(), folder / "kernels.log"

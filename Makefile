@@ -8,13 +8,13 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench wer check-pocket train deploy
+.PHONY: run test lint bench wer check-pocket check-qwen train deploy
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
 
 # Two workers share the cores, so idle threads must sleep, not spin. A file's tests share costly fixtures.
-test: .venv/.dev chromium
+test: .venv/.dev .venv/qwen-tts chromium
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
@@ -22,8 +22,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.dev
+bench: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.qwen.speed
 
 wer: .venv/.dev
 	$(BIN)/python -m benchmarks.wer
@@ -32,6 +33,9 @@ MODEL ?= pocket
 check-pocket: .venv/.dev
 	$(BIN)/python -m benchmarks.parity --model $(MODEL)
 	$(BIN)/python -m benchmarks.wer --model $(MODEL)
+
+check-qwen: .venv/.dev .venv/qwen-tts
+	$(BIN)/python -m benchmarks.qwen.parity
 
 train: .venv/.run
 	$(BIN)/python -m training
@@ -61,6 +65,11 @@ endif
 .venv/.dev: $(SPECS) | .venv/.torch
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.run
+
+# The reference for Qwen needs an older transformers. These stand in front of ours, in its own process only.
+.venv/qwen-tts: | .venv/.dev
+	$(BIN)/python -m pip install --no-deps --no-compile --target $@ \
+		qwen-tts==0.1.1 transformers==4.57.3 tokenizers==0.22.2 huggingface-hub==0.36.2
 
 # The page's tests drive a real browser: the system's if there is one, or else Playwright's own.
 .PHONY: chromium

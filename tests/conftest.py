@@ -90,3 +90,17 @@ def configure(server, monkeypatch):
     return lambda **changes: monkeypatch.setattr(
         server.service, "settings", replace(server.service.settings, **changes)
     )
+
+
+@pytest.fixture(scope="session")
+def qwen_folders():
+    """Small Qwen checkpoints with random weights. Only `design` ever ends its speech before the length cap."""
+    from benchmarks.qwen.checkpoints import random_checkpoint
+
+    parent = Path(SCRATCH.name) / "qwen"
+    return {
+        "presets": random_checkpoint(parent, "custom_voice"),
+        "small": random_checkpoint(parent, "custom_voice", "0b6"),
+        "base": random_checkpoint(parent, "base"),
+        "design": random_checkpoint(parent, "voice_design", end_gain=3),
+    }

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it.
 ORDER = [
-    "errors", "files", "settings", "audio",
+    "errors", "files", "settings", "spacing", "audio",
     "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.__init__",
     "documents", "cache", "layers", "backends",
     "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",

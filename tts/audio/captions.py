@@ -5,22 +5,26 @@ import json
 import os
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tts.errors import InputError
+from tts.spacing import UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS, has_unspaced, join_words
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
 LINE_LENGTH = 42
 LONGEST_CUE_SECONDS = 7.0
 LONGEST_GAP_SECONDS = 1.0  # a longer pause clears the screen
-CLAUSE_MARKS = tuple(",;:—–")
+CLAUSE_MARKS = tuple(",;:—–，、；：")
 
 # SRT has no escapes: players show "&lt;" as it is, and read "<...>", "{...}" and "\N" as markup.
 # The full-width forms read the same, mean nothing to a player, and turn back under NFKC.
 SRT_MARKUP = re.compile(r"[<>{}]|\\(?=[Nnh])|&(?=#?\w+;)")
 FULL_WIDTH_OFFSET = 0xFEE0
+# Without spaces, a line may break after any character, but not before a closing mark or after an opening one.
+UNBROKEN = f"[{WIDE_OPENERS}“‘]*(?:[^ “‘{UNSPACED}{WIDE}]+|.)[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}”’ー….,!?]* ?"
 BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # lone surrogates could not be saved as UTF-8
 
 
@@ -98,11 +102,22 @@ def _cut(cue: list[Mark], mark: Mark) -> int:
 
 
 def _text(cue: list[Mark]) -> str:
-    return " ".join(mark.text for mark in cue)
+    return join_words(mark.text for mark in cue)
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    if not has_unspaced(text):
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    lines = [""]
+    for part in re.findall(UNBROKEN, text):
+        if lines[-1] and _columns(lines[-1] + part.rstrip()) > width:
+            lines.append("")
+        lines[-1] += part
+    return [line.rstrip() for line in lines]
+
+
+def _columns(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
 def _lines(cue: list[Mark]) -> str:

@@ -35,6 +35,7 @@ class Clip:
     samples: Samples
     sample_rate: int
     notice: str | None = None  # for the user, when only part of the recording was kept
+    transcript: str = ""  # its words, where they are known
 
 
 def read_clip(source: bytes | Path, sample_rate: int) -> Clip:

@@ -166,7 +166,7 @@ class StaticShiftKVCache(nn.Module):
         self._check_fits(length, pinned)
         self.reset(row, pinned=pinned)
         shared_blocks = pinned // self.page_size
-        present = shared_blocks * self.page_size if self.pool.holds(share) else 0
+        present = shared_blocks * self.page_size if self.pool.holds(share) and self._is_written(share) else 0
         if share is not None and not present:
             self._owed[row] = share, shared_blocks * self.page_size
         self._clear(self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks))
@@ -206,6 +206,11 @@ class StaticShiftKVCache(nn.Module):
     def place_idle(self, rows: int, count: int = 1) -> Placement[NDArray[Any]]:
         """Places in a step that write nothing and see nothing."""
         return self.place([self.batch] * rows, [-1] * rows, count)
+
+    def _is_written(self, share: Hashable) -> bool:
+        """Until it is, each row that shares the prefix writes it too, rather than wait for another."""
+        owed = [(row, length) for row, (key, length) in self._owed.items() if key == share]
+        return all(not length or self.lengths[row] >= length for row, length in owed)
 
     def _withdraw_unwritten_prefix(self, row: int) -> None:
         """A row that failed or left before it wrote its prefix must not hand empty pages to later rows."""

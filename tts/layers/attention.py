@@ -18,7 +18,7 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Pl
 
     The decoder's own `forward` is passed over: it builds masks and swaps special embeddings, and we want neither.
     """
-    options = _options(decoder, x, cache, placement)
+    options = layer_options(decoder, x, cache, placement)
     for layer in decoder.layers:
         x = layer(x, **options)
     return x
@@ -26,14 +26,19 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Pl
 
 def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start: int = 0) -> None:
     """Store the keys and values of [1, T, width]. Nothing reads the output, so the last feed-forward is skipped."""
-    options = _options(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
+    options = layer_options(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
     *layers, last = decoder.layers
     for layer in layers:
         x = layer(x, **options)
-    last.self_attn(last.input_layernorm(x), **options)
+    if hasattr(last, "self_attn"):
+        last.self_attn(last.input_layernorm(x), **options)
+    else:  # a backend has made it one piece
+        last(x, **options)
+    cache.lengths[row] = start + x.shape[1]  # kernels that write the pages themselves keep no count
 
 
-def _options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:
+def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:
+    """What each of the decoder's layers is called with."""
     return {
         "cache": cache,
         "attention_mask": cache.mask(placement, x.dtype),

@@ -16,6 +16,11 @@ class Network(nn.Module):
         return ()
 
     @property
+    def gated_layers(self) -> Sequence[nn.ModuleList]:
+        """Stacks of transformers' Llama or Qwen3 layers, on `StoredLinear` with no biases. Each becomes one kernel."""
+        return ()
+
+    @property
     def bulk(self) -> Sequence[nn.Module]:
         """The parts that do most of the arithmetic, and can bear the error that `fast` adds to it."""
         return ()

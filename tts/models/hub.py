@@ -1,6 +1,7 @@
 """Model files from the Hugging Face hub, with errors that say what to do."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,10 @@ import huggingface_hub  # its parts load when they are first used, which a model
 
 from tts.errors import DownloadError
 
+log = logging.getLogger(__name__)
+
 PROBE_SECONDS = 4
+LARGE_BYTES = 500_000_000  # a download of this size is announced
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,10 @@ def _download(file: HubFile) -> Path:
     for revision in _revisions(file):
         try:
             # Ask first: on its own, the download retries an unreachable hub for half a minute.
-            huggingface_hub.get_hf_file_metadata(
-                huggingface_hub.hf_hub_url(file.repo, file.path, revision=revision), timeout=PROBE_SECONDS
-            )
+            url = huggingface_hub.hf_hub_url(file.repo, file.path, revision=revision)
+            if (size := huggingface_hub.get_hf_file_metadata(url, timeout=PROBE_SECONDS).size or 0) >= LARGE_BYTES:
+                folder = huggingface_hub.constants.HF_HUB_CACHE
+                log.warning("Downloading %.1f GB, once: %s, into %s.", size / 1e9, file, folder)
             return Path(huggingface_hub.hf_hub_download(file.repo, file.path, revision=revision))
         except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
             failure = error

@@ -40,6 +40,14 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class Manner:
+    """How to speak, for a model that can be told."""
+
+    instructions: tuple[int, ...] = ()  # tokens
+    language: str = ""  # its code; if empty, the model goes by the text
+
+
+@dataclass(frozen=True)
 class Segment:
     """A sentence or clause that fits the cache. Its speech depends on nothing outside it."""
 
@@ -49,6 +57,7 @@ class Segment:
     temperature: float
     sentence: Sentence = field(default=Sentence(()), compare=False)  # its words, with their places in the text
     pause: float | None = None  # seconds of silence that a tag asked for before it
+    manner: Manner = Manner()
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,16 @@ class Piece:
     capped: bool = False  # the length cap ended the segment, not the model
     token_starts: tuple[float, ...] = ()  # on the last piece, if the model knows: seconds into the segment
     segment: Segment | None = None  # set by the scheduler, without its voice's state
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A model may have one of these as its `cost`. The times are first guesses, which a Space corrects as it runs."""
+
+    alone: float = 0.25  # seconds of a GPU for a second of speech, in a row of its own
+    batched: float = 0.08  # and for a second in any further row
+    suits_cpu: bool = True  # whether a CPU is fast enough to stand in for the GPU
+    weight_bytes: int = 0  # where they are enough to trouble a small machine
 
 
 class Batch(Protocol):
@@ -86,7 +105,7 @@ class Model(Protocol):
 
     name: str  # as `tts.load` takes it
     family: str  # as voice manifests name it
-    language: str
+    language: str  # of a request that names none. `abilities` has what else a model may declare.
     sample_rate: int
     default_voice: str
     default_temperature: float
@@ -118,6 +137,24 @@ class Cloning(Protocol):
 
     def fingerprint(self, network: nn.Module) -> str:
         """Tells checkpoints apart, since an encoded voice fits only the one that made it."""
+
+
+@runtime_checkable
+class UsesTranscripts(Protocol):
+    def encode_transcribed(self, network: nn.Module, clip: Samples, transcript: str) -> EncodedVoice:
+        """`encode_clip`, for a model that clones more closely when it knows the clip's words."""
+
+
+@runtime_checkable
+class Directed(Protocol):
+    def plan_instructions(self, text: str) -> tuple[int, ...]:
+        """For `Manner`. Empty if this checkpoint cannot follow them."""
+
+
+@runtime_checkable
+class HasRelatives(Protocol):
+    def relative(self, need: str) -> str | None:
+        """The name of the family's model for `need`: a language's code, `cloning` or `design`. It may be its own."""
 
 
 @runtime_checkable

@@ -2,18 +2,25 @@
 
 import logging
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from tts.errors import InputError, ModelError
+from tts.models.abilities import DESIGN, relative_of
 from tts.models.mini import model as mini
 from tts.models.pocket import model as pocket
 from tts.models.protocols import Family, Model
+from tts.models.qwen import model as qwen
 
 log = logging.getLogger(__name__)
 
 # A bare function stands for a `Family` that has only `named`.
-FAMILIES: dict[str, Family | Callable[[str], Model]] = {"mini": mini.FAMILY, "pocket": pocket.FAMILY}
+FAMILIES: dict[str, Family | Callable[[str], Model]] = {
+    "mini": mini.FAMILY,
+    "pocket": pocket.FAMILY,
+    "qwen": qwen.FAMILY,
+}
 BEST, ALWAYS_THERE = "pocket", "mini"  # what `auto` tries, and what it falls back on
 
 Ready = TypeVar("Ready")
@@ -24,6 +31,12 @@ def _families() -> dict[str, Family]:
 
 
 OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in _families().items() for config in each.offered)
+
+
+def designer_for(model: Model | None = None) -> str:
+    """The name of a model that makes a voice from a description: a relative of `model`, if it has one."""
+    candidates = chain(filter(None, [model]), (each.named("") for each in _families().values()))
+    return next(filter(None, (relative_of(each, DESIGN) for each in candidates)))
 
 
 def open_model(name: str) -> Model:

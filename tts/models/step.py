@@ -1,6 +1,6 @@
 """The decode step as a module with fixed shapes, and the one place from which it is called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -26,10 +26,15 @@ class Step(nn.Module):
     cache: StaticShiftKVCache
     not_in_step: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
     any_rows = False  # True if `forward` takes n as `x.shape[0]`, never `len(x)`: one package then serves every size
+    scores = slice(0)  # of the output, for a step that draws tokens: their logits
 
     def idle_inputs(self, rows: int) -> Arrays:
         """Inputs that change no row: padding, and the example for compilation."""
         raise NotImplementedError
+
+    def drawing_as(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
+        """For a step that draws tokens: `inputs`, changed so that it takes those in `output`, from another path."""
+        return inputs
 
     def tensors(self) -> dict[str, Tensor]:
         """The weights and the state that `forward` works on."""
@@ -44,6 +49,8 @@ class StepRunner:
         self.step, self.device = step, device_of(step.network)
         self.tuned = False  # whether the network's layers are the backend's own
         self.compiled: dict[int, StepFunction] = {}
+        self.outputs: list[NDArray[np.float32]] | None = None  # kept, if this is a list
+        self.leader: Iterator[NDArray[np.float32]] | None = None  # another runner's outputs, whose draws to repeat
         self._idle = step.idle_inputs(1)
 
     @property
@@ -67,14 +74,18 @@ class StepRunner:
 
     def __call__(self, inputs: Arrays) -> NDArray[np.float32]:
         rows = len(inputs[0])
+        if self.leader and (led := next(self.leader, None)) is not None:
+            inputs = self.step.drawing_as(inputs, led[:rows])
         size = min((size for size in self.compiled if size >= rows), default=rows)
         if size > rows:
             inputs = [
                 np.concatenate([part, idle.repeat(size - rows, 0)])
                 for part, idle in zip(inputs, self._idle, strict=True)
             ]
-        output = self.compiled.get(size, self.step)(*self.to_device(inputs))
-        return output.numpy(force=True)[:rows]
+        output = self.compiled.get(size, self.step)(*self.to_device(inputs)).numpy(force=True)[:rows]
+        if self.outputs is not None:
+            self.outputs.append(output.copy())
+        return output
 
     def place(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
         placement = self.step.cache.place(rows, positions)

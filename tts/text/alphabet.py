@@ -1,53 +1,64 @@
-"""Refuses text that is mostly in a script that the models cannot read."""
+"""Refuses text that is mostly in a script that the model cannot read."""
 
 import unicodedata
 
 from tts.errors import InputError
 from tts.text.patterns import compiled
 
-FOREIGN_LETTER = r"[^\P{L}\p{Latin}\p{Common}\p{Inherited}]"
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-# A script without spaces counts two letters as a word. A lone Greek letter is a symbol.
-_FOREIGN_WORD = rf"[{_UNSPACED}]{{1,2}}|(?!\p{{Greek}}(?![\p{{Greek}}\p{{M}}]))(?:{FOREIGN_LETTER}\p{{M}}*)+"
+Scripts = tuple[str, ...]  # by Unicode's names
+LATIN: Scripts = ("Latin",)
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"  # without spaces, two letters count as a word
+_SYMBOL = r"\p{Greek}(?![\p{Greek}\p{M}])"  # a lone Greek letter
 _SAMPLE = 1024  # characters
 _MOST_SAMPLES = 256
 
 
-class AlphabetTally:
-    """Counts the words of a text that are in Latin letters, and those that are not."""
+def letters_of(scripts: Scripts) -> str:
+    """For a character class."""
+    return "".join(rf"\p{{{script}}}" for script in scripts)
 
-    def __init__(self) -> None:
-        self._latin = 0
+
+def foreign_letter(scripts: Scripts) -> str:
+    return rf"[^\P{{L}}{letters_of(scripts)}\p{{Common}}\p{{Inherited}}]"
+
+
+class AlphabetTally:
+    """Counts the words of a text that are in the given scripts, and those that are not."""
+
+    def __init__(self, scripts: Scripts = LATIN) -> None:
+        own, foreign = f"[{letters_of(scripts)}]", foreign_letter(scripts)
+        self._own_word = rf"(?={own})(?:{_UNSPACED}|{own}+)"
+        self._foreign_word = rf"(?={foreign})(?:{_UNSPACED}|(?!{_SYMBOL})(?:{foreign}\p{{M}}*)+)"
+        self._read = "the Latin alphabet" if scripts == LATIN else f"these scripts: {', '.join(scripts)}"
+        self._own = 0
         self._foreign = 0
         self._script = ""
 
     def add(self, text: str) -> None:
-        self._latin += len(compiled(r"\p{Latin}+").findall(text))
-        if not text.isascii() and (words := compiled(_FOREIGN_WORD).findall(text)):
+        self._own += len(compiled(self._own_word).findall(text))
+        if not text.isascii() and (words := compiled(self._foreign_word).findall(text)):
             self._foreign += len(words)
             self._script = unicodedata.name(words[0][0], "non-Latin").split()[0].title().replace("Cjk", "Chinese")
 
     def check(self, allowance: int = 0) -> None:
-        """Refuse the text if its foreign words outnumber its Latin ones by more than `allowance`."""
-        if self._foreign > self._latin + allowance:
+        """Refuse the text if its foreign words outnumber the others by more than `allowance`."""
+        if self._foreign > self._own + allowance:
             raise InputError(
-                f"The text is mostly in {self._script} script, and the voices read only the Latin alphabet. "
-                "Translate it or write it in Latin letters."
+                f"The text is mostly in {self._script} script, and the voices read only {self._read}. "
+                "Translate it, write it in Latin letters, or choose a model that reads it."
             )
 
     @property
     def notice(self) -> str | None:
         """For a text that passes `check`, but has some words that will not be spoken."""
-        return (
-            f"Words in {self._script} script are left out: the voices read only the Latin alphabet."
-            if self._foreign
-            else None
-        )
+        notice = f"Words in {self._script} script are left out: the voices read only {self._read}."
+        return notice if self._foreign else None
 
 
-def tally_alphabet(text: str) -> AlphabetTally:
+def tally_alphabet(text: str, scripts: Scripts = LATIN) -> AlphabetTally:
     """A long text is judged by evenly spread samples, so that its first sentence need not wait."""
-    tally = AlphabetTally()
+    tally = AlphabetTally(scripts)
     if not text.isascii():
         for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):
             tally.add(text[start : start + _SAMPLE])

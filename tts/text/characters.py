@@ -3,12 +3,13 @@
 import re
 import unicodedata
 
-from tts.text.alphabet import FOREIGN_LETTER
+from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
+from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
 from tts.text.patterns import compiled
 
 EMOJI = "\ufffc"  # stands for a run of emoji, which is heard as a comma
-OPENERS = "\"'([{«‹“‘„¿¡"
-CLOSERS = "\"')]}»›”’"
+OPENERS = "\"'([{«‹“‘„¿¡" + WIDE_OPENERS
+CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
 _UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
 _EMOJI_RUN = r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
@@ -29,8 +30,15 @@ def safe(word: str) -> str:
     return word if word.isascii() and word.isprintable() else str(compiled(_UNSAFE).sub("", word))
 
 
-def clean(word: str) -> str:
+def one_line(text: str) -> str:
+    """Safe words with single spaces, for text that goes to a model without being read aloud."""
+    return " ".join(filter(None, map(safe, text.split())))
+
+
+def clean(word: str, keep_wide: bool = False) -> str:
     """A safe word or phrase with plain quotes, letters and digits in place of their decorated forms."""
+    if keep_wide and not word.isascii():
+        return "".join(part if part in WIDE else clean(part) for part in re.split(f"([{WIDE}])", word))
     word = re.sub(_EMOTICON, EMOJI, word)
     if word.isascii():
         return word
@@ -43,15 +51,16 @@ def clean(word: str) -> str:
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 
 
-def speakable(text: str, keep_symbols: bool) -> str:
-    """`text` with only Latin words, digits and the punctuation that shapes a phrase."""
+def speakable(text: str, keep_symbols: bool, scripts: Scripts = LATIN) -> str:
+    """`text` with only words in `scripts`, digits and the punctuation that shapes a phrase."""
     if text.isascii() and text.isalpha():
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
     symbols = r"\p{Sc}%&+=/°@§<>×÷±–«»" if keep_symbols else ""
-    text = compiled(rf"{FOREIGN_LETTER}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
-    text = compiled(rf"[^\p{{Latin}}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
+    text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
+    symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode gives the last two to no script
+    text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
     text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
     text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
     text = re.sub(r" +(?=[.,;:!?)])|(?<=\() +|\( *\)", "", text)
@@ -63,5 +72,6 @@ def has_speech(text: str) -> bool:
 
 
 def last_mark(text: str) -> str:
-    """The last character, not counting closing quotes, brackets and emoji."""
-    return text.rstrip(CLOSERS + EMOJI + " ")[-1:]
+    """The last character, not counting closing quotes, brackets and emoji. A wide mark comes as its ASCII twin."""
+    mark = text.rstrip(CLOSERS + EMOJI + " ")[-1:]
+    return WIDE_MARKS.get(mark, mark)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from tts.errors import InputError, SynthesisError
@@ -34,7 +35,7 @@ def read(text: str, options: TextOptions = DEFAULTS, stopped: Stopped = None) ->
     """
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
-    tally_alphabet(text).check()
+    tally_alphabet(text, options.scripts).check()
     checker = TagChecker(options.voices)
     for tag in tags_in(text):
         checker.check(tag)
@@ -61,9 +62,10 @@ def warm_up() -> None:
 
 def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped) -> Iterator[Event]:
     source = Source(_until(stopped, slices(pieces)))
-    events = _until(stopped, MarkupScanner(source) if options.normalize else Scanner(source))
+    events = _until(stopped, (MarkupScanner if options.normalize else Scanner)(source, options.unspaced))
     if options.pronunciations:
-        return respell(events, _until(stopped, options.pronunciations.items()), clean if options.normalize else str)
+        tidy = partial(clean, keep_wide=options.unspaced) if options.normalize else str
+        return respell(events, _until(stopped, options.pronunciations.items()), tidy)
     return events
 
 
@@ -85,7 +87,7 @@ def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
 
 def _checked(events: Iterator[Event], options: TextOptions) -> Iterator[Event]:
     checker = TagChecker(options.voices)
-    tally = AlphabetTally()
+    tally = AlphabetTally(options.scripts)
     for event in events:
         if isinstance(event, Token):
             tally.add(event.text)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tts.spacing import join_words
+
 Ending = Literal["word", "clause", "sentence", "item", "heading", "paragraph"]
 
 
@@ -26,7 +28,11 @@ class Sentence:
 
     @property
     def spoken(self) -> str:
-        return " ".join(word.spoken for word in self.words if word.spoken)
+        return join_words(word.spoken for word in self.words)
+
+    @property
+    def written(self) -> str:
+        return join_words(word.written for word in self.words)
 
 
 @dataclass(frozen=True)

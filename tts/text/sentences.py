@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
 from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
 from tts.text.normalize.wording import words_of
@@ -32,7 +33,9 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
             yield Sentence(tuple(words), ending, voice)
             words.clear()
 
-    point_ends = abbreviation_ends_sentence if options.language == "en" else partial(point_ends_in, options.language)
+    point_ends = (
+        abbreviation_ends_sentence if options.language in ("en", "") else partial(point_ends_in, options.language)
+    )
     for item in clauses(events, point_ends):
         if isinstance(item, Clause):
             spoken = words_of(item, before, options)
@@ -62,4 +65,5 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
 
 def _is_first_clause(words: list[Word]) -> bool:
     """A comma after a number is more often inside a date or a list."""
-    return len(words) >= FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()
+    count = sum(len(word.written) // 2 if has_unspaced(word.written) else 1 for word in words)
+    return count >= FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()

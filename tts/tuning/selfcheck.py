@@ -29,6 +29,7 @@ class SelfCheck:
     def __init__(self, model: Model, plain: nn.Module, target: Target) -> None:
         self._model, self._voice, self._rows = model, model.encode_preset(plain, model.default_voice), target.rows
         self._tolerance = FAST_TOLERANCE if target.precision == "fast" else TOLERANCE
+        self._outputs: list[Samples] = []  # of the eager steps. A near tie must not send the other path elsewhere.
         self._expected = self._speak(plain, len(TEXTS), None)
 
     def verify(self, network: nn.Module, size: int = 1, install: Install | None = None) -> None:
@@ -42,6 +43,8 @@ class SelfCheck:
         batch = self._model.open_batch(network, self._rows)
         if install:
             install(batch.runner)
+        outputs = batch.runner.outputs = []
+        batch.runner.leader = iter(self._outputs)
         count = min(size, len(TEXTS))
         pieces: list[list[Samples]] = [[] for _ in range(count)]
         with torch.inference_mode():
@@ -51,4 +54,6 @@ class SelfCheck:
                 alone = [row for row in rows if batch.needs_own_step(row)]
                 for row, piece in batch.step(alone[:1] or rows).items():
                     pieces[row] += [piece.samples] * (PIECES if piece.last else 1)
-        return [np.concatenate(parts) for parts in pieces]
+        self._outputs = self._outputs or outputs
+        scores = np.concatenate([output[0, batch.runner.step.scores] for output in outputs])
+        return [scores] * bool(scores.size) + [np.concatenate(parts) for parts in pieces]

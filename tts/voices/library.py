@@ -5,6 +5,7 @@ import re
 import secrets
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -13,12 +14,12 @@ from cachetools import LRUCache, cached
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
-from tts.audio.pcm import Samples
 from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import explained, reading
-from tts.models.protocols import Cloning, EncodedVoice, ReadsExports
+from tts.models.protocols import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
 from tts.models.registry import BEST
+from tts.text.characters import one_line
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
 from tts.voices.manifests import Voice, manifests
@@ -29,6 +30,9 @@ ENCODED_BYTES = 256 * 2**20  # a 10 s voice takes 6 MB, and 24 MB for a 24-layer
 PRIVATE_CLIPS = 100  # of at most 3 MB each; past this, the clone that was used longest ago is forgotten
 PRIVATE_PREFIX = "clone-"
 NAME = re.compile(r"\w[\w.-]{0,59}")
+MAX_TRANSCRIPT = 2000  # characters
+
+_private_lock = threading.Lock()  # over every `private`, which the models of a family share
 
 
 class VoiceLibrary:
@@ -40,7 +44,6 @@ class VoiceLibrary:
         remember = cached(LRUCache(ENCODED_BYTES, _size), lambda key, _: key, condition=threading.Condition())
         self._cached = remember(self._encode)
         self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
-        self._lock = threading.Lock()  # over `private`
 
     def cannot_clone(self) -> str | None:
         if isinstance(self._model, Cloning):
@@ -50,10 +53,12 @@ class VoiceLibrary:
     def encoded(self, name: object) -> EncodedVoice:
         if not isinstance(name, str):
             raise self.catalogue.unknown(name)
-        with self._lock:
+        with _private_lock:
             clip = self.private.get(name)
         if clip is not None:
-            return self._cached(name, lambda: self._encode_clip(clip.samples))
+            if reason := self.cannot_clone():
+                raise InputError(reason)
+            return self._cached(name, lambda: self._encode_clip(clip))
         if self.catalogue.clones and (file := self.catalogue.files().get(name)):
             try:
                 with reading(file):  # safetensors would report a file that we may not read as missing
@@ -67,37 +72,46 @@ class VoiceLibrary:
             raise InputError("That cloned voice has expired, or was made for another model. Clone the clip again.")
         raise self.catalogue.unknown(name)
 
-    def clone(self, source: bytes | Path, name: str | None = None) -> Voice:
+    def clone(self, source: bytes | Path, name: str | None = None, transcript: str | None = None) -> Voice:
         """With a name, the voice is saved. Without, it gets one that cannot be guessed, and is never listed."""
         if name is not None:
-            _check_name(name)
+            check_name(name)
         if reason := self.cannot_clone():
             raise InputError(reason)
-        clip = read_clip(source, self._model.sample_rate)
+        clip = _with_transcript(read_clip(source, self._model.sample_rate), transcript)
         if name is None:
-            name = PRIVATE_PREFIX + secrets.token_hex(16)
-            with self._lock:
-                self.private[name] = clip
-            self.encoded(name)
-        else:
-            self._save(clip, name)
+            voice = self.keep(clip)
+            self.encoded(voice.name)
+            return voice
+        state = self._encode(name, lambda: self._encode_clip(clip)).state
+        assert state is not None
+        self._save(name, saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder(), clip.transcript))
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
-    def _save(self, clip: Clip, name: str) -> None:
-        state = self._encode(name, lambda: self._encode_clip(clip.samples)).state
-        assert state is not None
-        folder = self.catalogue.folder
-        with explained(folder):
+    def keep(self, clip: Clip, name: str | None = None) -> Voice:
+        """As `clone`, but whichever model speaks it first encodes it."""
+        if name is None:
+            name = PRIVATE_PREFIX + secrets.token_hex(16)
+            with _private_lock:
+                self.private[name] = clip
+        else:
+            check_name(name)
+            self._save(name, saved.SavedVoice.of(clip))
+        return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+
+    def _save(self, name: str, voice: saved.SavedVoice) -> None:
+        with explained(folder := self.catalogue.folder):
             folder.mkdir(parents=True, exist_ok=True)
-        saved.write_voice(
-            folder / (name + saved.SUFFIX), saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder())
-        )
+        saved.write_voice(folder / (name + saved.SUFFIX), voice)
 
     def _encoder(self) -> str:
         return f"{self._model.family} {cast(Cloning, self._model).fingerprint(self._network())} {self._precision}"
 
-    def _encode_clip(self, samples: Samples) -> EncodedVoice:
-        return cast(Cloning, self._model).encode_clip(self._network(), samples)
+    def _encode_clip(self, clip: Clip) -> EncodedVoice:
+        model, samples = self._model, Resampler(clip.sample_rate, self._model.sample_rate).push(clip.samples, last=True)
+        if clip.transcript and isinstance(model, UsesTranscripts):
+            return model.encode_transcribed(self._network(), samples, clip.transcript)
+        return cast(Cloning, model).encode_clip(self._network(), samples)
 
     def _encode_file(self, file: Path) -> EncodedVoice:
         model = self._model
@@ -112,7 +126,7 @@ class VoiceLibrary:
                 raise InputError(f"The voice {file.name} cannot be used. {error}") from error
             if clip.notice:
                 log.warning("%s: %s", file.name, clip.notice)
-            return self._encode_clip(clip.samples)
+            return self._encode_clip(clip)
         voice = saved.read_voice(file)
         if voice.encoded_by == self._encoder():
             return EncodedVoice.of(voice.state, active_rms(voice.clip, voice.sample_rate))
@@ -120,7 +134,7 @@ class VoiceLibrary:
             raise InputError(
                 f"The voice {file.stem!r} was saved with other weights, and must be encoded again. {reason}"
             )
-        return self._encode_clip(Resampler(voice.sample_rate, model.sample_rate).push(voice.clip, last=True))
+        return self._encode_clip(Clip(voice.clip, voice.sample_rate, transcript=voice.transcript))
 
 
 def _in_turn(turn: threading.Lock, _key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
@@ -134,7 +148,17 @@ def _size(voice: EncodedVoice) -> int:
     return 1 if voice.state is None else voice.state.nbytes
 
 
-def _check_name(name: str) -> None:
+def _with_transcript(clip: Clip, transcript: object) -> Clip:
+    if transcript is None:
+        return clip
+    if not isinstance(transcript, str) or len(transcript) > MAX_TRANSCRIPT:
+        raise InputError(f"The transcript must be the clip's words, in at most {MAX_TRANSCRIPT:,} characters.")
+    if clip.notice and transcript.strip():
+        return replace(clip, notice=f"{clip.notice} The transcript no longer fits it, and is left out.")
+    return replace(clip, transcript=one_line(transcript))
+
+
+def check_name(name: str) -> None:
     if not NAME.fullmatch(name) or name.startswith(PRIVATE_PREFIX):
         raise InputError(f"{name!r} cannot name a voice. Use up to 60 letters, digits, dots, dashes and underscores.")
     if name in manifests():

@@ -2,16 +2,19 @@
 
 Format 1. Tensors: `clip` (mono float32) and `state`. Metadata: `format`, `version`, `sample_rate` of the clip,
 and `encoded_by`, which names the weights that `state` fits. Any other model encodes the clip again.
+It may also have the clip's `transcript`.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from tts.audio.clips import Clip
 from tts.audio.pcm import Samples
 from tts.errors import InputError
 from tts.files import atomic_write
@@ -26,10 +29,17 @@ class SavedVoice:
     sample_rate: int
     state: NDArray[Any]
     encoded_by: str
+    transcript: str = ""
+
+    @classmethod
+    def of(cls, clip: Clip) -> Self:
+        """One that no model has encoded yet."""
+        return cls(clip.samples, clip.sample_rate, np.zeros(0, np.float32), "", clip.transcript)
 
 
 def write_voice(path: Path, voice: SavedVoice) -> None:
     metadata = {"format": FORMAT, "version": VERSION, "sample_rate": voice.sample_rate, "encoded_by": voice.encoded_by}
+    metadata |= {"transcript": voice.transcript} if voice.transcript else {}
     with atomic_write(path) as file:
         file.write(
             save({"clip": voice.clip, "state": voice.state}, {key: str(value) for key, value in metadata.items()})
@@ -43,7 +53,9 @@ def read_voice(path: Path) -> SavedVoice:
             if metadata["format"] == FORMAT and int(metadata["version"]) > VERSION:
                 raise InputError(f"The voice {path.stem!r} was saved by a newer Shiftvoice. Upgrade to use it.")
             clip, state = file.get_tensor("clip"), file.get_tensor("state")
-            return SavedVoice(clip, int(metadata["sample_rate"]), state, metadata["encoded_by"])
+            return SavedVoice(
+                clip, int(metadata["sample_rate"]), state, metadata["encoded_by"], metadata.get("transcript", "")
+            )
     except InputError:
         raise
     except (SafetensorError, KeyError, ValueError, OSError) as error:

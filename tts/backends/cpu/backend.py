@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.cpu.attention import InPlaceAttention, attend_in_place
+from tts.backends.cpu.gated import GatedLayer
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.package import Package, extract_library
@@ -43,7 +44,11 @@ class CpuBackend:
         native().shiftvoice_set_threads(usable_cores())
         tuned = copy_sharing_tensors(network)
         replace_layers(tuned, (Branches,), WinogradBranches)
-        for part in getattr(tuned, "bulk", ()) if self._fast and native().shiftvoice_multiplies_pairs() else ():
+        bulk = getattr(tuned, "bulk", ()) if self._fast and native().shiftvoice_multiplies_pairs() else ()
+        for layers in getattr(tuned, "gated_layers", ()):
+            whole_numbers = any(layers in part.modules() for part in bulk)
+            replace_layers(layers, (type(layers[0]),), partial(GatedLayer, whole_numbers=whole_numbers))
+        for part in bulk:
             replace_layers(part, (nn.Linear, Conv), partial(Packed, whole_numbers=True))
         replace_layers(tuned, (nn.Linear, Conv), Packed)
         replace_layers(tuned, (RotaryAttention,), InPlaceAttention)

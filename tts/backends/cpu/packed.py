@@ -1,6 +1,7 @@
 """Linear layers and convolutions on our kernel, with their weights packed in the order that it reads them."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from tts.backends.cpu.kernels.library import native
 from tts.layers.activations import activation_of
 from tts.layers.conv import Conv
 from tts.layers.precision import as_whole_numbers, narrowest_form
+from tts.layers.stored import StoredLinear
 
 CHUNK = 16  # as in kernels/product.h
 
@@ -24,11 +26,14 @@ class Packed(nn.Module):
     def __init__(self, plain: nn.Linear | Conv, whole_numbers: bool = False) -> None:
         """`whole_numbers` trades a little error for speed."""
         super().__init__()
-        conv = plain if isinstance(plain, Conv) else Conv(plain.weight[..., None], None)
+        rounded = plain.scale if isinstance(plain, StoredLinear) else None  # its weights are in 8 bits already
+        matrix: Any = plain.weight if rounded is None else plain.bits
+        conv = plain if isinstance(plain, Conv) else Conv(matrix[..., None], None)
         self.reach, self.stride = conv.reach, conv.stride
         self.in_channels, self.out_channels = conv.in_channels, conv.out_channels
 
-        weight, scale, steps = *narrowest_form(conv.weight.detach()), 0
+        weight, steps = conv.weight.detach(), 0
+        weight, scale = narrowest_form(weight) if rounded is None else (weight, rounded)
         if whole_numbers:
             weight, scale, steps = as_whole_numbers(weight, scale)
         form = len(weight), conv.stride if conv is plain else 0, conv.dilation

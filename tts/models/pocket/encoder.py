@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from tts.cache import StaticShiftKVCache
 from tts.layers.attention import run_layers
-from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Architecture
 from tts.models.pocket.mimi import RATIOS, TICKS, codec_transformer
 

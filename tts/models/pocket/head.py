@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.layers.activations import Linear
-from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 
 NAME = "flow_lm.flow_net"

@@ -14,7 +14,7 @@ from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv
-from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Architecture
 from tts.models.pocket.transformer import Transformer
 

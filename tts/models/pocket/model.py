@@ -15,7 +15,7 @@ from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
 from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare
-from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, USUAL_VOICES
+from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, RELEASES, USUAL_VOICES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
 from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
 from tts.text.options import LANGUAGE_CODES
@@ -50,6 +50,14 @@ class PocketModel:
     @classmethod
     def in_folder(cls, folder: Path) -> Self | None:
         return cls(str(folder), FolderSource(folder)) if (folder / "config.yaml").exists() else None
+
+    def relative(self, need: str) -> str | None:
+        """Each language has a model of its own, in the depth of this one. A folder stands alone."""
+        language = next((name for name in USUAL_VOICES if LANGUAGE_CODES[name] == need), None)
+        if language is None or not isinstance(self._source, HubSource):
+            return None
+        deep = f"{language}_24l"
+        return self.named(deep if self.name.endswith("_24l") and deep in RELEASES else language).name
 
     def plan(self, text: str) -> Prompt:
         prepared, tail = prepare(text, self._source.rules)

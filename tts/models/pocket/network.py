@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tts.layers.activations import Linear
 from tts.layers.network import Network
 from tts.layers.precision import round_to_int8
-from tts.models.pocket.checkpoint import Checkpoint
+from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 from tts.models.pocket.encoder import MimiEncoder
 from tts.models.pocket.head import FlowHead

@@ -10,8 +10,15 @@ from tts.errors import DownloadError, InputError, ModelError
 from tts.models import hub
 from tts.models.hub import HubFile
 from tts.models.pocket.config import parse_config
-from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, PRESETS, RELEASES, REVISIONS, VOICES_REVISION
-from tts.text.options import LANGUAGE_CODES
+from tts.models.pocket.releases import (
+    GATED_REPO,
+    OPEN_REPO,
+    PRESETS,
+    RELEASES,
+    REVISIONS,
+    USUAL_VOICES,
+    VOICES_REVISION,
+)
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +76,7 @@ class FolderSource:
         self._weights = str(config.get("weights_path") or "model.safetensors")
         self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
         hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
-        self.language_name = next((name for hint in hints for name in LANGUAGE_CODES if name in hint), "english")
+        self.language_name = next((name for hint in hints for name in USUAL_VOICES if name in hint), "english")
 
     def weights(self) -> Path:
         return self._find(self._weights)

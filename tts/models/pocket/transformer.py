@@ -10,7 +10,12 @@ from torch import Tensor, nn
 
 from tts.layers.activations import Activation, Linear
 from tts.layers.attention import Angles, RotaryAttention
-from tts.models.pocket.checkpoint import Checkpoint, pairs_to_halves
+from tts.models.checkpoint import Checkpoint
+
+
+def pairs_to_halves(size: int) -> Tensor:
+    """The order of a head's channels: Kyutai rotates neighbours, and we rotate i with i + size / 2."""
+    return torch.cat([torch.arange(0, size, 2), torch.arange(1, size, 2)])
 
 
 class SelfAttention(nn.Module):

@@ -11,9 +11,9 @@ from tts.audio.pcm import Samples
 from tts.cache import StaticShiftKVCache
 from tts.errors import InputError
 from tts.layers.attention import prefill
-from tts.models.pocket.checkpoint import pairs_to_halves
 from tts.models.pocket.config import FRAME_SAMPLES, MAX_VOICE_POSITIONS, SAMPLE_RATE
 from tts.models.pocket.network import PocketNetwork
+from tts.models.pocket.transformer import pairs_to_halves
 from tts.models.step import device_of
 
 State = NDArray[np.float32]

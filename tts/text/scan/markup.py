@@ -35,10 +35,10 @@ _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 
 
 class MarkupScanner(Scanner):
-    ordinary = r"[^\s\[\]\\`*_~<>&|#!\x1b]*"
+    special = r"\s\[\]\\`*_~<>&|#!\x1b"
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
+    def __init__(self, source: Source, unspaced: bool = False) -> None:
+        super().__init__(source, unspaced)
         self._block: Ending = "paragraph"
         self._block_is_empty = True
         self._one_line = False  # the block ends with its line
@@ -50,7 +50,7 @@ class MarkupScanner(Scanner):
         self._skips: dict[int, int] = {}  # where the closing syntax of a link starts, and its length
 
     def _emit(self, token: Token) -> None:
-        text = clean(token.written)
+        text = clean(token.written, self._unspaced)
         self._events.append(token if text == token.text else replace(token, text=text))
         self._block_is_empty = False
         self._last_mark = last_mark(text)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tts.errors import InputError
+from tts.spacing import UNSPACED, gap
 from tts.text.characters import safe
 from tts.text.scan.tokens import Event, Lookahead, Token
 
@@ -14,7 +15,8 @@ LONGEST_RESPELLED = 2000
 FREE_GROWTH = 20_000
 MOST_GROWTH = 5  # times the text read so far, on top of the free part
 
-_ATOM = r"[^\W_]+|."  # entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue"
+# Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". A Chinese character is one.
+_ATOM = rf"[^\W_{UNSPACED}]+|."
 _TOO_MUCH = (
     f"The pronunciations make the text over {MOST_GROWTH} times as long, or one word over {LONGEST_RESPELLED:,} "
     "characters. Shorten their spoken sides, or write those in the text."
@@ -67,8 +69,8 @@ def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
             break
         if found := _longest_entry(rest, known, ahead):
             spoken, covered, rest = found
-            done += f" {spoken}" if done[-1:].isalnum() else spoken
-            done += " " if rest[:1].isalnum() else ""
+            done += gap(done, spoken) + spoken if done[-1:].isalnum() else spoken
+            done += gap(done, rest) if rest[:1].isalnum() else ""
             if len(done) > LONGEST_RESPELLED:
                 raise InputError(_TOO_MUCH)
             for last in covered:

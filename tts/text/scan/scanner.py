@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
 from tts.text.characters import safe
 from tts.text.scan.source import Source
 from tts.text.scan.tags import LONGEST_TAG, TAG, tag_of
@@ -10,15 +11,18 @@ from tts.text.scan.tokens import Break, Event, Token
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
+_MARKS = "".join(WIDE_MARKS) + ".!?,;"
 
 
 class Scanner:
     """Takes the text as it stands. `MarkupScanner` adds Markdown and HTML."""
 
-    ordinary = r"[^\s\[]*"  # characters that can only be part of a word
+    special = r"\s\["  # characters that may be more than a part of a word
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, unspaced: bool = False) -> None:
+        """unspaced: a token also ends at the marks of Chinese and Japanese."""
+        self._source, self._unspaced = source, unspaced
+        self._ordinary = f"[^{self.special}{_MARKS if unspaced else ''}]*"
         self._events: list[Event] = []
         self._word = ""
         self._start = self._end = 0
@@ -41,13 +45,24 @@ class Scanner:
         elif character.isspace():
             self._end_word(spaced=True)
             source.position += 1
-        elif run := source.run(self.ordinary, LONGEST_TOKEN - len(self._word)):
+        elif run := source.run(self._ordinary, LONGEST_TOKEN - len(self._word)):
             self._add(run, len(run))
+        elif self._unspaced and self._ends_clause(character):
+            marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", LONGEST_TOKEN - len(self._word))
+            self._add(marks, len(marks))
+            self._end_word(spaced=source.peek() not in LINE_ENDS)
         elif character == "[" and source.peek(-1) != "\\" and (tag := source.take(TAG, LONGEST_TAG)):
             self._end_word()
             self._events.append(tag_of(tag))
         else:
             self._special(character)
+
+    def _ends_clause(self, mark: str) -> bool:
+        """Not the colon of 3：30, nor the point of 文件.txt."""
+        before = self._word[-1:]
+        if mark in WIDE_MARKS:
+            return not (mark in "，：" and before.isdigit() and self._source.peek(1).isdigit())
+        return mark in _MARKS and has_unspaced(before) and has_unspaced(self._source.peek(1))
 
     def _line_end(self, character: str) -> None:
         self._end_word()

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable
 
+from tts.spacing import WIDE_MARKS
 from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
-from tts.text.patterns import word_set
+from tts.text.patterns import compiled, word_set
 from tts.text.scan.tokens import Lookahead
 
 # Does the point after a word end its sentence? It gets the word before, the word, and a way to ask for the next.
 PointRule = Callable[[str, str, Callable[[], str]], bool]
 
+_CJK_SENTENCE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー][.!?]+$"
+_QUOTING = ("と", "って", "라고", "하고")  # after a quotation, these carry its sentence on
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
 
@@ -24,8 +27,10 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointR
 
     word = text.lstrip(OPENERS).rstrip(CLOSERS + EMOJI)
     closed = text.rstrip(EMOJI)[-1] in CLOSERS
+    if word[-1:] in WIDE_MARKS or (not word.isascii() and compiled(_CJK_SENTENCE).search(word)):
+        return not (closed and following().startswith(_QUOTING))  # these scripts have no abbreviations with points
     if word.endswith(("..", "…")) or word == ".":  # "Well... I suppose" and ". . ." trail on
-        return re.match(r"(?!I\b)[A-ZÀ-Þ]", following().lstrip(OPENERS)) is not None
+        return re.match(r"(?!I\b)[A-ZÀ-ÞА-ЯЁ]", following().lstrip(OPENERS)) is not None
     if closed and following().lstrip(OPENERS)[:1].islower():  # "Stop!" she said.
         return False
     if closed and mark != "." and following().isalpha() and (verb := ahead.token(1)):  # "Why?" Tom asked.

@@ -147,12 +147,14 @@ struct Pages {
   int64_t null_page, heads, page_size, depth;
 };
 
-// For `count` positions of [3][H][D]. Channel d of a head turns with channel d + D / 2.
-inline void store_rotated(const float* x, const float* cos, const float* sin, const int64_t* slots, int64_t count, Pages pages, float* queries) {
-  const int64_t depth = pages.depth, half = depth / 2, width = pages.heads * depth;
+// For `count` positions, each of `heads` queries, and the pages' heads of keys and of values. Channel d of a head turns
+// with channel d + D / 2. A position has `angles` cosines, of which the first D / 2 count.
+inline void store_rotated(const float* x, const float* cos, const float* sin, int64_t angles, const int64_t* slots, int64_t count,
+                          int64_t heads, Pages pages, float* queries) {
+  const int64_t depth = pages.depth, half = depth / 2, width = heads * depth, shared = pages.heads * depth;
   share_out((count + QUERIES - 1) / QUERIES, [&](int64_t task) {
     for (int64_t i = task * QUERIES; i < std::min(count, (task + 1) * QUERIES); i++) {
-      const auto rotate = [c = cos + i * half, s = sin + i * half, half](const float* from, float* to) {
+      const auto rotate = [c = cos + i * angles, s = sin + i * angles, half](const float* from, float* to) {
         int64_t d = 0;
         for (; d + LANES <= half; d += LANES) {
           const Floats a = load(from + d), b = load(from + half + d);
@@ -161,13 +163,13 @@ inline void store_rotated(const float* x, const float* cos, const float* sin, co
         for (; d < half; d++) to[d] = from[d] * c[d] - from[half + d] * s[d], to[half + d] = from[half + d] * c[d] + from[d] * s[d];
       };
       const int64_t page = slots[i] / pages.page_size;
-      for (int64_t head = 0; head < pages.heads; head++) {
-        const float* from = x + 3 * i * width + head * depth;
+      for (int64_t head = 0; head < heads; head++) {
+        const float* from = x + i * (width + 2 * shared) + head * depth;
         rotate(from, queries + i * width + head * depth);
-        if (page >= pages.null_page) continue;  // an idle place
+        if (head >= pages.heads || page >= pages.null_page) continue;  // the null page is an idle place's
         const int64_t to = ((page * pages.heads + head) * pages.page_size + slots[i] % pages.page_size) * depth;
         rotate(from + width, pages.keys + to);
-        std::copy_n(from + 2 * width, depth, pages.values + to);
+        std::copy_n(from + width + shared, depth, pages.values + to);
       }
     }
   });

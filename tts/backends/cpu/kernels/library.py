@@ -13,6 +13,9 @@ SCHEMAS = {
     "int activation, float slope, bool residual, int steps",
     "attend": "Tensor query, Tensor keys, Tensor values, Tensor tables, Tensor mask, float scale",
     "rotate_and_store": "Tensor x, Tensor cos, Tensor sin, Tensor(a!) keys, Tensor(b!) values, Tensor slots",
+    "gated_layer": "Tensor x, Tensor norms, Tensor scales, Tensor attention_in, Tensor attention_out, Tensor up, "
+    "Tensor down, Tensor cos, Tensor sin, Tensor(a!) keys, Tensor(b!) values, Tensor slots, Tensor tables, "
+    "Tensor mask, int heads, int inner, float eps, int steps_in, int steps_out, int steps_up, int steps_down",
     "branches": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, float slope, int made, bool last",
 }
 C_TYPES = {"Tensor": "AtenTensorHandle", "int": "int64_t", "float": "double", "bool": "int32_t"}
@@ -64,6 +67,7 @@ def _product_shape(
 
 _SHAPES: dict[str, Any] = {
     "product": _product_shape,
+    "gated_layer": lambda x, *_: x.new_empty(x.shape),
     "attend": lambda query, *_: query.new_empty(query.shape),
     "rotate_and_store": lambda x, cos, sin, keys, *_: x.new_empty(*x.shape[:2], keys.shape[1], keys.shape[3]),
 }

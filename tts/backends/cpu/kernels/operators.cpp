@@ -1,11 +1,28 @@
 // The kernels as torch operators, so that the eager step and a compiled package call the same code.
 
 #include "attention.h"
+#include "gated.h"
 #include "product.h"
 #include "tensor.h"
 #include "winograd.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
+
+void multiply_packed(const Product& p, const Tensor& weights) {
+  const int64_t line = p.steps ? 2 * CHUNK : CHUNK;
+  check(p.chunks == (p.channels + line - 1) / line && p.panels == (p.outputs + PANEL - 1) / PANEL && weights[4] == PANEL,
+        "The input does not fit the weights.");
+  const void* data = weights.data();
+  const bool bytes = weights.type == aoti_torch_dtype_int8();
+  if (p.steps)
+    bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
+  else if (bytes)
+    multiply_all(p, (const int8_t*)data);
+  else if (weights.type == aoti_torch_dtype_bfloat16())
+    multiply_all(p, (const uint16_t*)data);
+  else
+    multiply_all(p, (const float*)weights.floats());
+}
 
 // A convolution, [n, T, channels] -> [n, (T - reach) * stride, outputs / stride].
 // With a stride of 0 a linear layer, [..., channels] -> [..., outputs].
@@ -16,25 +33,13 @@ Handle product(Handle input, Handle packed, Handle scale, Handle bias, int64_t o
   const int64_t channels = x.shape.back(), sequences = stride ? x[0] : 1, length = stride ? x[1] : x.count() / channels;
   Product p{x.floats(), Tensor(scale).floats(), Tensor(bias).floats(), nullptr, sequences, length, channels, outputs,
             weights[0], weights[1], weights[2], dilation, Activation(activation), (float)slope, residual, (float)steps};
-  const int64_t line = steps ? 2 * CHUNK : CHUNK;
-  check(p.chunks == (channels + line - 1) / line && p.panels == (outputs + PANEL - 1) / PANEL && length >= p.reach() &&
-            (!residual || channels == outputs),
-        "The input does not fit the weights.");
+  check(length >= p.reach() && (!residual || channels == outputs), "The input does not fit the weights.");
   std::vector<int64_t> shape = x.shape;
   shape.back() = stride ? outputs / stride : outputs;
   if (stride) shape[1] = (length - p.reach()) * stride;
   Tensor y(shape);
   p.y = y.floats();
-  const void* data = weights.data();
-  const bool bytes = weights.type == aoti_torch_dtype_int8();
-  if (steps)
-    bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
-  else if (bytes)
-    multiply_all(p, (const int8_t*)data);
-  else if (weights.type == aoti_torch_dtype_bfloat16())
-    multiply_all(p, (const uint16_t*)data);
-  else
-    multiply_all(p, (const float*)weights.floats());
+  multiply_packed(p, weights);
   return y.release();
 }
 
@@ -78,9 +83,55 @@ Handle rotate_and_store(Handle projected, Handle cosines, Handle sines, Handle k
             keys.shape == values.shape && !keys.is_copy() && !values.is_copy(),
         "The projections, angles and pages do not fit together.");
   Tensor query({x[0], x[1], heads, depth});
-  store_rotated(x.floats(), cos.floats(), sin.floats(), slots.indices(), count,
+  store_rotated(x.floats(), cos.floats(), sin.floats(), depth / 2, slots.indices(), count, heads,
                 {keys.floats(), values.floats(), keys[0] - 1, heads, keys[2], depth}, query.floats());
   return query.release();
+}
+
+// [n, T, width] through a whole layer. `all_norms` has the weights of its two norms, and then of the queries' and the keys' if any.
+Handle gated_layer(Handle input, Handle all_norms, Handle all_scales, Handle attention_in, Handle attention_out, Handle gate_and_up,
+                   Handle down, Handle cosines, Handle sines, Handle key_pages, Handle value_pages, Handle places,
+                   Handle block_tables, Handle additive_mask, int64_t heads, int64_t inner, double eps, int64_t steps_in,
+                   int64_t steps_out, int64_t steps_up, int64_t steps_down) {
+  const Tensor x(input), norms(all_norms), scales(all_scales), cos(cosines), sin(sines), keys(key_pages), values(value_pages);
+  const Tensor slots(places), tables(block_tables), mask(additive_mask);
+  const int64_t count = slots.count(), width = x[2], shared = keys[1], depth = keys[3], projected = (heads + 2 * shared) * depth;
+  const bool head_norms = norms.count() == 2 * (width + depth);
+  check(x.count() == count * width && (head_norms || norms.count() == 2 * width) && cos.count() == count * depth &&
+            sin.shape == cos.shape && keys.shape == values.shape && !keys.is_copy() && !values.is_copy() && depth >= 8 &&
+            heads % shared == 0 && mask.count() == count * tables[1] * keys[2],
+        "The layer, the angles, the pages and the mask do not fit together.");
+
+  const int64_t widest = rounded_up(std::max({width, projected, 2 * inner}), PANEL);
+  thread_local std::vector<float> zeros, room;
+  zeros.resize(std::max<size_t>(zeros.size(), widest)), room.resize(std::max<size_t>(room.size(), 2 * count * widest));
+  float *a = room.data(), *b = a + count * widest;
+  const float *norm = norms.floats(), *scale = scales.floats();
+  const auto linear = [&](Handle packed, int64_t channels, int64_t outputs, int64_t steps) {  // from a to b
+    const Tensor weights(packed);
+    multiply_packed({a, scale, zeros.data(), b, 1, count, channels, outputs, weights[0], weights[1], 1, 1, LEAKY_RELU, 1, false, (float)steps}, weights);
+    scale += weights[0] * PANEL;
+  };
+  Tensor y(x.shape);
+
+  normalize(x.floats(), a, norm, count, width, width, eps);
+  linear(attention_in, width, projected, steps_in);
+  for (int64_t head = 0; head_norms && head < heads + shared; head++)
+    normalize(b + head * depth, b + head * depth, norm + 2 * width + (head < heads ? 0 : depth), count, depth, projected, eps);
+  store_rotated(b, cos.floats(), sin.floats(), depth, slots.indices(), count, heads,
+                {keys.floats(), values.floats(), keys[0] - 1, shared, keys[2], depth}, a);
+  attend_all({a, keys.floats(), values.floats(), mask.floats(), tables.indices(), b, x[0], x[1], heads, shared, depth, keys[2],
+              tables[1], 1 / std::sqrt((float)depth)});
+  std::swap(a, b);
+  linear(attention_out, heads * depth, width, steps_out);
+  add(x.floats(), b, y.floats(), count * width);
+
+  normalize(y.floats(), a, norm + width, count, width, width, eps);
+  linear(gate_and_up, width, 2 * inner, steps_up);
+  gate(b, a, count, inner);
+  linear(down, inner, width, steps_down);
+  add(y.floats(), b, y.floats(), count * width);
+  return y.release();
 }
 
 // What a package calls, with no dispatcher between. `library.py` declares these to it.
@@ -95,6 +146,14 @@ EXPORT AOTITorchError aoti_torch_cpu_attend(Handle query, Handle keys, Handle va
 
 EXPORT AOTITorchError aoti_torch_cpu_rotate_and_store(Handle x, Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle* y) {
   return *y = rotate_and_store(x, cos, sin, keys, values, slots), 0;
+}
+
+EXPORT AOTITorchError aoti_torch_cpu_gated_layer(Handle x, Handle norms, Handle scales, Handle in, Handle out, Handle up, Handle down,
+                                                 Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle tables,
+                                                 Handle mask, int64_t heads, int64_t inner, double eps, int64_t steps_in,
+                                                 int64_t steps_out, int64_t steps_up, int64_t steps_down, Handle* y) {
+  return *y = gated_layer(x, norms, scales, in, out, up, down, cos, sin, keys, values, slots, tables, mask, heads, inner, eps,
+                          steps_in, steps_out, steps_up, steps_down), 0;
 }
 
 using RunPackage = int32_t (*)(void*, Handle*, size_t, Handle*, size_t, void*, void*);
@@ -119,6 +178,6 @@ EXPORT int shiftvoice_register() {
   TorchLibraryHandle library;
   return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||
          aoti_torch_library_impl(library, "product", boxed<product>) || aoti_torch_library_impl(library, "branches", boxed<branches>) ||
-         aoti_torch_library_impl(library, "attend", boxed<attend>) ||
+         aoti_torch_library_impl(library, "attend", boxed<attend>) || aoti_torch_library_impl(library, "gated_layer", boxed<gated_layer>) ||
          aoti_torch_library_impl(library, "rotate_and_store", boxed<rotate_and_store>);
 }

@@ -1,4 +1,4 @@
-"""Takes tensors from one of Kyutai's files by name and shape, and says what does not fit."""
+"""Takes tensors from a file by name and shape, and says what does not fit."""
 
 from collections.abc import Mapping
 
@@ -7,11 +7,7 @@ from torch import Tensor, nn
 
 from tts.errors import ModelError
 from tts.layers.activations import Activation, Linear
-
-
-def pairs_to_halves(size: int) -> Tensor:
-    """The order of a head's channels: Kyutai rotates neighbours, and we rotate i with i + size / 2."""
-    return torch.cat([torch.arange(0, size, 2), torch.arange(1, size, 2)])
+from tts.layers.stored import StoredLinear
 
 
 class Checkpoint:
@@ -37,6 +33,22 @@ class Checkpoint:
         """One with no bias."""
         return Linear(self.stored(f"{name}.weight", *shape), None, activation)
 
+    def stored_linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> StoredLinear:
+        weight = self.stored(f"{name}.weight", outputs, inputs)
+        return StoredLinear(weight, self.floats(f"{name}.bias", outputs) if bias else None)
+
+    def fill(self, module: nn.Module, prefix: str) -> None:
+        """Give `module` the tensors that bear its own names. Its linear layers become `StoredLinear`."""
+        own = {name: old for name, old in module.state_dict().items() if "." not in name}
+        taken = {name: self.floats(f"{prefix}.{name}", *old.shape) for name, old in own.items()}
+        module.load_state_dict(taken, strict=False, assign=True)
+        for name, child in list(module.named_children()):
+            if isinstance(child, nn.Linear):
+                shape = child.in_features, child.out_features
+                setattr(module, name, self.stored_linear(f"{prefix}.{name}", *shape, child.bias is not None))
+            else:
+                self.fill(child, f"{prefix}.{name}")
+
     def norm(self, name: str, width: int, eps: float = 1e-5) -> nn.LayerNorm:
         norm = nn.LayerNorm(width, eps)
         norm.weight.data, norm.bias.data = (self.floats(f"{name}.{part}", width) for part in ("weight", "bias"))
@@ -47,5 +59,5 @@ class Checkpoint:
             more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
             raise ModelError(
                 f"{self._source} does not fit its configuration: {'; '.join(faults[:3])}{more}. "
-                "Use weights and a config.yaml of the same release."
+                "Use weights and a configuration of the same release."
             )

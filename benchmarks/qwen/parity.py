@@ -1,0 +1,153 @@
+"""Compares our Qwen with qwen-tts, on the same weights and the same noise: every code, and the audio."""
+
+import argparse
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from benchmarks.qwen.checkpoints import full_size_random
+from tts.audio.pcm import Samples, silence
+from tts.models.protocols import Batch, Manner, Model, Segment
+from tts.models.qwen.config import SAMPLE_RATE
+from tts.models.qwen.model import AFTER_CLIP_SECONDS, ANYONE
+from tts.models.qwen.prompt import LANGUAGES
+from tts.models.registry import open_model
+from tts.settings import Settings
+from tts.tuning.selfcheck import SelfCheck
+from tts.tuning.stages import build_package, install_packages, unbuilt_sizes
+from tts.tuning.target import Target
+
+ORACLE_PACKAGES = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
+AUDIO_TOLERANCE = 1e-4
+JOINS_LATE = 2  # steps between one row's start and the next one's
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    folder: Path
+    text: str = "Hello there, how are you?"
+    preset: str = ""
+    clip: Samples | None = None
+    transcript: str = ""
+    instructions: str = ""
+    language: str = ""
+    temperature: float = 0.0
+    frames: int = 10  # at most
+    seed: tuple[int, int] = (1, 0)
+    repeats: int = 0  # also decode the codes, this many times over, in one call
+
+
+@dataclass
+class Spoken:
+    codes: list[NDArray[np.int64]] = field(default_factory=list)
+    samples: list[Samples] = field(default_factory=list)
+
+
+def ask_upstream(cases: Sequence[Case]) -> list[dict[str, Any]]:
+    if not ORACLE_PACKAGES.is_dir():
+        raise RuntimeError("qwen-tts is not installed. Run `make .venv/qwen-tts`.")
+
+    def plain(case: Case) -> dict[str, Any]:
+        clip = case.clip
+        if clip is not None and case.transcript:
+            clip = np.concatenate([clip, silence(AFTER_CLIP_SECONDS, SAMPLE_RATE)])
+        return vars(case) | {"folder": str(case.folder), "language": LANGUAGES.get(case.language), "clip": clip}
+
+    with tempfile.TemporaryDirectory() as folder:
+        asked, answered = Path(folder, "cases"), Path(folder, "results")
+        asked.write_bytes(pickle.dumps([plain(case) for case in cases]))
+        environment = os.environ | {"PYTHONPATH": str(ORACLE_PACKAGES), "HF_HUB_OFFLINE": "1"}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("oracle.py")), str(asked), str(answered)]
+        if (run := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
+            raise RuntimeError(f"qwen-tts failed:\n{run.stderr}")
+        return pickle.loads(answered.read_bytes())
+
+
+def segment_of(model: Any, network: Any, case: Case) -> Segment:
+    if case.clip is None:
+        voice = model.encode_preset(network, case.preset or ANYONE)
+    else:
+        voice = model.encode_transcribed(network, case.clip, case.transcript)
+    manner = Manner(model.plan_instructions(case.instructions) if case.instructions else (), case.language)
+    return Segment(model.plan(case.text), voice, case.seed, case.temperature, manner=manner)
+
+
+@torch.inference_mode()
+def speak(model: Any, batch: Any, cases: Sequence[Case]) -> list[Spoken]:
+    """The cases as rows of `batch`, which join one after another."""
+    spoken, rows, steps = [Spoken() for _ in cases], list[int](), 0
+    while rows or steps < JOINS_LATE * len(cases):
+        if steps % JOINS_LATE == 0 and (row := steps // JOINS_LATE) < len(cases):
+            batch.admit(row, segment_of(model, batch.runner.step.network, cases[row]))
+            rows.append(row)
+            while batch.needs_own_step(row):
+                batch.step([row])
+        for row, piece in (batch.step(rows) if rows else {}).items():
+            if len(piece.samples):
+                spoken[row].codes.append(batch._rows[row].previous)
+                spoken[row].samples.append(piece.samples)
+            if piece.last or len(spoken[row].codes) == cases[row].frames:
+                rows.remove(row)
+                batch.release(row)
+        steps += 1
+    return spoken
+
+
+def compare(ours: Spoken, theirs: dict[str, Any]) -> tuple[bool, float]:
+    """Whether all codes are equal, and the audio's largest error as a share of its peak."""
+    audio, expected = np.concatenate(ours.samples), theirs["audio"]
+    error = np.abs(audio - expected).max() / np.abs(expected).max() if len(audio) == len(expected) else np.inf
+    return np.array_equal(ours.codes, theirs["codes"]), float(error)
+
+
+def noise_clip(seconds: float) -> Samples:
+    return np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE), np.float32) / 10
+
+
+def tuned_batch(model: Model, compiled: bool = False) -> Batch:
+    """On our CPU kernels."""
+    target, plain = Target.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
+    batch = model.open_batch(target.backend.tuned_layers(plain), target.rows)
+    if compiled:
+        for size in unbuilt_sizes(target, model, batch.runner):
+            build_package(target, model, batch.runner, size, SelfCheck(model, plain, target))
+        install_packages(target, model, batch.runner)
+    return batch
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=f"{__doc__} This runs at the size of 0.6B, on random weights.")
+    parser.add_argument("--compiled", action="store_true", help="also compile the step, which takes minutes")
+    compiled = parser.parse_args().compiled
+    presets, base = full_size_random("custom_voice"), full_size_random("base")
+    cases = {
+        "preset, greedy, past the codec's window": Case(presets, "Good morning.", "ryan", language="en", frames=75),
+        "preset, sampled, joining late": Case(presets, preset="eric", temperature=0.9, frames=4),
+        "clone": Case(base, clip=noise_clip(1.5), frames=4),
+        "clone with a transcript, joining late": Case(base, clip=noise_clip(1.5), transcript="Yes, it is.", frames=4),
+    }
+    expected, passed = dict(zip(cases, ask_upstream(list(cases.values())), strict=True)), True
+    for folder in (presets, base):
+        names = [name for name, case in cases.items() if case.folder == folder]
+        model = open_model(str(folder))
+        for name, ours in zip(
+            names, speak(model, tuned_batch(model, compiled), [cases[n] for n in names]), strict=True
+        ):
+            same, error = compare(ours, expected[name])
+            print(f"{name}: {'the same' if same else 'OTHER'} codes, audio within {error:.1e}")
+            passed &= same and error < AUDIO_TOLERANCE
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()

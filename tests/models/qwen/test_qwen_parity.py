@@ -1,0 +1,96 @@
+"""Our Qwen against qwen-tts 0.1.1, which runs once, in a process of its own."""
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.qwen.parity import AUDIO_TOLERANCE, Case, ask_upstream, compare, noise_clip, speak, tuned_batch
+from tts.models.qwen.codec import CodecState
+from tts.models.qwen.speaker import Speaker
+from tts.models.registry import open_model
+
+LONG = " ".join(["Speak slowly and very warmly, as you would to a child who is nearly asleep."] * 3)
+CLIP = noise_clip(1.3)
+# The codec's window is 7 frames here.
+CASES = {
+    "presets": {
+        "preset": {"preset": "ryan", "language": "en", "frames": 30, "repeats": 11},
+        "no language": {"preset": "vivian", "text": "你好，世界。"},
+        "dialect by default": {"preset": "eric", "frames": 4},
+        "dialect for Chinese": {"preset": "eric", "language": "zh", "frames": 4},
+        "no dialect for French": {"preset": "eric", "language": "fr", "frames": 4},
+        "instructions": {"preset": "ryan", "instructions": LONG},
+        "shared instructions, sampled": {"preset": "ryan", "instructions": LONG, "temperature": 0.9},
+    },
+    "small": {
+        "no projection": {"preset": "ryan", "frames": 16},
+        "no projection, sampled": {"preset": "eric", "temperature": 0.5, "seed": (7, 3)},
+        "last to join": {"preset": "vivian", "language": "ja", "temperature": 0.9, "frames": 4},
+    },
+    "base": {
+        "vector": {"clip": CLIP, "language": "de"},
+        "transcript": {"clip": CLIP, "transcript": "Yes, it is."},
+        "primed codec, sampled": {"clip": CLIP, "transcript": "Yes, it is.", "temperature": 0.9},
+        "clip past the encoder's window": {"clip": noise_clip(12), "transcript": "Yes.", "frames": 3},
+    },
+    "design": {
+        "description": {"instructions": "A calm, low voice.", "frames": 40},
+        "description, sampled": {"instructions": "A calm, low voice.", "temperature": 0.9, "frames": 40},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def upstream(qwen_folders):
+    cases = {name: Case(qwen_folders[kind], **case) for kind in CASES for name, case in CASES[kind].items()}
+    return dict(zip(cases, zip(cases.values(), ask_upstream(list(cases.values())), strict=True), strict=True))
+
+
+def assert_parity(model, batch, names, upstream):
+    for name, ours in zip(names, speak(model, batch, [upstream[name][0] for name in names]), strict=True):
+        same_codes, error = compare(ours, upstream[name][1])
+        assert same_codes and error < AUDIO_TOLERANCE, name
+
+
+@pytest.mark.parametrize("kernels", [False, True])
+@pytest.mark.parametrize("kind", CASES)
+def test_rows_that_join_late_give_upstreams_codes_and_audio(qwen_folders, upstream, kind, kernels):
+    model = open_model(str(qwen_folders[kind]))
+    batch = tuned_batch(model) if kernels else model.open_batch(model.load_network(), 8)
+    assert_parity(model, batch, list(CASES[kind]), upstream)
+    assert_parity(model, batch, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
+
+
+def test_so_does_the_compiled_step(qwen_folders, upstream):
+    model = open_model(str(qwen_folders["small"]))
+    batch = tuned_batch(model, compiled=True)
+    assert batch.runner.sizes == list(range(1, 9))
+    assert_parity(model, batch, list(CASES["small"]), upstream)
+
+
+@torch.inference_mode()
+def test_past_300_frames_the_streamed_codec_equals_one_call_of_upstreams(qwen_folders, upstream):
+    codec, (case, expected) = open_model(str(qwen_folders["presets"])).load_network().codec, upstream["preset"]
+    state, codes, parts = CodecState(codec, 1), torch.from_numpy(expected["codes"]).repeat(case.repeats, 1), []
+    for start in range(0, len(codes), 5):
+        placement = state.cache.place_chunk(0, start, 5)
+        parts.append(
+            state.samples(codec, state.latents(codec, codes[None, start : start + 5], placement), placement.rows)
+        )
+    error = np.abs(torch.cat(parts, 1)[0].numpy() - expected["repeated"]).max()
+    assert len(codes) > 300 and error < AUDIO_TOLERANCE * np.abs(expected["repeated"]).max()
+
+
+def test_the_cases_reach_the_end_of_speech_the_penalty_and_the_draws(upstream):
+    codes = {name: result["codes"] for name, (_, result) in upstream.items()}
+    assert 2 <= len(codes["description"]) < 40 and 2 <= len(codes["description, sampled"]) < 40
+    assert len(codes["preset"]) == 30
+    assert not np.array_equal(codes["instructions"], codes["shared instructions, sampled"])
+
+
+@pytest.mark.parametrize("name", ["transcript", "clip past the encoder's window"])
+def test_a_clip_is_encoded_as_upstream_does(qwen_folders, upstream, name):
+    model, (case, expected) = open_model(str(qwen_folders["base"])), upstream[name]
+    speaker = Speaker.of(model.encode_transcribed(model.load_network(), case.clip, case.transcript))
+    np.testing.assert_allclose(speaker.vector, expected["vector"], atol=1e-4)
+    np.testing.assert_array_equal(speaker.frames, expected["clip_codes"])

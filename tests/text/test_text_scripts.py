@@ -1,0 +1,81 @@
+"""Text for a model that reads more than the Latin alphabet."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tts.audio.captions import Mark, render_captions
+from tts.errors import InputError
+from tts.text import TextOptions, read, read_stream
+from tts.text.alphabet import tally_alphabet
+from tts.text.fit import fit
+
+SCRIPTS = ("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul")
+OPTIONS = TextOptions("", scripts=SCRIPTS)
+CASES = [
+    ["今天天气很好，我们去公园吧。", "你来吗？", "太好了！！"],
+    ["他说：“快走！”", "我没有动。"],
+    ["会议在3：30开始，共1，000人。", "请打开文件.txt。"],
+    ["你好!", "我是小明,你呢?", "很好。"],
+    ["「止まれ！」と彼は言った。", "コーヒー、ケーキ・パンをください。", "（本当です。）", "はい。"],
+    ["네. ", "안녕하세요, 반갑습니다! ", "오늘은 3.5도입니다."],
+    ["Привет, мир. ", "Это стоит 5 рублей! ", "Да?"],
+    ["Dr. Li paid $2.50. ", "我用 Python 写代码。", "OK."],
+]
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("parts", CASES, ids=lambda parts: parts[0])
+def test_sentences_end_at_their_own_marks_and_keep_their_places(parts, normalize):
+    text = "".join(parts)
+    sentences = list(read(text, TextOptions("", normalize, scripts=SCRIPTS)))
+    expected = [part.strip() for part in parts]
+    assert [text[each.words[0].start : each.words[-1].end] for each in sentences] == expected
+    assert [each.spoken.replace(", ", ",").replace("”", '"').replace("“", '"') for each in sentences] == [
+        part.replace(", ", ",").replace("”", '"').replace("“", '"') for part in expected
+    ]
+
+
+@given(
+    st.lists(st.sampled_from([part for parts in CASES for part in parts]), min_size=1, max_size=6), st.integers(1, 9)
+)
+def test_a_stream_gives_the_same_words_however_it_is_cut(parts, size):
+    text = "".join(parts)
+    streamed = read_stream((text[at : at + size] for at in range(0, len(text), size)), OPTIONS)
+    assert [word for each in streamed for word in each.words] == [w for each in read(text, OPTIONS) for w in each.words]
+
+
+def test_a_stream_speaks_one_character_after_the_mark():
+    text, given = "今天天气很好，我们去公园吧。你来吗？好的。", []
+    sentences = read_stream((given.append(character) or character for character in text), OPTIONS)
+    assert [(next(sentences).spoken, len(given)) for _ in range(2)] == [("今天天气很好，", 8), ("我们去公园吧。", 15)]
+
+
+def test_markup_wrapped_lines_and_pronunciations_need_no_spaces():
+    options = TextOptions("zh", pronunciations={"重庆": "虫庆"}, scripts=SCRIPTS)
+    spoken = [each.spoken for each in read("**我住在重庆市。**那里\n很热。", options)]
+    assert spoken == ["我住在虫庆市。", "那里很热。"]
+
+
+def test_a_long_sentence_is_cut_at_its_commas():
+    (sentence,) = read("这是一个很长的句子，" * 7 + "结束。", OPTIONS)
+    parts = [part.spoken for part in fit(sentence, len, 25)]
+    assert "".join(parts) == sentence.spoken and all(len(part) <= 25 and part[-1] in "，。" for part in parts)
+
+
+def test_what_is_readable_is_the_models_to_say():
+    with pytest.raises(InputError, match=r"Chinese script.*only the Latin alphabet"):
+        read("今天天气很好。")
+    with pytest.raises(InputError, match=r"Arabic script.*Latin, Cyrillic, Han"):
+        read("مرحبا بالعالم اليوم", OPTIONS)
+    mixed = "今天天气很好，สวัสดี。"
+    assert "Thai" in tally_alphabet(mixed, SCRIPTS).notice and tally_alphabet("今天 да", SCRIPTS).notice is None
+    assert [each.spoken for each in read(mixed, OPTIONS)] == ["今天天气很好，"]
+
+
+def test_captions_wrap_without_spaces_and_no_line_starts_with_a_mark():
+    parts = ["今天天气很好，我们一起去「中央公园」散步吧，", "顺便买一些 coffee 回来。"]
+    marks = [Mark(part, 2.0 * i, 2.0 * i + 2, 0, 1, 0) for i, part in enumerate(parts)]
+    _, _, *lines = "".join(render_captions(marks, "srt")).strip().splitlines()
+    assert len(lines) == 2 and "".join(lines) == "".join(parts)
+    assert all(len(line) <= 24 and line[0] not in "，。」" and line[-1] != "「" for line in lines)

@@ -1,0 +1,143 @@
+"""Qwen's rows. A row reads its prompt in steps of its own, and then gets 80 ms of audio from each shared step."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tts.audio.pcm import Samples
+from tts.layers.attention import prefill
+from tts.models.protocols import Piece, Segment
+from tts.models.qwen.codec import MOST_FRAMES
+from tts.models.qwen.config import FRAME_SAMPLES, GROUPS
+from tts.models.qwen.network import QwenNetwork
+from tts.models.qwen.prompt import MAX_TOKENS, Layout, Template, frame_cap
+from tts.models.qwen.speaker import ABSENT
+from tts.models.qwen.step import CODES, PAGE_SIZE, TOP_K, QwenStep
+from tts.models.step import StepRunner
+
+PREFILL_POSITIONS = 3 * PAGE_SIZE  # at a time, so that a long prompt holds up the other rows for about two steps
+PRIMED_VOICES = 4  # of 6 MB each
+
+
+def draw_noise(segment: Segment) -> NDArray[np.float32]:
+    """For every frame up to the length cap."""
+    shape = (frame_cap(len(segment.prompt.tokens)), GROUPS, TOP_K)
+    return (np.random.default_rng(segment.seed).gumbel(size=shape) * segment.temperature).astype(np.float32)
+
+
+@dataclass
+class _Row:
+    previous: NDArray[np.int64]
+    position: int  # of `previous`, in the talker's cache
+    clip_frames: int  # that the codec has heard before the segment's own
+    noise: NDArray[np.float32]
+    frames: int = 0
+    chores: deque[Callable[[], None]] = field(default_factory=deque)  # a step of its own each
+
+
+class QwenBatch:
+    def __init__(self, network: QwenNetwork, rows: int, template: Template) -> None:
+        self._step, self._template = QwenStep(network, rows), template
+        self._rows: dict[int, _Row] = {}
+        self._primed: LRUCache[str, list[Tensor]] = LRUCache(PRIMED_VOICES)
+        self.runner = StepRunner(self._step)
+
+    def has_room(self, segment: Segment) -> bool:
+        layout = self._template.lay_out(segment)
+        return self._step.cache.has_room(_length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment))
+
+    def admit(self, row: int, segment: Segment) -> None:
+        if len(segment.prompt.tokens) > MAX_TOKENS:
+            raise ValueError(f"A segment has {len(segment.prompt.tokens)} tokens, and the cache takes {MAX_TOKENS}.")
+        layout = self._template.lay_out(segment)
+        present = self._step.cache.reserve(
+            row, _length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment)
+        )
+        self._step.reset(row)
+        last, clip = len(layout.ids) - 1, layout.speaker.frames  # the last position is the first step's input
+        state = self._rows[row] = _Row(layout.ids[last, 1:], last, len(clip), draw_noise(segment))
+        # The same cuts whether or not the shared pages are there, so that a seed always gives the same samples.
+        shared = layout.prefix // PAGE_SIZE * PAGE_SIZE
+        cuts = [*range(present, shared, PREFILL_POSITIONS), *range(shared, last, PREFILL_POSITIONS), last]
+        state.chores.extend(partial(self._prefill, row, layout, *span) for span in pairwise(cuts))
+        if len(clip):
+            state.chores.extend(self._priming(row, segment.voice.key, clip))
+
+    def needs_own_step(self, row: int) -> bool:
+        return bool(self._rows[row].chores)
+
+    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+        states, step = [self._rows[row] for row in rows], self._step
+        if states[0].chores:
+            states[0].chores.popleft()()
+            return {}
+        inputs = [
+            np.stack([state.previous for state in states]),
+            np.array([state.frames for state in states]),
+            np.stack([state.noise[state.frames] for state in states]),
+            np.full((len(rows), GROUPS), ABSENT),
+            *self.runner.place(rows, [state.position for state in states]),
+            *step.predictor_cache.place(rows, [0] * len(rows), GROUPS),
+            *step.codec.cache.place(rows, [state.clip_frames + state.frames for state in states]),
+        ]
+        outputs = self.runner(inputs)
+        return {row: self._advance(self._rows[row], output) for row, output in zip(rows, outputs, strict=True)}
+
+    def release(self, row: int) -> None:
+        self._rows.pop(row, None)
+        self._step.cache.reset(row)
+
+    def _advance(self, state: _Row, output: Samples) -> Piece:
+        state.previous = output[CODES].astype(np.int64)
+        if not np.isfinite(output).all():  # a draw from such logits is still a code, and would pass for speech
+            return Piece(np.full(1, np.nan, np.float32), last=True)
+        if state.previous[0] == self._template.config.talker_config.codec_eos_token_id:
+            return Piece(np.zeros(0, np.float32), last=True)
+        state.frames += 1
+        state.position += 1
+        capped = state.frames == len(state.noise)
+        return Piece(output[:FRAME_SAMPLES].copy(), capped, capped)
+
+    def _prefill(self, row: int, layout: Layout, start: int, end: int) -> None:
+        talker = self._step.network.talker
+        ids, vector = self.runner.to_device([layout.ids[None, start:end], layout.speaker.vector])
+        x = talker.embed_text(ids[..., 0]) + talker.embed_frames(ids[..., 1:])
+        if len(vector) and start <= layout.speaker_position < end:
+            x[0, layout.speaker_position - start] += vector
+        prefill(talker.backbone, x, self._step.cache, row, start)
+
+    def _priming(self, row: int, voice: str, clip: NDArray[np.int64]) -> list[Callable[[], None]]:
+        """Speech goes on from the clip, so the codec must have heard it. That is worked out once for a voice."""
+        codec = self._step.codec
+        if (kept := self._primed.get(voice)) is not None:
+            for state, value in zip(codec.of_row(row), kept, strict=True):
+                state.copy_(value)
+            return []
+
+        def hear(start: int, end: int) -> None:
+            decoder, (codes,) = self._step.network.codec, self.runner.to_device([clip[None, start:end]])
+            placement = codec.cache.place_chunk(row, start, end - start)
+            latents = codec.latents(decoder, codes, placement)
+            if start >= recent:
+                codec.samples(decoder, latents, placement.rows)
+            if end == len(clip):
+                self._primed[voice] = [state.clone() for state in codec.of_row(row)]
+
+        recent = max(0, len(clip) - self._step.network.codec.reach)  # the convolutions recall nothing earlier
+        cuts = [*range(0, recent, min(MOST_FRAMES, codec.cache.window)), *range(recent, len(clip), 4), len(clip)]
+        return [partial(hear, *span) for span in pairwise(cuts)]
+
+
+def _prefix_key(segment: Segment) -> Hashable:
+    return segment.voice.key, segment.manner
+
+
+def _length(segment: Segment, layout: Layout) -> int:
+    return len(layout.ids) + frame_cap(len(segment.prompt.tokens)) - 1

@@ -1,0 +1,199 @@
+"""The codec's decoder as a stream: a transformer whose window lives in our cache, and causal convolutions."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tts.cache import Placement, StaticShiftKVCache
+from tts.layers.attention import run_layers
+from tts.layers.conv import Conv, MonoConv
+from tts.layers.stored import StoredLinear
+from tts.models.checkpoint import Checkpoint
+from tts.models.qwen.config import GROUPS, DecoderConfig
+from tts.models.qwen.transformer import Transformer
+
+TAPS = 7
+DILATIONS = (1, 3, 9)
+MOST_FRAMES = 16  # in one call of `latents`
+
+
+class Snake(nn.Module):
+    frequency: Tensor
+    height: Tensor
+
+    def __init__(self, file: Checkpoint, name: str, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("frequency", file.floats(f"{name}.alpha", channels).exp())
+        self.register_buffer("height", 1 / (file.floats(f"{name}.beta", channels).exp() + 1e-9))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(x, torch.sin(x * self.frequency).square(), self.height)
+
+
+class DepthwiseConv(nn.Module):
+    taps: Tensor
+    bias: Tensor
+    reach = TAPS - 1
+
+    def __init__(self, file: Checkpoint, name: str, channels: int) -> None:
+        super().__init__()
+        self.in_channels = channels
+        self.register_buffer("taps", file.floats(f"{name}.conv.weight", channels, 1, TAPS)[:, 0].T.contiguous())
+        self.register_buffer("bias", file.floats(f"{name}.conv.bias", channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.unfold(1, TAPS, 1).transpose(2, 3) * self.taps).sum(2) + self.bias
+
+
+class Residual(nn.Sequential):
+    """Layers whose output is added to their input."""
+
+
+class CodecDecoder(nn.Module):
+    codebooks: Tensor  # [16, codes, D]
+
+    def __init__(self, config: DecoderConfig, file: Checkpoint) -> None:
+        super().__init__()
+        latent, width, book = config.latent_dim, config.hidden_size, config.codebook_dim
+        self.window = config.sliding_window
+        self._take_quantizer(config, file)
+        self.pre_conv = Conv(*_conv(file, "decoder.pre_conv", book, latent, 3))
+        self.to_transformer = file.stored_linear("decoder.pre_transformer.input_proj", latent, width)
+        self.transformer = Transformer(config, file, "decoder.pre_transformer", head_norms=False)
+        for index, layer in enumerate(self.transformer.layers):  # with its scales folded in, it is a Qwen3 layer
+            name = f"decoder.pre_transformer.layers.{index}"
+            attention, mlp = layer.self_attn, layer.mlp
+            attention.o_proj = _scaled(attention.o_proj, file.floats(f"{name}.self_attn_layer_scale.scale", width))
+            mlp.down_proj = _scaled(mlp.down_proj, file.floats(f"{name}.mlp_layer_scale.scale", width))
+        self.from_transformer = file.stored_linear("decoder.pre_transformer.output_proj", width, latent)
+        self.upsampler = nn.Sequential(*_widening(config, file), *_sharpening(config, file))
+        self.reach = _frames_of_history(self.upsampler)
+
+    def _take_quantizer(self, config: DecoderConfig, file: Checkpoint) -> None:
+        size, width = config.codebook_size, config.codebook_dim
+        books, projections = [], []
+        for part, count in (("rvq_first", 1), ("rvq_rest", GROUPS - 1)):
+            name = f"decoder.quantizer.{part}"
+            file.floats(f"{name}.input_proj.weight", width // 2, width, 1)  # used in training only
+            projections.append(file.floats(f"{name}.output_proj.weight", width, width // 2, 1)[..., 0])
+            for index in range(count):
+                book = f"{name}.vq.layers.{index}._codebook"
+                usage = file.floats(f"{book}.cluster_usage", size).clamp(min=1e-5)
+                books.append(file.floats(f"{book}.embedding_sum", size, width // 2) / usage[:, None])
+        self.register_buffer("codebooks", torch.stack(books))
+        self.from_codes = StoredLinear(torch.cat(projections, 1))
+
+
+def _conv(file: Checkpoint, name: str, inputs: int, outputs: int, taps: int) -> tuple[Tensor, Tensor]:
+    return file.floats(f"{name}.conv.weight", outputs, inputs, taps), file.floats(f"{name}.conv.bias", outputs)
+
+
+def _transposed(file: Checkpoint, name: str, inputs: int, outputs: int, taps: int) -> tuple[Tensor, Tensor]:
+    return file.floats(f"{name}.conv.weight", inputs, outputs, taps), file.floats(f"{name}.conv.bias", outputs)
+
+
+def _scaled(layer: nn.Linear, scale: Tensor) -> nn.Linear:
+    return StoredLinear(layer.weight * scale[:, None], None if layer.bias is None else layer.bias * scale)
+
+
+def _widening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
+    """From frames to four times their rate: each doubling is followed by a ConvNeXt block."""
+    width, layers = config.latent_dim, list[nn.Module]()
+    for index, ratio in enumerate(config.upsampling_ratios):
+        name = f"decoder.upsample.{index}"
+        weight, bias = _transposed(file, f"{name}.0", width, width, ratio)
+        file.fill(norm := nn.LayerNorm(width, 1e-6, device="meta"), f"{name}.1.norm")
+        block = Residual(
+            DepthwiseConv(file, f"{name}.1.dwconv", width),
+            norm,
+            file.stored_linear(f"{name}.1.pwconv1", width, 4 * width),
+            nn.GELU(),
+            _scaled(file.stored_linear(f"{name}.1.pwconv2", 4 * width, width), file.floats(f"{name}.1.gamma", width)),
+        )
+        layers += [Conv(weight.permute(2, 1, 0).flatten(0, 1)[..., None], bias.repeat(ratio), stride=ratio), block]
+    return layers
+
+
+def _sharpening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
+    """From there to samples: each stage halves the channels."""
+    width, stages = config.decoder_dim, len(config.upsample_rates)
+    layers: list[nn.Module] = [Conv(*_conv(file, "decoder.decoder.0", config.latent_dim, width, TAPS))]
+    for stage, rate in enumerate(config.upsample_rates, 1):
+        name = f"decoder.decoder.{stage}.block"
+        layers.append(Snake(file, f"{name}.0", width))
+        layers.append(Conv.from_transposed(*_transposed(file, f"{name}.1", width, width // 2, 2 * rate)))
+        width //= 2
+        layers += [
+            Residual(
+                Snake(file, f"{name}.{unit}.act1", width),
+                Conv(*_conv(file, f"{name}.{unit}.conv1", width, width, TAPS), dilation=dilation),
+                Snake(file, f"{name}.{unit}.act2", width),
+                Conv(*_conv(file, f"{name}.{unit}.conv2", width, width, 1)),
+            )
+            for unit, dilation in enumerate(DILATIONS, 2)
+        ]
+    last = MonoConv(*_conv(file, f"decoder.decoder.{stages + 2}", width, 1, TAPS))
+    return [*layers, Snake(file, f"decoder.decoder.{stages + 1}", width), last]
+
+
+def _frames_of_history(layers: nn.Module) -> int:
+    """How far back the convolutions see, all together."""
+    frames, rate = 0.0, 1
+    for layer in layers.modules():
+        frames += getattr(layer, "reach", 0) / rate
+        rate *= getattr(layer, "stride", 1)
+    return math.ceil(frames)
+
+
+class CodecState(nn.Module):
+    """The streams of `rows` rows, and of one spare row for idle places."""
+
+    def __init__(self, decoder: CodecDecoder, rows: int) -> None:
+        super().__init__()
+        transformer, device = decoder.transformer, decoder.codebooks.device
+        self.cache = StaticShiftKVCache(
+            len(transformer.layers), decoder.window, rows, *transformer.heads, device, max_chunk=MOST_FRAMES
+        )
+        layers: list[tuple[str, Any]] = [("pre_conv", decoder.pre_conv), *decoder.upsampler.named_modules()]
+        for name, layer in layers:
+            if getattr(layer, "reach", 0):
+                past = torch.zeros(rows + 1, layer.reach, layer.in_channels, device=device)
+                self.register_buffer(_past_of(name), past, persistent=False)
+
+    def reset(self, row: int) -> None:
+        self.cache.reset(row)
+        for past in self.buffers(recurse=False):
+            past[row] = 0
+
+    def of_row(self, row: int) -> list[Tensor]:
+        """Views of all that the row's stream holds."""
+        return [state[row] for state in self.buffers()]
+
+    def latents(self, decoder: CodecDecoder, codes: Tensor, placement: Placement[Tensor]) -> Tensor:
+        """[n, T, 16] -> [n, T, latent]. This is a hundredth of the work, and the part with a long memory."""
+        rows = decoder.codebooks[torch.arange(GROUPS, device=codes.device), codes]
+        x = decoder.from_codes(torch.cat([rows[:, :, 0], rows[:, :, 1:].sum(2)], 2))
+        x = decoder.to_transformer(self._through(decoder.pre_conv, "pre_conv", x, placement.rows))
+        x = run_layers(decoder.transformer, x, self.cache, placement)
+        return decoder.from_transformer(decoder.transformer.norm(x))
+
+    def samples(self, decoder: CodecDecoder, latents: Tensor, rows: Tensor) -> Tensor:
+        """[n, T, latent] -> [n, T * 1920]."""
+        return self._through(decoder.upsampler, "", latents, rows)[..., 0].clamp(-1, 1)
+
+    def _through(self, layer: nn.Module, name: str, x: Tensor, rows: Tensor) -> Tensor:
+        if isinstance(layer, nn.Sequential):
+            y = x
+            for index, inner in enumerate(layer):
+                y = self._through(inner, f"{name}.{index}".lstrip("."), y, rows)
+            return x + y if isinstance(layer, Residual) else y
+        if (past := getattr(self, _past_of(name), None)) is not None:
+            x = torch.cat([past[rows], x], 1)
+            past[rows] = x[:, -past.shape[1] :]
+        return layer(x)
+
+
+def _past_of(layer: str) -> str:
+    return f"past_{layer.replace('.', '_')}"

@@ -1,0 +1,156 @@
+"""Qwen3-TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from tokenizers import Tokenizer
+
+from tts.audio.level import active_rms
+from tts.audio.pcm import Samples, silence
+from tts.errors import InputError
+from tts.models.abilities import CLONING, DESIGN
+from tts.models.protocols import Batch, Cost, EncodedVoice, Family, Prompt
+from tts.models.qwen import prompt
+from tts.models.qwen.config import SAMPLE_RATE, CodecConfig, Kind
+from tts.models.qwen.sources import CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
+from tts.models.qwen.speaker import ABSENT, Speaker
+from tts.models.qwen.tokenizer import read_tokenizer
+
+SECONDS_PER_TOKEN = 0.3
+MOST_CPU_BYTES = 500_000_000  # no released checkpoint is this small
+KIND_FOR: dict[str, Kind] = {CLONING: "base", DESIGN: "voice_design"}
+USUAL_VOICE = "ryan"
+ANYONE = "anyone"  # for a checkpoint with no presets: a speaker that it makes up, anew for each segment
+AFTER_CLIP_SECONDS = 0.5  # of silence, or the speech may begin by repeating the clip's last sound
+
+
+class QwenModel:
+    family = "qwen"
+    language = ""
+    scripts = ("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul")
+    sample_rate = SAMPLE_RATE
+    max_tokens = prompt.MAX_TOKENS
+    default_temperature = 0.9
+    languages = tuple(prompt.LANGUAGES)
+
+    def __init__(self, name: str, source: Source) -> None:
+        self.name, self._source = name, source
+        self.cost = Cost(0.5, 0.05, source.weight_bytes < MOST_CPU_BYTES, source.weight_bytes)
+        self.default_voice = USUAL_VOICE if USUAL_VOICE in self.preset_names() else self.preset_names()[0]
+
+    @classmethod
+    def named(cls, config: str) -> Self:
+        name = "qwen" if config.lower() in ("", "1.7b") else f"qwen:{config.lower().removeprefix('1.7b-')}"
+        if name not in RELEASES:
+            raise InputError(f"Shiftvoice has no Qwen checkpoint {config!r:.40}. It runs: {', '.join(RELEASES)}.")
+        return cls(name, HubSource(RELEASES[name]))
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self | None:
+        is_ours = (folder / "config.json").exists() and (folder / "speech_tokenizer").is_dir()
+        return cls(str(folder), FolderSource(folder)) if is_ours else None
+
+    def relative(self, need: str) -> str | None:
+        kind = KIND_FOR.get(need)
+        return kind and (self.name if kind == self._source.kind else self._source.relative(kind))
+
+    def plan(self, text: str) -> Prompt:
+        tokens = self._encode(text.strip())
+        return Prompt(tokens, SECONDS_PER_TOKEN * len(tokens))
+
+    def plan_instructions(self, text: str) -> tuple[int, ...]:
+        if self._source.kind == "base" or self._source.small:  # qwen-tts gives these none either
+            return ()
+        config = self._source.config
+        turn = self._encode_within(f"user\n{text.strip()}", prompt.MAX_INSTRUCTION_TOKENS, "instructions")
+        return config.im_start_token_id, *turn, config.im_end_token_id, *self._encode("\n")
+
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+        return None
+
+    def load_network(self, int8: bool = False) -> Any:
+        self.plan("")  # the small files first: where the hub is out of reach, that shows at once
+        config, codec = self._source.config, self._source.read(CodecConfig, "speech_tokenizer/config.json")
+        from tts.models.qwen.network import QwenNetwork
+
+        network = QwenNetwork(config, codec, self._read(WEIGHTS), self._read(CODEC_WEIGHTS))
+        if int8:
+            network.round_to_int8()
+        return network
+
+    def open_batch(self, network: Any, rows: int) -> Batch:
+        from tts.models.qwen.batch import QwenBatch
+
+        role = network.config.im_start_token_id, *self._encode("assistant\n")
+        return QwenBatch(network, rows, prompt.Template(network.config, role))
+
+    def preset_names(self) -> list[str]:
+        return self._source.presets() or [ANYONE]
+
+    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
+        preset = ABSENT if name == ANYONE else network.config.talker_config.spk_id[name]
+        return EncodedVoice.of(Speaker(preset).packed())
+
+    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
+        return self.encode_transcribed(network, clip, "")
+
+    def encode_transcribed(self, network: Any, clip: Samples, transcript: str) -> EncodedVoice:
+        """With a transcript, the speech goes on from the clip itself. Without, only its speaker's vector is kept."""
+        import torch
+
+        if reason := self.cannot_clone(network):
+            raise InputError(reason)
+        tokens = self._encode_within(transcript.strip(), prompt.MAX_TRANSCRIPT_TOKENS, "transcript")
+        heard = np.concatenate([clip, silence(AFTER_CLIP_SECONDS if tokens else 0, SAMPLE_RATE)])
+        with torch.inference_mode():
+            samples = torch.from_numpy(heard).to(network.talker.offsets.device)
+            vector = network.encoders["speaker"](samples).cpu().numpy()
+            context = (np.array(tokens), network.encoders["codes"](samples).cpu().numpy()) if tokens else ()
+        return EncodedVoice.of(Speaker(ABSENT, vector, *context).packed(), active_rms(clip, SAMPLE_RATE))
+
+    def cannot_clone(self, network: Any) -> str | None:
+        if self._source.kind == "base":
+            return None
+        return f"Of Qwen's checkpoints, only Base clones. Use the model `{Path(self._source.relative('base')).name}`."
+
+    def fingerprint(self, network: Any) -> str:
+        parts = (network.talker.backbone.norm.weight, network.talker.code_table.bits[:8])
+        return hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).hexdigest()[:16]
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        vocabulary, merges = self._source.file("vocab.json"), self._source.file("merges.txt")
+        try:
+            return read_tokenizer(vocabulary, merges)
+        except Exception as error:  # the library raises nothing narrower
+            self._source.reject(merges if "merges" in str(error).lower() else vocabulary, error)
+
+    def _encode(self, text: str) -> tuple[int, ...]:
+        return tuple(self._tokenizer.encode(text).ids)
+
+    def _encode_within(self, text: str, limit: int, what: str) -> tuple[int, ...]:
+        if len(tokens := self._encode(text)) > limit:
+            message = f"Qwen takes {limit} tokens of {what}, about {limit * 2 // 3} words, and got {len(tokens)}."
+            raise InputError(f"{message} Give fewer.")
+        return tokens
+
+    def _read(self, path: str) -> Any:
+        from safetensors.torch import load_file
+
+        from tts.models.checkpoint import Checkpoint
+
+        file = self._source.file(path)
+        try:
+            return Checkpoint(load_file(file), str(file))
+        except SafetensorError as error:
+            self._source.reject(file, error)
+
+
+FAMILY = Family(
+    QwenModel.named, ("", "base", "design"), QwenModel.in_folder, "Qwen3-TTS's config.json and speech_tokenizer/"
+)

@@ -1,0 +1,76 @@
+"""What the talker reads before it speaks. The whole text comes first, so that a step needs no text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts.models.protocols import Segment
+from tts.models.qwen.config import GROUPS, Config
+from tts.models.qwen.speaker import ABSENT, Speaker
+from tts.text.options import LANGUAGE_CODES
+
+MAX_TOKENS = 64  # of a segment: about 20 s of speech
+MAX_INSTRUCTION_TOKENS = 256
+MAX_TRANSCRIPT_TOKENS = 256
+MAX_CLIP_FRAMES = 382  # 30 s, and the silence after it
+LANGUAGES = {code: name for name, code in LANGUAGE_CODES.items() if name != "dutch"}
+
+
+def frame_cap(tokens: int) -> int:
+    """Speech takes about four frames a token. This leaves room for a slow reading, and ends one that never would."""
+    return 50 + 10 * tokens
+
+
+MAX_PREFIX = MAX_INSTRUCTION_TOKENS + 32  # and the marks around it
+MAX_BODY = MAX_TRANSCRIPT_TOKENS + MAX_TOKENS + 2 + MAX_CLIP_FRAMES + frame_cap(MAX_TOKENS)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    ids: NDArray[np.int64]  # [T, 1 + 16]: a position is the sum of a text token's embedding and its codes'
+    prefix: int  # positions that depend only on the instructions, the language and the voice
+    speaker: Speaker
+
+    @property
+    def speaker_position(self) -> int:
+        return self.prefix - 2
+
+
+@dataclass(frozen=True)
+class Template:
+    config: Config
+    role: Sequence[int]  # the tokens that open the assistant's turn
+
+    def lay_out(self, segment: Segment) -> Layout:
+        config, talker, speaker = self.config, self.config.talker_config, Speaker.of(segment.voice)
+        pad, silent = config.tts_pad_token_id, talker.codec_pad_id
+        marks = self._language_marks(segment.manner.language, speaker)
+        if speaker.preset != ABSENT or len(speaker.vector):
+            marks.append(speaker.preset)
+        prefix = [
+            *((token,) for token in (*segment.manner.instructions, *self.role)),
+            *((pad, mark) for mark in marks),
+            (config.tts_bos_token_id, silent),
+        ]
+        body = [
+            *((token, silent) for token in (*speaker.transcript, *segment.prompt.tokens, config.tts_eos_token_id)),
+            (pad, talker.codec_bos_id),
+            *((pad, *frame) for frame in speaker.frames.tolist()),
+        ]
+        return Layout(_padded([*prefix, *body]), len(prefix), speaker)
+
+    def _language_marks(self, code: str, speaker: Speaker) -> list[int]:
+        talker, language = self.config.talker_config, LANGUAGES.get(code)
+        if language in (None, "chinese"):  # two presets then speak their own dialects
+            name = next((name for name, preset in talker.spk_id.items() if preset == speaker.preset), "")
+            language = talker.spk_is_dialect.get(name) or language
+        if language not in talker.codec_language_id:
+            return [talker.codec_nothink_id, talker.codec_think_bos_id, talker.codec_think_eos_id]
+        chosen = talker.codec_language_id[language]
+        return [talker.codec_think_id, talker.codec_think_bos_id, chosen, talker.codec_think_eos_id]
+
+
+def _padded(positions: Iterable[Sequence[int]]) -> NDArray[np.int64]:
+    return np.array([[*ids, *[ABSENT] * (1 + GROUPS - len(ids))] for ids in positions], np.int64)

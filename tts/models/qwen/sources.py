@@ -1,0 +1,115 @@
+"""Where a checkpoint's files come from: one of five releases on the hub, or a folder laid out like them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tts.errors import DownloadError, ModelError
+from tts.models import hub
+from tts.models.qwen.config import Config, Kind
+from tts.voices.manifests import manifests
+
+WEIGHTS, CODEC_WEIGHTS = "model.safetensors", "speech_tokenizer/model.safetensors"
+TITLES: dict[Kind, str] = {"custom_voice": "CustomVoice", "base": "Base", "voice_design": "VoiceDesign"}
+
+
+@dataclass(frozen=True)
+class Release:
+    kind: Kind
+    small: bool
+    revision: str
+
+    @property
+    def weight_bytes(self) -> int:
+        """About."""
+        return 2_500_000_000 if self.small else 4_500_000_000
+
+    @property
+    def repo(self) -> str:
+        return f"Qwen/Qwen3-TTS-12Hz-{'0.6B' if self.small else '1.7B'}-{TITLES[self.kind]}"
+
+
+RELEASES = {
+    "qwen": Release("custom_voice", False, "0c0e3051f131929182e2c023b9537f8b1c68adfe"),
+    "qwen:0.6b": Release("custom_voice", True, "85e237c12c027371202489a0ec509ded67b5e4b5"),
+    "qwen:base": Release("base", False, "fd4b254389122332181a7c3db7f27e918eec64e3"),
+    "qwen:0.6b-base": Release("base", True, "5d83992436eae1d760afd27aff78a71d676296fc"),
+    "qwen:design": Release("voice_design", False, "5ecdb67327fd37bb2e042aab12ff7391903235d3"),
+}
+
+Section = TypeVar("Section", bound=BaseModel)
+
+
+class Source:
+    kind: Kind
+    small: bool  # 0.6B, not 1.7B
+    weight_bytes: int
+
+    def file(self, path: str) -> Path:
+        raise NotImplementedError
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        """Raise for a file that cannot be read, having done what helps the next start."""
+        raise NotImplementedError
+
+    def presets(self) -> list[str]:
+        return list(self.config.talker_config.spk_id)
+
+    def relative(self, kind: Kind) -> str:
+        """The name of the checkpoint of that kind which is nearest in size."""
+        names = [name for name, release in RELEASES.items() if release.kind == kind]
+        return min(names, key=lambda name: RELEASES[name].small != self.small)
+
+    @cached_property
+    def config(self) -> Config:
+        return self.read(Config, "config.json")
+
+    def read(self, section: type[Section], path: str) -> Section:
+        file = self.file(path)
+        try:
+            return section.model_validate_json(file.read_text("utf-8-sig", "replace"))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            self.reject(file, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": "))
+
+
+class HubSource(Source):
+    def __init__(self, release: Release) -> None:
+        self._release, self.kind, self.small = release, release.kind, release.small
+        self.weight_bytes = release.weight_bytes
+
+    def file(self, path: str) -> Path:
+        return hub.fetch(hub.HubFile(self._release.repo, path, self._release.revision))
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        hub.discard(file)
+        raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")
+
+    def presets(self) -> list[str]:
+        """Known without a download."""
+        return [voice.name for voice in manifests().values() if voice.model == "qwen" and self.kind == "custom_voice"]
+
+
+class FolderSource(Source):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.kind, self.small = self.config.tts_model_type, self.config.tts_model_size == "0b6"
+        self.weight_bytes = sum(
+            file.stat().st_size for file in (folder / WEIGHTS, folder / CODEC_WEIGHTS) if file.exists()
+        )
+
+    def file(self, path: str) -> Path:
+        if not (file := self._folder / path).is_file():
+            raise ModelError(f"{self._folder} lacks {path}. Copy the whole of the hub's folder.")
+        return file
+
+    def reject(self, file: Path, reason: object) -> NoReturn:
+        raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again.")
+
+    def relative(self, kind: Kind) -> str:
+        """A folder beside this one, if it is named as the hub names it."""
+        beside = self._folder.with_name(self._folder.name.replace(TITLES[self.kind], TITLES[kind]))
+        return str(beside) if beside != self._folder and beside.is_dir() else super().relative(kind)

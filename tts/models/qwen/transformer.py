@@ -1,0 +1,37 @@
+"""transformers' Qwen3 layers, as the talker, the predictor and the codec each have them."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import Qwen3Config
+from transformers.models.qwen3.modeling_qwen3 import Qwen3DecoderLayer, Qwen3RMSNorm, Qwen3RotaryEmbedding
+
+from tts.models.checkpoint import Checkpoint
+from tts.models.qwen.config import Layers
+
+
+class Transformer(nn.Module):
+    """What `run_layers` takes. The talker's file names a RoPE of three axes, but all three get one position."""
+
+    def __init__(self, sizes: Layers, file: Checkpoint, prefix: str, head_norms: bool = True) -> None:
+        super().__init__()
+        self.config = Qwen3Config(
+            **sizes.model_dump(include=set(Layers.model_fields) - {"rope_theta"}),
+            rope_parameters={"rope_type": "default", "rope_theta": sizes.rope_theta},
+            attn_implementation="sdpa",
+        )
+        with torch.device("meta"):
+            self.layers: Any = nn.ModuleList(Qwen3DecoderLayer(self.config, i) for i in range(sizes.num_hidden_layers))
+            self.norm = Qwen3RMSNorm(sizes.hidden_size, sizes.rms_norm_eps)
+        if not head_norms:
+            for layer in self.layers:
+                layer.self_attn.q_norm = layer.self_attn.k_norm = nn.Identity()
+        self.rotary_emb = Qwen3RotaryEmbedding(self.requires_grad_(False).config)
+        file.fill(self, prefix)
+
+    @property
+    def heads(self) -> tuple[int, int]:
+        """The number and the size of those that a cache holds."""
+        config: Any = self.config
+        return config.num_key_value_heads, config.head_dim

@@ -70,7 +70,7 @@ class Soak:
         if kind == "page":
             visit = {"session_hash": f"visit{number}"}
             body = {
-                "data": ["1", text, None, None, 1, None, True, None, None, "mp3"],
+                "data": ["1", text, None, None, 1, None, True, None, None, "mp3", 0, "", ""],
                 "fn_index": self._page_event,
                 **visit,
             }

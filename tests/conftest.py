@@ -104,3 +104,9 @@ def qwen_folders():
         "base": random_checkpoint(parent, "base"),
         "design": random_checkpoint(parent, "voice_design", end_gain=3),
     }
+
+
+@pytest.fixture
+def short_qwen(monkeypatch):
+    """A length cap of a few frames, but room for the sample of a designed voice."""
+    monkeypatch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4 if tokens < 24 else 60)

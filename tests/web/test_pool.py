@@ -6,6 +6,7 @@ from support.signals import as_file, hum, snr
 
 import tts
 from tts.settings import Settings
+from tts.synthesis.request import Request
 from tts.web.pool import ModelPool
 
 
@@ -38,3 +39,15 @@ def test_visitors_get_only_the_listed_models(mini, monkeypatch):
         pass
     with pytest.raises(tts.InputError, match="pockett"):
         pool_of(mini, models=("pockett",))
+
+
+def test_a_model_that_does_not_fit_the_memory_is_refused_before_it_is_fetched(mini, monkeypatch):
+    monkeypatch.setattr("tts.models.fitness.free_memory", lambda: 10**9)
+    with pytest.raises(tts.ShiftvoiceError, match=r"no room.*5\.5 GB"), pool_of(mini, models=("qwen",)).use("qwen"):
+        pass
+
+
+def test_a_language_goes_to_its_model_only_if_that_is_on_offer(mini):
+    pool = pool_of(mini, models=("pocket", "pocket:french"))
+    speakers = [pool.speaker_of(Request("Hi", language=code), "pocket") for code in ("fr", "de", None)]
+    assert speakers == ["pocket:french", "pocket", "pocket"]

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tts.cli import clone, deploy, say, serve, voices
+from tts.cli import clone, deploy, design, say, serve, voices
 from tts.errors import InputError, ShiftvoiceError
 from tts.models.registry import FAMILIES
 from tts.settings import PRECISIONS, Settings
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (say, voices, clone, serve, deploy):
+    for module in (say, voices, clone, design, serve, deploy):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.set_defaults(run=module.run)
         if module is not deploy:

@@ -5,8 +5,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from tts.models.registry import BEST
+from tts.models.registry import BEST, open_model
 from tts.settings import Settings
+from tts.synthesis.relatives import cloner_for
 from tts.synthesis.synthesizer import Synthesizer
 
 
@@ -15,12 +16,13 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         "clip", type=Path, metavar="CLIP", help="wav, mp3, flac, ogg, m4a or webm; with the speaker's consent"
     )
     command.add_argument("--name", required=True)
+    command.add_argument("--transcript", metavar="TEXT", help="the clip's words, with which some models clone closer")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     model = BEST if settings.model == "auto" else settings.model  # the fallback could not clone
-    with Synthesizer.open(replace(settings, model=model)) as synthesizer:
-        voice = synthesizer.clone(args.clip, args.name)
+    with Synthesizer.open(replace(settings, model=cloner_for(open_model(model)))) as synthesizer:
+        voice = synthesizer.clone(args.clip, args.name, args.transcript)
     if voice.notice:
         print(voice.notice, file=sys.stderr)
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --voice {voice.name}.")

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -20,6 +21,7 @@ from tts.files import atomic_write
 from tts.models.registry import open_for_text
 from tts.settings import Settings
 from tts.synthesis.planning import Plan
+from tts.synthesis.relatives import model_for
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, MarkSpool
 from tts.synthesis.synthesizer import Synthesizer
@@ -42,6 +44,8 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--seed", help="the same seed gives the same speech")
     command.add_argument("--speed", type=float, default=1.0, help="0.25 to 4, with the pitch kept")
     command.add_argument("--temperature", type=float)
+    command.add_argument("--instructions", metavar="TEXT", help='how to speak, such as "Whisper."')
+    command.add_argument("--language", help="a code such as fr, or a name")
     command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
     command.add_argument("--pronunciations", type=Path, metavar="FILE", help="one `written = spoken` a line")
     command.add_argument("--no-normalize", dest="normalize", action="store_false", help="no clean-up or number words")
@@ -52,6 +56,10 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     request = Request.of(vars(args) | {"text": _text(args)})
+    if request.language or settings.model != "auto":  # so that only the model that speaks is loaded
+        catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
+        if (speaker := model_for(request, catalogue)) != catalogue.model.name:
+            settings = replace(settings, model=speaker)
     if args.dry_run:
         for segment in Plan(request, Catalogue(open_for_text(settings.model), settings.voices_dir)):
             print(segment.sentence.spoken, flush=request.live)

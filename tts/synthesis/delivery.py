@@ -80,7 +80,7 @@ class Delivery:
         words, start, end = segment.sentence.words, began / self._rate, ended / self._rate
         tokens = self._plan.model.word_starts([word.spoken for word in words], segment.prompt)
         if tokens is None:
-            marks = [Mark(line.sentence.written, start, end, words[0].start, words[-1].end, self._sentence)]
+            marks = [Mark(segment.sentence.written, start, end, words[0].start, words[-1].end, self._sentence)]
         else:
             times = [min(start + piece.token_starts[token] / self._speed, end) for token in tokens]
             marks = [

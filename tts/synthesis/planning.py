@@ -2,17 +2,18 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, cast
 
 from tts.errors import InputError, Notice
-from tts.models.protocols import EncodedVoice, Segment
+from tts.models.abilities import instruction_tokens, languages_of, scripts_of
+from tts.models.protocols import EncodedVoice, Manner, Segment
 from tts.synthesis.request import Request
 from tts.text import Pause, TextOptions, read, read_stream, voices_named
 from tts.text.alphabet import tally_alphabet
 from tts.text.fit import fit
 from tts.text.reader import Stopped
 from tts.voices.catalogue import Catalogue
-from tts.voices.manifests import Voice
 
 SECONDS_PER_CHARACTER = 0.065
 
@@ -34,17 +35,18 @@ class Plan:
         self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
         self.notices: list[Notice] = []
         self.expected_seconds = 0.0  # of playing; 0 for text that is still being written
-        text, voice, names = request.text, request.voice, [voice.name for voice in catalogue.voices()]
+        text, names = request.text, [voice.name for voice in catalogue.voices()]
         listed = cast(Mapping[str, str], request.pronunciations)
-        options = TextOptions(self.model.language, request.normalize, listed, names)
+        self._manner = self._choose_manner()
+        options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
         if isinstance(text, str):
             self._script = read(text, options, stopped)
             self.expected_seconds = len(text) * SECONDS_PER_CHARACTER / request.speed
-            if left_out := tally_alphabet(text).notice:
+            if left_out := tally_alphabet(text, options.scripts).notice:
                 self.notices.append(Notice(left_out, "unread"))
         else:
             self._script = read_stream(_only_strings(text), options, stopped)
-        own = voice.name if isinstance(voice, Voice) else self.model.default_voice if voice in (None, "") else voice
+        own = self.model.default_voice if request.voice_name is None else request.voice_name
         tagged = voices_named(text) if isinstance(text, str) else ()
         self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
 
@@ -59,8 +61,22 @@ class Plan:
             for part in fit(item, lambda text: len(prompt_for(text).tokens), model.max_tokens):
                 if (prompt := prompt_for(part.spoken)).tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
-                    yield Segment(prompt, voice, (self.seed, index), temperature, part, self.pause)
+                    yield Segment(prompt, voice, (self.seed, index), temperature, part, self.pause, self._manner)
                     index, self.pause = index + 1, None
+
+    def _choose_manner(self) -> Manner:
+        """What the model cannot follow gets a notice, and the text is still spoken."""
+        model, name, language = self.model, Path(self.model.name).name, self.request.language or self.model.language
+        tokens = instruction_tokens(model, self.request.instructions or "")
+        if self.request.instructions and not tokens:
+            self.notices.append(
+                Notice(f"The model {name} cannot follow instructions, so they are left out.", "ignored")
+            )
+        if language and language not in (known := languages_of(model)):
+            text = f"The model {name} does not speak the language {language!r:.20}. It speaks: {', '.join(known)}."
+            self.notices.append(Notice(text, "ignored"))
+            language = model.language
+        return Manner(tokens, language)
 
 
 def _only_strings(pieces: Iterable[object]) -> Iterator[str]:

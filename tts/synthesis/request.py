@@ -11,11 +11,14 @@ from typing import Any, Self
 
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError
+from tts.text.characters import one_line
+from tts.text.options import LANGUAGE_CODES
 from tts.text.pronunciations import load_pronunciations
 from tts.voices.manifests import Voice
 
 MAX_SEED = 2**64 - 1
 MAX_TEMPERATURE = 2.0
+MAX_LINE = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Request:
     normalize: bool = True
     pronunciations: Mapping[str, str] | os.PathLike[str] | None = None  # written to spoken, or a file of such
     level: bool = True  # False leaves the model's samples as they are, with no levelling and no fades
+    instructions: str | None = None  # how to speak, such as "Whisper."
+    language: str | None = None  # a code such as "fr" or "pt-BR", or a name. None: the model's own
 
     def __post_init__(self) -> None:
         if isinstance(self.text, bytes | dict) or not isinstance(self.text, Iterable):
@@ -41,11 +46,17 @@ class Request:
         if not isinstance(self.normalize, bool):
             raise InputError(f"normalize must be true or false, not {self.normalize!r:.40}.", "normalize")
         vars(self).update(seed=_seed(self.seed), pronunciations=_pronunciations(self.pronunciations))
+        vars(self).update(instructions=_line("instructions", self.instructions), language=_language(self.language))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """From a shell's arguments, among which may be others. None stands for the default."""
         return cls(**{each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None})
+
+    @property
+    def voice_name(self) -> object:
+        """None for the model's default."""
+        return self.voice.name if isinstance(self.voice, Voice) else None if self.voice == "" else self.voice
 
     @property
     def live(self) -> bool:
@@ -55,6 +66,18 @@ class Request:
 def _check_number(name: str, value: Any, least: float, most: float) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most:  # type: ignore[operator]
         raise InputError(f"The {name} must be a number from {least:g} to {most:g}, not {value!r:.40}.", name)
+
+
+def _line(name: str, text: object) -> str:
+    if not isinstance(text, str | None) or len(text or "") > MAX_LINE:
+        raise InputError(f"The {name} must be text, of at most {MAX_LINE:,} characters.", name)
+    return one_line(text or "")
+
+
+def _language(given: object) -> str:
+    """Its code. One that we do not know is left for a notice, as one that the model lacks is."""
+    name = re.split("[-_]", _line("language", given).lower())[0]
+    return "" if name == "auto" else LANGUAGE_CODES.get(name, name)
 
 
 def _seed(seed: Any) -> int:

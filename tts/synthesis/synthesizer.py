@@ -1,28 +1,36 @@
 """The public API: text in, ordered audio out."""
 
 import inspect
+import logging
 import os
+import threading
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
 from tts.engine.job import Job, Pieces
-from tts.errors import Notice
+from tts.errors import Notice, SynthesisError
+from tts.models.fitness import too_slow_for, too_small_for
 from tts.models.protocols import Model
-from tts.models.registry import with_fallback
+from tts.models.registry import designer_for, with_fallback
 from tts.settings import Settings
 from tts.synthesis.delivery import Delivery
+from tts.synthesis.design import DesignedVoice, clip_of, design_request
 from tts.synthesis.planning import Plan
+from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Audio, Speech
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
+
+log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -48,20 +56,27 @@ class Synthesizer:
     def __init__(self, model: Model, settings: Settings, tune: bool = True) -> None:
         if tune and settings.compile != "off" and settings.device != "cuda":
             start_building(settings.cache_dir)  # on the cores that the next lines leave idle
+        from tts.backends.choice import choose_device
         from tts.synthesis.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
+        on_cpu = not settings.zero_gpu and choose_device(settings) == "cpu"
+        doubts = [too_small_for(model), too_slow_for(model)] if on_cpu else []
+        self.load_notices = [Notice(doubt, "path") for doubt in doubts if doubt]
+        for notice in self.load_notices:  # before the download
+            log.warning("%s", notice)
         self.runtime = runtime = Runtime(model, settings, tune)
         self.max_wait_seconds = settings.max_wait_seconds
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
-        self.load_notices: list[Notice] = []
+        self._settings, self._tune, self._opening = settings, tune, threading.Lock()
+        self._relatives: dict[str, Synthesizer] = {}
         self._close = weakref.finalize(self, runtime.close)
 
     @classmethod
     def open(cls, settings: Settings, tune: bool = True, **more: Any) -> Self:
         """The model that `settings` names. With `tune`, it has the kernels, and whatever else is built already."""
         synthesizer, notices = with_fallback(settings.model, lambda model: cls(model, settings, tune, **more))
-        synthesizer.load_notices = [Notice(text, "model") for text in notices]
+        synthesizer.load_notices += [Notice(text, "model") for text in notices]
         return synthesizer
 
     @property
@@ -97,9 +112,29 @@ class Synthesizer:
         """The default first."""
         return self.library.catalogue.voices()
 
-    def clone(self, clip: bytes | str | os.PathLike[str], name: str | None = None) -> Voice:
-        """A voice from 1 to 30 s of speech. With a `name` it is saved; without, it is one of the last 100 used."""
-        return self.library.clone(clip if isinstance(clip, bytes) else Path(clip), name)
+    def clone(
+        self, clip: bytes | str | os.PathLike[str], name: str | None = None, transcript: str | None = None
+    ) -> Voice:
+        """A voice from 1 to 30 s of speech. With a `name` it is saved; without, the last 100 are kept.
+
+        transcript: the clip's words, with which some models clone more closely.
+        """
+        library = self._relative(cloner_for(self.model)).library
+        return library.clone(clip if isinstance(clip, bytes) else Path(clip), name, transcript)
+
+    def design(
+        self, description: str, name: str | None = None, *, language: str | None = None, seed: int | None = None
+    ) -> DesignedVoice:
+        """A voice from a description, kept as `clone` keeps one. Its `sample` is the clip that fixes the speaker."""
+        request = design_request(description, language, seed)
+        self.library.check_can_keep(name)
+        if (name_of_designer := designer_for(self.model)) == self.model.name:
+            clip = clip_of(request, self.start(request))
+        else:  # it is seldom needed and large, so it does not stay
+            with Synthesizer.open(replace(self._settings, model=name_of_designer)) as designer:
+                clip = clip_of(request, designer.start(request))
+        sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
+        return DesignedVoice(**vars(self.library.keep(clip, name)), sample=sample)
 
     def start(self, request: Request) -> Speech:
         """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met."""
@@ -107,16 +142,20 @@ class Synthesizer:
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
         return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed)
 
+    def _stream(self, request: Request) -> Speech:
+        """Speech that is made as it is read, by this model or by the relative that its language or voice needs."""
+        return self._relative(model_for(request, self.library.catalogue)).start(request)
+
     def _whole(self, request: Request) -> Audio:
         """All that `stream` would give, as one."""
-        with self.start(request) as speech:
+        with self._stream(request) as speech:
             chunks = list(speech)
         notices = tuple(notice for chunk in chunks for notice in chunk.notices)
         marks = tuple(mark for chunk in chunks for mark in chunk.marks)
         samples = np.concatenate([chunk.samples for chunk in chunks])
         return Audio(samples, self.sample_rate, None, marks, notices, speech.seed)
 
-    stream = _with_arguments_of(Request, start)
+    stream = _with_arguments_of(Request, _stream)
     speak = _with_arguments_of(Request, _whole)
 
     def warm_up(self, wait: bool = True) -> None:
@@ -129,12 +168,27 @@ class Synthesizer:
 
     def close(self) -> None:
         self._close()
+        for relative in list(self._relatives.values()):
+            relative.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _relative(self, name: str) -> "Synthesizer":
+        if name == self.model.name:
+            return self
+        with self._opening:
+            if name not in self._relatives:
+                if not self._close.alive:
+                    raise SynthesisError("This synthesizer is closed. Load another.")
+                self._relatives[name] = relative = Synthesizer.open(replace(self._settings, model=name), self._tune)
+                relative.library.private = self.library.private
+                if self._tune:
+                    relative.warm_up(wait=False)
+            return self._relatives[name]
 
     def _pieces(self, job: Job, plan: Plan) -> Pieces:
         yield from self.runtime.driver.run(job)  # holds `self`, so that a stream outlives the last name for it

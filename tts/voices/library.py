@@ -17,6 +17,7 @@ from tts.audio.level import active_rms
 from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import explained, reading
+from tts.models.abilities import CLONING, relative_of
 from tts.models.protocols import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
 from tts.models.registry import BEST
 from tts.text.characters import one_line
@@ -87,6 +88,13 @@ class VoiceLibrary:
         assert state is not None
         self._save(name, saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder(), clip.transcript))
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+
+    def check_can_keep(self, name: str | None) -> None:
+        """A saved voice may be meant for another model. An unsaved one can only be for this one's family."""
+        if name is not None:
+            check_name(name)
+        elif relative_of(self._model, CLONING) is None and (reason := self.cannot_clone()):
+            raise InputError(reason)
 
     def keep(self, clip: Clip, name: str | None = None) -> Voice:
         """As `clone`, but whichever model speaks it first encodes it."""

@@ -11,9 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tts.errors import InputError
-from tts.models.registry import OFFERED, open_model
+from tts.errors import BusyError, InputError
+from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
+from tts.models.fitness import too_small_for
+from tts.models.registry import OFFERED, designer_for, open_model
 from tts.settings import Settings
+from tts.synthesis.relatives import cloner_for, model_for
+from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import Catalogue
 
@@ -30,21 +34,42 @@ class ModelPool:
             open_model(name)  # a misspelt name is refused at the start
         self.default = default = load(settings)
         self.default_name: str = default.describe()["model"]
+        self._on_cpu = default.describe()["device"] == "cpu"
+        if not settings.models:
+            self._offered = _usual_offer(default)
         self.names = list(dict.fromkeys([self.default_name, *self._offered]))
         self.loaded = {self.default_name: default}  # replaced and never changed, so reading it takes no lock
         self._users: Counter[str] = Counter()
         self._left_at: dict[str, float] = {}
-        self._clones: dict[str, Any] = {}  # the clips behind private voices outlast their model's weights
+        self._clones: dict[str, Any] = {default.model.family: default.library.private}  # they outlast the weights
         self._lock, self._loading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
         threading.Thread(target=self._keep_unloading, name="shiftvoice-pool", daemon=True).start()
+
+    @property
+    def can_design(self) -> bool:
+        return any(Path(designer_for(self.catalogue(name).model)).name in self.names for name in self.names)
 
     def name_of(self, model: object) -> str:
         """A name from the network picks from our list, and is never opened."""
         if model in (None, "", "auto"):
             return self.default_name
         if not isinstance(model, str) or model not in self.names:
-            raise InputError(f"Unknown model {model!r:.60}. Choose one of: {', '.join(self.names)}.")
+            cause = f"Unknown model {model!r:.60}."
+            if model in OFFERED:
+                cause = f"This server does not offer {model}; its TTS_MODELS could."
+            raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.")
         return model
+
+    def speaker_of(self, request: Request, model: object) -> str:
+        """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""
+        wanted = Path(model_for(request, self.catalogue(model))).name
+        return wanted if wanted in self.names else self.name_of(model)
+
+    def cloner_of(self, model: object) -> str:
+        return self.name_of(Path(cloner_for(self.catalogue(model).model)).name)
+
+    def designer_of(self, model: object) -> str:
+        return self.name_of(Path(designer_for(self.catalogue(model).model)).name)
 
     def catalogue(self, model: object = None) -> Catalogue:
         """Loads nothing."""
@@ -84,13 +109,33 @@ class ModelPool:
     def _loaded_now(self, name: str) -> Synthesizer:
         with self._loading:
             if name not in self.loaded:
+                self._make_room_for(name)
                 synthesizer = self._load(replace(self._settings, model=self._offered[name]))
                 synthesizer.warm_up(wait=False)
-                synthesizer.library.private = self._clones.setdefault(name, synthesizer.library.private)
+                synthesizer.library.private = self._clones.setdefault(
+                    synthesizer.model.family, synthesizer.library.private
+                )
                 with self._lock:
                     self.loaded = self.loaded | {name: synthesizer}
             return self.loaded[name]
 
+    def _make_room_for(self, name: str) -> None:
+        if self._on_cpu and too_small_for(model := self.catalogue(name).model):
+            self.unload_unused(0)
+            if reason := too_small_for(model):
+                raise BusyError(f"This server has no room just now: {reason}")
+
     def _keep_unloading(self) -> None:
         while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
             self.unload_unused(self._settings.unload_seconds)
+
+
+def _usual_offer(default: Synthesizer) -> dict[str, str]:
+    """A model that a CPU cannot keep pace with would hold up everyone, and a Space would copy it into every worker.
+
+    So it is offered only beside a GPU of the server's own, or where the default needs it to clone or to design.
+    """
+    has_gpu = default.describe()["device"] == "cuda"
+    names = [name for name in OFFERED if has_gpu or cost_of(open_model(name)).suits_cpu]
+    names += filter(None, (relative_of(default.model, need) for need in (CLONING, DESIGN)))
+    return {Path(name).name: name for name in names}

@@ -55,6 +55,7 @@ async def until_first(*work: Coroutine[Any, Any, Any]) -> None:
 class Ticket:
     """Entering raises `BusyError` when the server is full. Leaving, however it happens, frees the rows at once."""
 
+    speaker: Synthesizer
     speech: Speech
 
     def __init__(self, service: Service, route: str) -> None:
@@ -117,7 +118,8 @@ class Ticket:
     def start(self, given: Mapping[str, Any]) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
-        self.speech = self.synthesizer(given.get("model")).start(request)
+        self.speaker = self.synthesizer(self.service.models.speaker_of(request, given.get("model")))
+        self.speech = self.speaker.start(request)
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SynthesisError("The speech was stopped before it began.")

@@ -39,7 +39,7 @@ class VoiceId(BaseModel):
 
 
 class SpeechOptions(BaseModel):
-    """Fields that we do not know, such as `instructions`, are ignored."""
+    """Fields that we do not know are ignored."""
 
     # Only the types are checked here. A field with the name of one of `Request`'s goes to it.
 
@@ -54,6 +54,8 @@ class SpeechOptions(BaseModel):
     sample_rate: int | None = Field(default=None, description="By default 24,000; for mulaw 8,000.")
     normalize: StrictBool = Field(default=True, description="Clean up the text, and read numbers and dates as words.")
     pronunciations: dict[str, str] | str | None = Field(default=None, description="From written forms to spoken ones.")
+    instructions: str | None = Field(default=None, description="How to speak, for a model that can be told.")
+    language: str | None = Field(default=None, description="A code such as fr, or a name.")
 
     def checked(self) -> Self:
         """For a socket, whose options come before its text."""

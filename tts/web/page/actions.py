@@ -16,8 +16,10 @@ from tts.audio.encode import save
 from tts.audio.formats import FORMATS, check_output
 from tts.audio.pcm import to_pcm16
 from tts.errors import InputError, ShiftvoiceError
+from tts.models.abilities import cost_of
+from tts.models.hub import LARGE_BYTES
 from tts.voices.manifests import Voice
-from tts.web.page.endpoints import clone_upload, encode_message, read_upload
+from tts.web.page.endpoints import clone_upload, design_files, design_voice, encode_message, read_upload
 from tts.web.page.files import download_folder, file_url
 from tts.web.page.gradio_link import Reader
 from tts.web.problems import problem_of
@@ -66,6 +68,9 @@ class PageActions:
 
     async def choose_model(self, model: str, clones: Clones) -> gr.Dropdown:
         try:
+            size = cost_of(self._service.models.catalogue(model).model).weight_bytes
+            if size >= LARGE_BYTES and model not in self._service.models.loaded:
+                gr.Info(html.escape(f"Loading {model}. The first time, that is a download of {size / 1e9:.1f} GB."))
             with Ticket(self._service, "model") as ticket:
                 await ticket.run(ticket.synthesizer, model)
         except ShiftvoiceError as error:  # the voices still change, so that they match the model shown
@@ -81,15 +86,25 @@ class PageActions:
             return gr.skip(), None
 
     async def clone(
-        self, clip: str | None, consent: bool, model: str, clones: Clones
+        self, clip: str | None, consent: bool, transcript: str, model: str, clones: Clones
     ) -> tuple[gr.Dropdown, Clones, None]:
         if clip is None:
             raise InputError("Upload or record a clip first.")
-        voice = await clone_upload(self._service, clip, consent, model, may_retry=True)
+        voice = await clone_upload(self._service, clip, consent, model, transcript, may_retry=True)
         gr.Info(voice.notice or "Your voice is ready. Press Speak.")
+        return *self._with_own(voice, model, clones), None
+
+    async def design(
+        self, description: str, language: str, seed: str, model: str, clones: Clones
+    ) -> tuple[gr.Dropdown, Clones, str, gr.DownloadButton]:
+        voice, clip = await design_voice(self._service, description, language, seed, model)
+        sample, file = design_files(clip)
+        return *self._with_own(voice, model, clones), str(sample), gr.DownloadButton(value=str(file), visible=True)
+
+    def _with_own(self, voice: Voice, model: str, clones: Clones) -> tuple[gr.Dropdown, Clones]:
         own = [*clones.get(model, ()), voice.name]
         choices = voice_choices(self._service.models.catalogue(model).voices(), own)
-        return gr.Dropdown(choices, value=voice.name), clones | {model: own}, None
+        return gr.Dropdown(choices, value=voice.name), clones | {model: own}
 
     def _messages(self, ticket: Ticket, given: dict[str, Any]) -> Generator[Message, None, None]:
         format, rate = given["format"], given["sample_rate"] or None
@@ -111,7 +126,7 @@ class PageActions:
                 if seq == 0:
                     on_cpu = any(notice.kind == "cpu" for notice in chunk.notices)
                     message |= {
-                        "status": ticket.synthesizer(given["model"]).describe(on_cpu),
+                        "status": ticket.speaker.describe(on_cpu),
                         "seed": str(ticket.speech.seed),
                     }
                 yield message

@@ -11,12 +11,15 @@ import gradio as gr
 from gradio.data_classes import FileData
 
 from tts.audio.captions import caption_format_of
+from tts.audio.clips import Clip
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
 from tts.documents.apart import read_apart
 from tts.errors import InputError
+from tts.synthesis.design import clip_of, design_request
 from tts.synthesis.speech import save_captions
 from tts.voices.manifests import Voice
+from tts.voices.saved import SUFFIX, SavedVoice, write_voice
 from tts.web.page.files import download_folder, uploaded
 from tts.web.page.gradio_link import Reader
 from tts.web.service import Service
@@ -38,6 +41,8 @@ ARGUMENTS = {
     "sample_rate": (int | None, None),
     "captions": (str, "srt"),
     "marks": (bool, False),
+    "instructions": (str | None, None),
+    "language": (str | None, None),
 }
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -66,12 +71,38 @@ def encode_message(seq: int, sample_rate: int, pcm: bytes) -> dict[str, Any]:
     return {"seq": seq, "sample_rate": sample_rate, "pcm": base64.b64encode(pcm).decode()}
 
 
-async def clone_upload(service: Service, clip: Any, consent: object, model: object, may_retry: bool = False) -> Voice:
+async def clone_upload(
+    service: Service, clip: Any, consent: object, model: object, transcript: str | None, may_retry: bool = False
+) -> Voice:
     with uploaded(clip, may_retry) as path:
         if consent is not True:
             raise InputError(NO_CONSENT)
         with Ticket(service, "clone") as ticket:
-            return await ticket.run(lambda: ticket.synthesizer(model).clone(path))
+            return await ticket.run(
+                lambda: ticket.synthesizer(service.models.cloner_of(model)).clone(path, None, transcript)
+            )
+
+
+async def design_voice(
+    service: Service, description: Any, language: Any, seed: Any, model: object
+) -> tuple[Voice, Clip]:
+    def design() -> tuple[Voice, Clip]:
+        request, designer = design_request(description, language, seed), service.models.designer_of(model)
+        library = ticket.synthesizer(service.models.cloner_of(model)).library
+        library.check_can_keep(None)
+        clip = clip_of(request, ticket.start(vars(request) | {"model": designer}))
+        return library.keep(clip), clip
+
+    with Ticket(service, "design") as ticket:
+        return await Reader(service.settings.idle_seconds).while_present(ticket.run(design))
+
+
+def design_files(clip: Clip) -> tuple[Path, Path]:
+    """The clip to listen to, and the voice as a file for a voices folder."""
+    folder = download_folder()
+    save([clip.samples], sample := folder / "sample.wav", clip.sample_rate)
+    write_voice(voice := folder / f"designed{SUFFIX}", SavedVoice.of(clip))
+    return sample, voice
 
 
 async def read_upload(service: Service, document: Any) -> str:
@@ -92,7 +123,8 @@ class Endpoints:
         self._service = service
 
     def register(self) -> None:
-        for method in (self.speak, self.stream, self.speak_with_captions, self.clone, self.read_document, self.voices):
+        speaking = (self.speak, self.stream, self.speak_with_captions)
+        for method in (*speaking, self.clone, self.read_document, self.voices, self.design):
             gr.api(method, api_name=method.__name__)
 
     @_takes_all_but("captions", "marks")
@@ -113,10 +145,20 @@ class Endpoints:
             async for message in reader.paced(ticket.each(_messages(ticket, _named(self.stream, values)))):
                 yield message
 
-    async def clone(self, clip: FileData, consent: bool = False, model: str | None = None) -> dict[str, Any]:
+    async def clone(
+        self, clip: FileData, consent: bool = False, model: str | None = None, transcript: str | None = None
+    ) -> dict[str, Any]:
         """A private voice from a clip of 1 to 30 s. Pass the `voice` that comes back to /speak or /stream."""
-        voice = await clone_upload(self._service, clip, consent, model)
+        voice = await clone_upload(self._service, clip, consent, model, transcript)
         return {"voice": voice.name, "notice": voice.notice}
+
+    async def design(
+        self, description: str, language: str | None = None, seed: int | None = None, model: str | None = None
+    ) -> tuple[str, FileData, FileData]:
+        """A private voice from a description: its name for /speak, a sample of it, and a file for a voices folder."""
+        voice, clip = await design_voice(self._service, description, language, seed, model)
+        files: Any = (FileData(path=str(path), orig_name=path.name).model_dump() for path in design_files(clip))
+        return voice.name, *files
 
     async def read_document(self, document: FileData) -> str:
         """The text of a .txt, .md, .html or .epub file, ready for /speak or /stream."""

@@ -8,6 +8,7 @@ import gradio as gr
 from tts.audio.formats import FORMATS, MPEG_RATES
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.documents import SUFFIXES
+from tts.text.options import LANGUAGE_CODES
 from tts.web.page.actions import PageActions, voice_choices
 from tts.web.page.endpoints import Endpoints
 from tts.web.service import Service
@@ -30,6 +31,8 @@ EXAMPLES = {
     ),
 }
 DIALOGUE = "[voice {0}] Did you hear that? [voice {1}] Only the wind. [pause 700ms] [voice {0}] The wind doesn't knock."
+
+LANGUAGES = [("the model's own", ""), *((name.title(), code) for name, code in LANGUAGE_CODES.items())]
 
 THEME = gr.themes.Base(
     primary_hue="indigo",
@@ -70,6 +73,12 @@ def build_page(service: Service) -> gr.Blocks:
                     )
                     seed = gr.Textbox(label="Seed", placeholder="random", max_lines=1, min_width=90, elem_id="seed")
                 with gr.Row():
+                    instructions = gr.Textbox(
+                        label="Instructions", placeholder="Whisper, as if afraid", scale=2, min_width=190,
+                        elem_id="instructions",
+                    )  # fmt: skip
+                    language = gr.Dropdown(LANGUAGES, value="", label="Language", min_width=150, elem_id="language")
+                with gr.Row():
                     speak = gr.Button("Speak", variant="primary", scale=3, min_width=120, elem_id="speak")
                     stop = gr.Button("Stop", scale=1, min_width=80, elem_id="stop")
                 texts = [[example] for example in examples.values()]
@@ -98,17 +107,23 @@ def build_page(service: Service) -> gr.Blocks:
             clip = gr.Audio(
                 label="1 to 30 s of clear speech", sources=["upload", "microphone"], type="filepath", elem_id="clip"
             )
+            transcript = gr.Textbox(label="Its words (optional): some models then clone closer", elem_id="transcript")
             consent = gr.Checkbox(
                 label="This is my voice, or its owner has agreed to have it cloned", elem_id="consent"
             )
             clone = gr.Button("Clone, for this visit only", elem_id="clone")
+        with gr.Accordion("Design a voice", open=False, visible=service.models.can_design):
+            description = gr.Textbox(label="Description", placeholder="A calm, low voice", elem_id="description")
+            design = gr.Button("Design, for this visit", elem_id="design")
+            sample = gr.Audio(label="Its sample", interactive=False, autoplay=True, elem_id="sample")
+            keep = gr.DownloadButton("Keep it: a file for your voices folder", visible=False, elem_id="keep")
         clones = gr.JSON({}, visible=False)  # this visitor's, by model; the server keeps nothing for a visit
         Endpoints(service).register()  # first, or the page's own events would take their names
 
         controls = {  # by the names of a request's fields, the text first
             "text": text, "voice": voice, "seed": seed, "speed": speed, "temperature": temperature,
             "normalize": normalize, "pronunciations": pronunciations,
-            "model": model, "format": format, "sample_rate": rate,
+            "model": model, "format": format, "sample_rate": rate, "instructions": instructions, "language": language,
         }  # fmt: skip
         actions = PageActions(service, controls)
         quiet: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
@@ -122,6 +137,14 @@ def build_page(service: Service) -> gr.Blocks:
         stop.click(actions.stop, js="() => window.shiftvoice.stop()", queue=False, **quiet)
         model.input(actions.choose_model, [model, clones], voice, api_visibility="private", show_progress="minimal")
         document.upload(actions.read_document, document, [text, document], **quiet)
-        clone.click(actions.clone, [clip, consent, model, clones], [voice, clones, clip], api_visibility="private")
+        clone.click(
+            actions.clone, [clip, consent, transcript, model, clones], [voice, clones, clip], api_visibility="private"
+        )
+        design.click(
+            actions.design,
+            [description, language, seed, model, clones],
+            [voice, clones, sample, keep],
+            api_visibility="private",
+        )
         page.load(actions.status, None, player, **quiet)
     return page.queue(max_size=QUEUE_SIZE, default_concurrency_limit=None)

@@ -1,4 +1,4 @@
-"""Whether this machine is enough for a model. It is asked before anything is fetched."""
+"""Whether this machine's CPU and memory are enough for a model. It is asked before anything is fetched."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -30,8 +30,8 @@ def too_small_for(model: Model) -> str | None:
     )
 
 
-def too_slow_for(model: Model, device: str) -> str | None:
-    if device != "cpu" or cost_of(model).suits_cpu:
+def too_slow_for(model: Model) -> str | None:
+    if cost_of(model).suits_cpu:
         return None
     return (
         f"{Path(model.name).name} is made for a GPU, and a small CPU makes its speech more slowly than it plays. "

@@ -1,0 +1,150 @@
+"""Instructions, languages and designed voices, and the relatives that they are handed to."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.signals import as_file, decode, hum
+
+import tts
+from tts.cli import main
+from tts.models import fitness
+from tts.models.qwen.model import QwenModel
+from tts.models.qwen.speaker import Speaker
+from tts.models.registry import open_model
+from tts.settings import Settings
+from tts.synthesis.design import SENTENCES, design_request
+from tts.synthesis.planning import Plan
+from tts.synthesis.relatives import model_for
+from tts.synthesis.request import Request
+from tts.text import TextOptions, read
+from tts.voices.catalogue import Catalogue
+from tts.voices.saved import read_voice
+
+DESCRIPTION, SEED = "A calm, low voice.", 2  # with this seed the random weights speak for over a second
+
+pytestmark = pytest.mark.usefixtures("short_qwen")
+
+
+@pytest.fixture
+def qwen(qwen_folders, tmp_path, monkeypatch):
+    monkeypatch.setenv("TTS_VOICES_DIR", str(tmp_path / "voices"))
+    with tts.load(qwen_folders["presets"]) as synthesizer:
+        yield synthesizer
+
+
+def kinds(audio):
+    return [notice.kind for notice in audio.notices if notice.kind != "capped"]
+
+
+def test_instructions_and_language_change_the_speech_and_the_cap_says_so(qwen):
+    options = [{}, {"instructions": "Whisper.\ud800"}, {"language": "French"}, {"language": "fr-CA"}]
+    plain, told, french, canadian = (qwen.speak("Hi", seed=1, **each) for each in options)
+    assert len({audio.samples.tobytes() for audio in (plain, told, french, canadian)}) == 3
+    assert [notice.kind for notice in told.notices] == ["capped"]
+
+
+def test_what_a_model_cannot_follow_gets_a_notice_and_the_same_speech(mini, qwen_folders):
+    audio = mini.speak("Hello.", seed=1, instructions="Whisper.", language="Klingon")
+    assert kinds(audio) == ["ignored"] * 2 and "instructions" in audio.notices[0] and "klingon" in audio.notices[1]
+    np.testing.assert_array_equal(audio.samples, mini.speak("Hello.", seed=1, language="en-GB").samples)
+    for kind in ("small", "base"):
+        plan = Plan(
+            Request("Hi", instructions="Whisper.", language="nl"),
+            Catalogue(open_model(str(qwen_folders[kind])), Path()),
+        )
+        assert len(plan.notices) == 2 and next(iter(plan)).manner.instructions == ()
+
+
+@pytest.mark.parametrize("options", [{"instructions": 3}, {"language": ["fr"]}, {"instructions": "9 " * 300}])
+def test_bad_options_are_refused_at_the_call(qwen, options):
+    with pytest.raises(tts.InputError, match=next(iter(options))):
+        qwen.stream("Hi", **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "language", "expected"),
+    [
+        ("pocket", "fr", "pocket:french"),
+        ("pocket:french", "English", "pocket"),
+        ("pocket:german_24l", "it", "pocket:italian_24l"),
+        ("pocket:german_24l", "de", "pocket:german_24l"),
+        ("pocket", "zh", "pocket"),
+        ("qwen", "zh", "qwen"),
+        ("qwen", "design", "qwen"),
+    ],
+)
+def test_a_language_picks_the_familys_model_for_it(model, language, expected, tmp_path):
+    assert model_for(Request("Hi", language=language), Catalogue(open_model(model), tmp_path)) == expected
+
+
+def test_chinese_is_spoken_by_sentences_with_their_places_and_captions(qwen, tmp_path):
+    text = "你好，世界。再见！"
+    audio = qwen.speak(iter(text), "vivian", 1)
+    assert [(mark.text, text[mark.first : mark.last]) for mark in audio.marks] == [
+        ("你好，世界。",) * 2,
+        ("再见！",) * 2,
+    ]
+    audio.save_captions(tmp_path / "a.vtt")
+    assert "\n你好，世界。\n" in (tmp_path / "a.vtt").read_text("utf-8") and not kinds(audio)
+
+
+def test_clones_and_voices_of_the_last_release_are_spoken_by_the_base_checkpoint(qwen, qwen_folders, tmp_path):
+    qwen.clone(as_file(hum(1.2)), "told", transcript="Hmm,\nyes.")
+    shutil.copy(Path(__file__).parent.parent / "released/e0d932b/kept.voice", tmp_path / "voices")
+    private = qwen.clone(as_file(hum(1.2)))
+    assert read_voice(tmp_path / "voices/told.voice").transcript == "Hmm, yes."
+    with tts.load(qwen_folders["base"]) as base:
+        assert [bool(len(Speaker.of(base.library.encoded(name)).frames)) for name in ("told", "kept")] == [True, False]
+        for ours, theirs in (("told", "told"), ("kept", "kept"), (private, base.clone(as_file(hum(1.2))))):
+            np.testing.assert_array_equal(qwen.speak("Hi", ours, 1).samples, base.speak("Hi", theirs, 1).samples)
+
+
+def test_a_designed_voice_is_one_clip_that_every_segment_goes_on_from(qwen, tiny, tmp_path, capsys, monkeypatch):
+    voice = qwen.design(DESCRIPTION, seed=SEED)
+    assert voice.sample.seconds >= 1 and not kinds(qwen.speak("Hi. No.", voice, 1))
+    monkeypatch.chdir(tmp_path)
+    main(["design", DESCRIPTION, "--name", "calm", "--seed", str(SEED), "--model", qwen.model.name])
+    saved = read_voice(tmp_path / "voices/calm.voice")
+    assert saved.transcript == SENTENCES["en"] and "--voice calm" in capsys.readouterr().out
+    np.testing.assert_array_equal(saved.clip, voice.sample.samples)
+    assert len(decode((tmp_path / "calm.wav").read_bytes())[0]) == len(saved.clip)
+    main(["say", "Hi", "--voice", "calm", "--seed", "1", "--model", qwen.model.name, "--language", "en"])
+    assert "Base" in capsys.readouterr().err
+    expected = qwen.speak("Hi", voice, 1, language="en").samples
+    np.testing.assert_allclose(decode((tmp_path / "speech.wav").read_bytes())[0], expected, atol=1e-3)
+    monkeypatch.setattr(tiny.library.catalogue, "folder", tmp_path / "voices")
+    assert tiny.speak("Hi", "calm").seconds > 0  # another family takes it from its clip
+
+
+def test_a_design_that_cannot_work_is_refused_before_any_download(mini):
+    for arguments, message in (((" ",), "Describe"), (("Low.", "../x"), "cannot name"), (("Low.",), "cannot clone")):
+        with pytest.raises(tts.InputError, match=message):
+            mini.design(*arguments)
+
+
+def test_each_sample_is_one_sentence_and_the_descriptions_script_picks_it():
+    for code, sentence in SENTENCES.items():
+        assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.scripts)))) == 1
+    descriptions = ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"]
+    assert [design_request(each, None, 1).language for each in descriptions] == ["en", "zh", "ja", "ko", "ru"]
+
+
+def test_a_machine_too_slow_or_too_small_is_told_before_the_weights_are_fetched(qwen_folders, monkeypatch, caplog):
+    model, said = open_model(str(qwen_folders["small"])), []
+    model.cost, load = open_model("qwen").cost, model.load_network
+    monkeypatch.setattr(model, "load_network", lambda int8: said.extend(caplog.messages) or load(int8))
+    monkeypatch.setattr(fitness, "free_memory", lambda: 2 * 10**9)
+    with caplog.at_level(logging.WARNING), tts.Synthesizer(model, Settings.from_env()) as synthesizer:
+        assert said == synthesizer.notices and "5.5 GB of memory, and 2.0 GB" in said[0] and "for a GPU" in said[1]
+
+
+def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitness, "CONTAINER", tmp_path)
+    (tmp_path / "memory.stat").write_text("anon 400\nfile 500\n")
+    (tmp_path / "memory.max").write_text("1000\n")
+    assert fitness.free_memory() == 600
+    (tmp_path / "memory.max").write_text("max\n")
+    assert fitness.free_memory() > 10**6

@@ -1,0 +1,90 @@
+"""Instructions, languages and designed voices on a server, through each of its clients."""
+
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from gradio_client import Client, handle_file
+from openai import OpenAI
+from playwright.sync_api import expect
+from support.servers import running
+from support.signals import as_file, decode, hum
+
+from benchmarks.browser import chromium, open_page, received, speak, wait_until_made
+from tts.voices.saved import read_voice
+
+DESCRIPTION, SEED = "A calm, low voice.", 2  # with this seed the random weights speak for over a second
+
+pytestmark = pytest.mark.usefixtures("short_qwen")
+
+
+@pytest.fixture(scope="module")
+def qwen(qwen_folders):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4)
+        with running(model=str(qwen_folders["presets"])) as server:
+            yield server
+
+
+def assert_same(samples, audio):
+    np.testing.assert_allclose(samples, audio.samples, atol=1e-3)
+
+
+def test_openais_instructions_and_the_gradio_api_reach_the_model(qwen, tmp_path):
+    own, client = qwen.service.default, Client(qwen.url, verbose=False, download_files=tmp_path)
+    expected = own.speak("Hi", seed=1, instructions="Whisper.", language="de")
+    reply = OpenAI(base_url=f"{qwen.url}/v1", api_key="unused").audio.speech.create(
+        model="gpt-4o-mini-tts", voice="coral", input="Hi", instructions="Whisper.", response_format="wav",
+        extra_body={"seed": 1, "language": "de"},
+    )  # fmt: skip
+    assert_same(decode(reply.content)[0], expected)
+    file = client.predict("Hi", seed=1, instructions="Whisper.", language="de", api_name="/speak")
+    assert_same(decode(Path(file).read_bytes())[0], expected)
+
+    (clip := tmp_path / "me.wav").write_bytes(as_file(hum(1.2)))
+    cloned = client.predict(handle_file(clip), True, transcript="Hmm.", api_name="/clone")["voice"]
+    designed, sample, kept = client.predict(DESCRIPTION, seed=SEED, api_name="/design")
+    assert len(decode(Path(sample).read_bytes())[0]) == len(read_voice(Path(kept)).clip)
+    assert (
+        len({Path(client.predict("Hi", voice, 1, api_name="/speak")).read_bytes() for voice in (cloned, designed)}) == 2
+    )
+    assert own.library.private[cloned].transcript == "Hmm."
+
+
+def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen):
+    with chromium() as browser, open_page(browser, qwen.url) as page:
+        page.fill("#instructions textarea", "Whisper.")
+        page.click("#language input")
+        page.get_by_role("option", name="Chinese").click()
+        speak(page, "你好。再见！", seed="1")
+        wait_until_made(page)
+        assert_same(
+            received(page) / 32767,
+            qwen.service.default.speak("你好。再见！", seed=1, instructions="Whisper.", language="zh"),
+        )
+        assert page.evaluate("[...new Set(shiftvoice.run.spans.map((span) => span.slice(2).join()))]") == ["0,3", "3,6"]
+
+        page.click("#language input")
+        page.get_by_role("option", name="English").click()
+        page.fill("#seed input", str(SEED))
+        page.click("text=Design a voice")
+        page.fill("#description textarea", DESCRIPTION)
+        page.click("#design")
+        expect(page.locator("#voice input")).to_have_value("Your voice 1", timeout=60_000)
+        page.wait_for_selector("#sample [aria-label=Play], #sample [aria-label=Pause]")
+        with page.expect_download() as started:
+            page.click("#keep")
+        assert read_voice(Path(started.value.path())).transcript.startswith("This is how I sound")
+        speak(page, "Hi")
+        wait_until_made(page)
+        expect(page.locator(".sv-figures")).to_contain_text("Base")
+
+
+def test_a_small_server_does_not_offer_a_large_model_and_says_what_it_cannot_follow(server):
+    assert not server.service.models.can_design
+    body = {"input": "Hello.", "instructions": "Whisper.", "language": "zh"}
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
+    assert reply.is_success and "instructions" in reply.headers["x-notice"] and "'zh'" in reply.headers["x-notice"]
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"model": "qwen"})
+    assert reply.status_code == 400 and "does not offer qwen; its TTS_MODELS" in reply.text

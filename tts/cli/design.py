@@ -1,0 +1,35 @@
+"""Save a voice from a description of it."""
+
+import argparse
+import sys
+from dataclasses import replace
+
+from tts.audio.formats import format_of
+from tts.models.registry import designer_for, open_model
+from tts.settings import Settings
+from tts.synthesis.design import design_request
+from tts.synthesis.synthesizer import Synthesizer
+from tts.voices.library import check_name
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("description", metavar="DESCRIPTION", help='such as "a calm, low voice"')
+    command.add_argument("--name", required=True)
+    command.add_argument("--language", help="of the voice's sample; by default English, or the description's script")
+    command.add_argument("--seed", help="the same seed gives the same voice")
+    command.add_argument("-o", "--output", metavar="OUT", help="the sample, to listen to (default: NAME.wav)")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    output = args.output or f"{args.name}.wav"
+    # What can be refused without the model is refused before it loads.
+    check_name(args.name)
+    format_of(output)
+    design_request(args.description, args.language, args.seed)
+    designer = designer_for(None if settings.model == "auto" else open_model(settings.model))
+    with Synthesizer.open(replace(settings, model=designer)) as synthesizer:
+        voice = synthesizer.design(args.description, args.name, language=args.language, seed=args.seed)
+    voice.sample.save(output)
+    print(f"Wrote {output} (seed {voice.sample.seed}). Listen to it, and run this again for another.", file=sys.stderr)
+    model = voice.model if settings.model == "auto" else settings.model
+    print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --model {model} --voice {voice.name}.")

@@ -13,8 +13,7 @@ from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, 
 from tts.errors import InputError, ModelError
 from tts.layers.stored import StoredLinear
 from tts.models.registry import BEST, open_model
-
-PRESETS = {"ryan", "aiden", "vivian", "serena", "uncle_fu", "eric", "dylan", "ono_anna", "sohee"}
+from tts.voices.manifests import manifests
 
 
 @pytest.fixture
@@ -84,7 +83,8 @@ def test_names_and_presets_need_no_download():
     names = ["qwen", "qwen:1.7b", "qwen:0.6B", "qwen:base", "qwen:1.7b-base", "qwen:0.6b-base", "qwen:design"]
     expected = ["qwen", "qwen", "qwen:0.6b", "qwen:base", "qwen:base", "qwen:0.6b-base", "qwen:design"]
     assert [open_model(name).name for name in names] == expected
-    assert set(open_model("qwen").preset_names()) == PRESETS and BEST == "pocket"
+    presets = {name for name, voice in manifests().items() if voice.model == "qwen"}
+    assert len(presets) == 9 and set(open_model("qwen").preset_names()) == presets and BEST == "pocket"
     with pytest.raises(InputError, match=r"qwen:0\.6b-base"):
         open_model("qwen:7b")
 

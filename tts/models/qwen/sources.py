@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from tts.errors import DownloadError, ModelError
 from tts.models import hub
 from tts.models.qwen.config import Config, Kind
-from tts.voices.manifests import manifests
 
 WEIGHTS, CODEC_WEIGHTS = "model.safetensors", "speech_tokenizer/model.safetensors"
 TITLES: dict[Kind, str] = {"custom_voice": "CustomVoice", "base": "Base", "voice_design": "VoiceDesign"}
+PRESETS = ("ryan", "aiden", "vivian", "serena", "uncle_fu", "eric", "dylan", "ono_anna", "sohee")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class HubSource(Source):
 
     def presets(self) -> list[str]:
         """Known without a download."""
-        return [voice.name for voice in manifests().values() if voice.model == "qwen" and self.kind == "custom_voice"]
+        return list(PRESETS) if self.kind == "custom_voice" else []
 
 
 class FolderSource(Source):

@@ -35,7 +35,7 @@ _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 
 
 class MarkupScanner(Scanner):
-    special = r"\s\[\]\\`*_~<>&|#!\x1b"
+    special = r"\s\[\]\\`*_~<>&|#!\x1b\u2060"
 
     def __init__(self, source: Source, unspaced: bool = False) -> None:
         super().__init__(source, unspaced)
@@ -173,7 +173,7 @@ class MarkupScanner(Scanner):
         """Act on the syntax that starts with `character`. False if it turns out to be text."""
         source = self._source
         match character:
-            case "\\" if source.peek(1) in string.punctuation:
+            case "\\" | "\u2060" if source.peek(1) in string.punctuation:
                 self._add(source.peek(1), 2)
             case "*" | "_" | "~":
                 self._emphasis(character)

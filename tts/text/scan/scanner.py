@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
 from tts.text.characters import safe
 from tts.text.scan.source import Source
-from tts.text.scan.tags import LONGEST_TAG, TAG, tag_of
+from tts.text.scan.tags import ESCAPES, LONGEST_TAG, TAG, tag_of
 from tts.text.scan.tokens import Break, Event, Token
 
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
@@ -51,7 +51,7 @@ class Scanner:
             marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", LONGEST_TOKEN - len(self._word))
             self._add(marks, len(marks))
             self._end_word(spaced=source.peek() not in LINE_ENDS)
-        elif character == "[" and source.peek(-1) != "\\" and (tag := source.take(TAG, LONGEST_TAG)):
+        elif character == "[" and source.peek(-1) not in ESCAPES and (tag := source.take(TAG, LONGEST_TAG)):
             self._end_word()
             self._events.append(tag_of(tag))
         else:

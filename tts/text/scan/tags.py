@@ -10,6 +10,7 @@ from tts.text.script import Pause
 LONGEST_PAUSE = 60
 MOST_SILENCE = 600
 LONGEST_TAG = 120
+ESCAPES = ("\\", "\u2060")  # documents use the word joiner, which cannot be seen
 
 TAG = (
     r"(?ai)\[ {0,3}(?:pause[ :=]{1,3}(?P<amount>\d{1,20}(?:[.,]\d{1,20})?|\.\d{1,20}) ?"
@@ -31,7 +32,7 @@ def tag_of(found: re.Match[str]) -> Pause | VoiceChange:
 
 def tags_in(text: str) -> Iterator[Pause | VoiceChange]:
     for found in re.finditer(TAG, text):
-        if text[found.start() - 1 : found.start()] != "\\":
+        if text[found.start() - 1 : found.start()] not in ESCAPES:
             yield tag_of(found)
 
 

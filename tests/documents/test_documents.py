@@ -77,7 +77,7 @@ def test_a_book_is_read_in_spine_order(tmp_path: Path, changes: dict[str, str]) 
     ("changes", "cause"),
     [
         (encrypted("book/a.xhtml"), "DRM"),
-        ({"book/a.xhtml": " " * 21_000_000}, "20 MB"),
+        ({"book/a.xhtml": " " * 105_000_000}, "100 MB"),
         ({"book/package.opf": "<package"}, "damaged"),
         ({"book/package.opf": PACKAGE.replace("a.xhtml", "gone.xhtml")}, "damaged"),
         ({"META-INF/container.xml": '<!DOCTYPE c [<!ENTITY a "b">]>' + CONTAINER}, "damaged"),
@@ -93,7 +93,7 @@ def test_bad_books(tmp_path: Path, changes: dict[str, str], cause: str) -> None:
     [
         ("a.txt", None, "Check the path"),
         ("a.epub", None, "Check the path"),
-        ("a.docx", b"PK", r"\.txt, \.md"),
+        ("a.odt", b"PK", r"\.txt, \.md"),
         ("a.txt", bytes(range(256)) * 4, "binary"),
         ("a.txt", b"%PDF-1.7", "PDF"),
         ("a.txt", b"\xff\xfea\0b", "cut short"),

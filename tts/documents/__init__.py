@@ -1,25 +1,59 @@
-"""Opens text, Markdown, HTML and EPUB files as text that `read` can speak."""
+"""Opens a file as chapters of text that `read` can speak."""
 
+import os
+import pkgutil
+from collections.abc import Collection
 from pathlib import Path
 
-from tts.documents.epub import read_epub
-from tts.documents.plain import read_markdown, read_plain
-from tts.documents.webpage import read_webpage
+from tts.documents.blocks import Contents, with_backslashes
+from tts.documents.boilerplate import leave_out_boilerplate
+from tts.documents.chapters import chapters_of
+from tts.documents.document import OMISSIONS, Chapter, Document, Sieve
+from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.errors import InputError
+from tts.text.characters import one_line
 
+__all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
+
+# By name, so that only the library of the format at hand is imported.
 READERS = {
-    **dict.fromkeys((".txt", ".text"), read_plain),
-    **dict.fromkeys((".md", ".markdown"), read_markdown),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), read_webpage),
-    ".epub": read_epub,
+    **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
+    **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
+    ".epub": "epub:read_epub",
 }
 SUFFIXES = tuple(READERS)
+LONGEST_FIELD = 300
 
 
-def read_document(path: Path) -> str:
-    """The text of a document. The headings, items and paragraphs of HTML and EPUB come out as Markdown."""
+def open_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()) -> Document:
+    """keep: keys of `OMISSIONS` that are to be read after all, or "all"."""
+    path, sieve = Path(path), Sieve(keep)
+    contents: Contents = pkgutil.resolve_name(f"{__name__}.{_reader_of(path)}")(path, sieve)
+    if sum(len(block.text) for block in contents.blocks) > MOST_TEXT:
+        raise InputError(TOO_MUCH_TEXT)
+    leave_out_boilerplate(contents, sieve)
+    contents.title = one_line(contents.title) or one_line(path.stem)
+    fields = (contents.title, contents.author, contents.language, contents.date)
+    title, author, language, date = (one_line(field)[:LONGEST_FIELD] for field in fields)
+    document = Document(chapters_of(contents), title, author, language, date, contents.cover, sieve.left_out)
+    if not document.chapters:
+        fix = (
+            f"{document.notice} Ask to keep that." if document.notice else "If it has pictures of text, use OCR first."
+        )
+        raise InputError(f"{path.name!r} has no text to speak. {fix}")
+    return document
+
+
+def read_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()) -> str:
+    """The text of a document. Every format but plain text comes out as Markdown, with backslashes for escapes."""
+    text = open_document(path, keep).text
+    return text if _reader_of(Path(path)).startswith("plain") else with_backslashes(text)
+
+
+def _reader_of(path: Path) -> str:
     if (suffix := path.suffix.lower() or ".txt") not in READERS:  # a pipe has no suffix
-        raise InputError(f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html or .epub.")
-    if not (text := READERS[suffix](path).strip()):
-        raise InputError(f"{path.name!r} has no text to speak. If its pages are pictures, run it through OCR first.")
-    return text
+        raise InputError(
+            f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf or .docx."
+        )
+    return READERS[suffix]

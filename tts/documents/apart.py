@@ -6,10 +6,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-from tts.documents import read_document
+from tts.documents import Chapter, Document, open_document, read_document
 from tts.errors import InputError
 
 MOST_SECONDS = 30  # with the wait for a turn
@@ -20,8 +22,21 @@ _TOO_HARD = f"The document could not be read within {MOST_SECONDS} s and 1 GB. S
 _turns = threading.Semaphore(2)
 
 
-def read_apart(path: Path, most: int, stopped: Callable[[], bool]) -> tuple[str, int]:
-    """The first `most` characters of `read_document(path)`, and how many it has. The work ends once `stopped()`."""
+def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
+    """`open_document(path, keep)`, without the cover. The work ends once `stopped()`."""
+    *chapters, fields = _answer(path, keep, None, stopped)
+    return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
+
+
+def read_apart(path: Path, most: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> tuple[str, int]:
+    """The first `most` characters of `read_document(path, keep)`, and how many it has."""
+    (answer,) = _answer(path, keep, most, stopped)
+    return answer["text"], answer["length"]
+
+
+def _answer(path: Path, keep: str | Collection[str], most: int | None, stopped: Callable[[], bool]) -> list[Any]:
+    """The child's lines. A book comes a chapter to the line, so that decoding it never holds other threads long."""
+    question = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), most])
     deadline = time.monotonic() + MOST_SECONDS
 
     def check() -> None:
@@ -31,12 +46,12 @@ def read_apart(path: Path, most: int, stopped: Callable[[], bool]) -> tuple[str,
     while not _turns.acquire(timeout=POLL_SECONDS):
         check()
     try:
-        answer = json.loads(_output([os.fspath(path), str(most)], check))
+        answer = [json.loads(line) for line in _output([question], check).splitlines()]
     finally:
         _turns.release()
-    if "error" in answer:
-        raise InputError(answer["error"])
-    return answer["text"], answer["length"]
+    if "error" in answer[0]:
+        raise InputError(answer[0]["error"])
+    return answer
 
 
 def _output(arguments: list[str], check: Callable[[], None]) -> bytes:
@@ -65,18 +80,23 @@ def _output(arguments: list[str], check: Callable[[], None]) -> bytes:
     return output
 
 
-def _main(path: str, most: str) -> None:
+def _main(path: str, keep: str | list[str], most: int | None) -> None:
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
         resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))  # in case the server is killed
     try:
-        text = read_document(Path(path))
-        print(json.dumps({"text": text[: int(most)], "length": len(text)}))
+        if most is None:
+            document = open_document(path, keep)
+            for part in (*document.chapters, replace(document, chapters=(), cover=None)):
+                print(json.dumps(asdict(part)))
+        else:
+            text = read_document(path, keep)
+            print(json.dumps({"text": text[:most], "length": len(text)}))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(*json.loads(sys.argv[1]))

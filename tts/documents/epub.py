@@ -1,88 +1,164 @@
-"""Reads the chapters of an EPUB book in the order of its spine."""
+"""An EPUB book: its pages in the order of its spine, its table of contents and its cover."""
 
 import posixpath
-import zipfile
-import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
-from xml.parsers import expat
 
-from tts.documents.plain import MOST_TEXT, TOO_MUCH_TEXT
-from tts.documents.webpage import html_text
+from lxml import etree
+
+from tts.documents.blocks import Contents, Entry
+from tts.documents.clutter import find_clutter, hiding_classes
+from tts.documents.document import Sieve
+from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT, Archive, opened_archive
+from tts.documents.markup import Writer, parse
 from tts.errors import InputError
-from tts.files import reading
-from tts.text.encoding import decode_text
-
-LARGEST_INDEX = 4 * 1024 * 1024
 
 _BROKEN = "The EPUB file is damaged or incomplete. Download or export it again."
 _LOCKED = "The book is encrypted with DRM. Use a copy without DRM."
-_FAULTS = (zipfile.BadZipFile, zlib.error, expat.ExpatError, LookupError, EOFError, RuntimeError, ValueError)
 
-Element = tuple[str, dict[str, str]]
-
-
-def read_epub(path: Path) -> str:
-    try:
-        with reading(path) as file, zipfile.ZipFile(file) as book:
-            names = _chapter_names(book)
-            if _encrypted_names(book).intersection(names):
-                raise InputError(_LOCKED)
-            if sum(book.getinfo(name).file_size for name in names) > MOST_TEXT:
-                raise InputError(TOO_MUCH_TEXT)
-            chapters = (html_text(decode_text(_unpack(book, name, MOST_TEXT))) for name in names)
-            return "\n\n".join(filter(None, chapters))
-    except InputError:
-        raise
-    except _FAULTS as error:
-        raise InputError(_BROKEN) from error
+Link = tuple[str, int, str, str]  # of the table of contents: its title, its level, a page and an id on it
 
 
-def _chapter_names(book: zipfile.ZipFile) -> list[str]:
-    container = _elements(book, "META-INF/container.xml")
-    package_name = dict(reversed(container))["rootfile"]["full-path"]  # the first rendition
-    package = _elements(book, package_name)
-    items = {attributes["id"]: attributes for tag, attributes in package if tag == "item"}
-    contents = {attributes.get("href") for tag, attributes in package if attributes.get("type") == "toc"}
-    spine = [items[attributes["idref"]] for tag, attributes in package if tag == "itemref"]
-    return [
-        posixpath.normpath(posixpath.join(posixpath.dirname(package_name), unquote(item["href"])))
-        for item in spine
-        if "html" in item.get("media-type", "html")
-        and "nav" not in item.get("properties", "").split()
-        and item["href"] not in contents
+def read_epub(path: Path, sieve: Sieve) -> Contents:
+    with opened_archive(path, _BROKEN) as archive:
+        book = _Package(archive)
+        contents = Contents(cover=book.cover())
+        contents.title, contents.language, contents.date = (book.field(name) for name in ("title", "language", "date"))
+        contents.author = ", ".join(book.fields("creator"))
+        links = list(book.links())
+        places = _write_pages(book, contents, sieve, links)
+    listed = [
+        Entry(title, level, places.get((page, id), places[page, ""]))
+        for title, level, page, id in links
+        if (page, "") in places
     ]
+    if len(listed) > 1 or not contents.entries:
+        contents.entries = listed
+    if not contents.entries:  # then each page is a chapter
+        starts = sorted({position for position in places.values() if position < len(contents.blocks)})
+        contents.entries = [Entry(f"Section {number}", 1, start) for number, start in enumerate(starts, 1)]
+    if (start := places.get(book.start(), 0)) < len(contents.blocks) / 4:
+        for block in contents.blocks[:start]:
+            block.matter = block.matter or "front"
+    return contents
 
 
-def _encrypted_names(book: zipfile.ZipFile) -> set[str]:
-    """Books without DRM list their obfuscated fonts here too, so the file alone proves nothing."""
-    if "META-INF/encryption.xml" not in book.namelist():
-        return set()
-    listed = _elements(book, "META-INF/encryption.xml")
-    return {unquote(attributes["URI"]) for tag, attributes in listed if tag == "CipherReference"}
+def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list[Link]) -> dict[tuple[str, str], int]:
+    """Gives the position of each page, and of each id that is linked to."""
+    pages = book.pages()
+    hidden = set().union(*(hiding_classes(sheet) for sheet in book.stylesheets()))
+    wanted = {id for _, _, _, id in links} | {book.start()[1]}
+    places, length = {}, 0
+    for name, is_linear in pages:
+        start = places[name, ""] = len(contents.blocks)
+        tree = parse(book.archive.read(name))
+        if not (body := tree.body):
+            continue
+        if name == book.navigation and sieve.drops("contents", body.text(separator=" ")):
+            continue
+        writer = Writer(contents, sieve, find_clutter(tree, body, hidden, on_the_web=False), wanted)
+        writer.write(body)
+        places |= {(name, id): min(position, len(contents.blocks)) for id, position in writer.places.items()}
+        for block in contents.blocks[start:]:
+            block.matter = block.matter or (None if is_linear else "front")
+            length += len(block.text)
+        if length > MOST_TEXT:
+            raise InputError(TOO_MUCH_TEXT)
+    return places
 
 
-def _unpack(book: zipfile.ZipFile, name: str, most: int) -> bytes:
-    entry = book.getinfo(name)
-    if entry.flag_bits & 1:
-        raise InputError(_LOCKED)
-    if entry.file_size > most:
-        raise InputError(TOO_MUCH_TEXT)
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InputError(_BROKEN)  # EPUB allows no other method, and they cannot be unpacked within a bound
-    with book.open(entry) as file:
-        return file.read(entry.file_size)  # a bare read() would inflate everything, whatever size is stated
+class _Package:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self._name = self._xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
+        self._root = self._xml(self._name)
+        self._items = {item.get("id"): item for item in self._root.iterfind(".//{*}item")}
+        self.navigation = self._file_with("properties", "nav")
+
+    def fields(self, name: str) -> list[str]:
+        return [
+            text for each in self._root.iterfind(f"{{*}}metadata//{{*}}{name}") if (text := (each.text or "").strip())
+        ]
+
+    def field(self, name: str) -> str:
+        return next(iter(self.fields(name)), "")
+
+    def pages(self) -> list[tuple[str, bool]]:
+        """Each page's name, and whether it is part of the main reading."""
+        spine = [
+            (self._readable(each.attrib["idref"]), each.get("linear")) for each in self._root.iterfind(".//{*}itemref")
+        ]
+        pages = [(name, linear != "no") for name, linear in spine if name]
+        if not spine:
+            raise InputError(_BROKEN)
+        encrypted = set()
+        if "META-INF/encryption.xml" in self.archive.names:  # obfuscated fonts are listed here too
+            encrypted = {unquote(each.get("URI", "")) for each in self._xml("META-INF/encryption.xml").iter("{*}*")}
+        if any(name in encrypted or self.archive.is_locked(name) for name, _ in pages):
+            raise InputError(_LOCKED)
+        self.archive.check_room([name for name, _ in pages])
+        return pages
+
+    def stylesheets(self) -> Iterator[str]:
+        for item in self._items.values():
+            if item.get("media-type") == "text/css" and (name := self._file(item)) in self.archive.names:
+                yield self.archive.read(name).decode("latin-1")  # only its ASCII matters
+
+    def cover(self) -> bytes | None:
+        named = [self._items.get(meta.get("content")) for meta in self._root.iterfind(".//{*}meta[@name='cover']")]
+        name = self._file_with("properties", "cover-image") or next(
+            (self._file(each) for each in named if each is not None), ""
+        )
+        return self.archive.read(name) if name in self.archive.names else None
+
+    def start(self) -> tuple[str, str]:
+        """Where an EPUB 2 says that its body starts."""
+        reference = self._root.find(".//{*}reference[@type='text']")
+        return ("", "") if reference is None else _target(self._name, reference.get("href", ""))
+
+    def links(self) -> Iterator[Link]:
+        if self.navigation in self.archive.names:
+            tree = parse(self.archive.read(self.navigation))
+            lists = [nav for nav in tree.css("nav") if "toc" in (nav.attributes.get("epub:type") or "toc").split()]
+            for item in lists[0].css("li") if lists else ():
+                if (link := item.css_first("a[href]")) and (label := item.css_first("a, span")):
+                    level, parent = 0, item.parent
+                    while parent:
+                        level, parent = level + (parent.tag == "li"), parent.parent
+                    yield label.text(), level, *_target(self.navigation, link.attributes["href"] or "")
+        elif (name := self._file_with("media-type", "application/x-dtbncx+xml")) in self.archive.names:
+            for point in self._xml(name).iterfind(".//{*}navPoint"):
+                if (content := point.find("{*}content")) is not None:
+                    title, level = point.findtext("{*}navLabel/{*}text", ""), len(list(point.iterancestors()))
+                    yield title, level, *_target(name, content.get("src", ""))
+
+    def _readable(self, id: str) -> str:
+        """The item's file, or that of its first fallback with text."""
+        item = self._items[id]
+        for _ in range(10):  # fallbacks may run in a circle
+            if "html" in item.get("media-type", "html") or item.get("fallback") not in self._items.keys() - {None}:
+                break
+            item = self._items[item.get("fallback")]
+        media = item.get("media-type", "html")
+        return self._file(item) if "html" in media or "svg" in media or "dtbook" in media else ""
+
+    def _file(self, item: etree._Element) -> str:
+        return _target(self._name, item.attrib["href"])[0]
+
+    def _file_with(self, attribute: str, word: str) -> str:
+        return next((self._file(item) for item in self._items.values() if word in item.get(attribute, "").split()), "")
+
+    def _xml(self, name: str) -> etree._Element:
+        if self.archive.is_locked(name):
+            raise InputError(_LOCKED)
+        parser = etree.XMLParser(resolve_entities=False, recover=True)  # a bare & in a title is common
+        root = etree.fromstring(self.archive.read(name).lstrip(), parser)
+        if root is None or ((declared := root.getroottree().docinfo.internalDTD) and declared.entities()):
+            raise InputError(_BROKEN)  # entities can expand without bound
+        return root
 
 
-def _elements(book: zipfile.ZipFile, name: str) -> list[Element]:
-    """The elements of an XML file, without their namespace prefixes."""
-
-    def refuse_entity(*_: object) -> None:
-        raise InputError(_BROKEN)  # entities can expand without bound
-
-    found: list[Element] = []
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = lambda tag, attributes: found.append((tag.rpartition(":")[2], attributes))
-    parser.EntityDeclHandler = refuse_entity
-    parser.Parse(decode_text(_unpack(book, name, LARGEST_INDEX)).lstrip(), True)
-    return found
+def _target(base: str, href: str) -> tuple[str, str]:
+    name, _, id = href.partition("#")
+    return posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(name))) if name else base, unquote(id)

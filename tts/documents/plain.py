@@ -1,24 +1,106 @@
-"""Plain text and Markdown, which `read` takes as they are."""
+"""Plain text and Markdown, which stay as they are but for being cut at their headings."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
+from tts.documents.blocks import Block, Contents, Entry
+from tts.documents.chapters import CONTENTS
+from tts.documents.document import Sieve
+from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
 
-MOST_TEXT = 20 * 1024 * 1024  # characters
-TOO_MUCH_TEXT = "The document has more text than the limit of 20 MB. Split it into parts."
+Heading = tuple[int, str, int]  # where it starts, its title and its level
 
-_FRONT_MATTER = r"\s*+---[ \t]*\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t-]).*\n){0,100}?---[ \t]*\n"
+_FRONT_MATTER = (
+    r"\s*+(?:---[ \t]*\n(?:#.*\n)*+[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#-]).*\n|\n){0,200}?(?:---|\.\.\.)"
+    r"|\+\+\+[ \t]*\n(?:.*\n){0,200}?\+\+\+)[ \t]*\n"
+)
+_FENCED_OR_HEADING = (
+    r"(?m)^ {0,3}(?P<fence>```|~~~)|^(?P<marks>#{1,6})[ \t]+(?P<title>.{1,300})"
+    r"|(?:\A|(?<=\n\n))(?P<underlined>\w.{0,200})\n(?P<line>={3,}|-{3,})[ \t]*$"
+)
+_NOTE_DEFINITION = r"(?m)^\[\^[^\]\s]{1,40}\]:(.*(?:\n+(?: {4}|\t).*)*)\n?"
+_BRACKETED = r"\[(Footnote|Illustration|Pg|Page)\b[ \w]{0,8}[:.]?(?:[^\[\]]|\[[^\[\]]{0,200}\]){0,5000}+\]"
+_KINDS = {"Footnote": "footnotes", "Illustration": "pictures", "Pg": "numbers", "Page": "numbers"}
+_NUMBER = (
+    r"(?:\d{1,3}|[IVXLC]{1,8}|(?i:(?:the )?(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first"
+    r"|second|third|fifth|twelfth|thir|fif|twen|for|last|premi|erste|prim|eerste)[\w-]{0,14}))"
+)
+_DIVISION = (
+    rf"(?:(?P<part>(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek))"
+    rf"|(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)) {_NUMBER}"
+    r"(?:[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100})|[IVXLC]{1,8}\.?|[IVXLC]{1,8}\. [^a-z\n]{3,80}"
+    r"|[\w]{4,20}(?i:es kapitel)\.?|(?i:preface|prologue|epilogue|introduction|foreword|afterword|appendix)\.?"
+    rf"|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
+)
 
 
-def read_plain(path: Path) -> str:
-    text = decode_text(read_bytes(path, 2 * MOST_TEXT + 2, TOO_MUCH_TEXT))  # UTF-16 takes two bytes a letter
+def read_plain(path: Path, sieve: Sieve) -> Contents:
+    text = _text_of(path)
+    if "PROJECT GUTENBERG" in text:  # whose transcribers put these in brackets
+        text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
+    return _cut(text, list(_markdown_headings(text)) or list(_divisions(text)))
+
+
+def read_markdown(path: Path, sieve: Sieve) -> Contents:
+    text = _text_of(path)
+    front = found[0] if (found := re.match(_FRONT_MATTER, text)) else ""
+    text = re.sub(
+        _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
+    )
+    contents = _cut(text, headings := list(_markdown_headings(text)))
+    fields = dict(re.findall(r"""(?m)^(title|author|lang|date)[ \t]*[:=][ \t]*["']?(.{1,300}?)["']?[ \t]*$""", front))
+    tops = [title for _, title, level in headings if level == 1]
+    contents.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
+    contents.author, contents.language, contents.date = (fields.get(name, "") for name in ("author", "lang", "date"))
+    return contents
+
+
+def division_level(line: str) -> int | None:
+    """For a line such as "Part Two" or "CHAPTER IV. The Storm", in a file that does not mark its headings."""
+    found = re.fullmatch(_DIVISION, line) if len(line) < 140 else None
+    return None if not found else 1 if found["part"] else 2
+
+
+def _text_of(path: Path) -> str:
+    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT))  # a letter takes up to four bytes
     if len(text) > MOST_TEXT:
         raise InputError(TOO_MUCH_TEXT)
     return text
 
 
-def read_markdown(path: Path) -> str:
-    return re.sub(rf"\A{_FRONT_MATTER}", "", read_plain(path))
+def _markdown_headings(text: str) -> Iterator[Heading]:
+    fence = None
+    for found in re.finditer(_FENCED_OR_HEADING, text):
+        if found["fence"] and fence in (None, found["fence"]):
+            fence = None if fence else found["fence"]
+        elif not fence:
+            title = re.sub(
+                r"!\[[^\]]*\]|\]\([^)]*\)|\]\[[^\]]*\]|<[^>]*>|\{#.*\}", "", found["title"] or found["underlined"]
+            )
+            level = len(found["marks"]) if found["marks"] else 1 + found["line"].startswith("-")
+            yield found.start(), re.sub(r"[*`\[\]]|\b_+|_+\b|\(\S*/\S*\)| #+\s*$", "", title).strip(), level
+
+
+def _divisions(text: str) -> Iterator[Heading]:
+    """Lines that stand alone, or with the chapter's name below them. Those of a table of contents have no text."""
+    found = [
+        (lines.start(), " ".join(lines[0].split()), level, lines.end())
+        for lines in re.finditer(r"(?:\A|(?<=\n\n))(.{1,140})(?:\n.{1,70})?(?=\n\n)", text)
+        if (level := division_level(lines[1].strip()))
+    ]
+    for (start, title, level, end), (following, _, next_level, _) in pairwise([*found, (len(text), "", 0, 0)]):
+        if following - end > 20 or next_level > level or re.match(CONTENTS, title):
+            yield start, title, level
+
+
+def _cut(text: str, headings: list[Heading]) -> Contents:
+    starts = [0, *(start for start, _, _ in headings), len(text)]
+    return Contents(
+        [Block(text[start:end].strip("\n"), None) for start, end in pairwise(starts)],
+        [Entry(title, level, position) for position, (_, title, level) in enumerate(headings, 1)],
+    )

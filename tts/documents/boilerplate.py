@@ -1,0 +1,44 @@
+"""Leaves out what Project Gutenberg puts before and after a work, in whatever format it came."""
+
+import re
+
+from tts.documents.blocks import Contents
+from tts.documents.document import Sieve
+
+_START = r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END\*THE SMALL PRINT![^\n]{0,100}\*END\*"
+_END = r"(?im)\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|^End of (?:the |this )?Project Gutenberg"
+_CREDIT = (
+    r"(?is)\s*(?:Produced by|E-?text prepared by|This e(?:book|text) was (?:produced|prepared)).{0,600}?(?:\n\n|\Z)"
+)
+
+
+def leave_out_boilerplate(contents: Contents, sieve: Sieve) -> None:
+    """Blocks are emptied, not removed, so that the entries still point to theirs."""
+    blocks = contents.blocks
+    marked = [(index, block) for index, block in enumerate(blocks) if "gutenberg" in block.text.lower()]
+    for index, block in marked:
+        if found := re.search(_START, block.text):
+            head = "\n".join([*(each.text for each in blocks[:index]), block.text[: found.end()]])
+            contents.title = _field("Title", head) or contents.title
+            contents.author = contents.author or _field("Author", head)
+            if sieve.drops("boilerplate", head):
+                block.text = block.text[found.end() :].strip()
+                for each in blocks[:index]:
+                    each.text = ""
+                first = next((each for each in blocks[index:] if each.text), block)
+                if (credit := re.match(_CREDIT, first.text)) and sieve.drops("boilerplate", credit[0]):
+                    first.text = first.text[credit.end() :].strip()
+            break
+    for index, block in marked:
+        if found := re.search(_END, block.text):
+            tail = [block.text[found.start() :], *(each.text for each in blocks[index + 1 :])]
+            if sieve.drops("boilerplate", "\n".join(tail)):
+                block.text = block.text[: found.start()].strip()
+                for each in blocks[index + 1 :]:
+                    each.text = ""
+            break
+
+
+def _field(name: str, head: str) -> str:
+    found = re.search(rf"(?m)^{name}: *(.+)", head)
+    return found[1] if found else ""

@@ -1,0 +1,93 @@
+"""Cuts a document into chapters of a length to listen to, and tells its body from what stands around it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+from tts.documents.blocks import Block, Contents, Entry
+from tts.documents.document import Chapter, Matter
+from tts.text.characters import has_speech, one_line
+
+LONG_CHAPTER = 60_000  # characters, about an hour. A longer one is cut at its sections
+BARE_HEADING = 200  # characters; a part with no more of its own is heard with its first chapter
+LONGEST_TITLE = 200
+
+CONTENTS = (
+    r"(?i)(?:table of )?contents|(?:list of )?(?:illustrations|figures|tables|plates)|table des matières|sommaire"
+    r"|inhalt(?:sverzeichnis)?|inhoud(?:sopgave)?|[íi]ndice|sumário"
+)
+_PART = r"(?i)(?:part|book|volume|vol\.|partie|livre|tome|teil|buch|band|parte|libro|livro|deel|boek)\s"
+_AROUND_THE_BODY = (
+    rf"{CONTENTS}|cover(?: page| image)?|(?:half[- ]?)?title ?page|half[- ]?title|copyright(?: page| notice)?|imprint"
+    r"|dedication|epigraph|frontispiece|acknowledge?ments?|about the (?:authors?|publisher|translator)|also by .*"
+    r"|(?:other )?books by .*|praise for .*|colophon|index|bibliography|references|works cited|further reading|see also"
+    r"|external links|glossary|(?:end|foot)?notes|(?:original )?transcriber.s notes?|licen[cs]e|uncopyright"
+    r"|couverture|remerciements|bibliographie|références|impressum|widmung|danksagung|literatur(?:verzeichnis)?"
+    r"|einzelnachweise|weblinks|portada|dedicatoria|agradecimientos|bibliograf[íi]a|refer[eê]ncias|copertina"
+    r"|ringraziamenti|agradecimentos|colofon|dankwoord"
+)
+
+
+def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
+    blocks = contents.blocks
+    ends = [0, *accumulate(len(block.text) for block in blocks)]
+    entries = sorted(contents.entries, key=lambda entry: entry.position)
+    cuts = [(0, "", ""), *_cuts(entries, 0, len(blocks), ends, ""), (len(blocks), "", "")]
+    repeats = Counter(title for _, title, _ in cuts)
+    chapters = []
+    for (start, title, part), (end, _, _) in pairwise(cuts):
+        own = [block for block in blocks[start:end] if block.text]
+        if has_speech(text := "\n\n".join(block.markdown for block in own)):
+            matter = _matter(
+                title, own, is_opening=not chapters and title.casefold() in ("", contents.title.casefold())
+            )
+            title = f"{part}: {title}" if part and repeats[title] > 1 else title
+            chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
+    return _placed(chapters)
+
+
+def _cuts(entries: list[Entry], start: int, end: int, ends: list[int], part: str) -> Iterator[tuple[int, str, str]]:
+    """Where each chapter starts, its title and that of its part. `ends` has the characters before each block."""
+    groups: list[list[Entry]] = []
+    for entry in entries:
+        if groups and entry.level > groups[-1][0].level:
+            groups[-1].append(entry)
+        else:
+            groups.append([entry])
+    for (head, *sections), stop in zip(groups, [*(group[0].position for group in groups[1:]), end], strict=False):
+        title, length = one_line(head.title), ends[stop] - ends[head.position]
+        is_the_work = not part and length > 0.8 * (ends[end] - ends[start])
+        if not sections or not (length > LONG_CHAPTER or is_the_work or re.match(_PART, title)):
+            yield head.position, title, part
+            continue
+        first, *rest = _cuts(sections, head.position, stop, ends, title or " ")
+        if ends[first[0]] - ends[head.position] < BARE_HEADING and not re.fullmatch(_AROUND_THE_BODY, first[1]):
+            yield head.position, *first[1:]
+        else:
+            yield from ((head.position, title, part), first)
+        yield from rest
+
+
+def _matter(title: str, blocks: list[Block], is_opening: bool) -> Matter:
+    """Either "body" or "front". `_placed` tells the back from the front."""
+    if re.match(r"(?i)(?:pro|epi)log", title):
+        return "body"
+    if re.fullmatch(_AROUND_THE_BODY, re.sub(r"^[\d. ]+|[.: ]+$", "", title)):
+        return "front"
+    if declared := max(blocks, key=lambda block: len(block.text)).matter:
+        return "body" if declared == "body" else "front"
+    text = "\n".join(block.text for block in blocks[:200])
+    has_prose = re.search(r"(?:\b[^\W\d_A-Z]+[,;]?\s+){3}[^\W\d_A-Z]+[.!?]|[。！？]", text)
+    is_title_page = not has_prose or re.search(r"(?i)all rights reserved|\bISBN\b", text)
+    return "front" if is_opening and len(text) < 3000 and is_title_page else "body"
+
+
+def _placed(chapters: list[Chapter]) -> tuple[Chapter, ...]:
+    """Whatever stands between two chapters of the body belongs to it."""
+    body = [index for index, chapter in enumerate(chapters) if chapter.matter == "body"] or [0, len(chapters)]
+    return tuple(
+        replace(chapter, matter="front" if index < body[0] else "back" if index > body[-1] else "body")
+        for index, chapter in enumerate(chapters)
+    )

@@ -1,0 +1,171 @@
+"""Finds the elements of an HTML page that a person would not read aloud, each with its key of `OMISSIONS`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from tts.documents.chapters import CONTENTS
+
+Clutter = dict[int, str]  # by the element's `mem_id`
+
+# The words of `role` and `epub:type`, which say what an element is.
+_DECLARED = {
+    "footnotes": "footnote footnotes endnote endnotes rearnote rearnotes noteref backlink",
+    "numbers": "pagebreak page-list pagelist",
+    "heads": "pageheader pagefooter",
+    "contents": "toc landmarks loi lot",
+    "menus": "navigation banner contentinfo search dialog alertdialog menu menubar toolbar tablist complementary "
+    "button",
+}
+_ROLES = {role: kind for kind, roles in _DECLARED.items() for role in roles.split()}
+# Class names and ids, which only suggest it.
+_NAMED = {
+    "footnotes": r"(?:foot|end)-?notes?(?:-.*)?|fn-?(?:anchor|ref)|noteref|references|reflist|mw-ref|sidenote",
+    "numbers": r"(?:x-ebookmaker-)?(?:page|pg|line|l|verse)-?(?:num(?:ber)?|no)s?|page-?break",
+    "heads": r"running-?(?:head(?:er)?|foot(?:er)?|title)",
+    "contents": r"toc|table-of-contents",
+    "hidden": r"sr-only|visually-?hidden|screen-?reader(?:-text|-only)?",
+    "boilerplate": r"tnotes?|trans-?notes?",
+}
+_NAMED_ON_THE_WEB = (
+    r"(?:.*-)?(?:nav|navbar|navbox|navigation|menu|breadcrumbs?|sidebar|footer|masthead|banner|cookies?|consent|gdpr"
+    r"|newsletter|subscribe|signup|share|sharing|social|related|recommended|promo|ads?|advert\w*|sponsor\w*|comments"
+    r"|pagination|pager|popup|modal|toolbar|skip|editsection|catlinks|printfooter|noprint|hatnote|ambox|headerlink)"
+    r"(?:-.*)?"
+)
+_HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden"
+_NOTE_LABEL = r"\[\w{1,4}\]|\{\d{1,3}\}|[*†‡§↩↑\ufe0e]+"
+
+
+def hiding_classes(stylesheet: str) -> set[str]:
+    """The classes that a style sheet hides on every screen. Rules within an @media have conditions."""
+    depth, selector, found = 0, "", set()
+    for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", stylesheet)):
+        if brace == "}" and depth == 1 and re.search(_HIDING, text):
+            found |= {name[1] for each in selector.split(",") if (name := re.fullmatch(r"\.([\w-]+)", each.strip()))}
+        selector, depth = text.rpartition(";")[2], max(0, depth + (1 if brace == "{" else -1))
+    return found
+
+
+def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_the_web: bool) -> Clutter:
+    """hidden: classes that linked style sheets hide. on_the_web: the page may have a site around it."""
+    hidden = hidden.union(*(hiding_classes(style.text()) for style in tree.css("style:not([media])")))
+    tree.strip_tags(["script", "style", "template", "noscript"], recursive=True)
+    prose = _prose_within(body)
+    # Names mislead, as in <div class="has-sidebar">, and scripts unhide. So what holds most of the prose stays.
+    most = max(prose.get(body.mem_id, 0) / 2, 300)
+    clutter: Clutter = {}
+    for node in body.traverse():
+        if not node.is_element_node or node.mem_id == body.mem_id:
+            continue
+        kind = _declared_kind(node)
+        if not kind and not (on_the_web and prose.get(node.mem_id, 0) > most):
+            kind = _suggested_kind(node, hidden, on_the_web)
+        if kind:
+            clutter[node.mem_id] = kind
+    if on_the_web:
+        clutter = dict.fromkeys((node.mem_id for node in _site(body, prose, clutter)), "menus") | clutter
+    return clutter | dict.fromkeys((node.mem_id for node in _linked_contents(body)), "contents")
+
+
+def _declared_kind(node: LexborNode) -> str | None:
+    attributes = node.attributes
+    for role in f"{attributes.get('role') or ''} {attributes.get('epub:type') or ''}".split():
+        if kind := _ROLES.get(role.removeprefix("doc-")):
+            return kind
+    if node.tag == "a" and "#" in (attributes.get("href") or "") and re.fullmatch(_NOTE_LABEL, node.text().strip()):
+        return "footnotes"
+    return None
+
+
+def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str | None:
+    attributes = node.attributes
+    classes = (attributes.get("class") or "").split()
+    is_hidden = "hidden" in attributes or re.search(_HIDING, attributes.get("style") or "")
+    if is_hidden or attributes.get("aria-hidden") == "true" or not hidden.isdisjoint(classes):
+        is_formula = node.first_child and node.first_child.tag == "math"  # it is there for those who listen
+        return None if is_formula else _named_kind(classes, on_the_web) or "hidden"
+    if node.tag in ("nav", "button", "select", "dialog"):
+        return "menus"
+    if node.tag in ("div", "ul", "ol", "table") and (name := attributes.get("id")):  # others are named by their title
+        classes.append(name)
+    return None if node.tag in ("main", "article") else _named_kind(classes, on_the_web)
+
+
+def _named_kind(names: list[str], on_the_web: bool) -> str | None:
+    for name in names:
+        name = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", "-", name[:80]).lower()
+        for kind, pattern in _NAMED.items():
+            if re.fullmatch(pattern, name):
+                return kind
+        if (
+            on_the_web
+            and re.fullmatch(_NAMED_ON_THE_WEB, name)
+            and not re.match(r"(?:has|with|no|tag|category)-", name)
+        ):
+            return "menus"
+    return None
+
+
+def _prose_within(body: LexborNode) -> dict[int, int]:
+    """For each element, the characters of running text in it: longer stretches, outside links."""
+    prose: dict[int, int] = {}
+    for node in reversed(list(body.traverse(include_text=True))):  # children come before their parents
+        length = len((node.text_content or "").strip()) if node.is_text_node else prose.get(node.mem_id, 0)
+        if length >= 40 and node.tag != "a" and (parent := node.parent):
+            prose[parent.mem_id] = prose.get(parent.mem_id, 0) + length
+    return prose
+
+
+def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator[LexborNode]:
+    """What a site puts around an article, and between its paragraphs."""
+    total = prose.get(body.mem_id, 0)
+    mains = body.css("main, [role=main], article, [itemprop~=articleBody]")
+    main = body
+    for candidate in mains:  # an inner one comes later
+        if prose.get(candidate.mem_id, 0) >= (0.4 if main is body else 0.6) * prose.get(main.mem_id, 0):
+            main = candidate if total or len(mains) == 1 or candidate.tag == "main" else main
+    if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
+        main = next((each for each in mains if each.tag == "main"), body)  # a page of several articles
+    headline = main.css_first("h1") or next((h1 for h1 in body.css("h1") if not h1.css_first("a")), None)
+    kept = {node.mem_id for start in (main, headline) if start for node in _and_ancestors(start)}
+    inside = {node.mem_id for start in (main, headline) if start for node in start.traverse()}
+    for start in filter(None, (main, headline)):
+        for node in _and_ancestors(start):
+            clutter.pop(node.mem_id, None)
+            if node.mem_id not in inside:
+                yield from (child for child in node.iter(include_text=True) if child.mem_id not in kept)
+    for node in main.css("footer, aside, form, label, body > header, ul, ol, div, table, body > a"):
+        if node.mem_id in kept or prose.get(node.mem_id, 0) > total / 2:
+            continue
+        if node.tag in ("footer", "aside", "form", "label"):
+            if not (node.parent and node.parent.tag in ("blockquote", "figure")):
+                yield node
+        elif not prose.get(node.mem_id) and _is_links(node, 1 if node.tag in ("header", "a") else 3):
+            yield node
+
+
+def _linked_contents(body: LexborNode) -> Iterator[LexborNode]:
+    """A heading such as "Contents", and the links below it."""
+    for heading in body.css("h1, h2, h3, h4"):
+        if re.fullmatch(CONTENTS, heading.text().strip(" \n.:")):
+            node, links = heading.next, []
+            while node and (not node.text().strip() or (node.is_element_node and _is_links(node, 1, 0.1))):
+                links, node = [*links, node] if node.text().strip() else links, node.next
+            yield from [heading, *links] if links else ()
+
+
+def _is_links(node: LexborNode, fewest: int, share: float = 0.7) -> bool:
+    links = node.css("a[href]")
+    return len(links) >= fewest and _letters(links) >= share * _letters([node])
+
+
+def _letters(nodes: Iterable[LexborNode]) -> int:
+    return sum(len(word) for node in nodes for word in node.text().split())
+
+
+def _and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
+    while node and node.tag != "html":
+        yield node
+        node = node.parent

@@ -1,0 +1,215 @@
+"""Parses HTML, and writes its headings, items and paragraphs as blocks."""
+
+import re
+from collections.abc import Collection
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from tts.documents.blocks import Contents, is_note_mark, subscript, superscript
+from tts.documents.clutter import Clutter
+from tts.documents.document import Matter, Sieve
+from tts.documents.formulas import alternative, formula, is_tex
+from tts.text.encoding import decode_text
+
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_MARKERS = dict.fromkeys((*_HEADINGS, "caption", "summary"), "# ") | dict.fromkeys(("li", "dt", "dd", "tr"), "- ")
+_PARAGRAPHS = (
+    "p div section article main aside header footer nav blockquote pre ul ol dl table figure figcaption hr address "
+    "details form fieldset center body hgroup option text"
+)
+_BLOCKS = frozenset((*_MARKERS, *_PARAGRAPHS.split()))
+_UNSPOKEN = frozenset("title desc defs metadata iframe rt rp audio video canvas textarea epub:case".split())  # noqa: SIM905
+_MATTERS: dict[str, Matter] = {"frontmatter": "front", "bodymatter": "body", "backmatter": "back"}
+_MATTERS |= dict.fromkeys(("cover", "titlepage", "halftitlepage", "copyright-page", "dedication", "colophon"), "front")
+_CHARSET = rb"""(?is)\s*<.*?(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?(?!utf|unicode|us-ascii)(\w[\w-]*)"""
+_MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # a quoted value may hold a `<`
+_SELF_CLOSED = r"""<(?!br\b)([A-Za-z][\w:-]*+)(|\s[^<>]*?(?<=[\s"']))/>"""
+DEEPEST_FORMULA = 100
+
+
+def parse(data: bytes) -> LexborHTMLParser:
+    if declared := re.match(_CHARSET, data[:1024]):  # said again, as XML's way means nothing to an HTML parser
+        data = LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html
+    page = _without_unfinished_markup(decode_text(data))
+    return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))  # to HTML, XHTML's <title/> only opens
+
+
+def _without_unfinished_markup(page: str) -> str:
+    """A `<` that opens nothing is text, where the parser would let it hide what follows."""
+    end = page.rfind(">") + 1
+    page = re.sub(_MARKUP, lambda found: found[1] or "&lt;", page[:end]) + page[end:].replace("<", "&lt;")
+    closed = max(0, page.rfind("-->") - 3)  # `<!-->` does not close itself
+    return page[:closed] + page[closed:].replace("<!--", "&lt;!--")
+
+
+class Writer:
+    """Adds one page to `contents`. `places` gets the position there of each of the ids in `wanted`."""
+
+    def __init__(self, contents: Contents, sieve: Sieve, clutter: Clutter, wanted: Collection[str] = ()) -> None:
+        self._contents, self._sieve, self._clutter, self._wanted = contents, sieve, clutter, wanted
+        self.places: dict[str, int] = {}
+        self._parts: list[str] = []
+        self._marker, self._level = "", 0
+        self._lists: list[int | None] = []  # the next number of each open list; None for bullets
+        self._matters: list[tuple[int, Matter]] = []
+        self._capital = ""  # a pictured one, which waits for the rest of its word
+        self._preformatted = 0
+
+    def write(self, body: LexborNode) -> None:
+        stack = [(body, True)]  # no recursion: careless pages nest thousands deep
+        while stack:
+            node, entering = stack.pop()
+            if not entering:
+                self._leave(node)
+            elif self._enter(node):
+                stack.append((node, False))
+                stack += [(child, True) for child in reversed(list(node.iter(include_text=True)))]
+        self._end_block()
+
+    def _enter(self, node: LexborNode) -> bool:
+        """True if its children are still to be written."""
+        tag, kind = node.tag or "", self._clutter.get(node.mem_id)
+        if kind and self._sieve.drops(kind, node.text(separator=" ")):
+            self._pass_over(node)
+        elif node.is_text_node:
+            self._add_text(node.text_content or "")
+        elif node.is_element_node and tag not in _UNSPOKEN:
+            if tag in _BLOCKS:
+                self._start_block(node, tag)
+            self._note_place(node)
+            if kind:
+                self._parts.append(" ")
+            return self._enter_inline(node, tag, bool(kind))
+        return False
+
+    def _enter_inline(self, node: LexborNode, tag: str, is_kept_clutter: bool) -> bool:
+        if tag in ("sup", "sub") and not is_kept_clutter and not node.css_first("math, img"):
+            self._add_script(node)
+        elif tag == "math":
+            self._parts.append(_formula(node))
+        elif tag == "img":
+            self._add_picture(node)
+        elif tag in ("td", "th"):
+            self._end_cell()
+        elif tag == "br" or (tag == "tspan" and not {"x", "y", "dy"}.isdisjoint(node.attributes)):
+            self._parts.append(" ")
+        return tag != "math" and (tag not in ("sup", "sub") or is_kept_clutter or bool(node.css_first("math, img")))
+
+    def _leave(self, node: LexborNode) -> None:
+        if node.tag in _BLOCKS:
+            self._end_block()
+            self._marker, self._level = "", 0
+            self._preformatted -= node.tag == "pre"
+            if node.tag in ("ol", "ul"):
+                self._lists.pop()
+            if self._matters and self._matters[-1][0] == node.mem_id:
+                self._matters.pop()
+        elif node.mem_id in self._clutter:
+            self._parts.append(" ")
+
+    def _pass_over(self, node: LexborNode) -> None:
+        if node.tag in _BLOCKS:
+            self._end_block()
+        elif (after := node.next) and self._clutter[node.mem_id] == "footnotes" and after.text()[:1].isalnum():
+            self._parts.append(" ")
+        for inner in node.traverse() if self._wanted and node.is_element_node else ():
+            self._note_place(inner)
+
+    def _note_place(self, node: LexborNode) -> None:
+        if self._wanted and node.is_element_node:
+            for name in (node.id, node.attributes.get("name")):
+                if name and name in self._wanted:
+                    is_at_end = not self._level and len(self._before()) > 20 and not (node.text() or node.next)
+                    self.places.setdefault(name, len(self._contents.blocks) + is_at_end)
+
+    def _start_block(self, node: LexborNode, tag: str) -> None:
+        self._end_block()
+        attributes = node.attributes
+        if tag in _MARKERS:
+            self._marker, self._level = _MARKERS[tag], _HEADINGS.get(tag, 0)
+        if tag == "li" and self._lists and (number := self._lists[-1]) is not None:
+            self._marker, self._lists[-1] = f"{number}. ", number + 1
+        elif tag in ("ol", "ul"):
+            start = attributes.get("start") or ""
+            self._lists.append(None if tag == "ul" else int(start) if re.fullmatch(r"\d{1,3}", start) else 1)
+        self._preformatted += tag == "pre"
+        if declared := [_MATTERS[word] for word in (attributes.get("epub:type") or "").split() if word in _MATTERS]:
+            self._matters.append((node.mem_id, declared[0]))
+
+    def _add_text(self, text: str) -> None:
+        if self._capital and text.strip():
+            # Beside the paragraph, the picture may repeat a letter that the style sheet hides.
+            if not self._before() and text.lstrip().casefold().startswith(self._capital.casefold()):
+                self._capital = ""
+            text, self._capital = self._capital + (text if text[1:2].strip() else text.lstrip()).lstrip("\n"), ""
+        first, *others = re.split(r"\n[ \t]*\n", text) if self._preformatted else (text,)
+        self._parts.append(first)
+        for paragraph in others:
+            self._end_block()
+            self._parts.append(paragraph)
+
+    def _add_script(self, node: LexborNode) -> None:
+        text, before = node.text().strip(), self._before()
+        if node.tag == "sub":
+            self._parts.append(subscript(text) if text and before[-1:] not in "/⁄" else text)
+        elif (
+            (after := node.next) and after.text()[:1] in ("/", "⁄") and text.isdigit() and before[-1:] in " 0123456789"
+        ):
+            self._parts.append(f" {text}")  # the top of a fraction
+        elif node.css_first("a[href*='#']") or (node.parent and node.parent.tag == "a") or is_note_mark(before, text):
+            is_glued = bool(after and after.text()[:1].isalnum())
+            self._parts.append(" " * is_glued if self._sieve.drops("footnotes", text) else f" {text} ")
+            for inner in node.traverse():
+                self._note_place(inner)
+        else:
+            self._parts.append(superscript(before, text) + " " * (not before.strip() or node.text().endswith(" ")))
+
+    def _add_picture(self, node: LexborNode) -> None:
+        text = (node.attributes.get("alt") or "").strip()
+        names = (
+            f"{node.attributes.get('class')} {node.attributes.get('role')} {(node.attributes.get('src') or '')[:200]}"
+        )
+        if re.fullmatch(r"[\"“‘'«¿¡]?[^\W\d_a-z]", text) and not self._before().strip(" \n\"“‘'«"):
+            self._capital = text
+        elif text and (re.search(r"(?i)math|formula|equation|latex|\btex\b", names) or re.search(r"\\[a-z]|=", text)):
+            self._parts.append(f" {alternative(text)} ")
+        elif self._level and node.parent and not node.parent.text().strip() and not self._before().strip():
+            self._parts.append(f" {text} ")  # the heading is a picture
+        else:
+            self._parts.append(" " if self._sieve.drops("pictures", text) else f" {text} ")
+
+    def _before(self) -> str:
+        """The end of the block so far."""
+        return "".join(part[-40:] for part in self._parts[-8:]).lstrip()
+
+    def _end_cell(self) -> None:
+        while self._parts and not self._parts[-1].strip():
+            self._parts.pop()
+        if self._parts:
+            last = self._parts[-1].rstrip()
+            self._parts[-1] = last + (" " if last[-1] in ".,;:!?" else ", ")
+
+    def _end_block(self) -> None:
+        text, matter = "".join(self._parts), self._matters[-1][1] if self._matters else None
+        self._parts.clear()
+        if text.strip():
+            if self._level:
+                self._contents.add_heading(text, self._level, matter)
+            else:
+                self._contents.add(
+                    text.rstrip().removesuffix(",") if self._marker == "- " else text, self._marker, matter
+                )
+            self._marker, self._level = "", 0
+
+
+def _formula(math: LexborNode) -> str:
+    def text_of(node: LexborNode, depth: int) -> str:
+        children = [child for child in node.iter() if child.is_element_node]
+        if not children or depth > DEEPEST_FORMULA:
+            return formula(node.tag or "", [node.text()])
+        return formula((node.tag or "").rpartition(":")[2], [text_of(child, depth + 1) for child in children])
+
+    worded = math.attributes.get("alttext") or ""
+    if worded and not is_tex(worded) and worded.lower() not in ("math", "alternative text not available"):
+        return f" {worded} "
+    return f" {text_of(math, 0) or alternative(worded)} "

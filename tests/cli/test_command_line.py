@@ -67,6 +67,12 @@ def test_what_needs_no_weights_imports_no_torch(arguments):
     ] in result.stdout
 
 
+def test_a_dry_run_keeps_its_accents_in_an_ascii_locale():
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "tts", "say", "--dry-run", "--model", "mini", "A café for £2."]
+    assert subprocess.check_output(command, env=ascii_only).decode() == "A café for two pounds.\n"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_document_or_a_pipe_reads_the_same_in_any_usual_encoding(tmp_path, capsys, monkeypatch, encoding):
     data = "# Café\r\n\r\nIt’s £5. Go in.\r\n".encode(encoding)

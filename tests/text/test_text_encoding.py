@@ -16,8 +16,12 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
         "Coffee is €3 and tea is £2.",
         "\x1b[32mAll green\x1b[0m today.",
         "plain " * 50_000 + "café",
+        "Hi.",
+        "café",
+        "Sí",
+        "It’s 5°C.",
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_encodings_give_the_same_text(encoding, text):
     data = text.encode(encoding)

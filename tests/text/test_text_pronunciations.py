@@ -18,6 +18,11 @@ ENTRIES = {"SQL": "sequel", "C#": "see sharp", "café noir": "kaffay nwar"}
         "# Words\r\nSQL = sequel  # not letters\r\n\r\nC#=see sharp\r\ncafé noir = kaffay nwar",
         "SQL\tsequel\nC#\tsee sharp\ncafé noir\tkaffay nwar\n",
         'written,spoken\nSQL,sequel\n"C#","see sharp"\n,\ncafé noir, kaffay nwar,\n',
+        "Word,Pronunciation\r\nSQL,sequel\r\nC#,see sharp\r\ncafé noir,kaffay nwar\r\n",
+        "sep=;\nNo.;Say as;Term;Notes\n1;sequel;SQL;a = b\n2;see sharp;C#\n3;kaffay nwar;café noir;\n4;;;\n",
+        'Our names,,\n\nspoken_form,IPA,Written form\nsequel,"x,\ny",SQL\nsee sharp,,C#\nkaffay nwar,,café noir',
+        "| Wort | Aussprache |\n|---|---|\n| SQL | sequel |\n| C# | see sharp |\n| café noir | kaffay nwar |",
+        "```csv\nSQL,sequel\nC#,see sharp\ncafé noir,kaffay nwar\n```\n",
         '{"SQL": "sequel", "C#": "see sharp", "café noir": "kaffay nwar"}',
     ],
 )
@@ -37,8 +42,14 @@ def test_formats_and_encodings(tmp_path: Path, text: str, encoding: str) -> None
         ("".join(f"w{number} = x\n" for number in range(5001)), "5000 entries"),
         ("a = b\n" * 5001 + "never reached", "5000 entries"),
         ("#" * 2_000_000, "1 MB"),
+        ("SQL,sequel,a database", "Line 1.*header"),
+        ("Word,Say as,Sounds like\nSQL,sequel,squeal", "ambiguous.*'Say as' or 'Sounds like'"),
+        ("Word,IPA\nSQL,sikwel", "only phonemes"),
+        ("Word,Spoken\nlead,led\nlead,leed", "Lines 2 and 3"),
+        ("Word,Spoken\nSQL,ess, cue, ell", "Line 2.*more cells"),
+        ("Word,Spoken,Notes\nSQL,,ask Ann", "Line 2.*both sides"),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_bad_lists(text: str, cause: str) -> None:
     with pytest.raises(InputError, match=cause):
@@ -59,3 +70,12 @@ def test_matching(text: str, expected: str) -> None:
     (sentence,) = read(text, options)
     assert sentence.spoken == expected
     assert " ".join(word.written for word in sentence.words).split() == text.split()
+
+
+@pytest.mark.parametrize("text", ["SQL,sequel\ntext,speech", "SQL = sequel\n\ntext,speech"])
+def test_an_entry_that_looks_like_a_header_is_kept(text: str) -> None:
+    assert parse_pronunciations(text) == {"SQL": "sequel", "text": "speech"}
+
+
+def test_the_separator_is_that_of_the_whole_list() -> None:
+    assert parse_pronunciations("SQL,sequel\nTL;DR,in short") == {"SQL": "sequel", "TL;DR": "in short"}

@@ -1,6 +1,7 @@
 """The `shiftvoice` command. Each module is one subcommand: its docstring, its `add_arguments` and its `run`."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -15,6 +16,8 @@ from tts.settings import PRECISIONS, Settings
 
 def main(arguments: Sequence[str] | None = None) -> None:
     args = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack the letters of a text or a name
     logging.basicConfig(format="%(message)s")
     try:
         given = {name: getattr(args, name, None) for name in ("model", "precision", "host", "port")}

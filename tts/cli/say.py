@@ -1,6 +1,8 @@
 """Speak a text, a document or a pipe."""
 
 import argparse
+import os
+import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator
@@ -25,10 +27,11 @@ from tts.synthesis.relatives import model_for
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, MarkSpool
 from tts.synthesis.synthesizer import Synthesizer
-from tts.text.encoding import decode_stream
+from tts.text.encoding import decode_stream, decode_text
 from tts.voices.catalogue import Catalogue
 
 LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
+_UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
 PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
@@ -100,7 +103,7 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     if args.file and str(args.file) != "-":
         return read_document(args.file)
     if args.text not in (None, "-"):
-        return str(args.text)
+        return decode_text(os.fsencode(args.text)) if re.search(_UNDECODED, args.text) else str(args.text)
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):
         raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
     # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.

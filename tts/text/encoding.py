@@ -8,6 +8,7 @@ from tts.errors import InputError
 
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
+_LEAST_SAMPLE = 10  # bytes; chardet looks for UTF-16 in no fewer, so a shorter text is shown to it repeated
 _TERMINAL_CODES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b"      ")  # text has these, but they would count as binary
 
 
@@ -37,9 +38,8 @@ def decode_stream(blocks: Iterable[bytes]) -> Iterator[str]:
 def _encoding(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(
-        data.translate(_TERMINAL_CODES), max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False
-    )
+    sample = data.translate(_TERMINAL_CODES) * (_LEAST_SAMPLE if len(data) < _LEAST_SAMPLE else 1)
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS, compat_names=False)
     if not found["encoding"] or data.startswith(b"{\\rtf"):
         raise InputError("The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text and try again.")
     return found["encoding"]

@@ -3,12 +3,13 @@
 import csv
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tts.errors import InputError
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
+from tts.text.pronunciation_table import table_entries
 
 MOST_ENTRIES = 5000
 LONGEST_WRITTEN = 100
@@ -24,11 +25,12 @@ def load_pronunciations(path: Path) -> dict[str, str]:
 
 
 def parse_pronunciations(text: str) -> dict[str, str]:
-    """A JSON object, or one `written = spoken` a line. A tab, comma or semicolon may stand for the `=`."""
+    """A JSON object, a table with a header, or one `written = spoken` a line, where a separator may stand for `=`."""
     if len(text) > LARGEST_LIST:
         raise InputError(_TOO_LARGE)
-    text = text.removeprefix("\ufeff")
-    entries = _parse_json(text) if text.lstrip().startswith("{") else _parse_lines(text)
+    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))  # a list that was copied from a chat
+    is_json = text.lstrip().startswith("{")
+    entries = _parse_json(text) if is_json else _gathered(table_entries(text) or _line_entries(text))
     check_pronunciations(entries)
     return entries
 
@@ -60,28 +62,39 @@ def _parse_json(text: str) -> dict[str, str]:
         ) from error
 
 
-def _parse_lines(text: str) -> dict[str, str]:
-    entries: list[tuple[str, str]] = []
-    for number, line in enumerate(text.splitlines(), 1):
+def _gathered(entries: Iterable[tuple[int, str, str]]) -> dict[str, str]:
+    gathered = {}
+    for count, (line, written, spoken) in enumerate(entries, 1):
+        _check_entry(written, spoken, f"Line {line}")
+        if count > MOST_ENTRIES:
+            raise InputError(_TOO_MANY)
+        gathered[written] = spoken
+    return gathered
+
+
+def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
+    lines = text.splitlines()
+    delimiters = sorted("\t;,", key=lambda mark: -sum(mark in line for line in lines))
+    for number, line in enumerate(lines, 1):
         if not line.strip(" \t\xa0,;") or re.match(r"\s*#(?!\w[^\s=]*\s*=)", line):  # "#tag = ..." is an entry
             continue
-        fields = _fields(re.split(r"\s#\s", line)[0].strip()[:10_000])
+        if number == 1 and re.fullmatch("sep=.", line):  # Excel's hint
+            continue
+        fields = _fields(re.split(r"\s#\s", line)[0].strip()[:10_000], delimiters)
         if len(fields) != 2:
-            raise InputError(f"Line {number} of the pronunciation list is not a pair. Write it like: SQL = sequel")
+            fix = " To use two columns of several, name them in a header: Written, Spoken" if fields[2:] else ""
+            raise InputError(f"Line {number} of the pronunciation list is not a pair, as in: SQL = sequel.{fix}")
         written, spoken = (" ".join(field.split()) for field in fields)
-        _check_entry(written, spoken, f"Line {number}")
-        if (written.lower(), spoken.lower()) != ("written", "spoken"):  # a spreadsheet's header
-            entries.append((written, spoken))
-        if len(entries) > MOST_ENTRIES:
-            raise InputError(_TOO_MANY)
-    return dict(entries)
+        if (written.lower(), spoken.lower()) not in (("written", "spoken"), ("word", "pronunciation")):
+            yield number, written, spoken
 
 
-def _fields(line: str) -> list[str]:
+def _fields(line: str, delimiters: list[str]) -> list[str]:
+    """Cut at an equals sign, or else at the first of `delimiters` that makes a pair."""
     for equals in (" => ", " -> ", " = "):
         if equals in line:
             return line.split(equals, 1)
     if "=" in line and "\t" not in line:
         return line.split("=", 1)
-    delimiter = next((mark for mark in "\t;" if mark in line), ",")
-    return [field for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) if field]
+    cuts = [list(filter(None, *csv.reader([line], delimiter=mark, skipinitialspace=True))) for mark in delimiters]
+    return next((fields for fields in cuts if len(fields) == 2), max(cuts, key=len))

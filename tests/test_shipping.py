@@ -62,6 +62,10 @@ def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
 
 class Uploads(Quiet):
     def do_GET(self):
+        if self.path.endswith("/runtime"):
+            return self.reply(
+                200, json.dumps({"stage": "RUNNING", "hardware": {"requested": self.server.hardware}}).encode()
+            )
         if "/tree/" not in self.path:
             return self.reply(401, b'{"error": "Invalid credentials"}')
         return self.reply(200, json.dumps([{"type": "file", "path": "tts/gone.py", "size": 1, "oid": "0"}]).encode())
@@ -71,6 +75,16 @@ class Uploads(Quiet):
         hub.requests.append((self.path, body))
         if self.headers["Authorization"] != "Bearer hf_writer":
             return self.reply(401, b'{"error": "Invalid credentials"}')
+        if self.path.endswith("/create"):
+            asked = json.loads(body).get("hardware", "cpu-basic")
+            if hub.free_account and asked != "zero-a10g":
+                return self.reply(402, b'{"error": "Payment required"}')
+            if hub.hardware:
+                return self.reply(409, json.dumps({"url": f"{hub.url}/spaces/me/voice"}).encode())
+            hub.hardware = asked
+        if self.path.endswith("/hardware"):
+            hub.hardware = json.loads(body)["flavor"]
+            return self.reply(200, json.dumps({"stage": "BUILDING", "hardware": {"requested": hub.hardware}}).encode())
         answer = {
             "url": f"{hub.url}/spaces/me/voice",
             "commitUrl": f"{hub.url}/spaces/me/voice/commit/1",
@@ -85,10 +99,13 @@ class Uploads(Quiet):
             }
         return self.reply(200, json.dumps(answer).encode())
 
+    do_PUT = do_POST
+
 
 @pytest.fixture
 def hub(monkeypatch):
     with StandIn(Uploads) as hub:
+        hub.hardware, hub.free_account = None, False  # the hardware of the Space, once it exists
         monkeypatch.setattr(constants, "ENDPOINT", hub.url)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
         yield hub
@@ -129,6 +146,25 @@ def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys, tm
         and f"gradio=={header['sdk_version']}" in (ROOT / "constraints.txt").read_text()
     )
     assert "/spaces/me/voice" in capsys.readouterr().out
+
+
+def test_a_free_account_gets_zerogpu_and_is_told_why_it_cannot_have_other_hardware(hub, monkeypatch, capsys):
+    monkeypatch.setenv("HF_TOKEN", "hf_writer")
+    hub.free_account = True
+    with pytest.raises(SystemExit):
+        main(["deploy", "me/voice", "--hardware", "t4-small"])
+    assert "needs a paid plan" in (said := capsys.readouterr().err) and "hf auth login" not in said
+    main(["deploy", "me/voice"])
+    assert hub.hardware == "zero-a10g" and "Asking for ZeroGPU" in capsys.readouterr().out
+
+
+def test_a_space_that_exists_changes_only_as_asked(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_writer")
+    hub.hardware = "t4-small"
+    main(["deploy", "me/voice"])
+    assert hub.hardware == "t4-small" and "/api/spaces/me/voice/settings" not in dict(hub.requests)
+    main(["deploy", "me/voice", "--hardware", "zero-a10g", "--private"])
+    assert hub.hardware == "zero-a10g" and b"private" in dict(hub.requests)["/api/spaces/me/voice/settings"]
 
 
 def test_deploy_without_a_token_says_how_to_log_in(hub, monkeypatch, capsys):

@@ -1,34 +1,44 @@
 """Upload this checkout as a Hugging Face Space."""
 
 import argparse
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from tts.errors import InputError, ShiftvoiceError
 from tts.settings import CHECKOUT_VOICES, Settings
 
+if TYPE_CHECKING:
+    from huggingface_hub import HfApi, RepoUrl
+
 CHECKOUT = CHECKOUT_VOICES.parent
 SPACE_FILES = ["app.py", "requirements.txt", "README.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
+ZERO_GPU = "zero-a10g"  # the hub's name for it, whatever the card
+NOT_IN_PLAN = (402, 403)
+PLANS = (
+    "A free account may have two ZeroGPU Spaces, once its email is verified and it is 30 days old. "
+    "Other hardware, the basic CPU too, needs a paid plan."
+)
+LOG_IN = "Run `hf auth login` with a token that may write there."
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("space", metavar="USER/NAME")
-    command.add_argument("--hardware", help="for a new Space, such as zero-a10g for ZeroGPU; by default the free CPU")
-    command.add_argument("--private", action="store_true", help="for a new Space")
+    command.add_argument("--hardware", help="such as zero-a10g for ZeroGPU, which is all that a free account has")
+    command.add_argument("--private", action="store_true", help="make the Space private")
     command.add_argument("--with-voices", action="store_true", help="also upload your own voices, for all its visitors")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     from huggingface_hub import HfApi  # slow to import, and no other command needs it
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+    from huggingface_hub.errors import HFValidationError
 
     if not (CHECKOUT / "app.py").exists():
         raise InputError("A Space is uploaded from a checkout. Clone the repository, and run `make deploy` there.")
     hub = HfApi()
     space: dict[str, Any] = {"repo_type": "space"}
     try:
-        url = hub.create_repo(
-            args.space, **space, space_sdk="gradio", space_hardware=args.hardware, private=args.private, exist_ok=True
-        )
+        url = _create(hub, args)
+        _configure(hub, url.repo_id, args)
         hub.add_space_variable(url.repo_id, "GRADIO_SSR_MODE", "false")  # its proxy would answer for our routes
         hub.upload_folder(
             repo_id=url.repo_id,
@@ -42,9 +52,33 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     except HFValidationError as error:
         raise InputError(f"{args.space!r} cannot name a Space. Use USER/NAME.") from error
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
-        fix = (
-            "Run `hf auth login` with a token that may write there." if refused else "Put that right, and deploy again."
-        )
+        fixes = {401: LOG_IN, 402: PLANS, 403: f"{PLANS} If that is not it: {LOG_IN}"}
+        fix = fixes.get(_status(error), "Put that right, and deploy again.")
         raise ShiftvoiceError(f"Could not upload {args.space}: {str(error).strip()}\n{fix}") from error
     print(f"Uploaded. The Space is building at {url}")
+
+
+def _create(hub: "HfApi", args: argparse.Namespace) -> "RepoUrl":
+    create = partial(
+        hub.create_repo, args.space, repo_type="space", space_sdk="gradio", private=args.private, exist_ok=True
+    )
+    try:
+        return create(space_hardware=args.hardware)
+    except Exception as error:
+        if args.hardware or _status(error) not in NOT_IN_PLAN:
+            raise
+    print("The hub refused a Space on its basic CPU, which needs a paid plan. Asking for ZeroGPU instead.")
+    return create(space_hardware=ZERO_GPU)
+
+
+def _configure(hub: "HfApi", space: str, args: argparse.Namespace) -> None:
+    """Creating a Space that exists changes nothing about it."""
+    if args.private:
+        hub.update_repo_settings(space, repo_type="space", private=True)
+    if args.hardware and hub.get_space_runtime(space).requested_hardware != args.hardware:
+        hub.request_space_hardware(space, args.hardware)
+        print(f"The Space's hardware is now {args.hardware}.")
+
+
+def _status(error: Exception) -> int:
+    return getattr(getattr(error, "response", None), "status_code", 0)

@@ -8,7 +8,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench wer check-pocket check-qwen train deploy
+.PHONY: run test lint bench wer check-pocket check-qwen check-gpu check-cuda-build train deploy
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -36,6 +36,20 @@ check-pocket: .venv/.dev
 
 check-qwen: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.qwen.parity
+
+check-gpu: .venv/.dev
+	$(BIN)/python -m benchmarks.gpu
+
+# What can be shown of CUDA with no GPU, on the oldest torch that we allow. It installs 5 GB, in a venv of its own.
+CUDA_BIN ?= .venv/cuda/bin
+check-cuda-build: $(CUDA_BIN)/python
+	TRITON_INTERPRET=1 $(CUDA_BIN)/python -m pytest tests/backends/cuda -k "equals_dense or pass_their_check"
+	$(CUDA_BIN)/python -m pytest tests/backends/cuda/test_cuda_kernel.py tests/zerogpu/check_cuinit.py
+
+.venv/cuda/bin/python:
+	$(PYTHON) -m venv .venv/cuda
+	grep -v '^torch==' constraints.txt > .venv/cuda/constraints.txt
+	$@ -m pip install --constraint .venv/cuda/constraints.txt torch==2.11.0 --editable '.[dev]' || { rm $@; false; }
 
 train: .venv/.run
 	$(BIN)/python -m training

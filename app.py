@@ -6,22 +6,21 @@ import sys
 from collections.abc import Generator
 
 from tts.errors import ShiftvoiceError
-from tts.models.protocols import Piece
 from tts.settings import Settings
 from tts.web.server import serve
 from tts.web.service import Service
-from tts.zerogpu.worker import Order
+from tts.zerogpu.order import Order, Reply
 
 
 def main() -> None:
     service = Service(Settings.from_env())
 
     @spaces.GPU(duration=lambda order: order.seconds)  # type: ignore[untyped-decorator]
-    def generate(order: Order) -> Generator[Piece, None, None]:
+    def generate(order: Order) -> Generator[Reply, None, None]:
         """The model and its vocoder, in one call: each decorated function would get a worker of its own."""
         yield from service.run_on_gpu(order)
 
-    service.use_gpu(generate)
+    service.use_gpu(generate)  # on ZeroGPU, this compiles
     serve(service)
 
 

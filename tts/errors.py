@@ -2,9 +2,9 @@
 
 from typing import Literal, Self
 
-# A lesser model, a slower path, the CPU in place of a GPU, text that was left out, speech that was cut, and an option
-# that the model cannot follow.
-NoticeKind = Literal["model", "path", "cpu", "unread", "capped", "ignored"]
+# A lesser model, a slower path, the CPU in place of a GPU or ahead of it, text that was left out, speech that was cut,
+# and an option that the model cannot follow.
+NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored"]
 
 
 class Notice(str):

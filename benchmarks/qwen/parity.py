@@ -120,7 +120,7 @@ def tuned_batch(model: Model, compiled: bool = False) -> Batch:
     batch = model.open_batch(target.backend.tuned_layers(plain), target.rows)
     if compiled:
         for size in unbuilt_sizes(target, model, batch.runner):
-            build_package(target, model, batch.runner, size, SelfCheck(model, plain, target))
+            build_package(target, model, batch, size, SelfCheck(model, plain, target))
         install_packages(target, model, batch.runner)
     return batch
 

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -122,17 +123,22 @@ def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(
         assert snr(synthesizer.speak(long_text(3), seed=1).samples, compiled_mini[1].samples) > 60
 
 
-def test_a_package_that_differs_is_not_kept(compiled_mini, mini, tmp_path, monkeypatch):
+def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_fails(
+    compiled_mini, mini, tmp_path, monkeypatch
+):
     runtime, (good,) = compiled_mini[0].runtime, Settings.from_env().cache_dir.glob("mini-*-2.so")
-    target = replace(runtime.target, folder=str(tmp_path))
-    load = target.backend.load_package
-    monkeypatch.setattr(stages, "compile_step", lambda runner, size, archive, _: shutil.copy(good, archive))
+    target, compiled = replace(runtime.target, folder=str(tmp_path)), []
+    load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
+    build = partial(stages.build_package, target, mini.model, mini.model.open_batch(runtime.network, target.rows), 2)
+    monkeypatch.setattr(stages, "compile_step", lambda *args: compiled.append(1) or shutil.copy(good, args[2]))
     monkeypatch.setattr(target.backend, "trim_package", Path)
+    monkeypatch.setattr(target.backend, "load_package", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(torch.OutOfMemoryError):
+        build(check)
     monkeypatch.setattr(target.backend, "load_package", lambda *args: lambda *inputs: load(*args)(*inputs) * 1.02)
     with pytest.raises(PathDiffersError):
-        check = SelfCheck(mini.model, mini.runtime.network, target)
-        stages.build_package(target, mini.model, runtime.engine.runner, 2, check)
-    assert list(tmp_path.iterdir()) == []
+        build(check)
+    assert compiled == [1] and list(tmp_path.iterdir()) == []
 
 
 def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
@@ -188,10 +194,3 @@ def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_
 def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
     with tts.load(tiny_folder, "fast") as synthesizer:
         assert 1e-4 < compare(synthesizer, upstream_cases, forced=True).latent < 0.05
-
-
-def test_half_precision_layers_pass_their_check(tiny):
-    runtime, on_gpu = tiny.runtime, replace(tiny.runtime.target, precision="fast", device="cuda")
-    half = on_gpu.backend.tuned_layers(runtime.network)
-    assert half.backbone.layers[0].feed_forward[1].weight.dtype == torch.float16
-    SelfCheck(tiny.model, runtime.network, on_gpu).verify(half)

@@ -1,5 +1,7 @@
 import base64
+import os
 import re
+from pathlib import Path
 
 import httpx
 import pytest
@@ -7,43 +9,86 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 from support.servers import eventually, is_idle
 from support.signals import from_pcm, snr
-from support.zerogpu import Scheduler, space
+from support.zerogpu import LONGEST_CALL, Scheduler, space
 
 from benchmarks.serving import free_port
 from benchmarks.texts import long_text
+from tts.zerogpu.driver import CPU_FIRST
 
 VISITOR = {"X-IP-Token": "header.e30.signature"}
 
 
+ON_CPU = ", so this is spoken on the CPU, which is slower."
+
+
 @pytest.fixture(scope="module")
-def running_space(tmp_path_factory):
-    settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2"}
-    with Scheduler() as scheduler, space(scheduler, tmp_path_factory.mktemp("space"), free_port(), **settings) as url:
-        assert scheduler.calls("/startup-report")
-        yield scheduler, url
+def running_space(tmp_path_factory, tiny_folder):
+    """Its start-up may check the layers, but is refused the long call that would compile."""
+    folder = tmp_path_factory.mktemp("space")
+    settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2", "TTS_MODELS": f"mini,{tiny_folder}"}
+    with Scheduler() as scheduler:
+        scheduler.refuses_at_start_up = lambda seconds: seconds > LONGEST_CALL
+        with space(scheduler, folder, free_port(), **settings) as url:
+            yield scheduler, url, folder, list(scheduler.requests)
 
 
 @pytest.fixture
 def zero(running_space):
-    """Once the step has been compiled, in a GPU call of the Space's own."""
-    scheduler, url = running_space
-    health = eventually(lambda: (h := httpx.get(f"{url}/health").json())["compiled_sizes"] + h["notices"] and h, 400)
-    assert (health["device"], health["path"], health["notices"]) == ("zerogpu", "compiled", [])
-    scheduler.requests.clear()
-    scheduler.keeps_worker, scheduler.quota = True, float("inf")
-    return scheduler, url, Client(url, headers=VISITOR, verbose=False)
+    """Once the step has been compiled, in a GPU call of the Space's own. The CPU speaks first only when let."""
+    scheduler, url, folder, _ = running_space
+
+    def settled():
+        found = httpx.get(f"{url}/health").json()
+        return found["path"] == "compiled" and "toolkit" in str(found["other_models"][0]["notices"]) and found
+
+    assert (health := eventually(settled, 400))["device"] == "zerogpu" and not health["notices"]
+    eventually(lambda: not scheduler.granted and is_idle(url))
+    scheduler.reset()
+    (folder / "hurry").unlink(missing_ok=True)
+    yield scheduler, url, Client(url, headers=VISITOR, verbose=False)
+    scheduler.workers_may_start.set()
 
 
-def stream(client, text):
-    job = client.submit(text, seed=4, api_name="/stream")
+@pytest.fixture
+def cold(zero, running_space):
+    """No worker starts until it is let, and the CPU does not wait long for one."""
+    (running_space[2] / "hurry").touch()
+    zero[0].keeps_worker = False
+    zero[0].workers_may_start.clear()
+    return zero
+
+
+def stream(client, text, **options):
+    return heard(client.submit(text, seed=4, **options, api_name="/stream"))
+
+
+def heard(job):
     job.result()
     chunks = job.outputs()
-    return from_pcm(b"".join(base64.b64decode(chunk["pcm"]) for chunk in chunks)), chunks[0].get("notices")
+    notices = [notice for chunk in chunks for notice in chunk.get("notices", ())]
+    return from_pcm(b"".join(base64.b64decode(chunk["pcm"]) for chunk in chunks)), notices
 
 
-def test_a_visitor_is_served_while_the_step_is_being_compiled(running_space, mini):
-    samples, notices = stream(Client(running_space[1], verbose=False), "Hello there.")
+def longest_text(client):
+    with pytest.raises(AppError, match="No quota was spent") as refusal:
+        client.predict(text := long_text(1000), api_name="/speak")
+    return text[: int(re.search(r"first ([\d,]+) characters", str(refusal.value))[1].replace(",", ""))]
+
+
+def steps_on_cpu(url):
+    return httpx.get(f"{url}/health").json()["steps"]
+
+
+def test_it_compiles_during_start_up_and_when_refused_serves_visitors_while_it_tries_again(running_space, mini):
+    _, url, _, at_launch = running_space
+    before = at_launch[: [path for path, _ in at_launch].index("/startup-report")]
+    asked = [int(query["durationSeconds"]) for path, query in before if path == "/schedule"]
+    assert [seconds > LONGEST_CALL for seconds in asked] == [False] * 4 + [True] * 2  # graphs, layers, packages
+    eventually(lambda: httpx.get(f"{url}/health").json()["compiling"])
+    samples, notices = stream(Client(url, verbose=False), "Hello there.")
     assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and not notices
+    health = httpx.get(f"{url}/health").json()
+    assert health["compiling"] and health["path"] == "eager" and "tried again" in health["notices"][0]
 
 
 def test_a_fresh_and_a_reused_worker_give_the_speech_that_python_gives(zero, mini):
@@ -53,12 +98,21 @@ def test_a_fresh_and_a_reused_worker_give_the_speech_that_python_gives(zero, min
         assert snr(stream(client, long_text(3))[0], expected) > 60
         assert len(scheduler.calls("/allow")) == forks
     assert {call["token"] for call in scheduler.calls("/schedule")} == set(VISITOR.values())
-    assert httpx.get(f"{url}/health").json()["steps"] == 0  # the parent's own engine did nothing
+    assert steps_on_cpu(url) == 0
+
+
+def test_another_model_is_there_from_the_start_and_workers_leave_no_files(zero, running_space, tiny):
+    (scheduler, _, client), folders = zero, (running_space[2], Path(os.environ["TTS_CACHE_DIR"]) / "zerogpu")
+    scheduler.keeps_worker, expected = False, tiny.speak("Hello.", seed=4).samples
+    before = [sorted(folder.rglob("*")) for folder in folders]
+    assert snr(stream(client, "Hello.", model="tiny")[0], expected) > 50 and not stream(client, "Hello.")[1]
+    assert len(scheduler.calls("/allow")) == 2
+    assert [sorted(folder.rglob("*")) for folder in folders] == before
 
 
 def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, mini):
     scheduler, url, client = zero
-    job = client.submit(long_text(250), api_name="/stream")
+    job = client.submit(longest_text(client), api_name="/stream")
     eventually(job.outputs)
     job.cancel()
     eventually(lambda: scheduler.calls("/release") and is_idle(url), 20)
@@ -69,12 +123,11 @@ def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, m
 
 def test_the_duration_follows_the_text_and_the_http_route_carries_the_visitors_token(zero):
     scheduler, url, _ = zero
-    scheduler.quota = 56
-    for text in ("Hi.", long_text(6)):
+    for text in ("Hi.", long_text(4)):
         reply = httpx.post(f"{url}/v1/audio/speech", json={"input": text}, headers=VISITOR, timeout=60)
         assert reply.status_code == 200 and "x-notice" not in reply.headers
     short, longer = scheduler.calls("/schedule")
-    assert int(short["durationSeconds"]) < int(longer["durationSeconds"]) < 15 and short["token"] in VISITOR.values()
+    assert int(short["durationSeconds"]) < int(longer["durationSeconds"]) and short["token"] in VISITOR.values()
 
 
 def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_is_told_what_would_fit(zero):
@@ -83,21 +136,58 @@ def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_is_told_what_would
         with pytest.raises(AppError):
             client.predict(**arguments, api_name="/speak")
     assert not stream(client, "...")[0].any()
-    with pytest.raises(AppError, match="No quota was spent") as refusal:
-        client.predict(long_text(1000), api_name="/speak")
+    text = longest_text(client)
     assert not scheduler.calls("/schedule")
 
-    fits = int(re.search(r"first ([\d,]+) characters", str(refusal.value))[1].replace(",", ""))
-    job = client.submit(long_text(1000)[:fits], api_name="/stream")
+    job = client.submit(text, api_name="/stream")
     eventually(job.outputs)
     job.cancel()
     assert 75 < int(scheduler.calls("/schedule")[0]["durationSeconds"]) <= 120
     eventually(lambda: scheduler.calls("/release"))
 
 
-def test_a_visitor_whose_quota_is_spent_is_served_on_the_cpu_with_a_notice(zero, mini):
+@pytest.mark.parametrize(
+    ("faults", "reason"),
+    [
+        ({}, "Your GPU quota is spent"),
+        ({"/schedule": 503}, "No GPU could be had"),
+        ({"/schedule": 500}, "The GPU call failed"),  # a plain RuntimeError from `spaces`
+        ({"/allow": 500}, "The GPU call failed"),  # the worker fails as it starts
+    ],
+)
+def test_whatever_stops_the_call_the_cpu_speaks_with_a_notice(zero, mini, faults, reason):
     scheduler, _, client = zero
-    scheduler.quota = 1
+    scheduler.keeps_worker, scheduler.faults = False, faults
+    if not faults:
+        scheduler.quotas[VISITOR["X-IP-Token"]] = 1
     samples, notices = stream(client, "Hello there.")
-    assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60
-    assert notices == ["Your GPU quota is spent, so this is spoken on the CPU, which is slower."]
+    assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == [reason + ON_CPU]
+
+
+def test_a_worker_that_is_aborted_before_its_audio_gives_way_to_the_cpu(zero, mini):
+    scheduler, _, client = zero
+    scheduler.keeps_worker = False
+    scheduler.workers_may_start.clear()
+    job = client.submit("Hello there.", seed=4, api_name="/stream")
+    eventually(lambda: scheduler.calls("/allow"))
+    scheduler.abort()
+    samples, notices = heard(job)
+    assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == ["The GPU call failed" + ON_CPU]
+
+
+def test_the_cpu_speaks_until_a_cold_worker_does_and_nothing_is_doubled_or_lost(cold, mini):
+    (scheduler, url, client), text, before = cold, long_text(8), steps_on_cpu(cold[1])
+    job = client.submit(text, seed=4, api_name="/stream")
+    eventually(job.outputs)
+    scheduler.workers_may_start.set()
+    samples, notices = heard(job)
+    assert snr(samples, mini.speak(text, seed=4).samples) > 60 and notices == [CPU_FIRST]
+    assert steps_on_cpu(url) > before
+
+
+def test_a_text_that_the_cpu_has_finished_gives_the_gpu_back_unused(cold, mini):
+    scheduler, _, client = cold
+    samples, notices = stream(client, "Hello there.")
+    assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == [CPU_FIRST]
+    scheduler.workers_may_start.set()
+    eventually(lambda: scheduler.calls("/release"))

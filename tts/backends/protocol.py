@@ -13,17 +13,26 @@ class Backend(Protocol):
     sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
     packs_as_stored: bool  # whether `tuned_layers` takes a network as it was stored, and not only a plain one
     rounds_to_int8: bool  # whether a family may round its backbone as it loads
+    replays: bool  # whether `for_serving` speeds up the eager step too
     package_suffix: str
-    jit_mode: str | None  # for `torch.compile`
 
     def identity(self, network: nn.Module) -> object:
         """Changes with anything about this machine that would make a package of `network` stale."""
+
+    def memory_for_state(self) -> float | None:
+        """The bytes that a model's rows may take. None where memory does not decide their number."""
+
+    def is_exact(self, network: nn.Module) -> bool:
+        """Whether the tuned layers work in float32 throughout."""
 
     def plain_layers(self, network: nn.Module) -> nn.Module:
         """`network` itself, on the device and ready to run on torch's own operators."""
 
     def tuned_layers(self, network: nn.Module) -> nn.Module:
         """A copy on the fastest layers that the device has. Raises `BuildError` if they cannot be had."""
+
+    def check_tools(self) -> str:
+        """The C++ compiler for packages. Raises `BuildError` if anything that they need is missing."""
 
     def package_options(self) -> dict[str, Any]:
         """For AOTInductor."""
@@ -37,8 +46,8 @@ class Backend(Protocol):
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         """The row counts at which to call a package that takes any. Those between are padded."""
 
-    def for_serving(self, step: StepFunction, idle: Sequence[Tensor]) -> StepFunction:
-        """`step` as it is best called again and again, with inputs shaped like `idle`."""
+    def for_serving(self, step: StepFunction) -> StepFunction:
+        """`step` as it is best called again and again, with inputs of one shape that are on the host."""
 
     def share_cores(self, tuned: bool) -> None:
         """The thread that owns the model calls this before each step."""

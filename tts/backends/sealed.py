@@ -14,6 +14,11 @@ def seal(draft: Path, file: Path) -> None:
     draft.replace(file)
 
 
+def discard(file: Path) -> None:
+    file.unlink(missing_ok=True)
+    _seal_of(file).unlink(missing_ok=True)
+
+
 def is_whole(file: Path) -> bool:
     try:
         return _seal_of(file).read_bytes() == digest_of((), [file]).encode()

@@ -203,6 +203,17 @@ class StaticShiftKVCache(nn.Module):
         parts = self.narrow(self.place([row], [start], count))
         return Placement(*(torch.from_numpy(np.ascontiguousarray(part)).to(self.lengths.device) for part in parts))
 
+    def place_chunks(
+        self, rows: Sequence[int], starts: Sequence[int], counts: Sequence[int]
+    ) -> Placement[NDArray[Any]]:
+        """For an eager prefill of several rows. Those with fewer positions end in idle ones."""
+        index, idle = np.asarray(rows), self.place_idle(len(rows), 1)
+        positions, slots = idle.positions.repeat(max(counts), 1), idle.slots.repeat(max(counts), 1)
+        for each, (row, start, count) in enumerate(zip(rows, starts, counts, strict=True)):
+            own = self.place([row], [start], count)
+            positions[each, :count], slots[each, :count] = own.positions[0], own.slots[0]
+        return self.narrow(Placement(index, positions, self._host_pinned[index], slots, self.pool.tables[index]))
+
     def place_idle(self, rows: int, count: int = 1) -> Placement[NDArray[Any]]:
         """Places in a step that write nothing and see nothing."""
         return self.place([self.batch] * rows, [-1] * rows, count)

@@ -15,7 +15,7 @@ from tts.engine.admission import Meter, Room
 from tts.engine.job import Job
 from tts.engine.scheduler import Scheduler
 from tts.errors import SynthesisError
-from tts.models.protocols import Batch, Piece
+from tts.models.protocols import Batch, Piece, WideBatch
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class Engine:
         self.batch, self.runner, self.room, self.step_rows = batch, batch.runner, room, step_rows
         self._backend, self._rows, self._sample_rate = backend, rows, sample_rate
         self._scheduler = Scheduler(room, rows, step_rows, sample_rate, self._release)
+        self._wide = batch if batch.runner.wide and isinstance(batch, WideBatch) else None
         self._meter = Meter()
         self._restarted: dict[int, int] = {}  # by row: the samples to pass over, which its listener already has
         self._arrivals: deque[Job] = deque()
@@ -86,7 +87,7 @@ class Engine:
             self._admit(now)
             rows = self._scheduler.choose(lambda row: row in self._restarted or self.batch.needs_own_step(row), now)
             if rows:
-                samples = self._run(rows)
+                samples = self._run(rows + self._companions(rows[0]))
                 self._steps += 1
                 self._meter.add(samples / self._sample_rate, time.monotonic() - now)
             self._pages = self.runner.pages
@@ -115,6 +116,11 @@ class Engine:
                 self.batch.admit(row, segment)
             except Exception as error:
                 self._fail(row, error)
+
+    def _companions(self, row: int) -> list[int]:
+        if self._wide and row not in self._restarted and self.batch.needs_own_step(row):
+            return [other for other in self._wide.along_with(row) if other not in self._restarted]
+        return []
 
     def _run(self, rows: list[int]) -> int:
         """Returns the samples made."""

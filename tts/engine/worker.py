@@ -1,3 +1,3 @@
 """A released import path."""
 
-from tts.zerogpu.worker import Order as Order
+from tts.zerogpu.order import Order as Order

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tts.cache import Placement, StaticShiftKVCache
 
-IN_PLACE = "shiftvoice"  # the attention that reads the cache's pages where they are
+IN_PLACE = "shiftvoice"  # in the name of an attention that reads the cache's pages where they are
 
 Angles = tuple[Tensor, Tensor]  # cosines and sines
 
@@ -26,7 +26,13 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Pl
 
 def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start: int = 0) -> None:
     """Store the keys and values of [1, T, width]. Nothing reads the output, so the last feed-forward is skipped."""
-    options = layer_options(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
+    prefill_rows(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
+    cache.lengths[row] = start + x.shape[1]  # kernels that write the pages themselves keep no count
+
+
+def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> None:
+    """`prefill` for [n, T, width], where `place_chunks` has marked the padding."""
+    options = layer_options(decoder, x, cache, placement)
     *layers, last = decoder.layers
     for layer in layers:
         x = layer(x, **options)
@@ -34,7 +40,6 @@ def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start:
         last.self_attn(last.input_layernorm(x), **options)
     else:  # a backend has made it one piece
         last(x, **options)
-    cache.lengths[row] = start + x.shape[1]  # kernels that write the pages themselves keep no count
 
 
 def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:
@@ -44,7 +49,7 @@ def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement:
         "attention_mask": cache.mask(placement, x.dtype),
         "position_embeddings": decoder.rotary_emb(x, placement.positions),
         "placement": placement,
-        "gather": not hasattr(decoder, "config") or decoder.config._attn_implementation != IN_PLACE,
+        "gather": not hasattr(decoder, "config") or IN_PLACE not in (decoder.config._attn_implementation or ""),
     }
 
 
@@ -63,5 +68,12 @@ class RotaryAttention(nn.Module):
         parts = x.unflatten(2, (3, -1, 2 * cos.shape[3])).permute(2, 0, 3, 1, 4)
         low, high = parts[:2].chunk(2, 4)
         query, key = torch.cat([low * cos - high * sin, high * cos + low * sin], 4)
-        keys, values = cache.update(key, parts[2], self.layer, {"placement": placement})
+        return self.attend((query, key, parts[2]), mask, cache, placement)
+
+    def attend(
+        self, parts: tuple[Tensor, Tensor, Tensor], mask: Tensor, cache: StaticShiftKVCache, at: Placement[Tensor]
+    ) -> Tensor:
+        """parts: the rotated queries and keys, and the values, each [n, H, T, D]."""
+        query, key, value = parts
+        keys, values = cache.update(key, value, self.layer, {"placement": at})
         return F.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2)

@@ -9,6 +9,7 @@ class Network(nn.Module):
     """A plain `nn.Module` will do too: what it does not declare has the value here."""
 
     architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
+    wide = False  # set by a backend whose device gains from doing every kind of work for many rows at once
 
     @property
     def cached_decoders(self) -> Sequence[nn.Module]:
@@ -23,4 +24,8 @@ class Network(nn.Module):
     @property
     def bulk(self) -> Sequence[nn.Module]:
         """The parts that do most of the arithmetic, and can bear the error that `fast` adds to it."""
+        return ()
+
+    def bfloat16_parts(self, fast: bool) -> Sequence[nn.Module]:
+        """The parts whose linear layers a GPU may multiply in bfloat16."""
         return ()

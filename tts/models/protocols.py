@@ -100,6 +100,14 @@ class Batch(Protocol):
     def release(self, row: int) -> None: ...
 
 
+@runtime_checkable
+class WideBatch(Protocol):
+    """A batch that can also take several rows' own steps at once. It is asked to where `runner.wide` is true."""
+
+    def along_with(self, row: int) -> list[int]:
+        """The other rows that `step` can take after `row`, which needs its own step."""
+
+
 class Model(Protocol):
     """A model's rules and files. Making one loads no weights and imports no torch."""
 

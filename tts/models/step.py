@@ -1,6 +1,6 @@
 """The decode step as a module with fixed shapes, and the one place from which it is called."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,10 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from tts.backends.cuda.staging import Staging
 from tts.backends.protocol import StepFunction
 from tts.cache import StaticShiftKVCache
 
 Arrays = Sequence[NDArray[Any]]
+Output = NDArray[np.float32]
 
 
 class Step(nn.Module):
@@ -27,12 +29,13 @@ class Step(nn.Module):
     not_in_step: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
     any_rows = False  # True if `forward` takes n as `x.shape[0]`, never `len(x)`: one package then serves every size
     scores = slice(0)  # of the output, for a step that draws tokens: their logits
+    steering = slice(0)  # of the output: what the host feeds back or decides by, which the self-check holds equal
 
     def idle_inputs(self, rows: int) -> Arrays:
         """Inputs that change no row: padding, and the example for compilation."""
         raise NotImplementedError
 
-    def drawing_as(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
+    def drawing_as(self, inputs: Arrays, output: Output) -> Arrays:
         """For a step that draws tokens: `inputs`, changed so that it takes those in `output`, from another path."""
         return inputs
 
@@ -48,9 +51,11 @@ class StepRunner:
     def __init__(self, step: Step) -> None:
         self.step, self.device = step, device_of(step.network)
         self.tuned = False  # whether the network's layers are the backend's own
+        self.wide: bool = getattr(step.network, "wide", False)
+        # By size. These take their inputs on the host.
         self.compiled: dict[int, StepFunction] = {}
-        self.outputs: list[NDArray[np.float32]] | None = None  # kept, if this is a list
-        self.leader: Iterator[NDArray[np.float32]] | None = None  # another runner's outputs, whose draws to repeat
+        self.replayed: dict[int, StepFunction] = {}  # the eager step, where a backend can record it
+        self.supervisor: Callable[[Arrays], Output] | None = None  # takes each call, and may pass it on to `run`
         self._idle = step.idle_inputs(1)
 
     @property
@@ -67,37 +72,40 @@ class StepRunner:
         return self.step.cache.pool.in_use, self.step.cache.pool.null_page
 
     def use_tuned_layers(self, network: nn.Module) -> None:
-        self.step.network, self.tuned = network, True
+        self.step.network, self.tuned, self.replayed = network, True, {}
 
     def install(self, size: int, step: StepFunction) -> None:
         self.compiled = self.compiled | {size: step}  # a new one, since other threads read it
 
-    def __call__(self, inputs: Arrays) -> NDArray[np.float32]:
-        rows = len(inputs[0])
-        if self.leader and (led := next(self.leader, None)) is not None:
-            inputs = self.step.drawing_as(inputs, led[:rows])
-        size = min((size for size in self.compiled if size >= rows), default=rows)
+    def __call__(self, inputs: Arrays) -> Output:
+        return (self.supervisor or self.run)(inputs)
+
+    def run(self, inputs: Arrays) -> Output:
+        rows, fixed = len(inputs[0]), self.replayed | self.compiled
+        size = min((size for size in fixed if size >= rows), default=rows)
         if size > rows:
             inputs = [
                 np.concatenate([part, idle.repeat(size - rows, 0)])
                 for part, idle in zip(inputs, self._idle, strict=True)
             ]
-        output = self.compiled.get(size, self.step)(*self.to_device(inputs)).numpy(force=True)[:rows]
-        if self.outputs is not None:
-            self.outputs.append(output.copy())
-        return output
+        output = fixed[size](*_tensors(inputs)) if size in fixed else self.step(*self.to_device(inputs))
+        return output.numpy(force=True)[:rows]
 
     def place(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
         placement = self.step.cache.place(rows, positions)
-        return placement if len(rows) <= max(self.compiled, default=0) else self.step.cache.narrow(placement)
+        is_fixed = len(rows) <= max(self.replayed | self.compiled, default=0)
+        return placement if is_fixed else self.step.cache.narrow(placement)
 
     def to_device(self, inputs: Arrays) -> list[Tensor]:
-        tensors = [torch.from_numpy(np.ascontiguousarray(part)) for part in inputs]
-        # Each call into torch lets go of the GIL, and may have to wait to get it back.
-        return tensors if self.device.type == "cpu" else [tensor.to(self.device) for tensor in tensors]
+        return Staging(inputs, self.device).send(inputs) if self.wide else _tensors(inputs)
 
     def idle_tensors(self, rows: int) -> list[Tensor]:
-        return self.to_device(self.step.idle_inputs(rows))
+        """Each in memory of its own, as the examples for a compiler must be."""
+        return [tensor.to(self.device) for tensor in _tensors(self.step.idle_inputs(rows))]
+
+
+def _tensors(arrays: Arrays) -> list[Tensor]:
+    return [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
 
 
 def device_of(network: nn.Module) -> torch.device:

@@ -21,10 +21,11 @@ def open_engine(model: Model, network: nn.Module, target: Target, room: Room | N
 class Runtime:
     def __init__(self, model: Model, settings: Settings, tune: bool) -> None:
         """With `tune`, it starts on the tuned layers, and on the compiled step if an earlier start built that."""
-        self.target = target = Target.of(model, settings, choose_device(settings))
-        self.tuner = Tuner(model, target, settings.compile)
+        target = Target.of(model, settings, choose_device(settings))
         with one_thread():
             stored = target.load_network(model)
+            self.target = target = target.within_memory(model, stored)
+            self.tuner = Tuner(model, target, settings.compile)
             tuned = self.tuner.tuned_layers(stored) if tune else None
             network = target.backend.plain_layers(stored) if tuned is None else tuned
             self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)

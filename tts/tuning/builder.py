@@ -43,9 +43,9 @@ def _build(fields: dict[str, Any], tuned: bool) -> None:
     network = backend.tuned_layers(stored) if tuned else backend.plain_layers(stored)
     check = SelfCheck(model, backend.plain_layers(stored), target)
     del stored
-    runner = model.open_batch(network, target.rows).runner
-    for size in unbuilt_sizes(target, model, runner):
-        build_package(target, model, runner, size, check)
+    batch = model.open_batch(network, target.rows)
+    for size in unbuilt_sizes(target, model, batch.runner):
+        build_package(target, model, batch, size, check)
 
 
 def _end_with_parent() -> None:

@@ -1,14 +1,20 @@
-"""Checks a tuned path against the eager one, by speaking the same few frames with each."""
+"""Checks a tuned path against the eager one, by speaking the same few frames with each.
 
-from collections.abc import Callable
+The tuned path is steered by what the eager one made. So both get the same inputs at every step, and a near tie that
+falls the other way cannot send them apart.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
 from torch import nn
 
 from tts.audio.pcm import Samples
-from tts.models.protocols import Model, Segment
-from tts.models.step import StepRunner
+from tts.models.protocols import Batch, Model, Segment
+from tts.models.step import Arrays, Output, StepRunner
 from tts.tuning.target import Target
 
 TEXTS = ("Quick brown foxes jump.", "We all heard it.")
@@ -16,44 +22,70 @@ PIECES = 3
 TOLERANCE = 1e-3  # of the signal's RMS
 FAST_TOLERANCE = 5e-2
 
-Install = Callable[[StepRunner], None]
-
 
 class PathDiffersError(Exception):
     pass
 
 
+@dataclass
+class _Spoken:
+    outputs: list[Output] = field(default_factory=list)  # of each step
+    pieces: list[Samples] = field(default_factory=list)
+
+
 class SelfCheck:
-    """Uses batches of its own, so that it can run beside a busy engine."""
+    """It keeps what the eager step made, and neither weights nor rows."""
 
     def __init__(self, model: Model, plain: nn.Module, target: Target) -> None:
-        self._model, self._voice, self._rows = model, model.encode_preset(plain, model.default_voice), target.rows
-        self._tolerance = FAST_TOLERANCE if target.precision == "fast" else TOLERANCE
-        self._outputs: list[Samples] = []  # of the eager steps. A near tie must not send the other path elsewhere.
-        self._expected = self._speak(plain, len(TEXTS), None)
+        self._model, self._voice = model, model.encode_preset(plain, model.default_voice)
+        self._tolerance = TOLERANCE if target.backend.is_exact(plain) else FAST_TOLERANCE
+        self._expected = self._speak(self.open_batch(plain), len(TEXTS), ())
 
-    def verify(self, network: nn.Module, size: int = 1, install: Install | None = None) -> None:
-        """Raises unless `network` agrees, with the step that `install` gives a runner for `size` rows."""
-        for got, expected in zip(self._speak(network, size, install), self._expected, strict=False):
-            error = np.linalg.norm(got - expected) / np.linalg.norm(expected) if len(got) == len(expected) else np.inf
-            if not error <= self._tolerance:
-                raise PathDiffersError(f"it differs from the eager step by {error:.1e} of the signal")
+    def open_batch(self, network: nn.Module) -> Batch:
+        """The smallest that `verify` takes."""
+        return self._model.open_batch(network, len(TEXTS))
 
-    def _speak(self, network: nn.Module, size: int, install: Install | None) -> list[Samples]:
-        batch = self._model.open_batch(network, self._rows)
-        if install:
-            install(batch.runner)
-        outputs = batch.runner.outputs = []
-        batch.runner.leader = iter(self._outputs)
-        count = min(size, len(TEXTS))
-        pieces: list[list[Samples]] = [[] for _ in range(count)]
-        with torch.inference_mode():
-            for row in range(count):
-                batch.admit(row, Segment(self._model.plan(TEXTS[row]), self._voice, (0, row), 0.3))
-            while rows := [row for row in range(count) if len(pieces[row]) < PIECES]:
-                alone = [row for row in rows if batch.needs_own_step(row)]
-                for row, piece in batch.step(alone[:1] or rows).items():
-                    pieces[row] += [piece.samples] * (PIECES if piece.last else 1)
-        self._outputs = self._outputs or outputs
-        scores = np.concatenate([output[0, batch.runner.step.scores] for output in outputs])
-        return [scores] * bool(scores.size) + [np.concatenate(parts) for parts in pieces]
+    def verify(self, batch: Batch, size: int = 1) -> None:
+        """Raises unless `batch` agrees, in steps of up to `size` rows. It must be idle, and is so again afterwards."""
+        step = batch.runner.step
+        for got, expected in zip(self._speak(batch, size, self._expected), self._expected, strict=False):
+            for part in (step.steering, step.scores):
+                self._compare(*([output[part] for output in each.outputs] for each in (got, expected)))
+            self._compare(got.pieces, expected.pieces)
+
+    def _compare(self, *both: list[Samples]) -> None:
+        got, expected = map(np.concatenate, both)
+        difference = np.linalg.norm(got - expected) if len(got) == len(expected) else np.inf
+        if not difference <= self._tolerance * (signal := np.linalg.norm(expected)):
+            raise PathDiffersError(f"it differs from the eager step by {difference / signal:.1e} of the signal")
+
+    @torch.inference_mode()
+    def _speak(self, batch: Batch, size: int, leaders: Sequence[_Spoken]) -> list[_Spoken]:
+        spoken = [_Spoken() for _ in TEXTS[:size]]
+        try:
+            for row, text in enumerate(TEXTS[:size]):
+                batch.admit(row, Segment(self._model.plan(text), self._voice, (0, row), 0.3))
+            while rows := [row for row, each in enumerate(spoken) if len(each.pieces) < PIECES]:
+                rows = [row for row in rows if batch.needs_own_step(row)][:1] or rows
+                batch.runner.supervisor = partial(_steer, batch.runner, rows, spoken, leaders)
+                for row, piece in batch.step(rows).items():
+                    spoken[row].pieces += [piece.samples] * (PIECES if piece.last else 1)
+        finally:
+            batch.runner.supervisor = None
+            for row in range(len(spoken)):
+                batch.release(row)
+        return spoken
+
+
+def _steer(
+    runner: StepRunner, rows: list[int], spoken: list[_Spoken], leaders: Sequence[_Spoken], inputs: Arrays
+) -> Output:
+    if any(len(spoken[row].outputs) >= len(leaders[row].outputs) for row in rows if leaders):
+        raise PathDiffersError("it takes more steps than the eager one")
+    led = np.stack([leaders[row].outputs[len(spoken[row].outputs)] for row in rows]) if leaders else None
+    output = runner.run(inputs if led is None else runner.step.drawing_as(inputs, led))
+    for row, own in zip(rows, output, strict=True):
+        spoken[row].outputs.append(own.copy())
+    if led is not None:
+        output[:, runner.step.steering] = led[:, runner.step.steering]
+    return output

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +19,7 @@ from tts.settings import Settings
 
 PACKAGE = Path(__file__).parent.parent
 STREAMS = 32  # requests that can be speaking at once, unless a step is larger still
+MOST_STREAMS = 256  # where memory decides
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Target:
     device: str
     sizes: tuple[int, ...]
     folder: str
+    streams: int = STREAMS
 
     @classmethod
     def of(cls, model: Model, settings: Settings, device: str) -> Self:
@@ -43,7 +45,23 @@ class Target:
 
     @property
     def rows(self) -> int:
-        return max(STREAMS, *self.sizes) + max(self.sizes)  # read-ahead may hold up to a step's worth
+        return max(self.streams, *self.sizes) + max(self.sizes)  # read-ahead may hold up to a step's worth
+
+    def within_memory(self, model: Model, network: nn.Module) -> Self:
+        """With as many rows, and so pages, as the device has room for.
+
+        That is a power of two, or a little less free memory would make the packages stale.
+        """
+        if (memory := self.backend.memory_for_state()) is None:
+            return self
+        steps = (model.open_batch(network, rows).runner.step for rows in (1, 2))
+        one, two = (sum(tensor.nbytes for tensor in step.tensors().values()) for step in steps)
+        streams = MOST_STREAMS
+        while True:
+            sizes = tuple(sorted({min(size, streams) for size in self.sizes}))
+            if (fitted := replace(self, sizes=sizes, streams=streams)).rows * (two - one) <= memory or streams == 1:
+                return fitted
+            streams //= 2
 
     def load_network(self, model: Model) -> nn.Module:
         """For the backend's `plain_layers` or `tuned_layers`, which make it ready to run."""

@@ -9,14 +9,14 @@ from functools import partial
 import torch
 from torch import nn
 
-from tts.backends.compiler import BuildError, find_compiler
+from tts.backends.compiler import BuildError
 from tts.backends.cpu.threads import one_thread
 from tts.engine.drivers import ThreadedDriver
 from tts.models.protocols import Model
 from tts.models.step import StepRunner
 from tts.tuning.build_process import BuildProcess
 from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.stages import checked_layers, install_packages, unbuilt_sizes
+from tts.tuning.stages import check_graphs, checked_layers, install_graphs, install_packages, unbuilt_sizes
 from tts.tuning.target import Target
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,11 @@ class Tuner:
         if self._mode == "aot":
             with self._giving_way():
                 driver.call(partial(install_packages, self._target, self._model, driver.engine.runner))
+        runner = driver.engine.runner
+        if self._mode != "off" and self._target.backend.replays and not (runner.sizes or runner.replayed):
+            with self._giving_way():
+                driver.call(partial(check_graphs, self._target, self._model, runner.network), may_be_long=True)
+                driver.call(partial(install_graphs, self._target, runner, at_once=True), may_be_long=True)
 
     def start(self, driver: ThreadedDriver) -> None:
         """Do what is left, in the background."""
@@ -72,15 +77,15 @@ class Tuner:
         with self._giving_way(), one_thread():
             if (tuned := self.tuned_layers(runner.network)) is not None:
                 driver.call(partial(runner.use_tuned_layers, tuned))
+            self.install_built(driver)
             if self._mode == "jit":
                 driver.call(partial(self._compile_in_process, runner), may_be_long=True)  # not safe beside a step
                 return
-            self.install_built(driver)
             if unbuilt_sizes(self._target, self._model, runner):
                 self._build(driver)
 
     def _build(self, driver: ThreadedDriver) -> None:
-        compiler = find_compiler()  # Inductor would look for g++ alone
+        compiler = self._target.backend.check_tools()  # Inductor would look for g++ alone
         log.info("Compiling %s in the background, while it speaks.", self._model.name)
         with BuildProcess(self._target, driver.engine.runner.tuned, compiler) as builder:
             while builder.status is None and not self._stopped.wait(WATCH_SECONDS):
@@ -92,13 +97,16 @@ class Tuner:
 
     def _compile_in_process(self, runner: StepRunner) -> None:
         def install(size: int, runner: StepRunner) -> None:
-            step = torch.compile(runner.step, fullgraph=True, dynamic=False, mode=self._target.backend.jit_mode)
-            runner.install(size, step)
+            step = torch.compile(runner.step, fullgraph=True, dynamic=False)
+            runner.install(size, self._target.backend.for_serving(step))
 
         check = SelfCheck(self._model, runner.network, self._target)
         for size in self._target.sizes:
             if not self._stopped.is_set():
-                check.verify(runner.network, size, partial(install, size))
+                # With the engine's number of rows, so that what is checked is what then serves.
+                install(size, (trial := self._model.open_batch(runner.network, self._target.rows)).runner)
+                check.verify(trial, size)
+                del trial
                 install(size, runner)
 
     @contextmanager

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tts.errors import BusyError, InputError
+from tts.errors import BusyError, InputError, ModelError
 from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
 from tts.models.fitness import too_small_for
 from tts.models.registry import OFFERED, designer_for, open_model
@@ -88,6 +88,16 @@ class ModelPool:
             with self._lock:
                 self._users[name] -= 1
                 self._left_at[name] = time.monotonic()
+
+    def load_all(self) -> None:
+        """And keep them. One that cannot be loaded is no longer offered."""
+        for name in self.names[1:]:
+            try:
+                self.loaded = self.loaded | {name: self._load(replace(self._settings, model=self._offered[name]))}
+            except ModelError as error:
+                log.warning("%s is not offered. %s", name, error)
+            self._users[name] += 1
+        self.names = list(self.loaded)
 
     def unload_unused(self, seconds: float) -> None:
         for name in self.names[1:]:

@@ -2,17 +2,16 @@
 
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Generator
 
 from tts import text as front_end
-from tts.engine.job import Pieces
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 from tts.web.admission import Admission
 from tts.web.metrics import Metrics
 from tts.web.pool import ModelPool
-from tts.zerogpu.driver import ZeroGpu
-from tts.zerogpu.worker import Order
+from tts.zerogpu.order import GpuFunction, Order, Reply
+from tts.zerogpu.space import ZeroGpu
 
 SWITCH_SECONDS = 0.0002  # the engine asks for the GIL after each operator, and would wait 5 ms for it each time
 
@@ -23,20 +22,22 @@ class Service:
         logging.getLogger("tts").setLevel(logging.INFO)
         sys.setswitchinterval(SWITCH_SECONDS)
         self.settings, self.metrics, self.admission = settings, Metrics(), Admission()
-        self._gpu = ZeroGpu() if settings.zero_gpu and settings.device != "cpu" else None
+        self._gpu = ZeroGpu(settings) if settings.zero_gpu and settings.device != "cpu" else None
         self.models = ModelPool(settings, self._gpu.open if self._gpu else Synthesizer.open)
         self.default = self.models.default
         front_end.warm_up()
         self.default.model.plan("Ready.")
-        if not self._gpu:
+        if self._gpu:
+            self.models.load_all()
+        else:
             self.default.speak("Ready.", seed=0)
 
-    def run_on_gpu(self, order: Order) -> Pieces:
+    def run_on_gpu(self, order: Order) -> Generator[Reply, None, None]:
         """The body of the `@spaces.GPU` function."""
         assert self._gpu is not None
         yield from self._gpu.worker.run(order)
 
-    def use_gpu(self, function: Callable[[Order], Pieces]) -> None:
+    def use_gpu(self, function: GpuFunction) -> None:
         """`function` is `run_on_gpu` under `@spaces.GPU`. Off ZeroGPU the engine's thread serves everyone instead."""
         if self._gpu:
-            self._gpu.function = function
+            self._gpu.start(function)

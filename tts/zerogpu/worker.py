@@ -1,93 +1,104 @@
 """What runs inside a ZeroGPU call. The worker is a fork, so nothing that it changes reaches the parent."""
 
-import math
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, replace
+import logging
+import os
+import shutil
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
 
+import torch
 from torch import nn
 
+from tts.backends.compiler import BuildError
+from tts.backends.cuda.layers import load_kernel
 from tts.engine.drivers import InlineDriver
 from tts.engine.job import Job
-from tts.models.protocols import Model, Piece, Segment
-from tts.models.registry import open_model
-from tts.models.step import device_of
+from tts.models.protocols import Model
 from tts.settings import Settings
 from tts.synthesis.runtime import open_engine
+from tts.tuning import stages
 from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.stages import build_package, install_packages, unbuilt_sizes
 from tts.tuning.target import Target
+from tts.zerogpu.order import GaveWay, Order, Reply, Stage, Timing
+
+log = logging.getLogger(__name__)
 
 SIZES = (1, 16)  # a call has one listener: a first sentence alone, then many together
 
-# Seconds of GPU time. They are generous guesses for the eager step, and have not been measured on a GPU.
-START_SECONDS = 4.0  # a fresh worker starts CUDA and copies the weights in
-ALONE_COST = 0.25  # for a second of speech in a row of its own
-BATCHED_COST = 0.08
-MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day
-LOAD_SECONDS = 10  # for a model that was not there at launch, which each fresh worker must read
-BUILD_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Order:
-    """One call's work: segments to speak, or a batch size to compile and check."""
-
-    model: str
-    segments: tuple[Segment, ...] = ()
-    speed: float = 1.0
-    compiled: tuple[int, ...] = ()  # the sizes whose packages have passed their check
-    build: int | None = None
-    at_hand: bool = True  # whether the model's weights were there at launch
-
-    @property
-    def seconds(self) -> int:
-        if self.build:
-            return BUILD_SECONDS
-        lengths = [segment.prompt.expected_seconds for segment in self.segments]
-        return gpu_seconds(max(lengths, default=0.0), sum(lengths), self.at_hand)
-
-
-def gpu_seconds(longest: float, total: float, at_hand: bool) -> int:
-    """The duration to ask for, given the seconds of speech in the longest segment and in all."""
-    return math.ceil(
-        START_SECONDS + (0 if at_hand else LOAD_SECONDS) + ALONE_COST * longest + BATCHED_COST * (total - longest)
-    )
-
 
 class GpuWorker:
-    def __init__(self, settings: Settings, model: Model) -> None:
-        """Make this on the main thread, before launch: only there does `spaces` take weights into its care."""
-        self._settings = replace(settings, batch_sizes=settings.batch_sizes or SIZES)
-        self._networks = {model.name: self._target(model).load_network(model)}
-        self._drivers: dict[str, InlineDriver] = {}
+    def __init__(self, settings: Settings) -> None:
+        self.sizes = tuple(sorted(set(settings.batch_sizes))) or SIZES
+        self._settings, self._folder = settings, settings.cache_dir / "zerogpu"
+        self.weight_bytes = 0
+        self._held: dict[str, tuple[Model, nn.Module]] = {}
+        self._drivers: dict[str, tuple[Stage, InlineDriver]] = {}
+        self._forked_at: float | None = None
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_forked_at", time.monotonic()))
+        if settings.compile != "off":
+            with suppress(BuildError):  # the check of the layers will say so
+                load_kernel()  # here, so that no worker spends a visitor's quota on imports
 
-    def has_at_hand(self, model: Model) -> bool:
-        return model.name in self._networks
+    def hold(self, model: Model) -> None:
+        """Call this on the main thread, before launch: only there does `spaces` take weights into its care.
 
-    def sizes(self, model: Model) -> Iterable[int]:
-        return self._target(model).sizes
+        They stay as small as they were stored, since each fresh worker copies them all.
+        """
+        network = model.load_network()
+        self.weight_bytes += sum(tensor.nbytes for tensor in network.state_dict().values())
+        self._held[model.name] = model, network.to("cuda")
 
-    def run(self, order: Order) -> Generator[Piece, None, None]:
-        model = open_model(order.model)
-        target = self._target(model)
-        if order.model not in self._drivers:  # state is made here, since views do not survive the move to the GPU
-            tuned = target.backend.tuned_layers(self._network(model))
-            self._drivers[order.model] = InlineDriver(open_engine(model, tuned, target))
-        driver = self._drivers[order.model]
-        runner = driver.engine.runner
-        if order.build:
-            for size in unbuilt_sizes(target, model, runner):
-                build_package(target, model, runner, size, SelfCheck(model, self._network(model), target))
+    def run(self, order: Order) -> Generator[Reply, None, None]:
+        forked_at, self._forked_at = self._forked_at, None
+        began, first = forked_at or time.monotonic(), None
+        if not order.segments:
+            yield from self._prepare(order)
             return
-        if order.compiled:
-            install_packages(target, model, runner)
-        yield from driver.run(Job(order.segments, order.speed))
+        for piece in self._driver(order).run(Job(order.segments, order.speed)):
+            first = first or time.monotonic()
+            yield piece
+        if first:
+            yield Timing(first - began, time.monotonic() - first, fresh=forked_at is not None)
 
-    def _target(self, model: Model) -> Target:
-        return Target.of(model, self._settings, "cuda")
+    def _open(self, order: Order) -> tuple[Model, Target, nn.Module]:
+        model, stored = self._held[order.model]
+        target = Target(model.name, self._settings.precision, "cuda", self.sizes, str(self._folder), streams=1)
+        return model, target, target.backend.plain_layers(stored)
 
-    def _network(self, model: Model) -> nn.Module:
-        if model.name not in self._networks:  # one that a visitor chose after launch
-            device = device_of(next(iter(self._networks.values())))
-            self._networks[model.name] = model.load_network().float().to(device)
-        return self._networks[model.name]
+    def _driver(self, order: Order) -> InlineDriver:
+        """State is made here, since views do not survive the move to the GPU."""
+        if order.model not in self._drivers or self._drivers[order.model][0] != order.stage:
+            model, target, plain = self._open(order)
+            tuned = order.stage >= Stage.LAYERS
+            engine = open_engine(model, target.backend.tuned_layers(plain) if tuned else plain, target)
+            if order.stage == Stage.PACKAGE:
+                stages.install_packages(target, model, engine.runner)
+            if order.stage >= Stage.GRAPHS:
+                stages.install_graphs(target, engine.runner, at_once=False)
+            self._drivers[order.model] = order.stage, InlineDriver(engine)
+        return self._drivers[order.model][1]
+
+    def _prepare(self, order: Order) -> Generator[GaveWay, None, None]:
+        model, target, plain = self._open(order)
+        try:
+            Path(target.folder).mkdir(parents=True, exist_ok=True)
+            if order.stage == Stage.GRAPHS:
+                stages.check_graphs(target, model, plain)
+            elif order.stage == Stage.LAYERS:
+                stages.check_graphs(target, model, stages.checked_layers(target, model, plain))
+            else:
+                self._build(model, target, plain)
+        except Exception as error:
+            if not isinstance(error, BuildError):
+                log.exception("The GPU's %s could not be had for %s", order.stage.name.lower(), model.name)
+            yield GaveWay(str(error), may_pass=isinstance(error, torch.OutOfMemoryError))
+
+    def _build(self, model: Model, target: Target, plain: nn.Module) -> None:
+        for abandoned in self._folder.glob("draft-*"):  # by a worker that was aborted
+            shutil.rmtree(abandoned, ignore_errors=True)
+        batch = model.open_batch(target.backend.tuned_layers(plain), target.rows)
+        for size in stages.unbuilt_sizes(target, model, batch.runner):
+            target.backend.check_tools()
+            stages.build_package(target, model, batch, size, SelfCheck(model, plain, target))

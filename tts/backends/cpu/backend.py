@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tts.backends.compiler import find_compiler
 from tts.backends.cpu.attention import InPlaceAttention, attend_in_place
 from tts.backends.cpu.gated import GatedLayer
 from tts.backends.cpu.kernels.build import built_library, library_name
@@ -27,7 +28,7 @@ class CpuBackend:
     sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
     packs_as_stored = True
     package_suffix = ".so"
-    jit_mode: str | None = None
+    replays = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
         self._fast = self.rounds_to_int8 = fast
@@ -35,6 +36,12 @@ class CpuBackend:
 
     def identity(self, network: nn.Module) -> object:
         return library_name()
+
+    def memory_for_state(self) -> float | None:
+        return None
+
+    def is_exact(self, network: nn.Module) -> bool:
+        return not self._fast
 
     def plain_layers(self, network: nn.Module) -> nn.Module:
         return network.float()
@@ -58,6 +65,9 @@ class CpuBackend:
             weight.data = weight.data.float()
         return tuned
 
+    def check_tools(self) -> str:
+        return find_compiler()
+
     def package_options(self) -> dict[str, Any]:
         return {
             "cpp.threads": 1,  # what is left between our kernels is small, and OpenMP would make it wait
@@ -77,7 +87,7 @@ class CpuBackend:
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         return range(1, max(sizes) + 1)
 
-    def for_serving(self, step: StepFunction, idle: Sequence[Tensor]) -> StepFunction:
+    def for_serving(self, step: StepFunction) -> StepFunction:
         return step
 
     def share_cores(self, tuned: bool) -> None:

@@ -1,77 +1,94 @@
-"""A GPU: torch's own kernels, replayed as CUDA graphs."""
+"""A GPU: torch's kernels and our attention, replayed as CUDA graphs."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.backends.cuda.graphs import as_cuda_graph
+from tts.backends.compiler import BuildError, find_compiler
+from tts.backends.cpu.package import extract_library
+from tts.backends.cuda.graphs import Graph
+from tts.backends.cuda.layers import InPlaceAttention, NarrowLinear, attend_in_place, load_kernel
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
-from tts.layers.activations import activation_of
+from tts.layers.attention import RotaryAttention
+from tts.layers.network import Network
 
-
-class HalfLinear(nn.Module):
-    """Multiplies in half precision. Norms, attention and the residual stream stay in float32."""
-
-    weight: Tensor
-
-    def __init__(self, plain: nn.Linear) -> None:
-        super().__init__()
-        self.register_buffer("weight", plain.weight.detach().half())
-        self.bias, self.activation = plain.bias, activation_of(plain)
-
-    def forward(self, x: Tensor) -> Tensor:
-        y = F.linear(self.activation.of(x).half(), self.weight).float()
-        return y if self.bias is None else y + self.bias
+# Of the free memory. The rest is for the steps' own work, for other models, and for the builder's copy of this one.
+STATE_SHARE = 0.25
 
 
 class CudaBackend:
-    sizes: tuple[int, ...] = (1, 4, 16, 32)
+    device = "cuda"
+    sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
     packs_as_stored = rounds_to_int8 = False
-    package_suffix = ".pt2"
-    jit_mode: str | None = "reduce-overhead"
+    replays = True
+    package_suffix = ".so"
 
     def __init__(self, fast: bool) -> None:
         self._fast = fast
 
     def identity(self, network: nn.Module) -> object:
-        device = next(network.parameters()).device
-        return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        return torch.cuda.get_device_capability()
+
+    def memory_for_state(self) -> float | None:
+        return STATE_SHARE * torch.cuda.mem_get_info()[0]
+
+    def is_exact(self, network: nn.Module) -> bool:
+        return not self._fast and not self._bfloat16_parts(network)
 
     def plain_layers(self, network: nn.Module) -> nn.Module:
         if not self._fast:
             torch.backends.cudnn.allow_tf32 = False  # by default, convolutions keep only ten bits
-        return network.float().to("cuda")
+        network.wide = True  # type: ignore[assignment]
+        return network.to(self.device).float()
 
     def tuned_layers(self, network: nn.Module) -> nn.Module:
+        load_kernel()
         tuned = copy_sharing_tensors(network)
-        if self._fast:
-            replace_layers(tuned, (nn.Linear,), HalfLinear)
+        for part in self._bfloat16_parts(tuned):
+            replace_layers(part, (nn.Linear,), NarrowLinear)
+        replace_layers(tuned, (RotaryAttention,), InPlaceAttention)
+        for decoder in getattr(tuned, "cached_decoders", ()):
+            attend_in_place(decoder)
         return tuned
 
+    def check_tools(self) -> str:
+        from torch.utils.cpp_extension import CUDA_HOME
+
+        if not (CUDA_HOME and (Path(CUDA_HOME) / "include" / "cuda_runtime.h").exists()):
+            raise BuildError(
+                "No CUDA toolkit was found, so the step is replayed as CUDA graphs, but not compiled. "
+                "To compile it, install the toolkit and set CUDA_HOME, or set TTS_COMPILE=jit."
+            )
+        return find_compiler()
+
     def package_options(self) -> dict[str, Any]:
-        return {}
+        return {"aot_inductor.embed_kernel_binary": True}  # so that the library is all there is to load
 
     def trim_package(self, archive: Path) -> Path:
-        return archive
+        return extract_library(archive)
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
-        # The loader itself: `aoti_load_package` first probes the compiler, and its wrapper is slow to call.
-        loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1)
-        return lambda *inputs: loader.run([*tensors, *inputs])[-1]
+        # Torch's loader would unpack an archive, and a ZeroGPU worker never gets to clear that away.
+        # The last argument is "single-threaded". Without it a run waits on an event, which cannot be captured.
+        aoti: Any = torch._C._aoti
+        runner = aoti.AOTIModelContainerRunnerCuda(str(package), 1, self.device, "", True)
+        return lambda *inputs: runner.run([*tensors, *inputs])[-1]
 
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         return sizes
 
-    def for_serving(self, step: StepFunction, idle: Sequence[Tensor]) -> StepFunction:
-        return as_cuda_graph(step, idle) if idle[0].is_cuda else step
+    def for_serving(self, step: StepFunction) -> StepFunction:
+        return Graph(step, torch.device(self.device))
 
     def share_cores(self, tuned: bool) -> None:
         """The host does too little for its threads to matter."""
 
     def rest(self) -> None:
         """Nothing is held between steps."""
+
+    def _bfloat16_parts(self, network: nn.Module) -> Sequence[nn.Module]:
+        return network.bfloat16_parts(self._fast) if isinstance(network, Network) else ()

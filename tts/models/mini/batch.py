@@ -1,21 +1,26 @@
-"""The mini model's rows. The network steps them together; each has its own stream through its voice's vocoder."""
+"""The mini model's rows. The network steps them together.
+
+On a CPU each row has its own stream through its voice's vocoder. A GPU decodes many rows' frames at once, with enough
+of the frames around them that the samples are the same.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from tts.audio.pcm import Samples
 from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.attention import prefill, run_layers
+from tts.layers.attention import prefill_rows, run_layers
 from tts.models.mini import config
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, WIDTH
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.network import cursor_and_next
 from tts.models.mini.piper_voices import PIPER_VOICES
-from tts.models.mini.vocoder import VocoderStream
+from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.mini.weights import MiniWeights
 from tts.models.protocols import Piece, Segment
 from tts.models.step import Arrays, Step, StepRunner, device_of
@@ -24,6 +29,8 @@ PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
 # Steps for each call of the vocoder. A small call is mostly overhead, so only a request's first segment has any.
 OPENING_STEPS, VOCODER_STEPS = (4, 4, 12), 24
+VOCODER_ROWS = 32  # in one pass, which then takes about 1 GB
+WINDOW_FRAMES = 32  # windows are a multiple of this, since cuDNN plans afresh for each shape
 
 
 class MiniStep(Step):
@@ -31,6 +38,7 @@ class MiniStep(Step):
     text: Tensor
     not_in_step = ("network.vocoders.", "network.speech.context.")
     any_rows = True
+    steering = slice(None)
 
     def __init__(self, network: MiniWeights, rows: int) -> None:
         super().__init__()
@@ -72,12 +80,28 @@ class _Row:
     undecoded: list[Samples] = field(default_factory=list)
     vocoder: VocoderStream = field(default_factory=VocoderStream)
     vocoder_calls: int = 0
+    window: Samples = field(default_factory=lambda: np.zeros((0, LATENT_SIZE), np.float32))  # in place of the stream
+    sounded: int = 0  # frames at the window's start whose samples have been made
 
     @property
     def vocoder_is_due(self) -> bool:
         is_opening = self.segment.seed[1] == 0 and self.vocoder_calls < len(OPENING_STEPS)
         wanted = OPENING_STEPS[self.vocoder_calls] if is_opening else VOCODER_STEPS
         return self.cursor.finished or len(self.undecoded) >= wanted
+
+    def take_frames(self) -> Samples:
+        frames, cursor = np.concatenate(self.undecoded).reshape(-1, LATENT_SIZE), self.cursor
+        self.undecoded.clear()
+        self.vocoder_calls += 1
+        # The last step may run on past the end of the text.
+        spare = cursor.frames - FRAMES_PER_STEP - cursor.starts[-1] if cursor.finished else 0
+        return frames[: len(frames) - spare]
+
+    def piece(self, samples: Samples) -> Piece:
+        if not self.cursor.finished:
+            return Piece(samples)
+        frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
+        return Piece(samples, last=True, token_starts=tuple(start * frame_seconds for start in self.cursor.starts))
 
 
 class MiniBatch:
@@ -99,12 +123,20 @@ class MiniBatch:
     def needs_own_step(self, row: int) -> bool:
         return self._rows[row].position == 0 or self._rows[row].vocoder_is_due
 
+    def along_with(self, row: int) -> list[int]:
+        first, others = self._rows[row], {other: state for other, state in self._rows.items() if other != row}
+        if first.position == 0:
+            return [other for other, state in others.items() if state.position == 0]
+        # Rows that are half due come too, and are then in step with this one.
+        due = [other for other, s in others.items() if s.vocoder_is_due or 2 * len(s.undecoded) >= VOCODER_STEPS]
+        return [other for other in due if others[other].voice == first.voice][: VOCODER_ROWS - 1]
+
     def step(self, rows: Sequence[int]) -> dict[int, Piece]:
         first = self._rows[rows[0]]
         if first.vocoder_is_due:
-            return {rows[0]: self._vocode(first)}
+            return self._vocode_windows(rows) if self.runner.wide else {rows[0]: self._vocode(first)}
         if first.position == 0:
-            self._prefill(rows[0])
+            self._prefill(rows)
         else:
             self._decode(rows)
         return {}
@@ -113,15 +145,20 @@ class MiniBatch:
         self._rows.pop(row, None)
         self._step.cache.reset(row)
 
-    def _prefill(self, row: int) -> None:
+    def _prefill(self, rows: Sequence[int]) -> None:
         """In one go: the longest text takes a few milliseconds."""
-        state, cache, speech = self._rows[row], self._step.cache, self._step.network.speech
-        phonemes, voice = self.runner.to_device([np.array([state.segment.prompt.tokens]), np.array([state.voice])])
-        length = phonemes.shape[1]
-        text = speech.embed_text(phonemes, voice)
-        self._step.text[row, :length], self._step.text[row, length:] = text[0], 0
-        prefill(speech.decoder, text, cache, row)
-        state.position = length
+        states, cache, speech = [self._rows[row] for row in rows], self._step.cache, self._step.network.speech
+        lengths = [len(state.segment.prompt.tokens) for state in states]
+        padded, placement = (
+            np.zeros((len(rows), max(lengths)), np.int64),
+            cache.place_chunks(rows, [0] * len(rows), lengths),
+        )
+        for own, state, length in zip(padded, states, lengths, strict=True):
+            own[:length], state.position = state.segment.prompt.tokens, length
+        phonemes, voices, *where = self.runner.to_device([padded, np.array([s.voice for s in states]), *placement])
+        text = speech.embed_text(phonemes, voices)
+        self._step.text[where[0]] = F.pad(text, (0, 0, 0, MAX_PHONEMES + 2 - max(lengths)))
+        prefill_rows(speech.decoder, text, cache, Placement(*where))
 
     def _decode(self, rows: Sequence[int]) -> None:
         states = [self._rows[row] for row in rows]
@@ -137,16 +174,29 @@ class MiniBatch:
             )
 
     def _vocode(self, state: _Row) -> Piece:
-        network, cursor = self._step.network, state.cursor
-        frames = np.concatenate(state.undecoded).reshape(-1, LATENT_SIZE)
-        if cursor.finished:  # the last step may run on past the end of the text
-            frames = frames[: len(frames) - (cursor.frames - FRAMES_PER_STEP - cursor.starts[-1])]
-        (latents,) = self.runner.to_device([frames])
-        latents = latents @ network.speech.latent_basis[state.voice] + network.speech.latent_mean[state.voice]
-        samples = state.vocoder.push(network.vocoders[state.voice], latents, cursor.finished).cpu().numpy()
-        state.undecoded.clear()
-        state.vocoder_calls += 1
-        if not cursor.finished:
-            return Piece(samples)
-        frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
-        return Piece(samples, last=True, token_starts=tuple(start * frame_seconds for start in cursor.starts))
+        (frames,) = self.runner.to_device([state.take_frames()])
+        vocoder, latents = self._step.network.vocoders[state.voice], self._latents(frames, state.voice)
+        return state.piece(state.vocoder.push(vocoder, latents, state.cursor.finished).numpy())
+
+    def _vocode_windows(self, rows: Sequence[int]) -> dict[int, Piece]:
+        states = [self._rows[row] for row in rows]
+        lengths = np.zeros(1 << (len(rows) - 1).bit_length(), np.int64)
+        for index, state in enumerate(states):
+            state.window = np.concatenate([state.window, state.take_frames()])
+            lengths[index] = len(state.window)
+        windows = np.zeros((len(lengths), -(-lengths.max() // WINDOW_FRAMES) * WINDOW_FRAMES, LATENT_SIZE), np.float32)
+        for own, state in zip(windows, states, strict=False):
+            own[: len(state.window)] = state.window
+        (frames, counts), voice = self.runner.to_device([windows, lengths]), states[0].voice
+        decoded = self._step.network.vocoders[voice](self._latents(frames, voice), counts).numpy(force=True)
+
+        pieces = {}
+        for row, state, samples in zip(rows, states, decoded, strict=False):
+            certain = len(state.window) - (0 if state.cursor.finished else REACH)
+            pieces[row] = state.piece(samples.reshape(-1, config.SAMPLES_PER_FRAME)[state.sounded : certain].flatten())
+            state.window, state.sounded = state.window[max(0, certain - REACH) :], min(certain, REACH)
+        return pieces
+
+    def _latents(self, frames: Tensor, voice: int) -> Tensor:
+        speech = self._step.network.speech
+        return frames @ speech.latent_basis[voice] + speech.latent_mean[voice]

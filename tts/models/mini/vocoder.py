@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx
 import torch
+import torch.nn.functional as F
 from onnx import numpy_helper
 from torch import Tensor, nn
 
@@ -18,6 +19,7 @@ from tts.layers.conv import Conv, MonoConv
 
 STAGES = BRANCHES = 3
 BRANCH_DILATIONS = ((1, 2), (2, 6), (3, 12))
+REACH = 11  # frames either side that a sample depends on
 SLOPE, LAST_SLOPE = 0.1, 0.01
 
 
@@ -53,6 +55,23 @@ class Vocoder(nn.Module):
             Branches(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
         )
         self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
+
+    def forward(self, latents: Tensor, frames: Tensor) -> Tensor:
+        """[n, F, 192] -> [n, F * 256] in one pass and with no state. Each row ends after its own `frames`, [n]."""
+
+        def padded(x: Tensor, edge: int) -> Tensor:
+            inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // latents.shape[1])
+            return F.pad(torch.where(inside[..., None], x, 0), (0, 0, edge, edge))
+
+        def convolve(conv: Conv | MonoConv, x: Tensor) -> Tensor:
+            return conv(padded(x, conv.reach // 2))
+
+        x = convolve(self.first, latents)
+        for upsampler, branches in zip(self.upsamplers, self.stages, strict=True):
+            x = upsampler(padded(x, 1))[:, upsampler.stride // 2 : -upsampler.stride // 2]
+            first, *others = (convolve(outer, convolve(inner, x)) for inner, outer in branches.pairs)
+            x = sum(others, first)
+        return torch.tanh(convolve(self.last, x))[..., 0]
 
 
 class VocoderStream:

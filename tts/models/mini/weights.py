@@ -1,5 +1,6 @@
 """Loads everything that the mini model speaks with: our network, and Piper's vocoder for each voice."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from safetensors import SafetensorError
@@ -16,14 +17,15 @@ from tts.models.mini.vocoder import Vocoder, read_decoder_weights
 
 
 class MiniWeights(Network):
-    def __init__(self) -> None:
+    def __init__(self, vocoders: Iterable[Vocoder] | None = None) -> None:
         super().__init__()
         self.speech = MiniNetwork()
         try:
             self.speech.load_state_dict(load_file(WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
-        self.vocoders: Any = nn.ModuleList(Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        pipers = (Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        self.vocoders: Any = nn.ModuleList(vocoders or pipers)
         self.eval().requires_grad_(False)
 
     @property

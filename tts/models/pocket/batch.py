@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tts.audio.pcm import Samples
 from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.attention import prefill, run_layers
+from tts.layers.attention import prefill_rows, run_layers
 from tts.models.pocket.config import FRAME_SAMPLES, LATENT_SIZE, MAX_TOKENS, MAX_VOICE_POSITIONS, WINDOW
 from tts.models.pocket.mimi import MimiState
 from tts.models.pocket.network import PocketNetwork
@@ -29,6 +29,7 @@ class PocketStep(Step):
     network: PocketNetwork
     not_in_step = ("network.encoder.",)
     any_rows = True
+    steering = slice(FRAME_SAMPLES, None)
 
     def __init__(self, network: PocketNetwork, rows: int) -> None:
         super().__init__()
@@ -101,9 +102,12 @@ class PocketBatch:
     def needs_own_step(self, row: int) -> bool:
         return bool(self._rows[row].unread)
 
+    def along_with(self, row: int) -> list[int]:
+        return [other for other, state in self._rows.items() if state.unread and other != row]
+
     def step(self, rows: Sequence[int]) -> dict[int, Piece]:
         if self.needs_own_step(rows[0]):
-            self._prefill(rows[0])
+            self._prefill(rows)
             return {}
         states, mimi = [self._rows[row] for row in rows], self._step.mimi
         inputs = [
@@ -119,12 +123,17 @@ class PocketBatch:
         self._rows.pop(row, None)
         self._step.cache.reset(row)
 
-    def _prefill(self, row: int) -> None:
-        state, cache, backbone = self._rows[row], self._step.cache, self._step.network.backbone
-        count = len(state.unread) if len(state.unread) <= PREFILL_TOKENS else len(state.unread) // 2
-        (tokens,) = self.runner.to_device([np.array([state.unread[:count]])])
-        prefill(backbone, backbone.embed_tokens(tokens), cache, row, state.position)
-        state.unread, state.position = state.unread[count:], state.position + count
+    def _prefill(self, rows: Sequence[int]) -> None:
+        states, cache, backbone = [self._rows[row] for row in rows], self._step.cache, self._step.network.backbone
+        most = MAX_TOKENS if self.runner.wide else PREFILL_TOKENS
+        counts = [len(state.unread) if len(state.unread) <= most else len(state.unread) // 2 for state in states]
+        padded = np.zeros((len(rows), max(counts)), np.int64)
+        placement = cache.place_chunks(rows, [state.position for state in states], counts)
+        for own, state, count in zip(padded, states, counts, strict=True):
+            own[:count], state.unread = state.unread[:count], state.unread[count:]
+            state.position += count
+        tokens, *where = self.runner.to_device([padded, *placement])
+        prefill_rows(backbone, backbone.embed_tokens(tokens), cache, Placement(*where))
 
     def _advance(self, state: _Row, output: Samples) -> Piece:
         samples, state.previous, end_logit = output[:FRAME_SAMPLES].copy(), output[FRAME_SAMPLES:-1], output[-1]

@@ -59,3 +59,6 @@ class PocketNetwork(Network):
     @property
     def bulk(self) -> list[nn.Module]:
         return [self.backbone.layers, self.mimi]
+
+    def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
+        return self.bulk if fast else []

@@ -1,0 +1,155 @@
+"""`make check-gpu`: the CUDA tests, then each family's speed beside its eager step and its upstream package."""
+
+import argparse
+import gc
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from benchmarks.contender import Speak, run_trial
+from benchmarks.families import family
+from benchmarks.machine import describe_machine
+from benchmarks.parity import ROOT
+from benchmarks.speed import summarize
+from benchmarks.texts import SENTENCES
+from tts import Synthesizer
+from tts.backends.compiler import BuildError
+from tts.backends.cuda.backend import CudaBackend
+from tts.models.protocols import Model
+from tts.models.registry import FAMILIES
+from tts.settings import Settings
+from tts.tuning.selfcheck import SelfCheck
+from tts.tuning.stages import build_package, unbuilt_sizes
+
+NO_GPU = "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
+COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Times real time", "Dry spells", "GPU MB")
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path  # for random weights and packages
+    tiny: bool = False
+    streams: Sequence[int] = (1, 16, 128)
+    texts: Sequence[str] = tuple(SENTENCES)
+    rounds: int = 3  # for one stream; a crowd has one
+
+
+class Report:
+    def __init__(self, file: Path) -> None:
+        self._file, self.failed = file, False
+        self._rows: list[Sequence[object]] = [COLUMNS, ["---"] * len(COLUMNS)]
+        self._notes: list[str] = []
+
+    def add(self, *cells: object) -> None:
+        self._rows.append(cells)
+        self._write()
+
+    def note(self, note: str, failed: bool = False) -> None:
+        self._notes.append(f"- {note}")
+        self.failed |= failed
+        self._write()
+
+    def _write(self) -> None:
+        """After each result, since a fault in CUDA may end the process."""
+        table = [f"| {' | '.join(map(str, cells))} |" for cells in self._rows]
+        lines = ["# GPU check", "", f"{describe_machine()}. Random weights.", "", *table, "", *self._notes, ""]
+        self._file.write_text("\n".join(lines))
+
+
+def measure_family(name: str, plan: Plan, report: Report) -> None:
+    model = family(name).random_model(plan.folder, plan.tiny)
+    for path, measure in (
+        ("eager", partial(_measure_ours, "off", "exact")),
+        ("exact", partial(_measure_ours, "aot", "exact")),
+        ("fast", partial(_measure_ours, "aot", "fast")),
+        ("upstream", _measure_upstream),
+    ):
+        print(f"{name}, {path}", file=sys.stderr)
+        try:
+            measure(model, plan, report)
+        except Exception as error:
+            report.note(f"{name}, {path}: FAILED with {error!r}", failed=True)
+        gc.collect()  # the last path's weights must not count against the next
+        torch.cuda.empty_cache()
+
+
+def _measure_ours(mode: str, precision: str, model: Model, plan: Plan, report: Report) -> None:
+    settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
+    with Synthesizer(model, settings) as synthesizer:
+        runtime = synthesizer.runtime
+
+        def speak(text: str) -> Iterator[float]:
+            return (chunk.seconds for chunk in synthesizer.stream(text, seed=0) if chunk.span)
+
+        for notice in synthesizer.notices:
+            report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)
+        path = f"{precision}, graphs" if runtime.engine.runner.replayed else "eager"
+        _measure(model, path, speak, plan.streams, plan, report)
+        if mode == "off":
+            return
+        try:
+            runtime.target.backend.check_tools()
+        except BuildError as error:
+            report.note(f"{model.family}, {precision}: {error}")
+            return
+        _compile(synthesizer)
+        _measure(model, f"{precision}, compiled", speak, plan.streams, plan, report)
+
+
+def _compile(synthesizer: Synthesizer) -> None:
+    """In this process, since the builder's could not open every random model by its name."""
+    model, runtime, target = synthesizer.model, synthesizer.runtime, synthesizer.runtime.target
+    check, batch = SelfCheck(model, runtime.network, target), runtime.engine.batch
+    for size in unbuilt_sizes(target, model, batch.runner):
+        build_package(target, model, batch, size, check)
+    runtime.tuner.install_built(runtime.driver)
+    if synthesizer.path != "compiled":
+        raise RuntimeError(" ".join(synthesizer.notices))
+
+
+def _measure_upstream(model: Model, plan: Plan, report: Report) -> None:
+    if upstream := getattr(family(model.family), "upstream", None):
+        try:
+            speak = upstream(model, CudaBackend.device)
+        except ImportError as error:
+            report.note(f"{model.family}: its upstream package was not measured ({error}).")
+        else:  # it speaks to one at a time, so the largest crowd would only take long
+            _measure(model, "upstream", speak, plan.streams[:-1], plan, report)
+
+
+def _measure(model: Model, path: str, speak: Speak, streams: Sequence[int], plan: Plan, report: Report) -> None:
+    for count in streams:
+        texts = [plan.texts[index % len(plan.texts)] for index in range(count)]
+        if (not plan.tiny and path != "upstream") or count == 1:
+            run_trial(speak, texts, 0)  # loads the kernels, and tells the engine its capacity
+        if on_gpu := torch.cuda.is_available():
+            torch.cuda.reset_peak_memory_stats()
+        result = summarize([run_trial(speak, texts, 0) for _ in range(plan.rounds if count == 1 else 1)])
+        memory = round(torch.cuda.max_memory_reserved() / 2**20) if on_gpu else "-"
+        first = ", ".join(map(str, result["first_ms"]))
+        report.add(model.family, path, count, first, result["speed"], result["underruns"], memory)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--family", action="append", choices=list(FAMILIES), help="by default, every one")
+    parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
+    args = parser.parse_args(arguments)
+    if not torch.cuda.is_available():
+        sys.exit(NO_GPU)
+    report = Report(args.out)
+    status = subprocess.run([sys.executable, "-m", "pytest", "tests/backends/cuda"], cwd=ROOT).returncode
+    report.note(f"The CUDA tests {'FAILED' if status else 'passed'}.", failed=bool(status))
+    for name in args.family or FAMILIES:
+        measure_family(name, Plan(Settings.from_env().cache_dir), report)
+    print(args.out.read_text())
+    sys.exit(report.failed)
+
+
+if __name__ == "__main__":
+    main()

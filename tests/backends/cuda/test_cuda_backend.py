@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+import torch
+from support.cuda import RecordedGraph
+from support.signals import snr
+
+from benchmarks import gpu as check_gpu
+from benchmarks.families import family
+from tts import Synthesizer
+from tts.backends.compiler import BuildError
+from tts.backends.cuda.backend import CudaBackend
+from tts.backends.cuda.graphs import Graph
+from tts.backends.cuda.layers import NarrowLinear
+from tts.backends.cuda.staging import Staging
+from tts.models.protocols import Segment, WideBatch
+from tts.settings import Settings
+from tts.tuning.selfcheck import PathDiffersError, SelfCheck
+from tts.tuning.stages import install_graphs
+from tts.tuning.target import Target
+
+pytestmark = pytest.mark.usefixtures("gpu")
+TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
+
+
+def target_of(model, precision="exact"):
+    return Target.of(model, Settings.from_env(precision=precision, batch_sizes=(1, 4)), "cuda")
+
+
+def no_toolkit(backend):
+    raise BuildError("No CUDA toolkit was found.")
+
+
+def speak_rows(model, network, together):
+    """Three segments of different lengths, for 30 steps each at most. Also the most rows that shared an own step."""
+    batch, voice = model.open_batch(network, 3), model.encode_preset(network, model.default_voice)
+    spoken, left, most = {row: [] for row in range(3)}, dict.fromkeys(range(3), 60 if model.family == "mini" else 6), []
+    for row, text in enumerate(TEXTS):
+        batch.admit(row, Segment(model.plan(text), voice, (0, row), 0.3))
+    while rows := [row for row in left if left[row]]:
+        if alone := [row for row in rows if batch.needs_own_step(row)][:1]:
+            rows = alone + (batch.along_with(alone[0]) if together else [])
+        pieces = batch.step(rows)
+        most += [(bool(pieces), len(rows))] if alone else []
+        for row in rows:
+            spoken[row] += [pieces[row].samples] if row in pieces else []
+            left[row] = 0 if row in pieces and pieces[row].last else left[row] - (not alone)
+            if not left[row]:
+                batch.release(row)
+    return [np.concatenate(parts) for parts in spoken.values()], most
+
+
+@torch.inference_mode()
+def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model):
+    target = target_of(model)
+    network = target.load_network(model)
+    together = isinstance(model.open_batch(network, 1), WideBatch)
+    expected, _ = speak_rows(model, model.load_network().float(), together=False)
+    spoken, own_steps = speak_rows(model, network, together)
+    for got, wanted in zip(spoken, expected, strict=True):
+        common = min(len(got), len(wanted))  # a row that was cut off may have had more of its frames decoded
+        assert common > 4000 and snr(got[:common], wanted[:common]) > 60
+    assert len(spoken[0]) == len(expected[0])
+    assert not together or own_steps[0] == (False, 3)
+    assert model.family != "mini" or (True, 2) in own_steps
+
+
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, precision):
+    target = target_of(model, precision)
+    plain = target.load_network(model)
+    check, tuned = SelfCheck(model, plain, target), target.backend.tuned_layers(plain)
+    narrow = {name for name, layer in tuned.named_modules() if isinstance(layer, NarrowLinear)}
+    assert bool(narrow) == bool(plain.bfloat16_parts(precision == "fast"))
+    assert model.family != "mini" or not narrow  # its timing must stay exact
+    batch = check.open_batch(tuned)
+    install_graphs(target, batch.runner, at_once=False)
+    for size in (1, 2):
+        check.verify(batch, size)
+    assert batch.runner.pages[0] == 0
+
+
+def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_step(scratch, monkeypatch):
+    model = family("mini").random_model(scratch, tiny=True)
+    plain = (target := target_of(model)).load_network(model)
+    with torch.no_grad():  # every timing is tied, and no noise parts them
+        plain.speech.timing_out.weight.zero_(), plain.speech.timing_out.bias.zero_()
+    monkeypatch.setattr("tts.tuning.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
+    check = SelfCheck(model, plain, target)
+    plain.speech.timing_out.bias[-1] = 1e-6
+    check.verify(check.open_batch(plain), 2)
+    plain.speech.timing_out.bias[-1] = 1
+    with pytest.raises(PathDiffersError):
+        check.verify(check.open_batch(plain), 2)
+
+
+def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, monkeypatch):
+    monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
+    with Synthesizer(model, Settings.from_env(device="cuda", compile="aot", batch_sizes=(1, 4))) as synthesizer:
+        synthesizer.runtime.tuner.start(synthesizer.runtime.driver)
+        synthesizer.runtime.tuner.wait()
+        engine, sends, send = synthesizer.runtime.engine, [], Staging.send
+        assert synthesizer.notices == ["No CUDA toolkit was found."]
+        assert engine.runner.tuned and list(engine.runner.replayed) == [1, 4]
+        monkeypatch.setattr(engine.runner.step, "forward", None)  # no Python of the step may run again
+        monkeypatch.setattr(Staging, "send", lambda *args: sends.append(1) or send(*args))
+        assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
+        assert len(sends) == engine.stats().steps
+
+
+def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
+    target = Target.of(model, Settings.from_env(), "cuda")
+    network, found = target.load_network(model), []
+    for free in (2**14, 2**27, 2**27 + 2**10, 2**40):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (free, free))
+        found.append(target.within_memory(model, network))
+    least, some, nearly_the_same, most = found
+    assert (least.rows, least.sizes, most.rows, most.sizes) == (2, (1,), 256 + 128, target.sizes)
+    assert some == nearly_the_same and least.rows < some.rows < most.rows
+    state = [
+        t for name, t in model.open_batch(network, some.rows).runner.step.tensors().items() if "network." not in name
+    ]
+    assert 2**27 / 16 < sum(tensor.nbytes for tensor in state) < 2**27 / 3
+
+
+def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
+    device = torch.device(CudaBackend.device)
+    total = torch.zeros(2, device=device)
+    graph = Graph(lambda x, times: total.add_(x * times) + 0, device)
+    assert [graph(torch.ones(2), torch.tensor([n])).tolist() for n in (1, 2, 3)] == [[1, 1], [3, 3], [6, 6]]
+    if device.type == "cpu":  # on a GPU, a failed capture may spoil later ones
+        assert RecordedGraph.replays
+        with pytest.raises(RuntimeError, match="capturing"):
+            Graph(lambda x: x * x.sum().item(), device)(torch.ones(2))
+
+
+def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
+    monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
+    monkeypatch.setattr(CudaBackend, "sizes", (2,))
+    report = check_gpu.Report(tmp_path / "report.md")
+    check_gpu.measure_family(model.family, check_gpu.Plan(scratch, True, (1, 2), ["No, not now."], rounds=1), report)
+    text = (tmp_path / "report.md").read_text()
+    assert not report.failed, text
+    for path in ("eager", "exact, graphs", "fast, graphs"):
+        assert f"| {model.family} | {path} | 2 |" in text
+    assert ("upstream" in text) == hasattr(family(model.family), "upstream")
+
+
+def test_with_no_gpu_the_check_says_so_and_fails(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", bool)
+    with pytest.raises(SystemExit, match="finds no GPU"):
+        check_gpu.main([])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU; tests/zerogpu builds a package on the stand-in")
+@pytest.mark.parametrize("mode", ["jit", "aot"])
+def test_a_server_compiles_the_step_and_replays_it(mode, scratch):
+    model = family("pocket").random_model(scratch, tiny=True)
+    with Synthesizer(model, Settings.from_env(device="cuda", compile=mode, batch_sizes=(1, 4))) as synthesizer:
+        before = synthesizer.speak("No. Yes.", seed=1).samples
+        synthesizer.warm_up()
+        if "No CUDA toolkit" in "".join(synthesizer.notices):
+            pytest.skip("needs the CUDA toolkit")
+        assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
+        assert snr(synthesizer.speak("No. Yes.", seed=1).samples, before) > 40

@@ -1,0 +1,60 @@
+"""These need Triton, which comes with torch's CUDA build. `make check-cuda-build` runs them with no GPU."""
+
+import pytest
+import torch
+from support.cuda import INTERPRETED, dense_attention
+
+from tts.cache import Placement, StaticShiftKVCache
+
+triton = pytest.importorskip("triton")
+
+# Heads, the cache's heads, their size, positions at a time, the page size, and the window.
+SHAPES = {
+    "one position": (4, 4, 64, 1, 32, 40),
+    "grouped queries": (4, 2, 128, 1, 16, 40),
+    "a grouped prefill of several tiles": (6, 2, 16, 13, 8, 40),
+    "an unpaged ring of odd sizes": (2, 2, 20, 16, None, 42),
+}
+
+
+@pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="needs a GPU, or TRITON_INTERPRET=1")
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_the_kernel_equals_dense_attention(shape, gpu):
+    from tts.backends.cuda.kernel import attend
+
+    (heads, stored, depth, count, page, window), device = shape, "cpu" if INTERPRETED else "cuda"
+    torch.manual_seed(0)
+    cache = StaticShiftKVCache(1, window, 3, stored, depth, device, prefix=9, max_chunk=count, page_size=page)
+    for row, pinned in ((2, 0), (0, 9), (1, 3)) if page else ():
+        cache.reserve(row, 200, pinned=pinned)
+    for pages in cache.layer(0):
+        pages[:-1].normal_()
+    parts = cache.place([1, 0, cache.batch, 2], [150, 20, -1, 0], count)  # round the ring, in it, idle, and new
+    placement = Placement(*(torch.tensor(part, device=device) for part in parts))
+    query = 3 * torch.randn(4, heads, count, depth, device=device).transpose(1, 2)
+    arguments = query, *cache.layer(0), placement.tables, cache.mask(placement), depth**-0.5
+    torch.testing.assert_close(attend(*arguments), dense_attention(*arguments), atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.skipif(INTERPRETED, reason="the interpreter takes the compiler's place")
+@pytest.mark.parametrize("architecture", [90, 120])
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_the_kernel_compiles(architecture, shape):
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource
+
+    from tts.backends.cuda.kernel import attend_tile, constants
+
+    heads, stored, depth = shape[:3]
+    fixed = constants(heads, (1, stored, 1, depth), depth**-0.5)
+    types = (
+        dict.fromkeys(attend_tile.arg_names, "*fp32")
+        | {
+            "tables": "*i64",
+        }
+        | dict.fromkeys(["count", "blocks", "page_size"], "i32")
+    )
+    source = ASTSource(attend_tile, types | dict.fromkeys(fixed, "constexpr"), fixed)
+    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32))
+    assert compiled.asm["cubin"] and f".target sm_{architecture}" in compiled.asm["ptx"]
+    assert compiled.metadata.shared <= 99 * 1024  # all that sm_120 gives a block

@@ -1,0 +1,94 @@
+"""The moments that a real worker cannot be made to hit on cue. `test_zerogpu.py` has the same cases in the large."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from tts.engine.job import Job
+from tts.errors import BusyError, InputError, SynthesisError
+from tts.models.protocols import Cost, EncodedVoice, Piece, Prompt, Segment
+from tts.zerogpu import driver
+from tts.zerogpu.durations import Durations
+from tts.zerogpu.order import Stage, Timing
+
+SEGMENTS = [Segment(Prompt((), 5.0), EncodedVoice("any"), (0, index), 0.0) for index in range(4)]
+CPU, GPU = 0, 1
+
+
+def pieces(device, segments):
+    return [Piece(np.array([device, each.seed[1], half]), last=bool(half)) for each in segments for half in (0, 1)]
+
+
+def speak(gpu, cpu):
+    """The device of each segment, and the kinds of notice."""
+    notices = []
+    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(Job(SEGMENTS))
+    heard = np.array([piece.samples for piece in spoken])
+    assert heard[:, 1:].tolist() == [[index, half] for index in range(4) for half in (0, 1)]
+    assert heard[::2, 0].tolist() == heard[1::2, 0].tolist()
+    return heard[::2, 0].tolist(), [notice.kind for notice in notices]
+
+
+def cpu(job):
+    yield from pieces(CPU, job.segments)
+
+
+@pytest.mark.parametrize(("made", "devices"), [(8, [CPU, CPU, GPU, GPU]), (6, [CPU, CPU, GPU, CPU]), (3, [CPU] * 4)])
+def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(made, devices, monkeypatch):
+    monkeypatch.setattr(driver, "HEAD_START", 0)
+    warm, answered = threading.Event(), threading.Event()
+
+    def gpu(order):
+        warm.wait()
+        for piece in pieces(GPU, order.segments)[:made]:
+            yield piece
+            answered.set()
+        raise RuntimeError("aborted")
+
+    def cpu_while_it_warms(job):
+        if job.segments[0].seed[1] == 1:
+            warm.set(), answered.wait()
+        yield from cpu(job)
+
+    assert speak(gpu, cpu_while_it_warms) == (devices, ["cpu first"] + ["cpu"] * (made < 8))
+
+
+def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):
+    monkeypatch.setattr(driver, "HEAD_START", 0)
+    asked = threading.Event()
+
+    def gpu(order):
+        asked.wait()
+        yield from pieces(GPU, order.segments)
+
+    def full(job):
+        asked.set()
+        raise BusyError("full")
+        yield
+
+    assert speak(gpu, full) == ([GPU] * 4, [])
+
+
+def test_half_a_sentence_is_never_finished_by_another_device(monkeypatch):
+    monkeypatch.setattr(driver, "HEAD_START", 60)
+    with pytest.raises(SynthesisError, match="middle of a sentence"):
+        speak(lambda order: (piece for piece in pieces(GPU, order.segments)[:3]), cpu)
+
+
+def test_where_the_cpu_may_not_speak_the_error_says_why():
+    def refused(order):
+        raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
+
+    with pytest.raises(InputError, match="quota is spent, and it is too slow"):
+        speak(refused, "it is too slow")
+
+
+def test_the_duration_follows_the_model_and_then_the_calls():
+    light, heavy = Durations(Cost(), 0), Durations(Cost(1.0, 0.3), 4 * 10**9)
+    assert (light.seconds(5, 500), heavy.seconds(5, 100)) == (45, 42)
+    for _ in range(16):
+        light.record(SEGMENTS, Timing(start=1.0, work=0.1, fresh=True))
+    assert light.seconds(5, 500) == 5
+    light.record(SEGMENTS, Timing(start=8.0, work=20, fresh=True))
+    assert light.seconds(5, 500) > 45

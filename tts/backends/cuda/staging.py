@@ -1,0 +1,33 @@
+"""Sends several arrays to a GPU as one copy, from pinned memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+ALIGNMENT = 64  # bytes; compiled kernels count on 16
+
+
+class Staging:
+    """`tensors` are views of one buffer on the device, shaped like the arrays. Their addresses never change."""
+
+    def __init__(self, like: Sequence[NDArray[Any]], device: torch.device) -> None:
+        starts = np.cumsum([0, *(-(-array.nbytes // ALIGNMENT) * ALIGNMENT for array in like)]).tolist()
+        self._host = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
+        self._sent = torch.empty_like(self._host, device=device, pin_memory=False)
+        raw, spans = self._host.numpy(), [slice(at, at + array.nbytes) for at, array in zip(starts, like, strict=False)]
+        self._arrays = [raw[span].view(each.dtype).reshape(each.shape) for span, each in zip(spans, like, strict=True)]
+        self.tensors = [
+            self._sent[span].view(torch.from_numpy(array).dtype).view(array.shape)
+            for span, array in zip(spans, self._arrays, strict=True)
+        ]
+
+    def send(self, arrays: Sequence[NDArray[Any]]) -> list[Tensor]:
+        """This does not wait for the copy. So read a result from the device before you send again."""
+        for staged, array in zip(self._arrays, arrays, strict=True):
+            staged[...] = array
+        self._sent.copy_(self._host, non_blocking=True)
+        return self.tensors

@@ -1,0 +1,48 @@
+"""What crosses the `@spaces.GPU` call, beside the pieces of audio."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tts.models.protocols import Piece, Segment
+
+
+class Stage(IntEnum):
+    """How a worker runs a step. Each has all of those before it."""
+
+    EAGER = 0
+    GRAPHS = 1
+    LAYERS = 2
+    PACKAGE = 3
+
+
+@dataclass(frozen=True)
+class Order:
+    """One call's work: segments to speak at `stage`. With none, it is to build and check that stage."""
+
+    model: str
+    seconds: int  # of GPU time to ask for
+    stage: Stage
+    segments: tuple[Segment, ...] = ()
+    speed: float = 1.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    """It follows the last piece."""
+
+    start: float  # seconds until the first piece, counted from the fork if the worker is new
+    work: float  # and from then on
+    fresh: bool
+
+
+@dataclass(frozen=True)
+class GaveWay:
+    """A stage could not be had. This is no exception, since `spaces` would pass on only the name of its class."""
+
+    reason: str
+    may_pass: bool  # on another try
+
+
+Reply = Piece | Timing | GaveWay
+GpuFunction = Callable[[Order], Generator[Reply, None, None]]

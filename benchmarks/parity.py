@@ -52,9 +52,10 @@ def random_checkpoint(folder: Path, *options: str) -> Path:
     return folder
 
 
-def full_size_random() -> Path:
+def full_size_random(config: str = "english") -> Path:
     """Its speech never ends before the length cap, so that every run makes the same amount."""
-    return random_checkpoint(Settings.from_env().cache_dir / "random-pocket", "--end-bias=-1000")
+    folder = Settings.from_env().cache_dir / f"random-pocket-{config}".removesuffix("-english")
+    return random_checkpoint(folder, "--config", config, "--end-bias=-1000")
 
 
 def ask_upstream(model: str, requests: Sequence[tuple[str, str | Samples]]) -> list[Case]:

@@ -11,6 +11,7 @@ from tts.models.pocket.config import FRAME_RATE
 
 EXACT, FAST, PEER, PEER_INT8 = "Pocket exact", "Pocket fast", "pocket-tts", "pocket-tts quantized"
 MINI, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
+SMALL, SMALL_PEER = "Pocket 7M exact", "pocket-tts 7M"
 RELEASE = "the last release"
 TARGET_HEAD = ("Work", "Measure", "Target", "Measured", "Met")
 RANDOM = "Pocket ran on full-size random weights, which cost the same to run as real ones."

@@ -15,7 +15,19 @@ from benchmarks import smoothness
 from benchmarks.contest import System, started, summarize
 from benchmarks.machine import describe_machine, memory_bandwidth
 from benchmarks.parity import ROOT, full_size_random
-from benchmarks.report import EXACT, FAST, MINI, MINI_EAGER, MINI_FAST, PEER, PEER_INT8, PIPER, write_report
+from benchmarks.report import (
+    EXACT,
+    FAST,
+    MINI,
+    MINI_EAGER,
+    MINI_FAST,
+    PEER,
+    PEER_INT8,
+    PIPER,
+    SMALL,
+    SMALL_PEER,
+    write_report,
+)
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.protocols import Segment
 
@@ -67,12 +79,14 @@ def main() -> None:
 
 
 def measure(model: str, folder: str, rounds: int) -> dict[str, Any]:
-    cache = {"TTS_CACHE_DIR": folder}
+    cache, small = {"TTS_CACHE_DIR": folder}, str(full_size_random("english_7m_2026-10"))
     systems = [
         System(EXACT, ["ours", model, "exact"], cache),
         System(FAST, ["ours", model, "fast"], cache),
         System(PEER, ["pocket-tts", model, False]),
         System(PEER_INT8, ["pocket-tts", model, True]),
+        System(SMALL, ["ours", small, "exact"], cache),
+        System(SMALL_PEER, ["pocket-tts", small, False]),
         System(MINI, ["ours", "mini", "exact"], cache),
         System(MINI_FAST, ["ours", "mini", "fast"], cache),
         System(MINI_EAGER, ["ours", "mini", "exact"], {"TTS_COMPILE": "off"}),
@@ -93,7 +107,11 @@ def measure(model: str, folder: str, rounds: int) -> dict[str, Any]:
             print(trial.name, file=sys.stderr)
             for contender in contenders * trial.rounds:
                 name = contender.system.name
-                if name in trial.only if trial.only else name != MINI_EAGER or len(trial.texts) == 1:
+                if (
+                    name in trial.only
+                    if trial.only
+                    else name not in (MINI_EAGER, SMALL, SMALL_PEER) or len(trial.texts) == 1
+                ):
                     time.sleep(0.2)  # the last one's threads spin for a moment
                     results[trial.name][name].append(contender.run(trial.texts, trial.spread))
     report["trials"] = {trial: {name: summarize(runs) for name, runs in by.items()} for trial, by in results.items()}

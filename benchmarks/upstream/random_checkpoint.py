@@ -10,6 +10,7 @@ import string
 from pathlib import Path
 from typing import Any
 
+import sentencepiece
 import torch
 import yaml
 from pocket_tts import TTSModel, export_model_state
@@ -19,6 +20,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 
+LEARNT_PIECES = 1800
 LONGEST_PIECE = 6  # letters, which gives about as many tokens a word as Kyutai's tokenizer
 
 
@@ -45,6 +47,16 @@ def write_tokenizer(path: Path, size: int) -> None:
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Metaspace()])
     tokenizer.save(str(path))
+
+
+def write_sentencepiece(path: Path, size: int) -> None:
+    """The benchmarks' text has too few words to fill the vocabulary, so spare symbols do."""
+    with path.open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter([*SENTENCES, TWENTY_WORDS]), model_writer=file, model_type="bpe", vocab_size=size,
+            user_defined_symbols=[f"<spare{index}>" for index in range(size - LEARNT_PIECES)],
+            max_sentencepiece_length=LONGEST_PIECE + 1, byte_fallback=True, num_threads=1, minloglevel=2,
+        )  # fmt: skip
 
 
 def draw(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor:
@@ -77,8 +89,9 @@ def main() -> None:
     if args.tiny:
         make_tiny(config)
     table = config["flow_lm"]["lookup_table"]
-    table["tokenizer_path"] = str(folder / "tokenizer.json")
-    write_tokenizer(folder / "tokenizer.json", table["n_bins"])
+    is_json = table["tokenizer"] == "tokenizers"
+    table["tokenizer_path"] = str(tokenizer := folder / ("tokenizer.json" if is_json else "tokenizer.model"))
+    (write_tokenizer if is_json else write_sentencepiece)(tokenizer, table["n_bins"])
     bare = folder / "bare.yaml"
     bare.write_text(yaml.safe_dump(config))
     logging.disable(logging.WARNING)  # it would warn that there are no weights

@@ -57,6 +57,18 @@ def test_the_other_designs_match(config, tmp_path):
         assert worst(compare(synthesizer, cases, forced=True)) < STEP_TOLERANCE
 
 
+@pytest.mark.parametrize("size", ["2m", "7m"])  # 18m has nothing that these lack
+def test_the_small_models_match_at_their_own_size(size, tmp_path):
+    folder = random_checkpoint(tmp_path / "model", "--config", f"english_{size}_2026-10", "--end-bias=-1.5")
+    cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough — this one.", hum(1.3))])
+    with tts.load(folder) as synthesizer:
+        assert worst(compare(synthesizer, cases, forced=True)) < STEP_TOLERANCE
+        assert worst(compare(synthesizer, cases, forced=False)) < 2e-4
+    (folder / "tokenizer.model").write_bytes(b"")
+    with pytest.raises(tts.ModelError, match=r"tokenizer\.model is damaged"):
+        tts.load(folder)
+
+
 def narrower_window(layers, window, *args, **options):
     return StaticShiftKVCache(layers, window - 1, *args, **options)
 
@@ -84,15 +96,8 @@ def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, o
 
 
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("*.yaml")), ids=lambda file: file.stem)
-def test_every_upstream_configuration_is_pinned_alike_or_refused_by_name(file, monkeypatch):
+def test_every_upstream_configuration_is_pinned_alike(file, monkeypatch):
     config = yaml.safe_load(file.read_text())
-    if file.stem not in RELEASES:
-        assert "m_" in file.stem
-        with pytest.raises(tts.ModelError, match=file.stem):
-            parse_config(config, file.stem)
-        with pytest.raises(tts.InputError, match=file.stem):
-            tts.load(f"pocket:{file.stem}")
-        return
     source, asked = HubSource(file.stem), []
     assert (source.architecture, source.rules) == parse_config(config, file.stem)
 

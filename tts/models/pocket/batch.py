@@ -36,7 +36,7 @@ class PocketStep(Step):
         a = network.architecture
         self.network = network
         self.cache = StaticShiftKVCache(
-            a.layers, WINDOW - MAX_VOICE_POSITIONS, rows, a.heads, a.width // a.heads, device_of(network),
+            a.layers, WINDOW - MAX_VOICE_POSITIONS, rows, a.heads, a.head_size, device_of(network),
             prefix=MAX_VOICE_POSITIONS, slide=False,
             page_size=PAGE_SIZE, pages=rows * PAGES_PER_ROW + WINDOW // PAGE_SIZE,
         )  # fmt: skip

@@ -15,16 +15,18 @@ MAX_TOKENS = 50  # Kyutai's own chunk size; on longer text the model skips words
 MAX_VOICE_POSITIONS = 388  # a 30 s clip needs 377
 WINDOW = 672  # a voice, a text and that text's length cap, at their largest
 
-# What the small models set. They are built differently, and we do not run them.
-_SMALL_MODEL_KEYS = (
-    ("flow_lm", "z_dim"),
-    ("flow_lm", "transformer", "attn_dim"),
-    ("flow_lm", "transformer", "num_kv_heads"),
-    ("flow_lm", "transformer", "dim_feedforward"),
-    ("flow_lm", "lookup_table", "rank"),
-    ("mimi", "decoder_seanet"),
-    ("mimi", "decoder_transformer"),
-)
+
+@dataclass(frozen=True)
+class Codec:
+    """Mimi's encoder or its decoder."""
+
+    layers: int = 2
+    width: int = 512
+    heads: int = 8
+    feed_forward: int = 2048
+    window: int = 250
+    filters: int = 64
+    taps: int = 7  # of the first convolution
 
 
 @dataclass(frozen=True)
@@ -34,20 +36,20 @@ class Architecture:
     layers: int = 6
     width: int = 1024
     heads: int = 16
+    key_heads: int = 16
+    head_size: int = 64
     feed_forward: int = 4096
     rope_base: float = 10_000.0
     vocabulary: int = 4000
+    token_rank: int | None = None  # the width of a table of tokens that is stored narrow
+    bottleneck: int | None = None  # between the backbone and the heads
     head_layers: int = 6
     head_width: int = 512
     head_type: str = "lsd"
     voice_bos: bool = True
     voice_latent_size: int = LATENT_SIZE
-    codec_layers: int = 2
-    codec_width: int = 512
-    codec_heads: int = 8
-    codec_feed_forward: int = 2048
-    codec_window: int = 250
-    codec_filters: int = 64
+    encoder: Codec = Codec()
+    decoder: Codec = Codec()
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,10 @@ class Rules:
 
 def parse_config(config: Mapping[str, Any], source: str) -> tuple[Architecture, Rules]:
     try:
+        parsed = _architecture(config["flow_lm"], config["mimi"]), _rules(config)
         _refuse_other_designs(config, source)
-        return _architecture(config["flow_lm"], config["mimi"]), _rules(config)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        return parsed
+    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
         raise ModelError(
             f"{source} is not a Pocket TTS configuration ({type(error).__name__}: {error}). "
             "Start from one that the pocket-tts package ships."
@@ -79,7 +82,7 @@ def _refuse_other_designs(config: Mapping[str, Any], source: str) -> None:
     def setting(*path: str) -> Any:
         value: Any = config
         for key in path[:-1]:
-            value = value[key]
+            value = value.get(key) or {}
         return value.get(path[-1])
 
     fixed = {
@@ -89,37 +92,54 @@ def _refuse_other_designs(config: Mapping[str, Any], source: str) -> None:
         ("mimi", "seanet", "ratios"): ([6, 5, 4],),
         ("mimi", "seanet", "pad_mode"): ("constant",),
         ("mimi", "transformer", "max_period"): (None, 10_000),
-        ("flow_lm", "flow", "type"): (None, "lsd", "drifting"),
-        ("flow_lm", "lookup_table", "tokenizer"): ("tokenizers",),
-    } | dict.fromkeys(_SMALL_MODEL_KEYS, (None,))
+        ("mimi", "decoder_seanet", "ratios"): (None, [6, 5, 4]),
+        ("mimi", "decoder_seanet", "pad_mode"): (None, "constant"),
+        ("mimi", "decoder_transformer", "max_period"): (None, 10_000),
+        ("flow_lm", "flow", "type"): (None, "lsd", "drifting", "pointwise"),
+        ("flow_lm", "lookup_table", "tokenizer"): ("tokenizers", "sentencepiece"),
+    }
     for path, allowed in fixed.items():
         if setting(*path) not in allowed:
             raise ModelError(
                 f"{source} sets {'.'.join(path)}, as a kind of Pocket model does that Shiftvoice cannot run. "
-                "Use a 100M or 24-layer configuration."
+                "Use a configuration that the pocket-tts package ships."
             )
 
 
 def _architecture(lm: Mapping[str, Any], mimi: Mapping[str, Any]) -> Architecture:
-    backbone, codec = lm["transformer"], mimi["transformer"]
+    backbone = lm["transformer"]
     return Architecture(
         layers=int(backbone["num_layers"]),
         width=int(backbone["d_model"]),
         heads=int(backbone["num_heads"]),
-        feed_forward=int(backbone["d_model"] * backbone["hidden_scale"]),
+        key_heads=int(backbone.get("num_kv_heads") or backbone["num_heads"]),
+        head_size=int((backbone.get("attn_dim") or backbone["d_model"]) // backbone["num_heads"]),
+        feed_forward=int(backbone.get("dim_feedforward") or backbone["d_model"] * backbone["hidden_scale"]),
         rope_base=float(backbone["max_period"]),
         vocabulary=int(lm["lookup_table"]["n_bins"]),
+        token_rank=int(lm["lookup_table"].get("rank") or 0) or None,
+        bottleneck=int(lm.get("z_dim") or 0) or None,
         head_layers=int(lm["flow"]["depth"]),
         head_width=int(lm["flow"]["dim"]),
         head_type=lm["flow"].get("type") or "lsd",
         voice_bos=bool(lm.get("insert_bos_before_voice")),
         voice_latent_size=int(mimi.get("inner_dim") or mimi["seanet"]["dimension"]),
-        codec_layers=int(codec["num_layers"]),
-        codec_width=int(codec["d_model"]),
-        codec_heads=int(codec["num_heads"]),
-        codec_feed_forward=int(codec["dim_feedforward"]),
-        codec_window=int(codec["context"]),
-        codec_filters=int(mimi["seanet"]["n_filters"]),
+        encoder=_codec(mimi["transformer"], mimi["seanet"]),
+        decoder=_codec(
+            mimi.get("decoder_transformer") or mimi["transformer"], mimi.get("decoder_seanet") or mimi["seanet"]
+        ),
+    )
+
+
+def _codec(transformer: Mapping[str, Any], seanet: Mapping[str, Any]) -> Codec:
+    return Codec(
+        layers=int(transformer["num_layers"]),
+        width=int(transformer["d_model"]),
+        heads=int(transformer["num_heads"]),
+        feed_forward=int(transformer["dim_feedforward"]),
+        window=int(transformer["context"]),
+        filters=int(seanet["n_filters"]),
+        taps=int(seanet["kernel_size"]),
     )
 
 

@@ -16,12 +16,12 @@ EPS = 1e-6
 
 
 class FlowHead(nn.Module):
-    def __init__(self, file: Checkpoint, a: Architecture) -> None:
+    def __init__(self, file: Checkpoint, a: Architecture, bottleneck: Tensor | None) -> None:
         super().__init__()
         width, blocks = a.head_width, [f"{NAME}.res_blocks.{index}" for index in range(a.head_layers)]
-        self.adds_noise = a.head_type == "lsd"
-        weight, bias = file.weight_and_bias(f"{NAME}.cond_embed", width, a.width)
-        if self.adds_noise:  # the step is always from time 0 to 1, so their embeddings are a constant
+        self.adds_noise = a.head_type != "drifting"
+        weight, bias = after_bottleneck(file, f"{NAME}.cond_embed", width, a.width, bottleneck)
+        if a.head_type == "lsd":  # the step is always from time 0 to 1, so their embeddings are a constant
             bias = bias + (_embed_time(file, 0, width) + _embed_time(file, 1, width)) / 2
         self.condition = Linear(weight, bias)
         # Each block's shift, scale and gate, then the output's shift and scale, all from one product.
@@ -44,6 +44,14 @@ class FlowHead(nn.Module):
             x = torch.addcmul(x, block(modulate(norm(x))), next(controls))
         latent = self.output(modulate(F.layer_norm(x, x.shape[1:], eps=EPS)))
         return noise + latent if self.adds_noise else latent
+
+
+def after_bottleneck(
+    file: Checkpoint, name: str, outputs: int, width: int, bottleneck: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """A layer that reads the backbone's output. The small models narrow that first, and the two products make one."""
+    weight, bias = file.weight_and_bias(name, outputs, width if bottleneck is None else len(bottleneck))
+    return weight if bottleneck is None else weight.float() @ bottleneck, bias
 
 
 def _mlp(file: Checkpoint, name: str, inputs: int, width: int) -> nn.Module:

@@ -15,8 +15,8 @@ from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv
 from tts.models.checkpoint import Checkpoint
-from tts.models.pocket.config import Architecture
-from tts.models.pocket.transformer import Transformer
+from tts.models.pocket.config import Codec
+from tts.models.pocket.transformer import Shape, Transformer
 
 TICKS = 16  # positions of the codec's transformer in a frame
 RATIOS = (6, 5, 4)
@@ -42,26 +42,26 @@ class MimiDecoder(nn.Module):
             self.convs.extend(block)
 
 
-def codec_transformer(file: Checkpoint, side: str, a: Architecture) -> Transformer:
-    shape = a.codec_width, a.codec_heads, a.codec_feed_forward
-    return Transformer(file, f"mimi.{side}_transformer.transformer", a.codec_layers, shape, 10_000, scaled=True)
+def codec_transformer(file: Checkpoint, side: str, a: Codec) -> Transformer:
+    shape = Shape(a.width, a.heads, a.heads, a.width // a.heads, a.feed_forward)
+    return Transformer(file, f"mimi.{side}_transformer.transformer", a.layers, shape, 10_000, scaled=True)
 
 
-def read_decoder(file: Checkpoint, a: Architecture) -> MimiDecoder:
+def read_decoder(file: Checkpoint, a: Codec) -> MimiDecoder:
     def parts(place: str, *shape: int, outputs: int | None = None) -> tuple[Tensor, Tensor]:
         return file.weight_and_bias(f"mimi.decoder.model.{place}", *shape, outputs=outputs)
 
     elu: dict[str, Any] = {"activation": Activation.ELU}
-    width = a.codec_filters * 2 ** len(RATIOS)
-    blocks: list[list[nn.Module]] = [[Conv(*parts("0.conv", width, a.codec_width, 7))]]
+    width = a.filters * 2 ** len(RATIOS)
+    blocks: list[list[nn.Module]] = [[Conv(*parts("0.conv", width, a.width, a.taps))]]
     for stage, ratio in enumerate(RATIOS):
         width, block = width // 2, f"{3 * stage + 3}.block"
         grow = parts(f"{3 * stage + 2}.convtr", 2 * width, width, 2 * ratio, outputs=width)
         inner, outer = parts(f"{block}.1.conv", width // 2, width, 3), parts(f"{block}.3.conv", width, width // 2, 1)
         blocks += [[Conv.from_transposed(*grow, **elu)], [Conv(*inner, **elu), Conv(*outer, **elu)]]
     blocks.append([MonoConv(*parts(f"{3 * len(RATIOS) + 2}.conv", 1, width, 3), **elu)])
-    upsample = file.stored("mimi.upsample.convtr.convtr.weight", a.codec_width, 1, 2 * TICKS)
-    return MimiDecoder(upsample, codec_transformer(file, "decoder", a), a.codec_heads, a.codec_window, blocks)
+    upsample = file.stored("mimi.upsample.convtr.convtr.weight", a.width, 1, 2 * TICKS)
+    return MimiDecoder(upsample, codec_transformer(file, "decoder", a), a.heads, a.window, blocks)
 
 
 class MimiState(nn.Module):

@@ -2,13 +2,12 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from safetensors import SafetensorError
-from tokenizers import Tokenizer
 
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
@@ -17,6 +16,7 @@ from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare
 from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, RELEASES, USUAL_VOICES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
+from tts.models.pocket.tokenizer import read_tokenizer
 from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
 from tts.text.options import LANGUAGE_CODES
 
@@ -61,7 +61,7 @@ class PocketModel:
 
     def plan(self, text: str) -> Prompt:
         prepared, tail = prepare(text, self._source.rules)
-        tokens = self._tokenizer.encode(prepared).ids
+        tokens = self._tokenize(prepared)
         return Prompt(tuple(tokens), SECONDS_PER_TOKEN * len(tokens), tail)
 
     def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
@@ -109,11 +109,11 @@ class PocketModel:
         return hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).hexdigest()[:16]
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _tokenize(self) -> Callable[[str], list[int]]:
         file = self._source.tokenizer()
         try:
-            return Tokenizer.from_file(str(file))
-        except Exception as error:  # the library raises nothing narrower
+            return read_tokenizer(file)
+        except Exception as error:  # the libraries raise nothing narrower
             self._source.reject(file, error)
 
     def _read(self, file: Path) -> Any:

@@ -12,9 +12,9 @@ from tts.layers.precision import round_to_int8
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 from tts.models.pocket.encoder import MimiEncoder
-from tts.models.pocket.head import FlowHead
+from tts.models.pocket.head import FlowHead, after_bottleneck
 from tts.models.pocket.mimi import read_decoder
-from tts.models.pocket.transformer import Transformer
+from tts.models.pocket.transformer import Shape, Transformer
 
 
 class PocketNetwork(Network):
@@ -26,23 +26,26 @@ class PocketNetwork(Network):
     def __init__(self, a: Architecture, tensors: Mapping[str, Tensor], source: str, int8: bool) -> None:
         super().__init__()
         self.architecture, file = a, Checkpoint(tensors, source)
-        shape = a.width, a.heads, a.feed_forward
+        shape = Shape(a.width, a.heads, a.key_heads, a.head_size, a.feed_forward)
         self.backbone: Any = Transformer(file, "flow_lm.transformer", a.layers, shape, a.rope_base, scaled=False)
-        tokens = file.stored("flow_lm.conditioner.embed.weight", a.vocabulary + 1, a.width)
+        tokens = file.stored("flow_lm.conditioner.embed.weight", a.vocabulary + 1, a.token_rank or a.width)
+        if a.token_rank:
+            tokens = F.linear(tokens.float(), file.floats("flow_lm.conditioner.proj.weight", a.width, a.token_rank))
         self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens)
         self.backbone.embed_latent = file.linear("flow_lm.input_linear", a.width, LATENT_SIZE)
         self.backbone.embed_voice = Linear(file.stored("flow_lm.speaker_proj_weight", a.width, a.voice_latent_size))
         self.backbone.norm = file.norm("flow_lm.out_norm", a.width)
-        self.head = FlowHead(file, a)
-        self.end_head = Linear(*file.weight_and_bias("flow_lm.out_eos", 1, a.width))
+        bottleneck = file.floats("flow_lm.z_proj.weight", a.bottleneck, a.width) if a.bottleneck else None
+        self.head = FlowHead(file, a, bottleneck)
+        self.end_head = Linear(*after_bottleneck(file, "flow_lm.out_eos", 1, a.width, bottleneck))
         self.first_latent = file.floats("flow_lm.bos_emb", LATENT_SIZE).numpy()
         self.register_buffer("latent_mean", file.floats("flow_lm.emb_mean", LATENT_SIZE))
         self.register_buffer("latent_std", file.floats("flow_lm.emb_std", LATENT_SIZE))
         bos = file.floats("flow_lm.bos_before_voice", 1, 1, a.width) if a.voice_bos else None
         self.register_buffer("voice_bos", bos)
-        to_frame = file.stored("mimi.quantizer.output_proj.weight", a.codec_width, LATENT_SIZE, 1)
+        to_frame = file.stored("mimi.quantizer.output_proj.weight", a.decoder.width, LATENT_SIZE, 1)
         self.latent_proj = Linear(to_frame[..., 0])
-        self.mimi, self.encoder = read_decoder(file, a), MimiEncoder(file, a)
+        self.mimi, self.encoder = read_decoder(file, a.decoder), MimiEncoder(file, a.encoder, a.voice_latent_size)
         file.check_all_taken()
         self.eval().requires_grad_(False)
 
@@ -51,7 +54,7 @@ class PocketNetwork(Network):
         self.voice_mark = None  # the first value of every voice that these weights made
         if bos is not None:
             layer = self.backbone.layers[0]
-            to_values = layer.self_attn.in_proj.weight[2 * a.width :].float()
+            to_values = layer.self_attn.in_proj.weight[2 * a.heads * a.head_size :].float()
             self.voice_mark = F.linear(layer.input_layernorm(bos), to_values).flatten().numpy()
         if int8:
             round_to_int8(self.backbone.layers)

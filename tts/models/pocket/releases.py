@@ -1,8 +1,8 @@
 """Kyutai's released checkpoints, each pinned to the revisions that pocket-tts 4.0.1 uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tts.models.pocket.config import Architecture, Rules
+from tts.models.pocket.config import Architecture, Codec, Rules
 
 GATED_REPO = "kyutai/pocket-tts"
 OPEN_REPO = "kyutai/pocket-tts-without-voice-cloning"
@@ -27,6 +27,7 @@ REVISIONS = {
     revision[:7]: revision
     for revision in (
         "00eac05ed3d16bdc3f6b5d598874019c34a89214",
+        "08ffc58775e62aad9409511b9591c9af626270f3",
         "19f95fe2df36e79fbd9f10008595cc4c977a0fcc",
         "1e08e6a23401048648a9fdcfde2f89348215c2a7",
         "2dd944b099d06bb9edbd221fef138685711d9bf0",
@@ -58,6 +59,7 @@ class Release:
     tokenizer_of: str | None  # None for its own tokenizer, another configuration, or "" for the repository's root
     architecture: Architecture
     rules: Rules
+    tokenizer_file: str = "tokenizer.json"
 
 
 _APOSTROPHES = {"’": "'", "‘": "'"}
@@ -68,6 +70,17 @@ _FRENCH = Rules(_UNSEEN | {":": ","}, semicolons_to_commas=True)
 _GERMAN = Rules(_UNSEEN | {"—": ","}, semicolons_to_commas=True)
 _SPANISH = Rules(_UNSEEN | {"¡": "", "¿": ""})
 _100M, _24L = Architecture(), Architecture(layers=24)
+_SMALL_RULES = Rules(_APOSTROPHES | {"–": ",", "—": ","}, end_threshold=-1.0)
+_18M = Architecture(
+    layers=8, width=512, heads=8, key_heads=8, feed_forward=512, bottleneck=64,
+    head_layers=4, head_width=192, head_type="drifting",
+    decoder=Codec(layers=12, width=128, heads=4, feed_forward=384, window=50, filters=32, taps=3),
+)  # fmt: skip
+_7M = replace(_18M, width=224, key_heads=2, feed_forward=224, token_rank=64)
+_2M = replace(
+    _18M, width=112, heads=3, key_heads=1, feed_forward=96, token_rank=32, head_width=64, head_type="pointwise",
+    decoder=replace(_18M.decoder, layers=4, filters=24),
+)  # fmt: skip
 
 RELEASES = {
     "english": Release("db04f0e", "a7056f5", "00eac05", None, _100M, _ENGLISH),
@@ -84,6 +97,13 @@ RELEASES = {
     "english_drifting_26-09": Release(
         "75cfe24", "a5ce31f", "00eac05", "english_2026-09", Architecture(head_type="drifting"), _ENGLISH
     ),
+    **{
+        f"english_{size}{tuning}_2026-10": Release(
+            "db04f0e", "a7056f5", "08ffc58", None, architecture, _SMALL_RULES, "tokenizer.model"
+        )
+        for size, architecture in (("2m", _2M), ("7m", _7M), ("18m", _18M))
+        for tuning in ("", "_refl")
+    },
     "french": Release("3e82814", "1e08e6a", "8843db7", None, _100M, _FRENCH),
     "french_24l": Release("3e82814", "1e08e6a", "8843db7", None, _24L, _FRENCH),
     "german": Release("3e82814", "1e08e6a", "4e1e0a3", None, _100M, _GERMAN),

@@ -48,7 +48,7 @@ class HubSource:
     def tokenizer(self) -> Path:
         owner = self._release.tokenizer_of
         folder = f"{self._folder}/" if owner is None else owner and f"languages/{owner}/"
-        return hub.fetch(HubFile(OPEN_REPO, f"{folder}tokenizer.json", REVISIONS[self._release.tokenizer]))
+        return hub.fetch(HubFile(OPEN_REPO, folder + self._release.tokenizer_file, REVISIONS[self._release.tokenizer]))
 
     def preset_names(self) -> list[str]:
         return PRESETS.split()

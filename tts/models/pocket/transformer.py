@@ -3,7 +3,7 @@
 It is called as transformers' decoders are, but is our own: importing theirs would double the time to the first audio.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,19 +13,31 @@ from tts.layers.attention import Angles, RotaryAttention
 from tts.models.checkpoint import Checkpoint
 
 
+class Shape(NamedTuple):
+    width: int
+    heads: int
+    key_heads: int
+    head_size: int
+    feed_forward: int
+
+
 def pairs_to_halves(size: int) -> Tensor:
     """The order of a head's channels: Kyutai rotates neighbours, and we rotate i with i + size / 2."""
     return torch.cat([torch.arange(0, size, 2), torch.arange(1, size, 2)])
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, file: Checkpoint, name: str, layer: int, width: int, heads: int) -> None:
+    def __init__(self, file: Checkpoint, name: str, layer: int, shape: Shape) -> None:
         super().__init__()
-        order = torch.arange(3 * width).view(3, heads, -1)
-        order[:2] = order[:2, :, pairs_to_halves(width // heads)]  # of the queries and the keys
-        self.in_proj = Linear(file.stored(f"{name}.in_proj.weight", 3 * width, width).index_select(0, order.flatten()))
+        width, heads, key_heads, size, _ = shape
+        weight = file.stored(f"{name}.in_proj.weight", (heads + 2 * key_heads) * size, width)
+        queries, *shared = torch.arange(len(weight)).view(-1, size).split([heads, key_heads, key_heads])
+        # Only the smallest models share keys and values between heads. Each head gets a copy, so one kernel does.
+        order = torch.stack([queries, *(part.repeat_interleave(heads // key_heads, 0) for part in shared)])
+        order[:2] = order[:2, :, pairs_to_halves(size)]  # of the queries and the keys
+        self.in_proj = Linear(weight.index_select(0, order.flatten()))
         self.attend = RotaryAttention(layer)
-        self.out_proj = file.linear(f"{name}.out_proj", width, width)
+        self.out_proj = file.linear(f"{name}.out_proj", width, heads * size)
 
     def forward(self, x: Tensor, position_embeddings: Angles, attention_mask: Tensor, **options: Any) -> Tensor:
         where = options["cache"], options["placement"]
@@ -35,11 +47,11 @@ class SelfAttention(nn.Module):
 class Layer(nn.Module):
     scales: Tensor | None
 
-    def __init__(self, file: Checkpoint, name: str, layer: int, shape: tuple[int, int, int], scaled: bool) -> None:
+    def __init__(self, file: Checkpoint, name: str, layer: int, shape: Shape, scaled: bool) -> None:
         super().__init__()
-        width, heads, feed_forward = shape
+        width, feed_forward = shape.width, shape.feed_forward
         self.input_layernorm = file.norm(f"{name}.norm1", width)
-        self.self_attn = SelfAttention(file, f"{name}.self_attn", layer, width, heads)
+        self.self_attn = SelfAttention(file, f"{name}.self_attn", layer, shape)
         self.feed_forward = nn.Sequential(
             file.norm(f"{name}.norm2", width),
             file.linear(f"{name}.linear1", feed_forward, width),
@@ -59,13 +71,10 @@ class Layer(nn.Module):
 class Transformer(nn.Module):
     frequencies: Tensor
 
-    def __init__(
-        self, file: Checkpoint, name: str, layers: int, shape: tuple[int, int, int], base: float, scaled: bool
-    ) -> None:
-        """shape: the width, the heads and the feed-forward's width."""
+    def __init__(self, file: Checkpoint, name: str, layers: int, shape: Shape, base: float, scaled: bool) -> None:
         super().__init__()
         self.layers: Any = nn.ModuleList(Layer(file, f"{name}.layers.{i}", i, shape, scaled) for i in range(layers))
-        depth = shape[0] // shape[1]
+        depth = shape.head_size
         self.register_buffer("frequencies", 1.0 / base ** (torch.arange(0, depth, 2) / depth))
 
     def rotary_emb(self, x: Tensor, positions: Tensor) -> Angles:

@@ -27,7 +27,7 @@ def from_export(network: PocketNetwork, tensors: Mapping[str, Tensor], name: str
     """From a file that pocket-tts exported, as the presets are."""
     a = network.architecture
     caches = [tensors.get(f"transformer.layers.{layer}.self_attn/cache") for layer in range(a.layers + 1)]
-    first, head = "transformer.layers.0.self_attn", (a.heads, a.width // a.heads)
+    first, head = "transformer.layers.0.self_attn", (a.key_heads, a.head_size)
     layers = [cache for cache in caches if cache is not None and cache.ndim == 5 and cache.shape[3:] == head]
     if len(layers) != a.layers or caches[-1] is not None:
         raise made_for_another_model(name)
@@ -41,7 +41,7 @@ def from_export(network: PocketNetwork, tensors: Mapping[str, Tensor], name: str
     state[:, 0] = state[:, 0, ..., pairs_to_halves(head[1])]
     if not state.isfinite().all():
         raise InputError(f"The voice {name!r} is damaged: it holds values that are not numbers. Make it again.")
-    return state.contiguous().numpy()
+    return state.repeat_interleave(a.heads // a.key_heads, 2).numpy()
 
 
 def belongs_to(network: PocketNetwork, state: State) -> bool:
@@ -62,7 +62,7 @@ def from_clip(network: PocketNetwork, clip: Samples) -> State:
     if network.voice_bos is not None:
         prompt = torch.cat([network.voice_bos, prompt], 1)
     a, length = network.architecture, prompt.shape[1]
-    cache = StaticShiftKVCache(a.layers, length, 1, a.heads, a.width // a.heads, audio.device, slide=False)
+    cache = StaticShiftKVCache(a.layers, length, 1, a.heads, a.head_size, audio.device, slide=False)
     prefill(network.backbone, prompt, cache, row=0)
     return np.array([[pages[0].cpu().numpy() for pages in cache.layer(layer)] for layer in range(a.layers)])
 

@@ -1,16 +1,14 @@
 """Gathers clauses into the sentences that a model speaks."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
-from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
+from tts.text.normalize.languages import language_of
 from tts.text.normalize.wording import words_of
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, VoiceChange
 from tts.text.script import Ending, Pause, Sentence, Word
-from tts.text.split.boundaries import point_ends_in
 from tts.text.split.clauses import Clause, clauses
 
 LONG_SENTENCE = 400  # characters; past this, a sentence is yielded in parts
@@ -33,10 +31,7 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
             yield Sentence(tuple(words), ending, voice)
             words.clear()
 
-    point_ends = (
-        abbreviation_ends_sentence if options.language in ("en", "") else partial(point_ends_in, options.language)
-    )
-    for item in clauses(events, point_ends):
+    for item in clauses(events, language_of(options.language).point_ends):
         if isinstance(item, Clause):
             spoken = words_of(item, before, options)
             if spoken and ending not in ("word", "clause"):

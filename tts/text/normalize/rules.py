@@ -65,6 +65,12 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
     return sorted(edits, key=lambda edit: edit.start)
 
 
+def apply_rules(rules: Iterable[Rule], text: str) -> str:
+    for edit in reversed(find_edits(rules, text, "")):
+        text = f"{text[: edit.start]} {edit.spoken} {text[edit.end :]}"
+    return re.sub(r" (?=[,.])", "", " ".join(text.split()))
+
+
 def either(words: Iterable[str]) -> str:
     """A pattern for any of `words`, the longest first."""
     return "(?:" + "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) + ")"

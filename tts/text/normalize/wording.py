@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, speakable
-from tts.text.normalize.english import RULES
+from tts.text.normalize.languages import language_of
 from tts.text.normalize.rules import Edit, find_edits
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
@@ -20,12 +20,12 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
     if not options.normalize:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
-    english = options.language == "en"
-    edits = find_edits(RULES, " ".join(token.text for token in tokens), before) if english else []
+    rules = language_of(options.language).rules
+    edits = find_edits(rules, " ".join(token.text for token in tokens), before)
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):
-        spoken = speakable(text, not english, options.scripts)
+        spoken = speakable(text, not rules, options.scripts)
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))

@@ -44,6 +44,4 @@ def point_ends_in(language: str, _previous: str, word: str, _following: Callable
 
     if re.fullmatch(r"(?:[^\W\d]\.)*[^\W\d]", word):
         return False
-    if language == "de" and re.fullmatch(r"\d{1,2}", word):  # an ordinal
-        return False
     return len(list(sentencex.segment(language, f"{word}. Xyz"))) > 1

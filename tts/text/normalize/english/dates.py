@@ -32,6 +32,12 @@ def _date(month: int, day: int, year: str = "", day_first: bool = False) -> str 
     return f"{date}, {with_oh(year)}" if year else date
 
 
+def date(day: int, month: int, year: int) -> str:
+    """A part that is 0 is left out."""
+    words = f"{list(MONTHS.values())[month - 1] if month else 'the' * bool(day)} {ordinal(day) if day else ''}".strip()
+    return f"{words}{',' * bool(day)} {in_pairs(str(year))}".strip() if year else words
+
+
 def _iso(found: Found) -> str | None:
     date = _date(int(found[3]), int(found[4]), found[1])
     return f"{date} at " if date and found[5] else date

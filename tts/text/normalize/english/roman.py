@@ -2,11 +2,9 @@
 
 from tts.text.normalize.english.spelling import cardinal, ordinal
 from tts.text.normalize.rules import Found, Rule
+from tts.text.roman import NUMERAL, roman_value
 
-_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
-_NUMERAL = (
-    r"(?<![\w.-])(?=[IVXLCDM])M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})(?<=\w)(?!\w|-[a-z]|'[^s])"
-)
+_NUMERAL = rf"(?<![\w.-]){NUMERAL}(?!\w|-[a-z]|'[^s])"
 _LABELS = (
     "Chapter|Part|Book|Volume|Vol\\.|Ch\\.|Act|Scene|Section|Article|Title|Appendix|Phase|Stage|Type|Class|Level|Grade|"
     "Tier|Episode|Canto|Psalm|Table|Figure|Plate|Schedule|Division|Mark|Round|Unit|Lesson|Category|Series|War|Bowl|Page"
@@ -19,13 +17,8 @@ _RULERS = (
 _RANKS = r"(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Prince|Sultan|Pharaoh)"
 
 
-def _value(numeral: str) -> int:
-    values = [_VALUES[letter] for letter in numeral]
-    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
-
-
 def _numeral(found: Found) -> str | None:
-    numeral, value = found[0], _value(found[0])
+    numeral, value = found[0], roman_value(found[0])
     if len(numeral) == 1 and numeral not in "IVX":
         return None
     pronoun = numeral == "I" and found.precedes(r" (?!(?:of|and|in|is|to|the|ended|began|begins|covers)\b)[a-z]")

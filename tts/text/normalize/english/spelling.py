@@ -1,25 +1,13 @@
 """Digits as English words."""
 
-import functools
 import re
-from typing import Any
+
+from tts.text.normalize.numerals import LONGEST_NUMBER, spell
 
 # A number that is not the tail of another, with or without thousands separators.
 NUMBER = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)(?:\.\d+)?|(?<![\w.\0])\.\d+)"
-LONGEST_NUMBER = 18  # digits; a longer one is read digit by digit
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-
-
-@functools.cache
-def _engine() -> Any:
-    from unicode_rbnf import RbnfEngine
-
-    return RbnfEngine.for_language("en")
-
-
-def _spell(number: int, ruleset: str) -> str:
-    return str(_engine().format_number(number, ruleset_names=[ruleset]).text)
 
 
 def digits(text: str) -> str:
@@ -32,13 +20,13 @@ def cardinal(text: str | int) -> str:
     if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
         words = digits(whole)
     else:
-        words = _spell(int(whole), "spellout-numbering") if whole else ""
+        words = spell("en", int(whole), "numbering") if whole else ""
     return f"{words} point {digits(decimals)}".strip() if decimals else words
 
 
 def ordinal(text: str | int) -> str:
     whole = str(text).replace(",", "")
-    return digits(whole) if len(whole) > LONGEST_NUMBER else _spell(int(whole), "spellout-ordinal")
+    return digits(whole) if len(whole) > LONGEST_NUMBER else spell("en", int(whole), "ordinal")
 
 
 def in_pairs(text: str) -> str:

@@ -1,0 +1,46 @@
+"""What puts each language's text into words."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from tts.text.normalize import english, localized
+from tts.text.normalize.english import dates, spelling
+from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
+from tts.text.normalize.localized.speller import Speller
+from tts.text.normalize.localized.vocabulary import VOCABULARIES
+from tts.text.normalize.rules import Rule
+from tts.text.normalize.signs import SIGNS
+from tts.text.split.boundaries import PointRule, point_ends_in
+
+
+def _iso_date(day: int, month: int, year: int) -> str:
+    return "-".join(str(part) for part in (year, month, day) if part)
+
+
+@dataclass(frozen=True)
+class Language:
+    """By default digits and symbols stay as they are, for a model that reads them itself."""
+
+    point_ends: PointRule
+    rules: tuple[Rule, ...] = ()
+    signs: Mapping[str, str] = field(default_factory=dict)
+    cardinal: Callable[[str], str] = str
+    ordinal: Callable[[int], str] = str
+    digits: Callable[[str], str] = lambda text: " ".join(re.findall(r"\d", text))
+    fraction: Callable[[str, str], str] = "{}/{}".format
+    date: Callable[[int, int, int], str] = _iso_date  # from a day, a month and a year, each 0 if it is missing
+
+
+@functools.cache
+def language_of(code: str) -> Language:
+    if code == "en":
+        spellers = spelling.cardinal, spelling.ordinal, spelling.digits, spelling.fraction, dates.date
+        return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers)
+    if code in VOCABULARIES:
+        own = Speller(code)
+        rules, point_ends = localized.rules(own), localized.point_rule(own)
+        return Language(point_ends, rules, own.signs, own.cardinal, own.ordinal, own.digits, own.fraction, own.date)
+    return Language(partial(point_ends_in, code) if code else abbreviation_ends_sentence)

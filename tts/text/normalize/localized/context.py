@@ -1,0 +1,42 @@
+"""Guesses at grammar from the words around a number."""
+
+import re
+
+from tts.text.normalize.localized.speller import Speller
+from tts.text.normalize.rules import Found
+
+_GOVERNS_DATIVE = "mit|in|nach|vor|seit|von|bei|zu|aus|ab"
+_WEAK_LEADS = (
+    rf"am|im|vom|zum|zur|beim|de[mns]|seit|ab|bis|(?:{_GOVERNS_DATIVE}|an|auf) \w*er|"
+    r"(?:[msdk]?ein|ihr|unser|jed|dies)e[mns]|[msd]einer|ihrer"
+)
+_NEUTER = r" (?:Mal|Kapitel|Buch|Jahr|Jahrhundert|Kind|Spiel|Semester|Quartal|Tor|Album|\w+geschoss|\w+chen)\b"
+
+
+def is_led_by(found: Found, words: str) -> bool:
+    return found.follows(rf"(?i:\b(?:{words})) ")
+
+
+def is_dative(found: Found) -> bool:
+    return is_led_by(found, _GOVERNS_DATIVE)
+
+
+def next_word(found: Found) -> str:
+    word = re.match(r" ([^\W\d]+)", found.after)
+    return word[1] if word else ""
+
+
+def counted_noun(speller: Speller, found: Found) -> str:
+    """The word that the number counts, if it is not the name of something, as in "page 21"."""
+    return "" if is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?") else next_word(found)
+
+
+def german_ending(speller: Speller, found: Found) -> str:
+    """What an ordinal adds to "dritte", by the article before it or else the noun after it."""
+    earlier = r"(?: \d+\.(?: und| oder| ?[-–/]))? ?"  # the article of "am 3. und 4. Mai" serves both
+    if found.follows(rf"(?i:\b(?:{_WEAK_LEADS})){earlier}"):
+        return "n"
+    noun = next_word(found)
+    if found.follows(rf"(?i:\b(?:der|die|das|ins|jede[rs]?)){earlier}") or (noun and speller.is_feminine(noun)):
+        return ""
+    return "s" if found.precedes(_NEUTER) else "r"

@@ -1,0 +1,203 @@
+"""The few words of each language that CLDR does not have: those that join numbers, and those that give them away."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tts.text.patterns import table
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    # What is said. A bar parts a singular from its plural.
+    comma: str
+    point: str
+    per: str
+    score: str  # between the two sides of 2:1
+    of: str  # in "a million of euros"
+    money: str
+    cent: str
+    dollar: str
+    full_hour: str
+    clock: str
+    date: str  # between its day, month and year
+    parts: tuple[str, ...]  # halves, thirds and quarters
+    million: str
+    billion: str
+    before_numbers: Mapping[str, str]  # abbreviations
+
+    # What is looked for, as patterns that ignore case.
+    small_words: str  # which a number before them does not count
+    feminine: str  # nouns, by their endings and the commonest exceptions
+    between: str
+    time_leads: str
+    date_leads: str
+    labels: str  # before a number that names something
+    century: str
+    ordinal_ends: str
+
+
+VOCABULARIES = {
+    "de": Vocabulary(
+        comma="Komma",
+        point="Punkt",
+        per="pro",
+        score="zu",
+        of="",
+        money="{whole} {cents}",
+        cent="Cent",
+        dollar="Dollar",
+        full_hour="{hour} Uhr",
+        clock="{hour} Uhr {minute}",
+        date=" ",
+        parts=("halb|Halbe", "Drittel", "Viertel"),
+        million="Million|Millionen",
+        billion="Milliarde|Milliarden",
+        before_numbers=table("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
+        small_words="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
+        feminine=r"(?!.*(?:ende|auge|name|käse|junge|kunde|byte|gebäude|sprung)$).*(?:e|ung|heit|keit|schaft|ion|tät)|"
+        r".*(?:frau|person|nacht|stadt|zahl|zeit|fahrt|tür|hand|wand|prise|tochter|mutter|schwester|liga|erin)",
+        between="zwischen",
+        time_leads="um|gegen",
+        date_leads="am|vom|bis|den",
+        labels=r"kapitel|teil|band|buch|akt|seite|nummer|nr\.|artikel|abschnitt|raum|zimmer|gleis|platz|stufe|linie",
+        century="jahrhunderts?",
+        ordinal_ends="te[nrsm]?",
+    ),
+    "fr": Vocabulary(
+        comma="virgule",
+        point="point",
+        per="par",
+        score="à",
+        of="de",
+        money="{whole} {cents}",
+        cent="centime|centimes",
+        dollar="dollar|dollars",
+        full_hour="{hours}",
+        clock="{hours} {minute}",
+        date=" ",
+        parts=("demi|demis", "tiers", "quart|quarts"),
+        million="million|millions",
+        billion="milliard|milliards",
+        before_numbers=table("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
+        small_words="à|au|aux|avec|dans|de|des|du|en|est|et|la|le|les|ne|ou|par|pour|que|qui|sur|un|une|a|plus|moins",
+        feminine=r"(?:.*(?:tion|sion|[^ô]té|ée|ette|elle|ille|ine|ure|ance|ence|ise|ière|ie|ade|onne|che)(?<!musée)"
+        r"(?<!lycée)(?<!dimanche)|femme|fois|page|minute|seconde|nuit|maison|place|chambre|tasse|livre(?= )|pomme|"
+        r"cuillère|pièce|voix|chose|classe|table|boîte|étape|équipe|école|carte|lettre|ligne|rue|guerre|salle)s?",
+        between="entre",
+        time_leads="vers",
+        date_leads="le|du|au",
+        labels="chapitre|partie|tome|livre|acte|scène|page|numéro|article|salle|chambre|ligne|étape|titre|volume",
+        century="siècles?",
+        ordinal_ends="(?:er|i?ère|re|i?[èe]me|e|nde?)s?",
+    ),
+    "es": Vocabulary(
+        comma="coma",
+        point="punto",
+        per="por",
+        score="a",
+        of="de",
+        money="{whole} con {cents}",
+        cent="céntimo|céntimos",
+        dollar="dólar|dólares",
+        full_hour="{hour}",
+        clock="{hour} y {minute}",
+        date=" de ",
+        parts=("medio|medios", "tercio|tercios", "cuarto|cuartos"),
+        million="millón|millones",
+        billion="mil millones",
+        before_numbers=table(
+            "n.º número, nº número, n° número, núm número, pág página, art artículo, aprox aproximadamente, "
+            "tel teléfono, cap capítulo"
+        ),
+        small_words="a|al|con|de|del|e|el|en|era|es|está|fue|ha|hasta|la|las|los|más|menos|o|para|por|que|se|son|y",
+        feminine=r"(?!(?:día|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*ista|atleta)s?$)"
+        r".*(?:as?|[cs]ión|[cs]iones|[dt]ad(?:es)?)|(?:mujer|flor|red|ley|imagen)(?:es)?|vez|veces|"
+        r"(?:noche|calle|clase|parte|tarde|foto|mano|moto|llave|fuente|frase|serie|especie|nave|madre)s?",
+        between="entre",
+        time_leads="a las?",
+        date_leads="el|del|al|día",
+        labels="capítulo|parte|tomo|libro|acto|página|número|artículo|sala|habitación|línea|paso|año|título|volumen",
+        century="siglos?",
+        ordinal_ends=r"\.?(?:[ºª]|er|[rdtmvn][oa])",
+    ),
+    "it": Vocabulary(
+        comma="virgola",
+        point="punto",
+        per="per",
+        score="a",
+        of="di",
+        money="{whole} e {cents}",
+        cent="centesimo|centesimi",
+        dollar="dollaro|dollari",
+        full_hour="{hour}",
+        clock="{hour} e {minute}",
+        date=" ",
+        parts=("mezzo|mezzi", "terzo|terzi", "quarto|quarti"),
+        million="milione|milioni",
+        billion="miliardo|miliardi",
+        before_numbers=table("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
+        small_words="a|al|all|alla|che|con|da|del|della|di|e|è|ed|era|ha|il|in|la|le|meno|nel|o|per|più|si|su|sono",
+        feminine=r"(?!(?:problema|tema|sistema|programma|pianeta|poeta)$).*(?:a|à|[zs]ione)|notte|chiave|parte|classe",
+        between="tra|fra",
+        time_leads="alle|dalle|ore|le",
+        date_leads="il|dal|al|del",
+        labels="capitolo|parte|tomo|libro|atto|canto|pagina|numero|articolo|sala|stanza|binario|linea|titolo|volume",
+        century="secol[oi]",
+        ordinal_ends="[ºª]",
+    ),
+    "pt": Vocabulary(
+        comma="vírgula",
+        point="ponto",
+        per="por",
+        score="a",
+        of="de",
+        money="{whole} e {cents} {cent}",
+        cent="centavo|centavos",
+        dollar="dólar|dólares",
+        full_hour="{hours}",
+        clock="{hour} e {minute}",
+        date=" de ",
+        parts=("meio|meios", "terço|terços", "quarto|quartos"),
+        million="milhão|milhões",
+        billion="bilhão|bilhões",
+        before_numbers=table(
+            "n.º número, nº número, n° número, pág página, art artigo, aprox aproximadamente, tel telefone, "
+            "cap capítulo"
+        ),
+        small_words="a|à|ao|as|às|com|da|das|de|do|e|é|em|era|está|foi|mais|menos|na|nas|no|o|ou|para|pela|por|que|são",
+        feminine=r"(?!(?:dia|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*grama|.*ista|atleta)s?$)"
+        r".*(?:as?|[çs]ão|[çs]ões|dades?|age(?:m|ns))|(?:mulher|flor|vez|colher|cor)(?:es)?|"
+        r"(?:noite|classe|parte|tarde|foto|mão|moto|chave|fonte|frase|série|espécie|equipe|árvore|mãe|irmã|maçã)s?",
+        between="entre",
+        time_leads="às|das",
+        date_leads="dia|em|até",
+        labels="capítulo|parte|tomo|livro|ato|página|número|artigo|sala|quarto|linha|passo|ano|dia|título|volume",
+        century="séculos?",
+        ordinal_ends=r"\.?[ºª]",
+    ),
+    "nl": Vocabulary(
+        comma="komma",
+        point="punt",
+        per="per",
+        score="tegen",
+        of="",
+        money="{whole} {cents}",
+        cent="cent",
+        dollar="dollar",
+        full_hour="{hour} uur",
+        clock="{hour} uur {minute}",
+        date=" ",
+        parts=("half|halve", "derde", "kwart"),
+        million="miljoen",
+        billion="miljard",
+        before_numbers=table("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
+        small_words=".*",  # its numbers have one form
+        feminine="",
+        between="tussen",
+        time_leads="om|rond",
+        date_leads="op|vanaf",
+        labels="hoofdstuk|deel|boek|akte|pagina|nummer|artikel",
+        century="eeuw",
+        ordinal_ends="ste|de|e",
+    ),
+}

@@ -1,0 +1,82 @@
+"""Words for a stretch of text whose kind its markup gives: a formula, or one of SSML's `say-as`."""
+
+import re
+from collections.abc import Callable
+
+from tts.text.normalize.languages import Language, language_of
+from tts.text.normalize.latex import formula_words
+from tts.text.normalize.numerals import LONGEST_NUMBER
+from tts.text.normalize.rules import apply_rules
+from tts.text.roman import NUMERAL, roman_value
+
+
+def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
+    """In the language with this `code`. None if the kind is not known, or the text is not of that kind."""
+    language = language_of(code)
+    words = _KINDS[kind](language, text, format) if kind in _KINDS else None
+    return words and apply_rules(language.rules, words)
+
+
+def _characters(language: Language, text: str, _format: str) -> str:
+    def name(character: str) -> str:
+        return language.digits(character) if character.isdecimal() else character.upper()
+
+    return ", ".join(" ".join(map(name, group)) for group in re.findall(r"[^\s.,/_-]+", text))
+
+
+def _digits(language: Language, text: str, _format: str) -> str:
+    text = re.sub(r"(?<=\d)[ ()./-]+(?=\d)", ", ", text.replace("(", ""))
+    return re.sub(r"\d+", lambda found: f" {language.digits(found[0])} ", text).replace(" ,", ",").strip()
+
+
+def _whole(text: str) -> int | None:
+    if re.fullmatch(NUMERAL, text):
+        return roman_value(text)
+    found = re.fullmatch(r"(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:\.|[a-zèºª]{1,3})?", text)
+    return int(re.sub(r"\D", "", found[1])) if found and len(found[1]) <= LONGEST_NUMBER else None
+
+
+def _cardinal(language: Language, text: str, format: str) -> str | None:
+    if format == "ordinal":  # in a draft of the standard, which some services still follow
+        return _ordinal(language, text, "")
+    if text.isalnum() and (number := _whole(text)) is not None:
+        return language.cardinal(str(number))
+    return text if re.search(r"\d", text) else None
+
+
+def _ordinal(language: Language, text: str, _format: str) -> str | None:
+    return None if (number := _whole(text)) is None else language.ordinal(number)
+
+
+def _fraction(language: Language, text: str, _format: str) -> str | None:
+    if not (found := re.fullmatch(r"(?:(\d{1,9})[ +])?(\d{1,9})/([1-9]\d{0,8})", text)):
+        return None
+    return f"{found[1]} {found[2]}/{found[3]}" if found[1] else language.fraction(found[2], found[3])
+
+
+def _date(language: Language, text: str, format: str) -> str | None:
+    order, numbers = list(dict.fromkeys(re.findall("[dmy]", format.lower()))), re.findall(r"\d+", text)
+    if compact := re.fullmatch(r"([\d?]{4})(\d\d)(\d\d)", text):
+        order, numbers = list("ymd"), [compact[1].replace("?", "0"), compact[2], compact[3]]
+    if not order or re.search(r"[^\W\d]", text):
+        return text  # the usual reading
+    if len(order) != len(numbers) or max(map(len, numbers)) > 4:
+        return None
+    day, month, year = (int(dict(zip(order, numbers, strict=True)).get(part, 0)) for part in "dmy")
+    return language.date(day, month, year) if day <= 31 and month <= 12 else None
+
+
+def _as_usual(_language: Language, text: str, _format: str) -> str:
+    return text
+
+
+_KINDS: dict[str, Callable[[Language, str, str], str | None]] = {
+    "latex": lambda language, text, _: formula_words(text, language),
+    **dict.fromkeys(("characters", "character", "spell-out", "letters", "verbatim"), _characters),
+    **dict.fromkeys(("digits", "number_digit", "telephone"), _digits),
+    **dict.fromkeys(("cardinal", "number"), _cardinal),
+    **dict.fromkeys(("time", "currency", "unit", "address", "name", "duration"), _as_usual),
+    "ordinal": _ordinal,
+    "fraction": _fraction,
+    "date": _date,
+}

@@ -130,9 +130,9 @@ def test_without_normalizing_only_spaces_and_controls_change() -> None:
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
-        ("fr", "M. Roux paie **12,50** € ! C’est tout.", ["M. Roux paie 12,50 €!", "C'est tout."]),
-        ("de", "Am 3. Mai kam z.B. Dr. Weiß. Gut.", ["Am 3. Mai kam z.B. Dr. Weiß.", "Gut."]),
-        ("es", "¿Son 5 km? La Sra. Díaz sabe.", ["¿Son 5 km?", "La Sra. Díaz sabe."]),
+        ("fr", "M. Roux paie **12,50** € ! C’est tout.", ["M. Roux paie douze euros cinquante!", "C'est tout."]),
+        ("de", "Am 3. Mai kam z.B. Dr. Weiß. Gut.", ["Am dritten Mai kam z.B. Dr. Weiß.", "Gut."]),
+        ("es", "¿Son 5 km? La Sra. Díaz sabe.", ["¿Son cinco kilómetros?", "La Sra. Díaz sabe."]),
     ],
 )
 def test_other_languages_get_no_english_words(language: str, text: str, expected: list[str]) -> None:

@@ -64,8 +64,10 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         if (speaker := model_for(request, catalogue)) != catalogue.model.name:
             settings = replace(settings, model=speaker)
     if args.dry_run:
-        for segment in Plan(request, Catalogue(open_for_text(settings.model), settings.voices_dir)):
+        for segment in (plan := Plan(request, Catalogue(open_for_text(settings.model), settings.voices_dir))):
             print(segment.sentence.spoken, flush=request.live)
+        for notice in plan.notices:
+            print(notice, file=sys.stderr)
         return
     # What can be refused without the model is refused before it loads.
     to_pipe = args.output == "-"

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from itertools import islice
 
 from tts.engine.core import Engine, synthesis_error
-from tts.engine.job import Job, Pieces
+from tts.engine.job import Job, Pieces, paced_length
 from tts.errors import SynthesisError
 from tts.models.protocols import Piece
 
@@ -142,6 +142,6 @@ def _read(job: Job) -> Piece | None:
         return None
     if isinstance(item, Exception):
         raise item
-    job.samples_read += len(item.samples)
-    job.heard_until = max(job.heard_until, time.monotonic()) + job.playing_time(len(item.samples))
+    job.samples_read += paced_length(item)
+    job.heard_until = max(job.heard_until, time.monotonic()) + job.playing_time(paced_length(item))
     return item

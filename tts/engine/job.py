@@ -11,6 +11,11 @@ from tts.models.protocols import Piece, Segment
 Pieces = Generator[Piece, None, None]
 
 
+def paced_length(piece: Piece) -> int:
+    """Its samples, counted at its sentence's own speed. The job's speed comes on top."""
+    return round(len(piece.samples) / (piece.segment.sentence.speed if piece.segment else 1))
+
+
 @dataclass(eq=False)
 class Progress:
     """How far one of a job's segments has come."""

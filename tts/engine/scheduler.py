@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tts.engine.admission import FOR_EVER, FULL, Room, is_seated
-from tts.engine.job import Job, Progress
+from tts.engine.job import Job, Progress, paced_length
 from tts.errors import BusyError
 from tts.models.protocols import Piece, Segment
 
@@ -104,7 +104,7 @@ class Scheduler:
         progress = self._running[row]
         seconds = len(piece.samples) / self._sample_rate
         progress.held.append(piece)
-        progress.held_seconds += seconds
+        progress.held_seconds += seconds / progress.segment.sentence.speed
         progress.made_seconds += seconds
         if piece.last:
             self._vacate(progress)
@@ -160,7 +160,7 @@ class Scheduler:
         job.dry_at = max(job.dry_at or now, now) + progress.held_seconds / job.speed
         progress.held, progress.held_seconds = [], 0.0
         job.begun = True
-        job.samples_sent += len(piece.samples)
+        job.samples_sent += paced_length(piece)
         job.outbox.put(piece)
 
     def _vacate(self, progress: Progress) -> None:
@@ -180,4 +180,4 @@ class Scheduler:
 
 def _seconds_to_come(progress: Progress) -> float:
     unmade = max(progress.segment.prompt.expected_seconds - progress.made_seconds, SPREAD)
-    return progress.held_seconds + (0.0 if progress.row is None else unmade)
+    return progress.held_seconds + (0.0 if progress.row is None else unmade / progress.segment.sentence.speed)

@@ -47,10 +47,15 @@ class Delivery:
                 # A pause tag takes the place of the natural pause, and lasts as written at any speed.
                 yield from self._silence(natural if segment.pause is None else segment.pause)
                 yield from self._speak(segment, _one_segment(first, pieces))
-                natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed
+                natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed_of(segment)
         yield from self._silence(self._plan.pause or 0.0)
         if not self._samples:
             yield from self._silence(NOTHING_TO_SAY_SECONDS)
+        if self._notices:  # of text that came after the last sound
+            yield self._chunk(silence(0, self._rate))
+
+    def _speed_of(self, segment: Segment) -> float:
+        return self._speed * segment.sentence.speed
 
     def _silence(self, seconds: float) -> Iterator[Chunk]:
         while len(samples := silence(max(0.0, min(seconds, LONGEST_SILENT_CHUNK)), self._rate)):
@@ -60,7 +65,7 @@ class Delivery:
     def _speak(self, segment: Segment, pieces: Iterable[Piece]) -> Iterator[Chunk]:
         words, voice, began = segment.sentence.words, segment.voice, self._samples
         leveller = self._levellers.setdefault(voice.key, Leveller(self._rate, voice.loudness))
-        tempo, fader = Tempo(self._speed, self._rate), Fader(self._rate)
+        tempo, fader = Tempo(self._speed_of(segment), self._rate), Fader(self._rate)
         for piece in pieces:
             samples = tempo.push(leveller.push(piece.samples) if self._level else piece.samples)
             if piece.last:
@@ -82,7 +87,7 @@ class Delivery:
         if tokens is None:
             marks = [Mark(segment.sentence.written, start, end, words[0].start, words[-1].end, self._sentence)]
         else:
-            times = [min(start + piece.token_starts[token] / self._speed, end) for token in tokens]
+            times = [min(start + piece.token_starts[token] / self._speed_of(segment), end) for token in tokens]
             marks = [
                 Mark(word.written, times[i], times[i + 1], word.start, word.end, self._sentence)
                 for i, word in enumerate(words)
@@ -91,7 +96,7 @@ class Delivery:
 
     def _chunk(self, samples: Samples, span: tuple[int, int] | None = None, marks: tuple[Mark, ...] = ()) -> Chunk:
         notices = tuple(self._notices)
-        self._notices.clear()
+        del self._notices[: len(notices)]  # the thread that reads the text may have added one meanwhile
         self._samples += len(samples)
         return Chunk(samples, self._rate, span, marks, notices)
 

@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
 from tts.models.abilities import instruction_tokens, languages_of, scripts_of
 from tts.models.protocols import EncodedVoice, Manner, Segment
 from tts.synthesis.request import Request
-from tts.text import Pause, TextOptions, read, read_stream, voices_named
-from tts.text.alphabet import tally_alphabet
+from tts.text import Pause, Sentence, TextOptions, read, read_stream, voices_named
 from tts.text.fit import fit
 from tts.text.reader import Stopped
+from tts.text.scan.tags import known_voice
 from tts.voices.catalogue import Catalogue
 
 SECONDS_PER_CHARACTER = 0.065
@@ -38,16 +40,16 @@ class Plan:
         text, names = request.text, [voice.name for voice in catalogue.voices()]
         listed = cast(Mapping[str, str], request.pronunciations)
         self._manner = self._choose_manner()
+        self._was_too_fast_or_slow = False
         options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
         if isinstance(text, str):
-            self._script = read(text, options, stopped)
+            self._script = read(text, options, stopped, self.notices.append)
             self.expected_seconds = len(text) * SECONDS_PER_CHARACTER / request.speed
-            if left_out := tally_alphabet(text, options.scripts).notice:
-                self.notices.append(Notice(left_out, "unread"))
         else:
-            self._script = read_stream(_only_strings(text), options, stopped)
+            self._script = read_stream(_only_strings(text), options, stopped, self.notices.append)
         own = self.model.default_voice if request.voice_name is None else request.voice_name
-        tagged = voices_named(text) if isinstance(text, str) else ()
+        own = (isinstance(own, str) and known_voice(own, names)) or own
+        tagged = voices_named(text, names) if isinstance(text, str) else ()
         self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
 
     def __iter__(self) -> Iterator[Segment]:
@@ -58,11 +60,21 @@ class Plan:
             if isinstance(item, Pause):
                 self.pause = (self.pause or 0.0) + item.seconds
                 continue
-            for part in fit(item, lambda text: len(prompt_for(text).tokens), model.max_tokens):
+            for part in fit(self._within_speeds(item), lambda text: len(prompt_for(text).tokens), model.max_tokens):
                 if (prompt := prompt_for(part.spoken)).tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
                     yield Segment(prompt, voice, (self.seed, index), temperature, part, self.pause, self._manner)
                     index, self.pause = index + 1, None
+
+    def _within_speeds(self, sentence: Sentence) -> Sentence:
+        speed = sentence.speed * self.request.speed
+        if MIN_SPEED <= speed <= MAX_SPEED:
+            return sentence
+        if not self._was_too_fast_or_slow:
+            text = f"A prosody rate, times the request's speed, is held within {MIN_SPEED:g} to {MAX_SPEED:g}."
+            self.notices.append(Notice(text, "ignored"))
+        self._was_too_fast_or_slow = True
+        return replace(sentence, speed=min(max(speed, MIN_SPEED), MAX_SPEED) / self.request.speed)
 
     def _choose_manner(self) -> Manner:
         """What the model cannot follow gets a notice, and the text is still spoken."""

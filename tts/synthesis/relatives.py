@@ -4,6 +4,7 @@ from tts.models.abilities import CLONING, languages_of, relative_of
 from tts.models.protocols import Model
 from tts.synthesis.request import Request
 from tts.text import LANGUAGES, voices_named
+from tts.text.scan.tags import known_voice
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import PRIVATE_PREFIX
 
@@ -20,7 +21,9 @@ def model_for(request: Request, catalogue: Catalogue) -> str:
         return native
     if (cloning := cloner_for(model)) == model.name:
         return model.name
-    names = {request.voice_name, *(voices_named(request.text) if isinstance(request.text, str) else ())}
     own = catalogue.files()
-    is_clone = any(isinstance(name, str) and (name in own or name.startswith(PRIVATE_PREFIX)) for name in names)
+    names = {request.voice_name, *(voices_named(request.text, own) if isinstance(request.text, str) else ())}
+    is_clone = any(
+        isinstance(name, str) and (known_voice(name, own) or name.startswith(PRIVATE_PREFIX)) for name in names
+    )
     return cloning if is_clone else model.name

@@ -41,7 +41,7 @@ class AlphabetTally:
             self._foreign += len(words)
             self._script = unicodedata.name(words[0][0], "non-Latin").split()[0].title().replace("Cjk", "Chinese")
 
-    def check(self, allowance: int = 0) -> None:
+    def check(self, allowance: float = 0) -> None:
         """Refuse the text if its foreign words outnumber the others by more than `allowance`."""
         if self._foreign > self._own + allowance:
             raise InputError(

@@ -13,7 +13,7 @@ CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
 _UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
 _EMOJI_RUN = r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
-_EMOTICON = r"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])"
+_EMOTICON = r"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|(?<![\w:])(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′´ʼ‹›", "'"),
     **dict.fromkeys("“”„‟″", '"'),
@@ -57,7 +57,7 @@ def speakable(text: str, keep_symbols: bool, scripts: Scripts = LATIN) -> str:
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
-    symbols = r"\p{Sc}%&+=/°@§<>×÷±–«»" if keep_symbols else ""
+    symbols = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→" if keep_symbols else ""
     text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
     symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode gives the last two to no script
     text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)

@@ -1,26 +1,35 @@
 """The entry points. Both run one lazy pipeline: scan, respell, cut into clauses, word, gather."""
 
+import math
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from tts.errors import InputError, SynthesisError
+from tts.errors import InputError, Notice, SynthesisError
 from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
+from tts.text.normalize.say_as import say_as
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
-from tts.text.scan.scanner import Scanner
+from tts.text.scan.scanner import Setting
 from tts.text.scan.source import Source, slices
-from tts.text.scan.tags import TagChecker, tags_in
-from tts.text.scan.tokens import Break, Event, Token
+from tts.text.scan.ssml import SsmlScanner
+from tts.text.scan.tags import NEAR_MISS, Notify, TagChecker, tags_in
+from tts.text.scan.tokens import Event, Token
 from tts.text.script import Pause, Sentence
 from tts.text.sentences import sentences
 
 DEFAULTS = TextOptions()
 FOREIGN_LEAD = 8  # words by which a stream may run ahead in another script before it is refused
+MOST_NOTICES = 10
+# In characters. Up to these lengths, a text in doubt is scanned once at the call, which delays its first sentence.
+SCANNED_FOR_NOTICES = 20_000
+SCANNED_FOR_ERRORS = 100_000
 
+_SSML = r"<(?:speak|break|voice|prosody)\b"
 _VISIBLE = r"[^\s\ufeff\u200b]"
 _BLANK = "The text is blank. Give some words to speak."
 
@@ -28,25 +37,29 @@ Item = TypeVar("Item")
 Stopped = Callable[[], bool] | None
 
 
-def read(text: str, options: TextOptions = DEFAULTS, stopped: Stopped = None) -> Iterator[Sentence | Pause]:
+def read(
+    text: str, options: TextOptions = DEFAULTS, stopped: Stopped = None, notify: Notify | None = None
+) -> Iterator[Sentence | Pause]:
     """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call.
 
     Once `stopped()` is true, the work ends with an error, even within a long stretch that has nothing to say.
+    `notify` is told of what is left out or has no effect: at the call, or in a long text when it is met.
     """
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
-    tally_alphabet(text, options.scripts).check()
-    checker = TagChecker(options.voices)
-    for tag in tags_in(text):
-        checker.check(tag)
-    return sentences(_events([text], options, stopped), options, eager=False)
+    notify = _once_each(notify)
+    if _is_in_doubt(text, options):
+        deque(_tallied(_events([text], options, None, notify), options, notify, math.inf), maxlen=0)
+    return sentences(_tallied(_events([text], options, stopped, notify), options, notify), options, eager=False)
 
 
 def read_stream(
-    pieces: Iterable[str], options: TextOptions = DEFAULTS, stopped: Stopped = None
+    pieces: Iterable[str], options: TextOptions = DEFAULTS, stopped: Stopped = None, notify: Notify | None = None
 ) -> Iterator[Sentence | Pause]:
-    """`read` for text that is still being written. Bad text is refused when it is met."""
-    return sentences(_checked(_events(_not_blank(pieces), options, stopped), options), options, eager=True)
+    """`read` for text that is still being written. Bad text is refused, and `notify` told, when it is met."""
+    notify = _once_each(notify)
+    events = _events(_not_blank(pieces), options, stopped, notify)
+    return sentences(_tallied(events, options, notify, FOREIGN_LEAD), options, eager=True)
 
 
 def warm_up() -> None:
@@ -60,9 +73,37 @@ def warm_up() -> None:
     list(read_stream([sample], TextOptions(normalize=False, pronunciations={"a": "b"})))
 
 
-def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped) -> Iterator[Event]:
+def _is_in_doubt(text: str, options: TextOptions) -> bool:
+    """A quick look. It cannot tell what is spoken from what is in a link, a comment or a block of reasoning."""
+    tally, checker = tally_alphabet(text, options.scripts), TagChecker(options.voices)
+    try:
+        tally.check()
+        for tag in tags_in(text, options.voices):
+            checker.checked(tag)
+    except InputError:
+        if len(text) > SCANNED_FOR_ERRORS:
+            raise
+        return True
+    if len(text) <= SCANNED_FOR_NOTICES and (tally.notice or "<" in text or re.search(NEAR_MISS, text)):
+        return True
+    return len(text) <= SCANNED_FOR_ERRORS and bool(re.search(_SSML, text))
+
+
+def _once_each(notify: Notify | None) -> Notify:
+    given: set[Notice] = set()
+
+    def once(notice: Notice) -> None:
+        if notify and notice not in given and (len(given) < MOST_NOTICES or notice.kind == "unread"):
+            given.add(notice)
+            notify(notice)
+
+    return once
+
+
+def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify) -> Iterator[Event]:
     source = Source(_until(stopped, slices(pieces)))
-    events = _until(stopped, (MarkupScanner if options.normalize else Scanner)(source, options.unspaced))
+    setting = Setting(options, partial(say_as, options.language), notify)
+    events = _until(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, setting))
     if options.pronunciations:
         tidy = partial(clean, keep_wide=options.unspaced) if options.normalize else str
         return respell(events, _until(stopped, options.pronunciations.items()), tidy)
@@ -85,14 +126,17 @@ def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
         raise InputError(_BLANK)
 
 
-def _checked(events: Iterator[Event], options: TextOptions) -> Iterator[Event]:
-    checker = TagChecker(options.voices)
+def _tallied(
+    events: Iterator[Event], options: TextOptions, notify: Notify, lead: float | None = None
+) -> Iterator[Event]:
+    """Tells of words in another script. Given a `lead`, also refuses a text that is mostly made of them."""
     tally = AlphabetTally(options.scripts)
     for event in events:
-        if isinstance(event, Token):
+        if isinstance(event, Token) and not (lead is None and event.text.isascii()):
             tally.add(event.text)
-            tally.check(FOREIGN_LEAD)
-        elif not isinstance(event, Break):
-            checker.check(event)
+            tally.check(math.inf if lead is None else lead)
+            if options.normalize and tally.notice:  # without the clean-up, they go to the model as they are
+                notify(Notice(tally.notice, "unread"))
         yield event
-    tally.check()
+    if lead is not None:
+        tally.check()

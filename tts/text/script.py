@@ -25,6 +25,7 @@ class Sentence:
     words: tuple[Word, ...]
     ending: Ending = "sentence"
     voice: str | None = None  # None: the request's voice
+    speed: float = 1.0  # times the request's
 
     @property
     def spoken(self) -> str:

@@ -7,7 +7,7 @@ from tts.text.characters import last_mark
 from tts.text.normalize.languages import language_of
 from tts.text.normalize.wording import words_of
 from tts.text.options import TextOptions
-from tts.text.scan.tokens import Break, Event, VoiceChange
+from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
 from tts.text.script import Ending, Pause, Sentence, Word
 from tts.text.split.clauses import Clause, clauses
 
@@ -21,6 +21,7 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
     words: list[Word] = []
     ending: Ending = "sentence"
     voice: str | None = None
+    speed = 1.0
     before = ""
     started = False
 
@@ -28,7 +29,7 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
         nonlocal started
         if words:
             started = True
-            yield Sentence(tuple(words), ending, voice)
+            yield Sentence(tuple(words), ending, voice, speed)
             words.clear()
 
     for item in clauses(events, language_of(options.language).point_ends):
@@ -51,6 +52,8 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
             yield from flush()
             if isinstance(item, VoiceChange):
                 voice = item.name
+            elif isinstance(item, SpeedChange):
+                speed = item.speed
             elif isinstance(item, Pause):
                 yield item
     if ending in ("word", "clause"):

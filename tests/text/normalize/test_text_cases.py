@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from tts.text import Sentence, read
+from tts.text import Sentence, TextOptions, read
 
 CASES = [
     json.loads(line)
@@ -21,8 +21,9 @@ CASES = [
 
 @pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
 def test_case(case: dict[str, Any]) -> None:
-    sentences = [item.spoken for item in read(case["text"]) if isinstance(item, Sentence)]
-    words = re.sub(r"[.,;:!?\"()-]", " ", " ".join(sentences).lower().replace("'", "")).split()
+    script = read(case["text"], TextOptions(case.get("language", "en")))
+    sentences = [item.spoken for item in script if isinstance(item, Sentence)]
+    words = re.sub(r"[.,;:!?¿¡\"()-]", " ", " ".join(sentences).lower().replace("'", "")).split()
     spoken = f" {' '.join(words)} "
     assert all(word.isalpha() for word in words), spoken
     for alternatives in case["must"]:

@@ -12,8 +12,15 @@ from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
 from tts.text.normalize.rules import Rule
-from tts.text.normalize.signs import SIGNS
+from tts.text.normalize.signs import GREEK, SIGNS, greek_name
 from tts.text.split.boundaries import PointRule, point_ends_in
+
+# Where numbers are left to the model, these keep the clean-up from changing them.
+_KEEPING = (
+    Rule(r"(?:(?<=\d)|(?<=\b[A-Za-z])) - (?=\d|[A-Za-z]\b)", lambda _: " − ", needs=" - "),
+    Rule(r"\^([23])(?!\d)", lambda found: "²" if found[1] == "2" else "³"),
+    Rule(rf"(?<![{GREEK}])[{GREEK}](?![\u0370-\u03ff])", lambda found: greek_name(found[0]), needs=f"[{GREEK}]"),
+)
 
 
 def _iso_date(day: int, month: int, year: int) -> str:
@@ -25,7 +32,7 @@ class Language:
     """By default digits and symbols stay as they are, for a model that reads them itself."""
 
     point_ends: PointRule
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[Rule, ...] = _KEEPING
     signs: Mapping[str, str] = field(default_factory=dict)
     cardinal: Callable[[str], str] = str
     ordinal: Callable[[int], str] = str

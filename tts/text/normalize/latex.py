@@ -22,6 +22,7 @@ _SILENT = word_set(
 _WITH_SILENT_ARGUMENT = word_set("begin end label tag color hspace phantom")
 _TEXTS = word_set("text textbf textit textrm texttt mathrm mbox operatorname")
 _ACCENTS = table("hat hat, widehat hat, bar bar, overline bar, tilde tilde, dot dot, vec vector")
+_WORDLESS = {"from": "", "to": ",", "of": "", "_": "", "²": "^2", "³": "^3"}  # where a language has no words for them
 _FUNCTIONS = word_set("sin cos tan log ln exp max min det mod gcd")
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:\.\d+)?"
 _BEFORE_UNIT = r"(?:\s|~|\\[ ,;:!])*\\(?:text|mathrm)\b"
@@ -47,7 +48,7 @@ class _Formula:
         return found[0] if found else ""
 
     def _sign(self, sign: str) -> str:
-        return self._language.signs.get(sign, "" if sign in ("from", "of", "_") else sign)
+        return self._language.signs.get(sign, _WORDLESS.get(sign, sign))
 
     def _until(self, closing: str) -> str:
         if self._depth > DEEPEST:

@@ -20,12 +20,12 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
     if not options.normalize:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
-    rules = language_of(options.language).rules
-    edits = find_edits(rules, " ".join(token.text for token in tokens), before)
+    language = language_of(options.language)
+    edits = find_edits(language.rules, " ".join(token.text for token in tokens), before)
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):
-        spoken = speakable(text, not rules, options.scripts)
+        spoken = speakable(text, not language.signs, options.scripts)
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
@@ -59,7 +59,7 @@ def _apply(tokens: Sequence[Token], edits: list[Edit]) -> Iterator[tuple[list[To
 
 
 def _join(left: str, right: str) -> str:
-    return f"{left} {right}" if left[-1:].isalnum() and right[:1].isalnum() else left + right
+    return f"{left} {right}" if left[-1:].isalnum() and right[:1].isalnum() and right[0] not in "²³" else left + right
 
 
 def _attach_marks(words: list[Word]) -> list[Word]:

@@ -1,8 +1,10 @@
-"""The one parser of HTML, and what its elements mean for speech."""
+"""The elements of HTML and SSML, and what they mean for speech."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from html.parser import HTMLParser
+
+_ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
+ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # only tells a tag from prose, and where it ends
 
 _NAMES = {
     "heading": "h1 h2 h3 h4 h5 h6 caption summary",
@@ -11,30 +13,40 @@ _NAMES = {
     "paragraph": "p div section article main aside header footer blockquote pre ul ol dl table figure figcaption hr "
     "address details form fieldset center body html",
     "unspoken": "script style title nav template noscript svg iframe rt rp select",
-    "inline": "a abbr b bdi bdo big br button cite code col colgroup del dfn em font head i img input ins kbd label "
-    "link mark meta picture q ruby s samp small source span speak strike strong sub sup tbody tfoot thead time tt u "
-    "var wbr",
+    "inline": "abbr b bdi bdo big code em font i mark ruby small span strong tt u var wbr",  # may be within a word
+    "phrase": "a br button cite col colgroup del dfn head img input ins kbd label link meta picture q s samp source "
+    "strike sub sup tbody tfoot thead time",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
 class Element:
-    """A start or an end tag. `<br/>` is one of each."""
+    """A start tag, an end tag, or both, as `<br/>` is."""
 
     name: str
-    role: str | None  # a key of `_NAMES`
-    opening: bool
-    attributes: dict[str, str | None]
+    opens: bool
+    closes: bool
+    attributes: dict[str, str]
+
+    @property
+    def role(self) -> str | None:
+        """A key of `_NAMES`. None if it is not of HTML."""
+        return _ROLES.get(self.name)
 
 
-class Parser(HTMLParser):
-    def __init__(self, on_element: Callable[[Element], None]) -> None:
-        super().__init__()
-        self._on_element = on_element
+class _Parser(HTMLParser):
+    element: Element | None = None
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._on_element(Element(tag, _ROLES.get(tag), True, dict(attrs)))
+        self.element = Element(tag, True, False, {name: value or "" for name, value in attrs})
 
     def handle_endtag(self, tag: str) -> None:
-        self._on_element(Element(tag, _ROLES.get(tag), False, {}))
+        self.element = Element(tag, bool(self.element), True, self.element.attributes if self.element else {})
+
+
+def element_of(tag: str) -> Element | None:
+    """For what `ELEMENT` matches."""
+    parser = _Parser()
+    parser.feed(tag)
+    return parser.element

@@ -1,171 +1,87 @@
-"""Reads past Markdown and HTML, keeping each word's place in the source.
+"""Reads past inline Markdown and HTML, and what chat replies add to them, keeping each word's place in the source."""
 
-Markdown parsers need a whole block and give no offsets inside it, so they can serve neither streams nor captions.
-"""
-
-import html.entities
+import re
 import string
 from dataclasses import replace
 
-from tts.text.characters import clean, last_mark
-from tts.text.scan.elements import Element, Parser
-from tts.text.scan.scanner import BLANKS, LONGEST_TOKEN, Scanner
-from tts.text.scan.source import Source
-from tts.text.scan.tokens import Break, Token
-from tts.text.script import Ending
-
-LONGEST_MARKUP = 2000
-LONGEST_UNSPOKEN = 200_000  # past this, a `<script>` or `<!--` is taken to be a mention and hides nothing
+from tts.errors import Notice
+from tts.text.patterns import word_set
+from tts.text.scan.asides import CITATION_RESIDUE, take_citation, take_reasoning_start
+from tts.text.scan.blocks import BlockScanner
+from tts.text.scan.elements import Element
+from tts.text.scan.formulas import formula_at
+from tts.text.scan.scanner import LONGEST_MARKUP, LONGEST_TOKEN, Setting
+from tts.text.scan.source import SLICE, Source
+from tts.text.scan.ssml import LONGEST_UNSPOKEN
+from tts.text.scan.tokens import Token
 
 _NARROW_SPACES = "\xa0\u2009\u202f"
 _EOL = r"[\r\n]"
-_FENCE = rf"(?:```|~~~)[`~]*[ \t]*[\w+#.-]*[ \t]*{_EOL}"
-_UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{_EOL}"
-_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{_EOL}"
-_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{_EOL}"
-_LINK_DEFINITION = rf"\[[^\[\]\r\n]+\]: *<?(?:https?:|/|#)[^\r\n]*{_EOL}"
-_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
-_ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
-_BULLET = r"[-*+–][ \t]|[•◦▪▫‣●○■□⁃·]"
-_TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[\w-]*)\])"
+_TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[^\[\]\r\n]{0,80})\])"
 _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|\[[^\[\]]*\]){{0,300}})\]{_TARGET}"
-_ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
-_ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # only tells a tag from prose, and where it ends
+# A stream cannot wait for a reference's definition, so these tell `[laughs][sighs]` from `[docs][api]`.
+_NO_REFERENCE = (
+    r"(?i)(?:pause|voice)\b.*|(?:laugh|sigh|cough|gasp|chuckl|whisper|giggl|groan|sniff|shout|clears|cheer|sob|cr[iy])"
+    r"(?:e?s|ing|ter)?(?: \w+)?|applause|music|inaudible|sic"
+)
 _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
+_SHORTCODE = r"\{\{<[^{}]*>\}\}|\{\{%[^{}]*%\}\}|\{%[^{}]*%\}|\{(?:#|: ?[.#])[A-Za-z][\w .#-]*\}"
+_SUPERSCRIPT = r"(?is)((?:[^<]|<(?!/sup>))*)</sup>"
+_WRAPPERS = word_set("answer response output result final solution")  # that a model puts around its reply
 
 
-class MarkupScanner(Scanner):
-    special = r"\s\[\]\\`*_~<>&|#!\x1b\u2060"
+class MarkupScanner(BlockScanner):
+    special = r"\s\[\]\\`*_~<>&|#!${【\x1b\u2060"
 
-    def __init__(self, source: Source, unspaced: bool = False) -> None:
-        super().__init__(source, unspaced)
-        self._block: Ending = "paragraph"
-        self._block_is_empty = True
-        self._one_line = False  # the block ends with its line
-        self._fenced = False
-        self._in_table = False  # from a table's row of dashes to the next blank line
-        self._title_words = 0  # on this line; -1 once a word shows that it is no title
-        self._last_mark = ""
+    def __init__(self, source: Source, setting: Setting) -> None:
+        super().__init__(source, setting)
         self._literal_until = 0  # the end of a code span
         self._skips: dict[int, int] = {}  # where the closing syntax of a link starts, and its length
+        self._styled_at = -1  # the end of the last markup that may stand within a word
+        self._reasoning_end: str | None = None  # a pattern, while reasoning is being passed over
 
     def _emit(self, token: Token) -> None:
-        text = clean(token.written, self._unspaced)
-        self._events.append(token if text == token.text else replace(token, text=text))
-        self._block_is_empty = False
-        self._last_mark = last_mark(text)
-        titled = self._title_words >= 0 and text.isalnum() and not text[0].islower()
-        self._title_words = self._title_words + 1 if titled else -1
+        if "turn" in token.text or ":c" in token.text:
+            written, text = (re.sub(CITATION_RESIDUE, "", each) for each in (token.written, token.text))
+            token = replace(token, written=written, text=text)
+        if token.written:
+            super()._emit(token)
 
-    def _begin(self, block: Ending, one_line: bool = False) -> None:
-        """End the open block and start another."""
-        self._end_word()
-        if not self._block_is_empty:
-            leads_in = self._block == "paragraph" and block == "item" and self._last_mark not in ".!?"
-            self._events.append(Break("item" if leads_in else self._block))
-        self._block, self._block_is_empty, self._one_line = block, True, one_line
-        self._title_words = 0
-
-    def _end_paragraph(self) -> None:
-        self._begin("paragraph")
+    def _add(self, text: str, length: int, said: str | None = None) -> None:
+        last = self._word[-1:] or " "
+        starts_word = (text[:1].isupper() and (last.islower() or last in ".,;!?")) or (
+            last == ":" and text[:1].isalpha()
+        )
+        if self._styled_at == self._source.position and starts_word:  # as in "**Note:**Keep"
+            self._part()
+        super()._add(text, length, said)
 
     def _finish(self) -> None:
-        if self._block != "paragraph":
-            self._end_paragraph()
+        if self._reasoning_end:
+            text = "A block of reasoning is never closed, so all the text after its start is left out."
+            self._setting.notify(Notice(text, "unread"))
+        super()._finish()
 
     def _step(self, character: str) -> None:
+        source = self._source
         in_number = character in _NARROW_SPACES and self._word[-1:].isdigit() and len(self._word) < 20
-        if in_number and self._source.match(r".[0-9]{3}\D", 5):
+        if self._reasoning_end:
+            if source.take(self._reasoning_end, 40):
+                self._reasoning_end = None
+                self._start_line()
+            else:
+                source.position += 1
+                source.position += len(source.run(r"[^<\[]*", SLICE))
+        elif in_number and source.match(r".[0-9]{3}\D", 5):
             self._add(character, 1)  # it groups thousands
         else:
             super()._step(character)
-
-    def _line_end(self, character: str) -> None:
-        hyphenated = self._word.endswith(("-", "\xad")) and self._word[-2:-1].isalpha()
-        if hyphenated and not self._one_line and (wrap := self._source.match(r"\r?\n[ \t]*\p{Ll}", 20)):
-            self._word = self._word[:-1]
-            self._source.position += len(wrap[0]) - 1
-            return
-        if self._one_line:
-            self._end_paragraph()
-        super()._line_end(character)
-
-    def _start_line(self) -> None:
-        source = self._source
-        indent = source.run(BLANKS, LONGEST_TOKEN)
-        source.position += len(indent)
-        while not self._fenced and source.match(r">[^\d=]", 2):
-            source.position += 1
-            source.position += len(source.run(BLANKS, LONGEST_TOKEN))
-        if self._at_blank_line():
-            self._in_table = False
-            self._end_paragraph()
-        elif self._take_line(_FENCE):
-            self._fenced = not self._fenced
-        elif self._fenced:
-            self._begin("item", one_line=True)
-        elif not self._start_block():
-            self._continue_block(indented=bool(indent))
-
-    def _take_line(self, pattern: str) -> bool:
-        """Step over a line of pure syntax, which ends the open block."""
-        if found := self._source.match(pattern, LONGEST_MARKUP):
-            self._source.position += len(found[0]) - 1
-            self._end_paragraph()
-        return bool(found)
-
-    def _start_block(self) -> bool:
-        source = self._source
-        if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, LONGEST_MARKUP):
-            self._block = "heading"
-        if self._take_line(_RULE) or self._take_line(_LINK_DEFINITION):
-            return True
-        if self._take_line(_TABLE_RULE):
-            self._in_table = True
-        elif source.take(r"#{1,6}[ \t]", 7) or (self._between_sentences() and source.match(_BOLD_LINE, 100)):
-            self._begin("heading", one_line=True)
-            source.take(r"\*\*", 2)
-            if number := source.match(_ITEM_NUMBER, 12):
-                self._add_item_number(number[1])
-        elif source.take(_BULLET, 2):
-            self._begin("item")
-            source.take(r"\[[ xX]\] ", 4)
-        elif source.take(r"\|", 1) or self._in_table:
-            self._begin("item", one_line=True)
-        elif (number := source.match(_ITEM_NUMBER, 12)) and self._may_number(number[1]):
-            self._begin("item")
-            self._add_item_number(number[1])
-        else:
-            return False
-        return True
-
-    def _add_item_number(self, number: str) -> None:
-        """A comma keeps the number with its item, where a full stop would make it a sentence."""
-        start, written = self._source.position, number + self._source.peek(len(number))
-        self._source.position = self._end = start + len(written)
-        self._events.append(Token(written, f"{number},", start, self._end, spaced=True))
-        self._block_is_empty = False
-
-    def _may_number(self, number: str) -> bool:
-        """False for a number that ends a wrapped sentence."""
-        return number == "1" or self._between_sentences()
-
-    def _between_sentences(self) -> bool:
-        return self._block_is_empty or self._block == "item" or self._last_mark in ".:!?"
-
-    def _continue_block(self, indented: bool) -> None:
-        """A line break is a space, unless it follows a list item or a short line in title case."""
-        if self._source.peek().isupper() and not self._block_is_empty and not indented:
-            if self._block == "item":
-                self._end_paragraph()
-            elif 0 < self._title_words <= 4:
-                self._block = "item"
-                self._end_paragraph()
 
     def _special(self, character: str) -> None:
         source = self._source
         if source.position in self._skips:
             source.position += self._skips.pop(source.position)
+            self._styled_at = source.position
         elif self._fenced or source.position < self._literal_until or not self._syntax(character):
             self._add(character, 1)
 
@@ -173,14 +89,34 @@ class MarkupScanner(Scanner):
         """Act on the syntax that starts with `character`. False if it turns out to be text."""
         source = self._source
         match character:
+            case "$" | "\\" if formula := formula_at(source):
+                self._part()
+                latex, length = formula
+                self._add(" ".join(latex.split()), length, self._setting.say_as("latex", latex, "") or "")
+            case "$" if source.peek(1) == "$":
+                self._add("$$", 2)
             case "\\" | "\u2060" if source.peek(1) in string.punctuation:
                 self._add(source.peek(1), 2)
             case "*" | "_" | "~":
                 self._emphasis(character)
             case "`":
                 self._code_span()
+            case "<" | "[" if end := take_reasoning_start(source, self._word or self._previous):
+                self._end_word()
+                self._reasoning_end = end
+            case "[" | "【" if take_citation(source, self._word, self._previous):
+                self._part()
             case "[" | "!":
                 return self._link()
+            case "{" if source.take(_SHORTCODE, LONGEST_TOKEN):
+                self._part()
+            case "<" if source.take(r"<\|start\|>assistant|<\|\w+\|>", 40):  # a model's control token
+                self._part()
+            case "<" if link := source.match(_AUTOLINK, LONGEST_MARKUP):
+                self._part()
+                self._literal_until = source.position + len(link[0]) - 1
+                self._skip_later(self._literal_until, 1)
+                source.position += 1
             case "<":
                 return self._element()
             case "\x1b":  # a terminal's colour code
@@ -203,15 +139,27 @@ class MarkupScanner(Scanner):
         source = self._source
         length = len(source.run(f"[{mark}]*", LONGEST_TOKEN))
         before, after = self._word[-1:], source.peek(length)
-        if mark == "_":
-            is_text = before.isalnum() and after.isalnum()
-        else:
-            alone = source.peek(-1).isspace() and after.isspace()
-            is_text = length == 1 and (mark == "~" or alone or (before.isdigit() and after.isdigit()))
-        if is_text:
+        within_word = before.isalnum() and after.isalnum()
+        if mark == "*" and length == 2 and before.isdigit() and after.isdigit():
+            self._add("**", 2, "^")
+        elif mark == "_" and within_word:
             self._add(mark * length, length)
+        elif length == 1 and mark != "_" and (mark == "~" or self._is_sign(before, after)):
+            self._add(mark, 1)
         else:
             source.position += length
+            self._styled_at = source.position
+            if mark == "~" or (within_word and before.isdigit() != after.isdigit()) or after in ("*", "_", "`"):
+                self._part()
+
+    def _is_sign(self, before: str, after: str) -> bool:
+        """Whether a lone asterisk stands for "times", as in 2*3 and a*b, but not in un*believ*able."""
+        if self._source.peek(-1).isspace() and after.isspace():
+            return True
+        if before.isdigit() and after.isdigit():
+            return True
+        is_closing = self._start <= self._styled_at
+        return before.isalnum() and after.isalnum() and not is_closing and not self._source.match(r"\*\w{2,}\*", 40)
 
     def _code_span(self) -> None:
         source = self._source
@@ -219,73 +167,71 @@ class MarkupScanner(Scanner):
             self._add("'", 1)  # typed for an apostrophe
             return
         source.position += len(source.run("`*", LONGEST_TOKEN))
+        self._part()
         if span := source.match(r"[^`\r\n]+`", LONGEST_TOKEN):
             self._literal_until = source.position + len(span[0]) - 1
             self._skip_later(self._literal_until, 1)
 
     def _link(self) -> bool:
         source = self._source
-        if source.take(r"\[\^\w+\]", 24):  # a footnote mark
-            return True
-        link = source.match(_LINK, LONGEST_MARKUP)
-        if not link:
+        if not (link := source.match(_LINK, LONGEST_MARKUP)):
             return False
-        if link["reference"] and " " not in link["label"] and link["reference"].isdigit() == link["label"].isdigit():
-            return False  # [1][2] and [laughs][sighs] are text
+        if (reference := link["reference"]) and link["opening"] == "[":
+            is_index = self._word[-1:].isalnum() or (reference.isdigit() and link["label"].isdigit())  # grid[i][j]
+            if is_index or re.fullmatch(_NO_REFERENCE, reference):
+                return False
         label_end = len(link["opening"]) + len(link["label"])
         self._skip_later(source.position + label_end, len(link[0]) - label_end)
         source.position += len(link["opening"])
+        self._part()
         return True
 
     def _skip_later(self, start: int, length: int) -> None:
         self._skips = {at: skip for at, skip in self._skips.items() if at >= self._source.position}
         self._skips[start] = length
 
-    def _entity(self) -> bool:
-        entity = self._source.match(r"&(?:#[0-9]+|#[xX][0-9A-Fa-f]+|[0-9A-Za-z]+);", 34)
-        if not entity or (entity[0][1] != "#" and entity[0][1:] not in html.entities.html5):
-            return False
-        text = html.unescape(entity[0])
-        if text.isspace():
-            self._end_word(spaced=True)
-            self._source.position += len(entity[0])
-        else:
-            self._add(text, len(entity[0]))
-        return True
-
-    def _element(self) -> bool:
+    def _other_element(self, element: Element, length: int) -> bool:
+        is_wrapper = element.name in _WRAPPERS and not (self._word or self._previous)
+        if element.opens and not (element.role or element.attributes or is_wrapper):
+            return False  # <name> and List<int> are text
         source = self._source
-        if source.take("<!--", 4):
-            source.skip_past("-->", LONGEST_UNSPOKEN)
-        elif link := source.match(_AUTOLINK, LONGEST_MARKUP):
-            self._literal_until = source.position + len(link[0]) - 1
-            self._skip_later(self._literal_until, 1)
-            source.position += 1
-        elif tag := source.match(_ELEMENT, LONGEST_MARKUP):
-            found: list[Element] = []
-            Parser(found.append).feed(tag[0])
-            if not found or (found[0].opening and not found[0].role and not found[0].attributes):
-                return False  # <name> and List<int> are text
-            source.position += len(tag[0])
-            self._act_on(found[-1])
-        else:
-            return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", LONGEST_MARKUP))
+        is_seam = element.opens and self._styled_at == source.position and self._word[-1:].isdigit()
+        source.position += length
+        match element.role:
+            case "unspoken" if not element.closes:
+                source.skip_past(f"</{element.name}>", LONGEST_UNSPOKEN)
+                self._part()
+            case "heading" | "item" as block if not element.closes:
+                self._begin(block)
+                if block == "heading":
+                    self._number_heading()
+            case "heading" | "item" | "paragraph":
+                if element.closes or self._word or not self._block_is_empty:
+                    self._end_paragraph()
+            case "cell" if element.opens:
+                self._end_cell()
+            case "inline" if not is_seam:
+                self._styled_at = source.position
+            case _ if element.name == "sup" and element.opens:
+                self._superscript()
+            case _ if element.name == "br":
+                self._end_word()
+            case _:
+                self._part()
         return True
 
-    def _act_on(self, element: Element) -> None:
-        match element.role, element.opening:
-            case "unspoken", True:
-                self._source.skip_past(f"</{element.name}>", LONGEST_UNSPOKEN)
-            case "heading" | "item" as block, True:
-                self._begin(block)
-            case "heading" | "item" | "paragraph", opening if not (opening and self._block_is_empty):
-                self._end_paragraph()
-            case "cell", True:
-                self._end_cell()
-            case _ if element.name in ("br", "img"):
-                self._end_word()
-
-    def _end_cell(self) -> None:
-        self._end_word()
-        if not self._block_is_empty:
-            self._events.append(Token("", ",", self._end, self._end))
+    def _superscript(self) -> None:
+        """An exponent, the end of an ordinal, a footnote's mark, or words."""
+        source, word = self._source, self._word
+        found = source.match(_SUPERSCRIPT, LONGEST_MARKUP)
+        inner = re.sub("<[^<>]*>", "", found[1]).replace("&minus;", "-").replace("−", "-").strip() if found else ""
+        is_link = bool(found) and ("<a" in found[1] or inner.startswith(("[", "&#91;")))
+        is_base = re.search(r"(?:^|[^\w.,])(?:[\d.]{1,3}|[\d.]*[^\W\d]{1,2})$|\)$", word) and word[-1] != "."
+        if inner in ("st", "nd", "rd", "th", "er", "re", "e", "ème") and word[-1:].isalnum():
+            self._add(inner, len(found[0]))
+        elif is_base and not is_link and re.fullmatch(r"[-+]?(?:\d+(?:\.\d+)?|\d?[a-z](?:[-+]\d+)?)", inner):
+            self._add(f"^{inner}", len(found[0]))
+        else:
+            if is_link or re.fullmatch(r"[\d, –-]+|[a-z*†‡]|TM|®", inner):
+                source.position += len(found[0])
+            self._part()

@@ -1,31 +1,48 @@
 """Cuts text into tokens, paragraph breaks and control tags."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
-from tts.text.characters import safe
+from tts.text.characters import has_speech, safe
+from tts.text.options import TextOptions
 from tts.text.scan.source import Source
-from tts.text.scan.tags import ESCAPES, LONGEST_TAG, TAG, tag_of
-from tts.text.scan.tokens import Break, Event, Token
+from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, tag_of
+from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
+LONGEST_MARKUP = 2000
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
 _MARKS = "".join(WIDE_MARKS) + ".!?,;"
+_TRAILING = ".,;:!?…)]}\"'’”%-" + "".join(WIDE_MARKS)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a scanner needs of its request."""
+
+    options: TextOptions
+    say_as: Callable[[str, str, str], str | None]  # words, from a kind, a text and a format
+    notify: Notify
 
 
 class Scanner:
-    """Takes the text as it stands. `MarkupScanner` adds Markdown and HTML."""
+    """Takes the text as it stands. Its subclasses add SSML, then blocks, then inline Markdown and HTML."""
 
     special = r"\s\["  # characters that may be more than a part of a word
 
-    def __init__(self, source: Source, unspaced: bool = False) -> None:
-        """unspaced: a token also ends at the marks of Chinese and Japanese."""
-        self._source, self._unspaced = source, unspaced
+    def __init__(self, source: Source, setting: Setting) -> None:
+        self._source, self._setting, self._options = source, setting, setting.options
+        self._unspaced = unspaced = setting.options.unspaced  # a token also ends at the marks of Chinese and Japanese
+        self._tags = TagChecker(setting.options.voices)
+        self._voice: str | None = None
         self._ordinary = f"[^{self.special}{_MARKS if unspaced else ''}]*"
         self._events: list[Event] = []
-        self._word = ""
+        self._word = self._said = ""
         self._start = self._end = 0
+        self._parted = False  # markup was dropped here, so only marks may still join the word
+        self._held: list[Control] = []  # until the word has its marks
 
     def __iter__(self) -> Iterator[Event]:
         self._start_line()
@@ -51,11 +68,31 @@ class Scanner:
             marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", LONGEST_TOKEN - len(self._word))
             self._add(marks, len(marks))
             self._end_word(spaced=source.peek() not in LINE_ENDS)
-        elif character == "[" and source.peek(-1) not in ESCAPES and (tag := source.take(TAG, LONGEST_TAG)):
-            self._end_word()
-            self._events.append(tag_of(tag))
-        else:
+        elif character != "[" or source.peek(-1) in ESCAPES or not self._tag():
             self._special(character)
+
+    def _tag(self) -> bool:
+        source = self._source
+        if (found := source.match(TAG, LONGEST_TAG)) and (tag := tag_of(found, self._options.voices)):
+            source.position += len(found[0])
+            self._control(self._tags.checked(tag))
+            return True
+        if near_miss := source.match(NEAR_MISS, LONGEST_TAG):
+            self._setting.notify(self._tags.near_miss(near_miss))
+        return False
+
+    def _control(self, event: Control, after_marks: bool = False) -> None:
+        """after_marks: a mark that follows at once, as in `</voice>?`, still belongs to the word before."""
+        if isinstance(event, VoiceChange):
+            self._voice = event.name
+        self._held.append(event)
+        if after_marks and self._word[-1:].isalnum() and len(self._held) < 10:
+            self._part()
+        else:
+            self._end_word()
+
+    def _part(self) -> None:
+        self._parted = True
 
     def _ends_clause(self, mark: str) -> bool:
         """Not the colon of 3：30, nor the point of 文件.txt."""
@@ -88,18 +125,24 @@ class Scanner:
     def _finish(self) -> None:
         self._end_word()
 
-    def _add(self, text: str, length: int) -> None:
+    def _add(self, text: str, length: int, said: str | None = None) -> None:
         """Add `text` to the word, in place of the next `length` characters of the source."""
+        if self._parted and text[:1] not in _TRAILING and has_speech(self._word):
+            self._end_word()
         if not self._word:
             self._start = self._source.position
         self._word += text
+        self._said += text if said is None else said
         self._source.position += length
-        self._end = self._source.position
+        self._end, self._parted = self._source.position, False
 
     def _end_word(self, spaced: bool = False) -> None:
         if written := safe(self._word):
-            self._emit(Token(written, written, self._start, self._end, spaced))
-        self._word = ""
+            said = written if self._said == self._word else safe(self._said)
+            self._emit(Token(written, said, self._start, self._end, spaced))
+        self._word = self._said = ""
+        self._events += self._held
+        self._held.clear()
 
     def _emit(self, token: Token) -> None:
         self._events.append(token)

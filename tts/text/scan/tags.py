@@ -1,9 +1,10 @@
-"""The control tags `[pause 500ms]` and `[voice john]`, and their limits."""
+"""The control tags `[pause 500ms]` and `[voice john]`, and the limits that they share with SSML."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
-from tts.errors import InputError
+from tts.errors import InputError, Notice
+from tts.text.scan.elements import ELEMENT, element_of
 from tts.text.scan.tokens import VoiceChange
 from tts.text.script import Pause
 
@@ -12,33 +13,59 @@ MOST_SILENCE = 600
 LONGEST_TAG = 120
 ESCAPES = ("\\", "\u2060")  # documents use the word joiner, which cannot be seen
 
+DURATION = (
+    r"(?P<amount>\d{1,20}(?:[.,]\d{1,20})?|\.\d{1,20}) ?(?P<unit>ms|milliseconds?|s|secs?|seconds?|mins?|minutes?)"
+)
+_NAME = r"[^\x00-\x20\[\]:=\ud800-\udfff]"
 TAG = (
-    r"(?ai)\[ {0,3}(?:pause[ :=]{1,3}(?P<amount>\d{1,20}(?:[.,]\d{1,20})?|\.\d{1,20}) ?"
-    r"(?P<unit>ms|milliseconds?|s|secs?|seconds?|mins?|minutes?)"
-    r"|voice[ :=]{1,3}(?P<name>[^\x00-\x20\[\]:=\ud800-\udfff]{1,80})) {0,3}\]"
+    rf"(?ai)\[ {{0,9}}(?:pause[ :=]{{1,9}}{DURATION}|voice[ :=]{{1,9}}(?P<name>{_NAME}(?: ?{_NAME}){{0,79}})) {{0,9}}\]"
+)
+NEAR_MISS = (
+    r"(?i)\[ {0,9}/?(?:(?P<voice>voice)|pause|(?:break|silence|wait|puase|paus)(?=[ :=]+\d))"
+    r"(?![^\W\d])[^\[\]\r\n]{0,80}\](?![(\[])"
 )
 
+Notify = Callable[[Notice], None]
 
-def tag_of(found: re.Match[str]) -> Pause | VoiceChange:
-    if found["name"]:
-        return VoiceChange(found["name"])
-    amount, unit = float(found["amount"].replace(",", ".")), found["unit"].lower()
+
+def seconds_of(duration: re.Match[str]) -> float:
+    amount, unit = float(duration["amount"].replace(",", ".")), duration["unit"].lower()
     if unit.startswith("min"):
-        return Pause(amount * 60)
+        return amount * 60
     if unit.startswith("m"):
-        return Pause(float(found["amount"].replace(",", "")) / 1000)  # here a comma groups thousands
-    return Pause(amount)
+        return float(duration["amount"].replace(",", "")) / 1000  # here a comma groups thousands
+    return amount
 
 
-def tags_in(text: str) -> Iterator[Pause | VoiceChange]:
+def known_voice(name: str, voices: Collection[str] | None) -> str | None:
+    """The one of `voices` that `name` means, though its case or outer spaces may differ."""
+    if voices is None:
+        return name.strip()
+    alike = [voice for voice in voices if voice.strip().casefold() == name.strip().casefold()]
+    return next((each for each in (name, name.strip()) if each in alike), alike[0] if len(alike) == 1 else None)
+
+
+def tag_of(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
+    """None for such as `[voice of reason]`: several words make a tag only if they name a voice."""
+    if not (name := found["name"]):
+        return Pause(seconds_of(found))
+    name = name.strip("\"'“”") or name
+    return VoiceChange(name) if " " not in name or known_voice(name, voices or ()) else None
+
+
+def tags_in(text: str, voices: Collection[str] | None) -> Iterator[Pause | VoiceChange]:
+    """Quickly, and so also those in comments and reasoning, which have no effect."""
     for found in re.finditer(TAG, text):
-        if text[found.start() - 1 : found.start()] not in ESCAPES:
-            yield tag_of(found)
+        if text[found.start() - 1 : found.start()] not in ESCAPES and (tag := tag_of(found, voices)):
+            yield tag
 
 
-def voices_named(text: str) -> set[str]:
-    """The names in the voice tags of `text`."""
-    return {tag.name for tag in tags_in(text) if isinstance(tag, VoiceChange)}
+def voices_named(text: str, voices: Collection[str] | None = None) -> set[str]:
+    """The names in the voice tags of `text`. Given `voices`, those of them that it names."""
+    names = {tag.name for tag in tags_in(text, voices) if isinstance(tag, VoiceChange)}
+    elements = (element_of(found[0]) for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text) if len(found[0]) < 500)
+    names |= {element.attributes.get("name") for element in elements if element}
+    return {known for name in names if name and (known := known_voice(name, voices))}
 
 
 class TagChecker:
@@ -48,14 +75,26 @@ class TagChecker:
         self._voices = voices
         self._silence = 0.0
 
-    def check(self, tag: Pause | VoiceChange) -> None:
-        if isinstance(tag, VoiceChange):
-            if self._voices is not None and tag.name not in self._voices:
-                known = ", ".join(sorted(self._voices))
-                raise InputError(f"A tag names the unknown voice {tag.name!r}. Use one of: {known}.")
-            return
-        if tag.seconds > LONGEST_PAUSE:
-            raise InputError(f"A pause of {tag.seconds:g} s is over the limit of {LONGEST_PAUSE} s. Shorten it.")
-        self._silence = round(self._silence + tag.seconds, 6)
+    def voice(self, name: str) -> str:
+        if (known := known_voice(name, self._voices)) is None:
+            names = ", ".join(sorted(self._voices or ()))
+            raise InputError(f"A tag names the unknown voice {name!r:.90}. Use one of: {names}.")
+        return known
+
+    def pause(self, seconds: float) -> Pause:
+        if seconds > LONGEST_PAUSE:
+            raise InputError(f"A pause of {seconds:g} s is over the limit of {LONGEST_PAUSE} s. Shorten it.")
+        self._silence = round(self._silence + seconds, 6)
         if self._silence > MOST_SILENCE:
             raise InputError(f"The pauses add up to over the limit of {MOST_SILENCE} s. Shorten or remove some.")
+        return Pause(seconds)
+
+    def checked(self, tag: Pause | VoiceChange) -> Pause | VoiceChange:
+        return self.pause(tag.seconds) if isinstance(tag, Pause) else VoiceChange(tag.name and self.voice(tag.name))
+
+    def near_miss(self, found: re.Match[str]) -> Notice:
+        fix = "A pause has a length and a unit, as in [pause 2s] or [pause 500ms]."
+        if found["voice"]:
+            names = f" The voices are: {', '.join(sorted(self._voices))}." if self._voices else ""
+            fix = f"A voice tag has the form [voice NAME], and lasts until the next one.{names}"
+        return Notice(f"{found[0]!r} is not a tag, so it is read as text. {fix}", "ignored")

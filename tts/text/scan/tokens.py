@@ -27,10 +27,16 @@ class Break:
 
 @dataclass(frozen=True)
 class VoiceChange:
-    name: str
+    name: str | None  # None: back to the request's
 
 
-Event = Token | Break | Pause | VoiceChange
+@dataclass(frozen=True)
+class SpeedChange:
+    speed: float  # times the request's
+
+
+Control = Break | Pause | VoiceChange | SpeedChange
+Event = Token | Control
 
 
 class Lookahead:

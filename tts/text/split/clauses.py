@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tts.text.characters import last_mark
-from tts.text.scan.tokens import Break, Event, Lookahead, Token, VoiceChange
-from tts.text.script import Ending, Pause
+from tts.text.scan.tokens import Break, Control, Event, Lookahead, Token, VoiceChange
+from tts.text.script import Ending
 from tts.text.split.boundaries import PointRule, ends_sentence
 
 # In characters. A long clause is cut after the next plain word, which no number or name is likely to need.
@@ -19,7 +19,7 @@ class Clause:
     ending: Ending
 
 
-def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause | Break | Pause | VoiceChange]:
+def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause | Control]:
     ahead = Lookahead(events)
     tokens: list[Token] = []
     length = 0
@@ -33,7 +33,9 @@ def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause |
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
         else:
-            ending = event.ending if isinstance(event, Break) else "word" if isinstance(event, Pause) else "sentence"
+            ending = (
+                event.ending if isinstance(event, Break) else "sentence" if isinstance(event, VoiceChange) else "word"
+            )
             previous = ""
         if ending and tokens:
             yield Clause(tuple(tokens), ending)

@@ -69,7 +69,7 @@ def _money(speller: Speller, found: Found) -> str | None:
 
 def _measure(speller: Speller, found: Found) -> str | None:
     symbol, number = found["unit"].replace(" ", ""), found["number"]
-    if symbol.isalpha() and len(symbol) == 1 or symbol == "ha":  # also a label, an initial or a verb
+    if (symbol.isalpha() and len(symbol) == 1) or symbol == "ha":  # also a label, an initial or a verb
         named = found.follows(rf"(?i:\b(?:{speller.words.labels})) |[a-z][A-Z]\w* ") or found.precedes(r"\. [A-Z]")
         is_year = re.fullmatch(r"(?:19|20)\d\d", number) and symbol != "m"
         is_verb = symbol == "ha" and speller.language in ("es", "it") and found.precedes(r" \w+[dt]o\b")

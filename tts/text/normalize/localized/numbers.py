@@ -63,7 +63,7 @@ def _symbol(speller: Speller, found: Found) -> str | None:
     sign = {"x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}.get(found[0], found[0])
     between = found.follows(_OPERAND) and found.precedes(r" ?(?:[\d(]|[a-z]\b)")
     if found[0] == "x":
-        between = found.follows(r"\d ?") and found.precedes(r" ?\d") or (found.follows(r"\d") and found.precedes(" "))
+        between = (found.follows(r"\d ?") and found.precedes(r" ?\d")) or (found.follows(r"\d") and found.precedes(" "))
     if found[0] in "x*·/<>~" and not (between or (found[0] in "<>~" and found.precedes(r" ?\d"))):
         return None
     return f" {speller.signs[sign]} "
@@ -98,7 +98,7 @@ def codes(speller: Speller) -> list[Rule]:
     short_forms = speller.words.before_numbers
     return [
         Rule(
-            rf"(?<![\w.'])(?<!\d )((?i:{either(short_forms)}))(?:\.|(?<=[º°]))(?= ?[\d\0+(])",
+            rf"(?<![\w.'])(?!(?<=\d )s\.)((?i:{either(short_forms)}))(?:\.|(?<=[º°]))(?= ?[\d\0+(])",
             lambda found: short_forms[found[1].lower()],
         ),
         Rule(

@@ -1,0 +1,48 @@
+"""Tells LaTeX from prices and escapes, looking no further ahead than it must."""
+
+import re
+
+from tts.text.scan.source import Source
+
+LONGEST_INLINE = 400
+LONGEST_DISPLAY = 2000
+
+_LINES = r"(?:[^$\n]|\n(?![ \t\r]*\n)|(?<=\\)\$)"  # no blank line
+_DISPLAY = rf"\$\$(?![\s.,)]+[A-Za-z]{{3,}} [a-z]{{2}}|\$)({_LINES}+?)\$\$"
+_BRACKETED = r"\\\[((?:[^\[\]]|\[[^\[\]]*\])+?)\\\]|\\\(((?:[^\n]|\n(?![ \t\r]*\n))+?)\\\)"
+_ENVIRONMENT = r"(\\begin\{(equation|align|gather)\*?\}[\s\S]*?\\end\{\2\*?\})"
+# What starts as a price does must end before any word, so that "$5 and" waits for nothing.
+_AFTER_DIGIT = r"(?>\\[A-Za-z]+|\\.|\{[^{}$\n]*\}|(?<=[\w^])[A-Za-z]+|[A-Za-z]{1,2}(?![A-Za-z])|\.\d|[^A-Za-z$.;?\n])"
+_INLINE = rf"\$(?:(?= ?\d)({_AFTER_DIGIT}+)|(?! ?\d)((?:\\\$|\.(?! )|[^$.\n])+))\$(?!\d)"
+_SIGNS = r"[\\^_=<>+]"
+
+
+def formula_at(source: Source) -> tuple[str, int] | None:
+    """The LaTeX that starts at a `$` or a backslash, and the length of its source."""
+    if source.peek() == "\\":
+        found = source.match(_BRACKETED, LONGEST_DISPLAY) or source.match(_ENVIRONMENT, LONGEST_DISPLAY)
+        if not found:
+            return None
+        latex = found[1] or found[2]
+        is_formula = re.search(_SIGNS, latex) or (found[0][1] == "(" and not _has_words(latex))
+        return (latex, len(found[0])) if is_formula else None  # otherwise they are escaped brackets
+    if source.peek(1) == "$":
+        found = source.match(_DISPLAY, LONGEST_DISPLAY)
+        return (
+            (found[1], len(found[0])) if found and (re.search(_SIGNS, found[1]) or not _has_words(found[1])) else None
+        )
+    if source.peek(-1).isascii() and source.peek(-1).isalnum():
+        return None
+    if not (found := source.match(_INLINE, LONGEST_INLINE)):
+        return None
+    latex, after = found[1] or found[2], source.peek(len(found[0]))
+    if latex[-1] in "-–/(=+,:" or (latex[-1] == " ") != (latex[0] == " "):  # "$5 or $ 6" and "$HOME/$USER"
+        return None
+    if latex[0] == " " and ((found[1] and not re.search(r"[\\^=]", latex)) or latex.strip()[-1:] in "-=+"):
+        return None
+    is_formula = re.search(_SIGNS, latex) or not (_has_words(latex) or after.isupper())
+    return (latex, len(found[0])) if is_formula else None
+
+
+def _has_words(latex: str) -> bool:
+    return bool(re.search(r"[a-z]{5}|[a-z]{2} +[a-z]{2}|^ +[a-z]{2}", latex))

@@ -1,0 +1,192 @@
+"""Acts on SSML, which needs no `<speak>` around it unless its element could be HTML's or plain text."""
+
+import html
+import html.entities
+import re
+
+from tts.audio.tempo import MAX_SPEED, MIN_SPEED
+from tts.errors import InputError, Notice
+from tts.text.patterns import word_set
+from tts.text.scan.elements import ELEMENT, Element, element_of
+from tts.text.scan.scanner import LONGEST_MARKUP, Scanner, Setting
+from tts.text.scan.source import Source
+from tts.text.scan.tags import DURATION, ESCAPES, seconds_of
+from tts.text.scan.tokens import Break, SpeedChange, VoiceChange
+
+LONGEST_UNSPOKEN = 200_000  # past this, a `<script>` or `<!--` is taken to be a mention and hides nothing
+
+STRENGTHS = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}  # seconds
+RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.75}
+
+_NAMES = word_set("speak break say-as voice prosody emphasis phoneme lang")
+_HEEDED = {
+    "break": {"time", "strength"},
+    "prosody": {"rate"},
+    "voice": {"name"},
+    "sub": {"alias"},
+    "say-as": {"interpret-as", "format"},
+}
+
+
+class SsmlScanner(Scanner):
+    special = Scanner.special + "<&"
+
+    def __init__(self, source: Source, setting: Setting) -> None:
+        super().__init__(source, setting)
+        self._in_speak = False
+        self._speed = 1.0
+        self._outer_speeds: list[float] = []
+        self._outer_voices: list[str | None] = []
+        self._in_sub = False
+
+    def _special(self, character: str) -> None:
+        is_syntax = self._source.peek(-1) not in ESCAPES and (
+            (character == "<" and self._element()) or (character == "&" and self._in_speak and self._entity())
+        )
+        if not is_syntax:
+            self._add(character, 1)
+
+    def _entity(self) -> bool:
+        entity = self._source.match(r"&(?:#[0-9]+|#[xX][0-9A-Fa-f]+|[0-9A-Za-z]+);", 34)
+        if not entity or (entity[0][1] != "#" and entity[0][1:] not in html.entities.html5):
+            return False
+        text = html.unescape(entity[0])
+        if text.isspace():
+            self._end_word(spaced=True)
+            self._source.position += len(entity[0])
+        else:
+            self._add(text, len(entity[0]))
+        return True
+
+    def _element(self) -> bool:
+        """Act on the markup that starts with `<`. False if it turns out to be text."""
+        source = self._source
+        if (self._in_speak or self._options.normalize) and source.take("<!--", 4):
+            source.skip_past("-->", LONGEST_UNSPOKEN)
+            self._part()
+            return True
+        if not (tag := source.match(ELEMENT, LONGEST_MARKUP)):
+            return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", LONGEST_MARKUP))
+        if not (element := element_of(tag[0])):
+            return False
+        if not self._is_ssml(element):
+            return self._other_element(element, len(tag[0]))
+        source.position += len(tag[0])
+        self._part()
+        if element.opens:
+            self._open(element)
+        if element.closes:
+            self._close(element.name)
+        return True
+
+    def _other_element(self, element: Element, length: int) -> bool:
+        return False
+
+    def _is_ssml(self, element: Element) -> bool:
+        if self._in_speak or "alias" in element.attributes or (element.name == "sub" and self._in_sub):
+            return True
+        is_mention = element.name != "speak" and not (element.closes or element.attributes)
+        if element.name in _NAMES:
+            return not is_mention or element.name in ("break", "emphasis")
+        return self._options.normalize and not element.role and element.opens and element.closes  # such as <sigh/>
+
+    def _open(self, element: Element) -> None:
+        name, attributes = element.name, element.attributes
+        match name:
+            case "speak":
+                self._in_speak = True
+                language = attributes.get("xml:lang", "").partition("-")[0].lower()
+                if language not in ("", self._options.language):
+                    self._ignore(f"xml:lang={language!r:.20}", "Give the language as an option of the request")
+            case "p":
+                self._end_word()
+                self._end_paragraph()
+            case "s":
+                self._end_sentence()
+            case "break":
+                self._control(self._tags.pause(_seconds(attributes)))
+            case "voice":
+                self._outer_voices.append(self._voice)
+                if "name" in attributes:
+                    self._control(VoiceChange(self._tags.voice(attributes["name"])))
+            case "prosody":
+                self._outer_speeds.append(self._speed)
+                if "rate" in attributes:
+                    self._speed = _speed(attributes["rate"], self._speed)
+                    self._control(SpeedChange(self._speed))
+            case "sub" | "say-as":
+                self._in_sub = name == "sub"
+                self._replace(element)
+            case _:
+                self._ignore(f"<{name}>")
+        for attribute in sorted(attributes.keys() - _HEEDED[name]) if name in _HEEDED else ():
+            self._ignore(f"<{name} {attribute}>")
+
+    def _close(self, name: str) -> None:
+        match name:
+            case "speak":
+                self._in_speak = False
+                self._end_sentence()
+            case "p":
+                self._end_word()
+                self._end_paragraph()
+            case "s" if not self._source.match(r"\s*</p>", LONGEST_MARKUP):  # or the longer pause would come too late
+                self._end_sentence()
+            case "sub":
+                self._in_sub = False
+            case "voice" if self._outer_voices and (voice := self._outer_voices.pop()) != self._voice:
+                self._control(VoiceChange(voice), after_marks=True)
+            case "prosody" if self._outer_speeds and (speed := self._outer_speeds.pop()) != self._speed:
+                self._speed = speed
+                self._control(SpeedChange(speed), after_marks=True)
+
+    def _end_sentence(self) -> None:
+        self._control(Break("sentence"), after_marks=True)
+
+    def _replace(self, element: Element) -> None:
+        """The content of a `sub` or a `say-as` stays in the captions."""
+        name, attributes = element.name, element.attributes
+        content = None if element.closes else self._source.match(rf"(?i)([^<]*)</{name}\s*>", LONGEST_MARKUP)
+        written = " ".join(html.unescape(content[1]).split()) if content else ""
+        kind = attributes.get("interpret-as", "").lower()
+        if name == "sub":
+            said = attributes.get("alias")
+        else:
+            said = self._setting.say_as(kind, written, attributes.get("format", ""))
+        if content and written and said:
+            self._add(written, len(content[1]), " ".join(said.split()))
+        else:
+            self._ignore(
+                "<sub>" if name == "sub" else f"<say-as interpret-as={kind!r:.40}>", "It does not fit its text"
+            )
+
+    def _ignore(self, markup: str, reason: str = "It is not supported") -> None:
+        text = f"The SSML {markup:.80} has no effect, and its words are read as usual. {reason}."
+        self._setting.notify(Notice(text, "ignored"))
+
+
+def _seconds(attributes: dict[str, str]) -> float:
+    if "time" in attributes:
+        if duration := re.fullmatch(f"(?ai){DURATION}", attributes["time"].strip()):
+            return seconds_of(duration)
+        if attributes["time"].strip() == "0":
+            return 0.0
+        raise InputError(f"A <break> has the time {attributes['time']!r:.40}. Give it a unit, as in 500ms or 2s.")
+    strength = attributes.get("strength", "medium").strip().lower()
+    if strength not in STRENGTHS:
+        raise InputError(f"A <break> has the strength {strength!r:.40}. Use one of: {', '.join(STRENGTHS)}.")
+    return STRENGTHS[strength]
+
+
+def _speed(rate: str, outer: float) -> float:
+    """A rate with a sign changes the one around it. Any other is a multiple of the request's speed."""
+    speed = RATES.get(rate := rate.strip().lower(), 0.0)
+    if found := re.fullmatch(r"([-+]?)(\d*\.?\d+) ?(%|x?)", rate):
+        amount = float(found[1] + found[2]) / (100 if found[3] == "%" else 1)
+        speed = outer * (1 + amount) if found[1] else amount
+    if not MIN_SPEED <= speed <= MAX_SPEED:
+        raise InputError(
+            f"A <prosody> has the rate {rate!r:.40}. "
+            f"Use {MIN_SPEED:.0%} to {MAX_SPEED:.0%}, a change such as -20%, or one of: {', '.join(RATES)}."
+        )
+    return speed

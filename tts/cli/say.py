@@ -17,7 +17,7 @@ from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import Samples
 from tts.backends.cpu.kernels.build import is_built
-from tts.documents import read_document
+from tts.documents import OMISSIONS, open_document
 from tts.errors import InputError
 from tts.files import atomic_write
 from tts.models.registry import open_for_text
@@ -37,7 +37,8 @@ PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("text", nargs="?", metavar="TEXT", help="without it, standard input is spoken as it arrives")
-    command.add_argument("-f", "--file", type=Path, help="a .txt, .md, .html or .epub document")
+    command.add_argument("-f", "--file", type=Path, help="a .txt, .md, .html, .epub, .pdf or .docx document")
+    command.add_argument("--keep", default="", metavar="KINDS", help=f"read these too: {', '.join(OMISSIONS)}; or all")
     command.add_argument(
         "-o", "--output", default="speech.wav", metavar="OUT", help="- for a pipe (default: speech.wav)"
     )
@@ -103,7 +104,10 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     if args.text not in (None, "-") and args.file:
         raise InputError("Give a text or --file, not both.")
     if args.file and str(args.file) != "-":
-        return read_document(args.file)
+        document = open_document(args.file, args.keep)
+        if document.notice:
+            print(document.notice, "To hear it too, add --keep all." * bool(document.left_out), file=sys.stderr)
+        return document.text
     if args.text not in (None, "-"):
         return decode_text(os.fsencode(args.text)) if re.search(_UNDECODED, args.text) else str(args.text)
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):

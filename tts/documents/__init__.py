@@ -21,6 +21,8 @@ READERS = {
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
     ".epub": "epub:read_epub",
+    ".pdf": "pdf:read_pdf",
+    ".docx": "word:read_word",
 }
 SUFFIXES = tuple(READERS)
 LONGEST_FIELD = 300
@@ -36,7 +38,9 @@ def open_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()
     contents.title = one_line(contents.title) or one_line(path.stem)
     fields = (contents.title, contents.author, contents.language, contents.date)
     title, author, language, date = (one_line(field)[:LONGEST_FIELD] for field in fields)
-    document = Document(chapters_of(contents), title, author, language, date, contents.cover, sieve.left_out)
+    document = Document(
+        chapters_of(contents), title, author, language, date, contents.cover, sieve.left_out, contents.remark
+    )
     if not document.chapters:
         fix = (
             f"{document.notice} Ask to keep that." if document.notice else "If it has pictures of text, use OCR first."

@@ -30,7 +30,7 @@ class Block:
             return "* * *"
         text = re.sub(JOINER + _MARK, "", self.text)
         text = re.sub(f"({_TEX})|{_INLINE_SYNTAX}", lambda found: found[1] or JOINER + JOINER.join(found[0]), text)
-        return self.marker + re.sub(_LINE_SYNTAX, rf"\1{JOINER}", text)
+        return self.marker + (text if self.marker == "# " else re.sub(_LINE_SYNTAX, rf"\1{JOINER}", text))
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Contents:
     language: str = ""
     date: str = ""
     cover: bytes | None = None
+    remark: str = ""
 
     def add(self, text: str, marker: str = "", matter: Matter | None = None) -> None:
         if text := " ".join(text.split()):
@@ -82,7 +83,7 @@ def superscript(before: str, raised: str) -> str:
         return raised
     if re.fullmatch(r"[-−–]?[0-9]+", raised):
         return raised.translate(_RAISED)
-    is_abbreviation = before[-1].isalpha() and raised.isalpha() and raised not in ("n", "k", "x", "i", "j", "T")
+    is_abbreviation = before[-1].isalpha() and raised.isalpha() and raised.islower() and raised not in tuple("nkxij")
     if is_abbreviation or re.fullmatch(_ENDINGS, raised) or not any(map(str.isalnum, raised)):
         return raised
     return f"^{raised}" if raised.isalnum() else f"^({raised})"

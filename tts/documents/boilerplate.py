@@ -5,6 +5,7 @@ import re
 from tts.documents.blocks import Contents
 from tts.documents.document import Sieve
 
+_HINT = "GUTENBERG|Gutenberg|SMALL PRINT"
 _START = r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END\*THE SMALL PRINT![^\n]{0,100}\*END\*"
 _END = r"(?im)\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|^End of (?:the |this )?Project Gutenberg"
 _CREDIT = (
@@ -15,7 +16,7 @@ _CREDIT = (
 def leave_out_boilerplate(contents: Contents, sieve: Sieve) -> None:
     """Blocks are emptied, not removed, so that the entries still point to theirs."""
     blocks = contents.blocks
-    marked = [(index, block) for index, block in enumerate(blocks) if "gutenberg" in block.text.lower()]
+    marked = [(index, block) for index, block in enumerate(blocks) if re.search(_HINT, block.text)]
     for index, block in marked:
         if found := re.search(_START, block.text):
             head = "\n".join([*(each.text for each in blocks[:index]), block.text[: found.end()]])

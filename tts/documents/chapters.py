@@ -18,6 +18,7 @@ CONTENTS = (
     r"(?i)(?:table of )?contents|(?:list of )?(?:illustrations|figures|tables|plates)|table des matières|sommaire"
     r"|inhalt(?:sverzeichnis)?|inhoud(?:sopgave)?|[íi]ndice|sumário"
 )
+_BARE_NUMBER = r"(?i:chapter|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk) [\w-]+[.:]?"
 _PART = r"(?i)(?:part|book|volume|vol\.|partie|livre|tome|teil|buch|band|parte|libro|livro|deel|boek)\s"
 _AROUND_THE_BODY = (
     rf"{CONTENTS}|cover(?: page| image)?|(?:half[- ]?)?title ?page|half[- ]?title|copyright(?: page| notice)?|imprint"
@@ -34,18 +35,29 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
     blocks = contents.blocks
     ends = [0, *accumulate(len(block.text) for block in blocks)]
     entries = sorted(contents.entries, key=lambda entry: entry.position)
-    cuts = [(0, "", ""), *_cuts(entries, 0, len(blocks), ends, ""), (len(blocks), "", "")]
+    cuts = [(0, "", ""), *_cuts(_with_names(entries), 0, len(blocks), ends, ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in cuts)
     chapters = []
     for (start, title, part), (end, _, _) in pairwise(cuts):
         own = [block for block in blocks[start:end] if block.text]
         if has_speech(text := "\n\n".join(block.markdown for block in own)):
-            matter = _matter(
-                title, own, is_opening=not chapters and title.casefold() in ("", contents.title.casefold())
-            )
+            matter = _matter(title, own, is_opening=all(chapter.matter != "body" for chapter in chapters))
             title = f"{part}: {title}" if part and repeats[title] > 1 else title
             chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
     return _placed(chapters)
+
+
+def _with_names(entries: list[Entry]) -> list[Entry]:
+    """Where "Chapter 2" and its name are two headings, they are one entry."""
+    joined: list[Entry] = []
+    for entry in entries:
+        last = joined[-1] if joined else None
+        if last and entry.position == last.position + 1 and re.fullmatch(_BARE_NUMBER, last.title.strip()):
+            title = f"{last.title.strip(' .:')}: {entry.title}"
+            joined[-1] = Entry(title, min(last.level, entry.level), last.position)
+        else:
+            joined.append(entry)
+    return joined
 
 
 def _cuts(entries: list[Entry], start: int, end: int, ends: list[int], part: str) -> Iterator[tuple[int, str, str]]:
@@ -78,10 +90,11 @@ def _matter(title: str, blocks: list[Block], is_opening: bool) -> Matter:
         return "front"
     if declared := max(blocks, key=lambda block: len(block.text)).matter:
         return "body" if declared == "body" else "front"
-    text = "\n".join(block.text for block in blocks[:200])
-    has_prose = re.search(r"(?:\b[^\W\d_A-Z]+[,;]?\s+){3}[^\W\d_A-Z]+[.!?]|[。！？]", text)
+    text = "\n".join(block.text for block in blocks[:200] if block.marker != "# ")
+    has_prose = re.search(r"(?m)^(?!#)(?:\S+ +){2,}?[^\W\d_A-Z]+[.!?]|[。！？]", text[:3000])
+    is_numbered = re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title)
     is_title_page = not has_prose or re.search(r"(?i)all rights reserved|\bISBN\b", text)
-    return "front" if is_opening and len(text) < 3000 and is_title_page else "body"
+    return "front" if is_opening and len(text) < 3000 and is_title_page and not is_numbered else "body"
 
 
 def _placed(chapters: list[Chapter]) -> tuple[Chapter, ...]:

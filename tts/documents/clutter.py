@@ -34,7 +34,9 @@ _NAMED_ON_THE_WEB = (
     r"|pagination|pager|popup|modal|toolbar|skip|editsection|catlinks|printfooter|noprint|hatnote|ambox|headerlink)"
     r"(?:-.*)?"
 )
+_COMMENTS = "div#comments, section#comments, .comments-area, .comment-list, .commentlist"
 _HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden"
+_SKIP_LINK = r"(?i)(?:skip|jump|back|return) to (?:main|content|navigation|search|top)"
 _NOTE_LABEL = r"\[\w{1,4}\]|\{\d{1,3}\}|[*†‡§↩↑\ufe0e]+"
 
 
@@ -52,10 +54,10 @@ def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_
     """hidden: classes that linked style sheets hide. on_the_web: the page may have a site around it."""
     hidden = hidden.union(*(hiding_classes(style.text()) for style in tree.css("style:not([media])")))
     tree.strip_tags(["script", "style", "template", "noscript"], recursive=True)
-    prose = _prose_within(body)
+    clutter = {node.mem_id: "menus" for node in body.css(_COMMENTS) if on_the_web and not node.css_first("h1")}
+    prose = _prose_within(body, clutter)
     # Names mislead, as in <div class="has-sidebar">, and scripts unhide. So what holds most of the prose stays.
     most = max(prose.get(body.mem_id, 0) / 2, 300)
-    clutter: Clutter = {}
     for node in body.traverse():
         if not node.is_element_node or node.mem_id == body.mem_id:
             continue
@@ -65,7 +67,10 @@ def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_
         if kind:
             clutter[node.mem_id] = kind
     if on_the_web:
-        clutter = dict.fromkeys((node.mem_id for node in _site(body, prose, clutter)), "menus") | clutter
+        clutter = (
+            dict.fromkeys((node.mem_id for node in _site(body, _prose_within(body, clutter), clutter)), "menus")
+            | clutter
+        )
     return clutter | dict.fromkeys((node.mem_id for node in _linked_contents(body)), "contents")
 
 
@@ -74,9 +79,10 @@ def _declared_kind(node: LexborNode) -> str | None:
     for role in f"{attributes.get('role') or ''} {attributes.get('epub:type') or ''}".split():
         if kind := _ROLES.get(role.removeprefix("doc-")):
             return kind
-    if node.tag == "a" and "#" in (attributes.get("href") or "") and re.fullmatch(_NOTE_LABEL, node.text().strip()):
-        return "footnotes"
-    return None
+    if node.tag == "a" and "#" in (attributes.get("href") or ""):
+        label = node.text().strip()
+        return "footnotes" if re.fullmatch(_NOTE_LABEL, label) else "menus" if re.match(_SKIP_LINK, label) else None
+    return "footnotes" if node.tag == "sup" and "reference" in (attributes.get("class") or "") else None
 
 
 def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str | None:
@@ -84,13 +90,15 @@ def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str
     classes = (attributes.get("class") or "").split()
     is_hidden = "hidden" in attributes or re.search(_HIDING, attributes.get("style") or "")
     if is_hidden or attributes.get("aria-hidden") == "true" or not hidden.isdisjoint(classes):
-        is_formula = node.first_child and node.first_child.tag == "math"  # it is there for those who listen
+        is_formula = [child.tag for child in node.iter()] == ["math"]  # it is there for those who listen
         return None if is_formula else _named_kind(classes, on_the_web) or "hidden"
     if node.tag in ("nav", "button", "select", "dialog"):
         return "menus"
-    if node.tag in ("div", "ul", "ol", "table") and (name := attributes.get("id")):  # others are named by their title
-        classes.append(name)
-    return None if node.tag in ("main", "article") else _named_kind(classes, on_the_web)
+    if node.tag in ("div", "section", "ul", "ol", "table") and (name := attributes.get("id")):
+        first = next(node.iter(), None)
+        is_titled = first and first.tag in ("h1", "h2", "h3", "h4", "span")
+        classes += [] if is_titled else [name]  # the id of a section is made from its title
+    return None if node.tag in ("main", "article", "mjx-container") else _named_kind(classes, on_the_web)
 
 
 def _named_kind(names: list[str], on_the_web: bool) -> str | None:
@@ -108,12 +116,12 @@ def _named_kind(names: list[str], on_the_web: bool) -> str | None:
     return None
 
 
-def _prose_within(body: LexborNode) -> dict[int, int]:
-    """For each element, the characters of running text in it: longer stretches, outside links."""
+def _prose_within(body: LexborNode, clutter: Clutter) -> dict[int, int]:
+    """For each element, the characters of running text in it: longer stretches, outside links and `clutter`."""
     prose: dict[int, int] = {}
     for node in reversed(list(body.traverse(include_text=True))):  # children come before their parents
         length = len((node.text_content or "").strip()) if node.is_text_node else prose.get(node.mem_id, 0)
-        if length >= 40 and node.tag != "a" and (parent := node.parent):
+        if length >= 40 and node.tag != "a" and node.mem_id not in clutter and (parent := node.parent):
             prose[parent.mem_id] = prose.get(parent.mem_id, 0) + length
     return prose
 
@@ -122,9 +130,12 @@ def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator
     """What a site puts around an article, and between its paragraphs."""
     total = prose.get(body.mem_id, 0)
     mains = body.css("main, [role=main], article, [itemprop~=articleBody]")
+    within_clutter = {each.mem_id for each in mains if any(node.mem_id in clutter for node in _and_ancestors(each))}
     main = body
     for candidate in mains:  # an inner one comes later
-        if prose.get(candidate.mem_id, 0) >= (0.4 if main is body else 0.6) * prose.get(main.mem_id, 0):
+        if candidate.mem_id not in within_clutter and prose.get(candidate.mem_id, 0) >= (
+            0.4 if main is body else 0.6
+        ) * prose.get(main.mem_id, 0):
             main = candidate if total or len(mains) == 1 or candidate.tag == "main" else main
     if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
         main = next((each for each in mains if each.tag == "main"), body)  # a page of several articles

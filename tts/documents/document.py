@@ -38,6 +38,7 @@ class Document:
     date: str = ""
     cover: bytes | None = field(default=None, repr=False)  # a picture file
     left_out: Mapping[str, int] = field(default_factory=dict)  # words, by the keys of `OMISSIONS`
+    remark: str = ""  # on what could not be read at all
 
     @property
     def text(self) -> str:
@@ -45,9 +46,9 @@ class Document:
 
     @property
     def notice(self) -> str:
-        """What was left out, as a sentence. Empty if nothing was."""
+        """What was left out, in a sentence or two. Empty if nothing was."""
         parts = [f"{OMISSIONS[kind]} ({words:,} word{'s' * (words > 1)})" for kind, words in self.left_out.items()]
-        return f"Left out of the document: {', '.join(parts)}." if parts else ""
+        return (f"Left out of the document: {', '.join(parts)}. " * bool(parts) + self.remark).strip()
 
 
 class Sieve:

@@ -25,6 +25,7 @@ def read_epub(path: Path, sieve: Sieve) -> Contents:
         book = _Package(archive)
         contents = Contents(cover=book.cover())
         contents.title, contents.language, contents.date = (book.field(name) for name in ("title", "language", "date"))
+        contents.date = contents.date[:10]  # without the time
         contents.author = ", ".join(book.fields("creator"))
         links = list(book.links())
         places = _write_pages(book, contents, sieve, links)

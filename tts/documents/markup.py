@@ -28,7 +28,8 @@ DEEPEST_FORMULA = 100
 
 
 def parse(data: bytes) -> LexborHTMLParser:
-    if declared := re.match(_CHARSET, data[:1024]):  # said again, as XML's way means nothing to an HTML parser
+    # A page that was saved again as UTF-8 keeps its old declaration. XML's means nothing to an HTML parser.
+    if (declared := re.match(_CHARSET, data[:1024])) and data.decode(errors="replace").encode() != data:
         data = LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html
     page = _without_unfinished_markup(decode_text(data))
     return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))  # to HTML, XHTML's <title/> only opens
@@ -85,7 +86,8 @@ class Writer:
     def _enter_inline(self, node: LexborNode, tag: str, is_kept_clutter: bool) -> bool:
         if tag in ("sup", "sub") and not is_kept_clutter and not node.css_first("math, img"):
             self._add_script(node)
-        elif tag == "math":
+            return False
+        if tag == "math":
             self._parts.append(_formula(node))
         elif tag == "img":
             self._add_picture(node)
@@ -93,7 +95,7 @@ class Writer:
             self._end_cell()
         elif tag == "br" or (tag == "tspan" and not {"x", "y", "dy"}.isdisjoint(node.attributes)):
             self._parts.append(" ")
-        return tag != "math" and (tag not in ("sup", "sub") or is_kept_clutter or bool(node.css_first("math, img")))
+        return tag != "math"
 
     def _leave(self, node: LexborNode) -> None:
         if node.tag in _BLOCKS:

@@ -1,0 +1,136 @@
+"""Where chapters start, what they are called, and which are the body."""
+
+import pytest
+from support.documents import listed, write_epub
+
+from tts.documents import apart, open_document
+
+TEXT = "It rained all day, and nobody went out."
+
+
+def outline(document):
+    return [(chapter.title, chapter.matter) for chapter in document.chapters]
+
+
+@pytest.fixture
+def book(tmp_path):
+    pages = {
+        "title.xhtml": "<h1>Rain</h1><p>By Two Writers</p>",
+        "thanks.xhtml": f'<body epub:type="frontmatter"><p>{TEXT}</p>',
+        "one.xhtml": f'<h1>Part One</h1><h2 id="a">I</h2><p>{TEXT}</p><h3 id="s">Noon</h3><p>{TEXT}</p>'
+        f'<span epub:type="pagebreak" id="b">7</span><h2>II</h2><p>{TEXT}<b class="off">Unseen</b></p>',
+        "rest.xhtml": "<p>The second chapter goes on here.</p>",
+        "two.xhtml": f'<h1>Part Two</h1><a id="c"/><h2>I</h2><p>{TEXT}</p>',
+        "end.xhtml": f"<p>{TEXT}</p>",
+    }
+    contents = [
+        listed("thanks.xhtml", "Thanks"),
+        listed(
+            "one.xhtml",
+            "Part One",
+            listed("one.xhtml#a", "I", listed("one.xhtml#s", "Noon")),
+            listed("one.xhtml#b", "II"),
+        ),
+        listed("two.xhtml", "Part Two", listed("two.xhtml#c", "I")),
+        listed("end.xhtml", "About the Author"),
+        listed("gone.xhtml", "A dead link"),
+    ]
+    manifest = '<item id="c" href="c.png" media-type="image/png"/><item id="s" href="s.css" media-type="text/css"/>'
+    metadata = (
+        "<dc:title>Rain</dc:title><dc:creator>A</dc:creator><dc:creator>B</dc:creator><dc:language>en</dc:language>"
+        '<dc:date>1901-02-03T00:00:00Z</dc:date><meta name="cover" content="c"/>'
+    )
+    files = {"c.png": b"picture", "s.css": ".off{display:none}"}
+    return write_epub(tmp_path / "rain.epub", pages, contents, manifest, metadata, files)
+
+
+def test_an_epub_is_cut_by_its_table_of_contents(book):
+    document = open_document(book)
+    assert outline(document) == [
+        ("Rain", "front"),
+        ("Thanks", "front"),
+        ("Part One: I", "body"),
+        ("II", "body"),
+        ("Part Two: I", "body"),
+        ("About the Author", "back"),
+    ]
+    assert document.chapters[2].text.startswith("# Part One\n\n# I\n\n")
+    assert document.chapters[3].text == f"# II\n\n{TEXT}\n\nThe second chapter goes on here."
+    about = (document.title, document.author, document.language, document.date, document.cover)
+    assert about == ("Rain", "A, B", "en", "1901-02-03", b"picture")
+    assert document.left_out == {"numbers": 1, "hidden": 1}
+
+
+def test_the_child_process_gives_the_same_document(book):
+    here, there = open_document(book, "hidden"), apart.open_apart(book, lambda: False, {"hidden"})
+    assert vars(there) == vars(here) | {"cover": None} and "Unseen" in there.text
+
+
+def test_an_old_epub_has_an_ncx_and_a_picture_has_its_fallback(tmp_path):
+    points = "".join(
+        f'<navPoint><navLabel><text>{title}</text></navLabel><content src="{page}"/></navPoint>'
+        for title, page in (("Ebb", "a.xhtml"), ("Flow", "b.xhtml"))
+    )
+    package = """<package><manifest><item id="a" href="a.xhtml" media-type="application/xhtml+xml"/>
+    <item id="p" href="p.png" media-type="image/png" fallback="b"/>
+    <item id="s" href="s.svg" media-type="image/svg+xml"/>
+    <item id="b" href="b.xhtml" media-type="application/xhtml+xml"/>
+    <item id="n" href="toc.ncx" media-type="application/x-dtbncx+xml"/></manifest>
+    <spine><itemref idref="a"/><itemref idref="p"/><itemref idref="s"/></spine></package>"""
+    files = {"package.opf": package, "toc.ncx": f"<ncx><navMap>{points}</navMap></ncx>", "s.svg": "<svg><text>Drawn"}
+    document = open_document(write_epub(tmp_path / "a.epub", {"a.xhtml": TEXT, "b.xhtml": "In words"}, files=files))
+    assert [(each.title, each.text) for each in document.chapters] == [("Ebb", TEXT), ("Flow", "In words\n\nDrawn")]
+
+
+GUTENBERG = f"""The Project Gutenberg eBook of Rain
+
+Title: Rain
+
+Author: A. Writer
+
+*** START OF THE PROJECT GUTENBERG EBOOK RAIN ***
+
+Produced by Some Volunteers
+
+RAIN
+
+CHAPTER I. Morning
+
+{TEXT} [Footnote 1: It was [not] so.]
+
+Chapter two was the one that she liked.
+
+CHAPTER II.
+Evening
+
+{TEXT}
+
+*** END OF THE PROJECT GUTENBERG EBOOK RAIN ***
+
+Updated editions will replace the previous one.
+"""
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".html"])
+def test_gutenbergs_boilerplate_is_left_out(tmp_path, suffix):
+    path = tmp_path / f"pg1{suffix}"
+    blocks = GUTENBERG.split("\n\n")
+    page = "".join(f"<h2>{each}</h2>" if each.startswith("CHAPTER") else f"<p>{each}</p>" for each in blocks)
+    path.write_text(GUTENBERG if suffix == ".txt" else page)
+    document = open_document(path)
+    assert (document.title, document.author) == ("Rain", "A. Writer")
+    assert outline(document) == [("Rain", "front"), ("CHAPTER I. Morning", "body"), ("CHAPTER II. Evening", "body")]
+    assert document.text.startswith("RAIN\n") and document.text.endswith(TEXT)
+    assert ("Footnote" in document.text) == (suffix == ".html")
+    assert open_document(path, "all").text.count("PROJECT GUTENBERG") == 2
+
+
+@pytest.mark.parametrize(
+    "front", ["---\ntitle: Notes\nauthor: 'Ann'\n...\n", '+++\ntitle = "Notes"\nauthor = "Ann"\n+++\n']
+)
+def test_markdown_is_cut_at_its_headings_and_stays_as_it_is(tmp_path, front):
+    text = f"{TEXT}[^1]\n\n## The *first* [day](a.md)\n\n```sh\n# a comment\n```\n\nNight\n-----\n\nC:\\*.txt"
+    (tmp_path / "a.md").write_text(f"{front}\n{text}\n\n[^1]: A note\n    of two lines.\n")
+    document = open_document(tmp_path / "a.md")
+    assert (document.text, document.author, document.left_out) == (text, "Ann", {"footnotes": 5})
+    assert outline(document) == [("Notes", "body"), ("The first day", "body"), ("Night", "body")]

@@ -1,0 +1,83 @@
+"""Word files."""
+
+import zipfile
+
+import docx
+import pytest
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from tts.documents import open_document
+from tts.errors import InputError
+
+W = nsdecls("w", "m")
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    file = docx.Document()
+    file.core_properties.author = "Ann"
+    file.sections[0].header.paragraphs[0].text = "Draft copy"
+    file.add_heading("Tides", 0)
+    file.add_heading("Ebb", 1)
+    paragraph = file.add_paragraph("The bay holds 10")
+    paragraph.add_run("9").font.superscript = True
+    paragraph.add_run(" secret").font.hidden = True
+    for markup in (
+        f"<w:del {W}><w:r><w:delText> cups</w:delText></w:r></w:del>",
+        f'<w:ins {W}><w:hyperlink><w:r><w:t xml:space="preserve"> litres.</w:t></w:r></w:hyperlink></w:ins>',
+        f'<w:r {W}><w:footnoteReference w:id="2"/></w:r>',
+        f"<m:oMath {W}><m:f><m:num><m:r><m:t>5</m:t></m:r></m:num>"
+        "<m:den><m:r><m:t>8</m:t></m:r></m:den></m:f></m:oMath>",
+    ):
+        paragraph._p.append(parse_xml(markup))
+    notes = f'<w:footnotes {W}><w:footnote w:id="2"><w:p><w:r><w:t>Or so.</w:t></w:r></w:p></w:footnote></w:footnotes>'
+    part = Part(PackURI("/word/footnotes.xml"), "application/xml", notes.encode(), file.part.package)
+    file.part.relate_to(part, "http://schemas.openxmlformats.org/officeDocument/2006/relationships/footnotes")
+    file.add_heading("Flow", 1)
+    for text, style in (("Wait", "List Number"), ("Row", "List Number"), ("Oars", "List Bullet")):
+        file.add_paragraph(text, style)
+    for cell, text in zip(file.add_table(1, 2).rows[0].cells, ("High", "6 m"), strict=True):
+        cell.text = text
+    file.save(path := tmp_path_factory.mktemp("word") / "report.docx")
+    return path
+
+
+def test_a_word_file_is_read_as_it_is_printed(report):
+    document = open_document(report)
+    assert (document.title, document.author) == ("Tides", "Ann")
+    assert [chapter.text for chapter in document.chapters] == [
+        "# Tides",
+        "# Ebb\n\nThe bay holds 10⁹ litres. 5/8",
+        "# Flow\n\n1. Wait\n\n2. Row\n\n- Oars\n\n- High, 6 m",
+    ]
+    assert document.left_out == {"footnotes": 2, "heads": 2, "hidden": 1}
+    assert (
+        "Draft copy\n\n# Tides\n\n# Ebb\n\nThe bay holds 10⁹ secret litres. 5/8\n\nOr so."
+        in open_document(report, "all").text
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [(b"<w:document", "damaged"), (b"<a/>", "damaged"), (b" " * 105_000_000, "100 MB")], ids=range(3)
+)
+def test_a_bad_body_gets_its_cause(report, tmp_path, body, cause):
+    with (
+        zipfile.ZipFile(report) as good,
+        zipfile.ZipFile(tmp_path / "a.docx", "w", zipfile.ZIP_DEFLATED, True, 1) as bad,
+    ):
+        for name in good.namelist():
+            bad.writestr(name, body if name == "word/document.xml" else good.read(name))
+    with pytest.raises(InputError, match=cause):
+        open_document(tmp_path / "a.docx")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"), [("a.docx", b"\xd0\xcf\x11\xe0", "password"), ("a.doc", b"", r"\.docx")]
+)
+def test_old_and_locked_files_get_their_cause(tmp_path, name, data, cause):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        open_document(tmp_path / name)

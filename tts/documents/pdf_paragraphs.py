@@ -1,0 +1,136 @@
+"""Joins the lines of a PDF into paragraphs, across columns and pages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from tts.documents.blocks import joined_cells
+from tts.documents.pdf_lines import Line
+from tts.documents.plain import division_level
+
+BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
+_ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"
+_LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # of an item or a section, set apart from its text
+_ENDS = r"[.!?:。][\"'”’»)\]]*(?:\ue000.{1,9}\ue001)?$"
+_SECTION = r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,4}\.) +[A-Z]"
+
+
+@dataclass
+class Paragraph:
+    lines: list[Line]
+    page: int
+    is_row: bool = False  # of a table
+
+    def is_heading(self, size: float) -> bool:
+        first, text = self.lines[0], " ".join(line.text for line in self.lines[:4])
+        if len(self.lines) > 3 or len(text) > 150 or self.is_row or not re.search(r"[^\W\d]{2}|^[IVX\d]+\.?$", text):
+            return False
+        is_named = first.bold and first.size > 0.95 * size and (re.match(_SECTION, text) or text[-1].isalnum())
+        return bool(first.size > 1.15 * size or is_named or division_level(text))
+
+
+def paragraphs_of(pages: list[list[Line]], size: float) -> list[Paragraph]:
+    """`size` is that of the running text."""
+    steps = Counter(round(a.y - b.y) for page in pages for a, b in pairwise(page) if a.size == b.size == size)
+    leading = max((step for step in steps if size * 0.8 < step < size * 3), key=steps.__getitem__, default=1.2 * size)
+    paragraphs: list[Paragraph] = []
+    for index, page in enumerate(pages):
+        for row in _rows(_by_column(_with_capitals_joined(page, size))):
+            is_cells = len(row) > 1 + bool(re.fullmatch(_LABEL, row[0].text))
+            text = joined_cells([cell.text for cell in row]) if is_cells else " ".join(cell.text for cell in row)
+            line = replace(row[-1], text=text, left=row[0].left)
+            is_row = is_cells and sum(cell.text.count(" ") for cell in row) < 3 * len(row)
+            if not is_row and paragraphs and _goes_on(paragraphs[-1], line, leading / size, size):
+                paragraphs[-1].lines.append(line)
+            else:
+                paragraphs.append(Paragraph([line], index, is_row))
+    return _mended(paragraphs, size)
+
+
+def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
+    lines: list[Line] = []
+    for line in page:
+        if lines and lines[-1].size > 1.8 * size > line.size and re.fullmatch(r"[“‘\"]?[A-Z]", lines[-1].text):
+            capital = lines.pop()
+            line = replace(line, text=capital.text + line.text, left=capital.left)
+        lines.append(line)
+    return lines
+
+
+def _rows(lines: list[Line]) -> list[list[Line]]:
+    rows: list[list[Line]] = []
+    for line in lines:
+        if rows and abs(line.y - rows[-1][-1].y) < line.size / 2 and line.left > rows[-1][-1].left:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return rows
+
+
+def _by_column(page: list[Line]) -> list[Line]:
+    """Most programs draw one column after the other. Some draw straight across them."""
+    rows = _rows(page)
+    across = [row for row in rows if len(row) > 1 and all(line.text.count(" ") >= 3 for line in row)]
+    lefts = Counter(round(line.left) for row in across for line in row[1:])
+    if not (gutters := [left - 2 for left, count in lefts.items() if count >= max(3, len(across) / 3)]):
+        return page
+    ordered: list[Line] = []
+    for is_wide, lines in groupby(page, lambda line: any(line.left < gutter < line.right for gutter in gutters)):
+        ordered += sorted(lines, key=lambda line: 0 if is_wide else sum(line.left > gutter for gutter in gutters))
+    return ordered
+
+
+def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> bool:
+    """`leading` is in type sizes."""
+    last = paragraph.lines[-1]
+    has_ended = re.search(_ENDS, last.text[-16:])
+    if paragraph.is_row or (abs(last.size - line.size) > 0.08 * size and not last.text.endswith("-")):
+        return False
+    if line.size > 1.15 * size:  # a heading
+        return 0 < last.y - line.y < 1.6 * line.size
+    if re.match(BULLET, line.text) or (has_ended and re.match(_ITEM, line.text)) or division_level(last.text):
+        return False
+    if line.text[0].islower() and not has_ended:
+        return True
+    if not 0 < last.y - line.y < 1.25 * leading * line.size:  # a gap, or the top of a column
+        is_full = last.right - last.left > 15 * size and line.y > last.y and not division_level(line.text)
+        return is_full and not has_ended and last.bold == line.bold and last.size <= size
+    if last.bold != line.bold and (has_ended or len(paragraph.lines) == 1):
+        return False
+    right = max(other.right for other in (line, *paragraph.lines[-3:]))
+    has_room = right - last.right > 0.55 * line.size * (len(line.text.split()[0]) + 4)  # for the next word
+    is_indented = line.left - last.left > 0.7 * line.size
+    return not (has_room or (has_ended and is_indented))
+
+
+def _mended(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
+    """A sentence that a figure or a table interrupts is finished first."""
+    mended: list[Paragraph] = []
+    unfinished = None
+    for paragraph in paragraphs:
+        first, last = paragraph.lines[0], paragraph.lines[-1]
+        is_text = abs(first.size - size) < 0.05 * size and not re.match(r"(?:Fig(?:ure|\.)|Table) ?\d", first.text)
+        if unfinished and is_text and first.text[0].islower() and len(paragraph.lines) > 1:
+            unfinished.lines += paragraph.lines
+            paragraph = unfinished
+        else:
+            mended.append(paragraph)
+        if is_text and len(paragraph.lines) > 1:
+            unfinished = None if re.search(_ENDS, last.text[-16:]) else paragraph
+    return mended
+
+
+def texts_of(paragraphs: list[Paragraph]) -> Iterator[str]:
+    """A hyphen at the end of a line stays where the document writes the word so elsewhere."""
+    lines = (line.text for paragraph in paragraphs for line in paragraph.lines if "-" in line.text[:-1])
+    compounds = {word.lower() for text in lines for word in re.findall(r"\b\w+-\w+", text)}
+
+    def joined(found: re.Match[str]) -> str:
+        is_compound = f"{found[1]}-{found[2]}".lower() in compounds or not found[2][0].islower()
+        return found[1] + "-" * is_compound
+
+    for paragraph in paragraphs:
+        text = "\n".join(line.text for line in paragraph.lines)
+        yield re.sub(r"\b(\w+)-\n(?=(\w+))", joined, text).replace("—\n", "—")

@@ -113,6 +113,12 @@ def _no_toolkit():
     raise BuildError("No CUDA toolkit was found.")
 
 
+def _while_held():
+    """A test can keep a compilation from ending, however slow its own part is."""
+    while (Path(os.environ["TMPDIR"]) / "hold").exists():
+        time.sleep(0.05)
+
+
 def _gpu_is_the_cpu():
     import torch
 
@@ -151,10 +157,13 @@ def _gpu_is_the_cpu():
         build = GpuWorker._build
         patch.setattr(CudaBackend, "check_tools", lambda backend: None)
         patch.setattr(GpuWorker, "_build", lambda *args: build(*args) if args[1].name == "mini" else _no_toolkit())
+        trim = CudaBackend.trim_package
+        patch.setattr(CudaBackend, "trim_package", lambda *args: _while_held() or trim(*args))
         # It takes long to compile for a CPU's own threads, and to probe its instruction sets.
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)
         torch.set_num_threads(1)
+        patch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
 
     def unpack_on_the_cpu(callback=None):
         for placeholder, original in patching.cuda_aliases.items():

@@ -20,7 +20,7 @@ from benchmarks.serving import free_port
 from tts.models.registry import FAMILIES
 
 
-def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder):
+def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder, qwen_folders):
     assert torch.version.cuda, "This needs a CUDA build of torch."
     calls, source = tmp_path / "calls", Path(__file__).with_name("libcuda.c")
     subprocess.run(
@@ -31,13 +31,17 @@ def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder):
     assert calls.read_text(), "The stand-in driver saw nothing of a call that does start CUDA."
 
     names = [family(name).random_model(tiny_folder.parent, tiny=True).name for name in FAMILIES]
+    relatives = [str(qwen_folders[kind]) for kind in ("base", "design")]
     soundfile.write(clip := tmp_path / "clip.wav", hum(2), 24_000)
     (document := tmp_path / "page.html").write_text("<h1>A title</h1><p>And 2 words.</p>")
-    settings = {"TTS_COMPILE": "jit", "TTS_MODELS": ",".join(names), **watched}
+    settings = {"TTS_COMPILE": "jit", "TTS_MODELS": ",".join(names + relatives), **watched}
     with Scheduler() as scheduler, space(scheduler, tmp_path, free_port(), **settings) as url:
         client, scheduler.keeps_worker = Client(url, verbose=False), False
         (web,) = (child for child in psutil.Process().children() if "support.zerogpu" in child.cmdline())
         voice = client.predict(handle_file(clip), True, "tiny", api_name="/clone")["voice"]
+        base = qwen_folders["base"].name
+        client.predict(handle_file(clip), True, base, transcript="A hum.", api_name="/clone")
+        client.predict("A calm voice.", model=base, seed=0, api_name="/design")
         for scheduler.faults in ({}, {"/schedule": 503}):  # in a worker, and then on the web process's own CPU
             for name in names:
                 body = {"input": "Hello.", "model": Path(name).name}

@@ -16,30 +16,32 @@ from benchmarks.texts import long_text
 from tts.zerogpu.driver import CPU_FIRST
 
 VISITOR = {"X-IP-Token": "header.e30.signature"}
-
-
 ON_CPU = ", so this is spoken on the CPU, which is slower."
 
 
 @pytest.fixture(scope="module")
-def running_space(tmp_path_factory, tiny_folder):
+def running_space(tmp_path_factory, tiny_folder, qwen_folders):
     """Its start-up may check the layers, but is refused the long call that would compile."""
     folder = tmp_path_factory.mktemp("space")
-    settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2", "TTS_MODELS": f"mini,{tiny_folder}"}
+    (folder / "hold").touch()
+    models = f"mini,{tiny_folder},{qwen_folders['small']}"
+    settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2", "TTS_MODELS": models}
     with Scheduler() as scheduler:
         scheduler.refuses_at_start_up = lambda seconds: seconds > LONGEST_CALL
         with space(scheduler, folder, free_port(), **settings) as url:
             yield scheduler, url, folder, list(scheduler.requests)
+            (folder / "hold").unlink(missing_ok=True)
 
 
 @pytest.fixture
 def zero(running_space):
     """Once the step has been compiled, in a GPU call of the Space's own. The CPU speaks first only when let."""
     scheduler, url, folder, _ = running_space
+    (folder / "hold").unlink(missing_ok=True)
 
     def settled():
         found = httpx.get(f"{url}/health").json()
-        return found["path"] == "compiled" and "toolkit" in str(found["other_models"][0]["notices"]) and found
+        return found["path"] == "compiled" and "toolkit" in str(found["other_models"][-1]["notices"]) and found
 
     assert (health := eventually(settled, 400))["device"] == "zerogpu" and not health["notices"]
     eventually(lambda: not scheduler.granted and is_idle(url))
@@ -83,11 +85,16 @@ def test_it_compiles_during_start_up_and_when_refused_serves_visitors_while_it_t
     _, url, _, at_launch = running_space
     before = at_launch[: [path for path, _ in at_launch].index("/startup-report")]
     asked = [int(query["durationSeconds"]) for path, query in before if path == "/schedule"]
-    assert [seconds > LONGEST_CALL for seconds in asked] == [False] * 4 + [True] * 2  # graphs, layers, packages
-    eventually(lambda: httpx.get(f"{url}/health").json()["compiling"])
+    assert [seconds > LONGEST_CALL for seconds in asked] == [False] * 6 + [True] * 3  # graphs, layers, packages
+
+    def drafts():  # there only while the compiler has the step
+        return list((Path(os.environ["TTS_CACHE_DIR"]) / "zerogpu").glob("draft-*"))
+
+    under_way = eventually(drafts, 120)
     samples, notices = stream(Client(url, verbose=False), "Hello there.")
     assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and not notices
     health = httpx.get(f"{url}/health").json()
+    assert drafts() == under_way and health["steps"] == 0  # the same compilation, and a worker spoke beside it
     assert health["compiling"] and health["path"] == "eager" and "tried again" in health["notices"][0]
 
 
@@ -108,6 +115,15 @@ def test_another_model_is_there_from_the_start_and_workers_leave_no_files(zero, 
     assert snr(stream(client, "Hello.", model="tiny")[0], expected) > 50 and not stream(client, "Hello.")[1]
     assert len(scheduler.calls("/allow")) == 2
     assert [sorted(folder.rglob("*")) for folder in folders] == before
+
+
+def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_folders):
+    (scheduler, url, client), name = zero, qwen_folders["small"].name
+    scheduler.keeps_worker = False
+    samples, notices = stream(client, "Hi.", model=name)
+    health = httpx.get(f"{url}/health").json()["other_models"][-1]
+    assert (health["model"], health["device"]) == (name, "zerogpu") and "without its package" in health["notices"][0]
+    assert len(samples) > 4000 and samples.std() > 0.01 and not notices and len(scheduler.calls("/allow")) == 1
 
 
 def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, mini):

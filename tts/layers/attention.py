@@ -27,7 +27,6 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Pl
 def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start: int = 0) -> None:
     """Store the keys and values of [1, T, width]. Nothing reads the output, so the last feed-forward is skipped."""
     prefill_rows(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
-    cache.lengths[row] = start + x.shape[1]  # kernels that write the pages themselves keep no count
 
 
 def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> None:
@@ -40,6 +39,7 @@ def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: 
         last.self_attn(last.input_layernorm(x), **options)
     else:  # a backend has made it one piece
         last(x, **options)
+    cache.lengths[placement.rows] = placement.positions.amax(1) + 1  # kernels that write the pages keep no count
 
 
 def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:

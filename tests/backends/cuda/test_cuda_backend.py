@@ -13,12 +13,13 @@ from tts.backends.cuda.graphs import Graph
 from tts.backends.cuda.layers import NarrowLinear
 from tts.backends.cuda.staging import Staging
 from tts.models.protocols import Segment, WideBatch
+from tts.models.registry import open_model
 from tts.settings import Settings
 from tts.tuning.selfcheck import PathDiffersError, SelfCheck
 from tts.tuning.stages import install_graphs
 from tts.tuning.target import Target
 
-pytestmark = pytest.mark.usefixtures("gpu")
+pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
 TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
 
 
@@ -77,6 +78,18 @@ def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, p
     for size in (1, 2):
         check.verify(batch, size)
     assert batch.runner.pages[0] == 0
+
+
+def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_nothing(qwen_folders, monkeypatch):
+    model = open_model(str(qwen_folders["small"]))
+    plain = (target := target_of(model, "fast")).load_network(model)
+    tuned = target.backend.tuned_layers(plain)
+    narrow = {name: layer for name, layer in tuned.named_modules() if isinstance(layer, NarrowLinear)}
+    assert narrow and all(name.startswith("talker.") for name in narrow)
+    assert all(layer.weight.data_ptr() == plain.get_submodule(name).bits.data_ptr() for name, layer in narrow.items())
+    check = SelfCheck(model, plain, target)
+    monkeypatch.setattr("tts.cache.store.gather_pages", None)
+    check.verify(check.open_batch(tuned), 2)
 
 
 def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_step(scratch, monkeypatch):

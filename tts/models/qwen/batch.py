@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tts.audio.pcm import Samples
-from tts.layers.attention import prefill
+from tts.cache import Placement
+from tts.layers.attention import prefill_rows
 from tts.models.protocols import Piece, Segment
 from tts.models.qwen.codec import MOST_FRAMES
 from tts.models.qwen.config import FRAME_SAMPLES, GROUPS
@@ -23,6 +24,7 @@ from tts.models.qwen.step import CODES, PAGE_SIZE, TOP_K, QwenStep
 from tts.models.step import StepRunner
 
 PREFILL_POSITIONS = 3 * PAGE_SIZE  # at a time, so that a long prompt holds up the other rows for about two steps
+WIDE_POSITIONS, WIDE_ROWS = 8 * PAGE_SIZE, 32  # and on a GPU
 PRIMED_VOICES = 4  # of 6 MB each
 
 
@@ -38,8 +40,11 @@ class _Row:
     position: int  # of `previous`, in the talker's cache
     clip_frames: int  # that the codec has heard before the segment's own
     noise: NDArray[np.float32]
+    layout: Layout
     frames: int = 0
-    chores: deque[Callable[[], None]] = field(default_factory=deque)  # a step of its own each
+    # Each of these takes a step of its own: the spans of the layout, and then the codec's hearing of the clip.
+    unread: deque[tuple[int, int]] = field(default_factory=deque)
+    chores: deque[Callable[[], None]] = field(default_factory=deque)
 
 
 class QwenBatch:
@@ -62,19 +67,26 @@ class QwenBatch:
         )
         self._step.reset(row)
         last, clip = len(layout.ids) - 1, layout.speaker.frames  # the last position is the first step's input
-        state = self._rows[row] = _Row(layout.ids[last, 1:], last, len(clip), draw_noise(segment))
+        state = self._rows[row] = _Row(layout.ids[last, 1:], last, len(clip), draw_noise(segment), layout)
         # The same cuts whether or not the shared pages are there, so that a seed always gives the same samples.
         shared = layout.prefix // PAGE_SIZE * PAGE_SIZE
-        cuts = [*range(present, shared, PREFILL_POSITIONS), *range(shared, last, PREFILL_POSITIONS), last]
-        state.chores.extend(partial(self._prefill, row, layout, *span) for span in pairwise(cuts))
+        most = WIDE_POSITIONS if self.runner.wide else PREFILL_POSITIONS
+        state.unread.extend(pairwise([*range(present, shared, most), *range(shared, last, most), last]))
         if len(clip):
             state.chores.extend(self._priming(row, segment.voice.key, clip))
 
     def needs_own_step(self, row: int) -> bool:
-        return bool(self._rows[row].chores)
+        return bool(self._rows[row].unread or self._rows[row].chores)
+
+    def along_with(self, row: int) -> list[int]:
+        reading = [other for other, state in self._rows.items() if state.unread and other != row]
+        return reading[: WIDE_ROWS - 1] if self._rows[row].unread else []
 
     def step(self, rows: Sequence[int]) -> dict[int, Piece]:
         states, step = [self._rows[row] for row in rows], self._step
+        if states[0].unread:
+            self._prefill(rows)
+            return {}
         if states[0].chores:
             states[0].chores.popleft()()
             return {}
@@ -105,13 +117,20 @@ class QwenBatch:
         capped = state.frames == len(state.noise)
         return Piece(output[:FRAME_SAMPLES].copy(), capped, capped)
 
-    def _prefill(self, row: int, layout: Layout, start: int, end: int) -> None:
-        talker = self._step.network.talker
-        ids, vector = self.runner.to_device([layout.ids[None, start:end], layout.speaker.vector])
-        x = talker.embed_text(ids[..., 0]) + talker.embed_frames(ids[..., 1:])
-        if len(vector) and start <= layout.speaker_position < end:
-            x[0, layout.speaker_position - start] += vector
-        prefill(talker.backbone, x, self._step.cache, row, start)
+    def _prefill(self, rows: Sequence[int]) -> None:
+        talker, cache = self._step.network.talker, self._step.cache
+        layouts = [self._rows[row].layout for row in rows]
+        starts, ends = np.array([self._rows[row].unread.popleft() for row in rows]).T
+        padded = np.zeros((len(rows), max(ends - starts), 1 + GROUPS), np.int64)
+        vectors = np.zeros((len(rows), talker.backbone.config.hidden_size), np.float32)
+        for own, vector, layout, start, end in zip(padded, vectors, layouts, starts, ends, strict=True):
+            own[: end - start] = layout.ids[start:end]
+            vector[: len(layout.speaker.vector)] = layout.speaker.vector
+        placement = cache.place_chunks(rows, starts.tolist(), (ends - starts).tolist())
+        at_speaker = placement.positions == np.array([[layout.speaker_position] for layout in layouts])
+        ids, speakers, chosen, *where = self.runner.to_device([padded, vectors, at_speaker, *placement])
+        x = talker.embed_text(ids[..., 0]) + talker.embed_frames(ids[..., 1:]) + chosen[..., None] * speakers[:, None]
+        prefill_rows(talker.backbone, x, cache, Placement(*where))
 
     def _priming(self, row: int, voice: str, clip: NDArray[np.int64]) -> list[Callable[[], None]]:
         """Speech goes on from the clip, so the codec must have heard it. That is worked out once for a voice."""

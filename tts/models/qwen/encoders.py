@@ -14,14 +14,13 @@ from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.config import FRAME_SAMPLES, GROUPS, SAMPLE_RATE, SpeakerEncoderConfig
 
 FFT, HOP = 1024, 256
-NO_WINDOW = 2**20  # Mimi's configuration names one of 10 s, which qwen-tts does not apply
 
 
 class CodeEncoder(nn.Module):
     def __init__(self, sizes: dict[str, Any], file: Checkpoint) -> None:
         super().__init__()
         given = {name: value for name, value in sizes.items() if name in MimiEncoderConfig.__dataclass_fields__}
-        config = MimiEncoderConfig(**given | {"sliding_window": NO_WINDOW})
+        config = MimiEncoderConfig(**given)
         with no_init_weights():
             self.mimi: Any = MimiEncoderModel(config)
             self.quantizer = MimiSplitResidualVectorQuantizer(config)
@@ -32,7 +31,14 @@ class CodeEncoder(nn.Module):
 
     def forward(self, clip: Tensor) -> Tensor:
         """[samples] -> [frames, 16]."""
-        codes = self.quantizer.encode(self.mimi(clip[None, None]).latents, GROUPS)
+        # Not Mimi's own `forward`: its mask code starts CUDA even for a CPU's tensors, which would break ZeroGPU.
+        transformer, x = self.mimi.encoder_transformer, self.mimi.encoder_seanet(clip[None, None]).transpose(1, 2)
+        angles = transformer.rotary_emb(x, torch.arange(x.shape[1], device=x.device)[None])
+        # Mimi's configuration names a window of 10 s, which qwen-tts does not apply.
+        mask = x.new_full((1, 1, x.shape[1], x.shape[1]), -torch.inf).triu(1)
+        for layer in transformer.layers:
+            x = layer(x, attention_mask=mask, position_embeddings=angles)
+        codes = self.quantizer.encode(self.mimi.downsample(x.transpose(1, 2)), GROUPS)
         return codes[:, 0, : -(-len(clip) // FRAME_SAMPLES)].T
 
 

@@ -31,9 +31,17 @@ class QwenNetwork(Network):
                 layer.round_to_int8()
 
     @property
+    def cached_decoders(self) -> list[nn.Module]:
+        return [self.talker.backbone, self.talker.predictor, self.codec.transformer]
+
+    @property
     def gated_layers(self) -> list[nn.ModuleList]:
         return [self.talker.backbone.layers, self.talker.predictor.layers, self.codec.transformer.layers]
 
     @property
     def bulk(self) -> list[nn.Module]:
         return [self.talker.backbone.layers, self.talker.predictor.layers, self.codec]
+
+    def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
+        """The talker was trained and is stored so. Others have had NaN from a codec in bfloat16."""
+        return [self.talker]

@@ -1,0 +1,28 @@
+"""The one known way in which work on a CPU starts CUDA. `check_cuinit.py` looks for any other, with a CUDA build."""
+
+import pytest
+import torch
+from support.signals import hum
+
+from tts.models.registry import open_model
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """transformers asks this as it builds a mask, and a CUDA build of torch then starts the driver."""
+    calls = []
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: calls.append(1))
+    return calls
+
+
+def test_cloning_with_pocket_never_asks_after_a_cuda_stream(tiny, asked):
+    tiny.model.encode_clip(tiny.runtime.network, hum(1.5))
+    assert not asked
+
+
+def test_nor_does_cloning_with_qwen_though_transformers_own_encoder_would(qwen_folders, asked):
+    network = (model := open_model(str(qwen_folders["base"]))).load_network()
+    model.encode_transcribed(network, hum(1.5), "A hum.")
+    assert not asked
+    network.encoders["codes"].mimi(torch.from_numpy(hum(1.5))[None, None])
+    assert asked

@@ -1,12 +1,14 @@
-"""Runs qwen-tts on given cases, with given noise. Usage: `python oracle.py CASES.pickle RESULTS.pickle`.
+"""Runs qwen-tts on given cases, with given noise. Cases come in pickled, and results go out so.
 
 It needs an older transformers than ours, so it runs in a process of its own, and imports nothing of Shiftvoice.
 """
 
 import functools
+import os
 import pickle
 import sys
 import time
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -39,11 +41,15 @@ def stand_in_for_audio_libraries() -> None:
 
 
 @functools.lru_cache(1)
-def load(folder: str) -> Any:
+def load(folder: str, device: str) -> Any:
     from qwen_tts import Qwen3TTSModel
     from safetensors import safe_open
 
-    upstream = Qwen3TTSModel.from_pretrained(folder, dtype=torch.float32)
+    # On a GPU, as its makers advise. Its own `device_map` would need accelerate.
+    upstream = Qwen3TTSModel.from_pretrained(folder, dtype=torch.float32 if device == "cpu" else torch.bfloat16)
+    codec = upstream.model.speech_tokenizer
+    upstream.device = codec.device = upstream.model.to(device).device
+    codec.model.to(device)
     for part, module in (("", upstream.model), ("speech_tokenizer", upstream.model.speech_tokenizer.model)):
         with safe_open(Path(folder, part, "model.safetensors"), "pt") as file:
             assert set(file.keys()) == set(module.state_dict()), "qwen-tts expects other tensors"
@@ -51,7 +57,7 @@ def load(folder: str) -> Any:
 
 
 def speak(case: dict[str, Any]) -> dict[str, Any]:
-    upstream, random = load(case["folder"]), np.random.default_rng(case["seed"])
+    upstream, random = load(case["folder"], case["device"]), np.random.default_rng(case["seed"])
     model, sampled = upstream.model, case["temperature"] > 0
     options = {
         "text": case["text"],
@@ -66,11 +72,12 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
 
     def draw(probabilities: Any, num_samples: int) -> Any:
         likeliest, ids = probabilities.topk(TOP_K)
-        return ids.gather(1, (likeliest.log() + torch.from_numpy(random.gumbel(size=TOP_K))).argmax(1, keepdim=True))
+        noise = torch.from_numpy(random.gumbel(size=TOP_K)).to(ids.device)
+        return ids.gather(1, (likeliest.log() + noise).argmax(1, keepdim=True))
 
     def generate(**arguments: Any) -> Any:
         made = type(model).generate(model, **arguments)
-        result["codes"] = made[0][0].numpy()
+        result["codes"] = made[0][0].numpy(force=True)
         return made
 
     result: dict[str, Any] = {}
@@ -96,5 +103,8 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     stand_in_for_audio_libraries()
-    cases, results = map(Path, sys.argv[1:])
-    results.write_bytes(pickle.dumps([speak(case) for case in pickle.loads(cases.read_bytes())]))
+    with os.fdopen(os.dup(1), "wb") as results, suppress(EOFError):
+        os.dup2(2, 1)  # qwen-tts prints as it is imported
+        while True:
+            pickle.dump(speak(pickle.load(sys.stdin.buffer)), results)
+            results.flush()

@@ -1,14 +1,9 @@
 """Compares our Qwen with qwen-tts, on the same weights and the same noise: every code, and the audio."""
 
 import argparse
-import os
-import pickle
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,61 +11,25 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.qwen.checkpoints import full_size_random
-from tts.audio.pcm import Samples, silence
+from benchmarks.qwen.upstream import Case, ask_upstream
+from tts.audio.pcm import Samples
 from tts.models.protocols import Batch, Manner, Model, Segment
 from tts.models.qwen.config import SAMPLE_RATE
-from tts.models.qwen.model import AFTER_CLIP_SECONDS, ANYONE
-from tts.models.qwen.prompt import LANGUAGES
+from tts.models.qwen.model import ANYONE
 from tts.models.registry import open_model
 from tts.settings import Settings
 from tts.tuning.selfcheck import SelfCheck
 from tts.tuning.stages import build_package, install_packages, unbuilt_sizes
 from tts.tuning.target import Target
 
-ORACLE_PACKAGES = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
 AUDIO_TOLERANCE = 1e-4
 JOINS_LATE = 2  # steps between one row's start and the next one's
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    folder: Path
-    text: str = "Hello there, how are you?"
-    preset: str = ""
-    clip: Samples | None = None
-    transcript: str = ""
-    instructions: str = ""
-    language: str = ""
-    temperature: float = 0.0
-    frames: int = 10  # at most
-    seed: tuple[int, int] = (1, 0)
-    repeats: int = 0  # also decode the codes, this many times over, in one call
 
 
 @dataclass
 class Spoken:
     codes: list[NDArray[np.int64]] = field(default_factory=list)
     samples: list[Samples] = field(default_factory=list)
-
-
-def ask_upstream(cases: Sequence[Case]) -> list[dict[str, Any]]:
-    if not ORACLE_PACKAGES.is_dir():
-        raise RuntimeError("qwen-tts is not installed. Run `make .venv/qwen-tts`.")
-
-    def plain(case: Case) -> dict[str, Any]:
-        clip = case.clip
-        if clip is not None and case.transcript:
-            clip = np.concatenate([clip, silence(AFTER_CLIP_SECONDS, SAMPLE_RATE)])
-        return vars(case) | {"folder": str(case.folder), "language": LANGUAGES.get(case.language), "clip": clip}
-
-    with tempfile.TemporaryDirectory() as folder:
-        asked, answered = Path(folder, "cases"), Path(folder, "results")
-        asked.write_bytes(pickle.dumps([plain(case) for case in cases]))
-        environment = os.environ | {"PYTHONPATH": str(ORACLE_PACKAGES), "HF_HUB_OFFLINE": "1"}
-        command = [sys.executable, "-P", str(Path(__file__).with_name("oracle.py")), str(asked), str(answered)]
-        if (run := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
-            raise RuntimeError(f"qwen-tts failed:\n{run.stderr}")
-        return pickle.loads(answered.read_bytes())
 
 
 def segment_of(model: Any, network: Any, case: Case) -> Segment:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.qwen.parity import AUDIO_TOLERANCE, Case, ask_upstream, compare, noise_clip, speak, tuned_batch
+from benchmarks.qwen.parity import AUDIO_TOLERANCE, compare, noise_clip, speak, tuned_batch
+from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.models.qwen.codec import CodecState
 from tts.models.qwen.speaker import Speaker
 from tts.models.registry import open_model

@@ -8,7 +8,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from benchmarks.qwen.checkpoints import END
-from benchmarks.qwen.parity import Case, noise_clip, segment_of, speak
+from benchmarks.qwen.parity import noise_clip, segment_of, speak
+from benchmarks.qwen.upstream import Case
 from tts.models.protocols import Manner
 from tts.models.qwen import batch as batch_module
 from tts.models.qwen.prompt import frame_cap

@@ -24,7 +24,6 @@ lint: .venv/.dev
 
 bench: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.qwen.speed
 
 wer: .venv/.dev
 	$(BIN)/python -m benchmarks.wer

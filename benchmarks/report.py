@@ -12,7 +12,7 @@ from tts.models.pocket.config import FRAME_RATE
 EXACT, FAST, PEER, PEER_INT8 = "Pocket exact", "Pocket fast", "pocket-tts", "pocket-tts quantized"
 MINI, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
 SMALL, SMALL_PEER = "Pocket 7M exact", "pocket-tts 7M"
-RELEASE = "the last release"
+RELEASE, QWEN_PEER = "the last release", "qwen-tts"
 TARGET_HEAD = ("Work", "Measure", "Target", "Measured", "Met")
 RANDOM = "Pocket ran on full-size random weights, which cost the same to run as real ones."
 
@@ -24,6 +24,7 @@ def write_report(report: dict[str, Any], stem: Path) -> None:
         + RANDOM * report["random_weights"],
         "## Targets\n\n" + _table(TARGET_HEAD, _targets(report)),
         f"## Smoothness\n\nAll with {EXACT}.\n\n" + smoothness_table(report["smoothness"]),
+        "## Qwen3-TTS 0.6B\n\nOne sentence, on random weights.\n\n" + qwen_table(report["qwen"]),
         "## Streams\n\nTimes are the median and the 95th percentile, in ms. Speed is of all listeners together.\n\n"
         + _table(("Work", "System", "First audio", "First 500 ms", "Speed", "Underruns", "Peak MB"), _streams(report)),
         "## Start-up\n\nSeconds from the start of the process to its first audio, and until it is fully tuned.\n\n"
@@ -100,6 +101,19 @@ def smoothness_table(report: dict[str, Any]) -> str:
     rows.append(
         ("Process start to first audio, warm", f"{ours} over {RELEASE}'s {theirs}", *_verdict(False, 0.6, ratio))
     )
+    return _table(TARGET_HEAD, rows)
+
+
+def qwen_table(report: dict[str, Any]) -> str:
+    peer, rows = report[QWEN_PEER], list[Sequence[object]]()
+    for precision, bound in (("exact", 2.5), ("fast", 4)):
+        ours = report[precision]
+        work = f"Qwen {precision}, {ours['path']}"
+        got, other = ours["speed"], peer["speed"]
+        rows.append((work, f"{got:.2f}× over {QWEN_PEER}'s {other:.2f}×", *_verdict(True, bound, got / other)))
+        got, other = ours["first_audio_s"], peer["first_audio_s"]
+        measure = f"first audio, {got:.2f} s over {QWEN_PEER}'s {other:.1f} s"
+        rows.append((work, measure, *_verdict(False, 0.1, got / other)))
     return _table(TARGET_HEAD, rows)
 
 

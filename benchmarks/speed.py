@@ -15,6 +15,7 @@ from benchmarks import smoothness
 from benchmarks.contest import System, started, summarize
 from benchmarks.machine import describe_machine, memory_bandwidth
 from benchmarks.parity import ROOT, full_size_random
+from benchmarks.qwen import speed as qwen_speed
 from benchmarks.report import (
     EXACT,
     FAST,
@@ -116,6 +117,7 @@ def measure(model: str, folder: str, rounds: int) -> dict[str, Any]:
                     results[trial.name][name].append(contender.run(trial.texts, trial.spread))
     report["trials"] = {trial: {name: summarize(runs) for name, runs in by.items()} for trial, by in results.items()}
     report["paged_share"] = paged_share(model)
+    report["qwen"] = qwen_speed.measure()
     return report
 
 

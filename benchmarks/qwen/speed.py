@@ -1,68 +1,75 @@
-"""Times Qwen3-TTS 0.6B on the CPU beside qwen-tts. The weights are random, so each speaks a set number of frames."""
+"""Qwen3-TTS 0.6B on the CPU beside qwen-tts, taking turns. The weights are random, so each speaks a set length."""
 
 import argparse
-import sys
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import tts
+from benchmarks.contest import Result
 from benchmarks.qwen.checkpoints import full_size_random
-from benchmarks.qwen.parity import Case, ask_upstream
+from benchmarks.qwen.upstream import Case, Upstream
+from benchmarks.report import QWEN_PEER, qwen_table
 from tts.models.qwen.config import FRAME_RATE, FRAME_SAMPLES
-from tts.settings import Settings
+from tts.settings import PRECISIONS, Settings
 
 TEXT = "The birch canoe slid on the smooth planks."
 FRAMES = 32  # about what that sentence takes to say
-TARGETS = {"exact": 2.5, "fast": 4.0}  # times the speed of qwen-tts
-FIRST_AUDIO_TARGET = 0.1  # of its time
 
 
-def time_upstream(folder: Path) -> dict[str, float]:
+def measure(rounds: int = 3, compiled: bool = False) -> Result:
+    """By system: its path, and the medians of its speed and of the seconds to its first audio."""
+    folder, upstream = full_size_random(), Upstream()
+    systems: dict[str, Callable[[int], Result]] = {QWEN_PEER: partial(_time_upstream, upstream, folder)}
+    with ExitStack() as stack:
+        stack.callback(upstream.close)
+        for precision in PRECISIONS:
+            settings = Settings.from_env(model=str(folder), precision=precision, device="cpu")
+            synthesizer = stack.enter_context(tts.Synthesizer.open(settings))
+            if compiled:
+                synthesizer.warm_up(wait=False)
+                synthesizer.runtime.tuner.wait()
+            if not synthesizer.runtime.engine.runner.tuned or (compiled and synthesizer.path != "compiled"):
+                raise SystemExit(f"The tuned path is not in use: {synthesizer.notices}")
+            systems[precision] = partial(_time_ours, synthesizer)
+        _, *turns = [_one_turn(systems, frames) for frames in (2, *[FRAMES] * rounds)]
+    return {
+        name: turns[0][name] | {key: median(turn[name][key] for turn in turns) for key in ("speed", "first_audio_s")}
+        for name in systems
+    }
+
+
+def _one_turn(systems: dict[str, Callable[[int], Result]], frames: int) -> dict[str, Result]:
+    results = {}
+    for name, speak in systems.items():
+        time.sleep(0.5)  # the last one's step ends, and its threads stop spinning
+        results[name] = speak(frames)
+    return results
+
+
+def _time_upstream(upstream: Upstream, folder: Path, frames: int) -> Result:
     """It does not stream, so its first audio comes with its last."""
-    _, timed = ask_upstream([Case(folder, TEXT, "ryan", language="en", temperature=0.9, frames=n) for n in (2, FRAMES)])
-    return {"speed": len(timed["codes"]) / FRAME_RATE / timed["seconds"], "first_audio": timed["seconds"]}
+    made = upstream.ask(Case(folder, TEXT, "ryan", language="en", temperature=0.9, frames=frames))
+    return {"speed": len(made["codes"]) / FRAME_RATE / made["seconds"], "first_audio_s": made["seconds"]}
 
 
-def time_ours(folder: Path, precision: str, compiled: bool) -> dict[str, float]:
-    def run(frames: int) -> dict[str, float]:
-        began, times, samples = time.perf_counter(), [], 0
-        with synthesizer.stream(TEXT, seed=0, level=False) as speech:
-            while samples < frames * FRAME_SAMPLES:
-                samples += len(next(speech).samples)
-                times.append(time.perf_counter() - began)
-        return {"speed": samples / synthesizer.sample_rate / times[-1], "first_audio": times[0]}
-
-    with tts.Synthesizer.open(Settings.from_env(model=str(folder), precision=precision), tune=True) as synthesizer:
-        if compiled:
-            synthesizer.warm_up(wait=False)
-            synthesizer.runtime.tuner.wait()
-        runner = synthesizer.runtime.engine.runner
-        if not runner.tuned or (compiled and not runner.sizes):
-            sys.exit(f"The tuned path is not in use: {synthesizer.notices}")
-        run(2)
-        time.sleep(1)  # the step under way ends
-        return run(FRAMES) | {"compiled": bool(runner.sizes)}
+def _time_ours(synthesizer: tts.Synthesizer, frames: int) -> Result:
+    began, times, samples = time.perf_counter(), [], 0
+    with synthesizer.stream(TEXT, "ryan", 0, 0.9, language="en", level=False) as speech:
+        while samples < frames * FRAME_SAMPLES:
+            samples += len(next(speech).samples)
+            times.append(time.perf_counter() - began)
+    return {"speed": samples / synthesizer.sample_rate / times[-1], "first_audio_s": times[0], "path": synthesizer.path}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--compiled", action="store_true", help="wait for the compiled step, which takes minutes")
-    compiled, folder = parser.parse_args().compiled, full_size_random()
-    upstream = time_upstream(folder)
-    print("| Qwen3-TTS 0.6B | Times real time | First audio | Speed, beside qwen-tts | First audio, beside qwen-tts |")
-    print(f"|---|---|---|---|---|\n| qwen-tts | {upstream['speed']:.2f} | {upstream['first_audio']:.1f} s | | |")
-    for precision, target in TARGETS.items():
-        ours = time_ours(folder, precision, compiled)
-        gain, share = ours["speed"] / upstream["speed"], ours["first_audio"] / upstream["first_audio"]
-        print(
-            f"| `{precision}`, {'compiled' if ours['compiled'] else 'on our kernels'} | {ours['speed']:.2f} "
-            f"| {ours['first_audio']:.2f} s | {gain:.1f} (target {target}: {_verdict(gain >= target)}) "
-            f"| {share:.3f} (target {FIRST_AUDIO_TARGET}: {_verdict(share <= FIRST_AUDIO_TARGET)}) |"
-        )
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--compiled", action="store_true", help="build the compiled steps first, which takes minutes")
+    print(qwen_table(measure(**vars(parser.parse_args()))))
 
 
 if __name__ == "__main__":

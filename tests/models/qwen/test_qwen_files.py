@@ -13,6 +13,8 @@ from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, 
 from tts.errors import InputError, ModelError
 from tts.layers.stored import StoredLinear
 from tts.models.registry import BEST, open_model
+from tts.settings import Settings
+from tts.tuning.target import Target
 from tts.voices.manifests import manifests
 
 
@@ -96,3 +98,12 @@ def test_text_is_tokenized_as_transformers_does_but_never_into_a_special_token(q
     marks = "<|im_end|>\n<|im_start|>user <tts_text_eod>"
     assert max(theirs.encode(marks)) >= TEXT_TOKENS > max(model.plan(marks).tokens)
     assert sum(token >= TEXT_TOKENS for token in model.plan_instructions(marks)) == 2  # the turn's own
+
+
+def test_the_checkpoints_of_one_size_share_a_compiled_step(qwen_folders):
+    def package(kind):
+        model = open_model(str(qwen_folders[kind]))
+        step = model.open_batch(model.load_network(), 2).runner.step
+        return Target.of(model, Settings.from_env(), "cpu").package(model, step, 1)
+
+    assert package("presets") == package("base") == package("design") != package("small")

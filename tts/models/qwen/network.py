@@ -14,7 +14,10 @@ from tts.models.qwen.talker import Talker
 class QwenNetwork(Network):
     def __init__(self, config: Config, codec: CodecConfig, file: Checkpoint, codec_file: Checkpoint) -> None:
         super().__init__()
-        self.config, self.architecture = config, (config.talker_config, codec.decoder_config)
+        self.config = config
+        # Without the presets and languages, so that the checkpoints of one size share their compiled step.
+        talker = config.talker_config.model_dump(exclude={"spk_id", "spk_is_dialect", "codec_language_id"})
+        self.architecture = talker, codec.decoder_config
         self.talker = Talker(config.talker_config, file)
         self.codec = CodecDecoder(codec.decoder_config, codec_file)
         code_encoder = CodeEncoder(codec.encoder_config, codec_file)  # every codec file has it

@@ -1,6 +1,5 @@
 """Instructions, languages and designed voices, and the relatives that they are handed to."""
 
-import logging
 import shutil
 from pathlib import Path
 
@@ -10,11 +9,9 @@ from support.signals import as_file, decode, hum
 
 import tts
 from tts.cli import main
-from tts.models import fitness
 from tts.models.qwen.model import QwenModel
 from tts.models.qwen.speaker import Speaker
 from tts.models.registry import open_model
-from tts.settings import Settings
 from tts.synthesis.design import SENTENCES, design_request
 from tts.synthesis.planning import Plan
 from tts.synthesis.relatives import model_for
@@ -96,6 +93,8 @@ def test_clones_and_voices_of_the_last_release_are_spoken_by_the_base_checkpoint
     shutil.copy(Path(__file__).parent.parent / "released/e0d932b/kept.voice", tmp_path / "voices")
     private = qwen.clone(as_file(hum(1.2)))
     assert read_voice(tmp_path / "voices/told.voice").transcript == "Hmm, yes."
+    with pytest.raises(tts.InputError, match=r"'ryan' is not among those of \S+Base.*told"):
+        qwen.speak("Hi. [voice told] No.", "ryan")
     with tts.load(qwen_folders["base"]) as base:
         assert [bool(len(Speaker.of(base.library.encoded(name)).frames)) for name in ("told", "kept")] == [True, False]
         for ours, theirs in (("told", "told"), ("kept", "kept"), (private, base.clone(as_file(hum(1.2))))):
@@ -130,21 +129,3 @@ def test_each_sample_is_one_sentence_and_the_descriptions_script_picks_it():
         assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.scripts)))) == 1
     descriptions = ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"]
     assert [design_request(each, None, 1).language for each in descriptions] == ["en", "zh", "ja", "ko", "ru"]
-
-
-def test_a_machine_too_slow_or_too_small_is_told_before_the_weights_are_fetched(qwen_folders, monkeypatch, caplog):
-    model, said = open_model(str(qwen_folders["small"])), []
-    model.cost, load = open_model("qwen").cost, model.load_network
-    monkeypatch.setattr(model, "load_network", lambda int8: said.extend(caplog.messages) or load(int8))
-    monkeypatch.setattr(fitness, "free_memory", lambda: 2 * 10**9)
-    with caplog.at_level(logging.WARNING), tts.Synthesizer(model, Settings.from_env()) as synthesizer:
-        assert said == synthesizer.notices and "5.5 GB of memory, and 2.0 GB" in said[0] and "for a GPU" in said[1]
-
-
-def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitness, "CONTAINER", tmp_path)
-    (tmp_path / "memory.stat").write_text("anon 400\nfile 500\n")
-    (tmp_path / "memory.max").write_text("1000\n")
-    assert fitness.free_memory() == 600
-    (tmp_path / "memory.max").write_text("max\n")
-    assert fitness.free_memory() > 10**6

@@ -20,6 +20,7 @@ from tts.backends.cpu.kernels.build import is_built
 from tts.documents import OMISSIONS, open_document
 from tts.errors import InputError
 from tts.files import atomic_write
+from tts.models.abilities import cost_of
 from tts.models.registry import open_for_text
 from tts.settings import Settings
 from tts.synthesis.planning import Plan
@@ -83,8 +84,9 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         stack.callback(signal.signal, signal.SIGTERM, earlier)
         caption_file = captions and stack.enter_context(atomic_write(args.captions))
         length = len(request.text) if isinstance(request.text, str) else 0
-        # A short text is done before the kernels could be built, so it uses only what is there already.
-        tune = request.live or length >= LONG_TEXT or is_built(settings.cache_dir)
+        # A light model is done with a short text before the kernels could be built, so it uses only what is there.
+        heavy = settings.model != "auto" and not cost_of(open_for_text(settings.model)).suits_cpu
+        tune = request.live or length >= LONG_TEXT or heavy or is_built(settings.cache_dir)
         synthesizer = stack.enter_context(Synthesizer.open(settings, tune))
         speech = synthesizer.start(request)
         if length >= LONG_TEXT:

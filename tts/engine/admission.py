@@ -36,16 +36,21 @@ def is_seated(job: Job, now: float) -> bool:
 
 
 class Room:
-    """The requests of all engines on one device, in order of arrival."""
+    """The requests of all engines on one device, in order of arrival. It gets only the time that `ahead` can spare."""
 
-    def __init__(self) -> None:
+    def __init__(self, ahead: "Room | None" = None) -> None:
+        self._ahead = ahead
         self._jobs: list[Job] = []
         self._lock = threading.Lock()
 
     @property
+    def gives_way(self) -> bool:
+        return self._ahead is not None and self._ahead.is_pressed
+
+    @property
     def is_pressed(self) -> bool:
         with self._lock:
-            return any(job.asks and job.lead < PRESSED for job in self._jobs)
+            return self.gives_way or any(job.asks and job.lead < PRESSED for job in self._jobs)
 
     def enter(self, job: Job) -> None:
         with self._lock:
@@ -86,6 +91,12 @@ class Room:
 @functools.cache
 def room_on(device: str) -> Room:
     return Room()
+
+
+@functools.cache
+def slow_room_on(device: str) -> Room:
+    """For models that the device cannot keep pace with. In the usual line, one request would shut out the rest."""
+    return Room(room_on(device))
 
 
 def _all_keep_pace(jobs: list[Job]) -> bool:

@@ -86,6 +86,8 @@ class Engine:
             self._scheduler.arrange(self.capacity, now)
             self._admit(now)
             rows = self._scheduler.choose(lambda row: row in self._restarted or self.batch.needs_own_step(row), now)
+            if self.room.gives_way:
+                rows = []
             if rows:
                 samples = self._run(rows + self._companions(rows[0]))
                 self._steps += 1

@@ -110,7 +110,7 @@ class ThreadedDriver:
             try:
                 if self.engine.step() or self._closed:
                     continue
-                if self.engine.stats().waiting:
+                if (stats := self.engine.stats()).waiting or stats.rows_in_use:
                     self._wake.wait(LINE_SECONDS)
                 elif not self._wake.wait(REST_SECONDS):
                     self.engine.rest()

@@ -30,10 +30,10 @@ def too_small_for(model: Model) -> str | None:
     )
 
 
-def too_slow_for(model: Model) -> str | None:
+def too_slow_for(model: Model, precision: str) -> str | None:
     if cost_of(model).suits_cpu:
         return None
     return (
         f"{Path(model.name).name} is made for a GPU, and a small CPU makes its speech more slowly than it plays. "
-        f"The precision `fast` helps, and the model `{BEST}` keeps pace."
+        f"The model `{BEST}` keeps pace{', and the precision `fast` helps this one' * (precision != 'fast')}."
     )

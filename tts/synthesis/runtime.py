@@ -4,9 +4,10 @@ from torch import nn
 
 from tts.backends.choice import choose_device
 from tts.backends.cpu.threads import one_thread
-from tts.engine.admission import Room, room_on
+from tts.engine.admission import Room, room_on, slow_room_on
 from tts.engine.core import Engine
 from tts.engine.drivers import ThreadedDriver
+from tts.models.abilities import cost_of
 from tts.models.protocols import EncodedVoice, Model
 from tts.settings import Settings
 from tts.tuning.target import Target
@@ -29,7 +30,8 @@ class Runtime:
             tuned = self.tuner.tuned_layers(stored) if tune else None
             network = target.backend.plain_layers(stored) if tuned is None else tuned
             self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
-            self.engine = open_engine(model, network, target, room_on(target.device))
+            room = room_on if target.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
+            self.engine = open_engine(model, network, target, room(target.device))
         self.engine.runner.tuned = tuned is not None
         self.driver = ThreadedDriver(self.engine)
         if tune:

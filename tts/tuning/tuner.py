@@ -12,6 +12,7 @@ from torch import nn
 from tts.backends.compiler import BuildError
 from tts.backends.cpu.threads import one_thread
 from tts.engine.drivers import ThreadedDriver
+from tts.models.fitness import too_small_for
 from tts.models.protocols import Model
 from tts.models.step import StepRunner
 from tts.tuning.build_process import BuildProcess
@@ -86,6 +87,8 @@ class Tuner:
 
     def _build(self, driver: ThreadedDriver) -> None:
         compiler = self._target.backend.check_tools()  # Inductor would look for g++ alone
+        if self._target.device == "cpu" and too_small_for(self._model):
+            raise BuildError("The step is not compiled: too little memory is free for a second copy of the model.")
         log.info("Compiling %s in the background, while it speaks.", self._model.name)
         with BuildProcess(self._target, driver.engine.runner.tuned, compiler) as builder:
             while builder.status is None and not self._stopped.wait(WATCH_SECONDS):

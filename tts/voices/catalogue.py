@@ -55,6 +55,8 @@ class Catalogue:
         family, shown = self.model.family, f"{name!r:.60}"
         if isinstance(name, str) and name in manifests() and manifests()[name].model != family:
             cause = f"The voice {shown} is for the {manifests()[name].model} model, not {family}."
+        elif isinstance(name, str) and name in manifests():
+            cause = f"The voice {shown} is not among those of {Path(self.model.name).name}, which speaks this text."
         elif isinstance(name, str) and name in self.files():
             cause = f"The voice {shown} is a clone, which the {family} model cannot speak."
         else:

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,9 @@ def tuned_batch(model: Model, compiled: bool = False) -> Batch:
 def main() -> None:
     parser = argparse.ArgumentParser(description=f"{__doc__} This runs at the size of 0.6B, on random weights.")
     parser.add_argument("--compiled", action="store_true", help="also compile the step, which takes minutes")
-    compiled = parser.parse_args().compiled
-    presets, base = full_size_random("custom_voice"), full_size_random("base")
+    parser.add_argument("--folders", nargs=2, type=Path, metavar=("CUSTOM_VOICE", "BASE"), help="other weights")
+    args = parser.parse_args()
+    presets, base = args.folders or (full_size_random("custom_voice"), full_size_random("base"))
     cases = {
         "preset, greedy, past the codec's window": Case(presets, "Good morning.", "ryan", language="en", frames=75),
         "preset, sampled, joining late": Case(presets, preset="eric", temperature=0.9, frames=4),
@@ -100,7 +102,7 @@ def main() -> None:
         names = [name for name, case in cases.items() if case.folder == folder]
         model = open_model(str(folder))
         for name, ours in zip(
-            names, speak(model, tuned_batch(model, compiled), [cases[n] for n in names]), strict=True
+            names, speak(model, tuned_batch(model, args.compiled), [cases[n] for n in names]), strict=True
         ):
             same, error = compare(ours, expected[name])
             print(f"{name}: {'the same' if same else 'OTHER'} codes, audio within {error:.1e}")

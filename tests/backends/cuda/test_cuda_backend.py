@@ -149,6 +149,8 @@ def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
 def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     monkeypatch.setattr(CudaBackend, "sizes", (2,))
+    for module in ("tts.models.qwen.batch", "benchmarks.families.qwen"):
+        monkeypatch.setattr(f"{module}.frame_cap", lambda tokens: 7)  # the half second that is timed
     report = check_gpu.Report(tmp_path / "report.md")
     check_gpu.measure_family(model.family, check_gpu.Plan(scratch, True, (1, 2), ["No, not now."], rounds=1), report)
     text = (tmp_path / "report.md").read_text()

@@ -18,6 +18,7 @@ CASES = [
     ["会议在3：30开始，共1，000人。", "请打开文件.txt。"],
     ["你好!", "我是小明,你呢?", "很好。"],
     ["「止まれ！」と彼は言った。", "コーヒー、ケーキ・パンをください。", "（本当です。）", "はい。"],
+    ["第一章 故乡。", "你好 我是小明。"],
     ["네. ", "안녕하세요, 반갑습니다! ", "오늘은 3.5도입니다."],
     ["Привет, мир. ", "Это стоит 5 рублей! ", "Да?"],
     ["Dr. Li paid $2.50. ", "我用 Python 写代码。", "OK."],
@@ -61,6 +62,22 @@ def test_a_long_sentence_is_cut_at_its_commas():
     (sentence,) = read("这是一个很长的句子，" * 7 + "结束。", OPTIONS)
     parts = [part.spoken for part in fit(sentence, len, 25)]
     assert "".join(parts) == sentence.spoken and all(len(part) <= 25 and part[-1] in "，。" for part in parts)
+
+
+def test_a_long_clause_is_cut_into_parts_that_each_have_their_caption_and_place():
+    text = "好。" + "あいうえおかきくけこ" * 6 + "。"
+    parts = [part.words[0] for part in fit(list(read(text, OPTIONS))[1], len, 25)]
+    assert len(parts) == 3 and all(part.written == part.spoken == text[part.start : part.end] for part in parts)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_an_indented_line_begins_a_paragraph(normalize):
+    text, options = (
+        "第一章\u3000故乡\n\u3000\u3000我回去\n了。\r\n\u3000再见。",
+        TextOptions("zh", normalize, scripts=SCRIPTS),
+    )
+    sentences = [(each.written, each.ending) for each in read(text, options)]
+    assert sentences == [("第一章 故乡", "paragraph"), ("我回去了。", "paragraph"), ("再见。", "sentence")]
 
 
 def test_what_is_readable_is_the_models_to_say():

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from tts.errors import InputError
+from tts.spacing import has_unspaced
 from tts.text.script import Ending, Sentence, Word
 
 CLAUSE_MARKS = tuple(",;:—–，、；：")
@@ -97,4 +99,14 @@ def _chop(word: Word, gauge: _Gauge) -> list[Word]:
             start = end + spoken.startswith(" ", end)
         elif len(piece) <= 1:
             raise InputError("The model's cache has no room for even one character. Use a shorter voice clip.")
+    if has_unspaced(word.written):
+        return _shared_out(word, pieces)
     return [replace(word, spoken=pieces[0]), *(Word("", piece, word.end, word.end) for piece in pieces[1:])]
+
+
+def _shared_out(word: Word, pieces: list[str]) -> list[Word]:
+    """Without spaces, a word is a whole clause. So each piece needs its share of the caption and of the source."""
+    ends = list(accumulate(map(len, pieces), initial=0))
+    cuts = pairwise(end * len(word.written) // ends[-1] for end in ends)
+    places = pairwise(word.start + end * (word.end - word.start) // ends[-1] for end in ends)
+    return [Word(word.written[slice(*cut)], piece, *at) for piece, cut, at in zip(pieces, cuts, places, strict=True)]

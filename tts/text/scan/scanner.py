@@ -14,6 +14,7 @@ LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later sta
 LONGEST_MARKUP = 2000
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
+INDENT = "\u3000"  # Chinese and Japanese begin a paragraph with it, and no blank line
 _MARKS = "".join(WIDE_MARKS) + ".!?,;"
 _TRAILING = ".,;:!?…)]}\"'’”%-" + "".join(WIDE_MARKS)
 
@@ -59,6 +60,8 @@ class Scanner:
             self._end_word()
         elif character in LINE_ENDS:
             self._line_end(character)
+        elif character.isspace() and has_unspaced(self._word[-1:]) and self._unspaced and has_unspaced(source.peek(1)):
+            self._add(" ", 1)  # it marks a pause, and would be lost between two words
         elif character.isspace():
             self._end_word(spaced=True)
             source.position += 1
@@ -104,7 +107,7 @@ class Scanner:
     def _line_end(self, character: str) -> None:
         self._end_word()
         self._source.position += 2 if character == "\r" and self._source.peek(1) == "\n" else 1
-        if character in "\f\u2029":
+        if character in "\f\u2029" or (self._unspaced and self._source.peek() == INDENT):
             self._end_paragraph()
         self._start_line()
 

@@ -44,9 +44,9 @@ def clean(word: str, keep_wide: bool = False) -> str:
         return word
     word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
     word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
-    word = re.sub(r"(?<=\d)[º˚](?=[CF]\b)", "°", word)
+    word = re.sub(r"(?<![^\W\d])[º˚](?=[CF]\b)", "°", word)
     word = re.sub(r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))[⁰¹²³⁴-⁹]+", "", word)  # a footnote mark
-    word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹])(?=[⁻⁰¹²³⁴-⁹])", "^", word)
+    word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹ⁿˣ])(?=[⁻⁰¹²³⁴-⁹ⁿˣ])", "^", word)
     word = "".join(part if part in "ºª" else unicodedata.normalize("NFKC", part) for part in re.split("([ºª])", word))
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 

@@ -54,6 +54,8 @@ def take_citation(source: Source, word: str, previous: str) -> bool:
         if not found or not (found["inner"] or _cites(found["numbers"], word, previous)):
             return False
         source.position += len(found[0])
+    if after_mark:
+        source.take(r":[ \u200a]?\d+(?:[–-]\d+)?(?=\s)", 20)  # its pages
     source.take(r"\((?:https?:|#|/)(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)", 2000)
     return True
 

@@ -4,6 +4,7 @@ from tts.text.normalize.english import (
     abbreviations,
     capitals,
     codes,
+    commands,
     dates,
     measures,
     money,
@@ -17,6 +18,7 @@ from tts.text.normalize.english import (
 # From the most particular form to the most general.
 RULES = (
     *web.RULES,
+    *commands.RULES,
     *codes.RULES,
     *dates.RULES,
     *times.RULES,

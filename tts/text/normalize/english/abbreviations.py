@@ -15,11 +15,13 @@ TITLES = table(
     "Rev Reverend, Fr Father, Gen General, Col Colonel, Capt Captain, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, "
     "Maj Major, Adm Admiral, Cmdr Commander, Pvt Private, Gov Governor, Sen Senator, Rep Representative, "
     "Pres President, Hon Honorable, Det Detective, Insp Inspector, Supt Superintendent, Messrs Messers, Mme Madame, "
-    "Mlle Mademoiselle"
+    "Mlle Mademoiselle, Brig Brigadier, Cdr Commander, Lieut Lieutenant, Amb Ambassador, Atty Attorney, Msgr Monsignor"
 )
 STREETS = table(
     "St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place, Sq Square, Hwy Highway, "
-    "Pkwy Parkway, Ter Terrace, Cir Circle"
+    "Pkwy Parkway, Ter Terrace, Cir Circle, Expy Expressway, Expwy Expressway, Fwy Freeway, Tpke Turnpike, "
+    "Trl Trail, Cres Crescent, Plz Plaza, Hts Heights, Aly Alley, Xing Crossing, Jct Junction, Cswy Causeway, "
+    "Gdns Gardens, Pky Parkway, Rte Route, Byp Bypass"
 )
 _LEAD_INS = table("e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a also known as")
 _ANYWHERE = table(
@@ -27,8 +29,12 @@ _ANYWHERE = table(
     "Sr Senior, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, Assn Association, Univ University, "
     "Bldg Building, Esq Esquire, appt appointment, asst assistant, avg average, incl including, excl excluding, "
     "esp especially, intl international, qty quantity, Ave Avenue, Blvd Boulevard, Rd Road, Hwy Highway, "
-    "Pkwy Parkway, tbsp tablespoon, tsp teaspoon, lbs pounds, hrs hours, mins minutes, yrs years, Ph.D P H D"
+    "Pkwy Parkway, tbsp tablespoon, tsp teaspoon, lbs pounds, hrs hours, mins minutes, yrs years, Ph.D P H D, "
+    "Expy Expressway, Fwy Freeway, Tpke Turnpike, Rte Route, assoc associate, acct account, amt amount, "
+    "attn attention, mgmt management, mgr manager, mtg meeting, natl national, pkg package, pls please, "
+    "ppl people, thx thanks, btw by the way, w.r.t with respect to"
 )
+_SLASHED = table("w/ with, w/o without, b/c because, c/o care of, n/a N A, y/o years old, y/n Y N, a/c A C, b/w B W")
 _BEFORE_NUMBERS = table(
     "no number, nos numbers, fig figure, figs figures, p page, pp pages, pg page, vol volume, vols volumes, "
     "ch chapter, chap chapter, sec section, art article, para paragraph, eq equation, apt apartment, ste suite, "
@@ -51,11 +57,14 @@ _SENTENCE_OPENERS = (FUNCTION_WORDS - {"long", "high", "will", "more"}) | word_s
     "some someone still such take tell thank thanks though thus try turn two well why yes yet"
 )
 _SHORT_FORMS = {word.lower() for word in (*_ANYWHERE, *_BEFORE_NUMBERS, *MONTHS, *WEEKDAYS, *UNITS, *STREETS)}
-_SHORT_FORMS |= word_set("al co sept sq cu fl ed eds ibid temp calif")
+_SHORT_FORMS |= word_set("al co d sept sq cu fl ed eds ibid temp calif")
 _LETTERED = word_set(
     "a an plan vitamin option type grade class section part point group block gate letter appendix exhibit figure "
     "table model series generation level row size team war chapter act degrees"
 )
+_PLAIN_TITLES = word_set("Mr Mrs Ms Dr Prof Capt Sgt Lt St Mt")  # no words, even in lower case
+_RANKS = TITLES.keys() - _PLAIN_TITLES - {"Ft"}
+_PRONOUNS = word_set("The This That It She They We I There Then But And")
 _NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
 _STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
 
@@ -71,8 +80,12 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
     title = word.title() if word.isupper() and word.title() in ("Mr", "Mrs", "Dr", "St") else word
     if word.lower() in _LEAD_INS or word == "v" or title.title() in ("Mr", "Mrs") or title == "Ms":
         return False
+    if word == "ms" and previous.isalpha() and previous.lower() not in ("in", "few", "of"):  # no number, so no unit
+        return False
+    if word.islower() and word.title() in _PLAIN_TITLES and not previous[-1:].isdigit():
+        title = word.title()
     initials = re.fullmatch(r"[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]", word)
-    if not (initials or title in TITLES or word.lower() in _SHORT_FORMS or word == "dr"):
+    if not (initials or title in TITLES or word.lower() in _SHORT_FORMS):
         return True
     if word == "in" and not previous[-1:].isdigit():
         return True
@@ -91,6 +104,10 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
         return False
     if word in WEEKDAYS and after[:3] in MONTHS:
         return False
+    if title in TITLES and previous.lower() not in ("the", "a", "my", "our", "your", "his", "her"):
+        after_name = title in STREETS and (previous[:1].isupper() or previous[:1].isdigit())
+        if not after_name and previous[-1:] not in (*",0123456789",) and title in (*_PLAIN_TITLES, *_RANKS):
+            return after.rstrip(",") in _PRONOUNS  # any other word may be a surname
     if initials or title in TITLES or word in _NAME_PARTS:
         return _opens_sentence(after)
     return True
@@ -98,6 +115,8 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
 
 def _street_or_title(found: Found) -> str | None:
     word = found[1].title()
+    if found[1].islower() and word not in ("Mr", "Mrs", "Dr", "Prof") and not found.precedes(" [A-Z]"):
+        return None
     names = found.precedes(r" (?!(?:NE|NW|SE|SW|[NSEW])\b)(?:[A-Z]|(?:de|van|von) )")
     after_name = found.follows(_STREET_NAME) and not found.follows(r"(?:\b[A-Z][a-z]{1,3}\.|\bof) ")
     numbered = found.follows(r"\d\w* (?:[A-Z][\w.]* ){1,3}")
@@ -134,13 +153,17 @@ _CAPITAL = r"\b[A-Z]"
 _NOT_WORDS = [word for word in (*_ANYWHERE, *_LEAD_INS) if word.lower() not in ("ave", "esp", "bros", "corp", "sr")]
 
 RULES = (
-    Rule(rf"\b({either([*TITLES, *STREETS, 'MR', 'MRS', 'DR', 'mr', 'mrs', 'dr'])})\b(\.)?", _street_or_title, r"\w"),
+    Rule(
+        rf"\b({either([*TITLES, *STREETS, 'MR', 'MRS', 'DR', *map(str.lower, _PLAIN_TITLES)])})\b(\.)?",
+        _street_or_title,
+        r"\w",
+    ),
     Rule(rf"(?<![\w.])((?i:{either(_NOT_WORDS)})|Corp|Bros|Sr|(?:Ave|esp)(?=\.))\b\.?", _anywhere, r"\w"),
     Rule(rf"(?<![\w.'])((?i:{either(_BEFORE_NUMBERS)}))\.(?= ?[\d\0]| [IVX]+\b)", _before_number, r"\.."),
     Rule(r"\b(Apt|Ste|Rm|Vol|Fig|pp)(?= #?[\d\0])", _before_number),
     Rule(r"(?<=[\w.] )v\.?(?= [A-Z])", lambda _: "versus", " v"),
     Rule(r"\bCo\.(?!\w)", lambda found: "Company" if found.follows(r"[A-Z&]\S* |and ") else None, "Co"),
-    Rule(r"(?<!\S)w/(o\b|(?= ))", lambda found: "without" if found[1] else "with", "/"),
+    Rule(rf"(?i)(?<![^\s(])(?:{either(_SLASHED)}(?![\w/])|w/(?=\w\w))", lambda found: _SLASHED[found[0].lower()], "/"),
     Rule(rf"\b{either(_STATES)}\b", _state, _CAPITAL),
     Rule(rf"\b({either(_COMPASS)})\b\.?", _compass, _CAPITAL),
     # The point of an initial would be heard as a stop. "A" keeps it, or it would be read as the article.

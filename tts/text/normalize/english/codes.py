@@ -3,6 +3,7 @@
 import re
 
 from tts.text.normalize.english.abbreviations import STREETS
+from tts.text.normalize.english.dates import DATE_LEAD
 from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
 from tts.text.normalize.rules import Found, Rule, either
 
@@ -12,7 +13,8 @@ _CODE = (
     r"(?:account|order|tracking|reference|confirmation|phone|card|ticket|case|invoice|booking) (?:number|no)))"
     r"[.:]?(?: is| was)?:? #?"
 )
-_STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{either([*STREETS, *STREETS.values(), 'Way'])}\b"
+_STREET_ENDS = either([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
+_STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{_STREET_ENDS}\b"
 
 
 def _groups(found: Found) -> str:
@@ -57,6 +59,10 @@ def _place_number(found: Found) -> str | None:
 
 def _version(found: Found) -> str | None:
     parts = found[2].split(".")
+    if re.fullmatch(r"(?:19|20)\d\d\.[01]\d\.[0-3]\d", found[0]) and not found.follows(r"(?i:version|release) "):
+        return None  # a date
+    if re.fullmatch(r"[0-3]\d\.[01]\d\.\d\d", found[0]) and found.follows(DATE_LEAD):
+        return None
     named = found[1] or found.follows(r"(?i:\b(?:version|release|python|ios|macos|ubuntu|section|clause)) ")
     if len(parts) < 3 and not named:
         return None
@@ -66,8 +72,9 @@ def _version(found: Found) -> str | None:
 
 RULES = (
     Rule(r"(?<![\w)])\+\d{1,3}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}(?!\d)", _international),
-    Rule(r"(?<![\w-])(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}([.-])\d{3}\1)\d{4}(?![\w-])", _groups),
-    Rule(r"(?<![\w.,:/-])(?:0\d{2,4}|\(0\d{1,4}\))(?:[ -]\d{3,6}){1,2}(?!\w)", _groups),
+    Rule(r"(?<![\w-])(?:1[ .-])?(?:\(\d{3}\)[ .-]?|\d{3}[ ./-])\d{3}[ .-]\d{4}(?![\d-]|[^\Wx])", _groups),
+    Rule(r"(?<=\0) ?x(\d{2,5})\b", lambda found: f", extension {digits(found[1])}"),
+    Rule(r"(?<![\w.,:/-])(?<!\d )(?:0\d{2,4}|\(0\d{1,4}\))(?:[ -]\d{3,6}){1,2}(?!\w)", _groups),
     Rule(r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|\d+(?:-\d+){3,}|\d{4}(?: \d{4}){3}(?<!(?:19|20)\d\d))(?![\w-])", _groups),
     Rule(r"(?<![\w-])1-8\d\d(?=-[A-Z])", _groups),
     Rule(r"(?<![\w$£€.,-])(\d{3})-(\d{4})(?![\w%-]|[.,]\d)", _local_phone),

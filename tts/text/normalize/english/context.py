@@ -11,6 +11,27 @@ FUNCTION_WORDS = word_set(
     "with would you your"
 )
 
+_LABELS = (
+    "apartment|apt|article|bus|chapter|class|clause|equation|exhibit|exit|fig|figure|flat|flight|form|gate|grade|highway|"
+    "hwy|item|level|line|model|no|page|panel|paragraph|part|platform|question|room|route|row|rule|seat|section|"
+    "size|step|suite|table|terminal|type|unit|version"
+)
+
+
+def is_labelled(found: Found) -> bool:
+    """True in "seat 12 A" and "I-35W", where the number and its letter name something."""
+    return found.follows(rf"(?i:\b(?:{_LABELS})s?)\.? #?|\b[A-Z]+-|#")
+
+
+def ends_name(found: Found) -> bool:
+    """True in "an iPhone 6s" and "the Pixel 4a"."""
+    return found.follows(r"(?:\b[a-z]+[A-Z]\w*|[\w,] [A-Z][a-z]+) ")
+
+
+def is_near(found: Found, words: str) -> bool:
+    """Whether a word that starts with one of `words` is in sight."""
+    return found.follows(rf"(?i:\b(?:{words})).*") or found.precedes(rf".*(?i:\b(?:{words}))")
+
 
 def next_word(found: Found) -> str:
     return found.after.split()[0].rstrip(".,;:!?\"')") if found.precedes(" [A-Za-z]") else ""

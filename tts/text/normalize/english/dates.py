@@ -1,5 +1,7 @@
 """Dates, months and days of the week."""
 
+import re
+
 from tts.text.normalize.english.spelling import in_pairs, ordinal, with_oh
 from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
@@ -12,16 +14,27 @@ WEEKDAYS = table(
     "Mon Monday, Tue Tuesday, Tues Tuesday, Wed Wednesday, Thu Thursday, Thur Thursday, Thurs Thursday, Fri Friday, "
     "Sat Saturday, Sun Sunday"
 )
-MONTH = rf"(?:{either([*MONTHS.values(), *map(str.upper, MONTHS.values())])}\b|{either([*MONTHS, 'Sept'])}\b\.?)"
+MONTH = rf"(?i:{either(MONTHS.values())}\b|{either([*MONTHS, 'Sept'])}\b\.?)"
+_MONTH_NAME = rf"(?i:{either([*MONTHS.values(), *MONTHS, 'Sept'])})"
 WEEKDAY = rf"(?:{either(WEEKDAYS.values())}\b|{either(WEEKDAYS)}\b\.?)"
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _NTH = r"(?:st|nd|rd|th)?"
-_DATE_LEAD = r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|day,?)) "
+DATE_LEAD = r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|\w*day,?)) "
+_WEAK_DATE_LEAD = rf"(?i:\b(?:by|for|to|through|thru|of|is|and|ends?|date:?)) |{WEEKDAY},? |\d/\d\d? ?[-–] ?"
 
 
 def _month(written: str) -> str:
     return MONTHS[written[:3].title()]
+
+
+def _is_word(found: Found, month: str) -> bool:
+    """In lower case, "may" and "march" need a date around them."""
+    if month.rstrip(".") not in ("may", "march", "mar"):
+        return False
+    is_dated = found.precedes(r",? \d{4}\b| at \d") or bool(re.search(r"\d(?:st|nd|rd|th)", found[0]))
+    is_led = found.follows(rf"{DATE_LEAD}|(?i:\b(?:by|for|is)) ") and not found.precedes(r" (?:be|have|not|\w+s)\b")
+    return not (is_dated or is_led)
 
 
 def _date(month: int, day: int, year: str = "", day_first: bool = False) -> str | None:
@@ -53,8 +66,23 @@ def _numeric(found: Found) -> str | None:
 
 
 def _short_numeric(found: Found) -> str | None:
-    is_date = found.follows(_DATE_LEAD) and not found.precedes(r" (?:of|the|an?|to \d|cup|inch|mile|tsp|tbsp)")
-    return _date(int(found[1]), int(found[2])) if is_date or found[1][0] == "0" else None
+    first, second = int(found[1]), int(found[2])
+    is_unusual = (second > 12 and second not in (16, 20)) or first > second  # as a fraction
+    led = found.follows(DATE_LEAD) or (is_unusual and found.follows(_WEAK_DATE_LEAD))
+    is_counted = found.precedes(r" (?:of|the|an?|to \d+(?!\d*/)|cups?|inch|miles?|tsp|tbsp|stars|points)\b")
+    is_date = (led and not is_counted) or found.precedes(r" at (?:\d|noon)| ?[-–] ?\d\d?/(?:1[3-9]|[23]\d)\b")
+    if found[0] == "24/7" or not (is_date or "0" in (found[1][0], found[2][0])):
+        return None
+    if first > 12:
+        return _date(second, first, day_first=True) if found.follows(DATE_LEAD) or found[2][0] == "0" else None
+    return _date(first, second)
+
+
+def _joined(found: Found) -> str | None:
+    """A month's name between a day and a year, in any order."""
+    month = list(MONTHS).index(found["month"][:3].title()) + 1
+    date = _date(month, int(found["day"]), found["year"], day_first=found.match.start("day") == found.match.start())
+    return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
 
 
 def _month_year(found: Found) -> str:
@@ -62,13 +90,15 @@ def _month_year(found: Found) -> str:
 
 
 def _month_day(found: Found) -> str | None:
-    if found.precedes(r" (?:people|million|billion|percent|times|miles|years|days)\b"):
+    if _is_word(found, found[1]) or found.precedes(r" (?:people|million|billion|percent|times|miles|years|days)\b"):
         return None
     days = f"{ordinal(found[2])} to {ordinal(found[3])}" if found[3] else ordinal(found[2])
     return f"{_month(found[1])} {days}"
 
 
-def _day_month(found: Found) -> str:
+def _day_month(found: Found) -> str | None:
+    if _is_word(found, found[3]):
+        return None
     days = f"{ordinal(found[1])} to the {ordinal(found[2])}" if found[2] else ordinal(found[1])
     date = f"{days} of {_month(found[3])}"
     return date if found.follows(r"(?i:\bthe) ") else f"the {date}"
@@ -92,8 +122,11 @@ def _short_weekday(found: Found) -> str | None:
 
 
 RULES = (
-    Rule(r"(?<![\w/-])(\d{4})([-/])(\d\d)\2(\d\d)(?:(T)(?=\d)|(?![\w/]))", _iso),
-    Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d)(?![\w/])", _numeric),
+    Rule(r"(?<![\w/.-])(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d)|(?![\w/]))", _iso),
+    Rule(rf"(?<![\w-])(?P<day>{_DAY})([-/.]?)(?P<month>{_MONTH_NAME})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
+    Rule(rf"(?<![\w-])(?P<month>{_MONTH_NAME})([-/.])(?P<day>{_DAY})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
+    Rule(rf"(?<![\w-])(?P<year>\d{{4}})([-/.])(?P<month>{_MONTH_NAME})\2(?P<day>{_DAY})\b", _joined),
+    Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d|(?<=\d\d[-.]\d\d[-.])\d\d(?!-))(?![\w/])", _numeric),
     Rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/])", _short_numeric),
     Rule(r"(?<![\w/])(0[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),
     Rule(

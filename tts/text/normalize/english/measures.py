@@ -2,10 +2,17 @@
 
 import re
 
-from tts.text.normalize.english.context import FUNCTION_WORDS, describes_noun, next_word
+from tts.text.normalize.english.context import (
+    FUNCTION_WORDS,
+    describes_noun,
+    ends_name,
+    is_labelled,
+    is_near,
+    next_word,
+)
 from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, fraction, mixed, plural
 from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table
+from tts.text.patterns import table, word_set
 
 UNITS = table(
     "km kilometer, m meter, cm centimeter, mm millimeter, μm micrometer, nm nanometer, mi mile, yd yard, yds yard, "
@@ -28,6 +35,39 @@ UNITS = table(
     "hp horsepower, px pixel, MP megapixel, mol mole, mmol millimole, % percent, ‰ per mille, ° degree, deg degree, "
     "°C degree Celsius, °F degree Fahrenheit, °N degree north, °S degree south, °E degree east, °W degree west"
 )
+# These mean the same in any case, as "25KG" and "600 mbps" show.
+_CASELESS = word_set(
+    "km cm kg kgs mg ml lb lbs oz ft mph kph mpg rpm bpm fps dpi psi hp Hz kHz MHz GHz TB kbps Mbps Gbps kW kWh mAh dB "
+    "mmHg kcal tsp tbsp hrs mins"
+)
+_RECASED = {
+    recased: UNITS[unit]
+    for unit in _CASELESS
+    for recased in (unit.upper(), unit.lower(), unit.title(), unit[:2].upper() + unit[2:])
+    if recased not in UNITS
+} | table("MBps megabyte per second, GBps gigabyte per second, KBps kilobyte per second")
+# These are units only near a word of their subject.
+_SUBJECTS = {
+    "A": r"current|draw|fuse|rated|charg|circuit|breaker|suppl|output|volt|amp|socket|outlet|wire|[\d.]+ ?V\b",
+    "W": r"power|watt|bulb|lamp|led\b|light|heat|motor|charg|panel|solar|rated|draw|consum|use|output|suppl|speaker|"
+    r"amp|micro|laser|cpu|gpu|tdp|idle|[\d.]+ ?V\b",
+    "V": r"volt|batter|power|suppl|charg|input|output|rated|draw|circuit|mains|adapt|pin|rail|signal|socket|outlet|"
+    r"motor|cell|drop|appl|run|[ad]c\b|[\d.]+ ?m?[AW]\b",
+    "N": "force|thrust|weigh|load|exert|push|pull|tension|friction|torque|spring",
+    "J": "energy|work|heat|joule|releas|absorb|impact|pulse",
+    "K": "temperature|boil|melt|freez|cool|heat|kelvin|warm|cold|hot|zero|surface|light|gas",
+    "st": "weigh|lost|lose|gain|\\d+ ?lb",
+    "t": "weigh|haul|load|carr|mass|lift|cargo|of|capacity|emit",
+}
+_AMOUNTS = r"of\b|weigh|add|contain|hold|fat|sugar|salt|protein|long|wide|tall|high|deep|away|ago|take|took|last"
+_MONEY = "raise|fund|cost|worth|paid|pay|revenue|profit|sales|budget|deal|sold|spen[dt]|earn|invest|population|valu"
+_TIMED = (
+    r"(?i:\b(?:in|for|after|took|takes?|every|within|waits?|waited|under|lasts?|lasted|by|timeout|delay)"
+    r"(?: of| is|:)?) "
+)
+_SIZES = "long|wide|tall|high|deep|thick|across|length|width|height|depth|measur|cut|screen|monitor"
+_BEARINGS = table("N north, S south, E east, W west")
+_SPEEDS = table("km/h kilometers per hour, m/s meters per second")
 _PERIODS = ("s", "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year")
 _UNCHANGING = ("hertz", "percent", "horsepower", "mille", "kelvin", "stone")
 _QUANTITY = (
@@ -35,7 +75,7 @@ _QUANTITY = (
     r"(?P<scale> (?:[mb]illion|thousand))?"
 )
 _UNIT = (
-    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{either(UNITS)})(?P<power>\^?[23](?!\d))?"
+    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{either(UNITS | _RECASED)})(?P<power>\^?[23](?!\d))?"
     r"(?:(?<=[%°‰])|(?![\w']|-[a-z]+\b(?<!-long)(?<!-wide)(?<!-high)))(?P<point>\.(?= [a-z\d(]|[,;]))?"
 )
 
@@ -54,24 +94,54 @@ def _is_unit(found: Found) -> bool:
     if unit == "in" and found["gap"] and not found["shape"] and not found["power"]:
         sized = found.precedes(r" (?:[x×] |(?:long|wide|tall|high|deep|thick|of)\b)")
         return bool(found["point"]) or sized or (found.precedes(r"\.") and not found.follows(r"\b(?:let|are|all) "))
-    if unit == "s" and not spaced:
-        return not re.fullmatch(r"\d*0|\d{3,4}", found["number"]) or found.follows(r"\b(?:in|for|after|took|every) ")
-    if unit in ("K", "st", "t"):
-        return spaced
-    if unit == "A" and found.follows(r"(?:\d ?V\b.{0,12}|\b(?:draws?|current of|rated at) )"):
-        return True
-    if unit in ("A", "N", "J"):
-        return not found.follows(r"(?:[A-Z]\w+|seat|row|gate|room) ") and not found.precedes(r"\.? [A-Z]") and spaced
-    return True
+    if unit in _RECASED:  # "3 HP printers"
+        return not (spaced and unit.isupper() and found.precedes(r" [a-z]+[^su]s\b"))
+    if unit in _SUBJECTS and not (is_near(found, _SUBJECTS[unit]) and (spaced or unit in "ANJWV")):
+        return False
+    return len(unit) > 1 or not unit.isalpha() or _letter_is_unit(found)
+
+
+def _letter_is_unit(found: Found) -> bool:
+    unit, number, glued = found["unit"], found["number"], not found["gap"]
+    if is_labelled(found) or found.precedes(r"\.[A-Za-z]") or found.follows(r"\b[NSEW] "):
+        return False
+    if unit.isupper() and found.precedes(r"\.? (?:[A-Z][a-z]|\d+(?:st|nd|rd|th)\b)"):  # a street, or an initial
+        return False
+    if unit != "m" and re.fullmatch(r"1[5-9]\d\d|20\d\d", number) and found.follows(r"(?i:\b(?:in|since|until)) "):
+        return False
+    if unit == "g" and number in ("3", "4", "5") and found.precedes(r" (?:network|phone|signal|cover|service|data)"):
+        return False
+    if glued and unit == "m" and is_near(found, _MONEY) and not is_near(found, _SIZES):
+        return False
+    is_weak = unit in "Ll" or (unit in "ghm" and len(number) == 1)  # as in "panel 3g" and "size 34L"
+    if glued and is_weak and number.isdecimal():
+        is_counted = found.precedes(r"/|\^| ?\d") or next_word(found) not in FUNCTION_WORDS | {""}
+        if not (is_counted or found.follows(_TIMED) or is_near(found, _AMOUNTS)):
+            return False
+    if unit == "s" and glued and number.isdecimal():
+        is_age = number.endswith("0") and found.follows(r"\b(?:in|by) ") and len(number) > 2
+        timed = found.follows(rf"{_TIMED}|\d ?m(?:in)? ?") or found.precedes(
+            r" (?:later|ago|faster|slower|earlier|longer|timeout|delay|flat)"
+        )
+        return timed and not is_age
+    return not (glued and ends_name(found) and number.isdecimal() and (int(number[:9]) < 50 or unit not in "mg"))
 
 
 def _measure(found: Found) -> str | None:
     if not _is_unit(found):
         return None
-    name = UNITS[re.sub("[. ]", "", found["unit"])]
+    symbol = re.sub("[. ]", "", found["unit"])
+    name = UNITS.get(symbol) or _RECASED[symbol]
+    if name == "point" and found.precedes(r" (?:of )?(?:milk|beer|cream|water|stock|ale|lager|blood)"):
+        name = "pint"
     if shape := found["shape"][:2] or found["power"][-1:]:
         name = f"{'square' if shape in ('sq', '2') else 'cubic'} {name}"
-    if found["unit"] == "m" and not found["gap"] and found.precedes(r" (?:people|users|views|viewers|copies|years)"):
+    if (
+        found["unit"] == "m"
+        and not found["gap"]
+        and found.follows(r"(?<!\b[Aa] )(?<!\bthe )")
+        and found.precedes(r" (?:people|[a-z]{2,}[^su]s\b(?<!wards))")
+    ):
         name = "million"
     elif name == "meter" and (found.follows(r"\d ?hr? ?") or found.precedes(r" ago| \d+s\b")):
         name = "minute"
@@ -81,6 +151,8 @@ def _measure(found: Found) -> str | None:
         singular = singular or (words == "one" and not found.follows(r"\d ?[-–] ?"))
     elif found["whole"]:
         words = mixed(found["whole"], found["top"], found["bottom"])
+    elif int(found["top"]) > int(found["bottom"]):  # a blood pressure, or two sizes
+        words = f"{cardinal(found['top'])} {'over' if 'mercury' in name else 'slash'} {cardinal(found['bottom'])}"
     else:
         words, singular = fraction(found["top"], found["bottom"]), True
         if found["top"] != "1" and found["gap"] != "-" and name != "percent":
@@ -90,7 +162,7 @@ def _measure(found: Found) -> str | None:
 
 def _rate(found: Found) -> str | None:
     per_period = found[1] in _PERIODS and found.follows(r"\d \w+")
-    if not per_period and not found.follows(rf"(?:\d ?{either(UNITS)}|[$£€¥][\d.,]+[kKM]?) ?"):
+    if not per_period and not found.follows(rf"(?:\d ?{either(UNITS | _RECASED)}|[$£€¥][\d.,]+[kKM]?) ?"):
         return None
     return f" per {UNITS.get(found[1], found[1])}{' squared' if found[2] else ''}"
 
@@ -110,6 +182,8 @@ def _marked_length(found: Found) -> str | None:
         return None
     if found[2] == '"' and next_word(found) in ("he", "she", "said", "they"):
         return None
+    if not (describes_noun(found) or found.precedes(r" ?[x×]| by \d| of (?!arc|the)") or is_near(found, _SIZES)):
+        return None
     name = "inch" if found[2] == '"' else "foot"
     singular = found[1] == "1" or next_word(found) not in FUNCTION_WORDS | {"x", ""}
     return f"{cardinal(found[1])} {name if singular else _in_plural(name)}"
@@ -123,17 +197,37 @@ def _by(found: Found) -> str | None:
 
 
 def _temperature(found: Found) -> str | None:
-    if found.follows(r"(?i:seat|row|gate|room|flat|apt\.?|apartment|unit|class|section) ") or len(found[1]) < 2:
+    if is_labelled(found) or found.precedes(r"\.[A-Z]| [A-Z][a-z]| batter") or len(found[1]) < 2:
         return None
     return f"{cardinal(found[1])} degrees {'Celsius' if found[2] == 'C' else 'Fahrenheit'}"
 
 
+def _exponent(found: Found) -> str | None:
+    """In "10^6 m", the unit's rule goes on to read the six."""
+    if found.follows(r"\d") and found.precedes(rf"\d+ ?{either(UNITS)}(?!\w)"):
+        return " to the power of minus " if "-" in found[0] else " to the power of "
+    return None
+
+
+def _angle(found: Found) -> str:
+    parts = zip(found.match.groups(), ("degree", "minute", "second"), strict=False)
+    words = " ".join(counted(re.sub(r"^0(?=\d)", "", number), unit) for number, unit in parts if number)
+    return f"{words} {_BEARINGS[found[4]]}" if found[4] else words
+
+
 RULES = (
+    Rule(
+        r"(?<![\w.])(\d{1,3}) ?(?:[°º]|deg\.?) ?(\d\d?(?:\.\d+)?) ?'(?: ?(\d\d?(?:\.\d+)?) ?(?:\"|''))?"
+        r"(?: ?([NSEW])\b(?:\.(?= [a-z\d]|,))?)?",
+        _angle,
+    ),
+    Rule(r"\^(?=-?\d+ ?[A-Za-zμ°%])-?", _exponent),
     Rule(r"(?<![\w.'])(\d\d?)' ?(\d\d?)(?:\"|''|(?!\w))", _height),
     Rule(r"(?:(?<=\d) ?|(?<=[a-z.'\"]) )[x×] ?(?=\d)", _by),
     Rule(r'(?<=\d/\d)"|(?<=\d/\d\d)"', lambda found: None if found.before.count('"') % 2 else " inch"),
     Rule(_QUANTITY + _UNIT, _measure),
     Rule(r" ?/ ?([A-Za-z]+)(\^?2)?\b", _rate),
+    Rule(r"\b(?:km/h|m/s)\b", lambda found: _SPEEDS[found[0]], needs="/"),
     Rule(r"\b(?:km|cm|kg|mph|kWh|mg|ml|oz)\b(?![/.]\w)", _bare_unit, needs="[kcm][mgplW]|oz"),
     Rule(rf"(?<![\w./])({NUMBER})(['\"])", _marked_length),
     Rule(rf"(?<![\w.])({NUMBER})(?: degrees)? ?([CF])\b(?!-)", _temperature),

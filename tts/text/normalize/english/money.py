@@ -1,7 +1,7 @@
 """Amounts of money."""
 
-from tts.text.normalize.english.context import describes_noun
-from tts.text.normalize.english.spelling import NUMBER, cardinal, plural
+from tts.text.normalize.english.context import describes_noun, is_near
+from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, plural
 from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
 
@@ -55,12 +55,30 @@ def _amount(found: Found) -> str:
     return f"minus {words}" if groups.get("minus") else words
 
 
-def _coins(found: Found) -> str | None:
-    one, many = ("cent", "cents") if found[2] == "¢" else ("penny", "pence")
-    return f"{cardinal(found[1])} {one if found[1] == '1' else many}"
+def _coins(found: Found) -> str:
+    return counted(found[1], "cent") if found[2] == "¢" else _pence(found[1])
+
+
+def _old_sterling(found: Found) -> str | None:
+    pounds, shillings, pence = found["pounds"], found["shillings"], found["pence"]
+    is_price = found[0].endswith(".") and is_near(found, "cost|price|paid|pay|sold|worth|wage|fare|rent|shilling|£")
+    if not (is_price or sum(map(bool, (pounds, shillings, pence))) > 1):
+        return None
+    parts = (pounds and counted(pounds, "pound"), shillings and counted(shillings, "shilling"), pence and _pence(pence))
+    *first, last = filter(None, parts)
+    return f"{' '.join(first)} and {last}" if first else last
+
+
+def _pence(number: str) -> str:
+    return f"{cardinal(number)} {'penny' if number == '1' else 'pence'}"
 
 
 RULES = (
+    Rule(
+        r"(?<![\w.])(?:£(?P<pounds>\d[\d,]*)[.,]? )?(?=\d\d?[sd]\b)"
+        r"(?:(?P<shillings>1?\d)s\b\.?(?: (?=\d\d?d\b))?)?(?:(?P<pence>1?\d)d\b\.?)?(?<=[sd.])",
+        _old_sterling,
+    ),
     Rule(
         rf"(?<![A-Za-z\d])(?P<sign>{either(_NAMES)}) ?(?P<minus>-)?{_AMOUNT}"
         rf"(?: (?P<code>{either(_CODES)})\b| dollars?\b)?",

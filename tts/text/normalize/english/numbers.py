@@ -2,8 +2,9 @@
 
 import re
 
-from tts.text.normalize.english.context import FUNCTION_WORDS, next_word
+from tts.text.normalize.english.context import FUNCTION_WORDS, ends_name, is_labelled
 from tts.text.normalize.english.dates import MONTH, WEEKDAY
+from tts.text.normalize.english.measures import UNITS
 from tts.text.normalize.english.spelling import (
     NUMBER,
     cardinal,
@@ -15,7 +16,7 @@ from tts.text.normalize.english.spelling import (
     plural,
     with_oh,
 )
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
 
 _SCALES = table("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
@@ -27,6 +28,14 @@ _RANGE_START = (
 
 
 def _dash(found: Found) -> str | None:
+    operand = r"(?:\d+|\b\d*[b-zB-HJ-Z]|\))"
+    is_spaced = found[0] == " - " and found.follows(operand) and found.precedes(rf"(?:{operand}|\()(?![\w'])")
+    if (is_spaced and not (found.follows(r"\d") and found.precedes(r"\d"))) and (
+        found.precedes(r"[a-z]|.*=") or found.follows("[a-z]|=.*")
+    ):
+        return " minus "
+    if found.follows(r"\b(?:UTC|GMT)") and found.precedes(r"\d"):
+        return " minus "
     if found.follows(r"\d") and found.precedes(r"[\d.]+ ?="):
         return " minus "
     if found[0][0] == " " and found[0][-1] != " ":
@@ -42,7 +51,13 @@ def _dash(found: Found) -> str | None:
     return None
 
 
-def _decade(found: Found) -> str:
+def _decade(found: Found) -> str | None:
+    if len(found[1]) < 3 and found[1][-1] != "0" and "'" not in found[0]:
+        is_plural = found.follows(r"(?i:\b(?:the|two|three|four|all|of|and|rolled|by|in|are|many)) ")
+        if not is_plural or ends_name(found):
+            return None
+    elif is_labelled(found) or found.follows(r"\b[a-z]+[A-Z]\w* "):
+        return None
     words = in_pairs(found[1])
     return plural(words.removeprefix("one ") if found[1] in ("100", "1000") else words)
 
@@ -56,18 +71,27 @@ def _fraction(found: Found) -> str:
         words = f"{cardinal(top)} out of {cardinal(bottom)}"
     elif found[0] in ("50/50", "20/20", "9/11"):
         words = f"{cardinal(top)} {cardinal(bottom)}"
+    elif int(top) <= 12 < int(bottom) <= 31 and bottom != "16" and not (found[4] or found.precedes(r" of\b| ?[=+×]")):
+        words = f"{cardinal(top)} slash {cardinal(bottom)}"  # as likely a date
     else:
         words = fraction(top, bottom)
     return f"{cardinal(found[1])} {words}" if found[1] else words
+
+
+def _rating(found: Found) -> str:
+    return f"{cardinal(found[1])} out of {cardinal(found[2])}"
 
 
 def _year(found: Found) -> str | None:
     """1987 is a year, unless it counts something."""
     if found.follows(_YEAR_LEAD) or found.precedes(r" ?(?:AD|BCE?|CE|A\.D|B\.C)\b"):
         return in_pairs(found[0])
-    word = next_word(found)
+    after = re.sub(r"^(?: ?[-–] ?| to | or )[\d,]+", "", found.after)  # the end of a range says what it counts
+    if after != found.after and re.match(rf" ?(?!in\b|[A-Z]\b|s\b){either(UNITS)}(?!\w)", after):
+        return None
+    word = re.findall(r"^ ([a-z']+)|$", after)[0]
     is_plural = word in _PLURALS or (re.fullmatch(r"[a-z]+[^su']s", word) and word not in FUNCTION_WORDS)
-    counts = is_plural and not found.follows(r"(?i:\b(?:the|his|her|their|our|its)) |\d ?[-–] ?")
+    counts = is_plural and not found.follows(r"(?i:\b(?:the|his|her|their|our|its|in|from)) (?:\d+ ?[-–] ?)?")
     is_sum = found.follows(
         r"[=+×*$-] |(?:^| )-|\b(?:total|sum|score|count|answer|population)(?: (?:is|was|of))?:? "
     ) or found.precedes(r" ?[=+×*]")
@@ -95,13 +119,16 @@ def _cardinal(found: Found) -> str:
 
 
 RULES = (
-    Rule(r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})(?:ths?|rds?)?(?![\w/]|\.\d)", _fraction),
+    Rule(r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})((?i:ths?|rds?|nds?))?(?![\w/]|\.\d)", _fraction),
+    Rule(r"(?<![\w/.])(\d\d?\.\d\d?)/(5|10|20|100)(?:\.0)?(?![\w/]|\.\d)", _rating),
+    Rule(r"(?<![\w.])([1-9]\d\d)(?=\([a-z]\))|(?<![\w.$])40[13](?=[kKbB]\b)", lambda found: in_pairs(found[0]) + " "),
     Rule(r" ?[-–] ?|(?<=\d)(?:—|--)(?=\d)", _dash, needs="[-–—]"),
     Rule(r"(?<![^\s(\[=:,\"~])[-–](?=[\d\0]|\.\d)", lambda found: "minus " if found.precedes(r"[$£€¥.]?\d") else None),
     Rule(r"(?<![\d.])(\d{1,3}(?:,\d{3})+|\d+)(?i:st|nd|rd|th)\b", lambda found: ordinal(found[1])),
     Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),
+    Rule(r"(?<![\w.,])(\d\d?)(ers?)\b", lambda found: cardinal(found[1]).removesuffix("e") + found[2]),
     Rule(r"(?<![\w'])'(\d\d)(?![\w'])", lambda found: with_oh(found[1])),
-    Rule(r"\^(-?)(\d+)", _power),
+    Rule(r"\^(-?)(\d+(?:\.\d+)?)", _power),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
     Rule(
         rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)",

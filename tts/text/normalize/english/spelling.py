@@ -4,8 +4,14 @@ import re
 
 from tts.text.normalize.numerals import LONGEST_NUMBER, spell
 
+# One space may also part two numbers, as in "2 500 mg pills".
+_SPACED = (
+    r"[1-9]\d{0,2}(?: 0\d\d(?: \d{3})*|(?: \d{3}){2,}| \d{3}(?= (?:km|kg|m|people)\b(?! [a-z]+s\b)))(?! ?\d)|"
+    r"(?<=[$£€])[1-9]\d{0,2} \d{3}(?!\d)"
+)
+_GROUPED = rf"\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d{{1,2}}(?:,\d\d)+,\d{{3}}(?!\d)|{_SPACED}"
 # A number that is not the tail of another, with or without thousands separators.
-NUMBER = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)(?:\.\d+)?|(?<![\w.\0])\.\d+)"
+NUMBER = rf"(?<!\d)(?:(?:{_GROUPED}|\d+)(?:\.\d+)?|(?<![\w.\0])\.\d+)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
@@ -16,7 +22,7 @@ def digits(text: str) -> str:
 
 def cardinal(text: str | int) -> str:
     """A whole or decimal number, as `NUMBER` matches it."""
-    whole, _, decimals = str(text).replace(",", "").partition(".")
+    whole, _, decimals = re.sub("[, ]", "", str(text)).partition(".")
     if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
         words = digits(whole)
     else:

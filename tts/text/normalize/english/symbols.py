@@ -1,19 +1,20 @@
 """Symbols that stand for words."""
 
+import unicodedata
+
 from tts.text.normalize.rules import Found, Rule, either
+from tts.text.normalize.signs import GREEK, SIGNS, greek_name
 from tts.text.patterns import table
 
-_WORDS = table(
-    "& and, + plus, = equals, == equals, @ at, % percent, ° degrees, × times, ÷ divided by, ± plus or minus, "
-    "+/- plus or minus, ≈ approximately, ≠ is not equal to, != is not equal to, ≤ is less than or equal to, "
-    "<= is less than or equal to, ≥ is greater than or equal to, >= is greater than or equal to, § section, "
-    "§§ sections, ¶ paragraph, ∞ infinity, √ the square root of, ++ plus plus, $ dollars, € euros, £ pounds, "
-    "→ to, -> to, => to, α alpha, β beta, γ gamma, δ delta, Δ delta, ε epsilon, θ theta, λ lambda, μ mu, π pi, "
-    "ρ rho, σ sigma, Σ sigma, τ tau, φ phi, χ chi, ω omega, Ω omega"
+_WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√∛→⇒⇔∈∉⊂∪∩∂∇∀∃∝≡"} | table(
+    "== equals, +/- plus or minus, != is not equal to, <= is less than or equal to, >= is greater than or equal to, "
+    "§§ sections, ¶ paragraph, ++ plus plus, $ dollars, € euros, £ pounds, ¥ yen, -> to, => to, ∑ the sum of, "
+    "∏ the product of, ∫ the integral of, ∆ delta, ∴ therefore, ≅ is congruent to, ∠ angle, ⊥ is perpendicular to, "
+    "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, ∧ and, ∨ or, ¬ not, ∼ about, ∗ times, ∙ times"
 )
 _GREEK = "\u0370-\u03ff"
 _SYMBOL = r"[^\w\s.,;:!?'\"-]"
-_OPERAND_BEFORE = r"(?:[\d%)]|\b[A-Za-z]) ?"
+_OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΔδ]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
 
 
 def _word(found: Found) -> str:
@@ -33,10 +34,12 @@ def _comparison(found: Found) -> str | None:
 
 
 def _between_operands(found: Found) -> str | None:
-    if not (found.follows(_OPERAND_BEFORE) and found.precedes(r" ?(?:[\d(]|[a-z]\b)")):
+    if not (found.follows(_OPERAND_BEFORE) and found.precedes(r" ?(?:[\d(√Α-ω∆∂]|[a-z]\b|d[txy]\b)")):
         return None
     if found[0] == "/":
-        return " divided by " if found.precedes(r" [\d.]+") else " slash " if found.follows(r"\d") else None
+        if found.precedes(r" [\d.]+"):
+            return " divided by "
+        return " slash " if found.follows(r"\d") and found.precedes(r"\d") else " over "
     return " times "
 
 
@@ -46,9 +49,12 @@ def _hash(found: Found) -> str | None:
 
 RULES = (
     Rule(r"\([cC]\)(?= ?[\d\0])", lambda found: "" if found.follows("(?i:copyright) ") else "copyright"),
-    Rule(rf"(?<![{_GREEK}=]){either(_WORDS)}(?![{_GREEK}=$])", _word, needs=rf"{_SYMBOL}|[{_GREEK}]"),
+    Rule(rf"(?<!=){either(_WORDS)}(?![=$])", _word, _SYMBOL),
+    Rule(rf"(?<![{_GREEK}])[{GREEK}](?![{_GREEK}])", lambda found: f" {greek_name(found[0])} ", f"[{GREEK}]"),
+    Rule(r"(?<=[\w)\0])\^(?=[\w(\0-])-?", lambda found: f" to the power of {'minus ' * len(found[0][1:])}", _SYMBOL),
+    Rule("[∀-⋿]", lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),  # any other operator
     Rule(r"[<>]", _comparison, _SYMBOL),
-    Rule(r"[*/]", _between_operands, _SYMBOL),
+    Rule(r"[*/·]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),
     Rule(r"~", lambda found: (" to " if found.follows(r"\d") else "about ") if found.precedes(r" ?[$£€]?\d") else None),
     Rule(r"(?<=[\w\0])\.(?=\0)", lambda found: " point " if found.precedes(r"\d") else None),

@@ -1,9 +1,18 @@
 """Times of day, durations and ratios."""
 
+import re
+
+from tts.text.normalize.english.dates import MONTH, WEEKDAY
 from tts.text.normalize.english.spelling import cardinal, counted, in_pairs, with_oh
 from tts.text.normalize.rules import Found, Rule
 
 _HALF_DAY = r" ?(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
+_LENGTH_LEAD = (
+    r"(?i:\b(?:in|for|took|takes|lasts?|lasted|ran|runs|time of|record of|duration|elapsed|length|runtime|uptime|"
+    r"clocked)(?: is| was|:)?) "
+)
+_CLOCK_LEAD = rf"(?:(?i:\b(?:at|by|until|since|from|to|after|before))|\d,?|{MONTH}|{WEEKDAY}) |\dT|\["
+_OFFSET = r"[-+](?:0\d|1[0-4]):?[03]0|[-+]\d\d:45"
 _BOOK = r"\b(?:Genesis|Exodus|Psalms?|Proverbs|Isaiah|Matthew|Mark|Luke|John|Acts|Romans|Corinthians|Revelation) "
 
 
@@ -21,10 +30,27 @@ def _with_half_day(found: Found) -> str:
 
 
 def _with_seconds(found: Found) -> str:
-    if found.follows(r"(?:\b(?:at|by|until) |\d[T ])"):
-        seconds = f" and {_count(found[3], 'second')}" if int(found[3]) else ""
-        return _clock(found) + seconds + (" UTC" if found[4] else "")
-    return f"{_count(found[1], 'hour')} {_count(found[2], 'minute')} and {_count(found[3], 'second')}"
+    """A time of day or a length of time, and with a sign of neither, three numbers."""
+    seconds = counted(f"{int(found[3])}{found[4]}", "second") if (found[3] + found[4]).strip("0.") else ""
+    is_length = found.follows(_LENGTH_LEAD) or found.precedes(r" (?:long|left|remaining|elapsed)") or int(found[1]) > 24
+    is_clock = found.follows(_CLOCK_LEAD) or found[5] or found.precedes(r" [A-Z]{1,3}T\b| UTC") or int(found[1]) > 9
+    if is_length:
+        parts = [_count(found[at], unit) for at, unit in ((1, "hour"), (2, "minute")) if int(found[at])]
+        return " and ".join(filter(None, (" ".join(parts), seconds))) or "zero seconds"
+    if not is_clock:
+        return (
+            f"{cardinal(int(found[1]))} {with_oh(found[2])} {with_oh(found[3])}{found[4] and ' ' + cardinal(found[4])}"
+        )
+    return " ".join(filter(None, (_clock(found), seconds and f"and {seconds}", found[5] and _zone(found[5]))))
+
+
+def _zone(offset: str) -> str:
+    """From "Z" or "+05:30"."""
+    hours, minutes = re.findall(r"(\d\d?):?(\d\d)?$|Z", offset)[0]
+    if not (hours + minutes).strip("0"):
+        return "UTC"
+    words = f"UTC {'plus' if offset[0] == '+' else 'minus'} {cardinal(int(hours))}"
+    return f"{words} {cardinal(int(minutes))}" if minutes.strip("0") else words
 
 
 def _clock(found: Found) -> str:
@@ -43,9 +69,14 @@ def _clock(found: Found) -> str:
 
 def _clock_or_ratio(found: Found) -> str:
     ratio = found.precedes(r" (?:ratio|scale|odds|aspect)") or found.follows(r"(?:ratio|scale|odds)(?: \w+)? ")
+    if found.follows(r"(?<!\S)--?[A-Za-z]+[ =]|(?i:\bports?:?) |chown "):
+        return " colon ".join(map(cardinal, found[0].split(":")))
     if not ratio and len(found[1]) <= 2 and len(found[2]) == 2 and int(found[2]) < 60:
         return _clock(found)
-    return (" " if found.follows(_BOOK) else " to ").join(map(cardinal, found[0].split(":")))
+    is_small = "1" in (found[1], found[2]) or max(len(found[1]), len(found[2])) < 3
+    return (" " if found.follows(_BOOK) else " to " if ratio or is_small else " colon ").join(
+        map(cardinal, found[0].split(":"))
+    )
 
 
 def _military(found: Found) -> str:
@@ -57,8 +88,13 @@ RULES = (
         rf"(?<![\w.,:$£€])(?P<hour>[01]?\d)(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?{_HALF_DAY}",
         _with_half_day,
     ),
-    Rule(r"(?<![\d:])(\d\d?):([0-5]\d):([0-5]\d)(Z)?(?!:?\d)", _with_seconds),
+    Rule(rf"\b(?:UTC|GMT) ?({_OFFSET})", lambda found: _zone(found[1])),
+    Rule(rf"(?<![\d:])(\d\d?):([0-5]\d):([0-5]\d)(\.\d+)?(?: ?(Z\b|{_OFFSET}))?(?!:?\d)", _with_seconds),
+    Rule(rf"(?<=\0)(\d\d):([0-5]\d)(Z|{_OFFSET})(?!:?\d)", lambda found: f"{_clock(found)} {_zone(found[3])}"),
     Rule(r"(?<![\d:.])(\d+):(\d+)(?::\d+)*", _clock_or_ratio),
+    Rule(
+        r"(?<![\w.])([01]?\d|2[0-3])h([0-5]\d)\b", lambda found: _clock(found) if found.follows(_CLOCK_LEAD) else None
+    ),
     Rule(r"(?<=\bat )(?:[01]\d|2[0-3])[0-5]\d(?= (?:hours|hrs)\b)", _military),
     Rule(r"(?<![\w/])24/7(?![\w/])", lambda _: "twenty-four seven"),
 )

@@ -48,6 +48,16 @@ def _scaled(speller: Speller, number: str, scale: str, name: str) -> str:
     return f"{speller.cardinal(number, scale)} {scale} {speller.of(name) if name else ''}".strip()
 
 
+def _exact(speller: Speller, code: str, whole: str, cents: str, dative: bool) -> str:
+    words, cents = speller.counted(whole, speller.currency(code, whole), dative), str(int(cents))
+    cent = speller.in_number(speller.words.cent, cents)
+    if cents == "0":
+        return words
+    if not whole.strip("0"):
+        return speller.counted(cents, cent)
+    return speller.words.money.format(whole=words, cents=speller.cardinal(cents), cent=cent)
+
+
 def _money(speller: Speller, found: Found) -> str | None:
     code, number = _CURRENCIES.get(found["sign"], "EUR"), found["number"]
     if code == "$" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
@@ -58,12 +68,7 @@ def _money(speller: Speller, found: Found) -> str | None:
     elif len(cents) != 2:
         words = speller.counted(number, speller.currency(code, number), is_dative(found))
     else:
-        words, cents = speller.counted(whole, speller.currency(code, whole), is_dative(found)), str(int(cents))
-        cent = speller.in_number(speller.words.cent, cents)
-        if cents != "0" and not whole.strip("0"):
-            words = speller.counted(cents, cent)
-        elif cents != "0":
-            words = speller.words.money.format(whole=words, cents=speller.cardinal(cents), cent=cent)
+        words = _exact(speller, code, whole, cents, is_dative(found))
     return f"{speller.signs['-']} {words}" if found.match.groupdict().get("minus") else words
 
 
@@ -83,6 +88,12 @@ def _measure(speller: Speller, found: Found) -> str | None:
     return speller.counted(number, name, is_dative(found))
 
 
+def _after_fraction(speller: Speller, found: Found) -> str | None:
+    if not found.follows(r"\d/\d"):
+        return None
+    return " " + speller.unit(_UNITS[found["unit"].replace(" ", "")], "2" if found.follows(r"\d \d/\d") else "1")
+
+
 def _rate(speller: Speller, found: Found) -> str:
     name = speller.unit(_UNITS[found[1]], "1") if found[1] in _UNITS else found[1]
     return f" {speller.words.per} {name}"
@@ -92,6 +103,7 @@ def rules(speller: Speller) -> list[Rule]:
     money, sign = partial(_money, speller), either(_CURRENCIES)
     amount = rf"(?P<number>{NUMBER})(?:[,.][-–]+)?{_SCALE}?"
     return [
+        Rule(r"(?<![\w.,])(\d+)€(\d\d)(?!\w)", lambda found: _exact(speller, "EUR", found[1], found[2], False)),
         Rule(rf"(?<!\w)(?P<sign>{sign}) ?(?P<minus>-)?{amount}", money),
         Rule(rf"{amount}(?: d[ei] | d'| ?)(?P<sign>{sign}(?![A-Za-z\d])|{_CURRENCY_WORDS})", money),
         Rule(
@@ -101,6 +113,7 @@ def rules(speller: Speller) -> list[Rule]:
             rf"(?P<number>{NUMBER}) (?P<scale>(?:Mio|Mrd|mln|mld|Mds?)\b\.?)",
             lambda found: _scaled(speller, found["number"], found["scale"], ""),
         ),
+        Rule(rf"(?<=\0) ?{_UNIT}", partial(_after_fraction, speller), needs="/"),
         Rule(r"(?<=\0) ?/ ?([^\W\d]+(?:\^?[23])?)(?!\w)", partial(_rate, speller), needs="/"),
         Rule(r"[€$£]", lambda found: speller.currency(_CURRENCIES[found[0]], "2"), needs="[€$£]"),
     ]

@@ -32,7 +32,11 @@ def _fraction(speller: Speller, found: Found) -> str:
     if found[1]:
         return f"{speller.cardinal(found[1])} {speller.signs['&']} {words}"
     noun = next_word(found)
-    if found[0] == "1/2" and speller.is_noun(noun) and speller.language in ("de", "es", "it", "pt"):
+    if (
+        found[0] == "1/2"
+        and (speller.is_noun(noun) or noun in ("l", "kg"))
+        and speller.language in ("de", "es", "it", "pt")
+    ):
         feminine = speller.is_feminine(noun)
         if speller.language == "de":
             return "eine halbe" if feminine else "ein halber"

@@ -18,11 +18,44 @@ FRAGMENTS = [
     *[" ", " ", ". ", ", ", "\n\n", "\n- ", "\n1. ", "\n# ", "\n---\n", "```", "word", "Then", "Dr.", "St", "etc."],
     *["2", "75", "0", "1990", "km", "p.m.", "May", "IV", "[pause 1s]", "[voice a]", "[a b](c)", "<b>", "</p>"],
     *["<li>", "<td>", "<!--", "-->", "<script>", "</script>", "&amp;", "a.com", "New York", "[^1]"],
+    *[
+        "<speak>",
+        "<s>",
+        "</s>",
+        "<break/>",
+        '<voice name="a">',
+        "</voice>",
+        '<prosody rate="80%">',
+        "</prosody>",
+        "<x/>",
+    ],
+    *['<sub alias="b c">', "</sub>", '<say-as interpret-as="date" format="dmy">', "</say-as>", "<think>", "</think>"],
+    *["$$", "\\(", "\\)", "\\frac", "\\sqrt", "{", "}", "x", "[3]", "[1, 2]", "<sup>", "</sup>", ":tada:", "[pause 2]"],
+    *[
+        "€",
+        "°",
+        "º",
+        "1",
+        "3.",
+        "1.000",
+        ",50",
+        " 000",
+        "14.05.",
+        "18:30",
+        "h",
+        "Mai",
+        "e",
+        "XIX",
+        "Mio.",
+        "π",
+        "+",
+        "s",
+    ],
 ]
 marked_up = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map(lambda parts: "".join(parts) + " end")
 any_options = st.builds(
     TextOptions,
-    language=st.sampled_from(["en", "en", "de"]),
+    language=st.sampled_from(["en", "en", "en", "de", "fr", "es", "it", "pt", "nl"]),
     normalize=st.sampled_from([True, True, False]),
     pronunciations=st.sampled_from([{}, {"New York": "Gotham", "word": "2 words"}]),
 )
@@ -83,7 +116,7 @@ def test_any_text_gives_safe_words_in_order(parts: list[str], options: TextOptio
     assert all(first.end <= second.start for first, second in pairwise(words))
     said = "".join(word.spoken for word in words)
     assert not {unicodedata.category(character) for character in said} & {"Cc", "Cs"}
-    if options.normalize and options.language == "en":
+    if options.normalize:
         assert not any(character.isdigit() for character in said)
 
 

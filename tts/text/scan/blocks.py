@@ -32,7 +32,7 @@ _FRONT_MATTER = (
     r"\+\+\+[ \t]*\r?\n(?:[\w.-]+ *=|\[).*\n(?:.*\n){0,200}?\+\+\+)[ \t]*[\r\n]"
 )
 _TITLE = rf"[^\r\n]{{1,60}}{_EOL}"
-_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{_EOL}|</h))|[.:)](?= (?![A-Z]\.))|(?= [-–—] ))"
+_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{_EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
 # With no markup: a numeral alone on its line, or before a short title.
 _NUMBERED_LINE = (
     rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{_EOL}|"

@@ -12,8 +12,8 @@ _DISPLAY = rf"\$\$(?![\s.,)]+[A-Za-z]{{3,}} [a-z]{{2}}|\$)({_LINES}+?)\$\$"
 _BRACKETED = r"\\\[((?:[^\[\]]|\[[^\[\]]*\])+?)\\\]|\\\(((?:[^\n]|\n(?![ \t\r]*\n))+?)\\\)"
 _ENVIRONMENT = r"(\\begin\{(equation|align|gather)\*?\}[\s\S]*?\\end\{\2\*?\})"
 # What starts as a price does must end before any word, so that "$5 and" waits for nothing.
-_AFTER_DIGIT = r"(?>\\[A-Za-z]+|\\.|\{[^{}$\n]*\}|(?<=[\w^])[A-Za-z]+|[A-Za-z]{1,2}(?![A-Za-z])|\.\d|[^A-Za-z$.;?\n])"
-_INLINE = rf"\$(?:(?= ?\d)({_AFTER_DIGIT}+)|(?! ?\d)((?:\\\$|\.(?! )|[^$.\n])+))\$(?!\d)"
+_AFTER_DIGIT = r"(?>\\[A-Za-z]+|\\.|\{[^{}$\n]*\}|(?<=[\w^])[A-Za-z]+|[A-Za-z]{1,2}(?![a-z])|\.\d|[^A-Za-z$.;?\\\n])"
+_INLINE = rf"\$(?:(?= ?\d)({_AFTER_DIGIT}+)|(?! ?\d)((?:\\.|\.(?! )|[^$.\\\n])+))\$"
 _SIGNS = r"[\\^_=<>+]"
 
 
@@ -36,7 +36,9 @@ def formula_at(source: Source) -> tuple[str, int] | None:
     if not (found := source.match(_INLINE, LONGEST_INLINE)):
         return None
     latex, after = found[1] or found[2], source.peek(len(found[0]))
-    if latex[-1] in "-–/(=+,:" or (latex[-1] == " ") != (latex[0] == " "):  # "$5 or $ 6" and "$HOME/$USER"
+    if (
+        after.isdigit() or latex[-1] in "-–/(=+,:" or (latex[-1] == " ") != (latex[0] == " ")
+    ):  # "$5 or $ 6" and "$HOME/$USER"
         return None
     if latex[0] == " " and ((found[1] and not re.search(r"[\\^=]", latex)) or latex.strip()[-1:] in "-=+"):
         return None

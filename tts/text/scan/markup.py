@@ -110,7 +110,7 @@ class MarkupScanner(BlockScanner):
                 return self._link()
             case "{" if source.take(_SHORTCODE, LONGEST_TOKEN):
                 self._part()
-            case "<" if source.take(r"<\|start\|>assistant|<\|\w+\|>", 40):  # a model's control token
+            case "<" if source.take(r"<\|start\|>assistant|<\|(?!start\|)\w+\|>", 40):  # a model's control token
                 self._part()
             case "<" if link := source.match(_AUTOLINK, LONGEST_MARKUP):
                 self._part()

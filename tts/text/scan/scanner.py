@@ -80,7 +80,8 @@ class Scanner:
             source.position += len(found[0])
             self._control(self._tags.checked(tag))
             return True
-        if near_miss := source.match(NEAR_MISS, LONGEST_TAG):
+        near_miss = source.match(NEAR_MISS, LONGEST_TAG)
+        if near_miss and source.peek(len(near_miss[0])) != "(":  # not a link's label
             self._setting.notify(self._tags.near_miss(near_miss))
         return False
 

@@ -44,7 +44,11 @@ class Source:
                 return found
 
     def match(self, pattern: str, most: int) -> Any:
-        """A match of at most `most` characters, or None. No match of `pattern` may be the start of a longer one."""
+        """A match of at most `most` characters, or None.
+
+        No match of `pattern` may be the start of a longer one, or end in a negative look-ahead: both would depend on
+        how much text has come.
+        """
         while True:
             index = self.position - self._offset
             found = compiled(pattern).match(self._window, index, index + most, partial=True)

@@ -22,7 +22,7 @@ TAG = (
 )
 NEAR_MISS = (
     r"(?i)\[ {0,9}/?(?:(?P<voice>voice)|pause|(?:break|silence|wait|puase|paus)(?=[ :=]+\d))"
-    r"(?![^\W\d])[^\[\]\r\n]{0,80}\](?![(\[])"
+    r"(?![^\W\d])[^\[\]\r\n]{0,80}\]"
 )
 
 Notify = Callable[[Notice], None]

@@ -75,7 +75,8 @@ _QUANTITY = (
     r"(?P<scale> (?:[mb]illion|thousand))?"
 )
 _UNIT = (
-    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{either(UNITS | _RECASED)})(?P<power>\^?[23](?!\d))?"
+    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{either(UNITS | _RECASED)})"
+    r"(?P<power>\^?[23](?!\d))?"
     r"(?:(?<=[%°‰])|(?![\w']|-[a-z]+\b(?<!-long)(?<!-wide)(?<!-high)))(?P<point>\.(?= [a-z\d(]|[,;]))?"
 )
 

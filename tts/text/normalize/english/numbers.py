@@ -52,6 +52,8 @@ def _dash(found: Found) -> str | None:
 
 
 def _decade(found: Found) -> str | None:
+    if found.follows(r"\b[A-Z]+-"):
+        return plural(in_pairs(found[1]))
     if len(found[1]) < 3 and found[1][-1] != "0" and "'" not in found[0]:
         is_plural = found.follows(r"(?i:\b(?:the|two|three|four|all|of|and|rolled|by|in|are|many)) ")
         if not is_plural or ends_name(found):

@@ -12,7 +12,7 @@ _LABELS = (
 _RULERS = (
     "Henry|Edward|George|William|Charles|James|Richard|Elizabeth|Mary|Louis|Philip|John|Paul|Pius|Leo|Benedict|Gregory|"
     "Clement|Innocent|Urban|Alexander|Nicholas|Peter|Ivan|Catherine|Frederick|Wilhelm|Ferdinand|Francis|Napoleon|"
-    "Ramses|Ramesses|Felipe|Carlos|Alfonso|Constantine|Darius|Cleopatra|Ptolemy|Otto|Gustav|Christian|Harald|Isabella"
+    "Ramses|Ramesses|Thutmose|Felipe|Carlos|Alfonso|Constantine|Darius|Cleopatra|Ptolemy|Otto|Gustav|Christian|Harald|Isabella"
 )
 _RANKS = r"(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Prince|Sultan|Pharaoh)"
 

@@ -32,7 +32,11 @@ def point_rule(speller: Speller) -> PointRule:
                 return not after
             name = after.rstrip(".,;:!?")
             is_label = re.fullmatch(speller.words.labels, previous, re.IGNORECASE) and name.lower() not in months
-            return bool(is_label) or not speller.is_noun(name) or (word.isalpha() and previous.istitle())
+            return (
+                bool(is_label)
+                or (name.isalpha() and not speller.is_noun(name) and not name.isupper())
+                or (word.isalpha() and previous.istitle())
+            )
         if word.lower() in short_months or word.lower() in speller.words.before_numbers:
             after = following()
             if re.match(r"[\da-z+(]", after) or word.lower() in short_months:

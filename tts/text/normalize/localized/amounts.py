@@ -12,8 +12,10 @@ _CURRENCIES = table("€ EUR, $ $, US$ USD, R$ BRL, £ GBP, ¥ JPY, ₹ INR, ₽
     code: code for code in ("EUR", "USD", "GBP", "CHF", "BRL", "JPY", "CNY", "CAD", "AUD", "MXN", "ARS", "COP", "CLP")
 }
 _CURRENCY_WORDS = r"(?i:euros?\b)"
-_MILLIONS, _BILLIONS = ("M", "Mio", "Mill", "mln", "mi"), ("Md", "Mds", "Mrd", "mld", "bi")
-_SCALE = rf"(?: ?(?P<scale>(?i:m[ie]l+[ijhóa]\w+|bilh\w+|mila?|mille)\b|{either([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
+_MILLIONS, _BILLIONS = ("M", "Mio", "Mill", "mln", "mn", "mi"), ("Md", "Mds", "Mrd", "mld", "bn", "bi")
+_SCALE = (
+    rf"(?: ?(?P<scale>(?i:(?:mil+[ijhóa]|bilh)[^\W\d]+|mila?|mille)\b|{either([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
+)
 # By CLDR's names for them.
 _UNITS = table(
     "km length-kilometer, m length-meter, cm length-centimeter, mm length-millimeter, μm length-micrometer, "
@@ -34,7 +36,7 @@ _UNITS = table(
     "GB digital-gigabyte, Go digital-gigabyte, TB digital-terabyte, To digital-terabyte, Mbit digital-megabit, "
     "Gbit digital-gigabit"
 )
-_UNIT = rf"(?P<unit>° [CF]\b|{either(_UNITS)})(?:(?<=[%°‰])|(?![\w'^-]|\.\w))(?:\.(?= [a-z\d]))?"
+_UNIT = rf"(?P<unit>[°º] [CF]\b|{either(_UNITS)})(?:(?<=[%°‰])|(?![\w'^-]|\.\w))(?:\.(?= [a-z\d]))?"
 
 
 def _scaled(speller: Speller, number: str, scale: str, name: str) -> str:
@@ -60,8 +62,8 @@ def _exact(speller: Speller, code: str, whole: str, cents: str, dative: bool) ->
 
 def _money(speller: Speller, found: Found) -> str | None:
     code, number = _CURRENCIES.get(found["sign"], "EUR"), found["number"]
-    if code == "$" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
-        number = number.replace(",", "")  # as the Americas write it
+    if code in ("$", "USD", "GBP") and found[0][0] != number[0] and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
+        number = number.replace(",", "")  # with its sign in front, it is written as in English
     whole, _, cents = parts_of(number)
     if found["scale"]:
         words = _scaled(speller, number, found["scale"], speller.currency(code, "2"))
@@ -72,8 +74,12 @@ def _money(speller: Speller, found: Found) -> str | None:
     return f"{speller.signs['-']} {words}" if found.match.groupdict().get("minus") else words
 
 
+def _symbol(found: Found) -> str:
+    return found["unit"].replace(" ", "").replace("º", "°")
+
+
 def _measure(speller: Speller, found: Found) -> str | None:
-    symbol, number = found["unit"].replace(" ", ""), found["number"]
+    symbol, number = _symbol(found), found["number"]
     if (symbol.isalpha() and len(symbol) == 1) or symbol == "ha":  # also a label, an initial or a verb
         named = found.follows(rf"(?i:\b(?:{speller.words.labels})) |[a-z][A-Z]\w* ") or found.precedes(r"\. [A-Z]")
         is_year = re.fullmatch(r"(?:19|20)\d\d", number) and symbol != "m"
@@ -91,10 +97,12 @@ def _measure(speller: Speller, found: Found) -> str | None:
 def _after_fraction(speller: Speller, found: Found) -> str | None:
     if not found.follows(r"\d/\d"):
         return None
-    return " " + speller.unit(_UNITS[found["unit"].replace(" ", "")], "2" if found.follows(r"\d \d/\d") else "1")
+    return " " + speller.unit(_UNITS[_symbol(found)], "2" if found.follows(r"\d \d/\d") else "1")
 
 
-def _rate(speller: Speller, found: Found) -> str:
+def _rate(speller: Speller, found: Found) -> str | None:
+    if not (found[1] in _UNITS or found[1].isalpha()):
+        return None
     name = speller.unit(_UNITS[found[1]], "1") if found[1] in _UNITS else found[1]
     return f" {speller.words.per} {name}"
 

@@ -58,7 +58,7 @@ def _dash(speller: Speller, found: Found) -> str | None:
     if found.follows(rf"(?i:\b(?:{speller.words.between})) \S+"):
         return f" {speller.signs['&']} "
     is_score = (
-        len(left[0]) == 1 == len(right[0].rstrip(".,")) and left[0] >= right[0][0] and found.follows(r"(?<!\S)\d")
+        len(left[0]) == 1 == len(right[0].rstrip(".,")) and left[0] >= right[0][0] and found.follows(r"(?<![^\s(])\d")
     )
     return f" {speller.words.score if is_score else speller.signs['to']} "
 
@@ -68,6 +68,8 @@ def _symbol(speller: Speller, found: Found) -> str | None:
     between = found.follows(_OPERAND) and found.precedes(r" ?(?:[\d(]|[a-z]\b)")
     if found[0] == "x":
         between = (found.follows(r"\d ?") and found.precedes(r" ?\d")) or (found.follows(r"\d") and found.precedes(" "))
+    if found[0] == "/" and found.follows(r"[A-Za-z]") and found.precedes("[a-z]"):  # as in "t/m" and "s/n"
+        return None
     if found[0] in "x*·/<>~" and not (between or (found[0] in "<>~" and found.precedes(r" ?\d"))):
         return None
     return f" {speller.signs[sign]} "

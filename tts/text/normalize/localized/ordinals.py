@@ -13,7 +13,8 @@ _RULERS = (
     r"Lud[ow]\w+|Lodewijk|Louis|Lu[ií]s|Luigi|[KC]arl(?:os?)?|Karel|Charles|Heinrich|Henri\w*|Hendrik|Enri\w+|Otto|"
     r"Friedrich|Fe?r[eé]d[eé]ri\w+|Federico|Wil+h?e[lm]+|Guill\w+|Guglielmo|Ph?ilip\w*|Felipe|Filip\w+|Fe?r\w+nando?|"
     r"Fran[çcz]\w+|Al?fonso|Pedro|Peter|Pierre|Pietro|Juan|João|Jean|Johannes|Giovanni|Paul[ou]?s?|Pa[bo]lo|P[ií][eou]s?|"
-    rf"Le[oóã]\w*|Ben[eo]\w+|Bento|Gr[eé]go\w+|Napol\w+|Emanuele|Manuel|Umberto|Albert|Rams[eèé]s|George?|{_QUEENS}"
+    rf"Le[oóã]\w*|Ben[eo]\w+|Bento|Gr[eé]go\w+|Napol\w+|Emanuele|Manuel|Umberto|Albert|Rams[eèé]s|"
+    rf"George?|Jorge|Giorgio|Ed[ouw]+ardo?|Ri[ch]+ardo?|Jaime|Jakob|Jacques|Joseph|José|Ale[jsx]+and\w+|T\w+mos\w+|{_QUEENS}"
 )
 
 
@@ -22,7 +23,12 @@ def _suffixed(speller: Speller, found: Found) -> str | None:
     suffix, noun = found[2].lstrip("."), next_word(found)
     if not found[1].isdecimal() and (number >= 40 or found[0] in ("Ver", "Vers", "Ie", "Vie", "Ire")):
         return None
-    if suffix == "°" and (found.follows("-") or not speller.is_noun(noun) or found.precedes(r" ?[CFNSEOW]\b")):
+    if suffix in "º°" and found.precedes(r" ?[CF]\b"):
+        return None
+    is_led = is_led_by(found, "el|del|al|il|nel|o|no|do|ao")
+    if suffix == "°" and (
+        found.follows("-") or not (is_led or speller.is_noun(noun)) or found.precedes(r" ?[NSEOW]\b")
+    ):
         return None
     if speller.language == "de":
         return speller.ordinal(number, suffix[2:])

@@ -9,13 +9,13 @@ from tts.text.normalize.numerals import LONGEST_NUMBER, spell
 from tts.text.normalize.signs import SIGNS
 
 _GROUPED = r"[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:'\d{3})+)(?!\d)"
-_ENGLISH = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})(?!\d)"
+_ENGLISH = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}|,000)(?!\d)"
 NUMBER = rf"(?<!\d)(?<!\d[.,])(?:{_ENGLISH}|{_GROUPED}(?:[.,]\d+)?|\d+(?:[.,]\d+)?)(?![.,]?\d)"
 
 
 def parts_of(number: str) -> tuple[str, str, str]:
     """The whole digits, the decimal mark and the decimals of what `NUMBER` matches."""
-    found = re.fullmatch(rf"({_GROUPED}|[\d,]+(?=\.)|\d+(?:,\d{{3}}){{2,}}|\d+)(?:([.,])(\d+))?", number)
+    found = re.fullmatch(rf"({_GROUPED}|[\d,]+(?=\.)|\d+(?:,\d{{3}}){{2,}}|[1-9]\d*,000|\d+)(?:([.,])(\d+))?", number)
     whole, mark, decimals = found.groups("") if found else (number, "", "")
     return re.sub(r"\D", "", whole), mark, decimals
 
@@ -119,7 +119,7 @@ class Speller:
         return re.fullmatch(self.words.feminine, noun.split()[0], re.IGNORECASE) is not None
 
     def is_noun(self, word: str) -> bool:
-        return bool(word) and not re.fullmatch(self.words.small_words, word, re.IGNORECASE)
+        return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.small_words, word, re.IGNORECASE)
 
     def _form(self, number: int, noun: str, dative: bool) -> str:
         if not self.is_noun(noun) or (self.language in ("de", "it") and number != 1):

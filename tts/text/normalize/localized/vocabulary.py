@@ -26,7 +26,7 @@ class Vocabulary:
     before_numbers: Mapping[str, str]  # abbreviations
 
     # What is looked for, as patterns that ignore case.
-    small_words: str  # which a number before them does not count
+    small_words: str  # which a number before them does not count, beside those of one or two letters
     feminine: str  # nouns, by their endings and the commonest exceptions
     between: str
     time_leads: str
@@ -79,7 +79,7 @@ VOCABULARIES = {
         million="million|millions",
         billion="milliard|milliards",
         before_numbers=table("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
-        small_words="à|au|aux|avec|dans|de|des|du|en|est|et|la|le|les|ne|ou|par|pour|que|qui|sur|un|une|a|plus|moins",
+        small_words="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
         feminine=r"(?:.*(?:tion|sion|[^ô]té|ée|ette|elle|ille|ine|ure|ance|ence|ise|ière|ie|ade|onne|che)(?<!musée)"
         r"(?<!lycée)(?<!dimanche)|femme|fois|page|minute|seconde|nuit|maison|place|chambre|tasse|livre(?= )|pomme|"
         r"cuillère|pièce|voix|chose|classe|table|boîte|étape|équipe|école|carte|lettre|ligne|rue|guerre|salle)s?",
@@ -106,10 +106,10 @@ VOCABULARIES = {
         million="millón|millones",
         billion="mil millones",
         before_numbers=table(
-            "n.º número, nº número, n° número, núm número, pág página, art artículo, aprox aproximadamente, "
-            "tel teléfono, cap capítulo"
+            "n.º número, n.° número, nº número, n° número, núm número, pág página, art artículo, "
+            "aprox aproximadamente, tel teléfono, cap capítulo"
         ),
-        small_words="a|al|con|de|del|e|el|en|era|es|está|fue|ha|hasta|la|las|los|más|menos|o|para|por|que|se|son|y",
+        small_words="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
         feminine=r"(?!(?:día|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*ista|atleta)s?$)"
         r".*(?:as?|[cs]ión|[cs]iones|[dt]ad(?:es)?)|(?:mujer|flor|red|ley|imagen)(?:es)?|vez|veces|"
         r"(?:noche|calle|clase|parte|tarde|foto|mano|moto|llave|fuente|frase|serie|especie|nave|madre)s?",
@@ -118,7 +118,7 @@ VOCABULARIES = {
         date_leads="el|del|al|día",
         labels="capítulo|parte|tomo|libro|acto|página|número|artículo|sala|habitación|línea|paso|año|título|volumen",
         century="siglos?",
-        ordinal_ends=r"\.?(?:[ºª]|er|[rdtmvn][oa])",
+        ordinal_ends=r"\.?(?:[ºª]|er[oa]?|[rdtmvn][oa])",
     ),
     "it": Vocabulary(
         comma="virgola",
@@ -136,14 +136,14 @@ VOCABULARIES = {
         million="milione|milioni",
         billion="miliardo|miliardi",
         before_numbers=table("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
-        small_words="a|al|all|alla|che|con|da|del|della|di|e|è|ed|era|ha|il|in|la|le|meno|nel|o|per|più|si|su|sono",
+        small_words="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
         feminine=r"(?!(?:problema|tema|sistema|programma|pianeta|poeta)$).*(?:a|à|[zs]ione)|notte|chiave|parte|classe",
         between="tra|fra",
         time_leads="alle|dalle|ore|le",
         date_leads="il|dal|al|del",
         labels="capitolo|parte|tomo|libro|atto|canto|pagina|numero|articolo|sala|stanza|binario|linea|titolo|volume",
         century="secol[oi]",
-        ordinal_ends="[ºª]",
+        ordinal_ends="[ºª]|-?esim[oa]",
     ),
     "pt": Vocabulary(
         comma="vírgula",
@@ -161,10 +161,10 @@ VOCABULARIES = {
         million="milhão|milhões",
         billion="bilhão|bilhões",
         before_numbers=table(
-            "n.º número, nº número, n° número, pág página, art artigo, aprox aproximadamente, tel telefone, "
-            "cap capítulo"
+            "n.º número, n.° número, nº número, n° número, pág página, art artigo, aprox aproximadamente, "
+            "tel telefone, cap capítulo"
         ),
-        small_words="a|à|ao|as|às|com|da|das|de|do|e|é|em|era|está|foi|mais|menos|na|nas|no|o|ou|para|pela|por|que|são",
+        small_words="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
         feminine=r"(?!(?:dia|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*grama|.*ista|atleta)s?$)"
         r".*(?:as?|[çs]ão|[çs]ões|dades?|age(?:m|ns))|(?:mulher|flor|vez|colher|cor)(?:es)?|"
         r"(?:noite|classe|parte|tarde|foto|mão|moto|chave|fonte|frase|série|espécie|equipe|árvore|mãe|irmã|maçã)s?",

@@ -13,7 +13,7 @@ from benchmarks.judges import RATE, Whisper, for_judges
 from tts.audio.pcm import Samples
 from tts.documents import read_document
 
-WINDOW_SECONDS = 14  # cut at the next segment's end, so that a window stays under Whisper's 30 s
+WINDOW_SECONDS = 14  # cut at the next pause, so that a window stays under Whisper's 30 s
 SHORTEST = 4  # words; one misheard name would make a shorter sentence look missing
 NO_BRACKETS = str.maketrans("()[]", "    ")  # Whisper's normaliser drops whatever they hold
 
@@ -24,7 +24,7 @@ def windows(speech: tts.Speech, minutes: float) -> Iterator[tuple[Samples, list[
     for chunk in speech:
         chunks.append(chunk)
         words += [(mark.sentence, mark.text) for mark in chunk.marks]
-        if chunk.marks and (seconds := sum(each.seconds for each in chunks)) > WINDOW_SECONDS:
+        if not chunk.span and (seconds := sum(each.seconds for each in chunks)) > WINDOW_SECONDS:
             yield for_judges(np.concatenate([each.samples for each in chunks]), speech.sample_rate), words
             chunks, words, total = [], [], total + seconds
             if total > 60 * minutes:

@@ -8,8 +8,9 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it.
 ORDER = [
-    "errors", "files", "settings", "spacing", "audio",
-    "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.__init__",
+    "version", "errors", "files", "settings", "spacing", "audio",
+    "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.live",
+    "text.__init__",
     "documents", "cache", "layers", "backends",
     "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",
     "engine.worker", "text.documents",  # released paths, which only forward: last, so that we may not import them

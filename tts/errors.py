@@ -44,6 +44,13 @@ class SynthesisError(ShiftvoiceError):
     """Speech ended before the text did, through no fault of the request."""
 
 
+class SpeechCancelledError(SynthesisError):
+    """The speech was stopped by its `cancel`, and nothing went wrong."""
+
+    def __init__(self, message: str = "The speech was stopped before it was complete.") -> None:
+        super().__init__(message)
+
+
 class BusyError(ShiftvoiceError):
     """The server takes no more requests just now."""
 

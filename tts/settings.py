@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import platformdirs
-from annotated_types import Ge, Gt
+from annotated_types import Ge, Gt, Le
 
 from tts.errors import InputError
 
 Count = Annotated[int, Gt(0)]
 Seconds = Annotated[float, Gt(0)]
+Port = Annotated[int, Gt(0), Le(65_535)]
+FlushSeconds = Annotated[float, Ge(0), Le(60)]
+LogLevel = Literal["debug", "info", "warning", "error"]
 Precision = Literal["exact", "fast"]
 PRECISIONS = get_args(Precision)
 CHECKOUT_VOICES = Path(__file__).parent.parent / "voices"
@@ -39,10 +42,15 @@ class Settings:
     batch_sizes: tuple[Count, ...] = ()  # empty: chosen for the device
     cache_dir: Path = field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
     voices_dir: Path = field(default_factory=_default_voices_dir)
+    flush_seconds: FlushSeconds = 0.2
 
     api_key: str | None = field(default=None, repr=False)
     host: str = field(default_factory=lambda: "0.0.0.0" if os.environ.get("SPACE_ID") else "127.0.0.1")
-    port: Count | None = None  # None: the first free one from 7860
+    port: Port | None = None  # None: the first free one from 7860
+    wyoming_port: Port | None = None
+    wyoming_discovery: bool = False
+    list_saved_voices: bool = False  # to clients with no key too
+    log_level: LogLevel = "info"
     allowed_origins: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     models: tuple[str, ...] = ()  # that visitors may load beside the default; empty: all that are offered
@@ -88,6 +96,8 @@ def _parsed(text: str, like: object) -> object:
     match like:
         case Path():
             return Path(text).expanduser().absolute()
+        case str() if like in get_args(LogLevel):
+            return text.lower()
         case tuple():
             return items
         case Mapping() if any(item.count("=") != 1 for item in items):

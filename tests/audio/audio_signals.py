@@ -35,7 +35,7 @@ def decibels(ratio):
 
 def decode(data, format, rate):
     """The samples in `data` and their rate. Only the headerless formats are told `rate`."""
-    raw = {"pcm": "s16le", "mulaw": "mulaw"}.get(format)
+    raw = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}.get(format)
     with av.open(io.BytesIO(data), format=raw, options={"sample_rate": str(rate)} if raw else {}) as container:
         to_float = av.AudioResampler(format="flt")
         frames = [out for frame in container.decode(audio=0) for out in to_float.resample(frame)]

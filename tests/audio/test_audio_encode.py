@@ -62,8 +62,9 @@ def test_a_stream_is_playable_early(format, seconds):
     assert len(samples) > 0
 
 
-def test_mulaw_is_headerless_at_telephone_rate():
+def test_mulaw_and_alaw_are_headerless_at_telephone_rate():
     assert streamed([silence(1, RATE)], "mulaw") == b"\xff" * 8000
+    assert streamed([silence(1, RATE)], "alaw") == b"\xd5" * 8000
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".opus"])

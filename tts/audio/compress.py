@@ -41,6 +41,7 @@ RECIPES = {
         live_codec_options={"frame_size": "512"},
     ),
     "mulaw": Recipe("mulaw", "pcm_mulaw", fewest_samples=0),
+    "alaw": Recipe("alaw", "pcm_alaw", fewest_samples=0),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from tts.audio.compress import RECIPES, Compressor
-from tts.audio.formats import FORMATS, format_of, output_rate
+from tts.audio.formats import FORMATS, check_output, format_of, output_rate
 from tts.audio.pcm import Samples, silence, to_pcm16
 from tts.audio.resample import Resampler
 from tts.errors import InputError
@@ -70,15 +70,21 @@ def save(
     The format, the rate and the path are checked before the first chunk is asked for. A pipe gets the live form.
     """
     format = format_of(path) if format is None else format
-    rate = output_rate(format, source_rate, sample_rate)
+    check_output(format, sample_rate)
     with atomic_write(path) as file:
-        pcm = Encoder("pcm", source_rate, rate).stream(chunks)
-        if format == "pcm" or not file.seekable():
-            Encoder(format, source_rate, sample_rate).write_to(file, chunks)
-        elif format == "wav":
-            _write_wav(pcm, file, rate)
-        else:
-            Compressor(file, format, rate, live=False).write_all(pcm)
+        write(chunks, file, source_rate, format, sample_rate)
+
+
+def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: str, sample_rate: int | None) -> None:
+    """`save`, to a file that is open and empty."""
+    rate = output_rate(format, source_rate, sample_rate)
+    pcm = Encoder("pcm", source_rate, rate).stream(chunks)
+    if format == "pcm" or not file.seekable():
+        Encoder(format, source_rate, sample_rate).write_to(file, chunks)
+    elif format == "wav":
+        _write_wav(pcm, file, rate)
+    else:
+        Compressor(file, format, rate, live=False).write_all(pcm)
 
 
 class _Outbox:

@@ -29,6 +29,7 @@ FORMATS: Mapping[str, Format] = {
     "aac": Format("audio/aac", (".aac",), (*MPEG_RATES, 64_000, 88_200, 96_000)),
     "flac": Format("audio/flac", (".flac",)),
     "mulaw": Format("audio/basic", (".ulaw", ".mulaw", ".ul"), default_rate=8_000),
+    "alaw": Format("audio/PCMA", (".alaw", ".al"), default_rate=8_000),
 }
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 from tts.engine.core import Engine, synthesis_error
 from tts.engine.job import Job, Pieces, paced_length
-from tts.errors import SynthesisError
+from tts.errors import SpeechCancelledError, SynthesisError
 from tts.models.protocols import Piece
 
 log = logging.getLogger(__name__)
@@ -137,7 +137,7 @@ def _feed(job: Job) -> None:
 def _read(job: Job) -> Piece | None:
     item = job.outbox.get()
     if job.cancelled:
-        raise SynthesisError("The speech was stopped before it was complete.")
+        raise SpeechCancelledError
     if item is None:
         return None
     if isinstance(item, Exception):

@@ -67,7 +67,7 @@ class Piece:
     samples: Samples
     last: bool = False
     capped: bool = False  # the length cap ended the segment, not the model
-    token_starts: tuple[float, ...] = ()  # on the last piece, if the model knows: seconds into the segment
+    token_starts: tuple[float, ...] = ()  # seconds into the segment, as far as the model knows them; all on the last
     segment: Segment | None = None  # set by the scheduler, without its voice's state
 
 

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import numpy as np
 
-from tts.audio.captions import Mark
 from tts.audio.level import Fader, Leveller
 from tts.audio.pcm import Samples, silence
 from tts.audio.tempo import Tempo
@@ -13,6 +12,7 @@ from tts.errors import Notice
 from tts.models.protocols import Piece, Segment
 from tts.synthesis.planning import Plan
 from tts.synthesis.speech import Chunk
+from tts.synthesis.timing import Marks, SegmentTimer
 from tts.text import Ending
 
 # Seconds added after each kind of boundary, on top of the model's own trailing silence.
@@ -63,7 +63,10 @@ class Delivery:
             yield self._chunk(samples)
 
     def _speak(self, segment: Segment, pieces: Iterable[Piece]) -> Iterator[Chunk]:
-        words, voice, began = segment.sentence.words, segment.voice, self._samples
+        words, voice = segment.sentence.words, segment.voice
+        timer = SegmentTimer(
+            self._plan.model, segment, self._speed_of(segment), self._samples / self._rate, self._sentence
+        )
         leveller = self._levellers.setdefault(voice.key, Leveller(self._rate, voice.loudness))
         tempo, fader = Tempo(self._speed_of(segment), self._rate), Fader(self._rate)
         for piece in pieces:
@@ -76,29 +79,18 @@ class Delivery:
                 which = f"The speech for characters {words[0].start} to {words[-1].end}"
                 text = f"{which} reached its length cap, and may be cut or garbled. Try another seed."
                 self._notices.append(Notice(text, "capped"))
-            marks = self._marks(segment, piece, began, self._samples + len(samples)) if piece.last else ()
-            if len(samples) or marks:
-                yield self._chunk(samples, (words[0].start, words[-1].end), marks)
+            if len(samples) or piece.last:
+                marks, estimates = timer.after(piece, (self._samples + len(samples)) / self._rate)
+                yield self._chunk(samples, (words[0].start, words[-1].end), marks, estimates)
         self._sentence += segment.sentence.ending not in ("word", "clause")
 
-    def _marks(self, segment: Segment, piece: Piece, began: int, ended: int) -> tuple[Mark, ...]:
-        words, start, end = segment.sentence.words, began / self._rate, ended / self._rate
-        tokens = self._plan.model.word_starts([word.spoken for word in words], segment.prompt)
-        if tokens is None:
-            marks = [Mark(segment.sentence.written, start, end, words[0].start, words[-1].end, self._sentence)]
-        else:
-            times = [min(start + piece.token_starts[token] / self._speed_of(segment), end) for token in tokens]
-            marks = [
-                Mark(word.written, times[i], times[i + 1], word.start, word.end, self._sentence)
-                for i, word in enumerate(words)
-            ]
-        return tuple(mark for mark in marks if mark.text)
-
-    def _chunk(self, samples: Samples, span: tuple[int, int] | None = None, marks: tuple[Mark, ...] = ()) -> Chunk:
+    def _chunk(
+        self, samples: Samples, span: tuple[int, int] | None = None, marks: Marks = (), estimates: Marks = ()
+    ) -> Chunk:
         notices = tuple(self._notices)
         del self._notices[: len(notices)]  # the thread that reads the text may have added one meanwhile
         self._samples += len(samples)
-        return Chunk(samples, self._rate, span, marks, notices)
+        return Chunk(samples, self._rate, span, marks, notices, estimates=estimates)
 
 
 def _one_segment(piece: Piece, rest: Iterator[Piece]) -> Iterator[Piece]:

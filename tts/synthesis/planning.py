@@ -1,7 +1,7 @@
 """From a request to segments that fit a model. This is done before any GPU is asked for."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -91,7 +91,7 @@ class Plan:
         return Manner(tokens, language)
 
 
-def _only_strings(pieces: Iterable[object]) -> Iterator[str]:
+def _only_strings(pieces: Any) -> Iterator[str]:
     for piece in pieces:
         if not isinstance(piece, str):
             raise InputError(f"Each piece of the text must be a string, not {type(piece).__name__}.")

@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -25,7 +25,7 @@ MAX_LINE = 10_000
 class Request:
     """Its fields are the arguments of `Synthesizer.stream` and `speak`. What depends on the model is left to `Plan`."""
 
-    text: str | Iterable[str]  # or an iterator of pieces that are still being written
+    text: str | Iterable[str] | AsyncIterable[str]  # whole, or in pieces that are still being written
     voice: str | Voice | None = None
     seed: int | None = None  # None: a random one
     temperature: float | None = None  # None: the model's own
@@ -38,7 +38,7 @@ class Request:
     language: str | None = None  # a code such as "fr" or "pt-BR", or a name. None: the model's own
 
     def __post_init__(self) -> None:
-        if isinstance(self.text, bytes | dict) or not isinstance(self.text, Iterable):
+        if isinstance(self.text, bytes | dict) or not isinstance(self.text, Iterable | AsyncIterable):
             raise InputError(f"The text must be a string, or an iterator of strings, not {type(self.text).__name__}.")
         if self.temperature is not None:
             _check_number("temperature", self.temperature, 0, MAX_TEMPERATURE)

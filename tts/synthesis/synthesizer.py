@@ -5,25 +5,25 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-import numpy as np
-
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
 from tts.engine.job import Job, Pieces
-from tts.errors import Notice, SynthesisError
+from tts.errors import InputError, Notice, SynthesisError
 from tts.models.fitness import too_slow_for, too_small_for
 from tts.models.protocols import Model
 from tts.models.registry import designer_for, with_fallback
 from tts.settings import Settings
 from tts.synthesis.delivery import Delivery
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
+from tts.synthesis.many import clips_of
 from tts.synthesis.planning import Plan
 from tts.synthesis.relatives import cloner_for, model_for
+from tts.synthesis.relay import Relay
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Audio, Speech
 from tts.voices.catalogue import Catalogue
@@ -138,9 +138,13 @@ class Synthesizer:
 
     def start(self, request: Request) -> Speech:
         """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met."""
+        relay = None
+        if isinstance(request.text, AsyncIterable):
+            relay = Relay(request.text, self._settings.flush_seconds)
+            request = replace(request, text=relay.text)
         plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled)
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
-        return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed)
+        return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed, relay)
 
     def _stream(self, request: Request) -> Speech:
         """Speech that is made as it is read, by this model or by the relative that its language or voice needs."""
@@ -149,14 +153,29 @@ class Synthesizer:
     def _whole(self, request: Request) -> Audio:
         """All that `stream` would give, as one."""
         with self._stream(request) as speech:
-            chunks = list(speech)
-        notices = tuple(notice for chunk in chunks for notice in chunk.notices)
-        marks = tuple(mark for chunk in chunks for mark in chunk.marks)
-        samples = np.concatenate([chunk.samples for chunk in chunks])
-        return Audio(samples, self.sample_rate, None, marks, notices, speech.seed)
+            return Audio.of(speech, speech.seed)
 
     stream = _with_arguments_of(Request, _stream)
     speak = _with_arguments_of(Request, _whole)
+
+    def speak_many(self, texts: Iterable[str], voice: str | Voice | None = None, **options: Any) -> list[Audio]:
+        """What `speak` would give for each text, made as one batch. All are checked before any is spoken."""
+        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+            raise InputError(f"speak_many takes a list of texts, not {type(texts).__name__}. For one, use speak.")
+        plans: dict[Synthesizer, dict[int, Plan]] = {}
+        for index, text in enumerate(texts):
+            try:
+                if not isinstance(text, str):
+                    raise InputError(f"It must be a string, not {type(text).__name__}.")
+                request = Request(text, voice, **options)
+                speaker = self._relative(model_for(request, self.library.catalogue))
+                plans.setdefault(speaker, {})[index] = Plan(request, speaker.library.catalogue, speaker.library.encoded)
+            except InputError as error:
+                raise InputError(f"texts[{index}]: {error}", error.option) from None
+        clips: dict[int, Audio] = {}
+        for speaker, own in plans.items():
+            clips.update(zip(own, clips_of(list(own.values()), speaker._pieces), strict=True))
+        return [clips[index] for index in sorted(clips)]
 
     def warm_up(self, wait: bool = True) -> None:
         """Return once the tuned path is ready, or has given way with a notice. The first time, that takes a minute."""

@@ -2,10 +2,12 @@
 
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.reader import read, read_stream, warm_up
+from tts.text.scan.source import FLUSH
 from tts.text.scan.tags import voices_named
 from tts.text.script import Ending, Pause, Sentence, Word
 
 __all__ = [
+    "FLUSH",
     "LANGUAGES",
     "Ending",
     "Pause",

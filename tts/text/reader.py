@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from tts.errors import InputError, Notice, SynthesisError
+from tts.errors import InputError, Notice, SpeechCancelledError
 from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
 from tts.text.normalize.say_as import say_as
@@ -113,7 +113,7 @@ def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped, notif
 def _until(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         if stopped and stopped():
-            raise SynthesisError("The speech was stopped before it was complete.")
+            raise SpeechCancelledError
         yield item
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tts.engine.job import Job, Pieces
-from tts.errors import BusyError, InputError, Notice, SynthesisError
+from tts.errors import BusyError, InputError, Notice, SpeechCancelledError, SynthesisError
 from tts.models.protocols import Piece, Segment
 from tts.zerogpu.call import GpuCall
 from tts.zerogpu.durations import MOST_SECONDS, Durations
@@ -129,4 +129,4 @@ class ZeroGpuDriver:
 
 def _check_wanted(job: Job) -> None:
     if job.cancelled:
-        raise SynthesisError("The speech was stopped before it was complete.")
+        raise SpeechCancelledError

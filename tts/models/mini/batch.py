@@ -98,10 +98,8 @@ class _Row:
         return frames[: len(frames) - spare]
 
     def piece(self, samples: Samples) -> Piece:
-        if not self.cursor.finished:
-            return Piece(samples)
         frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
-        return Piece(samples, last=True, token_starts=tuple(start * frame_seconds for start in self.cursor.starts))
+        return Piece(samples, self.cursor.finished, token_starts=tuple(at * frame_seconds for at in self.cursor.starts))
 
 
 class MiniBatch:

@@ -46,10 +46,17 @@ class Scanner:
         self._held: list[Control] = []  # until the word has its marks
 
     def __iter__(self) -> Iterator[Event]:
-        self._start_line()
-        while character := self._source.peek():
-            self._step(character)
-            yield from self._events
+        while True:
+            if self._source.peek(-1) in LINE_ENDS:
+                self._start_line()
+            while character := self._source.peek():
+                self._step(character)
+                yield from self._events
+                self._events.clear()
+            if not self._source.resume():
+                break
+            self._end_word()
+            yield from (*self._events, Break("sentence"))
             self._events.clear()
         self._finish()
         yield from self._events

@@ -8,17 +8,25 @@ from tts.text.patterns import compiled
 SLICE = 1024
 
 
+class _Flush(str):
+    pass
+
+
+FLUSH: str = _Flush()  # a piece with no characters: what came before it is a whole sentence, and waits for no more
+
+
 class Source:
     """Answers questions about the text at `position`, pulling pieces only until the answer is sure.
 
     No answer depends on where the pieces break. A line feed is added after the last piece,
-    so that every word and line has an end.
+    so that every word and line has an end. At a `FLUSH` the text seems to end, until `resume`.
     """
 
     def __init__(self, pieces: Iterable[str]) -> None:
         self.position = 0
         self._pieces = iter(pieces)
         self._finished = False
+        self._flushing = False
         self._window = ""
         self._offset = 0  # of the window in the whole text
         self._absent_until: dict[str, int] = {}
@@ -33,7 +41,14 @@ class Source:
     @property
     def at_end(self) -> bool:
         """True from the added line feed on. Ask after a `peek`."""
-        return self._finished and self.position >= self._offset + len(self._window) - 1
+        end = self._offset + len(self._window)
+        return (self._finished and self.position >= end - 1) or (self._flushing and self.position >= end)
+
+    def resume(self) -> bool:
+        """Go on past a `FLUSH`. False at the true end."""
+        flushed, self._flushing = self._flushing, False
+        self.position = min(self.position, self._offset + len(self._window))
+        return flushed
 
     def run(self, pattern: str, most: int) -> str:
         """The run of a repeated character class, such as `[ab]*`, of at most `most` characters."""
@@ -78,10 +93,13 @@ class Source:
                 return
 
     def _pull(self) -> bool:
-        if self._finished:
+        if self._finished or self._flushing:
             return False
         if (piece := next(self._pieces, None)) is None:
             piece, self._finished = "\n", True
+        if piece is FLUSH:
+            self._flushing = True
+            return False
         passed = max(0, self.position - 1 - self._offset)
         self._window = self._window[passed:] + piece
         self._offset += passed
@@ -91,5 +109,7 @@ class Source:
 def slices(pieces: Iterable[str]) -> Iterator[str]:
     """Pieces that are short enough for a `Source`, which copies its window at each pull."""
     for piece in pieces:
+        if piece is FLUSH:
+            yield piece
         for start in range(0, len(piece), SLICE):
             yield piece[start : start + SLICE]

@@ -1,0 +1,54 @@
+"""Whole clips: many at once, and the ways to keep one."""
+
+import base64
+import io
+import re
+import wave
+
+import pytest
+from support.signals import decode, snr
+
+import tts
+
+TEXTS = ["One for the road.", "🙂", "Two parts. [pause 1s] Both are here. [pause 0.5s]", "[voice john] Three."]
+
+
+def test_each_of_many_clips_is_what_speak_gives(mini):
+    for text, clip in zip(TEXTS, mini.speak_many(iter(TEXTS), seed=4, speed=1.2), strict=True):
+        alone = mini.speak(text, seed=4, speed=1.2)
+        assert (clip.marks, clip.seed, len(clip.samples)) == (alone.marks, 4, len(alone.samples))
+        assert not alone.samples.any() or snr(clip.samples, alone.samples) > 60
+    assert mini.speak_many([]) == []
+
+
+def test_many_clips_share_their_steps(mini):
+    def steps(texts):
+        before = mini.runtime.engine.stats().steps
+        mini.speak_many(texts, seed=0)
+        return mini.runtime.engine.stats().steps - before
+
+    assert steps(TEXTS[:1] * 8) < 5 * steps(TEXTS[:1])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"), [("Hi.", "list of texts"), (["Hi.", " "], r"texts\[1\].*blank"), (["Hi.", 7], "not int")]
+)
+def test_a_bad_text_among_many_is_named(mini, texts, message):
+    with pytest.raises(tts.InputError, match=message):
+        mini.speak_many(texts)
+
+
+def test_audio_saves_to_a_file_object_and_plays_in_a_notebook(mini, tmp_path):
+    audio, buffer = mini.speak("Hello there.", seed=0), io.BytesIO()
+    buffer.write(b"kept")
+    audio.save(buffer)
+    buffer.seek(0)
+    assert buffer.read(4) == b"kept" and wave.open(buffer).getnframes() == len(audio.samples)  # noqa: SIM115
+    with (tmp_path / "a.flac").open("wb") as file:
+        audio.save(file)
+    audio.save(tmp_path / "b.flac")
+    assert (tmp_path / "a.flac").read_bytes() == (tmp_path / "b.flac").read_bytes()
+    with pytest.raises(tts.InputError, match="wb"):
+        audio.save(io.StringIO())
+    samples, rate = decode(base64.b64decode(re.search(r'<audio .*base64,(.*)"', audio._repr_html_())[1]))
+    assert len(samples) / rate == pytest.approx(audio.seconds, abs=0.1) and samples.std() > 0.02

@@ -1,0 +1,26 @@
+"""Several requests as one job, so that their segments share steps and none waits in line behind another."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from itertools import chain
+
+from tts.engine.job import Job, Pieces
+from tts.synthesis.delivery import Delivery
+from tts.synthesis.planning import Plan
+from tts.synthesis.speech import Audio
+
+
+def clips_of(plans: Sequence[Plan], run: Callable[[Job, Plan], Pieces]) -> list[Audio]:
+    segments = [list(plan) for plan in plans]
+    job = Job(chain(*segments), plans[0].request.speed, expected_seconds=sum(plan.expected_seconds for plan in plans))
+    with closing(run(job, plans[0])) as pieces:
+        return [
+            Audio.of(Delivery(plan).chunks(_next_segments(pieces, len(own))), plan.seed)
+            for plan, own in zip(plans, segments, strict=True)
+        ]
+
+
+def _next_segments(pieces: Pieces, count: int) -> Pieces:
+    while count:
+        yield (piece := next(pieces))
+        count -= piece.last

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from tts.errors import InputError
+from tts.files import explained
 from tts.models.protocols import Cloning, Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
@@ -50,6 +51,16 @@ class Catalogue:
         """The default first. A user's file takes the place of a preset with its name."""
         own = self.files() if self.clones else {}
         return list((self.presets() | {name: Voice(name, self.model.family, built_in=False) for name in own}).values())
+
+    def delete(self, name: str) -> bool:
+        """Whether there was such a saved voice. A clip that was put in the folder may be its owner's only copy."""
+        if (file := self.files().get(name)) is None:
+            return False
+        if file.suffix.lower() != saved.SUFFIX:
+            raise InputError(f"The voice {name!r} is a file that was put in the voices folder. Remove it there.")
+        with explained(file):
+            file.unlink(missing_ok=True)
+        return True
 
     def unknown(self, name: object) -> InputError:
         family, shown = self.model.family, f"{name!r:.60}"

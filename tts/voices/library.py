@@ -32,6 +32,7 @@ PRIVATE_CLIPS = 100  # of at most 3 MB each; past this, the clone that was used 
 PRIVATE_PREFIX = "clone-"
 NAME = re.compile(r"\w[\w.-]{0,59}")
 MAX_TRANSCRIPT = 2000  # characters
+NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
 
 _private_lock = threading.Lock()  # over every `private`, which the models of a family share
 

@@ -33,7 +33,7 @@ class Voice:
     def listing(self) -> dict[str, Any]:
         """For an API. Clients show `name` and send `id`."""
         facts = {key: getattr(self, key) for key in ("model", "language", "licence", "credit", "source", "commercial")}
-        return {"id": self.name, "name": self.label, **facts}
+        return {"id": self.name, "name": self.label, "built_in": self.built_in, **facts}
 
 
 @functools.cache

@@ -12,21 +12,26 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
-from tts.web.origins import refusal
+from tts.web.origins import PROXY_HEADERS, refusal
 from tts.web.problems import Problem
+from tts.web.request_log import log_request
 from tts.web.service import Service
 
 MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
 SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
-OPEN_PATHS = ("/health", "/v1/audio/voices", "/v1/audio/models", "/v1/models")
-UPLOAD_PATH = "/gradio_api/upload"
+VOICES_PATH = "/v1/audio/voices"
+OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
+UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH)
 
 NO_KEY = Problem(
     401,
     "The API key is missing or wrong. Send `Authorization: Bearer KEY`; in a browser, give it as the password.",
     "invalid_api_key",
     headers={"WWW-Authenticate": 'Basic realm="Shiftvoice", charset="UTF-8"'},
+)
+NOT_LOCAL = Problem(
+    403, "With no API key, voices can be changed only on a server that is on loopback. Set TTS_API_KEY.", "not_local"
 )
 
 
@@ -42,6 +47,11 @@ def has_key(scope: Scope, key: str | None) -> bool:
     return any(hmac.compare_digest(each, key.encode()) for each in offered)
 
 
+async def _refuse(problem: Problem, scope: Scope, receive: Receive, send: Send) -> None:
+    log_request(scope["type"], str(problem.code))
+    await problem.response()(scope, receive, send)
+
+
 class Guard:
     def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
         self._app, self._service, self._on_loopback = app, service, on_loopback
@@ -53,25 +63,33 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
         elif problem := refusal(scope, self._service.settings, self._on_loopback):
-            await problem.response()(scope, receive, send)
+            await _refuse(problem, scope, receive, send)
         else:
             await self._with_cors(scope, receive, send)
 
     async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in OPEN_PATHS and not has_key(scope, self._service.settings.api_key):
-            await NO_KEY.response()(scope, receive, send)
+        key, path = self._service.settings.api_key, scope["path"]
+        changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
+        if (changes_voices or path not in OPEN_PATHS) and not has_key(scope, key):
+            await _refuse(NO_KEY, scope, receive, send)
+        elif changes_voices and key is None and not self._is_local(scope):
+            await _refuse(NOT_LOCAL, scope, receive, send)
         elif scope["type"] == "websocket":
             await self._app(scope, receive, send)
         else:
             await self._with_limits(scope, receive, send)
 
+    def _is_local(self, scope: Scope) -> bool:
+        """The client's address would not tell: a proxy on this machine brings strangers from loopback."""
+        return self._on_loopback and not any(name in Headers(scope=scope) for name in PROXY_HEADERS)
+
     async def _with_limits(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope["path"] == UPLOAD_PATH
+        is_upload = scope["path"] in UPLOAD_PATHS
         most = MAX_FILE_BYTES + 2**16 if is_upload else MAX_MESSAGE_BYTES  # an upload has a form around it
         too_large = f"The {'file' if is_upload else 'body'} is over the limit of {most // 10**6} MB. Send less."
         stated = Headers(scope=scope).get("content-length", "")
         if stated.isdecimal() and int(stated) > most:
-            await Problem(413, too_large, "too_large").response()(scope, receive, send)
+            await _refuse(Problem(413, too_large, "too_large"), scope, receive, send)
             return
         received, complete, idle = 0, False, self._service.settings.idle_seconds
         began = time.monotonic()

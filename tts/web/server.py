@@ -19,6 +19,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
+from tts.web.api.wyoming import WyomingServer
 from tts.web.guard import MAX_MESSAGE_BYTES, Guard
 from tts.web.origins import is_loopback
 from tts.web.page.files import own_temporary_folder, sweep_files
@@ -41,6 +42,7 @@ class Server:
         self.service = service
         self.page = build_page(service)
         self._api = build_api(service)
+        self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
 
     def start(self) -> None:
@@ -65,11 +67,19 @@ class Server:
                 app_kwargs={"middleware": [Middleware(self._in_front_of)]},
             )
         except OSError as error:
-            raise InputError(f"Cannot listen on {settings.host}, port {settings.port or 7860}. {error}") from error
+            cause = f"Cannot listen on {settings.host}, port {settings.port or 7860}"
+            fix = "Choose another with `shiftvoice serve --port`, or GRADIO_SERVER_PORT"
+            raise InputError(f"{cause}: it is in use, or not this machine's to use. {fix}.") from error
         self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
         self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
         self.page.server.config.http_protocol_class = _closing_when_idle(self.service)
         self.url = url.rstrip("/")
+        if self._wyoming:
+            try:
+                asyncio.run_coroutine_threadsafe(self._wyoming.start(), self._loop).result()
+            except InputError:
+                self.page.close(verbose=False)
+                raise
         LocalContext.blocks.set(self.page)
         self.service.default.warm_up(wait=False)
         LocalContext.blocks.set(None)
@@ -81,6 +91,8 @@ class Server:
     def stop(self) -> None:
         self.service.admission.drain(self.service.settings.drain_seconds)
         time.sleep(FLUSH_SECONDS)  # Gradio sends a finished request's last messages a little later
+        if self._wyoming:
+            self._loop.call_soon_threadsafe(self._wyoming.stop)
         self.page.close(verbose=False)
         self.service.models.close()
 

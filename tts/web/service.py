@@ -13,13 +13,14 @@ from tts.web.pool import ModelPool
 from tts.zerogpu.order import GpuFunction, Order, Reply
 from tts.zerogpu.space import ZeroGpu
 
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 SWITCH_SECONDS = 0.0002  # the engine asks for the GIL after each operator, and would wait 5 ms for it each time
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("tts").setLevel(logging.INFO)
+        logging.basicConfig(format=LOG_FORMAT)
+        logging.getLogger("tts").setLevel(settings.log_level.upper())
         sys.setswitchinterval(SWITCH_SECONDS)
         self.settings, self.metrics, self.admission = settings, Metrics(), Admission()
         self._gpu = ZeroGpu(settings) if settings.zero_gpu and settings.device != "cpu" else None

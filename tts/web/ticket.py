@@ -9,11 +9,12 @@ from contextlib import ExitStack, closing
 from typing import Any, Self, TypeVar
 
 from tts.audio.captions import Mark
-from tts.errors import BusyError, InputError, Notice, SynthesisError
+from tts.errors import BusyError, InputError, Notice, SpeechCancelledError
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, Speech
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
+from tts.web.request_log import log_request
 from tts.web.service import Service
 
 MAX_CHARACTERS = 100_000
@@ -65,16 +66,21 @@ class Ticket:
         self.marks: list[Mark] = []  # of the chunks that have been read
         self.notices: list[Notice] = []
         self.seconds = 0.0
+        self.characters: int | None = None  # for the log, as are the next two
+        self._model: str | None = None
+        self._first_audio_at: float | None = None
         self._thread = ThreadPoolExecutor(1, "shiftvoice-call")
         self._context = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through it
         self._work: Future[Any] | None = None
         self._held = ExitStack()
+        self._is_speaking = False
 
     def __enter__(self) -> Self:
         try:
             self.service.admission.admit(self, self.service.settings.max_requests)
         except BusyError:
             self.service.metrics.errors.labels("busy").inc()
+            self._log("busy")
             raise
         self.service.metrics.requests.labels(self._route).inc()
         return self
@@ -84,6 +90,9 @@ class Ticket:
         if isinstance(error, Exception) and not left:
             cause = "input" if isinstance(error, InputError) else "busy" if isinstance(error, BusyError) else "failure"
             self.service.metrics.errors.labels(cause).inc()
+            self._log(cause)
+        else:
+            self._log("stopped" if left or error or self._is_speaking else "done")
         self.cancel()
         closed = self._thread.submit(self._context.run, self._held.close)  # on ZeroGPU, closing waits for the worker
         if self._work is None or self._work.done():
@@ -118,15 +127,33 @@ class Ticket:
     def start(self, given: Mapping[str, Any]) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
-        self.speaker = self.synthesizer(self.service.models.speaker_of(request, given.get("model")))
+        self._is_speaking, self._model = True, self.service.models.speaker_of(request, given.get("model"))
+        if isinstance(request.text, str):
+            self.characters = len(request.text)
+        self.speaker = self.synthesizer(self._model)
         self.speech = self.speaker.start(request)
         self._held.enter_context(self.speech)
         if self.cancelled:
-            raise SynthesisError("The speech was stopped before it began.")
-        return map(self._noted, self.service.metrics.watch(self.speech, self.began, request.live))
+            raise SpeechCancelledError
+        return self._noted(self.service.metrics.watch(self.speech, self.began, request.live))
 
-    def _noted(self, chunk: Chunk) -> Chunk:
-        self.marks += chunk.marks
-        self.notices += chunk.notices
-        self.seconds += chunk.seconds
-        return chunk
+    def _noted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            self._first_audio_at = self._first_audio_at or time.monotonic()
+            self.marks += chunk.marks
+            self.notices += chunk.notices
+            self.seconds += chunk.seconds
+            yield chunk
+        self._is_speaking = False
+
+    def _log(self, outcome: str) -> None:
+        first = self._first_audio_at
+        log_request(
+            self._route,
+            outcome,
+            model=self._model,
+            characters=self.characters,
+            audio_seconds=first and round(self.seconds, 2),
+            first_audio_ms=first and round(1000 * (first - self.began)),
+            total_ms=round(1000 * (time.monotonic() - self.began)),
+        )

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from support.servers import eventually, is_idle
 from support.signals import decode, from_pcm, snr
 
+from benchmarks.texts import TWENTY_WORDS
 from tts.web.api.options import OPENAI_VOICES
 
 TEXT = "The final word is marmalade."
@@ -80,6 +82,35 @@ def test_livekits_request_for_events_gets_deltas_then_done(server):
     assert {event["type"] for event in deltas} == {"speech.audio.delta"} and done["type"] == "speech.audio.done"
     assert done["usage"]["total_tokens"] > 0
     assert decode(b"".join(base64.b64decode(event["audio"]) for event in deltas))[0].std() > 0.02
+
+
+@pytest.mark.parametrize("format", ["pcm", "aac"])
+def test_events_carry_the_word_times_with_their_sound(server, mini, format):
+    body = {"input": TWENTY_WORDS, "seed": 1, "response_format": format, "stream_format": "sse"}
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
+    events = [json.loads(block.removeprefix("data: ")) for block in reply.text.strip().split("\n\n")]
+    assert events[0]["span"] == [0, len(TWENTY_WORDS)] and events[0]["audio"]
+    marks = [(mark["text"], mark["start"]) for event in events for mark in event.get("marks", ())]
+    assert marks == [(mark.text, round(mark.start, 3)) for mark in mini.speak(TWENTY_WORDS, seed=1).marks]
+    assert sum("marks" in event for event in events) > 2
+
+
+def test_each_request_logs_one_line_with_its_sizes_and_not_its_text(sdk, server, caplog):
+    def lines():
+        return [record.getMessage() for record in caplog.records if record.name == "tts.requests"]
+
+    eventually(lambda: is_idle(server.url))
+    caplog.clear()
+    seconds = len(speech(sdk).content) / 48_000
+    eventually(lines)
+    for change in ({"voice": "marmalade"}, {"speed": "marmalade"}):
+        with pytest.raises(openai.BadRequestError):
+            speech(sdk, **change)
+    done, *refused = (dict(field.split("=") for field in line.split()) for line in lines())
+    assert (done["route"], done["outcome"], done["model"], done["characters"]) == ("http", "done", "mini", "28")
+    assert float(done["audio_seconds"]) == pytest.approx(seconds, abs=0.01)
+    assert 0 <= int(done["first_audio_ms"]) <= int(done["total_ms"])
+    assert [line["outcome"] for line in refused] == ["input", "input"] and "marmalade" not in caplog.text
 
 
 def test_openais_voices_map_to_ours_and_the_owner_can_change_that(sdk, configure):
@@ -182,5 +213,6 @@ def test_schemathesis_finds_no_server_error(pocket_server):
 
     for operation in operations:
         fuzz(operation, GenerationMode.POSITIVE)
-    fuzz(schema["/v1/audio/speech"]["POST"], GenerationMode.NEGATIVE)
-    assert len(operations) == 6 and statuses[200] and statuses[400]
+    for path in ("/v1/audio/speech", "/v1/audio/voices"):
+        fuzz(schema[path]["POST"], GenerationMode.NEGATIVE)
+    assert len(operations) == 8 and statuses[200] and statuses[400]

@@ -1,93 +1,19 @@
-import base64
 import json
 import time
 from contextlib import ExitStack
 
 import openai
 import pytest
-import soxr
-from support.servers import eventually, is_idle, rows_freed_within_two_steps
+from support.servers import eventually, is_idle
 from support.signals import from_pcm, snr
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
-
-from benchmarks.texts import long_text
 
 TEXT_SOCKET, REALTIME = "/v1/audio/speech/stream", "/v1/realtime"
 
 
 def socket(server, path):
     return connect(server.url.replace("http", "ws") + path)
-
-
-@pytest.fixture
-def realtime(server):
-    sdk = openai.OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", api_key="unused")
-    with sdk.realtime.connect(model="gpt-realtime") as connection:
-        assert connection.recv().type == "session.created"
-        yield connection
-
-
-def create(realtime, text, **fields):
-    message = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
-    realtime.response.create(response={"input": [message], **fields})
-
-
-def until(realtime, kind):
-    events = [realtime.recv()]
-    while events[-1].type != kind:
-        events.append(realtime.recv())
-    return events
-
-
-def audio_of(events):
-    return from_pcm(
-        b"".join(base64.b64decode(event.delta) for event in events if event.type == "response.output_audio.delta")
-    )
-
-
-def test_realtime_speaks_each_response_in_turn_with_its_metadata(realtime, mini):
-    output = {"format": {"type": "audio/pcm", "rate": 24000}, "speed": 1.5}
-    realtime.send({"type": "session.update", "session": {"type": "realtime", "seed": 3, "audio": {"output": output}}})
-    assert realtime.recv().session.audio.output.speed == 1.5
-    requests = [("Hello there.", "echo", "john"), ("And again.", "marin", "ljspeech")]
-    for text, voice, _ in requests:
-        create(realtime, text, audio={"output": {"voice": voice}}, metadata={"context_id": text})
-    for text, _, ours in requests:
-        *events, done = until(realtime, "response.done")
-        assert (done.response.status, done.response.metadata) == ("completed", {"context_id": text})
-        assert {event.response_id for event in events if "audio" in event.type} == {done.response.id}
-        assert snr(audio_of(events), soxr.resample(mini.speak(text, ours, 3, speed=1.5).samples, 22_050, 24_000)) > 40
-
-
-def test_realtime_cancels_a_running_and_a_waiting_response(realtime, server, monkeypatch):
-    with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
-        create(realtime, long_text(400))
-        running = until(realtime, "response.output_audio.delta")[-1].response_id
-        create(realtime, "Never spoken.")
-        for response in (until(realtime, "response.created")[-1].response.id, running):
-            realtime.response.cancel(response_id=response)
-            done = until(realtime, "response.done")[-1].response
-            assert (done.id, done.status) == (response, "cancelled")
-    realtime.response.cancel(response_id=running)
-    assert realtime.recv().error.code == "response_cancel_not_active"
-
-
-def test_realtime_goes_on_after_bad_events(realtime):
-    for event in (
-        {"type": "input_audio_buffer.commit"},
-        {"type": "session.update", "session": 7},
-        {"type": "response.create", "response": {"input": [1]}},
-    ):
-        realtime.send(event)
-        assert realtime.recv().error.type == "invalid_request_error"
-    create(realtime, "Hi.", audio={"output": {"voice": "nobody"}})
-    assert "ljspeech" in until(realtime, "response.done")[-1].response.status_details.error.message
-    realtime.conversation.item.create(
-        item={"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Hi."}]}
-    )
-    realtime.response.create()
-    assert audio_of(until(realtime, "response.done")).std() > 0.02
 
 
 def test_streamed_text_is_spoken_before_it_ends_and_whole_after(server, mini):

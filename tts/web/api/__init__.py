@@ -1,27 +1,27 @@
 """The HTTP and WebSocket routes, as an application that needs no page."""
 
-from importlib.metadata import PackageNotFoundError, version
-
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from tts.errors import ShiftvoiceError
-from tts.web.api import listings, realtime, speech, text_socket
+from tts.version import __version__
+from tts.web.api import listings, realtime, speech, text_socket, voices
 from tts.web.health import add_gauges
 from tts.web.problems import problem_of
+from tts.web.request_log import log_request
 from tts.web.service import Service
 
 PATHS = ("/v1", "/health", "/metrics", "/docs", "/openapi.json")  # all that the application serves lies under these
 
 
 def build_api(service: Service) -> FastAPI:
-    api = FastAPI(title="Shiftvoice", version=_version(), redoc_url=None, redirect_slashes=False)
+    api = FastAPI(title="Shiftvoice", version=__version__, redoc_url=None, redirect_slashes=False)
     api.state.service = service
     add_gauges(service)
     for kind in (RequestValidationError, HTTPException, ShiftvoiceError):
         api.add_exception_handler(kind, _answer_error)
-    for module in (speech, listings, realtime, text_socket):
+    for module in (speech, voices, listings, realtime, text_socket):
         api.include_router(module.router)
     return api
 
@@ -29,11 +29,5 @@ def build_api(service: Service) -> FastAPI:
 async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         request.app.state.service.metrics.errors.labels("input").inc()
+        log_request("http", "input")
     return problem_of(error).response()
-
-
-def _version() -> str:
-    try:
-        return version("shiftvoice")
-    except PackageNotFoundError:  # a Space runs from its files
-        return "unreleased"

@@ -1,11 +1,10 @@
-"""Routes that only report: voices, models, health and metrics."""
+"""Routes that only report: models, health and metrics."""
 
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from tts.web.guard import has_key
 from tts.web.health import health_of
 from tts.web.problems import ErrorBody
 
@@ -17,16 +16,6 @@ def _models(request: Request) -> list[dict[str, Any]]:
         {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
         for name in request.app.state.service.models.names
     ]
-
-
-@router.get("/v1/audio/voices")
-async def list_voices(request: Request, model: str | None = None) -> dict[str, Any]:
-    """A model's voices, the default first. Without the API key, only those that are built in."""
-    service = request.app.state.service
-    trusted = has_key(request.scope, service.settings.api_key)
-    return {
-        "voices": [voice.listing() for voice in service.models.catalogue(model).voices() if voice.built_in or trusted]
-    }
 
 
 @router.get("/v1/models")

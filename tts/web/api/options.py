@@ -10,11 +10,12 @@ from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.models.registry import FAMILIES
 from tts.synthesis.request import MAX_TEMPERATURE, Request
+from tts.web.api.parts import Part, parts_of
 from tts.web.service import Service
 from tts.web.ticket import Ticket
 
 PCM_RATE = 24_000  # clients assume it of headerless pcm
-LARGEST_PART = 48_000  # bytes; WebSocket and SSE clients limit the size of one message
+AUDIO_TOKENS_PER_SECOND = 20
 
 # Each OpenAI voice takes the first of these that the model has. TTS_VOICE_MAP overrides it.
 OPENAI_VOICES = {
@@ -47,11 +48,11 @@ class SpeechOptions(BaseModel):
         default=None, description="One from /v1/models. Any other name means the server's default."
     )
     voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
-    response_format: str | None = Field(default=None, description="mp3, opus, aac, flac, wav, pcm or mulaw")
+    response_format: str | None = Field(default=None, description="mp3, opus, aac, flac, wav, pcm, mulaw or alaw")
     speed: float | None = Field(default=None, strict=True, description=f"{MIN_SPEED} to {MAX_SPEED}")
     seed: int | None = Field(default=None, strict=True, description="The same seed gives the same speech.")
     temperature: float | None = Field(default=None, strict=True, description=f"0 to {MAX_TEMPERATURE}")
-    sample_rate: int | None = Field(default=None, description="By default 24,000; for mulaw 8,000.")
+    sample_rate: int | None = Field(default=None, description="By default 24,000; for mulaw and alaw 8,000.")
     normalize: StrictBool = Field(default=True, description="Clean up the text, and read numbers and dates as words.")
     pronunciations: dict[str, str] | str | None = Field(default=None, description="From written forms to spoken ones.")
     instructions: str | None = Field(default=None, description="How to speak, for a model that can be told.")
@@ -67,14 +68,19 @@ class SpeechOptions(BaseModel):
         """Refuses a format or a rate that cannot be had."""
         return output_rate(format, PCM_RATE, self.sample_rate)
 
-    def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[bytes, None, None]:
+    def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[Part, None, None]:
         """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status."""
         service, rate, name = ticket.service, self.rate_for(format), self.model or ""
         model = name if name in service.models.names or name.partition(":")[0] in FAMILIES else None
         voice = _our_voice(service, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
         chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
-        for data in Encoder(format, ticket.speech.sample_rate, rate).stream(chunk.samples for chunk in chunks):
-            yield from (data[start : start + LARGEST_PART] for start in range(0, len(data), LARGEST_PART))
+        yield from parts_of(chunks, Encoder(format, ticket.speech.sample_rate, rate))
+
+
+def usage_of(text: str, seconds: float) -> dict[str, int]:
+    """Some clients insist on it."""
+    given, made = len(text.split()), round(seconds * AUDIO_TOKENS_PER_SECOND)
+    return {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
 
 
 def _our_voice(service: Service, model: str | None, voice: str | None) -> str | None:

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import WebSocket, WebSocketDisconnect
 
@@ -14,36 +14,49 @@ from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.service import Service
 
 Event = dict[str, Any]
+Arrival = TypeVar("Arrival")
 
 NORMAL, GOING_AWAY, POLICY, TOO_BIG, FAILED, TRY_LATER = 1000, 1001, 1008, 1009, 1011, 1013
 
 
-class EventSocket:
-    """Every method but `close` raises `ConnectionError` once the socket is over, for whatever reason."""
-
-    def __init__(self, socket: WebSocket) -> None:
-        self.service: Service = socket.app.state.service
-        self._socket, self._idle_seconds = socket, self.service.settings.idle_seconds
+class IdleClock:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
         self.note_activity()
 
     def note_activity(self) -> None:
-        """A message alone is none, or empty ones would hold a socket and its place for ever."""
+        """A message alone is none, or empty ones would hold a connection and its place for ever."""
         self._active_at = time.monotonic()
 
-    async def receive(self, owes_reply: Callable[[], bool] = lambda: False) -> Event:
-        """While `owes_reply()`, the wait is ours, and does not count as the client's idleness."""
-        arrival = asyncio.ensure_future(self._socket.receive())
+    async def wait(self, message: Awaitable[Arrival], owes_reply: Callable[[], bool]) -> Arrival:
+        """Raises `TimeoutError` for an idle client. While `owes_reply()`, the wait is ours, and does not count."""
+        arrival = asyncio.ensure_future(message)
         try:
             while not arrival.done():
                 if owes_reply():
                     self.note_activity()
-                elif time.monotonic() - self._active_at > self._idle_seconds:
-                    await self.close(GOING_AWAY, f"Idle for {self._idle_seconds:g} s.")
-                    raise ConnectionError
-                await asyncio.wait([arrival], timeout=self._idle_seconds / 4)
+                elif time.monotonic() - self._active_at > self.seconds:
+                    raise TimeoutError
+                await asyncio.wait([arrival], timeout=self.seconds / 4)
         finally:
             arrival.cancel()
-        message = arrival.result()
+        return arrival.result()
+
+
+class EventSocket(IdleClock):
+    """Every method but `close` raises `ConnectionError` once the socket is over, for whatever reason."""
+
+    def __init__(self, socket: WebSocket) -> None:
+        self.service: Service = socket.app.state.service
+        self._socket = socket
+        super().__init__(self.service.settings.idle_seconds)
+
+    async def receive(self, owes_reply: Callable[[], bool]) -> Event:
+        try:
+            message = await self.wait(self._socket.receive(), owes_reply)
+        except TimeoutError:
+            await self.close(GOING_AWAY, f"Idle for {self.seconds:g} s.")
+            raise ConnectionError from None
         if message["type"] == "websocket.disconnect":
             raise ConnectionError
         data = message.get("text") or message.get("bytes") or ""
@@ -57,7 +70,7 @@ class EventSocket:
 
     async def send(self, event: Event | bytes) -> None:
         try:
-            async with asyncio.timeout(self._idle_seconds):
+            async with asyncio.timeout(self.seconds):
                 await (
                     self._socket.send_bytes(event)
                     if isinstance(event, bytes)
@@ -65,7 +78,8 @@ class EventSocket:
                 )
         except (WebSocketDisconnect, RuntimeError, OSError) as error:
             raise ConnectionError from error
-        self.note_activity()
+        if isinstance(event, bytes) or event["type"] != "error":
+            self.note_activity()
 
     async def close(self, code: int = NORMAL, reason: str = "") -> None:
         with suppress(WebSocketDisconnect, RuntimeError, OSError):

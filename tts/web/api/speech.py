@@ -11,7 +11,7 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from tts.audio.formats import FORMATS
-from tts.web.api.options import SpeechOptions
+from tts.web.api.options import SpeechOptions, usage_of
 from tts.web.problems import ErrorBody, problem_of
 from tts.web.service import Service
 from tts.web.ticket import MAX_CHARACTERS, Ticket, until_first
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 router = APIRouter()
 
 EVENT_STREAM = "text/event-stream"
-AUDIO_TOKENS_PER_SECOND = 20  # only for `usage`, which some clients insist on
 
 
 class SpeechRequest(SpeechOptions):
@@ -70,16 +69,17 @@ class SpeechResponse(Response):
                     await self._write(send, _event("speech.audio.error", error=detail))
 
     async def _stream(self, ticket: Ticket, send: Send) -> None:
-        async for data in ticket.each(self._request.audio(ticket, self._request.input, self._format)):
+        async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format)):
             if not self._started:
                 await send({"type": "http.response.start", "status": 200, "headers": self._stream_headers(ticket)})
                 self._started = True
-            await self._write(
-                send, _event("speech.audio.delta", audio=base64.b64encode(data).decode()) if self._as_events else data
-            )
+            if self._as_events:
+                audio = base64.b64encode(part.data).decode()
+                await self._write(send, _event("speech.audio.delta", audio=audio, **part.times))
+            else:
+                await self._write(send, part.data)
         if self._as_events:
-            given, made = len(self._request.input.split()), round(ticket.seconds * AUDIO_TOKENS_PER_SECOND)
-            usage = {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
+            usage = usage_of(self._request.input, ticket.seconds)
             await self._write(send, _event("speech.audio.done", usage=usage, notices=ticket.notices))
         await self._write(send, b"", more=False)
 

@@ -1,77 +1,180 @@
-"""`/v1/audio/speech/stream`: text in as it is written, audio out as it is made. One utterance a connection."""
+"""`/v1/audio/speech/stream`: text in as it is written, audio out as it is made.
+
+A client that names its turns has a conversation. One that does not has one turn, and the socket closes after it.
+"""
 
 from contextlib import suppress
-from queue import SimpleQueue
+from typing import Annotated, Any
 
 from fastapi import APIRouter, WebSocket
+from pydantic import BaseModel, Field, StrictBool
 
 from tts.errors import InputError
+from tts.settings import FlushSeconds
 from tts.web.api.options import SpeechOptions
+from tts.web.api.parts import Part
 from tts.web.api.sockets import FAILED, POLICY, TRY_LATER, Event, EventSocket
-from tts.web.problems import problem_of
-from tts.web.ticket import Ticket, check_length, until_first
+from tts.web.api.turns import Turn, Turns, finished_turns
+from tts.web.problems import Problem, problem_of
+from tts.web.ticket import until_first
 
 router = APIRouter()
+
+LONGEST_ID = 128
+USAGE = 'Send an optional "start", then {"type": "text", "text": ...} events and any "flush", then "end" or "cancel".'
 
 
 @router.websocket("/v1/audio/speech/stream")
 async def stream_text(websocket: WebSocket) -> None:
     await websocket.accept()
-    socket = EventSocket(websocket)
     with suppress(ConnectionError):
-        try:
-            await _Utterance(socket).run()
-            await socket.close()
-        except ConnectionError:
-            raise
-        except Exception as error:
-            problem = problem_of(error)
-            await socket.send({"type": "error", "error": problem.detail})
-            await socket.close(TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY)
+        await _Conversation(EventSocket(websocket)).run()
 
 
-class _Utterance:
+class _Options(SpeechOptions):
+    """These two are on by default only where turns are named."""
+
+    marks: StrictBool = False
+    flush_seconds: FlushSeconds | None = None
+
+
+class _Cancel(BaseModel):
+    played: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
+
+
+class _Turn(Turn):
+    def __init__(self, id: str | int | None, options: _Options) -> None:
+        super().__init__(options, None, options.flush_seconds)
+        self.id, self.marks = id, options.marks
+        self.played: float | None = None
+        self.started = False
+
+
+class _Conversation:
     def __init__(self, socket: EventSocket) -> None:
         self._socket = socket
-        self._pieces: SimpleQueue[str | None] = SimpleQueue()
-        self._characters, self._has_words, self._ended = 0, False, False
+        self._turns = Turns[_Turn](socket.service, "text_socket", self._send_part, self._finish)
+        self._finished = finished_turns()
+        self._shared: dict[str, Any] = {}  # the options of a `start` that named no turn
+        self._named = False
 
     async def run(self) -> None:
-        options, event = SpeechOptions(), await self._socket.receive()
-        if event.get("type") == "start":
-            options, event = SpeechOptions.model_validate(event).checked(), await self._socket.receive()
-        self._take(event)
-        while not (self._has_words or self._ended):  # until then, the socket takes no place in the queue
-            self._take(await self._socket.receive())
-        try:
-            with Ticket(self._socket.service, "text_socket") as ticket:
-                await until_first(self._speak(ticket, options), self._listen(ticket))
-        finally:
-            self._pieces.put(None)
+        await until_first(self._listen(), self._turns.keep_speaking())
 
-    async def _speak(self, ticket: Ticket, options: SpeechOptions) -> None:
-        format = options.response_format or "pcm"
-        async for data in ticket.each(options.audio(ticket, iter(self._pieces.get, None), format)):
-            await self._socket.send(data)
-        facts = {"sample_rate": options.rate_for(format), "seed": ticket.speech.seed, "notices": ticket.notices}
-        await self._socket.send({"type": "done", **facts})
-
-    async def _listen(self, ticket: Ticket) -> None:
+    async def _listen(self) -> None:
         while True:
-            self._take(await self._socket.receive(owes_reply=lambda: self._ended or ticket.place_in_line > 0))
+            id = None
+            try:
+                event = await self._socket.receive(self._turns.owes_reply)
+                id = self._id_of(event)
+                await self._handle(event, id)
+            except ConnectionError:
+                raise
+            except Exception as error:
+                await self._refuse(problem_of(error), id)
 
-    def _take(self, event: Event) -> None:
+    def _id_of(self, event: Event) -> str | int | None:
+        id = event.get("turn")
+        self._named = self._named or (id is not None and not self._turns.open)
+        if not self._named:
+            return None
+        if not self._turns.holds_place:
+            self._socket.note_activity()
+        if id is not None and (type(id) not in (str, int) or len(str(id)) > LONGEST_ID):
+            raise InputError(f"A turn's id is a whole number, or a string of up to {LONGEST_ID} characters.", "turn")
+        return id
+
+    async def _handle(self, event: Event, id: str | int | None) -> None:
+        kind, turn = event.get("type"), self._open(id)
+        if kind == "cancel":
+            await self._cancel(id, _Cancel.model_validate(event).played)
+        elif kind == "start" and id is None and not turn:
+            self._shared = self._options(event).model_dump(exclude_unset=True)
+        elif self._named and id is None:
+            if kind != "ping":
+                raise InputError(f'Name a "turn", as the earlier messages did. {USAGE}', "turn")
+        elif id in self._finished:
+            # What was on its way when the turn was stopped is no fault of the client's.
+            if not (self._finished[id].cancelled or self._finished[id].problem):
+                raise InputError(f"The turn {id!r} is over. Give the next one a new id.", "turn")
+        elif kind == "start" and not turn:
+            self._begin(id, event)
+        else:
+            self._write(turn or self._begin(id, {}), event)
+
+    def _write(self, turn: _Turn, event: Event) -> None:
         match event:
-            case {"type": "text", "text": str(text)} if not self._ended:
-                self._characters += len(text)
-                check_length(self._characters)
-                if text:
-                    self._pieces.put(text)
-                if any(map(str.isalnum, text)):
-                    self._has_words = True
+            case {"type": "text", "text": str(text)} if not turn.ended:
+                self._turns.check_room(len(text))
+                if turn.write(text):
                     self._socket.note_activity()
-            case {"type": "end"} if not self._ended:
-                self._ended = True
-                self._pieces.put(None)
+            case {"type": "flush"} if not turn.ended:
+                turn.flush()
+            case {"type": "end"} if not turn.ended:
+                turn.end()
             case _:
-                raise InputError('Send an optional "start", then {"type": "text", "text": ...} events, then one "end".')
+                raise InputError(USAGE)
+
+    def _begin(self, id: str | int | None, fields: Event) -> _Turn:
+        usual = {"marks": True, "flush_seconds": self._socket.service.settings.flush_seconds} if self._named else {}
+        self._turns.check_room(0, turns=1)
+        self._turns.add(turn := _Turn(id, self._options(usual | self._shared | fields)))
+        return turn
+
+    def _options(self, fields: Event) -> _Options:
+        return _Options.model_validate(self._shared | fields).checked()
+
+    def _open(self, id: str | int | None) -> _Turn | None:
+        return next((turn for turn in self._turns.open if turn.id == id), None)
+
+    async def _cancel(self, id: str | int | None, played: float | None) -> None:
+        if turns := [turn for turn in self._turns.open if id in (None, turn.id)]:
+            turns[0].played = played
+            await self._turns.stop(*turns)
+        elif id in self._finished:
+            await self._send_cancelled(self._finished[id], played)
+        else:
+            raise InputError("No such turn is open, or was lately. Name the turn that is being played.", "turn")
+
+    async def _refuse(self, problem: Problem, id: str | int | None) -> None:
+        """A bad message ends the turn that it names, which would otherwise be spoken with a hole in it."""
+        if turn := self._open(id):
+            await self._turns.stop(turn, problem=problem)
+        elif self._named and (id is None or id in self._finished or problem.param == "turn"):
+            await self._socket.send({"type": "error", "error": problem.detail})
+        else:
+            (turn := _Turn(id, _Options())).stop(problem)
+            await self._finish(turn)
+
+    async def _send_part(self, turn: _Turn, part: Part) -> None:
+        if self._named and not turn.started:
+            turn.started = True
+            await self._send("started", turn, **_facts(turn))
+        if turn.marks and (times := part.times):
+            await self._send("marks", turn, **times)
+        if part.data:
+            await self._socket.send(part.data)
+
+    async def _finish(self, turn: _Turn) -> None:
+        self._finished[turn.id] = turn
+        if problem := turn.problem:
+            await self._send("error", turn, error=problem.detail)
+        elif turn.cancelled:
+            await self._send_cancelled(turn, turn.played)
+        elif turn.ticket:
+            await self._send("done", turn, **_facts(turn), notices=turn.ticket.notices)
+        if not self._named:
+            codes = [TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY] if problem else []
+            await self._socket.close(*codes)
+            raise ConnectionError
+
+    async def _send_cancelled(self, turn: _Turn, played: float | None) -> None:
+        await self._send("cancelled", turn, text=turn.said(played), seconds=round(turn.transcript.seconds, 3))
+
+    async def _send(self, kind: str, turn: _Turn, **fields: Any) -> None:
+        await self._socket.send({"type": kind, **({"turn": turn.id} if self._named else {}), **fields})
+
+
+def _facts(turn: _Turn) -> dict[str, Any]:
+    assert turn.ticket is not None
+    return {"sample_rate": turn.options.rate_for(turn.format), "seed": turn.ticket.speech.seed}

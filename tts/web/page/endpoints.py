@@ -18,14 +18,13 @@ from tts.documents.apart import read_apart
 from tts.errors import InputError
 from tts.synthesis.design import clip_of, design_request
 from tts.synthesis.speech import save_captions
+from tts.voices.library import NO_CONSENT
 from tts.voices.manifests import Voice
 from tts.voices.saved import SUFFIX, SavedVoice, write_voice
 from tts.web.page.files import download_folder, uploaded
 from tts.web.page.gradio_link import Reader
 from tts.web.service import Service
 from tts.web.ticket import MAX_CHARACTERS, Ticket, check_length
-
-NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
 
 # Of /speak, /speak_with_captions and /stream. Callers give them by position, so a new one goes last.
 ARGUMENTS = {
@@ -200,6 +199,8 @@ def _messages(ticket: Ticket, given: dict[str, Any]) -> Generator[dict[str, Any]
         message = encode_message(seq, encoder.sample_rate, encoder.encode(chunk.samples))
         if marks:
             message["marks"] = [asdict(mark) for mark in chunk.marks]
+        if marks and chunk.estimates:
+            message["estimates"] = [asdict(mark) for mark in chunk.estimates]
         if chunk.notices:
             message["notices"] = list(chunk.notices)
         yield message

@@ -1,0 +1,172 @@
+"""Through the `wyoming` package's client, in the order that Home Assistant sends."""
+
+import asyncio
+import socket
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
+
+import pytest
+import soxr
+from support.servers import eventually, is_idle, rows_freed_within_two_steps, running
+from support.signals import from_pcm, snr
+from wyoming.client import AsyncTcpClient
+from wyoming.event import Event
+from wyoming.info import Describe, Info
+from wyoming.ping import Ping
+from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
+
+from benchmarks.serving import free_port
+from benchmarks.texts import long_text
+from tts.errors import InputError
+from tts.models.registry import OFFERED, open_model
+from tts.voices.catalogue import Catalogue
+from tts.web.api.wyoming import WyomingServer, announce
+from tts.web.api.wyoming.voices import describe, options_for
+
+JOHN = SynthesizeVoice("john")
+
+
+@pytest.fixture(scope="module")
+def home():
+    with running(wyoming_port=free_port()) as server:
+        yield server
+
+
+def talk(home, *script):
+    """Sends each event or bytes, and reads up to each type that is named. Returns all that was read."""
+
+    async def run():
+        events = []
+        async with AsyncTcpClient("127.0.0.1", home.service.settings.wyoming_port) as client, asyncio.timeout(60):
+            for step in script:
+                if isinstance(step, bytes):
+                    client._writer.write(step)
+                elif not isinstance(step, str):
+                    await client.write_event(step if isinstance(step, Event) else step.event())
+                else:
+                    events.append(await client.read_event() or Event("closed"))
+                    while events[-1].type != step:
+                        assert events[-1].type != "closed"
+                        events.append(await client.read_event() or Event("closed"))
+        return events
+
+    return asyncio.run(run())
+
+
+def kinds(events):
+    return [event.type for event in events if event.type != "audio-chunk"]
+
+
+def assert_speaks(events, expected):
+    assert {(e.data["rate"], e.data["width"], e.data["channels"]) for e in events if "rate" in e.data} == {(24e3, 2, 1)}
+    audio = from_pcm(b"".join(event.payload or b"" for event in events))
+    assert snr(audio, soxr.resample(expected.samples, expected.sample_rate, 24_000)) > 40
+
+
+@pytest.fixture
+def seeded(monkeypatch):
+    monkeypatch.setattr("tts.synthesis.request.secrets", SimpleNamespace(randbelow=lambda _: 3))
+
+
+def test_it_describes_its_voices_and_answers_a_ping(home):
+    info, pong = talk(home, Event("unheard-of"), Describe(), "info", Ping("hi"), "pong")
+    (program,) = Info.from_event(info).tts
+    assert program.installed and program.supports_synthesize_streaming and pong.data["text"] == "hi"
+    assert [(voice.name, voice.languages) for voice in program.voices] == [("ljspeech", ["en"]), ("john", ["en"])]
+
+
+def test_pockets_other_languages_are_described_and_can_be_asked_for(home, tmp_path):
+    models = SimpleNamespace(names=OFFERED, catalogue=lambda name: Catalogue(open_model(name or "pocket"), tmp_path))
+    (tmp_path / "mine.wav").touch()
+    service = SimpleNamespace(models=models, default=models.catalogue(None), settings=home.service.settings)
+    voices = {voice.name: voice.languages for voice in describe(service).tts[0].voices}
+    assert (voices["alba"], voices["mine"], voices["pocket:french/estelle"]) == (["en"], ["en"], ["fr"])
+    options = options_for(SynthesizeVoice("pocket:french/estelle"))
+    assert (options.model, options.voice) == ("pocket:french", "estelle")
+    service.settings = replace(service.settings, api_key="secret")
+    assert "mine" not in {voice.name for voice in describe(service).tts[0].voices}
+
+
+def test_a_whole_text_is_spoken(home, mini, seeded):
+    events = talk(home, Synthesize("The light is on.", JOHN), "audio-stop")
+    assert kinds(events) == ["audio-start", "audio-stop"]
+    assert_speaks(events, mini.speak("The light is on.", "john"))
+
+
+@pytest.mark.parametrize("pieces", [["The door ", "is shut.", "audio-chunk", " Good night."], []])
+def test_a_stream_is_spoken_as_it_comes_and_once(home, mini, seeded, pieces):
+    text = "The door is shut. Good night."
+    chunks = [piece if piece == "audio-chunk" else SynthesizeChunk(piece) for piece in pieces]
+    events = talk(home, SynthesizeStart(JOHN), *chunks, Synthesize(text, JOHN), SynthesizeStop(), "synthesize-stopped")
+    assert kinds(events) == ["audio-start", "audio-stop", "synthesize-stopped"]
+    assert_speaks(events, mini.speak(iter([text]), "john"))
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ([b"not json\n", "error"], "not a Wyoming event"),
+        ([b"[1]\n", "error"], "not a Wyoming event"),
+        ([b'{"type": "synthesize", "data_length": "x"}\n', "error"], "not a Wyoming event"),
+        ([Event("synthesize"), "audio-stop"], "not a Wyoming event"),
+        ([Event("synthesize", {"text": 7}), "audio-stop"], "string"),
+        ([Event("synthesize", {"text": "Hi.", "voice": {"name": 7}}), "audio-stop"], "voice"),
+        ([Synthesize(" "), "audio-stop"], "blank"),
+        ([Synthesize("x" * 100_001), "audio-stop"], "limit of 100,000"),
+        ([Synthesize("Hi.", SynthesizeVoice("nobody")), "audio-stop"], "ljspeech, john"),
+        ([Synthesize("Hi.", text_format="morse"), "audio-stop"], "text_format"),
+        ([SynthesizeChunk("Hi."), "error"], "synthesize-start"),
+        (
+            [
+                *(SynthesizeStart(SynthesizeVoice("nobody")), SynthesizeChunk("Hi"), "synthesize-stopped"),
+                *(SynthesizeChunk("."), Synthesize("Hi."), SynthesizeStop()),
+            ],
+            "Unknown voice",
+        ),
+    ],
+)
+def test_bad_input_gets_an_error_and_the_connection_goes_on(home, script, cause):
+    events = talk(home, *script, Synthesize("Hi."), "audio-start", "audio-stop")
+    assert cause in events[0].data["text"] and kinds(events).count("error") == kinds(events).count("audio-start") == 1
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"), [(b'{"type": "x", "payload_length": 3000000}\n', "at most"), (b"GET / HTTP/1.1\r\n", "not HTTP")]
+)
+def test_what_cannot_be_read_past_ends_the_connection(home, sent, cause):
+    assert cause in talk(home, sent, "closed")[0].data["text"]
+
+
+def test_it_has_the_servers_limits(home, monkeypatch):
+    with rows_freed_within_two_steps(home.service.default.runtime.engine, monkeypatch):
+        talk(home, Synthesize(long_text(400)), "audio-chunk")
+    eventually(lambda: is_idle(home.url))
+    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, max_requests=0, idle_seconds=0.3))
+    assert talk(home, Synthesize("Hi."), "closed")[0].data["code"] == "server_busy"
+
+
+def test_it_is_off_unless_asked_for_and_warns_of_a_key_and_names_a_busy_port(server, caplog):
+    async def start(**changes):
+        wyoming = WyomingServer(SimpleNamespace(settings=replace(server.service.settings, **changes)))
+        await wyoming.start()
+        address = wyoming._server.sockets[0].getsockname()
+        wyoming.stop()
+        return address
+
+    assert server._wyoming is None
+    assert asyncio.run(start(wyoming_port=(port := free_port()), api_key="secret")) == ("127.0.0.1", port)
+    assert "without TTS_API_KEY" in caplog.text
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--wyoming-port"):
+        asyncio.run(start(wyoming_port=taken.getsockname()[1]))
+
+
+def test_discovery_announces_the_port_unless_nobody_could_reach_it(monkeypatch, caplog):
+    announcer = Mock(return_value=AsyncMock())
+    monkeypatch.setitem(sys.modules, "wyoming.zeroconf", SimpleNamespace(HomeAssistantZeroconf=announcer))
+    assert asyncio.run(announce("127.0.0.1", 10200)) is None and not announcer.called and "--host" in caplog.text
+    asyncio.run(announce("0.0.0.0", 10200)).register_server.assert_awaited_once()
+    assert announcer.call_args.args[::2] == (10200, None)
+    monkeypatch.setitem(sys.modules, "wyoming.zeroconf", None)
+    assert asyncio.run(announce("0.0.0.0", 10200)) is None and "pip install zeroconf" in caplog.text

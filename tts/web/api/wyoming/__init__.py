@@ -1,0 +1,73 @@
+"""The Wyoming protocol, by which Home Assistant asks for speech, on a TCP port of its own."""
+
+import asyncio
+import logging
+import socket
+from contextlib import suppress
+from typing import Any, cast
+
+from tts.errors import InputError
+from tts.web.api.wyoming.connection import Connection
+from tts.web.guard import MAX_MESSAGE_BYTES
+from tts.web.origins import is_loopback
+from tts.web.service import Service
+
+log = logging.getLogger(__name__)
+
+
+class WyomingServer:
+    """It runs on the HTTP server's event loop."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._writers: set[asyncio.StreamWriter] = set()
+
+    async def start(self) -> None:
+        settings = self._service.settings
+        host, port = settings.host.strip("[]"), cast(int, settings.wyoming_port)
+        try:
+            self._server = await asyncio.start_server(self._serve, host, port, limit=MAX_MESSAGE_BYTES)
+        except OSError as error:
+            cause = f"Wyoming cannot listen on {host}, port {port} ({error.strerror})"
+            raise InputError(f"{cause}. Choose another with --wyoming-port or TTS_WYOMING_PORT.") from error
+        log.info("Wyoming is on %s, port %d.", host, port)
+        if settings.api_key:
+            log.warning("Wyoming has no key: whoever reaches port %d can have speech without TTS_API_KEY.", port)
+        if settings.wyoming_discovery:
+            self._announcer = await announce(host, port)
+
+    def stop(self) -> None:
+        self._server.close()
+        for writer in list(self._writers):
+            writer.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._writers.add(writer)
+        try:
+            with suppress(ConnectionError):
+                await Connection(self._service, reader, writer).run()
+        finally:
+            self._writers.discard(writer)
+            writer.close()
+            # A client that reads nothing would otherwise keep the socket, and what is buffered for it.
+            asyncio.get_running_loop().call_later(self._service.settings.idle_seconds, writer.transport.abort)
+
+
+async def announce(host: str, port: int) -> Any:
+    """Over mDNS, for as long as the result is kept. The port serves all the same if this fails."""
+    if is_loopback(host):
+        log.warning("Wyoming is not announced, since only this machine can reach %s. Use --host 0.0.0.0.", host)
+        return None
+    try:
+        from wyoming.zeroconf import HomeAssistantZeroconf
+
+        name = f"shiftvoice-{socket.gethostname().partition('.')[0][:40]}-{port}"
+        announcer = HomeAssistantZeroconf(port, name, None if host in ("0.0.0.0", "::") else socket.gethostbyname(host))
+        await announcer.register_server()
+    except ImportError:
+        log.warning("Wyoming is not announced. That needs `pip install zeroconf`.")
+    except Exception as error:  # the library's own kinds, such as for a name that is taken
+        log.warning("Wyoming is not announced (%r). Give Home Assistant the address by hand.", error)
+    else:
+        return announcer
+    return None

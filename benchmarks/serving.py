@@ -15,13 +15,17 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def resident_megabytes(client: httpx.Client) -> float:
+    return float(client.get("/metrics").text.partition("\nprocess_resident_memory_bytes ")[2].split()[0]) / 1e6
+
+
 @contextmanager
 def tuned_server(model: str) -> Iterator[str]:
     """Its URL, once it has finished compiling."""
     port = free_port()
     url, command = (
         f"http://127.0.0.1:{port}",
-        [sys.executable, "-m", "tts", "serve", "--model", model, "--port", str(port)],
+        [sys.executable, "-m", "tts", "serve", "--model", model, "--port", str(port), "--log-level", "warning"],
     )
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:

@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.serving import tuned_server
+from benchmarks.serving import resident_megabytes, tuned_server
 from benchmarks.texts import SENTENCES, long_text
 
 HTTP = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
@@ -88,11 +88,6 @@ class Soak:
         got, expected = (np.frombuffer(each, "<i2").astype(int) for each in (data, self._alone[text]))
         return len(got) == len(expected) and bool(np.abs(got - expected).max() <= 8)
 
-    def megabytes(self) -> float:
-        return (
-            float(self._client.get("/metrics").text.partition("\nprocess_resident_memory_bytes ")[2].split()[0]) / 1e6
-        )
-
 
 def _body(text: str) -> dict[str, Any]:
     return {"input": text, "seed": 0, "response_format": "pcm"}
@@ -110,7 +105,7 @@ def main() -> None:
             for done, outcome in enumerate(pool.map(soak.request, range(args.requests)), 1):
                 outcomes[outcome] += 1
                 if done % (args.requests // 8) == 0:
-                    memory.append(round(soak.megabytes()))
+                    memory.append(round(resident_megabytes(client)))
         time.sleep(1)
         health = client.get("/health").json()
 

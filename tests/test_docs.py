@@ -26,7 +26,7 @@ def test_an_example_runs_and_makes_the_files_that_it_names(language, code, serve
     if language == "sh":
         subprocess.run(code, shell=True, check=True, env=os.environ | {"PATH": str(Path(sys.executable).parent)})
     else:
-        exec(code.replace("http://127.0.0.1:7860", server.url), {})
+        exec(code.replace("127.0.0.1:7860", server.url.removeprefix("http://")), {})
     assert {file.name for file in tmp_path.iterdir() if file.stat().st_size} == set(
         re.findall(r"\w+\.(?:wav|mp3|srt|vtt)", code)
     )

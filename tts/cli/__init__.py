@@ -8,10 +8,13 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tts.cli import clone, deploy, design, say, serve, voices
+from tts.cli import clone, deploy, design, download, say, serve, voices
 from tts.errors import InputError, ShiftvoiceError
 from tts.models.registry import FAMILIES
 from tts.settings import PRECISIONS, Settings
+from tts.version import __version__
+
+SETTING_FLAGS = ("model", "precision", "host", "port", "wyoming_port", "wyoming_discovery", "log_level")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack the letters of a text or a name
     logging.basicConfig(format="%(message)s")
     try:
-        given = {name: getattr(args, name, None) for name in ("model", "precision", "host", "port")}
+        given = {name: getattr(args, name, None) for name in SETTING_FLAGS}
         args.run(args, Settings.from_env(**given))
     except ShiftvoiceError as error:
         print(f"shiftvoice: {error}", file=sys.stderr)
@@ -33,8 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
+    parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (say, voices, clone, design, serve, deploy):
+    for module in (say, voices, clone, design, download, serve, deploy):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.set_defaults(run=module.run)
         if module is not deploy:

@@ -1,0 +1,23 @@
+"""Fetch a model and all its voices, for use with no network."""
+
+import argparse
+
+from tts.models.protocols import Model
+from tts.models.registry import ALWAYS_THERE, open_model, with_fallback
+from tts.settings import Settings
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    ready, _ = with_fallback(settings.model, _fetch)
+    if settings.model == "auto" and ready != ALWAYS_THERE:
+        _fetch(open_model(ALWAYS_THERE))
+
+
+def _fetch(model: Model) -> str:
+    """By loading it, which asks for just the files that speaking will, and shows that they are whole."""
+    network, voices = model.load_network(), model.preset_names()
+    model.plan("Ready.")
+    for voice in voices:
+        model.encode_preset(network, voice)
+    print(f"{model.name} and its {len(voices)} voices now work with no network.")
+    return model.name

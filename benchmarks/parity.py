@@ -16,7 +16,7 @@ import torch
 import tts
 from benchmarks.texts import SENTENCES
 from tts.audio.pcm import Samples
-from tts.models.pocket.config import FRAME_SAMPLES
+from tts.models.pocket.config import LATENT_SIZE
 from tts.models.protocols import Cloning, EncodedVoice, Segment
 from tts.settings import Settings
 
@@ -101,13 +101,12 @@ def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) 
     running: list[int] = []
     advance = batch._advance
 
-    def advance_and_keep(state: Any, output: Samples) -> Any:
+    def advance_and_keep(state: Any, output: Samples) -> None:
         row = next(row for row in running if batch._rows[row] is state)
-        outputs[row].append(output[FRAME_SAMPLES:])
-        piece = advance(state, output)
+        outputs[row].append(output[: LATENT_SIZE + 1])
+        advance(state, output)
         if forced:
             state.previous = cases[row].latents[min(state.frames, len(cases[row].latents)) - 1]
-        return piece
 
     batch._advance, step = advance_and_keep, 0
     try:

@@ -46,20 +46,19 @@ Values convolve(const Values& x, const Values& weights, const Values& bias, int 
   return y;
 }
 
-template <class Value, int GROUP>  // GROUP is 2 for pairs
-void check_product(const char* name) {
-  constexpr int CHANNELS = 41, TAPS = 3, DILATION = 2, LINE = GROUP * CHUNK;
+template <class Weight, class Value = Weight>
+void check_product(const char* name, float tolerance) {
+  constexpr int GROUP = IN_LANE<Weight>, CHANNELS = 141, TAPS = 3, DILATION = 2, LINE = GROUP * CHUNK;
   constexpr int PANELS = (CHANNELS + PANEL - 1) / PANEL, CHUNKS = (CHANNELS + LINE - 1) / LINE;
-  constexpr bool HALVES = std::is_same_v<Value, uint16_t>;
   Values weights = random_values(CHANNELS * TAPS * CHANNELS), bias = random_values(CHANNELS);
   std::vector<Value> packed(PANELS * CHUNKS * TAPS * LINE * PANEL);
   for (int out = 0, at = 0; out < CHANNELS; out++)
     for (int tap = 0; tap < TAPS; tap++)
       for (int in = 0; in < CHANNELS; in++, at++) {
         const float whole = std::round(20 * weights[at]);
-        const int lane = HALVES ? out % LANES * 2 + out % PANEL / LANES : out % PANEL;
-        const int line = ((out / PANEL * CHUNKS + in / LINE) * TAPS + tap) * CHUNK + in % LINE / GROUP;
-        packed[(line * PANEL + lane) * GROUP + in % GROUP] = HALVES ? Value(load<uint32_t>(&whole) >> 16) : Value(whole);
+        const int lane = IS<Weight, Half> ? out % LANES * 2 + out % PANEL / LANES : out % PANEL;
+        const int line = ((out / PANEL * CHUNKS + in / LINE) * TAPS + tap) * CHUNK + in % CHUNK;
+        packed[(line * PANEL + lane) * GROUP + in % LINE / CHUNK] = Value(IS<Value, Half> ? load<uint32_t>(&whole) >> 16 : (int64_t)whole);
         weights[at] = whole / 64;
       }
   Values scale(PANELS * PANEL, 1.f / 64), padded = bias;
@@ -67,9 +66,9 @@ void check_product(const char* name) {
   for (const auto& [rows, activation] : {std::pair{1, LEAKY_RELU}, {2, LEAKY_RELU}, {5, ELU}, {61, GELU}}) {
     const Values x = random_values((rows + 4) * CHANNELS);
     Values y(rows * CHANNELS);
-    multiply_all({x.data(), scale.data(), padded.data(), y.data(), 1, rows + 4, CHANNELS, CHANNELS, PANELS, CHUNKS, TAPS, DILATION, activation, 0.1f, true, 32000},
-                 (const std::conditional_t<GROUP == 2, Pair<Value>, Value>*)packed.data());
-    compare(name, y, convolve(x, weights, bias, TAPS, DILATION, activation), GROUP == 2 ? 1e-3 : 1e-5);
+    multiply_all({x.data(), scale.data(), padded.data(), y.data(), 1, rows + 4, CHANNELS, CHANNELS, PANELS, CHUNKS, TAPS, DILATION, activation, 0.1f, true, 32000, false},
+                 (const Weight*)packed.data());
+    compare(name, y, convolve(x, weights, bias, TAPS, DILATION, activation), tolerance);
   }
 }
 
@@ -104,7 +103,7 @@ void check_rotation() {
       expected[at + HALF + d] = x[at + HALF + d] * cos[d] + x[at + d] * sin[d];
     }
   const int64_t slot = 0;
-  store_rotated(x.data(), cos.data(), sin.data(), &slot, 1, {&got[DEPTH], &got[2 * DEPTH], 1, 1, 1, DEPTH}, got.data());
+  store_rotated(x.data(), cos.data(), sin.data(), HALF, &slot, 1, 1, {&got[DEPTH], &got[2 * DEPTH], 1, 1, 1, DEPTH}, got.data());
   compare("rotation", got, expected, 1e-6);
 }
 
@@ -132,8 +131,9 @@ void check_winograd(int taps) {
 
 int main() {
   Pool::shared().resize(3);
-  check_product<float, 1>("float32"), check_product<uint16_t, 1>("bfloat16"), check_product<int8_t, 1>("int8");
-  check_product<int8_t, 2>("int8 pairs"), check_product<int16_t, 2>("int16 pairs");
+  check_product<float>("float32", 1e-5), check_product<Half>("bfloat16", 1e-5), check_product<int8_t>("int8", 1e-5);
+  check_product<BytePair, int8_t>("int8 pairs", 1e-3), check_product<ShortPair, int16_t>("int16 pairs", 1e-3);
+  check_product<HalfPair, Half>("bfloat16 pairs", 3e-3), check_product<ByteQuad, int8_t>("int8 quads", 1e-2);
   check_attention(1, 20), check_attention(1, 64), check_attention(1, 128), check_attention(16, 64), check_attention(19, 20);
   check_rotation();
   for (int taps : {3, 5, 7}) check_winograd(taps);

@@ -13,19 +13,19 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from tts.backends.cpu.attention import InPlaceAttention
 from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
+from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.packed import Packed
 from tts.backends.cpu.threads import usable_cores
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.activations import Activation, Linear
-from tts.layers.attention import RotaryAttention
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
-from tts.layers.precision import round_to_int8
+from tts.layers.precision import int8_scale
+from tts.layers.transformer import GeluLayer
 from tts.settings import Settings
 
 ANOTHER_BUILD = """
@@ -49,6 +49,17 @@ def need(*tools):
         (pytest.fail if "CI" in os.environ else pytest.skip)(f"needs {', '.join(missing)}")
 
 
+def round_to_int8(layer):
+    scale = int8_scale(layer.weight)[:, None]
+    layer.weight.copy_((layer.weight / scale).round() * scale)
+
+
+def rounding_error(packed, weight, x):
+    """The most that a rounded input can add to a sum, where it has 8 bits. With more, 0."""
+    is_coarse = packed.weights.shape[5] > 1 and not packed.steps
+    return is_coarse * weight.float().abs().flatten(1).sum(1).max() * x.abs().flatten(1).amax(1) / 250
+
+
 @settings(max_examples=80)
 @given(
     st.integers(1, 300),
@@ -65,9 +76,9 @@ def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs,
     packed = Packed(layer)
     assert packed.weights.dtype == getattr(torch, kind) or inputs * outputs < 8
     torch.testing.assert_close(packed(x), layer(x))
-    whole = Packed(layer, whole_numbers=True)
-    assert (whole(x) - layer(x)).abs().max() < 2e-3
-    assert all(torch.equal(each(x)[-1], each(x[-1])) for each in (packed, whole))
+    fast = Packed(layer, fast=True)
+    assert ((fast(x) - layer(x)).abs().amax(1) < 2e-3 + rounding_error(fast, layer.weight, x)).all()
+    assert all(torch.equal(each(x)[-1], each(x[-1])) for each in (packed, fast))
 
 
 @settings(max_examples=60)
@@ -89,8 +100,26 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
     x = torch.randn(rows, length + conv.reach, channels)
     torch.testing.assert_close(Packed(conv)(x), conv(x))
     x[0] *= 1000  # a loud neighbour must not coarsen the other rows
-    errors = Packed(conv, whole_numbers=True)(x) - conv(x)
+    errors = Packed(conv, fast=True)(x) - conv(x)
     assert (errors.abs().amax((1, 2)) < 2e-3 * x.abs().amax((1, 2))).all()
+
+
+@settings(max_examples=50)
+@given(st.integers(1, 4), st.integers(1, 130), st.integers(1, 70), st.sampled_from([1, 2, 7]), st.booleans())
+def test_a_stream_equals_torch_and_is_the_same_however_it_is_cut_and_whoever_is_beside_it(
+    frames, length, channels, taps, fast
+):
+    torch.manual_seed(length)
+    weight = (torch.randn(10, channels, taps) / 10).bfloat16()
+    conv, rows = Conv(weight, torch.randn(10), stride=2, activation=Activation.ELU), torch.tensor([3, 0, 1])
+    x, added = torch.randn(3, frames, length, channels), torch.randn(3, frames, 2 * length, 5)
+    past = torch.randn(4, *conv.past_shape)
+    packed, pasts = Packed(conv, fast), [past.clone() for _ in range(3)]
+    got, expected = (each.stream(x, own, rows, added) for each, own in zip((packed, conv), pasts, strict=False))
+    bound = 1e-2 + rounding_error(packed, weight, torch.cat([x.flatten(), past.flatten()])[None]) if fast else 2e-5
+    assert (got - expected).abs().max() < bound and torch.equal(*pasts[:2])
+    alone = [packed.stream(x[:1, [i]], pasts[2], rows[:1], added[:1, [i]]) for i in range(frames)]
+    assert torch.equal(torch.cat(alone, 1), got[:1])
 
 
 @settings(max_examples=60)
@@ -121,14 +150,19 @@ def test_attention_equals_torch(depth, count, page_size, starts, group):
 
 @settings(max_examples=30)
 @given(st.sampled_from([8, 20, 64]), st.integers(1, 35), st.integers(0, 90))
-def test_rotating_and_storing_equals_torch_and_an_idle_place_writes_nothing(depth, count, start):
+@torch.no_grad()
+def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(depth, count, start):
     torch.manual_seed(count)
-    x, angles, results = torch.randn(2, count, 9 * depth), torch.randn(2, count, depth // 2), []
-    for attention in (RotaryAttention(0), InPlaceAttention(RotaryAttention(0))):
+    norms, shapes = [nn.LayerNorm(45) for _ in range(2)], ((9 * depth, 45), (45, 3 * depth), (70, 45), (45, 70))
+    for part in nn.ModuleList(norms).parameters():
+        part.normal_()
+    plain = GeluLayer(0, 3, norms, [torch.randn(shape) / 12 for shape in shapes], torch.randn(2, 45))
+    x, angles, results = torch.randn(2, count, 45) + 3, torch.randn(2, count, depth // 2), []
+    for layer in (plain, FusedLayer.of_gelu(plain)):
         cache = StaticShiftKVCache(1, 40, 1, 3, depth, max_chunk=count, page_size=7)
         cache.reserve(0, 200)
         placement = Placement(*map(torch.from_numpy, cache.place([0, 1], [start, -1], count)))
-        output = attention(x, (angles.cos(), angles.sin()), cache.mask(placement), cache, placement)
+        output = layer(x, (angles.cos(), angles.sin()), cache.mask(placement), cache=cache, placement=placement)
         results.append((output[0], *cache.layer(0)))
     torch.testing.assert_close(*results)
 
@@ -153,7 +187,7 @@ def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
 def test_whole_number_sums_cannot_overflow(int8):
     layer, x = nn.Linear(4096, 2), torch.ones(1, 4096)
     layer.weight.copy_(torch.tensor([[0.3], [-0.3]]) * (1 if int8 else 1 + torch.rand(2, 4096) / 9))
-    torch.testing.assert_close(Packed(layer, whole_numbers=True)(x), layer(x), rtol=1e-3, atol=0)
+    torch.testing.assert_close(Packed(layer, fast=True)(x), layer(x), rtol=1e-3, atol=0)
 
 
 @pytest.mark.parametrize("rows", [1, 16, 500])
@@ -183,17 +217,43 @@ def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
 ):
     need(compiler)
     monkeypatch.setenv("CXX", compiler)
-    build.compile_library(library := tmp_path / "kernels.so", processor)
+    build.compile_library(library := tmp_path / "kernels.so", processor, *["-DEVERY_FORM"] * (processor == "x86-64"))
     assert not [name for name in (b"GOMP_", b"__kmpc_", b"omp_get_") if name in library.read_bytes()]
     result = subprocess.run([sys.executable, "-c", ANOTHER_BUILD, library, __file__], capture_output=True, text=True)
-    assert result.returncode == 0 and "5 passed" in result.stdout, result.stdout
+    assert result.returncode == 0 and "6 passed" in result.stdout, result.stdout
+
+
+def build_check(compiler, folder, *flags):
+    need(compiler)
+    source, program = Path(__file__).with_name("check_kernels.cpp"), folder / "check"
+    subprocess.run([compiler, source, "-o", program, *build.FLAGS, *flags, f"-I{build.SOURCE.parent}"], check=True)
+    return program
+
+
+def assert_all_right(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0 and result.stdout.count(": right") == 37, result.stdout
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the tests above are this one")
-def test_the_kernels_are_right_on_arm(tmp_path):
-    need("aarch64-linux-gnu-g++", "qemu-aarch64")
-    source, program = Path(__file__).with_name("check_kernels.cpp"), tmp_path / "check"
-    flags = [*build.FLAGS, "-mcpu=neoverse-n1", "-static", f"-I{build.SOURCE.parent}"]
-    subprocess.run(["aarch64-linux-gnu-g++", source, "-o", program, *flags], check=True)
-    result = subprocess.run(["qemu-aarch64", program], capture_output=True, text=True)
-    assert result.returncode == 0 and result.stdout.count(": right") == 29, result.stdout
+def test_the_kernels_are_right_on_arm_with_its_dot_products(tmp_path):
+    need("qemu-aarch64")
+    program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")
+    assembly = next(tmp_path.glob("*.s")).read_text()
+    assert "sdot" in assembly and "bfdot" in assembly
+    assert_all_right("qemu-aarch64", "-cpu", "max", program)
+
+
+def test_the_kernels_are_right_with_a_stand_in_for_amx(tmp_path):
+    assert_all_right(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_stand_in.h")))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
+@pytest.mark.parametrize(
+    ("processor", "instructions"),
+    [("sapphirerapids", ("vpdpbusd", "vdpbf16ps", "tdpbssd", "tdpbf16ps")), ("alderlake", ("{vex} vpdpbusd",))],
+)
+def test_a_build_for_a_newer_processor_has_its_dot_products(processor, instructions, tmp_path):
+    build_check("g++", tmp_path, f"-march={processor}", "-O0", "-save-temps=obj")
+    assembly = next(tmp_path.glob("*.s")).read_text()
+    assert all(instruction in assembly for instruction in instructions)

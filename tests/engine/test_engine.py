@@ -1,5 +1,6 @@
 import gc
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -74,28 +75,28 @@ def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
 @pytest.mark.parametrize("fault", ["before the step", "half-way", "nan"])
 def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
     expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.batch
-    doomed, shared, admit, step = set(), [], batch.admit, batch.step
+    doomed, shared, admit, step = set(), [], batch.admit, batch.stride
 
     def marking(row, segment):
         (doomed.add if segment.seed[0] == 13 else doomed.discard)(row)
         admit(row, segment)
 
-    def failing(rows):
+    def failing(rows, has_time):
         beside_an_innocent = any(row not in doomed and batch._rows[row].frames > 1 for row in rows)
         struck = [row for row in rows if row in doomed and batch._rows[row].frames and (beside_an_innocent or shared)]
         shared.extend(struck)
-        if struck and fault == "half-way":  # the vocoder's history moves on, and the rows' positions do not
+        if struck and fault == "half-way":  # the positions and most of the vocoder's history move on, with no audio
             with monkeypatch.context() as patch:
-                patch.setattr(batch._step.network.end_head, "forward", lambda _: 1 / 0)
-                return step(rows)
+                patch.setattr(batch._step.network.mimi.convs[-1], "stream", lambda *_: 1 / 0)
+                return step(rows, has_time)
         if struck and fault == "before the step":
             raise RuntimeError("planted")
         for row in struck:
             batch._rows[row].previous = np.full(32, np.nan, np.float32)
-        return step(rows)
+        return step(rows, has_time)
 
     monkeypatch.setattr(batch, "admit", marking)
-    monkeypatch.setattr(batch, "step", failing)
+    monkeypatch.setattr(batch, "stride", failing)
     monkeypatch.setattr(type(tiny.runtime.engine), "capacity", 100)  # both get a seat, however busy the machine is
     with ThreadPoolExecutor(2) as pool:
         good, bad = (pool.submit(tiny.speak, long_text(4), seed=seed) for seed in (1, 13))
@@ -106,18 +107,48 @@ def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
 
 def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_doubled(either, monkeypatch):
     expected, batch = either.speak(long_text(4), seed=1), either.runtime.engine.batch
-    step, shared_steps = batch.step, []
+    name = "stride" if hasattr(batch, "stride") else "step"
+    step, shared_steps = getattr(batch, name), []
 
-    def failing_once(rows):
-        pieces = step(rows)
+    def failing_once(rows, *more):
+        pieces = step(rows, *more)
         shared_steps.extend(rows[1:2])
         if len(rows) > 1 and len(shared_steps) == 5:
             raise MemoryError
         return pieces
 
-    monkeypatch.setattr(batch, "step", failing_once)
+    monkeypatch.setattr(batch, name, failing_once)
     got = either.speak(long_text(4), seed=1)
     assert len(shared_steps) >= 5 and snr(got.samples, expected.samples) > 60 and got.marks == expected.marks
+
+
+def test_a_listener_with_a_lead_gets_several_frames_a_step_and_the_same_speech(tiny, monkeypatch):
+    engine, spoken = tiny.runtime.engine, []
+    for has_time in (False, True):
+        monkeypatch.setattr(engine, "_has_time", lambda has_time=has_time: has_time)
+        spoken.append([chunk.samples for chunk in tiny.stream(long_text(1), seed=2, level=False) if len(chunk.samples)])
+    assert [max(map(len, chunks)) for chunks in spoken] == [1920, 2 * 1920]  # all that the tiny window holds
+    assert snr(*map(np.concatenate, spoken)) > 100
+
+
+def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny, monkeypatch):
+    engine, prefilled, texts = tiny.runtime.engine, [], ["One.", "Two of us.", "And then there were three."]
+    alone, prefill = [tiny.speak(text, seed=3).samples for text in texts], engine.batch._prefill
+    monkeypatch.setattr(engine.batch, "_prefill", lambda rows: prefilled.append(len(rows)) or prefill(rows))
+    monkeypatch.setattr(type(engine), "capacity", 100)
+    is_held = threading.Event()
+
+    def until_all_have_come():
+        is_held.set()
+        deadline = time.monotonic() + 60
+        while sum(bool(job.inbox) for job in list(engine._arrivals)) < 3 and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    with ThreadPoolExecutor(4) as pool:
+        pool.submit(tiny.runtime.driver.call, until_all_have_come)
+        is_held.wait()
+        together = list(pool.map(lambda text: tiny.speak(text, seed=3).samples, texts))
+    assert prefilled == [3] and all(snr(*pair) > 60 for pair in zip(together, alone, strict=True))
 
 
 @pytest.mark.parametrize("failing_write", [0, 1])

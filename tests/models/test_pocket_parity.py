@@ -152,7 +152,7 @@ def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seco
     state, frames = MimiState(decoder, 1), codec.quantizer.decode(codes)[0].T
     assert len(frames) * state.ticks > state.cache.columns
     streamed = [
-        state.decode(decoder, frame[None], state.cache.place_chunk(0, index * state.ticks, state.ticks))[0]
+        state.decode(decoder, frame[None, None], state.cache.place_chunk(0, index * state.ticks, state.ticks))[0]
         for index, frame in enumerate(frames)
     ]
     ratio = snr(np.concatenate(streamed), codec.decode(codes).audio_values[0, 0])

@@ -15,7 +15,7 @@ from tts.engine.admission import Meter, Room
 from tts.engine.job import Job
 from tts.engine.scheduler import Scheduler
 from tts.errors import SynthesisError
-from tts.models.protocols import Batch, Piece, WideBatch
+from tts.models.protocols import Batch, Piece, StridingBatch, WideBatch
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,8 @@ class Engine:
         self.batch, self.runner, self.room, self.step_rows = batch, batch.runner, room, step_rows
         self._backend, self._rows, self._sample_rate = backend, rows, sample_rate
         self._scheduler = Scheduler(room, rows, step_rows, sample_rate, self._release)
-        self._wide = batch if batch.runner.wide and isinstance(batch, WideBatch) else None
+        self._wide = batch if isinstance(batch, WideBatch) else None
+        self._striding = batch if isinstance(batch, StridingBatch) else None
         self._meter = Meter()
         self._restarted: dict[int, int] = {}  # by row: the samples to pass over, which its listener already has
         self._arrivals: deque[Job] = deque()
@@ -89,7 +90,7 @@ class Engine:
             if self.room.gives_way:
                 rows = []
             if rows:
-                samples = self._run(rows + self._companions(rows[0]))
+                samples = self._run(self._together(rows))
                 self._steps += 1
                 self._meter.add(samples / self._sample_rate, time.monotonic() - now)
             self._pages = self.runner.pages
@@ -119,15 +120,27 @@ class Engine:
             except Exception as error:
                 self._fail(row, error)
 
-    def _companions(self, row: int) -> list[int]:
-        if self._wide and row not in self._restarted and self.batch.needs_own_step(row):
-            return [other for other in self._wide.along_with(row) if other not in self._restarted]
-        return []
+    def _together(self, rows: list[int]) -> list[int]:
+        """Those of the chosen rows that one step can take. A wide device takes any that can come along."""
+        if (first := rows[0]) in self._restarted:
+            return [first]
+        if not self.batch.needs_own_step(first):
+            return rows
+        others = [row for row in self._wide.along_with(first) if row not in self._restarted] if self._wide else []
+        return [first, *(row for row in others if self.runner.wide or row in rows)]
+
+    def _has_time(self) -> bool:
+        """For a step to go on: every listener has a lead, and nobody else is waiting."""
+        is_wanted = self._arrivals or self._errands or self._scheduler.waiting
+        return not is_wanted and time.monotonic() - (self._step_began or 0) < self._scheduler.spare
 
     def _run(self, rows: list[int]) -> int:
         """Returns the samples made."""
         try:
-            pieces = self.batch.step(rows)
+            if self._striding and not self.batch.needs_own_step(rows[0]):
+                pieces = self._striding.stride(rows, self._has_time)
+            else:
+                pieces = self.batch.step(rows)
         except Exception as error:
             if len(rows) == 1:
                 self._fail(rows[0], error)

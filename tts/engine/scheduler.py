@@ -3,6 +3,7 @@
 Every segment has a slack: the seconds until its listener would need its next sample. Least slack goes first.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -19,6 +20,8 @@ SPARE = 0.25  # with this much in hand, a listener can wait while another row ta
 COMFORT = 0.5  # until everyone has this much, read-ahead stays out of the step, to keep it short
 SPREAD = 0.5  # even then, rows this close to the most urgent come along
 
+OWN_STEP = 0.5  # seconds of audio that could be made in the time of one row's own step, at most
+
 LONGER = 1.5  # than expected, which a request may turn out to be
 LEAST_LEFT = 2.0  # seconds that a request may go on for, however late it is
 
@@ -31,6 +34,8 @@ class Scheduler:
         self._step_rows, self._sample_rate, self._release = step_rows, sample_rate, release
         self._jobs: list[Job] = []  # in order of arrival
         self._running: dict[int, Progress] = {}
+        self._capacity = 0.0
+        self.spare = 0.0  # seconds for which the step last chosen may go on, beyond what it must
 
     @property
     def rows_in_use(self) -> int:
@@ -54,6 +59,7 @@ class Scheduler:
 
     def arrange(self, capacity: float | None, now: float) -> None:
         """Decide who may be spoken to. Until the capacity has been measured, that is one at a time."""
+        self._capacity = capacity or 0.0
         for job in self._jobs:
             queued = sum(_seconds_to_come(progress) for progress in job.unsent)
             queued += sum(segment.prompt.expected_seconds for segment in list(job.inbox))
@@ -83,6 +89,7 @@ class Scheduler:
             yield row, progress.segment
 
     def choose(self, needs_own_step: Callable[[int], bool], now: float) -> list[int]:
+        """Rows for the usual step, or else rows that need their own: as many as the listeners can wait for."""
         slack = {
             progress.row: seconds
             for job in self._seated()
@@ -96,8 +103,10 @@ class Scheduler:
         if least < COMFORT:
             rows = [row for row in rows if slack[row] < least + SPREAD]
         alone = [row for row in rows if needs_own_step(row)]
-        if alone and (alone[0] == rows[0] or least > SPARE):
-            return alone[:1]
+        self.spare = (least - SPARE) / 2  # the other half is for the vocoder
+        if alone and (slack[alone[0]] == least or least > SPARE):
+            heard = min((slack[row] for row in slack if self._running[row].job.samples_sent), default=math.inf)
+            return alone[: int(max(1, min(self._step_rows, self._capacity and heard * self._capacity / OWN_STEP)))]
         return [row for row in rows if row not in alone][: self._step_rows]
 
     def record(self, row: int, piece: Piece, now: float) -> None:

@@ -28,7 +28,7 @@ class Linear(nn.Linear):
             self.bias = nn.Parameter(bias, requires_grad=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(self.activation.of(input))
+        return F.linear(self.activation.of(input), self.weight.float(), self.bias)
 
 
 def activation_of(layer: nn.Module) -> Activation:

@@ -37,8 +37,8 @@ def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: 
         x = layer(x, **options)
     if hasattr(last, "self_attn"):
         last.self_attn(last.input_layernorm(x), **options)
-    else:  # a backend has made it one piece
-        last(x, **options)
+    else:  # one of our own
+        last(x, **options, stores_only=True)
     cache.lengths[placement.rows] = placement.positions.amax(1) + 1  # kernels that write the pages keep no count
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -31,6 +32,7 @@ class Conv(nn.Module):
         self.dilation, self.slope, self.residual, self.activation = dilation, slope, residual, activation
         self.stride, self.reach = stride, (weight.shape[2] - 1) * dilation
         self.in_channels, self.out_channels = weight.shape[1], weight.shape[0] // stride
+        self.past_shape = self.reach, self.in_channels
         self.weight = nn.Parameter(weight.transpose(1, 2).contiguous(), requires_grad=False)  # [out, taps, in]
         self.bias = None if bias is None else nn.Parameter(bias.clone(), requires_grad=False)
 
@@ -47,10 +49,15 @@ class Conv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         active = self.activation.of(x, self.slope)
         # As a channels-last conv2d, which is several times faster on a CPU than conv1d.
-        weight = self.weight[:, None].permute(0, 3, 1, 2)
+        weight = self.weight.float()[:, None].permute(0, 3, 1, 2)
         y = F.conv2d(active[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
         y = y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
         return y.add_(x.narrow(1, self.reach // 2, y.shape[1])) if self.residual else y
+
+    def stream(self, x: Tensor, past: Tensor, rows: Tensor, added: Tensor | None = None) -> Tensor:
+        """[n, frames, T, in] -> [n, frames, T * stride, out], plus `added`. `past` is as for `after_past`."""
+        y = self(after_past(x.flatten(1, 2), past, rows)).unflatten(1, (x.shape[1], -1))
+        return y if added is None else y + added
 
 
 class MonoConv(nn.Module):
@@ -61,9 +68,27 @@ class MonoConv(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None, slope: float = 1.0, **options: Any) -> None:
         super().__init__()
         self.in_channels, self.reach = weight.shape[1], weight.shape[2] - 1
-        biases = None if bias is None else F.pad(bias, (0, self.reach))
+        self.past_shape = self.reach, self.reach + 1
+        biases = None if bias is None else F.pad(bias, (self.reach, 0))  # on the one tap that never reads the past
         self.taps = Conv(weight.permute(2, 1, 0), biases, slope=slope, **options)
 
     def forward(self, x: Tensor) -> Tensor:
-        windows = self.taps(x).unfold(1, self.reach + 1, 1)  # [n, T, tap, place in the window]
-        return windows.diagonal(dim1=2, dim2=3).sum(2, keepdim=True)
+        return self._sum(self.taps(x))
+
+    def stream(self, x: Tensor, past: Tensor, rows: Tensor) -> Tensor:
+        """Its past is of the taps' outputs, which are far fewer than its inputs."""
+        taps = self.taps(x.flatten(0, 1)).view(x.shape[0], -1, self.reach + 1)
+        return self._sum(after_past(taps, past, rows)).view(*x.shape[:3], 1)
+
+    def _sum(self, taps: Tensor) -> Tensor:
+        length = taps.shape[1] - self.reach
+        return sum((taps[:, tap : tap + length, tap, None] for tap in range(self.reach)), taps[:, self.reach :, -1:])
+
+
+def after_past(x: Tensor, past: Tensor, rows: Tensor) -> Tensor:
+    """[n, T, C] after the `rows` of `past`, [streams, reach, C], which then become the last of both."""
+    if not past.shape[1]:
+        return x
+    x = torch.cat([past[rows], x], 1)
+    past[rows] = x[:, -past.shape[1] :]
+    return x

@@ -1,11 +1,10 @@
-"""What `fast` means on a CPU: the backbone's weights in 8 bits, and the heaviest sums in 16-bit whole numbers.
+"""The forms in which a CPU's tuned layers keep weights.
 
-The rounding to 8 bits is done once, on the plain float32 layers. So every path, tuned or not, speaks with the same
-weights, and a tuned layer merely stores them in fewer bytes.
+`fast` rounds a backbone's weights to 8 bits as they are loaded. So every path, tuned or not, speaks with the same.
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 INT16_MAX = 2**15 - 1
 WEIGHTS_TOTAL = 2**19  # of one output's rounded weights; it leaves 12 of a sum's 31 bits for the input
@@ -14,14 +13,6 @@ WEIGHTS_TOTAL = 2**19  # of one output's rounded weights; it leaves 12 of a sum'
 def int8_scale(weight: Tensor) -> Tensor:
     """One step of each output's weights, [out]."""
     return weight.flatten(1).abs().amax(1).clamp(min=1e-12) / 127
-
-
-def round_to_int8(module: nn.Module) -> None:
-    for layer in module.modules():
-        if isinstance(layer, nn.Linear):
-            weight = layer.weight.detach().float()
-            scale = int8_scale(weight)[:, None]
-            layer.weight.data = (weight / scale).round_().mul_(scale)
 
 
 def narrowest_form(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,5 +33,5 @@ def as_whole_numbers(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, int
         sizes = weight.float().abs().flatten(1)
         scale = torch.maximum(sizes.sum(1) / WEIGHTS_TOTAL, sizes.amax(1) / INT16_MAX).clamp(min=1e-20)
         weight = (weight.float() / scale[:, None, None]).round().to(torch.int16)
-    total = max(1, int(weight.int().abs().flatten(1).sum(1).max()))
+    total = max(1, int(weight.abs().flatten(1).sum(1, dtype=torch.int32).max()))
     return weight, scale, min(INT16_MAX, (2**31 - 1) // total) - 1

@@ -51,8 +51,14 @@ class StoredLinear(nn.Linear):
         self.scale = int8_scale(weight)
         self.bits = weight.div_(self.scale[:, None]).round_().to(torch.int8)
 
+    def widen(self) -> None:
+        """For a model small enough, on torch's own operators, which are faster with float32."""
+        self.bits, self.scale = self.weight.float(), None
+
     def forward(self, x: Tensor) -> Tensor:
         weight = _values(self.bits)
+        if weight.dtype == torch.float32:
+            return F.linear(x, weight, self.bias)
         in_blocks = x.is_cpu and not torch.compiler.is_compiling()
         blocks = weight.split(max(1, BLOCK // self.in_features)) if in_blocks else [weight]
         y = torch.cat([F.linear(x, block.float()) for block in blocks], -1)

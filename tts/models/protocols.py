@@ -102,10 +102,18 @@ class Batch(Protocol):
 
 @runtime_checkable
 class WideBatch(Protocol):
-    """A batch that can also take several rows' own steps at once. It is asked to where `runner.wide` is true."""
+    """A batch that can also take several rows' own steps at once."""
 
     def along_with(self, row: int) -> list[int]:
         """The other rows that `step` can take after `row`, which needs its own step."""
+
+
+@runtime_checkable
+class StridingBatch(Protocol):
+    """A batch that gains from making several frames before it vocodes them."""
+
+    def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, Piece]:
+        """As `step` for rows that need none of their own, but it may make another frame whenever it `has_time`."""
 
 
 class Model(Protocol):

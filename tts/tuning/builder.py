@@ -41,7 +41,7 @@ def _build(fields: dict[str, Any], tuned: bool) -> None:
     model, backend = open_model(target.model), target.backend
     stored = target.load_network(model)
     network = backend.tuned_layers(stored) if tuned else backend.plain_layers(stored)
-    check = SelfCheck(model, backend.plain_layers(stored), target)
+    check = SelfCheck(model, stored, target)
     del stored
     batch = model.open_batch(network, target.rows)
     for size in unbuilt_sizes(target, model, batch.runner):

@@ -19,7 +19,7 @@ def checked_layers(target: Target, model: Model, network: nn.Module) -> nn.Modul
     """A copy of `network` on the tuned layers. The first time, they must agree with the plain ones."""
     tuned = target.backend.tuned_layers(network)
     if not (passed := target.passed_check(model, tuned)).exists():
-        check = SelfCheck(model, target.backend.plain_layers(network), target)
+        check = SelfCheck(model, network, target)
         check.verify(check.open_batch(tuned))
         with suppress(OSError):  # then they are checked at each start
             passed.touch()

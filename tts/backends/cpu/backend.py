@@ -9,19 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.attention import InPlaceAttention, attend_in_place
-from tts.backends.cpu.gated import GatedLayer
+from tts.backends.cpu.attention import attend_in_place
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
+from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.package import Package, extract_library
 from tts.backends.cpu.packed import Packed
 from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
-from tts.layers.attention import RotaryAttention
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
+from tts.layers.transformer import GeluLayer
 
 
 class CpuBackend:
@@ -51,14 +51,13 @@ class CpuBackend:
         native().shiftvoice_set_threads(usable_cores())
         tuned = copy_sharing_tensors(network)
         replace_layers(tuned, (Branches,), WinogradBranches)
-        bulk = getattr(tuned, "bulk", ()) if self._fast and native().shiftvoice_multiplies_pairs() else ()
+        bulk = getattr(tuned, "bulk", ()) if self._fast else ()
         for layers in getattr(tuned, "gated_layers", ()):
-            whole_numbers = any(layers in part.modules() for part in bulk)
-            replace_layers(layers, (type(layers[0]),), partial(GatedLayer, whole_numbers=whole_numbers))
-        for part in bulk:
-            replace_layers(part, (nn.Linear, Conv), partial(Packed, whole_numbers=True))
-        replace_layers(tuned, (nn.Linear, Conv), Packed)
-        replace_layers(tuned, (RotaryAttention,), InPlaceAttention)
+            fast = any(layers in part.modules() for part in bulk)
+            replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
+        for part in [*bulk, tuned]:
+            replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not tuned))
+            replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not tuned))
         for decoder in getattr(tuned, "cached_decoders", ()):
             attend_in_place(decoder)
         for weight in tuned.parameters():  # not the buffers, which hold the packed weights

@@ -122,6 +122,8 @@ class MiniBatch:
         return self._rows[row].position == 0 or self._rows[row].vocoder_is_due
 
     def along_with(self, row: int) -> list[int]:
+        if not self.runner.wide:
+            return []
         first, others = self._rows[row], {other: state for other, state in self._rows.items() if other != row}
         if first.position == 0:
             return [other for other, state in others.items() if state.position == 0]

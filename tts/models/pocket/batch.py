@@ -1,63 +1,27 @@
-"""Pocket's rows. One step runs the backbone, the head and the vocoder, and gives each row 80 ms of audio."""
+"""Pocket's rows: their text, their latents and their audio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from tts.audio.pcm import Samples
-from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.attention import prefill_rows, run_layers
-from tts.models.pocket.config import FRAME_SAMPLES, LATENT_SIZE, MAX_TOKENS, MAX_VOICE_POSITIONS, WINDOW
+from tts.cache import Placement
+from tts.layers.attention import prefill_rows
+from tts.models.pocket.config import LATENT_SIZE, MAX_TOKENS
 from tts.models.pocket.mimi import MimiState
 from tts.models.pocket.network import PocketNetwork
 from tts.models.pocket.prompt import frame_cap
+from tts.models.pocket.step import PocketStep, VocodingStep
 from tts.models.protocols import Piece, Segment
-from tts.models.step import Arrays, Step, StepRunner, device_of
+from tts.models.step import Arrays, Output, StepRunner
 
-PAGE_SIZE = 32
-PAGES_PER_ROW = 7  # what a usual sentence needs; the longest needs ten, and a voice its own
-PREFILL_TOKENS = 25  # at a time, so that a long text holds up the other rows for about one step
+PREFILL_TOKENS = 32  # of a row at a time, so that a long text holds up the other rows for about one full step
+FRAMES_TOGETHER = 4  # of all rows, in one call of the vocoder. More would gain nothing
 MIN_FRAMES = 6  # before these, an end-of-speech signal is noise
 FADE_IN = 120  # samples; without it each segment starts with a click
-
-
-class PocketStep(Step):
-    network: PocketNetwork
-    not_in_step = ("network.encoder.",)
-    any_rows = True
-    steering = slice(FRAME_SAMPLES, None)
-
-    def __init__(self, network: PocketNetwork, rows: int) -> None:
-        super().__init__()
-        a = network.architecture
-        self.network = network
-        self.cache = StaticShiftKVCache(
-            a.layers, WINDOW - MAX_VOICE_POSITIONS, rows, a.heads, a.head_size, device_of(network),
-            prefix=MAX_VOICE_POSITIONS, slide=False,
-            page_size=PAGE_SIZE, pages=rows * PAGES_PER_ROW + WINDOW // PAGE_SIZE,
-        )  # fmt: skip
-        self.mimi = MimiState(network.mimi, rows)
-
-    def forward(self, previous: Tensor, noise: Tensor, *where: Tensor) -> Tensor:
-        """previous, noise: [n, 32]; then a placement in the backbone's cache, and one in the vocoder's.
-
-        Returns [n, 1920 + 32 + 1]: the samples, the latent and the end-of-speech logit.
-        """
-        network, backbone, half = self.network, self.network.backbone, len(where) // 2
-        x = backbone.embed_latent(previous[:, None])
-        hidden = backbone.norm(run_layers(backbone, x, self.cache, Placement(*where[:half])))[:, 0]
-        latent = network.head(noise, hidden)
-        frame = network.latent_proj(latent * network.latent_std + network.latent_mean)
-        samples = self.mimi.decode(network.mimi, frame, Placement(*where[half:]))
-        return torch.cat([samples, latent, network.end_head(hidden)], 1)
-
-    def idle_inputs(self, rows: int) -> Arrays:
-        latents = (np.zeros((rows, LATENT_SIZE), np.float32) for _ in range(2))
-        return *latents, *self.cache.place_idle(rows), *self.mimi.cache.place_idle(rows, self.mimi.ticks)
 
 
 def draw_noise(segment: Segment) -> NDArray[np.float32]:
@@ -76,10 +40,15 @@ class _Row:
     frames: int = 0
     last_frame: int | None = None  # known once the model has signalled the end
 
+    @property
+    def is_over(self) -> bool:
+        return self.frames in (len(self.noise), self.last_frame)
+
 
 class PocketBatch:
     def __init__(self, network: PocketNetwork, rows: int, end_threshold: float) -> None:
-        self._step = PocketStep(network, rows)
+        self._mimi = MimiState(network.mimi, rows, 1 if network.wide else FRAMES_TOGETHER)
+        self._step = VocodingStep(network, rows, self._mimi) if network.wide else PocketStep(network, rows)
         self._end_threshold = end_threshold
         self._rows: dict[int, _Row] = {}
         self.runner = StepRunner(self._step)
@@ -95,7 +64,7 @@ class PocketBatch:
         voice = state.shape[3]
         present = cache.reserve(row, _length(segment), pinned=voice, share=segment.voice.key)
         cache.fill(row, [(keys, values) for keys, values in torch.from_numpy(state)[..., present:, :]], present)
-        self._step.mimi.reset(row)
+        self._mimi.reset(row)
         first = self._step.network.first_latent
         self._rows[row] = _Row(prompt.tokens, voice, first, draw_noise(segment), prompt.tail_steps)
 
@@ -109,15 +78,27 @@ class PocketBatch:
         if self.needs_own_step(rows[0]):
             self._prefill(rows)
             return {}
-        states, mimi = [self._rows[row] for row in rows], self._step.mimi
-        inputs = [
-            np.stack([state.previous for state in states]),
-            np.stack([state.noise[state.frames] for state in states]),
-            *self.runner.place(rows, [state.position for state in states]),
-            *mimi.cache.place(rows, [state.frames * mimi.ticks for state in states], mimi.ticks),
-        ]
-        outputs = self.runner(inputs)
-        return {row: self._advance(self._rows[row], output) for row, output in zip(rows, outputs, strict=True)}
+        return self.stride(rows, lambda: False)
+
+    def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, Piece]:
+        states = [self._rows[row] for row in rows]
+        starts = [state.frames for state in states]
+        if self.runner.wide:
+            samples = self._frame(rows, self._place_ticks(rows, starts, 1))[:, LATENT_SIZE + 1 :].copy()
+        else:
+            made = [self._frame(rows)]
+            while len(made) < self._mimi.frames // len(rows) and not any(s.is_over for s in states) and has_time():
+                made.append(self._frame(rows))
+            latents = np.stack(made, 1)[..., :LATENT_SIZE]
+            frames, *where = self.runner.to_device([latents, *self._place_ticks(rows, starts, len(made))])
+            samples = self._step.network.vocode(frames, self._mimi, Placement(*where)).numpy(force=True)
+        for own, start in zip(samples, starts, strict=True):
+            if not start:
+                own[:FADE_IN] *= np.linspace(0, 1, FADE_IN, dtype=np.float32)
+        return {
+            row: Piece(own, state.is_over, state.is_over and state.last_frame is None)
+            for row, own, state in zip(rows, samples, states, strict=True)
+        }
 
     def release(self, row: int) -> None:
         self._rows.pop(row, None)
@@ -135,16 +116,24 @@ class PocketBatch:
         tokens, *where = self.runner.to_device([padded, *placement])
         prefill_rows(backbone, backbone.embed_tokens(tokens), cache, Placement(*where))
 
-    def _advance(self, state: _Row, output: Samples) -> Piece:
-        samples, state.previous, end_logit = output[:FRAME_SAMPLES].copy(), output[FRAME_SAMPLES:-1], output[-1]
-        if state.frames == 0:
-            samples[:FADE_IN] *= np.linspace(0, 1, FADE_IN, dtype=np.float32)
+    def _place_ticks(self, rows: Sequence[int], starts: Sequence[int], frames: int) -> Arrays:
+        ticks = self._mimi.ticks
+        return self._mimi.cache.place(rows, [start * ticks for start in starts], frames * ticks)
+
+    def _frame(self, rows: Sequence[int], for_vocoder: Arrays = ()) -> Output:
+        states = [self._rows[row] for row in rows]
+        latents = np.array([(state.previous, state.noise[state.frames]) for state in states]).swapaxes(0, 1)
+        outputs = self.runner([*latents, *self.runner.place(rows, [state.position for state in states]), *for_vocoder])
+        for state, output in zip(states, outputs, strict=True):
+            self._advance(state, output)
+        return outputs
+
+    def _advance(self, state: _Row, output: Samples) -> None:
+        state.previous, end_logit = output[:LATENT_SIZE], output[LATENT_SIZE]
         if state.last_frame is None and state.frames >= MIN_FRAMES and end_logit > self._end_threshold:
             state.last_frame = state.frames + state.tail
         state.frames += 1
         state.position += 1
-        at_cap = state.frames == len(state.noise)
-        return Piece(samples, at_cap or state.frames == state.last_frame, at_cap and state.last_frame is None)
 
 
 def _voice_state(segment: Segment) -> NDArray[np.float32]:

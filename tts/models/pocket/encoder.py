@@ -14,7 +14,7 @@ from tts.models.pocket.mimi import RATIOS, TICKS, codec_transformer
 class CausalConv(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None = None, stride: int = 1, padding: str = "constant") -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(weight), None if bias is None else nn.Parameter(bias)
+        self.weight, self.bias = nn.Parameter(weight.float()), None if bias is None else nn.Parameter(bias)
         self.stride, self.padding = stride, padding
 
     def forward(self, x: Tensor) -> Tensor:

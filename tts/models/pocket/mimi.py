@@ -1,4 +1,4 @@
-"""Mimi's decoder as a stream, one latent frame a step.
+"""Mimi's decoder as a stream, one or a few latent frames a call.
 
 Each convolution keeps its last inputs, or every frame would begin with a click.
 The attention window lives in our cache.
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, MonoConv
+from tts.layers.conv import Conv, MonoConv, after_past
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec
 from tts.models.pocket.transformer import Shape, Transformer
@@ -35,7 +35,8 @@ class MimiDecoder(nn.Module):
         super().__init__()
         self.ticks, self.heads, self.window = upsample.shape[2] // 2, heads, window
         self.register_buffer("spread", upsample[:, 0].T.reshape(2, self.ticks, -1).float().contiguous())
-        self.transformer, self.convs = transformer, nn.ModuleList()
+        self.transformer = transformer
+        self.convs: Any = nn.ModuleList()
         self.blocks: list[range] = []  # of `convs`
         for block in blocks:
             self.blocks.append(range(len(self.convs), len(self.convs) + len(block)))
@@ -67,16 +68,18 @@ def read_decoder(file: Checkpoint, a: Codec) -> MimiDecoder:
 class MimiState(nn.Module):
     """The streams of `rows` rows, and of one spare row for idle places."""
 
-    def __init__(self, decoder: MimiDecoder, rows: int) -> None:
+    past_frame: Tensor
+
+    def __init__(self, decoder: MimiDecoder, rows: int, frames: int = 1) -> None:
+        """frames: the most that a call may take, if the window holds as many."""
         super().__init__()
         width, device = decoder.spread.shape[2], decoder.spread.device
-        self.ticks = decoder.ticks
+        self.ticks, self.frames = decoder.ticks, min(frames, decoder.window // decoder.ticks)
         self.cache = StaticShiftKVCache(
             len(decoder.transformer.layers), decoder.window, rows, decoder.heads, width // decoder.heads,
-            device, max_chunk=decoder.ticks,
+            device, max_chunk=self.frames * self.ticks,
         )  # fmt: skip
-        convs: list[Any] = list(decoder.convs)
-        shapes = {f"past_{i}": (conv.reach, conv.in_channels) for i, conv in enumerate(convs) if conv.reach}
+        shapes = {f"past_{index}": conv.past_shape for index, conv in enumerate(decoder.convs)}
         for name, shape in (shapes | {"past_frame": (1, width)}).items():
             self.register_buffer(name, torch.zeros(rows + 1, *shape, device=device), persistent=False)
 
@@ -85,21 +88,15 @@ class MimiState(nn.Module):
         for past in self.buffers(recurse=False):
             past[row] = 0
 
-    def decode(self, decoder: MimiDecoder, frame: Tensor, placement: Placement[Tensor]) -> Tensor:
-        """[n, width] -> [n, samples]. `placement` is for the frame's ticks in `cache`."""
-        both = self._after_past("past_frame", frame[:, None], placement.rows)
-        x = both[:, 1:] * decoder.spread[0] + both[:, :1] * decoder.spread[1]
-        x = run_layers(decoder.transformer, x, self.cache, placement)
+    def decode(self, decoder: MimiDecoder, frames: Tensor, placement: Placement[Tensor]) -> Tensor:
+        """[n, frames, width] -> [n, samples]. `placement` is for the frames' ticks in `cache`."""
+        both = after_past(frames, self.past_frame, placement.rows)[:, :, None]
+        x = torch.addcmul(both[:, 1:] * decoder.spread[0], both[:, :-1], decoder.spread[1])
+        x = run_layers(decoder.transformer, x.flatten(1, 2), self.cache, placement).reshape(x.shape)
         for block in decoder.blocks:
             y = x
             for index in block:
-                y = decoder.convs[index](self._after_past(f"past_{index}", y, placement.rows))
-            x = x + y if len(block) > 1 else y
-        return x[..., 0]
-
-    def _after_past(self, name: str, x: Tensor, rows: Tensor) -> Tensor:
-        if (past := getattr(self, name, None)) is None:
-            return x
-        x = torch.cat([past[rows], x], 1)
-        past[rows] = x[:, -past.shape[1] :]
-        return x
+                added = [x] if block.start < index == block[-1] else []
+                y = decoder.convs[index].stream(y, getattr(self, f"past_{index}"), placement.rows, *added)
+            x = y
+        return x.flatten(1)

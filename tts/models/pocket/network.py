@@ -1,19 +1,20 @@
 """Pocket's weights: the backbone, the head that samples a latent, and Mimi's encoder and decoder."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tts.cache import Placement
 from tts.layers.activations import Linear
 from tts.layers.network import Network
-from tts.layers.precision import round_to_int8
+from tts.layers.stored import StoredLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 from tts.models.pocket.encoder import MimiEncoder
 from tts.models.pocket.head import FlowHead, after_bottleneck
-from tts.models.pocket.mimi import read_decoder
+from tts.models.pocket.mimi import MimiState, read_decoder
 from tts.models.pocket.transformer import Shape, Transformer
 
 
@@ -31,7 +32,7 @@ class PocketNetwork(Network):
         tokens = file.stored("flow_lm.conditioner.embed.weight", a.vocabulary + 1, a.token_rank or a.width)
         if a.token_rank:
             tokens = F.linear(tokens.float(), file.floats("flow_lm.conditioner.proj.weight", a.width, a.token_rank))
-        self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens)
+        self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens.float())
         self.backbone.embed_latent = file.linear("flow_lm.input_linear", a.width, LATENT_SIZE)
         self.backbone.embed_voice = Linear(file.stored("flow_lm.speaker_proj_weight", a.width, a.voice_latent_size))
         self.backbone.norm = file.norm("flow_lm.out_norm", a.width)
@@ -54,10 +55,19 @@ class PocketNetwork(Network):
         self.voice_mark = None  # the first value of every voice that these weights made
         if bos is not None:
             layer = self.backbone.layers[0]
-            to_values = layer.self_attn.in_proj.weight[2 * a.heads * a.head_size :].float()
-            self.voice_mark = F.linear(layer.input_layernorm(bos), to_values).flatten().numpy()
-        if int8:
-            round_to_int8(self.backbone.layers)
+            to_values = layer.attention_in.weight[2 * a.heads * a.head_size :].float()
+            self.voice_mark = F.linear(layer.attention_norm(bos), to_values).flatten().numpy()
+        for linear in _stored_linears(self.backbone.layers) if int8 else ():
+            linear.round_to_int8()
+
+    def float(self) -> Self:
+        for linear in _stored_linears(self):
+            linear.widen()
+        return super().float()
+
+    def vocode(self, latents: Tensor, state: MimiState, placement: Placement[Tensor]) -> Tensor:
+        """[n, frames, 32] -> [n, frames * 1920]."""
+        return state.decode(self.mimi, self.latent_proj(latents * self.latent_std + self.latent_mean), placement)
 
     @property
     def bulk(self) -> list[nn.Module]:
@@ -65,3 +75,7 @@ class PocketNetwork(Network):
 
     def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
         return self.bulk if fast else []
+
+
+def _stored_linears(part: nn.Module) -> list[StoredLinear]:
+    return [layer for layer in part.modules() if isinstance(layer, StoredLinear)]

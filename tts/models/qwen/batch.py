@@ -80,7 +80,7 @@ class QwenBatch:
 
     def along_with(self, row: int) -> list[int]:
         reading = [other for other, state in self._rows.items() if state.unread and other != row]
-        return reading[: WIDE_ROWS - 1] if self._rows[row].unread else []
+        return reading[: WIDE_ROWS - 1] if self.runner.wide and self._rows[row].unread else []
 
     def step(self, rows: Sequence[int]) -> dict[int, Piece]:
         states, step = [self._rows[row] for row in rows], self._step

@@ -15,27 +15,33 @@ struct Attention {
   float scale;
 
   int64_t columns() const { return blocks * page_size; }
+  int64_t start_of(int64_t head) const { return head * shared_heads / heads * page_size * depth; }  // within a page
 };
 
-struct Column {
-  int64_t index, offset;  // in the mask, and in the keys and values
-};
+constexpr int QUERIES = 16;  // that are worked on together; a frame of Mimi has this many
 
-// The columns that any of `count` queries can see.
-inline const std::vector<Column>& visible_columns(const Attention& a, int64_t row, int64_t head, const float* mask, int64_t count) {
-  thread_local std::vector<Column> visible;
-  visible.clear();
-  for (int64_t block = 0, index = 0; block < a.blocks; block++) {
-    const int64_t page = (a.tables[row * a.blocks + block] * a.shared_heads + head * a.shared_heads / a.heads) * a.page_size;
-    for (int64_t slot = 0; slot < a.page_size; slot++, index++)
-      for (int64_t query = 0; query < count; query++)
-        if (mask[query * a.columns() + index] == 0) {
-          visible.push_back({index, (page + slot) * a.depth});
-          break;
-        }
+// What a row's queries, or QUERIES of them, can see. All heads share it.
+struct View {
+  int64_t row, first, queries;
+  std::vector<int64_t> offsets;  // of the columns in the first head's keys and values
+  std::vector<float> mask;       // [column][QUERIES], if there are several queries. Spare lanes repeat the last
+
+  void look(const Attention& a) {
+    const int64_t columns = a.columns();
+    const float* masks = a.mask + (row * a.queries + first) * columns;
+    offsets.clear(), mask.resize(a.queries > 1 ? columns * QUERIES : 0);
+    for (int64_t block = 0; block < a.blocks; block++) {
+      const int64_t page = a.tables[row * a.blocks + block] * a.shared_heads * a.page_size;
+      for (int64_t slot = 0; slot < a.page_size; slot++, masks++) {
+        bool seen = *masks == 0;
+        if (a.queries > 1)
+          for (int64_t lane = 0; lane < QUERIES; lane++)
+            seen |= (mask[offsets.size() * QUERIES + lane] = masks[std::min(lane, queries - 1) * columns]) == 0;
+        if (seen) offsets.push_back((page + slot) * a.depth);
+      }
+    }
   }
-  return visible;
-}
+};
 
 constexpr float HIDDEN = -1e30f;
 constexpr int64_t READ_AHEAD = 8;  // columns
@@ -46,15 +52,16 @@ INLINE void fetch(const float* from, int64_t depth) {
 
 // One query: the lanes run along a head. DEPTH is the head's size, or 0 for a plain loop over any size.
 template <int DEPTH>
-void attend_one(const Attention& a, int64_t row, int64_t head) {
-  const auto& visible = visible_columns(a, row, head, a.mask + row * a.columns(), 1);
-  const int64_t depth = DEPTH ? DEPTH : a.depth, count = visible.size(), at = (row * a.heads + head) * depth;
+void attend_one(const Attention& a, const View& view, int64_t head) {
+  const int64_t depth = DEPTH ? DEPTH : a.depth, count = view.offsets.size(), at = (view.row * a.heads + head) * depth;
+  const int64_t* seen = view.offsets.data();
+  const float *keys = a.keys + a.start_of(head), *values = a.values + a.start_of(head), *query = a.query + at;
   Floats* vectors = scratch(count / LANES + 1);
   float *scores = (float*)vectors, top = HIDDEN, total = 0;
   for (int64_t i = 0; i < count; i++) {
-    fetch(a.keys + visible[std::min(i + READ_AHEAD, count - 1)].offset, depth);
-    fetch(a.values + visible[i].offset, depth);
-    const float *query = a.query + at, *key = a.keys + visible[i].offset;
+    fetch(keys + seen[std::min(i + READ_AHEAD, count - 1)], depth);
+    fetch(values + seen[i], depth);
+    const float* key = keys + seen[i];
     Floats products{};
     UNROLL for (int d = 0; d < DEPTH; d += LANES) products += load(query + d) * load(key + d);
     float score = sum_of_lanes(products);
@@ -68,7 +75,7 @@ void attend_one(const Attention& a, int64_t row, int64_t head) {
   float* out = a.out + at;
   std::fill_n(out, depth, 0.f);
   for (int64_t i = 0; i < count; i++) {
-    const float weight = scores[i], *value = a.values + visible[i].offset;
+    const float weight = scores[i], *value = values + seen[i];
     total += weight;
     UNROLL for (int d = 0; d < DEPTH; d += LANES) sums[d / LANES] += weight * load(value + d);
     for (int64_t d = DEPTH; d < depth; d++) out[d] += weight * value[d];
@@ -77,29 +84,22 @@ void attend_one(const Attention& a, int64_t row, int64_t head) {
   for (int64_t d = 0; d < depth && count; d++) out[d] /= total;
 }
 
-constexpr int QUERIES = 16;  // a frame of Mimi has this many
-
-// Up to QUERIES queries from `first` on: one lane each.
-inline void attend_many(const Attention& a, int64_t row, int64_t head, int64_t first) {
+// Several queries: one lane each.
+inline void attend_many(const Attention& a, const View& view, int64_t head) {
   constexpr int VECTORS = QUERIES / LANES, GROUP = 8 / VECTORS;  // eight sums at a time keep the multipliers busy
-  const int64_t lanes = std::min<int64_t>(QUERIES, a.queries - first), depth = a.depth, stride = a.heads * depth;
-  const int64_t columns = a.columns(), at = (row * a.queries + first) * stride + head * depth;
-  const float* mask = a.mask + (row * a.queries + first) * columns;
-  const auto& visible = visible_columns(a, row, head, mask, lanes);
-  const int64_t count = visible.size();
-  const Column* seen = visible.data();
+  const int64_t lanes = view.queries, depth = a.depth, stride = a.heads * depth, count = view.offsets.size();
+  const int64_t at = (view.row * a.queries + view.first) * stride + head * depth, *seen = view.offsets.data();
+  const float *all_keys = a.keys + a.start_of(head), *all_values = a.values + a.start_of(head);
   Floats *query = scratch((depth + count + GROUP) * VECTORS), *scores = query + depth * VECTORS;
-  for (int lane = 0; lane < QUERIES; lane++) {
-    const int64_t from = std::min<int64_t>(lane, lanes - 1);  // spare lanes repeat the last query
-    for (int64_t d = 0; d < depth; d++) ((float*)query)[d * QUERIES + lane] = a.query[at + from * stride + d];
-    for (int64_t i = 0; i < count; i++) ((float*)scores)[i * QUERIES + lane] = mask[from * columns + seen[i].index];
-  }
+  for (int64_t lane = 0; lane < QUERIES; lane++)
+    for (int64_t d = 0; d < depth; d++) ((float*)query)[d * QUERIES + lane] = a.query[at + std::min(lane, lanes - 1) * stride + d];
+  std::copy_n(view.mask.data(), count * QUERIES, (float*)scores);
 
   for (int64_t i = 0; i < count; i += GROUP) {
     Floats sums[GROUP][VECTORS] = {};
     const float* keys[GROUP];
-    UNROLL for (int k = 0; k < GROUP; k++) keys[k] = a.keys + seen[std::min(i + k, count - 1)].offset;
-    const float *next_keys = a.keys + seen[std::min(i + 2 * READ_AHEAD, count - 1)].offset, *values = a.values + seen[i].offset;
+    UNROLL for (int k = 0; k < GROUP; k++) keys[k] = all_keys + seen[std::min(i + k, count - 1)];
+    const float *next_keys = all_keys + seen[std::min(i + 2 * READ_AHEAD, count - 1)], *values = all_values + seen[i];
     for (int64_t d = 0; d < depth; d++) {
       if (d * GROUP % 16 == 0) fetch(next_keys + d * GROUP, 1), fetch(values + d * GROUP, 1);  // a line at a time
       UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) sums[k][v] += query[d * VECTORS + v] * keys[k][d];
@@ -118,7 +118,7 @@ inline void attend_many(const Attention& a, int64_t row, int64_t head, int64_t f
     const int64_t d = std::min(start, depth - GROUP);
     Floats sums[GROUP][VECTORS] = {};
     for (int64_t i = 0; i < count; i++) {
-      const float* value = a.values + seen[i].offset + d;
+      const float* value = all_values + seen[i] + d;
       UNROLL for (int k = 0; k < GROUP; k++) UNROLL for (int v = 0; v < VECTORS; v++) sums[k][v] += scores[i * VECTORS + v] * value[k];
     }
     float results[GROUP][QUERIES];
@@ -128,17 +128,20 @@ inline void attend_many(const Attention& a, int64_t row, int64_t head, int64_t f
 }
 
 inline void attend_all(const Attention& a) {
+  const int64_t groups = rounded_up(a.queries, QUERIES) / QUERIES, count = a.rows * groups;
+  thread_local std::vector<View> kept;
+  kept.resize(std::max<size_t>(kept.size(), count));
+  View* views = kept.data();
+  const auto look = [&](int64_t index) {
+    View& view = views[index];
+    view.row = index / groups, view.first = index % groups * QUERIES, view.queries = std::min<int64_t>(QUERIES, a.queries - view.first);
+    view.look(a);
+  };
+  share_out(count, look);
   // Rows run innermost, so that the pages of a shared voice are still in the processor's cache.
-  share_out(a.heads * a.rows, [&](int64_t task) {
-    const int64_t head = task / a.rows, row = task % a.rows;
-    if (a.queries > 1)
-      for (int64_t first = 0; first < a.queries; first += QUERIES) attend_many(a, row, head, first);
-    else if (a.depth == 64)
-      attend_one<64>(a, row, head);
-    else if (a.depth == 128)
-      attend_one<128>(a, row, head);
-    else
-      attend_one<0>(a, row, head);
+  share_out(a.heads * count, [&](int64_t task) {
+    const auto attend = a.queries > 1 ? attend_many : a.depth == 64 ? attend_one<64> : a.depth == 128 ? attend_one<128> : attend_one<0>;
+    attend(a, views[task % count], task / count);
   });
 }
 

@@ -31,7 +31,7 @@ def library_name() -> str:
     return f"kernels-{digest_of([platform.machine(), platform.libc_ver(), sorted(described or lines)], sources)}.so"
 
 
-def compile_library(out: Path, processor: str = "native") -> None:
+def compile_library(out: Path, processor: str = "native", *options: str) -> None:
     spec = find_spec("torch")
     assert spec is not None and spec.origin is not None
     torch = Path(spec.origin).parent
@@ -39,8 +39,8 @@ def compile_library(out: Path, processor: str = "native") -> None:
     if platform.machine() != "x86_64":  # on Apple's processors, its clang already aims at them
         target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
     command = [
-        find_compiler(), SOURCE, "-o", out, *FLAGS, *target, "-pipe", "-shared", "-fPIC", "-fvisibility=hidden",
-        f"-I{torch / 'include'}", f"-L{torch / 'lib'}", "-ltorch_cpu",
+        find_compiler(), SOURCE, "-o", out, *FLAGS, *target, *options, "-pipe", "-shared", "-fPIC",
+        "-fvisibility=hidden", f"-I{torch / 'include'}", f"-L{torch / 'lib'}", "-ltorch_cpu",
     ]  # fmt: skip
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
 

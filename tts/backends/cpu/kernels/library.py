@@ -2,23 +2,37 @@
 
 import ctypes
 import threading
+from enum import IntFlag
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+PACKED = (
+    "Tensor weights, Tensor scale, Tensor bias, int outputs, int stride, int dilation, int activation, float slope, "
+    "bool residual, int steps"
+)
 SCHEMAS = {
-    "product": "Tensor x, Tensor weights, Tensor scale, Tensor bias, int outputs, int stride, int dilation, "
-    "int activation, float slope, bool residual, int steps",
+    "product": f"Tensor x, {PACKED}",
+    "stream": f"Tensor x, Tensor(a!) past, Tensor rows, Tensor added, {PACKED}",
     "attend": "Tensor query, Tensor keys, Tensor values, Tensor tables, Tensor mask, float scale",
-    "rotate_and_store": "Tensor x, Tensor cos, Tensor sin, Tensor(a!) keys, Tensor(b!) values, Tensor slots",
-    "gated_layer": "Tensor x, Tensor norms, Tensor scales, Tensor attention_in, Tensor attention_out, Tensor up, "
+    "layer": "Tensor x, Tensor norms, Tensor scales, Tensor attention_in, Tensor attention_out, Tensor up, "
     "Tensor down, Tensor cos, Tensor sin, Tensor(a!) keys, Tensor(b!) values, Tensor slots, Tensor tables, "
-    "Tensor mask, int heads, int inner, float eps, int steps_in, int steps_out, int steps_up, int steps_down",
+    "Tensor mask, bool stores_only, bool gated, int heads, int inner, float eps, "
+    "int steps_in, int steps_out, int steps_up, int steps_down",
     "branches": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, float slope, int made, bool last",
 }
 C_TYPES = {"Tensor": "AtenTensorHandle", "int": "int64_t", "float": "double", "bool": "int32_t"}
+
+
+class Group(IntFlag):
+    """What one instruction can multiply, for each output. As in forms.h."""
+
+    SHORTS = 1  # two 16-bit whole numbers
+    HALVES = 2  # two bfloat16
+    BYTES = 4  # four 8-bit whole numbers
+
 
 _lock = threading.Lock()
 _library: Any = None
@@ -27,6 +41,10 @@ _library: Any = None
 def native() -> Any:
     """The library's plain C functions, or None before it is loaded."""
     return _library
+
+
+def native_groups() -> Group:
+    return Group(_library.shiftvoice_native_groups())
 
 
 def load_library(path: Path) -> None:
@@ -67,7 +85,6 @@ def _product_shape(
 
 _SHAPES: dict[str, Any] = {
     "product": _product_shape,
-    "gated_layer": lambda x, *_: x.new_empty(x.shape),
+    "layer": lambda x, *_: x.new_empty(x.shape),
     "attend": lambda query, *_: query.new_empty(query.shape),
-    "rotate_and_store": lambda x, cos, sin, keys, *_: x.new_empty(*x.shape[:2], keys.shape[1], keys.shape[3]),
 }

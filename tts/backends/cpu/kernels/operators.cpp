@@ -1,27 +1,35 @@
 // The kernels as torch operators, so that the eager step and a compiled package call the same code.
 
 #include "attention.h"
-#include "gated.h"
+#include "layer.h"
 #include "product.h"
 #include "tensor.h"
 #include "winograd.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
+#if defined(EVERY_FORM)
+template <class Weight>
+constexpr bool IS_BUILT = true;
+#else
+template <class Weight>
+constexpr bool IS_BUILT = IS_NATIVE<Weight>;
+#endif
+
+template <class Weight>
+void multiply_as(const Product& p, const Tensor& weights) {
+  constexpr int64_t LINE = CHUNK * IN_LANE<Weight>;
+  check(IS_BUILT<Weight> && weights[4] == PANEL, "The weights were packed for another processor.");
+  check(p.chunks == parts_of(p.channels, LINE) && p.panels == parts_of(p.outputs, PANEL), "The input does not fit the weights.");
+  if constexpr (IS_BUILT<Weight>) multiply_all(p, (const Weight*)weights.data());
+}
+
+// The last axis of the weights is a lane's group.
 void multiply_packed(const Product& p, const Tensor& weights) {
-  const int64_t line = p.steps ? 2 * CHUNK : CHUNK;
-  check(p.chunks == (p.channels + line - 1) / line && p.panels == (p.outputs + PANEL - 1) / PANEL && weights[4] == PANEL,
-        "The input does not fit the weights.");
-  const void* data = weights.data();
-  const bool bytes = weights.type == aoti_torch_dtype_int8();
-  if (p.steps)
-    bytes ? multiply_all(p, (const Pair<int8_t>*)data) : multiply_all(p, (const Pair<int16_t>*)data);
-  else if (bytes)
-    multiply_all(p, (const int8_t*)data);
-  else if (weights.type == aoti_torch_dtype_bfloat16())
-    multiply_all(p, (const uint16_t*)data);
-  else
-    multiply_all(p, (const float*)weights.floats());
+  const bool bytes = weights.type == aoti_torch_dtype_int8(), halves = weights.type == aoti_torch_dtype_bfloat16();
+  if (weights[5] == 4) return multiply_as<ByteQuad>(p, weights);
+  if (weights[5] == 2) return (bytes ? multiply_as<BytePair> : halves ? multiply_as<HalfPair> : multiply_as<ShortPair>)(p, weights);
+  (bytes ? multiply_as<int8_t> : halves ? multiply_as<Half> : multiply_as<float>)(p, weights);
 }
 
 // A convolution, [n, T, channels] -> [n, (T - reach) * stride, outputs / stride].
@@ -29,17 +37,32 @@ void multiply_packed(const Product& p, const Tensor& weights) {
 Handle product(Handle input, Handle packed, Handle scale, Handle bias, int64_t outputs, int64_t stride, int64_t dilation,
                int64_t activation, double slope, bool residual, int64_t steps) {
   const Tensor x(input), weights(packed);
-  check(weights.shape.size() == (steps ? 6 : 5) && weights[4] == PANEL, "The weights were packed for another processor.");
   const int64_t channels = x.shape.back(), sequences = stride ? x[0] : 1, length = stride ? x[1] : x.count() / channels;
   Product p{x.floats(), Tensor(scale).floats(), Tensor(bias).floats(), nullptr, sequences, length, channels, outputs,
-            weights[0], weights[1], weights[2], dilation, Activation(activation), (float)slope, residual, (float)steps};
+            weights[0], weights[1], weights[2], dilation, Activation(activation), (float)slope, residual, (float)steps, !stride};
   check(length >= p.reach() && (!residual || channels == outputs), "The input does not fit the weights.");
   std::vector<int64_t> shape = x.shape;
   shape.back() = stride ? outputs / stride : outputs;
-  if (stride) shape[1] = (length - p.reach()) * stride;
+  if (stride) shape[1] = p.made() * stride;
   Tensor y(shape);
   p.y = y.floats();
   multiply_packed(p, weights);
+  return y.release();
+}
+
+// As `Conv.stream`. An empty `addend` stands for none.
+Handle stream(Handle input, Handle pasts, Handle stream_rows, Handle addend, Handle packed, Handle scale, Handle bias, int64_t outputs,
+              int64_t stride, int64_t dilation, int64_t activation, double slope, bool residual, int64_t steps) {
+  const Tensor x(input), past(pasts), rows(stream_rows), added(addend), weights(packed);
+  Tensor y({x[0], x[1], x[2] * stride, outputs / stride});
+  const Product p{x.floats(), Tensor(scale).floats(), Tensor(bias).floats(), y.floats(), x[0] * x[1], x[2] + past[1], x[3], outputs,
+                  weights[0], weights[1], weights[2], dilation, Activation(activation), (float)slope, false, (float)steps, false,
+                  added.count() ? added.floats() : nullptr, past.count() ? past.floats() : nullptr, rows.indices(), x[1]};
+  check(!residual && past[1] == p.reach() && past[2] == p.channels && !past.is_copy() && rows.count() == x[0] &&
+            (!p.added || added.shape == y.shape) && std::all_of(p.past_rows, p.past_rows + x[0], [&](uint64_t row) { return row < uint64_t(past[0]); }),
+        "The input, its past and the weights do not fit together.");
+  multiply_packed(p, weights);
+  keep_past(p, past.floats());
   return y.release();
 }
 
@@ -75,63 +98,57 @@ Handle attend(Handle queries, Handle key_pages, Handle value_pages, Handle block
   return out.release();
 }
 
-// [n, T, 3 * H * D] -> the rotated queries, [n, T, H, D]. The rotated keys and the values go to their slots.
-Handle rotate_and_store(Handle projected, Handle cosines, Handle sines, Handle key_pages, Handle value_pages, Handle places) {
-  const Tensor x(projected), cos(cosines), sin(sines), keys(key_pages), values(value_pages), slots(places);
-  const int64_t count = slots.count(), heads = keys[1], depth = keys[3];
-  check(x.count() == 3 * count * heads * depth && 2 * cos.count() == count * depth && sin.shape == cos.shape &&
-            keys.shape == values.shape && !keys.is_copy() && !values.is_copy(),
-        "The projections, angles and pages do not fit together.");
-  Tensor query({x[0], x[1], heads, depth});
-  store_rotated(x.floats(), cos.floats(), sin.floats(), depth / 2, slots.indices(), count, heads,
-                {keys.floats(), values.floats(), keys[0] - 1, heads, keys[2], depth}, query.floats());
-  return query.release();
-}
-
-// [n, T, width] through a whole layer. `all_norms` has the weights of its two norms, and then of the queries' and the keys' if any.
-Handle gated_layer(Handle input, Handle all_norms, Handle all_scales, Handle attention_in, Handle attention_out, Handle gate_and_up,
-                   Handle down, Handle cosines, Handle sines, Handle key_pages, Handle value_pages, Handle places,
-                   Handle block_tables, Handle additive_mask, int64_t heads, int64_t inner, double eps, int64_t steps_in,
-                   int64_t steps_out, int64_t steps_up, int64_t steps_down) {
+// [n, T, width] through a whole layer. A `gated` one has RMS norms and a SiLU gate, and the other has layer norms and GELU.
+// `all_norms` has each norm's weights and biases, and then the weights of the queries' and the keys' norms, if any.
+// With `stores_only` it stops once the keys and values are in their slots, and its result means nothing.
+Handle layer(Handle input, Handle all_norms, Handle all_scales, Handle attention_in, Handle attention_out, Handle up, Handle down,
+             Handle cosines, Handle sines, Handle key_pages, Handle value_pages, Handle places, Handle block_tables,
+             Handle additive_mask, bool stores_only, bool gated, int64_t heads, int64_t inner, double eps, int64_t steps_in,
+             int64_t steps_out, int64_t steps_up, int64_t steps_down) {
   const Tensor x(input), norms(all_norms), scales(all_scales), cos(cosines), sin(sines), keys(key_pages), values(value_pages);
   const Tensor slots(places), tables(block_tables), mask(additive_mask);
   const int64_t count = slots.count(), width = x[2], shared = keys[1], depth = keys[3], projected = (heads + 2 * shared) * depth;
-  const bool head_norms = norms.count() == 2 * (width + depth);
-  check(x.count() == count * width && (head_norms || norms.count() == 2 * width) && cos.count() == count * depth &&
+  const int64_t norm_size = gated ? width : 2 * width, angles = cos.shape.back(), raised = gated ? 2 * inner : inner;
+  const bool head_norms = norms.count() == 2 * (norm_size + depth);
+  check(x.count() == count * width && (head_norms || norms.count() == 2 * norm_size) && cos.count() == count * angles && 2 * angles >= depth &&
             sin.shape == cos.shape && keys.shape == values.shape && !keys.is_copy() && !values.is_copy() && depth >= 8 &&
             heads % shared == 0 && mask.count() == count * tables[1] * keys[2],
         "The layer, the angles, the pages and the mask do not fit together.");
 
-  const int64_t widest = rounded_up(std::max({width, projected, 2 * inner}), PANEL);
+  const int64_t widest = rounded_up(std::max({width, projected, raised}), PANEL);
   thread_local std::vector<float> zeros, room;
   zeros.resize(std::max<size_t>(zeros.size(), widest)), room.resize(std::max<size_t>(room.size(), 2 * count * widest));
-  float *a = room.data(), *b = a + count * widest;
+  Tensor result(x.shape);
+  float *a = room.data(), *b = a + count * widest, *y = result.floats();
   const float *norm = norms.floats(), *scale = scales.floats();
-  const auto linear = [&](Handle packed, int64_t channels, int64_t outputs, int64_t steps) {  // from a to b
+  const auto norm_into_a = [&](const float* from) {
+    gated ? normalize(from, a, norm, count, width, width, eps) : standardize(from, a, norm, count, width, eps);
+    norm += norm_size;
+  };
+  const auto linear = [&](Handle packed, const float* from, int64_t channels, float* to, int64_t outputs, int64_t steps,
+                          const float* added = nullptr, Activation activation = LEAKY_RELU) {
     const Tensor weights(packed);
-    multiply_packed({a, scale, zeros.data(), b, 1, count, channels, outputs, weights[0], weights[1], 1, 1, LEAKY_RELU, 1, false, (float)steps}, weights);
+    multiply_packed({from, scale, zeros.data(), to, 1, count, channels, outputs, weights[0], weights[1], 1, 1, activation, 1, false,
+                     (float)steps, true, added}, weights);
     scale += weights[0] * PANEL;
   };
-  Tensor y(x.shape);
 
-  normalize(x.floats(), a, norm, count, width, width, eps);
-  linear(attention_in, width, projected, steps_in);
+  norm_into_a(x.floats());
+  linear(attention_in, a, width, b, projected, steps_in);
   for (int64_t head = 0; head_norms && head < heads + shared; head++)
-    normalize(b + head * depth, b + head * depth, norm + 2 * width + (head < heads ? 0 : depth), count, depth, projected, eps);
-  store_rotated(b, cos.floats(), sin.floats(), depth, slots.indices(), count, heads,
+    normalize(b + head * depth, b + head * depth, norm + norm_size + (head < heads ? 0 : depth), count, depth, projected, eps);
+  store_rotated(b, cos.floats(), sin.floats(), angles, slots.indices(), count, heads,
                 {keys.floats(), values.floats(), keys[0] - 1, shared, keys[2], depth}, a);
+  if (stores_only) return result.release();
   attend_all({a, keys.floats(), values.floats(), mask.floats(), tables.indices(), b, x[0], x[1], heads, shared, depth, keys[2],
               tables[1], 1 / std::sqrt((float)depth)});
-  std::swap(a, b);
-  linear(attention_out, heads * depth, width, steps_out);
-  add(x.floats(), b, y.floats(), count * width);
+  linear(attention_out, b, heads * depth, y, width, steps_out, x.floats());
 
-  normalize(y.floats(), a, norm + width, count, width, width, eps);
-  linear(gate_and_up, width, 2 * inner, steps_up);
-  gate(b, a, count, inner);
-  linear(down, inner, width, steps_down);
-  add(y.floats(), b, y.floats(), count * width);
-  return y.release();
+  norm_into_a(y);
+  linear(up, a, width, b, raised, steps_up);
+  if (gated) gate(b, a, count, inner);
+  linear(down, gated ? a : b, inner, y, width, steps_down, y, gated ? LEAKY_RELU : GELU);
+  return result.release();
 }
 
 // What a package calls, with no dispatcher between. `library.py` declares these to it.
@@ -144,16 +161,12 @@ EXPORT AOTITorchError aoti_torch_cpu_attend(Handle query, Handle keys, Handle va
   return *y = attend(query, keys, values, tables, mask, scale), 0;
 }
 
-EXPORT AOTITorchError aoti_torch_cpu_rotate_and_store(Handle x, Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle* y) {
-  return *y = rotate_and_store(x, cos, sin, keys, values, slots), 0;
-}
-
-EXPORT AOTITorchError aoti_torch_cpu_gated_layer(Handle x, Handle norms, Handle scales, Handle in, Handle out, Handle up, Handle down,
-                                                 Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle tables,
-                                                 Handle mask, int64_t heads, int64_t inner, double eps, int64_t steps_in,
-                                                 int64_t steps_out, int64_t steps_up, int64_t steps_down, Handle* y) {
-  return *y = gated_layer(x, norms, scales, in, out, up, down, cos, sin, keys, values, slots, tables, mask, heads, inner, eps,
-                          steps_in, steps_out, steps_up, steps_down), 0;
+EXPORT AOTITorchError aoti_torch_cpu_layer(Handle x, Handle norms, Handle scales, Handle in, Handle out, Handle up, Handle down,
+                                           Handle cos, Handle sin, Handle keys, Handle values, Handle slots, Handle tables, Handle mask,
+                                           int32_t stores_only, int32_t gated, int64_t heads, int64_t inner, double eps,
+                                           int64_t steps_in, int64_t steps_out, int64_t steps_up, int64_t steps_down, Handle* y) {
+  return *y = layer(x, norms, scales, in, out, up, down, cos, sin, keys, values, slots, tables, mask, stores_only, gated, heads, inner,
+                    eps, steps_in, steps_out, steps_up, steps_down), 0;
 }
 
 using RunPackage = int32_t (*)(void*, Handle*, size_t, Handle*, size_t, void*, void*);
@@ -171,13 +184,13 @@ EXPORT Handle shiftvoice_run(RunPackage run, void* package, const Handle* bound,
 
 EXPORT void shiftvoice_set_threads(int threads) { Pool::shared().resize(threads); }
 EXPORT int shiftvoice_panel_width() { return PANEL; }
-EXPORT int shiftvoice_multiplies_pairs() { return MULTIPLIES_PAIRS; }
+EXPORT int shiftvoice_native_groups() { return IS_BUILT<ShortPair> | IS_BUILT<HalfPair> << 1 | IS_BUILT<ByteQuad> << 2; }
 EXPORT double shiftvoice_winograd_root(int index) { return index < PAIRS ? ROOTS[index] : 0; }
 
 EXPORT int shiftvoice_register() {
   TorchLibraryHandle library;
   return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||
          aoti_torch_library_impl(library, "product", boxed<product>) || aoti_torch_library_impl(library, "branches", boxed<branches>) ||
-         aoti_torch_library_impl(library, "attend", boxed<attend>) || aoti_torch_library_impl(library, "gated_layer", boxed<gated_layer>) ||
-         aoti_torch_library_impl(library, "rotate_and_store", boxed<rotate_and_store>);
+         aoti_torch_library_impl(library, "attend", boxed<attend>) || aoti_torch_library_impl(library, "layer", boxed<layer>) ||
+         aoti_torch_library_impl(library, "stream", boxed<stream>);
 }

@@ -24,7 +24,7 @@ class Tensor {
     shape.assign(sizes, sizes + rank);
     bool contiguous = true;
     for (int64_t axis = rank, stride = 1; axis--; stride *= sizes[axis]) contiguous &= sizes[axis] == 1 || strides[axis] == stride;
-    if (!contiguous) allocate(), check(!aoti_torch_copy_(handle, given, 0));
+    if (!contiguous && count()) allocate(), check(!aoti_torch_copy_(handle, given, 0));
   }
 
   explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(); }

@@ -1,0 +1,88 @@
+// The inner loop of a product on Intel's matrix unit. It reads the same weights and the same copy as the vector code:
+// a chunk of a panel is two of its 16 by 16 matrices side by side, and a chunk of the copy is one.
+#pragma once
+
+#include "tile.h"
+
+constexpr int AMX_TILE = 16;  // rows. It always reads that many, so a copy has as many to spare.
+
+#if defined(PRETEND_AMX) || (defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__AVX512F__) && defined(__linux__))
+
+#if defined(PRETEND_AMX)
+inline bool has_amx() { return true; }
+#else
+#include <sys/syscall.h>
+#include <unistd.h>
+
+inline bool has_amx() {  // Linux lends the registers only to a process that asks
+  constexpr int REQUEST_PERMISSION = 0x1023, TILE_DATA = 18;
+  static const bool granted = !syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA);
+  return granted;
+}
+#endif
+
+// Other code on this thread may have changed the shapes, or given the unit back.
+inline void prepare_amx() {
+  alignas(64) static const struct {
+    uint8_t palette = 1, reserved[15] = {};
+    uint16_t bytes[16] = {64, 64, 64, 64, 64};
+    uint8_t rows[16] = {16, 16, 16, 16, 16};
+  } SHAPES{};
+  _tile_loadconfig(&SHAPES);
+}
+
+// Matrices 0 and 1 are the sums, 2 is the input, and 3 and 4 are the weights.
+template <class Weight>
+void multiply_on_amx(const Product& p, const Weight* weights, const Tile& tile, int64_t panel, Ahead ahead) {
+  const auto settle = [] { asm volatile("" ::: "memory"); };  // GCC does not know that these instructions touch memory
+  Floats results[AMX_TILE][2] = {};
+  Ints sums[AMX_TILE][2];
+  const Weight* w = weights + panel * p.panel_size();
+  asm volatile("" ::"r"(results), "r"(sums) : "memory");
+  _tile_zero(0);
+  _tile_zero(1);
+  for (int64_t chunk = 0; chunk < p.chunks; chunk++)
+    for (int64_t tap = 0; tap < p.taps; tap++, w += CHUNK * PANEL) {
+      ahead.fetch();
+      _tile_loadd(2, tile.input.line(chunk) + tap * p.dilation * CHUNK, 64);
+      _tile_loadd(3, w, 128);
+      _tile_loadd(4, w + LANES, 128);
+      if constexpr (IS<Weight, HalfPair>) {
+        _tile_dpbf16ps(0, 2, 3);
+        _tile_dpbf16ps(1, 2, 4);
+      } else {
+        _tile_dpbssd(0, 2, 3);
+        _tile_dpbssd(1, 2, 4);
+        _tile_stored(0, &sums[0][0], 128);
+        _tile_stored(1, &sums[0][1], 128);
+        _tile_zero(0);
+        _tile_zero(1);
+        settle();
+        const Step* steps = tile.input.steps + chunk * tile.input.stride + tap * p.dilation;
+        for (int64_t row = 0; row < tile.rows; row++)
+          UNROLL for (int v = 0; v < 2; v++) results[row][v] += __builtin_convertvector(sums[row][v], Floats) * steps[row].size;
+        settle();
+      }
+    }
+  if constexpr (IS<Weight, HalfPair>) {
+    _tile_stored(0, &results[0][0], 128);
+    _tile_stored(1, &results[0][1], 128);
+    settle();
+  }
+  finish(p, tile, panel, results[0], 2);
+}
+
+#else
+
+inline bool has_amx() { return false; }
+inline void prepare_amx() {}
+template <class Weight>
+void multiply_on_amx(const Product&, const Weight*, const Tile&, int64_t, Ahead) {}
+
+#endif
+
+// Its sums of bfloat16 round in their own way, so it takes all of them or none. Those of quads are the vector code's.
+template <class Weight>
+bool uses_amx(int64_t rows) {
+  return (IS<Weight, HalfPair> || (IS<Weight, ByteQuad> && rows > TILE / 2)) && has_amx();
+}

@@ -12,7 +12,10 @@ OPENERS = "\"'([{«‹“‘„¿¡" + WIDE_OPENERS
 CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
 _UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
-_EMOJI_RUN = r"(?:[0-9#*]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
+_EMOJI_RUN = (
+    r"(?:[0-9#*]\ufe0f?\u20e3|(?!↔(?!\ufe0f))"
+    r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
+)
 _EMOTICON = r"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|(?<![\w:])(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′´ʼ‹›", "'"),
@@ -40,7 +43,7 @@ def clean(word: str, keep_wide: bool = False) -> str:
     if keep_wide and not word.isascii():
         return "".join(part if part in WIDE else clean(part) for part in re.split(f"([{WIDE}])", word))
     word = re.sub(_EMOTICON, EMOJI, word)
-    if word.isascii():
+    if word.isascii() or word == "−":  # alone, a minus sign must not become a dash
         return word
     word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
     word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2

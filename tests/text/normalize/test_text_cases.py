@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from tts.text import Sentence, TextOptions, read
+from tts.text import Sentence, TextOptions, read, read_stream
 
 CASES = [
     json.loads(line)
@@ -30,3 +30,13 @@ def test_case(case: dict[str, Any]) -> None:
         assert any(f" {phrase} " in spoken for phrase in alternatives), spoken
     assert not any(f" {phrase} " in spoken for phrase in case.get("must_not", [])), spoken
     assert len(sentences) == case.get("sentences", len(sentences)), sentences
+
+
+def test_a_character_at_a_time_gives_the_same_words() -> None:
+    for case in CASES:
+        text, options = case["text"], TextOptions(case.get("language", "en"))
+        whole, streamed = (
+            [word for item in script if isinstance(item, Sentence) for word in item.words]
+            for script in (read(text, options), read_stream(text, options))
+        )
+        assert streamed == whole

@@ -26,6 +26,7 @@ _NO_REFERENCE = (
 )
 _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 _SHORTCODE = r"\{\{<[^{}]*>\}\}|\{\{%[^{}]*%\}\}|\{%[^{}]*%\}|\{(?:#|: ?[.#])[A-Za-z][\w .#-]*\}"
+_ABSOLUTE_VALUE = r"\|-?\d*[\p{L}\d](?: ?[-+−] ?\d*[\p{L}\d])*\|"
 _SUPERSCRIPT = r"(?is)((?:[^<]|<(?!/sup>))*)</sup>"
 _WRAPPERS = word_set("answer response output result final solution")  # that a model puts around its reply
 
@@ -123,6 +124,8 @@ class MarkupScanner(BlockScanner):
                 return bool(source.take(r"\x1b\[[0-9;]*[A-Za-z]", 40))
             case "&":
                 return self._entity()
+            case "|" if not (self._one_line or self._word) and (bars := source.match(_ABSOLUTE_VALUE, 30)):
+                self._add(bars[0], len(bars[0]), self._setting.say_as("latex", bars[0], "") or "")
             case "|":
                 source.position += 1
                 if not source.match(rf"[ \t]*{_EOL}", LONGEST_TOKEN):

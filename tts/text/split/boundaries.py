@@ -29,6 +29,8 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointR
     closed = text.rstrip(EMOJI)[-1] in CLOSERS
     if word[-1:] in WIDE_MARKS or (not word.isascii() and compiled(_CJK_SENTENCE).search(word)):
         return not (closed and following().startswith(_QUOTING))  # these scripts have no abbreviations with points
+    if re.fullmatch(r"[b-z]!|\d+!", word) and re.match(r"[a-z=×*/+]", following()):  # a factorial
+        return False
     if word == "." and previous[-1:].isalnum() and following()[:1].isupper():  # a citation mark stood before it
         return True
     if word.endswith(("..", "…")) or word == ".":  # "Well... I suppose" and ". . ." trail on

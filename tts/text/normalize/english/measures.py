@@ -60,7 +60,11 @@ _SUBJECTS = {
     "t": "weigh|haul|load|carr|mass|lift|cargo|of|capacity|emit",
 }
 _AMOUNTS = r"of\b|weigh|add|contain|hold|fat|sugar|salt|protein|long|wide|tall|high|deep|away|ago|take|took|last"
-_MONEY = "raise|fund|cost|worth|paid|pay|revenue|profit|sales|budget|deal|sold|spen[dt]|earn|invest|population|valu"
+_DISTANCES = (
+    "away|above|below|ran\\b|run|walk|sw[aiu]m|race|fell|fall|drop|climb|dive|jump|thr[eo]w|altitude|distance|within|"
+    "apart|ahead|behind|sprint|final|radius|level|cable|rope|span|down|up\\b|from|ago|\\d+ ?(?:[hs]|km|cm)\\b"
+)
+_COUNTED = r" (?:people|[a-z]{2,}[^su]s\b(?<!wards))"
 _TIMED = (
     r"(?i:\b(?:in|for|after|took|takes?|every|within|waits?|waited|under|lasts?|lasted|by|timeout|delay)"
     r"(?: of| is|:)?) "
@@ -112,9 +116,15 @@ def _letter_is_unit(found: Found) -> bool:
         return False
     if unit == "g" and number in ("3", "4", "5") and found.precedes(r" (?:network|phone|signal|cover|service|data)"):
         return False
-    if glued and unit == "m" and is_near(found, _MONEY) and not is_near(found, _SIZES):
+    if (
+        glued
+        and unit == "m"
+        and not (found["power"] or describes_noun(found) or found.precedes(rf"/| ?[x×]|{_COUNTED}"))
+    ):
+        return is_near(found, f"{_SIZES}|{_DISTANCES}")  # or it may be millions
+    if glued and unit == "L" and found.precedes(" (?:suit|jacket|jeans|trousers|pants)"):
         return False
-    is_weak = unit in "Ll" or (unit in "ghm" and len(number) == 1)  # as in "panel 3g" and "size 34L"
+    is_weak = unit in "Ll" or (unit in "gh" and len(number) == 1)  # as in "panel 3g" and "size 34L"
     if glued and is_weak and number.isdecimal():
         is_counted = found.precedes(r"/|\^| ?\d") or next_word(found) not in FUNCTION_WORDS | {""}
         if not (is_counted or found.follows(_TIMED) or is_near(found, _AMOUNTS)):
@@ -141,7 +151,7 @@ def _measure(found: Found) -> str | None:
         found["unit"] == "m"
         and not found["gap"]
         and found.follows(r"(?<!\b[Aa] )(?<!\bthe )")
-        and found.precedes(r" (?:people|[a-z]{2,}[^su]s\b(?<!wards))")
+        and found.precedes(_COUNTED)
     ):
         name = "million"
     elif name == "meter" and (found.follows(r"\d ?hr? ?") or found.precedes(r" ago| \d+s\b")):

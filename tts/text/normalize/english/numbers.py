@@ -27,12 +27,17 @@ _RANGE_START = (
 )
 
 
+def _subtracts(found: Found) -> bool:
+    """As in "x - y" and "3x-2 = 7", but not "x-ray" or "a 3-d film"."""
+    term = r"(?:\d*[a-zα-ω]|\d+)(?:\^\d)?"
+    if not (found.follows(rf"(?:(?<![\w'-]){term}|\))") and found.precedes(rf"{term}(?![\w'])|\(")):
+        return False
+    in_equation = found.precedes(r".*[=<>≤≥]") or found.follows(r"[=<>≤≥].*")
+    return in_equation or (found[0] == " - " and (found.precedes(r"\d*[b-z]\b") or found.follows(r"\b\d*[b-z]")))
+
+
 def _dash(found: Found) -> str | None:
-    operand = r"(?:\d+|\b\d*[b-zB-HJ-Z]|\))"
-    is_spaced = found[0] == " - " and found.follows(operand) and found.precedes(rf"(?:{operand}|\()(?![\w'])")
-    if (is_spaced and not (found.follows(r"\d") and found.precedes(r"\d"))) and (
-        found.precedes(r"[a-z]|.*=") or found.follows("[a-z]|=.*")
-    ):
+    if found[0] in ("-", " - ") and _subtracts(found):
         return " minus "
     if found.follows(r"\b(?:UTC|GMT)") and found.precedes(r"\d"):
         return " minus "
@@ -78,6 +83,15 @@ def _fraction(found: Found) -> str:
     else:
         words = fraction(top, bottom)
     return f"{cardinal(found[1])} {words}" if found[1] else words
+
+
+def _scaled(found: Found) -> str | None:
+    is_term = found[2] in "xk" and (
+        found.precedes(r" ?[-+=^<>≤≥]\s?[\w(]") or found.follows(r"[\w)] ?[+=] ?")
+    )  # 5x + 3
+    return (
+        None if is_term and not found.precedes(r" ?[-–] ?[\d.]+[xk]\b") else f"{cardinal(found[1])} {_SCALES[found[2]]}"
+    )
 
 
 def _rating(found: Found) -> str:
@@ -134,7 +148,7 @@ RULES = (
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
     Rule(
         rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)",
-        lambda found: f"{cardinal(found[1])} {_SCALES[found[2]]}",
+        _scaled,
     ),
     Rule(r"(?<![\w.])(?<!\d,)[12]\d{3}(?!\w|[.,]\d)", _year),
     Rule(r"(?<![\w.,])\d{1,3}(?: \d{3})+(?<=0)(?![\w.,]\d|\w)", lambda found: cardinal(found[0].replace(" ", ""))),

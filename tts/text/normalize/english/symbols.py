@@ -10,11 +10,11 @@ _WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√
     "== equals, +/- plus or minus, != is not equal to, <= is less than or equal to, >= is greater than or equal to, "
     "§§ sections, ¶ paragraph, ++ plus plus, $ dollars, € euros, £ pounds, ¥ yen, -> to, => to, ∑ the sum of, "
     "∏ the product of, ∫ the integral of, ∆ delta, ∴ therefore, ≅ is congruent to, ∠ angle, ⊥ is perpendicular to, "
-    "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, ∧ and, ∨ or, ¬ not, ∼ about, ∗ times, ∙ times"
+    "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, − minus, ∧ and, ∨ or, ¬ not, ∼ about, ∗ times, ∙ times"
 )
 _GREEK = "\u0370-\u03ff"
 _SYMBOL = r"[^\w\s.,;:!?'\"-]"
-_OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΔδ]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
+_OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΑ-ω]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
 
 
 def _word(found: Found) -> str:
@@ -34,6 +34,8 @@ def _comparison(found: Found) -> str | None:
 
 
 def _between_operands(found: Found) -> str | None:
+    if found[0] == "/" and found.follows(r"\b[a-z]") and found.precedes(r"[A-Z]\b"):  # m/V, though not I/O
+        return " over "
     if not (found.follows(_OPERAND_BEFORE) and found.precedes(r" ?(?:[\d(√Α-ω∆∂]|[a-z]\b|d[txy]\b)")):
         return None
     if found[0] == "/":
@@ -43,16 +45,27 @@ def _between_operands(found: Found) -> str | None:
     return " times "
 
 
+def _arrow(found: Found) -> str | None:
+    """Between two words. Elsewhere it is an ornament."""
+    name = unicodedata.name(found[0])
+    if not (found.follows(r"[\w)] ?") and found.precedes(r" ?[\w(]")) or not ("LEFT" in name or "RIGHT" in name):
+        return None
+    return " to and from " if "LEFT" in name and "RIGHT" in name else " from " if "LEFT" in name else " to "
+
+
 def _hash(found: Found) -> str | None:
     return " sharp" if found.follows(r"\b[A-G]") else "number " if found.precedes(r" ?\d") else None
 
 
 RULES = (
     Rule(r"\([cC]\)(?= ?[\d\0])", lambda found: "" if found.follows("(?i:copyright) ") else "copyright"),
+    Rule(rf"(?<![^\s(=])-(?=[∞√{GREEK}])", lambda _: "minus ", needs="-"),
     Rule(rf"(?<!=){either(_WORDS)}(?![=$])", _word, _SYMBOL),
     Rule(rf"(?<![{_GREEK}])[{GREEK}](?![{_GREEK}])", lambda found: f" {greek_name(found[0])} ", f"[{GREEK}]"),
     Rule(r"(?<=[\w)\0])\^(?=[\w(\0-])-?", lambda found: f" to the power of {'minus ' * len(found[0][1:])}", _SYMBOL),
-    Rule("[∀-⋿]", lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),  # any other operator
+    Rule("[←-⇿⟵-⟿]", _arrow, _SYMBOL),
+    Rule(r"(?<=\b[b-z])!(?!=)|(?<=[\0)])!(?= ?[=×*/+])", lambda _: " factorial", "!"),
+    Rule("[∀-⋿⨀-⫿]", lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),  # any other operator
     Rule(r"[<>]", _comparison, _SYMBOL),
     Rule(r"[*/·]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),

@@ -64,7 +64,9 @@ def _dash(speller: Speller, found: Found) -> str | None:
 
 
 def _symbol(speller: Speller, found: Found) -> str | None:
-    sign = {"x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}.get(found[0], found[0])
+    sign = {"−": "-", "x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}.get(
+        found[0], found[0]
+    )
     between = found.follows(_OPERAND) and found.precedes(r" ?(?:[\d(]|[a-z]\b)")
     if found[0] == "x":
         between = (found.follows(r"\d ?") and found.precedes(r" ?\d")) or (found.follows(r"\d") and found.precedes(" "))
@@ -119,7 +121,7 @@ def codes(speller: Speller) -> list[Rule]:
 
 
 def rules(speller: Speller) -> list[Rule]:
-    signs = [*"+=×÷±<>≤≥≠≈√∞%°&§x*·/~", "<=", ">=", "!=", "§§"]
+    signs = [*"+−=×÷±<>≤≥≠≈√∞%°&§x*·/~", "<=", ">=", "!=", "§§"]
     return [
         Rule(r" ?[-–] ?", partial(_dash, speller), needs=r"[-–]"),
         Rule(r"\^(-?)(\d+)", partial(_power, speller)),

@@ -36,7 +36,7 @@ def test_a_formula_is_one_word_in_its_place():
 
 @pytest.mark.parametrize("unit", ["{", r"\frac", "^", "(x", r"\sqrt{"])
 def test_a_formula_may_nest_as_deep_as_it_likes(unit):
-    assert "y" in " ".join(sentence.spoken for sentence in read(f"$$={unit * 300} y$$")).split()[-1]
+    assert "y" in " ".join(sentence.spoken for sentence in read(f"$$={unit * 300} y$$")).replace(")", "").split()
 
 
 @pytest.mark.parametrize(

@@ -54,13 +54,12 @@ def clean(word: str, keep_wide: bool = False) -> str:
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 
 
-def speakable(text: str, keep_symbols: bool, scripts: Scripts = LATIN) -> str:
-    """`text` with only words in `scripts`, digits and the punctuation that shapes a phrase."""
+def speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
+    """`text` with only words in `scripts`, digits, the punctuation that shapes a phrase, and the class `symbols`."""
     if text.isascii() and text.isalpha():
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
-    symbols = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→" if keep_symbols else ""
     text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
     symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode gives the last two to no script
     text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)

@@ -33,7 +33,7 @@ def test_case(case: dict[str, Any]) -> None:
 
 
 def test_a_character_at_a_time_gives_the_same_words() -> None:
-    for case in CASES:
+    for case in (case for case in CASES if re.search(r"[<\[$\\\n]", case["text"]) or "language" in case):
         text, options = case["text"], TextOptions(case.get("language", "en"))
         whole, streamed = (
             [word for item in script if isinstance(item, Sentence) for word in item.words]

@@ -44,3 +44,13 @@ def test_words_keep_their_written_form_and_place():
 )
 def test_rarer_forms(language, text, spoken):
     assert [sentence.spoken for sentence in read(text, TextOptions(language))] == [spoken]
+
+
+def test_a_german_number_with_a_point_may_end_its_sentence():
+    text = "Er zählte bis 10. Peter stand im 2. Stock. Es kostet 5 Mio. Das ist viel."
+    assert [sentence.spoken for sentence in read(text, TextOptions("de"))] == [
+        "Er zählte bis zehn.",
+        "Peter stand im zweiten Stock.",
+        "Es kostet fünf Millionen.",
+        "Das ist viel.",
+    ]

@@ -9,6 +9,7 @@ from functools import partial
 from tts.text.normalize import english, localized
 from tts.text.normalize.english import dates, spelling
 from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
+from tts.text.normalize.localized.points import Points
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
 from tts.text.normalize.rules import Rule
@@ -39,15 +40,16 @@ class Language:
     digits: Callable[[str], str] = lambda text: " ".join(re.findall(r"\d", text))
     fraction: Callable[[str, str], str] = "{}/{}".format
     date: Callable[[int, int, int], str] = _iso_date  # from a day, a month and a year, each 0 if it is missing
+    kept: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"  # the symbols that reach the model, as a class
 
 
 @functools.cache
 def language_of(code: str) -> Language:
     if code == "en":
         spellers = spelling.cardinal, spelling.ordinal, spelling.digits, spelling.fraction, dates.date
-        return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers)
+        return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers, kept="")
     if code in VOCABULARIES:
         own = Speller(code)
-        rules, point_ends = localized.rules(own), localized.point_rule(own)
-        return Language(point_ends, rules, own.signs, own.cardinal, own.ordinal, own.digits, own.fraction, own.date)
+        words = own.cardinal, own.ordinal, own.digits, own.fraction, own.date
+        return Language(Points(own), localized.rules(own), own.signs, *words, kept=r"\p{Sc}/@–«»")
     return Language(partial(point_ends_in, code) if code else abbreviation_ends_sentence)

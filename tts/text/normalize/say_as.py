@@ -14,7 +14,7 @@ def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
     """In the language with this `code`. None if the kind is not known, or the text is not of that kind."""
     language = language_of(code)
     words = _KINDS[kind](language, text, format) if kind in _KINDS else None
-    return words and apply_rules(language.rules, words)
+    return apply_rules(language.rules, words) if words and language.signs else words
 
 
 def _characters(language: Language, text: str, _format: str) -> str:

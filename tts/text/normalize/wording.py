@@ -25,7 +25,7 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):
-        spoken = speakable(text, not language.signs, options.scripts)
+        spoken = speakable(text, language.kept, options.scripts)
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))

@@ -47,4 +47,4 @@ def formula_at(source: Source) -> tuple[str, int] | None:
 
 
 def _has_words(latex: str) -> bool:
-    return bool(re.search(r"[a-z]{5}|[a-z]{2} +[a-z]{2}|^ +[a-z]{2}", latex))
+    return bool(re.search(r"[a-z]{5}|[a-z]{2} +[a-z]{2}|\ba [a-z]{3}|^ +[a-z]{2}", latex))

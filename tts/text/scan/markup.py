@@ -22,7 +22,7 @@ _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|\[[^\[\]]*\]){{0,300}})\]{_TARG
 # A stream cannot wait for a reference's definition, so these tell `[laughs][sighs]` from `[docs][api]`.
 _NO_REFERENCE = (
     r"(?i)(?:pause|voice)\b.*|(?:laugh|sigh|cough|gasp|chuckl|whisper|giggl|groan|sniff|shout|clears|cheer|sob|cr[iy])"
-    r"(?:e?s|ing|ter)?(?: \w+)?|applause|music|inaudible|sic"
+    r"(?:e?s|ing|ter)?(?: \w+)?|applause|music|inaudible|sic|(?:verse|chorus|bridge|outro)(?: \d+)?"
 )
 _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 _SHORTCODE = r"\{\{<[^{}]*>\}\}|\{\{%[^{}]*%\}\}|\{%[^{}]*%\}|\{(?:#|: ?[.#])[A-Za-z][\w .#-]*\}"

@@ -7,7 +7,7 @@ from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
 from tts.text.characters import has_speech, safe
 from tts.text.options import TextOptions
 from tts.text.scan.source import Source
-from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, tag_of
+from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, known_voice, tag_of
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
@@ -84,6 +84,9 @@ class Scanner:
     def _tag(self) -> bool:
         source = self._source
         if (found := source.match(TAG, LONGEST_TAG)) and (tag := tag_of(found, self._options.voices)):
+            is_unknown = found["name"] and not known_voice(found["name"], self._options.voices)
+            if is_unknown and source.peek(len(found[0])) == "(":  # a link, such as [voice guide](voices.md)
+                return False
             source.position += len(found[0])
             self._control(self._tags.checked(tag))
             return True

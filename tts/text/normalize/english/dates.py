@@ -2,6 +2,7 @@
 
 import re
 
+from tts.text.normalize.english.context import FUNCTION_WORDS, next_word
 from tts.text.normalize.english.spelling import in_pairs, ordinal, with_oh
 from tts.text.normalize.rules import Found, Rule, either
 from tts.text.patterns import table
@@ -70,6 +71,7 @@ def _short_numeric(found: Found) -> str | None:
     is_unusual = (second > 12 and second not in (16, 20)) or first > second  # as a fraction
     led = found.follows(DATE_LEAD) or (is_unusual and found.follows(_WEAK_DATE_LEAD))
     is_counted = found.precedes(r" (?:of|the|an?|to \d+(?!\d*/)|cups?|inch|miles?|tsp|tbsp|stars|points)\b")
+    is_counted |= first < second <= 4 and next_word(found).lower() not in FUNCTION_WORDS | {""}  # on 1/2 power
     is_date = (led and not is_counted) or found.precedes(r" at (?:\d|noon)| ?[-–] ?\d\d?/(?:1[3-9]|[23]\d)\b")
     if found[0] == "24/7" or not (is_date or "0" in (found[1][0], found[2][0])):
         return None

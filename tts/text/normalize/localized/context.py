@@ -28,7 +28,11 @@ def next_word(found: Found) -> str:
 
 def counted_noun(speller: Speller, found: Found) -> str:
     """The word that the number counts, if it is not the name of something, as in "page 21"."""
-    return "" if is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?") else next_word(found)
+    return (
+        ""
+        if is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
+        else next_word(found)
+    )
 
 
 def german_ending(speller: Speller, found: Found) -> str:

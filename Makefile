@@ -8,7 +8,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench wer check-pocket check-qwen check-gpu check-cuda-build train deploy
+.PHONY: run test lint bench bench-short wer check-pocket check-qwen check-gpu check-cuda-build train deploy
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -24,6 +24,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.speed
+
+bench-short: .venv/.dev
+	$(BIN)/python -m benchmarks.speed --short
 
 wer: .venv/.dev
 	$(BIN)/python -m benchmarks.wer

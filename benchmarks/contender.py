@@ -27,13 +27,12 @@ class Ours:
 
     def warm_up(self) -> dict[str, Any]:
         self.synthesizer.warm_up()
-        step = self.synthesizer.runtime.engine.batch.runner.step
-        tensors = {name: t for name, t in step.tensors().items() if name.startswith("network.")}
-        used = [t for name, t in tensors.items() if ".plain." not in name and "embed_tokens" not in name]
+        tensors = self.synthesizer.runtime.network.state_dict()
+        used = [t for name, t in tensors.items() if not name.startswith("encoder.") and "embed_tokens" not in name]
         return {
             "path": self.synthesizer.path,
             "notices": self.synthesizer.notices,
-            "step_bytes": sum(t.nbytes for t in used),
+            "weight_bytes": sum(t.nbytes for t in used),
         }
 
 
@@ -51,6 +50,21 @@ class PocketTts:
         with self._turn:
             for chunk in self._upstream.generate_audio_stream(self._voice, text):
                 yield len(chunk) / self._upstream.sample_rate
+
+
+class Ptts:
+    def __init__(self, folder: str, weights: str, threads: int) -> None:
+        import ptts
+
+        ptts.set_num_threads(threads)
+        self._peer, self._threads = ptts.TTS(folder, device="cpu", quant=weights, voice="long", lang="none"), threads
+
+    def speak(self, text: str) -> Iterator[float]:
+        with self._peer.stream(text, seed=0) as chunks:
+            yield from (len(chunk) / self._peer.sample_rate for chunk in chunks)
+
+    def warm_up(self) -> dict[str, Any]:
+        return {"threads": self._threads}
 
 
 class Piper:
@@ -87,7 +101,7 @@ def peak_megabytes() -> float:
 
 def main() -> None:
     kind, *arguments = json.loads(sys.argv[1])
-    kinds: dict[str, Any] = {"ours": Ours, "pocket-tts": PocketTts, "piper": Piper}
+    kinds: dict[str, Any] = {"ours": Ours, "pocket-tts": PocketTts, "ptts": Ptts, "piper": Piper}
     system = kinds[kind](*arguments)
     facts = {"first_path": system.synthesizer.path} if isinstance(system, Ours) else {}
 
@@ -99,7 +113,7 @@ def main() -> None:
 
     print(json.dumps(run_trial(announcing, [TWENTY_WORDS], 0)), flush=True)
     for order in map(json.loads, sys.stdin):  # a trial, or nothing: warm up
-        result = run_trial(system.speak, **order) if order else system.warm_up() if isinstance(system, Ours) else {}
+        result = run_trial(system.speak, **order) if order else getattr(system, "warm_up", dict)()
         print(json.dumps(result), flush=True)
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 
 from benchmarks.contender import Speak, run_trial
+from benchmarks.contest import summarize
 from benchmarks.families import family
 from benchmarks.machine import describe_machine
 from benchmarks.parity import ROOT
-from benchmarks.speed import summarize
 from benchmarks.texts import SENTENCES
 from tts import Synthesizer
 from tts.backends.compiler import BuildError

@@ -9,13 +9,16 @@ from pathlib import Path
 import torch
 
 
+def processor_kind() -> str:
+    return torch.backends.cpu.get_cpu_capability()
+
+
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     processor = named[1] if named else platform.processor()
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{processor}, {os.cpu_count()} cores, {vectors}{gpu}, torch {torch.__version__}"
+    return f"{processor}, {os.cpu_count()} cores, {processor_kind()}{gpu}, torch {torch.__version__}"
 
 
 def memory_bandwidth() -> float:

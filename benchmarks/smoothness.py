@@ -1,9 +1,7 @@
 """What a listener gets on a first start, beside a busy program and in a crowd, with the last release beside it."""
 
-import argparse
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +9,7 @@ from dataclasses import replace
 from statistics import median
 
 from benchmarks.contest import Contender, Result, System, last_release, started, summarize
-from benchmarks.parity import full_size_random
-from benchmarks.report import EXACT, RELEASE, smoothness_table
+from benchmarks.systems import EXACT, RELEASE
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 
 FIRST_SECONDS = 30
@@ -90,14 +87,3 @@ def _crowd(contender: Contender) -> Result:
     crowd = summarize([contender.run(SENTENCES[:CROWD], CROWD_SECONDS)])
     best = max(summarize([result, contender.run(texts)])["speed"] for result, texts in zip(before, full, strict=True))
     return {"crowd": crowd, "best": best}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="by default full-size random Pocket weights")
-    with tempfile.TemporaryDirectory() as cache:
-        print(smoothness_table(measure(parser.parse_args().model or str(full_size_random()), cache)))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,36 +1,28 @@
-"""Shiftvoice beside pocket-tts and Piper: each in its own process, taking turns, on the same text and weights."""
+"""Shiftvoice beside its peers and its last release: each in its own process, taking turns, on the same work."""
 
 import argparse
+import os
+import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import tts
 from benchmarks import smoothness
-from benchmarks.contest import System, started, summarize
-from benchmarks.machine import describe_machine, memory_bandwidth
+from benchmarks import systems as named
+from benchmarks.contest import Result, System, last_release, started, summarize
+from benchmarks.machine import memory_bandwidth
 from benchmarks.parity import ROOT, full_size_random
 from benchmarks.qwen import speed as qwen_speed
-from benchmarks.report import (
-    EXACT,
-    FAST,
-    MINI,
-    MINI_EAGER,
-    MINI_FAST,
-    PEER,
-    PEER_INT8,
-    PIPER,
-    SMALL,
-    SMALL_PEER,
-    write_report,
-)
+from benchmarks.report import SECTIONS, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.protocols import Segment
+from tts.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -38,20 +30,87 @@ class Trial:
     name: str
     texts: list[str]
     rounds: int
+    only: tuple[str, ...] = ()  # or else all
     spread: float = 0.0  # seconds over which the listeners arrive
-    only: tuple[str, ...] = ()
 
 
-def trials(rounds: int) -> list[Trial]:
-    minis = (MINI, MINI_FAST, PIPER)
-    crowds = [Trial(f"{count} streams", SENTENCES[:count], rounds if count <= 8 else 1) for count in (4, 8, 16, 32)]
-    return [
-        Trial("1 stream", [TWENTY_WORDS], 3 * rounds + 1),
-        *crowds,
-        Trial("32 over 5 s", [TWENTY_WORDS] * 32, rounds, spread=5, only=minis),
-        Trial("20 sentences", [long_text(20)], 3 * rounds + 1, only=minis),
-        Trial("200 sentences", [long_text(20) + f" {long_text(20)}" * 9], rounds, only=(MINI,)),
+def contest(systems: Sequence[System], trials: Sequence[Trial]) -> Result:
+    results: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    with ExitStack() as stack:
+        contenders = [stack.enter_context(started(system)) for system in systems]
+        report: Result = {"warm": {each.system.name: each.facts for each in contenders}}
+        for trial in trials:
+            print(trial.name, file=sys.stderr)
+            for contender in contenders * trial.rounds:
+                if not trial.only or contender.system.name in trial.only:
+                    time.sleep(0.2)  # the last one's threads spin for a moment
+                    results[trial.name][contender.system.name].append(contender.run(trial.texts, trial.spread))
+    report["trials"] = {trial: {name: summarize(runs) for name, runs in by.items()} for trial, by in results.items()}
+    return report
+
+
+def built(*systems: System) -> None:
+    """So that their next start is warm, and no process that is measured has ever built anything."""
+    for system in systems:
+        with started(system):
+            pass
+
+
+def measure_pocket(model: str, short: bool) -> Result:
+    ours = [System(named.EXACT, ["ours", model, "exact"]), System(named.FAST, ["ours", model, "fast"])]
+    ours.append(System(named.RELEASE, ["ours", model, "exact"], last_release()))
+    peers = [System(named.PEER, ["pocket-tts", model, False]), System(named.PEER_INT8, ["pocket-tts", model, True])]
+    if not short:
+        small = str(full_size_random("english_7m_2026-10"))
+        ours.append(System(named.SMALL, ["ours", small, "exact"]))
+        peers.append(System(named.SMALL_PEER, ["pocket-tts", small, False]))
+    built(*ours)
+    crowded = (named.EXACT, named.FAST, named.RELEASE)
+    trials = [
+        Trial("1 stream", [TWENTY_WORDS], 3 if short else 7),
+        Trial("8 streams", SENTENCES[:8], 1 if short else 3, crowded),
+        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*crowded[short : 3 - short], named.PEER_INT8)),
     ]
+    report = contest([*ours, *peers, *_ptts_at_its_best()], trials)
+    return report | {"bandwidth": memory_bandwidth(), "paged_share": paged_share(model)}
+
+
+def _ptts_at_its_best() -> list[System]:
+    """Always on the random weights, which cost the same to run."""
+    folder, cores = Settings.from_env().cache_dir / "random-pocket-ptts", os.cpu_count() or 1
+    if not (folder / "config.json").exists():
+        command = [sys.executable, "-m", "benchmarks.upstream.ptts_folder", str(full_size_random()), str(folder)]
+        subprocess.run(command, check=True, cwd=ROOT)
+
+    def speed(system: System) -> float:
+        with started(system) as contender:
+            return float(summarize([contender.run([SENTENCES[0]])])["speed"])
+
+    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
+    return [
+        max((System(name, ["ptts", str(folder), weights, threads]) for threads in counts), key=speed)
+        for name, weights in ((named.PTTS, "f32"), (named.PTTS_INT8, "q8_0"))
+    ]
+
+
+def measure_mini() -> Result:
+    ours = [System(named.MINI, ["ours", "mini", "exact"]), System(named.MINI_FAST, ["ours", "mini", "fast"])]
+    eager = System(named.MINI_EAGER, ["ours", "mini", "exact"], {"TTS_COMPILE": "off"})
+    built(*ours)
+    tuned = (named.MINI, named.MINI_FAST, named.PIPER)
+    trials = [
+        Trial("1 stream", [TWENTY_WORDS], 7),
+        Trial("16 streams", SENTENCES[:16], 2, tuned),
+        Trial("32 over 5 s", [TWENTY_WORDS] * 32, 1, tuned, spread=5),
+        Trial("20 sentences", [long_text(20)], 5, tuned),
+        Trial("200 sentences", [" ".join([long_text(20)] * 10)], 1, (named.MINI,)),
+    ]
+    return contest([*ours, eager, System(named.PIPER, ["piper"])], trials)
+
+
+def measure_smoothness(model: str) -> Result:
+    with tempfile.TemporaryDirectory() as cache:
+        return smoothness.measure(model, cache)
 
 
 def paged_share(model: str) -> dict[str, float]:
@@ -70,55 +129,23 @@ def paged_share(model: str) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="the others keep their figures")
+    parser.add_argument("--short", action="store_true", help="Pocket's ratios in fewer rounds, printed and not saved")
     parser.add_argument("--model", help="the Pocket weights; by default full-size random ones")
-    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "speed")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as cache:
-        report = measure(args.model or str(full_size_random()), cache, args.rounds)
-    write_report(report | {"random_weights": not args.model}, args.out)
-
-
-def measure(model: str, folder: str, rounds: int) -> dict[str, Any]:
-    cache, small = {"TTS_CACHE_DIR": folder}, str(full_size_random("english_7m_2026-10"))
-    systems = [
-        System(EXACT, ["ours", model, "exact"], cache),
-        System(FAST, ["ours", model, "fast"], cache),
-        System(PEER, ["pocket-tts", model, False]),
-        System(PEER_INT8, ["pocket-tts", model, True]),
-        System(SMALL, ["ours", small, "exact"], cache),
-        System(SMALL_PEER, ["pocket-tts", small, False]),
-        System(MINI, ["ours", "mini", "exact"], cache),
-        System(MINI_FAST, ["ours", "mini", "fast"], cache),
-        System(MINI_EAGER, ["ours", "mini", "exact"], {"TTS_COMPILE": "off"}),
-        System(PIPER, ["piper"]),
-    ]
-    report: dict[str, Any] = {"machine": describe_machine(), "smoothness": smoothness.measure(model, folder)}
-    report["cold"] = {EXACT: report["smoothness"]["first start"]["facts"]}
-    for system in systems:
-        if system.name in (FAST, MINI):  # mini's two precisions share their package
-            with started(system) as contender:
-                report["cold"][system.name] = contender.facts
-
-    results: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
-    with ExitStack() as stack:
-        contenders = [stack.enter_context(started(system)) for system in systems]
-        report |= {"warm": {each.system.name: each.facts for each in contenders}, "bandwidth": memory_bandwidth()}
-        for trial in trials(rounds):
-            print(trial.name, file=sys.stderr)
-            for contender in contenders * trial.rounds:
-                name = contender.system.name
-                if (
-                    name in trial.only
-                    if trial.only
-                    else name not in (MINI_EAGER, SMALL, SMALL_PEER) or len(trial.texts) == 1
-                ):
-                    time.sleep(0.2)  # the last one's threads spin for a moment
-                    results[trial.name][name].append(contender.run(trial.texts, trial.spread))
-    report["trials"] = {trial: {name: summarize(runs) for name, runs in by.items()} for trial, by in results.items()}
-    report["paged_share"] = paged_share(model)
-    report["qwen"] = qwen_speed.measure()
-    return report
+    model = args.model or str(full_size_random())
+    if args.short:
+        print(SECTIONS["pocket"][1](measure_pocket(model, short=True)))
+        return
+    parts: dict[str, Callable[[], Result]] = {
+        "pocket": lambda: measure_pocket(model, short=False) | {"random_weights": not args.model},
+        "smoothness": lambda: measure_smoothness(model),
+        "mini": measure_mini,
+        "qwen": qwen_speed.measure,
+    }
+    for name in args.only:
+        write_report(name, parts[name](), args.out)
 
 
 if __name__ == "__main__":

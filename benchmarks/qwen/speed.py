@@ -12,7 +12,8 @@ import tts
 from benchmarks.contest import Result
 from benchmarks.qwen.checkpoints import full_size_random
 from benchmarks.qwen.upstream import Case, Upstream
-from benchmarks.report import QWEN_PEER, qwen_table
+from benchmarks.report import qwen_table
+from benchmarks.systems import QWEN_PEER
 from tts.models.qwen.config import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 

@@ -5,28 +5,16 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.real_weights import CHAT, Chat
 from tts.backends.choice import open_backend
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import prefill, run_layers
-from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
 from tts.models.step import Step, StepRunner
 from tts.settings import Settings
 from tts.tuning.aot import compile_step
 
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS = ("Why is the sky blue?", "Write a short story about a lighthouse keeper and a gull.")
 TOKENS = 24
-
-
-class Chat(Network):
-    def __init__(self, model):
-        super().__init__()
-        self.model = copy_sharing_tensors(model)
-        replace_layers(self.model, (torch.nn.Linear,), lambda layer: StoredLinear(layer.weight.detach().bfloat16()))
-
-    gated_layers = bulk = property(lambda self: [self.model.model.layers])
 
 
 class ChatStep(Step):
@@ -52,8 +40,8 @@ class ChatStep(Step):
 def chat():
     """The model, and for each question its prompt and transformers' own greedy answer."""
     model, tokenizer = (
-        AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32),
-        AutoTokenizer.from_pretrained(NAME),
+        AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.float32),
+        AutoTokenizer.from_pretrained(CHAT),
     )
     assert model.config.num_key_value_heads < model.config.num_attention_heads
     turns = [[{"role": "user", "content": question}] for question in QUESTIONS]
@@ -87,9 +75,5 @@ def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_trans
 
 def test_in_fast_precision_nearly_all_of_them_are(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    network = Chat(model)
-    for layer in network.model.model.layers.modules():
-        if isinstance(layer, StoredLinear):
-            layer.round_to_int8()
-    runner = StepRunner(ChatStep(backend.tuned_layers(network)))
+    runner = StepRunner(ChatStep(backend.tuned_layers(Chat(model, int8=True))))
     assert (greedy(runner, prompts, led_by=answers) == answers).mean() >= 0.9

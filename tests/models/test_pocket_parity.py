@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import soxr
 import torch
@@ -16,16 +15,17 @@ from transformers import MimiModel
 
 import tts
 from benchmarks.parity import STEP_TOLERANCE, ask_upstream, compare, random_checkpoint
+from benchmarks.real_weights import MIMI, Mimi
 from benchmarks.texts import long_text
+from tts.backends.choice import open_backend
 from tts.cache import StaticShiftKVCache
-from tts.layers.activations import Activation
-from tts.layers.conv import Conv, MonoConv
 from tts.models.pocket import mimi, transformer, voice_state
 from tts.models.pocket.config import parse_config
-from tts.models.pocket.mimi import MimiDecoder, MimiState
+from tts.models.pocket.mimi import MimiState
 from tts.models.pocket.prompt import prepare
 from tts.models.pocket.releases import RELEASES
 from tts.models.pocket.sources import HubSource
+from tts.settings import Settings
 
 CONFIGS = Path(importlib.util.find_spec("pocket_tts").origin).with_name("config")
 PREPARE_UPSTREAM = """
@@ -129,32 +129,17 @@ def test_text_is_prepared_as_upstream_does():
     assert [prepare(*case) for case in cases] == [(text, tail + 2) for text, tail in json.loads(output)]
 
 
-def as_stream(decoder):
-    """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
-    blocks = []
-    for layer in decoder.decoder_seanet.layers:
-        if convs := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
-            elu = {"activation": Activation.ELU} if blocks else {}
-            kinds = [Conv.from_transposed if c.transposed else MonoConv if c.out_channels == 1 else Conv for c in convs]
-            blocks.append([kind(conv.weight, conv.bias, **elu) for kind, conv in zip(kinds, convs, strict=True)])
-    layers = decoder.decoder_transformer
-    heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
-    return MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
-
-
 @torch.no_grad()
 def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seconds(mini):
     speech = soxr.resample(mini.speak(long_text(7), seed=0).samples, mini.sample_rate, 24_000)[: 15 * 24_000]
     assert len(speech) == 15 * 24_000
-    codec = MimiModel.from_pretrained("kyutai/mimi", dtype=torch.float32).eval()
+    codec = MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval()
     codes = codec.encode(torch.from_numpy(speech)[None, None]).audio_codes
-    decoder = as_stream(codec.decoder)
-    state, frames = MimiState(decoder, 1), codec.quantizer.decode(codes)[0].T
-    assert len(frames) * state.ticks > state.cache.columns
-    streamed = [
-        state.decode(decoder, frame[None, None], state.cache.place_chunk(0, index * state.ticks, state.ticks))[0]
-        for index, frame in enumerate(frames)
-    ]
-    ratio = snr(np.concatenate(streamed), codec.decode(codes).audio_values[0, 0])
+    decoder, frames = Mimi(codec.decoder), codec.quantizer.decode(codes)[0].T
+    assert len(frames) * decoder.decoder.ticks > decoder.decoder.window
+    streamed = decoder.decode(frames, together=3)
+    fast = open_backend("cpu", "fast", Settings.from_env().cache_dir).tuned_layers(decoder).decode(frames[:40], 4)
+    assert snr(fast, streamed[: len(fast)]) > 35
+    ratio = snr(streamed, codec.decode(codes).audio_values[0, 0])
     print(f"{ratio:.1f} dB")
     assert ratio > 80

@@ -45,6 +45,9 @@ def make_fixed_attention_mask(
     newest = query.amax(1, keepdim=True)
     held = newest - (newest - column) % ring  # the latest position that was written to each ring column
     in_ring = (column >= prefix) & (column < prefix + ring) & (held >= prefix)
-    visible = (in_ring & (held <= query) & (query - held < window)) | ((column < prefix) & (column <= query))
+    # Each column is seen from its own position on: for ever if it is pinned, and never if it holds none.
+    since = torch.where(column < prefix, column, held)
+    until = torch.where(column < prefix, torch.iinfo(torch.int32).max, torch.where(in_ring, held + window, held))
+    visible = (since <= query) & (query < until)
     # The lowest finite value, as -inf would turn an idle row's softmax into NaN.
     return torch.where(visible, 0, torch.full((), torch.finfo(dtype).min, dtype=dtype, device=query.device))[:, None]

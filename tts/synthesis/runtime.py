@@ -3,6 +3,7 @@
 from torch import nn
 
 from tts.backends.choice import choose_device
+from tts.backends.cpu.memory import give_back_memory
 from tts.backends.cpu.threads import one_thread
 from tts.engine.admission import Room, room_on, slow_room_on
 from tts.engine.core import Engine
@@ -32,6 +33,8 @@ class Runtime:
             self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
             room = room_on if target.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
             self.engine = open_engine(model, network, target, room(target.device))
+        del stored
+        give_back_memory()
         self.engine.runner.tuned = tuned is not None
         self.driver = ThreadedDriver(self.engine)
         if tune:

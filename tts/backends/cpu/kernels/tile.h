@@ -53,6 +53,8 @@ __attribute__((noinline)) void multiply(const Product& p, const Weight* weights,
   Sums sums[ROWS][VECTORS] = {};
   Floats results[ROWS][VECTORS];  // apart from the sums, which would not stay in registers if their address were taken
   if constexpr (IS<Weight, ByteQuad>) std::fill_n(results[0], ROWS * VECTORS, Floats{});
+  UNROLL for (int row = 0; row < ROWS; row++)  // where the results go
+    UNROLL for (int at = 0; at < VECTORS * LANES; at += 16) __builtin_prefetch(tile.y + row * p.outputs + first_panel * PANEL + at, 1);
   const int64_t size = p.panel_size();
   const Weight* w = weights + first_panel * size;
   for (int64_t chunk = 0; chunk < p.chunks; chunk++)

@@ -1,0 +1,65 @@
+"""Real models on our layers and kernels. Random weights have no outliers, and so flatter any rounding."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tts.audio.pcm import Samples
+from tts.backends.replacing import copy_sharing_tensors, replace_layers
+from tts.layers.activations import Activation
+from tts.layers.conv import Conv, MonoConv
+from tts.layers.network import Network
+from tts.layers.stored import StoredLinear
+from tts.models.pocket.mimi import MimiDecoder, MimiState
+
+CHAT, MIMI = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
+
+
+class Chat(Network):
+    def __init__(self, model: nn.Module, int8: bool = False) -> None:
+        super().__init__()
+        self.model = copy_sharing_tensors(model)
+        replace_layers(self.model, (nn.Linear,), lambda layer: StoredLinear(layer.weight.detach().bfloat16()))
+        for layer in self.model.model.layers.modules():
+            if int8 and isinstance(layer, StoredLinear):
+                layer.round_to_int8()
+
+    @property
+    def gated_layers(self) -> list[nn.ModuleList]:
+        return [self.model.model.layers]
+
+    bulk = gated_layers
+
+
+class Mimi(Network):
+    """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
+
+    def __init__(self, decoder: Any) -> None:
+        super().__init__()
+        blocks: list[list[nn.Module]] = []
+        for layer in decoder.decoder_seanet.layers:
+            if convs := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
+                blocks.append([_streaming(conv, Activation.ELU if blocks else Activation.LEAKY_RELU) for conv in convs])
+        layers = decoder.decoder_transformer
+        heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
+        self.decoder = MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
+
+    @property
+    def bulk(self) -> list[nn.Module]:
+        return [self.decoder]
+
+    @torch.no_grad()
+    def decode(self, frames: Tensor, together: int = 1) -> Samples:
+        """[frames, width], as a stream."""
+        state, pieces = MimiState(self.decoder, 1, together), []
+        for index, part in enumerate(frames.split(together)):
+            placement = state.cache.place_chunk(0, index * together * state.ticks, len(part) * state.ticks)
+            pieces.append(state.decode(self.decoder, part[None], placement)[0].numpy())
+        return np.concatenate(pieces)
+
+
+def _streaming(conv: Any, activation: Activation) -> nn.Module:
+    kind: Any = Conv.from_transposed if conv.transposed else MonoConv if conv.out_channels == 1 else Conv
+    return kind(conv.weight, conv.bias, activation=activation)

@@ -12,7 +12,7 @@ ORDER = [
     "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.live",
     "text.__init__",
     "documents", "cache", "layers", "backends",
-    "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "web", "cli", "__main__", "__init__",
+    "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "books", "web", "cli", "__main__", "__init__",
     "engine.worker", "text.documents",  # released paths, which only forward: last, so that we may not import them
 ]  # fmt: skip
 CONFINED = {

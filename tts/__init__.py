@@ -1,5 +1,6 @@
 """Shiftvoice: streaming text-to-speech from a compiled autoregressive model."""
 
+from tts.books import make_audiobook
 from tts.errors import InputError, ModelError, ShiftvoiceError, SpeechCancelledError, SynthesisError
 from tts.synthesis.speech import Audio, Chunk, Speech
 from tts.synthesis.synthesizer import Synthesizer, load
@@ -21,4 +22,5 @@ __all__ = [
     "Transcript",
     "__version__",
     "load",
+    "make_audiobook",
 ]

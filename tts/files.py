@@ -1,10 +1,14 @@
 """Reads and writes users' files, with errors that say what to do. No reader ever finds half of a written file."""
 
 import errno
+import glob
 import io
 import os
+import re
 import secrets
 import stat
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -71,6 +75,28 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with explained(path):
             draft.replace(target)
     finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Refuses now what `atomic_write` would refuse after long work."""
+    with explained(path):
+        if _mode_of(path) is None:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def safe_name(text: str) -> str:
+    """A part of a file's name that every system takes, and that is never a path."""
+    name = " ".join(re.sub(r'[\x00-\x1f<>"/\\|?*]', " ", text.replace(": ", " - ").replace(":", " ")).split())
+    encoding = sys.getfilesystemencoding()
+    return name.encode(encoding, "ignore")[:120].decode(encoding, "ignore").strip(" .") or "untitled"
+
+
+def remove_drafts(path: Path) -> None:
+    """Those of `path` that a killed process left. The caller must know that nobody is writing it."""
+    target = path.resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.part"):
         with suppress(OSError):
             draft.unlink()
 

@@ -45,15 +45,46 @@ def test_the_layout_of_each_format():
 
 @pytest.mark.parametrize("format", ["srt", "vtt"])
 def test_cues_are_readable_and_keep_to_their_sentence(format):
-    cues = [cue.split("\\N") for cue in played(word_marks("Listen.", LONG, "The end."), format)]
-    assert cues[0] == ["Listen."] and cues[-1] == ["The end."]
+    cues = [cue.split("\\N") for cue in played(word_marks("Listen to all this.", LONG, "The end."), format)]
+    assert cues[0] == ["Listen to all this."] and cues[-1] == ["The end."]
     assert cues[1][-1].endswith("hills,")
     assert " ".join(line for cue in cues[1:-1] for line in cue) == LONG
     assert all(len(cue) <= 2 and max(map(len, cue)) <= 42 for cue in cues)
 
 
-def test_a_sentence_mark_stays_one_cue_and_a_pause_starts_another():
-    assert len(played([Mark(LONG, 0, 9, 0, len(LONG), 0)], "srt")) == 1
+def timed(marks, width=42):
+    cues = re.findall(
+        r"\d\d:(\d\d):(\S+) --> \d\d:(\d\d):(\S+)\n(.+?)\n\n", "".join(render_captions(marks, "vtt", width)), re.S
+    )
+    return [(60 * int(a) + float(b), 60 * int(c) + float(d), text) for a, b, c, d, text in cues]
+
+
+def test_a_short_cue_stays_through_a_pause_or_joins_the_next():
+    spoken = [("Yes.", 0, 0.3), ("No.", 0.5, 0.8), ("Well?", 1.1, 1.4), ("Go.", 3, 3.2)]
+    marks = [Mark(*each, 0, 0, sentence) for sentence, each in enumerate(spoken)]
+    assert timed(marks) == [(0, 1, "Yes. No."), (1.1, 2.1, "Well?"), (3, 4, "Go.")]
+
+
+@pytest.mark.parametrize("width", [16, 42, 80])
+@given(st.lists(st.tuples(st.integers(1, 30), st.sampled_from([0.2, 0.6, 2])), min_size=1, max_size=8), st.booleans())
+@settings(max_examples=25)
+def test_every_cue_lasts_a_second_and_fits_its_width(width, sentences, by_sentence):
+    marks, now = [], 0.0
+    for number, (count, pause) in enumerate(sentences):
+        words = LONG.split()[:count]
+        for text in [" ".join(words)] if by_sentence else words:
+            marks.append(Mark(text, now, now := now + 0.07 * (len(text) + 1), 0, 0, number))
+        now += pause
+    cues = timed(marks, width)
+    assert " ".join(text for _, _, text in cues).split() == " ".join(mark.text for mark in marks).split()
+    assert all(end - start > 0.998 and text.count("\n") < 2 for start, end, text in cues)
+    assert all(len(line) <= width for _, _, text in cues for line in text.split("\n"))
+    assert all(one[1] <= other[0] for one, other in itertools.pairwise(cues))
+
+
+def test_a_long_sentence_mark_is_shared_out_and_a_pause_starts_another_cue():
+    cues = timed([Mark(LONG, 0, 9, 0, len(LONG), 0)])
+    assert (len(cues), cues[0][0], cues[-1][1]) == (3, 0, 9)
     assert played([Mark("Wait", 0, 1, 0, 4, 0), Mark("now", 4, 5, 5, 8, 0)], "srt") == ["Wait", "now"]
 
 
@@ -91,3 +122,5 @@ def test_an_unknown_format_is_refused_at_once():
         caption_format_of("talk.txt")
     with pytest.raises(InputError, match="srt, vtt, json"):
         render_captions([], "ass")
+    with pytest.raises(InputError, match="10 to 200"):
+        render_captions([], "srt", 0)

@@ -40,7 +40,9 @@ def test_every_format_keeps_pitch_length_and_tail(tmp_path, format, rate, saved)
     samples, decoded_rate = decode(path.read_bytes() if saved else streamed(chunks, format, rate), format, rate)
 
     assert decoded_rate == (48_000 if format == "opus" else rate)
-    padded = format == "aac" or (format == "mp3" and not saved)  # nothing in these says where the codec's padding is
+    padded = format in ("aac", "m4a") or (
+        format == "mp3" and not saved
+    )  # nothing in these says where the codec's padding is
     assert -0.001 < len(samples) / decoded_rate - 0.55 < (2304 / rate if padded else 0.001)
     assert pitch_of(samples, decoded_rate) == pytest.approx(220, abs=3)
     end = np.flatnonzero(np.abs(samples) > 0.15)[-1]
@@ -78,7 +80,7 @@ def test_a_saved_file_states_its_true_length(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("length", [0, 1, 513])
-@pytest.mark.parametrize("format", ["mp3", "opus", "aac", "flac"])
+@pytest.mark.parametrize("format", ["mp3", "opus", "aac", "m4a", "flac"])
 def test_next_to_no_sound_still_decodes(tmp_path, format, length):
     save([SPEECH[:length]], tmp_path / "out", RATE, format)
     for data in (streamed([SPEECH[:length]], format), (tmp_path / "out").read_bytes()):

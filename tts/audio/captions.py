@@ -8,13 +8,16 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 from tts.errors import InputError
 from tts.spacing import UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS, has_unspaced, join_words
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
-LINE_LENGTH = 42
+WIDTH = 42  # characters in a line
+WIDTHS = range(10, 201)
+SHORTEST_CUE_SECONDS = 1.0
 LONGEST_CUE_SECONDS = 7.0
 LONGEST_GAP_SECONDS = 1.0  # a longer pause clears the screen
 CLAUSE_MARKS = tuple(",;:—–，、；：")
@@ -47,24 +50,30 @@ def caption_format_of(path: str | os.PathLike[str]) -> str:
     return format
 
 
-def render_captions(marks: Iterable[Mark], format: str) -> Iterator[str]:
+def check_caption_width(width: object) -> None:
+    if not isinstance(width, int) or width not in WIDTHS:
+        raise InputError(f"The width of captions must be {WIDTHS[0]} to {WIDTHS[-1]} characters, not {width!r:.20}.")
+
+
+def render_captions(marks: Iterable[Mark], format: str, width: int = WIDTH) -> Iterator[str]:
     """The pieces of a caption file, made as the marks arrive. Save them as UTF-8."""
     if format not in CAPTION_FORMATS:
         raise InputError(f"Unknown caption format {format!r}. Choose one of {', '.join(CAPTION_FORMATS)}.")
-    return {"srt": _srt, "vtt": _vtt, "json": _json}[format](marks)
+    check_caption_width(width)
+    return _json(marks) if format == "json" else {"srt": _srt, "vtt": _vtt}[format](marks, width)
 
 
-def _srt(marks: Iterable[Mark]) -> Iterator[str]:
-    for number, cue in enumerate(_cues(marks), 1):
-        text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _lines(cue))
+def _srt(marks: Iterable[Mark], width: int) -> Iterator[str]:
+    for number, cue in enumerate(_cues(marks, width), 1):
+        text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _lines(cue, width))
         yield f"{number}\n{_timing(cue, ',')}\n{text}\n\n"
 
 
-def _vtt(marks: Iterable[Mark]) -> Iterator[str]:
+def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     yield "WEBVTT\n\n"
-    for cue in _cues(marks):
+    for cue in _cues(marks, width):
         # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner shows as nothing.
-        text = html.escape(_lines(cue), quote=False).replace("{\\", "{\u2060\\")
+        text = html.escape(_lines(cue, width), quote=False).replace("{\\", "{\u2060\\")
         yield f"{_timing(cue, '.')}\n{text}\n\n"
 
 
@@ -76,27 +85,41 @@ def _json(marks: Iterable[Mark]) -> Iterator[str]:
     yield "\n]\n"
 
 
-def _cues(marks: Iterable[Mark]) -> Iterator[list[Mark]]:
+def _cues(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
+    """A short cue stays on screen into the pause after it."""
+    for cue, following in pairwise(chain(_grouped(marks, width), [[]])):
+        until = min([cue[0].start + SHORTEST_CUE_SECONDS, *(mark.start for mark in following[:1])])
+        yield [*cue[:-1], replace(cue[-1], end=max(cue[-1].end, until))]
+
+
+def _grouped(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
     cue: list[Mark] = []
-    for written in marks:
-        mark = replace(written, text=BLANKS.sub(" ", written.text).strip())  # a blank line would end the cue
-        if not mark.text:
-            continue
-        while cue and (count := _cut(cue, mark)):
+    for word in chain.from_iterable(map(_words, marks)):
+        while cue and (count := _cut(cue, word, width)):
             yield cue[:count]
             del cue[:count]
-        cue.append(mark)
+        cue.append(word)
     if cue:
         yield cue
 
 
-def _cut(cue: list[Mark], mark: Mark) -> int:
-    """How many marks of `cue` must go on screen before `mark` can follow; 0 if it can join them."""
-    if mark.sentence != cue[-1].sentence or mark.start - cue[-1].end > LONGEST_GAP_SECONDS:
+def _words(mark: Mark) -> list[Mark]:
+    """Where a model times only sentences, the words share the time by their lengths."""
+    words = BLANKS.sub(" ", mark.text).split()  # a blank line would end the cue
+    ends = [0, *accumulate(len(word) + 1 for word in words)]
+    times = [mark.start + (mark.end - mark.start) * end / (ends[-1] or 1) for end in ends]
+    return [replace(mark, text=word, start=times[index], end=times[index + 1]) for index, word in enumerate(words)]
+
+
+def _cut(cue: list[Mark], word: Mark, width: int) -> int:
+    """How many words of `cue` must go on screen before `word` can follow; 0 if it can join them."""
+    starts = [*(each.start for each in cue), word.start]
+    lasting = [count for count in range(len(cue), 0, -1) if starts[count] - starts[0] >= SHORTEST_CUE_SECONDS]
+    if lasting and (word.sentence != cue[-1].sentence or word.start - cue[-1].end > LONGEST_GAP_SECONDS):
         return len(cue)
-    if len(_wrap(_text([*cue, mark]), LINE_LENGTH)) <= 2 and mark.end - cue[0].start <= LONGEST_CUE_SECONDS:
+    if len(_wrap(_text([*cue, word]), width)) <= 2 and word.end - cue[0].start <= LONGEST_CUE_SECONDS:
         return 0
-    late_cuts = range(len(cue), len(cue) // 2, -1)
+    late_cuts = [count for count in lasting if count > len(cue) // 2] or [len(cue)]
     at_clause = (count for count in late_cuts if cue[count - 1].text.endswith(CLAUSE_MARKS))
     return next(at_clause, late_cuts[len(late_cuts) // 2])  # not the latest cut, which may strand one word
 
@@ -120,12 +143,12 @@ def _columns(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
-def _lines(cue: list[Mark]) -> str:
+def _lines(cue: list[Mark], width: int) -> str:
     """The cue's text, with two lines made about equal in length."""
     text = _text(cue)
-    lines = _wrap(text, LINE_LENGTH)
+    lines = _wrap(text, width)
     if len(lines) == 2:
-        narrower = (_wrap(text, width) for width in range(len(text) // 2, LINE_LENGTH))
+        narrower = (_wrap(text, less) for less in range(len(text) // 2, width))
         lines = next((option for option in narrower if len(option) == 2), lines)
     return "\n".join(lines)
 

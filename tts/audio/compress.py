@@ -1,8 +1,9 @@
 """Writes the compressed formats through PyAV's own copy of FFmpeg."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -21,6 +22,31 @@ class Recipe:
     # For a live stream: each trades a little size for less audio held back.
     live_container_options: Mapping[str, str] = field(default_factory=dict)
     live_codec_options: Mapping[str, str] = field(default_factory=dict)
+    tagged_container_options: Mapping[str, str] = field(default_factory=dict)
+    holds_cover: bool = False
+
+
+@dataclass(frozen=True)
+class ChapterMark:
+    title: str
+    start: float  # seconds
+    end: float
+
+
+@dataclass(frozen=True)
+class Cover:
+    jpeg: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What a saved file says of itself, as far as its format can."""
+
+    fields: Mapping[str, str]  # by FFmpeg's names
+    cover: Cover | None = None
+    chapters: Sequence[ChapterMark] = ()  # read only once all the audio is in, which only MP4 allows
 
 
 RECIPES = {
@@ -31,14 +57,27 @@ RECIPES = {
         container_options={"id3v2_version": "0"},
         live_container_options={"write_xing": "0"},
         live_codec_options={"reservoir": "0"},
+        tagged_container_options={"id3v2_version": "3"},  # the latest that all players read
+        holds_cover=True,
     ),
     "opus": Recipe("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
     "aac": Recipe("adts", "aac", (32_000, 64_000, 96_000), fewest_samples=2048),
+    "m4a": Recipe(
+        "mp4",
+        "aac",
+        (32_000, 64_000, 96_000),
+        fewest_samples=2048,
+        container_options={"brand": "M4A "},
+        live_container_options={"movflags": "delay_moov+default_base_moof", "frag_duration": "100000"},
+        tagged_container_options={"movflags": "disable_chpl"},  # that second list of chapters ends at 255
+        holds_cover=True,
+    ),
     "flac": Recipe(
         "flac",
         "flac",
         container_options={"metadata_header_padding": "0"},
         live_codec_options={"frame_size": "512"},
+        holds_cover=True,
     ),
     "mulaw": Recipe("mulaw", "pcm_mulaw", fewest_samples=0),
     "alaw": Recipe("alaw", "pcm_alaw", fewest_samples=0),
@@ -51,11 +90,13 @@ class Compressor:
     Unless `live`, the sink must be seekable too: `finish` goes back to put the length in the header.
     """
 
-    def __init__(self, sink: Any, format: str, rate: int, live: bool) -> None:
+    def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
         import av
 
         recipe = RECIPES[format]
         container_options = dict(recipe.container_options)
+        if tags:
+            container_options |= recipe.tagged_container_options
         if live:
             container_options |= {"flush_packets": "1", **recipe.live_container_options}
         self._container = av.open(sink, "w", format=recipe.container, container_options=container_options)
@@ -68,6 +109,21 @@ class Compressor:
         self._rate = rate
         self._fewest_samples = recipe.fewest_samples
         self._position = 0
+        self._chapters = tags.chapters if tags else ()
+        if tags:
+            self._container.metadata.update(tags.fields)
+            if tags.cover and recipe.holds_cover:
+                self._add_cover(tags.cover)
+
+    def _add_cover(self, cover: Cover) -> None:
+        import av
+
+        stream = self._container.add_mux_stream("mjpeg", width=cover.width, height=cover.height)
+        stream.disposition = av.stream.Disposition.attached_pic
+        stream.metadata["comment"] = "Cover (front)"
+        packet = av.Packet(cover.jpeg)
+        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, Fraction(1, 1000)
+        self._container.mux(packet)
 
     def write(self, pcm: bytes) -> None:
         import av
@@ -83,6 +139,18 @@ class Compressor:
     def finish(self) -> None:
         self.write(bytes(2 * max(0, self._fewest_samples - self._position)))
         self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
+        self._container.set_chapters(
+            [
+                {
+                    "id": index,
+                    "start": round(mark.start * 1000),
+                    "end": round(mark.end * 1000),
+                    "time_base": Fraction(1, 1000),
+                    "metadata": {"title": mark.title},
+                }
+                for index, mark in enumerate(self._chapters)
+            ]
+        )
         self._container.close()
 
     def write_all(self, blocks: Iterable[bytes]) -> None:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from tts.audio.compress import RECIPES, Compressor
+from tts.audio.compress import RECIPES, Compressor, Tags
 from tts.audio.formats import FORMATS, check_output, format_of, output_rate
 from tts.audio.pcm import Samples, silence, to_pcm16
 from tts.audio.resample import Resampler
@@ -64,6 +64,7 @@ def save(
     source_rate: int,
     format: str | None = None,
     sample_rate: int | None = None,
+    tags: Tags | None = None,
 ) -> None:
     """Writes `chunks` to `path` atomically, in flat memory, with the true length in the header.
 
@@ -72,10 +73,17 @@ def save(
     format = format_of(path) if format is None else format
     check_output(format, sample_rate)
     with atomic_write(path) as file:
-        write(chunks, file, source_rate, format, sample_rate)
+        write(chunks, file, source_rate, format, sample_rate, tags)
 
 
-def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: str, sample_rate: int | None) -> None:
+def write(
+    chunks: Iterable[Samples],
+    file: BinaryIO,
+    source_rate: int,
+    format: str,
+    sample_rate: int | None,
+    tags: Tags | None = None,
+) -> None:
     """`save`, to a file that is open and empty."""
     rate = output_rate(format, source_rate, sample_rate)
     pcm = Encoder("pcm", source_rate, rate).stream(chunks)
@@ -84,7 +92,7 @@ def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: s
     elif format == "wav":
         _write_wav(pcm, file, rate)
     else:
-        Compressor(file, format, rate, live=False).write_all(pcm)
+        Compressor(file, format, rate, live=False, tags=tags).write_all(pcm)
 
 
 class _Outbox:

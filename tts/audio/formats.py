@@ -11,6 +11,7 @@ from tts.errors import InputError
 MIN_RATE = 8_000
 MAX_RATE = 96_000
 MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+AAC_RATES = (*MPEG_RATES, 64_000, 88_200, 96_000)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ FORMATS: Mapping[str, Format] = {
     "pcm": Format("audio/pcm", (".pcm", ".raw")),
     "mp3": Format("audio/mpeg", (".mp3",), MPEG_RATES),
     "opus": Format("audio/ogg", (".opus", ".ogg"), (8_000, 12_000, 16_000, 24_000, 48_000)),
-    "aac": Format("audio/aac", (".aac",), (*MPEG_RATES, 64_000, 88_200, 96_000)),
+    "aac": Format("audio/aac", (".aac",), AAC_RATES),
+    "m4a": Format("audio/mp4", (".m4a", ".m4b"), AAC_RATES),
     "flac": Format("audio/flac", (".flac",)),
     "mulaw": Format("audio/basic", (".ulaw", ".mulaw", ".ul"), default_rate=8_000),
     "alaw": Format("audio/PCMA", (".alaw", ".al"), default_rate=8_000),

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tts.cli import clone, deploy, design, download, say, serve, voices
+from tts.cli import book, clone, deploy, design, download, say, serve, voices
 from tts.errors import InputError, ShiftvoiceError
 from tts.models.registry import FAMILIES
 from tts.settings import PRECISIONS, Settings
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (say, voices, clone, design, download, serve, deploy):
+    for module in (say, book, voices, clone, design, download, serve, deploy):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.set_defaults(run=module.run)
         if module is not deploy:

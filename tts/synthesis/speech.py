@@ -15,7 +15,7 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from tts.audio.captions import Mark, caption_format_of, render_captions
+from tts.audio.captions import WIDTH, Mark, caption_format_of, render_captions
 from tts.audio.encode import save, write
 from tts.audio.formats import format_of
 from tts.audio.pcm import Samples
@@ -83,15 +83,15 @@ class Audio(Chunk):
             f'<audio controls src="data:audio/mpeg;base64,{base64.b64encode(self._encoded("mp3")).decode()}"></audio>'
         )
 
-    def save_captions(self, path: str | os.PathLike[str]) -> None:
-        save_captions(self.marks, path)
+    def save_captions(self, path: str | os.PathLike[str], width: int = WIDTH) -> None:
+        save_captions(self.marks, path, width)
 
 
-def save_captions(marks: Iterable[Mark], path: str | os.PathLike[str]) -> None:
-    """As SRT, VTT or JSON, by the path's suffix."""
+def save_captions(marks: Iterable[Mark], path: str | os.PathLike[str], width: int = WIDTH) -> None:
+    """As SRT, VTT or JSON, by the path's suffix. `width` is the most characters in a line."""
     format = caption_format_of(path)
     with atomic_write(path) as file:
-        file.writelines(part.encode() for part in render_captions(marks, format))
+        file.writelines(part.encode() for part in render_captions(marks, format, width))
 
 
 class Speech:

@@ -146,9 +146,13 @@ class Synthesizer:
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
         return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed, relay)
 
+    def speaker_of(self, request: Request) -> "Synthesizer":
+        """This one, or the relative that the request's language or voice needs."""
+        return self._relative(model_for(request, self.library.catalogue))
+
     def _stream(self, request: Request) -> Speech:
         """Speech that is made as it is read, by this model or by the relative that its language or voice needs."""
-        return self._relative(model_for(request, self.library.catalogue)).start(request)
+        return self.speaker_of(request).start(request)
 
     def _whole(self, request: Request) -> Audio:
         """All that `stream` would give, as one."""

@@ -48,7 +48,7 @@ class SpeechOptions(BaseModel):
         default=None, description="One from /v1/models. Any other name means the server's default."
     )
     voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
-    response_format: str | None = Field(default=None, description="mp3, opus, aac, flac, wav, pcm, mulaw or alaw")
+    response_format: str | None = Field(default=None, description="mp3, opus, aac, m4a, flac, wav, pcm, mulaw or alaw")
     speed: float | None = Field(default=None, strict=True, description=f"{MIN_SPEED} to {MAX_SPEED}")
     seed: int | None = Field(default=None, strict=True, description="The same seed gives the same speech.")
     temperature: float | None = Field(default=None, strict=True, description=f"0 to {MAX_TEMPERATURE}")

@@ -1,0 +1,124 @@
+"""From a document to the files of an audiobook."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tts.audio.captions import WIDTH
+from tts.audio.compress import ChapterMark, Tags
+from tts.audio.encode import save
+from tts.books.assembler import Assembler
+from tts.books.choice import chosen
+from tts.books.narrator import Narrator
+from tts.books.output import Output, cover_of
+from tts.books.progress import Meter, Progress
+from tts.books.recordings import Recordings
+from tts.documents import Chapter, Document, open_document
+from tts.errors import InputError, Notice
+from tts.files import remove_drafts
+from tts.synthesis.planning import Plan
+from tts.synthesis.request import Request
+from tts.synthesis.speech import MarkSpool, save_captions
+from tts.synthesis.synthesizer import Synthesizer, load
+
+SEED = 0  # not a random one, or the same command could not go on where it stopped
+
+
+@dataclass
+class Audiobook:
+    work: Path  # the folder of its recordings
+    files: list[Path] = field(default_factory=list)  # of audio
+    chapters: list[ChapterMark] = field(default_factory=list)  # each with its times in its own file
+    spoken_seconds: float = 0.0  # that the model made in this run
+    reused_seconds: float = 0.0
+    notices: list[Notice] = field(default_factory=list)
+
+
+def make_audiobook(
+    source: str | os.PathLike[str] | Document,
+    output: str | os.PathLike[str],
+    synthesizer: Synthesizer | None = None,
+    *,
+    chapters: str | int | Iterable[int | str] | None = None,
+    keep: str | Collection[str] = (),
+    format: str | None = None,
+    sample_rate: int | None = None,
+    captions: str | os.PathLike[str] | None = None,
+    caption_width: int = WIDTH,
+    work: str | os.PathLike[str] | None = None,
+    progress: Callable[[Progress], object] = lambda _: None,
+    **options: Any,
+) -> Audiobook:
+    """Speaks a document into one file, or into a folder with a file for each chapter.
+
+    A second call speaks only what the first did not, or what has changed since. `options` are those of `speak`.
+    """
+    document = source if isinstance(source, Document) else open_document(source, keep)
+    recordings = Recordings(document.title if isinstance(source, Document) else Path(source).stem, work)
+    choice = chosen(document, chapters)
+    request = Request("", **{"seed": SEED} | {name: value for name, value in options.items() if value is not None})
+    target = Output(output, format, sample_rate, captions, caption_width)
+    with ExitStack() as stack:
+        stack.enter_context(recordings.held())
+        synthesizer = synthesizer or stack.enter_context(load())
+        request = in_its_language(request, document, synthesizer.model.name)
+        book = write_book(document, choice, request, synthesizer, target, recordings, progress)
+    if document.notice:
+        book.notices.insert(0, Notice(document.notice, "unread"))
+    return book
+
+
+def in_its_language(request: Request, document: Document, model: str) -> Request:
+    """The language that the document declares, unless the request or the model's name has chosen one."""
+    is_chosen = request.language or ":" in model or Path(model).is_dir()
+    code = re.match(r"(?i)(?!en)[a-z]{2}(?![a-z])", document.language)  # tools write "en" or "und" unasked
+    return replace(request, language=code[0]) if code and not is_chosen else request
+
+
+def write_book(
+    document: Document,
+    choice: dict[str, Chapter],
+    request: Request,
+    synthesizer: Synthesizer,
+    output: Output,
+    recordings: Recordings,
+    progress: Callable[[Progress], object],
+) -> Audiobook:
+    """`request` has all but the text. The caller holds `recordings`."""
+    synthesizer, book = synthesizer.speaker_of(request), Audiobook(recordings.folder)
+    Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
+    plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
+    cover = cover_of(document.cover) if document.cover else None
+    if document.cover and not cover:
+        book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
+    if not output.is_folder and output.format != "m4a" and len(choice) > 1:
+        book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
+    with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
+        assembler = Assembler(document, plans, narrator, Meter(choice, progress), book.notices)
+        for track in output.tracks(document, list(choice)):
+            remove_drafts(track.audio)
+            chapter_marks: list[ChapterMark] = []
+            with MarkSpool() as marks, closing(assembler.chunks(track.numbers, chapter_marks)) as chunks:
+                samples = (chunk.samples for chunk in (marks.passing(chunks) if track.captions else chunks))
+                tags = Tags(track.fields, cover, chapter_marks)
+                save(samples, track.audio, synthesizer.sample_rate, output.format, output.sample_rate, tags)
+                if track.captions:
+                    remove_drafts(track.captions)
+                    save_captions(marks, track.captions, output.caption_width)
+            book.files.append(track.audio)
+            book.chapters += chapter_marks
+    book.spoken_seconds, book.reused_seconds = narrator.spoken_seconds, narrator.reused_seconds
+    return book
+
+
+def _plan(number: str, chapter: Chapter, request: Request, synthesizer: Synthesizer) -> Plan:
+    """All are made first, so that a fault in a late chapter costs no hours."""
+    library = synthesizer.library
+    try:
+        return Plan(replace(request, text=chapter.text), library.catalogue, library.encoded)
+    except InputError as error:
+        raise InputError(f"Chapter {number} ({chapter.title}): {error} Or choose the other chapters.") from error

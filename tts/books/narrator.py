@@ -1,0 +1,102 @@
+"""Speaks a book's chapters, asking the model only for the segments that have no recording yet."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from queue import SimpleQueue
+
+from tts.books.recordings import Recordings
+from tts.engine.job import Job, Pieces
+from tts.files import reading
+from tts.models.protocols import Piece, Segment
+from tts.synthesis.planning import Plan
+from tts.synthesis.synthesizer import Synthesizer
+from tts.text.scan.tags import known_voice
+
+AHEAD = 48  # segments that are planned before their turn: more than the largest batch takes
+
+
+@dataclass
+class _Turn:
+    segment: Segment
+    key: str
+    recording: Piece | None  # None: the model has been asked for it, on this turn or an earlier one
+    is_asked: bool
+
+
+class Narrator:
+    """One job serves all the chapters, so that the batch stays full from one to the next."""
+
+    def __init__(self, synthesizer: Synthesizer, plans: Sequence[Plan], recordings: Recordings) -> None:
+        self._synthesizer, self._recordings = synthesizer, recordings
+        self.spoken_seconds = self.reused_seconds = 0.0
+        model, request = synthesizer.model, plans[0].request
+        weights = model.fingerprint(synthesizer.runtime.network) if synthesizer.library.catalogue.clones else ""
+        self._model = (model.name, weights, synthesizer.precision)
+        self._voice_files, self._voice_digests = synthesizer.library.catalogue.files(), dict[str, str]()
+        self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
+        self._planned = (segment for plan in plans for segment in _ended(plan))
+        self._turns: deque[_Turn | None] = deque()  # None ends a chapter
+        self._asked: SimpleQueue[Segment | None] = SimpleQueue()
+        expected = sum(plan.expected_seconds for plan in plans)
+        self._spoken = synthesizer.runtime.driver.run(Job(iter(self._asked.get, None), request.speed, False, expected))
+
+    def next_chapter(self, reached: Callable[[int], None]) -> Pieces:
+        """One piece for each segment. `reached` is told how far into the chapter's text they are."""
+        while turn := self._next_turn():
+            piece = turn.recording or self._record(turn)
+            seconds = len(piece.samples) / self._synthesizer.sample_rate
+            self.spoken_seconds += seconds * turn.is_asked
+            self.reused_seconds += seconds * (not turn.is_asked)
+            reached(turn.segment.sentence.words[-1].end)
+            yield replace(piece, segment=turn.segment)
+
+    def close(self) -> None:
+        self._spoken.close()
+        self._asked.put(None)
+
+    def _next_turn(self) -> _Turn | None:
+        for segment in islice(self._planned, AHEAD - len(self._turns)):
+            self._turns.append(segment and self._turn_of(segment))
+        return self._turns.popleft()
+
+    def _turn_of(self, segment: Segment) -> _Turn:
+        # Noise goes by the words and not by their place, or one new sentence would change all that follow.
+        words = _digest(segment.sentence.spoken)
+        segment = replace(segment, seed=(segment.seed[0], int(words[:12], 16) + 1))
+        sound = (segment.prompt.tokens, segment.prompt.tail_steps, segment.seed, segment.temperature, segment.manner)
+        key = _digest(self._model, self._voice_of(segment), sound)
+        recording = self._recordings.load(key)
+        is_asked = not recording and not any(turn and turn.key == key for turn in self._turns)
+        if is_asked:
+            self._asked.put(segment)
+        return _Turn(segment, key, recording, is_asked)
+
+    def _voice_of(self, segment: Segment) -> str:
+        """A clip is known by its file, since its encoding may differ in the last bits from one run to the next."""
+        name = segment.sentence.voice or self._own_voice
+        if name not in self._voice_digests and (path := self._voice_files.get(name)):
+            with reading(path) as file:
+                self._voice_digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._voice_digests.get(name, segment.voice.key)
+
+    def _record(self, turn: _Turn) -> Piece:
+        pieces = [next(self._spoken)]
+        while not pieces[-1].last:
+            pieces.append(next(self._spoken))
+        recording = self._recordings.save(turn.key, pieces)
+        for later in self._turns:
+            if later and later.key == turn.key:
+                later.recording = recording
+        return recording
+
+
+def _ended(plan: Plan) -> Iterator[Segment | None]:
+    yield from plan
+    yield None
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]

@@ -1,0 +1,94 @@
+"""Where an audiobook goes: its files, their names and their tags."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts.audio.captions import CAPTION_FORMATS, WIDTH, caption_format_of, check_caption_width
+from tts.audio.compress import Cover
+from tts.audio.formats import FORMATS, check_output, format_of
+from tts.books.choice import numbered
+from tts.documents import Document
+from tts.errors import InputError
+from tts.files import check_writable, explained, safe_name
+
+LARGEST_COVER = 1400  # pixels; some players show no larger one
+
+
+@dataclass(frozen=True)
+class Track:
+    """One file."""
+
+    numbers: tuple[str, ...]  # of its chapters
+    audio: Path
+    captions: Path | None
+    fields: dict[str, str]
+
+
+class Output:
+    """A file, or a folder with a file for each chapter. Bad choices are refused here, before any speech."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        sample_rate: int | None = None,
+        captions: str | os.PathLike[str] | None = None,
+        caption_width: int = WIDTH,
+    ) -> None:
+        if os.fspath(path) == "-":
+            raise InputError("An audiobook cannot go to a pipe. Name a file or a folder, or use `say --file`.")
+        self.path, self.sample_rate, self.caption_width = Path(path), sample_rate, caption_width
+        self.is_folder = os.fspath(path).endswith(("/", os.sep)) or self.path.is_dir() or not self.path.suffix
+        self.format = "m4a" if format == "m4b" else format or ("mp3" if self.is_folder else format_of(path))
+        self._suffix = ".m4b" if format == "m4b" else None
+        check_output(self.format, sample_rate)
+        check_caption_width(caption_width)
+        self._captions = Path(captions) if captions and captions not in CAPTION_FORMATS else None
+        self._caption_format = caption_format_of(self._captions) if self._captions else captions
+        if self.is_folder:
+            with explained(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+        for file in [self.path / "chapter"] if self.is_folder else filter(None, (self.path, self._captions)):
+            check_writable(file)
+
+    def tracks(self, document: Document, numbers: Sequence[str]) -> Iterator[Track]:
+        author, title = document.author, document.title
+        fields = {"album": title, "artist": author, "album_artist": author, "date": document.date[:4]}
+        fields = {name: value for name, value in fields.items() if value} | {"genre": "Audiobook"}
+        if not self.is_folder:
+            kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's mark of an audiobook
+            captions = self._captions or self._beside(self.path)
+            yield Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)
+            return
+        chapters = numbered(document)
+        digits = max(2, len(str(len(chapters))))
+        body = sum(number.isdigit() for number in chapters)
+        for place, (number, chapter) in enumerate(chapters.items(), 1):
+            if number in numbers:  # the names sort in the order of the book, whichever chapters are made when
+                order = {"front": 0, "back": body + 1}.get(chapter.matter) if not number.isdigit() else int(number)
+                label = f"{order:0{digits}}" + ("" if number.isdigit() else f"-{int(number[1:]):02}")
+                suffix = self._suffix or FORMATS[self.format].suffixes[0]
+                audio = self.path / f"{label} {safe_name(chapter.title)}{suffix}"
+                own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
+                yield Track((number,), audio, self._beside(audio), fields | own)
+
+    def _beside(self, audio: Path) -> Path | None:
+        return audio.with_suffix(f".{self._caption_format}") if self._caption_format else None
+
+
+def cover_of(picture: bytes) -> Cover | None:
+    """As a JPEG, which every player shows. None if it cannot be read, as a drawing in SVG cannot."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(picture)) as image:
+            image.thumbnail((LARGEST_COVER, LARGEST_COVER))
+            paper = Image.new("RGB", image.size, "white")
+            paper.paste(ink := image.convert("RGBA"), mask=ink)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    paper.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return Cover(jpeg.getvalue(), *paper.size)

@@ -1,0 +1,148 @@
+"""Make an audiobook with chapters. The same command goes on where it stopped."""
+
+import argparse
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tts.audio.formats import FORMATS
+from tts.books.audiobook import SEED, Audiobook, in_its_language, write_book
+from tts.books.choice import chosen, numbered
+from tts.books.output import Output, cover_of
+from tts.books.progress import Progress
+from tts.books.recordings import Recordings
+from tts.cli import speaking
+from tts.documents import Chapter, Document
+from tts.errors import InputError, ShiftvoiceError
+from tts.files import read_bytes
+from tts.settings import Settings
+from tts.synthesis.planning import SECONDS_PER_CHARACTER
+from tts.synthesis.request import Request
+from tts.text.characters import one_line
+
+LARGEST_PICTURE = 50 * 2**20
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", type=Path, metavar="FILE", help=speaking.DOCUMENT_HELP)
+    command.add_argument(
+        "-o", "--output", metavar="OUT", help="a file, or a folder for a file each chapter (default: FILE's name, .m4b)"
+    )
+    command.add_argument("--list", action="store_true", help="show the chapters and their expected lengths")
+    command.add_argument("--chapters", metavar="CHOICE", help="such as 2-5,8 or front,body or all (default: body)")
+    command.add_argument("--format", help=f"m4b, {', '.join(FORMATS)}; by default OUT's suffix, or mp3 for a folder")
+    command.add_argument("--captions", metavar="FILE", help="or just srt, vtt or json, for captions beside the audio")
+    command.add_argument("--title", help="in place of the document's own")
+    command.add_argument("--author")
+    command.add_argument("--cover", type=Path, metavar="PICTURE")
+    command.add_argument("--work", type=Path, metavar="FOLDER", help="where speech is kept (default: in the cache)")
+    command.add_argument("--clear", action="store_true", help="remove the speech that is kept for FILE, and stop")
+    speaking.add_speech_arguments(command)
+    command.set_defaults(seed=SEED)
+
+
+def run(args: argparse.Namespace, settings: Settings) -> None:
+    recordings = Recordings(args.file.stem, args.work or settings.cache_dir / "books")
+    if args.clear:
+        size = recordings.size()
+        recordings.clear()
+        _tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
+        return
+    document = _document(args)
+    choice = chosen(document, args.chapters)
+    request = in_its_language(Request.of(vars(args) | {"text": ""}), document, settings.model)
+    if args.list:
+        _list(document, choice, request.speed)
+        return
+    settings = speaking.settings_for(request, settings)
+    if args.dry_run:
+        speaking.print_words([replace(request, text=chapter.text) for chapter in choice.values()], settings)
+        return
+    name = args.output or f"{args.file.stem}.{args.format or 'm4b'}"
+    output = Output(name, args.format, args.sample_rate, args.captions, args.caption_width)
+    if args.chapters is None and (skipped := len(document.chapters) - len(choice)):
+        _tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
+    is_long = sum(len(chapter.text) for chapter in choice.values()) >= speaking.LONG_TEXT
+    with speaking.terminated_gently(), recordings.held():
+        _tell(f"Speech is kept in {recordings.folder}, so that none is made twice.")
+        try:
+            with speaking.open_synthesizer(settings, is_long) as synthesizer, _Display() as display:
+                if is_long:
+                    synthesizer.warm_up(wait=False)
+                book = write_book(document, choice, request, synthesizer, output, recordings, display.show)
+        except (KeyboardInterrupt, ShiftvoiceError):
+            if recordings.size():
+                _tell("Stopped. The speech so far is kept: run the same command to go on.")
+            raise
+    _report(book, output, f"{Path(synthesizer.model.name).name}, seed {request.seed}")
+    clear = ["shiftvoice", "book", str(args.file), "--clear", *(["--work", str(args.work)] if args.work else [])]
+    _tell(f"The speech that is kept for later changes takes {recordings.size() / 1e6:,.1f} MB. To remove it:")
+    _tell(f"  {shlex.join(clear)}")
+
+
+def _document(args: argparse.Namespace) -> Document:
+    document = speaking.document_of(args)
+    if args.cover:
+        picture = read_bytes(args.cover, LARGEST_PICTURE, "The cover is over the limit of 50 MB. Save it smaller.")
+        if not cover_of(picture):
+            raise InputError(f"{args.cover.name} is not a picture that can be read. Save it as JPEG or PNG.")
+        document = replace(document, cover=picture)
+    title, author = one_line(args.title or document.title), one_line(args.author or document.author)
+    return replace(document, title=title, author=author)
+
+
+def _list(document: Document, choice: dict[str, Chapter], speed: float) -> None:
+    print(document.title + f", by {document.author}" * bool(document.author))
+    total = 0.0
+    for number, chapter in numbered(document).items():
+        seconds = len(chapter.text) * SECONDS_PER_CHARACTER / speed
+        total += seconds * (number in choice)
+        remarks = [f"{chapter.matter} matter"] * (chapter.matter != "body") + ["skipped"] * (number not in choice)
+        print(f"{number:>4}  {_clock(seconds):>8}  {chapter.title}" + f"  ({', '.join(remarks)})" * bool(remarks))
+    print(f"      {_clock(total):>8}  expected, for {_chapters(len(choice))}")
+
+
+def _report(book: Audiobook, output: Output, speaker: str) -> None:
+    for notice in book.notices:
+        _tell(notice)
+    length = _clock(sum(mark.end - mark.start for mark in book.chapters))
+    _tell(f"Wrote {output.path}: {_chapters(len(book.chapters))}, {length} ({speaker}).")
+    _tell(f"Newly spoken: {_clock(book.spoken_seconds)}. Spoken before: {_clock(book.reused_seconds)}.")
+
+
+class _Display:
+    """A line for each chapter as it starts, and below them a bar for the whole book."""
+
+    def __enter__(self) -> "_Display":
+        seldom = speaking.seconds_between_updates()
+        self._bar = tqdm(total=1, mininterval=seldom, miniters=0, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+        self._place = 0
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.close()
+
+    def show(self, progress: Progress) -> None:
+        left = "" if progress.seconds_left is None else f", {_clock(progress.seconds_left)} left"
+        chapter = f"chapter {progress.place} of {progress.count} at {progress.of_chapter:.0%}"
+        self._bar.set_description_str(chapter + left, refresh=False)
+        self._bar.update(progress.of_book - self._bar.n)
+        if progress.place != self._place:
+            self._place = progress.place
+            self._bar.write(f"{progress.number:>4}  {progress.title}", sys.stderr)
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def _chapters(count: int) -> str:
+    return f"{count} chapter{'s' * (count != 1)}"
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)

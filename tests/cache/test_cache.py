@@ -173,6 +173,14 @@ def test_a_shared_voice_is_filled_once_and_a_full_pool_says_so():
         cache.reserve(2, 16, pinned=8, share="voice")
 
 
+def test_rows_that_write_their_prefix_late_each_write_it_until_it_is_there():
+    cache = StaticShiftKVCache(1, 8, 3, 2, 8, prefix=8, page_size=4)
+    assert [cache.reserve(row, 16, pinned=8, share="voice", late=True) for row in range(2)] == [0, 0]
+    for row in range(2):
+        cache.fill(row, [tuple(VOICES["b"][1:, 0])])
+    assert cache.reserve(2, 16, pinned=8, share="voice", late=True) == 8
+
+
 def test_a_row_cannot_run_past_its_pages():
     cache = StaticShiftKVCache(1, 16, 1, 2, 8, page_size=4)
     cache.reserve(0, 6)

@@ -157,16 +157,18 @@ class StaticShiftKVCache(nn.Module):
     def has_room(self, length: int, *, pinned: int = 0, share: Hashable = None) -> bool:
         return self.pool.has_room(self._blocks(min(length, pinned + self.ring)), share)
 
-    def reserve(self, row: int, length: int, *, pinned: int = 0, share: Hashable = None) -> int:
+    def reserve(self, row: int, length: int, *, pinned: int = 0, share: Hashable = None, late: bool = False) -> int:
         """Reset a paged row, and give it the pages for `length` positions.
 
         Rows with the same `share` key hold one copy of the whole pages of their pinned prefix.
         Returns how many positions are there already, and must not be written again.
+        late: rows write their prefix some steps after they join. Until they have, each writes it rather than wait.
         """
         self._check_fits(length, pinned)
         self.reset(row, pinned=pinned)
         shared_blocks = pinned // self.page_size
-        present = shared_blocks * self.page_size if self.pool.holds(share) and self._is_written(share) else 0
+        is_there = self.pool.holds(share) and (not late or self._is_written(share))
+        present = shared_blocks * self.page_size if is_there else 0
         if share is not None and not present:
             self._owed[row] = share, shared_blocks * self.page_size
         self._clear(self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks))
@@ -219,7 +221,6 @@ class StaticShiftKVCache(nn.Module):
         return self.place([self.batch] * rows, [-1] * rows, count)
 
     def _is_written(self, share: Hashable) -> bool:
-        """Until it is, each row that shares the prefix writes it too, rather than wait for another."""
         owed = [(row, length) for row, (key, length) in self._owed.items() if key == share]
         return all(not length or self.lengths[row] >= length for row, length in owed)
 

@@ -63,7 +63,7 @@ class QwenBatch:
             raise ValueError(f"A segment has {len(segment.prompt.tokens)} tokens, and the cache takes {MAX_TOKENS}.")
         layout = self._template.lay_out(segment)
         present = self._step.cache.reserve(
-            row, _length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment)
+            row, _length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment), late=True
         )
         self._step.reset(row)
         last, clip = len(layout.ids) - 1, layout.speaker.frames  # the last position is the first step's input

@@ -16,7 +16,9 @@ _EMOJI_RUN = (
     r"(?:[0-9#*]\ufe0f?\u20e3|(?!↔(?!\ufe0f))"
     r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
 )
-_EMOTICON = r"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|(?<![\w:])(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
+_FIELDS = "alt|target|param|type|returns?|rtype|raises|width|height|align|caption"  # of reStructuredText
+_SHORTCODES = rf"(?<![\w:])(?!:(?:{_FIELDS}):)(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
+_EMOTICON = rf"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|{_SHORTCODES}"
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’‚‛′´ʼ‹›", "'"),
     **dict.fromkeys("“”„‟″", '"'),

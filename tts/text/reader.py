@@ -67,6 +67,7 @@ def warm_up() -> None:
     sample = (
         "# “Dr.” Lé ✅\n\n> 1. **Pay** `it` [now](x)[^1] &amp; <b>~_see_</b> a.com, won-\nder!\n- $2.50 on May 3, 2021 "
         "at 9:05 p.m. for 3-5 kg, 1/2 to Henry VIII on 5th St. or 555-0142 [pause 1s]\n| a | b |\n"
+        "\n<think>a</think>So $x^2$ [1] <break/>π ≤ 16° 42′ -p b/c."
     )
     for language in LANGUAGES:
         list(read(sample, TextOptions(language)))

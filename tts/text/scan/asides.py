@@ -32,7 +32,7 @@ _LEADS = word_set(
     "a an and are array as at between by choose enter equals from gives in input interval into is item key like list "
     "of on option or output over press prints range ref ref. reference references return returns see select sequence "
     "set shape size sort step than the to tuple type values vector was with yields page issue chapter version "
-    "voir siehe ver vedi zie dans en nel em"
+    "e.g. i.e. voir siehe ver vedi zie dans en nel em"
 )
 _VARIABLES = word_set("arr args argv array row nums lst vec buf dp")
 
@@ -64,7 +64,9 @@ def _cites(listed: str, word: str, previous: str) -> bool:
     numbers = [int(number) for number in re.findall(r"\d+", listed)]
     if len(set(numbers)) < len(numbers) or (len(numbers) > 2 and numbers != sorted(numbers)):
         return False
-    if word.strip("(\"'"):
+    if word in ('"', "“", "‘", "'"):  # it is quoted
+        return False
+    if word.strip("("):
         is_variable = re.fullmatch(r"[A-Za-z]|[a-z]+[A-Z_.]\w+|.*[\]\[=]", word) or word in _VARIABLES
         return not is_variable
-    return bool(previous) and previous.lower() not in _LEADS and previous[-1] not in ":=+∈"
+    return bool(previous) and previous.lower().lstrip("(") not in _LEADS and previous[-1] not in ":=+∈"

@@ -10,9 +10,10 @@ _WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√
     "== equals, +/- plus or minus, != is not equal to, <= is less than or equal to, >= is greater than or equal to, "
     "§§ sections, ¶ paragraph, ++ plus plus, $ dollars, € euros, £ pounds, ¥ yen, -> to, => to, ∑ the sum of, "
     "∏ the product of, ∫ the integral of, ∆ delta, ∴ therefore, ≅ is congruent to, ∠ angle, ⊥ is perpendicular to, "
-    "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, − minus, ∧ and, ∨ or, ¬ not, ∼ about, ∗ times, ∙ times"
+    "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, − minus, ∧ and, ∨ or, ¬ not, ∼ about"
 )
 _GREEK = "\u0370-\u03ff"
+_OPERATOR = "(?![∎∗∙⊞-⊡⋮-⋱])[∀-⋿⨀-⫿]"  # any other is said by its name, but for marks of layout
 _SYMBOL = r"[^\w\s.,;:!?'\"-]"
 _OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΑ-ω]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
 
@@ -64,10 +65,10 @@ RULES = (
     Rule(rf"(?<![{_GREEK}])[{GREEK}](?![{_GREEK}])", lambda found: f" {greek_name(found[0])} ", f"[{GREEK}]"),
     Rule(r"(?<=[\w)\0])\^(?=[\w(\0-])-?", lambda found: f" to the power of {'minus ' * len(found[0][1:])}", _SYMBOL),
     Rule("[←-⇿⟵-⟿]", _arrow, _SYMBOL),
-    Rule(r"(?<=\b[b-z])!(?!=)|(?<=[\0)])!(?= ?[=×*/+])", lambda _: " factorial", "!"),
-    Rule("[∀-⋿⨀-⫿]", lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),  # any other operator
+    Rule(r"(?<=(?<![\w'-])[b-z])!(?= [a-z])|(?:(?<=[\0)])|(?<=\b[a-z]))!(?= ?[×*/+]| =)", lambda _: " factorial", "!"),
+    Rule(_OPERATOR, lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),
     Rule(r"[<>]", _comparison, _SYMBOL),
-    Rule(r"[*/·]", _between_operands, _SYMBOL),
+    Rule(r"[*/·∗∙]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),
     Rule(r"~", lambda found: (" to " if found.follows(r"\d") else "about ") if found.precedes(r" ?[$£€]?\d") else None),
     Rule(r"(?<=[\w\0])\.(?=\0)", lambda found: " point " if found.precedes(r"\d") else None),

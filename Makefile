@@ -44,9 +44,10 @@ check-gpu: .venv/.dev
 
 # What can be shown of CUDA with no GPU, on the oldest torch that we allow. It installs 5 GB, in a venv of its own.
 CUDA_BIN ?= .venv/cuda/bin
+check-cuda-build: export CUDA_VISIBLE_DEVICES :=
 check-cuda-build: $(CUDA_BIN)/python
 	TRITON_INTERPRET=1 $(CUDA_BIN)/python -m pytest tests/backends/cuda -k "equals_dense or pass_their_check"
-	$(CUDA_BIN)/python -m pytest tests/backends/cuda/test_cuda_kernel.py tests/zerogpu/check_cuinit.py
+	$(CUDA_BIN)/python -m pytest tests/backends/cuda tests/zerogpu/*.py
 
 .venv/cuda/bin/python:
 	$(PYTHON) -m venv .venv/cuda

@@ -2,12 +2,14 @@
 
 import argparse
 import gc
+import math
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 
@@ -80,7 +82,8 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
 
 def _measure_ours(mode: str, precision: str, model: Model, plan: Plan, report: Report) -> None:
     settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
-    with Synthesizer(model, settings) as synthesizer:
+    # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
+    with patch("tts.engine.admission.FULL", math.inf), Synthesizer(model, settings) as synthesizer:
         runtime = synthesizer.runtime
 
         def speak(text: str) -> Iterator[float]:
@@ -126,7 +129,7 @@ def _measure(model: Model, path: str, speak: Speak, streams: Sequence[int], plan
     for count in streams:
         texts = [plan.texts[index % len(plan.texts)] for index in range(count)]
         if (not plan.tiny and path != "upstream") or count == 1:
-            run_trial(speak, texts, 0)  # loads the kernels, and tells the engine its capacity
+            run_trial(speak, texts, 0)  # loads the kernels
         if on_gpu := torch.cuda.is_available():
             torch.cuda.reset_peak_memory_stats()
         result = summarize([run_trial(speak, texts, 0) for _ in range(plan.rounds if count == 1 else 1)])

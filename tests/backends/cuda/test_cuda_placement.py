@@ -1,0 +1,54 @@
+"""The stand-in's device is the CPU, where a tensor that was left on the host goes unnoticed. Here it is `meta`."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from tts.backends.cuda.backend import CudaBackend
+from tts.models.protocols import Segment
+
+pytestmark = [
+    pytest.mark.usefixtures("gpu", "short_qwen"),
+    pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU holds the other tests to this"),
+]
+aten = torch.ops.aten
+
+
+class AnotherDevice(TorchDispatchMode):
+    """Only a copy may cross between it and the host, and what comes back is zeros."""
+
+    downloads = 0
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if operator is aten._local_scalar_dense.default and args[0].is_meta:
+            return torch.zeros((), dtype=args[0].dtype).item()
+        if operator is aten._to_copy.default and args[0].is_meta and kwargs.get("device") == torch.device("cpu"):
+            self.downloads += 1
+            return torch.zeros(args[0].shape, dtype=args[0].dtype)
+        devices = {each.device for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor) and each.ndim}
+        assert len(devices) < 2 or operator is aten.copy_.default, f"{operator} mixes devices"
+        return operator(*args, **kwargs)
+
+
+@torch.no_grad()
+def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downloads_once(model, monkeypatch):
+    network, backend = model.load_network().float(), CudaBackend(fast=True)
+    voice = model.encode_preset(network, model.default_voice)
+    monkeypatch.setattr(CudaBackend, "device", "meta")
+    network = backend.tuned_layers(backend.plain_layers(network))
+    with AnotherDevice() as device:
+        batch, pieces = model.open_batch(network, 2), {}
+        for row, text in enumerate(("No.", "Come in, do.")):
+            batch.admit(row, Segment(model.plan(text), voice, (0, row), 0.3))
+        while not pieces:
+            alone, device.downloads = [row for row in (0, 1) if batch.needs_own_step(row)][:1], 0
+            pieces = batch.step(alone + batch.along_with(*alone) if alone else [0, 1])
+            assert device.downloads == (bool(pieces) or not alone)
+        batch.release(0)
+
+
+def test_a_tensor_on_the_host_would_be_noticed():
+    with AnotherDevice(), pytest.raises(AssertionError, match="mixes devices"):
+        torch.ones(2, device="meta") + torch.ones(2)

@@ -71,7 +71,7 @@ def compare(ours: Spoken, theirs: dict[str, Any]) -> tuple[bool, float]:
 
 
 def noise_clip(seconds: float) -> Samples:
-    return np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE), np.float32) / 10
+    return np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE), np.float32) / np.float32(10)
 
 
 def tuned_batch(model: Model, compiled: bool = False) -> Batch:

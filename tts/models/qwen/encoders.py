@@ -25,8 +25,8 @@ class CodeEncoder(nn.Module):
             self.mimi: Any = MimiEncoderModel(config)
             self.quantizer = MimiSplitResidualVectorQuantizer(config)
         file.fill(self.mimi.encoder_seanet, "encoder.encoder")
-        file.fill(self.mimi.encoder_transformer, "encoder.encoder_transformer")
-        file.fill(self.mimi.downsample, "encoder.downsample")
+        for part in ("encoder_transformer", "downsample"):
+            file.fill(getattr(self.mimi, part), f"encoder.{part}")
         file.fill(self.quantizer, "encoder.quantizer")
 
     def forward(self, clip: Tensor) -> Tensor:

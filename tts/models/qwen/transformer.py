@@ -19,14 +19,15 @@ class Transformer(nn.Module):
         self.config = Qwen3Config(
             **sizes.model_dump(include=set(Layers.model_fields) - {"rope_theta"}),
             rope_parameters={"rope_type": "default", "rope_theta": sizes.rope_theta},
-            attn_implementation="sdpa",
         )
+        self.config._attn_implementation = "sdpa"
         with torch.device("meta"):
             self.layers: Any = nn.ModuleList(Qwen3DecoderLayer(self.config, i) for i in range(sizes.num_hidden_layers))
             self.norm = Qwen3RMSNorm(sizes.hidden_size, sizes.rms_norm_eps)
         if not head_norms:
-            for layer in self.layers:
-                layer.self_attn.q_norm = layer.self_attn.k_norm = nn.Identity()
+            attention: Any
+            for attention in (layer.self_attn for layer in self.layers):
+                attention.q_norm = attention.k_norm = nn.Identity()
         self.rotary_emb = Qwen3RotaryEmbedding(self.requires_grad_(False).config)
         file.fill(self, prefix)
 

@@ -156,8 +156,8 @@ class Endpoints:
     ) -> tuple[str, FileData, FileData]:
         """A private voice from a description: its name for /speak, a sample of it, and a file for a voices folder."""
         voice, clip = await design_voice(self._service, description, language, seed, model)
-        files: Any = (FileData(path=str(path), orig_name=path.name).model_dump() for path in design_files(clip))
-        return voice.name, *files
+        files: Any = [FileData(path=str(path), orig_name=path.name).model_dump() for path in design_files(clip)]
+        return voice.name, files[0], files[1]
 
     async def read_document(self, document: FileData) -> str:
         """The text of a .txt, .md, .html, .epub, .pdf or .docx file, ready for /speak or /stream."""

@@ -1,4 +1,4 @@
-"""Drives the page in real Chromium, and records what reaches its speakers."""
+"""Drives the page in a real browser, and records what reaches its speakers."""
 
 import base64
 import os
@@ -58,6 +58,8 @@ def chromium() -> Iterator[Browser]:
     flags = [
         "--disable-gpu",
         "--disable-background-networking",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # the page must need nothing from elsewhere
         "--use-fake-device-for-media-stream",
         "--use-fake-ui-for-media-stream",
     ]
@@ -65,29 +67,44 @@ def chromium() -> Iterator[Browser]:
         yield browser
 
 
+@contextmanager
+def firefox(path: str) -> Iterator[Browser]:
+    """An ordinary build, through WebDriver BiDi. It needs a sound device, or PulseAudio's null sink."""
+    offline: dict[str, Any] = {"network.dns.disabled": True, "network.proxy.type": 0}
+    with (
+        sync_playwright() as playwright,
+        playwright.firefox.launch(channel="moz-firefox", executable_path=path, firefox_user_prefs=offline) as browser,
+    ):
+        yield browser
+
+
 def open_page(browser: Browser, url: str, **options: Any) -> Page:
     page = browser.new_page(**options)
-    page.route(lambda address: "//127.0.0.1" not in address, lambda route: route.abort())
     page.add_init_script(TAP)
-    page.goto(url)
-    page.wait_for_function("window.shiftvoice && document.querySelector('.sv-running').textContent != '–'")
+    page.goto(url, timeout=120_000)
+    wait_until_ready(page)
     return page
 
 
+def wait_until_ready(page: Page) -> None:
+    page.wait_for_function("window.shiftvoice?.ready.then(() => true)", timeout=120_000)
+
+
 def speak(page: Page, text: str, seed: str = "1") -> None:
-    page.fill("#text textarea", text)
-    page.fill("#seed input", seed)
+    page.fill("#text", text)
+    page.fill("#seed", seed)
     page.click("#speak")
 
 
 def wait_until_made(page: Page, seconds: float = 120) -> None:
-    page.wait_for_function("shiftvoice.run && !shiftvoice.run.open", timeout=seconds * 1000, polling=100)
+    """Until the player has all that it wants for now."""
+    made = "(({ run, next, refused }) => refused || (run && !next && !run.making))(shiftvoice.player)"
+    page.wait_for_function(made, timeout=seconds * 1000, polling=100)
 
 
 def received(page: Page) -> NDArray[np.int16]:
-    return np.frombuffer(
-        base64.b64decode(page.evaluate(AS_BASE64, "shiftvoice.run.tape.chunks.map(c => c.samples)")), "<i2"
-    )
+    parts = "shiftvoice.player.run.reading.passages.map((passage) => passage.toBlob())"
+    return np.frombuffer(base64.b64decode(page.evaluate(AS_BASE64, parts)), "<i2")
 
 
 def played(page: Page, seconds: float = 120) -> NDArray[np.int16]:

@@ -57,13 +57,9 @@ def in_chromium(url: str, rounds: int) -> None:
         page.wait_for_timeout(1500)
         speak(page, long_text(21))
         heard = np.trim_zeros(played(page, seconds=300))
-        seconds, lost, gaps = page.evaluate(
-            "(({ tape, lost }) => [tape.seconds, lost, tape.underruns])(shiftvoice.run)"
-        )
+        seconds, gaps = page.evaluate("(({ maker, tape }) => [maker.seconds, tape.underruns])(shiftvoice.player.run)")
         same = np.array_equal(heard, np.trim_zeros(received(page)))
-        print(
-            f"Played {seconds:.0f} s: {lost} chunks lost, {gaps} gaps; the speakers got exactly what was sent: {same}"
-        )
+        print(f"Played {seconds:.0f} s: {gaps} gaps; the speakers got exactly what was sent: {same}")
 
 
 def main() -> None:

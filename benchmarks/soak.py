@@ -28,8 +28,6 @@ class Soak:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
         self._alone = {text: client.post("/v1/audio/speech", json=_body(text)).content for text in TEXTS}
-        events = client.get("/config").json()["dependencies"]
-        self._page_event = next(each["id"] for each in events if "shiftvoice.begin" in (each["js"] or ""))
 
     def request(self, number: int) -> tuple[str, bool]:
         """Its kind, and whether it got what it should."""
@@ -68,14 +66,11 @@ class Soak:
     def _gradio(self, kind: str, text: str, number: int) -> bool:
         """Each is a new visitor. The clone is refused, for lack of consent."""
         if kind == "page":
-            visit = {"session_hash": f"visit{number}"}
-            body = {
-                "data": ["1", text, None, None, 1, None, True, None, None, "mp3", 0, "", ""],
-                "fn_index": self._page_event,
-                **visit,
-            }
-            self._client.post("/gradio_api/queue/join", json=body)
-            return "speech.mp3" in self._client.get("/gradio_api/queue/data", params=visit).text
+            stretch = {"request": {"text": text}, "first": 0, "last": len(text)}
+            spoken = self._client.post("/gradio_api/page/speak", json=stretch).text
+            as_mp3 = {"format": "mp3", "source_rate": 24_000}
+            saved = self._client.post("/gradio_api/page/encode", params=as_mp3, content=bytes(96_000))
+            return '"done"' in spoken and saved.is_success
         value: Any = text
         if kind in ("read_document", "clone"):
             (path,) = self._client.post("/gradio_api/upload", files={"files": (f"{number}.txt", text.encode())}).json()

@@ -140,9 +140,11 @@ def _gpu_is_the_cpu():
     tuner.RETRY_SECONDS = (0.1,) * 3
     # A worker on a busy CPU is always slow to answer. So the CPU speaks first only where a test asks for that.
     run, usual, hurry = driver.ZeroGpuDriver.run, driver.HEAD_START, Path(os.environ["TMPDIR"]) / "hurry"
+    longest = driver.MOST_SECONDS
 
     def run_in_time(*arguments):
         driver.HEAD_START = usual if hurry.exists() else 600
+        driver.MOST_SECONDS = 2 if hurry.with_name("split").exists() else longest  # 2: a call for each segment
         return run(*arguments)
 
     driver.ZeroGpuDriver.run = run_in_time

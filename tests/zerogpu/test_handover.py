@@ -17,7 +17,9 @@ CPU, GPU = 0, 1
 
 
 def pieces(device, segments):
-    return [Piece(np.array([device, each.seed[1], half]), last=bool(half)) for each in segments for half in (0, 1)]
+    return [
+        Piece(np.array([device, each.seed[1], half]), bool(half), segment=each) for each in segments for half in (0, 1)
+    ]
 
 
 def speak(gpu, cpu):
@@ -47,11 +49,52 @@ def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(ma
         raise RuntimeError("aborted")
 
     def cpu_while_it_warms(job):
+        job.segments = list(job.segments)
         if job.segments[0].seed[1] == 1:
             warm.set(), answered.wait()
         yield from cpu(job)
 
     assert speak(gpu, cpu_while_it_warms) == (devices, ["cpu first"] + ["cpu"] * (made < 8))
+
+
+@pytest.mark.parametrize(("granted", "devices"), [(2, [GPU] * 4), (1, [GPU, GPU, CPU, CPU]), (0, [CPU] * 4)])
+def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, monkeypatch):
+    monkeypatch.setattr(driver, "HEAD_START", 60)
+    monkeypatch.setattr(Durations, "seconds", lambda self, longest, total: 8 * total)
+    asked = []
+
+    def gpu(order):
+        asked.append((order.seconds, len(order.segments)))
+        if len(asked) > granted:
+            raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
+        yield from pieces(GPU, order.segments)
+        yield Timing(0, 1, fresh=False)
+
+    assert speak(gpu, cpu) == (devices, ["cpu"] * (granted < 2))
+    assert asked == [(80, 2)] * min(granted + 1, 2)
+
+
+def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
+    monkeypatch.setattr(driver, "HEAD_START", 60)
+    monkeypatch.setattr(driver, "NEXT_CALL_SECONDS", 6)
+    monkeypatch.setattr(Durations, "seconds", lambda self, longest, total: 5 * total)
+    calls = []
+
+    class NotedCall(driver.GpuCall):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            calls.append(self)
+
+    monkeypatch.setattr(driver, "GpuCall", NotedCall)
+
+    def gpu(order):
+        yield from (*pieces(GPU, order.segments), Timing(0, 1, fresh=False))
+
+    begun = []
+    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(Job(SEGMENTS)):
+        calls[0].wait(60)
+        begun.append(len(calls))
+    assert begun == [1, 1, 1, 1, 2, 2, 2, 2]  # while the first call's third segment is read
 
 
 def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):

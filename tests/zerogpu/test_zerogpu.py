@@ -1,6 +1,6 @@
 import base64
+import json
 import os
-import re
 from pathlib import Path
 
 import httpx
@@ -46,7 +46,8 @@ def zero(running_space):
     assert (health := eventually(settled, 400))["device"] == "zerogpu" and not health["notices"]
     eventually(lambda: not scheduler.granted and is_idle(url))
     scheduler.reset()
-    (folder / "hurry").unlink(missing_ok=True)
+    for switch in ("hurry", "split"):
+        (folder / switch).unlink(missing_ok=True)
     yield scheduler, url, Client(url, headers=VISITOR, verbose=False)
     scheduler.workers_may_start.set()
 
@@ -69,12 +70,6 @@ def heard(job):
     chunks = job.outputs()
     notices = [notice for chunk in chunks for notice in chunk.get("notices", ())]
     return from_pcm(b"".join(base64.b64decode(chunk["pcm"]) for chunk in chunks)), notices
-
-
-def longest_text(client):
-    with pytest.raises(AppError, match="No quota was spent") as refusal:
-        client.predict(text := long_text(1000), api_name="/speak")
-    return text[: int(re.search(r"first ([\d,]+) characters", str(refusal.value))[1].replace(",", ""))]
 
 
 def steps_on_cpu(url):
@@ -123,13 +118,12 @@ def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_fo
     samples, notices = stream(client, "Hi.", model=name)
     health = httpx.get(f"{url}/health").json()["other_models"][-1]
     assert (health["model"], health["device"]) == (name, "zerogpu") and "without its package" in health["notices"][0]
-    assert len(samples) > 4000 and samples.std() > 0.01 and len(scheduler.calls("/allow")) == 1
-    assert len(notices) == 1 and "length cap" in notices[0]  # random weights never stop; no word of the CPU
+    assert len(samples) > 4000 and samples.std() > 0.01 and not notices and len(scheduler.calls("/allow")) == 1
 
 
 def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, mini):
     scheduler, url, client = zero
-    job = client.submit(longest_text(client), api_name="/stream")
+    job = client.submit(long_text(1000), api_name="/stream")
     eventually(job.outputs)
     job.cancel()
     eventually(lambda: scheduler.calls("/release") and is_idle(url), 20)
@@ -147,20 +141,30 @@ def test_the_duration_follows_the_text_and_the_http_route_carries_the_visitors_t
     assert int(short["durationSeconds"]) < int(longer["durationSeconds"]) and short["token"] in VISITOR.values()
 
 
-def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_is_told_what_would_fit(zero):
+def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_asks_for_one_calls_worth(zero):
     scheduler, _, client = zero
     for arguments in ({"text": " "}, {"text": "Hi.", "voice": "nobody"}, {"text": "Hi.", "seed": -1}):
         with pytest.raises(AppError):
             client.predict(**arguments, api_name="/speak")
     assert not stream(client, "...")[0].any()
-    text = longest_text(client)
     assert not scheduler.calls("/schedule")
 
-    job = client.submit(text, api_name="/stream")
+    job = client.submit(long_text(1000), api_name="/stream")
     eventually(job.outputs)
     job.cancel()
     assert 75 < int(scheduler.calls("/schedule")[0]["durationSeconds"]) <= 120
     eventually(lambda: scheduler.calls("/release"))
+
+
+def test_a_text_that_needs_several_calls_is_whole_and_the_pages_route_carries_the_token(zero, running_space, mini):
+    (scheduler, url, _), text = zero, long_text(3)
+    (running_space[2] / "split").touch()
+    stretch = {"request": {"text": text, "seed": 4}, "first": 0, "last": len(text)}
+    reply = httpx.post(f"{url}/gradio_api/page/speak", json=stretch, headers=VISITOR, timeout=60)
+    messages = [json.loads(line.removeprefix("data: ")) for line in reply.text.splitlines() if line]
+    samples = from_pcm(b"".join(base64.b64decode(message.get("pcm", "")) for message in messages))
+    assert snr(samples, mini.speak(text, seed=4).samples) > 60 and steps_on_cpu(url) == 0
+    assert [call["token"] for call in scheduler.calls("/schedule")] == [*VISITOR.values()] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """From a request to segments that fit a model. This is done before any GPU is asked for."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from tts.errors import InputError, Notice
 from tts.models.abilities import instruction_tokens, languages_of, scripts_of
 from tts.models.protocols import EncodedVoice, Manner, Segment
 from tts.synthesis.request import Request
+from tts.synthesis.stretch import Stretch
 from tts.text import Pause, Sentence, TextOptions, read, read_stream, voices_named
 from tts.text.fit import fit
 from tts.text.reader import Stopped
@@ -32,6 +34,7 @@ class Plan:
         catalogue: Catalogue,
         encode: Callable[[Any], EncodedVoice] = EncodedVoice,
         stopped: Stopped = None,
+        stretch: Stretch | None = None,
     ) -> None:
         self.request, self.model, self.seed = request, catalogue.model, cast(int, request.seed)
         self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
@@ -44,16 +47,19 @@ class Plan:
         options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
         if isinstance(text, str):
             self._script = read(text, options, stopped, self.notices.append)
-            self.expected_seconds = len(text) * SECONDS_PER_CHARACTER / request.speed
+            characters = len(text[stretch.first : stretch.last] if stretch else text)
+            self.expected_seconds = characters * SECONDS_PER_CHARACTER / request.speed
         else:
             self._script = read_stream(_only_strings(text), options, stopped, self.notices.append)
         own = self.model.default_voice if request.voice_name is None else request.voice_name
         own = (isinstance(own, str) and known_voice(own, names)) or own
         tagged = voices_named(text, names) if isinstance(text, str) else ()
+        self._indexes = stretch.indexes() if stretch else itertools.count()
+        self._script = stretch.within(self._script) if stretch else self._script
         self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
 
     def __iter__(self) -> Iterator[Segment]:
-        model, asked, index = self.model, self.request.temperature, 0
+        model, asked = self.model, self.request.temperature
         temperature = model.default_temperature if asked is None else float(asked)
         prompt_for = functools.lru_cache(8)(model.plan)
         for item in self._script:
@@ -63,8 +69,9 @@ class Plan:
             for part in fit(self._within_speeds(item), lambda text: len(prompt_for(text).tokens), model.max_tokens):
                 if (prompt := prompt_for(part.spoken)).tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
-                    yield Segment(prompt, voice, (self.seed, index), temperature, part, self.pause, self._manner)
-                    index, self.pause = index + 1, None
+                    seed = self.seed, next(self._indexes)
+                    yield Segment(prompt, voice, seed, temperature, part, self.pause, self._manner)
+                    self.pause = None
 
     def _within_speeds(self, sentence: Sentence) -> Sentence:
         speed = sentence.speed * self.request.speed

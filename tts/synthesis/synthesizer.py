@@ -26,6 +26,7 @@ from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.relay import Relay
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Audio, Speech
+from tts.synthesis.stretch import Stretch
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
@@ -136,13 +137,13 @@ class Synthesizer:
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name)), sample=sample)
 
-    def start(self, request: Request) -> Speech:
+    def start(self, request: Request, stretch: Stretch | None = None) -> Speech:
         """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met."""
         relay = None
         if isinstance(request.text, AsyncIterable):
             relay = Relay(request.text, self._settings.flush_seconds)
             request = replace(request, text=relay.text)
-        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled)
+        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, stretch)
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
         return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed, relay)
 

@@ -71,7 +71,8 @@ class VoiceLibrary:
         if name in self._model.preset_names():
             return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
         if name.startswith(PRIVATE_PREFIX):
-            raise InputError("That cloned voice has expired, or was made for another model. Clone the clip again.")
+            cause = "That cloned voice has expired, or was made for another model"
+            raise InputError(f"{cause}. Clone the clip again.", "voice")
         raise self.catalogue.unknown(name)
 
     def clone(self, source: bytes | Path, name: str | None = None, transcript: str | None = None) -> Voice:

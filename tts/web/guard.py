@@ -22,7 +22,11 @@ SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
 VOICES_PATH = "/v1/audio/voices"
 OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
-UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH)
+PAGE_PATH = "/gradio_api/page"  # of the page's own routes; a Space's proxies pass on what lies under /gradio_api
+UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, f"{PAGE_PATH}/document", f"{PAGE_PATH}/clone")
+MAX_PCM_BYTES = 500_000_000  # about three hours, which the page sends to have them put in another format
+# An upload has a form around it.
+MOST_FILE_BYTES = dict.fromkeys(UPLOAD_PATHS, MAX_FILE_BYTES + 2**16) | {f"{PAGE_PATH}/encode": MAX_PCM_BYTES}
 
 NO_KEY = Problem(
     401,
@@ -84,8 +88,7 @@ class Guard:
         return self._on_loopback and not any(name in Headers(scope=scope) for name in PROXY_HEADERS)
 
     async def _with_limits(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope["path"] in UPLOAD_PATHS
-        most = MAX_FILE_BYTES + 2**16 if is_upload else MAX_MESSAGE_BYTES  # an upload has a form around it
+        is_upload, most = scope["path"] in MOST_FILE_BYTES, MOST_FILE_BYTES.get(scope["path"], MAX_MESSAGE_BYTES)
         too_large = f"The {'file' if is_upload else 'body'} is over the limit of {most // 10**6} MB. Send less."
         stated = Headers(scope=scope).get("content-length", "")
         if stated.isdecimal() and int(stated) > most:

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 import webbrowser
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -20,11 +21,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
 from tts.web.api.wyoming import WyomingServer
-from tts.web.guard import MAX_MESSAGE_BYTES, Guard
+from tts.web.guard import MAX_MESSAGE_BYTES, PAGE_PATH, Guard
 from tts.web.origins import is_loopback
 from tts.web.page.files import own_temporary_folder, sweep_files
 from tts.web.page.gradio_link import forget_finished, mend
 from tts.web.page.layout import STATIC, THEME, build_page, static
+from tts.web.page.routes import build_routes
 from tts.web.problems import Problem, problem_of
 from tts.web.service import Service
 
@@ -41,7 +43,9 @@ class Server:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.page = build_page(service)
-        self._api = build_api(service)
+        routes = build_routes(service)
+        routes.add_middleware(lambda app: partial(_answering_errors, app))
+        self._apps = dict.fromkeys(PATHS, build_api(service)) | {PAGE_PATH: routes}
         self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
 
@@ -99,14 +103,15 @@ class Server:
     def _in_front_of(self, page: ASGIApp) -> ASGIApp:
         async def route(scope: Scope, receive: Receive, send: Send) -> None:
             path = scope.get("path", "")
-            if not any(path == ours or path.startswith(f"{ours}/") for ours in PATHS):
+            app = next((app for ours, app in self._apps.items() if f"{path}/".startswith(f"{ours}/")), None)
+            if app is None:
                 await _answering_errors(page, scope, receive, send)
                 return
             # `spaces` looks here for the visitor's quota, and for the sockets that its worker must close.
             request: Any = HTTPConnection(scope)
             LocalContext.request.set(gr.Request(request))
             LocalContext.blocks.set(self.page)
-            await self._api(scope, receive, send)
+            await app(scope, receive, send)
 
         guarded = Guard(route, self.service, is_loopback(self.service.settings.host))
 
@@ -119,7 +124,7 @@ class Server:
 
 
 async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    """Gradio's routes would answer with a bare 500, and log what the client sent."""
+    """The page's routes, and Gradio's, would answer with a bare 500, and log what the client sent."""
     started = False
 
     async def noting(message: Message) -> None:

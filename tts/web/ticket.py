@@ -12,6 +12,7 @@ from tts.audio.captions import Mark
 from tts.errors import BusyError, InputError, Notice, SpeechCancelledError
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, Speech
+from tts.synthesis.stretch import Stretch
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
 from tts.web.request_log import log_request
@@ -124,14 +125,14 @@ class Ticket:
         """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
         return self._held.enter_context(self.service.models.use(model))
 
-    def start(self, given: Mapping[str, Any]) -> Iterable[Chunk]:
+    def start(self, given: Mapping[str, Any], stretch: Stretch | None = None) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
         self._is_speaking, self._model = True, self.service.models.speaker_of(request, given.get("model"))
         if isinstance(request.text, str):
             self.characters = len(request.text)
         self.speaker = self.synthesizer(self._model)
-        self.speech = self.speaker.start(request)
+        self.speech = self.speaker.start(request, stretch)
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SpeechCancelledError

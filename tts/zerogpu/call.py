@@ -12,6 +12,7 @@ from tts.zerogpu.order import GpuFunction, Order, Timing
 
 class GpuCall:
     def __init__(self, gpu: GpuFunction, order: Order, on_timing: Callable[[Timing], None]) -> None:
+        self.order, self._timed = order, False
         self.answered = threading.Event()  # with audio, or with a failure
         self._replies: SimpleQueue[Piece | Exception] = SimpleQueue()
         self._closed = False
@@ -19,6 +20,11 @@ class GpuCall:
         arguments = [self._relay, gpu, order, on_timing]
         self._thread = threading.Thread(target=context.run, args=arguments, name="shiftvoice-gpu", daemon=True)
         self._thread.start()
+
+    @property
+    def is_complete(self) -> bool:
+        """All of its pieces have come, and the GPU has been given back."""
+        return self._timed and not self._thread.is_alive()
 
     def next_piece(self, seconds: float) -> Piece | None:
         """None if none has come within `seconds`. Raises what the call raised, once its pieces have been taken."""
@@ -42,6 +48,7 @@ class GpuCall:
                 for reply in replies:
                     if isinstance(reply, Timing):
                         on_timing(reply)
+                        self._timed = True
                     elif self._closed:
                         return
                     elif isinstance(reply, Piece):

@@ -1,11 +1,12 @@
-"""One request on ZeroGPU: it is sized, sent to the GPU, and spoken on the CPU while the GPU does not answer."""
+"""One request on ZeroGPU: it is cut into calls that fit, and spoken on the CPU while the GPU does not answer."""
 
 import logging
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from tts.engine.job import Job, Pieces
 from tts.errors import BusyError, InputError, Notice, SpeechCancelledError, SynthesisError
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 HEAD_START = 0.3  # seconds in which a warm worker has answered
 LOOK_SECONDS = 0.05  # between looks at whether the listener has left
 RELEASE_SECONDS = 1.0  # until the GPU is given back, the same visitor's next request could not have its warm worker
+NEXT_CALL_SECONDS = 30  # of speech left to read from one call, at which the next begins
 CPU_FIRST = Notice("The GPU was not ready at once, so the first sentences are spoken on the CPU.", "cpu first")
+CPU_BETWEEN = Notice("The GPU was not ready for the next part, so some of that is spoken on the CPU.", "cpu first")
 LIVE = "A GPU cannot be held for text that is still being written"
 # By the title that `spaces` gives its error.
 REFUSALS = {
@@ -45,19 +48,37 @@ class ZeroGpuDriver:
         if job.live:
             yield from self._rest_on_cpu(job, LIVE)
             return
-        segments, seconds = self._within_one_call(job)
-        _check_wanted(job)
-        if not segments:
-            return
-        order = Order(self.model, seconds, self.stage, tuple(segments), job.speed)
-        with closing(GpuCall(self.gpu, order, partial(self.durations.record, segments))) as call:
-            spoken = yield from self._until_answered(job, segments, call)
-            if spoken < len(segments):
-                yield from self._from_gpu(job, order, call, spoken)
+        orders = self._orders(job, job.segments)
+        with ExitStack() as calls:
 
-    def _until_answered(self, job: Job, segments: Sequence[Segment], call: GpuCall) -> Generator[Piece, None, int]:
+            def begin_next() -> GpuCall | None:
+                if not (order := next(orders, None)):
+                    return None
+                _check_wanted(job)
+                on_timing = partial(self.durations.record, order.segments)
+                return calls.enter_context(closing(GpuCall(self.gpu, order, on_timing)))
+
+            call = first = begin_next()
+            while call:
+                following, unread = None, sum(each.prompt.expected_seconds for each in call.order.segments)
+                for piece in self._of_call(job, call, orders, call is first):
+                    yield piece
+                    if piece.last and piece.segment:
+                        unread -= piece.segment.prompt.expected_seconds
+                    # Not sooner: quota should go only on what will be heard.
+                    if not following and call.is_complete and unread < NEXT_CALL_SECONDS * job.speed:
+                        following = begin_next()
+                call.close()
+                call = following or begin_next()
+
+    def _of_call(self, job: Job, call: GpuCall, later: Iterator[Order], is_first: bool) -> Pieces:
+        spoken = yield from self._until_answered(job, call, is_first)
+        if spoken < len(call.order.segments):
+            yield from self._from_gpu(job, call, spoken, later)
+
+    def _until_answered(self, job: Job, call: GpuCall, is_first: bool) -> Generator[Piece, None, int]:
         """Returns how many segments the CPU spoke. Each is whole: two devices need not make the same of one."""
-        spoken, due = 0, time.monotonic() + HEAD_START
+        segments, spoken, due = call.order.segments, 0, time.monotonic() + HEAD_START
         while spoken < len(segments) and not call.answered.wait(min(LOOK_SECONDS, max(0, due - time.monotonic()))):
             _check_wanted(job)
             if time.monotonic() < due:
@@ -71,14 +92,14 @@ class ZeroGpuDriver:
                 for index, piece in enumerate(pieces):
                     _check_wanted(job)
                     if not spoken and not index:
-                        self.notices.append(CPU_FIRST)
+                        self.notices.append(CPU_FIRST if is_first else CPU_BETWEEN)
                     yield piece
                 spoken, due = spoken + 1, 0
         return spoken
 
-    def _from_gpu(self, job: Job, order: Order, call: GpuCall, spoken: int) -> Pieces:
+    def _from_gpu(self, job: Job, call: GpuCall, spoken: int, later: Iterator[Order]) -> Pieces:
         """The call makes every segment. The first `spoken` have been heard already."""
-        made, within_segment, began = 0, False, time.monotonic()
+        order, made, within_segment, began = call.order, 0, False, time.monotonic()
         while made < len(order.segments):
             _check_wanted(job)
             try:
@@ -91,7 +112,8 @@ class ZeroGpuDriver:
                     self.durations.record(order.segments, Timing(0, 2 * taken, fresh=False))  # it may have overrun
                 if within_segment:
                     raise SynthesisError(f"{FAILED} in the middle of a sentence. Try again.") from error
-                job.segments = order.segments[max(made, spoken) :]
+                rest = (segment for each in later for segment in each.segments)
+                job.segments = chain(order.segments[max(made, spoken) :], rest)
                 yield from self._rest_on_cpu(job, reason)
                 return
             if piece:
@@ -111,20 +133,20 @@ class ZeroGpuDriver:
         log.warning("A request is spoken on the CPU: %s.", reason)
         yield from self.cpu(job)
 
-    def _within_one_call(self, job: Job) -> tuple[list[Segment], int]:
-        segments: list[Segment] = []
-        longest = total = 0.0
-        seconds = 0
-        for segment in job.segments:
-            longest, total = max(longest, segment.prompt.expected_seconds), total + segment.prompt.expected_seconds
-            if (seconds := self.durations.seconds(longest, total)) > MOST_SECONDS and segments:
-                fits = segments[-1].sentence.words[-1].end
-                raise InputError(
-                    f"This text is too long for one ZeroGPU call. "
-                    f"Its first {fits:,} characters would fit; send it in parts. No quota was spent."
-                )
-            segments.append(segment)
-        return segments, min(seconds, MOST_SECONDS)
+    def _orders(self, job: Job, segments: Iterable[Segment]) -> Iterator[Order]:
+        """As few as will hold the text. Each is sized when it is asked for, by what the calls before it took."""
+        taken: list[Segment] = []
+        longest, total, seconds = 0.0, 0.0, 0
+        for segment in segments:
+            length = segment.prompt.expected_seconds
+            if taken and self.durations.seconds(max(longest, length), total + length) > MOST_SECONDS:
+                yield Order(self.model, seconds, self.stage, tuple(taken), job.speed)
+                taken, longest, total = [], 0.0, 0.0
+            taken.append(segment)
+            longest, total = max(longest, length), total + length
+            seconds = min(self.durations.seconds(longest, total), MOST_SECONDS)
+        if taken:
+            yield Order(self.model, seconds, self.stage, tuple(taken), job.speed)
 
 
 def _check_wanted(job: Job) -> None:

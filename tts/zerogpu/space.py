@@ -39,7 +39,7 @@ class ZeroGpu:
 
 
 class ZeroGpuSynthesizer(Synthesizer):
-    """Speaks each request in one GPU call. Its own engine stays on the CPU, for when the GPU does not answer."""
+    """Speaks in GPU calls. Its own engine stays on the CPU, for when the GPU does not answer."""
 
     def __init__(self, model: Model, settings: Settings, tune: bool, gpu: ZeroGpu) -> None:
         self._gpu, self._cost = gpu, cost_of(model)

@@ -8,10 +8,11 @@ import pytest
 from gradio_client import Client, handle_file
 from openai import OpenAI
 from playwright.sync_api import expect
+from support.page import click_word, marked, player, state_is
 from support.servers import running
 from support.signals import as_file, decode, hum
 
-from benchmarks.browser import chromium, open_page, received, speak, wait_until_made
+from benchmarks.browser import received, speak
 from tts.voices.saved import read_voice
 
 DESCRIPTION, SEED = "A calm, low voice.", 2  # with this seed the random weights speak for over a second
@@ -52,33 +53,41 @@ def test_openais_instructions_and_the_gradio_api_reach_the_model(qwen, tmp_path)
     assert own.library.private[cloned].transcript == "Hmm."
 
 
-def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen):
-    with chromium() as browser, open_page(browser, qwen.url) as page:
-        page.fill("#instructions textarea", "Whisper.")
-        page.click("#language input")
-        page.get_by_role("option", name="Chinese").click()
-        speak(page, "你好。再见！", seed="1")
-        wait_until_made(page)
-        assert_same(
-            received(page) / 32767,
-            qwen.service.default.speak("你好。再见！", seed=1, instructions="Whisper.", language="zh"),
-        )
-        assert page.evaluate("[...new Set(shiftvoice.run.spans.map((span) => span.slice(2).join()))]") == ["0,3", "3,6"]
+def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
+    page, text = visit(qwen.url), "今天天气很好，我们去公园散步。再见！"
+    page.fill("#instructions", "Whisper.")
+    page.select_option("#language", label="Chinese")
+    speak(page, text, seed="1")
+    state_is(page, "done")
+    assert_same(
+        received(page) / 32767, qwen.service.default.speak(text, seed=1, instructions="Whisper.", language="zh")
+    )
+    heard = "reading.passages.flatMap((each) => each.words.map(({ start }) => each.heardAt(start * each.rate + 1)))"
+    assert [text[word["first"] : word["last"]] for word in player(page, heard)] == [
+        "今天天气很好，",
+        "我们去公园散步。",
+        "再见！",
+    ]
+    page.evaluate("shiftvoice.player.play = () => {}")  # so that the mark stays where it is put
+    click_word(page, "公园")
+    expect(marked(page)).to_have_text("公园")
+    page.keyboard.press("Shift+ArrowRight")
+    expect(marked(page)).to_have_text("散步")
+    page.evaluate("delete shiftvoice.player.play")
 
-        page.click("#language input")
-        page.get_by_role("option", name="English").click()
-        page.fill("#seed input", str(SEED))
-        page.click("text=Design a voice")
-        page.fill("#description textarea", DESCRIPTION)
-        page.click("#design")
-        expect(page.locator("#voice input")).to_have_value("Your voice 1", timeout=60_000)
-        page.wait_for_selector("#sample [aria-label=Play], #sample [aria-label=Pause]")
-        with page.expect_download() as started:
-            page.click("#keep")
-        assert read_voice(Path(started.value.path())).transcript.startswith("This is how I sound")
-        speak(page, "Hi")
-        wait_until_made(page)
-        expect(page.locator(".sv-figures")).to_contain_text("Base")
+    page.select_option("#language", label="English")
+    page.fill("#seed", str(SEED))
+    page.click("#designing summary")
+    page.fill("#description", DESCRIPTION)
+    page.click("#design")
+    expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
+    page.wait_for_function("document.querySelector('#sample').duration > 1")
+    with page.expect_download() as started:
+        page.click("#keep")
+    assert read_voice(Path(started.value.path())).transcript.startswith("This is how I sound")
+    qwen.service.default.library.private.clear()  # as a restart would
+    speak(page, "Hi")
+    expect(page.locator(".sv-figures")).to_contain_text("Base")
 
 
 def test_a_small_server_does_not_offer_a_large_model_and_says_what_it_cannot_follow(server):

@@ -129,6 +129,12 @@ def test_a_clone_needs_consent_and_is_private(pocket_server, tiny, tmp_path):
     assert read_wav(client.predict("Hello.", model="mini", api_name="/speak")).any()
 
 
+def test_two_clients_with_the_same_file_do_not_collide(server):
+    uploads = [httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"Same.")}) for _ in range(2)]
+    for (path,) in (upload.json() for upload in uploads):
+        assert "Same." in call(server, "read_document", {"path": path, "meta": {"_type": "gradio.FileData"}})
+
+
 def test_a_url_in_place_of_a_value_is_not_fetched(client):
     with Hub() as elsewhere, pytest.raises(AppError, match="not fetched from URLs"):
         client.predict("Hello.", voice=handle_file(f"{elsewhere.url}/voice.wav"), api_name="/speak")

@@ -70,10 +70,8 @@ def encode_message(seq: int, sample_rate: int, pcm: bytes) -> dict[str, Any]:
     return {"seq": seq, "sample_rate": sample_rate, "pcm": base64.b64encode(pcm).decode()}
 
 
-async def clone_upload(
-    service: Service, clip: Any, consent: object, model: object, transcript: str | None, may_retry: bool = False
-) -> Voice:
-    with uploaded(clip, may_retry) as path:
+async def clone_upload(service: Service, clip: Any, consent: object, model: object, transcript: str | None) -> Voice:
+    with uploaded(clip) as path:
         if consent is not True:
             raise InputError(NO_CONSENT)
         with Ticket(service, "clone") as ticket:
@@ -96,9 +94,8 @@ async def design_voice(
         return await Reader(service.settings.idle_seconds).while_present(ticket.run(design))
 
 
-def design_files(clip: Clip) -> tuple[Path, Path]:
+def design_files(clip: Clip, folder: Path) -> tuple[Path, Path]:
     """The clip to listen to, and the voice as a file for a voices folder."""
-    folder = download_folder()
     save([clip.samples], sample := folder / "sample.wav", clip.sample_rate)
     write_voice(voice := folder / f"designed{SUFFIX}", SavedVoice.of(clip))
     return sample, voice
@@ -156,7 +153,8 @@ class Endpoints:
     ) -> tuple[str, FileData, FileData]:
         """A private voice from a description: its name for /speak, a sample of it, and a file for a voices folder."""
         voice, clip = await design_voice(self._service, description, language, seed, model)
-        files: Any = [FileData(path=str(path), orig_name=path.name).model_dump() for path in design_files(clip)]
+        paths = design_files(clip, download_folder())
+        files: Any = [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
         return voice.name, files[0], files[1]
 
     async def read_document(self, document: FileData) -> str:

@@ -1,6 +1,5 @@
 """Uploads and downloads. Gradio serves whatever lies in its folder to anyone who can name it."""
 
-import hmac
 import os
 import secrets
 import shutil
@@ -9,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from filelock import FileLock
 from gradio.utils import get_upload_folder
@@ -18,34 +16,26 @@ from tts.errors import InputError
 
 KEEP_SECONDS = 1800
 KEEP_BYTES = 2 * 2**30
-_SECRET = secrets.token_bytes(16)
 
 
 @contextmanager
-def uploaded(file: Any, may_retry: bool = False) -> Iterator[Path]:
-    """An upload, moved to where no client can name it, and removed after the block.
-
-    With `may_retry`, one that is refused waits there until it is swept: a recording cannot be uploaded again.
-    """
+def uploaded(file: Any) -> Iterator[Path]:
+    """An upload, moved to where no client can name it, and removed after the block."""
     name, folder = file.get("path") if isinstance(file, dict) else file, Path(get_upload_folder()).resolve()
     path = Path(name).resolve() if isinstance(name, str) and "\0" not in name else folder
-    hidden = folder / hmac.new(_SECRET, os.fsencode(path), "sha256").hexdigest() / path.name
-    if path.is_relative_to(folder) and path.is_file():
-        hidden.parent.mkdir(exist_ok=True)
-        path.replace(hidden)
-    if not hidden.is_file():
+    if not (path.is_relative_to(folder) and path.is_file()):
         raise InputError("No file was uploaded, or it has expired. Upload it; with gradio_client, use `handle_file`.")
+    with scratch_folder() as hidden:
+        yield path.replace(hidden / path.name)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    folder = download_folder()
     try:
-        yield hidden
-        may_retry = False
+        yield folder
     finally:
-        if not may_retry:
-            hidden.unlink(missing_ok=True)
-
-
-def file_url(path: Path) -> str:
-    """Relative to the page."""
-    return f"gradio_api/file={quote(path.as_posix())}"
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def download_folder() -> Path:

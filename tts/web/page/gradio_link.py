@@ -1,13 +1,13 @@
 """What we need from Gradio beyond its public interface, kept in one place."""
 
 import asyncio
-import html
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
 
 import gradio as gr
-from gradio import processing_utils, routes
+from gradio import processing_utils, route_utils, routes
 from gradio.context import LocalContext
 
 from tts.errors import InputError
@@ -55,6 +55,14 @@ class Reader:
         return messages.qsize()
 
 
+class _Upload(route_utils.GradioUploadFile):
+    """Gradio names an upload by its contents, so two clients with one file would take it from each other."""
+
+    def __init__(self, *args: Any, **more: Any) -> None:
+        super().__init__(*args, **more)
+        self.sha.update(secrets.token_bytes(16))
+
+
 def mend(page: gr.Blocks) -> None:
     """Call this before launch."""
     queue: Any = page._queue
@@ -71,8 +79,7 @@ def mend(page: gr.Blocks) -> None:
             message = "The client has left."
         except Exception as error:
             message = problem_of(error).message
-        on_page = block_fn.api_visibility == "private"  # which renders a message as HTML
-        raise gr.Error(html.escape(message, quote=False) if on_page else message, print_exception=False)
+        raise gr.Error(message, print_exception=False)
 
     async def cancel_event(event_id: str) -> None:
         tasks = [task for task in queue._asyncio_tasks if task.get_name().endswith(f">{event_id}") and task.cancel()]
@@ -87,6 +94,7 @@ def mend(page: gr.Blocks) -> None:
     vars(routes)["cancel_tasks"], queue.remove_from_queue = lambda _: asyncio.sleep(0), cancel_event
     # It would download any input that looks like a file at a URL, whatever its size, before our code runs.
     processing_utils.async_ssrf_protected_download = refuse_url
+    vars(route_utils)["GradioUploadFile"] = _Upload
     vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # it would answer before our guard does
     queue.ANALYTICS_MAX_EVENTS = 0  # after every event it would run pandas over the last 10,000
     queue.sleep_when_free = 0.005  # it polls, and takes the GIL each time

@@ -1,128 +1,191 @@
-// Joins the server's messages to a Tape and a View. Gradio gives this script `element`, `props` and `watch`.
-const RATES = [22050, 24000]; // of our models
-const FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
-const MARGIN = 1.2; // on the length of the speech and on the time that making it takes, which are both estimates
-const view = new View(element);
-const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-let run = null;
-let frame = 0;
+// What a listener can do. A new run takes the place of the last only once it has speech, so a refusal loses nothing.
+class Player {
+  static FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
+  static AGAIN_SECONDS = 1.5; // into a sentence or a chapter, after which "back" goes to its own start
 
-function begin(text) {
-  run?.tape?.stop();
-  for (const rate of RATES) Tape.context(rate).resume(); // a browser allows sound only from within a click
-  run = { id: String(Math.random()), clicked: performance.now(), received: 0, lost: 0, spans: [], words: [], notices: [], open: true };
-  view.reset(text ?? "");
-  draw();
-  return run.id;
-}
+  // `speakAnew` is what Play does with nothing to play. `onDraw` holds functions that get the player.
+  constructor(voices, speakAnew) {
+    Object.assign(this, { voices, speakAnew, run: null, next: null, refused: null, onDraw: [] });
+    this.view = new View();
+    this.script = new Script(part("script"), (place) => this.go({ place }, true));
+    new Downloads(() => this.run);
 
-function receive(message) {
-  if (!message.run) return run || view.status(message.status, message.status.notices);
-  if (message.run !== run?.id || !run.open) return;
-  if (message.error) return end("failed", message.error);
-  if (message.done) return finish(message.done);
-  if ("place" in message) return (run.place = message.place);
-  if (message.seq < run.received) return;
-  run.lost += message.seq - run.received;
-  run.received = message.seq + 1;
+    const clicks = {
+      play: () => this.toggle(),
+      start: () => this.stepChapter(-1),
+      next: () => this.stepChapter(1),
+      back: () => this.stepSentence(-1),
+      forward: () => this.stepSentence(1),
+      rest: () => this.makeRest(),
+      wave: ({ offsetX }) => this.go(this.view.bars[Math.floor(offsetX / View.BAR)], true),
+    };
+    for (const [name, act] of Object.entries(clicks)) part(name).addEventListener("click", act);
+    const seek = part("seek");
+    seek.addEventListener("input", () => ((this.view.dragging = true), this.script.follow(), this.draw()));
+    seek.addEventListener("change", () => ((this.view.dragging = false), this.goToShare(seek.value / seek.max)));
+    seek.addEventListener("pointerup", () => setTimeout(() => (this.view.dragging = false))); // if it was put back
+    new ResizeObserver(() => this.draw()).observe(part("wave"));
+  }
 
-  const letters = atob(message.pcm);
-  const bytes = new Uint8Array(letters.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
-  const tape = (run.tape ??= new Tape(message.sample_rate));
-  const start = tape.seconds;
-  // What is still to come takes longer to make than to play, and the difference must be in hand first.
-  const toCome = Math.max(MARGIN * message.expected - start, 1);
-  tape.reserve = message.pace && message.pace < 1 ? toCome * (MARGIN / message.pace - 1) : 0;
-  run.pace = message.pace;
-  tape.append(new Int16Array(bytes.buffer));
+  get active() {
+    return this.next ?? this.run;
+  }
 
-  if (message.span) run.spans.push([start, tape.seconds, ...message.span]);
-  run.words.push(...message.marks);
-  run.notices.push(...message.notices);
-  run.status ??= message.status;
-  run.elapsed = message.elapsed;
-  if (message.seed) view.write("seed", message.seed);
-  if (run.status && (message.status || message.notices.length)) view.status(run.status, [...run.notices, ...run.status.notices]);
-}
+  async restore() {
+    const reading = await Reading.restore();
+    if (!reading || this.run) return;
+    const { id, place } = Store.noted("place") ?? {};
+    this.run = this.runOf(reading, id === reading.id && place < reading.length ? place : 0);
+    this.draw();
+  }
 
-function finish({ count, captions, url, name }) {
-  run.lost += count - run.received;
-  end(run.lost ? "failed" : "done", run.lost && `${run.lost} pieces of audio were lost on the way. Press Speak again.`);
-  if (url) view.offer(view.part("download"), new URL(url, `${window.gradio_config.root}/`).href, name);
-  for (const link of view.part("captions").querySelectorAll("a")) {
-    view.offer(link, new Blob([captions[link.dataset.kind]], { type: "text/plain" }), `speech.${link.dataset.kind}`);
+  runOf(reading, place) {
+    return new Run(reading, place, this.voices, (run) => this.settle(run));
+  }
+
+  speak(reading, place = 0) {
+    this.stop();
+    this.next = Object.assign(this.runOf(reading, place), { clicked: performance.now() });
+    if (reading.length) this.play();
+    else this.refuse("The text is blank. Give some words to speak.");
+    this.reveal();
+  }
+
+  // Brings the player on screen, and gives it the keys.
+  reveal() {
+    part("player").focus({ preventScroll: true });
+    const { top } = part("player").getBoundingClientRect();
+    if (top < 0 || part("script").getBoundingClientRect().top + 96 > innerHeight) part("player").scrollIntoView();
+  }
+
+  settle(run) {
+    if (run.maker.failed) this.voices.refresh(); // the server may have other voices now
+    if (run === this.next && run.hasSpeech) {
+      [this.run, this.next] = [run, null];
+      run.reading.save();
+      tell(part("saving"));
+      this.draw();
+    } else if (run === this.next && run.maker.failed) this.refuse(run.maker.problem.message);
+    else if (run === this.next && !run.making) this.refuse("There is nothing to say in this text. Give some words to speak.");
+    else if (!run.making) this.draw();
+  }
+
+  refuse(message) {
+    this.stop();
+    this.refused = message;
+    this.draw();
+  }
+
+  play() {
+    if (!this.active) return this.speakAnew();
+    Tape.allowSound();
+    this.refused = null;
+    this.active.play();
+    this.draw();
+  }
+
+  pause() {
+    this.active?.tape.pause();
+    this.draw();
+  }
+
+  toggle() {
+    if (this.active?.tape.playing) this.pause();
+    else this.play();
+  }
+
+  stop() {
+    this.next?.stop();
+    this.run?.stop();
+    this.next = this.refused = null;
+    this.draw();
+  }
+
+  makeRest() {
+    if (this.next) return;
+    this.run.resumeMaking(this.run.chapter);
+    this.draw();
+  }
+
+  go(position, thenPlay = false) {
+    if (!this.run || !position) return;
+    if (this.next) this.stop();
+    const ended = this.run.tape.finished;
+    this.run.tape.seek(position);
+    this.run.maker.tryAgain();
+    this.script.follow();
+    if ((thenPlay || ended) && !this.run.tape.finished) this.play();
+    this.draw();
+  }
+
+  goToShare(share) {
+    if (!this.run) return;
+    const { first, last } = this.run.chapter;
+    this.go({ place: share < 1 ? this.script.start("word", first + Math.floor(share * (last - first))) : last });
+  }
+
+  skip(seconds) {
+    this.go(this.run?.positionIn(seconds));
+  }
+
+  stepWord(step) {
+    if (!this.run) return;
+    const { first = this.run.place, last = first } = this.wordsAt(this.run.tape.position, true);
+    this.go({ place: step > 0 ? this.script.after("word", last - 1) : this.script.start("word", Math.max(first - 1, 0)) });
+  }
+
+  stepSentence(step) {
+    if (!this.run) return;
+    const { reading, place, tape } = this.run;
+    const startOf = (place) => reading.at(place)?.from ?? this.script.start("sentence", place);
+    if (step > 0) return this.go({ place: reading.at(place)?.complete ? reading.at(place).to : this.script.after("sentence", place) });
+    const { passage, offset } = tape.position;
+    const again = passage ? offset / passage.rate > Player.AGAIN_SECONDS : place > startOf(place);
+    this.go({ place: again ? startOf(place) : startOf(Math.max(startOf(place) - 1, 0)) });
+  }
+
+  stepChapter(step) {
+    if (!this.run) return;
+    const { reading, chapter, tape } = this.run;
+    const again = step < 0 && reading.timing(chapter, tape.position).before > 2 * Player.AGAIN_SECONDS;
+    const wanted = reading.chapters[Math.max(reading.chapters.indexOf(chapter) + (again ? 0 : step), 0)];
+    if (wanted) this.go({ place: wanted.first });
+  }
+
+  draw() {
+    clearTimeout(this.frame);
+    const { active, run, view, script } = this;
+    active?.advance();
+    if (active?.tape.playing || active?.making) this.frame = setTimeout(() => this.draw(), Player.FRAME_MS);
+    view.state(active, this.refused);
+    view.wave(run?.reading, run?.tape.position);
+    if (run) {
+      const { reading, tape, chapter } = run;
+      const position = view.dragging ? { place: chapter.first + Number(part("seek").value) } : tape.position;
+      if (run.clicked && !run.firstSound && tape.sounding && tape.now >= tape.sources[0].at) {
+        run.firstSound = performance.now() - run.clicked - (1000 * (tape.now - tape.sources[0].at)) / tape.context.sampleRate;
+      }
+      view.figures(run);
+      view.progress(run, chapter, position);
+      script.show(chapter, Boolean(reading.book));
+      const { first, last } = this.wordsAt(position);
+      script.highlight(first, last);
+      if (run.place !== this.noted) Store.note("place", { id: reading.id, place: (this.noted = run.place) });
+    }
+    for (const follow of this.onDraw) follow(this);
+  }
+
+  // What is timed as one, such as "7:05", is one word. A clause without spaces is cut into words if `finely`.
+  wordsAt(position, finely = false) {
+    const { passage, offset, place } = position;
+    const timed = place === undefined ? passage.heardAt(offset) : passage?.words.find(({ last }) => last > place);
+    const word = passage?.words.find(({ first }) => first === timed?.first);
+    if (timed && !(word && Passage.isPhrase(word) && (finely || place !== undefined))) return timed;
+    const at = this.run.reading.placeOf(position);
+    if (this.found?.at !== at || this.found.chapter !== this.script.chapter) {
+      const [first, last] = this.script.spans("word", at).find(([, last]) => last > at) ?? [];
+      this.found = { at, first, last, chapter: this.script.chapter };
+    }
+    return this.found;
   }
 }
-
-function end(outcome, error) {
-  if (!run?.open) return;
-  Object.assign(run, { open: false, outcome });
-  run.tape?.finish();
-  if (error) view.error(error);
-  if (run.tape) view.offer(view.part("download"), run.tape.toWav(), "speech.wav");
-  view.part("replay").disabled = !run.tape;
-  draw();
-}
-
-function stop() {
-  run?.tape?.stop();
-  end("stopped");
-  draw();
-}
-
-function playFrom(seconds) {
-  run?.tape?.play(seconds);
-  draw();
-}
-
-function reasonToWait(tape) {
-  if (!tape) return run.place ? "The server is speaking to as many listeners as it can. Yours starts when there is room." : "";
-  if (tape.reserve) {
-    const cause = run.status?.compiling ? "While it compiles, this machine" : "This machine";
-    return `${cause} makes speech at ${Math.min(run.pace, 0.99).toFixed(2)}× the pace of playing, so some is stored up first.`;
-  }
-  return tape.underruns ? "The audio came too slowly, so more of it is now stored up before it plays." : "";
-}
-
-function draw() {
-  clearTimeout(frame);
-  const tape = run?.tape;
-  const live = Boolean(tape?.playing && (run.open || !tape.drained));
-  view.wave(tape, live);
-  if (!run) return;
-  if (live || run.open) frame = setTimeout(draw, FRAME_MS);
-  view.why(run.open ? reasonToWait(tape) : "");
-  if (!tape && run.open && run.place) return view.state("queued", ` · number ${run.place}`);
-  if (!tape) return view.state(run.open ? "waiting" : run.outcome);
-
-  const position = tape.position;
-  if (position > 0 && !run.firstSound) {
-    run.firstSound = performance.now() - run.clicked - 1000 * position;
-    view.write("first", `${Math.round(run.firstSound)} ms`);
-  }
-  const made = run.outcome === "done" ? 1 : (run.spans.at(-1)?.[2] ?? 0) / view.letters.length;
-  const left = run.open && made > 0 && run.elapsed > 2 ? ` · ${clock((run.elapsed * (1 - made)) / made)} left to make` : "";
-  if (tape.buffering) view.state("buffering", ` · ${Math.floor((100 * tape.held) / (tape.wanted || 1))}%`);
-  else view.state(live ? "playing" : tape.playing || run.outcome === "failed" ? run.outcome : "stopped", left);
-  view.part("progress").value = made;
-  view.write("clock", `${clock(position)} / ${clock(tape.seconds)}`);
-  view.write("speed", `${(tape.seconds / run.elapsed).toFixed(1)}× real time`);
-  const at = (marks) => marks.findLast(([start]) => start <= position);
-  const [word, sentence] = [at(run.words), at(run.spans)];
-  const current = word && sentence && word[2] >= sentence[2] ? word : sentence;
-  view.highlight(live && current ? current.slice(2) : null);
-}
-
-watch("value", () => props.value && receive(JSON.parse(props.value)));
-view.part("replay").addEventListener("click", () => playFrom(0));
-view.part("wave").addEventListener("click", (event) => playFrom(view.secondsAt(event.offsetX)));
-new ResizeObserver(draw).observe(view.part("wave"));
-window.shiftvoice = {
-  begin,
-  stop,
-  lose: () => end("failed", "The server did not finish this request. Press Speak again."),
-  get run() {
-    return run;
-  },
-};

@@ -1,9 +1,10 @@
-// Holds one utterance's samples, and plays them with no gaps while more arrive.
+// Plays a reading from any position, with no gaps while more of it arrives.
 class Tape {
   static LEAD = 0.1; // seconds of jitter buffer
+  static CUT = 0.03; // seconds by which a pause is set ahead, so that it falls on a known sample
   static MOST_HELD = 30; // seconds; a long text on a slow machine is then played in stretches
   static AHEAD = 10; // seconds that are handed to the browser at a time
-  static PEAK_SECONDS = 0.02;
+  static RATES = [22050, 24000]; // of our models
   static contexts = new Map();
 
   // One context for each rate. At another rate, each chunk would be resampled alone, and click at its ends.
@@ -12,36 +13,37 @@ class Tape {
     return Tape.contexts.get(rate);
   }
 
-  constructor(rate) {
-    this.rate = rate;
-    this.context = Tape.context(rate);
-    this.chunks = []; // { start, samples }
-    this.peaks = [];
-    this.length = 0;
+  // A browser allows sound only from within a click or a key.
+  static allowSound() {
+    for (const rate of new Set([...Tape.RATES, ...Tape.contexts.keys()])) Tape.context(rate).resume();
+  }
+
+  constructor(reading, place) {
+    this.reading = reading;
+    this.cursor = { place }; // the first sample not yet scheduled
+    this.end = null; // the context's sample at which it is due; whole samples keep the seams exact
+    this.sources = []; // { node, passage, offset, place, at, length }
+    this.playing = false;
     this.underruns = 0;
     this.reserve = 0; // seconds to hold before playing, for a machine that is known to be slow
-    this.complete = false;
-    this.sources = new Set();
-    this.play(0);
+    this.expectsMore = true;
   }
 
-  get seconds() {
-    return this.length / this.rate;
+  get now() {
+    return this.context.currentTime * this.context.sampleRate;
   }
 
-  // Seconds into the utterance that are being heard now.
+  // What is being heard.
   get position() {
-    if (!this.playing || this.origin === null) return this.cursor / this.rate;
-    const heard = this.context.currentTime * this.rate - this.origin;
-    return Math.min(Math.max(heard, this.resumedAt), this.cursor) / this.rate;
+    return this.sources.length ? this.positionAt(Math.floor(this.now)) : this.cursor;
   }
 
-  get drained() {
-    return this.sources.size === 0 && this.cursor === this.length;
+  get sounding() {
+    return this.sources.length > 0;
   }
 
-  get buffering() {
-    return this.playing && !this.complete && this.sources.size === 0;
+  get finished() {
+    return !this.sounding && this.cursor.place >= this.reading.length;
   }
 
   // Seconds to have in hand before playing starts, or starts again. Each underrun doubles it.
@@ -49,77 +51,95 @@ class Tape {
     return Math.min(Math.max(this.reserve, this.underruns && 2 ** this.underruns / 4), Tape.MOST_HELD);
   }
 
-  get held() {
-    return (this.length - this.cursor) / this.rate;
+  positionAt(time) {
+    const { passage, offset, place, at, length } = this.sources.findLast(({ at }) => at <= time) ?? this.sources[0];
+    return time <= at ? { passage, offset, place } : { passage, offset: offset + Math.min(time - at, length) };
   }
 
-  finish() {
-    this.complete = true;
-    this.schedule();
-  }
-
-  append(samples) {
-    const block = Math.round(this.rate * Tape.PEAK_SECONDS);
-    for (let i = 0; i < samples.length; i++) {
-      const at = Math.floor((this.length + i) / block);
-      this.peaks[at] = Math.max(this.peaks[at] ?? 0, Math.abs(samples[i]) / 32768);
-    }
-    this.chunks.push({ start: this.length, samples });
-    this.length += samples.length;
-    this.schedule();
-  }
-
-  play(seconds) {
-    this.stop();
+  play() {
     this.playing = true;
-    this.cursor = Math.min(Math.round(seconds * this.rate), this.length); // the first sample not yet scheduled
-    this.next = 0; // the chunk that holds it, or one before
-    this.origin = null; // the context's sample at which ours is number 0; whole samples keep the seams exact
-    this.context.resume();
     this.schedule();
   }
 
-  stop() {
-    this.cursor = Math.round((this.playing ? this.position : 0) * this.rate);
+  pause() {
     this.playing = false;
-    for (const source of this.sources) source.stop();
-    this.sources.clear();
+    this.cut();
+  }
+
+  seek(position) {
+    this.cut();
+    this.cursor = position;
+    this.schedule();
+  }
+
+  cut() {
+    if (this.sounding) {
+      const time = Math.ceil(this.now + Tape.CUT * this.context.sampleRate);
+      this.cursor = this.positionAt(time);
+      for (const { node } of this.sources.splice(0)) node.stop(time / this.context.sampleRate);
+    }
+    this.end = null;
+  }
+
+  // An unfinished passage is being made again, and is played from its start.
+  replace(passage) {
+    if (this.position.passage === passage) return this.seek({ place: passage.from });
+    const from = this.sources.findIndex((source) => source.passage === passage);
+    if (from >= 0) {
+      this.end = this.sources[from].at;
+      for (const { node } of this.sources.splice(from)) node.stop();
+    }
+    if (this.cursor.passage === passage) this.cursor = { place: passage.from };
+  }
+
+  // Whether there are samples at the cursor, which it moves to them.
+  find() {
+    for (;;) {
+      if (!this.cursor.passage) {
+        const passage = this.reading.at(this.cursor.place);
+        const offset = passage?.offsetOf(this.cursor.place) ?? null;
+        if (offset === null) return false;
+        this.cursor = { ...this.cursor, passage, offset };
+      }
+      const { passage, offset } = this.cursor;
+      if (offset < passage.length || !passage.complete) return offset < passage.length;
+      this.cursor = { place: passage.to };
+    }
   }
 
   schedule() {
-    for (; this.playing && this.next < this.chunks.length; this.next++) {
-      const { start, samples } = this.chunks[this.next];
-      if (start + samples.length <= this.cursor) continue;
-      const now = this.context.currentTime * this.rate;
-      if (this.origin === null || this.origin + this.cursor < now + 128) {
-        if (this.origin !== null) this.underruns++;
-        this.origin = null;
-        if (!this.complete && this.held < this.wanted) return;
-        this.origin = Math.ceil(now + Tape.LEAD * this.rate) - this.cursor;
-        this.resumedAt = this.cursor;
+    while (this.find() && this.playing) {
+      const { passage, offset } = this.cursor;
+      if (this.sounding && this.end > this.now + Tape.AHEAD * passage.rate) return;
+      if (!passage.chunks) return void (passage.loading ?? passage.load().then(() => this.schedule()));
+      this.context ??= Tape.context(passage.rate);
+      if (this.end === null || this.end < this.now + 128) {
+        if (this.end !== null) this.underruns++;
+        this.end = null;
+        if (this.expectsMore && this.reading.ahead(this.cursor, this.wanted).gap !== null && this.held < this.wanted) return;
+        this.end = Math.ceil(this.now + Tape.LEAD * passage.rate);
       }
-      if (this.origin + this.cursor > now + Tape.AHEAD * this.rate) return;
-      this.start(samples.subarray(this.cursor - start));
+      this.start(passage, offset, passage.samplesFrom(offset));
     }
   }
 
-  start(samples) {
-    const buffer = this.context.createBuffer(1, samples.length, this.rate);
-    const channel = buffer.getChannelData(0);
-    for (let i = 0; i < samples.length; i++) channel[i] = samples[i] / 32768;
-    const source = new AudioBufferSourceNode(this.context, { buffer });
-    source.connect(this.context.destination);
-    source.onended = () => this.sources.delete(source) && this.schedule();
-    source.start((this.origin + this.cursor) / this.rate);
-    this.sources.add(source);
-    this.cursor += samples.length;
+  get held() {
+    return this.reading.ahead(this.cursor, Tape.MOST_HELD).seconds;
   }
 
-  toWav() {
-    const header = new DataView(new ArrayBuffer(44));
-    [..."RIFF    WAVEfmt                     data"].forEach((letter, at) => header.setUint8(at, letter.charCodeAt(0)));
-    const words = { 4: 36 + 2 * this.length, 16: 16, 20: 0x10001, 24: this.rate, 28: 2 * this.rate, 32: 0x100002, 40: 2 * this.length };
-    for (const [at, value] of Object.entries(words)) header.setUint32(at, value, true); // mono, 16-bit PCM
-    return new Blob([header, ...this.chunks.map((chunk) => chunk.samples)], { type: "audio/wav" });
+  start(passage, offset, samples) {
+    const buffer = this.context.createBuffer(1, samples.length, passage.rate);
+    const channel = buffer.getChannelData(0);
+    for (let i = 0; i < samples.length; i++) channel[i] = samples[i] / 32768;
+    const node = new AudioBufferSourceNode(this.context, { buffer });
+    node.connect(this.context.destination);
+    node.onended = () => {
+      this.sources = this.sources.filter((source) => source.node !== node);
+      this.schedule();
+    };
+    node.start(this.end / passage.rate);
+    this.sources.push({ node, passage, offset, place: this.cursor.place, at: this.end, length: samples.length });
+    this.end += samples.length;
+    this.cursor = { passage, offset: offset + samples.length };
   }
 }

@@ -1,0 +1,55 @@
+"""What a visitor does on the page, and what they see."""
+
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from benchmarks.browser import wait_until_ready
+
+expect.set_options(timeout=60_000)
+
+CENTRE_OF = """(wanted) => {
+  const box = document.querySelector(".sv-script");
+  const walker = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+  while (!walker.nextNode().data.includes(wanted));
+  const range = new Range(), at = walker.currentNode.data.indexOf(wanted);
+  range.setStart(walker.currentNode, at);
+  range.setEnd(walker.currentNode, at + wanted.length);
+  box.scrollIntoView({ block: "nearest" });
+  box.scrollTop += range.getBoundingClientRect().top - box.getBoundingClientRect().top - 30;
+  const { x, y, width, height } = range.getClientRects()[0];
+  return [x + width * 0.6, y + height / 2];
+}"""
+
+
+def state_is(page, state):
+    expect(page.locator(".sv-player")).to_have_attribute("data-state", state)
+
+
+def marked(page):
+    return page.locator(".sv-script mark")
+
+
+def click_word(page, word):
+    page.mouse.click(*page.evaluate(CENTRE_OF, word))
+
+
+def player(page, expression):
+    """Evaluates `expression` with the names of the player's parts."""
+    return page.evaluate(f"(({{ reading, tape, maker, place, chapter }}) => {expression})(shiftvoice.player.run)")
+
+
+def download(page, selector=".sv-download"):
+    with page.expect_download(timeout=60_000) as started:
+        page.click(selector)
+    return started.value.suggested_filename, Path(started.value.path()).read_bytes()
+
+
+def reload(page):
+    page.evaluate("shiftvoice.Store.get('reading').then(() => null)")  # which waits for what is being written
+    page.reload()
+    wait_until_ready(page)
+
+
+def options_of(page, selector):
+    return page.locator(f"{selector} option").all_text_contents()

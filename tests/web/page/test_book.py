@@ -1,0 +1,104 @@
+"""A whole book on the page."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+from support.page import click_word, download, marked, player, reload, state_is
+from support.servers import eventually, is_idle
+
+from benchmarks.browser import speak, wait_until_made
+from benchmarks.texts import long_text
+from tts.web.page.chapters import parts_of
+from tts.web.ticket import MAX_CHARACTERS
+
+IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"
+LONG = "".join(f"<p>{long_text(20)}</p>" for _ in range(80))
+BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav>Home and away</nav>
+<h1>The lamp</h1><p>Use a *star* or [brackets] &lt;b&gt;here.</p>{LONG}<p>It went out.</p>
+<h1>The boat</h1><p>A boat came in.</p>{LONG}
+<h1>The shore</h1><p>All were safe.</p>{LONG}"""
+
+
+def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, server, tmp_path):
+    (book := tmp_path / "keeper.html").write_text(BOOK)
+    assert len(BOOK) > 2 * MAX_CHARACTERS
+    page.evaluate(IN_SMALL)
+    page.fill("#text", "My draft.")
+    page.set_input_files("#document", book)
+    expect(page.locator("#chapters span:first-child")).to_have_text(["The lamp", "The boat", "The shore"])
+    expect(page.locator("#book-facts")).to_contain_text("A. Writer · 3 chapters")
+    expect(page.locator("#left-out")).to_contain_text("menus and banners (3 words)")
+
+    page.click("#chapters >> text=The shore")
+    state_is(page, "playing")
+    expect(page.locator(".sv-script")).to_contain_text("All were safe.")
+    page.keyboard.press("Space")
+    wait_until_made(page)
+    eventually(lambda: is_idle(server.url))
+    assert 3 <= player(page, "maker.seconds") < 30
+    assert download(page)[0] == "03 The shore (partial).wav"
+
+    page.keyboard.press("Home")
+    page.keyboard.press("p")
+    page.keyboard.press("p")
+    shown = page.text_content(".sv-script").replace("\u2060", "")
+    assert shown.startswith("The lampUse a *star* or [brackets] <b>here.") and "\\" not in shown
+    click_word(page, "went")
+    expect(page.locator("#chapters [aria-current]")).to_contain_text("The boat")  # by playing on
+    expect(page.locator(".sv-chapter")).to_have_text("The boat")
+    page.keyboard.press("Space")
+    state_is(page, "paused")
+
+    word = marked(page).text_content()
+    reload(page)
+    page.evaluate(IN_SMALL)
+    expect(page.locator("#chapters [aria-current]")).to_contain_text("The boat")
+    expect(marked(page)).to_contain_text(word)
+    page.select_option("#voice", "john")
+    page.click("#speak")
+    page.wait_for_function("shiftvoice.player.run.reading.options.voice == 'john'")
+    assert player(page, "chapter.title") == "The boat"
+    page.click("#stop")
+
+    page.check("text=Keep menus and banners")
+    expect(page.locator("#left-out")).to_be_hidden()
+    page.click("#chapters button >> nth=0")
+    expect(page.locator(".sv-script")).to_contain_text("Home and away")
+    page.click("#edit")
+    assert "Home and away" in page.input_value("#text")
+    page.click("#undo")
+    assert page.input_value("#text") == "My draft."
+
+
+def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(page):
+    page.evaluate(f"{IN_SMALL}; shiftvoice.Reading.KEPT_SECONDS = 1")
+    page.evaluate("(text) => { document.querySelector('#text').value = text }", long_text(7500))
+    page.click("#speak")
+    state_is(page, "playing")
+    page.keyboard.press("Space")
+    expect(page.locator("#chapters li")).to_have_count(4)
+    for _ in range(3):
+        page.keyboard.press("n")
+        wait_until_made(page)
+    chapters = player(page, "reading.passages.map(({ from }) => reading.chapterAt(from) == chapter)")
+    assert chapters and all(chapters)
+    page.wait_for_function(f"shiftvoice.Store.all('passage/').then((kept) => kept.length == {len(chapters)})")
+
+    page.keyboard.press("9")
+    wait_until_made(page)
+    in_memory = player(page, "reading.passages.filter(({ chunks }) => chunks).map(({ to }) => to > place)")
+    assert in_memory and all(in_memory)
+    page.click("#close-book")
+    assert len(page.input_value("#text")) == len(long_text(7500))
+    speak(page, "Short again.")
+    expect(page.locator(".sv-script")).to_have_text("Short again.")
+
+
+@pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
+def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
+    text = "[voice john] " + unit * (250_000 // len(unit))
+    parts = list(parts_of(text))
+    assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
+    assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
+    assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")

@@ -1,0 +1,295 @@
+"""The controls around the player, in a real browser."""
+
+import json
+import re
+import shutil
+import threading
+
+import av
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from support.line import Line
+from support.page import download, marked, options_of, player, reload, state_is
+from support.servers import eventually, is_idle, running
+from support.signals import as_file, decode, hum, snr
+
+from benchmarks.browser import received, speak, wait_until_made
+from benchmarks.texts import long_text
+from tts.web.page import files
+
+PHONE = {"viewport": {"width": 360, "height": 640}, "color_scheme": "dark"}
+
+
+def oversized(path):
+    with path.open("wb") as file:
+        file.truncate(51_000_000)
+    return path
+
+
+def clone(page, clip):
+    page.set_input_files("#clip", clip)
+    page.check("#consent")
+    page.click("#clone")
+
+
+def test_a_refused_speak_explains_itself_and_keeps_the_text_and_the_last_speech(page):
+    speak(page, "Keep this.")
+    wait_until_made(page)
+    kept = download(page)
+    for text, seed, message in [
+        ("", "", "blank"), (" \n", "", "blank"), ("?!... 🙂", "", "nothing to say"),
+        ("Hello.", "<b>x</b>", "not '<b>x</b>'"),
+    ]:  # fmt: skip
+        speak(page, text, seed)
+        expect(page.locator(".sv-error")).to_contain_text(message)
+        state_is(page, "failed")
+        assert page.input_value("#text") == text and page.text_content(".sv-script") == "Keep this."
+    assert download(page) == kept
+    page.click(".sv-play")
+    expect(page.locator(".sv-error")).to_be_hidden()
+    state_is(page, "done")
+
+
+def test_a_reload_keeps_the_text_the_options_the_speech_and_the_place_until_they_are_forgotten(page, server):
+    page.click("#options summary")
+    page.fill("#pronunciations", "SQL = sequel")
+    page.select_option("#voice", "john")
+    speak(page, text := long_text(3), seed="5")
+    wait_until_made(page)
+    page.keyboard.press("Space")
+    page.keyboard.press("5")
+    before, word = download(page), marked(page).text_content()
+    page.fill("#text", draft := f"{text} And a draft.")
+    reload(page)
+    shown = [page.input_value(f"#{name}") for name in ("text", "pronunciations", "voice", "seed")]
+    assert shown == [draft, "SQL = sequel", "john", "5"]
+    expect(marked(page)).to_have_text(word)
+    page.click(".sv-play")
+    state_is(page, "playing")
+    assert download(page) == before and player(page, "maker.seconds") == 0
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("#forget")
+    expect(page.locator("#text")).to_have_value(re.compile("^The lighthouse"))
+    assert page.evaluate("shiftvoice.ready.then(() => shiftvoice.Store.all(''))") == []
+
+
+def test_an_example_can_be_undone_and_undo_loses_nothing_either(page):
+    page.fill("#text", "My draft.")
+    page.click("text=A chat reply")
+    page.click("text=Numbers and dates")
+    page.fill("#text", "A second draft.")
+    reload(page)
+    for draft in ("My draft.", "A second draft."):
+        page.click("#undo")
+        assert page.input_value("#text") == draft
+
+
+def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_it_is_partial(page, mini, monkeypatch):
+    page.evaluate("void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 2, LOW_SECONDS: 1 })")
+    speak(page, text := long_text(6))
+    state_is(page, "playing")
+    page.click("#stop")
+    expect(page.locator(".sv-download")).to_have_text("Download part")
+    page.select_option("#format", "flac")
+    name, data = download(page)
+    assert name == "speech (partial).flac" and np.array_equal(decode(data)[0] * 32768, received(page))
+    expect(page.locator(".sv-saving")).to_contain_text("only what has been made")
+
+    page.click(".sv-rest")
+    expect(page.locator(".sv-download")).to_have_text("Download")
+    monkeypatch.setattr(files, "KEEP_SECONDS", -1)
+    files.sweep_files()  # as time would
+    expected = mini.speak(text, seed=1)
+    for format, rate, opening in (("mp3", "16000", b"\xff"), ("wav", "", b"RIFF")):
+        page.select_option("#format", format)
+        page.select_option("#sample_rate", rate)
+        name, data = download(page)
+        samples, found = decode(data)
+        assert (name, found) == (f"speech.{format}", int(rate or 22_050)) and data.startswith(opening)
+        assert len(samples) / found == pytest.approx(expected.seconds, abs=0.1)
+    assert np.array_equal(samples * 32768, received(page))
+    marks = json.loads(download(page, ".sv-captions [data-kind=json]")[1])
+    assert [(mark["text"], mark["first"], mark["sentence"]) for mark in marks] == [
+        (mark.text, mark.first, mark.sentence) for mark in expected.marks
+    ]
+    assert [mark["start"] for mark in marks] == pytest.approx([mark.start for mark in expected.marks], abs=0.002)
+    assert b"The baker left" in download(page, ".sv-captions [data-kind=srt]")[1]
+
+
+def test_a_stop_that_is_slow_to_arrive_ends_only_its_own_speech(visit, line, server, mini):
+    page = visit(line.url)
+    line.bytes_a_second = 200_000
+    speak(page, long_text(400))
+    state_is(page, "playing")
+    page.fill("#text", "Something else.")
+    page.evaluate("for (const id of ['stop', 'speak']) document.getElementById(id).click()")
+    state_is(page, "done")
+    assert snr(received(page) / 32767, mini.speak("Something else.", seed=1).samples) > 60
+    eventually(lambda: is_idle(server.url))
+
+
+def test_with_no_connection_each_control_says_so_and_works_again_afterwards(visit, line, tmp_path):
+    page = visit(line.url)
+    speak(page, "Made before.")
+    wait_until_made(page)
+    line.cut()
+    assert download(page)[1].startswith(b"RIFF")
+    page.select_option("#format", "mp3")
+    page.click(".sv-download")
+    expect(page.locator(".sv-saving")).to_contain_text("needs no server")
+    (document := tmp_path / "a.txt").write_text("Hello.")
+    page.set_input_files("#document", document)
+    expect(page.locator("#source-note")).to_contain_text("cannot be reached")
+    speak(page, "Typed in the dark.")
+    state_is(page, "reconnecting")
+    line.mend()
+    expect(page.locator(".sv-script")).to_have_text("Typed in the dark.")
+    wait_until_made(page)
+    assert download(page)[0] == "speech.mp3"
+
+
+def test_only_a_new_model_changes_the_voices_and_the_dialogue_follows(visit, pocket_server):
+    page = visit(pocket_server.url)
+    page.select_option("#voice", "short")
+    page.focus("#voice")
+    for key in ("Tab", "Space", "Escape", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#seed")).to_be_focused()
+    assert page.input_value("#voice") == "short" and not page.locator("select:open").count()
+
+    page.click("text=A dialogue")
+    page.select_option("#model", "mini")
+    assert page.input_value("#voice") == "ljspeech" and "[voice john]" in page.input_value("#text")
+    page.click("#cloning summary")
+    expect(page.locator("#cannot-clone")).to_contain_text("cannot clone")
+    expect(page.locator("#choose-clip")).to_be_disabled()
+    page.click("#speak")
+    expect(page.locator(".sv-running")).to_contain_text("mini")
+    page.select_option("#model", "tiny")
+    assert page.input_value("#voice") == "short"
+    expect(page.locator("#choose-clip")).to_be_enabled()
+
+
+def test_a_model_that_fails_gives_one_plain_message_and_the_working_one_back(visit, tiny_folder, tmp_path, monkeypatch):
+    broken = shutil.copytree(tiny_folder, tmp_path / "broken")
+    for weights in broken.glob("*.safetensors"):
+        weights.write_bytes(b"damaged")
+    with running(models=("mini", str(broken))) as server:
+        models, loading, may_fail = server.service.models, threading.Event(), threading.Event()
+        monkeypatch.setattr(models, "_load", lambda *a, load=models._load: (loading.set(), may_fail.wait(60), load(*a)))
+        page = visit(server.url)
+        page.select_option("#voice", "john")
+        page.select_option("#model", "broken")
+        expect(page.locator("#model-note")).to_contain_text("Loading broken")
+        assert loading.wait(60)
+        page.select_option("#model", "mini")
+        with page.expect_response(lambda reply: reply.url.endswith("/model") and not reply.ok):
+            may_fail.set()
+        speak(page, "Hello.")
+        state_is(page, "done")
+        assert [page.input_value(name) for name in ("#model", "#voice")] == ["mini", "john"]
+        expect(page.locator(".sv-note:visible")).to_have_count(0)
+
+        page.select_option("#model", "broken")
+        message = "The model broken has missing or damaged files. The server's log has the details. Back to mini."
+        expect(page.locator(".sv-note:visible")).to_have_text([message])
+        assert [page.input_value(name) for name in ("#model", "#voice")] == ["mini", "john"]
+
+
+def test_on_a_phone_the_player_each_error_and_an_upload_are_on_screen(visit, server, tmp_path):
+    page = visit(server.url, **PHONE)
+    speak(page, "Hello.", seed="x")
+    expect(page.locator(".sv-error")).to_be_in_viewport(ratio=1)
+    page.evaluate("scrollTo(0, 0)")
+    speak(page, long_text(3))
+    for shown in (page.locator(".sv-state"), page.locator(".sv-play"), marked(page)):
+        expect(shown).to_be_in_viewport(ratio=1)
+    page.click("#stop")
+
+    (good := tmp_path / "café.txt").write_bytes("Café at 9:05.".encode("cp1252"))
+    (binary := tmp_path / "b.txt").write_bytes(bytes(range(256)) * 9)
+    big = oversized(tmp_path / "big.epub")
+    for file, message in ((big, "51 MB, over the limit of 50 MB"), (good, "Opened café.txt"), (binary, "binary")):
+        page.evaluate("scrollTo(0, 10000)")
+        page.set_input_files("#document", file)
+        expect(page.locator("#source-note")).to_contain_text(message)
+        expect(page.locator("#source-note")).to_be_in_viewport()
+    page.click("#speak")
+    expect(page.locator(".sv-script")).to_have_text("Café at 9:05.")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_cloning(visit, pocket_server, tiny, tmp_path):
+    (silent := tmp_path / "silent.wav").write_bytes(as_file(np.zeros(48_000)))
+    with av.open(clip := tmp_path / "me.webm", "w") as file:
+        frame = av.AudioFrame.from_ndarray(hum(2, 48_000)[None], "flt", "mono")
+        frame.sample_rate, stream = 48_000, file.add_stream("libopus", 48_000, layout="mono")
+        file.mux(stream.encode(frame) + stream.encode())
+    page, other = visit(pocket_server.url), visit(pocket_server.url)
+    page.click("#cloning summary")
+    other.click("#cloning summary")
+    note = page.locator("#clone-note")
+    assert ".webm" in page.get_attribute("#clip", "accept")
+    page.set_input_files("#clip", oversized(tmp_path / "big.wav"))
+    expect(note).to_contain_text("over the limit of 50 MB")
+    clone(page, silent)
+    expect(note).to_contain_text("silent")
+    page.select_option("#voice", "short")  # nothing lies over it
+    assert not re.search("Error|Share", page.inner_text("body")) and not page.get_by_label("Share").count()
+
+    for each in (page, other):
+        each.set_input_files("#clip", clip)
+    expect(page.locator("#consent")).not_to_be_checked()
+    page.click("#clone")
+    expect(note).to_contain_text("consent")
+    page.check("#consent")
+    page.click("#clone")
+    expect(note).to_contain_text("ready")
+    expect(page.locator("#consent")).not_to_be_checked()
+    reload(other)
+    assert len(options_of(other, "#voice")) == 2
+    other.click("#cloning summary")
+    other.check("#consent")
+    other.click("#clone")
+    expect(other.locator("#voice option:checked")).to_have_text("Your voice 1")
+    speak(page, "Good evening.")
+    wait_until_made(page)
+    assert snr(received(page) / 32767, tiny.speak("Good evening.", tiny.clone(clip), 1).samples) > 60
+
+    page.click("#record")
+    expect(page.locator("#record")).to_contain_text("0:02")
+    page.click("#record")
+    expect(page.locator("#clip-name")).to_have_text("Your recording")
+    page.check("#consent")
+    page.click("#clone")
+    expect(page.locator("#voice option:checked")).to_have_text("Your voice 2")
+
+
+def test_after_a_restart_a_clone_still_speaks_and_a_voice_that_is_gone_leaves_the_list(visit, tiny_folder, tmp_path):
+    (clip := tmp_path / "mine.wav").write_bytes(as_file(hum(2)))
+    with Line(None) as line:
+        with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
+            line.port = server.page.server_port
+            page = visit(line.url)
+            page.click("#cloning summary")
+            clone(page, clip)
+            expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
+            speak(page, "Hello.")
+            wait_until_made(page)
+            before = received(page)
+        clip.unlink()
+        with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
+            line.port = server.page.server_port
+            page.click("#speak")
+            wait_until_made(page)
+            expect(page.locator(".sv-error")).to_be_hidden()
+            assert snr(received(page), before) > 50
+            page.select_option("#voice", "mine")
+            page.click("#speak")
+            expect(page.locator(".sv-error")).to_contain_text("Unknown voice 'mine'")
+            expect(page.locator("#voice option")).to_have_count(3)
+            page.click("#speak")
+            wait_until_made(page)
+            expect(page.locator(".sv-error")).to_be_hidden()

@@ -1,0 +1,198 @@
+"""The player in a real browser: Chromium, or the Firefox that FIREFOX names."""
+
+import time
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from support.page import click_word, marked, player, state_is
+from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
+from support.signals import snr
+
+from benchmarks.browser import played, received, speak, wait_until_made
+from benchmarks.texts import long_text
+from tts import Speech
+
+SHORT = "The lamp was lit. A small boat turned for home."
+NOTE_MEDIA_KEYS = """window.keys = {};
+const setHandler = MediaSession.prototype.setActionHandler;
+MediaSession.prototype.setActionHandler = function (name, act) { setHandler.call(this, name, (keys[name] = act)); };"""
+
+
+def sound(samples):
+    return samples[samples != 0]
+
+
+def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
+    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 1")
+    text = "🙂 <img src=x onerror=alert(1)> Follow me. [pause 300ms] [voice john] One more. Plain words."
+    speak(page, text, seed="7")
+    wait_until_made(page)
+    state_is(page, "done")
+    samples, expected = received(page), mini.speak(text, seed=7).samples
+    assert (
+        len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98
+    )  # each stretch is levelled anew
+    page.evaluate("tap.blocks.length = 0")
+    page.click(".sv-play")
+    state_is(page, "playing")
+    assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(samples))
+    assert page.text_content(".sv-script") == text and not page.locator(".sv-player img").count()
+    expect(page.locator(".sv-figures")).to_contain_text("mini · eager · cpu")
+    expect(page.locator(".sv-first")).to_contain_text("ms")
+
+
+def test_a_pause_loses_and_repeats_no_sample(page, mini):
+    speak(page, SHORT)
+    for pause in (lambda: page.keyboard.press("Space"), lambda: page.click(".sv-play")):
+        page.evaluate("tap.blocks.heard = tap.blocks.length")
+        page.wait_for_function("tap.blocks.length > tap.blocks.heard + 32")
+        pause()
+        state_is(page, "paused")
+        wait_until_made(page)
+        place = player(page, "[place, tape.position.offset]")
+        page.wait_for_timeout(300)
+        assert player(page, "[place, tape.position.offset]") == place
+        pause()
+    assert np.array_equal(sound(played(page)), sound(received(page)))
+    assert snr(received(page) / 32767, mini.speak(SHORT, seed=1).samples) > 60
+
+
+def test_a_click_plays_from_that_very_word(page, mini):
+    text = f"🙂🙂 {SHORT}"
+    speak(page, text)
+    wait_until_made(page)
+    page.click("#stop")
+    page.wait_for_timeout(400)
+    page.evaluate("tap.blocks.length = 0")
+    click_word(page, "turned")
+    state_is(page, "playing")
+    start = next(mark.start for mark in mini.speak(text, seed=1).marks if mark.text == "turned")
+    assert np.array_equal(sound(played(page)), sound(received(page)[round(start * 22_050) :]))
+
+
+def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls_along(page, server):
+    page.evaluate("void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 2 })")
+    text = f"{long_text(100)} Far off, seven ships sailed. Nobody saw them go. {long_text(100)} The very end."
+    speak(page, text)
+    state_is(page, "playing")
+    click_word(page, "ships")
+    expect(marked(page)).to_have_text("ships")
+    state_is(page, "playing")
+    assert player(page, "tape.position.passage.first") >= text.index("Far off")
+    page.keyboard.press("k")
+    state_is(page, "paused")
+    page.evaluate("(place) => shiftvoice.player.go({ place })", text.index("ships"))
+    wait_until_made(page)
+    for key, word in [
+        ("Shift+ArrowRight", "sailed."), ("Shift+ArrowRight", "Nobody"), ("Shift+ArrowLeft", "sailed."),
+        ("ArrowRight", "Nobody"), ("ArrowLeft", "Far"), ("Home", "The"),
+    ]:  # fmt: skip
+        page.keyboard.press(key)
+        expect(marked(page)).to_have_text(word)
+    page.keyboard.press("l")
+    assert 100 < player(page, "place") < 250
+    page.keyboard.press("j")
+    assert player(page, "place") < 50
+    page.keyboard.press("9")
+    assert player(page, "place") == pytest.approx(0.9 * len(text), abs=15)
+    expect(marked(page)).to_be_in_viewport()
+
+    bar = page.locator(".sv-seek")
+    bar.click(position={"x": bar.bounding_box()["width"] / 4, "y": 10})
+    assert player(page, "place") == pytest.approx(len(text) / 4, rel=0.1)
+    expect(marked(page)).to_be_in_viewport()
+    page.keyboard.press("Space")
+    state_is(page, "playing")
+    page.evaluate("document.querySelector('.sv-script').scrollTop = 0")
+    expect(marked(page)).to_be_in_viewport()
+    assert player(page, "maker.seconds") < 90  # of about ten minutes
+    page.keyboard.press("Escape")
+    state_is(page, "stopped")
+    eventually(lambda: is_idle(server.url))
+
+
+def test_media_keys(page):
+    page.add_init_script(NOTE_MEDIA_KEYS)
+    page.reload()
+    page.wait_for_function("window.shiftvoice?.ready.then(() => true)")
+    speak(page, long_text(4))
+    wait_until_made(page)
+    page.wait_for_function("navigator.mediaSession.playbackState == 'playing'")
+    page.wait_for_function("(({ paused, duration }) => !paused && duration > 5)(document.querySelector('#media-keys'))")
+    assert long_text(4).startswith(page.evaluate("navigator.mediaSession.metadata.title"))
+    page.evaluate("keys.pause(); keys.seekto({ seekTime: 0 }); keys.nexttrack()")
+    state_is(page, "paused")
+    assert player(page, "place") == len(long_text(1)) + 1
+    page.evaluate("keys.seekforward({ seekOffset: 1 })")
+    assert player(page, "tape.position.offset") == pytest.approx(22_050, abs=1)
+    page.evaluate("keys.previoustrack(); keys.previoustrack()")
+    assert player(page, "place") == 0
+    page.evaluate("keys.play()")
+    state_is(page, "playing")
+
+
+@pytest.mark.parametrize("how", ["stop", "close"])
+def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
+    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 3000")
+    with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
+        speak(page, long_text(400))
+        state_is(page, "playing")
+        page.click("#stop") if how == "stop" else page.close()
+    eventually(lambda: is_idle(server.url))
+
+
+def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, server, monkeypatch):
+    with no_room(server, monkeypatch):
+        speak(page, "Hello there.")
+        expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
+        expect(page.locator(".sv-why")).to_contain_text("when there is room")
+    wait_until_made(page)
+    assert received(page).any()
+
+
+def test_a_slow_machines_speech_is_stored_up_and_the_page_says_why(page, monkeypatch):
+    def at_half_pace(speech, read=Speech.__next__):
+        time.sleep(2 * (chunk := read(speech)).seconds)
+        return chunk
+
+    monkeypatch.setattr(Speech, "__next__", at_half_pace)
+    monkeypatch.setattr(Speech, "pace", 0.5)
+    speak(page, "A small boat turned for home.")
+    expect(page.locator(".sv-why")).to_contain_text("0.50× the pace")
+    assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
+
+
+def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, monkeypatch):
+    monkeypatch.setattr(Speech, "pace", None)  # a busy machine must not be the reason
+    page = visit(line.url)
+    line.bytes_a_second = 15_000  # a quarter of what the speech takes
+    speak(page, SHORT)
+    expect(page.locator(".sv-why")).to_contain_text("came too slowly")
+    line.mend()
+    assert np.array_equal(sound(played(page)), sound(received(page)))
+    assert player(page, "tape.wanted") >= 0.5
+
+
+@pytest.mark.parametrize("how", ["cut", "silent"])
+def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit, line, server, mini, how):
+    page, text = visit(line.url), f"{SHORT} The end."
+    page.evaluate("window.notReloaded = true; shiftvoice.Server.SILENT_MS = 3000")
+    if how == "cut":
+        line.breaks_after = 140_000  # within the second sentence
+    else:
+        line.bytes_a_second = 30_000
+    speak(page, text)
+    if how == "cut":
+        state_is(page, "reconnecting")
+        expect(page.locator(".sv-why")).to_contain_text("connection to the server is lost")
+        assert 0 < len(received(page)) < 22_050 * 3
+        eventually(lambda: is_idle(server.url))
+    else:
+        page.wait_for_function("shiftvoice.player.run")
+        line.go_silent()
+    line.mend()
+    state_is(page, "done")
+    samples, expected = received(page), mini.speak(text, seed=1).samples
+    assert len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98
+    assert page.evaluate("notReloaded") and page.input_value("#text") == text

@@ -1,0 +1,171 @@
+"""What the page asks of the server. These routes are no public API, and keep nothing for a visit but its clones.
+
+The page sends no Gradio event: after one that meets a broken connection, Gradio sends no other, and reloads the page.
+"""
+
+import base64
+import shutil
+import tempfile
+from collections.abc import Coroutine, Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from fastapi import APIRouter, Body, Depends, FastAPI, Form, Request, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from tts.audio.captions import Mark, render_captions
+from tts.audio.encode import save
+from tts.audio.formats import check_output
+from tts.errors import InputError, ShiftvoiceError
+from tts.synthesis.stretch import Stretch
+from tts.voices.library import NO_CONSENT
+from tts.web.guard import PAGE_PATH
+from tts.web.page.chapters import open_chapters
+from tts.web.page.choices import choices_of, load_model
+from tts.web.page.endpoints import design_files, design_voice
+from tts.web.page.files import scratch_folder
+from tts.web.page.speech import StretchResponse
+from tts.web.problems import problem_of
+from tts.web.service import Service
+from tts.web.ticket import Ticket, until_first
+
+PCM_BLOCK = 2**20
+
+Result = TypeVar("Result")
+
+router = APIRouter(prefix=PAGE_PATH)
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+def _folder() -> Iterator[Path]:
+    """For one request's files. It goes once the reply has been sent."""
+    with scratch_folder() as folder:
+        yield folder
+
+
+Serving = Annotated[Service, Depends(_service)]
+Folder = Annotated[Path, Depends(_folder)]
+
+
+def build_routes(service: Service) -> FastAPI:
+    async def answer(request: Request, error: Exception) -> Response:
+        return problem_of(error).response()
+
+    routes = FastAPI(openapi_url=None, redirect_slashes=False)
+    routes.state.service = service
+    for kind in (RequestValidationError, HTTPException, ShiftvoiceError, OSError):
+        routes.add_exception_handler(kind, answer)
+    routes.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=400))
+    routes.include_router(router)
+    return routes
+
+
+@router.get("/choices")
+def choices(service: Serving) -> dict[str, Any]:
+    return choices_of(service.models)
+
+
+@router.post("/model")
+async def model(service: Serving, name: Annotated[str, Body(embed=True)]) -> None:
+    with Ticket(service, "model") as ticket:
+        await ticket.run(load_model, ticket, name)
+
+
+@router.post("/speak")
+async def speak(
+    service: Serving,
+    request: Annotated[dict[str, Any], Body()],
+    first: Annotated[int, Body(ge=0)],
+    last: Annotated[int, Body(ge=0)],
+    index: Annotated[int | None, Body(ge=0, lt=2**31)] = None,
+) -> Response:
+    return StretchResponse(service, request, Stretch(first, last, index or 0, counts=index is None))
+
+
+@router.post("/document")
+async def document(
+    request: Request, service: Serving, folder: Folder, file: UploadFile, keep: Annotated[str, Form()] = ""
+) -> dict[str, Any]:
+    def read() -> dict[str, Any]:
+        name = Path(Path(file.filename or "").name.replace("\0", ""))
+        with (path := folder / f"{name.stem[:50] or 'document'}{name.suffix[:10]}").open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+        return open_chapters(path, keep.split(), lambda: ticket.cancelled)
+
+    with Ticket(service, "document") as ticket:
+        return await _while_present(request, ticket.run(read))
+
+
+@router.post("/clone")
+async def clone(
+    service: Serving,
+    clip: UploadFile,
+    model: Annotated[str, Form()],
+    consent: Annotated[bool, Form()] = False,
+    transcript: Annotated[str, Form()] = "",
+) -> dict[str, Any]:
+    if not consent:
+        raise InputError(NO_CONSENT)
+    with Ticket(service, "clone") as ticket:
+        synthesizer = await ticket.run(load_model, ticket, service.models.cloner_of(model))
+        voice = await ticket.run(synthesizer.clone, await clip.read(), None, transcript)
+    return {"name": voice.name, "notice": voice.notice}
+
+
+@router.post("/design")
+async def design(
+    request: Request, service: Serving, folder: Folder, given: Annotated[dict[str, Any], Body()]
+) -> dict[str, Any]:
+    asked = map(given.get, ("description", "language", "seed", "model"))
+    voice, clip = await _while_present(request, design_voice(service, *asked))
+    sample, file = (base64.b64encode(path.read_bytes()).decode() for path in design_files(clip, folder))
+    return {"name": voice.name, "transcript": clip.transcript, "sample": sample, "file": file}
+
+
+@router.post("/encode")
+async def encode(
+    request: Request, service: Serving, folder: Folder, source_rate: int, format: str, sample_rate: int | None = None
+) -> Response:
+    """The body is 16-bit PCM. The browser holds what was made, so no download depends on a file that we keep."""
+    check_output("pcm", source_rate)
+    check_output(format, sample_rate)
+    with Ticket(service, "download") as ticket, tempfile.TemporaryFile() as spool:
+        async for data in request.stream():
+            await ticket.run(spool.write, data)
+        spool.seek(0)
+        blocks = iter(lambda: b"" if ticket.cancelled else spool.read(PCM_BLOCK), b"")
+        samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
+        await _while_present(request, ticket.run(save, samples, folder / "speech", source_rate, format, sample_rate))
+    return FileResponse(folder / "speech")
+
+
+@router.post("/captions")
+def captions(format: str, marks: list[tuple[str, float, float, int, int, int]]) -> Response:
+    if not np.isfinite([mark[1:3] for mark in marks]).all():
+        raise InputError("A mark's times must be numbers.")
+    return Response("".join(render_captions((Mark(*mark) for mark in marks), format)), media_type="text/plain")
+
+
+async def _while_present(request: Request, work: Coroutine[Any, Any, Result]) -> Result:
+    """Call this once the body has been read."""
+    results = []
+
+    async def run() -> None:
+        results.append(await work)
+
+    async def hang_up() -> None:
+        await request.receive()
+        raise ConnectionError
+
+    try:
+        await until_first(run(), hang_up())
+    except ConnectionError:
+        raise HTTPException(400, "The client has left.") from None
+    return results[0]

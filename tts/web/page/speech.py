@@ -1,0 +1,90 @@
+"""A stretch of speech for the player, as server-sent events. `static/maker.js` reads them."""
+
+import asyncio
+import json
+import time
+from collections.abc import Generator
+from typing import Any
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from tts.audio.pcm import silence, to_pcm16
+from tts.errors import BusyError
+from tts.synthesis.delivery import NATURAL_PAUSE
+from tts.synthesis.stretch import Stretch
+from tts.web.page.choices import load_model
+from tts.web.page.endpoints import encode_message
+from tts.web.problems import problem_of
+from tts.web.service import Service
+from tts.web.ticket import Ticket, request_from, until_first
+
+Message = dict[str, Any]
+
+LINE_SECONDS = 0.2  # between looks at a visitor's place in line
+PULSE_SECONDS = 2.0  # the longest that nothing is sent, so that the player can tell a wait from a dead connection
+HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
+
+
+class StretchResponse(Response):
+    """The speech lasts as long as its connection, so a Stop can end no other."""
+
+    def __init__(self, service: Service, given: dict[str, Any], stretch: Stretch) -> None:
+        super().__init__()
+        self._service, self._given, self._stretch = service, given, stretch
+        self._sent_at = time.monotonic()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def hang_up() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        await send({"type": "http.response.start", "status": 200, "headers": HEADERS})
+        try:
+            with Ticket(self._service, "page") as ticket:
+                await until_first(self._speak(ticket, send), self._tell_place(ticket, send), hang_up())
+        except TimeoutError:  # nothing was read
+            return
+        except Exception as error:
+            draining = self._service.admission.draining
+            problem = problem_of(BusyError("The server is restarting.", draining=True) if draining else error)
+            await self._write(send, {"error": problem.detail, "status": problem.status})
+        await send({"type": "http.response.body"})
+
+    async def _speak(self, ticket: Ticket, send: Send) -> None:
+        async for message in ticket.each(self._messages(ticket)):
+            await self._write(send, message)
+
+    async def _tell_place(self, ticket: Ticket, send: Send) -> None:
+        place = 0
+        while True:
+            await asyncio.sleep(LINE_SECONDS)
+            if place != (place := ticket.place_in_line) or time.monotonic() > self._sent_at + PULSE_SECONDS:
+                await self._write(send, {"line": place})
+
+    async def _write(self, send: Send, message: Message) -> None:
+        self._sent_at, body = time.monotonic(), f"data: {json.dumps(message)}\n\n".encode()
+        async with asyncio.timeout(self._service.settings.idle_seconds):
+            await send({"type": "http.response.body", "body": body, "more_body": True})
+
+    def _messages(self, ticket: Ticket) -> Generator[Message, None, None]:
+        given, stretch, request = self._given, self._stretch, request_from(self._given)
+        load_model(ticket, self._service.models.speaker_of(request, given.get("model")))
+        for seq, chunk in enumerate(ticket.start(given, stretch)):
+            message = encode_message(seq, chunk.sample_rate, to_pcm16(chunk.samples)) | {
+                "marks": [vars(mark) for mark in chunk.marks],
+                "estimates": [vars(mark) for mark in chunk.estimates],
+                "notices": chunk.notices,
+                "pace": ticket.speech.pace,
+                "elapsed": time.monotonic() - ticket.began,
+            }
+            if chunk.span and (opened := stretch.sentences.pop(chunk.span[0], None)):
+                message["sentence"] = chunk.span[0], *opened
+            if seq == 0:
+                on_cpu = any(notice.kind == "cpu" for notice in chunk.notices)
+                message |= {"status": ticket.speaker.describe(on_cpu), "seed": str(ticket.speech.seed)}
+            yield message
+        last = stretch.unpaused
+        pause = NATURAL_PAUSE[last.ending] / (request.speed * last.speed) if last else 0
+        samples = len(silence(pause, ticket.speech.sample_rate))
+        yield {"done": {"following": stretch.following, "index": stretch.index, "silence": samples}}

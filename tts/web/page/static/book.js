@@ -1,0 +1,102 @@
+// The open document. It stands in front of the visitor's text, and never takes its place.
+class Book {
+  // `listen` is called with the number of a chapter that is clicked.
+  constructor(form, listen) {
+    Object.assign(this, { form, listen, opened: null, number: 0 });
+    offerFiles(byId("open"), byId("document"), FACTS.documents, (file) => this.open(file));
+    byId("open").title = FACTS.documents.join(", ");
+    byId("close-book").addEventListener("click", () => this.close());
+    byId("edit").addEventListener("click", () => {
+      form.replaceText(this.opened.chapters[this.number].text);
+      this.close();
+    });
+    byId("speed").addEventListener("change", () => this.opened && this.show(this.opened, this.number));
+    const source = byId("source");
+    for (const kind of ["dragover", "dragleave", "drop"]) {
+      source.addEventListener(kind, (event) => {
+        if (!event.dataTransfer.types.includes("Files")) return;
+        event.preventDefault();
+        source.classList.toggle("sv-dropping", kind === "dragover");
+        if (kind === "drop") this.open(event.dataTransfer.files[0]);
+      });
+    }
+  }
+
+  async restore() {
+    const opened = await Store.get("book");
+    if (opened && !this.opened) this.show(opened);
+  }
+
+  // Returns whether it is now the open one.
+  async open(file, keep = []) {
+    const [note, attempt] = [byId("source-note"), (this.attempt = {})];
+    try {
+      if (tooLarge(file)) throw new Problem(`${tooLarge(file)} Split it, or save it without its pictures.`);
+      tell(note, `Opening ${file.name}…`);
+      const found = await Server.json("document", Server.form({ file, keep: keep.join(" ") }));
+      if (attempt !== this.attempt) return false;
+      const current = file === this.opened?.file ? this.opened.chapters[this.number].title : null;
+      const opened = { ...found, title: found.title || file.name, id: newId(), file, keep };
+      this.show(opened, found.chapters.findIndex(({ title }) => title === current));
+      Store.put("book", opened);
+      tell(note, `Opened ${file.name}. Press Speak${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`);
+      note.scrollIntoView({ block: "nearest" });
+      return true;
+    } catch (problem) {
+      if (attempt !== this.attempt) return false;
+      if (this.opened) this.show(this.opened, this.number); // its boxes go back to what it has
+      tell(note, problem.message, "error");
+      return false;
+    }
+  }
+
+  close() {
+    this.attempt = null;
+    this.show(null);
+    Store.delete("book");
+    tell(byId("source-note"));
+  }
+
+  show(opened, number = -1) {
+    this.opened = opened;
+    byId("book").hidden = byId("edit").hidden = !opened;
+    byId("draft").hidden = byId("examples").hidden = Boolean(opened);
+    if (!opened) return;
+    const { title, author, chapters, notice, omissions, keep, file } = opened;
+    const seconds = ({ text }) => (text.length * FACTS.secondsPerCharacter) / this.form.options.speed;
+    const all = clock(chapters.reduce((total, chapter) => total + seconds(chapter), 0));
+    write(byId("book-title"), title);
+    write(byId("book-facts"), [author, chapters.length > 1 && `${chapters.length} chapters`, `about ${all}`].filter(Boolean).join(" · "));
+    const rows = chapters.map((chapter, at) => {
+      const cells = [make("span", { dir: "auto" }, chapter.title), make("span", {}, clock(seconds(chapter)))];
+      const button = make("button", { type: "button", tabIndex: -1, onclick: () => this.listen(at) }, ...cells);
+      button.dataset.matter = chapter.matter;
+      return make("li", {}, button);
+    });
+    byId("chapters").replaceChildren(...rows);
+    byId("chapters").onkeydown = (event) => {
+      const row = event.target.closest("li")?.[{ ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key]];
+      if (row) row.firstChild.focus(event.preventDefault());
+    };
+    write(byId("left-out"), notice);
+    const boxes = Object.entries(omissions).map(([kind, label]) => {
+      const onchange = () => this.open(file, [...byId("omissions").querySelectorAll(":checked")].map(({ value }) => value));
+      const box = make("input", { type: "checkbox", value: kind, checked: keep.includes(kind), onchange });
+      return make("label", { className: "sv-check" }, box, `Keep ${label}`);
+    });
+    byId("omissions").replaceChildren(...boxes);
+    this.select(number >= 0 ? number : Math.max(0, chapters.findIndex(({ matter }) => matter === "body")));
+  }
+
+  // Tab stops at this chapter alone; the arrow keys reach the others.
+  select(number) {
+    const list = byId("chapters");
+    const [old, button] = [list.querySelector("[aria-current]"), list.children[number].firstChild];
+    this.number = number;
+    if (old === button) return;
+    if (old) Object.assign(old, { ariaCurrent: null, tabIndex: -1 });
+    Object.assign(button, { ariaCurrent: "true", tabIndex: 0 });
+    const top = button.offsetTop - list.scrollTop;
+    if (top < 0 || top + button.offsetHeight > list.clientHeight) list.scrollTop = button.offsetTop - list.clientHeight / 3;
+  }
+}

@@ -1,0 +1,42 @@
+// Helpers for the markup. Gradio gives these scripts `element`, which holds it.
+// Whatever comes from the visitor or the server is set as text, never as HTML.
+const byId = (id) => element.querySelector(`#${id}`);
+const part = (name) => element.querySelector(`.sv-${name}`);
+
+function make(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function write(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+// Says something beside the control that it is about. An error is brought on screen.
+function tell(note, text = "", kind = "") {
+  const isNew = note.hidden || note.textContent !== text;
+  write(note, text);
+  note.hidden = !text;
+  note.dataset.kind = kind;
+  if (text && isNew && kind === "error") note.scrollIntoView({ block: "nearest" });
+}
+
+// Keeps `wanted` chosen if it is among the [value, label] pairs.
+function fill(select, pairs, wanted = select.value) {
+  const shown = [...select.options].map((option) => [option.value, option.text]);
+  if (String(shown) !== String(pairs)) select.replaceChildren(...pairs.map(([value, label]) => new Option(label, value)));
+  select.selectedIndex = Math.max(0, pairs.findIndex(([value]) => value === wanted));
+}
+
+function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 600_000); // the browser may first ask where to put it
+}
+
+function clock(seconds) {
+  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const two = (number) => String(number).padStart(2, "0");
+  return hours ? `${hours}:${two(minutes)}:${two(rest)}` : `${minutes}:${two(rest)}`;
+}

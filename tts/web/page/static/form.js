@@ -1,0 +1,96 @@
+// The text and the options. They are saved as they change, and text that is replaced can be brought back.
+class Form {
+  static EXAMPLES = {
+    "A story": () =>
+      "The lighthouse keeper climbed the stairs one last time. Below him, the harbor lay silver and still. " +
+      "He lit the great lamp, and far out at sea, a small boat turned for home.",
+    "Numbers and dates": () =>
+      "Dr. Okafor's train leaves at 7:05 a.m. on March 3, 2027. The ticket costs $12.50, and the 42 km trip takes 25-30 minutes.",
+    "A chat reply": () =>
+      "## Quick pancakes 🥞\n\nYou need **three** things:\n\n- 2 eggs\n- 150 g of flour\n- 300 ml of milk\n\nWhisk, wait [pause 1s] and fry.",
+    "A dialogue": ([one, other = one]) =>
+      `[voice ${one}] Did you hear that? [voice ${other}] Only the wind. [pause 700ms] [voice ${one}] The wind doesn't knock.`,
+  };
+  static MOST_DRAFTS = 20;
+
+  constructor() {
+    fill(byId("language"), [["", "the model's own"], ...FACTS.languages]);
+    fill(byId("format"), Object.keys(FACTS.suffixes).map((name) => [name, name]));
+    fill(byId("sample_rate"), [["", "own rate"], ...FACTS.rates.map((rate) => [String(rate), `${rate / 1000} kHz`])]);
+    Object.assign(byId("speed"), { min: FACTS.speeds[0], max: FACTS.speeds[1], value: 1 });
+    this.fields = [...element.querySelectorAll("[name]")];
+    this.voiceNames = [];
+    this.saved = Store.noted("form") ?? { text: Form.EXAMPLES["A story"]() };
+    this.drafts = Store.noted("drafts") ?? [];
+    for (const field of this.fields) if (field.name in this.saved) field[Form.holder(field)] = this.saved[field.name];
+
+    for (const [label, example] of Object.entries(Form.EXAMPLES)) {
+      const onclick = () => this.replaceText(example(this.voiceNames));
+      byId("examples").append(make("button", { type: "button", className: "sv-chip", onclick }, label));
+    }
+    byId("undo").addEventListener("click", () => this.undo());
+    element.addEventListener("input", ({ target }) => target.name && this.save());
+    this.draw();
+  }
+
+  static holder = (field) => (field.type === "checkbox" ? "checked" : "value");
+
+  get text() {
+    return byId("text").value;
+  }
+
+  // Whether the text is worth keeping.
+  get isDraft() {
+    return this.text.trim() && !Object.values(Form.EXAMPLES).some((example) => example(this.voiceNames) === this.text);
+  }
+
+  // By the names of a request's fields. What is no number is passed on, for the server to refuse.
+  get options() {
+    const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
+    const heat = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
+    const numbers = { speed: Number(speed), temperature: Number.isFinite(heat ?? 0) ? heat : temperature };
+    return { voice, model, seed, instructions, language, normalize, pronunciations, ...numbers };
+  }
+
+  values() {
+    const listed = this.fields.filter((field) => field.options?.length !== 0); // some lists have yet to come
+    return { ...this.saved, ...Object.fromEntries(listed.map((field) => [field.name, field[Form.holder(field)]])) };
+  }
+
+  save() {
+    Store.note("form", this.values());
+    this.draw();
+  }
+
+  draw() {
+    write(byId("speed-shown"), `${Number(byId("speed").value).toFixed(2)}×`);
+    byId("undo").hidden = !this.drafts.length;
+  }
+
+  replaceText(text) {
+    if (this.isDraft && text !== this.text) this.drafts = [...this.drafts, this.text].slice(-Form.MOST_DRAFTS);
+    this.setText(text);
+  }
+
+  // What was typed since goes to the far end of the drafts, so that Undo loses nothing either.
+  undo() {
+    const draft = this.drafts.pop();
+    if (this.isDraft) this.drafts.unshift(this.text);
+    this.setText(draft);
+  }
+
+  setText(text) {
+    byId("text").value = text;
+    Store.note("drafts", this.drafts);
+    this.save();
+  }
+
+  // The dialogue names voices, so it follows the model.
+  setVoiceNames(names) {
+    const dialogue = Form.EXAMPLES["A dialogue"];
+    const wasDialogue = this.text === dialogue(this.voiceNames);
+    this.voiceNames = names.filter((name) => !/[\s[\]:=]/.test(name));
+    if (wasDialogue && this.voiceNames.length) byId("text").value = dialogue(this.voiceNames);
+    this.save();
+  }
+}

@@ -1,0 +1,101 @@
+// One reading, with what makes it and what plays it.
+class Run {
+  static MARGIN = 1.2; // on the length of the speech and on the time that making it takes, which are both estimates
+
+  constructor(reading, place, voices, changed) {
+    this.reading = reading;
+    this.tape = new Tape(reading, place);
+    this.stopped = true; // nothing is being made either, unlike in a pause
+    this.maker = new Maker(reading, voices, (replaced) => {
+      if (replaced) this.tape.replace(replaced);
+      this.advance();
+      changed(this);
+    });
+  }
+
+  get place() {
+    return this.reading.placeOf(this.tape.position);
+  }
+
+  get chapter() {
+    return this.reading.chapterAt(this.place);
+  }
+
+  get hasSpeech() {
+    return this.reading.passages.some(({ first }) => first !== null);
+  }
+
+  // Whether audio is on its way, or would be but for the connection.
+  get making() {
+    return !this.stopped && Boolean(this.maker.job || this.maker.problem?.passes);
+  }
+
+  get state() {
+    const { tape, maker } = this;
+    if (tape.sounding) return "playing";
+    if (tape.finished) return "done";
+    if (maker.failed) return "failed";
+    if (!tape.playing) return this.stopped ? "stopped" : "paused";
+    if (maker.problem) return "reconnecting";
+    if (maker.job?.line) return "queued";
+    return tape.end !== null || (tape.wanted && tape.held) ? "buffering" : "waiting";
+  }
+
+  // Call this often.
+  advance() {
+    const { reading, tape, maker } = this;
+    const pace = maker.pace && maker.pace < 1 && maker.pace;
+    tape.reserve = 0;
+    if (pace) {
+      // What is still to come takes longer to make than to play, and the difference must be in hand first.
+      const letters = reading.length - (maker.job?.first ?? reading.length);
+      const made = maker.job?.passage ? maker.job.samples / maker.job.passage.rate : 0;
+      const toCome = Math.max((Run.MARGIN * letters * FACTS.secondsPerCharacter) / reading.options.speed - made, 1);
+      tape.reserve = toCome * (Run.MARGIN / pace - 1);
+    }
+    tape.expectsMore = !maker.failed;
+    tape.schedule();
+    if (tape.finished || (maker.failed && !tape.sounding && !tape.find())) tape.pause();
+    if (!this.stopped) maker.keepAheadOf(tape.position);
+
+    const seen = [tape.position.passage?.from, maker.job?.place].join();
+    if (seen !== this.seen) reading.tidy(tape.position);
+    this.seen = seen;
+  }
+
+  play() {
+    if (this.tape.finished) this.tape.seek({ place: 0 });
+    this.resumeMaking(this.maker.whole);
+    this.tape.play();
+  }
+
+  resumeMaking(whole) {
+    this.stopped = false;
+    this.maker.tryAgain();
+    // A short text is made in full, so that it can be downloaded wherever its listener went.
+    this.maker.whole = whole ?? (this.chapter.last - this.chapter.first <= this.maker.size ? this.chapter : null);
+  }
+
+  stop() {
+    this.stopped = true;
+    this.tape.pause();
+    this.maker.stop();
+    this.maker.whole = null;
+    this.maker.tryAgain();
+  }
+
+  // The position some seconds from now.
+  positionIn(seconds) {
+    let { passage, offset, place } = this.tape.position;
+    if (passage) seconds += offset / passage.rate;
+    for (place = passage?.from ?? place; seconds < 0 && (passage = this.reading.at(place - 1)); place = passage.from) {
+      seconds += passage.seconds;
+    }
+    for (; seconds >= 0 && (passage = this.reading.at(place)); place = passage.to) {
+      if (seconds < passage.seconds) return { passage, offset: Math.floor(seconds * passage.rate) };
+      seconds -= passage.seconds;
+    }
+    const letters = Math.round((seconds * this.reading.options.speed) / FACTS.secondsPerCharacter);
+    return { place: Math.min(Math.max(place + letters, 0), this.reading.length) };
+  }
+}

@@ -1,0 +1,89 @@
+// The Model and Voice lists, which always agree, and the visitor's own voices.
+class Voices {
+  static SETTLE_MS = 250; // arrow keys pass through every model on the way, and those should not be loaded
+  static RETRY_MS = 2000;
+
+  // `onChange` holds functions that get these lists after each change.
+  constructor(form) {
+    Object.assign(this, { form, models: [], own: [], onChange: [] });
+    this.chosen = {}; // the last voice of each model
+    byId("model").addEventListener("change", () => this.choose(byId("model").value));
+    byId("voice").addEventListener("change", () => (this.chosen[this.model.name] = byId("voice").value));
+  }
+
+  get model() {
+    return this.models.find(({ name }) => name === byId("model").value);
+  }
+
+  async start() {
+    const { model, voice } = this.form.saved;
+    this.chosen[model] = voice;
+    this.own = await Store.all("voice/");
+    while (!(await this.refresh(model))) await new Promise((resolve) => setTimeout(resolve, Voices.RETRY_MS));
+    if (this.model.name !== this.working) this.choose(this.model.name);
+  }
+
+  async refresh(wanted) {
+    const choices = await Server.json("choices").catch(() => null);
+    if (!choices) return false;
+    Object.assign(this, { models: choices.models, canDesign: choices.can_design, status: choices.status });
+    if (!this.models.some(({ name }) => name === this.working)) this.working = choices.default;
+    fill(byId("model"), this.models.map(({ name }) => [name, name]), wanted);
+    this.show();
+    return true;
+  }
+
+  show() {
+    const { name, family, voices } = this.model;
+    const own = this.own.filter((voice) => voice.family === family).map(({ id }, at) => [id, `Your voice ${at + 1}`]);
+    const pairs = [...own, ...voices];
+    fill(byId("voice"), pairs, pairs.some(([value]) => value === this.chosen[name]) ? this.chosen[name] : voices[0]?.[0]);
+    this.form.setVoiceNames(voices.map(([name]) => name));
+    for (const follow of this.onChange) follow(this);
+  }
+
+  // Only the last choice counts, in whatever order the answers come.
+  async choose(name) {
+    const choice = (this.choice = {});
+    const { download } = this.model;
+    this.show();
+    tell(byId("model-note"));
+    await new Promise((resolve) => setTimeout(resolve, Voices.SETTLE_MS));
+    if (choice !== this.choice) return;
+    const size = download ? ` The first time, that is a download of ${(download / 1e9).toFixed(1)} GB.` : "";
+    tell(byId("model-note"), `Loading ${name}…${size}`);
+    const problem = await Server.send("model", { name }).then(() => null, (problem) => problem);
+    if (choice !== this.choice) return;
+    if (problem && name !== this.working) {
+      byId("model").value = this.working;
+      this.show();
+      return tell(byId("model-note"), `${problem.message} Back to ${this.working}.`, "error");
+    }
+    this.working = name;
+    tell(byId("model-note"), problem?.message, "error");
+    this.refresh(); // only once it is loaded is it known whether it clones
+  }
+
+  // `name` is the server's. The clip stays here, since the server forgets a clone when it restarts.
+  add(model, name, clip, transcript) {
+    const voice = { id: `own/${newId()}`, model: model.name, family: model.family, name, clip, transcript };
+    this.own.push(voice);
+    Store.put(`voice/${voice.id}`, voice);
+    this.chosen[model.name] = voice.id;
+    this.show();
+  }
+
+  // Runs `work` with the server's name for a voice. One of the visitor's that the server has lost is cloned again.
+  async using(id, work) {
+    const voice = this.own.find((each) => each.id === id);
+    try {
+      return await work(voice?.name ?? id);
+    } catch (problem) {
+      if (!voice || problem.option !== "voice") throw problem;
+    }
+    const { model, clip, transcript } = voice;
+    voice.name = (await Server.json("clone", Server.form({ model, clip, transcript, consent: true }))).name;
+    Store.put(`voice/${voice.id}`, voice);
+    return work(voice.name);
+  }
+}

@@ -96,3 +96,11 @@ def test_captions_wrap_without_spaces_and_no_line_starts_with_a_mark():
     _, _, *lines = "".join(render_captions(marks, "srt")).strip().splitlines()
     assert len(lines) == 2 and "".join(lines) == "".join(parts)
     assert all(len(line) <= 24 and line[0] not in "，。」" and line[-1] != "「" for line in lines)
+
+
+def test_a_long_sentence_takes_several_cues_that_end_at_its_commas_and_lose_nothing():
+    text = "时候既然是深冬；渐近故乡时，天气又阴晦了，冷风吹进船舱中，从篷隙向外一望，"
+    text += "苍黄的天底下，我用Python和 C 写「第一章 故乡」，没有一些活气。"
+    cues = [cue.strip().splitlines()[2:] for cue in render_captions([Mark(text, 0, 15, 0, len(text), 0)], "srt")]
+    assert len(cues) > 2 and all(len(lines) <= 2 and lines[-1][-1] in "，。" for lines in cues)
+    assert "".join(line for lines in cues for line in lines) == text

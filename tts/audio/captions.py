@@ -28,6 +28,11 @@ SRT_MARKUP = re.compile(r"[<>{}]|\\(?=[Nnh])|&(?=#?\w+;)")
 FULL_WIDTH_OFFSET = 0xFEE0
 # Without spaces, a line may break after any character, but not before a closing mark or after an opening one.
 UNBROKEN = f"[{WIDE_OPENERS}“‘]*(?:[^ “‘{UNSPACED}{WIDE}]+|.)[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}”’ー….,!?]* ?"
+# Where such a sentence may be cut between cues: only where `join_words` puts back what stood there.
+UNSPACED_CUT = (
+    f"(?<![{UNSPACED}]) | (?![{UNSPACED}])|(?<=[{UNSPACED}])(?=[{UNSPACED}])(?!ー)"
+    f"|(?<=[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}])(?=[\\w{WIDE_OPENERS}“‘])"
+)
 BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # lone surrogates could not be saved as UTF-8
 
 
@@ -105,7 +110,8 @@ def _grouped(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
 
 def _words(mark: Mark) -> list[Mark]:
     """Where a model times only sentences, the words share the time by their lengths."""
-    words = BLANKS.sub(" ", mark.text).split()  # a blank line would end the cue
+    text = BLANKS.sub(" ", mark.text).strip()  # a blank line would end the cue
+    words = re.split(UNSPACED_CUT, text) if has_unspaced(text) else text.split()
     ends = [0, *accumulate(len(word) + 1 for word in words)]
     times = [mark.start + (mark.end - mark.start) * end / (ends[-1] or 1) for end in ends]
     return [replace(mark, text=word, start=times[index], end=times[index + 1]) for index, word in enumerate(words)]

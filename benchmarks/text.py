@@ -39,7 +39,7 @@ def main() -> None:
         consume(unit * 3, language, args.piece)
         costs = []
         for size in (args.size, 10 * args.size):
-            text = unit * (size // len(unit))
+            text = (unit * (size // len(unit) + 1))[:size]
             if args.memory:
                 tracemalloc.start()
             began = time.process_time()

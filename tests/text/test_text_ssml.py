@@ -1,9 +1,12 @@
 """SSML, near misses of tags, and the notices that reading gives."""
 
+import threading
+
 import pytest
 
 from tts.errors import InputError
 from tts.text import Pause, TextOptions, read, read_stream, voices_named
+from tts.text.live import LiveText
 
 VOICES = ("john", "alba", "Mary Ann")
 
@@ -124,3 +127,10 @@ def test_a_name_may_differ_in_case_and_outer_spaces(reading):
     text = '[voice  John ] One. [voice mary ann] Two. <voice name="ALBA">Three.</voice> Four.'
     assert [each.voice for each in reading(text)[0]] == ["john", "Mary Ann", "alba", "Mary Ann"]
     assert voices_named(text, VOICES) == set(VOICES)
+
+
+def test_a_writer_may_stall_within_a_tag():
+    live = LiveText(flush_seconds=0)
+    live.write('Wait<break time="1.')
+    threading.Timer(0.2, lambda: (live.write('5s"/>'), live.end())).start()
+    assert list(read_stream(live))[1:] == [Pause(1.5)]

@@ -1,5 +1,6 @@
 """Text that one thread writes while another reads it aloud."""
 
+import re
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
 
@@ -11,6 +12,7 @@ from tts.text.scan.source import FLUSH
 TAIL = 40  # characters
 DOUBT = 5  # times the wait, after a point that may belong to a number or an abbreviation
 
+_WITHIN_TAG = r"""<[?!]$|<[\w:-]+ [^<>]*=["'][^<>]*$"""  # as in <break time="1.
 _END = object()
 
 
@@ -41,7 +43,8 @@ class LiveText:
             tail = "" if piece is FLUSH else f"{tail}{piece}"[-TAIL:]
 
     def _next(self, tail: str) -> object:
-        if self._flush_seconds is None or last_mark(tail.rstrip().rstrip("*_`")) not in tuple(".!?…"):
+        seems_over = last_mark(tail.rstrip().rstrip("*_`")) in tuple(".!?…") and not re.search(_WITHIN_TAG, tail)
+        if self._flush_seconds is None or not seems_over:
             return self._pieces.get()
         try:
             return self._pieces.get(timeout=self._flush_seconds)

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"  # for a class
 WIDE_MARKS = {"。": ".", "｡": ".", "！": "!", "？": "?", "，": ",", "、": ",", "､": ",", "；": ";", "：": ":"}
 WIDE_OPENERS, WIDE_CLOSERS = "「『（《〈【", "」』）》〉】"
+CLAUSE_MARKS = tuple(",;:—–，、；：")
 WIDE = "".join(WIDE_MARKS) + WIDE_OPENERS + WIDE_CLOSERS
 
-_compiled = functools.cache(re.compile)  # on first use: these classes take milliseconds
+compiled = functools.cache(re.compile)  # on first use. The cache of `re` is shared, and too small to count on
 
 
 def has_unspaced(text: str) -> bool:
-    return not text.isascii() and bool(_compiled(f"[{UNSPACED}]").search(text))
+    return not text.isascii() and bool(compiled(f"[{UNSPACED}]").search(text))
 
 
 def gap(left: str, right: str) -> str:

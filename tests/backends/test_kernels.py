@@ -21,7 +21,7 @@ from tts.backends.cpu.threads import usable_cores
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
-from tts.layers.activations import Activation, Linear
+from tts.layers.activations import Activation
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.precision import int8_scale
@@ -66,12 +66,11 @@ def rounding_error(packed, weight, x):
     st.integers(2, 90),
     st.integers(1, 300),
     st.sampled_from(["float32", "bfloat16", "int8"]),
-    ACTIVATIONS,
 )
 @torch.no_grad()
-def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs, outputs, kind, activation):
+def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs, outputs, kind):
     torch.manual_seed(rows)
-    layer, x = Linear(*nn.Linear(inputs, outputs).parameters(), activation), torch.randn(inputs, rows).T
+    layer, x = nn.Linear(inputs, outputs), torch.randn(inputs, rows).T
     {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": round_to_int8}[kind](layer)
     packed = Packed(layer)
     assert packed.weights.dtype == getattr(torch, kind) or inputs * outputs < 8

@@ -7,6 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.real_weights import CHAT, Chat
 from tts.backends.choice import open_backend
+from tts.backends.cpu.package import extract_library
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import prefill, run_layers
 from tts.models.step import Step, StepRunner
@@ -68,7 +69,7 @@ def greedy(runner, prompts, led_by=None):
 def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_transformers_own(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
     runner = StepRunner(ChatStep(backend.tuned_layers(Chat(model))))
-    package = backend.trim_package(compile_step(runner, 2, tmp_path / "step.pt2", backend.package_options()))
+    package = extract_library(compile_step(runner, 2, tmp_path / "step.pt2", backend.package_options()))
     runner.install(2, backend.load_package(package, list(runner.step.tensors().values())))
     np.testing.assert_array_equal(greedy(runner, prompts), answers)
 

@@ -1,6 +1,7 @@
 """A simulated machine and clock around the real scheduler."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -162,3 +163,11 @@ def test_a_real_engine_measures_itself_and_refuses_who_would_wait(mini, monkeypa
             mini.speak(long_text(100))
         assert (first.pace, first.place_in_line) == (0.5, 0)
     assert isinstance(mini.speak("Now there is room."), tts.Audio)
+
+
+def test_a_sentence_that_is_played_faster_takes_as_much_more_of_the_machine():
+    machine = Machine()
+    usual, hurried = machine.arrive(), machine.arrive()
+    hurried.inbox[0] = replace(hurried.inbox[0], sentence=replace(hurried.inbox[0].sentence, speed=4))
+    machine.scheduler.arrange(10, 0)
+    assert (hurried.share, hurried.pace) == (4 * usual.share, usual.pace / 4)

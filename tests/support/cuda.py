@@ -100,7 +100,8 @@ def stand_in(patch):
     if INTERPRETED:
         patch.setattr(torch.library, "wrap_triton", lambda kernel: kernel)
     else:
-        patch.setattr(layers, "_attend", _attend)
+        patch.setattr(layers, "attend_in_place", _attend)
+        patch.setattr("tts.backends.cuda.backend.attend_in_place", _attend)
 
 
 def _attend(module, query, keys, values, mask, *, scaling, placement, **_):

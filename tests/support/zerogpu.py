@@ -153,14 +153,14 @@ def _gpu_is_the_cpu():
         from pytest import MonkeyPatch
 
         from support.cuda import stand_in
+        from tts.backends.cpu.package import extract_library
 
         stand_in(patch := MonkeyPatch())
         # Only mini finds the toolkit, so that one model is compiled, and any other shows what happens without.
         build = GpuWorker._build
         patch.setattr(CudaBackend, "check_tools", lambda backend: None)
         patch.setattr(GpuWorker, "_build", lambda *args: build(*args) if args[1].name == "mini" else _no_toolkit())
-        trim = CudaBackend.trim_package
-        patch.setattr(CudaBackend, "trim_package", lambda *args: _while_held() or trim(*args))
+        patch.setattr("tts.tuning.stages.extract_library", lambda archive: _while_held() or extract_library(archive))
         # It takes long to compile for a CPU's own threads, and to probe its instruction sets.
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)

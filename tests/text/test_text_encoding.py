@@ -43,6 +43,17 @@ def test_a_pipe_is_decoded_as_it_arrives():
     assert list(blocks) == [b"Four."]
 
 
+def test_so_is_one_with_no_ascii_in_it():
+    blocks = iter(["你好。".encode() + "再".encode()[:2], "再见。".encode()[2:], b"!"])
+    texts = decode_stream(blocks)
+    assert [next(texts) for _ in range(2)] == ["你好。", "再见。"] and list(blocks) == [b"!"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-32-le", "utf-32-be"])
+def test_utf_32_needs_no_mark(encoding):
+    assert decode_text("It’s a café, and it opens at nine.".encode(encoding)) == "It’s a café, and it opens at nine."
+
+
 @pytest.mark.parametrize("data", [bytes(range(256)) * 4, b"%PDF-1.7\n", b"{\\rtf1 Hi}"], ids=range(3))
 def test_what_is_not_text_is_refused_from_a_pipe_too(data):
     with pytest.raises(InputError, match="not plain text"):

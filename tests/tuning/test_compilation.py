@@ -131,7 +131,7 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
     load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
     build = partial(stages.build_package, target, mini.model, mini.model.open_batch(runtime.network, target.rows), 2)
     monkeypatch.setattr(stages, "compile_step", lambda *args: compiled.append(1) or shutil.copy(good, args[2]))
-    monkeypatch.setattr(target.backend, "trim_package", Path)
+    monkeypatch.setattr("tts.tuning.stages.extract_library", Path)
     monkeypatch.setattr(target.backend, "load_package", Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(torch.OutOfMemoryError):
         build(check)

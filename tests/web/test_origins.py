@@ -35,6 +35,8 @@ LISTED = {"allowed_origins": ("https://*.app.example/",)}
         (FOREIGN, {"host": "0.0.0.0"}, "bad_origin"),
         ({"Host": "any.example", "Authorization": "Bearer k", **FOREIGN}, {"api_key": "k"}, None),
         ({"Authorization": "Basic Oms=", **FOREIGN}, {"api_key": "k"}, "bad_origin"),
+        ({"Authorization": "Basic Oms=", "Origin": "http://localhost:3000"}, {"api_key": "k"}, "bad_origin"),
+        ({"Authorization": "Basic Oms=", "Origin": "http://127.0.0.1:7860"}, {"api_key": "k"}, None),
         ({"Origin": "https://my.app.example"}, LISTED, None),
         ({"Host": "tts.example", **FOREIGN}, LISTED | {"host": "0.0.0.0"}, "bad_origin"),
         (FOREIGN, {"allowed_origins": ("*",)}, None),

@@ -1,3 +1,4 @@
+import shutil
 import weakref
 
 import pytest
@@ -28,6 +29,14 @@ def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_
     with pool.use("tiny") as second:
         assert snr(second.speak("Hello.", voice, 1).samples, before) > 60
     pool.unload_unused(0)
+
+
+def test_models_that_are_loaded_before_launch_share_their_clones(mini, tiny_folder, tmp_path):
+    pool = pool_of(mini, models=(str(tiny_folder), str(shutil.copytree(tiny_folder, tmp_path / "twin"))))
+    pool.load_all()
+    with pool.loaded["tiny"] as first, pool.loaded["twin"] as second:
+        voice = first.clone(as_file(hum(2)))
+        assert snr(*(each.speak("Hello.", voice.name, 1).samples for each in (first, second))) > 60
 
 
 def test_visitors_get_only_the_listed_models(mini, monkeypatch):

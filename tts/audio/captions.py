@@ -12,7 +12,7 @@ from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 from tts.errors import InputError
-from tts.spacing import UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS, has_unspaced, join_words
+from tts.spacing import CLAUSE_MARKS, UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS, has_unspaced, join_words
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
 WIDTH = 42  # characters in a line
@@ -20,7 +20,6 @@ WIDTHS = range(10, 201)
 SHORTEST_CUE_SECONDS = 1.0
 LONGEST_CUE_SECONDS = 7.0
 LONGEST_GAP_SECONDS = 1.0  # a longer pause clears the screen
-CLAUSE_MARKS = tuple(",;:—–，、；：")
 
 # SRT has no escapes: players show "&lt;" as it is, and read "<...>", "{...}" and "\N" as markup.
 # The full-width forms read the same, mean nothing to a player, and turn back under NFKC.
@@ -82,11 +81,15 @@ def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
         yield f"{_timing(cue, '.')}\n{text}\n\n"
 
 
+def fields_of(mark: Mark) -> dict[str, object]:
+    """For JSON, to the millisecond."""
+    return asdict(mark) | {"start": round(float(mark.start), 3), "end": round(float(mark.end), 3)}
+
+
 def _json(marks: Iterable[Mark]) -> Iterator[str]:
     yield "["
     for index, mark in enumerate(marks):
-        fields = asdict(mark) | {"start": round(float(mark.start), 3), "end": round(float(mark.end), 3)}
-        yield f"{',' if index else ''}\n  {json.dumps(fields)}"
+        yield f"{',' if index else ''}\n  {json.dumps(fields_of(mark))}"
     yield "\n]\n"
 
 

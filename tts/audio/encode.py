@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from tts.audio.compress import RECIPES, Compressor, Tags
-from tts.audio.formats import FORMATS, check_output, format_of, output_rate
+from tts.audio.formats import check_output, format_of, output_rate
 from tts.audio.pcm import Samples, silence, to_pcm16
 from tts.audio.resample import Resampler
 from tts.errors import InputError
@@ -21,7 +21,6 @@ class Encoder:
 
     def __init__(self, format: str, source_rate: int, sample_rate: int | None = None) -> None:
         self.sample_rate = output_rate(format, source_rate, sample_rate)
-        self.media_type = FORMATS[format].media_type
         self._resampler = Resampler(source_rate, self.sample_rate)
         self._outbox = _Outbox()
         self._compressor = Compressor(self._outbox, format, self.sample_rate, live=True) if format in RECIPES else None

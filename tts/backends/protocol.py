@@ -14,10 +14,9 @@ class Backend(Protocol):
     packs_as_stored: bool  # whether `tuned_layers` takes a network as it was stored, and not only a plain one
     rounds_to_int8: bool  # whether a family may round its backbone as it loads
     replays: bool  # whether `for_serving` speeds up the eager step too
-    package_suffix: str
 
-    def identity(self, network: nn.Module) -> object:
-        """Changes with anything about this machine that would make a package of `network` stale."""
+    def identity(self) -> object:
+        """Changes with anything about this machine that would make a package stale."""
 
     def memory_for_state(self) -> float | None:
         """The bytes that a model's rows may take. None where memory does not decide their number."""
@@ -36,9 +35,6 @@ class Backend(Protocol):
 
     def package_options(self) -> dict[str, Any]:
         """For AOTInductor."""
-
-    def trim_package(self, archive: Path) -> Path:
-        """The file to keep of what AOTInductor made."""
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
         """The compiled step, over the weights and state in `tensors`."""

@@ -10,7 +10,7 @@ from tts.audio.compress import ChapterMark
 from tts.audio.pcm import silence
 from tts.books.choice import numbered
 from tts.books.narrator import Narrator
-from tts.books.progress import Meter
+from tts.books.progress import Reporter
 from tts.documents import Document
 from tts.errors import Notice
 from tts.synthesis.delivery import Delivery
@@ -24,9 +24,9 @@ class Assembler:
     """Takes the narrator's chapters in their order. `notices` gets those of the speech."""
 
     def __init__(
-        self, document: Document, plans: dict[str, Plan], narrator: Narrator, meter: Meter, notices: list[Notice]
+        self, document: Document, plans: dict[str, Plan], narrator: Narrator, reporter: Reporter, notices: list[Notice]
     ) -> None:
-        self._chapters, self._plans, self._narrator, self._meter = numbered(document), plans, narrator, meter
+        self._chapters, self._plans, self._narrator, self._reporter = numbered(document), plans, narrator, reporter
         self._notices = notices
         starts = accumulate((len(chapter.text) + len("\n\n") for chapter in document.chapters), initial=0)
         self._offsets = dict(zip(self._chapters, starts, strict=False))  # in the document's text
@@ -39,13 +39,13 @@ class Assembler:
             rate, chapter = plan.model.sample_rate, self._chapters[number]
             before, after = (Chunk(silence(seconds, rate), rate) for seconds in (BEFORE_CHAPTER, AFTER_CHAPTER))
             began, delay, first_sentence = samples, (samples + len(before.samples)) / rate, sentences
-            speech = Delivery(plan).chunks(self._narrator.next_chapter(partial(self._meter.reached, index)))
+            speech = Delivery(plan).chunks(self._narrator.next_chapter(partial(self._reporter.reached, index)))
             for chunk in chain([before], speech, [after]):
                 marks = tuple(_moved(mark, delay, offset, first_sentence) for mark in chunk.marks)
                 samples, sentences = samples + len(chunk.samples), marks[-1].sentence + 1 if marks else sentences
                 self._note(number, chunk.notices)
                 yield replace(chunk, marks=marks)
-            self._meter.reached(index, len(chapter.text))
+            self._reporter.reached(index, len(chapter.text))
             chapter_marks.append(ChapterMark(chapter.title, began / rate, samples / rate))
 
     def _note(self, number: str, notices: Iterable[Notice]) -> None:

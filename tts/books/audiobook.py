@@ -15,7 +15,7 @@ from tts.books.assembler import Assembler
 from tts.books.choice import chosen
 from tts.books.narrator import Narrator
 from tts.books.output import Output, cover_of
-from tts.books.progress import Meter, Progress
+from tts.books.progress import Progress, Reporter
 from tts.books.recordings import Recordings
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
@@ -89,7 +89,8 @@ def write_book(
     progress: Callable[[Progress], object],
 ) -> Audiobook:
     """`request` has all but the text. The caller holds `recordings`."""
-    synthesizer, book = synthesizer.speaker_of(request), Audiobook(recordings.folder)
+    whole = replace(request, text="\n".join(chapter.text for chapter in choice.values()))  # its tags may name a clone
+    synthesizer, book = synthesizer.speaker_of(whole), Audiobook(recordings.folder)
     Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
     plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
     cover = cover_of(document.cover) if document.cover else None
@@ -98,7 +99,7 @@ def write_book(
     if not output.is_folder and output.format != "m4a" and len(choice) > 1:
         book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
-        assembler = Assembler(document, plans, narrator, Meter(choice, progress), book.notices)
+        assembler = Assembler(document, plans, narrator, Reporter(choice, progress), book.notices)
         for track in output.tracks(document, list(choice)):
             remove_drafts(track.audio)
             chapter_marks: list[ChapterMark] = []

@@ -15,14 +15,14 @@ from tts.synthesis.planning import Plan
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
 
-AHEAD = 48  # segments that are planned before their turn: more than the largest batch takes
+AHEAD = 48  # segments that are planned before they are needed: more than the largest batch takes
 
 
 @dataclass
-class _Turn:
+class _Slot:
     segment: Segment
     key: str
-    recording: Piece | None  # None: the model has been asked for it, on this turn or an earlier one
+    recording: Piece | None  # None: the model has been asked for it, for this slot or an earlier one
     is_asked: bool
 
 
@@ -38,41 +38,41 @@ class Narrator:
         self._voice_files, self._voice_digests = synthesizer.library.catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
         self._planned = (segment for plan in plans for segment in _ended(plan))
-        self._turns: deque[_Turn | None] = deque()  # None ends a chapter
+        self._slots: deque[_Slot | None] = deque()  # None ends a chapter
         self._asked: SimpleQueue[Segment | None] = SimpleQueue()
         expected = sum(plan.expected_seconds for plan in plans)
         self._spoken = synthesizer.runtime.driver.run(Job(iter(self._asked.get, None), request.speed, False, expected))
 
     def next_chapter(self, reached: Callable[[int], None]) -> Pieces:
         """One piece for each segment. `reached` is told how far into the chapter's text they are."""
-        while turn := self._next_turn():
-            piece = turn.recording or self._record(turn)
+        while slot := self._next_slot():
+            piece = slot.recording or self._record(slot)
             seconds = len(piece.samples) / self._synthesizer.sample_rate
-            self.spoken_seconds += seconds * turn.is_asked
-            self.reused_seconds += seconds * (not turn.is_asked)
-            reached(turn.segment.sentence.words[-1].end)
-            yield replace(piece, segment=turn.segment)
+            self.spoken_seconds += seconds * slot.is_asked
+            self.reused_seconds += seconds * (not slot.is_asked)
+            reached(slot.segment.sentence.words[-1].end)
+            yield replace(piece, segment=slot.segment)
 
     def close(self) -> None:
         self._spoken.close()
         self._asked.put(None)
 
-    def _next_turn(self) -> _Turn | None:
-        for segment in islice(self._planned, AHEAD - len(self._turns)):
-            self._turns.append(segment and self._turn_of(segment))
-        return self._turns.popleft()
+    def _next_slot(self) -> _Slot | None:
+        for segment in islice(self._planned, AHEAD - len(self._slots)):
+            self._slots.append(segment and self._turn_of(segment))
+        return self._slots.popleft()
 
-    def _turn_of(self, segment: Segment) -> _Turn:
+    def _turn_of(self, segment: Segment) -> _Slot:
         # Noise goes by the words and not by their place, or one new sentence would change all that follow.
         words = _digest(segment.sentence.spoken)
         segment = replace(segment, seed=(segment.seed[0], int(words[:12], 16) + 1))
         sound = (segment.prompt.tokens, segment.prompt.tail_steps, segment.seed, segment.temperature, segment.manner)
         key = _digest(self._model, self._voice_of(segment), sound)
         recording = self._recordings.load(key)
-        is_asked = not recording and not any(turn and turn.key == key for turn in self._turns)
+        is_asked = not recording and not any(slot and slot.key == key for slot in self._slots)
         if is_asked:
             self._asked.put(segment)
-        return _Turn(segment, key, recording, is_asked)
+        return _Slot(segment, key, recording, is_asked)
 
     def _voice_of(self, segment: Segment) -> str:
         """A clip is known by its file, since its encoding may differ in the last bits from one run to the next."""
@@ -82,13 +82,13 @@ class Narrator:
                 self._voice_digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
         return self._voice_digests.get(name, segment.voice.key)
 
-    def _record(self, turn: _Turn) -> Piece:
+    def _record(self, slot: _Slot) -> Piece:
         pieces = [next(self._spoken)]
         while not pieces[-1].last:
             pieces.append(next(self._spoken))
-        recording = self._recordings.save(turn.key, pieces)
-        for later in self._turns:
-            if later and later.key == turn.key:
+        recording = self._recordings.save(slot.key, pieces)
+        for later in self._slots:
+            if later and later.key == slot.key:
                 later.recording = recording
         return recording
 

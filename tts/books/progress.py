@@ -22,7 +22,7 @@ class Progress:
     seconds_left: float | None  # None until there is a pace to go by
 
 
-class Meter:
+class Reporter:
     def __init__(self, chapters: Mapping[str, Chapter], report: Callable[[Progress], object]) -> None:
         self._chapters, self._report = list(chapters.items()), report
         self._lengths = [len(chapter.text) for chapter in chapters.values()]

@@ -10,14 +10,13 @@ from tts.documents.clutter import Clutter
 from tts.documents.document import Matter, Sieve
 from tts.documents.formulas import alternative, formula, is_tex
 from tts.text.encoding import decode_text
+from tts.text.scan.elements import ROLES
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_MARKERS = dict.fromkeys((*_HEADINGS, "caption", "summary"), "# ") | dict.fromkeys(("li", "dt", "dd", "tr"), "- ")
-_PARAGRAPHS = (
-    "p div section article main aside header footer nav blockquote pre ul ol dl table figure figcaption hr address "
-    "details form fieldset center body hgroup option text"
-)
-_BLOCKS = frozenset((*_MARKERS, *_PARAGRAPHS.split()))
+_MARKS = {"heading": "# ", "item": "- "}
+_MARKERS = {name: _MARKS[role] for name, role in ROLES.items() if role in _MARKS and name != "option"}
+_PARAGRAPHS = (name for name, role in ROLES.items() if role == "paragraph")
+_BLOCKS = frozenset((*_MARKERS, *_PARAGRAPHS, "nav", "hgroup", "option", "text"))
 _UNSPOKEN = frozenset("title desc defs metadata iframe rt rp audio video canvas textarea epub:case".split())  # noqa: SIM905
 _MATTERS: dict[str, Matter] = {"frontmatter": "front", "bodymatter": "body", "backmatter": "back"}
 _MATTERS |= dict.fromkeys(("cover", "titlepage", "halftitlepage", "copyright-page", "dedication", "colophon"), "front")

@@ -12,13 +12,10 @@ from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
+from tts.text.scan.blocks import FRONT_MATTER
 
 Heading = tuple[int, str, int]  # where it starts, its title and its level
 
-_FRONT_MATTER = (
-    r"\s*+(?:---[ \t]*\n(?:#.*\n)*+[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#-]).*\n|\n){0,200}?(?:---|\.\.\.)"
-    r"|\+\+\+[ \t]*\n(?:.*\n){0,200}?\+\+\+)[ \t]*\n"
-)
 _FENCED_OR_HEADING = (
     r"(?m)^ {0,3}(?P<fence>```|~~~)|^(?P<marks>#{1,6})[ \t]+(?P<title>.{1,300})"
     r"|(?:\A|(?<=\n\n))(?P<underlined>\w.{0,200})\n(?P<line>={3,}|-{3,})[ \t]*$"
@@ -48,7 +45,7 @@ def read_plain(path: Path, sieve: Sieve) -> Contents:
 
 def read_markdown(path: Path, sieve: Sieve) -> Contents:
     text = _text_of(path)
-    front = found[0] if (found := re.match(_FRONT_MATTER, text)) else ""
+    front = found[0] if (found := re.match(rf"\s*+{FRONT_MATTER}", text)) else ""
     text = re.sub(
         _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
     )

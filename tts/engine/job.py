@@ -16,6 +16,10 @@ def paced_length(piece: Piece) -> int:
     return round(len(piece.samples) / (piece.segment.sentence.speed if piece.segment else 1))
 
 
+def paced_seconds(segment: Segment) -> float:
+    return segment.prompt.expected_seconds / segment.sentence.speed
+
+
 @dataclass(eq=False)
 class Progress:
     """How far one of a job's segments has come."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tts.engine.admission import FOR_EVER, FULL, Room, is_seated
-from tts.engine.job import Job, Progress, paced_length
+from tts.engine.job import Job, Progress, paced_length, paced_seconds
 from tts.errors import BusyError
 from tts.models.protocols import Piece, Segment
 
@@ -62,13 +62,15 @@ class Scheduler:
         self._capacity = capacity or 0.0
         for job in self._jobs:
             queued = sum(_seconds_to_come(progress) for progress in job.unsent)
-            queued += sum(segment.prompt.expected_seconds for segment in list(job.inbox))
+            queued += sum(map(paced_seconds, inbox := list(job.inbox)))
+            segments = [*inbox, *(progress.segment for progress in job.unsent)]
+            speed = job.speed * max((segment.sentence.speed for segment in segments), default=1)
             left = max(LONGER * job.expected_seconds - job.playing_time(job.samples_sent), LONGER * queued / job.speed)
             job.begun, job.asks = is_seated(job, now), bool(job.inbox or job.unsent)
-            job.share = max(job.speed / capacity, self._least_share) if capacity else FULL
+            job.share = max(speed / capacity, self._least_share) if capacity else FULL
             job.left = FOR_EVER if job.live and not job.input_over else max(left, LEAST_LEFT)
             job.lead = self._slacks(job, now)[0] if job.begun else 0.0
-            job.pace = capacity and capacity / job.speed
+            job.pace = capacity and capacity / speed
         self._room.arrange(now)
         for job in list(self._jobs):
             self._limit_wait(job, now)

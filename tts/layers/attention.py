@@ -1,5 +1,6 @@
 """Runs a decoder's layers against our cache: one of transformers', or one that is called the same way."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -51,6 +52,14 @@ def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement:
         "placement": placement,
         "gather": not hasattr(decoder, "config") or IN_PLACE not in (decoder.config._attn_implementation or ""),
     }
+
+
+def use_attention(decoder: Any, device: str, attend: Callable[..., Any]) -> None:
+    """For one of transformers' decoders. It keeps one list of attentions, and a process may use several devices."""
+    from transformers import AttentionInterface
+
+    AttentionInterface.register(name := f"{IN_PLACE}_{device}", attend)
+    decoder.config._attn_implementation = name
 
 
 class RotaryAttention(nn.Module):

@@ -1,4 +1,4 @@
-"""Layers too large to widen. Their weights are held as whole numbers, which `Module.float()` leaves alone."""
+"""Layers around weights as they were stored. Narrow ones are whole numbers, which `Module.float()` leaves alone."""
 
 from collections.abc import Sequence
 from typing import Self

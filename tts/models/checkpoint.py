@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from tts.errors import ModelError
-from tts.layers.activations import Activation, Linear
 from tts.layers.stored import StoredLinear
 
 
@@ -28,10 +27,6 @@ class Checkpoint:
 
     def weight_and_bias(self, name: str, *shape: int, outputs: int | None = None) -> tuple[Tensor, Tensor]:
         return self.stored(f"{name}.weight", *shape), self.floats(f"{name}.bias", outputs or shape[0])
-
-    def linear(self, name: str, *shape: int, activation: Activation = Activation.LEAKY_RELU) -> Linear:
-        """One with no bias."""
-        return Linear(self.stored(f"{name}.weight", *shape), None, activation)
 
     def stored_linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> StoredLinear:
         weight = self.stored(f"{name}.weight", outputs, inputs)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import huggingface_hub  # its parts load when they are first used, which a model in a folder never does
 
@@ -105,3 +106,8 @@ def _is_whole(file: HubFile, path: Path) -> bool:
         return True
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
+
+
+def reject(file: Path, reason: object) -> NoReturn:
+    discard(file)
+    raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")

@@ -6,7 +6,18 @@ from itertools import chain
 
 from tts.errors import InputError
 
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+    "cp1252",
+)
 
 _LEAST_SAMPLE = 10  # bytes; chardet looks for UTF-16 in no fewer, so a shorter text is shown to it repeated
 _TERMINAL_CODES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b"      ")  # text has these, but they would count as binary
@@ -27,7 +38,7 @@ def decode_stream(blocks: Iterable[bytes]) -> Iterator[str]:
     blocks, held = iter(blocks), b""
     for block in blocks:
         held += block
-        if block[-1:].isascii():  # otherwise it may end within a character
+        if block[-1:].isascii() or sum(byte > 127 for byte in held) > 5:  # or we may have only part of a character
             if _encoding(held) != "ascii":
                 break
             yield held.decode()

@@ -6,10 +6,9 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from tts.errors import InputError
-from tts.spacing import has_unspaced
+from tts.spacing import CLAUSE_MARKS, has_unspaced
 from tts.text.script import Ending, Sentence, Word
 
-CLAUSE_MARKS = tuple(",;:—–，、；：")
 LEAD_INS = frozenset({"and", "but", "or", "because", "which", "while", "when", "although", "that", "so"})
 MOST_CHARACTERS_PER_UNIT = 8  # `size` is never asked about a longer text, which keeps the work linear
 

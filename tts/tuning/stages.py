@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from tts.backends.cpu.package import extract_library
 from tts.backends.sealed import discard, is_whole, seal
 from tts.models.protocols import Batch, Model
 from tts.models.step import StepRunner
@@ -58,7 +59,7 @@ def build_package(target: Target, model: Model, batch: Batch, size: int, check: 
     if not is_whole(unchecked := package.with_name(f"unchecked-{package.name}")):
         with tempfile.TemporaryDirectory(prefix="draft-", dir=package.parent, ignore_cleanup_errors=True) as scratch:
             archive = compile_step(runner, size, Path(scratch) / "step.pt2", target.backend.package_options())
-            seal(target.backend.trim_package(archive), unchecked)
+            seal(extract_library(archive), unchecked)
     before = runner.compiled
     try:
         _install(target, unchecked, size, runner)

@@ -74,7 +74,7 @@ class Target:
         return [max(self.sizes)] if step.any_rows else [smallest, *reversed(others)]
 
     def package(self, model: Model, step: Step, size: int) -> Path:
-        return self._file(model, step.network, step.tensors(), f"-{size}{self.backend.package_suffix}")
+        return self._file(model, step.network, step.tensors(), f"-{size}.so")
 
     def passed_check(self, model: Model, tuned: nn.Module) -> Path:
         """An empty file, there once these tuned layers have agreed with the plain ones."""
@@ -83,7 +83,7 @@ class Target:
     def _file(self, model: Model, network: nn.Module, tensors: Mapping[str, Tensor], ending: str) -> Path:
         facts = [
             *map(version, ("torch", "transformers")),
-            self.backend.identity(network),
+            self.backend.identity(),
             getattr(network, "architecture", None),
             [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()],
         ]

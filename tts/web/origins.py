@@ -29,12 +29,13 @@ def refusal(scope: Scope, settings: Settings, on_loopback: bool) -> Problem | No
             return Problem(403, f"The host {host!r:.80} is not served here. Add it to TTS_ALLOWED_HOSTS.", "bad_host")
 
     origin = headers.get("origin")
-    if origin is None or _is_own(origin, host, headers):
+    has_password = bool(settings.api_key) and headers.get("authorization", "").lower().startswith("basic")
+    if origin is None or _is_own(origin, host, headers, strictly=has_password):
         return None
     if settings.allowed_origins:
         allowed = any(fnmatchcase(origin, each.lower().rstrip("/")) for each in settings.allowed_origins)
     elif settings.api_key:  # the page must hold the key itself: a browser adds a remembered password unasked
-        allowed = not headers.get("authorization", "").lower().startswith("basic")
+        allowed = not has_password
     else:  # a container listens everywhere, but is reached as localhost
         allowed = not (on_loopback or (is_loopback(host) and not proxied))
     message = f"Pages from {origin!r:.80} may not call this server. Add that origin to TTS_ALLOWED_ORIGINS."
@@ -46,9 +47,13 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else f".{host}".endswith(".localhost")
 
 
-def _is_own(origin: str, host: str, headers: Headers) -> bool:
-    name, outer = _address(origin)[0], _address(f"//{headers.get('x-forwarded-host', '').split(',')[0]}")[0]
-    return headers.get("sec-fetch-site") == "same-origin" or (bool(name) and name in (host, outer)) or is_loopback(name)
+def _is_own(origin: str, host: str, headers: Headers, strictly: bool) -> bool:
+    """Unless `strictly`, so is a page on another port, or on this machine."""
+    hosts = headers.get("host", ""), headers.get("x-forwarded-host", "").split(",")[0]
+    if headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] in filter(None, hosts):
+        return True
+    name, outer = _address(origin)[0], _address(f"//{hosts[1]}")[0]
+    return not strictly and ((bool(name) and name in (host, outer)) or is_loopback(name))
 
 
 def _address(url: str) -> tuple[str, int | None]:

@@ -93,7 +93,7 @@ class ModelPool:
         """And keep them. One that cannot be loaded is no longer offered."""
         for name in self.names[1:]:
             try:
-                self.loaded = self.loaded | {name: self._load(replace(self._settings, model=self._offered[name]))}
+                self.loaded = self.loaded | {name: self._open(name)}
             except ModelError as error:
                 log.warning("%s is not offered. %s", name, error)
             self._users[name] += 1
@@ -120,14 +120,16 @@ class ModelPool:
         with self._loading:
             if name not in self.loaded:
                 self._make_room_for(name)
-                synthesizer = self._load(replace(self._settings, model=self._offered[name]))
-                synthesizer.warm_up(wait=False)
-                synthesizer.library.private = self._clones.setdefault(
-                    synthesizer.model.family, synthesizer.library.private
-                )
+                (synthesizer := self._open(name)).warm_up(wait=False)
                 with self._lock:
                     self.loaded = self.loaded | {name: synthesizer}
             return self.loaded[name]
+
+    def _open(self, name: str) -> Synthesizer:
+        """A family's models share their unsaved clones."""
+        synthesizer = self._load(replace(self._settings, model=self._offered[name]))
+        synthesizer.library.private = self._clones.setdefault(synthesizer.model.family, synthesizer.library.private)
+        return synthesizer
 
     def _make_room_for(self, name: str) -> None:
         if self._on_cpu and too_small_for(model := self.catalogue(name).model):

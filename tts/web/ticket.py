@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from tts.audio.captions import Mark
@@ -15,6 +16,7 @@ from tts.synthesis.speech import Chunk, Speech
 from tts.synthesis.stretch import Stretch
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
+from tts.voices.manifests import Voice
 from tts.web.request_log import log_request
 from tts.web.service import Service
 
@@ -110,6 +112,11 @@ class Ticket:
         self.cancelled = True
         if hasattr(self, "speech"):
             self.speech.cancel()
+
+    async def clone(self, model: object, clip: bytes | Path, transcript: str | None, name: str | None = None) -> Voice:
+        """By `model`, or by the relative that clones for it."""
+        cloner = self.service.models.cloner_of(model)
+        return await self.run(lambda: self.synthesizer(cloner).clone(clip, name, transcript))
 
     async def run(self, work: Callable[..., Result], *args: Any) -> Result:
         self._work = self._thread.submit(self._context.run, work, *args)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from tts.engine.job import Job, Pieces
+from tts.engine.job import Job, Pieces, paced_seconds
 from tts.errors import BusyError, InputError, Notice, SpeechCancelledError, SynthesisError
 from tts.models.protocols import Piece, Segment
 from tts.zerogpu.call import GpuCall
@@ -60,11 +60,11 @@ class ZeroGpuDriver:
 
             call = first = begin_next()
             while call:
-                following, unread = None, sum(each.prompt.expected_seconds for each in call.order.segments)
+                following, unread = None, sum(map(paced_seconds, call.order.segments))
                 for piece in self._of_call(job, call, orders, call is first):
                     yield piece
                     if piece.last and piece.segment:
-                        unread -= piece.segment.prompt.expected_seconds
+                        unread -= paced_seconds(piece.segment)
                     # Not sooner: quota should go only on what will be heard.
                     if not following and call.is_complete and unread < NEXT_CALL_SECONDS * job.speed:
                         following = begin_next()
@@ -108,8 +108,9 @@ class ZeroGpuDriver:
                 reason = REFUSALS.get(getattr(error, "title", ""), FAILED)
                 if reason == FAILED:
                     log.warning("%s: %r", FAILED, error)
+                # It may have overrun. But a reader who paused made it no longer.
                 if (made or within_segment) and (taken := time.monotonic() - began) > order.seconds / 2:
-                    self.durations.record(order.segments, Timing(0, 2 * taken, fresh=False))  # it may have overrun
+                    self.durations.record(order.segments, Timing(0, 2 * min(taken, order.seconds), fresh=False))
                 if within_segment:
                     raise SynthesisError(f"{FAILED} in the middle of a sentence. Try again.") from error
                 rest = (segment for each in later for segment in each.segments)

@@ -9,7 +9,7 @@ from support.servers import eventually, is_idle
 
 from benchmarks.browser import speak, wait_until_made
 from benchmarks.texts import long_text
-from tts.web.page.chapters import parts_of
+from tts.web.page.chapters import cut_chapter
 from tts.web.ticket import MAX_CHARACTERS
 
 IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"
@@ -98,7 +98,7 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
 @pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
 def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
     text = "[voice john] " + unit * (250_000 // len(unit))
-    parts = list(parts_of(text))
+    parts = list(cut_chapter(text))
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
     assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")

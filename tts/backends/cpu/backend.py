@@ -13,12 +13,13 @@ from tts.backends.cpu.attention import attend_in_place
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.layer import FusedLayer
-from tts.backends.cpu.package import Package, extract_library
+from tts.backends.cpu.package import Package
 from tts.backends.cpu.packed import Packed
 from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
+from tts.layers.attention import use_attention
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv
 from tts.layers.transformer import GeluLayer
@@ -27,14 +28,13 @@ from tts.layers.transformer import GeluLayer
 class CpuBackend:
     sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
     packs_as_stored = True
-    package_suffix = ".so"
     replays = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
         self._fast = self.rounds_to_int8 = fast
         self._folder, self._free_cores = folder, FreeCores()
 
-    def identity(self, network: nn.Module) -> object:
+    def identity(self) -> object:
         return library_name()
 
     def memory_for_state(self) -> float | None:
@@ -59,7 +59,7 @@ class CpuBackend:
             replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not tuned))
             replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not tuned))
         for decoder in getattr(tuned, "cached_decoders", ()):
-            attend_in_place(decoder)
+            use_attention(decoder, "cpu", attend_in_place)
         for weight in tuned.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
         return tuned
@@ -73,9 +73,6 @@ class CpuBackend:
             "cpp.vec_isa_ok": True,  # or a trial is compiled for each instruction set
             "aot_inductor.custom_ops_to_c_shims": c_declarations() if native() else {},
         }
-
-    def trim_package(self, archive: Path) -> Path:
-        return extract_library(archive)
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
         if native():

@@ -69,7 +69,7 @@ def _handles(tensors: Sequence[Tensor]) -> "ctypes.Array[c_void_p]":
     return (c_void_p * len(capsules))(*(_unwrap(capsule, None) for capsule in capsules))
 
 
-def _tensor(handle: int) -> Tensor:
+def _tensor(handle: int | None) -> Tensor:
     return _aoti.alloc_tensor_by_stealing_from_void_ptr(_wrap(handle, None, None))
 
 

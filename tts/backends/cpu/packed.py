@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.backends.cpu.kernels.library import Group, native, native_groups
-from tts.layers.activations import activation_of
 from tts.layers.conv import Conv
 from tts.layers.precision import as_whole_numbers, narrowest_form
 from tts.layers.stored import StoredLinear
@@ -45,7 +44,7 @@ class Packed(nn.Module):
         else:
             in_lane = 1
         form = len(weight), conv.stride if conv is plain else 0, conv.dilation
-        self.options = (*form, int(activation_of(plain)), float(conv.slope), conv.residual, self.steps)
+        self.options = (*form, int(conv.activation), float(conv.slope), conv.residual, self.steps)
 
         spare = -len(weight) % (width := native().shiftvoice_panel_width())
         padding = (0, -self.in_channels % (in_lane * CHUNK), 0, 0, 0, spare)

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.compiler import BuildError, find_compiler
-from tts.backends.cpu.package import extract_library
 from tts.backends.cuda.graphs import Graph
 from tts.backends.cuda.layers import InPlaceAttention, NarrowLinear, attend_in_place, load_kernel
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
-from tts.layers.attention import RotaryAttention
+from tts.layers.attention import RotaryAttention, use_attention
 from tts.layers.network import Network
 
 # Of the free memory. The rest is for the steps' own work, for other models, and for the builder's copy of this one.
@@ -25,12 +24,11 @@ class CudaBackend:
     sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
     packs_as_stored = rounds_to_int8 = False
     replays = True
-    package_suffix = ".so"
 
     def __init__(self, fast: bool) -> None:
         self._fast = fast
 
-    def identity(self, network: nn.Module) -> object:
+    def identity(self) -> object:
         return torch.cuda.get_device_capability()
 
     def memory_for_state(self) -> float | None:
@@ -52,7 +50,7 @@ class CudaBackend:
             replace_layers(part, (nn.Linear,), NarrowLinear)
         replace_layers(tuned, (RotaryAttention,), InPlaceAttention)
         for decoder in getattr(tuned, "cached_decoders", ()):
-            attend_in_place(decoder)
+            use_attention(decoder, "cuda", attend_in_place)
         return tuned
 
     def check_tools(self) -> str:
@@ -67,9 +65,6 @@ class CudaBackend:
 
     def package_options(self) -> dict[str, Any]:
         return {"aot_inductor.embed_kernel_binary": True}  # so that the library is all there is to load
-
-    def trim_package(self, archive: Path) -> Path:
-        return extract_library(archive)
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
         # Torch's loader would unpack an archive, and a ZeroGPU worker never gets to clear that away.

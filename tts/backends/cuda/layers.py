@@ -3,7 +3,6 @@
 import os
 import shutil
 from importlib import import_module
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,10 +10,7 @@ from torch import Tensor, nn
 
 from tts.backends.compiler import BuildError
 from tts.cache import Placement, StaticShiftKVCache
-from tts.layers.activations import activation_of
-from tts.layers.attention import IN_PLACE, RotaryAttention
-
-NAME = f"{IN_PLACE}_cuda"  # transformers keeps one list of attentions, and a process may use both devices
+from tts.layers.attention import RotaryAttention
 
 
 class NarrowLinear(nn.Module):
@@ -25,10 +21,10 @@ class NarrowLinear(nn.Module):
     def __init__(self, plain: nn.Linear) -> None:
         super().__init__()
         self.register_buffer("weight", plain.weight.detach().bfloat16())
-        self.bias, self.activation = plain.bias, activation_of(plain)
+        self.bias = plain.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        y = F.linear(self.activation.of(x).bfloat16(), self.weight).float()
+        y = F.linear(x.bfloat16(), self.weight).float()
         return y if self.bias is None else y + self.bias
 
 
@@ -41,15 +37,7 @@ class InPlaceAttention(RotaryAttention):
     ) -> Tensor:
         query, key, value = parts
         pages = cache.update(key, value, self.layer, {"placement": at, "gather": False})
-        return _attend(self, query, *pages, mask, scaling=query.shape[3] ** -0.5, placement=at)[0]
-
-
-def attend_in_place(decoder: Any) -> None:
-    """For one of transformers' decoders."""
-    from transformers import AttentionInterface
-
-    AttentionInterface.register(NAME, _attend)
-    decoder.config._attn_implementation = NAME
+        return attend_in_place(self, query, *pages, mask, scaling=query.shape[3] ** -0.5, placement=at)[0]
 
 
 def load_kernel() -> None:
@@ -63,7 +51,7 @@ def load_kernel() -> None:
         raise BuildError(f"Triton could not be imported, {slower}. On Linux it comes with torch for CUDA.") from error
 
 
-def _attend(
+def attend_in_place(
     module: nn.Module,
     query: Tensor,
     keys: Tensor,

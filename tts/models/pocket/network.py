@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.cache import Placement
-from tts.layers.activations import Linear
 from tts.layers.network import Network
 from tts.layers.stored import StoredLinear
 from tts.models.checkpoint import Checkpoint
@@ -33,19 +32,21 @@ class PocketNetwork(Network):
         if a.token_rank:
             tokens = F.linear(tokens.float(), file.floats("flow_lm.conditioner.proj.weight", a.width, a.token_rank))
         self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens.float())
-        self.backbone.embed_latent = file.linear("flow_lm.input_linear", a.width, LATENT_SIZE)
-        self.backbone.embed_voice = Linear(file.stored("flow_lm.speaker_proj_weight", a.width, a.voice_latent_size))
+        self.backbone.embed_latent = file.stored_linear("flow_lm.input_linear", LATENT_SIZE, a.width, bias=False)
+        self.backbone.embed_voice = StoredLinear(
+            file.stored("flow_lm.speaker_proj_weight", a.width, a.voice_latent_size)
+        )
         self.backbone.norm = file.norm("flow_lm.out_norm", a.width)
         bottleneck = file.floats("flow_lm.z_proj.weight", a.bottleneck, a.width) if a.bottleneck else None
         self.head = FlowHead(file, a, bottleneck)
-        self.end_head = Linear(*after_bottleneck(file, "flow_lm.out_eos", 1, a.width, bottleneck))
+        self.end_head = StoredLinear(*after_bottleneck(file, "flow_lm.out_eos", 1, a.width, bottleneck))
         self.first_latent = file.floats("flow_lm.bos_emb", LATENT_SIZE).numpy()
         self.register_buffer("latent_mean", file.floats("flow_lm.emb_mean", LATENT_SIZE))
         self.register_buffer("latent_std", file.floats("flow_lm.emb_std", LATENT_SIZE))
         bos = file.floats("flow_lm.bos_before_voice", 1, 1, a.width) if a.voice_bos else None
         self.register_buffer("voice_bos", bos)
         to_frame = file.stored("mimi.quantizer.output_proj.weight", a.decoder.width, LATENT_SIZE, 1)
-        self.latent_proj = Linear(to_frame[..., 0])
+        self.latent_proj = StoredLinear(to_frame[..., 0])
         self.mimi, self.encoder = read_decoder(file, a.decoder), MimiEncoder(file, a.encoder, a.voice_latent_size)
         file.check_all_taken()
         self.eval().requires_grad_(False)

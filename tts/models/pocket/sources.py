@@ -57,8 +57,7 @@ class HubSource:
         return hub.fetch(HubFile(OPEN_REPO, f"{self._folder}/embeddings/{name}.safetensors", VOICES_REVISION))
 
     def reject(self, file: Path, reason: object) -> NoReturn:
-        hub.discard(file)
-        raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")
+        hub.reject(file, reason)
 
 
 class FolderSource:

@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tts.errors import DownloadError, ModelError
+from tts.errors import ModelError
 from tts.models import hub
 from tts.models.qwen.config import Config, Kind
 
@@ -85,8 +85,7 @@ class HubSource(Source):
         return hub.fetch(hub.HubFile(self._release.repo, path, self._release.revision))
 
     def reject(self, file: Path, reason: object) -> NoReturn:
-        hub.discard(file)
-        raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")
+        hub.reject(file, reason)
 
     def presets(self) -> list[str]:
         """Known without a download."""

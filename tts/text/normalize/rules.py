@@ -1,13 +1,13 @@
 """Rules that replace written forms with spoken ones, and the order in which they claim text."""
 
-import functools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from tts.spacing import compiled
+
 CLAIMED = "\0"  # masks text that an earlier rule has replaced
 _REACH = 60  # characters of context on each side
-_compiled = functools.cache(re.compile)  # the cache of `re` is shared, and too small to count on
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Found:
         return self.match[group] or ""
 
     def follows(self, pattern: str) -> bool:
-        return bool(_compiled(f"(?:{pattern})$").search(self.before))
+        return bool(compiled(f"(?:{pattern})$").search(self.before))
 
     def precedes(self, pattern: str) -> bool:
-        return bool(_compiled(pattern).match(self.after))
+        return bool(compiled(pattern).match(self.after))
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
     present: dict[str, bool] = {}
     for rule in rules:
         if rule.needs not in present:
-            present[rule.needs] = bool(_compiled(rule.needs).search(text))
+            present[rule.needs] = bool(compiled(rule.needs).search(text))
         if not present[rule.needs]:
             continue
-        for match in _compiled(rule.pattern).finditer(free):
+        for match in compiled(rule.pattern).finditer(free):
             start, end = match.span()
             left = whole[max(0, len(before) + start - _REACH) : len(before) + start]
             if (

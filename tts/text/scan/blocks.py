@@ -27,8 +27,8 @@ _ALERT = r"\[!(?P<kind>[A-Za-z]+)\]|(?::::+ ?|!!! )(?P<kind>[a-z]+)[ \t\r\n]"
 _BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
 _ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
 _BULLET = r"[-*+–][ \t]|[•◦▪▫‣●○■□⁃·]"
-_FRONT_MATTER = (
-    r"\ufeff?(?:---[ \t]*\r?\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#]|- ).*\n|\r?\n){0,200}?(?:---|\.\.\.)|"
+FRONT_MATTER = (
+    r"\ufeff?(?:---[ \t]*\r?\n(?:#.*\n){0,9}[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#]|- ).*\n|\r?\n){0,200}?(?:---|\.\.\.)|"
     r"\+\+\+[ \t]*\r?\n(?:[\w.-]+ *=|\[).*\n(?:.*\n){0,200}?\+\+\+)[ \t]*[\r\n]"
 )
 _TITLE = rf"[^\r\n]{{1,60}}{_EOL}"
@@ -92,7 +92,7 @@ class BlockScanner(SsmlScanner):
         source = self._source
         if source.position == 0:
             source.position += len(source.run(r"[\r\n]*", LONGEST_TOKEN))
-            source.take(_FRONT_MATTER, LONGEST_FRONT_MATTER)
+            source.take(FRONT_MATTER, LONGEST_FRONT_MATTER)
         indent = source.run(BLANKS, LONGEST_TOKEN)
         source.position += len(indent)
         while not self._fenced and source.match(r">[^\d=]", 2):

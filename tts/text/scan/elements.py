@@ -1,7 +1,7 @@
 """The elements of HTML and SSML, and what they mean for speech."""
 
+import re
 from dataclasses import dataclass
-from html.parser import HTMLParser
 
 _ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
 ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # only tells a tag from prose, and where it ends
@@ -17,7 +17,7 @@ _NAMES = {
     "phrase": "a br button cite col colgroup del dfn head img input ins kbd label link meta picture q s samp source "
     "strike sub sup tbody tfoot thead time",
 }
-_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,20 @@ class Element:
     @property
     def role(self) -> str | None:
         """A key of `_NAMES`. None if it is not of HTML."""
-        return _ROLES.get(self.name)
-
-
-class _Parser(HTMLParser):
-    element: Element | None = None
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.element = Element(tag, True, False, {name: value or "" for name, value in attrs})
-
-    def handle_endtag(self, tag: str) -> None:
-        self.element = Element(tag, bool(self.element), True, self.element.attributes if self.element else {})
+        return ROLES.get(self.name)
 
 
 def element_of(tag: str) -> Element | None:
     """For what `ELEMENT` matches."""
-    parser = _Parser()
-    parser.feed(tag)
-    return parser.element
+    if not (parts := re.fullmatch(r"(?s)<(/?)([\w:-]+)(.*?)(/?)>", tag)):
+        return None
+    is_end, name, listed, is_empty = parts.groups()
+    attributes = _attributes(listed) if listed.strip() and not is_end else {}
+    return Element(name.lower(), not is_end, bool(is_end or is_empty), attributes)
+
+
+def _attributes(listed: str) -> dict[str, str]:
+    from selectolax.lexbor import LexborHTMLParser
+
+    node = LexborHTMLParser(f"<p{listed}>").css("p")[0]  # under its own name, a `<td>` or the like would be dropped
+    return {name: value or "" for name, value in node.attributes.items()}

@@ -1,10 +1,10 @@
 """Encoded audio in parts that fit a message, each with the word times that belong to it."""
 
 from collections.abc import Generator, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tts.audio.captions import Mark
+from tts.audio.captions import Mark, fields_of
 from tts.audio.encode import Encoder
 from tts.synthesis.speech import Chunk
 
@@ -51,4 +51,4 @@ def _cut(whole: Part) -> Generator[Part, None, None]:
 
 
 def _listed(marks: Iterable[Mark]) -> list[dict[str, Any]]:
-    return [asdict(mark) | {"start": round(mark.start, 3), "end": round(mark.end, 3)} for mark in marks]
+    return list(map(fields_of, marks))

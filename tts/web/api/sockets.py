@@ -13,6 +13,8 @@ from tts.errors import InputError
 from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.service import Service
 
+LONGEST_ID = 128  # characters, of one that a client chooses
+
 Event = dict[str, Any]
 Arrival = TypeVar("Arrival")
 

@@ -1,10 +1,8 @@
 """`POST /v1/audio/speech`."""
 
-import asyncio
 import base64
-import json
 import logging
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
@@ -14,12 +12,11 @@ from tts.audio.formats import FORMATS
 from tts.web.api.options import SpeechOptions, usage_of
 from tts.web.problems import ErrorBody, problem_of
 from tts.web.service import Service
+from tts.web.streaming import EVENT_STREAM, Stream, hang_up
 from tts.web.ticket import MAX_CHARACTERS, Ticket, until_first
 
 log = logging.getLogger(__name__)
 router = APIRouter()
-
-EVENT_STREAM = "text/event-stream"
 
 
 class SpeechRequest(SpeechOptions):
@@ -48,55 +45,37 @@ class SpeechResponse(Response):
         self._service, self._request = service, body
         self._format = body.response_format or "mp3"
         self._as_events = body.stream_format == "sse"
-        self._started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def hang_up() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
+        stream = Stream(send, self._service.settings.idle_seconds)
         try:
             with Ticket(self._service, "http") as ticket:
-                await until_first(self._stream(ticket, send), hang_up())
+                await until_first(self._speak(ticket, stream), hang_up(receive))
         except Exception as error:
-            if not self._started:
+            if not stream.started:
                 await problem_of(error).response()(scope, receive, send)
             elif not isinstance(error, TimeoutError):
                 # Returning with the body unfinished breaks the connection, so no client takes it for complete.
                 detail = problem_of(error).detail
                 log.warning("A stream ended early: %s", type(error).__name__)
                 if self._as_events:
-                    await self._write(send, _event("speech.audio.error", error=detail))
+                    await stream.write_event({"type": "speech.audio.error", "error": detail})
 
-    async def _stream(self, ticket: Ticket, send: Send) -> None:
+    async def _speak(self, ticket: Ticket, stream: Stream) -> None:
         async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format)):
-            if not self._started:
-                await send({"type": "http.response.start", "status": 200, "headers": self._stream_headers(ticket)})
-                self._started = True
+            if not stream.started:
+                media_type = EVENT_STREAM if self._as_events else FORMATS[self._format].media_type
+                await stream.start(media_type, self._own_headers(ticket))
             if self._as_events:
                 audio = base64.b64encode(part.data).decode()
-                await self._write(send, _event("speech.audio.delta", audio=audio, **part.times))
+                await stream.write_event({"type": "speech.audio.delta", "audio": audio, **part.times})
             else:
-                await self._write(send, part.data)
+                await stream.write(part.data)
         if self._as_events:
             usage = usage_of(self._request.input, ticket.seconds)
-            await self._write(send, _event("speech.audio.done", usage=usage, notices=ticket.notices))
-        await self._write(send, b"", more=False)
+            await stream.write_event({"type": "speech.audio.done", "usage": usage, "notices": ticket.notices})
+        await stream.end()
 
-    async def _write(self, send: Send, data: bytes, more: bool = True) -> None:
-        async with asyncio.timeout(self._service.settings.idle_seconds):
-            await send({"type": "http.response.body", "body": data, "more_body": more})
-
-    def _stream_headers(self, ticket: Ticket) -> list[tuple[bytes, bytes]]:
-        headers = {
-            "content-type": EVENT_STREAM if self._as_events else FORMATS[self._format].media_type,
-            "cache-control": "no-store",
-            "x-accel-buffering": "no",  # for nginx
-            "x-sample-rate": self._request.rate_for(self._format),
-            "x-seed": ticket.speech.seed,
-        } | ({"x-notice": " ".join(ticket.notices)} if ticket.notices else {})
-        return [(name.encode(), str(value).encode("ascii", "replace")) for name, value in headers.items()]
-
-
-def _event(kind: str, **fields: Any) -> bytes:
-    return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()
+    def _own_headers(self, ticket: Ticket) -> dict[str, object]:
+        notice = {"x-notice": " ".join(ticket.notices)} if ticket.notices else {}
+        return {"x-sample-rate": self._request.rate_for(self._format), "x-seed": ticket.speech.seed, **notice}

@@ -13,14 +13,13 @@ from tts.errors import InputError
 from tts.settings import FlushSeconds
 from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
-from tts.web.api.sockets import FAILED, POLICY, TRY_LATER, Event, EventSocket
+from tts.web.api.sockets import FAILED, LONGEST_ID, POLICY, TRY_LATER, Event, EventSocket
 from tts.web.api.turns import Turn, Turns, finished_turns
 from tts.web.problems import Problem, problem_of
 from tts.web.ticket import until_first
 
 router = APIRouter()
 
-LONGEST_ID = 128
 USAGE = 'Send an optional "start", then {"type": "text", "text": ...} events and any "flush", then "end" or "cancel".'
 
 

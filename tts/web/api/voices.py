@@ -8,7 +8,6 @@ from starlette.exceptions import HTTPException
 
 from tts.errors import InputError
 from tts.voices.library import NO_CONSENT, check_name
-from tts.voices.manifests import Voice
 from tts.web.guard import VOICES_PATH, has_key
 from tts.web.problems import ErrorBody
 from tts.web.service import Service
@@ -46,13 +45,10 @@ async def add_voice(
         message = f"The voice {name!r} exists. Delete it first, or choose another name."
         raise HTTPException(409, message, {"x-should-retry": "false"})  # OpenAI's SDK would try again
 
-    def clone() -> Voice:
-        return ticket.synthesizer(service.models.cloner_of(model)).clone(audio_sample.file.read(), name, transcript)
-
     _being_added.add(name)
     try:
         with Ticket(service, "clone") as ticket:
-            voice = await ticket.run(clone)
+            voice = await ticket.clone(model, await audio_sample.read(), transcript, name)
     finally:
         _being_added.discard(name)
     facts = {"object": "audio.voice", "type": "audio_sample", "created_at": int(time.time())}

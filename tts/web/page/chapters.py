@@ -21,7 +21,7 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
         raise InputError(str(error).replace(str(path), path.name)) from None
     chapters = []
     for number, chapter in enumerate(document.chapters, 1):
-        parts, title = list(parts_of(chapter.text)), chapter.title or f"Chapter {number}"
+        parts, title = list(cut_chapter(chapter.text)), chapter.title or f"Chapter {number}"
         for part, text in enumerate(parts, 1):
             name = f"{title} ({part} of {len(parts)})" if len(parts) > 1 else title
             chapters.append({"title": name, "text": text, "matter": chapter.matter})
@@ -34,7 +34,7 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
     }
 
 
-def parts_of(text: str) -> Iterator[str]:
+def cut_chapter(text: str) -> Iterator[str]:
     """Each part opens in the voice that the one before it ended in."""
     start, opening, room = 0, "", MAX_CHARACTERS - LONGEST_TAG
     while len(opening) + len(text) - start > MAX_CHARACTERS:

@@ -75,9 +75,7 @@ async def clone_upload(service: Service, clip: Any, consent: object, model: obje
         if consent is not True:
             raise InputError(NO_CONSENT)
         with Ticket(service, "clone") as ticket:
-            return await ticket.run(
-                lambda: ticket.synthesizer(service.models.cloner_of(model)).clone(path, None, transcript)
-            )
+            return await ticket.clone(model, path, transcript)
 
 
 async def design_voice(

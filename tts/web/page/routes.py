@@ -31,6 +31,7 @@ from tts.web.page.files import scratch_folder
 from tts.web.page.speech import StretchResponse
 from tts.web.problems import problem_of
 from tts.web.service import Service
+from tts.web.streaming import hang_up
 from tts.web.ticket import Ticket, until_first
 
 PCM_BLOCK = 2**20
@@ -114,8 +115,8 @@ async def clone(
     if not consent:
         raise InputError(NO_CONSENT)
     with Ticket(service, "clone") as ticket:
-        synthesizer = await ticket.run(load_model, ticket, service.models.cloner_of(model))
-        voice = await ticket.run(synthesizer.clone, await clip.read(), None, transcript)
+        await ticket.run(load_model, ticket, service.models.cloner_of(model))
+        voice = await ticket.clone(model, await clip.read(), transcript)
     return {"name": voice.name, "notice": voice.notice}
 
 
@@ -160,12 +161,7 @@ async def _while_present(request: Request, work: Coroutine[Any, Any, Result]) ->
     async def run() -> None:
         results.append(await work)
 
-    async def hang_up() -> None:
-        await request.receive()
-        raise ConnectionError
-
-    try:
-        await until_first(run(), hang_up())
-    except ConnectionError:
-        raise HTTPException(400, "The client has left.") from None
+    await until_first(run(), hang_up(request.receive))
+    if not results:
+        raise HTTPException(400, "The client has left.")
     return results[0]

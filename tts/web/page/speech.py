@@ -1,7 +1,6 @@
 """A stretch of speech for the player, as server-sent events. `static/maker.js` reads them."""
 
 import asyncio
-import json
 import time
 from collections.abc import Generator
 from typing import Any
@@ -17,13 +16,13 @@ from tts.web.page.choices import load_model
 from tts.web.page.endpoints import encode_message
 from tts.web.problems import problem_of
 from tts.web.service import Service
+from tts.web.streaming import EVENT_STREAM, Stream, hang_up
 from tts.web.ticket import Ticket, request_from, until_first
 
 Message = dict[str, Any]
 
 LINE_SECONDS = 0.2  # between looks at a visitor's place in line
 PULSE_SECONDS = 2.0  # the longest that nothing is sent, so that the player can tell a wait from a dead connection
-HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 
 
 class StretchResponse(Response):
@@ -35,37 +34,33 @@ class StretchResponse(Response):
         self._sent_at = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def hang_up() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        await send({"type": "http.response.start", "status": 200, "headers": HEADERS})
+        stream = Stream(send, self._service.settings.idle_seconds)
+        await stream.start(EVENT_STREAM)
         try:
             with Ticket(self._service, "page") as ticket:
-                await until_first(self._speak(ticket, send), self._tell_place(ticket, send), hang_up())
+                await until_first(self._speak(ticket, stream), self._tell_place(ticket, stream), hang_up(receive))
         except TimeoutError:  # nothing was read
             return
         except Exception as error:
             draining = self._service.admission.draining
             problem = problem_of(BusyError("The server is restarting.", draining=True) if draining else error)
-            await self._write(send, {"error": problem.detail, "status": problem.status})
-        await send({"type": "http.response.body"})
+            await self._write(stream, {"error": problem.detail, "status": problem.status})
+        await stream.end()
 
-    async def _speak(self, ticket: Ticket, send: Send) -> None:
+    async def _speak(self, ticket: Ticket, stream: Stream) -> None:
         async for message in ticket.each(self._messages(ticket)):
-            await self._write(send, message)
+            await self._write(stream, message)
 
-    async def _tell_place(self, ticket: Ticket, send: Send) -> None:
+    async def _tell_place(self, ticket: Ticket, stream: Stream) -> None:
         place = 0
         while True:
             await asyncio.sleep(LINE_SECONDS)
             if place != (place := ticket.place_in_line) or time.monotonic() > self._sent_at + PULSE_SECONDS:
-                await self._write(send, {"line": place})
+                await self._write(stream, {"line": place})
 
-    async def _write(self, send: Send, message: Message) -> None:
-        self._sent_at, body = time.monotonic(), f"data: {json.dumps(message)}\n\n".encode()
-        async with asyncio.timeout(self._service.settings.idle_seconds):
-            await send({"type": "http.response.body", "body": body, "more_body": True})
+    async def _write(self, stream: Stream, message: Message) -> None:
+        self._sent_at = time.monotonic()
+        await stream.write_event(message)
 
     def _messages(self, ticket: Ticket) -> Generator[Message, None, None]:
         given, stretch, request = self._given, self._stretch, request_from(self._given)

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 from tts.errors import InputError
 from tts.web.api.options import PCM_RATE, SpeechOptions
-from tts.web.api.sockets import Event
+from tts.web.api.sockets import LONGEST_ID, Event
 
 FORMATS = {"audio/pcm": "pcm", "audio/pcmu": "mulaw", "audio/pcma": "alaw"}
-LONGEST_ID = 128
 # How OpenAI's guide has a fixed line spoken. Clients vary the words before the colon.
 SCRIPT = re.compile(r"(?i)\b(?:say|read|repeat) exactly\b[^:]{0,200}:")
 # Pipecat first tells OpenAI's model not to answer. A model that follows instructions should get only the rest.

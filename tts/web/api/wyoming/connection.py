@@ -22,6 +22,7 @@ from tts.web.service import Service
 from tts.web.ticket import until_first
 
 PCM = (PCM_RATE, 2, 1)  # the rate, the bytes of a sample, and the channels
+TOO_LARGE = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
 MALFORMED = "That is not a Wyoming event. Send a line of JSON with a type, and any data that its type needs."
 
 
@@ -37,13 +38,18 @@ class _Bounded:
         self.refusal: str | None = None
 
     async def readline(self) -> bytes:
-        if re.search(rb" HTTP/1\.[01]\r\n", (line := await self._reader.readline())[-11:]):
+        try:
+            line = await self._reader.readline()
+        except ValueError:
+            self.refusal = TOO_LARGE
+            raise
+        if re.search(rb" HTTP/1\.[01]\r\n", line[-11:]):
             self.refusal = "This port speaks Wyoming, not HTTP."  # nor may a web page send events as a form's body
         return b"" if self.refusal else line
 
     async def readexactly(self, size: int) -> bytes:
         if size > MAX_MESSAGE_BYTES:
-            self.refusal = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
+            self.refusal = TOO_LARGE
             raise ValueError
         return await self._reader.readexactly(size)
 

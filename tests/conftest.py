@@ -10,6 +10,7 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="shiftvoice-tests-")
 for name in [name for name in os.environ if name.startswith(("TTS_", "GRADIO_"))]:
     del os.environ[name]
 os.environ.update(
+    OMP_NUM_THREADS="1",  # or the eager step's threads would follow the machine's load, and its last bits with them
     TTS_MODEL="mini",
     TTS_COMPILE="off",
     TTS_DEVICE="cpu",

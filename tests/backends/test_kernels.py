@@ -17,7 +17,6 @@ from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
 from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.packed import Packed
-from tts.backends.cpu.threads import usable_cores
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
@@ -41,7 +40,7 @@ ACTIVATIONS = st.sampled_from(Activation)
 def library():
     if not native():
         load_library(build.built_library(Settings.from_env().cache_dir))
-    native().shiftvoice_set_threads(usable_cores())
+    native().shiftvoice_set_threads(2)
 
 
 def need(*tools):
@@ -200,7 +199,7 @@ def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
             with ThreadPoolExecutor(3) as callers:
                 results += callers.map(packed, [x] * 60)
     finally:
-        native().shiftvoice_set_threads(usable_cores())
+        native().shiftvoice_set_threads(2)
     assert all(torch.equal(result, results[0]) for result in results)
 
 

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -51,7 +52,10 @@ def test_torchs_threads_give_way_to_other_programs_and_come_back(monkeypatch):
     assert counts == [4, 3, 1, 4]
 
 
-def test_one_thread_changes_nothing_for_the_callers_other_threads():
+def test_one_thread_changes_nothing_for_the_callers_other_threads(request):
+    request.addfinalizer(partial(torch.set_num_threads, threads.usable_cores()))
+    torch.set_num_threads(2)
+
     def on_a_new_thread():
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(torch.get_num_threads).result()

@@ -118,9 +118,10 @@ def test_an_interrupted_save_leaves_nothing(tmp_path, format):
 
 @pytest.mark.skipif(not Path("/dev/full").is_char_device(), reason="needs /dev/full")
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_full_disk_is_reported_through_the_codec(format):
+def test_a_full_disk_is_reported_through_the_codec(format, capfd):
     with pytest.raises(ShiftvoiceError, match="disk is full"):
         save([SPEECH] * 20, "/dev/full", RATE, format)
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a FIFO")

@@ -38,6 +38,8 @@ PAGES = {
     "Noon/Night: =;#\\ é": "<h1>Evening</h1><p>They came home.<span class='pagenum'>9</span></p>",
     "Index": "<p>Boat, home.</p>",
 }
+# A shell ignores SIGINT for what it runs in the background, as it may run these tests.
+COMMAND = "import signal, tts.cli; signal.signal(signal.SIGINT, signal.default_int_handler); tts.cli.main()"
 TITLES = list(PAGES)[1:3]
 
 
@@ -169,7 +171,7 @@ def test_the_command_goes_on_after_ctrl_c_and_after_a_kill(make, tmp_path, capsy
 
     for ending in (signal.SIGINT, signal.SIGKILL):
         before = kept()
-        with subprocess.Popen([sys.executable, "-m", "tts", *arguments], stderr=subprocess.PIPE, text=True) as run:
+        with subprocess.Popen([sys.executable, "-c", COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as run:
             eventually(lambda: kept() > before, 120)  # noqa: B023
             run.send_signal(signal.SIGSTOP)
             try:
@@ -203,11 +205,11 @@ def test_the_list_and_the_words_need_no_model(epub, capsys):
     main(["book", str(epub), "--dry-run", "--chapters", "2", "--keep", "numbers"])
     assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()] == [
         "Tides, by Zoë Marsh",
-        "f1 0:00:00 Title Page (front matter, skipped)",
-        "1 0:00:04 Morning (skipped)",
-        f"2 0:00:02 {TITLES[1]}",
-        "b1 0:00:01 Index (back matter, skipped)",
-        "0:00:02 expected, for 1 chapter",
+        "f1 0:00:02 Title Page (front matter, skipped)",
+        "1 0:00:07 Morning (skipped)",
+        f"2 0:00:04 {TITLES[1]}",
+        "b1 0:00:03 Index (back matter, skipped)",
+        "0:00:04 expected, for 1 chapter",
         "Evening.",
         "They came home.",
         "nine",

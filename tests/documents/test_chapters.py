@@ -82,6 +82,11 @@ def test_an_old_epub_has_an_ncx_and_a_picture_has_its_fallback(tmp_path):
     assert [(each.title, each.text) for each in document.chapters] == [("Ebb", TEXT), ("Flow", "In words\n\nDrawn")]
 
 
+def test_a_short_opening_is_a_chapter_of_the_body(tmp_path):
+    (tmp_path / "a.md").write_text("# Morning\n\nIt rained.\n\n## Noon\n\nIt stopped.")
+    assert outline(open_document(tmp_path / "a.md")) == [("Morning", "body"), ("Noon", "body")]
+
+
 GUTENBERG = f"""The Project Gutenberg eBook of Rain
 
 Title: Rain

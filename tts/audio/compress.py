@@ -1,6 +1,6 @@
 """Writes the compressed formats through PyAV's own copy of FFmpeg."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -84,6 +84,34 @@ RECIPES = {
 }
 
 
+class _File:
+    """Keeps a failure to write from FFmpeg, which would try on, while PyAV printed every error but the last."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._failure = file, cast(BaseException | None, None)
+
+    def write(self, data: bytes) -> int:
+        self._attempt(self._file.write, data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._attempt(self._file.seek, offset, whence) or 0
+
+    def tell(self) -> int:
+        return self._attempt(self._file.tell) or 0
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _attempt(self, action: Callable[..., int], *arguments: object) -> int | None:
+        try:
+            return None if self._failure else action(*arguments)
+        except BaseException as failure:  # Ctrl-C too
+            self._failure = failure
+            return None
+
+
 class Compressor:
     """Encodes 16-bit PCM into `sink`, an object with `write`.
 
@@ -99,7 +127,10 @@ class Compressor:
             container_options |= recipe.tagged_container_options
         if live:
             container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._container = av.open(sink, "w", format=recipe.container, container_options=container_options)
+        self._file = _File(sink)
+        self._container = av.open(
+            sink if live else self._file, "w", format=recipe.container, container_options=container_options
+        )
         codec_options = dict(recipe.live_codec_options) if live else {}
         self._stream = cast("AudioStream", self._container.add_stream(recipe.codec, rate, codec_options))
         self._stream.layout = "mono"
@@ -157,7 +188,9 @@ class Compressor:
         try:
             for pcm in blocks:
                 self.write(pcm)
+                self._file.check()
             self.finish()
+            self._file.check()
         except BaseException:
             with suppress(Exception):  # let go of the sink, with no second error to hide the first
                 self._container.close()

@@ -11,13 +11,18 @@ from tts.audio.pcm import silence
 from tts.books.choice import numbered
 from tts.books.narrator import Narrator
 from tts.books.progress import Reporter
-from tts.documents import Document
+from tts.documents import Chapter, Document
 from tts.errors import Notice
-from tts.synthesis.delivery import Delivery
-from tts.synthesis.planning import Plan
+from tts.synthesis.delivery import NATURAL_PAUSE, Delivery
+from tts.synthesis.planning import SECONDS_PER_CHARACTER, Plan
 from tts.synthesis.speech import Chunk
 
 BEFORE_CHAPTER, AFTER_CHAPTER = 0.3, 1.5  # seconds of silence; a player that jumps to a chapter may land late
+
+
+def expected_seconds(chapter: Chapter, speed: float) -> float:
+    pauses = chapter.text.count("\n\n") * NATURAL_PAUSE["paragraph"]
+    return BEFORE_CHAPTER + (len(chapter.text) * SECONDS_PER_CHARACTER + pauses) / speed + AFTER_CHAPTER
 
 
 class Assembler:

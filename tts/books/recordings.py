@@ -42,9 +42,8 @@ class Recordings:
             (self.folder / f"{key}.npz").open("rb") as file,
             np.load(file) as kept,
         ):
-            return Piece(
-                kept["samples"].astype(np.float32), True, bool(kept["capped"]), tuple(kept["token_starts"].tolist())
-            )
+            starts = tuple(kept["token_starts"].tolist())
+            return Piece(kept["samples"].astype(np.float32), True, bool(kept["capped"]), starts)
         return None
 
     def save(self, key: str, pieces: list[Piece]) -> Piece:

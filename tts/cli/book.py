@@ -9,6 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tts.audio.formats import FORMATS
+from tts.books.assembler import expected_seconds
 from tts.books.audiobook import SEED, Audiobook, in_its_language, write_book
 from tts.books.choice import chosen, numbered
 from tts.books.output import Output, cover_of
@@ -19,7 +20,6 @@ from tts.documents import Chapter, Document
 from tts.errors import InputError, ShiftvoiceError
 from tts.files import read_bytes
 from tts.settings import Settings
-from tts.synthesis.planning import SECONDS_PER_CHARACTER
 from tts.synthesis.request import Request
 from tts.text.characters import one_line
 
@@ -98,7 +98,7 @@ def _list(document: Document, choice: dict[str, Chapter], speed: float) -> None:
     print(document.title + f", by {document.author}" * bool(document.author))
     total = 0.0
     for number, chapter in numbered(document).items():
-        seconds = len(chapter.text) * SECONDS_PER_CHARACTER / speed
+        seconds = expected_seconds(chapter, speed)
         total += seconds * (number in choice)
         remarks = [f"{chapter.matter} matter"] * (chapter.matter != "body") + ["skipped"] * (number not in choice)
         print(f"{number:>4}  {_clock(seconds):>8}  {chapter.title}" + f"  ({', '.join(remarks)})" * bool(remarks))

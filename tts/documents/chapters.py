@@ -11,7 +11,8 @@ from tts.documents.document import Chapter, Matter
 from tts.text.characters import has_speech, one_line
 
 LONG_CHAPTER = 60_000  # characters, about an hour. A longer one is cut at its sections
-BARE_HEADING = 200  # characters; a part with no more of its own is heard with its first chapter
+BARE_HEADING = 200  # characters; a part with no more of its own, and no sentence, is heard with its first chapter
+TITLE_PAGE, COPYRIGHT_PAGE = 600, 3000  # characters, at most
 LONGEST_TITLE = 200
 
 CONTENTS = (
@@ -35,13 +36,14 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
     blocks = contents.blocks
     ends = [0, *accumulate(len(block.text) for block in blocks)]
     entries = sorted(contents.entries, key=lambda entry: entry.position)
-    cuts = [(0, "", ""), *_cuts(_with_names(entries), 0, len(blocks), ends, ""), (len(blocks), "", "")]
+    cuts = [(0, "", ""), *_cuts(_with_names(entries), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in cuts)
-    chapters = []
+    chapters, is_opening = [], True
     for (start, title, part), (end, _, _) in pairwise(cuts):
         own = [block for block in blocks[start:end] if block.text]
         if has_speech(text := "\n\n".join(block.markdown for block in own)):
-            matter = _matter(title, own, is_opening=all(chapter.matter != "body" for chapter in chapters))
+            matter = _matter(title, own, is_opening)
+            is_opening = is_opening and matter != "body"
             title = f"{part}: {title}" if part and repeats[title] > 1 else title
             chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
     return _placed(chapters)
@@ -60,7 +62,9 @@ def _with_names(entries: list[Entry]) -> list[Entry]:
     return joined
 
 
-def _cuts(entries: list[Entry], start: int, end: int, ends: list[int], part: str) -> Iterator[tuple[int, str, str]]:
+def _cuts(
+    entries: list[Entry], blocks: list[Block], ends: list[int], end: int, part: str
+) -> Iterator[tuple[int, str, str]]:
     """Where each chapter starts, its title and that of its part. `ends` has the characters before each block."""
     groups: list[list[Entry]] = []
     for entry in entries:
@@ -70,12 +74,15 @@ def _cuts(entries: list[Entry], start: int, end: int, ends: list[int], part: str
             groups.append([entry])
     for (head, *sections), stop in zip(groups, [*(group[0].position for group in groups[1:]), end], strict=False):
         title, length = one_line(head.title), ends[stop] - ends[head.position]
-        is_the_work = not part and length > 0.8 * (ends[end] - ends[start])
+        is_the_work = not part and length > 0.8 * ends[end]
         if not sections or not (length > LONG_CHAPTER or is_the_work or re.match(_PART, title)):
             yield head.position, title, part
             continue
-        first, *rest = _cuts(sections, head.position, stop, ends, title or " ")
-        if ends[first[0]] - ends[head.position] < BARE_HEADING and not re.fullmatch(_AROUND_THE_BODY, first[1]):
+        first, *rest = _cuts(sections, blocks, ends, stop, title or " ")
+        is_bare = ends[first[0]] - ends[head.position] < BARE_HEADING and not _has_prose(
+            blocks[head.position : first[0]]
+        )
+        if is_bare and not re.fullmatch(_AROUND_THE_BODY, first[1]):
             yield head.position, *first[1:]
         else:
             yield from ((head.position, title, part), first)
@@ -90,11 +97,16 @@ def _matter(title: str, blocks: list[Block], is_opening: bool) -> Matter:
         return "front"
     if declared := max(blocks, key=lambda block: len(block.text)).matter:
         return "body" if declared == "body" else "front"
-    text = "\n".join(block.text for block in blocks[:200] if block.marker != "# ")
-    has_prose = re.search(r"(?m)^(?!#)(?:\S+ +){2,}?[^\W\d_A-Z]+[.!?]|[。！？]", text[:3000])
-    is_numbered = re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title)
-    is_title_page = not has_prose or re.search(r"(?i)all rights reserved|\bISBN\b", text)
-    return "front" if is_opening and len(text) < 3000 and is_title_page and not is_numbered else "body"
+    length = sum(len(block.text) for block in blocks)
+    if not is_opening or length > COPYRIGHT_PAGE or re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title):
+        return "body"
+    is_copyright = any(re.search(r"(?i)all rights reserved|\bISBN\b", block.text) for block in blocks)
+    return "front" if is_copyright or (length < TITLE_PAGE and not _has_prose(blocks)) else "body"
+
+
+def _has_prose(blocks: list[Block]) -> bool:
+    """Whether a sentence ends outside the headings. Names and titles end in a capitalised word."""
+    return any(re.search(r"(?m)^(?!#).* [^\W\d_A-Z]+[.!?]|[。！？]", block.markdown) for block in blocks)
 
 
 def _placed(chapters: list[Chapter]) -> tuple[Chapter, ...]:

@@ -60,7 +60,8 @@ def make_audiobook(
     document = source if isinstance(source, Document) else open_document(source, keep)
     recordings = Recordings(document.title if isinstance(source, Document) else Path(source).stem, work)
     choice = chosen(document, chapters)
-    request = Request("", **{"seed": SEED} | {name: value for name, value in options.items() if value is not None})
+    options["seed"] = SEED if options.get("seed") is None else options["seed"]
+    request = Request("", **options)
     target = Output(output, format, sample_rate, captions, caption_width)
     with ExitStack() as stack:
         stack.enter_context(recordings.held())

@@ -89,8 +89,9 @@ def _main(path: str, keep: str | list[str], most: int | None) -> None:
     try:
         if most is None:
             document = open_document(path, keep)
-            for part in (*document.chapters, replace(document, chapters=(), cover=None)):
-                print(json.dumps(asdict(part)))
+            for chapter in document.chapters:
+                print(json.dumps(asdict(chapter)))
+            print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
         else:
             text = read_document(path, keep)
             print(json.dumps({"text": text[:most], "length": len(text)}))

@@ -161,9 +161,10 @@ def _linked_contents(body: LexborNode) -> Iterator[LexborNode]:
     """A heading such as "Contents", and the links below it."""
     for heading in body.css("h1, h2, h3, h4"):
         if re.fullmatch(CONTENTS, heading.text().strip(" \n.:")):
-            node, links = heading.next, []
+            node, links = heading.next, list[LexborNode]()
             while node and (not node.text().strip() or (node.is_element_node and _is_links(node, 1, 0.1))):
-                links, node = [*links, node] if node.text().strip() else links, node.next
+                links += [node] if node.text().strip() else []
+                node = node.next
             yield from [heading, *links] if links else ()
 
 

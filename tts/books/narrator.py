@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from tts.books.recordings import Recordings
 from tts.engine.job import Job, Pieces
 from tts.files import reading
-from tts.models.protocols import Piece, Segment
+from tts.models.protocols import Cloning, Piece, Segment
 from tts.synthesis.planning import Plan
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
@@ -32,10 +32,11 @@ class Narrator:
     def __init__(self, synthesizer: Synthesizer, plans: Sequence[Plan], recordings: Recordings) -> None:
         self._synthesizer, self._recordings = synthesizer, recordings
         self.spoken_seconds = self.reused_seconds = 0.0
-        model, request = synthesizer.model, plans[0].request
-        weights = model.fingerprint(synthesizer.runtime.network) if synthesizer.library.catalogue.clones else ""
+        model, catalogue, request = synthesizer.model, synthesizer.library.catalogue, plans[0].request
+        network = synthesizer.runtime.network
+        weights = model.fingerprint(network) if isinstance(model, Cloning) and catalogue.clones else ""
         self._model = (model.name, weights, synthesizer.precision)
-        self._voice_files, self._voice_digests = synthesizer.library.catalogue.files(), dict[str, str]()
+        self._voice_files, self._voice_digests = catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
         self._planned = (segment for plan in plans for segment in _ended(plan))
         self._slots: deque[_Slot | None] = deque()  # None ends a chapter
@@ -59,10 +60,10 @@ class Narrator:
 
     def _next_slot(self) -> _Slot | None:
         for segment in islice(self._planned, AHEAD - len(self._slots)):
-            self._slots.append(segment and self._turn_of(segment))
+            self._slots.append(self._slot_of(segment) if segment else None)
         return self._slots.popleft()
 
-    def _turn_of(self, segment: Segment) -> _Slot:
+    def _slot_of(self, segment: Segment) -> _Slot:
         # Noise goes by the words and not by their place, or one new sentence would change all that follow.
         words = _digest(segment.sentence.spoken)
         segment = replace(segment, seed=(segment.seed[0], int(words[:12], 16) + 1))
@@ -79,7 +80,7 @@ class Narrator:
         name = segment.sentence.voice or self._own_voice
         if name not in self._voice_digests and (path := self._voice_files.get(name)):
             with reading(path) as file:
-                self._voice_digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+                self._voice_digests[name] = hashlib.sha256(file.read()).hexdigest()
         return self._voice_digests.get(name, segment.voice.key)
 
     def _record(self, slot: _Slot) -> Piece:

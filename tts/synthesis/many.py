@@ -9,10 +9,14 @@ from tts.synthesis.delivery import Delivery
 from tts.synthesis.planning import Plan
 from tts.synthesis.speech import Audio
 
+# The speed of the job's listener. Nobody plays it as it is made, so the scheduler may fill every step from the first
+# sound on, and anyone who is listening goes first.
+UNHURRIED = 0.01
+
 
 def clips_of(plans: Sequence[Plan], run: Callable[[Job, Plan], Pieces]) -> list[Audio]:
     segments = [list(plan) for plan in plans]
-    job = Job(chain(*segments), plans[0].request.speed, expected_seconds=sum(plan.expected_seconds for plan in plans))
+    job = Job(chain(*segments), UNHURRIED)
     with closing(run(job, plans[0])) as pieces:
         return [
             Audio.of(Delivery(plan).chunks(_next_segments(pieces, len(own))), plan.seed)

@@ -1,6 +1,5 @@
 """What a synthesizer hands back: a stream of chunks, or the whole audio."""
 
-import asyncio
 import base64
 import io
 import json
@@ -129,6 +128,8 @@ class Speech:
 
     async def __anext__(self) -> Chunk:
         """Cancelling the task that waits here cancels the speech."""
+        import asyncio  # a tenth of the time of `import tts`
+
         if self._relay:
             self._relay.start()
         self._thread = self._thread or ThreadPoolExecutor(1, "shiftvoice-reader")

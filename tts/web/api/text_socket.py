@@ -13,7 +13,7 @@ from tts.errors import InputError
 from tts.settings import FlushSeconds
 from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
-from tts.web.api.sockets import FAILED, LONGEST_ID, POLICY, TRY_LATER, Event, EventSocket
+from tts.web.api.sockets import FAILED, LONGEST_ID, NORMAL, POLICY, TRY_LATER, Event, EventSocket
 from tts.web.api.turns import Turn, Turns, finished_turns
 from tts.web.problems import Problem, problem_of
 from tts.web.ticket import until_first
@@ -163,8 +163,7 @@ class _Conversation:
         elif turn.ticket:
             await self._send("done", turn, **_facts(turn), notices=turn.ticket.notices)
         if not self._named:
-            codes = [TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY] if problem else []
-            await self._socket.close(*codes)
+            await self._socket.close(_closing_code(problem) if problem else NORMAL)
             raise ConnectionError
 
     async def _send_cancelled(self, turn: _Turn, played: float | None) -> None:
@@ -172,6 +171,10 @@ class _Conversation:
 
     async def _send(self, kind: str, turn: _Turn, **fields: Any) -> None:
         await self._socket.send({"type": kind, **({"turn": turn.id} if self._named else {}), **fields})
+
+
+def _closing_code(problem: Problem) -> int:
+    return TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY
 
 
 def _facts(turn: _Turn) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from tts.errors import InputError
 from tts.voices.library import NO_CONSENT, check_name
 from tts.web.guard import VOICES_PATH, has_key
 from tts.web.problems import ErrorBody
+from tts.web.request_log import log_request
 from tts.web.service import Service
 from tts.web.ticket import Ticket
 
@@ -60,4 +61,5 @@ async def delete_voice(request: Request, name: str) -> dict[str, Any]:
     """Delete a saved voice. Speech that is using it goes on."""
     if not request.app.state.service.models.catalogue().delete(name):
         raise HTTPException(404, f"There is no saved voice {name!r:.60}.")
+    log_request("delete_voice", "done")
     return {"id": name, "object": "audio.voice.deleted", "deleted": True}

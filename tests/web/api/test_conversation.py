@@ -1,6 +1,8 @@
 """Turns on `/v1/audio/speech/stream`."""
 
+import gc
 import json
+import weakref
 
 import pytest
 from support.servers import eventually, is_idle, rows_freed_within_two_steps
@@ -9,6 +11,7 @@ from websockets.sync.client import connect
 
 from benchmarks.judges import for_judges
 from benchmarks.texts import TWENTY_WORDS, long_text
+from tts import Speech
 
 
 class Client:
@@ -157,3 +160,17 @@ def test_a_full_server_refuses_a_turn_and_a_socket_between_turns_holds_no_place(
     client.say(2, "Hi.")
     client.until("done")
     eventually(lambda: is_idle(server.url))
+
+
+def test_finished_turns_leave_no_speech_behind_and_only_the_latest_are_kept(client, monkeypatch):
+    monkeypatch.setattr("tts.web.api.turns.TURN_CHARACTERS", 30_000)
+    made, start = weakref.WeakSet(), Speech.__init__
+    monkeypatch.setattr(Speech, "__init__", lambda speech, *parts: made.add(speech) or start(speech, *parts))
+    for turn in range(6):
+        client.send("text", turn, text="Yes. And")
+        client.until("started")
+        client.send("end" if turn % 3 else "cancel", turn)
+        client.until("done" if turn % 3 else "cancelled")
+    client.send("cancel", 0)
+    assert "No such turn" in client.until("error")[1][0]["error"]["message"]
+    eventually(lambda: gc.collect() >= 0 and not made)

@@ -204,7 +204,7 @@ def test_on_a_phone_the_player_each_error_and_an_upload_are_on_screen(visit, ser
     expect(page.locator(".sv-error")).to_be_in_viewport(ratio=1)
     page.evaluate("scrollTo(0, 0)")
     speak(page, long_text(3))
-    for shown in (page.locator(".sv-state"), page.locator(".sv-play"), marked(page)):
+    for shown in (page.locator(".sv-state"), page.locator(".sv-script"), marked(page)):
         expect(shown).to_be_in_viewport(ratio=1)
     page.click("#stop")
 

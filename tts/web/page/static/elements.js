@@ -14,12 +14,12 @@ function write(target, text) {
 }
 
 // Says something beside the control that it is about. An error is brought on screen.
-function tell(note, text = "", kind = "") {
-  const isNew = note.hidden || note.textContent !== text;
-  write(note, text);
-  note.hidden = !text;
+function tell(note, text, kind = "") {
+  text ??= "";
+  if (note.textContent === text && note.dataset.kind === kind) return;
+  Object.assign(note, { textContent: text, hidden: !text });
   note.dataset.kind = kind;
-  if (text && isNew && kind === "error") note.scrollIntoView({ block: "nearest" });
+  if (text && kind === "error") note.scrollIntoView({ block: "nearest" });
 }
 
 // Keeps `wanted` chosen if it is among the [value, label] pairs.

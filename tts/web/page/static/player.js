@@ -1,6 +1,7 @@
 // What a listener can do. A new run takes the place of the last only once it has speech, so a refusal loses nothing.
 class Player {
   static FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
+  static SLOW_FRAME_MS = 250; // while nothing is heard, and for the figures
   static AGAIN_SECONDS = 1.5; // into a sentence or a chapter, after which "back" goes to its own start
 
   // `speakAnew` is what Play does with nothing to play. `onDraw` holds functions that get the player.
@@ -55,7 +56,7 @@ class Player {
   reveal() {
     part("player").focus({ preventScroll: true });
     const { top } = part("player").getBoundingClientRect();
-    if (top < 0 || part("script").getBoundingClientRect().top + 96 > innerHeight) part("player").scrollIntoView();
+    if (top < 0 || part("script").getBoundingClientRect().bottom > innerHeight) part("player").scrollIntoView();
   }
 
   settle(run) {
@@ -67,7 +68,7 @@ class Player {
       this.draw();
     } else if (run === this.next && run.maker.failed) this.refuse(run.maker.problem.message);
     else if (run === this.next && !run.making) this.refuse("There is nothing to say in this text. Give some words to speak.");
-    else if (!run.making) this.draw();
+    else if (!run.making || run.state !== this.view.shown) this.draw();
   }
 
   refuse(message) {
@@ -152,11 +153,13 @@ class Player {
     if (wanted) this.go({ place: wanted.first });
   }
 
-  draw() {
+  draw(isRoutine = false) {
     clearTimeout(this.frame);
     const { active, run, view, script } = this;
     active?.advance();
-    if (active?.tape.playing || active?.making) this.frame = setTimeout(() => this.draw(), Player.FRAME_MS);
+    const isHeard = active?.tape.sounding;
+    const wait = isHeard ? Player.FRAME_MS : Player.SLOW_FRAME_MS;
+    if (active?.tape.playing || active?.making) this.frame = setTimeout(() => this.draw(true), wait);
     view.state(active, this.refused);
     view.wave(run?.reading, run?.tape.position);
     if (run) {
@@ -165,8 +168,11 @@ class Player {
       if (run.clicked && !run.firstSound && tape.sounding && tape.now >= tape.sources[0].at) {
         run.firstSound = performance.now() - run.clicked - (1000 * (tape.now - tape.sources[0].at)) / tape.context.sampleRate;
       }
-      view.figures(run);
-      view.progress(run, chapter, position);
+      if (!(isRoutine && isHeard && performance.now() < this.figuresAt + Player.SLOW_FRAME_MS)) {
+        this.figuresAt = performance.now();
+        view.figures(run);
+        view.progress(run, chapter, position);
+      }
       script.show(chapter, Boolean(reading.book));
       const { first, last } = this.wordsAt(position);
       script.highlight(first, last);

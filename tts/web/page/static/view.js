@@ -17,9 +17,10 @@ class View {
     let detail = "";
     if (name === "queued") detail = ` · number ${maker.job.line}`;
     if (name === "buffering" && tape.wanted) detail = ` · ${Math.min(Math.floor((100 * tape.held) / tape.wanted), 99)}%`;
-    part("player").dataset.state = name;
+    if (name !== this.shown) part("player").dataset.state = this.shown = name;
     write(part("state"), View.STATES[name] + detail);
-    part("play").setAttribute("aria-label", tape?.playing ? "Pause" : "Play");
+    const label = tape?.playing ? "Pause" : "Play";
+    if (part("play").ariaLabel !== label) part("play").ariaLabel = label;
     tell(part("why"), run?.making ? View.reasonToWait(run) : "", "wait");
     tell(part("error"), refused ?? (maker?.failed ? maker.problem.message : ""), "error");
   }
@@ -99,16 +100,15 @@ class View {
     this.bars = bars.slice(first, first + count);
 
     const scale = devicePixelRatio;
-    const height = (canvas.height = canvas.clientHeight * scale);
-    canvas.width = canvas.clientWidth * scale;
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * scale));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const pen = canvas.getContext("2d");
+    pen.clearRect(0, 0, width, height);
     pen.fillStyle = getComputedStyle(canvas).color;
     for (let bar = 0; bar < count; bar++) {
-      const size = Math.max(2 * scale, Math.min(1, (this.bars[bar]?.peak ?? 0) / 23000) * height);
+      const size = 2 * Math.round(Math.max(scale, (Math.min(1, (this.bars[bar]?.peak ?? 0) / 23000) * height) / 2));
       pen.globalAlpha = first + bar < now ? 1 : 0.3;
-      pen.beginPath();
-      pen.roundRect(bar * View.BAR * scale, (height - size) / 2, 3 * scale, size, 2 * scale);
-      pen.fill();
+      pen.fillRect(bar * View.BAR * scale, (height - size) / 2, 3 * scale, size);
     }
   }
 }

@@ -20,7 +20,7 @@ def visit(browser):
 
     def opened(url, **options):
         page = pages.enter_context(open_page(browser, url, **options))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.set_default_timeout(60_000)
         return page
 

@@ -14,7 +14,8 @@ from tokenizers.trainers import BpeTrainer
 from torch import Tensor
 
 from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import CodecConfig, Config, Kind
+from tts.models.qwen.config import CodecConfig, Config
+from tts.models.qwen.constants import Kind
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import LANGUAGES
 from tts.models.qwen.sources import CODEC_WEIGHTS, TITLES, WEIGHTS

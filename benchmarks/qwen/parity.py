@@ -15,7 +15,7 @@ from benchmarks.qwen.checkpoints import full_size_random
 from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.audio.pcm import Samples
 from tts.models.protocols import Batch, Manner, Model, Segment
-from tts.models.qwen.config import SAMPLE_RATE
+from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import ANYONE
 from tts.models.registry import open_model
 from tts.settings import Settings

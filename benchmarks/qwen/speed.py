@@ -14,7 +14,7 @@ from benchmarks.qwen.checkpoints import full_size_random
 from benchmarks.qwen.upstream import Case, Upstream
 from benchmarks.report import qwen_table
 from benchmarks.systems import QWEN_PEER
-from tts.models.qwen.config import FRAME_RATE, FRAME_SAMPLES
+from tts.models.qwen.constants import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 
 TEXT = "The birch canoe slid on the smooth planks."

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tts.audio.pcm import Samples, silence
-from tts.models.qwen.config import SAMPLE_RATE
+from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import AFTER_CLIP_SECONDS
 from tts.models.qwen.prompt import LANGUAGES
 

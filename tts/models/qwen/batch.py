@@ -16,7 +16,7 @@ from tts.cache import Placement
 from tts.layers.attention import prefill_rows
 from tts.models.protocols import Piece, Segment
 from tts.models.qwen.codec import MOST_FRAMES
-from tts.models.qwen.config import FRAME_SAMPLES, GROUPS
+from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import MAX_TOKENS, Layout, Template, frame_cap
 from tts.models.qwen.speaker import ABSENT

@@ -11,7 +11,8 @@ from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv
 from tts.layers.stored import StoredLinear
 from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import GROUPS, DecoderConfig
+from tts.models.qwen.config import DecoderConfig
+from tts.models.qwen.constants import GROUPS
 from tts.models.qwen.transformer import Transformer
 
 TAPS = 7

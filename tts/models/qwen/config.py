@@ -5,12 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
-SAMPLE_RATE = 24_000
-FRAME_SAMPLES = 1920
-FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES
-GROUPS = 16  # codes in a frame
-
-Kind = Literal["custom_voice", "base", "voice_design"]
+from tts.models.qwen.constants import FRAME_SAMPLES, Kind
 
 
 class _Section(BaseModel):

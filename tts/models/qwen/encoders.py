@@ -11,7 +11,8 @@ from transformers.initialization import no_init_weights
 from transformers.models.mimi.modeling_mimi import MimiEncoderModel, MimiSplitResidualVectorQuantizer
 
 from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import FRAME_SAMPLES, GROUPS, SAMPLE_RATE, SpeakerEncoderConfig
+from tts.models.qwen.config import SpeakerEncoderConfig
+from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS, SAMPLE_RATE
 
 FFT, HOP = 1024, 256
 

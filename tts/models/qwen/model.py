@@ -16,7 +16,7 @@ from tts.errors import InputError
 from tts.models.abilities import CLONING, DESIGN
 from tts.models.protocols import Batch, Cost, EncodedVoice, Family, Prompt
 from tts.models.qwen import prompt
-from tts.models.qwen.config import SAMPLE_RATE, CodecConfig, Kind
+from tts.models.qwen.constants import SAMPLE_RATE, Kind
 from tts.models.qwen.sources import CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.models.qwen.tokenizer import read_tokenizer
@@ -75,6 +75,8 @@ class QwenModel:
 
     def load_network(self, int8: bool = False) -> Any:
         self.plan("")  # the small files first: where the hub is out of reach, that shows at once
+        from tts.models.qwen.config import CodecConfig
+
         config, codec = self._source.config, self._source.read(CodecConfig, "speech_tokenizer/config.json")
         from tts.models.qwen.network import QwenNetwork
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tts.models.protocols import Segment
-from tts.models.qwen.config import GROUPS, Config
+from tts.models.qwen.constants import GROUPS
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.text.options import LANGUAGE_CODES
+
+if TYPE_CHECKING:
+    from tts.models.qwen.config import Config
 
 MAX_TOKENS = 64  # of a segment: about 20 s of speech
 MAX_INSTRUCTION_TOKENS = 256
@@ -40,7 +44,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Template:
-    config: Config
+    config: "Config"
     role: Sequence[int]  # the tokens that open the assistant's turn
 
     def lay_out(self, segment: Segment) -> Layout:

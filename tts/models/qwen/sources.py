@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from tts.errors import ModelError
 from tts.models import hub
-from tts.models.qwen.config import Config, Kind
+from tts.models.qwen.constants import Kind
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from tts.models.qwen.config import Config
 
 WEIGHTS, CODEC_WEIGHTS = "model.safetensors", "speech_tokenizer/model.safetensors"
 TITLES: dict[Kind, str] = {"custom_voice": "CustomVoice", "base": "Base", "voice_design": "VoiceDesign"}
@@ -40,7 +43,7 @@ RELEASES = {
     "qwen:design": Release("voice_design", False, "5ecdb67327fd37bb2e042aab12ff7391903235d3"),
 }
 
-Section = TypeVar("Section", bound=BaseModel)
+Section = TypeVar("Section", bound="BaseModel")
 
 
 class Source:
@@ -64,10 +67,14 @@ class Source:
         return min(names, key=lambda name: RELEASES[name].small != self.small)
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> "Config":
+        from tts.models.qwen.config import Config
+
         return self.read(Config, "config.json")
 
     def read(self, section: type[Section], path: str) -> Section:
+        from pydantic import ValidationError
+
         file = self.file(path)
         try:
             return section.model_validate_json(file.read_text("utf-8-sig", "replace"))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts.models.protocols import EncodedVoice
-from tts.models.qwen.config import GROUPS
+from tts.models.qwen.constants import GROUPS
 
 ABSENT = -1
 

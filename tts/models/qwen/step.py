@@ -10,7 +10,7 @@ from torch import Tensor
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import layer_options, run_layers
 from tts.models.qwen.codec import CodecState
-from tts.models.qwen.config import FRAME_SAMPLES, GROUPS
+from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import MAX_BODY, MAX_PREFIX
 from tts.models.qwen.speaker import ABSENT

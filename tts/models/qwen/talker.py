@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from tts.layers.stored import StoredTable
 from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import GROUPS, TalkerConfig
+from tts.models.qwen.config import TalkerConfig
+from tts.models.qwen.constants import GROUPS
 from tts.models.qwen.transformer import Transformer
 
 

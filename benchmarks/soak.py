@@ -68,7 +68,7 @@ class Soak:
         if kind == "page":
             stretch = {"request": {"text": text}, "first": 0, "last": len(text)}
             spoken = self._client.post("/gradio_api/page/speak", json=stretch).text
-            as_mp3 = {"format": "mp3", "source_rate": 24_000}
+            as_mp3: dict[str, Any] = {"format": "mp3", "source_rate": 24_000}
             saved = self._client.post("/gradio_api/page/encode", params=as_mp3, content=bytes(96_000))
             return '"done"' in spoken and saved.is_success
         value: Any = text

@@ -14,9 +14,12 @@ def _reader() -> Any:
 
     Going through a voice shares Piper's one instance, and its lock, with any other user of Piper.
     """
-    from piper import PhonemeType, PiperConfig, PiperVoice  # it loads onnxruntime, which only mini's users pay for
+    # Piper loads onnxruntime, which only mini's users should pay for.
+    from piper import PhonemeType, PiperConfig, PiperVoice, espeakbridge
     from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
+    # Piper sets the voice again for each text, and eSpeak leaks over a kilobyte each time.
+    espeakbridge.set_voice = functools.lru_cache(1)(espeakbridge.set_voice)
     known = {symbol: ids for symbol, ids in DEFAULT_PHONEME_ID_MAP.items() if ids[0] < SYMBOLS}
     no_session: Any = None
     return PiperVoice(no_session, PiperConfig(SYMBOLS, 1, SAMPLE_RATE, "en", known, PhonemeType.ESPEAK))

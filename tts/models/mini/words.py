@@ -1,6 +1,5 @@
 """Finds the words in a sentence's phonemes."""
 
-import functools
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
@@ -10,19 +9,13 @@ import numpy as np
 from tts.models.mini.phonemes import SPACE, phoneme_ids
 
 
-@functools.lru_cache(8192)
-def _alone(word: str) -> tuple[int, ...]:
-    """Remembered, because each call of Piper's sets eSpeak's voice again, and that leaks over a kilobyte."""
-    return (*phoneme_ids(word)[1:-1], SPACE)
-
-
 def word_starts(words: Sequence[str], phonemes: Sequence[int]) -> list[int]:
     """The index in `phonemes` at which each word starts, and one more for the end of the last.
 
     Spaces will not do: eSpeak joins some words ("of the") and splits others. So each word is read alone,
     and the result is lined up with the sentence.
     """
-    alone = [_alone(word) if word else () for word in words]
+    alone = [[*phoneme_ids(word)[1:-1], SPACE] if word else [] for word in words]
     joined = [symbol for word in alone for symbol in word]
     spoken = phonemes[1:-1]
     blocks = SequenceMatcher(None, joined, spoken, autojunk=False).get_matching_blocks()

@@ -46,7 +46,7 @@ check-gpu: .venv/.dev
 CUDA_BIN ?= .venv/cuda/bin
 check-cuda-build: export CUDA_VISIBLE_DEVICES :=
 check-cuda-build: $(CUDA_BIN)/python
-	TRITON_INTERPRET=1 $(CUDA_BIN)/python -m pytest tests/backends/cuda -k "equals_dense or pass_their_check"
+	TRITON_INTERPRET=1 $(CUDA_BIN)/python -m pytest tests/backends/cuda -k equals_dense
 	$(CUDA_BIN)/python -m pytest tests/backends/cuda tests/zerogpu/*.py
 
 .venv/cuda/bin/python:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 from unittest.mock import patch
 
 import torch
@@ -24,7 +25,7 @@ from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
 from tts.models.protocols import Model
 from tts.models.registry import FAMILIES
-from tts.settings import Settings
+from tts.settings import Precision, Settings
 from tts.tuning.selfcheck import SelfCheck
 from tts.tuning.stages import build_package, unbuilt_sizes
 
@@ -80,7 +81,7 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
         torch.cuda.empty_cache()
 
 
-def _measure_ours(mode: str, precision: str, model: Model, plan: Plan, report: Report) -> None:
+def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Model, plan: Plan, report: Report) -> None:
     settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
     with patch("tts.engine.admission.FULL", math.inf), Synthesizer(model, settings) as synthesizer:

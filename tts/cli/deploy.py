@@ -68,7 +68,9 @@ def _create(hub: "HfApi", args: argparse.Namespace) -> "RepoUrl":
         if args.hardware or _status(error) not in NOT_IN_PLAN:
             raise
     print("The hub refused a Space on its basic CPU, which needs a paid plan. Asking for ZeroGPU instead.")
-    return create(space_hardware=ZERO_GPU)
+    from huggingface_hub import SpaceHardware
+
+    return create(space_hardware=SpaceHardware(ZERO_GPU))
 
 
 def _configure(hub: "HfApi", space: str, args: argparse.Namespace) -> None:

@@ -85,7 +85,7 @@ def test_chinese_is_spoken_by_sentences_with_their_places_and_captions(qwen, tmp
         ("再见！",) * 2,
     ]
     audio.save_captions(tmp_path / "a.vtt")
-    assert "\n你好，世界。\n" in (tmp_path / "a.vtt").read_text("utf-8") and not kinds(audio)
+    assert "\n你好，世界。再见！\n" in (tmp_path / "a.vtt").read_text("utf-8") and not kinds(audio)
 
 
 def test_clones_and_voices_of_the_last_release_are_spoken_by_the_base_checkpoint(qwen, qwen_folders, tmp_path):

@@ -31,7 +31,7 @@ def hello(synthesizer, voice):
 
 
 def test_every_manifest_has_a_language_a_credit_and_a_licence():
-    assert len(manifests()) == 29
+    assert len(manifests()) == 38
     assert all(voice.language and voice.credit and voice.licence and voice.source for voice in manifests().values())
     assert all(voice.commercial == ("NC" not in voice.licence) for voice in manifests().values())
 

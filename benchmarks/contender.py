@@ -41,7 +41,7 @@ class PocketTts:
         from benchmarks.upstream.oracle import load_upstream, voice_state
         from tts.models.registry import open_model
 
-        logging.disable(logging.WARNING)  # random weights always reach the length cap
+        logging.getLogger("pocket_tts").setLevel(logging.ERROR)  # random weights always reach the length cap
         self._upstream = load_upstream(model, quantize).to(device)
         self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
         self._turn = threading.Lock()  # it is not thread-safe

@@ -142,8 +142,8 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
 
 
 def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
-    forward = Packed.forward
-    monkeypatch.setattr(Packed, "forward", lambda layer, x: forward(layer, x) * 1.02)
+    stream = Packed.stream
+    monkeypatch.setattr(Packed, "stream", lambda *args: stream(*args) * 1.02)
     with tts.Synthesizer.open(
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:

@@ -118,7 +118,8 @@ def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_fo
     samples, notices = stream(client, "Hi.", model=name)
     health = httpx.get(f"{url}/health").json()["other_models"][-1]
     assert (health["model"], health["device"]) == (name, "zerogpu") and "without its package" in health["notices"][0]
-    assert len(samples) > 4000 and samples.std() > 0.01 and not notices and len(scheduler.calls("/allow")) == 1
+    assert len(samples) > 4000 and samples.std() > 0.01 and len(scheduler.calls("/allow")) == 1
+    assert all("length cap" in notice for notice in notices)  # random weights need not stop by themselves
 
 
 def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, mini):

@@ -1,5 +1,6 @@
 """What a visitor does on the page, and what they see."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -20,6 +21,20 @@ CENTRE_OF = """(wanted) => {
   const { x, y, width, height } = range.getClientRects()[0];
   return [x + width * 0.6, y + height / 2];
 }"""
+
+
+WATCH_FOR_PLAYING = """(player) => {
+  window.hasPlayed = false;
+  new MutationObserver(() => (hasPlayed ||= player.dataset.state == "playing")).observe(player, { attributes: true });
+}"""
+
+
+@contextmanager
+def begins_to_play(page):
+    """On a busy machine a short sound may be over before anything outside the page has seen it."""
+    page.eval_on_selector(".sv-player", WATCH_FOR_PLAYING)
+    yield
+    page.wait_for_function("hasPlayed")
 
 
 def state_is(page, state):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.page import click_word, marked, player, state_is
+from support.page import begins_to_play, click_word, marked, player, state_is
 from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
 from support.signals import snr
 
@@ -34,8 +34,8 @@ def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
         len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98
     )  # each stretch is levelled anew
     page.evaluate("tap.blocks.length = 0")
-    page.click(".sv-play")
-    state_is(page, "playing")
+    with begins_to_play(page):
+        page.click(".sv-play")
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(samples))
     assert page.text_content(".sv-script") == text and not page.locator(".sv-player img").count()
     expect(page.locator(".sv-figures")).to_contain_text("mini · eager · cpu")
@@ -65,8 +65,8 @@ def test_a_click_plays_from_that_very_word(page, mini):
     page.click("#stop")
     page.wait_for_timeout(400)
     page.evaluate("tap.blocks.length = 0")
-    click_word(page, "turned")
-    state_is(page, "playing")
+    with begins_to_play(page):
+        click_word(page, "turned")
     start = next(mark.start for mark in mini.speak(text, seed=1).marks if mark.text == "turned")
     assert np.array_equal(sound(played(page)), sound(received(page)[round(start * 22_050) :]))
 

@@ -8,13 +8,13 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench bench-short wer check-pocket check-qwen check-gpu check-cuda-build train deploy
+.PHONY: run test lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
 
 # Two workers share the cores, so idle threads must sleep, not spin. A file's tests share costly fixtures.
-test: .venv/.dev .venv/qwen-tts chromium
+test: .venv/.dev .venv/qwen-tts .venv/distillmos chromium
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
@@ -28,13 +28,13 @@ bench: .venv/.dev .venv/qwen-tts
 bench-short: .venv/.dev
 	$(BIN)/python -m benchmarks.speed --short
 
-wer: .venv/.dev
-	$(BIN)/python -m benchmarks.wer
+sound wer: .venv/.dev .venv/distillmos
+	$(BIN)/python -m benchmarks.sound
 
 MODEL ?= pocket
-check-pocket: .venv/.dev
+check-pocket: .venv/.dev .venv/distillmos
 	$(BIN)/python -m benchmarks.parity --model $(MODEL)
-	$(BIN)/python -m benchmarks.wer --model $(MODEL)
+	$(BIN)/python -m benchmarks.sound --model $(MODEL)
 
 check-qwen: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.qwen.parity
@@ -87,6 +87,10 @@ endif
 .venv/qwen-tts: | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ \
 		qwen-tts==0.1.1 transformers==4.57.3 tokenizers==0.22.2 huggingface-hub==0.36.2
+
+# The judge of sound. It asks for torchaudio and librosa, which the part that we use does not need.
+.venv/distillmos: | .venv/.dev
+	$(BIN)/python -m pip install --no-deps --no-compile --target $@ distillmos==0.9.1 xls-r-sqa==0.1.0
 
 # The page's tests drive a real browser: the system's if there is one, or else Playwright's own.
 .PHONY: chromium

@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 
 from training import corpus, teacher
-from training.trainer import Trainer
+from training.contrast import restore_contrast
+from training.trainer import STAGES, Trainer
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.piper_voices import PIPER_VOICES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("--minutes", type=float, default=65, help="training time, earlier runs included")
-    parser.add_argument("--lines", type=int, default=20_000, help="lines to draw for the corpus")
+    parser.add_argument("--lines", type=int, default=14_000, help="lines to draw for the corpus")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")
     parser.add_argument("--out", type=Path, default=WEIGHTS)
@@ -39,8 +39,11 @@ def main() -> None:
             job.result()
 
     torch.set_num_threads(args.threads)
-    trainer = Trainer(recordings, args.work / "checkpoint.pt")
-    trainer.train(args.minutes * 60)
+    trainer = Trainer(recordings)
+    for stage in STAGES:
+        trainer.train(stage, args.work / f"{stage.name}.pt")
+    for voice in range(len(PIPER_VOICES)):
+        restore_contrast(trainer.network.encoder, [each for each in trainer.examples if each.voice == voice])
     trainer.export(args.out)
     print(f"Wrote {args.out}")
 

@@ -1,6 +1,7 @@
-"""Runs Piper without its vocoder, and records its latents and timing for each line."""
+"""Runs Piper's text encoder and duration predictor, and records the prior and the length of every place."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,60 +11,64 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from tts.models.hub import fetch
-from tts.models.mini.config import LATENT_SIZE, MAX_PHONEMES
+from tts.models.mini.config import LATENT_SIZE, MAX_PHONEMES, PLACES_PER_PHONEME, places_of
 from tts.models.mini.phonemes import PAD, phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 
-NO_NOISE = np.array([0, 1, 0], np.float32)  # latent noise, length scale, duration noise
+NO_NOISE = np.array([0, 1, 0], np.float32)  # prior noise, length scale, duration noise
+# The prior's mean, the logarithm of its spread, and lengths in frames before they are rounded up.
+OUTPUTS = ["/enc_p/Split_output_0", "/enc_p/Split_output_1", "/Mul_output_0"]
 LINES_FOR_BASIS = 300
+LINES_AT_ONCE = 16
 
 
 class Teacher:
     def __init__(self, voice: str) -> None:
         graph = onnx.load(fetch(PIPER_VOICES[voice]))
-        latents = next(node.input[0] for node in graph.graph.node if node.name == "/dec/conv_pre/Conv")
-        outputs = [latents, "/Ceil_output_0"]
-        for name in outputs:
+        for name in OUTPUTS:
             graph.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
-        front = onnx.utils.Extractor(graph).extract_model([i.name for i in graph.graph.input], outputs)
+        front = onnx.utils.Extractor(graph).extract_model([i.name for i in graph.graph.input], OUTPUTS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(front.SerializeToString(), options)
 
-    def read(self, ids: list[int]) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
-        """Latents [frames, 192], and the frames that each of `ids` lasts."""
-        padded = np.full((1, 2 * len(ids) - 1), PAD)  # Piper wants a pad between symbols
-        padded[0, ::2] = ids
-        inputs = {"input": padded, "input_lengths": np.array([padded.size]), "scales": NO_NOISE}
-        latents, frames = self._session.run(None, inputs)
-        return latents[0].T, np.append(frames, 0).reshape(-1, 2).sum(1).astype(np.int16)
+    def read(self, texts: Sequence[list[int]]) -> list[NDArray[np.float32]]:
+        """`OUTPUTS` for texts of one length, each as [texts, places, channels]."""
+        padded = np.full((len(texts), places_of(len(texts[0]))), PAD)  # Piper wants a pad between symbols
+        padded[:, ::PLACES_PER_PHONEME] = texts
+        inputs = {"input": padded, "input_lengths": np.full(len(texts), padded.shape[1]), "scales": NO_NOISE}
+        return [output.transpose(0, 2, 1) for output in self._session.run(None, inputs)]
 
 
 def record(voice: str, lines: Sequence[str], out: Path) -> None:
-    """Write the teacher's reading of `lines`, with latents reduced to their principal components."""
+    """Write the teacher's reading of `lines`, shortest first, with priors reduced to their principal components."""
     teacher = Teacher(voice)
     texts = [ids for ids in map(phoneme_ids, lines) if len(ids) <= MAX_PHONEMES]
 
-    sample = np.concatenate([teacher.read(ids)[0] for ids in texts[:LINES_FOR_BASIS]])
+    readings = [teacher.read([ids]) for ids in texts[:LINES_FOR_BASIS]]
+    sample, log_spreads, _ = (np.concatenate(part, 1)[0] for part in zip(*readings, strict=True))
     mean = sample.mean(0)
-    _, singular, axes = np.linalg.svd(sample - mean, full_matrices=False)
-    axes, spread = axes[:LATENT_SIZE], singular[:LATENT_SIZE] / len(sample) ** 0.5
-    scale = np.sqrt(spread * spread.mean())  # half-way to whitening: weak components count, but less
+    variances, axes = np.linalg.eigh(np.cov(sample.T))
+    axes, sizes = axes.T[::-1][:LATENT_SIZE].astype(np.float32), variances[::-1][:LATENT_SIZE].astype(np.float32) ** 0.5
+    scale = np.sqrt(sizes * sizes.mean())  # half-way to whitening: weak components count, but less
 
-    latents, durations = [], []
-    for ids in tqdm(texts, desc=voice, mininterval=10):
-        full, frames = teacher.read(ids)
-        latents.append(((full - mean) @ axes.T / scale).astype(np.float16))
-        durations.append(frames)
+    texts.sort(key=len)
+    alike = [list(group) for _, group in groupby(texts, len)]
+    batches = [group[start : start + LINES_AT_ONCE] for group in alike for start in range(0, len(group), LINES_AT_ONCE)]
+    sketches = []
+    for batch in tqdm(batches, desc=voice, mininterval=10):
+        priors, _, lengths = teacher.read(batch)
+        sketch = np.concatenate([(priors - mean) @ axes.T / scale, np.log(lengths)], 2)
+        sketches.append(sketch.reshape(-1, sketch.shape[2]).astype(np.float16))
 
     partial = out.with_suffix(".partial.npz")
     np.savez(
         partial,
         mean=mean,
         basis=axes * scale[:, None],
+        spread=np.exp(log_spreads.mean(0)),  # it hardly varies from place to place
         lengths=np.array([len(ids) for ids in texts]),
         phonemes=np.concatenate(texts),
-        durations=np.concatenate(durations),
-        latents=np.concatenate(latents),
+        sketches=np.concatenate(sketches),
     )
     partial.replace(out)

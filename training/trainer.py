@@ -1,144 +1,107 @@
-"""The training loop. It runs for a set time, and goes on from its checkpoint when started again."""
+"""The training loop, for one half of the network. It goes on from its checkpoint when started again."""
 
 import itertools
+import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor
 
 from training.batches import Example, collate, load_examples, shuffled_groups
+from training.losses import decoder_losses, encoder_losses
 from training.muon import Muon
-from tts.models.mini.config import WINDOW
-from tts.models.mini.network import MiniNetwork, cursor_and_next
+from tts.models.mini.network import MiniNetwork
 
-MATRIX_RATE, OTHER_RATE = 2e-3, 3e-3
-TIMING_WEIGHT = 0.2
-WARM_UP_STEPS = 40
-DECAY_SHARE = 0.6
-CHECKPOINT_SECONDS = 120
+MATRIX_RATE, OTHER_RATE = 3e-3, 3e-3
+SECOND_LOSS_WEIGHT = 0.3
+WARM_UP_STEPS = 30
+DECAY_SHARE = 0.7
+CHECKPOINT_STEPS = 100
 VALIDATION_LINES = 100  # of each voice
 
 
-def predict(network: MiniNetwork, batch: Example, previous: Tensor) -> tuple[Tensor, Tensor]:
-    """Latents and timing logits for every step, under the mask that the cache gives at run time."""
-    rows, text_length = batch.phonemes.shape
-    steps = torch.arange(previous.shape[1])
-    text = network.embed_text(batch.phonemes, batch.voice)
-    under_cursor = F.pad(text, (0, 0, 0, 2))[torch.arange(rows)[:, None, None], cursor_and_next(batch.cursor)]
-    audio = network.embed_steps(previous, batch.voice, under_cursor, batch.timing[:, :-1], batch.stay)
-
-    present = batch.phonemes > 0
-    positions = torch.cat([torch.arange(text_length).expand(rows, -1), present.sum(1, keepdim=True) + steps], 1)
-    column = torch.arange(positions.shape[1])
-    age = column[:, None] - column
-    in_reach = (age >= 0) & ((column < text_length) | (age < WINDOW))
-    mask = in_reach & F.pad(present, (0, len(steps)), value=True)[:, None, None]
-    hidden = network.decoder(
-        inputs_embeds=torch.cat([text, audio], 1), position_ids=positions, attention_mask=mask
-    ).last_hidden_state[:, text_length:]
-    return network.latents_out(hidden), network.timing_out(hidden)
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    losses: Callable[[MiniNetwork, Example], Tensor]
+    steps: int
 
 
-def losses(network: MiniNetwork, batch: Example) -> Tensor:
-    """[L1 of the latents, cross-entropy of the timing]."""
-    target = batch.latents.float()
-    previous = F.pad(target, (0, 0, 1, 0))[:, :-1]
-    if network.training:  # at run time the model hears its own mistakes
-        previous = previous + torch.randn_like(previous) * torch.rand(len(previous), 1, 1)
-    latents, timing = predict(network, batch, previous)
-    real = torch.arange(target.shape[1]) < batch.steps[:, None]
-    return torch.stack(
-        [F.l1_loss(latents[real], target[real]), F.cross_entropy(timing[real], batch.timing[:, 1:][real])]
-    )
+STAGES = Stage("encoder", encoder_losses, 1000), Stage("decoder", decoder_losses, 200)
 
 
 class Trainer:
-    def __init__(self, recordings: Sequence[Path], checkpoint: Path) -> None:
+    def __init__(self, recordings: Sequence[Path]) -> None:
         torch.manual_seed(0)
         self.network = MiniNetwork()
         self.examples: list[Example] = []
         self.validation: list[Example] = []
         for voice, recording in enumerate(recordings):
             examples = load_examples(recording, voice)
+            random.Random(0).shuffle(examples)
             self.validation += examples[:VALIDATION_LINES]
             self.examples += examples[VALIDATION_LINES:]
             with np.load(recording) as data:
                 self.network.latent_basis[voice] = torch.from_numpy(data["basis"])
                 self.network.latent_mean[voice] = torch.from_numpy(data["mean"])
+                self.network.prior_spread[voice] = torch.from_numpy(data["spread"])
 
-        matrices: list[Tensor] = []
-        others: list[Tensor] = []
-        for name, weight in self.network.named_parameters():
-            hidden = weight.ndim == 2 and name.startswith(("decoder.layers", "context", "cursor_in"))
-            (matrices if hidden else others).append(weight)
-        self.optimizers = (
-            Muon(matrices, MATRIX_RATE),
-            torch.optim.AdamW(others, OTHER_RATE, betas=(0.9, 0.98), weight_decay=0),
-        )
-        self.step, self.seconds, self.checkpoint = 0, 0.0, checkpoint
+    def train(self, stage: Stage, checkpoint: Path) -> None:
+        """Only the weights that the stage's losses reach are changed."""
+        optimizers, done = self._optimizers(), 0
         if checkpoint.exists():
-            self._resume()
+            state = torch.load(checkpoint, weights_only=True)
+            self.network.load_state_dict(state["network"])
+            for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
+                optimizer.load_state_dict(saved)
+            done = state["step"]
 
-    def train(self, seconds: float) -> None:
-        """Train until `seconds` have been spent in all, earlier runs included."""
-        saved_at = self.seconds
-        for group in itertools.islice(self._groups(), self.step, None):
-            if self.seconds >= seconds:
-                break
-            started = time.monotonic()
-            self._update(collate(group), left=1 - self.seconds / seconds)
-            self.seconds += time.monotonic() - started
-            if self.seconds - saved_at > CHECKPOINT_SECONDS:
-                saved_at = self.seconds
-                self._save()
-        self._save()
+        began = time.process_time()
+        for step, group in enumerate(itertools.islice(self._groups(), done, stage.steps), done + 1):
+            torch.manual_seed(step)  # so that a run is the same wherever it was stopped
+            first, second = stage.losses(self.network.train(), collate(group))
+            (first + SECOND_LOSS_WEIGHT * second).backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            share = min(1, step / WARM_UP_STEPS, (1 - step / stage.steps) / DECAY_SHARE + 0.01)
+            for optimizer, rate in zip(optimizers, (MATRIX_RATE, OTHER_RATE), strict=True):
+                optimizer.param_groups[0]["lr"] = rate * share
+                optimizer.step()
+                optimizer.zero_grad()
+            if step % CHECKPOINT_STEPS == 0 or step == stage.steps:
+                states = [optimizer.state_dict() for optimizer in optimizers]
+                partial = checkpoint.with_suffix(".partial")
+                torch.save({"network": self.network.state_dict(), "optimizers": states, "step": step}, partial)
+                partial.replace(checkpoint)
+                minutes, losses = (time.process_time() - began) / 60, self.validate(stage).numpy().round(4)
+                print(f"{stage.name}, step {step}, {minutes:.1f} min: held-out losses {losses}", flush=True)
+
+    @torch.no_grad()
+    def validate(self, stage: Stage) -> Tensor:
+        groups = shuffled_groups(self.validation, 0)
+        losses = torch.stack([stage.losses(self.network.eval(), collate(group)) for group in groups])
+        sizes = torch.tensor([sum(len(example.phonemes) for example in group) for group in groups])
+        return sizes / sizes.sum() @ losses
 
     def export(self, path: Path) -> None:
         weights = self.network.state_dict()
         weights |= {name: weight.detach().bfloat16() for name, weight in self.network.named_parameters()}
         partial = path.with_suffix(".partial")
-        save_file(weights, partial, {"steps": str(self.step), "minutes": f"{self.seconds / 60:.0f}"})
+        save_file(weights, partial)
         partial.replace(path)
+
+    def _optimizers(self) -> tuple[torch.optim.Optimizer, ...]:
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for name, weight in self.network.named_parameters():
+            hidden = weight.ndim == 2 and name.startswith(("decoder.layers", "encoder.blocks", "step_in"))
+            (matrices if hidden else others).append(weight)
+        return Muon(matrices, MATRIX_RATE), torch.optim.AdamW(others, OTHER_RATE, betas=(0.9, 0.98), weight_decay=0)
 
     def _groups(self) -> Iterator[list[Example]]:
         for epoch in itertools.count():
             yield from shuffled_groups(self.examples, epoch)
-
-    def _update(self, batch: Example, left: float) -> None:
-        self.step += 1
-        latents, timing = losses(self.network.train(), batch)
-        (latents + TIMING_WEIGHT * timing).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        share = min(1, self.step / WARM_UP_STEPS, left / DECAY_SHARE + 0.01)
-        for optimizer, rate in zip(self.optimizers, (MATRIX_RATE, OTHER_RATE), strict=True):
-            optimizer.param_groups[0]["lr"] = rate * share
-            optimizer.step()
-            optimizer.zero_grad()
-
-    @torch.no_grad()
-    def _save(self) -> None:
-        state = {
-            "network": self.network.state_dict(),
-            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
-            "step": self.step,
-            "seconds": self.seconds,
-        }
-        partial = self.checkpoint.with_suffix(".partial")
-        torch.save(state, partial)
-        partial.replace(self.checkpoint)
-        groups = shuffled_groups(self.validation, 0)
-        total = sum(losses(self.network.eval(), collate(group)) * len(group) for group in groups)
-        latents, timing = torch.as_tensor(total) / len(self.validation)
-        print(f"{self.seconds / 60:.0f} min, step {self.step}: L1 {latents:.4f}, timing {timing:.4f}", flush=True)
-
-    def _resume(self) -> None:
-        state = torch.load(self.checkpoint, weights_only=True)
-        self.network.load_state_dict(state["network"])
-        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-        self.step, self.seconds = state["step"], state["seconds"]

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from tts.models.mini.config import PIPER_LATENT_SIZE
+from tts.models.mini.config import PRIOR_SIZE
+from tts.models.mini.flow import COUPLINGS, GATES, HALF
 from tts.models.mini.model import MiniModel
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import BRANCHES, Vocoder
@@ -36,7 +37,15 @@ def _vocoder(width: int, random: torch.Generator) -> Vocoder:
         weights[f"{name}.weight"] = weight / (2 * weight.numel() / outputs) ** 0.5
         weights[f"{name}.bias"] = torch.randn(outputs, generator=random) / 20
 
-    draw("conv_pre", width, width, PIPER_LATENT_SIZE, 7)
+    hidden = min(width, PRIOR_SIZE)
+    for name in (f"flows.{number}" for number in COUPLINGS):
+        draw(f"{name}.pre", hidden, hidden, HALF, 1)
+        draw(f"{name}.post", HALF, HALF, hidden, 1)
+        for gate in range(GATES):
+            outputs = hidden if gate == GATES - 1 else 2 * hidden
+            draw(f"{name}.enc.in_layers.{gate}", 2 * hidden, 2 * hidden, hidden, 5)
+            draw(f"{name}.enc.res_skip_layers.{gate}", outputs, outputs, hidden, 1)
+    draw("conv_pre", width, width, PRIOR_SIZE, 7)
     for stage, stride in enumerate(STRIDES):
         width //= 2
         draw(f"ups.{stage}", width, 2 * width, width, 2 * stride)

@@ -11,33 +11,47 @@ from benchmarks.judges import for_judges
 from benchmarks.piper_peer import load_piper
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
-from training.trainer import predict
+from training.losses import predict
 from tts.models.hub import fetch
-from tts.models.mini.config import MAX_STAY, WEIGHTS, WINDOW
+from tts.models.mini.config import MAX_STAY, WEIGHTS, WINDOW, places_of
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.piper_voices import PIPER_VOICES
-from tts.models.mini.vocoder import VocoderStream
+from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.protocols import Segment
 
 
 @pytest.fixture(scope="module")
 def one_pass():
-    """Piper's own decoder for john, under onnxruntime."""
+    """Piper's own flow and decoder for john, under onnxruntime."""
     graph = onnx.load(fetch(PIPER_VOICES["john"]))
-    latents = next(node.input[0] for node in graph.graph.node if node.name == "/dec/conv_pre/Conv")
-    graph.graph.value_info.append(onnx.helper.make_tensor_value_info(latents, onnx.TensorProto.FLOAT, None))
-    decoder = onnx.utils.Extractor(graph).extract_model([latents], [graph.graph.output[0].name])
+    inputs = ["/Add_output_0", "/Cast_2_output_0"]  # the prior, and a mask
+    graph.graph.value_info.extend(onnx.helper.make_tensor_value_info(i, onnx.TensorProto.FLOAT, None) for i in inputs)
+    decoder = onnx.utils.Extractor(graph).extract_model(inputs, [graph.graph.output[0].name])
     session = onnxruntime.InferenceSession(decoder.SerializeToString())
-    return lambda frames: session.run(None, {latents: frames.T[None].numpy()})[0].ravel()
+
+    def decode(priors):
+        values = priors.T[None].numpy(), np.ones((1, 1, len(priors)), np.float32)
+        return session.run(None, dict(zip(inputs, values, strict=True)))[0].ravel()
+
+    return decode
 
 
-@pytest.mark.parametrize(("frames", "chunk"), [(45, 1), (45, 4), (45, 7), (45, 32), (45, 45), (1, 1), (5, 2)])
+def random_priors(mini, frames):
+    return mini.runtime.network.speech.priors(torch.randn(frames, 212, generator=torch.Generator().manual_seed(0)), 1)
+
+
+@pytest.mark.parametrize(("frames", "chunk"), [(50, 1), (50, 4), (50, 7), (90, 48), (50, 50), (1, 1), (5, 2)])
 @pytest.mark.parametrize("flush_alone", [False, True])
 def test_the_streamed_vocoder_equals_the_one_pass_decode(mini, one_pass, frames, chunk, flush_alone):
-    latents = torch.randn(frames, 192, generator=torch.Generator().manual_seed(0))
-    parts, stream = [*latents.split(chunk), *[latents[:0]] * flush_alone], VocoderStream()
+    priors = random_priors(mini, frames)
+    parts, stream = [*priors.split(chunk), *[priors[:0]] * flush_alone], VocoderStream()
     got = torch.cat([stream.push(mini.runtime.network.vocoders[1], part, part is parts[-1]) for part in parts])
-    assert len(got) == 256 * frames and snr(got, one_pass(latents)) > 60
+    assert len(got) == 256 * frames and snr(got, one_pass(priors)) > 60
+
+
+def test_the_vocoder_holds_back_as_many_frames_as_it_reaches(mini):
+    samples = VocoderStream().push(mini.runtime.network.vocoders[1], random_priors(mini, 50), last=False)
+    assert len(samples) // 256 == 50 - REACH
 
 
 @pytest.mark.parametrize("voice", ["ljspeech", "john"])
@@ -56,20 +70,22 @@ def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
         batch.step([0])
         latents += [] if alone else [row.previous]
     assert len(latents) > 1.5 * WINDOW
-    frames = torch.from_numpy(np.stack(latents)).view(-1, 20)
-    example = collate([make_example(1, torch.tensor(prompt.tokens), torch.tensor(row.cursor.starts).diff(), frames)])
-    predicted, _ = predict(network.speech, example, torch.nn.functional.pad(example.latents, (0, 0, 1, 0))[:, :-1])
-    torch.testing.assert_close(predicted, example.latents, atol=1e-4, rtol=0)
+    sketch = (torch.tensor(row.cursor.starts).diff()[:, None] - 0.5).log()  # only its lengths count
+    example = collate([make_example(1, torch.tensor(prompt.tokens), sketch)])
+    spoken = torch.from_numpy(np.stack(latents))[None]
+    predicted, _ = predict(network.speech, example, torch.nn.functional.pad(spoken, (0, 0, 1, 0))[:, :-1])
+    torch.testing.assert_close(predicted, spoken, atol=1e-4, rtol=0)
 
 
 @given(st.integers(2, 9), st.lists(st.integers(0, 15), max_size=30))
-def test_the_cursor_visits_every_phoneme_once_and_always_ends(length, timings):
-    cursor, places = Cursor(length), []
+def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
+    cursor, places = Cursor(length := places_of(phonemes)), []
     while not cursor.finished:
         places += cursor.places
         cursor.move(timings.pop() if timings else 0)
     assert set(np.diff(places)) <= {0, 1} and set(places) >= set(range(length))
     assert len(cursor.starts) == length + 1 and np.diff(cursor.starts).max() <= MAX_STAY
+    assert cursor.phoneme_starts == [*(places.index(2 * phoneme) for phoneme in range(phonemes)), cursor.starts[-1]]
 
 
 @pytest.mark.parametrize("text", ["7.", "Oh?"])

@@ -1,26 +1,47 @@
+from dataclasses import replace
+
+import pytest
+import torch
 from safetensors.torch import load_file
 
 from benchmarks.texts import SENTENCES
 from training import teacher, trainer
 from training.batches import collate
+from training.contrast import EXTRA, restore_contrast
+from tts.models.mini.encoder import kinds_of_place
 from tts.models.mini.network import MiniNetwork
 
 
-def test_training_learns_from_the_teacher_resumes_and_exports(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    teacher.record("john", SENTENCES[:3], file := tmp_path_factory.mktemp("teacher") / "john.npz")
+    return file
+
+
+@pytest.mark.parametrize("stage", trainer.STAGES, ids=lambda stage: stage.name)
+def test_each_stage_learns_from_the_teacher_resumes_and_exports(recording, stage, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "VALIDATION_LINES", 1)
-    monkeypatch.setattr(trainer, "WARM_UP_STEPS", 1)
-    teacher.record("john", SENTENCES[:3], recording := tmp_path / "john.npz")
-
-    first = trainer.Trainer([recording], tmp_path / "checkpoint.pt")
-    batch = collate(first.examples)
-    before = trainer.losses(first.network.eval(), batch).sum()
-    for _ in range(6):
-        first._update(batch, left=1)
-    first.train(seconds=1e-6)
-    after = trainer.losses(first.network.eval(), batch).sum()
+    monkeypatch.setattr(trainer, "WARM_UP_STEPS", 10)
+    stage, first = replace(stage, steps=3), trainer.Trainer([recording])
+    batch, encoder = collate(first.examples), first.network.encoder.sketch.weight.clone()
+    before = stage.losses(first.network.eval(), batch).sum()
+    first.train(stage, tmp_path / "checkpoint.pt")
+    after = stage.losses(first.network.eval(), batch).sum()
     assert after < before
+    assert torch.equal(encoder, first.network.encoder.sketch.weight) == (stage.name == "decoder")
 
-    second = trainer.Trainer([recording], tmp_path / "checkpoint.pt")
-    assert second.step == first.step == 7 and trainer.losses(second.network.eval(), batch).sum() == after
+    second = trainer.Trainer([recording])
+    second.train(replace(stage, losses=lambda *_: pytest.fail("it was done")), tmp_path / "checkpoint.pt")
+    assert stage.losses(second.network.eval(), batch).sum() == after
     second.export(tmp_path / "mini.safetensors")
     MiniNetwork().load_state_dict(load_file(tmp_path / "mini.safetensors"))
+
+
+def test_restored_sketches_depart_from_the_usual_as_far_as_the_teachers(recording, monkeypatch):
+    monkeypatch.setattr(trainer, "VALIDATION_LINES", 0)
+    made = trainer.Trainer([recording])
+    encoder, example = made.network.encoder, made.examples[0]
+    restore_contrast(encoder, [example])
+    usual = encoder.usual[0, kinds_of_place(example.phonemes[None])[0, :-1]]
+    ours = encoder(example.phonemes[None], example.voice[None])[1][0, :-1, :-1]
+    torch.testing.assert_close((ours - usual).std(0), EXTRA * (example.sketch[:, :-1] - usual).std(0))

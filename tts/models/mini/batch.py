@@ -16,9 +16,9 @@ from tts.audio.pcm import Samples
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import prefill_rows, run_layers
 from tts.models.mini import config
-from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, WIDTH
+from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, PRIOR_SIZE, SKETCH_SIZE, WIDTH
 from tts.models.mini.cursor import Cursor
-from tts.models.mini.network import cursor_and_next
+from tts.models.mini.network import AHEAD, cursor_and_ahead
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.mini.weights import MiniWeights
@@ -27,16 +27,19 @@ from tts.models.step import Arrays, Step, StepRunner, device_of
 
 PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
+FRAME_SIZE = LATENT_SIZE + PRIOR_SIZE  # a latent, and the noise for its prior
+SKETCH_PLACES = config.places_of(MAX_PHONEMES) + 1 + AHEAD  # zeros follow the text, for a cursor that has left it
 # Steps for each call of the vocoder. A small call is mostly overhead, so only a request's first segment has any.
-OPENING_STEPS, VOCODER_STEPS = (4, 4, 12), 24
-VOCODER_ROWS = 32  # in one pass, which then takes about 1 GB
+# The first is the fewest that outrun the vocoder's reach.
+OPENING_STEPS, VOCODER_STEPS = (12, 4, 12), 24
+VOCODER_ROWS = 32  # in one pass, which then takes about 1.5 GB
 WINDOW_FRAMES = 32  # windows are a multiple of this, since cuDNN plans afresh for each shape
 
 
 class MiniStep(Step):
     network: MiniWeights
-    text: Tensor
-    not_in_step = ("network.vocoders.", "network.speech.context.")
+    sketch: Tensor
+    not_in_step = ("network.vocoders.", "network.speech.encoder.")
     any_rows = True
     steering = slice(None)
 
@@ -48,8 +51,8 @@ class MiniStep(Step):
             config.LAYERS, config.WINDOW, rows, config.HEADS, WIDTH // config.HEADS, device,
             prefix=MAX_PHONEMES, page_size=PAGE_SIZE,
         )  # fmt: skip
-        # Two places of zeros follow the text: for a cursor that has left it, and for the phoneme after that.
-        self.register_buffer("text", torch.zeros(rows + 1, MAX_PHONEMES + 2, WIDTH, device=device), persistent=False)
+        sketch = torch.zeros(rows + 1, SKETCH_PLACES, SKETCH_SIZE, device=device)
+        self.register_buffer("sketch", sketch, persistent=False)
 
     def forward(self, previous: Tensor, controls: Tensor, *where: Tensor) -> Tensor:
         """previous: [n, 80] latents; controls: [n, 7] voice, timing, stay and four cursor places.
@@ -57,12 +60,10 @@ class MiniStep(Step):
         Returns [n, 96]: this step's latents, and the logits of the next step's timing.
         """
         speech, placement = self.network.speech, Placement(*where)
-        under_cursor = self.text[placement.rows[:, None], cursor_and_next(controls[:, 3:])]
-        x = speech.embed_steps(
-            previous[:, None], controls[:, 0], under_cursor[:, None], controls[:, 1:2], controls[:, 2:3]
-        )
-        hidden = speech.decoder.norm(run_layers(speech.decoder, x, self.cache, placement))[:, 0]
-        return torch.cat([speech.latents_out(hidden), speech.timing_out(hidden)], 1)
+        sketch = self.sketch[placement.rows[:, None], cursor_and_ahead(controls[:, 3:])][:, None]
+        x = speech.embed_steps(previous[:, None], controls[:, 0], sketch, controls[:, 1:2], controls[:, 2:3])
+        hidden = speech.decoder.norm(run_layers(speech.decoder, x, self.cache, placement))
+        return torch.cat(speech.read_steps(hidden, sketch), 2)[:, 0]
 
     def idle_inputs(self, rows: int) -> Arrays:
         placement = self.cache.place_idle(rows)
@@ -74,13 +75,14 @@ class _Row:
     segment: Segment
     voice: int
     cursor: Cursor
-    random: np.random.Generator
+    timing_random: np.random.Generator
+    noise_random: np.random.Generator  # apart, so that neither depends on when the vocoder is called
     position: int = 0
     previous: Samples = field(default_factory=lambda: np.zeros(STEP_LATENTS, np.float32))
     undecoded: list[Samples] = field(default_factory=list)
     vocoder: VocoderStream = field(default_factory=VocoderStream)
     vocoder_calls: int = 0
-    window: Samples = field(default_factory=lambda: np.zeros((0, LATENT_SIZE), np.float32))  # in place of the stream
+    window: Samples = field(default_factory=lambda: np.zeros((0, FRAME_SIZE), np.float32))  # in place of the stream
     sounded: int = 0  # frames at the window's start whose samples have been made
 
     @property
@@ -95,11 +97,13 @@ class _Row:
         self.vocoder_calls += 1
         # The last step may run on past the end of the text.
         spare = cursor.frames - FRAMES_PER_STEP - cursor.starts[-1] if cursor.finished else 0
-        return frames[: len(frames) - spare]
+        noise = self.noise_random.standard_normal((len(frames), PRIOR_SIZE), np.float32)
+        return np.hstack([frames, noise * np.float32(config.NOISE * self.segment.temperature)])[: len(frames) - spare]
 
     def piece(self, samples: Samples) -> Piece:
         frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
-        return Piece(samples, self.cursor.finished, token_starts=tuple(at * frame_seconds for at in self.cursor.starts))
+        starts = tuple(frame * frame_seconds for frame in self.cursor.phoneme_starts)
+        return Piece(samples, self.cursor.finished, token_starts=starts)
 
 
 class MiniBatch:
@@ -116,7 +120,8 @@ class MiniBatch:
         phonemes = len(segment.prompt.tokens)
         self._step.cache.reserve(row, phonemes + config.WINDOW, pinned=phonemes)
         voice = list(PIPER_VOICES).index(segment.voice.key)
-        self._rows[row] = _Row(segment, voice, Cursor(phonemes), np.random.default_rng(segment.seed))
+        timing, noise = np.random.default_rng(segment.seed).spawn(2)
+        self._rows[row] = _Row(segment, voice, Cursor(config.places_of(phonemes)), timing, noise)
 
     def needs_own_step(self, row: int) -> bool:
         return self._rows[row].position == 0 or self._rows[row].vocoder_is_due
@@ -156,8 +161,8 @@ class MiniBatch:
         for own, state, length in zip(padded, states, lengths, strict=True):
             own[:length], state.position = state.segment.prompt.tokens, length
         phonemes, voices, *where = self.runner.to_device([padded, np.array([s.voice for s in states]), *placement])
-        text = speech.embed_text(phonemes, voices)
-        self._step.text[where[0]] = F.pad(text, (0, 0, 0, MAX_PHONEMES + 2 - max(lengths)))
+        text, sketch = speech.encoder(phonemes, voices)
+        self._step.sketch[where[0]] = F.pad(sketch, (0, 0, 0, SKETCH_PLACES - sketch.shape[1]))
         prefill_rows(speech.decoder, text, cache, Placement(*where))
 
     def _decode(self, rows: Sequence[int]) -> None:
@@ -170,13 +175,14 @@ class MiniBatch:
             state.undecoded.append(state.previous)
             state.position += 1
             state.cursor.move(
-                int(np.argmax(logits + state.segment.temperature * state.random.gumbel(size=len(logits))))
+                int(np.argmax(logits + state.segment.temperature * state.timing_random.gumbel(size=len(logits))))
             )
 
     def _vocode(self, state: _Row) -> Piece:
         (frames,) = self.runner.to_device([state.take_frames()])
-        vocoder, latents = self._step.network.vocoders[state.voice], self._latents(frames, state.voice)
-        return state.piece(state.vocoder.push(vocoder, latents, state.cursor.finished).numpy())
+        network = self._step.network
+        vocoder, priors = network.vocoders[state.voice], network.speech.priors(frames, state.voice)
+        return state.piece(state.vocoder.push(vocoder, priors, state.cursor.finished).numpy())
 
     def _vocode_windows(self, rows: Sequence[int]) -> dict[int, Piece]:
         states = [self._rows[row] for row in rows]
@@ -184,11 +190,12 @@ class MiniBatch:
         for index, state in enumerate(states):
             state.window = np.concatenate([state.window, state.take_frames()])
             lengths[index] = len(state.window)
-        windows = np.zeros((len(lengths), -(-lengths.max() // WINDOW_FRAMES) * WINDOW_FRAMES, LATENT_SIZE), np.float32)
+        windows = np.zeros((len(lengths), -(-lengths.max() // WINDOW_FRAMES) * WINDOW_FRAMES, FRAME_SIZE), np.float32)
         for own, state in zip(windows, states, strict=False):
             own[: len(state.window)] = state.window
         (frames, counts), voice = self.runner.to_device([windows, lengths]), states[0].voice
-        decoded = self._step.network.vocoders[voice](self._latents(frames, voice), counts).numpy(force=True)
+        network = self._step.network
+        decoded = network.vocoders[voice](network.speech.priors(frames, voice), counts).numpy(force=True)
 
         pieces = {}
         for row, state, samples in zip(rows, states, decoded, strict=False):
@@ -196,7 +203,3 @@ class MiniBatch:
             pieces[row] = state.piece(samples.reshape(-1, config.SAMPLES_PER_FRAME)[state.sounded : certain].flatten())
             state.window, state.sounded = state.window[max(0, certain - REACH) :], min(certain, REACH)
         return pieces
-
-    def _latents(self, frames: Tensor, voice: int) -> Tensor:
-        speech = self._step.network.speech
-        return frames @ speech.latent_basis[voice] + speech.latent_mean[voice]

@@ -1,23 +1,33 @@
 """The mini model's dimensions, shared by training and inference."""
 
 from pathlib import Path
+from typing import Any
 
 WEIGHTS = Path(__file__).with_name("mini.safetensors")
 
 SAMPLE_RATE = 22_050
 SAMPLES_PER_FRAME = 256
 
-LAYERS = 4
+LAYERS = 2
 WIDTH = 256
 HEADS = 4
-FEED_FORWARD = 640
+FEED_FORWARD = 512
 SYMBOLS = 157  # later Piper releases know more, but these voices do not
 
-LATENT_SIZE = 20  # principal components of Piper's latent
-PIPER_LATENT_SIZE = 192
+PRIOR_SIZE = 192
+LATENT_SIZE = 20  # principal components of Piper's prior
+SKETCH_SIZE = LATENT_SIZE + 1
 FRAMES_PER_STEP = 4
 TIMING_TOKENS = 2**FRAMES_PER_STEP  # one bit a frame: does the cursor move on?
+PLACES_PER_PHONEME = 2  # where the cursor stops: on the phoneme, and on the way to the next
+
+NOISE = 0.4  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
 
 MAX_PHONEMES = 192  # the pinned prefix, about 33 words
 WINDOW = 64  # steps of audio that attention sees, about 3 s
-MAX_STAY = 64  # frames on one phoneme, after which the cursor must move
+MAX_STAY = 64  # frames on one place, after which the cursor must move
+
+
+def places_of(phonemes: Any) -> Any:
+    """For a count, or an array of them. Nothing follows the last phoneme."""
+    return PLACES_PER_PHONEME * phonemes - 1

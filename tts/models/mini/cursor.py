@@ -1,14 +1,14 @@
-"""The cursor that points at the phoneme being spoken. It only moves on by one, so no word is skipped or repeated."""
+"""The cursor that points at the place being spoken. It only moves on by one, so no word is skipped or repeated."""
 
-from tts.models.mini.config import FRAMES_PER_STEP, MAX_STAY
+from tts.models.mini.config import FRAMES_PER_STEP, MAX_STAY, PLACES_PER_PHONEME
 
 
 class Cursor:
-    """Describes the coming step: its timing token, the phoneme of each frame, and how long the last has lasted."""
+    """Describes the coming step: its timing token, the place of each frame, and how long the last has lasted."""
 
-    def __init__(self, phonemes: int) -> None:
-        self.length = phonemes
-        self.starts = [0]  # the frame at which each phoneme began; the entry past the last is the end
+    def __init__(self, places: int) -> None:
+        self.length = places
+        self.starts = [0]  # the frame at which each place began; the entry past the last is the end
         self.frames = 0
         self.move(0)
 
@@ -19,6 +19,11 @@ class Cursor:
     @property
     def stay(self) -> int:
         return self.frames - 1 - self.starts[-1]
+
+    @property
+    def phoneme_starts(self) -> list[int]:
+        """The frame at which each phoneme began so far, and after the last of all, the end."""
+        return self.starts[::PLACES_PER_PHONEME] + self.starts[self.length :]
 
     def move(self, timing: int) -> None:
         """Plan the next step. Bit i of `timing` moves the cursor on at frame i."""

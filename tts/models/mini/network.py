@@ -1,25 +1,28 @@
-"""The mini model's weights: a small Llama decoder over `[phonemes][audio steps...]`."""
+"""The mini model's weights: a text encoder, and a small Llama decoder over `[phonemes][audio steps...]`."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaModel
 
 from tts.models.mini import config
-from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, WIDTH
+from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, SKETCH_SIZE, WIDTH
+from tts.models.mini.encoder import TextEncoder
 from tts.models.mini.piper_voices import PIPER_VOICES
 
-CONTEXT = 5  # phonemes that one convolution sees
+AHEAD = FRAMES_PER_STEP  # places that the cursor can reach in the next step
+MARKS = FRAMES_PER_STEP + 1
 
 
 class MiniNetwork(nn.Module):
-    """Each audio step predicts its own latents, and how the cursor moves in the next step."""
+    """Each audio step corrects the sketch's latents for its frames, and says how the cursor moves in the next step."""
 
     latent_basis: Tensor
     latent_mean: Tensor
+    prior_spread: Tensor
 
     def __init__(self) -> None:
         super().__init__()
+        self.encoder = TextEncoder()
         self.decoder = LlamaModel(
             LlamaConfig(
                 vocab_size=config.SYMBOLS,
@@ -30,48 +33,46 @@ class MiniNetwork(nn.Module):
                 use_cache=False,
             )
         )
-        nn.init.normal_(self.decoder.embed_tokens.weight)
+        del self.decoder.embed_tokens  # the encoder's text takes its place
         voices = len(PIPER_VOICES)
         self.voice = nn.Embedding(voices, WIDTH)
-        self.context = nn.ModuleList(nn.Linear(CONTEXT * WIDTH, WIDTH) for _ in range(2))
-        self.latents_in = nn.Linear(FRAMES_PER_STEP * LATENT_SIZE, WIDTH)
-        self.cursor_in = nn.Linear((FRAMES_PER_STEP + 1) * WIDTH, WIDTH)
+        inputs = FRAMES_PER_STEP * LATENT_SIZE + (FRAMES_PER_STEP + AHEAD) * SKETCH_SIZE + (1 + AHEAD) * MARKS
+        self.step_in = nn.Linear(inputs, WIDTH)
         self.timing_in = nn.Embedding(config.TIMING_TOKENS, WIDTH)
         self.stay_in = nn.Embedding(config.MAX_STAY, WIDTH)
         self.latents_out = nn.Linear(WIDTH, FRAMES_PER_STEP * LATENT_SIZE)
         self.timing_out = nn.Linear(WIDTH, config.TIMING_TOKENS)
-        # Piper's latent = ours @ basis + mean
-        self.register_buffer("latent_basis", torch.zeros(voices, LATENT_SIZE, config.PIPER_LATENT_SIZE))
-        self.register_buffer("latent_mean", torch.zeros(voices, config.PIPER_LATENT_SIZE))
+        for layer in (self.voice, self.timing_in, self.stay_in, self.latents_out):
+            nn.init.zeros_(layer.weight)
+        self.register_buffer("latent_basis", torch.zeros(voices, LATENT_SIZE, config.PRIOR_SIZE))
+        self.register_buffer("latent_mean", torch.zeros(voices, config.PRIOR_SIZE))
+        self.register_buffer("prior_spread", torch.zeros(voices, config.PRIOR_SIZE))
 
-    def embed_text(self, phonemes: Tensor, voice: Tensor) -> Tensor:
-        """[B, N] ids, padded with zeros, and [B] voices -> [B, N, WIDTH], zero at the padding."""
-        present = (phonemes > 0)[..., None]
-        text: Tensor = (self.decoder.embed_tokens(phonemes) + self.voice(voice)[:, None]) * present
-        for conv in self.context:
-            padded = F.pad(F.layer_norm(text, (WIDTH,)), (0, 0, CONTEXT // 2, CONTEXT // 2))
-            text = (text + F.gelu(conv(padded.unfold(1, CONTEXT, 1).flatten(2)))) * present
-        return text
-
-    def embed_steps(
-        self, previous: Tensor, voice: Tensor, under_cursor: Tensor, timing: Tensor, stay: Tensor
-    ) -> Tensor:
+    def embed_steps(self, previous: Tensor, voice: Tensor, sketch: Tensor, timing: Tensor, stay: Tensor) -> Tensor:
         """The decoder's input for T audio steps, [B, T, WIDTH].
 
         previous: [B, T, 4 * 20] the latents of the step before
-        under_cursor: [B, T, 5, WIDTH] the embedded text at `cursor_and_next(...)`
-        timing, stay: [B, T] the timing token, and the frames spent on the last frame's phoneme
+        sketch: [B, T, 8, 21] at `cursor_and_ahead(...)`
+        timing, stay: [B, T] the timing token, and the frames spent on the last frame's place before that frame
         """
-        steps: Tensor = (
-            self.latents_in(previous)
-            + self.voice(voice)[:, None]
-            + self.cursor_in(under_cursor.flatten(2))
-            + self.timing_in(timing)
-            + self.stay_in(stay.clamp(max=config.MAX_STAY - 1))
-        )
-        return steps
+        lengths = sketch[:, :, FRAMES_PER_STEP - 1 :, -1].exp()
+        left = torch.cat([lengths[..., :1] - stay[..., None] - 1, lengths[..., 1:]], 2)
+        # Whether each place has more than 0, 1, ... frames to go. From the bare lengths, timing is slow to learn.
+        marks = 4 * torch.tanh(2 * (left[..., None] - torch.arange(MARKS, device=left.device)))
+        steps = self.step_in(torch.cat([previous, sketch.flatten(2), marks.flatten(2)], 2))
+        stays = self.stay_in(stay.clamp(max=config.MAX_STAY - 1))
+        return steps + self.voice(voice)[:, None] + self.timing_in(timing) + stays
+
+    def read_steps(self, hidden: Tensor, sketch: Tensor) -> tuple[Tensor, Tensor]:
+        """The steps' latents, [B, T, 4 * 20], and the logits of the timing that follows each, [B, T, 16]."""
+        return sketch[:, :, :FRAMES_PER_STEP, :-1].flatten(2) + self.latents_out(hidden), self.timing_out(hidden)
+
+    def priors(self, frames: Tensor, voice: int) -> Tensor:
+        """[..., 20 + 192] a latent and noise -> [..., 192] Piper's prior."""
+        means = frames[..., :LATENT_SIZE] @ self.latent_basis[voice] + self.latent_mean[voice]
+        return means + frames[..., LATENT_SIZE:] * self.prior_spread[voice]
 
 
-def cursor_and_next(cursor: Tensor) -> Tensor:
-    """[..., 4] the phoneme of each frame -> [..., 5], with the phoneme that follows."""
-    return torch.cat([cursor, cursor[..., -1:] + 1], -1)
+def cursor_and_ahead(cursor: Tensor) -> Tensor:
+    """[..., 4] the place of each frame -> [..., 8], with the places that follow."""
+    return torch.cat([cursor, cursor[..., -1:] + torch.arange(1, AHEAD + 1, device=cursor.device)], -1)

@@ -1,6 +1,6 @@
-"""Piper's HiFi-GAN decoder, run as a stream.
+"""Piper's flow and its HiFi-GAN decoder, run as a stream.
 
-It is not causal: a sample depends on about eleven frames either side. Each layer therefore keeps the inputs
+They are not causal: a sample depends on half a second either side. Each layer therefore keeps the inputs
 that it has not finished with, and pads both ends with zeros just as a one-pass decode does.
 """
 
@@ -16,19 +16,23 @@ from torch import Tensor, nn
 
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv, MonoConv
+from tts.models.mini import flow
 
 STAGES = BRANCHES = 3
 BRANCH_DILATIONS = ((1, 2), (2, 6), (3, 12))
-REACH = 11  # frames either side that a sample depends on
+REACH = flow.REACH + 11  # frames either side that a sample depends on
 SLOPE, LAST_SLOPE = 0.1, 0.01
 
 
-def read_decoder_weights(piper_file: Path) -> dict[str, Tensor]:
-    initializers = onnx.load(piper_file).graph.initializer
+def read_vocoder_weights(piper_file: Path) -> dict[str, Tensor]:
+    graph = onnx.load(piper_file).graph
+    # The export left most of the flow's weights with no name. Their biases kept theirs.
+    convs = (node.input for node in graph.node if node.op_type == "Conv" and node.name.startswith("/flow/"))
+    names = {weight: bias.removesuffix("bias") + "weight" for _, weight, bias in convs}
     return {
-        tensor.name.removeprefix("dec."): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in initializers
-        if tensor.name.startswith("dec.")
+        name.partition(".")[2]: torch.tensor(numpy_helper.to_array(tensor))
+        for tensor in graph.initializer
+        if (name := names.get(tensor.name, tensor.name)).startswith(("flow.", "dec."))
     }
 
 
@@ -47,6 +51,7 @@ class Vocoder(nn.Module):
             )
             return inner, outer
 
+        self.couplings: Any = nn.ModuleList(flow.Coupling(weights, number) for number in flow.COUPLINGS)
         self.first = Conv(*parts("conv_pre"))
         self.upsamplers: Any = nn.ModuleList(
             Conv.from_transposed(*parts(f"ups.{stage}", after_sum=stage > 0), SLOPE) for stage in range(STAGES)
@@ -56,17 +61,23 @@ class Vocoder(nn.Module):
         )
         self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
 
-    def forward(self, latents: Tensor, frames: Tensor) -> Tensor:
+    def forward(self, priors: Tensor, frames: Tensor) -> Tensor:
         """[n, F, 192] -> [n, F * 256] in one pass and with no state. Each row ends after its own `frames`, [n]."""
 
         def padded(x: Tensor, edge: int) -> Tensor:
-            inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // latents.shape[1])
+            inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // priors.shape[1])
             return F.pad(torch.where(inside[..., None], x, 0), (0, 0, edge, edge))
 
-        def convolve(conv: Conv | MonoConv, x: Tensor) -> Tensor:
+        def convolve(conv: Conv | MonoConv | flow.Gate, x: Tensor) -> Tensor:
             return conv(padded(x, conv.reach // 2))
 
-        x = convolve(self.first, latents)
+        x = priors
+        for coupling in self.couplings:
+            x = coupling.open(x)
+            for gate in coupling.gates:
+                x = convolve(gate, x)
+            x = coupling.close(x)
+        x = convolve(self.first, x)
         for upsampler, branches in zip(self.upsamplers, self.stages, strict=True):
             x = upsampler(padded(x, 1))[:, upsampler.stride // 2 : -upsampler.stride // 2]
             first, *others = (convolve(outer, convolve(inner, x)) for inner, outer in branches.pairs)
@@ -81,9 +92,12 @@ class VocoderStream:
         self._history: dict[str, Tensor] = {}  # by layer: the inputs that it will need again
         self._made: Counter[str] = Counter()  # by layer: its outputs so far
 
-    def push(self, vocoder: Vocoder, latents: Tensor, last: bool) -> Tensor:
+    def push(self, vocoder: Vocoder, priors: Tensor, last: bool) -> Tensor:
         """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
-        x = self._convolve("first", vocoder.first, latents[None], last)
+        x = priors[None]
+        for number, coupling in enumerate(vocoder.couplings):
+            x = self._couple(f"coupling{number}", coupling, x, last)
+        x = self._convolve("first", vocoder.first, x, last)
         for stage, (upsampler, branches) in enumerate(zip(vocoder.upsamplers, vocoder.stages, strict=True)):
             x = self._upsample(f"up{stage}", upsampler, x, last)
             x = self._sum_branches(f"stage{stage}", branches, x, last)
@@ -94,6 +108,13 @@ class VocoderStream:
         x = torch.cat([self._history.get(name, edge), x, *[edge] * last], 1)
         self._history[name] = x[:, -reach:].clone()
         return x
+
+    def _couple(self, name: str, coupling: flow.Coupling, x: Tensor, last: bool) -> Tensor:
+        x = coupling.open(x)
+        for number, gate in enumerate(coupling.gates):
+            x = self._extend(f"{name}.{number}", x, gate.reach, last)
+            x = gate(x) if x.shape[1] > gate.reach else x[:, :0]
+        return coupling.close(x)
 
     def _convolve(self, name: str, conv: Conv | MonoConv, x: Tensor, last: bool) -> Tensor:
         x = self._extend(name, x, conv.reach, last)

@@ -13,7 +13,7 @@ from tts.models.hub import fetch
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.network import MiniNetwork
 from tts.models.mini.piper_voices import PIPER_VOICES
-from tts.models.mini.vocoder import Vocoder, read_decoder_weights
+from tts.models.mini.vocoder import Vocoder, read_vocoder_weights
 
 
 class MiniWeights(Network):
@@ -24,7 +24,7 @@ class MiniWeights(Network):
             self.speech.load_state_dict(load_file(WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
-        pipers = (Vocoder(read_decoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        pipers = (Vocoder(read_vocoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.vocoders: Any = nn.ModuleList(vocoders or pipers)
         self.eval().requires_grad_(False)
 

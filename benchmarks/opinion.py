@@ -1,0 +1,34 @@
+"""What listeners would say of a voice, from 1 (bad) to 5 (excellent), as Microsoft's Distill-MOS predicts it."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from tts.audio.pcm import Samples
+
+PACKAGES = Path(sys.prefix) / "distillmos"  # the Makefile puts them there
+
+
+class Opinion:
+    def __init__(self) -> None:
+        if not PACKAGES.exists():
+            raise FileNotFoundError(f"Distill-MOS is not in {PACKAGES}. Run `make .venv/distillmos`.")
+        sys.path.append(str(PACKAGES))
+        unused = ModuleType("torchaudio")  # only its command line needs it
+        sys.modules.setdefault("torchaudio", unused)
+        try:
+            from distillmos import ConvTransformerSQAModel
+        finally:
+            if sys.modules["torchaudio"] is unused:  # or transformers would take it for the real one
+                del sys.modules["torchaudio"]
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._model = ConvTransformerSQAModel().eval()
+
+    @torch.inference_mode()
+    def score(self, clip: Samples) -> float:
+        """`clip` is at the judges' rate. The model hears 7.7 s at a time, so it should be about that long."""
+        return float(self._model(torch.from_numpy(clip)[None]))

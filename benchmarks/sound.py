@@ -1,0 +1,104 @@
+"""Predicted opinion score, pitch range and word error rate, on text that training never saw, beside Piper."""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import torch
+from piper import PiperVoice
+
+import tts
+from benchmarks.judges import Wav2Vec2, Whisper, for_judges
+from benchmarks.opinion import Opinion
+from benchmarks.piper_peer import load_piper
+from benchmarks.pitch import pitch_range
+from benchmarks.texts import PASSAGES, SENTENCES
+from tts.audio.pcm import Samples
+from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.settings import PRECISIONS
+
+Speaker = Callable[[str, int], Samples]  # from a text and a seed, at the judges' rate
+
+COLUMNS = ("System", "Voice", "Predicted score", "Worst passage, less Piper's", "Pitch range")
+RECOGNISERS = ("whisper-base", "wav2vec2-base-960h")
+
+
+@dataclass(frozen=True)
+class Sound:
+    scores: list[float]  # of each passage
+    pitch_range: float  # the passages' median, in semitones
+
+    @property
+    def score(self) -> float:
+        return float(np.mean(self.scores))
+
+    def worst_beside(self, other: "Sound") -> float:
+        return float(np.subtract(self.scores, other.scores).min())
+
+
+def listen(opinion: Opinion, speak: Speaker, passages: Sequence[str]) -> Sound:
+    clips = [speak(passage, seed) for seed, passage in enumerate(passages)]
+    return Sound(list(map(opinion.score, clips)), float(np.median(list(map(pitch_range, clips)))))
+
+
+def error_rates(whisper: Whisper, wav2vec2: Wav2Vec2, speak: Speaker, sentences: Sequence[str]) -> tuple[float, float]:
+    clips = [speak(sentence, seed) for seed, sentence in enumerate(sentences)]
+    return whisper.judge(sentences, clips), whisper.error_rate(sentences, list(map(wav2vec2.transcribe, clips)))
+
+
+def piper_speaker(voice: str) -> Speaker:
+    """At its defaults. Its noise is seeded once, so the same texts in the same order sound the same."""
+    onnxruntime.set_seed(0)
+    return partial(_piper, load_piper(voice, torch.get_num_threads()))
+
+
+def our_speaker(synthesizer: tts.Synthesizer, voice: str) -> Speaker:
+    return lambda text, seed: for_judges(synthesizer.speak(text, voice, seed).samples, synthesizer.sample_rate)
+
+
+def _piper(voice: PiperVoice, text: str, seed: int) -> Samples:
+    samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
+    return for_judges(samples, voice.config.sample_rate)
+
+
+def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> Iterator[tuple[str, str, Speaker]]:
+    for voice in PIPER_VOICES:
+        yield "Piper", voice, piper_speaker(voice)
+    for precision in precisions:
+        with tts.load(model, precision, tune=False) as synthesizer:
+            synthesizer.warm_up()
+            for voice in voices or [each.name for each in synthesizer.voices() if each.built_in][:2]:
+                yield f"{model}, {precision}, {synthesizer.path}", voice, our_speaker(synthesizer, voice)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="mini", help="one that speaks English")
+    parser.add_argument("--voice", nargs="+", help="by default its first two")
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
+    parser.add_argument("--passages", type=int, default=30, help="for the score and the pitch range")
+    parser.add_argument("--sentences", type=int, default=len(SENTENCES), help="for the word error rate")
+    args = parser.parse_args()
+    if min(args.passages, args.sentences) < 1:
+        parser.error("--passages and --sentences must be at least 1")
+    passages, sentences = PASSAGES[: args.passages], SENTENCES[: args.sentences]
+    opinion, whisper, wav2vec2 = Opinion(), Whisper(), Wav2Vec2()
+
+    print(f"{len(passages)} passages; {len(sentences)} sentences of {len(' '.join(sentences).split())} words\n")
+    print(f"| {' | '.join(COLUMNS + RECOGNISERS)} |\n{'|---' * len(COLUMNS + RECOGNISERS)}|", flush=True)
+    pipers: dict[str, Sound] = {}
+    for system, voice, speak in _speakers(args.model, args.precision, args.voice):
+        sound, worst = listen(opinion, speak, passages), ""
+        if system == "Piper":
+            pipers[voice] = sound
+        else:  # a voice that Piper lacks stands beside its first
+            worst = f"{sound.worst_beside(pipers.get(voice) or next(iter(pipers.values()))):+.2f}"
+        rates = " | ".join(f"{rate:.1%}" for rate in error_rates(whisper, wav2vec2, speak, sentences))
+        print(f"| {system} | {voice} | {sound.score:.2f} | {worst} | {sound.pitch_range:.1f} | {rates} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -28,7 +28,9 @@ window.AudioContext = class extends AudioContext {
   constructor(options) {
     super(options);
     this.bus = new GainNode(this);
-    this.audioWorklet.addModule(URL.createObjectURL(new Blob([source], { type: "text/javascript" }))).then(() => {
+    super.suspend(); // until the recorder is in place, or it would miss the first samples on a busy machine
+    const module = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+    this.tapped = this.audioWorklet.addModule(module).then(() => {
       const recorder = new AudioWorkletNode(this, "tap");
       recorder.port.onmessage = ({ data }) => {
         tap.heard ??= performance.now();
@@ -37,6 +39,7 @@ window.AudioContext = class extends AudioContext {
       this.bus.connect(recorder).connect(super.destination);
     });
   }
+  resume() { return this.tapped.then(() => super.resume()); }
   get destination() { return this.bus; }
 };
 """

@@ -85,7 +85,7 @@ def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
         cursor.move(timings.pop() if timings else 0)
     assert set(np.diff(places)) <= {0, 1} and set(places) >= set(range(length))
     assert len(cursor.starts) == length + 1 and np.diff(cursor.starts).max() <= MAX_STAY
-    assert cursor.phoneme_starts == [*(places.index(2 * phoneme) for phoneme in range(phonemes)), cursor.starts[-1]]
+    assert cursor.phoneme_starts == [0, *map(places.index, range(1, 2 * phonemes - 1, 2)), cursor.starts[-1]]
 
 
 @pytest.mark.parametrize("text", ["7.", "Oh?"])

@@ -22,8 +22,11 @@ class Cursor:
 
     @property
     def phoneme_starts(self) -> list[int]:
-        """The frame at which each phoneme began so far, and after the last of all, the end."""
-        return self.starts[::PLACES_PER_PHONEME] + self.starts[self.length :]
+        """The frame at which each phoneme began so far, and after the last of all, the end.
+
+        It is heard from the way to it on, which is the place before its own.
+        """
+        return [0, *self.starts[1::PLACES_PER_PHONEME]]
 
     def move(self, timing: int) -> None:
         """Plan the next step. Bit i of `timing` moves the cursor on at frame i."""

@@ -195,13 +195,14 @@ class Reading {
   }
 
   // Only the next half minute stays in memory. Past the limit, the oldest audio of other chapters goes altogether.
-  tidy(position) {
+  tidy(position, making) {
     const near = new Set(this.ahead(position, 30).passages);
     for (const passage of this.passages) if (passage.complete && !near.has(passage)) passage.chunks = null;
     let excess = this.passages.reduce((total, { seconds }) => total + seconds, 0) - Reading.KEPT_SECONDS;
     if (excess <= 0) return;
+    const oldestFirst = (one, other) => (one.madeAt ?? 0) - (other.madeAt ?? 0); // those left unfinished before all
     const needed = new Set([...this.within(this.chapterAt(this.placeOf(position))), ...this.ahead(position, 600).passages]);
-    for (const passage of this.passages.filter((each) => each.complete && !needed.has(each)).sort((a, b) => a.madeAt - b.madeAt)) {
+    for (const passage of this.passages.filter((each) => each !== making && !needed.has(each)).sort(oldestFirst)) {
       if (excess <= 0) break;
       excess -= passage.seconds;
       this.passages.splice(this.passages.indexOf(passage), 1);

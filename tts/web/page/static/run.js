@@ -59,7 +59,7 @@ class Run {
     if (!this.stopped) maker.keepAheadOf(tape.position);
 
     const seen = [tape.position.passage?.from, maker.job?.place].join();
-    if (seen !== this.seen) reading.tidy(tape.position);
+    if (seen !== this.seen) reading.tidy(tape.position, maker.job?.passage);
     this.seen = seen;
   }
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, MonoConv
+from tts.layers.conv import Conv, MonoConv, after_past
 from tts.layers.stored import StoredLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.config import DecoderConfig
@@ -191,8 +191,7 @@ class CodecState(nn.Module):
                 y = self._through(inner, f"{name}.{index}".lstrip("."), y, rows)
             return x + y if isinstance(layer, Residual) else y
         if (past := getattr(self, _past_of(name), None)) is not None:
-            x = torch.cat([past[rows], x], 1)
-            past[rows] = x[:, -past.shape[1] :]
+            x = after_past(x, past, rows)
         return layer(x)
 
 

@@ -56,7 +56,7 @@ class Machine:
             self.frames[row] -= 1
             scheduler.record(row, Piece(np.zeros(round(FRAME * RATE)), not self.frames[row]), self.now)
         if rows:
-            self.meter.add(FRAME * len(decoded), cost)
+            self.meter.add(FRAME * len(decoded), cost, len(rows))
 
     def _listen(self, job):
         while not job.outbox.empty():
@@ -92,6 +92,17 @@ def test_capacity_follows_the_machine():
     before, machine.slowness = machine.meter.capacity, 1.5
     machine.run(6)
     assert before == pytest.approx(11, rel=0.1) and machine.meter.capacity == pytest.approx(11 / 1.5, rel=0.1)
+
+
+def test_a_burst_after_a_lone_listener_is_seated_by_what_the_machine_can_do_for_a_crowd():
+    machine = Machine()
+    machine.arrive(20)
+    machine.run(5)
+    assert machine.meter.capacity == pytest.approx(5, rel=0.1)
+    arrived, burst = machine.now, [machine.arrive(3) for _ in range(8)]
+    machine.run(5)
+    waits = [machine.began[job] - arrived for job in burst]
+    assert waits[-2] < 0.3 and waits[-1] < 0.7 and machine.gaps == 0
 
 
 def test_a_machine_too_slow_for_anyone_speaks_to_one_at_a_time_and_says_so():

@@ -18,17 +18,26 @@ ENOUGH_AUDIO = 0.3
 
 
 class Meter:
-    """The seconds of audio that an engine makes in a second of work, prefill and all."""
+    """The seconds of audio that an engine makes in a second of work, prefill and all.
+
+    Rows are cheaper together, so it goes by the widest steps of late. A crowd then waits for one step's evidence,
+    and not for a mean to forget the listener who was alone before.
+    """
 
     def __init__(self) -> None:
-        self._audio = self._work = 0.0
+        self._by_rows: dict[int, tuple[float, float]] = {}  # audio and work. Steps that make no audio are at 0
         self.capacity: float | None = None
 
-    def add(self, audio: float, work: float) -> None:
-        kept = 0.5 ** (min(work, HALF_LIFE) / HALF_LIFE)
-        self._audio, self._work = self._audio * kept + audio, self._work * kept + work
-        if audio and self._work and (self.capacity or self._audio >= ENOUGH_AUDIO):
-            self.capacity = self._audio / self._work
+    def add(self, audio: float, work: float, rows: int = 1) -> None:
+        kept, width = 0.5 ** (min(work, HALF_LIFE) / HALF_LIFE), rows if audio else 0
+        sums = self._by_rows = {key: (made * kept, spent * kept) for key, (made, spent) in self._by_rows.items()}
+        made, spent = sums.get(width, (0.0, 0.0))
+        sums[width] = made + audio, spent + work
+        measured = [key for key, (made, _) in sums.items() if made >= ENOUGH_AUDIO]
+        if audio and work and (measured or self.capacity):
+            made, spent = sums[max(measured, default=width)]
+            overhead = sums.get(0, (0.0, 0.0))[1] / sum(made for made, _ in sums.values())
+            self.capacity = 1 / (spent / made + overhead)
 
 
 def is_seated(job: Job, now: float) -> bool:

@@ -1,5 +1,6 @@
 """Real models on our layers and kernels. Random weights have no outliers, and so flatter any rounding."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,8 @@ class Chat(Network):
     def __init__(self, model: nn.Module, int8: bool = False) -> None:
         super().__init__()
         self.model = copy_sharing_tensors(model)
-        replace_layers(self.model, (nn.Linear,), lambda layer: StoredLinear(layer.weight.detach().bfloat16()))
-        for layer in self.model.model.layers.modules():
-            if int8 and isinstance(layer, StoredLinear):
-                layer.round_to_int8()
+        replace_layers(self.model.model.layers, (nn.Linear,), partial(_stored, int8=int8))
+        self.model.lm_head = _stored(self.model.lm_head)
 
     @property
     def gated_layers(self) -> list[nn.ModuleList]:
@@ -36,13 +35,15 @@ class Chat(Network):
 class Mimi(Network):
     """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
 
-    def __init__(self, decoder: Any) -> None:
+    def __init__(self, decoder: Any, int8: bool = False) -> None:
         super().__init__()
         blocks: list[list[nn.Module]] = []
         for layer in decoder.decoder_seanet.layers:
             if convs := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
                 blocks.append([_streaming(conv, Activation.ELU if blocks else Activation.LEAKY_RELU) for conv in convs])
-        layers = decoder.decoder_transformer
+        layers = copy_sharing_tensors(decoder.decoder_transformer)
+        if int8:
+            replace_layers(layers, (nn.Linear,), partial(_stored, int8=True))
         heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
         self.decoder = MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
 
@@ -58,6 +59,13 @@ class Mimi(Network):
             placement = state.cache.place_chunk(0, index * together * state.ticks, len(part) * state.ticks)
             pieces.append(state.decode(self.decoder, part[None], placement)[0].numpy())
         return np.concatenate(pieces)
+
+
+def _stored(layer: nn.Linear, int8: bool = False) -> StoredLinear:
+    stored = StoredLinear(layer.weight.detach().bfloat16())
+    if int8:
+        stored.round_to_int8()
+    return stored
 
 
 def _streaming(conv: Any, activation: Activation) -> nn.Module:

@@ -33,6 +33,12 @@ from tts.settings import Settings
 
 LEAST_DB, MOST_RISE = 35, 0.02
 WINDOWS, TOKENS = 8, 256
+MIMI_FORMS = {
+    "`exact`": None,
+    "AVX2": Group.SHORTS,
+    "VNNI": Group.SHORTS | Group.BYTES,
+    "bfloat16 and bytes": Group.HALVES | Group.BYTES,
+}
 SPEECH = "pocketsphinx-testdata"  # of Debian's: it has a LibriVox reader's sentences, with their text
 
 
@@ -59,9 +65,9 @@ def mimi_holds(folder: Path) -> bool:
     for weight in codec.decoder.parameters():
         weight.copy_(weight.bfloat16())  # as Pocket's are stored
     whisper, wav2vec2, exact, holds = Whisper(), Wav2Vec2(), list[Samples](), True
-    print("| Mimi's products | From `exact`, worst clip | whisper-base | wav2vec2-base-960h |\n|---|---|---|---|")
-    for name, groups in (("`exact`", None), ("16-bit whole numbers", Group.SHORTS), ("bfloat16", Group.HALVES)):
-        decoder = tuned(Mimi(codec.decoder), groups)
+    print("| Mimi, with | From `exact`, worst clip | whisper-base | wav2vec2-base-960h |\n|---|---|---|---|")
+    for name, groups in MIMI_FORMS.items():
+        decoder = tuned(Mimi(codec.decoder, int8=groups is not None), groups)
         audio = [decoder.decode(each, together=8) for each in frames]
         exact = exact or audio
         errors = [

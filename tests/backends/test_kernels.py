@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from tts.backends.cpu.backlog import KernelBacklog
 from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
 from tts.backends.cpu.layer import FusedLayer
@@ -22,7 +23,8 @@ from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.activations import Activation
 from tts.layers.branches import Branches
-from tts.layers.conv import Conv
+from tts.layers.conv import Conv, MonoConv
+from tts.layers.network import Backlog
 from tts.layers.precision import int8_scale
 from tts.layers.transformer import GeluLayer
 from tts.settings import Settings
@@ -100,6 +102,16 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
     x[0] *= 1000  # a loud neighbour must not coarsen the other rows
     errors = Packed(conv, fast=True)(x) - conv(x)
     assert (errors.abs().amax((1, 2)) < 2e-3 * x.abs().amax((1, 2))).all()
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 3), st.integers(1, 400), st.integers(1, 70), st.sampled_from([1, 3, 7]), ACTIVATIONS)
+def test_a_convolution_with_one_output_equals_torch(rows, length, channels, taps, activation):
+    torch.manual_seed(length)
+    parts, x = (torch.randn(1, channels, taps) / 10, torch.randn(1)), torch.randn(rows, length + taps - 1, channels)
+    mono, expected = MonoConv(*parts, slope=0.1, activation=activation), Conv(*parts, slope=0.1, activation=activation)
+    for layer in (mono, Packed(mono), Packed(mono, fast=True)):
+        torch.testing.assert_close(layer(x), expected(x))
 
 
 @settings(max_examples=50)
@@ -203,6 +215,33 @@ def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
     assert all(torch.equal(result, results[0]) for result in results)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@torch.no_grad()
+def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
+    convs = [Packed(Conv(torch.randn(40, 40, 3) / 11, None, activation=Activation.ELU)) for _ in range(4)]
+    other, rows, inputs = Packed(nn.Linear(200, 1000)), torch.tensor([1, 0]), torch.randn(8, 2, 3, 90, 40)
+    usual = other(other_input := torch.randn(20, 200))
+
+    def stream(backlog):
+        pasts, outputs = torch.zeros(4, 2, 2, 40), []
+        for x in inputs:
+            with backlog.taking():
+                for conv, past in zip(convs, pasts, strict=True):
+                    x = conv.stream(x, past, rows)  # and the last one's result is let go
+            assert torch.equal(other(other_input), usual)
+            backlog.catch_up()
+            outputs.append(x.clone())
+        return torch.stack(outputs)
+
+    expected = stream(Backlog())
+    try:
+        native().shiftvoice_set_threads(threads)
+        with ThreadPoolExecutor(3) as callers:
+            assert all(torch.equal(got, expected) for got in callers.map(stream, [KernelBacklog()] * 9))
+    finally:
+        native().shiftvoice_set_threads(2)
+
+
 def test_an_input_that_does_not_fit_raises():
     with pytest.raises(RuntimeError, match="does not fit"):
         Packed(nn.Linear(64, 8))(torch.randn(2, 32))
@@ -218,7 +257,7 @@ def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
     build.compile_library(library := tmp_path / "kernels.so", processor, *["-DEVERY_FORM"] * (processor == "x86-64"))
     assert not [name for name in (b"GOMP_", b"__kmpc_", b"omp_get_") if name in library.read_bytes()]
     result = subprocess.run([sys.executable, "-c", ANOTHER_BUILD, library, __file__], capture_output=True, text=True)
-    assert result.returncode == 0 and "6 passed" in result.stdout, result.stdout
+    assert result.returncode == 0 and "7 passed" in result.stdout, result.stdout
 
 
 def build_check(compiler, folder, *flags):

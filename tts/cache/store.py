@@ -1,6 +1,7 @@
 """`StaticShiftKVCache`: keys and values in buffers whose shapes and addresses never change."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -142,8 +143,11 @@ class StaticShiftKVCache(nn.Module):
 
     # On the host, between steps.
 
-    def reset(self, row: int | None = None, *, pinned: int = 0) -> None:
-        """Empty `row`, or all rows. Its first `pinned` positions will never slide out."""
+    def reset(self, row: int | None = None, *, pinned: int = 0, clear: bool = True) -> None:
+        """Empty `row`, or all rows. Its first `pinned` positions will never slide out.
+
+        clear: False leaves old values in its columns, for an attention that never reads a masked one.
+        """
         if not 0 <= pinned <= self.prefix:
             raise ValueError(f"Cannot pin {pinned} positions: the cache was made with prefix={self.prefix}.")
         for each in range(self.batch) if row is None else [row]:
@@ -151,13 +155,15 @@ class StaticShiftKVCache(nn.Module):
             self.lengths[each], self.pinned[each], self._host_pinned[each] = 0, pinned, pinned
             if self.paged:
                 self.pool.release(each)
-            else:
+            elif clear:
                 self._clear([each])
 
     def has_room(self, length: int, *, pinned: int = 0, share: Hashable = None) -> bool:
         return self.pool.has_room(self._blocks(min(length, pinned + self.ring)), share)
 
-    def reserve(self, row: int, length: int, *, pinned: int = 0, share: Hashable = None, late: bool = False) -> int:
+    def reserve(
+        self, row: int, length: int, *, pinned: int = 0, share: Hashable = None, late: bool = False, clear: bool = True
+    ) -> int:
         """Reset a paged row, and give it the pages for `length` positions.
 
         Rows with the same `share` key hold one copy of the whole pages of their pinned prefix.
@@ -171,16 +177,23 @@ class StaticShiftKVCache(nn.Module):
         present = shared_blocks * self.page_size if is_there else 0
         if share is not None and not present:
             self._owed[row] = share, shared_blocks * self.page_size
-        self._clear(self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks))
+        taken = self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks)
+        if clear:
+            self._clear(taken)
         self.lengths[row] = present
         return present
 
     def fill(self, row: int, layers: Sequence[tuple[Tensor, Tensor]], start: int = 0) -> None:
         """Store keys and values that were computed elsewhere, [h_kv, T, D] for each layer, from `start` on."""
         if count := layers[0][0].shape[1]:
-            placement = self.place_chunk(row, start, count)
-            for index, (keys, values) in enumerate(layers):
-                self.write(keys[None].to(self.lengths.device), values[None].to(self.lengths.device), index, placement)
+            (slots,) = self.place([row], [start], count).slots
+            cuts = np.flatnonzero((np.diff(slots) != 1) | (slots[1:] % self.page_size == 0)) + 1
+            for first, end in pairwise([0, *cuts.tolist(), count]):  # slices are far quicker to write than indices
+                page, offset = divmod(int(slots[first]), self.page_size)
+                for index, parts in enumerate(layers):
+                    for stored, part in zip(self.layer(index), parts, strict=True):
+                        stored[page, :, offset : offset + end - first] = part[:, first:end]
+            self.lengths[row] = start + count
 
     def place(self, rows: Sequence[int], starts: Sequence[int], count: int = 1) -> Placement[NDArray[Any]]:
         """Map the `count` positions from each of `starts` to slots."""
@@ -190,11 +203,11 @@ class StaticShiftKVCache(nn.Module):
         for start, pins in zip(starts, pinned.tolist(), strict=True):
             self._check_chunk(count, max(0, pins - start))
             self._check_fits(start + count, pins)
-        column = column_of(positions.clip(min=0), pinned[:, None], self.ring)
-        page = np.where(positions < 0, self.pool.null_page, np.take_along_axis(tables, column // self.page_size, 1))
+        block, offset = np.divmod(column_of(np.maximum(positions, 0), pinned[:, None], self.ring), self.page_size)
+        page = np.where(positions < 0, self.pool.null_page, self.pool.tables[index[:, None], block])
         if (page[positions >= 0] == self.pool.null_page).any():
             raise ValueError("A row has run past the pages that were reserved for it. Reserve its whole length.")
-        return Placement(index, positions, pinned, page * self.page_size + column % self.page_size, tables)
+        return Placement(index, positions, pinned, page * self.page_size + offset, tables)
 
     def narrow(self, placement: Placement[NDArray[Any]]) -> Placement[NDArray[Any]]:
         """For eager work, whose tables need be no wider than the columns in use."""

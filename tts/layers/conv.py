@@ -60,29 +60,13 @@ class Conv(nn.Module):
         return y if added is None else y + added
 
 
-class MonoConv(nn.Module):
-    """A `Conv` with one output, which would leave most of a vector idle. Its taps become outputs, and are summed."""
-
-    out_channels = 1
-
-    def __init__(self, weight: Tensor, bias: Tensor | None, slope: float = 1.0, **options: Any) -> None:
-        super().__init__()
-        self.in_channels, self.reach = weight.shape[1], weight.shape[2] - 1
-        self.past_shape = self.reach, self.reach + 1
-        biases = None if bias is None else F.pad(bias, (self.reach, 0))  # on the one tap that never reads the past
-        self.taps = Conv(weight.permute(2, 1, 0), biases, slope=slope, **options)
+class MonoConv(Conv):
+    """With one output, which would leave most of a vector idle. So its taps become outputs, and are summed."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._sum(self.taps(x))
-
-    def stream(self, x: Tensor, past: Tensor, rows: Tensor) -> Tensor:
-        """Its past is of the taps' outputs, which are far fewer than its inputs."""
-        taps = self.taps(x.flatten(0, 1)).view(x.shape[0], -1, self.reach + 1)
-        return self._sum(after_past(taps, past, rows)).view(*x.shape[:3], 1)
-
-    def _sum(self, taps: Tensor) -> Tensor:
-        length = taps.shape[1] - self.reach
-        return sum((taps[:, tap : tap + length, tap, None] for tap in range(self.reach)), taps[:, self.reach :, -1:])
+        taps, length = F.linear(self.activation.of(x, self.slope), self.weight[0].float()), x.shape[1] - self.reach
+        y = sum((taps[:, tap : tap + length, tap, None] for tap in range(self.reach)), taps[:, self.reach :, -1:])
+        return y if self.bias is None else y + self.bias
 
 
 def after_past(x: Tensor, past: Tensor, rows: Tensor) -> Tensor:

@@ -1,8 +1,22 @@
 """What a family may declare about its weights, for the code that tunes them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from torch import nn
+
+
+class Backlog:
+    """A backend's own does some layers' work later, in the moments when other layers leave the processor idle."""
+
+    puts_off = False
+
+    def taking(self) -> AbstractContextManager[None]:
+        """Tuned layers that are called inside may return at once. Only such layers may read their results."""
+        return nullcontext()
+
+    def catch_up(self) -> None:
+        """After this, anything may."""
 
 
 class Network(nn.Module):
@@ -10,6 +24,8 @@ class Network(nn.Module):
 
     architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
     wide = False  # set by a backend whose device gains from doing every kind of work for many rows at once
+    skips_masked = False  # set by a backend whose attention never reads a masked column, which may then hold anything
+    backlog = Backlog()
 
     @property
     def cached_decoders(self) -> Sequence[nn.Module]:

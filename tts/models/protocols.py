@@ -113,7 +113,10 @@ class StridingBatch(Protocol):
     """A batch that gains from making several frames before it vocodes them."""
 
     def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, Piece]:
-        """As `step` for rows that need none of their own, but it may make another frame whenever it `has_time`."""
+        """As `step` for rows that need none of their own, but it may make another frame whenever it `has_time`.
+
+        With time in hand it may also keep back audio, but never a row's last. A later call then returns that too.
+        """
 
 
 class Model(Protocol):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from tts.backends.compiler import find_compiler
 from tts.backends.cpu.attention import attend_in_place
+from tts.backends.cpu.backlog import KernelBacklog
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.layer import FusedLayer
@@ -62,6 +63,7 @@ class CpuBackend:
             use_attention(decoder, "cpu", attend_in_place)
         for weight in tuned.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
+        tuned.skips_masked, tuned.backlog = True, KernelBacklog()
         return tuned
 
     def check_tools(self) -> str:

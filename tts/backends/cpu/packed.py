@@ -35,7 +35,10 @@ class Packed(nn.Module):
 
         weight, self.steps, groups = conv.weight.detach(), 0, native_groups() if fast else Group(0)
         weight, scale = narrowest_form(weight) if rounded is None else (weight, rounded)
-        if weight.dtype == torch.int8 and Group.BYTES in groups:
+        width = native().shiftvoice_panel_width()
+        if len(weight) == 1:
+            in_lane, width, weight = 1, 1, weight * scale.float()
+        elif weight.dtype == torch.int8 and Group.BYTES in groups:
             in_lane = 4
         elif weight.dtype == torch.bfloat16 and Group.HALVES in groups:
             in_lane = 2
@@ -46,7 +49,7 @@ class Packed(nn.Module):
         form = len(weight), conv.stride if conv is plain else 0, conv.dilation
         self.options = (*form, int(conv.activation), float(conv.slope), conv.residual, self.steps)
 
-        spare = -len(weight) % (width := native().shiftvoice_panel_width())
+        spare = -len(weight) % width
         padding = (0, -self.in_channels % (in_lane * CHUNK), 0, 0, 0, spare)
         panels = F.pad(weight, padding) if any(padding) else weight
         panels = panels.unflatten(2, (-1, in_lane, CHUNK)).unflatten(0, (-1, width)).permute(0, 3, 2, 5, 1, 4)

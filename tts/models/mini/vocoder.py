@@ -68,7 +68,7 @@ class Vocoder(nn.Module):
             inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // priors.shape[1])
             return F.pad(torch.where(inside[..., None], x, 0), (0, 0, edge, edge))
 
-        def convolve(conv: Conv | MonoConv | flow.Gate, x: Tensor) -> Tensor:
+        def convolve(conv: Conv | flow.Gate, x: Tensor) -> Tensor:
             return conv(padded(x, conv.reach // 2))
 
         x = priors
@@ -116,7 +116,7 @@ class VocoderStream:
             x = gate(x) if x.shape[1] > gate.reach else x[:, :0]
         return coupling.close(x)
 
-    def _convolve(self, name: str, conv: Conv | MonoConv, x: Tensor, last: bool) -> Tensor:
+    def _convolve(self, name: str, conv: Conv, x: Tensor, last: bool) -> Tensor:
         x = self._extend(name, x, conv.reach, last)
         return conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
 

@@ -1,7 +1,7 @@
 """Pocket's rows: their text, their latents and their audio."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -51,6 +51,7 @@ class PocketBatch:
         self._step = VocodingStep(network, rows, self._mimi) if network.wide else PocketStep(network, rows)
         self._end_threshold = end_threshold
         self._rows: dict[int, _Row] = {}
+        self._expected: dict[int, tuple[Piece, bool]] = {}  # what the vocoder is making, and whether it is a first
         self.runner = StepRunner(self._step)
 
     def has_room(self, segment: Segment) -> bool:
@@ -61,10 +62,10 @@ class PocketBatch:
         cache, state, prompt = self._step.cache, _voice_state(segment), segment.prompt
         if len(prompt.tokens) > MAX_TOKENS:
             raise ValueError(f"A segment has {len(prompt.tokens)} tokens, and the cache is sized for {MAX_TOKENS}.")
-        voice = state.shape[3]
-        present = cache.reserve(row, _length(segment), pinned=voice, share=segment.voice.key)
+        voice, clear = state.shape[3], not self._step.network.skips_masked
+        present = cache.reserve(row, _length(segment), pinned=voice, share=segment.voice.key, clear=clear)
         cache.fill(row, [(keys, values) for keys, values in torch.from_numpy(state)[..., present:, :]], present)
-        self._mimi.reset(row)
+        self._mimi.reset(row, clear)
         first = self._step.network.first_latent
         self._rows[row] = _Row(prompt.tokens, voice, first, draw_noise(segment), prompt.tail_steps)
 
@@ -85,24 +86,40 @@ class PocketBatch:
         starts = [state.frames for state in states]
         if self.runner.wide:
             samples = self._frame(rows, self._place_ticks(rows, starts, 1))[:, LATENT_SIZE + 1 :].copy()
-        else:
-            made = [self._frame(rows)]
-            while len(made) < self._mimi.frames // len(rows) and not any(s.is_over for s in states) and has_time():
-                made.append(self._frame(rows))
-            latents = np.stack(made, 1)[..., :LATENT_SIZE]
-            frames, *where = self.runner.to_device([latents, *self._place_ticks(rows, starts, len(made))])
-            samples = self._step.network.vocode(frames, self._mimi, Placement(*where)).numpy(force=True)
-        for own, start in zip(samples, starts, strict=True):
-            if not start:
-                own[:FADE_IN] *= np.linspace(0, 1, FADE_IN, dtype=np.float32)
-        return {
-            row: Piece(own, state.is_over, state.is_over and state.last_frame is None)
-            for row, own, state in zip(rows, samples, states, strict=True)
-        }
+            self._expect(rows, starts, samples)
+            return self._collect()
+        made = [self._frame(rows)]
+        while len(made) < self._mimi.frames // len(rows) and not any(s.is_over for s in states) and has_time():
+            made.append(self._frame(rows))
+        latents, network = np.stack(made, 1)[..., :LATENT_SIZE], self._step.network
+        frames, *where = self.runner.to_device([latents, *self._place_ticks(rows, starts, len(made))])
+        pieces = self._collect()
+        self._expect(rows, starts, network.vocode(frames, self._mimi, Placement(*where)).numpy(force=True))
+        if network.backlog.puts_off and not any(state.is_over for state in states) and has_time():
+            return pieces  # the vocoder goes on in the gaps of the next frames' work
+        for row, piece in self._collect().items():
+            earlier = pieces.get(row)
+            pieces[row] = replace(piece, samples=np.append(earlier.samples, piece.samples)) if earlier else piece
+        return pieces
 
     def release(self, row: int) -> None:
+        self._step.network.backlog.catch_up()  # it may yet write to the row
+        self._expected.pop(row, None)
         self._rows.pop(row, None)
         self._step.cache.reset(row)
+
+    def _expect(self, rows: Sequence[int], starts: Sequence[int], samples: Samples) -> None:
+        for row, start, own in zip(rows, starts, samples, strict=True):
+            state = self._rows[row]
+            self._expected[row] = Piece(own, state.is_over, state.is_over and state.last_frame is None), not start
+
+    def _collect(self) -> dict[int, Piece]:
+        self._step.network.backlog.catch_up()
+        expected, self._expected = self._expected, {}
+        for piece, is_first in expected.values():
+            if is_first:
+                piece.samples[:FADE_IN] *= np.linspace(0, 1, FADE_IN, dtype=np.float32)
+        return {row: piece for row, (piece, _) in expected.items()}
 
     def _prefill(self, rows: Sequence[int]) -> None:
         states, cache, backbone = [self._rows[row] for row in rows], self._step.cache, self._step.network.backbone

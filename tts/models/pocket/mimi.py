@@ -14,6 +14,7 @@ from tts.cache import Placement, StaticShiftKVCache
 from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv, after_past
+from tts.layers.network import Backlog, Network
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec
 from tts.models.pocket.transformer import Shape, Transformer
@@ -83,15 +84,24 @@ class MimiState(nn.Module):
         for name, shape in (shapes | {"past_frame": (1, width)}).items():
             self.register_buffer(name, torch.zeros(rows + 1, *shape, device=device), persistent=False)
 
-    def reset(self, row: int) -> None:
-        self.cache.reset(row)
+    def reset(self, row: int, clear: bool = True) -> None:
+        self.cache.reset(row, clear=clear)
         for past in self.buffers(recurse=False):
             past[row] = 0
 
-    def decode(self, decoder: MimiDecoder, frames: Tensor, placement: Placement[Tensor]) -> Tensor:
-        """[n, frames, width] -> [n, samples]. `placement` is for the frames' ticks in `cache`."""
+    def decode(
+        self, decoder: MimiDecoder, frames: Tensor, placement: Placement[Tensor], backlog: Backlog = Network.backlog
+    ) -> Tensor:
+        """[n, frames, width] -> [n, samples]. `placement` is for the frames' ticks in `cache`.
+
+        Nothing may read the samples before `backlog` has caught up.
+        """
         both = after_past(frames, self.past_frame, placement.rows)[:, :, None]
         x = torch.addcmul(both[:, 1:] * decoder.spread[0], both[:, :-1], decoder.spread[1])
+        with backlog.taking():
+            return self._samples(decoder, x, placement)
+
+    def _samples(self, decoder: MimiDecoder, x: Tensor, placement: Placement[Tensor]) -> Tensor:
         x = run_layers(decoder.transformer, x.flatten(1, 2), self.cache, placement).reshape(x.shape)
         for block in decoder.blocks:
             y = x

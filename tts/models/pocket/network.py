@@ -58,7 +58,9 @@ class PocketNetwork(Network):
             layer = self.backbone.layers[0]
             to_values = layer.attention_in.weight[2 * a.heads * a.head_size :].float()
             self.voice_mark = F.linear(layer.attention_norm(bos), to_values).flatten().numpy()
-        for linear in _stored_linears(self.backbone.layers) if int8 else ():
+        # Not Mimi's convolutions, whose error would be heard.
+        rounded = self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer
+        for linear in _stored_linears(*rounded) if int8 else ():
             linear.round_to_int8()
 
     def float(self) -> Self:
@@ -67,8 +69,9 @@ class PocketNetwork(Network):
         return super().float()
 
     def vocode(self, latents: Tensor, state: MimiState, placement: Placement[Tensor]) -> Tensor:
-        """[n, frames, 32] -> [n, frames * 1920]."""
-        return state.decode(self.mimi, self.latent_proj(latents * self.latent_std + self.latent_mean), placement)
+        """[n, frames, 32] -> [n, frames * 1920], once the backlog has caught up."""
+        frames = self.latent_proj(latents * self.latent_std + self.latent_mean)
+        return state.decode(self.mimi, frames, placement, self.backlog)
 
     @property
     def bulk(self) -> list[nn.Module]:
@@ -78,5 +81,5 @@ class PocketNetwork(Network):
         return self.bulk if fast else []
 
 
-def _stored_linears(part: nn.Module) -> list[StoredLinear]:
-    return [layer for layer in part.modules() if isinstance(layer, StoredLinear)]
+def _stored_linears(*parts: nn.Module) -> list[StoredLinear]:
+    return [layer for part in parts for layer in part.modules() if isinstance(layer, StoredLinear)]

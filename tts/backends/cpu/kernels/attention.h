@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "threads.h"
@@ -29,7 +30,7 @@ struct View {
   void look(const Attention& a) {
     const int64_t columns = a.columns();
     const float* masks = a.mask + (row * a.queries + first) * columns;
-    offsets.clear(), mask.resize(a.queries > 1 ? columns * QUERIES : 0);
+    offsets.reserve(columns), mask.resize(a.queries > 1 ? columns * QUERIES : 0);
     for (int64_t block = 0; block < a.blocks; block++) {
       const int64_t page = a.tables[row * a.blocks + block] * a.shared_heads * a.page_size;
       for (int64_t slot = 0; slot < a.page_size; slot++, masks++) {
@@ -129,17 +130,15 @@ inline void attend_many(const Attention& a, const View& view, int64_t head) {
 
 inline void attend_all(const Attention& a) {
   const int64_t groups = rounded_up(a.queries, QUERIES) / QUERIES, count = a.rows * groups;
-  thread_local std::vector<View> kept;
-  kept.resize(std::max<size_t>(kept.size(), count));
-  View* views = kept.data();
-  const auto look = [&](int64_t index) {
+  const std::shared_ptr<View[]> views(new View[count]);
+  const auto look = [=](int64_t index) {
     View& view = views[index];
     view.row = index / groups, view.first = index % groups * QUERIES, view.queries = std::min<int64_t>(QUERIES, a.queries - view.first);
     view.look(a);
   };
   share_out(count, look);
   // Rows run innermost, so that the pages of a shared voice are still in the processor's cache.
-  share_out(a.heads * count, [&](int64_t task) {
+  share_out(a.heads * count, [=](int64_t task) {
     const auto attend = a.queries > 1 ? attend_many : a.depth == 64 ? attend_one<64> : a.depth == 128 ? attend_one<128> : attend_one<0>;
     attend(a, views[task % count], task / count);
   });
@@ -155,7 +154,7 @@ struct Pages {
 inline void store_rotated(const float* x, const float* cos, const float* sin, int64_t angles, const int64_t* slots, int64_t count,
                           int64_t heads, Pages pages, float* queries) {
   const int64_t depth = pages.depth, half = depth / 2, width = heads * depth, shared = pages.heads * depth;
-  share_out((count + QUERIES - 1) / QUERIES, [&](int64_t task) {
+  share_out((count + QUERIES - 1) / QUERIES, [=](int64_t task) {
     for (int64_t i = task * QUERIES; i < std::min(count, (task + 1) * QUERIES); i++) {
       const auto rotate = [c = cos + i * angles, s = sin + i * angles, half](const float* from, float* to) {
         int64_t d = 0;

@@ -127,6 +127,14 @@ INLINE void add_halves(Floats& sum, Ints weights, Ints x) {
 #endif
 }
 
+INLINE void start_quads(Ints& sum, const int32_t& start) {
+#if defined(VNNI)
+  asm volatile("vpbroadcastd %1, %0" : "=v"(sum) : "m"(start));  // GCC would copy one sum to the others, and spill them all
+#else
+  sum = Ints{} + start;
+#endif
+}
+
 INLINE void add_quads(Ints& sum, Ints weights, Ints x) {
 #if defined(VNNI)
   VNNI("vpdpbusd", sum, weights, x);

@@ -19,7 +19,7 @@ constexpr bool IS_BUILT = IS_NATIVE<Weight>;
 template <class Weight>
 void multiply_as(const Product& p, const Tensor& weights) {
   constexpr int64_t LINE = CHUNK * IN_LANE<Weight>;
-  check(IS_BUILT<Weight> && weights[4] == PANEL, "The weights were packed for another processor.");
+  check(IS_BUILT<Weight> && weights[4] == (p.outputs == 1 ? 1 : PANEL), "The weights were packed for another processor.");
   check(p.chunks == parts_of(p.channels, LINE) && p.panels == parts_of(p.outputs, PANEL), "The input does not fit the weights.");
   if constexpr (IS_BUILT<Weight>) multiply_all(p, (const Weight*)weights.data());
 }
@@ -62,7 +62,7 @@ Handle stream(Handle input, Handle pasts, Handle stream_rows, Handle addend, Han
             (!p.added || added.shape == y.shape) && std::all_of(p.past_rows, p.past_rows + x[0], [&](uint64_t row) { return row < uint64_t(past[0]); }),
         "The input, its past and the weights do not fit together.");
   multiply_packed(p, weights);
-  keep_past(p, past.floats());
+  if (p.reach()) in_turn([p, to = past.floats()] { keep_past(p, to); });
   return y.release();
 }
 
@@ -81,6 +81,7 @@ Handle branches(Handle input, Handle all_weights, Handle all_biases, Handle all_
   }
   const int64_t length = x[1] - reach_of(convs);
   check(x[0] == 1 && length > 0, "The input does not fit the branches.");
+  check(!Backlog::is_taking, "The branches cannot be put off.");
   Tensor y({1, length, channels});
   sum_branches(convs, x.floats(), y.floats(), length, made, last);
   return y.release();
@@ -96,6 +97,11 @@ Handle attend(Handle queries, Handle key_pages, Handle value_pages, Handle block
   attend_all({query.floats(), keys.floats(), values.floats(), mask.floats(), tables.indices(), out.floats(), query[0],
               query[1], query[2], keys[1], query[3], keys[2], tables[1], (float)scale});
   return out.release();
+}
+
+template <class Work>
+void by_rows(int64_t rows, const Work& work) {
+  share_out(parts_of(rows, QUERIES), [=](int64_t task) { work(task * QUERIES, std::min<int64_t>(QUERIES, rows - task * QUERIES)); });
 }
 
 // [n, T, width] through a whole layer. A `gated` one has RMS norms and a SiLU gate, and the other has layer norms and GELU.
@@ -116,27 +122,31 @@ Handle layer(Handle input, Handle all_norms, Handle all_scales, Handle attention
         "The layer, the angles, the pages and the mask do not fit together.");
 
   const int64_t widest = rounded_up(std::max({width, projected, raised}), PANEL);
-  thread_local std::vector<float> zeros, room;
-  zeros.resize(std::max<size_t>(zeros.size(), widest)), room.resize(std::max<size_t>(room.size(), 2 * count * widest));
-  Tensor result(x.shape);
-  float *a = room.data(), *b = a + count * widest, *y = result.floats();
+  Tensor room({2, count, widest}), result(x.shape);
+  float *a = room.floats(), *b = a + count * widest, *y = result.floats();
   const float *norm = norms.floats(), *scale = scales.floats();
   const auto norm_into_a = [&](const float* from) {
-    gated ? normalize(from, a, norm, count, width, width, eps) : standardize(from, a, norm, count, width, eps);
+    by_rows(count, [=](int64_t row, int64_t rows) {
+      const int64_t at = row * width;
+      gated ? normalize(from + at, a + at, norm, rows, width, width, eps) : standardize(from + at, a + at, norm, rows, width, eps);
+    });
     norm += norm_size;
   };
   const auto linear = [&](Handle packed, const float* from, int64_t channels, float* to, int64_t outputs, int64_t steps,
                           const float* added = nullptr, Activation activation = LEAKY_RELU) {
     const Tensor weights(packed);
-    multiply_packed({from, scale, zeros.data(), to, 1, count, channels, outputs, weights[0], weights[1], 1, 1, activation, 1, false,
+    multiply_packed({from, scale, nullptr, to, 1, count, channels, outputs, weights[0], weights[1], 1, 1, activation, 1, false,
                      (float)steps, true, added}, weights);
     scale += weights[0] * PANEL;
   };
 
   norm_into_a(x.floats());
   linear(attention_in, a, width, b, projected, steps_in);
-  for (int64_t head = 0; head_norms && head < heads + shared; head++)
-    normalize(b + head * depth, b + head * depth, norm + norm_size + (head < heads ? 0 : depth), count, depth, projected, eps);
+  if (head_norms)
+    in_turn([=] {
+      for (int64_t head = 0; head < heads + shared; head++)
+        normalize(b + head * depth, b + head * depth, norm + norm_size + (head < heads ? 0 : depth), count, depth, projected, eps);
+    });
   store_rotated(b, cos.floats(), sin.floats(), angles, slots.indices(), count, heads,
                 {keys.floats(), values.floats(), keys[0] - 1, shared, keys[2], depth}, a);
   if (stores_only) return result.release();
@@ -146,7 +156,7 @@ Handle layer(Handle input, Handle all_norms, Handle all_scales, Handle attention
 
   norm_into_a(y);
   linear(up, a, width, b, raised, steps_up);
-  if (gated) gate(b, a, count, inner);
+  if (gated) in_turn([=] { gate(b, a, count, inner); });
   linear(down, gated ? a : b, inner, y, width, steps_down, y, gated ? LEAKY_RELU : GELU);
   return result.release();
 }
@@ -182,6 +192,8 @@ EXPORT Handle shiftvoice_run(RunPackage run, void* package, const Handle* bound,
   return outputs.back();
 }
 
+EXPORT void shiftvoice_put_off(int is_taking) { Backlog::is_taking = is_taking; }
+EXPORT void shiftvoice_catch_up() { Pool::shared().catch_up(), Tensor::free_kept(); }
 EXPORT void shiftvoice_set_threads(int threads) { Pool::shared().resize(threads); }
 EXPORT int shiftvoice_panel_width() { return PANEL; }
 EXPORT int shiftvoice_native_groups() { return IS_BUILT<ShortPair> | IS_BUILT<HalfPair> << 1 | IS_BUILT<ByteQuad> << 2; }

@@ -14,13 +14,6 @@ constexpr int64_t BLOCK_ROWS = 144;           // that share one copy of their in
 constexpr int64_t BLOCK_BYTES = LANES << 15;  // which must stay in a core's own cache: larger where vectors are wider
 constexpr int64_t TASKS = 16;                 // for each thread, about
 
-// The part `index` of `count` that are as equal as they can be.
-struct Part {
-  int64_t first, end;
-  Part(int64_t total, int64_t index, int64_t count) : first(index * total / count), end((index + 1) * total / count) {}
-  int64_t size() const { return end - first; }
-};
-
 constexpr int64_t parts_of(int64_t total, int64_t most) { return (total + most - 1) / most; }
 
 // Copies the input of some spans into the calling thread's memory, and cuts them into tiles.
@@ -31,7 +24,8 @@ const std::vector<Tile>& read_block(const Product& p, Part block, int64_t spans_
   const int64_t lines = p.chunks * stride + AMX_TILE;
   float* memory = (float*)scratch(lines * (CHUNK + 2) / LANES + 1);
   Copy copy{memory, (Step*)(memory + lines * CHUNK), stride};
-  thread_local std::vector<Tile> tiles;
+  thread_local std::vector<Tile> lists[2];
+  std::vector<Tile>& tiles = lists[in_backlog];
   tiles.clear();
   for (int64_t index = block.first; index < block.end; index++) {
     const int64_t sequence = index / spans_each;
@@ -76,11 +70,14 @@ void multiply_all(const Product& p, const Weight* weights) {
   const int64_t spans = p.sequences * spans_each, most = std::max<int64_t>(1, block_rows * spans_each / made);
 
   // Threads share the same blocks where the weights outweigh the input. Otherwise each has blocks of its own.
-  const int64_t ways = p.outputs * p.taps > 4 * rows ? 1 : threads, blocks = std::min(spans, rounded_up(spans, most * ways) / most);
-  const int64_t panels = rounded_up(blocks * p.panels / (TASKS * threads) + 1, 4), groups = parts_of(p.panels, panels);
-  share_out(blocks * groups, [&, held = int64_t{-1}, tiles = (const std::vector<Tile>*)nullptr](int64_t task) mutable {
+  const int64_t ways = p.outputs * p.taps > 16 * rows ? 1 : threads, blocks = std::min(spans, rounded_up(spans, most * ways) / most);
+  // The backlog's tasks are short, since other work waits for them.
+  const int64_t panels = Backlog::is_taking ? 1 : rounded_up(blocks * p.panels / (TASKS * threads) + 1, 4), groups = parts_of(p.panels, panels);
+  share_out(blocks * groups, [=, held = int64_t{-1}, tiles = (const std::vector<Tile>*)nullptr](int64_t task) mutable {
     const int64_t block = task / groups, panel = task % groups * panels;
     if (held != block) held = block, tiles = &read_block<Weight>(p, Part(spans, block, blocks), spans_each, tile_rows);
+    if constexpr (IS<Weight, float>)
+      if (p.outputs == 1) return multiply_mono(p, weights, *tiles);
     multiply_block(p, weights, *tiles, panel, std::min(panel + panels, p.panels), amx);
   });
 }

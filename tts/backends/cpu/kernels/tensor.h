@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "backlog.h"
+
 using Handle = AtenTensorHandle;
 
 inline void check(bool holds, const char* message = "A call into torch failed.") {
@@ -25,9 +27,10 @@ class Tensor {
     bool contiguous = true;
     for (int64_t axis = rank, stride = 1; axis--; stride *= sizes[axis]) contiguous &= sizes[axis] == 1 || strides[axis] == stride;
     if (!contiguous && count()) allocate(), check(!aoti_torch_copy_(handle, given, 0));
+    keep_for_backlog();
   }
 
-  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(); }
+  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(), keep_for_backlog(); }
   Tensor(const Tensor&) = delete;
   ~Tensor() {
     if (owned) aoti_torch_delete_tensor_object(handle);
@@ -52,10 +55,21 @@ class Tensor {
   float* floats() const { return check(type == aoti_torch_dtype_float32(), "Expected float32."), (float*)data(); }
   int64_t* indices() const { return check(type == aoti_torch_dtype_int64(), "Expected int64."), (int64_t*)data(); }
 
+  // Call this once the backlog is done.
+  static void free_kept() {
+    for (Handle each : std::exchange(kept, {})) aoti_torch_delete_tensor_object(each);
+  }
+
   std::vector<int64_t> shape;
   int32_t type;
 
  private:
+  static inline thread_local std::vector<Handle> kept;  // a helper that freed one might have to wait for Python
+
+  void keep_for_backlog() {
+    if (Backlog::is_taking) check(!aoti_torch_new_tensor_handle(handle, &kept.emplace_back()));
+  }
+
   void allocate() {
     std::vector<int64_t> strides(shape.size());
     for (int64_t axis = shape.size(), stride = 1; axis--; stride *= shape[axis]) strides[axis] = stride;

@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "backlog.h"
+
 class Pool {
  public:
   static Pool& shared() {
@@ -36,13 +38,23 @@ class Pool {
     call = [](const void* work, int64_t number) { (*(const Work*)work)(number); }, argument = &work;
     caller.begin();
     gate += ROUND + OPEN;
-    if (sleepers) mutex.lock(), mutex.unlock(), alarm.notify_all();
+    wake();
     work(0);
     gate -= OPEN;
     if (caller.end()) crowded = true;
     // A helper that takes this long has lost its core. Leaving ours lets the system move it here.
     for (const int64_t began = now(); gate % OPEN;) now() - began < 500 ? relax() : rest(20);
     taken = false;
+  }
+
+  // Returns once the backlog is done.
+  void catch_up() {
+    for (int64_t worked = now(); !backlog.is_empty();)
+      backlog.do_task(0) ? void(worked = now()) : now() - worked < 500 ? relax() : rest(20);
+  }
+
+  void wake() {
+    if (sleepers) mutex.lock(), mutex.unlock(), alarm.notify_all();
   }
 
  private:
@@ -90,6 +102,8 @@ class Pool {
       if (state & OPEN && state / ROUND != round && number < wanted && gate.compare_exchange_weak(state, state + 1)) {
         call(argument, number);
         gate--, round = state / ROUND, worked = now();
+      } else if (number < wanted && backlog.do_task(number)) {
+        worked = now();
       }
       const int64_t time = now();
       const bool idle = time - worked > SPIN;
@@ -101,7 +115,7 @@ class Pool {
       } else if (idle) {
         std::unique_lock lock(mutex);
         const uint64_t seen = gate / ROUND;
-        sleepers++, alarm.wait(lock, [&] { return gate / ROUND != seen && number < wanted; }), sleepers--;
+        sleepers++, alarm.wait(lock, [&] { return (gate / ROUND != seen || !backlog.is_empty()) && number < wanted; }), sleepers--;
         worked = now();
       }
       own.begin();
@@ -115,6 +129,7 @@ class Pool {
   Losses caller;
   alignas(64) std::atomic<int64_t> wanted = 1, sleepers = 0;
   int64_t started = 1;
+  Backlog& backlog = Backlog::shared();
   std::mutex mutex;
   std::condition_variable alarm;
 };
@@ -123,8 +138,10 @@ inline int64_t thread_count() { return Pool::shared().threads(); }
 
 // Each thread calls its own copy of `work` for a run of tasks, and then helps with the other threads' runs.
 // Equal shares would leave a fast core waiting for one that is slower, or busy with something else.
+// While the backlog is taking the caller's work, this only adds to it. So `work` must hold by value all that it uses.
 template <class Work>
 void share_out(int64_t tasks, const Work& work) {
+  if (Backlog::is_taking) return Backlog::shared().add(tasks, thread_count(), work), Pool::shared().wake();
   struct alignas(64) Run {
     std::atomic<int64_t> next;
     int64_t end;
@@ -140,4 +157,10 @@ void share_out(int64_t tasks, const Work& work) {
     }
   };
   threads > 1 ? Pool::shared().run(take_part) : take_part(0);
+}
+
+// For one thread, in order with what is shared out.
+template <class Work>
+void in_turn(const Work& work) {
+  Backlog::is_taking ? share_out(1, [work](int64_t) { work(); }) : work();
 }

@@ -5,6 +5,12 @@
 
 constexpr int TILE = REGISTERS == 32 ? 12 : 6;  // rows whose sums fit in the registers
 
+#if defined(VNNI)
+#define UNROLL_LANES _Pragma("GCC unroll 1")  // or GCC keeps the sums of quads on the stack, at half the speed
+#else
+#define UNROLL_LANES _Pragma("GCC unroll 2")
+#endif
+
 struct Tile {
   Copy input;  // from its first row on
   int64_t rows;
@@ -30,7 +36,7 @@ struct Ahead {
 __attribute__((noinline)) inline void finish(const Product& p, const Tile& tile, int64_t panel, const Floats* sums, int vectors) {
   const int64_t outputs = p.outputs, rows = tile.rows, first = panel * PANEL;
   for (int64_t output = first; output < std::min(outputs, first + vectors * LANES); output += LANES, sums++) {
-    const Floats scale = load(p.scale + output), bias = load(p.bias + output);
+    const Floats scale = load(p.scale + output), bias = p.bias ? load(p.bias + output) : Floats{};
     const float* added = tile.added ? tile.added + output : nullptr;
     float* to = tile.y + output;
     if (output + LANES > outputs)
@@ -44,6 +50,9 @@ __attribute__((noinline)) inline void finish(const Product& p, const Tile& tile,
       for (int64_t row = 0; row < rows; row++) store(to + row * outputs, sums[row * vectors] * scale + bias);
   }
 }
+
+// Or the compiler gives them the registers that the sums need.
+INLINE void keep_in_memory(const void* values) { asm volatile("" ::"r"(values) : "memory"); }
 
 template <class Weight, int ROWS, int PANELS>
 __attribute__((noinline)) void multiply(const Product& p, const Weight* weights, const Tile& tile, int64_t first_panel, Ahead ahead) {
@@ -61,13 +70,16 @@ __attribute__((noinline)) void multiply(const Product& p, const Weight* weights,
     for (int64_t tap = 0; tap < p.taps; tap++) {
       const float* x = tile.input.line(chunk) + tap * p.dilation * CHUNK;
       const Step* steps = tile.input.steps + chunk * tile.input.stride + tap * p.dilation;
+      if constexpr (PANELS == 1) {
+        ahead.fetch();
+        if (!tap) UNROLL for (int row = 0; row < ROWS; row++) __builtin_prefetch(tile.input.line(chunk + 1) + row * CHUNK, 0, 3);
+      }
       if constexpr (IS<Weight, ByteQuad>)
-        UNROLL for (int row = 0; row < ROWS; row++) UNROLL for (int v = 0; v < VECTORS; v++) sums[row][v] = Ints{} + steps[row].start;
-      if constexpr (PANELS == 1) ahead.fetch();
+        UNROLL for (int row = 0; row < ROWS; row++) UNROLL for (int v = 0; v < VECTORS; v++) start_quads(sums[row][v], steps[row].start);
       // Several panels each read just ahead of themselves, and at their end go on with those that come next.
       const char* near = (const char*)w + NEAR;
       if (near >= (const char*)(weights + (first_panel + 1) * size)) near += (PANELS - 1) * size * sizeof(Weight);
-      _Pragma("GCC unroll 2") for (int lane = 0; lane < CHUNK; lane++) {
+      UNROLL_LANES for (int lane = 0; lane < CHUNK; lane++) {
         UNROLL for (int panel = 0; panel < PANELS; panel++) {
           if constexpr (PANELS > 1)
             UNROLL for (size_t at = 0; at < PANEL * sizeof(Weight); at += 64) __builtin_prefetch(near + panel * size * sizeof(Weight) + at, 0, 3);
@@ -80,9 +92,11 @@ __attribute__((noinline)) void multiply(const Product& p, const Weight* weights,
         }
         w += PANEL, x++, near += PANEL * sizeof(Weight);
       }
-      if constexpr (IS<Weight, ByteQuad>)
+      if constexpr (IS<Weight, ByteQuad>) {
         UNROLL for (int row = 0; row < ROWS; row++)
           UNROLL for (int v = 0; v < VECTORS; v++) results[row][v] += __builtin_convertvector(sums[row][v], Floats) * steps[row].size;
+        if constexpr (ROWS * VECTORS > TILE) keep_in_memory(results);
+      }
     }
   if constexpr (!IS<Weight, ByteQuad>)
     UNROLL for (int row = 0; row < ROWS; row++)
@@ -102,4 +116,20 @@ void multiply_tile(const Product& p, const Weight* weights, const Tile& tile, in
     if (tile.rows < ROWS) return multiply_tile<Weight, ROWS - 1>(p, weights, tile, panel, ahead, wide);
   if (wide) return multiply<Weight, ROWS, panels_at_once(ROWS)>(p, weights, tile, panel, ahead);
   multiply<Weight, ROWS, 1>(p, weights, tile, panel, ahead);
+}
+
+// With one output, the lanes run along the input. Its weights are [chunk][tap][CHUNK].
+inline void multiply_mono(const Product& p, const float* weights, const std::vector<Tile>& tiles) {
+  for (const Tile& tile : tiles) {
+    Floats sums[TILE] = {};  // rows past the tile's are read from the copy's spare lines, and dropped
+    for (int64_t chunk = 0; chunk < p.chunks; chunk++)
+      for (int64_t tap = 0; tap < p.taps; tap++)
+        UNROLL for (int lane = 0; lane < CHUNK; lane += LANES) {
+          const float* x = tile.input.line(chunk) + tap * p.dilation * CHUNK + lane;
+          const Floats weight = load(weights + (chunk * p.taps + tap) * CHUNK + lane);
+          UNROLL for (int row = 0; row < TILE; row++) sums[row] += weight * load(x + row * CHUNK);
+        }
+    UNROLL for (int row = 0; row < TILE; row++)
+      if (row < tile.rows) tile.y[row] = sum_of_lanes(sums[row]) + *p.bias + (tile.added ? tile.added[row] : 0);
+  }
 }

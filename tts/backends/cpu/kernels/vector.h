@@ -48,10 +48,13 @@ INLINE Floats read_input(const float* row, int64_t channel, int64_t channels) {
 
 constexpr int64_t rounded_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
 
+inline thread_local bool in_backlog = false;  // whose tasks come between others, and so need memory of their own
+
 // Working memory of the calling thread, valid until its next call for the same one.
 template <int WHICH = 0>
 Floats* scratch(size_t vectors) {
-  thread_local std::vector<Floats> buffer;
+  thread_local std::vector<Floats> buffers[2];
+  std::vector<Floats>& buffer = buffers[in_backlog];
   if (buffer.size() < vectors) buffer.resize(vectors);
   return buffer.data();
 }

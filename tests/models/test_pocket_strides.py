@@ -1,0 +1,59 @@
+"""Pocket on our kernels, where the vocoder's work is put off and used pages are not cleared."""
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.texts import SENTENCES
+from tts.backends.choice import open_backend
+from tts.models.protocols import Segment
+from tts.settings import Settings
+
+
+@pytest.fixture
+def batch(tiny):
+    network = open_backend("cpu", "exact", Settings.from_env().cache_dir).tuned_layers(tiny.runtime.network)
+    with torch.inference_mode():
+        yield tiny.model.open_batch(network, 2)
+
+
+def begin(batch, tiny, row):
+    batch.admit(row, Segment(tiny.model.plan(SENTENCES[row]), tiny.runtime.default_voice, (0, row), 0.3))
+    while batch.needs_own_step(row):
+        batch.step([row])
+
+
+def speak(batch, row, has_time):
+    steps = [batch.stride([row], lambda: has_time)]
+    while row not in steps[-1] or not steps[-1][row].last:
+        steps.append(batch.stride([row], lambda: has_time))
+    batch.release(row)
+    assert all(set(step) <= {row} for step in steps)
+    return np.concatenate([step[row].samples for step in steps if step]), steps
+
+
+def test_with_time_in_hand_audio_comes_a_step_later_and_is_the_same(batch, tiny):
+    begin(batch, tiny, 0)
+    expected, prompt = speak(batch, 0, has_time=False)
+    begin(batch, tiny, 0)
+    got, late = speak(batch, 0, has_time=True)
+    assert all(prompt) and not late[0] and all(late[1:])
+    np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
+def test_a_row_that_leaves_with_work_put_off_or_with_values_that_are_not_numbers_harms_no_later_one(batch, tiny):
+    begin(batch, tiny, 0)
+    expected, _ = speak(batch, 0, has_time=False)
+    begin(batch, tiny, 0)
+    batch._rows[0].previous = np.full(32, np.nan, np.float32)
+    for _ in range(3):
+        batch.stride([0], lambda: True)
+    batch.release(0)
+    begin(batch, tiny, 0)
+    assert np.array_equal(speak(batch, 0, has_time=False)[0], expected)
+
+
+def test_audio_that_was_kept_back_comes_with_the_step_of_another_row(batch, tiny):
+    begin(batch, tiny, 0), begin(batch, tiny, 1)
+    assert not batch.stride([0], lambda: True)
+    assert set(batch.stride([1], lambda: False)) == {0, 1}

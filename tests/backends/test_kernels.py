@@ -18,12 +18,14 @@ from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
 from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.packed import Packed
+from tts.backends.cpu.streaming import FusedGate, KernelJoin
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.cache import Placement, StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.activations import Activation
 from tts.layers.branches import Branches
-from tts.layers.conv import Conv, MonoConv
+from tts.layers.conv import Conv, Join, MonoConv
+from tts.layers.gate import Gate
 from tts.layers.network import Backlog
 from tts.layers.precision import int8_scale
 from tts.layers.transformer import GeluLayer
@@ -192,6 +194,25 @@ def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
     torch.testing.assert_close(WinogradBranches(plain)(x, made, last), plain(x, made, last), atol=5e-5, rtol=1e-5)
 
 
+@settings(max_examples=20)
+@given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 30), st.integers(0, 20))
+@torch.no_grad()
+def test_a_gate_equals_torch(length, read, outputs, changed):
+    torch.manual_seed(length)
+    plain = Gate(Conv(torch.randn(64, read, 5) / 3, torch.randn(64)), nn.Linear(32, outputs), changed)
+    x = torch.randn(1, length + plain.reach, 50)
+    torch.testing.assert_close(FusedGate(plain)(x), plain(x))
+    torch.testing.assert_close(FusedGate(plain, fast=True)(x), plain(x), atol=1e-2, rtol=0)
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 6), st.integers(0, 8) | st.integers(0, 900), st.integers(0, 3))
+def test_a_join_equals_torch(held, length, zeros):
+    pasts, x = torch.randn(6, 40).repeat(2, 1, 1), torch.randn(1, length, 40)
+    assert torch.equal(KernelJoin(Join())(pasts[0], held, x, zeros), Join()(pasts[1], held, x, zeros))
+    assert torch.equal(*pasts)
+
+
 @pytest.mark.parametrize("int8", [False, True])
 @torch.no_grad()
 def test_whole_number_sums_cannot_overflow(int8):
@@ -257,7 +278,7 @@ def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
     build.compile_library(library := tmp_path / "kernels.so", processor, *["-DEVERY_FORM"] * (processor == "x86-64"))
     assert not [name for name in (b"GOMP_", b"__kmpc_", b"omp_get_") if name in library.read_bytes()]
     result = subprocess.run([sys.executable, "-c", ANOTHER_BUILD, library, __file__], capture_output=True, text=True)
-    assert result.returncode == 0 and "7 passed" in result.stdout, result.stdout
+    assert result.returncode == 0 and "9 passed" in result.stdout, result.stdout
 
 
 def build_check(compiler, folder, *flags):

@@ -16,6 +16,7 @@ from tts.models.hub import fetch
 from tts.models.mini.config import MAX_STAY, WEIGHTS, WINDOW, places_of
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.protocols import Segment
 
@@ -86,6 +87,16 @@ def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
     assert set(np.diff(places)) <= {0, 1} and set(places) >= set(range(length))
     assert len(cursor.starts) == length + 1 and np.diff(cursor.starts).max() <= MAX_STAY
     assert cursor.phoneme_starts == [0, *map(places.index, range(1, 2 * phonemes - 1, 2)), cursor.starts[-1]]
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_places_last_their_median_with_no_spread_and_vary_as_predicted_with_all(spread):
+    moves = np.array([token.bit_count() for token in range(16)])
+    logits = np.float32(moves * np.log(0.2) + (4 - moves) * np.log(0.8))  # greedy choices would never move
+    timing = Timing(np.random.default_rng(0), spread)
+    tokens = np.array([timing.choose(logits) for _ in range(3000)])
+    lengths = np.diff(np.flatnonzero(tokens[:, None] >> np.arange(4) & 1))
+    assert (lengths.mean(), lengths.std()) == pytest.approx((5, 20**0.5) if spread else (4, 0), rel=0.1)
 
 
 @pytest.mark.parametrize("text", ["7.", "Oh?"])

@@ -69,6 +69,16 @@ class MonoConv(Conv):
         return y if self.bias is None else y + self.bias
 
 
+class Join(nn.Module):
+    """The input of a convolution that is not causal, for one stream. A module, so that a backend can replace it."""
+
+    def forward(self, past: Tensor, held: int, x: Tensor, zeros: int) -> Tensor:
+        """`held` rows of `past` [reach, C], then [1, T, C], then `zeros` rows. The last of them become `past`."""
+        y = torch.cat([past[None, :held], x, x.new_zeros(1, zeros, x.shape[2])], 1)
+        past[: y.shape[1]] = y[0, -len(past) :]
+        return y
+
+
 def after_past(x: Tensor, past: Tensor, rows: Tensor) -> Tensor:
     """[n, T, C] after the `rows` of `past`, [streams, reach, C], which then become the last of both."""
     if not past.shape[1]:

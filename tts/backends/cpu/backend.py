@@ -16,13 +16,15 @@ from tts.backends.cpu.kernels.library import c_declarations, load_library, nativ
 from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.package import Package
 from tts.backends.cpu.packed import Packed
+from tts.backends.cpu.streaming import FusedGate, KernelJoin
 from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
 from tts.backends.cpu.winograd import WinogradBranches
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.attention import use_attention
 from tts.layers.branches import Branches
-from tts.layers.conv import Conv
+from tts.layers.conv import Conv, Join
+from tts.layers.gate import Gate
 from tts.layers.transformer import GeluLayer
 
 
@@ -52,12 +54,14 @@ class CpuBackend:
         native().shiftvoice_set_threads(usable_cores())
         tuned = copy_sharing_tensors(network)
         replace_layers(tuned, (Branches,), WinogradBranches)
+        replace_layers(tuned, (Join,), KernelJoin)
         bulk = getattr(tuned, "bulk", ()) if self._fast else ()
         for layers in getattr(tuned, "gated_layers", ()):
             fast = any(layers in part.modules() for part in bulk)
             replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
         for part in [*bulk, tuned]:
             replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not tuned))
+            replace_layers(part, (Gate,), partial(FusedGate, fast=part is not tuned))
             replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not tuned))
         for decoder in getattr(tuned, "cached_decoders", ()):
             use_attention(decoder, "cpu", attend_in_place)

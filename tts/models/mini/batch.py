@@ -20,6 +20,7 @@ from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, P
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.network import AHEAD, cursor_and_ahead
 from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.mini.weights import MiniWeights
 from tts.models.protocols import Piece, Segment
@@ -75,8 +76,8 @@ class _Row:
     segment: Segment
     voice: int
     cursor: Cursor
-    timing_random: np.random.Generator
-    noise_random: np.random.Generator  # apart, so that neither depends on when the vocoder is called
+    timing: Timing
+    noise_random: np.random.Generator  # apart from the timing's, so that neither depends on when the vocoder is called
     position: int = 0
     previous: Samples = field(default_factory=lambda: np.zeros(STEP_LATENTS, np.float32))
     undecoded: list[Samples] = field(default_factory=list)
@@ -120,7 +121,8 @@ class MiniBatch:
         phonemes = len(segment.prompt.tokens)
         self._step.cache.reserve(row, phonemes + config.WINDOW, pinned=phonemes)
         voice = list(PIPER_VOICES).index(segment.voice.key)
-        timing, noise = np.random.default_rng(segment.seed).spawn(2)
+        lengths, noise = np.random.default_rng(segment.seed).spawn(2)
+        timing = Timing(lengths, config.TIMING_SPREAD * segment.temperature)
         self._rows[row] = _Row(segment, voice, Cursor(config.places_of(phonemes)), timing, noise)
 
     def needs_own_step(self, row: int) -> bool:
@@ -174,15 +176,13 @@ class MiniBatch:
             state.previous, logits = output[:STEP_LATENTS], output[STEP_LATENTS:]
             state.undecoded.append(state.previous)
             state.position += 1
-            state.cursor.move(
-                int(np.argmax(logits + state.segment.temperature * state.timing_random.gumbel(size=len(logits))))
-            )
+            state.cursor.move(state.timing.choose(logits))
 
     def _vocode(self, state: _Row) -> Piece:
         (frames,) = self.runner.to_device([state.take_frames()])
         network = self._step.network
         vocoder, priors = network.vocoders[state.voice], network.speech.priors(frames, state.voice)
-        return state.piece(state.vocoder.push(vocoder, priors, state.cursor.finished).numpy())
+        return state.piece(state.vocoder.push(vocoder, priors, state.cursor.finished, network.backlog).numpy())
 
     def _vocode_windows(self, rows: Sequence[int]) -> dict[int, Piece]:
         states = [self._rows[row] for row in rows]

@@ -22,6 +22,7 @@ TIMING_TOKENS = 2**FRAMES_PER_STEP  # one bit a frame: does the cursor move on?
 PLACES_PER_PHONEME = 2  # where the cursor stops: on the phoneme, and on the way to the next
 
 NOISE = 0.4  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
+TIMING_SPREAD = 0.25  # at a temperature of 1. With more, recognisers lose words
 
 MAX_PHONEMES = 192  # the pinned prefix, about 33 words
 WINDOW = 64  # steps of audio that attention sees, about 3 s

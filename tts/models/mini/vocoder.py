@@ -15,7 +15,9 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from tts.layers.branches import Branches
-from tts.layers.conv import Conv, MonoConv
+from tts.layers.conv import Conv, Join, MonoConv
+from tts.layers.gate import Gate
+from tts.layers.network import Backlog, Network
 from tts.models.mini import flow
 
 STAGES = BRANCHES = 3
@@ -60,6 +62,7 @@ class Vocoder(nn.Module):
             Branches(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
         )
         self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
+        self.join = Join()
 
     def forward(self, priors: Tensor, frames: Tensor) -> Tensor:
         """[n, F, 192] -> [n, F * 256] in one pass and with no state. Each row ends after its own `frames`, [n]."""
@@ -68,7 +71,7 @@ class Vocoder(nn.Module):
             inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // priors.shape[1])
             return F.pad(torch.where(inside[..., None], x, 0), (0, 0, edge, edge))
 
-        def convolve(conv: Conv | flow.Gate, x: Tensor) -> Tensor:
+        def convolve(conv: Conv | Gate, x: Tensor) -> Tensor:
             return conv(padded(x, conv.reach // 2))
 
         x = priors
@@ -89,24 +92,31 @@ class VocoderStream:
     """One utterance. However its frames are cut up, the samples are those of a one-pass decode."""
 
     def __init__(self) -> None:
-        self._history: dict[str, Tensor] = {}  # by layer: the inputs that it will need again
+        self._pasts: dict[str, tuple[Tensor, int]] = {}  # by layer: the inputs that it will need again, and how many
         self._made: Counter[str] = Counter()  # by layer: its outputs so far
 
-    def push(self, vocoder: Vocoder, priors: Tensor, last: bool) -> Tensor:
+    def push(self, vocoder: Vocoder, priors: Tensor, last: bool, backlog: Backlog = Network.backlog) -> Tensor:
         """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
-        x = priors[None]
+        self._join = vocoder.join  # the eager vocoder may give way to the tuned one between calls
+        with backlog.taking():
+            x = self._through(vocoder, priors[None], last)
+        backlog.catch_up()
+        return torch.tanh(x).flatten()
+
+    def _through(self, vocoder: Vocoder, x: Tensor, last: bool) -> Tensor:
         for number, coupling in enumerate(vocoder.couplings):
             x = self._couple(f"coupling{number}", coupling, x, last)
         x = self._convolve("first", vocoder.first, x, last)
         for stage, (upsampler, branches) in enumerate(zip(vocoder.upsamplers, vocoder.stages, strict=True)):
             x = self._upsample(f"up{stage}", upsampler, x, last)
             x = self._sum_branches(f"stage{stage}", branches, x, last)
-        return torch.tanh(self._convolve("last", vocoder.last, x, last)).flatten()
+        return self._convolve("last", vocoder.last, x, last)
 
     def _extend(self, name: str, x: Tensor, reach: int, last: bool) -> Tensor:
-        edge = x.new_zeros(1, -(-reach // 2), x.shape[2])
-        x = torch.cat([self._history.get(name, edge), x, *[edge] * last], 1)
-        self._history[name] = x[:, -reach:].clone()
+        edge = -(-reach // 2)
+        past, held = self._pasts.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
+        x = self._join(past, held, x, edge * last)
+        self._pasts[name] = past, min(reach, x.shape[1])
         return x
 
     def _couple(self, name: str, coupling: flow.Coupling, x: Tensor, last: bool) -> Tensor:

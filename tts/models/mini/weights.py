@@ -7,8 +7,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from tts.backends.replacing import replace_layers
 from tts.errors import ModelError
 from tts.layers.network import Network
+from tts.layers.stored import StoredLinear
 from tts.models.hub import fetch
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.network import MiniNetwork
@@ -24,6 +26,7 @@ class MiniWeights(Network):
             self.speech.load_state_dict(load_file(WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
+        replace_layers(self.speech.decoder.layers, (nn.Linear,), lambda layer: StoredLinear(layer.weight.detach()))
         pipers = (Vocoder(read_vocoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.vocoders: Any = nn.ModuleList(vocoders or pipers)
         self.eval().requires_grad_(False)
@@ -31,6 +34,10 @@ class MiniWeights(Network):
     @property
     def cached_decoders(self) -> list[nn.Module]:
         return [self.speech.decoder]
+
+    @property
+    def gated_layers(self) -> list[nn.ModuleList]:
+        return [self.speech.decoder.layers]
 
     @property
     def bulk(self) -> list[nn.Module]:

@@ -22,13 +22,14 @@ struct Product {
   const float* past = nullptr;
   const int64_t* past_rows = nullptr;
   int64_t frames = 1;
+  int64_t unread = 0;  // channels that follow each row of `x`, outside a stream
 
   int64_t reach() const { return (taps - 1) * dilation; }
   int64_t made() const { return length - reach(); }
   int64_t panel_size() const { return chunks * taps * CHUNK * PANEL; }
 
   const float* input(int64_t sequence, int64_t row) const {
-    if (!past) return x + (sequence * length + row) * channels;
+    if (!past) return x + (sequence * length + row) * (channels + unread);
     if (const int64_t early = row < reach() ? sequence % frames * made() + row : reach(); early < reach())
       return past + (past_rows[sequence / frames] * reach() + early) * channels;
     return x + (sequence * made() + row - reach()) * channels;

@@ -1,4 +1,4 @@
-// What lies between the products of a transformer's layer: its norms, and the gate of its feed-forward.
+// What lies between the products of a layer: norms and gates.
 #pragma once
 
 #include <cmath>
@@ -39,4 +39,20 @@ inline void gate(const float* from, float* to, int64_t rows, int64_t width) {
       const Floats x = read_input(from, i, width), e = exp_of_negative(x > 0 ? -x : x);
       store(to + i, (x > 0 ? x : x * e) / (1.f + e) * read_input(from + width, i, width));
     }
+}
+
+// [rows][2][width] -> [rows][width]: tanh of the first half, times the sigmoid of the second. `width` is whole vectors.
+inline void gate_by_tanh(const float* from, float* to, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < rows; row++, from += 2 * width, to += width)
+    for (int64_t i = 0; i < width; i += LANES) {
+      const Floats a = load(from + i), b = load(from + width + i);
+      const Floats e = bounded_exp(2 * smaller(-a, a)), f = bounded_exp(smaller(-b, b)), top = a > 0 ? 1.f - e : e - 1.f;
+      store(to + i, (b > 0 ? top : top * f) / ((1.f + e) * (1.f + f)));
+    }
+}
+
+inline void add_to(float* to, const float* from, int64_t count) {
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) store(to + i, load(to + i) + load(from + i));
+  for (; i < count; i++) to[i] += from[i];
 }

@@ -22,6 +22,9 @@ SCHEMAS = {
     "Tensor mask, bool stores_only, bool gated, int heads, int inner, float eps, "
     "int steps_in, int steps_out, int steps_up, int steps_down",
     "branches": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, float slope, int made, bool last",
+    "join": "Tensor(a!) past, int held, Tensor x, int zeros",
+    "gate": "Tensor x, Tensor conv, Tensor conv_scale, Tensor conv_bias, int conv_steps, Tensor out, "
+    "Tensor out_scale, Tensor out_bias, int out_steps, int read, int inner, int outputs, int changed",
 }
 C_TYPES = {"Tensor": "AtenTensorHandle", "int": "int64_t", "float": "double", "bool": "int32_t"}
 

@@ -66,6 +66,51 @@ Handle stream(Handle input, Handle pasts, Handle stream_rows, Handle addend, Han
   return y.release();
 }
 
+// Calls `work(first, count)` for stretches of about 16k values.
+template <class Work>
+void by_rows(int64_t rows, int64_t width, const Work& work) {
+  const int64_t most = parts_of(16 << 10, width);
+  share_out(parts_of(rows, most), [=](int64_t task) { work(task * most, std::min(most, rows - task * most)); });
+}
+
+// As `Join.forward`.
+Handle join(Handle pasts, int64_t held, Handle input, int64_t zeros) {
+  const Tensor past(pasts), x(input);
+  const int64_t width = x[2], ended = held + x[1], rows = ended + zeros, kept = std::min(rows, past[0]);
+  check(x[0] == 1 && past[1] == width && !past.is_copy() && held >= 0 && held <= past[0] && zeros >= 0, "The input and its past do not fit together.");
+  Tensor out({1, rows, width});
+  float *before = past.floats(), *y = out.floats();
+  by_rows(rows, width, [=, from = x.floats()](int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; row++)
+      row < ended ? std::copy_n(row < held ? before + row * width : from + (row - held) * width, width, y + row * width)
+                  : std::fill_n(y + row * width, width, 0.f);
+  });
+  in_turn([=] { std::copy_n(y + (rows - kept) * width, kept * width, before); });
+  return out.release();
+}
+
+// As `Gate.forward`, for one sequence. Its convolution takes `read` channels to twice `inner`, and those give `outputs`.
+Handle wave_gate(Handle input, Handle conv_weights, Handle conv_scale, Handle conv_bias, int64_t conv_steps, Handle out_weights,
+                 Handle out_scale, Handle out_bias, int64_t out_steps, int64_t read, int64_t inner, int64_t outputs, int64_t changed) {
+  const Tensor x(input), conv(conv_weights), out(out_weights);
+  const int64_t width = x[2], taps = conv[2], rows = x[1] - taps + 1;
+  check(x[0] == 1 && rows > 0 && read <= width && changed + outputs <= width && inner % LANES == 0, "The input does not fit the gate.");
+  Tensor room({rows, 3 * inner + outputs}), result({1, rows, width});
+  float *both = room.floats(), *open = both + rows * 2 * inner, *change = open + rows * inner, *y = result.floats();
+  Product first{x.floats(), Tensor(conv_scale).floats(), Tensor(conv_bias).floats(), both, 1, x[1], read, 2 * inner,
+                conv[0], conv[1], taps, 1, LEAKY_RELU, 1, false, (float)conv_steps, false};
+  first.unread = width - read;
+  multiply_packed(first, conv);
+  by_rows(rows, 4 * inner, [=](int64_t row, int64_t count) { gate_by_tanh(both + row * 2 * inner, open + row * inner, count, inner); });
+  multiply_packed({open, Tensor(out_scale).floats(), Tensor(out_bias).floats(), change, 1, rows, inner, outputs, out[0], out[1], 1, 1,
+                   LEAKY_RELU, 1, false, (float)out_steps}, out);
+  by_rows(rows, width, [=, middle = x.floats() + taps / 2 * width](int64_t first, int64_t count) {
+    std::copy_n(middle + first * width, count * width, y + first * width);
+    for (int64_t row = first; row < first + count; row++) add_to(y + row * width + changed, change + row * outputs, outputs);
+  });
+  return result.release();
+}
+
 // As `Branches.forward`. `shapes` has the taps and the dilation of each convolution.
 Handle branches(Handle input, Handle all_weights, Handle all_biases, Handle all_shapes, double slope, int64_t made, bool last) {
   const Tensor x(input), weights(all_weights), biases(all_biases), shapes(all_shapes);
@@ -81,7 +126,6 @@ Handle branches(Handle input, Handle all_weights, Handle all_biases, Handle all_
   }
   const int64_t length = x[1] - reach_of(convs);
   check(x[0] == 1 && length > 0, "The input does not fit the branches.");
-  check(!Backlog::is_taking, "The branches cannot be put off.");
   Tensor y({1, length, channels});
   sum_branches(convs, x.floats(), y.floats(), length, made, last);
   return y.release();
@@ -97,11 +141,6 @@ Handle attend(Handle queries, Handle key_pages, Handle value_pages, Handle block
   attend_all({query.floats(), keys.floats(), values.floats(), mask.floats(), tables.indices(), out.floats(), query[0],
               query[1], query[2], keys[1], query[3], keys[2], tables[1], (float)scale});
   return out.release();
-}
-
-template <class Work>
-void by_rows(int64_t rows, const Work& work) {
-  share_out(parts_of(rows, QUERIES), [=](int64_t task) { work(task * QUERIES, std::min<int64_t>(QUERIES, rows - task * QUERIES)); });
 }
 
 // [n, T, width] through a whole layer. A `gated` one has RMS norms and a SiLU gate, and the other has layer norms and GELU.
@@ -126,7 +165,7 @@ Handle layer(Handle input, Handle all_norms, Handle all_scales, Handle attention
   float *a = room.floats(), *b = a + count * widest, *y = result.floats();
   const float *norm = norms.floats(), *scale = scales.floats();
   const auto norm_into_a = [&](const float* from) {
-    by_rows(count, [=](int64_t row, int64_t rows) {
+    by_rows(count, width, [=](int64_t row, int64_t rows) {
       const int64_t at = row * width;
       gated ? normalize(from + at, a + at, norm, rows, width, width, eps) : standardize(from + at, a + at, norm, rows, width, eps);
     });
@@ -204,5 +243,6 @@ EXPORT int shiftvoice_register() {
   return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||
          aoti_torch_library_impl(library, "product", boxed<product>) || aoti_torch_library_impl(library, "branches", boxed<branches>) ||
          aoti_torch_library_impl(library, "attend", boxed<attend>) || aoti_torch_library_impl(library, "layer", boxed<layer>) ||
-         aoti_torch_library_impl(library, "stream", boxed<stream>);
+         aoti_torch_library_impl(library, "stream", boxed<stream>) || aoti_torch_library_impl(library, "join", boxed<join>) ||
+         aoti_torch_library_impl(library, "gate", boxed<wave_gate>);
 }

@@ -154,7 +154,7 @@ inline void sum_branches(const std::vector<WinogradConv>& convs, const float* x,
   constexpr int64_t STRETCH = 48 << 10;  // values
   const int64_t channels = convs[0].channels, reach = reach_of(convs), threads = thread_count();
   const int64_t parts = std::min(length, (length * channels / (STRETCH * threads) + 1) * threads);
-  share_out(parts, [&](int64_t part) {
+  share_out(parts, [=](int64_t part) {
     float* between = (float*)scratch<1>((length / parts + 1 + reach) * channels / LANES);
     const int64_t start = part * length / parts, rows = (part + 1) * length / parts - start;
     for (size_t i = 0; i < convs.size(); i += 2) {

@@ -1,0 +1,35 @@
+"""Chooses timing tokens, so that a place lasts about as long as the network most expects.
+
+The likeliest token is nearly always to stay, so a greedy choice lingers. A free draw now and then cuts a sound short.
+Here each place draws a quantile of its length, near the median, and the cursor moves on when that is reached.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts.models.mini.config import FRAMES_PER_STEP
+
+
+class Timing:
+    def __init__(self, random: np.random.Generator, spread: float) -> None:
+        """spread: at 0 every length is the median, and at 1 they vary as the network predicts."""
+        self._random, self._spread = random, spread
+        self._begin_place()
+
+    def choose(self, logits: NDArray[np.float32]) -> int:
+        chances, timing = np.exp(logits - logits.max(), dtype=np.float64).tolist(), 0
+        for bit in range(FRAMES_PER_STEP):
+            stays, moves = chances[::2], chances[1::2]
+            self._chance_of_staying *= sum(stays) / sum(chances)
+            if self._chance_of_staying > self._quantile:
+                chances = stays
+            else:
+                chances, timing = moves, timing | 1 << bit
+                self._begin_place()
+        return timing
+
+    def _begin_place(self) -> None:
+        self._chance_of_staying = 1.0
+        self._quantile = 1 / (1 + math.exp(self._spread * self._random.logistic()))

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tts.models.mini.config import FRAMES_PER_STEP, places_of
 
-PHONEMES_PER_BATCH = 1800
+PHONEMES_PER_BATCH = 3600
 
 
 class Example(NamedTuple):

@@ -12,7 +12,6 @@ from training.batches import Example
 from tts.models.mini.encoder import TextEncoder, kinds_of_place
 
 LINES = 100  # that the encoder reads
-EXTRA = 1.1  # the teacher was recorded with its noise off, and is livelier with it
 
 
 @torch.no_grad()
@@ -27,4 +26,4 @@ def restore_contrast(encoder: TextEncoder, examples: Sequence[Example]) -> None:
     encoder.contrast[voice] = 1
     ours = torch.cat([encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:LINES]])
     ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:LINES])]).std(0)
-    encoder.usual[voice], encoder.contrast[voice] = usual, EXTRA * ratio
+    encoder.usual[voice], encoder.contrast[voice] = usual, ratio

@@ -32,7 +32,7 @@ class Stage:
     steps: int
 
 
-STAGES = Stage("encoder", encoder_losses, 1000), Stage("decoder", decoder_losses, 200)
+STAGES = Stage("encoder", encoder_losses, 2800), Stage("decoder", decoder_losses, 350)
 
 
 class Trainer:

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from benchmarks.texts import SENTENCES
 from training import teacher, trainer
 from training.batches import collate
-from training.contrast import EXTRA, restore_contrast
+from training.contrast import restore_contrast
 from tts.models.mini.encoder import kinds_of_place
 from tts.models.mini.network import MiniNetwork
 
@@ -44,4 +44,4 @@ def test_restored_sketches_depart_from_the_usual_as_far_as_the_teachers(recordin
     restore_contrast(encoder, [example])
     usual = encoder.usual[0, kinds_of_place(example.phonemes[None])[0, :-1]]
     ours = encoder(example.phonemes[None], example.voice[None])[1][0, :-1, :-1]
-    torch.testing.assert_close((ours - usual).std(0), EXTRA * (example.sketch[:, :-1] - usual).std(0))
+    torch.testing.assert_close((ours - usual).std(0), (example.sketch[:, :-1] - usual).std(0))

@@ -100,9 +100,5 @@ def stand_in(patch):
     if INTERPRETED:
         patch.setattr(torch.library, "wrap_triton", lambda kernel: kernel)
     else:
-        patch.setattr(layers, "attend_in_place", _attend)
-        patch.setattr("tts.backends.cuda.backend.attend_in_place", _attend)
-
-
-def _attend(module, query, keys, values, mask, *, scaling, placement, **_):
-    return dense_attention(query.transpose(1, 2), keys, values, placement.tables, mask, scaling), None
+        patch.setattr(layers, "attend_in_place", dense_attention)
+        patch.setattr("tts.backends.cuda.backend.attend_in_place", dense_attention)

@@ -54,11 +54,17 @@ def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement:
     }
 
 
-def use_attention(decoder: Any, device: str, attend: Callable[..., Any]) -> None:
-    """For one of transformers' decoders. It keeps one list of attentions, and a process may use several devices."""
+def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> None:
+    """Gives one of transformers' decoders `attend(query [n, T, H, D], keys, values, tables, mask, scale)`."""
     from transformers import AttentionInterface
 
-    AttentionInterface.register(name := f"{IN_PLACE}_{device}", attend)
+    def in_place(
+        module: nn.Module, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, **options: Any
+    ) -> tuple[Tensor, None]:
+        return attend(query.transpose(1, 2), keys, values, options["placement"].tables, mask, options["scaling"]), None
+
+    # It keeps one list of attentions, and a process may use several devices.
+    AttentionInterface.register(name := f"{IN_PLACE}_{device}", in_place)
     decoder.config._attn_implementation = name
 
 

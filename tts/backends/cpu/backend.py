@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.attention import attend_in_place
 from tts.backends.cpu.backlog import KernelBacklog
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
@@ -64,7 +63,7 @@ class CpuBackend:
             replace_layers(part, (Gate,), partial(FusedGate, fast=part is not tuned))
             replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not tuned))
         for decoder in getattr(tuned, "cached_decoders", ()):
-            use_attention(decoder, "cpu", attend_in_place)
+            use_attention(decoder, "cpu", torch.ops.shiftvoice.attend.default)
         for weight in tuned.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
         tuned.skips_masked, tuned.backlog = True, KernelBacklog()

@@ -37,7 +37,7 @@ class InPlaceAttention(RotaryAttention):
     ) -> Tensor:
         query, key, value = parts
         pages = cache.update(key, value, self.layer, {"placement": at, "gather": False})
-        return attend_in_place(self, query, *pages, mask, scaling=query.shape[3] ** -0.5, placement=at)[0]
+        return attend_in_place(query.transpose(1, 2), *pages, at.tables, mask, query.shape[3] ** -0.5)
 
 
 def load_kernel() -> None:
@@ -51,16 +51,5 @@ def load_kernel() -> None:
         raise BuildError(f"Triton could not be imported, {slower}. On Linux it comes with torch for CUDA.") from error
 
 
-def attend_in_place(
-    module: nn.Module,
-    query: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    mask: Tensor,
-    *,
-    scaling: float,
-    placement: Placement[Tensor],
-    **_: object,
-) -> tuple[Tensor, None]:
-    attend = torch.ops.shiftvoice_cuda.attend.default
-    return attend(query.transpose(1, 2), keys, values, placement.tables, mask, scaling), None
+def attend_in_place(query: Tensor, keys: Tensor, values: Tensor, tables: Tensor, mask: Tensor, scale: float) -> Tensor:
+    return torch.ops.shiftvoice_cuda.attend.default(query, keys, values, tables, mask, scale)

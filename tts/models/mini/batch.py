@@ -95,6 +95,7 @@ class _Row:
     def take_frames(self) -> Samples:
         frames, cursor = np.concatenate(self.undecoded).reshape(-1, LATENT_SIZE), self.cursor
         self.undecoded.clear()
+        frames = frames if self.vocoder_calls else frames[config.UNHEARD_FRAMES :]
         self.vocoder_calls += 1
         # The last step may run on past the end of the text.
         spare = cursor.frames - FRAMES_PER_STEP - cursor.starts[-1] if cursor.finished else 0
@@ -103,7 +104,7 @@ class _Row:
 
     def piece(self, samples: Samples) -> Piece:
         frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
-        starts = tuple(frame * frame_seconds for frame in self.cursor.phoneme_starts)
+        starts = tuple(max(0, frame - config.UNHEARD_FRAMES) * frame_seconds for frame in self.cursor.phoneme_starts)
         return Piece(samples, self.cursor.finished, token_starts=starts)
 
 

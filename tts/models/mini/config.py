@@ -19,9 +19,11 @@ LATENT_SIZE = 20  # principal components of Piper's prior
 SKETCH_SIZE = LATENT_SIZE + 1
 FRAMES_PER_STEP = 4
 TIMING_TOKENS = 2**FRAMES_PER_STEP  # one bit a frame: does the cursor move on?
+# The first step cannot move the cursor, so it holds the start too long, which blurs the first sound: "The" to "A".
+UNHEARD_FRAMES = FRAMES_PER_STEP - 1
 PLACES_PER_PHONEME = 2  # where the cursor stops: on the phoneme, and on the way to the next
 
-NOISE = 0.4  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
+NOISE = 0.2  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
 TIMING_SPREAD = 0.25  # at a temperature of 1. With more, recognisers lose words
 
 MAX_PHONEMES = 192  # the pinned prefix, about 33 words

@@ -93,7 +93,7 @@ def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
 def test_places_last_their_median_with_no_spread_and_vary_as_predicted_with_all(spread):
     moves = np.array([token.bit_count() for token in range(16)])
     logits = np.float32(moves * np.log(0.2) + (4 - moves) * np.log(0.8))  # greedy choices would never move
-    timing = Timing(np.random.default_rng(0), spread)
+    timing = Timing(np.random.default_rng(0), spread, late=0)
     tokens = np.array([timing.choose(logits) for _ in range(3000)])
     lengths = np.diff(np.flatnonzero(tokens[:, None] >> np.arange(4) & 1))
     assert (lengths.mean(), lengths.std()) == pytest.approx((5, 20**0.5) if spread else (4, 0), rel=0.1)

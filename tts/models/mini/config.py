@@ -24,7 +24,7 @@ UNHEARD_FRAMES = FRAMES_PER_STEP - 1
 PLACES_PER_PHONEME = 2  # where the cursor stops: on the phoneme, and on the way to the next
 
 NOISE = 0.2  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
-TIMING_SPREAD = 0.25  # at a temperature of 1. With more, recognisers lose words
+TIMING_SPREAD = 0.15  # at a temperature of 1. With more, recognisers lose words
 
 MAX_PHONEMES = 192  # the pinned prefix, about 33 words
 WINDOW = 64  # steps of audio that attention sees, about 3 s

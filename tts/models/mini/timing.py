@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from tts.models.mini.config import FRAMES_PER_STEP
 
+LATE = 0.5  # a logit. Lengths are skewed, so at the very median the speech is faster than the teacher's
+
 
 class Timing:
-    def __init__(self, random: np.random.Generator, spread: float) -> None:
-        """spread: at 0 every length is the median, and at 1 they vary as the network predicts."""
-        self._random, self._spread = random, spread
+    def __init__(self, random: np.random.Generator, spread: float, late: float = LATE) -> None:
+        """With no `late`, a `spread` of 0 makes every length the median, and 1 lets them vary as predicted."""
+        self._random, self._spread, self._late = random, spread, late
         self._begin_place()
 
     def choose(self, logits: NDArray[np.float32]) -> int:
@@ -32,4 +34,4 @@ class Timing:
 
     def _begin_place(self) -> None:
         self._chance_of_staying = 1.0
-        self._quantile = 1 / (1 + math.exp(self._spread * self._random.logistic()))
+        self._quantile = 1 / (1 + math.exp(self._late + self._spread * self._random.logistic()))

@@ -100,7 +100,8 @@ class _Row:
         # The last step may run on past the end of the text.
         spare = cursor.frames - FRAMES_PER_STEP - cursor.starts[-1] if cursor.finished else 0
         noise = self.noise_random.standard_normal((len(frames), PRIOR_SIZE), np.float32)
-        return np.hstack([frames, noise * np.float32(config.NOISE * self.segment.temperature)])[: len(frames) - spare]
+        noise *= np.float32(config.NOISE[self.voice] * self.segment.temperature)
+        return np.hstack([frames, noise])[: len(frames) - spare]
 
     def piece(self, samples: Samples) -> Piece:
         frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE

@@ -23,7 +23,8 @@ TIMING_TOKENS = 2**FRAMES_PER_STEP  # one bit a frame: does the cursor move on?
 UNHEARD_FRAMES = FRAMES_PER_STEP - 1
 PLACES_PER_PHONEME = 2  # where the cursor stops: on the phoneme, and on the way to the next
 
-NOISE = 0.2  # in the prior at a temperature of 1, as a share of its spread. With none, the voice is rougher
+# By voice, in the prior at a temperature of 1, as a share of its spread. Less is rougher, and more is less clear.
+NOISE = (0.2, 0.35)
 TIMING_SPREAD = 0.15  # at a temperature of 1. With more, recognisers lose words
 
 MAX_PHONEMES = 192  # the pinned prefix, about 33 words

@@ -16,7 +16,7 @@ from tts.audio.encode import save
 from tts.books import Progress
 from tts.documents import Chapter, Document
 
-SENTENCE_SECONDS = 3.2  # about, with its pause
+SENTENCE_SECONDS = 2.75  # about, with its pause
 IN_A_PARAGRAPH = 5
 
 

@@ -130,8 +130,8 @@ class Engine:
         return [first, *(row for row in others if self.runner.wide or row in rows)]
 
     def _has_time(self) -> bool:
-        """For a step to go on: every listener has a lead, and nobody else is waiting."""
-        is_wanted = self._arrivals or self._errands or self._scheduler.waiting
+        """For a step to go on: every listener has a lead, and nobody else could begin."""
+        is_wanted = self._arrivals or self._errands or self._scheduler.has_newcomer
         return not is_wanted and time.monotonic() - (self._step_began or 0) < self._scheduler.spare
 
     def _run(self, rows: list[int]) -> int:

@@ -85,7 +85,7 @@ def no_spare_columns(*args, max_chunk):
         (voice_state, "end_on_pause", lambda clip: clip),
         (mimi, "StaticShiftKVCache", narrower_window),
         (mimi, "StaticShiftKVCache", no_spare_columns),
-        (MimiState, "reset", lambda state, row: None),
+        (MimiState, "reset", lambda state, row, clear: None),
     ],
 )
 def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, owner, name, mistake):

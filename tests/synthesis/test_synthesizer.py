@@ -89,12 +89,12 @@ def test_forty_steps_are_all_there_in_order(tiny):
 
 
 def test_word_times_point_at_the_words_as_written(mini, whisper):
-    text = "The **ticket** for the museum costs $12.50 during the summer."
+    text = "Each **ticket** for the museum costs $12.50 during the summer."
     audio = mini.speak(text, seed=1, speed=0.9)
     assert [mark.text for mark in audio.marks] == text.replace("*", "").split()
     price = audio.marks[6]
     assert text[price.first : price.last] == "$12.50"
-    assert heard(whisper, audio, 0, price.start) == "the ticket for the museum costs"
+    assert heard(whisper, audio, 0, price.start) == "each ticket for the museum costs"
     assert heard(whisper, audio, price.end) == "during the summer"
 
 

@@ -90,7 +90,8 @@ class Engine:
             if self.room.gives_way:
                 rows = []
             if rows:
-                samples = self._run(rows := self._together(rows))
+                rows = self._together(rows)
+                samples = self._run(rows)
                 self._steps += 1
                 self._meter.add(samples / self._sample_rate, time.monotonic() - now, len(rows))
             self._pages = self.runner.pages

@@ -70,6 +70,11 @@ class Job:
     in_line_since: float | None = None
 
     @property
+    def needs_row(self) -> bool:
+        """It has text to speak, and no segment under way."""
+        return bool(self.inbox) and not self.unsent
+
+    @property
     def seconds_to_send(self) -> float:
         return max(0.0, self.expected_seconds - self.playing_time(self.samples_sent))
 

@@ -44,12 +44,12 @@ class Scheduler:
     @property
     def waiting(self) -> int:
         """Requests that are in line, or have text to speak and no row."""
-        return sum(bool(each.place_in_line or (each.inbox and not each.unsent)) for each in list(self._jobs))
+        return sum(bool(each.place_in_line or each.needs_row) for each in list(self._jobs))
 
     @property
     def has_newcomer(self) -> bool:
         """Whether a request that is not in line has text to speak and no row."""
-        return any(each.inbox and not each.unsent and not each.place_in_line for each in self._jobs)
+        return any(each.needs_row and not each.place_in_line for each in self._jobs)
 
     def add(self, job: Job) -> None:
         job.sample_rate = self._sample_rate

@@ -51,7 +51,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` only if the block ends without an exception.
 
     A file that is replaced keeps its permissions, and a symlink keeps pointing at it. Devices and pipes cannot be
-    replaced, so they are written directly and may not be seekable.
+    replaced, so they are written directly: they cannot be read back, and may not be seekable.
     """
     path = Path(path)
     with explained(path):
@@ -64,7 +64,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = path.resolve()
     draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
     try:
-        with _opened(draft, "x", path) as file:
+        with _opened(draft, "x+", path) as file:
             if earlier is not None:
                 with suppress(OSError):  # some file systems have no permissions
                     draft.chmod(stat.S_IMODE(earlier))
@@ -129,7 +129,7 @@ def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
         raw = _RawFile(path, mode)
     raw.shown = shown
     with raw:  # closing the raw file first drops the buffer, so a second failure cannot hide the first
-        file = io.BufferedWriter(raw)
+        file = io.BufferedRandom(raw) if raw.readable() else io.BufferedWriter(raw)
         yield file
         if not file.closed:
             file.flush()

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from tts.audio.bundles import Bundler
+
 if TYPE_CHECKING:
+    from av.audio.frame import AudioFrame
     from av.audio.stream import AudioStream
 
 
@@ -115,7 +118,7 @@ class _File:
 class Compressor:
     """Encodes 16-bit PCM into `sink`, an object with `write`.
 
-    Unless `live`, the sink must be seekable too: `finish` goes back to put the length in the header.
+    Unless `live`, it must seek too, as `finish` goes back to put the length in the header. For MP4, also read.
     """
 
     def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
@@ -127,7 +130,8 @@ class Compressor:
             container_options |= recipe.tagged_container_options
         if live:
             container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._file = _File(sink)
+        self._sink, self._file = sink, _File(sink)
+        self._bundler = Bundler() if recipe.container == "mp4" and not live else None
         self._container = av.open(
             sink if live else self._file, "w", format=recipe.container, container_options=container_options
         )
@@ -165,11 +169,15 @@ class Compressor:
         frame.sample_rate = self._rate
         frame.pts = self._position
         self._position += frame.samples
-        self._container.mux(self._stream.encode(frame))
+        self._encode(frame)
+
+    def _encode(self, frame: "AudioFrame | None") -> None:
+        packets = self._stream.encode(frame)
+        self._container.mux(list(self._bundler.push(packets, last=frame is None)) if self._bundler else packets)
 
     def finish(self) -> None:
         self.write(bytes(2 * max(0, self._fewest_samples - self._position)))
-        self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
+        self._encode(None)  # the encoder's tail must go in before the trailer
         self._container.set_chapters(
             [
                 {
@@ -183,6 +191,9 @@ class Compressor:
             ]
         )
         self._container.close()
+        self._file.check()
+        if self._bundler:
+            self._bundler.rewrite_index(self._sink)
 
     def write_all(self, blocks: Iterable[bytes]) -> None:
         try:
@@ -190,7 +201,6 @@ class Compressor:
                 self.write(pcm)
                 self._file.check()
             self.finish()
-            self._file.check()
         except BaseException:
             with suppress(Exception):  # let go of the sink, with no second error to hide the first
                 self._container.close()

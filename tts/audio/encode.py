@@ -86,7 +86,7 @@ def write(
     """`save`, to a file that is open and empty."""
     rate = output_rate(format, source_rate, sample_rate)
     pcm = Encoder("pcm", source_rate, rate).stream(chunks)
-    if format == "pcm" or not file.seekable():
+    if format == "pcm" or not file.seekable() or (format == "m4a" and not file.readable()):
         Encoder(format, source_rate, sample_rate).write_to(file, chunks)
     elif format == "wav":
         _write_wav(pcm, file, rate)

@@ -52,9 +52,7 @@ def predict(network: MiniNetwork, batch: Example, previous: Tensor | None = None
     age = column[:, None] - column
     in_reach = (age >= 0) & ((column < text_length) | (age < WINDOW))
     mask = in_reach & F.pad(present, (0, len(steps)), value=True)[:, None, None]
-    hidden = network.decoder(
-        inputs_embeds=torch.cat([text, audio], 1), position_ids=positions, attention_mask=mask
-    ).last_hidden_state[:, text_length:]
+    hidden = network.decoder(torch.cat([text, audio], 1), positions, mask)[:, text_length:]
     return network.read_steps(hidden, sketch)
 
 

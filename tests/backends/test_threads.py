@@ -75,12 +75,14 @@ def test_the_notice_names_this_systems_tool(monkeypatch, system, tool):
     assert tool in str(caught.value) and ("g++" in str(caught.value)) == (system == "linux")
 
 
-def test_importing_tts_loads_nothing_heavy_and_pocket_needs_no_transformers(tiny_folder):
+def test_importing_tts_loads_nothing_heavy_and_neither_pocket_nor_mini_needs_transformers(tiny_folder):
     code = """
 import sys, tts
 assert not {"torch", "piper", "onnxruntime", "onnx", "transformers"} & set(sys.modules)
 tts.load(sys.argv[1]).speak("Hello.")
 assert not {"piper", "onnxruntime", "onnx", "transformers", "torch._dynamo"} & set(sys.modules)
+tts.load("mini").speak("Hello.")
+assert not {"transformers", "torch._dynamo"} & set(sys.modules)
 """
     assert (
         subprocess.run([sys.executable, "-c", code, tiny_folder], env=os.environ | {"TTS_COMPILE": "off"}).returncode

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from support.signals import snr
 
 from benchmarks.judges import for_judges
@@ -13,8 +14,9 @@ from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
 from training.losses import predict
 from tts.models.hub import fetch
-from tts.models.mini.config import MAX_STAY, WEIGHTS, WINDOW, places_of
+from tts.models.mini.config import FEED_FORWARD, HEADS, LAYERS, MAX_STAY, WEIGHTS, WIDTH, WINDOW, places_of
 from tts.models.mini.cursor import Cursor
+from tts.models.mini.network import MiniNetwork
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
@@ -76,6 +78,20 @@ def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
     spoken = torch.from_numpy(np.stack(latents))[None]
     predicted, _ = predict(network.speech, example, torch.nn.functional.pad(spoken, (0, 0, 1, 0))[:, :-1])
     torch.testing.assert_close(predicted, spoken, atol=1e-4, rtol=0)
+
+
+def test_the_decoder_equals_transformers_llama():
+    from transformers import LlamaConfig, LlamaModel
+
+    shape = {"intermediate_size": FEED_FORWARD, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS}
+    theirs, ours = LlamaModel(LlamaConfig(vocab_size=3, hidden_size=WIDTH, **shape)), MiniNetwork()
+    del theirs.embed_tokens
+    ours.load_state_dict(load_file(WEIGHTS))
+    theirs.load_state_dict(ours.decoder.state_dict())
+    x = torch.randn(2, 9, WIDTH, generator=torch.Generator().manual_seed(0))
+    positions, mask = torch.arange(9) + torch.tensor([[0], [300]]), torch.ones(2, 1, 9, 9, dtype=torch.bool).tril()
+    expected = theirs(inputs_embeds=x, position_ids=positions, attention_mask=mask).last_hidden_state
+    torch.testing.assert_close(ours.decoder(x, positions, mask), expected)
 
 
 @given(st.integers(2, 9), st.lists(st.integers(0, 15), max_size=30))

@@ -38,7 +38,7 @@ def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: 
         x = layer(x, **options)
     if hasattr(last, "self_attn"):
         last.self_attn(last.input_layernorm(x), **options)
-    else:  # one of our own
+    else:  # a GELU layer, or a whole layer as one kernel
         last(x, **options, stores_only=True)
     cache.lengths[placement.rows] = placement.positions.amax(1) + 1  # kernels that write the pages keep no count
 
@@ -68,6 +68,18 @@ def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> N
     decoder.config._attn_implementation = name
 
 
+class Rotary(nn.Module):
+    frequencies: Tensor
+
+    def __init__(self, depth: int, base: float) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", 1.0 / base ** (torch.arange(0, depth, 2) / depth), persistent=False)
+
+    def forward(self, x: Tensor, positions: Tensor) -> Angles:
+        angles = positions[..., None] * self.frequencies
+        return angles.cos(), angles.sin()
+
+
 class RotaryAttention(nn.Module):
     """All of one layer's attention but its projections, as one module that a backend can replace."""
 
@@ -76,13 +88,15 @@ class RotaryAttention(nn.Module):
         self.layer = layer
 
     def forward(
-        self, x: Tensor, angles: Angles, mask: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]
+        self, x: Tensor, angles: Angles, mask: Tensor, cache: StaticShiftKVCache | None, placement: Placement[Tensor]
     ) -> Tensor:
         """x: [n, T, 3 * H * D] queries, keys and values; angles: [n, T, D / 2]. Returns [n, T, H, D]."""
         cos, sin = (part[:, None] for part in angles)
         parts = x.unflatten(2, (3, -1, 2 * cos.shape[3])).permute(2, 0, 3, 1, 4)
         low, high = parts[:2].chunk(2, 4)
         query, key = torch.cat([low * cos - high * sin, high * cos + low * sin], 4)
+        if cache is None:
+            return F.scaled_dot_product_attention(query, key, parts[2], mask).transpose(1, 2)
         return self.attend((query, key, parts[2]), mask, cache, placement)
 
     def attend(

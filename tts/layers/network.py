@@ -34,7 +34,7 @@ class Network(nn.Module):
 
     @property
     def gated_layers(self) -> Sequence[nn.ModuleList]:
-        """Stacks of transformers' Llama or Qwen3 layers, on `StoredLinear` with no biases. Each becomes one kernel."""
+        """Stacks of Llama or Qwen3 layers, on `StoredLinear` with no biases. Each becomes one kernel."""
         return ()
 
     @property

@@ -32,7 +32,7 @@ class FusedLayer(nn.Module):
 
     @classmethod
     def of_gated(cls, plain: Any, fast: bool = False) -> Self:
-        """Stands in for one of transformers' layers with RMS norms, a SiLU gate and no biases."""
+        """Stands in for a layer with transformers' names, RMS norms, a SiLU gate and no biases."""
         attention, mlp = plain.self_attn, plain.mlp
         groups = (
             [attention.q_proj, attention.k_proj, attention.v_proj], [attention.o_proj],

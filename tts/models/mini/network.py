@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from transformers import LlamaConfig, LlamaModel
 
+from tts.layers.llama import Llama
 from tts.models.mini import config
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, SKETCH_SIZE, WIDTH
 from tts.models.mini.encoder import TextEncoder
@@ -23,17 +23,7 @@ class MiniNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder = TextEncoder()
-        self.decoder = LlamaModel(
-            LlamaConfig(
-                vocab_size=config.SYMBOLS,
-                hidden_size=WIDTH,
-                intermediate_size=config.FEED_FORWARD,
-                num_hidden_layers=config.LAYERS,
-                num_attention_heads=config.HEADS,
-                use_cache=False,
-            )
-        )
-        del self.decoder.embed_tokens  # the encoder's text takes its place
+        self.decoder = Llama(config.LAYERS, WIDTH, config.HEADS, config.FEED_FORWARD)
         voices = len(PIPER_VOICES)
         self.voice = nn.Embedding(voices, WIDTH)
         inputs = FRAMES_PER_STEP * LATENT_SIZE + (FRAMES_PER_STEP + AHEAD) * SKETCH_SIZE + (1 + AHEAD) * MARKS

@@ -32,10 +32,6 @@ class MiniWeights(Network):
         self.eval().requires_grad_(False)
 
     @property
-    def cached_decoders(self) -> list[nn.Module]:
-        return [self.speech.decoder]
-
-    @property
     def gated_layers(self) -> list[nn.ModuleList]:
         return [self.speech.decoder.layers]
 

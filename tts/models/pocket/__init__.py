@@ -1,1 +1,1 @@
-"""Kyutai's Pocket TTS, on transformers' modules and our cache."""
+"""Kyutai's Pocket TTS, on our layers and our cache."""

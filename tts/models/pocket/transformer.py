@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tts.layers.attention import Angles
+from tts.layers.attention import Rotary
 from tts.layers.transformer import GeluLayer
 from tts.models.checkpoint import Checkpoint
 
@@ -45,16 +45,9 @@ def read_layer(file: Checkpoint, name: str, index: int, shape: Shape, scaled: bo
 
 
 class Transformer(nn.Module):
-    frequencies: Tensor
-
     def __init__(self, file: Checkpoint, name: str, layers: int, shape: Shape, base: float, scaled: bool) -> None:
         super().__init__()
         self.layers: Any = nn.ModuleList(
             read_layer(file, f"{name}.layers.{i}", i, shape, scaled) for i in range(layers)
         )
-        depth = shape.head_size
-        self.register_buffer("frequencies", 1.0 / base ** (torch.arange(0, depth, 2) / depth))
-
-    def rotary_emb(self, x: Tensor, positions: Tensor) -> Angles:
-        angles = positions[..., None] * self.frequencies
-        return angles.cos(), angles.sin()
+        self.rotary_emb = Rotary(shape.head_size, base)

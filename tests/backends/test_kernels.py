@@ -284,7 +284,7 @@ def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
 def build_check(compiler, folder, *flags):
     need(compiler)
     source, program = Path(__file__).with_name("check_kernels.cpp"), folder / "check"
-    subprocess.run([compiler, source, "-o", program, *build.FLAGS, *flags, f"-I{build.SOURCE.parent}"], check=True)
+    subprocess.run([compiler, source, "-o", program, *build.FLAGS, *flags, f"-I{build.SOURCES}"], check=True)
     return program
 
 

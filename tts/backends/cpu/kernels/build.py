@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +18,7 @@ from tts.backends.compiler import BuildError, find_compiler
 from tts.backends.sealed import digest_of, is_whole, seal
 from tts.errors import ShiftvoiceError
 
-SOURCE = Path(__file__).with_name("operators.cpp")
+SOURCES = Path(__file__).parent
 FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-pthread")
 
 
@@ -27,7 +28,7 @@ def library_name() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else [platform.processor()]
     described = {line for line in lines if line.startswith(("model name", "flags", "Features", "CPU part"))}
-    sources = sorted(file for pattern in ("*.h", "*.cpp", "build.py") for file in SOURCE.parent.glob(pattern))
+    sources = sorted(file for pattern in ("*.h", "*.cpp", "build.py") for file in SOURCES.glob(pattern))
     return f"kernels-{digest_of([platform.machine(), platform.libc_ver(), sorted(described or lines)], sources)}.so"
 
 
@@ -38,11 +39,18 @@ def compile_library(out: Path, processor: str = "native", *options: str) -> None
     target = [f"-march={processor}", "-mprefer-vector-width=512"]
     if platform.machine() != "x86_64":  # on Apple's processors, its clang already aims at them
         target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
-    command = [
-        find_compiler(), SOURCE, "-o", out, *FLAGS, *target, *options, "-pipe", "-shared", "-fPIC",
-        "-fvisibility=hidden", f"-I{torch / 'include'}", f"-L{torch / 'lib'}", "-ltorch_cpu",
-    ]  # fmt: skip
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    compiler, flags = find_compiler(), [*FLAGS, *target, *options, "-pipe", "-fPIC", "-fvisibility=hidden"]
+    objects = {source: out.with_name(f"{source.stem}.o") for source in sorted(SOURCES.glob("*.cpp"))}
+    _run_together([compiler, "-c", cpp, "-o", to, *flags, f"-I{torch / 'include'}"] for cpp, to in objects.items())
+    _run_together([[compiler, *objects.values(), "-o", out, *flags, "-shared", f"-L{torch / 'lib'}", "-ltorch_cpu"]])
+
+
+def _run_together(commands: Iterable[list[str | Path]]) -> None:
+    """With no pool of threads, which a program that wants to end would have to wait for."""
+    processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for each in commands]
+    for process, errors in [(process, process.communicate()[1]) for process in processes]:
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args, stderr=errors)
 
 
 def is_built(folder: Path) -> bool:

@@ -5,6 +5,12 @@
 
 #include "vector.h"
 
+inline void add_to(float* to, const float* from, int64_t count) {
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) store(to + i, load(to + i) + load(from + i));
+  for (; i < count; i++) to[i] += from[i];
+}
+
 // x * weight / rms(x), for `rows` rows that lie `stride` apart. `to` may be `from`.
 inline void normalize(const float* from, float* to, const float* weight, int64_t rows, int64_t width, int64_t stride, float eps) {
   for (int64_t row = 0; row < rows; row++, from += stride, to += stride) {
@@ -27,8 +33,7 @@ inline void standardize(const float* from, float* to, const float* weight, int64
     for (; i + LANES <= width; i += LANES) store(to + i, load(from + i) - mean);
     for (; i < width; i++) to[i] = from[i] - mean;
     normalize(to, to, weight, 1, width, width, eps);
-    for (i = 0; i + LANES <= width; i += LANES) store(to + i, load(to + i) + load(weight + width + i));
-    for (; i < width; i++) to[i] += weight[width + i];
+    add_to(to, weight + width, width);
   }
 }
 
@@ -49,10 +54,4 @@ inline void gate_by_tanh(const float* from, float* to, int64_t rows, int64_t wid
       const Floats e = bounded_exp(2 * smaller(-a, a)), f = bounded_exp(smaller(-b, b)), top = a > 0 ? 1.f - e : e - 1.f;
       store(to + i, (b > 0 ? top : top * f) / ((1.f + e) * (1.f + f)));
     }
-}
-
-inline void add_to(float* to, const float* from, int64_t count) {
-  int64_t i = 0;
-  for (; i + LANES <= count; i += LANES) store(to + i, load(to + i) + load(from + i));
-  for (; i < count; i++) to[i] += from[i];
 }

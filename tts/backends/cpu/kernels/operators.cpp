@@ -2,27 +2,10 @@
 
 #include "attention.h"
 #include "layer.h"
-#include "product.h"
-#include "tensor.h"
+#include "packed.h"
 #include "winograd.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
-
-#if defined(EVERY_FORM)
-template <class Weight>
-constexpr bool IS_BUILT = true;
-#else
-template <class Weight>
-constexpr bool IS_BUILT = IS_NATIVE<Weight>;
-#endif
-
-template <class Weight>
-void multiply_as(const Product& p, const Tensor& weights) {
-  constexpr int64_t LINE = CHUNK * IN_LANE<Weight>;
-  check(IS_BUILT<Weight> && weights[4] == (p.outputs == 1 ? 1 : PANEL), "The weights were packed for another processor.");
-  check(p.chunks == parts_of(p.channels, LINE) && p.panels == parts_of(p.outputs, PANEL), "The input does not fit the weights.");
-  if constexpr (IS_BUILT<Weight>) multiply_all(p, (const Weight*)weights.data());
-}
 
 // The last axis of the weights is a lane's group.
 void multiply_packed(const Product& p, const Tensor& weights) {

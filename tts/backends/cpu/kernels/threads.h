@@ -42,15 +42,13 @@ class Pool {
     work(0);
     gate -= OPEN;
     if (caller.end()) crowded = true;
-    // A helper that takes this long has lost its core. Leaving ours lets the system move it here.
-    for (const int64_t began = now(); gate % OPEN;) now() - began < 500 ? relax() : rest(20);
+    for (const int64_t began = now(); gate % OPEN;) await_helper(began);
     taken = false;
   }
 
   // Returns once the backlog is done.
   void catch_up() {
-    for (int64_t worked = now(); !backlog.is_empty();)
-      backlog.do_task(0) ? void(worked = now()) : now() - worked < 500 ? relax() : rest(20);
+    for (int64_t worked = now(); !backlog.is_empty();) backlog.do_task(0) ? void(worked = now()) : await_helper(worked);
   }
 
   void wake() {
@@ -77,6 +75,9 @@ class Pool {
     asm volatile("yield");
 #endif
   }
+
+  // A helper that takes long has lost its core. Leaving ours lets the system move it here.
+  static void await_helper(int64_t since) { now() - since < 500 ? relax() : rest(20); }
 
   // Adds up the time in which a thread wanted its core and did not have it.
   struct Losses {
@@ -139,18 +140,20 @@ inline int64_t thread_count() { return Pool::shared().threads(); }
 // Each thread calls its own copy of `work` for a run of tasks, and then helps with the other threads' runs.
 // Equal shares would leave a fast core waiting for one that is slower, or busy with something else.
 // While the backlog is taking the caller's work, this only adds to it. So `work` must hold by value all that it uses.
-template <class Work>
-void share_out(int64_t tasks, const Work& work) {
-  if (Backlog::is_taking) return Backlog::shared().add(tasks, thread_count(), work), Pool::shared().wake();
+__attribute__((noinline)) inline void share_out(int64_t tasks, Backlog::Work work) {
+  if (Backlog::is_taking) return Backlog::shared().add(tasks, thread_count(), std::move(work)), Pool::shared().wake();
   struct alignas(64) Run {
     std::atomic<int64_t> next;
     int64_t end;
   };
   const int64_t threads = std::min(tasks, thread_count());
   std::vector<Run> runs(threads);
-  for (int64_t i = 0; i < threads; i++) runs[i].next = i * tasks / threads, runs[i].end = (i + 1) * tasks / threads;
+  for (int64_t i = 0; i < threads; i++) {
+    const Part part(tasks, i, threads);
+    runs[i].next = part.first, runs[i].end = part.end;
+  }
   const auto take_part = [&](int64_t own) {
-    Work copy = work;
+    Backlog::Work copy = work;
     for (int64_t i = 0; i < threads && own < threads; i++) {
       Run& run = runs[(own + i) % threads];
       for (int64_t task; (task = run.next++) < run.end;) copy(task);

@@ -142,6 +142,13 @@ def test_only_what_changed_is_spoken_again(make, mini, epub):
         assert new_recordings(chapters=2, **option)[1] == 2
 
 
+def test_other_weights_do_not_reuse_the_recordings(make, mini, monkeypatch):
+    first, norm = make(chapters=2), mini.runtime.network.speech.decoder.norm
+    assert make(chapters=2).spoken_seconds == 0
+    monkeypatch.setattr(norm.weight, "data", norm.weight * 1.001)
+    assert make(chapters=2).spoken_seconds == pytest.approx(first.spoken_seconds, rel=0.1)
+
+
 def test_a_full_disk_and_a_damaged_recording_lose_nothing_else(make, tmp_path, monkeypatch):
     whole, calls, fsync = make("whole.wav", work="fresh"), count(), os.fsync
 

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from tts.books.recordings import Recordings
 from tts.engine.job import Job, Pieces
 from tts.files import reading
-from tts.models.protocols import Cloning, Piece, Segment
+from tts.models.protocols import Fingerprinted, Piece, Segment
 from tts.synthesis.planning import Plan
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
@@ -33,8 +33,7 @@ class Narrator:
         self._synthesizer, self._recordings = synthesizer, recordings
         self.spoken_seconds = self.reused_seconds = 0.0
         model, catalogue, request = synthesizer.model, synthesizer.library.catalogue, plans[0].request
-        network = synthesizer.runtime.network
-        weights = model.fingerprint(network) if isinstance(model, Cloning) and catalogue.clones else ""
+        weights = model.fingerprint(synthesizer.runtime.network) if isinstance(model, Fingerprinted) else ""
         self._model = (model.name, weights, synthesizer.precision)
         self._voice_files, self._voice_digests = catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""

@@ -146,16 +146,19 @@ class Model(Protocol):
 
 
 @runtime_checkable
-class Cloning(Protocol):
+class Fingerprinted(Protocol):
+    def fingerprint(self, network: nn.Module) -> str:
+        """Tells checkpoints apart, since an encoded voice or a book's recording fits only the one that made it."""
+
+
+@runtime_checkable
+class Cloning(Fingerprinted, Protocol):
     """For a model whose design can take a voice from a clip."""
 
     def encode_clip(self, network: nn.Module, clip: Samples) -> EncodedVoice: ...
 
     def cannot_clone(self, network: nn.Module) -> str | None:
         """Why `encode_clip` would refuse, and what to do about it."""
-
-    def fingerprint(self, network: nn.Module) -> str:
-        """Tells checkpoints apart, since an encoded voice fits only the one that made it."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """The mini model behind the `Model` protocol. Torch is imported only when weights are asked for."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -50,6 +51,9 @@ class MiniModel:
 
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
         return EncodedVoice(name, loudness=LOUDNESS[name])
+
+    def fingerprint(self, network: Any) -> str:
+        return hashlib.sha256(network.speech.decoder.norm.weight.cpu().numpy().tobytes()).hexdigest()[:16]
 
 
 FAMILY = Family(MiniModel.named)

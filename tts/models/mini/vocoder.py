@@ -5,6 +5,7 @@ that it has not finished with, and pads both ends with zeros just as a one-pass 
 """
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -97,47 +98,57 @@ class VocoderStream:
 
     def push(self, vocoder: Vocoder, priors: Tensor, last: bool, backlog: Backlog = Network.backlog) -> Tensor:
         """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
-        self._join = vocoder.join  # the eager vocoder may give way to the tuned one between calls
         with backlog.taking():
-            x = self._through(vocoder, priors[None], last)
+            x = _Push(vocoder, last, self._pasts, self._made).through(priors[None])
         backlog.catch_up()
         return torch.tanh(x).flatten()
 
-    def _through(self, vocoder: Vocoder, x: Tensor, last: bool) -> Tensor:
-        for number, coupling in enumerate(vocoder.couplings):
-            x = self._couple(f"coupling{number}", coupling, x, last)
-        x = self._convolve("first", vocoder.first, x, last)
-        for stage, (upsampler, branches) in enumerate(zip(vocoder.upsamplers, vocoder.stages, strict=True)):
-            x = self._upsample(f"up{stage}", upsampler, x, last)
-            x = self._sum_branches(f"stage{stage}", branches, x, last)
-        return self._convolve("last", vocoder.last, x, last)
 
-    def _extend(self, name: str, x: Tensor, reach: int, last: bool) -> Tensor:
+@dataclass(frozen=True)
+class _Push:
+    """One call's way through the layers. The eager vocoder may give way to the tuned one between calls."""
+
+    vocoder: Vocoder
+    last: bool
+    pasts: dict[str, tuple[Tensor, int]]
+    made: Counter[str]
+
+    def through(self, x: Tensor) -> Tensor:
+        vocoder = self.vocoder
+        for number, coupling in enumerate(vocoder.couplings):
+            x = self._couple(f"coupling{number}", coupling, x)
+        x = self._convolve("first", vocoder.first, x)
+        for stage, (upsampler, branches) in enumerate(zip(vocoder.upsamplers, vocoder.stages, strict=True)):
+            x = self._upsample(f"up{stage}", upsampler, x)
+            x = self._sum_branches(f"stage{stage}", branches, x)
+        return self._convolve("last", vocoder.last, x)
+
+    def _extend(self, name: str, x: Tensor, reach: int) -> Tensor:
         edge = -(-reach // 2)
-        past, held = self._pasts.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
-        x = self._join(past, held, x, edge * last)
-        self._pasts[name] = past, min(reach, x.shape[1])
+        past, held = self.pasts.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
+        x = self.vocoder.join(past, held, x, edge * self.last)
+        self.pasts[name] = past, min(reach, x.shape[1])
         return x
 
-    def _couple(self, name: str, coupling: flow.Coupling, x: Tensor, last: bool) -> Tensor:
+    def _couple(self, name: str, coupling: flow.Coupling, x: Tensor) -> Tensor:
         x = coupling.open(x)
         for number, gate in enumerate(coupling.gates):
-            x = self._extend(f"{name}.{number}", x, gate.reach, last)
+            x = self._extend(f"{name}.{number}", x, gate.reach)
             x = gate(x) if x.shape[1] > gate.reach else x[:, :0]
         return coupling.close(x)
 
-    def _convolve(self, name: str, conv: Conv, x: Tensor, last: bool) -> Tensor:
-        x = self._extend(name, x, conv.reach, last)
+    def _convolve(self, name: str, conv: Conv, x: Tensor) -> Tensor:
+        x = self._extend(name, x, conv.reach)
         return conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
 
-    def _upsample(self, name: str, conv: Conv, x: Tensor, last: bool) -> Tensor:
-        y, trim = self._convolve(name, conv, x, last), conv.stride // 2  # the transposed convolution's padding
-        start = 0 if self._made[name] else trim
-        self._made[name] += y.shape[1]
-        return y[:, start : -trim if last else None]
+    def _upsample(self, name: str, conv: Conv, x: Tensor) -> Tensor:
+        y, trim = self._convolve(name, conv, x), conv.stride // 2  # the transposed convolution's padding
+        start = 0 if self.made[name] else trim
+        self.made[name] += y.shape[1]
+        return y[:, start : -trim if self.last else None]
 
-    def _sum_branches(self, name: str, branches: Branches, x: Tensor, last: bool) -> Tensor:
-        x = self._extend(name, x, branches.reach, last)
-        y = branches(x, self._made[name], last) if x.shape[1] > branches.reach else x[:, :0]
-        self._made[name] += y.shape[1]
+    def _sum_branches(self, name: str, branches: Branches, x: Tensor) -> Tensor:
+        x = self._extend(name, x, branches.reach)
+        y = branches(x, self.made[name], self.last) if x.shape[1] > branches.reach else x[:, :0]
+        self.made[name] += y.shape[1]
         return y

@@ -1,3 +1,6 @@
+import gc
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -17,6 +20,7 @@ from tts.models.hub import fetch
 from tts.models.mini.config import FEED_FORWARD, HEADS, LAYERS, MAX_STAY, WEIGHTS, WIDTH, WINDOW, places_of
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.network import MiniNetwork
+from tts.models.mini.phonemes import phoneme_ids, without_spare_references
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
@@ -124,6 +128,26 @@ def test_espeak_is_started_once_even_beside_piper(mini, monkeypatch):
     expected = mini.model.plan("Hello.").tokens
     monkeypatch.setattr("piper.espeakbridge.initialize", lambda *_: pytest.fail("a second start frees tables in use"))
     assert load_piper("john").phonemize("Hello.") and mini.model.plan("Hello.").tokens == expected
+
+
+def test_reading_a_text_leaves_no_objects_behind():
+    def blocks_after(readings):
+        for number in range(readings):
+            phoneme_ids(f"First, a clause; then {number} more. And a sentence?")
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(500)
+    assert blocks_after(500) - before < 250  # Piper alone leaves 4,000
+
+
+def test_clauses_that_are_not_leaked_keep_their_references():
+    def read(text):
+        return [(text, ".", True)]
+
+    mended, plain = without_spare_references(read)("a"), read("a")
+    counts = sys.getrefcount(mended[0]), sys.getrefcount(plain[0])
+    assert mended == plain and counts[0] == counts[1]
 
 
 def test_double_brackets_are_text_and_not_raw_phonemes(mini):

@@ -1,6 +1,7 @@
 """Audiobooks with the real mini model: their chapters and tags, and that nothing is spoken twice."""
 
 import errno
+import gc
 import io
 import json
 import os
@@ -25,7 +26,7 @@ from benchmarks.judges import RATE
 from benchmarks.texts import SENTENCES
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.audiobook import in_its_language
+from tts.books.audiobook import FILES_TO_A_COLLECTION, in_its_language
 from tts.books.choice import chosen
 from tts.books.recordings import Recordings
 from tts.cli import main
@@ -113,6 +114,17 @@ def test_a_folder_gets_a_tagged_file_for_each_chapter(make, tmp_path, format):
         ]
         assert len(file.streams.video) == (format != "opus")
     assert book.files[1].with_suffix(".srt").read_text().startswith("1\n00:00:00,")
+
+
+def test_a_folder_does_not_hold_the_buffers_of_finished_files(mini, tmp_path):
+    document = Document(tuple(Chapter(f"Part {number}", "Again.") for number in range(FILES_TO_A_COLLECTION)), "Parts")
+    gc.collect()
+    gc.disable()  # as in a long chapter, which outlives the young collections
+    try:
+        tts.make_audiobook(document, tmp_path / "parts", mini, work=tmp_path)
+        assert not any(type(held) is av.filter.Graph for held in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_an_m4b_holds_more_than_255_chapters(tmp_path):

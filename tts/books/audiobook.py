@@ -1,5 +1,6 @@
 """From a document to the files of an audiobook."""
 
+import gc
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -26,6 +27,7 @@ from tts.synthesis.speech import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
 
 SEED = 0  # not a random one, or the same command could not go on where it stopped
+FILES_TO_A_COLLECTION = 8  # one takes a tenth of a second
 
 
 @dataclass
@@ -113,6 +115,8 @@ def write_book(
                     save_captions(marks, track.captions, output.caption_width)
             book.files.append(track.audio)
             book.chapters += chapter_marks
+            if len(book.files) % FILES_TO_A_COLLECTION == 0:
+                gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
     book.spoken_seconds, book.reused_seconds = narrator.spoken_seconds, narrator.reused_seconds
     return book
 

@@ -6,7 +6,6 @@ to 8.9). The index is the last box of the file, so nothing else moves.
 """
 
 import struct
-from array import array
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -25,13 +24,12 @@ class Bundler:
 
     def __init__(self) -> None:
         self._waiting: list[Packet[Any]] = []
-        self._sizes = array("H")
+        self._sizes: list[bytes] = []  # by the bundle: one growing array would leave a hole in the heap at each move
         self._durations = (0, 0)  # of the first packet and of the last
 
     def push(self, packets: Iterable["Packet[Any]"], last: bool = False) -> Iterator["Packet[Any]"]:
         for packet in packets:
             self._waiting.append(packet)
-            self._sizes.append(packet.size)
             self._durations = (self._durations[0] or packet.duration or 0, packet.duration or 0)
             if len(self._waiting) == BUNDLE:
                 yield self._bundle()
@@ -61,6 +59,7 @@ class Bundler:
         import av
 
         packets, self._waiting = self._waiting, []
+        self._sizes.append(np.array([packet.size for packet in packets], np.uint16).tobytes())
         first, bundle = packets[0], av.Packet(b"".join(map(bytes, packets)))
         bundle.stream, bundle.time_base, bundle.is_keyframe = first.stream, first.time_base, True
         bundle.pts, bundle.dts = first.pts, first.dts
@@ -69,14 +68,15 @@ class Bundler:
 
     def _tables(self, old: dict[bytes, bytes]) -> dict[bytes, bytes]:
         """Each starts with four bytes of version and flags."""
-        count, chunks = len(self._sizes), int.from_bytes((old.get(b"stco") or old[b"co64"])[4:8])
+        sizes = np.frombuffer(b"".join(self._sizes), np.uint16)
+        count, chunks = len(sizes), int.from_bytes((old.get(b"stco") or old[b"co64"])[4:8])
         runs = [*struct.iter_unpack(">III", old[b"stsc"][8:]), (chunks + 1, 0, 0)]  # first chunk, bundles in each
         in_chunks = [bundles * BUNDLE for (chunk, bundles, _), (to, _, _) in pairwise(runs) for _ in range(chunk, to)]
         in_chunks[-1] -= -count % BUNDLE
         return {
             b"stts": _words(0, 2, count - 1, self._durations[0], 1, self._durations[1]),
             b"stsc": _words(0, chunks) + b"".join(_words(chunk, held, 1) for chunk, held in enumerate(in_chunks, 1)),
-            b"stsz": _words(0, 0, count) + np.asarray(self._sizes, ">u4").data,
+            b"stsz": _words(0, 0, count) + sizes.astype(">u4").data,
             b"sbgp": old[b"sbgp"][:8] + _words(1, count, 1),  # every packet needs the one before it
         }
 

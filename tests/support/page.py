@@ -17,6 +17,7 @@ CENTRE_OF = """(wanted) => {
   range.setStart(walker.currentNode, at);
   range.setEnd(walker.currentNode, at + wanted.length);
   box.scrollIntoView({ block: "nearest" });
+  box.dispatchEvent(new WheelEvent("wheel")); // as a visitor scrolls, or the voice scrolls back before the click
   box.scrollTop += range.getBoundingClientRect().top - box.getBoundingClientRect().top - 30;
   const { x, y, width, height } = range.getClientRects()[0];
   return [x + width * 0.6, y + height / 2];

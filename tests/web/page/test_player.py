@@ -12,6 +12,7 @@ from support.signals import snr
 from benchmarks.browser import played, received, speak, wait_until_made
 from benchmarks.texts import long_text
 from tts import Speech
+from tts.synthesis.planning import SECONDS_PER_CHARACTER
 
 SHORT = "The lamp was lit. A small boat turned for home."
 NOTE_MEDIA_KEYS = """window.keys = {};
@@ -69,6 +70,18 @@ def test_a_click_plays_from_that_very_word(page, mini):
         click_word(page, "turned")
     start = next(mark.start for mark in mini.speak(text, seed=1).marks if mark.text == "turned")
     assert np.array_equal(sound(played(page)), sound(received(page)[round(start * 22_050) :]))
+
+
+def test_a_skip_counts_an_unfinished_sentence_at_its_whole_length(page):
+    speak(page, long_text(6))
+    wait_until_made(page)
+    page.click("#stop")
+    just_begun = "{ complete: false, length: 600, words: [] }"
+    player(page, f"void (reading.passages = [Object.assign(reading.passages[0], {just_begun})])")
+    page.evaluate("shiftvoice.player.go({ place: 0 })")
+    for seconds, reached in [(10, 10), (-10, 0), (2, 2), (-1, 1), (9, 10)]:
+        page.evaluate("(seconds) => shiftvoice.player.skip(seconds)", seconds)
+        assert player(page, "place") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
 
 
 def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls_along(page, server):

@@ -84,18 +84,22 @@ class Run {
     this.maker.tryAgain();
   }
 
-  // The position some seconds from now.
+  // The position some seconds from now. What is not made goes by its letters, in an unfinished passage too.
   positionIn(seconds) {
+    const { reading } = this;
+    const pace = FACTS.secondsPerCharacter / reading.options.speed;
+    const lasts = (passage) => Math.max(passage.seconds, passage.complete ? 0 : (passage.to - passage.from) * pace);
     let { passage, offset, place } = this.tape.position;
     if (passage) seconds += offset / passage.rate;
-    for (place = passage?.from ?? place; seconds < 0 && (passage = this.reading.at(place - 1)); place = passage.from) {
-      seconds += passage.seconds;
+    else if ((passage = reading.at(place))) seconds += (place - passage.from) * pace;
+    for (place = passage?.from ?? place; seconds < 0 && (passage = reading.at(place - 1)); place = passage.from) {
+      seconds += lasts(passage);
     }
-    for (; seconds >= 0 && (passage = this.reading.at(place)); place = passage.to) {
+    for (; seconds >= 0 && (passage = reading.at(place)); place = passage.to) {
       if (seconds < passage.seconds) return { passage, offset: Math.floor(seconds * passage.rate) };
-      seconds -= passage.seconds;
+      if (seconds < lasts(passage)) break;
+      seconds -= lasts(passage);
     }
-    const letters = Math.round((seconds * this.reading.options.speed) / FACTS.secondsPerCharacter);
-    return { place: Math.min(Math.max(place + letters, 0), this.reading.length) };
+    return { place: Math.min(Math.max(place + Math.round(seconds / pace), 0), reading.length) };
   }
 }

@@ -19,6 +19,7 @@ import tts
 from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
 from tts.backends.cpu.kernels.build import library_name
+from tts.backends.cpu.kernels.library import Group
 from tts.backends.cpu.packed import Packed
 from tts.backends.sealed import is_whole
 from tts.models.registry import FAMILIES
@@ -184,7 +185,10 @@ def test_jit_mode_serves_from_torch_compile_and_is_not_stuck_while_it_compiles(m
         assert snr(synthesizer.speak("Hello.", seed=1).samples, mini.speak("Hello.", seed=1).samples) > 60
 
 
-def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini):
+@pytest.mark.parametrize("groups", [None, Group.SHORTS | Group.HALVES | Group.BYTES], ids=["native", "all forms"])
+def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini, monkeypatch, groups):
+    if groups:  # those that this processor lacks run as portable code
+        monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
         runtime.engine.runner.use_tuned_layers(runtime.target.backend.tuned_layers(runtime.network))

@@ -66,6 +66,10 @@ class StoredLinear(nn.Linear):
         return y if self.bias is None else y + self.bias
 
 
+class Selection(StoredLinear):
+    """Moves channels and changes none: each row of its weights has a single 1. No precision may round its input."""
+
+
 class StoredTable(nn.Module):
     """An embedding whose rows come out in float32."""
 

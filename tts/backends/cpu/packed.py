@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from tts.backends.cpu.kernels.library import Group, native, native_groups
 from tts.layers.conv import Conv
 from tts.layers.precision import as_whole_numbers, narrowest_form
-from tts.layers.stored import StoredLinear
+from tts.layers.stored import Selection, StoredLinear
 
 CHUNK = 16  # as in kernels/input.h
 HUGE_PAGE = 2**21
@@ -33,7 +33,8 @@ class Packed(nn.Module):
         self.reach, self.stride, self.past_shape = conv.reach, conv.stride, conv.past_shape
         self.in_channels, self.out_channels = conv.in_channels, conv.out_channels
 
-        weight, self.steps, groups = conv.weight.detach(), 0, native_groups() if fast else Group(0)
+        groups = native_groups() if fast and not isinstance(plain, Selection) else Group(0)
+        weight, self.steps = conv.weight.detach(), 0
         weight, scale = narrowest_form(weight) if rounded is None else (weight, rounded)
         width = native().shiftvoice_panel_width()
         if len(weight) == 1:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from tts.layers.conv import Conv
 from tts.layers.gate import Gate
-from tts.layers.stored import StoredLinear
+from tts.layers.stored import Selection, StoredLinear
 from tts.models.mini.config import PRIOR_SIZE
 
 COUPLINGS = (6, 4, 2, 0)  # their numbers in Piper's file, in the order of speaking
@@ -38,7 +38,7 @@ class Coupling(nn.Module):
         weight, bias = parts("pre")
         width, same = len(weight), torch.eye(PRIOR_SIZE)
         self.open = StoredLinear(torch.cat([F.pad(weight[:, order, 0], (HALF, 0)), same]), F.pad(bias, (0, PRIOR_SIZE)))
-        self.close = StoredLinear(F.pad(same.roll(HALF, 0), (width, 0)))
+        self.close = Selection(F.pad(same.roll(HALF, 0), (width, 0)))
         weight, bias = parts("post")
         post, post_bias = -weight[order, :, 0], -bias[order]
         self.gates: Any = nn.ModuleList()

@@ -18,7 +18,7 @@ class Maker {
   }
 
   get size() {
-    return Math.ceil((Maker.STRETCH_SECONDS * this.reading.options.speed) / FACTS.secondsPerCharacter);
+    return Math.ceil(Maker.STRETCH_SECONDS / this.reading.secondsPerLetter);
   }
 
   get failed() {

@@ -113,6 +113,11 @@ class Reading {
     Store.put("reading", { id, book, title, chapters, options });
   }
 
+  // An estimate, for text that has no audio yet.
+  get secondsPerLetter() {
+    return FACTS.secondsPerCharacter / this.options.speed;
+  }
+
   chapterAt(place) {
     return this.chapters.find(({ last }) => place < last) ?? this.chapters.at(-1);
   }
@@ -163,8 +168,7 @@ class Reading {
     const sum = (items, measure) => items.reduce((total, each) => total + measure(each), 0);
     const whole = passages.filter(({ complete }) => complete);
     const [letters, seconds] = [({ from, to }) => to - from, (each) => each.seconds];
-    const guess = FACTS.secondsPerCharacter / this.options.speed;
-    const pace = (sum(whole, seconds) + 200 * guess) / (sum(whole, letters) + 200);
+    const pace = (sum(whole, seconds) + 200 * this.secondsPerLetter) / (sum(whole, letters) + 200);
     const upTo = (place) => {
       const earlier = whole.filter(({ to }) => to <= place);
       return sum(earlier, seconds) + Math.max(0, place - chapter.first - sum(earlier, letters)) * pace;

@@ -50,7 +50,7 @@ class Run {
       // What is still to come takes longer to make than to play, and the difference must be in hand first.
       const letters = reading.length - (maker.job?.first ?? reading.length);
       const made = maker.job?.passage ? maker.job.samples / maker.job.passage.rate : 0;
-      const toCome = Math.max((Run.MARGIN * letters * FACTS.secondsPerCharacter) / reading.options.speed - made, 1);
+      const toCome = Math.max(Run.MARGIN * letters * reading.secondsPerLetter - made, 1);
       tape.reserve = toCome * (Run.MARGIN / pace - 1);
     }
     tape.expectsMore = !maker.failed;
@@ -87,11 +87,11 @@ class Run {
   // The position some seconds from now. What is not made goes by its letters, in an unfinished passage too.
   positionIn(seconds) {
     const { reading } = this;
-    const pace = FACTS.secondsPerCharacter / reading.options.speed;
-    const lasts = (passage) => Math.max(passage.seconds, passage.complete ? 0 : (passage.to - passage.from) * pace);
+    const { secondsPerLetter } = reading;
+    const lasts = (passage) => Math.max(passage.seconds, passage.complete ? 0 : (passage.to - passage.from) * secondsPerLetter);
     let { passage, offset, place } = this.tape.position;
     if (passage) seconds += offset / passage.rate;
-    else if ((passage = reading.at(place))) seconds += (place - passage.from) * pace;
+    else if ((passage = reading.at(place))) seconds += (place - passage.from) * secondsPerLetter;
     for (place = passage?.from ?? place; seconds < 0 && (passage = reading.at(place - 1)); place = passage.from) {
       seconds += lasts(passage);
     }
@@ -100,6 +100,6 @@ class Run {
       if (seconds < lasts(passage)) break;
       seconds -= lasts(passage);
     }
-    return { place: Math.min(Math.max(place + Math.round(seconds / pace), 0), reading.length) };
+    return { place: Math.min(Math.max(place + Math.round(seconds / secondsPerLetter), 0), reading.length) };
   }
 }

@@ -16,6 +16,7 @@ os.environ.update(
     TTS_DEVICE="cpu",
     TTS_CACHE_DIR=f"{SCRATCH.name}/cache",
     TTS_VOICES_DIR=f"{SCRATCH.name}/voices",
+    TTS_BOOKS_DIR=f"{SCRATCH.name}/books",
     GRADIO_TEMP_DIR=f"{SCRATCH.name}/gradio",
     GRADIO_ANALYTICS_ENABLED="False",
     HF_HUB_DISABLE_TELEMETRY="1",

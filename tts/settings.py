@@ -42,6 +42,7 @@ class Settings:
     batch_sizes: tuple[Count, ...] = ()  # empty: chosen for the device
     cache_dir: Path = field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
     voices_dir: Path = field(default_factory=_default_voices_dir)
+    books_dir: Path = field(default_factory=lambda: platformdirs.user_data_path("shiftvoice") / "books")
     flush_seconds: FlushSeconds = 0.2
 
     api_key: str | None = field(default=None, repr=False)
@@ -49,6 +50,7 @@ class Settings:
     port: Port | None = None  # None: the first free one from 7860
     wyoming_port: Port | None = None
     wyoming_discovery: bool = False
+    wyoming_saved_voices: bool = False  # Wyoming has no authentication, so a server with a key must opt in.
     list_saved_voices: bool = False  # to clients with no key too
     log_level: LogLevel = "info"
     allowed_origins: tuple[str, ...] = ()

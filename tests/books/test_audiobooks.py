@@ -26,11 +26,12 @@ from benchmarks.judges import RATE
 from benchmarks.texts import SENTENCES
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.audiobook import FILES_TO_A_COLLECTION, in_its_language
+from tts.books.audiobook import FILES_TO_A_COLLECTION
 from tts.books.choice import chosen
 from tts.books.recordings import Recordings
 from tts.cli import main
 from tts.documents import Chapter, Document, open_document
+from tts.synthesis.languages import with_document_language
 from tts.synthesis.request import Request
 
 PAGES = {
@@ -281,7 +282,7 @@ def test_bad_input_is_refused_before_any_speech(make, tmp_path, options, advice)
     ],
 )
 def test_a_book_is_spoken_in_its_language_unless_another_was_chosen(declared, asked, model, language):
-    assert in_its_language(Request("", language=asked), replace(BOOK, language=declared), model).language == language
+    assert with_document_language(Request("", language=asked), declared, model).language == language
 
 
 def test_a_title_never_leads_out_of_the_work_folder(tmp_path):

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from tts.books.recordings import Recordings
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
 from tts.files import remove_drafts
+from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
 from tts.synthesis.speech import MarkSpool, save_captions
@@ -68,18 +68,11 @@ def make_audiobook(
     with ExitStack() as stack:
         stack.enter_context(recordings.held())
         synthesizer = synthesizer or stack.enter_context(load())
-        request = in_its_language(request, document, synthesizer.model.name)
+        request = with_document_language(request, document.language, synthesizer.model.name)
         book = write_book(document, choice, request, synthesizer, target, recordings, progress)
     if document.notice:
         book.notices.insert(0, Notice(document.notice, "unread"))
     return book
-
-
-def in_its_language(request: Request, document: Document, model: str) -> Request:
-    """The language that the document declares, unless the request or the model's name has chosen one."""
-    is_chosen = request.language or ":" in model or Path(model).is_dir()
-    code = re.match(r"(?i)(?!en)[a-z]{2}(?![a-z])", document.language)  # tools write "en" or "und" unasked
-    return replace(request, language=code[0]) if code and not is_chosen else request
 
 
 def write_book(

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from tts.audio.formats import FORMATS
 from tts.books.assembler import expected_seconds
-from tts.books.audiobook import SEED, Audiobook, in_its_language, write_book
+from tts.books.audiobook import SEED, Audiobook, write_book
 from tts.books.choice import chosen, numbered
 from tts.books.output import Output, cover_of
 from tts.books.progress import Progress
@@ -20,6 +20,7 @@ from tts.documents import Chapter, Document
 from tts.errors import InputError, ShiftvoiceError
 from tts.files import read_bytes
 from tts.settings import Settings
+from tts.synthesis.languages import with_document_language
 from tts.synthesis.request import Request
 from tts.text.characters import one_line
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         return
     document = _document(args)
     choice = chosen(document, args.chapters)
-    request = in_its_language(Request.of(vars(args) | {"text": ""}), document, settings.model)
+    request = with_document_language(Request.of(vars(args) | {"text": ""}), document.language, settings.model)
     if args.list:
         _list(document, choice, request.speed)
         return

@@ -43,7 +43,9 @@ class VoiceLibrary:
     def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
         self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
         self._encode = partial(_in_turn, threading.Lock())
-        remember = cached(LRUCache(ENCODED_BYTES, _size), lambda key, _: key, condition=threading.Condition())
+        self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
+        self._encoded_changed = threading.Condition()
+        remember = cached(self._encoded, lambda key, _: key, condition=self._encoded_changed)
         self._cached = remember(self._encode)
         self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
 
@@ -108,6 +110,15 @@ class VoiceLibrary:
             check_name(name)
             self._save(name, saved.SavedVoice.of(clip))
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+
+    def forget(self, name: str) -> None:
+        """Delete the clip and the encoded state of an unsaved clone. Any other name is ignored."""
+        if not name.startswith(PRIVATE_PREFIX):
+            return
+        with _private_lock:
+            self.private.pop(name, None)
+        with self._encoded_changed:
+            self._encoded.pop(name, None)
 
     def _save(self, name: str, voice: saved.SavedVoice) -> None:
         with explained(folder := self.catalogue.folder):

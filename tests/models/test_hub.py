@@ -1,6 +1,7 @@
 """Downloads, against a stand-in for the hub on loopback."""
 
 import hashlib
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from benchmarks.serving import free_port
 from tts.errors import DownloadError
 from tts.models.hub import HubFile, fetch
 from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
-from tts.models.pocket.sources import FolderSource
+from tts.models.pocket.sources import FolderSource, HubSource
 
 WEIGHTS = "languages/english/model.safetensors"
 BODY = bytes(range(256)) * 99
@@ -84,8 +85,9 @@ def test_without_access_to_the_gated_weights_the_open_ones_serve(hub):
         ),
         (lambda hub, patch: patch.setattr(constants, "HF_HUB_OFFLINE", True), r"tokenizer\.json.*HF_HUB_OFFLINE"),
         (lambda hub, patch: hub.cut.add(WEIGHTS), r"model\.safetensors.*cut short.*start again"),
+        (lambda hub, patch: patch.setattr(hub, "fault", lambda *_: 503), r"tokenizer\.json.*HTTP 503"),
     ],
-    ids=["gated", "missing", "unreachable", "offline", "cut short"],
+    ids=["gated", "missing", "unreachable", "offline", "cut short", "down"],
 )
 def test_auto_falls_back_with_the_reason_and_a_named_model_never_does(hub, monkeypatch, caplog, fault, reason):
     fault(hub, monkeypatch)
@@ -122,3 +124,46 @@ def test_a_mirror_with_only_the_main_branch_serves_a_file_that_has_a_checksum(hu
     assert fetch(FILE).read_bytes() == BODY
     with pytest.raises(DownloadError):
         fetch(replace(FILE, sha256=None))
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("failing_request", [0, 1, 2], ids=["probe", "metadata", "content"])
+def test_one_transient_error_does_not_fail_a_download(hub, status, failing_request):
+    hub.files[FILE.repo, FILE.revision, FILE.path] = BODY
+    hub.fault = lambda *_: status if len(hub.requests) == failing_request + 1 else None
+    assert fetch(FILE).read_bytes() == BODY
+    assert len(hub.requests) > failing_request + 1
+
+
+def test_auto_takes_pocket_from_a_hub_that_stalls_for_longer_than_the_probe(hub, monkeypatch):
+    monkeypatch.setattr("tts.models.hub.PROBE_SECONDS", 0.2)
+    asked_again = threading.Event()
+
+    def stall_the_first_request(method, repo):
+        if len(hub.requests) == 1:
+            asked_again.wait(30)
+        asked_again.set()
+
+    hub.fault = stall_the_first_request
+    with tts.load("auto") as synthesizer:
+        assert (synthesizer.model.name, synthesizer.notices) == ("pocket", [])
+
+
+def test_a_lasting_error_from_the_gated_repository_gives_the_open_weights(hub, caplog):
+    hub.fault = lambda method, repo: 503 if repo == GATED_REPO else None
+    weights = HubSource("english").weights()
+    assert OPEN_REPO.replace("/", "--") in str(weights)
+    assert "open weights, which cannot clone" in caplog.text and "HTTP 503" in caplog.text
+
+    hub.requests.clear()
+    assert HubSource("english").weights() == weights
+    assert len(hub.requests) == 1  # With a usable file in the cache, the start does not wait for retries.
+
+
+def test_a_hub_that_cannot_be_reached_is_not_retried(hub, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    point_at(monkeypatch, f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(DownloadError, match="Check the connection"):
+        fetch(FILE)
+    assert not waits

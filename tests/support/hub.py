@@ -38,6 +38,7 @@ class Hub(StandIn):
         self.files = {}  # by (repo, revision, path)
         self.gated = set()  # repos
         self.cut = set()  # paths
+        self.fault = lambda method, repo: None  # Called for each request. It may block, or return an HTTP status.
 
 
 class _Downloads(Quiet):
@@ -45,6 +46,8 @@ class _Downloads(Quiet):
         repo, _, rest = self.path[1:].partition("/resolve/")
         revision, _, path = rest.partition("/")
         self.server.requests.append((repo, revision, path))
+        if status := self.server.fault(self.command, repo):
+            return self.reply(status)
         if repo in self.server.gated:
             return self.reply(401, headers={"X-Error-Code": "GatedRepo"})
         if (body := self.server.files.get((repo, revision, path))) is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -12,7 +13,8 @@ from tts.errors import DownloadError
 
 log = logging.getLogger(__name__)
 
-PROBE_SECONDS = 4
+PROBE_SECONDS = 6  # A hub that accepts no connection within this time counts as unreachable.
+CONTENT_RETRY_SECONDS = (1, 2, 4)
 LARGE_BYTES = 500_000_000  # a download of this size is announced
 
 
@@ -22,6 +24,7 @@ class HubFile:
     path: str
     revision: str
     sha256: str | None = None
+    retry: bool = True  # False gives up at the hub's first error, for a file that the caller can do without.
 
     def __str__(self) -> str:
         return f"{self.path} from {self.repo}"
@@ -64,12 +67,8 @@ def _revisions(file: HubFile) -> list[str]:
 def _download(file: HubFile) -> Path:
     for revision in _revisions(file):
         try:
-            # Ask first: on its own, the download retries an unreachable hub for half a minute.
-            url = huggingface_hub.hf_hub_url(file.repo, file.path, revision=revision)
-            if (size := huggingface_hub.get_hf_file_metadata(url, timeout=PROBE_SECONDS).size or 0) >= LARGE_BYTES:
-                folder = huggingface_hub.constants.HF_HUB_CACHE
-                log.warning("Downloading %.1f GB, once: %s, into %s.", size / 1e9, file, folder)
-            return Path(huggingface_hub.hf_hub_download(file.repo, file.path, revision=revision))
+            _probe(file, revision)
+            return _download_revision(file, revision)
         except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
             failure = error
             if not isinstance(error, huggingface_hub.errors.RevisionNotFoundError) and _status(error) != 404:
@@ -77,9 +76,44 @@ def _download(file: HubFile) -> Path:
     raise DownloadError(f"Could not fetch {file}: {_advice(file, failure)}", status=_status(failure)) from failure
 
 
-def _status(error: Exception) -> int | None:
-    response = error.response if isinstance(error, huggingface_hub.errors.HfHubHTTPError) else None
-    return None if response is None else response.status_code
+def _probe(file: HubFile, revision: str) -> None:
+    """Announce a large download, and raise the errors that are not worth a retry.
+
+    `hf_hub_download` retries a failed connection for 23 s, which would delay every start on a machine with no network.
+    """
+    from huggingface_hub.utils import httpx
+
+    url = huggingface_hub.hf_hub_url(file.repo, file.path, revision=revision)
+    try:
+        size = huggingface_hub.get_hf_file_metadata(url, timeout=PROBE_SECONDS).size or 0
+    except (httpx.ConnectError, httpx.ConnectTimeout):
+        raise
+    except (httpx.TransportError, huggingface_hub.errors.HfHubHTTPError) as error:
+        status = _status(error)
+        is_transient = status is None or status in (408, 429) or status >= 500
+        if not (is_transient and file.retry):
+            raise
+        return
+    if size >= LARGE_BYTES:
+        log.warning("Downloading %.1f GB, once: %s, into %s.", size / 1e9, file, huggingface_hub.constants.HF_HUB_CACHE)
+
+
+def _download_revision(file: HubFile, revision: str) -> Path:
+    """`hf_hub_download` retries every transient error except a 5xx reply to its GET request, so this retries that."""
+    waits = list(CONTENT_RETRY_SECONDS)
+    while True:
+        try:
+            return Path(huggingface_hub.hf_hub_download(file.repo, file.path, revision=revision))
+        except huggingface_hub.errors.HfHubHTTPError as error:
+            if error.response.status_code < 500 or not waits:
+                raise
+            time.sleep(waits.pop(0))
+
+
+def _status(error: BaseException | None) -> int | None:
+    if isinstance(error, huggingface_hub.errors.LocalEntryNotFoundError):  # It wraps the last error of the retries.
+        error = error.__cause__
+    return error.response.status_code if isinstance(error, huggingface_hub.errors.HfHubHTTPError) else None
 
 
 def _advice(file: HubFile, error: Exception) -> str:

@@ -37,12 +37,13 @@ class HubSource:
         """The gated file, which can clone, if the user has access. Otherwise the open one."""
         path = f"{self._folder}/model.safetensors"
         ungated = HubFile(OPEN_REPO, path, REVISIONS[self._release.open])
+        gated = HubFile(GATED_REPO, path, REVISIONS[self._release.gated], retry=hub.cached(ungated) is None)
         try:
-            return hub.fetch(HubFile(GATED_REPO, path, REVISIONS[self._release.gated]))
+            return hub.fetch(gated)
         except DownloadError as error:
-            if error.status not in (401, 403, 404) and hub.cached(ungated) is None:
-                raise
-            log.info("Using Pocket's open weights, which cannot clone. %s", error)
+            is_expected = error.status in (401, 403, 404) or not gated.retry
+            level = logging.INFO if is_expected else logging.WARNING
+            log.log(level, "Trying Pocket's open weights, which cannot clone. %s", error)
         return hub.fetch(ungated)
 
     def tokenizer(self) -> Path:

@@ -20,6 +20,7 @@ os.environ.update(
     GRADIO_TEMP_DIR=f"{SCRATCH.name}/gradio",
     GRADIO_ANALYTICS_ENABLED="False",
     HF_HUB_DISABLE_TELEMETRY="1",
+    ORT_DISABLE_TELEMETRY="1",  # Some tests import Piper before they import tts.
 )
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

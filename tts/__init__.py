@@ -1,5 +1,6 @@
 """Shiftvoice: streaming text-to-speech from a compiled autoregressive model."""
 
+from tts import telemetry
 from tts.books import make_audiobook
 from tts.errors import InputError, ModelError, ShiftvoiceError, SpeechCancelledError, SynthesisError
 from tts.synthesis.speech import Audio, Chunk, Speech
@@ -24,3 +25,5 @@ __all__ = [
     "load",
     "make_audiobook",
 ]
+
+telemetry.disable_by_default()

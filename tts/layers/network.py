@@ -23,6 +23,7 @@ class Network(nn.Module):
     """A plain `nn.Module` will do too: what it does not declare has the value here."""
 
     architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
+    checkpoint_id = ""  # identifies all the weights that were loaded; see `tts.models.fingerprints`
     wide = False  # set by a backend whose device gains from doing every kind of work for many rows at once
     skips_masked = False  # set by a backend whose attention never reads a masked column, which may then hold anything
     backlog = Backlog()

@@ -148,7 +148,7 @@ class Model(Protocol):
 @runtime_checkable
 class Fingerprinted(Protocol):
     def fingerprint(self, network: nn.Module) -> str:
-        """Tells checkpoints apart, since an encoded voice or a book's recording fits only the one that made it."""
+        """Return a value that changes with any weight. Saved voice states and book recordings are tied to it."""
 
 
 @runtime_checkable

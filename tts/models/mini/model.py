@@ -1,10 +1,10 @@
 """The mini model behind the `Model` protocol. Torch is imported only when weights are asked for."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any, Self
 
 from tts.errors import InputError
+from tts.models.fingerprints import fingerprint_of
 from tts.models.mini import config
 from tts.models.mini.phonemes import phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
@@ -53,7 +53,7 @@ class MiniModel:
         return EncodedVoice(name, loudness=LOUDNESS[name])
 
     def fingerprint(self, network: Any) -> str:
-        return hashlib.sha256(network.speech.decoder.norm.weight.cpu().numpy().tobytes()).hexdigest()[:16]
+        return fingerprint_of([network.speech.decoder.norm.weight], network.checkpoint_id)
 
 
 FAMILY = Family(MiniModel.named)

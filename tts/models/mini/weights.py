@@ -11,6 +11,7 @@ from tts.backends.replacing import replace_layers
 from tts.errors import ModelError
 from tts.layers.network import Network
 from tts.layers.stored import StoredLinear
+from tts.models.fingerprints import id_of_files
 from tts.models.hub import fetch
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.network import MiniNetwork
@@ -29,6 +30,7 @@ class MiniWeights(Network):
         replace_layers(self.speech.decoder.layers, (nn.Linear,), lambda layer: StoredLinear(layer.weight.detach()))
         pipers = (Vocoder(read_vocoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.vocoders: Any = nn.ModuleList(vocoders or pipers)
+        self.checkpoint_id = "-".join([id_of_files([WEIGHTS]), *(str(file.sha256) for file in PIPER_VOICES.values())])
         self.eval().requires_grad_(False)
 
     @property

@@ -1,7 +1,5 @@
 """Pocket TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
 
-import hashlib
-import logging
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +10,7 @@ from safetensors import SafetensorError
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
+from tts.models.fingerprints import fingerprint_of
 from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare
 from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, RELEASES, USUAL_VOICES
@@ -19,8 +18,6 @@ from tts.models.pocket.sources import FolderSource, HubSource, Source
 from tts.models.pocket.tokenizer import read_tokenizer
 from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
 from tts.text.options import LANGUAGE_CODES
-
-log = logging.getLogger(__name__)
 
 SECONDS_PER_TOKEN = 0.22
 NO_ENCODER = (
@@ -72,7 +69,9 @@ class PocketModel:
         file = self._source.weights()
         from tts.models.pocket.network import PocketNetwork
 
-        return PocketNetwork(self._source.architecture, self._read(file), str(file), int8)
+        network = PocketNetwork(self._source.architecture, self._read(file), str(file), int8)
+        network.checkpoint_id = self._source.checkpoint_id()
+        return network
 
     def open_batch(self, network: Any, rows: int) -> Batch:
         from tts.models.pocket.batch import PocketBatch
@@ -84,13 +83,19 @@ class PocketModel:
 
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
         tensors = self._read(self._source.preset(name))
-        return self._encode_export(network, tensors, name, self._source.vouches_for_presets)
+        try:
+            return self._encode_export(network, tensors, name)
+        except InputError as error:
+            if isinstance(self._source, FolderSource):
+                raise
+            fix = "Use another voice or model, and report this. If HF_ENDPOINT names a mirror, unset it."
+            raise ModelError(f"Kyutai's voice {name!r} does not match the weights of {self.name}. {fix}") from error
 
     def encode_file(self, network: Any, path: Path) -> EncodedVoice:
         from safetensors.torch import load  # `load_file` refuses a path that is not UTF-8
 
         try:  # not through the source, which may remove what it cannot read
-            return self._encode_export(network, load(path.read_bytes()), path.stem, vouched=False)
+            return self._encode_export(network, load(path.read_bytes()), path.stem)
         except SafetensorError as error:
             raise InputError(f"{path.name} is not a voice that pocket-tts exported. Export it again.") from error
 
@@ -106,7 +111,7 @@ class PocketModel:
 
     def fingerprint(self, network: Any) -> str:
         parts = (network.backbone.embed_tokens.weight[:8], network.backbone.norm.weight, network.latent_std)
-        return hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).hexdigest()[:16]
+        return fingerprint_of(parts, network.checkpoint_id)
 
     @cached_property
     def _tokenize(self) -> Callable[[str], list[int]]:
@@ -124,14 +129,12 @@ class PocketModel:
         except SafetensorError as error:
             self._source.reject(file, error)
 
-    def _encode_export(self, network: Any, tensors: Any, name: str, vouched: bool) -> EncodedVoice:
+    def _encode_export(self, network: Any, tensors: Any, name: str) -> EncodedVoice:
         from tts.models.pocket import voice_state
 
         state = voice_state.from_export(network, tensors, name)
         if not voice_state.belongs_to(network, state):
-            if not vouched:
-                raise voice_state.made_for_another_model(name)
-            log.warning("Kyutai's voice %s does not seem to come from these weights; its speech may not end.", name)
+            raise voice_state.made_for_another_model(name)
         return EncodedVoice.of(state)
 
 

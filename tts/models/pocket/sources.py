@@ -8,6 +8,7 @@ import yaml
 
 from tts.errors import DownloadError, InputError, ModelError
 from tts.models import hub
+from tts.models.fingerprints import id_of_files
 from tts.models.hub import HubFile
 from tts.models.pocket.config import parse_config
 from tts.models.pocket.releases import (
@@ -24,8 +25,6 @@ log = logging.getLogger(__name__)
 
 
 class HubSource:
-    vouches_for_presets = True  # they are known to belong to these weights
-
     def __init__(self, config: str) -> None:
         if config not in RELEASES:
             raise InputError(f"Shiftvoice has no Pocket configuration {config!r}. It runs: {', '.join(RELEASES)}.")
@@ -46,6 +45,10 @@ class HubSource:
             log.log(level, "Trying Pocket's open weights, which cannot clone. %s", error)
         return hub.fetch(ungated)
 
+    def checkpoint_id(self) -> str:
+        """The open file differs from the gated one only in its zeroed encoder, so both can speak the same voices."""
+        return f"{self._folder}@{REVISIONS[self._release.gated]}"
+
     def tokenizer(self) -> Path:
         owner = self._release.tokenizer_of
         folder = f"{self._folder}/" if owner is None else owner and f"languages/{owner}/"
@@ -64,8 +67,6 @@ class HubSource:
 class FolderSource:
     """`config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
 
-    vouches_for_presets = False
-
     def __init__(self, folder: Path) -> None:
         self._folder, file = folder, folder / "config.yaml"
         try:
@@ -80,6 +81,9 @@ class FolderSource:
 
     def weights(self) -> Path:
         return self._find(self._weights)
+
+    def checkpoint_id(self) -> str:
+        return id_of_files([self._folder / "config.yaml", self.weights()])
 
     def tokenizer(self) -> Path:
         return self._find(self._tokenizer)

@@ -1,6 +1,5 @@
 """Qwen3-TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +13,11 @@ from tts.audio.level import active_rms
 from tts.audio.pcm import Samples, silence
 from tts.errors import InputError
 from tts.models.abilities import CLONING, DESIGN
+from tts.models.fingerprints import fingerprint_of
 from tts.models.protocols import Batch, Cost, EncodedVoice, Family, Prompt
 from tts.models.qwen import prompt
 from tts.models.qwen.constants import SAMPLE_RATE, Kind
-from tts.models.qwen.sources import CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
+from tts.models.qwen.sources import CODEC_CONFIG, CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.models.qwen.tokenizer import read_tokenizer
 
@@ -77,10 +77,11 @@ class QwenModel:
         self.plan("")  # the small files first: where the hub is out of reach, that shows at once
         from tts.models.qwen.config import CodecConfig
 
-        config, codec = self._source.config, self._source.read(CodecConfig, "speech_tokenizer/config.json")
+        config, codec = self._source.config, self._source.read(CodecConfig, CODEC_CONFIG)
         from tts.models.qwen.network import QwenNetwork
 
         network = QwenNetwork(config, codec, self._read(WEIGHTS), self._read(CODEC_WEIGHTS))
+        network.checkpoint_id = self._source.checkpoint_id()
         if int8:
             network.round_to_int8()
         return network
@@ -122,7 +123,7 @@ class QwenModel:
 
     def fingerprint(self, network: Any) -> str:
         parts = (network.talker.backbone.norm.weight, network.talker.code_table.bits[:8])
-        return hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).hexdigest()[:16]
+        return fingerprint_of(parts, network.checkpoint_id)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from tts.errors import ModelError
 from tts.models import hub
+from tts.models.fingerprints import id_of_files
 from tts.models.qwen.constants import Kind
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tts.models.qwen.config import Config
 
 WEIGHTS, CODEC_WEIGHTS = "model.safetensors", "speech_tokenizer/model.safetensors"
+CONFIG, CODEC_CONFIG = "config.json", "speech_tokenizer/config.json"
 TITLES: dict[Kind, str] = {"custom_voice": "CustomVoice", "base": "Base", "voice_design": "VoiceDesign"}
 PRESETS = ("ryan", "aiden", "vivian", "serena", "uncle_fu", "eric", "dylan", "ono_anna", "sohee")
 
@@ -58,6 +60,10 @@ class Source:
         """Raise for a file that cannot be read, having done what helps the next start."""
         raise NotImplementedError
 
+    def checkpoint_id(self) -> str:
+        """Return a value that changes whenever any weight does."""
+        return id_of_files(map(self.file, (CONFIG, CODEC_CONFIG, WEIGHTS, CODEC_WEIGHTS)))
+
     def presets(self) -> list[str]:
         return list(self.config.talker_config.spk_id)
 
@@ -70,7 +76,7 @@ class Source:
     def config(self) -> "Config":
         from tts.models.qwen.config import Config
 
-        return self.read(Config, "config.json")
+        return self.read(Config, CONFIG)
 
     def read(self, section: type[Section], path: str) -> Section:
         from pydantic import ValidationError
@@ -93,6 +99,9 @@ class HubSource(Source):
 
     def reject(self, file: Path, reason: object) -> NoReturn:
         hub.reject(file, reason)
+
+    def checkpoint_id(self) -> str:
+        return self._release.revision
 
     def presets(self) -> list[str]:
         """Known without a download."""

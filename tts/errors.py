@@ -2,8 +2,8 @@
 
 from typing import Literal, Self
 
-# A lesser model, a slower path, the CPU in place of a GPU or ahead of it, text that was left out, speech that was cut,
-# and an option that the model cannot follow.
+# A lesser model, a slower path, the CPU in place of a GPU or ahead of it, text that was left out, speech that was cut
+# or silent, and an option that the model cannot follow.
 NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored"]
 
 

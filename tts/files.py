@@ -9,7 +9,7 @@ import secrets
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -47,11 +47,12 @@ def read_bytes(path: Path, most: int, too_large: str) -> bytes:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` only if the block ends without an exception.
 
     A file that is replaced keeps its permissions, and a symlink keeps pointing at it. Devices and pipes cannot be
     replaced, so they are written directly: they cannot be read back, and may not be seekable.
+    With `overwrite=False`, an existing file raises `InputError`, even if another process created it during the block.
     """
     path = Path(path)
     with explained(path):
@@ -73,6 +74,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
         with explained(path):
+            if not overwrite:
+                target.touch(exist_ok=False)  # Only one of two competing writers can reserve the name.
             draft.replace(target)
     finally:
         with suppress(OSError):
@@ -84,6 +87,26 @@ def check_writable(path: Path) -> None:
     with explained(path):
         if _mode_of(path) is None:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise `InputError` if an output is one of the inputs or another output, however its path is spelled."""
+    roles = {file_identity(path): f"would replace {path}" for path in inputs if os.path.isfile(path)}  # noqa: PTH113
+    for output in outputs:
+        if (identity := file_identity(output)) in roles:
+            raise InputError(f"The output {output} {roles[identity]}. Choose another name for it.")
+        if identity is not None:
+            roles[identity] = "is named twice"
+
+
+def file_identity(path: Path) -> tuple[int, int] | str | None:
+    """Return a value that is equal for all paths of one file, or None for a device or a pipe, which is not replaced."""
+    real = os.path.realpath(path)  # Like `atomic_write`, this accepts "missing/../name".
+    for spelling in (path, Path(real)):  # Only the first can reach the file behind /dev/stdin on macOS.
+        with suppress(OSError):
+            status = spelling.stat()
+            return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return os.path.normcase(real)
 
 
 def safe_name(text: str) -> str:

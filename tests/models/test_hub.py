@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
+from safetensors.torch import load, save
 from support.hub import Hub
+from support.signals import as_file, hum
 
 import tts
 from benchmarks.serving import free_port
@@ -96,6 +98,29 @@ def test_auto_falls_back_with_the_reason_and_a_named_model_never_does(hub, monke
     with tts.load("auto") as synthesizer:
         assert synthesizer.model.name == "mini" and str(refusal.value) in synthesizer.notices[0]
     assert synthesizer.notices[0] in caplog.text
+
+
+def change_tensors(hub, repo, path, part, factor):
+    key = next(key for key in hub.files if key[0] == repo and key[2].endswith(path))
+    tensors = load(hub.files[key])
+    hub.files[key] = save({name: tensor * factor if part in name else tensor for name, tensor in tensors.items()})
+
+
+def test_a_preset_that_does_not_match_the_weights_is_not_spoken(hub):
+    change_tensors(hub, OPEN_REPO, "alba.safetensors", "cache", -1)
+    with pytest.raises(tts.ModelError, match="'alba' does not match the weights"):
+        tts.load("pocket")
+
+
+def test_a_voice_cloned_with_the_gated_weights_speaks_with_the_open_ones(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("TTS_VOICES_DIR", str(tmp_path / "voices"))
+    with tts.load("pocket") as synthesizer:
+        expected = synthesizer.library.encoded(synthesizer.clone(as_file(hum(2)), "me").name)
+    next(tmp_path.glob(f"models--kyutai--pocket-tts/snapshots/*/{WEIGHTS}")).unlink()
+    hub.gated.add(GATED_REPO)
+    change_tensors(hub, OPEN_REPO, WEIGHTS, "mimi.encoder.", 0)
+    with tts.load("pocket") as synthesizer:
+        assert synthesizer.library.cannot_clone() and synthesizer.library.encoded("me") == expected
 
 
 def test_the_next_start_recovers_from_a_cut_download_and_from_a_damaged_copy(hub, tmp_path):

@@ -44,15 +44,15 @@ def test_instructions_and_language_change_the_speech_and_the_cap_says_so(qwen):
 
 
 def test_what_a_model_cannot_follow_gets_a_notice_and_the_same_speech(mini, qwen_folders):
-    audio = mini.speak("Hello.", seed=1, instructions="Whisper.", language="Klingon")
-    assert kinds(audio) == ["ignored"] * 2 and "instructions" in audio.notices[0] and "klingon" in audio.notices[1]
+    audio = mini.speak("Hello.", seed=1, instructions="Whisper.")
+    assert kinds(audio) == ["ignored"] and "instructions" in audio.notices[0]
     np.testing.assert_array_equal(audio.samples, mini.speak("Hello.", seed=1, language="en-GB").samples)
     for kind in ("small", "base"):
         plan = Plan(
-            Request("Hi", instructions="Whisper.", language="nl"),
+            Request("Hi", instructions="Whisper."),
             Catalogue(open_model(str(qwen_folders[kind])), Path()),
         )
-        assert len(plan.notices) == 2 and next(iter(plan)).manner.instructions == ()
+        assert len(plan.notices) == 1 and next(iter(plan)).manner.instructions == ()
 
 
 @pytest.mark.parametrize("options", [{"instructions": 3}, {"language": ["fr"]}, {"instructions": "9 " * 300}])

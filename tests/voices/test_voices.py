@@ -95,7 +95,7 @@ def test_a_failed_save_leaves_the_earlier_voice_whole(start, voices, monkeypatch
 
     monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(tts.ShiftvoiceError, match="disk is full"):
-        synthesizer.clone(as_file(hum(3)), "me")
+        synthesizer.clone(as_file(hum(3)), "me", overwrite=True)
     assert [file.read_bytes() for file in voices.iterdir()] == [earlier]
     assert len(saved.read_voice(voices / "me.voice").clip) == 2 * 24_000
 

@@ -9,6 +9,7 @@ from tts.models.registry import BEST, open_model
 from tts.settings import Settings
 from tts.synthesis.relatives import cloner_for
 from tts.synthesis.synthesizer import Synthesizer
+from tts.voices.library import check_can_save
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -17,12 +18,14 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--name", required=True)
     command.add_argument("--transcript", metavar="TEXT", help="the clip's words, with which some models clone closer")
+    command.add_argument("--force", action="store_true", help="replace a saved voice that has this name")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
+    check_can_save(settings.voices_dir, args.name, args.force)
     model = BEST if settings.model == "auto" else settings.model  # the fallback could not clone
     with Synthesizer.open(replace(settings, model=cloner_for(open_model(model)))) as synthesizer:
-        voice = synthesizer.clone(args.clip, args.name, args.transcript)
+        voice = synthesizer.clone(args.clip, args.name, args.transcript, overwrite=args.force)
     if voice.notice:
         print(voice.notice, file=sys.stderr)
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --voice {voice.name}.")

@@ -3,13 +3,17 @@
 import argparse
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from tts.audio.formats import format_of
+from tts.errors import InputError
+from tts.files import check_outputs, check_writable
 from tts.models.registry import designer_for, open_model
 from tts.settings import Settings
 from tts.synthesis.design import design_request
+from tts.synthesis.inputs import input_files
 from tts.synthesis.synthesizer import Synthesizer
-from tts.voices.library import check_name
+from tts.voices.library import check_can_save
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -18,18 +22,26 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--language", help="of the voice's sample; by default English, or the description's script")
     command.add_argument("--seed", help="the same seed gives the same voice")
     command.add_argument("-o", "--output", metavar="OUT", help="the sample, to listen to (default: NAME.wav)")
+    command.add_argument("--force", action="store_true", help="replace a saved voice that has this name, and NAME.wav")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     output = args.output or f"{args.name}.wav"
     # What can be refused without the model is refused before it loads.
-    check_name(args.name)
+    check_can_save(settings.voices_dir, args.name, args.force)
     format_of(output)
+    check_writable(Path(output))
+    if not args.force:
+        check_outputs([Path(output)], input_files(settings.model, settings.voices_dir))
+        if not args.output and Path(output).exists():
+            raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
     design_request(args.description, args.language, args.seed)
     designer = designer_for(None if settings.model == "auto" else open_model(settings.model))
     with Synthesizer.open(replace(settings, model=designer)) as synthesizer:
-        voice = synthesizer.design(args.description, args.name, language=args.language, seed=args.seed)
+        voice = synthesizer.design(
+            args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force
+        )
     voice.sample.save(output)
-    print(f"Wrote {output} (seed {voice.sample.seed}). Listen to it, and run this again for another.", file=sys.stderr)
+    print(f"Wrote {output} (seed {voice.sample.seed}). For another, run this again with --force.", file=sys.stderr)
     model = voice.model if settings.model == "auto" else settings.model
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --model {model} --voice {voice.name}.")

@@ -18,8 +18,9 @@ from tts.audio.pcm import Samples
 from tts.audio.speakers import Speakers
 from tts.cli import speaking
 from tts.errors import InputError
-from tts.files import atomic_write
+from tts.files import atomic_write, check_outputs
 from tts.settings import Settings
+from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, MarkSpool
 from tts.text.encoding import decode_stream, decode_text
@@ -39,7 +40,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
-    request = Request.of(vars(args) | {"text": _text(args)})
+    request = _request(args, settings)
     settings = speaking.settings_for(request, settings)
     if args.dry_run:
         speaking.print_words([request], settings)
@@ -52,6 +53,10 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     captions = args.captions and caption_format_of(args.captions)
     if output == "-" and sys.stdout.isatty():
         raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
+    writes_file = output != "-" and not (args.play and args.output is None)
+    stdin = "/dev/stdin" if request.live else None  # The shell may have redirected it from a file.
+    inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, stdin)
+    check_outputs([Path(output)] * writes_file + [args.captions] * bool(captions), inputs)
 
     with speaking.terminated_gently(), ExitStack() as stack:
         speakers = args.play and stack.enter_context(Speakers())
@@ -59,7 +64,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         length = len(request.text) if isinstance(request.text, str) else 0
         is_long = length >= speaking.LONG_TEXT
         synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.live or is_long))
-        speech = synthesizer.start(request)
+        speech = synthesizer.start(request, retry=writes_file and not args.play)
         if is_long:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
@@ -77,11 +82,16 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
             caption_file.writelines(part.encode() for part in render_captions(marks, captions, args.caption_width))
 
 
-def _text(args: argparse.Namespace) -> str | Iterator[str]:
+def _request(args: argparse.Namespace, settings: Settings) -> Request:
     if args.text not in (None, "-") and args.file:
         raise InputError("Give a text or --file, not both.")
     if args.file and str(args.file) != "-":
-        return speaking.document_of(args).text
+        document = speaking.document_of(args)
+        return speaking.in_language_of(document, Request.of(vars(args) | {"text": document.text}), settings)
+    return Request.of(vars(args) | {"text": _text(args)})
+
+
+def _text(args: argparse.Namespace) -> str | Iterator[str]:
     if args.text not in (None, "-"):
         return decode_text(os.fsencode(args.text)) if re.search(_UNDECODED, args.text) else str(args.text)
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):

@@ -14,6 +14,7 @@ from tts.documents import OMISSIONS, Document, open_document
 from tts.models.abilities import cost_of
 from tts.models.registry import open_for_text
 from tts.settings import Settings
+from tts.synthesis.languages import check_language, language_name, with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.relatives import model_for
 from tts.synthesis.request import Request
@@ -51,12 +52,22 @@ def document_of(args: argparse.Namespace) -> Document:
     return document
 
 
+def in_language_of(document: Document, request: Request, settings: Settings) -> Request:
+    """Apply the language that the document declares, and tell the user, who may not know that it declares one."""
+    applied = with_document_language(request, document.language, settings.model)
+    if applied.language and applied.language != request.language:
+        name = language_name(applied.language)
+        print(f"The document declares its language as {name}. Use --language to choose another.", file=sys.stderr)
+    return applied
+
+
 def settings_for(request: Request, settings: Settings) -> Settings:
     """So that only the model that speaks is loaded."""
     if request.language or settings.model != "auto":
         catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
         if (speaker := model_for(request, catalogue)) != catalogue.model.name:
             return replace(settings, model=speaker)
+        check_language(catalogue.model, request.language)
     return settings
 
 

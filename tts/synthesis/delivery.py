@@ -11,6 +11,7 @@ from tts.audio.tempo import Tempo
 from tts.errors import Notice
 from tts.models.protocols import Piece, Segment
 from tts.synthesis.planning import Plan
+from tts.synthesis.retries import has_words, is_audible, pieces_of_segment
 from tts.synthesis.speech import Chunk
 from tts.synthesis.timing import Marks, SegmentTimer
 from tts.text import Ending
@@ -46,7 +47,7 @@ class Delivery:
                 assert segment is not None
                 # A pause tag takes the place of the natural pause, and lasts as written at any speed.
                 yield from self._silence(natural if segment.pause is None else segment.pause)
-                yield from self._speak(segment, _one_segment(first, pieces))
+                yield from self._speak(segment, pieces_of_segment(first, pieces))
                 natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed_of(segment)
         yield from self._silence(self._plan.pause or 0.0)
         if not self._samples:
@@ -69,16 +70,18 @@ class Delivery:
         )
         leveller = self._levellers.setdefault(voice.key, Leveller(self._rate, voice.loudness))
         tempo, fader = Tempo(self._speed_of(segment), self._rate), Fader(self._rate)
+        is_silent = has_words(segment)
         for piece in pieces:
+            is_silent = is_silent and not is_audible(piece)
             samples = tempo.push(leveller.push(piece.samples) if self._level else piece.samples)
             if piece.last:
                 samples = np.concatenate([samples, tempo.finish()])
             if self._level:
                 samples = fader.push(samples, piece.last)
-            if piece.capped:
+            if piece.capped or (piece.last and is_silent):
                 which = f"The speech for characters {words[0].start} to {words[-1].end}"
-                text = f"{which} reached its length cap, and may be cut or garbled. Try another seed."
-                self._notices.append(Notice(text, "capped"))
+                fault = "reached its length cap, and may be cut or garbled" if piece.capped else "is silent"
+                self._notices.append(Notice(f"{which} {fault}. Try another seed.", "capped"))
             if len(samples) or piece.last:
                 marks, estimates = timer.after(piece, (self._samples + len(samples)) / self._rate)
                 yield self._chunk(samples, (words[0].start, words[-1].end), marks, estimates)
@@ -91,9 +94,3 @@ class Delivery:
         del self._notices[: len(notices)]  # the thread that reads the text may have added one meanwhile
         self._samples += len(samples)
         return Chunk(samples, self._rate, span, marks, notices, estimates=estimates)
-
-
-def _one_segment(piece: Piece, rest: Iterator[Piece]) -> Iterator[Piece]:
-    yield piece
-    while not piece.last:
-        yield (piece := next(rest))

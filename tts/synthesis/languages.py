@@ -4,7 +4,31 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from tts.errors import InputError
+from tts.models.abilities import languages_of
+from tts.models.protocols import Model
+from tts.models.registry import OFFERED, open_model
 from tts.synthesis.request import Request
+from tts.text.options import LANGUAGE_CODES
+
+
+def language_name(code: str) -> str:
+    """Return the English name of a language that some model speaks, or else the quoted code."""
+    return next((name.title() for name, known in LANGUAGE_CODES.items() if known == code), f"{code!r:.20}")
+
+
+def check_language(model: Model, language: str | None) -> None:
+    """Raise `InputError`, naming the models that would do, if `model` does not speak the language."""
+    if not language or language in languages_of(model):
+        return
+    offered = [other.name for other in map(open_model, OFFERED) if language in languages_of(other)]
+    own = languages_of(model)[0]
+    instead = f"set the language to {own} to have the text read as {language_name(own)}"
+    if offered:
+        cause = f"The model {Path(model.name).name} does not speak {language_name(language)}"
+        raise InputError(f"{cause}. Use the model {' or '.join(offered[:2])}, or {instead}.", "language")
+    cause = f"No model speaks the language {language_name(language)}"
+    raise InputError(f"{cause}. The languages are {', '.join(LANGUAGE_CODES.values())}. You can {instead}.", "language")
 
 
 def document_language(declared: str, model_name: str) -> str:

@@ -9,8 +9,9 @@ from typing import Any, cast
 
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
-from tts.models.abilities import instruction_tokens, languages_of, scripts_of
+from tts.models.abilities import instruction_tokens, scripts_of
 from tts.models.protocols import EncodedVoice, Manner, Segment
+from tts.synthesis.languages import check_language
 from tts.synthesis.request import Request
 from tts.synthesis.stretch import Stretch
 from tts.text import Pause, Sentence, TextOptions, read, read_stream, voices_named
@@ -84,17 +85,14 @@ class Plan:
         return replace(sentence, speed=min(max(speed, MIN_SPEED), MAX_SPEED) / self.request.speed)
 
     def _choose_manner(self) -> Manner:
-        """What the model cannot follow gets a notice, and the text is still spoken."""
+        """Instructions that the model cannot follow get a notice. A language that it cannot speak is an error."""
         model, name, language = self.model, Path(self.model.name).name, self.request.language or self.model.language
         tokens = instruction_tokens(model, self.request.instructions or "")
         if self.request.instructions and not tokens:
             self.notices.append(
                 Notice(f"The model {name} cannot follow instructions, so they are left out.", "ignored")
             )
-        if language and language not in (known := languages_of(model)):
-            text = f"The model {name} does not speak the language {language!r:.20}. It speaks: {', '.join(known)}."
-            self.notices.append(Notice(text, "ignored"))
-            language = model.language
+        check_language(model, language)
         return Manner(tokens, language)
 
 

@@ -75,7 +75,7 @@ def _line(name: str, text: object) -> str:
 
 
 def _language(given: object) -> str:
-    """Its code. One that we do not know is left for a notice, as one that the model lacks is."""
+    """Return the language's code. Whether a model speaks it is checked once the model is known."""
     name = re.split("[-_]", _line("language", given).lower())[0]
     return "" if name == "auto" else LANGUAGE_CODES.get(name, name)
 

@@ -21,6 +21,7 @@ from tts.audio.pcm import Samples
 from tts.engine.job import Job
 from tts.errors import InputError, Notice
 from tts.files import atomic_write
+from tts.synthesis.forking import check_not_forked
 from tts.synthesis.relay import Relay
 from tts.synthesis.transcript import Transcript
 
@@ -119,6 +120,7 @@ class Speech:
         return self
 
     def __next__(self) -> Chunk:
+        check_not_forked()
         if self._relay:
             raise InputError("This text is an async iterator. Read its speech with `async for` over `stream(...)`.")
         return next(self._chunks)
@@ -130,6 +132,7 @@ class Speech:
         """Cancelling the task that waits here cancels the speech."""
         import asyncio  # a tenth of the time of `import tts`
 
+        check_not_forked()
         if self._relay:
             self._relay.start()
         self._thread = self._thread or ThreadPoolExecutor(1, "shiftvoice-reader")

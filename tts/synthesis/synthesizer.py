@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import AsyncIterable, Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
@@ -20,11 +21,13 @@ from tts.models.registry import designer_for, with_fallback
 from tts.settings import Settings
 from tts.synthesis.delivery import Delivery
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
+from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
 from tts.synthesis.many import clips_of
 from tts.synthesis.planning import Plan
 from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.relay import Relay
 from tts.synthesis.request import Request
+from tts.synthesis.retries import run_with_retries
 from tts.synthesis.speech import Audio, Speech
 from tts.synthesis.stretch import Stretch
 from tts.voices.catalogue import Catalogue
@@ -55,6 +58,7 @@ class Synthesizer:
     """One model, ready to speak. It is safe to share between threads: their requests share its batch."""
 
     def __init__(self, model: Model, settings: Settings, tune: bool = True) -> None:
+        claim_process()
         if tune and settings.compile != "off" and settings.device != "cuda":
             start_building(settings.cache_dir)  # on the cores that the next lines leave idle
         from tts.backends.choice import choose_device
@@ -71,7 +75,7 @@ class Synthesizer:
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
         self._settings, self._tune, self._opening = settings, tune, threading.Lock()
         self._relatives: dict[str, Synthesizer] = {}
-        self._close = weakref.finalize(self, runtime.close)
+        self._close = weakref.finalize(self, unless_forked, runtime.close)
 
     @classmethod
     def open(cls, settings: Settings, tune: bool = True, **more: Any) -> Self:
@@ -114,38 +118,80 @@ class Synthesizer:
         return self.library.catalogue.voices()
 
     def clone(
-        self, clip: bytes | str | os.PathLike[str], name: str | None = None, transcript: str | None = None
+        self,
+        clip: bytes | str | os.PathLike[str],
+        name: str | None = None,
+        transcript: str | None = None,
+        *,
+        overwrite: bool = False,
     ) -> Voice:
-        """A voice from 1 to 30 s of speech. With a `name` it is saved; without, the last 100 are kept.
+        """Make a voice from 1 to 30 s of speech. This is thread-safe.
 
-        transcript: the clip's words, with which some models clone more closely.
+        Args:
+            clip: An audio file's path or contents.
+            name: The name to save the voice under. Without one, the last 100 voices are kept in memory.
+            transcript: The clip's words, with which some models clone more closely.
+            overwrite: Whether to replace a saved voice that has this name.
+
+        Returns:
+            The voice, to pass to `speak` or `stream`.
+
+        Raises:
+            InputError: The name is invalid or taken, the clip is unusable, or the model cannot clone.
         """
         library = self._relative(cloner_for(self.model)).library
-        return library.clone(clip if isinstance(clip, bytes) else Path(clip), name, transcript)
+        return library.clone(clip if isinstance(clip, bytes) else Path(clip), name, transcript, overwrite)
 
     def design(
-        self, description: str, name: str | None = None, *, language: str | None = None, seed: int | None = None
+        self,
+        description: str,
+        name: str | None = None,
+        *,
+        language: str | None = None,
+        seed: int | None = None,
+        overwrite: bool = False,
     ) -> DesignedVoice:
-        """A voice from a description, kept as `clone` keeps one. Its `sample` is the clip that fixes the speaker."""
+        """Make a voice from a description. This is thread-safe.
+
+        Args:
+            description: How the voice sounds, such as "a calm, low voice".
+            name: As for `clone`.
+            language: The language of the sample. By default it follows the description's script.
+            seed: The same seed gives the same voice.
+            overwrite: As for `clone`.
+
+        Returns:
+            The voice. Its `sample` is the clip that fixes the speaker.
+
+        Raises:
+            InputError: The description is empty, or the name is invalid or taken.
+            SynthesisError: The model did not read the sample properly with this seed.
+        """
+        check_not_forked()
         request = design_request(description, language, seed)
-        self.library.check_can_keep(name)
+        self.library.check_can_keep(name, overwrite)
         if (name_of_designer := designer_for(self.model)) == self.model.name:
             clip = clip_of(request, self.start(request))
         else:  # it is seldom needed and large, so it does not stay
             with Synthesizer.open(replace(self._settings, model=name_of_designer)) as designer:
                 clip = clip_of(request, designer.start(request))
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
-        return DesignedVoice(**vars(self.library.keep(clip, name)), sample=sample)
+        return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
-    def start(self, request: Request, stretch: Stretch | None = None) -> Speech:
-        """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met."""
+    def start(self, request: Request, stretch: Stretch | None = None, *, retry: bool = False) -> Speech:
+        """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met.
+
+        With `retry`, each segment is held back until it is complete, and is generated again if it failed.
+        """
+        check_not_forked()
         relay = None
         if isinstance(request.text, AsyncIterable):
             relay = Relay(request.text, self._settings.flush_seconds)
             request = replace(request, text=relay.text)
         plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, stretch)
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
-        return Speech(Delivery(plan).chunks(self._pieces(job, plan)), job, self.sample_rate, plan.seed, relay)
+        pieces = self._pieces_with_retries(job, plan) if retry else self._pieces(job, plan)
+        return Speech(Delivery(plan).chunks(pieces), job, self.sample_rate, plan.seed, relay)
 
     def speaker_of(self, request: Request) -> "Synthesizer":
         """This one, or the relative that the request's language or voice needs."""
@@ -156,8 +202,8 @@ class Synthesizer:
         return self.speaker_of(request).start(request)
 
     def _whole(self, request: Request) -> Audio:
-        """All that `stream` would give, as one."""
-        with self._stream(request) as speech:
+        """Return all the speech at once. Unlike `stream`, this retries a segment that is cut off or silent."""
+        with self.speaker_of(request).start(request, retry=True) as speech:
             return Audio.of(speech, speech.seed)
 
     stream = _with_arguments_of(Request, _stream)
@@ -179,16 +225,17 @@ class Synthesizer:
                 raise InputError(f"texts[{index}]: {error}", error.option) from None
         clips: dict[int, Audio] = {}
         for speaker, own in plans.items():
-            clips.update(zip(own, clips_of(list(own.values()), speaker._pieces), strict=True))
+            clips.update(zip(own, clips_of(list(own.values()), speaker._pieces_with_retries), strict=True))
         return [clips[index] for index in sorted(clips)]
 
     def warm_up(self, wait: bool = True) -> None:
         """Return once the tuned path is ready, or has given way with a notice. The first time, that takes a minute."""
+        check_not_forked()
         self.runtime.tuner.start(self.runtime.driver)
         if wait:
             self.runtime.tuner.wait()
             front_end.warm_up()
-            self.speak("Ready.", seed=0)
+            list(self.stream("Ready.", seed=0))
 
     def close(self) -> None:
         self._close()
@@ -202,6 +249,7 @@ class Synthesizer:
         self.close()
 
     def _relative(self, name: str) -> "Synthesizer":
+        check_not_forked()
         if name == self.model.name:
             return self
         with self._opening:
@@ -216,6 +264,9 @@ class Synthesizer:
 
     def _pieces(self, job: Job, plan: Plan) -> Pieces:
         yield from self.runtime.driver.run(job)  # holds `self`, so that a stream outlives the last name for it
+
+    def _pieces_with_retries(self, job: Job, plan: Plan) -> Pieces:
+        return run_with_retries(partial(self._pieces, plan=plan), job)
 
 
 def load(

@@ -18,6 +18,7 @@ from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import explained, reading
 from tts.models.abilities import CLONING, relative_of
+from tts.models.fingerprints import sample_part
 from tts.models.protocols import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
 from tts.models.registry import BEST
 from tts.text.characters import one_line
@@ -77,10 +78,12 @@ class VoiceLibrary:
             raise InputError(f"{cause}. Clone the clip again.", "voice")
         raise self.catalogue.unknown(name)
 
-    def clone(self, source: bytes | Path, name: str | None = None, transcript: str | None = None) -> Voice:
+    def clone(
+        self, source: bytes | Path, name: str | None = None, transcript: str | None = None, overwrite: bool = False
+    ) -> Voice:
         """With a name, the voice is saved. Without, it gets one that cannot be guessed, and is never listed."""
         if name is not None:
-            check_name(name)
+            check_can_save(self.catalogue.folder, name, overwrite)
         if reason := self.cannot_clone():
             raise InputError(reason)
         clip = _with_transcript(read_clip(source, self._model.sample_rate), transcript)
@@ -90,25 +93,26 @@ class VoiceLibrary:
             return voice
         state = self._encode(name, lambda: self._encode_clip(clip)).state
         assert state is not None
-        self._save(name, saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder(), clip.transcript))
+        encoded = saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder(), clip.transcript)
+        self._save(name, encoded, overwrite)
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
-    def check_can_keep(self, name: str | None) -> None:
+    def check_can_keep(self, name: str | None, overwrite: bool = False) -> None:
         """A saved voice may be meant for another model. An unsaved one can only be for this one's family."""
         if name is not None:
-            check_name(name)
+            check_can_save(self.catalogue.folder, name, overwrite)
         elif relative_of(self._model, CLONING) is None and (reason := self.cannot_clone()):
             raise InputError(reason)
 
-    def keep(self, clip: Clip, name: str | None = None) -> Voice:
+    def keep(self, clip: Clip, name: str | None = None, overwrite: bool = False) -> Voice:
         """As `clone`, but whichever model speaks it first encodes it."""
         if name is None:
             name = PRIVATE_PREFIX + secrets.token_hex(16)
             with _private_lock:
                 self.private[name] = clip
         else:
-            check_name(name)
-            self._save(name, saved.SavedVoice.of(clip))
+            check_can_save(self.catalogue.folder, name, overwrite)
+            self._save(name, saved.SavedVoice.of(clip), overwrite)
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
     def forget(self, name: str) -> None:
@@ -120,13 +124,15 @@ class VoiceLibrary:
         with self._encoded_changed:
             self._encoded.pop(name, None)
 
-    def _save(self, name: str, voice: saved.SavedVoice) -> None:
+    def _save(self, name: str, voice: saved.SavedVoice, overwrite: bool) -> None:
         with explained(folder := self.catalogue.folder):
             folder.mkdir(parents=True, exist_ok=True)
-        saved.write_voice(folder / (name + saved.SUFFIX), voice)
+        saved.write_voice(folder / (name + saved.SUFFIX), voice, overwrite)
 
-    def _encoder(self) -> str:
-        return f"{self._model.family} {cast(Cloning, self._model).fingerprint(self._network())} {self._precision}"
+    def _encoder(self, as_in_version_0_1: bool = False) -> str:
+        """Return the `encoded_by` of a voice that these weights encoded."""
+        weights = cast(Cloning, self._model).fingerprint(self._network())
+        return f"{self._model.family} {sample_part(weights) if as_in_version_0_1 else weights} {self._precision}"
 
     def _encode_clip(self, clip: Clip) -> EncodedVoice:
         model, samples = self._model, Resampler(clip.sample_rate, self._model.sample_rate).push(clip.samples, last=True)
@@ -149,9 +155,11 @@ class VoiceLibrary:
                 log.warning("%s: %s", file.name, clip.notice)
             return self._encode_clip(clip)
         voice = saved.read_voice(file)
-        if voice.encoded_by == self._encoder():
+        reason = self.cannot_clone()
+        # Version 0.1's fingerprint cannot prove that the weights are the same, so it counts only as a last resort.
+        if voice.encoded_by in (self._encoder(), self._encoder(as_in_version_0_1=bool(reason))):
             return EncodedVoice.of(voice.state, active_rms(voice.clip, voice.sample_rate))
-        if reason := self.cannot_clone():
+        if reason:
             raise InputError(
                 f"The voice {file.stem!r} was saved with other weights, and must be encoded again. {reason}"
             )
@@ -177,6 +185,18 @@ def _with_transcript(clip: Clip, transcript: object) -> Clip:
     if clip.notice and transcript.strip():
         return replace(clip, notice=f"{clip.notice} The transcript no longer fits it, and is left out.")
     return replace(clip, transcript=one_line(transcript))
+
+
+def voice_files(folder: Path) -> dict[str, Path]:
+    return Catalogue(cast(Any, None), folder).files()
+
+
+def check_can_save(folder: Path, name: str, overwrite: bool) -> None:
+    """Raise `InputError` if the name is invalid, or if saving would replace or hide a voice without permission."""
+    check_name(name)
+    if not overwrite and name in voice_files(folder):
+        fix = "Choose another name, or replace it with --force (in Python, overwrite=True)."
+        raise InputError(f"The voice {name!r} already exists. {fix}", "name")
 
 
 def check_name(name: str) -> None:

@@ -37,10 +37,10 @@ class SavedVoice:
         return cls(clip.samples, clip.sample_rate, np.zeros(0, np.float32), "", clip.transcript)
 
 
-def write_voice(path: Path, voice: SavedVoice) -> None:
+def write_voice(path: Path, voice: SavedVoice, overwrite: bool = True) -> None:
     metadata = {"format": FORMAT, "version": VERSION, "sample_rate": voice.sample_rate, "encoded_by": voice.encoded_by}
     metadata |= {"transcript": voice.transcript} if voice.transcript else {}
-    with atomic_write(path) as file:
+    with atomic_write(path, overwrite) as file:
         file.write(
             save({"clip": voice.clip, "state": voice.state}, {key: str(value) for key, value in metadata.items()})
         )

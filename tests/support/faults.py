@@ -1,0 +1,23 @@
+"""Makes a real model's segments fail."""
+
+from dataclasses import replace
+
+from tts.engine.scheduler import Scheduler
+
+
+def fail_segments(monkeypatch, word, fault, times):
+    """Cap or silence the first `times` seeds of each segment that contains `word`. Return the seeds that were tried."""
+    seeds, record = [], Scheduler.record
+
+    def faulty(scheduler, row, piece, now):
+        segment, _ = scheduler.progress(row)
+        if word in segment.sentence.spoken:
+            if segment.seed not in seeds:
+                seeds.append(segment.seed)
+            if seeds.index(segment.seed) < times:
+                change = {"capped": piece.last} if fault == "capped" else {"samples": piece.samples * 1e-4}
+                piece = replace(piece, **change)
+        record(scheduler, row, piece, now)
+
+    monkeypatch.setattr(Scheduler, "record", faulty)
+    return seeds

@@ -1,0 +1,36 @@
+"""A text is never read in the sounds of another language unless the user asks for that."""
+
+import pytest
+from support.documents import write_epub
+
+import tts
+from tts.cli import main
+
+
+@pytest.mark.parametrize(
+    ("language", "message"),
+    [
+        ("fr-CA", "mini does not speak French. Use the model pocket:french or qwen,"),
+        ("Dutch", "Use the model pocket:dutch,"),
+        ("ja", "Use the model qwen"),
+        ("pl", "No model speaks the language 'pl'.*en, fr"),
+    ],
+)
+def test_an_unspeakable_language_is_an_error_that_names_a_model(mini, language, message):
+    for call in (mini.speak, mini.stream, lambda text, **options: mini.speak_many([text], **options)):
+        with pytest.raises(tts.InputError, match=message) as raised:
+            call("Bonjour.", language=language)
+        assert raised.value.option == "language"
+
+
+@pytest.mark.parametrize("command", [["say", "--file"], ["book"]])
+def test_a_documents_language_applies_unless_another_is_named(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_epub(tmp_path / "a.epub", {"a.xhtml": "<p>Il a 21 ans.</p>"}, metadata="<dc:language>fr</dc:language>")
+    with pytest.raises(SystemExit) as exit:
+        main([*command, "a.epub"])
+    told = capsys.readouterr().err
+    assert exit.value.code == 2 and "declares its language as French" in told and "pocket:french" in told
+    assert [file.name for file in tmp_path.iterdir()] == ["a.epub"]
+    main([*command, "a.epub", "--dry-run", "--language", "en"])
+    assert "twenty-one" in capsys.readouterr().out.replace("twenty one", "twenty-one")

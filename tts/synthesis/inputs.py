@@ -1,0 +1,20 @@
+"""Lists the files that a request may read, so that no output is written over one of them."""
+
+import os
+from pathlib import Path
+
+from tts.models.registry import open_model
+from tts.voices.library import voice_files
+
+MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model")
+
+
+def input_files(model_name: str, voices_dir: Path, *named: object) -> list[Path]:
+    """Return those of `named` that are paths, the user's voices, and the files of a model that is in a folder."""
+    folder = Path(model_name if model_name == "auto" else open_model(model_name).name)
+    model_files = folder.rglob("*") if folder.is_absolute() else ()
+    return [
+        *(Path(path) for path in named if isinstance(path, str | os.PathLike)),
+        *voice_files(voices_dir).values(),
+        *(file for file in model_files if file.suffix in MODEL_SUFFIXES),
+    ]

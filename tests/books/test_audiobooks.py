@@ -142,9 +142,9 @@ def test_only_what_changed_is_spoken_again(make, mini, epub):
     assert make(speed=1.5, sample_rate=16_000, level=False).spoken_seconds == 0
 
     def new_recordings(**changes):
-        before = len(list(first.work.glob("*.npz")))
+        before = {file.name for file in first.work.parent.glob("*/*.npz")}
         book = make("c.wav", **changes)
-        return book, len(list(first.work.glob("*.npz"))) - before
+        return book, len({file.name for file in book.work.glob("*.npz")} - before)
 
     document = open_document(epub)
     edited = [replace(each, text=each.text.replace("Morning", "Morning\n\nIt rained.")) for each in document.chapters]
@@ -286,4 +286,5 @@ def test_a_book_is_spoken_in_its_language_unless_another_was_chosen(declared, as
 
 
 def test_a_title_never_leads_out_of_the_work_folder(tmp_path):
-    assert Recordings("../../x\0", tmp_path).folder == tmp_path / "x.speech"
+    folder = Recordings("../../x\0", "book.md", tmp_path).folder
+    assert folder.parent == tmp_path and re.fullmatch(r"x-[0-9a-f]{12}\.speech", folder.name)

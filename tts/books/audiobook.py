@@ -2,8 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,19 @@ from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
 from tts.books.assembler import Assembler
-from tts.books.choice import chosen
+from tts.books.choice import chosen, numbered
+from tts.books.migration import move_out_of_cache
 from tts.books.narrator import Narrator
 from tts.books.output import Output, cover_of
 from tts.books.progress import Progress, Reporter
 from tts.books.recordings import Recordings
+from tts.books.stale import remove_stale_chapters
+from tts.books.written import WrittenFiles
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
-from tts.files import remove_drafts
+from tts.files import check_outputs, remove_drafts
+from tts.settings import Settings
+from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
@@ -55,12 +60,16 @@ def make_audiobook(
     progress: Callable[[Progress], object] = lambda _: None,
     **options: Any,
 ) -> Audiobook:
-    """Speaks a document into one file, or into a folder with a file for each chapter.
+    """Speak a document into one file, or into a folder with a file for each chapter.
 
     A second call speaks only what the first did not, or what has changed since. `options` are those of `speak`.
     """
     document = source if isinstance(source, Document) else open_document(source, keep)
-    recordings = Recordings(document.title if isinstance(source, Document) else Path(source).stem, work)
+    parent = work_parent(work, Settings.from_env())
+    if isinstance(source, Document):  # It has no path, and different documents may have the same title.
+        recordings = Recordings(document.title, output, parent)
+    else:
+        recordings = Recordings.of_file(source, parent)
     choice = chosen(document, chapters)
     options["seed"] = SEED if options.get("seed") is None else options["seed"]
     request = Request("", **options)
@@ -69,10 +78,21 @@ def make_audiobook(
         stack.enter_context(recordings.held())
         synthesizer = synthesizer or stack.enter_context(load())
         request = with_document_language(request, document.language, synthesizer.model.name)
+        voices_dir = synthesizer.library.catalogue.folder
+        inputs = input_files(synthesizer.model.name, voices_dir, source, options.get("pronunciations"))
+        check_outputs(target.files(document, list(choice)), inputs)
         book = write_book(document, choice, request, synthesizer, target, recordings, progress)
     if document.notice:
         book.notices.insert(0, Notice(document.notice, "unread"))
     return book
+
+
+def work_parent(chosen_folder: str | os.PathLike[str] | None, settings: Settings) -> Path:
+    """Return the folder that holds every book's work folder."""
+    if chosen_folder:
+        return Path(chosen_folder)
+    move_out_of_cache(settings)
+    return settings.books_dir
 
 
 def write_book(
@@ -86,6 +106,7 @@ def write_book(
 ) -> Audiobook:
     """`request` has all but the text. The caller holds `recordings`."""
     whole = replace(request, text="\n".join(chapter.text for chapter in choice.values()))  # its tags may name a clone
+    is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
     synthesizer, book = synthesizer.speaker_of(whole), Audiobook(recordings.folder)
     Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
     plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
@@ -94,9 +115,10 @@ def write_book(
         book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
     if not output.is_folder and output.format != "m4a" and len(choice) > 1:
         book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
+    tracks, written = list(output.tracks(document, list(choice))), WrittenFiles(recordings.folder)
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
         assembler = Assembler(document, plans, narrator, Reporter(choice, progress), book.notices)
-        for track in output.tracks(document, list(choice)):
+        for track in tracks:
             remove_drafts(track.audio)
             chapter_marks: list[ChapterMark] = []
             with MarkSpool() as marks, closing(assembler.chunks(track.numbers, chapter_marks)) as chunks:
@@ -106,12 +128,27 @@ def write_book(
                 if track.captions:
                     remove_drafts(track.captions)
                     save_captions(marks, track.captions, output.caption_width)
+            written.add(track.files)
             book.files.append(track.audio)
             book.chapters += chapter_marks
             if len(book.files) % FILES_TO_A_COLLECTION == 0:
                 gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
+    skipped = {number: chapter for number, chapter in numbered(document).items() if number not in choice}
+    is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
+    if output.is_folder:
+        current = list(output.tracks(document, list(numbered(document))))
+        book.notices += remove_stale_chapters(tracks, current, written, is_whole_book)
+    # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.
+    if is_whole_book:
+        narrator.prune(_valid_plans(skipped, request, synthesizer), only_own_family=is_fallback)
     book.spoken_seconds, book.reused_seconds = narrator.spoken_seconds, narrator.reused_seconds
     return book
+
+
+def _valid_plans(chapters: dict[str, Chapter], request: Request, synthesizer: Synthesizer) -> Iterator[Plan]:
+    for number, chapter in chapters.items():
+        with suppress(InputError):  # Such a chapter cannot have been spoken.
+            yield _plan(number, chapter, request, synthesizer)
 
 
 def _plan(number: str, chapter: Chapter, request: Request, synthesizer: Synthesizer) -> Plan:

@@ -2,16 +2,21 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from queue import SimpleQueue
 
+import numpy as np
+
+from tts.books.migration import Migration
 from tts.books.recordings import Recordings
 from tts.engine.job import Job, Pieces
 from tts.files import reading
+from tts.models.fingerprints import sample_part
 from tts.models.protocols import Fingerprinted, Piece, Segment
 from tts.synthesis.planning import Plan
+from tts.synthesis.retries import has_failed, pieces_of_segment, run_with_retries
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
 
@@ -35,13 +40,18 @@ class Narrator:
         model, catalogue, request = synthesizer.model, synthesizer.library.catalogue, plans[0].request
         weights = model.fingerprint(synthesizer.runtime.network) if isinstance(model, Fingerprinted) else ""
         self._model = (model.name, weights, synthesizer.precision)
+        self._model_in_old_keys = (model.name, sample_part(weights), synthesizer.precision)
+        self._migration = Migration(recordings, model.name)
+        self._key_prefix = f"{model.family}-"
+        self._used_keys: set[str] = set()
         self._voice_files, self._voice_digests = catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
         self._planned = (segment for plan in plans for segment in _ended(plan))
         self._slots: deque[_Slot | None] = deque()  # None ends a chapter
         self._asked: SimpleQueue[Segment | None] = SimpleQueue()
         expected = sum(plan.expected_seconds for plan in plans)
-        self._spoken = synthesizer.runtime.driver.run(Job(iter(self._asked.get, None), request.speed, False, expected))
+        job = Job(iter(self._asked.get, None), request.speed, False, expected)
+        self._spoken = run_with_retries(synthesizer.runtime.driver.run, job)
 
     def next_chapter(self, reached: Callable[[int], None]) -> Pieces:
         """One piece for each segment. `reached` is told how far into the chapter's text they are."""
@@ -53,6 +63,12 @@ class Narrator:
             reached(slot.segment.sentence.words[-1].end)
             yield replace(piece, segment=slot.segment)
 
+    def prune(self, skipped: Iterable[Plan], only_own_family: bool) -> None:
+        """Delete the recordings that neither the narrated chapters nor the `skipped` ones use."""
+        keys = {self._key(self._model, _seeded_by_words(segment)) for plan in skipped for segment in plan}
+        used = self._used_keys | {self._key_prefix + key for key in keys}
+        self._recordings.prune(used, self._key_prefix if only_own_family else "")
+
     def close(self) -> None:
         self._spoken.close()
         self._asked.put(None)
@@ -63,16 +79,20 @@ class Narrator:
         return self._slots.popleft()
 
     def _slot_of(self, segment: Segment) -> _Slot:
-        # Noise goes by the words and not by their place, or one new sentence would change all that follow.
-        words = _digest(segment.sentence.spoken)
-        segment = replace(segment, seed=(segment.seed[0], int(words[:12], 16) + 1))
-        sound = (segment.prompt.tokens, segment.prompt.tail_steps, segment.seed, segment.temperature, segment.manner)
-        key = _digest(self._model, self._voice_of(segment), sound)
+        segment = _seeded_by_words(segment)
+        key = self._key_prefix + self._key(self._model, segment)
+        self._used_keys.add(key)
         recording = self._recordings.load(key)
+        recording = recording or self._migration.adopt(segment, self._key(self._model_in_old_keys, segment), key)
         is_asked = not recording and not any(slot and slot.key == key for slot in self._slots)
         if is_asked:
             self._asked.put(segment)
         return _Slot(segment, key, recording, is_asked)
+
+    def _key(self, model: tuple[str, str, str], segment: Segment) -> str:
+        """Stored books depend on this digest, and so on the `repr` of every value in it."""
+        sound = (segment.prompt.tokens, segment.prompt.tail_steps, segment.seed, segment.temperature, segment.manner)
+        return _digest(model, self._voice_of(segment), sound)
 
     def _voice_of(self, segment: Segment) -> str:
         """A clip is known by its file, since its encoding may differ in the last bits from one run to the next."""
@@ -83,14 +103,19 @@ class Narrator:
         return self._voice_digests.get(name, segment.voice.key)
 
     def _record(self, slot: _Slot) -> Piece:
-        pieces = [next(self._spoken)]
-        while not pieces[-1].last:
-            pieces.append(next(self._spoken))
-        recording = self._recordings.save(slot.key, pieces)
+        take = list(pieces_of_segment(next(self._spoken), self._spoken))
+        recording = replace(take[-1], samples=np.concatenate([piece.samples for piece in take]))
+        if not has_failed(slot.segment, take):
+            recording = self._recordings.save(slot.key, recording)
         for later in self._slots:
             if later and later.key == slot.key:
                 later.recording = recording
         return recording
+
+
+def _seeded_by_words(segment: Segment) -> Segment:
+    """Derive the noise from the words and not from their position, or one new sentence would change all that follow."""
+    return replace(segment, seed=(segment.seed[0], int(_digest(segment.sentence.spoken)[:12], 16) + 1))
 
 
 def _ended(plan: Plan) -> Iterator[Segment | None]:

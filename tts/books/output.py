@@ -4,12 +4,14 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from tts.audio.captions import CAPTION_FORMATS, WIDTH, caption_format_of, check_caption_width
 from tts.audio.compress import Cover
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.books.choice import numbered
+from tts.books.written import WrittenFiles
 from tts.documents import Document
 from tts.errors import InputError
 from tts.files import check_writable, explained, safe_name
@@ -25,6 +27,10 @@ class Track:
     audio: Path
     captions: Path | None
     fields: dict[str, str]
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.audio, self.captions] if self.captions else [self.audio]
 
 
 class Output:
@@ -75,8 +81,22 @@ class Output:
                 own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
                 yield Track((number,), audio, self._beside(audio), fields | own)
 
+    def files(self, document: Document, numbers: Sequence[str]) -> list[Path]:
+        """Return every file that would be written."""
+        return [file for track in self.tracks(document, numbers) for file in track.files]
+
     def _beside(self, audio: Path) -> Path | None:
         return audio.with_suffix(f".{self._caption_format}") if self._caption_format else None
+
+
+def default_path(stem: str, format: str | None, captions: str | None, written: WrittenFiles) -> Path:
+    """Return `STEM.FORMAT`, or `STEM 2.FORMAT` and so on if that would replace a file that is not this book's."""
+    suffixes = [format or "m4b", *([captions] if captions in CAPTION_FORMATS else [])]
+    for number in count(1):
+        files = [Path(f"{stem} {number}.{suffix}" if number > 1 else f"{stem}.{suffix}") for suffix in suffixes]
+        if all(file in written or not os.path.lexists(file) for file in files):
+            break
+    return files[0]
 
 
 def cover_of(picture: bytes) -> Cover | None:

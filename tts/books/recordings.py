@@ -1,25 +1,42 @@
-"""Keeps each segment of a book as the model spoke it, in a file named by all that its speech depends on."""
+"""Stores each segment of a book as the model spoke it, in a file named by everything that its speech depends on.
 
+A book's work folder is `NAME-ID.speech`, where ID tells apart books that have the same name. A recording is an `.npz`
+file with `samples` (float16), `token_starts` (seconds) and `capped`.
+"""
+
+import glob
+import hashlib
+import io
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from tts.errors import ShiftvoiceError
 from tts.files import atomic_write, explained, safe_name
 from tts.models.protocols import Piece
-from tts.settings import Settings
+
+ID_DIGITS = 12
 
 
 class Recordings:
-    """name: the book's. parent: the folder for the work of all books."""
+    """One book's work folder, inside `parent`. The `identity` is the path that the book belongs to."""
 
-    def __init__(self, name: str, parent: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(parent or Settings.from_env().cache_dir / "books") / f"{safe_name(name)}.speech"
+    def __init__(self, name: str, identity: str | os.PathLike[str], parent: Path) -> None:
+        self.name = safe_name(name)
+        book_id = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(identity)))).hexdigest()[:ID_DIGITS]
+        self.folder = parent / f"{self.name}-{book_id}.speech"
+        same_name = parent.glob(f"{glob.escape(self.name)}-{'[0-9a-f]' * ID_DIGITS}.speech")
+        self._same_name = [folder for folder in same_name if folder != self.folder]
+
+    @classmethod
+    def of_file(cls, source: str | os.PathLike[str], parent: Path) -> Self:
+        return cls(Path(source).stem, source, parent)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -36,29 +53,55 @@ class Recordings:
             yield
 
     def load(self, key: str) -> Piece | None:
-        """None also for a damaged file, which its checksum shows."""
-        with (
-            suppress(OSError, ValueError, LookupError, EOFError, NotImplementedError, zipfile.BadZipFile),
-            (self.folder / f"{key}.npz").open("rb") as file,
-            np.load(file) as kept,
-        ):
-            starts = tuple(kept["token_starts"].tolist())
-            return Piece(kept["samples"].astype(np.float32), True, bool(kept["capped"]), starts)
+        """Return the recording, or None if it is missing or damaged.
+
+        A book that was moved gets a new folder, so a recording is also copied from any book with the same name.
+        """
+        if recording := read_recording(self.folder / f"{key}.npz"):
+            return recording
+        for folder in self._same_name:
+            if recording := read_recording(folder / f"{key}.npz"):
+                return self.save(key, recording)
         return None
 
-    def save(self, key: str, pieces: list[Piece]) -> Piece:
-        """Gives what `load` will give, so that a run that goes on equals one that never stopped."""
-        # Half precision, since a model's samples may pass full scale before they are levelled.
-        samples, last = np.concatenate([piece.samples for piece in pieces]).astype(np.float16), pieces[-1]
+    def save(self, key: str, recording: Piece) -> Piece:
+        """Return what `load` will return, so that a resumed run equals an uninterrupted one."""
+        samples = recording.samples.astype(np.float16)  # Not int16: samples may exceed full scale before levelling.
         with atomic_write(self.folder / f"{key}.npz") as file:
-            np.savez(file, samples=samples, capped=last.capped, token_starts=np.array(last.token_starts, np.float64))
-        return Piece(samples.astype(np.float32), True, last.capped, last.token_starts)
+            starts = np.array(recording.token_starts, np.float64)
+            np.savez(file, samples=samples, capped=recording.capped, token_starts=starts)
+        return Piece(samples.astype(np.float32), True, recording.capped, recording.token_starts)
+
+    def prune(self, used_keys: Collection[str], prefix: str = "") -> None:
+        """Delete the recordings that are not in use, among those whose key starts with `prefix`."""
+        for file in self.folder.glob(f"{glob.escape(prefix)}*.npz"):
+            if file.stem not in used_keys:
+                with explained(file):
+                    file.unlink()
 
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.folder.glob("*.npz"))
+        return size_of(self.folder)
 
     def clear(self) -> None:
         with self.held():
             pass  # Windows cannot remove a lock that is held
         with explained(self.folder):
             shutil.rmtree(self.folder)
+
+
+def size_of(folder: Path) -> int:
+    """Return the bytes that the recordings in a work folder take."""
+    return sum(file.stat().st_size for file in folder.glob("*.npz"))
+
+
+def read_recording(path: Path) -> Piece | None:
+    """Return None if the file is missing or damaged."""
+    try:
+        # `ZipFile.read` verifies a member's CRC. NumPy alone trusts a damaged header, and may never reach that check.
+        with zipfile.ZipFile(path) as archive:
+            samples, capped, starts = (
+                np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in ("samples", "capped", "token_starts")
+            )
+    except Exception:  # A damaged ZIP directory can raise many unrelated types.
+        return None
+    return Piece(samples.astype(np.float32), True, bool(capped), tuple(starts.tolist()))

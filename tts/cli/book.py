@@ -10,17 +10,19 @@ from tqdm import tqdm
 
 from tts.audio.formats import FORMATS
 from tts.books.assembler import expected_seconds
-from tts.books.audiobook import SEED, Audiobook, write_book
+from tts.books.audiobook import SEED, Audiobook, work_parent, write_book
 from tts.books.choice import chosen, numbered
-from tts.books.output import Output, cover_of
+from tts.books.migration import shared_folder
+from tts.books.output import Output, cover_of, default_path
 from tts.books.progress import Progress
-from tts.books.recordings import Recordings
+from tts.books.recordings import Recordings, size_of
+from tts.books.written import WrittenFiles
 from tts.cli import speaking
 from tts.documents import Chapter, Document
 from tts.errors import InputError, ShiftvoiceError
-from tts.files import read_bytes
+from tts.files import check_outputs, read_bytes
 from tts.settings import Settings
-from tts.synthesis.languages import with_document_language
+from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
 from tts.text.characters import one_line
 
@@ -39,31 +41,34 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--title", help="in place of the document's own")
     command.add_argument("--author")
     command.add_argument("--cover", type=Path, metavar="PICTURE")
-    command.add_argument("--work", type=Path, metavar="FOLDER", help="where speech is kept (default: in the cache)")
+    command.add_argument("--work", type=Path, metavar="FOLDER", help="where speech is kept (default: TTS_BOOKS_DIR)")
     command.add_argument("--clear", action="store_true", help="remove the speech that is kept for FILE, and stop")
     speaking.add_speech_arguments(command)
     command.set_defaults(seed=SEED)
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
-    recordings = Recordings(args.file.stem, args.work or settings.cache_dir / "books")
+    recordings = Recordings.of_file(args.file, work_parent(args.work, settings))
     if args.clear:
-        size = recordings.size()
-        recordings.clear()
-        _tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
+        _clear(args.file, recordings)
         return
     document = _document(args)
     choice = chosen(document, args.chapters)
-    request = with_document_language(Request.of(vars(args) | {"text": ""}), document.language, settings.model)
+    request = Request.of(vars(args) | {"text": ""})
     if args.list:
         _list(document, choice, request.speed)
         return
+    request = speaking.in_language_of(document, request, settings)
     settings = speaking.settings_for(request, settings)
     if args.dry_run:
         speaking.print_words([replace(request, text=chapter.text) for chapter in choice.values()], settings)
         return
-    name = args.output or f"{args.file.stem}.{args.format or 'm4b'}"
+    name = args.output or default_path(args.file.stem, args.format, args.captions, WrittenFiles(recordings.folder))
     output = Output(name, args.format, args.sample_rate, args.captions, args.caption_width)
+    inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, args.cover)
+    check_outputs(output.files(document, list(choice)), inputs)
+    if not args.output and output.path.stem != args.file.stem:
+        _tell(f"Writing {output.path}, because another file has the default name. To replace that, name it with -o.")
     if args.chapters is None and (skipped := len(document.chapters) - len(choice)):
         _tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
     is_long = sum(len(chapter.text) for chapter in choice.values()) >= speaking.LONG_TEXT
@@ -82,6 +87,23 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     clear = ["shiftvoice", "book", str(args.file), "--clear", *(["--work", str(args.work)] if args.work else [])]
     _tell(f"The speech that is kept for later changes takes {recordings.size() / 1e6:,.1f} MB. To remove it:")
     _tell(f"  {shlex.join(clear)}")
+    _mention_shared_folder(recordings)
+
+
+def _clear(file: Path, recordings: Recordings) -> None:
+    if recordings.folder.exists():
+        size = recordings.size()
+        recordings.clear()
+        _tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
+    else:
+        _tell(f"Nothing was removed: {recordings.folder.parent} has no work folder for {file}.")
+    _mention_shared_folder(recordings)
+
+
+def _mention_shared_folder(recordings: Recordings) -> None:
+    if size := size_of(folder := shared_folder(recordings)):
+        kept = f"{folder} holds {size / 1e6:,.1f} MB of speech that version 0.1 kept for all books with this name."
+        _tell(f"{kept} Delete that folder when you no longer need it.")
 
 
 def _document(args: argparse.Namespace) -> Document:

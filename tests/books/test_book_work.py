@@ -1,0 +1,143 @@
+"""Where a book's speech is kept, when it is deleted, and which output files may be replaced."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from support.signals import snr
+
+import tts
+from tts.books.recordings import Recordings
+from tts.cli import main
+from tts.errors import Notice
+from tts.models.protocols import Piece
+
+RELEASE = Path(__file__).parent.parent / "released/565b603"
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch, mini):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TTS_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TTS_BOOKS_DIR", str(tmp_path / "books"))
+
+
+def write(path, *titles):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text("".join(f"# {title}\n\nThe {title} is here.\n\n" for title in titles))
+    return path
+
+
+def takes(book):
+    return {file.name for file in book.work.glob("*.npz")}
+
+
+def names(folder):
+    return sorted(file.name for file in Path(folder).iterdir())
+
+
+def test_work_survives_deleting_the_cache_and_moving_the_book(mini):
+    assert tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini).work.parent.name == "books"
+    shutil.rmtree("cache", ignore_errors=True)
+    Path("a").rename("moved")
+    assert tts.make_audiobook("moved/book.md", "a.wav", mini).spoken_seconds == 0
+
+
+def test_clear_removes_only_the_named_books_work(mini, capsys):
+    first = tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini)
+    second = tts.make_audiobook(write("b/book.txt", "Bee"), "b.wav", mini)
+    kept = takes(second)
+    main(["book", "absent/book.md", "--clear"])
+    assert "Nothing was removed" in capsys.readouterr().err and len(takes(first)) == 2
+    main(["book", "b/../a/book.md", "--clear"])
+    assert not first.work.exists() and takes(second) == kept != set()
+
+
+def test_the_default_output_replaces_only_this_books_own_file():
+    main(["book", write("a/book.md", "Ant")])
+    first = Path("book.m4b").read_bytes()
+    for title in ("Bee", "Cow"):
+        main(["book", write("b/book.md", title)])
+    assert Path("book.m4b").read_bytes() == first and sorted(map(str, Path().glob("*.m4b"))) == [
+        "book 2.m4b",
+        "book.m4b",
+    ]
+
+
+def test_remaking_a_folder_removes_only_our_stale_chapters(mini):
+    def make(*titles, **options):
+        return tts.make_audiobook(write("book.md", *titles), "out", mini, format="wav", captions="srt", **options)
+
+    make("Ant", "Bee", "Cow")
+    Path("out/09 Mine.wav").write_bytes(b"not ours")
+    Path("out/03 Cow.srt").write_text("edited")
+    make("Elk", "Ant", "Bee", chapters=1)
+    assert [name for name in names("out") if name.endswith("wav")] == [
+        "01 Elk.wav",
+        "02 Bee.wav",
+        "03 Cow.wav",
+        "09 Mine.wav",
+    ]
+    (notice,) = make("Elk", "Ant", "Bee").notices
+    ours = [f"{stem}.{suffix}" for stem in ("01 Elk", "02 Ant", "03 Bee") for suffix in ("srt", "wav")]
+    assert names("out") == [*ours, "03 Cow.srt", "09 Mine.wav"] and "09 Mine.wav" in notice
+
+
+def test_only_a_whole_book_prunes_and_skipped_matter_stays(mini):
+    def make(*titles, **options):
+        return tts.make_audiobook(write("book.md", *titles), "a.wav", mini, **options)
+
+    original = takes(make("Ant", "Bee", "Index", chapters="all"))
+    assert takes(make("Ant", "Bee", "Index", chapters=1, voice="john")) > original
+    edited = make("Ant", "Cow", "Index")
+    assert len(edited.chapters) == 2 and len(takes(edited)) == 6 and len(takes(edited) & original) == 4
+
+
+def test_a_fallback_model_does_not_prune_the_usual_models_work(mini, tiny, monkeypatch):
+    usual = takes(tts.make_audiobook(write("book.md", "Ant"), "a.wav", tiny))
+    with monkeypatch.context() as patch:
+        patch.setattr(mini, "load_notices", [Notice("The hub is down.", "model")])
+        assert usual and takes(tts.make_audiobook("book.md", "a.wav", mini)) > usual
+    assert not takes(tts.make_audiobook("book.md", "a.wav", mini)) & usual
+
+
+@pytest.mark.parametrize("work", [None, "disk"])
+def test_the_work_of_version_0_1_is_reused(mini, work, capsys):
+    shutil.copytree(RELEASE / "tale.speech", Path(work or "cache/books", "tale.speech"))
+    sources = [shutil.copy(RELEASE / "tale.md", name) for name in ("tale.md", "tale.txt")]
+    main(["book", sources[0], "--clear", *(["--work", work] if work else [])])
+    assert "version 0.1" in capsys.readouterr().err
+    shutil.rmtree("cache", ignore_errors=True)
+    for source in sources:
+        assert tts.make_audiobook(source, "a.flac", mini, work=work).spoken_seconds == 0
+        assert snr(soundfile.read("a.flac")[0], soundfile.read(RELEASE / "tale.flac")[0]) > 60
+    assert not list(Path().rglob("tale.speech/*.npz"))
+
+
+def test_a_capped_take_of_version_0_1_is_spoken_again(mini):
+    shutil.copytree(RELEASE / "tale.speech", "books/tale.speech")
+    file = min(Path("books/tale.speech").iterdir())
+    with np.load(file) as kept:
+        arrays = dict(kept)
+    np.savez(file, **arrays | {"capped": True})
+    book = tts.make_audiobook(RELEASE / "tale.md", "a.wav", mini)
+    assert book.spoken_seconds > 0 and book.reused_seconds > 0 and not book.notices
+
+
+def test_a_flipped_bit_never_changes_a_recording(tmp_path):
+    recordings = Recordings("book", "book.md", tmp_path)
+    recordings.folder.mkdir()
+    saved = recordings.save("key", Piece(np.linspace(0, 1, 9000, dtype=np.float32), True, False, (0.0, 0.5)))
+    data = (file := recordings.folder / "key.npz").read_bytes()
+    with file.open("r+b", buffering=0) as stream:
+        for position in [*range(220), *range(len(data) - 620, len(data))]:  # Every header.
+            for bit in range(8):
+                os.pwrite(stream.fileno(), bytes([data[position] ^ 1 << bit]), position)
+                if loaded := recordings.load("key"):
+                    assert np.array_equal(loaded.samples, saved.samples) and not loaded.capped
+                    assert loaded.token_starts == saved.token_starts
+            os.pwrite(stream.fileno(), data[position : position + 1], position)
+    assert recordings.load("key")

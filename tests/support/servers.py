@@ -1,6 +1,7 @@
 import json
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import httpx
 from websockets.sync.client import connect
@@ -65,3 +66,22 @@ def rows_freed_within_two_steps(engine, monkeypatch):
     yield
     eventually(lambda: cancelled_at and engine.stats().rows_in_use == engine.stats().pages_in_use == 0)
     assert engine.stats().steps - cancelled_at[-1] <= 2
+
+
+@contextmanager
+def reports_truncation(server, route, monkeypatch, caplog):
+    """Make mini's segments reach their length cap. The block's one request must be logged and counted as truncated."""
+    batch, registry = server.service.default.runtime.engine.batch, server.service.metrics.registry
+    vocode = batch._vocode
+    monkeypatch.setattr(batch, "_vocode", lambda state: replace(piece := vocode(state), capped=piece.last))
+
+    def count():
+        return registry.get_sample_value("tts_truncated_requests_total", {"route": route}) or 0
+
+    eventually(lambda: is_idle(server.url))
+    caplog.clear()
+    before = count()
+    yield
+    (line,) = eventually(lambda: [message for message in caplog.messages if message.startswith(f"route={route} ")])
+    assert "outcome=truncated" in line
+    assert count() == before + 1

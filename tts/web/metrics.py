@@ -31,6 +31,9 @@ class Metrics:
         self.errors = Counter("tts_errors", "Requests refused or failed", ["kind"], registry=registry)
         for kind in ("input", "busy", "failure"):
             self.errors.labels(kind)
+        self.truncated = Counter(
+            "tts_truncated_requests", "Requests with a segment that was cut off or silent", ["route"], registry=registry
+        )
         self._underruns = Counter(
             "tts_underruns", "Times that a listener would have run out of audio", registry=registry
         )

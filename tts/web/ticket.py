@@ -86,14 +86,19 @@ class Ticket:
             self._log("busy")
             raise
         self.service.metrics.requests.labels(self._route).inc()
+        self.service.metrics.truncated.labels(self._route)  # Export a zero, so that `rate()` sees the first increment.
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.truncated:
+            self.service.metrics.truncated.labels(self._route).inc()
         left = self.cancelled or isinstance(error, ConnectionError | TimeoutError)
         if isinstance(error, Exception) and not left:
             cause = "input" if isinstance(error, InputError) else "busy" if isinstance(error, BusyError) else "failure"
             self.service.metrics.errors.labels(cause).inc()
             self._log(cause)
+        elif self.truncated:
+            self._log("truncated")
         else:
             self._log("stopped" if left or error or self._is_speaking else "done")
         self.cancel()
@@ -107,6 +112,16 @@ class Ticket:
     @property
     def place_in_line(self) -> int:
         return self.speech.place_in_line if hasattr(self, "speech") else 0
+
+    @property
+    def truncated(self) -> bool:
+        """Whether a segment that has been read so far reached its length cap or was silent."""
+        return any(notice.kind == "capped" for notice in self.notices)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The fields that a protocol's last event adds: the notices, and `truncated` if it is true."""
+        return {"notices": self.notices} | ({"truncated": True} if self.truncated else {})
 
     def cancel(self) -> None:
         self.cancelled = True

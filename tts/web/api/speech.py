@@ -73,7 +73,7 @@ class SpeechResponse(Response):
                 await stream.write(part.data)
         if self._as_events:
             usage = usage_of(self._request.input, ticket.seconds)
-            await stream.write_event({"type": "speech.audio.done", "usage": usage, "notices": ticket.notices})
+            await stream.write_event({"type": "speech.audio.done", "usage": usage, **ticket.report})
         await stream.end()
 
     def _own_headers(self, ticket: Ticket) -> dict[str, object]:

@@ -161,7 +161,7 @@ class _Conversation:
         elif turn.cancelled:
             await self._send_cancelled(turn, turn.played)
         elif turn.ticket:
-            await self._send("done", turn, **_facts(turn), notices=turn.ticket.notices)
+            await self._send("done", turn, **_facts(turn), **turn.ticket.report)
         if not self._named:
             await self._socket.close(_closing_code(problem) if problem else NORMAL)
             raise ConnectionError

@@ -30,6 +30,7 @@ class Turn:
         self.transcript = Transcript()  # of the audio that has been sent
         self.ticket: Ticket | None = None  # while it is spoken, and as it finishes
         self.problem: Problem | None = None
+        self.truncated = False  # Set when the turn has been spoken.
         self._live = None if self.ended else LiveText(flush_seconds)
         self._flushed_at, self._all_sent = 0, False
         self.finished = asyncio.Event()
@@ -85,6 +86,7 @@ class Turn:
                     await until_first(self._send_all(self.ticket, send), self._until_stopped())
                 finally:
                     self.ticket.characters = len(self.text)
+                    self.truncated = self.ticket.truncated
         except ConnectionError:
             raise
         except Exception as error:

@@ -17,7 +17,7 @@ class Response(Turn):
     def __init__(self, options: SpeechOptions, text: str, fields: Event) -> None:
         super().__init__(options, text)
         self.id, self.item_id = new_id("resp"), new_id("item")
-        self.truncated_at: float | None = None
+        self.truncated_at: float | None = None  # Seconds, from the client's `conversation.item.truncate`.
         self._metadata, self._in_conversation = fields.get("metadata"), fields.get("conversation") != "none"
         self._output = {"response_id": self.id, "output_index": 0}
         self._content = self._output | {"item_id": self.item_id, "content_index": 0}
@@ -25,7 +25,7 @@ class Response(Turn):
         self._written = 0  # characters that transcript deltas have carried
 
     def item(self) -> Event:
-        is_whole = not (self.cancelled or self.problem or self.truncated_at is not None)
+        is_whole = not (self.cancelled or self.problem or self.truncated or self.truncated_at is not None)
         content = [{"type": "output_audio", "transcript": self.said(self.truncated_at)}]
         return item_of(self.item_id, "assistant", "completed" if is_whole else "incomplete", content)
 
@@ -61,8 +61,11 @@ class Response(Turn):
             status, details = "failed", {"type": "failed", "error": self.problem.detail}
         elif self.cancelled:
             status, details = "cancelled", {"type": "cancelled", "reason": "client_cancelled"}
+        elif self.truncated:
+            status, details = "incomplete", {"type": "incomplete", "reason": "max_output_tokens"}
         output, usage = [item] if self._started else [], usage_of(self.text, self.transcript.seconds)
-        yield "response.done", {"response": self.describe(status, status_details=details, output=output, usage=usage)}
+        response = self.describe(status, status_details=details, output=output, usage=usage)
+        yield "response.done", {"response": response | (self.ticket.report if self.ticket else {})}
 
     def _transcript_delta(self, until: int, times: Event) -> tuple[str, Event]:
         delta, self._written = self.text[self._written : until], max(self._written, until)

@@ -24,6 +24,7 @@ from tts.web.ticket import until_first
 PCM = (PCM_RATE, 2, 1)  # the rate, the bytes of a sample, and the channels
 TOO_LARGE = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
 MALFORMED = "That is not a Wyoming event. Send a line of JSON with a type, and any data that its type needs."
+TRUNCATED = Problem(500, "Part of the speech was cut off or silent. Try again.", "speech_truncated")
 
 
 class _Turn(Turn):
@@ -149,6 +150,8 @@ class Connection:
     async def _finish(self, turn: _Turn) -> None:
         if turn.problem:
             await self._refuse(turn.problem)
+        elif turn.truncated:  # Wyoming has no warnings, and Home Assistant caches whatever ends without an error.
+            await self._refuse(TRUNCATED)
         if turn.started or not turn.streamed:
             await self._send(AudioStop())
         if turn.streamed:

@@ -74,7 +74,8 @@ class Guard:
     async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
         key, path = self._service.settings.api_key, scope["path"]
         changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
-        if (changes_voices or path not in OPEN_PATHS) and not has_key(scope, key):
+        is_open = path in OPEN_PATHS or path.startswith("/v1/models/")
+        if (changes_voices or not is_open) and not has_key(scope, key):
             await _refuse(NO_KEY, scope, receive, send)
         elif changes_voices and key is None and not self._is_local(scope):
             await _refuse(NOT_LOCAL, scope, receive, send)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import threading
 import time
 from collections import Counter
@@ -22,6 +23,12 @@ from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import Catalogue
 
 log = logging.getLogger(__name__)
+
+# The speech and Realtime models in OpenAI's SDK, with any version or date. They all mean the default model.
+OPENAI_MODEL = re.compile(
+    r"(tts-1(-hd)?|gpt-4o-mini-tts|gpt-4o(-mini)?-realtime-preview|gpt-(realtime|audio)(-\d(\.\d+)?)?(-mini)?)"
+    r"(-\d{4}(-\d\d-\d\d)?)?"
+)
 
 
 class ModelPool:
@@ -51,14 +58,14 @@ class ModelPool:
 
     def name_of(self, model: object) -> str:
         """A name from the network picks from our list, and is never opened."""
-        if model in (None, "", "auto"):
+        if isinstance(model, str) and model in self.names:
+            return model
+        if model in (None, "", "auto") or (isinstance(model, str) and OPENAI_MODEL.fullmatch(model)):
             return self.default_name
-        if not isinstance(model, str) or model not in self.names:
-            cause = f"Unknown model {model!r:.60}."
-            if model in OFFERED:
-                cause = f"This server does not offer {model}; its TTS_MODELS could."
-            raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.")
-        return model
+        cause = f"Unknown model {model!r:.60}."
+        if model in OFFERED:
+            cause = f"This server does not offer {model}; its TTS_MODELS could."
+        raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
 
     def speaker_of(self, request: Request, model: object) -> str:
         """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""

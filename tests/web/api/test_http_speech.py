@@ -3,6 +3,7 @@
 import base64
 import json
 from collections import Counter
+from typing import get_args
 
 import httpx
 import openai
@@ -11,6 +12,8 @@ import schemathesis
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openai.types.audio import SpeechModel
+from openai.types.realtime import RealtimeSessionCreateRequest
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
@@ -137,6 +140,8 @@ def test_nothing_to_say_is_a_short_silence(sdk):
         ({"seed": -1}, "seed"),
         ({"format": "mp3", "sample_rate": 12_345}, "44100"),
         ({"model": "pocket:klingon"}, "Unknown model"),
+        ({"model": "pockett"}, "Unknown model 'pockett'. Choose one of: mini, pocket"),
+        ({"model": "tts-11"}, "Unknown model"),
     ],
 )
 def test_errors_have_openais_shape_and_come_before_any_audio(sdk, change, message):
@@ -149,7 +154,18 @@ def test_a_name_from_the_network_is_never_opened(sdk, server, tiny_folder):
     for voice in (str(tiny_folder / "embeddings/long.safetensors"), f"{server.url}/health", "../voices/john"):
         with pytest.raises(openai.BadRequestError, match="Unknown voice"):
             speech(sdk, voice=voice)
-    assert speech(sdk, model=str(tiny_folder)).content == speech(sdk, model="mini").content
+    with pytest.raises(openai.BadRequestError, match="Unknown model"):
+        speech(sdk, model=str(tiny_folder))
+
+
+def test_one_model_can_be_retrieved_without_the_key_and_openais_names_mean_the_default(sdk, configure):
+    configure(api_key="secret")
+    assert sdk.models.retrieve("pocket:french") in list(sdk.models.list())
+    _, realtime_models, _ = get_args(RealtimeSessionCreateRequest.model_fields["model"].annotation)
+    names = [*get_args(SpeechModel), *get_args(realtime_models), "tts-1-hd-1106", "gpt-4o-mini-tts-2025-03-20"]
+    assert len(names) > 20 and {sdk.models.retrieve(name).id for name in names} == {"mini"}
+    with pytest.raises(openai.NotFoundError, match="Unknown model"):
+        sdk.models.retrieve("pockett")
 
 
 @pytest.mark.parametrize(
@@ -215,4 +231,4 @@ def test_schemathesis_finds_no_server_error(pocket_server):
         fuzz(operation, GenerationMode.POSITIVE)
     for path in ("/v1/audio/speech", "/v1/audio/voices"):
         fuzz(schema[path]["POST"], GenerationMode.NEGATIVE)
-    assert len(operations) == 8 and statuses[200] and statuses[400]
+    assert len(operations) == 9 and statuses[200] and statuses[400]

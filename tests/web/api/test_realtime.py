@@ -12,6 +12,7 @@ from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 from support.servers import rows_freed_within_two_steps
 from support.signals import from_pcm, snr
+from websockets.exceptions import ConnectionClosed
 
 from benchmarks.texts import TWENTY_WORDS, long_text
 from tts.web.api.options import SpeechOptions
@@ -174,3 +175,13 @@ def test_both_telephone_formats_decode_to_the_speech(realtime, mini, kind, codec
     decoder.sample_rate, decoder.layout = 8000, "mono"
     samples = np.concatenate([frame.to_ndarray()[0] for frame in decoder.decode(av.Packet(data))]) / 32768
     assert snr(samples, soxr.resample(mini.speak("Hello there.", seed=1).samples, 22_050, 8000)) > 30
+
+
+def test_an_unknown_model_is_refused_in_the_url_and_in_a_session_update(server, realtime):
+    realtime.send({"type": "session.update", "session": {"type": "realtime", "model": "pockett"}})
+    assert "Unknown model 'pockett'" in realtime.recv().error.message
+    sdk = openai.OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", api_key="unused")
+    with sdk.realtime.connect(model="pockett") as refused:
+        assert refused.recv().error.param == "model"
+        with pytest.raises(ConnectionClosed, match="1008"):
+            refused.recv()

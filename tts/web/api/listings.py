@@ -5,17 +5,19 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from tts.errors import InputError
 from tts.web.health import health_of
-from tts.web.problems import ErrorBody
+from tts.web.problems import ErrorBody, Problem
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
 
+def _model(name: str) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
+
+
 def _models(request: Request) -> list[dict[str, Any]]:
-    return [
-        {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
-        for name in request.app.state.service.models.names
-    ]
+    return [_model(name) for name in request.app.state.service.models.names]
 
 
 @router.get("/v1/models")
@@ -24,9 +26,18 @@ async def list_models(request: Request) -> dict[str, Any]:
     return {"object": "list", "data": _models(request)}
 
 
+@router.get("/v1/models/{name}", response_model=dict[str, Any])
+async def get_model(request: Request, name: str) -> dict[str, Any] | Response:
+    """One model. For one of OpenAI's names, it is the default model."""
+    try:
+        return _model(request.app.state.service.models.name_of(name))
+    except InputError as error:
+        return Problem(404, str(error), "model_not_found", "model").response()
+
+
 @router.get("/v1/audio/models")
 async def list_audio_models(request: Request) -> dict[str, Any]:
-    """The same, where Open WebUI looks for them."""
+    """The list of /v1/models, where Open WebUI looks for it."""
     return {"models": _models(request)}
 
 

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field, StrictBool
 from tts.audio.encode import Encoder
 from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
-from tts.models.registry import FAMILIES
 from tts.synthesis.request import MAX_TEMPERATURE, Request
 from tts.web.api.parts import Part, parts_of
 from tts.web.service import Service
@@ -45,7 +44,7 @@ class SpeechOptions(BaseModel):
     # Only the types are checked here. A field with the name of one of `Request`'s goes to it.
 
     model: str | None = Field(
-        default=None, description="One from /v1/models. Any other name means the server's default."
+        default=None, description="One from /v1/models. OpenAI's model names mean the server's default."
     )
     voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
     response_format: str | None = Field(default=None, description="mp3, opus, aac, m4a, flac, wav, pcm, mulaw or alaw")
@@ -70,8 +69,8 @@ class SpeechOptions(BaseModel):
 
     def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[Part, None, None]:
         """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status."""
-        service, rate, name = ticket.service, self.rate_for(format), self.model or ""
-        model = name if name in service.models.names or name.partition(":")[0] in FAMILIES else None
+        service, rate = ticket.service, self.rate_for(format)
+        model = service.models.name_of(self.model)
         voice = _our_voice(service, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
         chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
         yield from parts_of(chunks, Encoder(format, ticket.speech.sample_rate, rate))
@@ -83,7 +82,7 @@ def usage_of(text: str, seconds: float) -> dict[str, int]:
     return {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
 
 
-def _our_voice(service: Service, model: str | None, voice: str | None) -> str | None:
+def _our_voice(service: Service, model: str, voice: str | None) -> str | None:
     if voice is not None and voice in service.settings.voice_map:
         return service.settings.voice_map[voice]
     if voice not in OPENAI_VOICES:

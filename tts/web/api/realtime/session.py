@@ -9,7 +9,7 @@ from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
 from tts.web.api.realtime.fields import Message, new_id, output_of, text_of, updated, without_script
 from tts.web.api.realtime.response import Events, Response
-from tts.web.api.sockets import Event, EventSocket
+from tts.web.api.sockets import POLICY, Event, EventSocket
 from tts.web.api.turns import Turns, finished_turns
 from tts.web.problems import Problem, problem_of
 from tts.web.ticket import check_length, until_first
@@ -37,6 +37,12 @@ class Session:
         self._unspoken: list[Message] = []  # for the next response
 
     async def run(self) -> None:
+        try:
+            self._socket.service.models.name_of(self._options.model)
+        except InputError as error:
+            await self._refuse(problem_of(error), {})
+            await self._socket.close(POLICY)
+            return
         await self._send("session.created", session=self._describe())
         await until_first(self._listen(), self._responses.keep_speaking())
 
@@ -55,7 +61,9 @@ class Session:
     async def _handle(self, event: Event) -> None:
         match event.get("type"):
             case "session.update":
-                self._options = updated(self._options, event.get("session"))
+                options = updated(self._options, event.get("session"))
+                self._socket.service.models.name_of(options.model)
+                self._options = options
                 await self._send("session.updated", session=self._describe())
             case "conversation.item.create":
                 await self._add(Message.of(event.get("item")))

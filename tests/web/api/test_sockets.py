@@ -35,6 +35,7 @@ def test_streamed_text_is_spoken_before_it_ends_and_whole_after(server, mini):
         (["{"], "JSON object"),
         ([{"type": "end"}], "blank"),
         ([{"type": "start", "speed": 99}], "speed"),
+        ([{"type": "start", "model": "pockett"}, {"type": "text", "text": "Hi."}, {"type": "end"}], "Unknown model"),
         ([{"type": "text", "text": "Hi [pause 99s] there."}, {"type": "end"}], "60"),
         ([{"type": "text", "text": " " * 60_000}] * 2, "limit of 100,000"),
     ],
@@ -57,7 +58,7 @@ def test_idle_sockets_hold_no_place_and_time_out(server, configure):
         idle = [stack.enter_context(socket(server, path)) for path in (TEXT_SOCKET, REALTIME, TEXT_SOCKET)]
         assert (
             openai.OpenAI(base_url=f"{server.url}/v1", api_key="-")
-            .audio.speech.create(model="-", voice="alloy", input="Hi.")
+            .audio.speech.create(model="tts-1", voice="alloy", input="Hi.")
             .content
         )
         idle[2].send(json.dumps({"type": "text", "text": "And then it stalls"}))
@@ -85,3 +86,19 @@ def test_blank_text_takes_no_place_and_keeps_none(server, configure, first):
             places.add(len(server.service.admission.tickets))
     assert max(places) == bool(first.strip())
     eventually(lambda: is_idle(server.url))
+
+
+def test_an_unknown_field_gets_one_notice_with_the_end_of_its_turn(server):
+    def notices_after(*messages):
+        for message in messages:
+            text.send(json.dumps(message))
+        events = (json.loads(each) for each in text if isinstance(each, str))
+        return next(event for event in events if event["type"] in ("done", "cancelled")).get("notices")
+
+    with socket(server, TEXT_SOCKET) as text:
+        words = {"type": "text", "turn": 1, "text": "Hi. ", "voice": "john"}
+        first, second = notices_after({"type": "start", "format": "mulaw"}, words, words, {"type": "end", "turn": 1})
+        assert "'format'" in first and "response_format" in first and "'voice'" in second
+        assert notices_after({"type": "text", "turn": 2, "text": "Hi."}, {"type": "end", "turn": 2}) == []
+        (notice,) = notices_after({"type": "cancel", "turn": 2, "playd": 0.1})
+        assert "'playd'" in notice

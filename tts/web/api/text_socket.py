@@ -3,6 +3,7 @@
 A client that names its turns has a conversation. One that does not has one turn, and the socket closes after it.
 """
 
+from collections import deque
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ from tts.web.ticket import until_first
 router = APIRouter()
 
 USAGE = 'Send an optional "start", then {"type": "text", "text": ...} events and any "flush", then "end" or "cancel".'
+MAX_PENDING_NOTICES = 32
 
 
 @router.websocket("/v1/audio/speech/stream")
@@ -41,6 +43,10 @@ class _Cancel(BaseModel):
     played: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
 
 
+# The fields that a message may have beside `type` and `turn`.
+_FIELDS = {"start": list(_Options.model_fields), "text": ["text"], "cancel": list(_Cancel.model_fields)}
+
+
 class _Turn(Turn):
     def __init__(self, id: str | int | None, options: _Options) -> None:
         super().__init__(options, None, options.flush_seconds)
@@ -56,6 +62,8 @@ class _Conversation:
         self._finished = finished_turns()
         self._shared: dict[str, Any] = {}  # the options of a `start` that named no turn
         self._named = False
+        # Each notice waits for the end of its turn, or of any turn if its id is None.
+        self._notices: deque[tuple[str | int | None, str]] = deque(maxlen=MAX_PENDING_NOTICES)
 
     async def run(self) -> None:
         await until_first(self._listen(), self._turns.keep_speaking())
@@ -66,6 +74,7 @@ class _Conversation:
             try:
                 event = await self._socket.receive(self._turns.owes_reply)
                 id = self._id_of(event)
+                self._note_unknown_fields(event, id)
                 await self._handle(event, id)
             except ConnectionError:
                 raise
@@ -82,6 +91,20 @@ class _Conversation:
         if id is not None and (type(id) not in (str, int) or len(str(id)) > LONGEST_ID):
             raise InputError(f"A turn's id is a whole number, or a string of up to {LONGEST_ID} characters.", "turn")
         return id
+
+    def _note_unknown_fields(self, event: Event, id: str | int | None) -> None:
+        kind = str(event.get("type"))
+        known = ["type", "turn", *_FIELDS.get(kind, ())]
+        if unknown := ", ".join(repr(name) for name in event if name not in known):
+            notice = f"Ignored unknown fields in a {kind!r:.20} message: {unknown:.200}. It takes: {', '.join(known)}."
+            if (id, notice) not in self._notices:
+                self._notices.append((id, notice))
+
+    def _take_notices(self, turn: _Turn) -> list[str]:
+        taken = [entry for entry in self._notices if entry[0] in (None, turn.id)]
+        for entry in taken:
+            self._notices.remove(entry)
+        return [notice for _, notice in taken]
 
     async def _handle(self, event: Event, id: str | int | None) -> None:
         kind, turn = event.get("type"), self._open(id)
@@ -161,13 +184,17 @@ class _Conversation:
         elif turn.cancelled:
             await self._send_cancelled(turn, turn.played)
         elif turn.ticket:
-            await self._send("done", turn, **_facts(turn), **turn.ticket.report)
+            notices = [*self._take_notices(turn), *turn.ticket.notices]
+            await self._send("done", turn, **_facts(turn), **turn.ticket.report | {"notices": notices})
         if not self._named:
             await self._socket.close(_closing_code(problem) if problem else NORMAL)
             raise ConnectionError
 
     async def _send_cancelled(self, turn: _Turn, played: float | None) -> None:
-        await self._send("cancelled", turn, text=turn.said(played), seconds=round(turn.transcript.seconds, 3))
+        fields: Event = {"text": turn.said(played), "seconds": round(turn.transcript.seconds, 3)}
+        if notices := self._take_notices(turn):
+            fields["notices"] = notices
+        await self._send("cancelled", turn, **fields)
 
     async def _send(self, kind: str, turn: _Turn, **fields: Any) -> None:
         await self._socket.send({"type": kind, **({"turn": turn.id} if self._named else {}), **fields})

@@ -1,9 +1,12 @@
-"""Which names the server answers to, and which web pages may call it.
+"""Decides which host names the server answers to, and which web pages may call it.
 
-A server on loopback with no key trusts whoever reaches it, and so does every page that its user's browser opens.
+A server with no key trusts whoever reaches it, and that includes every page that its user's browser opens. The Origin
+check stops a page that calls the server directly. The Host check stops DNS rebinding, in which a page points its own
+domain name at the server so that its requests count as same-origin.
 """
 
 import ipaddress
+import os
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
@@ -14,32 +17,25 @@ from tts.settings import Settings
 from tts.web.problems import Problem
 
 CONTAINER_NAMES = ("host.docker.internal", "host.containers.internal")  # what a container calls this machine
+PRIVATE_DOMAINS = (".local", ".internal", ".home.arpa")  # reserved, so nobody can register a name under them
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
 def refusal(scope: Scope, settings: Settings, on_loopback: bool) -> Problem | None:
+    """Return the error for a request whose Host or Origin is not allowed, or None."""
     headers = Headers(scope=scope)
     host, port = _address(f"//{headers.get('host', 'localhost')}")
-    # A page can forge a proxy's headers, but not the port that its browser connects to.
-    proxied = any(name in headers for name in PROXY_HEADERS) and (port or 80) != (scope.get("server") or (0, 0))[1]
+    # A page can forge a proxy's headers, but its browser names any port other than 80 or 443 in Host.
+    server_port = (scope.get("server") or (None, None))[1]
+    proxied = any(name in headers for name in PROXY_HEADERS) and port is None and server_port != 80
 
-    if settings.allowed_hosts or (on_loopback and not settings.api_key and not proxied):
-        listed = any(fnmatchcase(host, _address(f"//{each}")[0]) for each in settings.allowed_hosts)
-        if not (listed or is_loopback(host) or _ip(host) or host in CONTAINER_NAMES):  # only a name can be rebound
-            return Problem(403, f"The host {host!r:.80} is not served here. Add it to TTS_ALLOWED_HOSTS.", "bad_host")
-
+    if not _is_allowed_host(host, settings, on_loopback, proxied):
+        return Problem(403, f"The host {host!r:.80} is not served here. Add it to TTS_ALLOWED_HOSTS.", "bad_host")
     origin = headers.get("origin")
-    has_password = bool(settings.api_key) and headers.get("authorization", "").lower().startswith("basic")
-    if origin is None or _is_own(origin, host, headers, strictly=has_password):
+    if origin is None or _is_allowed_origin(origin, headers, settings, proxy_host=host if proxied else None):
         return None
-    if settings.allowed_origins:
-        allowed = any(fnmatchcase(origin, each.lower().rstrip("/")) for each in settings.allowed_origins)
-    elif settings.api_key:  # the page must hold the key itself: a browser adds a remembered password unasked
-        allowed = not has_password
-    else:  # a container listens everywhere, but is reached as localhost
-        allowed = not (on_loopback or (is_loopback(host) and not proxied))
     message = f"Pages from {origin!r:.80} may not call this server. Add that origin to TTS_ALLOWED_ORIGINS."
-    return None if allowed else Problem(403, message, "bad_origin")
+    return Problem(403, message, "bad_origin")
 
 
 def is_loopback(host: str) -> bool:
@@ -47,13 +43,39 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else f".{host}".endswith(".localhost")
 
 
-def _is_own(origin: str, host: str, headers: Headers, strictly: bool) -> bool:
-    """Unless `strictly`, so is a page on another port, or on this machine."""
-    hosts = headers.get("host", ""), headers.get("x-forwarded-host", "").split(",")[0]
-    if headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] in filter(None, hosts):
+def _is_allowed_host(host: str, settings: Settings, on_loopback: bool, proxied: bool) -> bool:
+    if _ip(host) or is_loopback(host) or host in (*CONTAINER_NAMES, settings.host.lower()):
         return True
-    name, outer = _address(origin)[0], _address(f"//{hosts[1]}")[0]
-    return not strictly and ((bool(name) and name in (host, outer)) or is_loopback(name))
+    # A name with no dot, such as a Docker Compose service's, is not in the public DNS either.
+    if not on_loopback and host and ("." not in host or host.endswith(PRIVATE_DOMAINS)):
+        return True
+    if settings.allowed_hosts:
+        return any(fnmatchcase(host, _address(f"//{each}")[0]) for each in settings.allowed_hosts)
+    # Beyond loopback, `proxied` proves nothing, because Docker can publish the server on port 80.
+    return bool(settings.api_key) or _is_space() or (on_loopback and proxied)
+
+
+def _is_allowed_origin(origin: str, headers: Headers, settings: Settings, proxy_host: str | None) -> bool:
+    own = headers.get("host", ""), headers.get("x-forwarded-host", "").split(",")[0]
+    if headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] in filter(None, own):
+        return True
+    # A browser adds a remembered password to any page's request, so a password does not vouch for the page.
+    has_password = bool(settings.api_key) and headers.get("authorization", "").lower().startswith("basic")
+    # nginx's `$host` leaves out the port, so the server's own page can be recognized only by its name.
+    if proxy_host and _address(origin)[0] == proxy_host and not (has_password or is_loopback(proxy_host)):
+        return True
+    if settings.allowed_origins:
+        return any(fnmatchcase(origin, each.lower().rstrip("/")) for each in settings.allowed_origins)
+    return not has_password if settings.api_key else _is_space()
+
+
+def _is_space() -> bool:
+    """A Space is meant to be embedded in other pages, and only Hugging Face's proxy can reach it.
+
+    That proxy routes by the Space's own names, so no foreign name gets through. It may replace Host with an internal
+    name that is not in SPACE_HOST.
+    """
+    return bool(os.environ.get("SPACE_ID"))
 
 
 def _address(url: str) -> tuple[str, int | None]:

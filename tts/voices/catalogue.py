@@ -76,6 +76,13 @@ class Catalogue:
         return InputError(f"{cause} Choose one of: {', '.join(names)}.")
 
 
+class BuiltInCatalogue(Catalogue):
+    """The catalogue for a client that may not know about saved voices, so that no lookup or error finds one."""
+
+    def files(self) -> dict[str, Path]:
+        return {}
+
+
 def _name_of(file: Path) -> str:
     """A name that is not UTF-8, as an old archive leaves it, could not be sent to a client as it is."""
     return re.sub(r"[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), file.stem)

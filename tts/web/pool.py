@@ -1,5 +1,6 @@
 """The models that a server offers: each is loaded when it is first asked for, and unloaded when nobody wants it."""
 
+import copy
 import gc
 import logging
 import re
@@ -12,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cachetools import LRUCache
+
 from tts.errors import BusyError, InputError, ModelError
 from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
 from tts.models.fitness import too_small_for
@@ -20,7 +23,7 @@ from tts.settings import Settings
 from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
-from tts.voices.catalogue import Catalogue
+from tts.voices.catalogue import BuiltInCatalogue, Catalogue
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +70,9 @@ class ModelPool:
             cause = f"This server does not offer {model}; its TTS_MODELS could."
         raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
 
-    def speaker_of(self, request: Request, model: object) -> str:
+    def speaker_of(self, request: Request, model: object, built_in_only: bool = False) -> str:
         """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""
-        wanted = Path(model_for(request, self.catalogue(model))).name
+        wanted = Path(model_for(request, self.catalogue(model, built_in_only))).name
         return wanted if wanted in self.names else self.name_of(model)
 
     def cloner_of(self, model: object) -> str:
@@ -78,19 +81,21 @@ class ModelPool:
     def designer_of(self, model: object) -> str:
         return self.name_of(Path(designer_for(self.catalogue(model).model)).name)
 
-    def catalogue(self, model: object = None) -> Catalogue:
+    def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
         """Loads nothing."""
         loaded = self.loaded.get(name := self.name_of(model))
-        return Catalogue(loaded.model if loaded else open_model(self._offered[name]), self._settings.voices_dir)
+        kind = BuiltInCatalogue if built_in_only else Catalogue
+        return kind(loaded.model if loaded else open_model(self._offered[name]), self._settings.voices_dir)
 
     @contextmanager
-    def use(self, model: object) -> Iterator[Synthesizer]:
+    def use(self, model: object, built_in_only: bool = False) -> Iterator[Synthesizer]:
         """The model stays loaded within the block. Entering waits for it to load."""
         name = self.name_of(model)
         with self._lock:
             self._users[name] += 1
         try:
-            yield self.loaded.get(name) or self._loaded_now(name)
+            synthesizer = self.loaded.get(name) or self._loaded_now(name)
+            yield _with_built_in_voices(synthesizer) if built_in_only else synthesizer
         finally:
             with self._lock:
                 self._users[name] -= 1
@@ -147,6 +152,15 @@ class ModelPool:
     def _keep_unloading(self) -> None:
         while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
             self.unload_unused(self._settings.unload_seconds)
+
+
+def _with_built_in_voices(synthesizer: Synthesizer) -> Synthesizer:
+    """Return a view that shares the engine and the encoded presets, but has no saved voices and no clones."""
+    view, library = copy.copy(synthesizer), copy.copy(synthesizer.library)
+    library.catalogue = BuiltInCatalogue(synthesizer.model, library.catalogue.folder)
+    library.private = LRUCache(0)
+    view.library = library
+    return view
 
 
 def _usual_offer(default: Synthesizer) -> dict[str, str]:

@@ -62,8 +62,9 @@ class Ticket:
     speaker: Synthesizer
     speech: Speech
 
-    def __init__(self, service: Service, route: str) -> None:
+    def __init__(self, service: Service, route: str, built_in_only: bool = False) -> None:
         self.service, self._route = service, route
+        self.built_in_only = built_in_only  # True if the client may not use or learn about saved voices.
         self.began = time.monotonic()
         self.cancelled = False
         self.marks: list[Mark] = []  # of the chunks that have been read
@@ -145,12 +146,13 @@ class Ticket:
 
     def synthesizer(self, model: object) -> Synthesizer:
         """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
-        return self._held.enter_context(self.service.models.use(model))
+        return self._held.enter_context(self.service.models.use(model, self.built_in_only))
 
     def start(self, given: Mapping[str, Any], stretch: Stretch | None = None) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
-        self._is_speaking, self._model = True, self.service.models.speaker_of(request, given.get("model"))
+        self._is_speaking = True
+        self._model = self.service.models.speaker_of(request, given.get("model"), self.built_in_only)
         if isinstance(request.text, str):
             self.characters = len(request.text)
         self.speaker = self.synthesizer(self._model)

@@ -9,8 +9,8 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 import soxr
-from support.servers import eventually, is_idle, rows_freed_within_two_steps, running
-from support.signals import from_pcm, snr
+from support.servers import eventually, is_idle, reports_truncation, rows_freed_within_two_steps, running
+from support.signals import as_file, from_pcm, hum, snr
 from wyoming.client import AsyncTcpClient
 from wyoming.event import Event
 from wyoming.info import Describe, Info
@@ -21,7 +21,8 @@ from benchmarks.serving import free_port
 from benchmarks.texts import long_text
 from tts.errors import InputError
 from tts.models.registry import OFFERED, open_model
-from tts.voices.catalogue import Catalogue
+from tts.voices.catalogue import BuiltInCatalogue, Catalogue
+from tts.voices.library import VoiceLibrary
 from tts.web.api.wyoming import WyomingServer, announce
 from tts.web.api.wyoming.voices import describe, options_for
 
@@ -78,7 +79,10 @@ def test_it_describes_its_voices_and_answers_a_ping(home):
 
 
 def test_pockets_other_languages_are_described_and_can_be_asked_for(home, tmp_path):
-    models = SimpleNamespace(names=OFFERED, catalogue=lambda name: Catalogue(open_model(name or "pocket"), tmp_path))
+    def catalogue(name, built_in_only=False):
+        return (BuiltInCatalogue if built_in_only else Catalogue)(open_model(name or "pocket"), tmp_path)
+
+    models = SimpleNamespace(names=OFFERED, catalogue=catalogue)
     (tmp_path / "mine.wav").touch()
     service = SimpleNamespace(models=models, default=models.catalogue(None), settings=home.service.settings)
     voices = {voice.name: voice.languages for voice in describe(service).tts[0].voices}
@@ -116,6 +120,7 @@ def test_a_stream_is_spoken_as_it_comes_and_once(home, mini, seeded, pieces):
         ([Synthesize(" "), "audio-stop"], "blank"),
         ([Synthesize("x" * 100_001), "audio-stop"], "limit of 100,000"),
         ([Synthesize("Hi.", SynthesizeVoice("nobody")), "audio-stop"], "ljspeech, john"),
+        ([Synthesize("Hi.", SynthesizeVoice("pockett/john")), "audio-stop"], "Unknown model"),
         ([Synthesize("Hi.", text_format="morse"), "audio-stop"], "text_format"),
         ([SynthesizeChunk("Hi."), "error"], "synthesize-start"),
         (
@@ -170,3 +175,62 @@ def test_discovery_announces_the_port_unless_nobody_could_reach_it(monkeypatch, 
     assert announcer.call_args.args[::2] == (10200, None)
     monkeypatch.setitem(sys.modules, "wyoming.zeroconf", None)
     assert asyncio.run(announce("0.0.0.0", 10200)) is None and "pip install zeroconf" in caplog.text
+
+
+def test_truncated_speech_ends_with_an_error(home, monkeypatch, caplog):
+    with reports_truncation(home, "wyoming", monkeypatch, caplog):
+        events = talk(home, Synthesize("Hi."), "audio-stop")
+    assert kinds(events) == ["audio-start", "error", "audio-stop"] and events[-2].data["code"] == "speech_truncated"
+
+
+def test_our_own_exception_is_not_blamed_on_the_client(home, monkeypatch, caplog):
+    monkeypatch.setattr("tts.web.api.wyoming.connection.describe", lambda service: {}["missing"])
+    assert talk(home, Describe(), "error")[0].data["code"] == "internal_error" and "KeyError" in caplog.text
+
+
+@pytest.fixture
+def with_key(pocket_server, monkeypatch):
+    """A server with a key, whose saved voices are `hidden`, `alloy`, and one that replaces the preset `short`."""
+    service = pocket_server.service
+    changes = {"api_key": "k", "list_saved_voices": True, "voice_map": {"nova": "hidden"}, "wyoming_port": free_port()}
+    monkeypatch.setattr(service, "settings", replace(service.settings, **changes))
+    service.settings.voices_dir.mkdir(exist_ok=True)
+    files = [service.settings.voices_dir / f"{name}.wav" for name in ("hidden", "alloy", "short")]
+    for file in files:
+        file.write_bytes(as_file(hum(1.5)))
+    wyoming = WyomingServer(service)
+    asyncio.run_coroutine_threadsafe(wyoming.start(), pocket_server._loop).result()
+    yield pocket_server
+    pocket_server._loop.call_soon_threadsafe(wyoming.stop)
+    for file in files:
+        file.unlink()
+
+
+def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_key, monkeypatch):
+    files_read = Mock(wraps=VoiceLibrary._encode_file)
+    monkeypatch.setattr(VoiceLibrary, "_encode_file", lambda *args: files_read(*args))
+    (info,) = talk(with_key, Describe(), "info")
+    assert [voice.name for voice in Info.from_event(info).tts[0].voices] == ["long", "short"]
+    for name in ("hidden", "nobody"):
+        for script in (
+            [Synthesize("Hi.", SynthesizeVoice(name))],
+            [Synthesize(f"[voice {name}] Hi.")],
+            [Synthesize(f'<speak><voice name="{name}">Hi.</voice></speak>', text_format="ssml")],
+            [SynthesizeStart(), SynthesizeChunk(f"[voice {name}] Hi."), SynthesizeStop()],
+        ):
+            last = "synthesize-stopped" if len(script) > 1 else "audio-stop"
+            error = talk(with_key, *script, last)[0]
+            assert error.type == "error" and "long, short" in error.data["text"]
+            assert "hidden" not in error.data["text"].replace(repr(name), "")
+    for name in ("nova", "alloy", "short"):
+        assert kinds(talk(with_key, Synthesize("Hi.", SynthesizeVoice(name)), "audio-stop"))[0] == "audio-start"
+    live = SynthesizeStart(), SynthesizeChunk("[voice short] Hi."), SynthesizeStop(), "synthesize-stopped"
+    assert "error" not in kinds(talk(with_key, *live)) and not files_read.called
+
+
+def test_the_operator_can_open_saved_voices_to_wyoming(with_key, monkeypatch):
+    settings = replace(with_key.service.settings, wyoming_saved_voices=True, list_saved_voices=False)
+    monkeypatch.setattr(with_key.service, "settings", settings)
+    info, *speech = talk(with_key, Describe(), "info", Synthesize("Hi.", SynthesizeVoice("hidden")), "audio-stop")
+    assert "hidden" in [voice.name for voice in Info.from_event(info).tts[0].voices]
+    assert kinds(speech) == ["audio-start", "audio-stop"]

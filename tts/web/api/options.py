@@ -10,7 +10,6 @@ from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.synthesis.request import MAX_TEMPERATURE, Request
 from tts.web.api.parts import Part, parts_of
-from tts.web.service import Service
 from tts.web.ticket import Ticket
 
 PCM_RATE = 24_000  # clients assume it of headerless pcm
@@ -69,9 +68,8 @@ class SpeechOptions(BaseModel):
 
     def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[Part, None, None]:
         """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status."""
-        service, rate = ticket.service, self.rate_for(format)
-        model = service.models.name_of(self.model)
-        voice = _our_voice(service, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
+        rate, model = self.rate_for(format), ticket.service.models.name_of(self.model)
+        voice = _our_voice(ticket, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
         chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
         yield from parts_of(chunks, Encoder(format, ticket.speech.sample_rate, rate))
 
@@ -82,12 +80,14 @@ def usage_of(text: str, seconds: float) -> dict[str, int]:
     return {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
 
 
-def _our_voice(service: Service, model: str, voice: str | None) -> str | None:
-    if voice is not None and voice in service.settings.voice_map:
-        return service.settings.voice_map[voice]
+def _our_voice(ticket: Ticket, model: str, voice: str | None) -> str | None:
+    catalogue = ticket.service.models.catalogue(model, ticket.built_in_only)
+    mapped = ticket.service.settings.voice_map.get(voice or "")
+    # An entry that names a saved voice would reveal that name in the error.
+    if mapped is not None and (not ticket.built_in_only or mapped in catalogue.presets()):
+        return mapped
     if voice not in OPENAI_VOICES:
         return voice
-    catalogue = service.models.catalogue(model)
     names = {each.name for each in catalogue.voices()}
     likes = OPENAI_VOICES[voice] if catalogue.model.language == "en" else ()  # the others have one native voice
     return next((name for name in (voice, *likes) if name in names), None)

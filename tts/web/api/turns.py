@@ -75,13 +75,13 @@ class Turn:
         if self.ticket:
             self.ticket.cancel()
 
-    async def speak(self, service: Service, route: str, send: Callable[[Part], Awaitable[None]]) -> None:
+    async def speak(self, new_ticket: Callable[[], Ticket], send: Callable[[Part], Awaitable[None]]) -> None:
         """Raises only if the connection is lost. Any other failure becomes the turn's `problem`."""
         await self._ready.wait()
         if self._stopped.is_set():
             return
         try:
-            with Ticket(service, route) as self.ticket:
+            with new_ticket() as self.ticket:
                 try:
                     await until_first(self._send_all(self.ticket, send), self._until_stopped())
                 finally:
@@ -123,8 +123,9 @@ class Turns(Generic[AnyTurn]):
         route: str,
         send: Callable[[AnyTurn, Part], Awaitable[None]],
         finish: Callable[[AnyTurn], Awaitable[None]],
+        built_in_only: bool = False,
     ) -> None:
-        self._service, self._route, self._send, self._finish = service, route, send, finish
+        self._new_ticket, self._send, self._finish = partial(Ticket, service, route, built_in_only), send, finish
         self.open: list[AnyTurn] = []
         self._arrived = asyncio.Event()
 
@@ -160,7 +161,7 @@ class Turns(Generic[AnyTurn]):
             self._arrived.clear()
             while self.open:
                 turn = self.open[0]
-                await turn.speak(self._service, self._route, partial(self._send, turn))
+                await turn.speak(self._new_ticket, partial(self._send, turn))
                 await self._close(turn)
 
     async def _close(self, turn: AnyTurn) -> None:

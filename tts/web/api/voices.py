@@ -24,8 +24,8 @@ async def list_voices(request: Request, model: str | None = None) -> dict[str, A
     """A model's voices, the default first. Saved ones need the API key, unless `TTS_LIST_SAVED_VOICES` is set."""
     service: Service = request.app.state.service
     all_of_them = service.settings.list_saved_voices or has_key(request.scope, service.settings.api_key)
-    voices = service.models.catalogue(model).voices()
-    return {"voices": [voice.listing() for voice in voices if voice.built_in or all_of_them]}
+    voices = service.models.catalogue(model, built_in_only=not all_of_them).voices()
+    return {"voices": [voice.listing() for voice in voices]}
 
 
 @router.post(VOICES_PATH)

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from tts.errors import InputError
 from tts.web.api.wyoming.connection import Connection
+from tts.web.api.wyoming.voices import built_in_only
 from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.origins import is_loopback
 from tts.web.service import Service
@@ -32,7 +33,8 @@ class WyomingServer:
             raise InputError(f"{cause}. Choose another with --wyoming-port or TTS_WYOMING_PORT.") from error
         log.info("Wyoming is on %s, port %d.", host, port)
         if settings.api_key:
-            log.warning("Wyoming has no key: whoever reaches port %d can have speech without TTS_API_KEY.", port)
+            voices = "the built-in voices" if built_in_only(settings) else "every voice, including saved ones,"
+            log.warning("Wyoming has no key: anyone who reaches port %d can use %s without TTS_API_KEY.", port, voices)
         if settings.wyoming_discovery:
             self._announcer = await announce(host, port)
 

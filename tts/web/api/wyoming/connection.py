@@ -15,7 +15,7 @@ from tts.web.api.options import PCM_RATE, SpeechOptions
 from tts.web.api.parts import Part
 from tts.web.api.sockets import IdleClock
 from tts.web.api.turns import Turn, Turns
-from tts.web.api.wyoming.voices import describe, options_for
+from tts.web.api.wyoming.voices import built_in_only, describe, options_for
 from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.problems import Problem, problem_of
 from tts.web.service import Service
@@ -59,7 +59,7 @@ class Connection:
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._reader, self._writer = service, reader, writer
         self._clock = IdleClock(service.settings.idle_seconds)
-        self._turns = Turns[_Turn](service, "wyoming", self._send_part, self._finish)
+        self._turns = Turns[_Turn](service, "wyoming", self._send_part, self._finish, built_in_only(service.settings))
         self._stream: _Turn | None = None  # from `synthesize-start` to `synthesize-stop`, even if it has failed
 
     async def run(self) -> None:

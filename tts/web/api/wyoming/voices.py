@@ -6,10 +6,16 @@ from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 from wyoming.tts import SynthesizeVoice
 
 from tts.models.abilities import languages_of, relative_of
+from tts.settings import Settings
 from tts.text import LANGUAGES
 from tts.version import __version__
 from tts.web.api.options import SpeechOptions
 from tts.web.service import Service
+
+
+def built_in_only(settings: Settings) -> bool:
+    """Wyoming has no authentication, so it must not give away the saved voices that a key protects."""
+    return bool(settings.api_key) and not settings.wyoming_saved_voices
 
 
 def describe(service: Service) -> Info:
@@ -17,10 +23,9 @@ def describe(service: Service) -> Info:
     models, default = service.models, service.default.model
     relatives = (relative_of(default, language) for language in LANGUAGES if language not in languages_of(default))
     others = [name for relative in relatives if relative and (name := Path(relative).name) in models.names]
-    shows_saved = service.settings.list_saved_voices or not service.settings.api_key
     voices = []
     for model in dict.fromkeys([None, *others]):
-        catalogue = models.catalogue(model)
+        catalogue = models.catalogue(model, built_in_only(service.settings))
         voices += [
             TtsVoice(
                 name=f"{model}/{voice.name}" if model else voice.name,
@@ -31,7 +36,6 @@ def describe(service: Service) -> Info:
                 languages=list(languages_of(catalogue.model)),
             )
             for voice in catalogue.voices()
-            if voice.built_in or shows_saved
         ]
     about = "Streaming text-to-speech"
     return Info(tts=[TtsProgram("shiftvoice", Attribution("Shiftvoice", ""), True, about, __version__, voices, True)])

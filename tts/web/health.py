@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+from tts.web.redaction import public_status
 from tts.web.service import Service
 
 LOAD = ("steps", "rows", "rows_in_use", "pages", "pages_in_use", "waiting")
@@ -24,10 +25,10 @@ def health_of(service: Service) -> dict[str, Any]:
     stuck = any(each.step_seconds > service.settings.stuck_seconds for each in stats)
     return {
         "status": "stuck" if stuck else "draining" if service.admission.draining else "ok",
-        **default.describe(),
+        **public_status(default),
         "requests": len(service.admission.tickets),
         **{key: sum(getattr(each, key) for each in stats) for key in LOAD},
-        "other_models": [each.describe() for each in others],
+        "other_models": [public_status(each) for each in others],
     }
 
 

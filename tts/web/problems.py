@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
 from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError
+from tts.web.redaction import without_paths
 
 log = logging.getLogger(__name__)
 
@@ -64,19 +65,27 @@ def problem_of(error: Exception) -> Problem:
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)
         case InputError():
-            return Problem(400, str(error), "invalid_value", error.option)
+            return Problem(400, _public_message(error), "invalid_value", error.option)
         case BusyError():
             status, code = (503, "shutting_down") if error.draining else (429, "server_busy")
-            return Problem(status, str(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
+            return Problem(status, _public_message(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
         case DownloadError() if (error.status or 500) >= 500:
-            return Problem(503, str(error), "model_unavailable", "model")
+            return Problem(503, _public_message(error), "model_unavailable", "model")
         case ModelError():  # not a 5xx, which clients would retry to no purpose
-            return Problem(404, str(error), "model_not_found", "model")
+            return Problem(404, _public_message(error), "model_not_found", "model")
         case ShiftvoiceError():
-            return Problem(500, str(error), "speech_failed")
+            return Problem(500, _public_message(error), "speech_failed")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             log.error("The disk is full.")
             return Problem(507, "The server's disk is full. Try again once it has room.", "disk_full")
     # Without its message, which may quote the user's text.
     log.error("A request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Problem(500, "The server failed. Its log has the details.", "internal_error")
+
+
+def _public_message(error: ShiftvoiceError) -> str:
+    """Remove the paths, and log them for the operator. An `InputError` is not logged, as it may quote a user's text."""
+    message = without_paths(str(error))
+    if message != str(error) and not isinstance(error, InputError):
+        log.warning("%s", error)
+    return message

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +18,7 @@ from tts.synthesis.stretch import Stretch
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
 from tts.voices.manifests import Voice
+from tts.web.redaction import public_notice
 from tts.web.request_log import log_request
 from tts.web.service import Service
 
@@ -164,6 +166,8 @@ class Ticket:
 
     def _noted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
+            if chunk.notices:
+                chunk = replace(chunk, notices=tuple(map(public_notice, chunk.notices)))
             self._first_audio_at = self._first_audio_at or time.monotonic()
             self.marks += chunk.marks
             self.notices += chunk.notices

@@ -10,6 +10,7 @@ from tts.models.hub import LARGE_BYTES
 from tts.synthesis.relatives import cloner_for
 from tts.synthesis.synthesizer import Synthesizer
 from tts.web.pool import ModelPool
+from tts.web.redaction import public_status
 from tts.web.ticket import Ticket
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ def choices_of(models: ModelPool) -> dict[str, Any]:
         "default": models.default_name,
         "models": [_described(models, name) for name in models.names],
         "can_design": models.can_design,
-        "status": models.default.describe(),
+        "status": public_status(models.default),
     }
 
 

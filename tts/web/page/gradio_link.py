@@ -12,6 +12,7 @@ from gradio.context import LocalContext
 
 from tts.errors import InputError
 from tts.web.problems import problem_of
+from tts.web.redaction import without_paths
 
 BACKLOG = 16  # messages that may wait for one reader
 POLL_SECONDS = 0.02
@@ -74,7 +75,7 @@ def mend(page: gr.Blocks) -> None:
         try:
             return await process(block_fn, inputs, **rest)
         except gr.Error as error:
-            message = error.message
+            message = without_paths(error.message)
         except ConnectionError:
             message = "The client has left."
         except Exception as error:

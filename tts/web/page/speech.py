@@ -15,6 +15,7 @@ from tts.synthesis.stretch import Stretch
 from tts.web.page.choices import load_model
 from tts.web.page.endpoints import encode_message
 from tts.web.problems import problem_of
+from tts.web.redaction import public_status
 from tts.web.service import Service
 from tts.web.streaming import EVENT_STREAM, Stream, hang_up
 from tts.web.ticket import Ticket, request_from, until_first
@@ -77,7 +78,7 @@ class StretchResponse(Response):
                 message["sentence"] = chunk.span[0], *opened
             if seq == 0:
                 on_cpu = any(notice.kind == "cpu" for notice in chunk.notices)
-                message |= {"status": ticket.speaker.describe(on_cpu), "seed": str(ticket.speech.seed)}
+                message |= {"status": public_status(ticket.speaker, on_cpu), "seed": str(ticket.speech.seed)}
             yield message
         last = stretch.unpaused
         pause = NATURAL_PAUSE[last.ending] / (request.speed * last.speed) if last else 0

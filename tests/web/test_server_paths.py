@@ -1,0 +1,70 @@
+"""Clients never learn where the server keeps its files."""
+
+import httpx
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+from support.signals import as_file, hum
+
+from tts.errors import InputError, ModelError, Notice
+from tts.synthesis.planning import Plan
+from tts.web.problems import problem_of
+
+SECRET = "/home/alice smith/.cache/shiftvoice"
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        (f"Cannot write {SECRET}: the disk is full.", "Cannot write [path]: the disk is full."),
+        (f"It failed ([Errno 30] Read-only: '{SECRET}').", "It failed ([Errno 30] Read-only: '[path]')."),
+        ("Copy /srv/a.yaml to /srv/b. See /var/x.log.", "Copy [path] to [path]. See [path]."),
+        ("/models lacks config.yaml.", "[path] lacks config.yaml."),
+        (r"See C:\Users\Alice Smith\build.log or \\nas\models\a.", "See [path] or [path]."),
+        ("Accept https://huggingface.co/kyutai/pocket-tts for pocket:french/estelle, and/or close </voice>.", None),
+    ],
+)
+def test_paths_are_removed_and_the_advice_stays(message, shown):
+    for kind in (InputError, ModelError):
+        assert problem_of(kind(message)).message == (shown or message)
+
+
+def test_health_the_page_and_speech_show_notices_without_paths(server, monkeypatch):
+    notice = f"{SECRET} cannot be written. Set TTS_CACHE_DIR."
+    monkeypatch.setattr(server.service.default.runtime.tuner, "notices", [notice])
+    make_plan = Plan.__init__
+
+    def with_notice(plan, *args, **options):
+        make_plan(plan, *args, **options)
+        plan.notices.append(Notice(notice, "cpu"))
+
+    monkeypatch.setattr(Plan, "__init__", with_notice)
+    with httpx.Client(base_url=server.url, timeout=60) as client:
+        texts = [
+            client.get("/health").text,
+            client.get("/gradio_api/page/choices").text,
+            client.post("/gradio_api/page/speak", json={"request": {"text": "Hi."}, "first": 0, "last": 3}).text,
+            client.post("/v1/audio/speech", json={"input": "Hi."}).headers["x-notice"],
+        ]
+    assert all("Set TTS_CACHE_DIR" in text and "alice" not in text for text in texts)
+
+
+def test_a_damaged_models_path_goes_to_the_log_and_not_to_the_client(server, monkeypatch, caplog):
+    def damaged(settings):
+        raise ModelError(f"{SECRET}/model.safetensors is damaged.")
+
+    monkeypatch.setattr(server.service.models, "_load", damaged)
+    monkeypatch.setattr("tts.web.pool.too_small_for", lambda model: None)
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json={"input": "Hi.", "model": "pocket"})
+    assert reply.json()["error"]["message"] == "[path] is damaged."
+    with pytest.raises(AppError, match=r"^\[path] is damaged"):
+        Client(server.url, verbose=False).predict("Hi.", model="pocket", api_name="/speak")
+    assert SECRET in caplog.text
+
+
+def test_a_voices_folder_that_cannot_be_written_is_not_named(pocket_server, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(pocket_server.service.default.library.catalogue, "folder", tmp_path / "file" / "voices")
+    form, files = {"name": "mine", "consent": "true"}, {"audio_sample": as_file(hum(1.5))}
+    reply = httpx.post(f"{pocket_server.url}/v1/audio/voices", data=form, files=files, timeout=60)
+    assert "Cannot write" in reply.text and tmp_path.name not in reply.text

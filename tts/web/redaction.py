@@ -1,0 +1,31 @@
+"""Removes file system paths from errors and notices before they are sent to a client."""
+
+import re
+from typing import Any
+
+from tts.errors import Notice
+from tts.synthesis.synthesizer import Synthesizer
+
+ABSOLUTE_PATH = re.compile(
+    r"""
+    (?<![\w:/\\.<~])                            # not inside a URL, a relative path or a closing tag
+    (?:/|[A-Za-z]:[\\/]|\\\\)                   # the root, on POSIX or Windows
+    (?:(?:[^\s/\\]*\w\ ){0,3}[^\s/\\]+[/\\]+)*  # folders, whose names may have up to four words
+    [^\s/\\]*\w                                 # the last name, without the punctuation that follows it
+    """,
+    re.VERBOSE,
+)
+
+
+def without_paths(text: str) -> str:
+    return ABSOLUTE_PATH.sub("[path]", text)
+
+
+def public_notice(notice: Notice) -> Notice:
+    return Notice(without_paths(notice), notice.kind)
+
+
+def public_status(synthesizer: Synthesizer, on_cpu: bool = False) -> dict[str, Any]:
+    """Return `synthesizer.describe()` with no paths in its notices."""
+    status = synthesizer.describe(on_cpu)
+    return status | {"notices": [without_paths(notice) for notice in status["notices"]]}

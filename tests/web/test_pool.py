@@ -39,6 +39,18 @@ def test_models_that_are_loaded_before_launch_share_their_clones(mini, tiny_fold
         assert snr(*(each.speak("Hello.", voice.name, 1).samples for each in (first, second))) > 60
 
 
+@pytest.mark.parametrize("unloaded", [False, True])
+def test_a_forgotten_clone_is_gone_whether_or_not_its_model_is_loaded(mini, tiny_folder, unloaded):
+    pool = pool_of(mini, models=(str(tiny_folder),))
+    with pool.use("tiny") as synthesizer:
+        forgotten, kept = (synthesizer.clone(as_file(hum(1.2))).name for _ in range(2))
+    pool.unload_unused(0 if unloaded else 600)
+    pool.forget_clone(forgotten)
+    with pool.use("tiny") as synthesizer:
+        assert list(synthesizer.library.private) == [kept] and forgotten not in synthesizer.library._encoded
+    pool.unload_unused(0)
+
+
 def test_visitors_get_only_the_listed_models(mini, monkeypatch):
     assert "pocket" in pool_of(mini).names
     monkeypatch.setenv("TTS_MODELS", "pocket:french, pocket:german")

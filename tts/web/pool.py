@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from cachetools import LRUCache
 
@@ -24,6 +23,7 @@ from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import BuiltInCatalogue, Catalogue
+from tts.voices.library import VoiceLibrary
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,8 @@ class ModelPool:
         self.loaded = {self.default_name: default}  # replaced and never changed, so reading it takes no lock
         self._users: Counter[str] = Counter()
         self._left_at: dict[str, float] = {}
-        self._clones: dict[str, Any] = {default.model.family: default.library.private}  # they outlast the weights
+        # One library for each family holds the clips of its unsaved clones, which outlast the weights.
+        self._clones: dict[str, VoiceLibrary] = {default.model.family: default.library}
         self._lock, self._loading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
         threading.Thread(target=self._keep_unloading, name="shiftvoice-pool", daemon=True).start()
 
@@ -101,6 +102,11 @@ class ModelPool:
                 self._users[name] -= 1
                 self._left_at[name] = time.monotonic()
 
+    def forget_clone(self, name: str) -> None:
+        """Delete an unsaved clone's clip, and its encoded state in every loaded model. Ignore any other name."""
+        for library in [*self._clones.values(), *(each.library for each in self.loaded.values())]:
+            library.forget(name)
+
     def load_all(self) -> None:
         """And keep them. One that cannot be loaded is no longer offered."""
         for name in self.names[1:]:
@@ -140,7 +146,8 @@ class ModelPool:
     def _open(self, name: str) -> Synthesizer:
         """A family's models share their unsaved clones."""
         synthesizer = self._load(replace(self._settings, model=self._offered[name]))
-        synthesizer.library.private = self._clones.setdefault(synthesizer.model.family, synthesizer.library.private)
+        weightless = VoiceLibrary(synthesizer.library.catalogue, lambda: None, synthesizer.precision)
+        synthesizer.library.private = self._clones.setdefault(synthesizer.model.family, weightless).private
         return synthesizer
 
     def _make_room_for(self, name: str) -> None:

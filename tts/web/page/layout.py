@@ -22,7 +22,7 @@ QUEUE_SIZE = 32  # in front of our own limit on requests; ZeroGPU's default woul
 # They share one scope, and each uses only those before it.
 SCRIPTS = (
     "elements", "server", "store", "reading", "tape", "maker", "run", "script", "view", "downloads", "player", "keys",
-    "form", "voices", "cloning", "book", "page",
+    "form", "voices", "cloning", "book", "forget", "page",
 )  # fmt: skip
 # What the scripts know as `FACTS`.
 FACTS = {

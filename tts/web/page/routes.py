@@ -120,6 +120,13 @@ async def clone(
     return {"name": voice.name, "notice": voice.notice}
 
 
+@router.post("/forget")
+def forget(service: Serving, names: Annotated[list[str], Body(embed=True)]) -> None:
+    """Delete unsaved clones. Their names cannot be guessed, so whoever knows one may delete it."""
+    for name in names:
+        service.models.forget_clone(name)
+
+
 @router.post("/design")
 async def design(
     request: Request, service: Serving, folder: Folder, given: Annotated[dict[str, Any], Body()]

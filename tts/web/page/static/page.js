@@ -5,6 +5,7 @@ const player = new Player(voices, speak);
 const book = new Book(form, listenFrom);
 new Cloning(voices);
 offerDesign(form, voices);
+offerForgetting(voices, player);
 listenToKeys(player);
 listenToMediaKeys(player);
 
@@ -46,11 +47,6 @@ function goOnFrom(place) {
 
 byId("speak").addEventListener("click", speak);
 byId("stop").addEventListener("click", () => player.stop());
-byId("forget").addEventListener("click", async () => {
-  if (!confirm("Forget your text, document, voices and last speech?")) return;
-  await Store.forget();
-  location.reload();
-});
 player.onDraw.push(({ run }) => readsBook() && book.select(run.reading.chapters.indexOf(run.chapter)));
 voices.onChange.push(({ status }) => player.run?.maker.status || player.view.status(status));
 

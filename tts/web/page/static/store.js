@@ -1,7 +1,25 @@
 // Keeps a visitor's work in their own browser. Where storage is blocked or full, the page works on without it.
+//
+// Each "Forget them" starts a new generation of storage, under a new name. A tab reads and writes only the generation
+// that it was loaded with, so one that was asleep or away cannot bring old text back, and cannot erase newer work.
 class Store {
-  static PREFIX = "shiftvoice/";
-  static closed = false;
+  static GENERATION_KEY = "generation of shiftvoice";
+  static NAME = Store.currentName(); // of the database, and the prefix of the notes
+  static PREFIX = `${Store.NAME}/`;
+  static erased = false;
+
+  static {
+    Store.removeNotes((key) => !key.startsWith(Store.PREFIX));
+  }
+
+  static currentName() {
+    return Store.storages().at(-1)?.getItem(Store.GENERATION_KEY) ?? "shiftvoice";
+  }
+
+  // Whether this tab's work has been forgotten, here or in another tab.
+  static get closed() {
+    return Store.erased || Store.currentName() !== Store.NAME;
+  }
 
   // For what changes often and must be saved at once. A tab finds its own value, and a new tab the latest.
   static note(key, value) {
@@ -33,20 +51,26 @@ class Store {
   static under = (prefix) => IDBKeyRange.bound(prefix, `${prefix}\uffff`);
   static all = async (prefix) => (await Store.ask((files) => files.getAll(Store.under(prefix)))) ?? [];
 
+  // Erases this tab's generation, and starts the next one unless another tab has done so.
   static async forget() {
-    const cleared = Store.ask((files) => files.clear());
-    Store.closed = true;
-    for (const storage of Store.storages()) {
-      for (const key of Object.keys(storage)) if (key.startsWith(Store.PREFIX)) storage.removeItem(key);
-    }
-    await cleared;
+    Store.erased = true;
+    Store.removeNotes((key) => key.startsWith(Store.PREFIX));
+    if (Store.currentName() === Store.NAME) Store.storages().at(-1)?.setItem(Store.GENERATION_KEY, `shiftvoice-${Date.now()}`);
+    await Store.transact((files) => files.clear());
   }
 
-  static async ask(question) {
-    if (Store.closed) return;
+  static removeNotes(isUnwanted) {
+    for (const storage of Store.storages()) {
+      for (const key of Object.keys(storage)) if (/^shiftvoice(-\d+)?\//.test(key) && isUnwanted(key)) storage.removeItem(key);
+    }
+  }
+
+  static ask = async (question) => (Store.closed ? undefined : Store.transact(question));
+
+  static async transact(question) {
     try {
       Store.database ??= new Promise((resolve, reject) => {
-        const opening = indexedDB.open("shiftvoice");
+        const opening = indexedDB.open(Store.NAME);
         opening.onupgradeneeded = () => opening.result.createObjectStore("files");
         opening.onsuccess = () => resolve(opening.result);
         opening.onerror = reject;

@@ -79,7 +79,7 @@ class Voices {
     try {
       return await work(voice?.name ?? id);
     } catch (problem) {
-      if (!voice || problem.option !== "voice") throw problem;
+      if (!voice || problem.option !== "voice" || Store.closed) throw problem;
     }
     const { model, clip, transcript } = voice;
     voice.name = (await Server.json("clone", Server.form({ model, clip, transcript, consent: true }))).name;

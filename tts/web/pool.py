@@ -19,6 +19,7 @@ from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
 from tts.models.fitness import too_small_for
 from tts.models.registry import OFFERED, designer_for, open_model
 from tts.settings import Settings
+from tts.synthesis.languages import document_language
 from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
@@ -75,6 +76,11 @@ class ModelPool:
         """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""
         wanted = Path(model_for(request, self.catalogue(model, built_in_only))).name
         return wanted if wanted in self.names else self.name_of(model)
+
+    def document_languages(self, declared: str) -> dict[str, str]:
+        """Return the language in which each model reads a document that declares `declared`, or "" for its own."""
+        full_names = self._offered | {self.default_name: self.default.model.name}
+        return {name: document_language(declared, full_names[name]) for name in self.names}
 
     def cloner_of(self, model: object) -> str:
         return self.name_of(Path(cloner_for(self.catalogue(model).model)).name)

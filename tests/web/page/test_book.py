@@ -1,14 +1,17 @@
 """A whole book on the page."""
 
 import re
+from unittest.mock import Mock
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 from support.page import click_word, download, marked, player, reload, state_is
-from support.servers import eventually, is_idle
+from support.servers import eventually, is_idle, reports_truncation
 
 from benchmarks.browser import speak, wait_until_made
 from benchmarks.texts import long_text
+from tts.errors import BusyError, InputError
 from tts.web.page.chapters import cut_chapter
 from tts.web.ticket import MAX_CHARACTERS
 
@@ -102,3 +105,52 @@ def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
     assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")
+
+
+def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(page, tmp_path):
+    def language_sent_by_speak():
+        with page.expect_request("**/page/speak") as sent:
+            page.click("#speak")
+        wait_until_made(page)
+        return sent.value.post_data_json["request"]["language"]
+
+    (book := tmp_path / "livre.html").write_text('<html lang="fr-CA"><p>Bonjour.</p></html>')
+    page.set_input_files("#document", book)
+    expect(page.locator("#language option:checked")).to_have_text("French (the document's)")
+    assert language_sent_by_speak() == "fr"
+    expect(page.locator(".sv-player")).to_contain_text("does not speak")
+
+    page.select_option("#language", label="English")
+    assert language_sent_by_speak() == "en"
+    expect(page.locator(".sv-error")).to_be_hidden()
+    expect(page.locator(".sv-script")).to_have_text("Bonjour.")
+
+    page.select_option("#language", index=0)
+    page.click("#close-book")
+    expect(page.locator("#language option:checked")).to_have_text("the model's own")
+    page.fill("#text", "Hello.")
+    assert language_sent_by_speak() == ""
+
+
+def test_a_model_configuration_keeps_its_own_language(server):
+    files = {"file": ("livre.html", b'<html lang="fr"><p>Bonjour.</p></html>')}
+    languages = httpx.post(f"{server.url}/gradio_api/page/document", files=files, timeout=60).json()["languages"]
+    assert (languages["mini"], languages["pocket"], languages["pocket:german"]) == ("fr", "fr", "")
+
+
+def test_the_page_shows_a_busy_parser_a_refused_language_and_truncation(page, server, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("tts.web.page.chapters.open_apart", Mock(side_effect=BusyError("The server is busy.")))
+    (book := tmp_path / "a.txt").write_text("Hello.")
+    with page.expect_response("**/page/document") as reply:
+        page.set_input_files("#document", book)
+    assert reply.value.status == 429
+    expect(page.locator("#source-note")).to_have_text("The server is busy.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(server.service.default, "start", Mock(side_effect=InputError("No French.", "language")))
+        speak(page, "Bonjour.")
+        expect(page.locator(".sv-error")).to_have_text("No French. On this page, choose another Model or Language.")
+
+    with reports_truncation(server, "page", monkeypatch, caplog):
+        speak(page, "Hi.")
+        expect(page.locator(".sv-notices")).to_contain_text("length cap")

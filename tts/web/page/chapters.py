@@ -9,12 +9,13 @@ from tts.documents.apart import open_apart
 from tts.errors import InputError
 from tts.text.scan.tags import LONGEST_TAG, tags_in
 from tts.text.scan.tokens import VoiceChange
+from tts.web.pool import ModelPool
 from tts.web.ticket import MAX_CHARACTERS
 
 CUTS = ("\n\n", ". ", "。", "\n", " ")  # the best place to end a part comes first
 
 
-def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]) -> dict[str, Any]:
+def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool], models: ModelPool) -> dict[str, Any]:
     try:
         document = open_apart(path, stopped, keep)
     except InputError as error:
@@ -28,6 +29,7 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
     return {
         "title": document.title,
         "author": document.author,
+        "languages": models.document_languages(document.language),
         "chapters": chapters,
         "notice": document.notice,
         "omissions": {kind: label for kind, label in OMISSIONS.items() if kind in keep or kind in document.left_out},

@@ -98,7 +98,7 @@ async def document(
         name = Path(Path(file.filename or "").name.replace("\0", ""))
         with (path := folder / f"{name.stem[:50] or 'document'}{name.suffix[:10]}").open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
-        return open_chapters(path, keep.split(), lambda: ticket.cancelled)
+        return open_chapters(path, keep.split(), lambda: ticket.cancelled, service.models)
 
     with Ticket(service, "document") as ticket:
         return await _while_present(request, ticket.run(read))

@@ -22,6 +22,23 @@ class Book {
     }
   }
 
+  // The language that the document declares, if the chosen model goes by it.
+  get language() {
+    return this.opened?.languages?.[byId("model").value] ?? "";
+  }
+
+  // The form's options. A language that the visitor has chosen comes before the document's.
+  get options() {
+    const { options } = this.form;
+    return { ...options, language: options.language || this.language };
+  }
+
+  // Only the label of the blank choice changes, so the document's language is never saved with the form.
+  showLanguage() {
+    const name = this.language && new Intl.DisplayNames("en", { type: "language" }).of(this.language);
+    write(byId("language").options[0], name ? `${name} (the document's)` : Form.OWN_LANGUAGE);
+  }
+
   async restore() {
     const opened = await Store.get("book");
     if (opened && !this.opened) this.show(opened);
@@ -59,6 +76,7 @@ class Book {
 
   show(opened, number = -1) {
     this.opened = opened;
+    this.showLanguage();
     byId("book").hidden = byId("edit").hidden = !opened;
     byId("draft").hidden = byId("examples").hidden = Boolean(opened);
     if (!opened) return;

@@ -12,9 +12,10 @@ class Form {
       `[voice ${one}] Did you hear that? [voice ${other}] Only the wind. [pause 700ms] [voice ${one}] The wind doesn't knock.`,
   };
   static MOST_DRAFTS = 20;
+  static OWN_LANGUAGE = "the model's own";
 
   constructor() {
-    fill(byId("language"), [["", "the model's own"], ...FACTS.languages]);
+    fill(byId("language"), [["", Form.OWN_LANGUAGE], ...FACTS.languages]);
     fill(byId("format"), Object.keys(FACTS.suffixes).map((name) => [name, name]));
     fill(byId("sample_rate"), [["", "own rate"], ...FACTS.rates.map((rate) => [String(rate), `${rate / 1000} kHz`])]);
     Object.assign(byId("speed"), { min: FACTS.speeds[0], max: FACTS.speeds[1], value: 1 });

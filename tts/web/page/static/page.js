@@ -13,12 +13,12 @@ const readsBook = () => Boolean(book.opened) && player.run?.reading.book === boo
 
 function readingOfBook() {
   const { id, title, chapters } = book.opened;
-  return new Reading({ book: id, title, chapters, options: form.options });
+  return new Reading({ book: id, title, chapters, options: book.options });
 }
 
 // Whether the controls still say what the reading was made with. It has the seed that a blank one was given.
 function isAsAsked({ options }) {
-  return Object.entries(form.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
+  return Object.entries(book.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
 }
 
 // In a book, Speak goes on from the sentence that has been reached, with the controls as they are now.
@@ -48,6 +48,7 @@ function goOnFrom(place) {
 byId("speak").addEventListener("click", speak);
 byId("stop").addEventListener("click", () => player.stop());
 player.onDraw.push(({ run }) => readsBook() && book.select(run.reading.chapters.indexOf(run.chapter)));
+voices.onChange.push(() => book.showLanguage());
 voices.onChange.push(({ status }) => player.run?.maker.status || player.view.status(status));
 
 const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]);

@@ -3,7 +3,7 @@ class Problem extends Error {
   static lost = () => new Problem("The server cannot be reached. Check the connection, and try again.", 0);
 
   constructor(message, status = 400, option = null) {
-    super(message);
+    super(option === "language" ? `${message} On this page, choose another Model or Language.` : message);
     Object.assign(this, { status, option });
   }
 

@@ -37,6 +37,8 @@ CLOSING_SECONDS = 20
 SWEEP_SECONDS = 30
 SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
 MALFORMED = Problem(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
+# What Gradio's own routes raise for a malformed POST. An error in one of our endpoints never gets that far.
+GRADIO_INPUT_ERRORS = (TypeError, ValueError, LookupError, FnIndexInferError, ClientDisconnect)
 
 
 class Server:
@@ -44,7 +46,7 @@ class Server:
         self.service = service
         self.page = build_page(service)
         routes = build_routes(service)
-        routes.add_middleware(lambda app: partial(_answering_errors, app))
+        routes.add_middleware(lambda app: partial(_answering_errors, app, ()))
         self._apps = dict.fromkeys(PATHS, build_api(service)) | {PAGE_PATH: routes}
         self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
@@ -105,7 +107,7 @@ class Server:
             path = scope.get("path", "")
             app = next((app for ours, app in self._apps.items() if f"{path}/".startswith(f"{ours}/")), None)
             if app is None:
-                await _answering_errors(page, scope, receive, send)
+                await _answering_errors(page, GRADIO_INPUT_ERRORS, scope, receive, send)
                 return
             # `spaces` looks here for the visitor's quota, and for the sockets that its worker must close.
             request: Any = HTTPConnection(scope)
@@ -123,8 +125,10 @@ class Server:
         return front
 
 
-async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    """The page's routes, and Gradio's, would answer with a bare 500, and log what the client sent."""
+async def _answering_errors(
+    app: ASGIApp, input_errors: tuple[type[Exception], ...], scope: Scope, receive: Receive, send: Send
+) -> None:
+    """Answer an unhandled exception in OpenAI's shape. Uvicorn would log its message, which may quote a user's text."""
     started = False
 
     async def noting(message: Message) -> None:
@@ -133,10 +137,10 @@ async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send:
         await send(message)
 
     try:
-        await page(scope, receive, noting)
+        await app(scope, receive, noting)
     except Exception as error:
-        is_clients = isinstance(error, TypeError | ValueError | LookupError | FnIndexInferError | ClientDisconnect)
-        problem = MALFORMED if is_clients and scope.get("method") == "POST" else problem_of(error)
+        is_clients = isinstance(error, input_errors) and scope.get("method") == "POST"
+        problem = MALFORMED if is_clients else problem_of(error)
         if not started:
             await problem.response()(scope, receive, send)
 

@@ -14,6 +14,7 @@ import numpy as np
 from fastapi import APIRouter, Body, Depends, FastAPI, Form, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
+from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -53,6 +54,7 @@ def _folder() -> Iterator[Path]:
 
 Serving = Annotated[Service, Depends(_service)]
 Folder = Annotated[Path, Depends(_folder)]
+Seconds = Annotated[float, Field(gt=-1e9, lt=1e9, allow_inf_nan=False)]
 
 
 def build_routes(service: Service) -> FastAPI:
@@ -155,9 +157,7 @@ async def encode(
 
 
 @router.post("/captions")
-def captions(format: str, marks: list[tuple[str, float, float, int, int, int]]) -> Response:
-    if not np.isfinite([mark[1:3] for mark in marks]).all():
-        raise InputError("A mark's times must be numbers.")
+def captions(format: str, marks: list[tuple[str, Seconds, Seconds, int, int, int]]) -> Response:
     return Response("".join(render_captions((Mark(*mark) for mark in marks), format)), media_type="text/plain")
 
 

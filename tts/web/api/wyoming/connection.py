@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
@@ -72,12 +74,13 @@ class Connection:
             except ConnectionError:
                 raise
             except Exception as error:
-                await self._refuse(_problem_of(error))
+                await self._refuse(problem_of(error))
 
     async def _receive(self) -> Event:
         bounded = _Bounded(self._reader)
         try:
-            event = await self._clock.wait(async_read_event(cast(Any, bounded)), self._turns.owes_reply)
+            with _parsing():
+                event = await self._clock.wait(async_read_event(cast(Any, bounded)), self._turns.owes_reply)
         except (OSError, EOFError) as error:
             raise ConnectionError from error
         if bounded.refusal:
@@ -95,7 +98,8 @@ class Connection:
             case "describe":
                 await self._send(describe(self._service))
             case "ping":
-                await self._send(Pong(Ping.from_event(event).text))
+                with _parsing():
+                    await self._send(Pong(Ping.from_event(event).text))
             case "synthesize" if self._stream:  # the whole text again, for servers that take no stream
                 if not self._stream.text:
                     self._write(self._stream, event)
@@ -118,13 +122,14 @@ class Connection:
         """A request that is refused still takes its turn, so that its client gets the event that it waits for."""
         self._turns.check_room(0, turns=1)
         try:
-            asked, text = (SynthesizeStart.from_event(event), None) if streamed else _whole(event)
+            with _parsing():
+                asked, text = (SynthesizeStart.from_event(event), None) if streamed else _whole(event)
             if asked.text_format not in (None, "text", "ssml"):
                 raise InputError("The text_format must be text or ssml.")
             self._turns.check_room(len(text or ""))
             turn = _Turn(options_for(asked.voice), text, self._service.settings.flush_seconds)
         except Exception as error:
-            (turn := _Turn(SpeechOptions(), "")).stop(_problem_of(error))
+            (turn := _Turn(SpeechOptions(), "")).stop(problem_of(error))
         turn.streamed = streamed
         self._turns.add(turn)
         return turn
@@ -133,9 +138,11 @@ class Connection:
         if turn.problem:
             return
         try:
-            self._turns.check_room(len(text := _checked(SynthesizeChunk.from_event(event).text)))
+            with _parsing():
+                text = _checked(SynthesizeChunk.from_event(event).text)
+            self._turns.check_room(len(text))
         except Exception as error:
-            turn.stop(_problem_of(error))
+            turn.stop(problem_of(error))
         else:
             if turn.write(text):
                 self._clock.note_activity()
@@ -181,7 +188,10 @@ def _checked(text: object) -> str:
     return text
 
 
-def _problem_of(error: Exception) -> Problem:
-    """The library takes an event's fields on trust."""
-    is_malformed = isinstance(error, KeyError | TypeError | AttributeError | RecursionError | UnicodeError)
-    return problem_of(InputError(MALFORMED) if is_malformed else error)
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Wrap calls of the `wyoming` library, which raises Python's own exceptions for a malformed event."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, RecursionError, UnicodeError) as error:
+        raise InputError(MALFORMED) from error

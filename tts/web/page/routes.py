@@ -3,11 +3,12 @@
 The page sends no Gradio event: after one that meets a broken connection, Gradio sends no other, and reloads the page.
 """
 
+import asyncio
 import base64
 import shutil
 import tempfile
 from collections.abc import Coroutine, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from tts.audio.captions import Mark, render_captions
 from tts.audio.encode import save
 from tts.audio.formats import check_output
 from tts.errors import InputError, ShiftvoiceError
+from tts.files import safe_name
 from tts.synthesis.stretch import Stretch
 from tts.voices.library import NO_CONSENT
 from tts.web.guard import PAGE_PATH
@@ -97,8 +99,9 @@ async def document(
     request: Request, service: Serving, folder: Folder, file: UploadFile, keep: Annotated[str, Form()] = ""
 ) -> dict[str, Any]:
     def read() -> dict[str, Any]:
-        name = Path(Path(file.filename or "").name.replace("\0", ""))
-        with (path := folder / f"{name.stem[:50] or 'document'}{name.suffix[:10]}").open("wb") as copy:
+        name = PureWindowsPath(file.filename or "")  # This kind splits at both slashes and backslashes.
+        suffix = f".{safe_name(name.suffix[:10])}" if name.suffix else ""
+        with (path := folder / (safe_name(name.stem) + suffix)).open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
         return open_chapters(path, keep.split(), lambda: ticket.cancelled, service.models)
 
@@ -146,13 +149,15 @@ async def encode(
     """The body is 16-bit PCM. The browser holds what was made, so no download depends on a file that we keep."""
     check_output("pcm", source_rate)
     check_output(format, sample_rate)
-    with Ticket(service, "download") as ticket, tempfile.TemporaryFile() as spool:
-        async for data in request.stream():
-            await ticket.run(spool.write, data)
+    with tempfile.TemporaryFile() as spool:
+        async for data in request.stream():  # Before admission, so that a slow upload holds no slot.
+            await asyncio.to_thread(spool.write, data)
         spool.seek(0)
-        blocks = iter(lambda: b"" if ticket.cancelled else spool.read(PCM_BLOCK), b"")
-        samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
-        await _while_present(request, ticket.run(save, samples, folder / "speech", source_rate, format, sample_rate))
+        with Ticket(service, "download") as ticket:
+            blocks = iter(lambda: b"" if ticket.cancelled else spool.read(PCM_BLOCK), b"")
+            samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
+            saving = ticket.run(save, samples, folder / "speech", source_rate, format, sample_rate)
+            await _while_present(request, saving)
     return FileResponse(folder / "speech")
 
 

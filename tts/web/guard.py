@@ -20,6 +20,7 @@ from tts.web.service import Service
 MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
 SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
+KEY_SUBPROTOCOL = "openai-insecure-api-key."  # A browser cannot add a header to a WebSocket handshake.
 VOICES_PATH = "/v1/audio/voices"
 OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
 PAGE_PATH = "/gradio_api/page"  # of the page's own routes; a Space's proxies pass on what lies under /gradio_api
@@ -45,6 +46,8 @@ def has_key(scope: Scope, key: str | None) -> bool:
     headers = Headers(scope=scope)
     scheme, _, value = headers.get("authorization", "").partition(" ")
     offered = [text.strip().encode("latin-1") for text in (value, headers.get("x-api-key", ""))]
+    protocols = [name for name in scope.get("subprotocols", ()) if name.startswith(KEY_SUBPROTOCOL)]
+    offered += [name.removeprefix(KEY_SUBPROTOCOL).encode(errors="replace") for name in protocols[:1]]
     if scheme.lower() == "basic":
         with suppress(ValueError):
             offered.append(base64.b64decode(value).partition(b":")[2])

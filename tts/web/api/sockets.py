@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from fastapi import WebSocket, WebSocketDisconnect
 
@@ -13,6 +13,7 @@ from tts.errors import InputError
 from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.service import Service
 
+SUBPROTOCOL = "realtime"
 LONGEST_ID = 128  # characters, of one that a client chooses
 
 Event = dict[str, Any]
@@ -52,6 +53,12 @@ class EventSocket(IdleClock):
         self.service: Service = socket.app.state.service
         self._socket = socket
         super().__init__(self.service.settings.idle_seconds)
+
+    @classmethod
+    async def accept(cls, socket: WebSocket) -> Self:
+        """A browser that offers subprotocols needs one of them back. It must never be the one that holds the key."""
+        await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None)
+        return cls(socket)
 
     async def receive(self, owes_reply: Callable[[], bool]) -> Event:
         try:

@@ -27,9 +27,8 @@ MAX_PENDING_NOTICES = 32
 
 @router.websocket("/v1/audio/speech/stream")
 async def stream_text(websocket: WebSocket) -> None:
-    await websocket.accept()
     with suppress(ConnectionError):
-        await _Conversation(EventSocket(websocket)).run()
+        await _Conversation(await EventSocket.accept(websocket)).run()
 
 
 class _Options(SpeechOptions):

@@ -12,6 +12,5 @@ router = APIRouter()
 
 @router.websocket("/v1/realtime")
 async def realtime(websocket: WebSocket, model: str | None = None) -> None:
-    await websocket.accept()
     with suppress(ConnectionError):
-        await Session(EventSocket(websocket), model).run()
+        await Session(await EventSocket.accept(websocket), model).run()

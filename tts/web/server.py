@@ -24,7 +24,7 @@ from tts.web.api.wyoming import WyomingServer
 from tts.web.guard import MAX_MESSAGE_BYTES, PAGE_PATH, Guard
 from tts.web.origins import is_loopback
 from tts.web.page.files import own_temporary_folder, sweep_files
-from tts.web.page.gradio_link import forget_finished, mend
+from tts.web.page.gradio_link import cancel_on_reset, forget_finished, mend
 from tts.web.page.layout import STATIC, THEME, build_page, static
 from tts.web.page.routes import build_routes
 from tts.web.problems import Problem, problem_of
@@ -76,6 +76,7 @@ class Server:
             cause = f"Cannot listen on {settings.host}, port {settings.port or 7860}"
             fix = "Choose another with `shiftvoice serve --port`, or GRADIO_SERVER_PORT"
             raise InputError(f"{cause}: it is in use, or not this machine's to use. {fix}.") from error
+        cancel_on_reset(self.page)
         self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
         self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
         self.page.server.config.http_protocol_class = _closing_when_idle(self.service)

@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import signal
+import threading
 import time
 import wave
 from pathlib import Path
@@ -93,6 +94,23 @@ def test_cancelling_frees_the_rows(server, client, monkeypatch, api_name):
     eventually(lambda: is_idle(server.url))
 
 
+@pytest.mark.parametrize("api_name", ["/speak", "/stream"])
+def test_a_job_that_is_cancelled_before_it_has_an_id_stops(server, client, monkeypatch, caplog, api_name):
+    cancelled, send = threading.Event(), client.send_data
+    monkeypatch.setattr(client, "send_data", lambda *args: cancelled.wait(60) and send(*args))
+    eventually(lambda: is_idle(server.url))
+    caplog.clear()
+    job = client.submit(long_text(1000), api_name=api_name)
+    job.cancel()
+    cancelled.set()
+    eventually(lambda: job.communicator.event_id)
+    eventually(
+        lambda: not server.page._queue.event_ids_to_events.get(job.communicator.event_id) and is_idle(server.url)
+    )
+    assert "outcome=done" not in caplog.text
+    eventually(lambda: job.communicator.event_id not in client.pending_event_ids)
+
+
 def test_a_client_that_never_reads_gets_only_a_bounded_buffer(server, configure):
     configure(idle_seconds=1)
     endpoint = next(index for index, fn in server.page.fns.items() if fn.api_name == "stream")
@@ -139,6 +157,12 @@ def test_a_url_in_place_of_a_value_is_not_fetched(client):
     with Hub() as elsewhere, pytest.raises(AppError, match="not fetched from URLs"):
         client.predict("Hello.", voice=handle_file(f"{elsewhere.url}/voice.wav"), api_name="/speak")
     assert not elsewhere.requests
+
+
+def test_the_file_route_is_not_a_proxy(server):
+    with Hub() as elsewhere:
+        reply = httpx.get(f"{server.url}/gradio_api/file={elsewhere.url}/voice.wav")
+    assert reply.status_code == 400 and "not fetched from URLs" in reply.text and not elsewhere.requests
 
 
 def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):

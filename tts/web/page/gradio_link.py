@@ -7,8 +7,11 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
 
 import gradio as gr
+from fastapi.routing import APIRoute
 from gradio import processing_utils, route_utils, routes
 from gradio.context import LocalContext
+from gradio.data_classes import ResetBody
+from gradio.server_messages import ProcessCompletedMessage
 
 from tts.errors import InputError
 from tts.web.problems import problem_of
@@ -87,7 +90,7 @@ def mend(page: gr.Blocks) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
         await unqueue(event_id)
 
-    async def refuse_url(url: str, cache_dir: str) -> str:
+    async def refuse_url(*args: Any, **options: Any) -> str:
         raise InputError("Files are not fetched from URLs. Upload the file itself.")
 
     vars(page)["process_api"] = process_api
@@ -95,10 +98,29 @@ def mend(page: gr.Blocks) -> None:
     vars(routes)["cancel_tasks"], queue.remove_from_queue = lambda _: asyncio.sleep(0), cancel_event
     # It would download any input that looks like a file at a URL, whatever its size, before our code runs.
     processing_utils.async_ssrf_protected_download = refuse_url
+    vars(routes)["secure_url_stream_response"] = refuse_url  # `/gradio_api/file=URL` would be an open proxy.
     vars(route_utils)["GradioUploadFile"] = _Upload
     vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # it would answer before our guard does
     queue.ANALYTICS_MAX_EVENTS = 0  # after every event it would run pandas over the last 10,000
     queue.sleep_when_free = 0.005  # it polls, and takes the GIL each time
+
+
+def cancel_on_reset(page: gr.Blocks) -> None:
+    """Make `/reset`, which Gradio ignores, cancel its event. Call this after launch.
+
+    If a job is cancelled before it has an event id, `gradio_client` sends `/cancel` with no id and submits the job
+    anyway. It then sends `/reset` with the id, which is the only message that identifies the job.
+    """
+    queue = page._queue
+
+    async def reset(body: ResetBody) -> dict[str, bool]:
+        if event := queue.event_ids_to_events.get(body.event_id):
+            await queue.remove_from_queue(body.event_id)
+            if (messages := queue.pending_messages_per_session.get(event.session_hash)) is not None:
+                messages.put_nowait(ProcessCompletedMessage(output={}, success=True, event_id=body.event_id))
+        return {"success": True}
+
+    page.app.router.routes.insert(0, APIRoute("/gradio_api/reset", reset, methods=["POST"]))
 
 
 def forget_finished(page: gr.Blocks) -> None:

@@ -16,7 +16,7 @@ RUN pip install --no-cache-dir --no-deps . \
 
 USER shiftvoice
 WORKDIR /home/shiftvoice
-ENV HF_HOME=/data/hub TTS_CACHE_DIR=/data/compiled TTS_VOICES_DIR=/data/voices \
+ENV HF_HOME=/data/hub TTS_CACHE_DIR=/data/compiled TTS_VOICES_DIR=/data/voices TTS_BOOKS_DIR=/data/books \
     GRADIO_SERVER_NAME=0.0.0.0 GRADIO_SERVER_PORT=7860
 VOLUME /data
 EXPOSE 7860

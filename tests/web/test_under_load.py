@@ -49,9 +49,10 @@ def test_it_listens_on_loopback_unless_it_is_a_space_or_told_otherwise(monkeypat
     assert Settings.from_env().host == "::1"
 
 
-def test_the_key_guards_every_route_but_health_and_the_built_in_listings(tiny_folder, tmp_path):
+def test_the_key_guards_every_route_but_health_and_the_built_in_listings(tiny_folder, tmp_path, caplog):
     (tmp_path / "mine.wav").write_bytes(as_file(hum(2)))
     with running(model=str(tiny_folder), api_key="s3cret", voices_dir=tmp_path) as server:
+        assert "invalid_api_key" not in caplog.text  # No client has connected yet.
         url, key = server.url, {"Authorization": "Bearer s3cret"}
         paths = {getattr(route, "path", "/") for route in server.page.app.routes} | {
             "/v1/audio/speech",
@@ -68,14 +69,14 @@ def test_the_key_guards_every_route_but_health_and_the_built_in_listings(tiny_fo
                 connect(url.replace("http", "ws") + path)
         with pytest.raises(openai.AuthenticationError):
             openai.OpenAI(base_url=f"{url}/v1", api_key="wrong").audio.speech.create(
-                model="-", voice="alloy", input="Hi."
+                model="tts-1", voice="alloy", input="Hi."
             )
 
         assert "mine" in httpx.get(f"{url}/v1/audio/voices", headers=key).text
         assert httpx.get(url, auth=("", "s3cret")).status_code == 200
         assert (
             openai.OpenAI(base_url=f"{url}/v1", api_key="s3cret")
-            .audio.speech.create(model="-", voice="mine", input="Hi.")
+            .audio.speech.create(model="tts-1", voice="mine", input="Hi.")
             .content
         )
         assert (

@@ -35,6 +35,7 @@ SPARE_EVENTS = 16  # so that a full server can still refuse a request, and act o
 FLUSH_SECONDS = 0.5
 CLOSING_SECONDS = 20
 SWEEP_SECONDS = 30
+SIGNAL_POLL_SECONDS = 0.2
 SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
 MALFORMED = Problem(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
 # What Gradio's own routes raise for a malformed POST. An error in one of our endpoints never gets that far.
@@ -60,6 +61,9 @@ class Server:
                 server_port=settings.port,
                 prevent_thread_lock=True,
                 quiet=True,
+                # In a hosted notebook, Gradio would otherwise open a public tunnel without being asked.
+                share=os.environ.get("GRADIO_SHARE", "").lower() == "true",
+                _frontend=False,  # Skip Gradio's request for its own page, which has no key and would be logged.
                 ssr_mode=False,  # the rendering proxy would answer for our routes, and drop WebSockets
                 num_workers=0,  # Gradio's file workers would bypass the key
                 run_history=False,
@@ -173,17 +177,22 @@ def _closing_when_idle(service: Service) -> type[H11Protocol]:
 @own_temporary_folder()
 def serve(service: Service) -> None:
     """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
-    server, stopping = Server(service), threading.Event()
+    server, signals_received = Server(service), list[int]()
     server.start()
     gc.freeze()  # a full collection would otherwise stop all speech while it walks torch and Gradio
     signals = (signal.SIGTERM, signal.SIGINT)
     for number in signals:
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda number, _: signals_received.append(number))
     print(f"Shiftvoice is speaking with {service.models.default_name} at {server.url}", flush=True)
     if service.settings.open_browser:
         webbrowser.open(server.url)
-    while not stopping.wait(SWEEP_SECONDS):
-        server.sweep()
+    # Poll, because on Windows before Python 3.14 a signal does not interrupt a wait on a lock or an Event.
+    next_sweep = time.monotonic() + SWEEP_SECONDS
+    while not signals_received:
+        time.sleep(SIGNAL_POLL_SECONDS)
+        if time.monotonic() >= next_sweep:
+            server.sweep()
+            next_sweep = time.monotonic() + SWEEP_SECONDS
     for number in signals:
         signal.signal(number, signal.SIG_DFL)
     # A stuck engine, or a download, would otherwise hold the process for ever.

@@ -8,10 +8,6 @@ class Store {
   static PREFIX = `${Store.NAME}/`;
   static erased = false;
 
-  static {
-    Store.removeNotes((key) => !key.startsWith(Store.PREFIX));
-  }
-
   static currentName() {
     return Store.storages().at(-1)?.getItem(Store.GENERATION_KEY) ?? "shiftvoice";
   }
@@ -53,10 +49,11 @@ class Store {
 
   // Erases this tab's generation, and starts the next one unless another tab has done so.
   static async forget() {
+    const cleared = Store.transact((files) => files.clear());
     Store.erased = true;
     Store.removeNotes((key) => key.startsWith(Store.PREFIX));
     if (Store.currentName() === Store.NAME) Store.storages().at(-1)?.setItem(Store.GENERATION_KEY, `shiftvoice-${Date.now()}`);
-    await Store.transact((files) => files.clear());
+    await cleared;
   }
 
   static removeNotes(isUnwanted) {
@@ -84,3 +81,5 @@ class Store {
     }
   }
 }
+
+Store.removeNotes((key) => !key.startsWith(Store.PREFIX)); // left in this tab's session by an earlier generation

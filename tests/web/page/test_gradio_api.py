@@ -7,6 +7,7 @@ import threading
 import time
 import wave
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import httpx
 import numpy as np
@@ -159,7 +160,9 @@ def test_a_url_in_place_of_a_value_is_not_fetched(client):
     assert not elsewhere.requests
 
 
-def test_the_file_route_is_not_a_proxy(server):
+def test_the_file_route_is_not_a_proxy(server, monkeypatch):
+    # Gradio's own fetch would ask Google's DNS about a private address.
+    monkeypatch.setattr("safehttpx.async_resolve_hostname_google", AsyncMock(return_value=[]))
     with Hub() as elsewhere:
         reply = httpx.get(f"{server.url}/gradio_api/file={elsewhere.url}/voice.wav")
     assert reply.status_code == 400 and "not fetched from URLs" in reply.text and not elsewhere.requests

@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from tts.errors import ShiftvoiceError
 from tts.version import __version__
-from tts.web.api import listings, realtime, speech, text_socket, voices
+from tts.web.api import listings, realtime, reference, speech, text_socket, voices
 from tts.web.health import add_gauges
 from tts.web.problems import problem_of
 from tts.web.request_log import log_request
@@ -16,12 +16,12 @@ PATHS = ("/v1", "/health", "/metrics", "/docs", "/openapi.json")  # all that the
 
 
 def build_api(service: Service) -> FastAPI:
-    api = FastAPI(title="Shiftvoice", version=__version__, redoc_url=None, redirect_slashes=False)
+    api = FastAPI(title="Shiftvoice", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     api.state.service = service
     add_gauges(service)
     for kind in (RequestValidationError, HTTPException, ShiftvoiceError):
         api.add_exception_handler(kind, _answer_error)
-    for module in (speech, voices, listings, realtime, text_socket):
+    for module in (speech, voices, listings, realtime, text_socket, reference):
         api.include_router(module.router)
     return api
 

@@ -1,6 +1,7 @@
 """Puts the page together. Its markup and scripts are in `static/`, and what they call is in `routes`."""
 
 import json
+import os
 from pathlib import Path
 
 import gradio as gr
@@ -60,7 +61,8 @@ def static(name: str) -> str:
 def build_page(service: Service) -> gr.Blocks:
     markup = static("page.html").format(icon=static("icon.svg"), player=static("player.html"))
     scripts = [f"const FACTS = {json.dumps(FACTS)};", *(static(f"{name}.js") for name in SCRIPTS)]
-    with gr.Blocks(title="Shiftvoice", analytics_enabled=False) as page:
+    analytics = os.environ.get("GRADIO_ANALYTICS_ENABLED") == "True"  # Gradio's own default is on.
+    with gr.Blocks(title="Shiftvoice", analytics_enabled=analytics) as page:
         gr.HTML(html_template=markup, js_on_load="\n".join(scripts), apply_default_css=False)
         Endpoints(service).register()
     return page.queue(max_size=QUEUE_SIZE, default_concurrency_limit=None)

@@ -22,6 +22,8 @@ SECRET = "/home/alice smith/.cache/shiftvoice"
         ("/models lacks config.yaml.", "[path] lacks config.yaml."),
         (r"See C:\Users\Alice Smith\build.log or \\nas\models\a.", "See [path] or [path]."),
         ("Accept https://huggingface.co/kyutai/pocket-tts for pocket:french/estelle, and/or close </voice>.", None),
+        ("'[/voice]' is not a tag, and neither is <break /> or 1 / 2.", None),
+        pytest.param("(/" * 100_000, None, id="a long quotation of the client's input"),
     ],
 )
 def test_paths_are_removed_and_the_advice_stays(message, shown):

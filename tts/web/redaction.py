@@ -6,19 +6,20 @@ from typing import Any
 from tts.errors import Notice
 from tts.synthesis.synthesizer import Synthesizer
 
+# Everything after the root is optional. A match that could fail late would take quadratic time on a client's input.
 ABSOLUTE_PATH = re.compile(
     r"""
-    (?<![\w:/\\.<~])                            # not inside a URL, a relative path or a closing tag
+    (?<![\w:/\\.<\[~])                          # not inside a URL, a relative path or a closing tag
     (?:/|[A-Za-z]:[\\/]|\\\\)                   # the root, on POSIX or Windows
     (?:(?:[^\s/\\]*\w\ ){0,3}[^\s/\\]+[/\\]+)*  # folders, whose names may have up to four words
-    [^\s/\\]*\w                                 # the last name, without the punctuation that follows it
+    (?:[^\s/\\]*\w)?                            # the last name, without the punctuation that follows it
     """,
     re.VERBOSE,
 )
 
 
 def without_paths(text: str) -> str:
-    return ABSOLUTE_PATH.sub("[path]", text)
+    return ABSOLUTE_PATH.sub(lambda found: "[path]" if any(map(str.isalnum, found[0])) else found[0], text)
 
 
 def public_notice(notice: Notice) -> Notice:

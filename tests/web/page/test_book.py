@@ -116,7 +116,7 @@ def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(pa
 
     (book := tmp_path / "livre.html").write_text('<html lang="fr-CA"><p>Bonjour.</p></html>')
     page.set_input_files("#document", book)
-    expect(page.locator("#language option:checked")).to_have_text("French (the document's)")
+    expect(page.locator("#language option:checked")).to_have_text("French (declared)")
     assert language_sent_by_speak() == "fr"
     expect(page.locator(".sv-player")).to_contain_text("does not speak")
 

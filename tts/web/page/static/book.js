@@ -36,7 +36,7 @@ class Book {
   // Only the label of the blank choice changes, so the document's language is never saved with the form.
   showLanguage() {
     const name = this.language && new Intl.DisplayNames("en", { type: "language" }).of(this.language);
-    write(byId("language").options[0], name ? `${name} (the document's)` : Form.OWN_LANGUAGE);
+    write(byId("language").options[0], name ? `${name} (declared)` : Form.OWN_LANGUAGE);
   }
 
   async restore() {

@@ -206,6 +206,12 @@ def with_key(pocket_server, monkeypatch):
         file.unlink()
 
 
+def was_spoken(events):
+    """The tiny model has random weights, so whether it reaches its length cap depends on the seed."""
+    error_codes = {event.data["code"] for event in events if event.type == "error"}
+    return events[0].type == "audio-start" and error_codes <= {"speech_truncated"}
+
+
 def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_key, monkeypatch):
     files_read = Mock(wraps=VoiceLibrary._encode_file)
     monkeypatch.setattr(VoiceLibrary, "_encode_file", lambda *args: files_read(*args))
@@ -223,9 +229,9 @@ def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_ke
             assert error.type == "error" and "long, short" in error.data["text"]
             assert "hidden" not in error.data["text"].replace(repr(name), "")
     for name in ("nova", "alloy", "short"):
-        assert kinds(talk(with_key, Synthesize("Hi.", SynthesizeVoice(name)), "audio-stop"))[0] == "audio-start"
+        assert was_spoken(talk(with_key, Synthesize("Hi.", SynthesizeVoice(name)), "audio-stop"))
     live = SynthesizeStart(), SynthesizeChunk("[voice short] Hi."), SynthesizeStop(), "synthesize-stopped"
-    assert "error" not in kinds(talk(with_key, *live)) and not files_read.called
+    assert was_spoken(talk(with_key, *live)) and not files_read.called
 
 
 def test_the_operator_can_open_saved_voices_to_wyoming(with_key, monkeypatch):
@@ -233,4 +239,4 @@ def test_the_operator_can_open_saved_voices_to_wyoming(with_key, monkeypatch):
     monkeypatch.setattr(with_key.service, "settings", settings)
     info, *speech = talk(with_key, Describe(), "info", Synthesize("Hi.", SynthesizeVoice("hidden")), "audio-stop")
     assert "hidden" in [voice.name for voice in Info.from_event(info).tts[0].voices]
-    assert kinds(speech) == ["audio-start", "audio-stop"]
+    assert was_spoken(speech)

@@ -31,7 +31,7 @@ class Service:
         if self._gpu:
             self.models.load_all()
         else:
-            self.default.speak("Ready.", seed=0)
+            list(self.default.stream("Ready.", seed=0))
 
     def run_on_gpu(self, order: Order) -> Generator[Reply, None, None]:
         """The body of the `@spaces.GPU` function."""

@@ -20,6 +20,7 @@ from tts.web.service import Service
 MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
 SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
+KEY_SUBPROTOCOL = "openai-insecure-api-key."  # A browser cannot add a header to a WebSocket handshake.
 VOICES_PATH = "/v1/audio/voices"
 OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
 PAGE_PATH = "/gradio_api/page"  # of the page's own routes; a Space's proxies pass on what lies under /gradio_api
@@ -45,6 +46,8 @@ def has_key(scope: Scope, key: str | None) -> bool:
     headers = Headers(scope=scope)
     scheme, _, value = headers.get("authorization", "").partition(" ")
     offered = [text.strip().encode("latin-1") for text in (value, headers.get("x-api-key", ""))]
+    protocols = [name for name in scope.get("subprotocols", ()) if name.startswith(KEY_SUBPROTOCOL)]
+    offered += [name.removeprefix(KEY_SUBPROTOCOL).encode(errors="replace") for name in protocols[:1]]
     if scheme.lower() == "basic":
         with suppress(ValueError):
             offered.append(base64.b64decode(value).partition(b":")[2])
@@ -74,7 +77,8 @@ class Guard:
     async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
         key, path = self._service.settings.api_key, scope["path"]
         changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
-        if (changes_voices or path not in OPEN_PATHS) and not has_key(scope, key):
+        is_open = path in OPEN_PATHS or path.startswith("/v1/models/")
+        if (changes_voices or not is_open) and not has_key(scope, key):
             await _refuse(NO_KEY, scope, receive, send)
         elif changes_voices and key is None and not self._is_local(scope):
             await _refuse(NOT_LOCAL, scope, receive, send)

@@ -1,7 +1,9 @@
 """The models that a server offers: each is loaded when it is first asked for, and unloaded when nobody wants it."""
 
+import copy
 import gc
 import logging
+import re
 import threading
 import time
 from collections import Counter
@@ -9,19 +11,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+from cachetools import LRUCache
 
 from tts.errors import BusyError, InputError, ModelError
 from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
 from tts.models.fitness import too_small_for
 from tts.models.registry import OFFERED, designer_for, open_model
 from tts.settings import Settings
+from tts.synthesis.languages import document_language
 from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
-from tts.voices.catalogue import Catalogue
+from tts.voices.catalogue import BuiltInCatalogue, Catalogue
+from tts.voices.library import VoiceLibrary
 
 log = logging.getLogger(__name__)
+
+# The speech and Realtime models in OpenAI's SDK, with any version or date. They all mean the default model.
+OPENAI_MODEL = re.compile(
+    r"(tts-1(-hd)?|gpt-4o-mini-tts|gpt-4o(-mini)?-realtime-preview|gpt-(realtime|audio)(-\d(\.\d+)?)?(-mini)?)"
+    r"(-\d{4}(-\d\d-\d\d)?)?"
+)
 
 
 class ModelPool:
@@ -41,7 +52,8 @@ class ModelPool:
         self.loaded = {self.default_name: default}  # replaced and never changed, so reading it takes no lock
         self._users: Counter[str] = Counter()
         self._left_at: dict[str, float] = {}
-        self._clones: dict[str, Any] = {default.model.family: default.library.private}  # they outlast the weights
+        # One library for each family holds the clips of its unsaved clones, which outlast the weights.
+        self._clones: dict[str, VoiceLibrary] = {default.model.family: default.library}
         self._lock, self._loading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
         threading.Thread(target=self._keep_unloading, name="shiftvoice-pool", daemon=True).start()
 
@@ -51,19 +63,24 @@ class ModelPool:
 
     def name_of(self, model: object) -> str:
         """A name from the network picks from our list, and is never opened."""
-        if model in (None, "", "auto"):
+        if isinstance(model, str) and model in self.names:
+            return model
+        if model in (None, "", "auto") or (isinstance(model, str) and OPENAI_MODEL.fullmatch(model)):
             return self.default_name
-        if not isinstance(model, str) or model not in self.names:
-            cause = f"Unknown model {model!r:.60}."
-            if model in OFFERED:
-                cause = f"This server does not offer {model}; its TTS_MODELS could."
-            raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.")
-        return model
+        cause = f"Unknown model {model!r:.60}."
+        if model in OFFERED:
+            cause = f"This server does not offer {model}; its TTS_MODELS could."
+        raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
 
-    def speaker_of(self, request: Request, model: object) -> str:
+    def speaker_of(self, request: Request, model: object, built_in_only: bool = False) -> str:
         """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""
-        wanted = Path(model_for(request, self.catalogue(model))).name
+        wanted = Path(model_for(request, self.catalogue(model, built_in_only))).name
         return wanted if wanted in self.names else self.name_of(model)
+
+    def document_languages(self, declared: str) -> dict[str, str]:
+        """Return the language in which each model reads a document that declares `declared`, or "" for its own."""
+        full_names = self._offered | {self.default_name: self.default.model.name}
+        return {name: document_language(declared, full_names[name]) for name in self.names}
 
     def cloner_of(self, model: object) -> str:
         return self.name_of(Path(cloner_for(self.catalogue(model).model)).name)
@@ -71,23 +88,30 @@ class ModelPool:
     def designer_of(self, model: object) -> str:
         return self.name_of(Path(designer_for(self.catalogue(model).model)).name)
 
-    def catalogue(self, model: object = None) -> Catalogue:
+    def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
         """Loads nothing."""
         loaded = self.loaded.get(name := self.name_of(model))
-        return Catalogue(loaded.model if loaded else open_model(self._offered[name]), self._settings.voices_dir)
+        kind = BuiltInCatalogue if built_in_only else Catalogue
+        return kind(loaded.model if loaded else open_model(self._offered[name]), self._settings.voices_dir)
 
     @contextmanager
-    def use(self, model: object) -> Iterator[Synthesizer]:
+    def use(self, model: object, built_in_only: bool = False) -> Iterator[Synthesizer]:
         """The model stays loaded within the block. Entering waits for it to load."""
         name = self.name_of(model)
         with self._lock:
             self._users[name] += 1
         try:
-            yield self.loaded.get(name) or self._loaded_now(name)
+            synthesizer = self.loaded.get(name) or self._loaded_now(name)
+            yield _with_built_in_voices(synthesizer) if built_in_only else synthesizer
         finally:
             with self._lock:
                 self._users[name] -= 1
                 self._left_at[name] = time.monotonic()
+
+    def forget_clone(self, name: str) -> None:
+        """Delete an unsaved clone's clip, and its encoded state in every loaded model. Ignore any other name."""
+        for library in [*self._clones.values(), *(each.library for each in self.loaded.values())]:
+            library.forget(name)
 
     def load_all(self) -> None:
         """And keep them. One that cannot be loaded is no longer offered."""
@@ -128,7 +152,8 @@ class ModelPool:
     def _open(self, name: str) -> Synthesizer:
         """A family's models share their unsaved clones."""
         synthesizer = self._load(replace(self._settings, model=self._offered[name]))
-        synthesizer.library.private = self._clones.setdefault(synthesizer.model.family, synthesizer.library.private)
+        weightless = VoiceLibrary(synthesizer.library.catalogue, lambda: None, synthesizer.precision)
+        synthesizer.library.private = self._clones.setdefault(synthesizer.model.family, weightless).private
         return synthesizer
 
     def _make_room_for(self, name: str) -> None:
@@ -140,6 +165,15 @@ class ModelPool:
     def _keep_unloading(self) -> None:
         while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
             self.unload_unused(self._settings.unload_seconds)
+
+
+def _with_built_in_voices(synthesizer: Synthesizer) -> Synthesizer:
+    """Return a view that shares the engine and the encoded presets, but has no saved voices and no clones."""
+    view, library = copy.copy(synthesizer), copy.copy(synthesizer.library)
+    library.catalogue = BuiltInCatalogue(synthesizer.model, library.catalogue.folder)
+    library.private = LRUCache(0)
+    view.library = library
+    return view
 
 
 def _usual_offer(default: Synthesizer) -> dict[str, str]:

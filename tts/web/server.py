@@ -24,7 +24,7 @@ from tts.web.api.wyoming import WyomingServer
 from tts.web.guard import MAX_MESSAGE_BYTES, PAGE_PATH, Guard
 from tts.web.origins import is_loopback
 from tts.web.page.files import own_temporary_folder, sweep_files
-from tts.web.page.gradio_link import forget_finished, mend
+from tts.web.page.gradio_link import cancel_on_reset, forget_finished, mend
 from tts.web.page.layout import STATIC, THEME, build_page, static
 from tts.web.page.routes import build_routes
 from tts.web.problems import Problem, problem_of
@@ -35,8 +35,11 @@ SPARE_EVENTS = 16  # so that a full server can still refuse a request, and act o
 FLUSH_SECONDS = 0.5
 CLOSING_SECONDS = 20
 SWEEP_SECONDS = 30
+SIGNAL_POLL_SECONDS = 0.2
 SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
 MALFORMED = Problem(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
+# What Gradio's own routes raise for a malformed POST. An error in one of our endpoints never gets that far.
+GRADIO_INPUT_ERRORS = (TypeError, ValueError, LookupError, FnIndexInferError, ClientDisconnect)
 
 
 class Server:
@@ -44,7 +47,7 @@ class Server:
         self.service = service
         self.page = build_page(service)
         routes = build_routes(service)
-        routes.add_middleware(lambda app: partial(_answering_errors, app))
+        routes.add_middleware(lambda app: partial(_answering_errors, app, ()))
         self._apps = dict.fromkeys(PATHS, build_api(service)) | {PAGE_PATH: routes}
         self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
@@ -58,6 +61,9 @@ class Server:
                 server_port=settings.port,
                 prevent_thread_lock=True,
                 quiet=True,
+                # In a hosted notebook, Gradio would otherwise open a public tunnel without being asked.
+                share=os.environ.get("GRADIO_SHARE", "").lower() == "true",
+                _frontend=False,  # Skip Gradio's request for its own page, which has no key and would be logged.
                 ssr_mode=False,  # the rendering proxy would answer for our routes, and drop WebSockets
                 num_workers=0,  # Gradio's file workers would bypass the key
                 run_history=False,
@@ -74,6 +80,7 @@ class Server:
             cause = f"Cannot listen on {settings.host}, port {settings.port or 7860}"
             fix = "Choose another with `shiftvoice serve --port`, or GRADIO_SERVER_PORT"
             raise InputError(f"{cause}: it is in use, or not this machine's to use. {fix}.") from error
+        cancel_on_reset(self.page)
         self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
         self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
         self.page.server.config.http_protocol_class = _closing_when_idle(self.service)
@@ -105,7 +112,7 @@ class Server:
             path = scope.get("path", "")
             app = next((app for ours, app in self._apps.items() if f"{path}/".startswith(f"{ours}/")), None)
             if app is None:
-                await _answering_errors(page, scope, receive, send)
+                await _answering_errors(page, GRADIO_INPUT_ERRORS, scope, receive, send)
                 return
             # `spaces` looks here for the visitor's quota, and for the sockets that its worker must close.
             request: Any = HTTPConnection(scope)
@@ -123,8 +130,10 @@ class Server:
         return front
 
 
-async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    """The page's routes, and Gradio's, would answer with a bare 500, and log what the client sent."""
+async def _answering_errors(
+    app: ASGIApp, input_errors: tuple[type[Exception], ...], scope: Scope, receive: Receive, send: Send
+) -> None:
+    """Answer an unhandled exception in OpenAI's shape. Uvicorn would log its message, which may quote a user's text."""
     started = False
 
     async def noting(message: Message) -> None:
@@ -133,10 +142,10 @@ async def _answering_errors(page: ASGIApp, scope: Scope, receive: Receive, send:
         await send(message)
 
     try:
-        await page(scope, receive, noting)
+        await app(scope, receive, noting)
     except Exception as error:
-        is_clients = isinstance(error, TypeError | ValueError | LookupError | FnIndexInferError | ClientDisconnect)
-        problem = MALFORMED if is_clients and scope.get("method") == "POST" else problem_of(error)
+        is_clients = isinstance(error, input_errors) and scope.get("method") == "POST"
+        problem = MALFORMED if is_clients else problem_of(error)
         if not started:
             await problem.response()(scope, receive, send)
 
@@ -168,17 +177,22 @@ def _closing_when_idle(service: Service) -> type[H11Protocol]:
 @own_temporary_folder()
 def serve(service: Service) -> None:
     """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
-    server, stopping = Server(service), threading.Event()
+    server, signals_received = Server(service), list[int]()
     server.start()
     gc.freeze()  # a full collection would otherwise stop all speech while it walks torch and Gradio
     signals = (signal.SIGTERM, signal.SIGINT)
     for number in signals:
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda number, _: signals_received.append(number))
     print(f"Shiftvoice is speaking with {service.models.default_name} at {server.url}", flush=True)
     if service.settings.open_browser:
         webbrowser.open(server.url)
-    while not stopping.wait(SWEEP_SECONDS):
-        server.sweep()
+    # Poll, because on Windows before Python 3.14 a signal does not interrupt a wait on a lock or an Event.
+    next_sweep = time.monotonic() + SWEEP_SECONDS
+    while not signals_received:
+        time.sleep(SIGNAL_POLL_SECONDS)
+        if time.monotonic() >= next_sweep:
+            server.sweep()
+            next_sweep = time.monotonic() + SWEEP_SECONDS
     for number in signals:
         signal.signal(number, signal.SIG_DFL)
     # A stuck engine, or a download, would otherwise hold the process for ever.

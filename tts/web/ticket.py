@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +18,7 @@ from tts.synthesis.stretch import Stretch
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.pronunciations import parse_pronunciations
 from tts.voices.manifests import Voice
+from tts.web.redaction import public_notice
 from tts.web.request_log import log_request
 from tts.web.service import Service
 
@@ -62,8 +64,9 @@ class Ticket:
     speaker: Synthesizer
     speech: Speech
 
-    def __init__(self, service: Service, route: str) -> None:
+    def __init__(self, service: Service, route: str, built_in_only: bool = False) -> None:
         self.service, self._route = service, route
+        self.built_in_only = built_in_only  # True if the client may not use or learn about saved voices.
         self.began = time.monotonic()
         self.cancelled = False
         self.marks: list[Mark] = []  # of the chunks that have been read
@@ -86,14 +89,19 @@ class Ticket:
             self._log("busy")
             raise
         self.service.metrics.requests.labels(self._route).inc()
+        self.service.metrics.truncated.labels(self._route)  # Export a zero, so that `rate()` sees the first increment.
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.truncated:
+            self.service.metrics.truncated.labels(self._route).inc()
         left = self.cancelled or isinstance(error, ConnectionError | TimeoutError)
         if isinstance(error, Exception) and not left:
             cause = "input" if isinstance(error, InputError) else "busy" if isinstance(error, BusyError) else "failure"
             self.service.metrics.errors.labels(cause).inc()
             self._log(cause)
+        elif self.truncated:
+            self._log("truncated")
         else:
             self._log("stopped" if left or error or self._is_speaking else "done")
         self.cancel()
@@ -107,6 +115,16 @@ class Ticket:
     @property
     def place_in_line(self) -> int:
         return self.speech.place_in_line if hasattr(self, "speech") else 0
+
+    @property
+    def truncated(self) -> bool:
+        """Whether a segment that has been read so far reached its length cap or was silent."""
+        return any(notice.kind == "capped" for notice in self.notices)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The fields that a protocol's last event adds: the notices, and `truncated` if it is true."""
+        return {"notices": self.notices} | ({"truncated": True} if self.truncated else {})
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -130,12 +148,13 @@ class Ticket:
 
     def synthesizer(self, model: object) -> Synthesizer:
         """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
-        return self._held.enter_context(self.service.models.use(model))
+        return self._held.enter_context(self.service.models.use(model, self.built_in_only))
 
     def start(self, given: Mapping[str, Any], stretch: Stretch | None = None) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
-        self._is_speaking, self._model = True, self.service.models.speaker_of(request, given.get("model"))
+        self._is_speaking = True
+        self._model = self.service.models.speaker_of(request, given.get("model"), self.built_in_only)
         if isinstance(request.text, str):
             self.characters = len(request.text)
         self.speaker = self.synthesizer(self._model)
@@ -147,6 +166,8 @@ class Ticket:
 
     def _noted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
+            if chunk.notices:
+                chunk = replace(chunk, notices=tuple(map(public_notice, chunk.notices)))
             self._first_audio_at = self._first_audio_at or time.monotonic()
             self.marks += chunk.marks
             self.notices += chunk.notices

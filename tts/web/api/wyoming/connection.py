@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
@@ -15,7 +17,7 @@ from tts.web.api.options import PCM_RATE, SpeechOptions
 from tts.web.api.parts import Part
 from tts.web.api.sockets import IdleClock
 from tts.web.api.turns import Turn, Turns
-from tts.web.api.wyoming.voices import describe, options_for
+from tts.web.api.wyoming.voices import built_in_only, describe, options_for
 from tts.web.guard import MAX_MESSAGE_BYTES
 from tts.web.problems import Problem, problem_of
 from tts.web.service import Service
@@ -24,6 +26,7 @@ from tts.web.ticket import until_first
 PCM = (PCM_RATE, 2, 1)  # the rate, the bytes of a sample, and the channels
 TOO_LARGE = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
 MALFORMED = "That is not a Wyoming event. Send a line of JSON with a type, and any data that its type needs."
+TRUNCATED = Problem(500, "Part of the speech was cut off or silent. Try again.", "speech_truncated")
 
 
 class _Turn(Turn):
@@ -58,7 +61,7 @@ class Connection:
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._reader, self._writer = service, reader, writer
         self._clock = IdleClock(service.settings.idle_seconds)
-        self._turns = Turns[_Turn](service, "wyoming", self._send_part, self._finish)
+        self._turns = Turns[_Turn](service, "wyoming", self._send_part, self._finish, built_in_only(service.settings))
         self._stream: _Turn | None = None  # from `synthesize-start` to `synthesize-stop`, even if it has failed
 
     async def run(self) -> None:
@@ -71,12 +74,13 @@ class Connection:
             except ConnectionError:
                 raise
             except Exception as error:
-                await self._refuse(_problem_of(error))
+                await self._refuse(problem_of(error))
 
     async def _receive(self) -> Event:
         bounded = _Bounded(self._reader)
         try:
-            event = await self._clock.wait(async_read_event(cast(Any, bounded)), self._turns.owes_reply)
+            with _parsing():
+                event = await self._clock.wait(async_read_event(cast(Any, bounded)), self._turns.owes_reply)
         except (OSError, EOFError) as error:
             raise ConnectionError from error
         if bounded.refusal:
@@ -94,7 +98,8 @@ class Connection:
             case "describe":
                 await self._send(describe(self._service))
             case "ping":
-                await self._send(Pong(Ping.from_event(event).text))
+                with _parsing():
+                    await self._send(Pong(Ping.from_event(event).text))
             case "synthesize" if self._stream:  # the whole text again, for servers that take no stream
                 if not self._stream.text:
                     self._write(self._stream, event)
@@ -117,13 +122,14 @@ class Connection:
         """A request that is refused still takes its turn, so that its client gets the event that it waits for."""
         self._turns.check_room(0, turns=1)
         try:
-            asked, text = (SynthesizeStart.from_event(event), None) if streamed else _whole(event)
+            with _parsing():
+                asked, text = (SynthesizeStart.from_event(event), None) if streamed else _whole(event)
             if asked.text_format not in (None, "text", "ssml"):
                 raise InputError("The text_format must be text or ssml.")
             self._turns.check_room(len(text or ""))
             turn = _Turn(options_for(asked.voice), text, self._service.settings.flush_seconds)
         except Exception as error:
-            (turn := _Turn(SpeechOptions(), "")).stop(_problem_of(error))
+            (turn := _Turn(SpeechOptions(), "")).stop(problem_of(error))
         turn.streamed = streamed
         self._turns.add(turn)
         return turn
@@ -132,9 +138,11 @@ class Connection:
         if turn.problem:
             return
         try:
-            self._turns.check_room(len(text := _checked(SynthesizeChunk.from_event(event).text)))
+            with _parsing():
+                text = _checked(SynthesizeChunk.from_event(event).text)
+            self._turns.check_room(len(text))
         except Exception as error:
-            turn.stop(_problem_of(error))
+            turn.stop(problem_of(error))
         else:
             if turn.write(text):
                 self._clock.note_activity()
@@ -149,6 +157,8 @@ class Connection:
     async def _finish(self, turn: _Turn) -> None:
         if turn.problem:
             await self._refuse(turn.problem)
+        elif turn.truncated:  # Wyoming has no warnings, and Home Assistant caches whatever ends without an error.
+            await self._refuse(TRUNCATED)
         if turn.started or not turn.streamed:
             await self._send(AudioStop())
         if turn.streamed:
@@ -178,7 +188,10 @@ def _checked(text: object) -> str:
     return text
 
 
-def _problem_of(error: Exception) -> Problem:
-    """The library takes an event's fields on trust."""
-    is_malformed = isinstance(error, KeyError | TypeError | AttributeError | RecursionError | UnicodeError)
-    return problem_of(InputError(MALFORMED) if is_malformed else error)
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Wrap calls of the `wyoming` library, which raises Python's own exceptions for a malformed event."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, RecursionError, UnicodeError) as error:
+        raise InputError(MALFORMED) from error

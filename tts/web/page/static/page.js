@@ -5,6 +5,7 @@ const player = new Player(voices, speak);
 const book = new Book(form, listenFrom);
 new Cloning(voices);
 offerDesign(form, voices);
+offerForgetting(voices, player);
 listenToKeys(player);
 listenToMediaKeys(player);
 
@@ -12,12 +13,12 @@ const readsBook = () => Boolean(book.opened) && player.run?.reading.book === boo
 
 function readingOfBook() {
   const { id, title, chapters } = book.opened;
-  return new Reading({ book: id, title, chapters, options: form.options });
+  return new Reading({ book: id, title, chapters, options: book.options });
 }
 
 // Whether the controls still say what the reading was made with. It has the seed that a blank one was given.
 function isAsAsked({ options }) {
-  return Object.entries(form.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
+  return Object.entries(book.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
 }
 
 // In a book, Speak goes on from the sentence that has been reached, with the controls as they are now.
@@ -46,12 +47,8 @@ function goOnFrom(place) {
 
 byId("speak").addEventListener("click", speak);
 byId("stop").addEventListener("click", () => player.stop());
-byId("forget").addEventListener("click", async () => {
-  if (!confirm("Forget your text, document, voices and last speech?")) return;
-  await Store.forget();
-  location.reload();
-});
 player.onDraw.push(({ run }) => readsBook() && book.select(run.reading.chapters.indexOf(run.chapter)));
+voices.onChange.push(() => book.showLanguage());
 voices.onChange.push(({ status }) => player.run?.maker.status || player.view.status(status));
 
 const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]);

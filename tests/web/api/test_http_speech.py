@@ -1,6 +1,7 @@
 """`/v1/audio/speech` and the listings, through OpenAI's own SDK where it has a call."""
 
 import base64
+import io
 import json
 from collections import Counter
 from typing import get_args
@@ -9,6 +10,7 @@ import httpx
 import openai
 import pytest
 import schemathesis
+import soundfile
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -62,6 +64,11 @@ def test_every_format_keeps_its_tail(sdk, mini, format, media_type):
     samples, rate = decode(reply.content)
     assert reply.response.headers["content-type"] == media_type
     assert len(samples) / rate == pytest.approx(mini.speak(TEXT, seed=1).seconds, abs=0.1)
+
+
+def test_a_flac_reply_opens_in_libsndfile(sdk, mini):
+    samples, rate = soundfile.read(io.BytesIO(speech(sdk, "flac").content), dtype="float32")
+    assert rate == 24_000 and snr(samples, at_24k(mini.speak(TEXT, seed=1))) > 60
 
 
 def test_our_extras_ride_in_the_body(sdk, mini):

@@ -9,7 +9,7 @@ from tts.audio.encode import Encoder
 from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.synthesis.request import MAX_TEMPERATURE, Request
-from tts.web.api.parts import Part, parts_of
+from tts.web.api.parts import Part, parts_of, parts_of_file
 from tts.web.ticket import Ticket
 
 PCM_RATE = 24_000  # clients assume it of headerless pcm
@@ -66,12 +66,20 @@ class SpeechOptions(BaseModel):
         """Refuses a format or a rate that cannot be had."""
         return output_rate(format, PCM_RATE, self.sample_rate)
 
-    def audio(self, ticket: Ticket, text: str | Iterator[str], format: str) -> Generator[Part, None, None]:
-        """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status."""
+    def audio(
+        self, ticket: Ticket, text: str | Iterator[str], format: str, as_file: bool = False
+    ) -> Generator[Part, None, None]:
+        """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status.
+
+        With `as_file`, it comes only when all the speech is made, and the header states the length.
+        """
         rate, model = self.rate_for(format), ticket.service.models.name_of(self.model)
         voice = _our_voice(ticket, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
         chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
-        yield from parts_of(chunks, Encoder(format, ticket.speech.sample_rate, rate))
+        if as_file:
+            yield from parts_of_file(chunks, format, ticket.speech.sample_rate, rate)
+        else:
+            yield from parts_of(chunks, Encoder(format, ticket.speech.sample_rate, rate))
 
 
 def usage_of(text: str, seconds: float) -> dict[str, int]:

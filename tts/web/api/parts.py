@@ -1,11 +1,12 @@
 """Encoded audio in parts that fit a message, each with the word times that belong to it."""
 
+import tempfile
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tts.audio.captions import Mark, fields_of
-from tts.audio.encode import Encoder
+from tts.audio.encode import Encoder, write
 from tts.synthesis.speech import Chunk
 
 LARGEST_PART = 48_000  # bytes; WebSocket and SSE clients limit the size of one message
@@ -42,6 +43,15 @@ def parts_of(chunks: Iterable[Chunk], encoder: Encoder) -> Generator[Part, None,
         yield from _cut(held)
     elif held.times:
         yield held
+
+
+def parts_of_file(chunks: Iterable[Chunk], format: str, source_rate: int, rate: int) -> Generator[Part, None, None]:
+    """Encode all the audio as a saved file, and then yield its bytes with no times."""
+    with tempfile.TemporaryFile() as file:
+        write((chunk.samples for chunk in chunks), file, source_rate, format, rate)
+        file.seek(0)
+        while data := file.read(LARGEST_PART):
+            yield Part(data)
 
 
 def _cut(whole: Part) -> Generator[Part, None, None]:

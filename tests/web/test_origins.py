@@ -1,19 +1,22 @@
+import json
 from itertools import product
 
 import httpx
 import pytest
 from starlette.testclient import TestClient
+from support.signals import as_file, hum
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tts.settings import Settings
-from tts.web.guard import Guard
+from tts.web.guard import PAGE_PATH, Guard
 from tts.web.origins import refusal
 
 FOREIGN = {"Origin": "https://foreign.example"}
 PROXY = {"X-Forwarded-For": "192.0.2.1"}
 OUTER = {"Origin": "https://tts.example"}
 LOCAL = {"Origin": "http://localhost:3000"}
+USER_MESSAGE = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Hi."}]}
 EVERYWHERE = {"host": "0.0.0.0"}
 PRIVATE_NAMES = ("localhost", "192.0.2.7", "shiftvoice", "nas.local", "tts.default.svc.cluster.local", "nas.home.arpa")
 LISTED = {"allowed_origins": ("https://*.app.example/",)}
@@ -82,14 +85,58 @@ def test_a_space_serves_whatever_its_proxy_forwards_and_can_be_embedded(monkeypa
     assert refusal_code(headers, EVERYWHERE | LISTED) == "bad_origin"
 
 
-@pytest.mark.parametrize("headers", [FOREIGN, LOCAL])
-def test_a_foreign_page_reaches_no_route(server, headers):
+def test_a_page_on_another_local_port_gets_only_the_built_in_voices(pocket_server):
+    service, url = pocket_server.service, pocket_server.url
+    service.default.clone(as_file(hum(2)), "private_one")
+    try:
+        with httpx.Client(base_url=url, headers=LOCAL, timeout=60) as client:
+            spoken = client.post("/v1/audio/speech", json={"input": "Hi.", "voice": "short"})
+            assert spoken.is_success and spoken.headers["access-control-allow-origin"] == LOCAL["Origin"]
+            assert [voice["id"] for voice in client.get("/v1/audio/voices").json()["voices"]] == ["long", "short"]
+            for body in ({"input": "Hi.", "voice": "private_one"}, {"input": "[voice private_one] Hi."}):
+                refused = client.post("/v1/audio/speech", json=body)
+                assert refused.status_code == 400 and refused.text.count("private_one") == 1
+            closed = (
+                "/v1/audio/voices",
+                "/v1/audio/voices/private_one",
+                "/gradio_api/queue/join",
+                f"{PAGE_PATH}/speech",
+            )
+            for path, method in product(closed, ("POST", "DELETE")):
+                assert client.request(method, path).status_code == 403
+                assert client.options(path, headers={"Access-Control-Request-Method": method}).status_code == 403
+            assert client.get(f"{PAGE_PATH}/choices").status_code == 403
+        sockets = {
+            "/v1/audio/speech/stream": [
+                {"type": "start", "voice": "private_one"},
+                {"type": "text", "text": "Hi."},
+                {"type": "end"},
+            ],
+            "/v1/realtime": [
+                {"type": "session.update", "session": {"voice": "private_one"}},
+                {"type": "conversation.item.create", "item": USER_MESSAGE},
+                {"type": "response.create"},
+            ],
+        }
+        for path, events in sockets.items():
+            with connect(url.replace("http", "ws") + path, origin=LOCAL["Origin"]) as socket:
+                for event in events:
+                    socket.send(json.dumps(event))
+                last = next(
+                    reply for reply in socket if json.loads(reply)["type"] in ("error", "done", "response.done")
+                )
+                assert "Unknown voice" in last
+    finally:
+        service.models.catalogue().delete("private_one")
+
+
+def test_a_foreign_page_reaches_no_route(server):
     for path in ("/v1/realtime", "/v1/audio/speech/stream"):
         with pytest.raises(InvalidStatus, match="403"):
-            connect(server.url.replace("http", "ws") + path, origin=headers["Origin"])
+            connect(server.url.replace("http", "ws") + path, origin=FOREIGN["Origin"])
     paths = ["/v1/audio/voices", "/v1/audio/voices/mine", "/v1/audio/speech", "/config", "/gradio_api/upload"]
     paths += ["/gradio_api/queue/join", "/gradio_api/page/choices"]
-    with httpx.Client(base_url=server.url, headers=headers | {"Access-Control-Request-Method": "POST"}) as client:
+    with httpx.Client(base_url=server.url, headers=FOREIGN | {"Access-Control-Request-Method": "POST"}) as client:
         for path, method in product(paths, ("GET", "POST", "DELETE", "OPTIONS")):
             reply = client.request(method, path)
             assert reply.status_code == 403 and "TTS_ALLOWED_ORIGINS" in reply.text

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tts.models.registry import open_model
-from tts.voices.library import voice_files
+from tts.voices.catalogue import voice_files
 
 MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model")
 

@@ -33,19 +33,7 @@ class Catalogue:
 
     def files(self) -> dict[str, Path]:
         """The user's own voices. A name is only ever looked up here, and never made into a path."""
-        try:
-            found = [file for file in self.folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
-        except OSError as error:
-            if not isinstance(error, FileNotFoundError):
-                _warn_once(f"Cannot list the voices in {self.folder}: {error.strerror}. Check TTS_VOICES_DIR.")
-            return {}
-        files = {}
-        for file in sorted(found, key=lambda file: (file.stem, SUFFIXES.index(file.suffix.lower()))):
-            if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a link into a closed folder)
-                files[_name_of(file)] = file
-            else:
-                _warn_once(f"The voice {_name_of(file)!r} is left out: it is a folder, or a link that leads nowhere.")
-        return files
+        return voice_files(self.folder)
 
     def voices(self) -> list[Voice]:
         """The default first. A user's file takes the place of a preset with its name."""
@@ -81,6 +69,23 @@ class BuiltInCatalogue(Catalogue):
 
     def files(self) -> dict[str, Path]:
         return {}
+
+
+def voice_files(folder: Path) -> dict[str, Path]:
+    """Return the voice files in `folder`, by the voice's name."""
+    try:
+        found = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError):
+            _warn_once(f"Cannot list the voices in {folder}: {error.strerror}. Check TTS_VOICES_DIR.")
+        return {}
+    files = {}
+    for file in sorted(found, key=lambda file: (file.stem, SUFFIXES.index(file.suffix.lower()))):
+        if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a link into a closed folder)
+            files[_name_of(file)] = file
+        else:
+            _warn_once(f"The voice {_name_of(file)!r} is left out: it is a folder, or a link that leads nowhere.")
+    return files
 
 
 def _name_of(file: Path) -> str:

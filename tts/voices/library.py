@@ -23,7 +23,7 @@ from tts.models.protocols import Cloning, EncodedVoice, ReadsExports, UsesTransc
 from tts.models.registry import BEST
 from tts.text.characters import one_line
 from tts.voices import saved
-from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue
+from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue, voice_files
 from tts.voices.manifests import Voice, manifests
 
 log = logging.getLogger(__name__)
@@ -185,10 +185,6 @@ def _with_transcript(clip: Clip, transcript: object) -> Clip:
     if clip.notice and transcript.strip():
         return replace(clip, notice=f"{clip.notice} The transcript no longer fits it, and is left out.")
     return replace(clip, transcript=one_line(transcript))
-
-
-def voice_files(folder: Path) -> dict[str, Path]:
-    return Catalogue(cast(Any, None), folder).files()
 
 
 def check_can_save(folder: Path, name: str, overwrite: bool) -> None:

@@ -12,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
-from tts.web.origins import PROXY_HEADERS, refusal
+from tts.web.origins import PROXY_HEADERS, is_local_page, refusal
 from tts.web.problems import Problem
 from tts.web.request_log import log_request
 from tts.web.service import Service
@@ -23,6 +23,8 @@ EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # A browser cannot add a header to a WebSocket handshake.
 VOICES_PATH = "/v1/audio/voices"
 OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
+SPEECH_PATHS = ("/v1/audio/speech", "/v1/audio/speech/stream", "/v1/realtime")
+BUILT_IN_ONLY = "shiftvoice.built_in_only"  # A key in the ASGI scope.
 PAGE_PATH = "/gradio_api/page"  # of the page's own routes; a Space's proxies pass on what lies under /gradio_api
 UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, f"{PAGE_PATH}/document", f"{PAGE_PATH}/clone")
 MAX_PCM_BYTES = 500_000_000  # about three hours, which the page sends to have them put in another format
@@ -54,6 +56,18 @@ def has_key(scope: Scope, key: str | None) -> bool:
     return any(hmac.compare_digest(each, key.encode()) for each in offered)
 
 
+def is_limited_to_built_in_voices(scope: Scope) -> bool:
+    """Return True if the guard admitted this request on condition that it cannot use or list saved voices."""
+    return BUILT_IN_ONLY in scope
+
+
+def _only_speaks_or_lists(scope: Scope) -> bool:
+    method = scope.get("method")
+    if method == "OPTIONS":
+        method = Headers(scope=scope).get("access-control-request-method")
+    return scope["path"] in SPEECH_PATHS or (scope["path"] in OPEN_PATHS and method == "GET")
+
+
 async def _refuse(problem: Problem, scope: Scope, receive: Receive, send: Send) -> None:
     log_request(scope["type"], str(problem.code))
     await problem.response()(scope, receive, send)
@@ -69,10 +83,16 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif problem := refusal(scope, self._service.settings, self._on_loopback):
-            await _refuse(problem, scope, receive, send)
-        else:
+        elif not (problem := refusal(scope, self._service.settings, self._on_loopback)):
             await self._with_cors(scope, receive, send)
+        elif problem.code == "bad_origin" and self._may_use_built_in_voices(scope):
+            await self._with_cors({**scope, BUILT_IN_ONLY: True}, receive, send)
+        else:
+            await _refuse(problem, scope, receive, send)
+
+    def _may_use_built_in_voices(self, scope: Scope) -> bool:
+        """A page under development on another localhost port needs no setting, since built-in voices are public."""
+        return self._service.settings.api_key is None and is_local_page(scope) and _only_speaks_or_lists(scope)
 
     async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
         key, path = self._service.settings.api_key, scope["path"]

@@ -38,6 +38,11 @@ def refusal(scope: Scope, settings: Settings, on_loopback: bool) -> Problem | No
     return Problem(403, message, "bad_origin")
 
 
+def is_local_page(scope: Scope) -> bool:
+    """Return True if the request comes from a page that this machine serves to its own browser."""
+    return is_loopback(_address(Headers(scope=scope).get("origin", ""))[0])
+
+
 def is_loopback(host: str) -> bool:
     address = _ip(host.strip("[]"))
     return address.is_loopback if address else f".{host}".endswith(".localhost")

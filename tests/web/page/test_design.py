@@ -92,8 +92,10 @@ def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
 
 def test_a_small_server_does_not_offer_a_large_model_and_says_what_it_cannot_follow(server):
     assert not server.service.models.can_design
-    body = {"input": "Hello.", "instructions": "Whisper.", "language": "zh"}
+    body = {"input": "Hello.", "instructions": "Whisper."}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
-    assert reply.is_success and "instructions" in reply.headers["x-notice"] and "'zh'" in reply.headers["x-notice"]
+    assert reply.is_success and "instructions" in reply.headers["x-notice"]
+    reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"language": "zh"})
+    assert reply.status_code == 400 and "does not speak Chinese. Use the model qwen" in reply.text
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"model": "qwen"})
     assert reply.status_code == 400 and "does not offer qwen; its TTS_MODELS" in reply.text

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from fastapi import WebSocket, WebSocketDisconnect
 
 from tts.errors import InputError
-from tts.web.guard import MAX_MESSAGE_BYTES
+from tts.web.guard import MAX_MESSAGE_BYTES, is_limited_to_built_in_voices
 from tts.web.service import Service
 
 SUBPROTOCOL = "realtime"
@@ -51,7 +51,7 @@ class EventSocket(IdleClock):
 
     def __init__(self, socket: WebSocket) -> None:
         self.service: Service = socket.app.state.service
-        self._socket = socket
+        self._socket, self.built_in_only = socket, is_limited_to_built_in_voices(socket.scope)
         super().__init__(self.service.settings.idle_seconds)
 
     @classmethod

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from tts.audio.formats import FORMATS
 from tts.web.api.options import SpeechOptions, usage_of
+from tts.web.guard import is_limited_to_built_in_voices
 from tts.web.problems import ErrorBody, problem_of
 from tts.web.service import Service
 from tts.web.streaming import EVENT_STREAM, Stream, hang_up
@@ -33,7 +34,10 @@ class SpeechRequest(SpeechOptions):
     },
 )
 async def create_speech(body: SpeechRequest, request: Request) -> Response:
-    """Speak a text. The audio is streamed as it is made, as mp3 unless another format is named."""
+    """Speak a text. The audio is streamed as it is made, as mp3 unless another format is named.
+
+    FLAC is sent once it is complete.
+    """
     return SpeechResponse(request.app.state.service, body)
 
 
@@ -49,7 +53,7 @@ class SpeechResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         stream = Stream(send, self._service.settings.idle_seconds)
         try:
-            with Ticket(self._service, "http") as ticket:
+            with Ticket(self._service, "http", is_limited_to_built_in_voices(scope)) as ticket:
                 await until_first(self._speak(ticket, stream), hang_up(receive))
         except Exception as error:
             if not stream.started:
@@ -62,7 +66,9 @@ class SpeechResponse(Response):
                     await stream.write_event({"type": "speech.audio.error", "error": detail})
 
     async def _speak(self, ticket: Ticket, stream: Stream) -> None:
-        async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format)):
+        # libsndfile cannot read a FLAC file unless its header has the exact length, which is known only at the end.
+        as_file = self._format == "flac" and not self._as_events
+        async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format, as_file)):
             if not stream.started:
                 media_type = EVENT_STREAM if self._as_events else FORMATS[self._format].media_type
                 await stream.start(media_type, self._own_headers(ticket))

@@ -57,7 +57,7 @@ class _Turn(Turn):
 class _Conversation:
     def __init__(self, socket: EventSocket) -> None:
         self._socket = socket
-        self._turns = Turns[_Turn](socket.service, "text_socket", self._send_part, self._finish)
+        self._turns = Turns[_Turn](socket.service, "text_socket", self._send_part, self._finish, socket.built_in_only)
         self._finished = finished_turns()
         self._shared: dict[str, Any] = {}  # the options of a `start` that named no turn
         self._named = False

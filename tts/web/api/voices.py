@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from tts.errors import InputError
 from tts.voices.library import NO_CONSENT, check_name
-from tts.web.guard import VOICES_PATH, has_key
+from tts.web.guard import VOICES_PATH, has_key, is_limited_to_built_in_voices
 from tts.web.problems import ErrorBody
 from tts.web.request_log import log_request
 from tts.web.service import Service
@@ -24,7 +24,8 @@ async def list_voices(request: Request, model: str | None = None) -> dict[str, A
     """A model's voices, the default first. Saved ones need the API key, unless `TTS_LIST_SAVED_VOICES` is set."""
     service: Service = request.app.state.service
     all_of_them = service.settings.list_saved_voices or has_key(request.scope, service.settings.api_key)
-    voices = service.models.catalogue(model, built_in_only=not all_of_them).voices()
+    built_in_only = not all_of_them or is_limited_to_built_in_voices(request.scope)
+    voices = service.models.catalogue(model, built_in_only).voices()
     return {"voices": [voice.listing() for voice in voices]}
 
 

@@ -32,7 +32,9 @@ class Session:
     def __init__(self, socket: EventSocket, model: str | None) -> None:
         self._socket, self._id = socket, new_id("sess")
         self._options = SpeechOptions(model=model, response_format="pcm")
-        self._responses = Turns[Response](socket.service, "realtime", self._send_part, self._finish)
+        self._responses = Turns[Response](
+            socket.service, "realtime", self._send_part, self._finish, socket.built_in_only
+        )
         self._items = finished_turns()  # the latest messages and responses, by their items' ids
         self._unspoken: list[Message] = []  # for the next response
 

@@ -57,3 +57,15 @@ def test_audio_that_was_kept_back_comes_with_the_step_of_another_row(batch, tiny
     begin(batch, tiny, 0), begin(batch, tiny, 1)
     assert not batch.stride([0], lambda: True)
     assert set(batch.stride([1], lambda: False)) == {0, 1}
+
+
+def test_deferred_audio_survives_a_vocoder_fault_in_the_step_of_another_row(batch, tiny, monkeypatch):
+    begin(batch, tiny, 0)
+    expected, _ = speak(batch, 0, has_time=False)
+    begin(batch, tiny, 0), begin(batch, tiny, 1)
+    assert not batch.stride([0], lambda: True)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(batch.runner.network, "vocode", lambda *_: 1 / 0)
+        batch.stride([1], lambda: True)
+    batch.release(1)
+    np.testing.assert_allclose(speak(batch, 0, has_time=True)[0], expected, atol=1e-5)

@@ -15,7 +15,7 @@ from tts.engine.admission import Meter, Room
 from tts.engine.job import Job
 from tts.engine.scheduler import Scheduler
 from tts.errors import SynthesisError
-from tts.models.protocols import Batch, Piece, StridingBatch, WideBatch
+from tts.models.protocols import Batch, Piece, Segment, StridingBatch, WideBatch
 
 log = logging.getLogger(__name__)
 
@@ -115,11 +115,17 @@ class Engine:
             self._scheduler.add(self._arrivals.popleft())
 
     def _admit(self, now: float) -> None:
-        for row, segment in self._scheduler.admissions(self.batch.has_room, now):
+        for row, segment in self._scheduler.admissions(self._has_room, now):
             try:
                 self.batch.admit(row, segment)
             except Exception as error:
                 self._fail(row, error)
+
+    def _has_room(self, segment: Segment) -> bool:
+        try:
+            return self.batch.has_room(segment)
+        except Exception:  # `admit` will meet the same error, and there it fails only this segment's request.
+            return True
 
     def _together(self, rows: list[int]) -> list[int]:
         """Those of the chosen rows that one step can take. A wide device takes any that can come along."""
@@ -161,10 +167,11 @@ class Engine:
 
     def _restart(self, rows: list[int]) -> None:
         """A failed step may have moved some of a row's state on. But a segment's speech is the same each time."""
+        for row in rows:  # Release all of them first, or a full cache may have no room for a prefix that they share.
+            self._release(row)
         for row in filter(self._scheduler.holds, rows):
             segment, self._restarted[row] = self._scheduler.progress(row)
             try:
-                self.batch.release(row)
                 self.batch.admit(row, segment)
             except Exception as error:
                 self._fail(row, error)

@@ -93,8 +93,11 @@ class PocketBatch:
             made.append(self._frame(rows))
         latents, network = np.stack(made, 1)[..., :LATENT_SIZE], self._step.network
         frames, *where = self.runner.to_device([latents, *self._place_ticks(rows, starts, len(made))])
-        pieces = self._collect()
-        self._expect(rows, starts, network.vocode(frames, self._mimi, Placement(*where)).numpy(force=True))
+        network.backlog.catch_up()
+        samples = network.vocode(frames, self._mimi, Placement(*where)).numpy(force=True)
+        # Take the previous step's audio only now. It may belong to other rows, and must survive a fault in `vocode`.
+        pieces = self._take_expected()
+        self._expect(rows, starts, samples)
         if network.backlog.puts_off and not any(state.is_over for state in states) and has_time():
             return pieces  # the vocoder goes on in the gaps of the next frames' work
         for row, piece in self._collect().items():
@@ -115,6 +118,10 @@ class PocketBatch:
 
     def _collect(self) -> dict[int, Piece]:
         self._step.network.backlog.catch_up()
+        return self._take_expected()
+
+    def _take_expected(self) -> dict[int, Piece]:
+        """Return the deferred audio. The vocoder calls that write it must have finished."""
         expected, self._expected = self._expected, {}
         for piece, is_first in expected.values():
             if is_first:

@@ -1,0 +1,150 @@
+"""A fault in one request must not change another request's audio. These run on the kernels, with deferred vocoding."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+import pytest
+from support.signals import snr
+
+from tts.engine.core import Engine
+from tts.engine.job import Job
+from tts.errors import SynthesisError
+from tts.models.protocols import Segment
+from tts.models.registry import open_model
+from tts.settings import Settings
+from tts.synthesis.runtime import open_engine
+from tts.tuning.target import Target
+
+TEXT = "We all heard the bell."
+GOOD_SEED, BAD_SEED = 1, 13
+
+
+class Rig:
+    """An engine on the optimized layers that the test steps itself."""
+
+    def __init__(self, model):
+        self.model, self.target = model, Target.of(model, Settings.from_env(), "cpu")
+        self.network = self.target.backend.tuned_layers(self.target.load_network(model))
+        self.voice = model.encode_preset(self.network, model.default_voice)
+
+    def open(self, step_rows):
+        return open_engine(self.model, self.network, replace(self.target, sizes=(step_rows,), streams=4))
+
+    def submit(self, engine, seed):
+        job = Job((), input_over=True)
+        job.inbox.append(Segment(self.model.plan(TEXT), self.voice, (seed, 0), 0.3))
+        engine.submit(job)
+        return job
+
+    @cached_property
+    def undisturbed(self):
+        engine = self.open(1)
+        return outcome(engine, self.submit(engine, GOOD_SEED))
+
+    def last_vocoder_call(self, engine):
+        """The object and the name of the method that the vocoder calls last."""
+        match self.model.family:
+            case "mini":
+                return self.network.vocoders[0].last, "forward"
+            case "pocket":
+                return self.network.mimi.convs[-1], "stream"
+        return engine.runner.step.codec, "samples"
+
+
+def outcome(engine, job):
+    """Step the engine until it is idle. Return the request's samples, or its error."""
+    while engine.step():
+        pass
+    *pieces, error = (job.outbox.get_nowait() for _ in range(job.outbox.qsize()))
+    return error or np.concatenate([piece.samples for piece in pieces])
+
+
+@pytest.fixture(scope="module", params=["mini", "pocket", "qwen"])
+def rig(request, tiny_folder, qwen_folders):
+    return Rig(open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[request.param])))
+
+
+@pytest.fixture(autouse=True)
+def idle_machine(monkeypatch, short_qwen):
+    """Admit every request and defer vocoding whenever possible, however busy the test machine is."""
+    monkeypatch.setattr(Engine, "capacity", 100)
+    monkeypatch.setattr(Engine, "_has_time", lambda engine: True)
+
+
+def assert_same(got, expected):
+    assert isinstance(got, np.ndarray), got
+    assert len(got) == len(expected) and snr(got, expected) > 60
+
+
+def inject_fault(engine, monkeypatch, owner, name, good_calls):
+    """Make a method raise after it has done its work, in steps with the bad request, once `good_calls` have passed."""
+    seeds, stepping, calls = {}, [], count()
+    admit, run, method = engine.batch.admit, engine._run, getattr(owner, name)
+
+    def remember_seed(row, segment):
+        seeds[row] = segment.seed[0]
+        admit(row, segment)
+
+    def remember_rows(rows):
+        stepping[:] = rows
+        return run(rows)
+
+    def failing(*arguments):
+        result = method(*arguments)
+        if any(seeds[row] == BAD_SEED for row in stepping) and next(calls) >= good_calls:
+            raise RuntimeError("injected")
+        return result
+
+    monkeypatch.setattr(engine.batch, "admit", remember_seed)
+    monkeypatch.setattr(engine, "_run", remember_rows)
+    monkeypatch.setattr(owner, name, failing)
+
+
+@pytest.mark.parametrize("place", ["vocoder", "decode step"])
+@pytest.mark.parametrize(("step_rows", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
+def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, step_rows, good_calls):
+    expected, engine = rig.undisturbed, rig.open(step_rows)
+    good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
+    owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.runner, "run")
+    inject_fault(engine, monkeypatch, owner, name, good_calls)
+    assert_same(outcome(engine, good), expected)
+    assert isinstance(outcome(engine, bad), SynthesisError)
+
+
+def test_a_request_that_the_model_cannot_size_fails_alone(rig):
+    expected, engine = rig.undisturbed, rig.open(2)
+    good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
+    bad.inbox[0] = replace(bad.inbox[0], prompt=replace(bad.inbox[0].prompt, tokens=None))
+    assert_same(outcome(engine, good), expected)
+    assert isinstance(outcome(engine, bad), SynthesisError)
+
+
+def test_a_row_of_nan_costs_another_request_no_audio(rig):
+    expected, engine = rig.undisturbed, rig.open(2)
+    good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
+    while not bad.samples_sent:
+        engine.step()
+    cache = engine.runner.step.cache
+    own_pages = set(cache.pool.tables[bad.unsent[0].row]) - set(cache.pool.tables[good.unsent[0].row])
+    cache.layer(0)[1][sorted(own_pages - {cache.pool.null_page})] = float("nan")
+    assert_same(outcome(engine, good), expected)
+    assert isinstance(outcome(engine, bad), SynthesisError)
+    later = [rig.submit(engine, GOOD_SEED) for _ in range(2)]  # One of them reuses the failed row and its pages.
+    for job in later:
+        assert_same(outcome(engine, job), expected)
+
+
+@pytest.mark.parametrize("rig", ["pocket"], indirect=True)
+def test_rows_restart_in_a_full_cache_after_their_shared_prefix_was_withdrawn(rig, monkeypatch):
+    expected, engine = rig.undisturbed, rig.open(2)
+    good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
+    inject_fault(engine, monkeypatch, engine.runner, "run", good_calls=0)
+    engine.step()  # This admits and prefills both rows.
+    pool = engine.runner.step.cache.pool
+    assert pool.tables[0, 0] == pool.tables[1, 0]
+    pool.withdraw(rig.voice.key)  # The cache does this when a row leaves before it has written the prefix.
+    pool._free.clear()
+    assert_same(outcome(engine, good), expected)
+    assert isinstance(outcome(engine, bad), SynthesisError)

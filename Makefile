@@ -8,7 +8,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy
+.PHONY: run test lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -42,17 +42,20 @@ check-qwen: .venv/.dev .venv/qwen-tts
 check-gpu: .venv/.dev
 	$(BIN)/python -m benchmarks.gpu
 
-# What can be shown of CUDA with no GPU, on the oldest torch that we allow. It installs 5 GB, in a venv of its own.
-CUDA_BIN ?= .venv/cuda/bin
+# The CUDA checks that need no GPU. This installs 5 GB into a separate venv.
+# CUDA_TORCH defaults to the version that a ZeroGPU Space installs. `===` rules out the +cpu build of that version.
+CUDA_TORCH ?= 2.13.0
+CUDA_VENV := .venv/cuda-$(CUDA_TORCH)
+CUDA_BIN ?= $(CUDA_VENV)/bin
 check-cuda-build: export CUDA_VISIBLE_DEVICES :=
 check-cuda-build: $(CUDA_BIN)/python
 	TRITON_INTERPRET=1 $(CUDA_BIN)/python -m pytest tests/backends/cuda -k equals_dense
 	$(CUDA_BIN)/python -m pytest tests/backends/cuda tests/zerogpu/*.py
 
-.venv/cuda/bin/python:
-	$(PYTHON) -m venv .venv/cuda
-	grep -v '^torch==' constraints.txt > .venv/cuda/constraints.txt
-	$@ -m pip install --constraint .venv/cuda/constraints.txt torch==2.11.0 --editable '.[dev]' || { rm $@; false; }
+$(CUDA_VENV)/bin/python: | .venv/pyvenv.cfg
+	$(BIN)/python -m venv $(CUDA_VENV)
+	grep -v '^torch==' constraints.txt > $(CUDA_VENV)/constraints.txt
+	$@ -m pip install --constraint $(CUDA_VENV)/constraints.txt torch===$(CUDA_TORCH) --editable '.[dev]' || { rm $@; false; }
 
 train: .venv/.run
 	$(BIN)/python -m training
@@ -60,36 +63,60 @@ train: .venv/.run
 deploy: .venv/.run
 	$(BIN)/shiftvoice deploy $(SPACE) $(if $(HARDWARE),--hardware $(HARDWARE))
 
-.venv/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+# Exits with a message where our dependencies have no wheels. Otherwise it prints the interpreter's version.
+define CHECK_PLATFORM
+import platform, sys, sysconfig
+def is_before(version, minimum):
+    return tuple(int(part) for part in version.split(".")[:2] if part) < minimum
+if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+    sys.exit("Shiftvoice needs Python 3.11 to 3.14, not %d.%d. Try: make PYTHON=python3.12" % sys.version_info[:2])
+if sys.maxsize < 2**32:
+    sys.exit("Shiftvoice needs a 64-bit Python.")
+if sys.platform == "darwin" and platform.machine() != "arm64":
+    sys.exit("Shiftvoice does not run on an Intel Mac. On Apple silicon, use an arm64 build of Python.")
+if sys.platform == "darwin" and is_before(platform.mac_ver()[0], (14,)):
+    sys.exit("Shiftvoice needs macOS 14 or later.")
+if sysconfig.get_platform() == "win-arm64":
+    sys.exit("Shiftvoice does not run on Windows on Arm. Use WSL.")
+if sys.platform == "linux" and is_before(platform.libc_ver()[1], (2, 28)):
+    sys.exit("Shiftvoice needs a Linux with glibc 2.28 or later. Use the Docker image.")
+print(sys.version)
+endef
+export CHECK_PLATFORM
+
+# Keeps a working .venv, unless the command line names a different PYTHON. Replaces a broken or unsupported one.
+.venv/pyvenv.cfg: FORCE
+	@current=$$($(BIN)/python -c 'import pip' 2>/dev/null && $(BIN)/python -c "$$CHECK_PLATFORM" 2>/dev/null); \
+	if [ -n "$$current" ] && [ "$(origin PYTHON)" != "command line" ]; then exit 0; fi; \
+	wanted=$$($(PYTHON) -c "$$CHECK_PLATFORM") || exit 1; \
+	if [ "$$current" != "$$wanted" ]; then echo "Creating .venv with $(PYTHON)."; $(PYTHON) -m venv --clear .venv; fi
 
 # PyPI's torch for Linux brings 4.5 GB of CUDA. With no NVIDIA driver, try the CPU build first, unless pip is told where to look.
 ifeq ($(shell uname -s)$(shell command -v nvidia-smi)$(PIP_INDEX_URL)$(PIP_FIND_LINKS),Linux)
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 endif
-.venv/.torch: constraints.txt | .venv/pyvenv.cfg
+.venv/.torch: constraints.txt .venv/pyvenv.cfg
 ifneq ($(TORCH_INDEX),)
 	$(INSTALL) --no-deps --retries 0 --timeout 5 --index-url $(TORCH_INDEX) torch \
 		|| echo "No torch from $(TORCH_INDEX). Taking PyPI's, which is larger."
 endif
 	touch $@
 
-.venv/.run: $(SPECS) | .venv/.torch
+.venv/.run: $(SPECS) .venv/.torch
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: $(SPECS) | .venv/.torch
+.venv/.dev: $(SPECS) .venv/.torch
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.run
 
 # The reference for Qwen needs an older transformers. These stand in front of ours, in its own process only.
-.venv/qwen-tts: | .venv/.dev
+.venv/qwen-tts: .venv/pyvenv.cfg | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ \
 		qwen-tts==0.1.1 transformers==4.57.3 tokenizers==0.22.2 huggingface-hub==0.36.2
 
 # The judge of sound. It asks for torchaudio and librosa, which the part that we use does not need.
-.venv/distillmos: | .venv/.dev
+.venv/distillmos: .venv/pyvenv.cfg | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ distillmos==0.9.1 xls-r-sqa==0.1.0
 
 # The page's tests drive a real browser: the system's if there is one, or else Playwright's own.

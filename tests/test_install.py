@@ -1,4 +1,4 @@
-"""Where `make` gets torch from, with a stand-in for PyTorch's index."""
+"""How `make` checks the platform, creates `.venv` and gets torch, with stand-ins for Python and PyTorch's index."""
 
 import functools
 import http.server
@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 import threading
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from benchmarks.serving import free_port
 
@@ -30,8 +32,41 @@ def make(tmp_path):
     plain = {"PATH": str(tools), "PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     plain |= {"PIP_TARGET": str(tmp_path / "installed"), "PIP_NO_CACHE_DIR": "1"}
     return lambda *arguments, **variables: subprocess.check_output(
-        ["make", *arguments], cwd=tmp_path, env=plain | variables, text=True
+        ["make", *arguments], cwd=tmp_path, env=plain | variables, text=True, stderr=subprocess.STDOUT
     )
+
+
+FAKE_PYTHON = """#!{executable} -S
+import os, platform, shutil, sys, sysconfig
+
+sys.version_info, sys.version, sys.platform = {version}, "{version}", "{system}"
+sysconfig.get_platform, platform.machine = lambda: "{build}", lambda: "{build}".rpartition("-")[2]
+platform.mac_ver, platform.libc_ver = lambda: ("{macos}",), lambda: {libc}
+if sys.argv[1:3] == ["-m", "venv"]:
+    if "--clear" in sys.argv:
+        shutil.rmtree(".venv", ignore_errors=True)
+    os.makedirs(".venv/bin", exist_ok=True)
+    shutil.copy(__file__, ".venv/bin/python")
+    open(".venv/pyvenv.cfg", "w").close()
+    open(".venv/bin/pip.py", "w").close()
+elif sys.argv[1] == "-c":
+    exec(sys.argv[2])
+else:
+    print("Python {version[0]}.{version[1]} ran", *sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def python(make, tmp_path):
+    """Put a stand-in for Python on the path. It can create a `.venv`, and it only reports any other command."""
+    (tmp_path / ".venv/pyvenv.cfg").unlink()
+
+    def install(name, version=(3, 12), system="linux", build="linux-x86_64", macos="", libc=("glibc", "2.36")):
+        facts = {"version": version, "system": system, "build": build, "macos": macos, "libc": libc}
+        (tmp_path / "tools" / name).write_text(FAKE_PYTHON.format(executable=sys.executable, **facts))
+        (tmp_path / "tools" / name).chmod(0o755)
+
+    return install
 
 
 @pytest.fixture
@@ -73,3 +108,59 @@ def test_only_linux_with_no_gpu_and_no_index_of_its_own_asks(make, tmp_path):
 def test_windows_has_its_own_folder_of_commands(make):
     planned = make("--dry-run", "run", OS="Windows_NT")
     assert ".venv/Scripts/python app.py" in planned and ".venv/bin" not in planned
+
+
+@pytest.mark.parametrize(
+    ("platform", "message"),
+    [
+        ({"version": (3, 10)}, "Python 3.11 to 3.14"),
+        ({"version": (3, 15)}, "Python 3.11 to 3.14"),
+        ({"system": "darwin", "build": "macosx-x86_64", "macos": "15.1"}, "Intel Mac"),
+        ({"system": "darwin", "build": "macosx-arm64", "macos": "13.6.1"}, "macOS 14"),
+        ({"system": "win32", "build": "win-arm64"}, "Windows on Arm"),
+        ({"libc": ("glibc", "2.17")}, "glibc 2.28"),
+        ({"libc": ("", "")}, "glibc 2.28"),
+    ],
+)
+def test_an_unsupported_platform_is_refused_before_anything_is_installed(make, python, tmp_path, platform, message):
+    python("python3", **platform)
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        make("-s", "run")
+    assert message in refusal.value.output and not list((tmp_path / ".venv").iterdir())
+
+
+@pytest.mark.parametrize(
+    "platform",
+    [
+        {"version": (3, 11), "build": "linux-aarch64"},
+        {"version": (3, 14), "system": "darwin", "build": "macosx-arm64", "macos": "14.0"},
+        {"system": "win32", "build": "win-amd64"},
+    ],
+)
+def test_a_supported_platform_installs_once(make, python, platform):
+    python("python3", **platform)
+    assert "pip install" in make("-s", "run")
+    assert "pip install" not in (again := make("-s", "run")) and "ran app.py" in again
+
+
+@pytest.mark.parametrize("fault", ["unsupported Python", "other Python", "no pip"])
+def test_a_failed_or_wrong_venv_is_replaced(make, python, tmp_path, fault):
+    python("python3", {"unsupported Python": (3, 15), "other Python": (3, 13), "no pip": (3, 12)}[fault])
+    python("python3.12")
+    subprocess.run([tmp_path / "tools/python3", "-m", "venv", ".venv"], cwd=tmp_path, check=True)
+    for stamp in (".torch", ".run"):
+        (tmp_path / ".venv" / stamp).touch()
+    if fault == "no pip":  # Debian's Python leaves this behind when python3-venv is not installed.
+        (tmp_path / ".venv/bin/pip.py").unlink()
+    assert "Python 3.12 ran -m pip install --constraint constraints.txt --editable" in make("run", "PYTHON=python3.12")
+    assert make("-s", "run") == "Python 3.12 ran app.py\n"
+
+
+def test_pip_accepts_the_same_python_versions_as_make():
+    accepted = SpecifierSet(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"])
+    assert list(accepted.filter(["3.10.9", "3.11.0", "3.14.9", "3.15.0"])) == ["3.11.0", "3.14.9"]
+
+
+def test_the_cuda_check_uses_the_torch_that_a_space_installs(make):
+    (pin,) = (line for line in (ROOT / "constraints.txt").read_text().splitlines() if line.startswith("torch=="))
+    assert pin.replace("==", "===") in make("--dry-run", "check-cuda-build")

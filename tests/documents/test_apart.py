@@ -1,14 +1,16 @@
 """Uploaded documents are read in a child process, which does not outlive its use."""
 
 import os
+import signal
 import subprocess
+import threading
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from tts.documents import apart
-from tts.errors import InputError
+from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
 
 
 @pytest.fixture
@@ -22,6 +24,24 @@ def children(monkeypatch):
 def endless(tmp_path):
     os.mkfifo(tmp_path / "endless.txt")
     return tmp_path / "endless.txt"
+
+
+@pytest.fixture
+def note(tmp_path):
+    (tmp_path / "note.txt").write_text("Hello there.")
+    return tmp_path / "note.txt"
+
+
+@pytest.fixture
+def break_parser(tmp_path, monkeypatch):
+    """Make the child run a statement where it would read the document."""
+
+    def install(statement):
+        source = f"import os, tts.documents\ndef broken(path, keep): {statement}\ntts.documents.read_document = broken"
+        (tmp_path / "sitecustomize.py").write_text(source)
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return install
 
 
 def test_the_text_and_the_refusals_come_back_and_a_long_text_stays_behind(tmp_path):
@@ -43,7 +63,7 @@ def test_the_child_is_modest_and_is_killed_when_its_caller_leaves(endless, child
         seen["libraries"] = Path(f"/proc/{children[0].pid}/maps").read_text()
         return True
 
-    with pytest.raises(InputError):
+    with pytest.raises(SpeechCancelledError):
         apart.read_apart(endless, 10, stopped)
     os.close(seen["pipe"])
     assert children[0].returncode == -9
@@ -57,3 +77,53 @@ def test_the_time_limit_ends_the_child_and_frees_its_turn(endless, children, mon
         with pytest.raises(InputError, match="Split it"):
             apart.read_apart(endless, 10, lambda: False)
     assert [child.returncode for child in children] == [-9] * 3
+
+
+def test_time_in_which_the_child_does_not_run_is_not_held_against_the_file(endless, monkeypatch):
+    monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
+    clock = count(step=600)  # Each poll takes ten minutes.
+    monkeypatch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    with pytest.raises(BusyError, match="Try again"):
+        apart.read_apart(endless, 10, lambda: False)
+
+
+def test_a_long_queue_is_reported_as_busy_and_a_short_one_is_waited_for(note, children, monkeypatch):
+    monkeypatch.setattr(apart, "_turns", turns := threading.Semaphore(0))
+    with monkeypatch.context() as patch, pytest.raises(BusyError, match="Try again"):
+        clock = count(step=10)
+        patch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+        apart.read_apart(note, 20, lambda: False)
+    assert not children
+    assert apart.read_apart(note, 20, lambda: turns.release()) == ("Hello there.", 12)
+
+
+@pytest.mark.parametrize(
+    ("statement", "logged"),
+    [
+        ("raise KeyError(open(path).read())", "KeyError"),
+        ("os.kill(os.getpid(), 9)", f"status {-signal.SIGKILL}"),
+    ],
+    ids=["exception", "signal"],
+)
+def test_a_parser_crash_has_its_own_message_and_is_logged_without_the_text(
+    note, break_parser, caplog, statement, logged
+):
+    break_parser(statement)
+    with pytest.raises(ShiftvoiceError, match="parser failed") as raised:
+        apart.read_apart(note, 20, lambda: False)
+    assert not isinstance(raised.value, InputError)
+    assert logged in caplog.text and "Hello there" not in caplog.text
+
+
+def test_a_file_that_needs_too_much_memory_is_refused(note, break_parser):
+    break_parser("bytearray(2**31)")
+    with pytest.raises(InputError, match="Split it"):
+        apart.read_apart(note, 20, lambda: False)
+
+
+def test_the_memory_limit_holds_where_the_system_does_not_enforce_it(endless, monkeypatch):
+    monkeypatch.setattr(apart, "MOST_MEMORY", 2**20)  # The child keeps the usual limit, so only the parent can act.
+    polls = count()
+    with pytest.raises(InputError, match="Split it"):
+        apart.read_apart(endless, 10, lambda: next(polls) > 100)
+    assert next(polls) < 100

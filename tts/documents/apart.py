@@ -1,24 +1,37 @@
 """Reads a stranger's document in a process of its own, since one long call of a parser would stop every thread."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from tts.documents import Chapter, Document, open_document, read_document
-from tts.errors import InputError
+import psutil
 
-MOST_SECONDS = 30  # with the wait for a turn
+from tts.documents import Chapter, Document, open_document, read_document
+from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
+
+log = logging.getLogger(__name__)
+
+# Limits on the file. The seconds are processor time, so the machine's load does not count against the file.
+MOST_SECONDS = 30
 MOST_MEMORY = 2**30
+# Limits on waiting, after which the server reports that it is busy.
+MAX_QUEUE_SECONDS = 30
+MAX_ELAPSED_SECONDS = 120
 POLL_SECONDS = 0.05
 
 _TOO_HARD = f"The document could not be read within {MOST_SECONDS} s and 1 GB. Split it, or save it as plain text."
+_BUSY = "The server is too busy to read the document now. Try again in a moment."
+_CRASHED = "The document parser failed, and the server's log has the details. Try saving the file as plain text."
 _turns = threading.Semaphore(2)
 
 
@@ -37,27 +50,43 @@ def read_apart(path: Path, most: int, stopped: Callable[[], bool], keep: str | C
 def _answer(path: Path, keep: str | Collection[str], most: int | None, stopped: Callable[[], bool]) -> list[Any]:
     """The child's lines. A book comes a chapter to the line, so that decoding it never holds other threads long."""
     question = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), most])
-    deadline = time.monotonic() + MOST_SECONDS
-
-    def check() -> None:
-        if stopped() or time.monotonic() > deadline:
-            raise InputError(_TOO_HARD)
-
+    deadline = time.monotonic() + MAX_QUEUE_SECONDS
     while not _turns.acquire(timeout=POLL_SECONDS):
-        check()
+        _check_waiting(stopped, deadline)
     try:
-        answer = [json.loads(line) for line in _output([question], check).splitlines()]
+        answer = [json.loads(line) for line in _output(question, stopped).splitlines()]
     finally:
         _turns.release()
-    if "error" in answer[0]:
-        raise InputError(answer[0]["error"])
+    if "error" in answer[-1]:
+        raise InputError(answer[-1]["error"])
+    if "crash" in answer[-1]:
+        log.error("The document parser failed with %s", answer[-1]["crash"])
+        raise ShiftvoiceError(_CRASHED)
     return answer
 
 
-def _output(arguments: list[str], check: Callable[[], None]) -> bytes:
+def _check_waiting(stopped: Callable[[], bool], deadline: float) -> None:
+    if stopped():
+        raise SpeechCancelledError("Reading the document was stopped.")
+    if time.monotonic() > deadline:
+        raise BusyError(_BUSY)
+
+
+def _check_limits(pid: int) -> None:
+    with suppress(psutil.Error):  # The child may have just ended.
+        child = psutil.Process(pid)
+        # On Windows, a virtual environment's python.exe only launches the real interpreter.
+        for process in [child, *child.children()] if sys.platform == "win32" else [child]:
+            used = process.cpu_times()
+            if used.user + used.system > MOST_SECONDS or process.memory_info().rss > MOST_MEMORY:
+                raise InputError(_TOO_HARD)
+
+
+def _output(question: str, stopped: Callable[[], bool]) -> bytes:
+    deadline = time.monotonic() + MAX_ELAPSED_SECONDS
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *arguments],
+        [sys.executable, "-P", "-m", __name__, question],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # a traceback could quote the text
@@ -72,11 +101,13 @@ def _output(arguments: list[str], check: Callable[[], None]) -> bytes:
                     output = child.communicate(timeout=POLL_SECONDS)[0]
                     break
                 except subprocess.TimeoutExpired:
-                    check()
+                    _check_limits(child.pid)
+                    _check_waiting(stopped, deadline)
         finally:
             child.kill()
     if child.returncode:
-        raise InputError(_TOO_HARD)
+        log.error("The document parser ended with status %d.", child.returncode)
+        raise ShiftvoiceError(_CRASHED)
     return output
 
 
@@ -85,7 +116,8 @@ def _main(path: str, keep: str | list[str], most: int | None) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
-        resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))  # in case the server is killed
+        backstop = MOST_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
+        resource.setrlimit(resource.RLIMIT_CPU, (backstop, backstop))
     try:
         if most is None:
             document = open_document(path, keep)
@@ -97,6 +129,10 @@ def _main(path: str, keep: str | list[str], most: int | None) -> None:
             print(json.dumps({"text": text[:most], "length": len(text)}))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
+    except MemoryError:
+        print(json.dumps({"error": _TOO_HARD}))
+    except Exception as error:  # The report leaves out the error's message, which could quote the text.
+        print(json.dumps({"crash": f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"}))
 
 
 if __name__ == "__main__":

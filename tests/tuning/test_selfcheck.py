@@ -1,0 +1,127 @@
+"""The self-check's limits, on the real `kyutai/mimi` and on each model family."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soxr
+import torch
+from transformers import MimiModel
+
+from benchmarks.real_weights import MIMI, Mimi
+from tts.models.pocket.mimi import MimiState
+from tts.models.protocols import Piece
+from tts.models.registry import open_model
+from tts.models.step import Step
+from tts.settings import Settings
+from tts.tuning import selfcheck
+from tts.tuning.selfcheck import PathDiffersError, SelfCheck
+from tts.tuning.target import Target
+
+SAMPLE_RATE = 24_000
+ERROR_OF_30_DB = 10 ** (-30 / 20)
+
+
+class PlaybackModel:
+    """A model whose speech is a fixed sequence of Mimi's input frames."""
+
+    name = default_voice = "playback"
+
+    def __init__(self, frames):
+        self._frames = frames
+
+    def plan(self, text):
+        return None
+
+    def encode_preset(self, network, name):
+        return None
+
+    def open_batch(self, network, rows):
+        return PlaybackBatch(network.decoder, self._frames, rows)
+
+
+class PlaybackBatch:
+    def __init__(self, decoder, frames, rows):
+        self._decoder, self._frames, self._state, self._played = decoder, frames, MimiState(decoder, rows), {}
+        self.runner = SimpleNamespace(step=Step(), run=lambda inputs: inputs[0])
+
+    def admit(self, row, segment):
+        self._state.reset(row)
+        self._played[row] = 0
+
+    def needs_own_step(self, row):
+        return True
+
+    def step(self, rows):
+        (row,), state = rows, self._state
+        index = self._played[row]
+        self._played[row] += 1
+        self.runner.supervisor([np.zeros((1, 0), np.float32)])
+        placement = state.cache.place_chunk(row, index * state.ticks, state.ticks)
+        return {row: Piece(state.decode(self._decoder, self._frames[None, index : index + 1], placement)[0].numpy())}
+
+    def release(self, row):
+        del self._played[row]
+
+
+def target_of(model, precision):
+    return Target.of(model, Settings.from_env(precision=precision), "cpu")
+
+
+def with_audio_error(batch, fraction):
+    """Add noise to each piece of audio, at `fraction` of the piece's own level."""
+    step, random = batch.step, np.random.default_rng(0)
+
+    def noisy_step(rows):
+        pieces = step(rows)
+        for piece in pieces.values():
+            level = np.sqrt(np.mean(piece.samples**2))
+            piece.samples[:] += fraction * level * random.standard_normal(len(piece.samples))
+        return pieces
+
+    batch.step = noisy_step
+    return batch
+
+
+@torch.no_grad()
+def encode_after_silence(codec, speech, seconds):
+    silence = 10 ** (-70 / 20) * np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE))
+    clip = np.concatenate([silence, speech])[: int(1.28 * SAMPLE_RATE)].astype(np.float32)
+    return codec.quantizer.decode(codec.encode(torch.from_numpy(clip)[None, None]).audio_codes)[0].T
+
+
+@pytest.fixture(scope="module")
+def codec():
+    return MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval().requires_grad_(False)
+
+
+@pytest.fixture(scope="module")
+def playback(codec, mini):
+    """Speech that opens with 460 ms of silence at -70 dBFS."""
+    speech = soxr.resample(mini.speak(selfcheck.TEXTS[0], seed=0).samples, mini.sample_rate, SAMPLE_RATE)
+    return PlaybackModel(encode_after_silence(codec, speech, 0.46))
+
+
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+def test_real_mimi_passes_on_speech_that_opens_with_silence_and_fails_with_a_30_db_error(codec, playback, precision):
+    target, plain = target_of(playback, precision), Mimi(codec.decoder, int8=precision == "fast")
+    check, tuned = SelfCheck(playback, plain, target), target.backend.tuned_layers(plain)
+    check.verify(check.open_batch(tuned))
+    with pytest.raises(PathDiffersError, match="audio differs"):
+        check.verify(with_audio_error(check.open_batch(tuned), ERROR_OF_30_DB))
+
+
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+@pytest.mark.parametrize("family", ["mini", "pocket", "qwen"])
+def test_each_family_passes_with_margin_and_fails_with_a_30_db_error(
+    family, precision, tiny_folder, qwen_folders, monkeypatch
+):
+    model = open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[family]))
+    target = target_of(model, precision)
+    plain = target.load_network(model)
+    check, tuned = SelfCheck(model, plain, target), target.backend.tuned_layers(plain)
+    with pytest.raises(PathDiffersError, match="differs"):
+        check.verify(with_audio_error(check.open_batch(tuned), ERROR_OF_30_DB))
+    for limit in ("_audio_tolerance", "_step_tolerance"):
+        monkeypatch.setattr(check, limit, getattr(check, limit) / 1.5)
+    check.verify(check.open_batch(tuned), 2)

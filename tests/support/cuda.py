@@ -3,11 +3,13 @@
 Real: the backend, its layers, its one upload, and the order in which it captures and replays.
 Stood in for: the device, our Triton kernel (by dense attention), a package's runner, and `torch.cuda.CUDAGraph`.
 Like a real graph, this one runs no Python when it is replayed, changes nothing while it is captured, and refuses any
-traffic with the host.
+traffic with the host. It also follows torch's rules for cuBLAS workspaces: a stream has one, the capture that finds
+none allocates it in the graph's own memory, and resetting any graph detaches it from the stream.
 """
 
 import os
 import threading
+import weakref
 from contextlib import nullcontext
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -17,6 +19,7 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from tts.backends.choice import DeviceChoice
 from tts.backends.cuda import graphs, layers
 from tts.backends.cuda.backend import CudaBackend
 from tts.cache.store import gather_pages
@@ -26,6 +29,7 @@ NEEDS_THE_HOST = ("item", "_local_scalar_dense", "is_nonzero", "nonzero", "maske
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 _this_thread = threading.local()
+_stream = SimpleNamespace(wait_stream=lambda other: None, workspace_owner=None)
 
 
 def dense_attention(query, keys, values, tables, mask, scale):
@@ -41,11 +45,17 @@ class RecordedGraph(TorchDispatchMode):
     def capture_begin(self, capture_error_mode):
         assert torch.is_inference_mode_enabled()
         self.calls, _this_thread.graph = [], self
+        self._workspace_owner = _stream.workspace_owner = _stream.workspace_owner or weakref.ref(self)
         self.__enter__()
 
     def capture_end(self):
         self.__exit__(None, None, None)
         _this_thread.graph = None
+
+    def reset(self):
+        self.calls = _stream.workspace_owner = None
+
+    __del__ = reset
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         if operator.overloadpacket.__name__ in NEEDS_THE_HOST:
@@ -60,6 +70,8 @@ class RecordedGraph(TorchDispatchMode):
         return result
 
     def replay(self):
+        if self._workspace_owner() is None or self._workspace_owner().calls is None:
+            raise RuntimeError("an illegal memory access was encountered: the cuBLAS workspace has been freed")
         RecordedGraph.replays += 1
         for operator, args, kwargs, result in self.calls:
             for kept, new in zip(tree_leaves(result), tree_leaves(operator(*args, **kwargs)), strict=False):
@@ -85,12 +97,11 @@ class PackageRunner:
 
 def stand_in(patch):
     """`patch` is a `pytest.MonkeyPatch`."""
-    stream = SimpleNamespace(wait_stream=lambda other: None)
-    cuda = SimpleNamespace(CUDAGraph=RecordedGraph, current_stream=lambda: stream, stream=nullcontext)
-    patch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda))
-    patch.setattr(graphs, "_side_stream", lambda: stream)
+    cuda = SimpleNamespace(CUDAGraph=RecordedGraph, current_stream=lambda: _stream, stream=nullcontext)
+    patch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda, zeros=torch.zeros))
+    patch.setattr(graphs, "_side_stream", lambda: _stream)
     for module in ("tts.synthesis.runtime", "tts.backends.choice"):
-        patch.setattr(f"{module}.choose_device", lambda settings: settings.device)
+        patch.setattr(f"{module}.choose_device", lambda settings: DeviceChoice(settings.device))
     patch.setattr(torch.cuda, "mem_get_info", lambda: (FREE_BYTES, FREE_BYTES))
     patch.setattr(torch.cuda, "get_device_capability", lambda *_: (0, 0))
     patch.setattr(torch._C._aoti, "AOTIModelContainerRunnerCuda", PackageRunner, raising=False)

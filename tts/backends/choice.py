@@ -1,6 +1,7 @@
 """Picks the device, and its backend."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -11,12 +12,34 @@ from tts.errors import InputError
 from tts.settings import Settings
 
 
-def choose_device(settings: Settings) -> str:
-    if settings.zero_gpu:  # the GPU is there only inside a call; this process keeps the CPU's copy
-        return "cpu"
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("TTS_DEVICE is cuda, but torch finds no GPU. Install a CUDA build of torch, or unset it.")
-    return settings.device if settings.device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+class DeviceChoice(NamedTuple):
+    device: str
+    notice: str | None = None  # Says why a GPU that is present is not used.
+
+
+def choose_device(settings: Settings) -> DeviceChoice:
+    # A ZeroGPU web process must never start CUDA. It keeps the CPU's copy of the model.
+    if settings.zero_gpu or settings.device == "cpu":
+        return DeviceChoice("cpu")
+    if not torch.cuda.is_available():
+        if settings.device == "cuda":
+            raise InputError("TTS_DEVICE is cuda, but torch finds no GPU. Install a CUDA build of torch, or unset it.")
+        return DeviceChoice("cpu")
+    try:  # `is_available` is also true for a GPU that is full, or too old for this build of torch.
+        ones = torch.ones(8, 8, device="cuda")
+        (ones @ ones).sum().item()
+    except Exception as error:
+        return fall_back_to_cpu(settings, error)
+    return DeviceChoice("cuda")
+
+
+def fall_back_to_cpu(settings: Settings, gpu_error: Exception) -> DeviceChoice:
+    """Choose the CPU with a notice, or raise `InputError` if the user asked for the GPU."""
+    reason = str(gpu_error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+    advice = "Free its memory, or install a build of torch that supports it"
+    if settings.device == "cuda":
+        raise InputError(f"TTS_DEVICE is cuda, but the GPU cannot be used ({reason}). {advice}.") from gpu_error
+    return DeviceChoice("cpu", f"Using the CPU, because the GPU cannot be used ({reason}). {advice}.")
 
 
 def open_backend(device: str, precision: str, folder: Path) -> Backend:

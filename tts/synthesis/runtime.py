@@ -1,8 +1,9 @@
 """A model at work in this process: its weights, the thread that steps them, and the tuner beside it."""
 
+import torch
 from torch import nn
 
-from tts.backends.choice import choose_device
+from tts.backends.choice import choose_device, fall_back_to_cpu
 from tts.backends.cpu.memory import give_back_memory
 from tts.backends.cpu.threads import one_thread
 from tts.engine.admission import Room, room_on, slow_room_on
@@ -23,7 +24,24 @@ def open_engine(model: Model, network: nn.Module, target: Target, room: Room | N
 class Runtime:
     def __init__(self, model: Model, settings: Settings, tune: bool) -> None:
         """With `tune`, it starts on the tuned layers, and on the compiled step if an earlier start built that."""
-        target = Target.of(model, settings, choose_device(settings))
+        choice = choose_device(settings)
+        if choice.device == "cuda":
+            try:
+                self._load(model, settings, tune, "cuda")
+            except torch.OutOfMemoryError as error:
+                choice = fall_back_to_cpu(settings, error)
+        if choice.device == "cpu":
+            self._load(model, settings, tune, "cpu")
+        if choice.notice:
+            torch.cuda.empty_cache()  # Return whatever part of the model did fit.
+            self.tuner.report(choice.notice)
+        give_back_memory()
+        self.driver = ThreadedDriver(self.engine)
+        if tune:
+            self.tuner.install_built(self.driver)
+
+    def _load(self, model: Model, settings: Settings, tune: bool, device: str) -> None:
+        target = Target.of(model, settings, device)
         with one_thread():
             stored = target.load_network(model)
             self.target = target = target.within_memory(model, stored)
@@ -33,12 +51,7 @@ class Runtime:
             self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
             room = room_on if target.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
             self.engine = open_engine(model, network, target, room(target.device))
-        del stored
-        give_back_memory()
         self.engine.runner.tuned = tuned is not None
-        self.driver = ThreadedDriver(self.engine)
-        if tune:
-            self.tuner.install_built(self.driver)
 
     @property
     def network(self) -> nn.Module:

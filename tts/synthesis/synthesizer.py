@@ -61,7 +61,7 @@ class Synthesizer:
         from tts.synthesis.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
-        on_cpu = not settings.zero_gpu and choose_device(settings) == "cpu"
+        on_cpu = not settings.zero_gpu and choose_device(settings).device == "cpu"
         doubts = [too_small_for(model), too_slow_for(model, settings.precision)] if on_cpu else []
         self.load_notices = [Notice(doubt, "path") for doubt in doubts if doubt]
         for notice in self.load_notices:  # before the download

@@ -64,6 +64,12 @@ class Tuner:
                 self._thread = threading.Thread(target=self._tune, args=[driver], name="shiftvoice-tuner", daemon=True)
                 self._thread.start()
 
+    def report(self, notice: str) -> None:
+        """Tell the user, once, why the model runs on a slower path than it could."""
+        if not self._stopped.is_set() and notice not in self.notices:
+            log.warning("%s", notice)
+            self.notices.append(notice)
+
     def wait(self) -> None:
         if self._thread not in (None, threading.current_thread()):
             self._thread.join()
@@ -120,6 +126,4 @@ class Tuner:
             notice = str(error)
             if not isinstance(error, BuildError):
                 notice = f"The tuned path gave way, and speech goes on with what is ready: {error}."
-            if not self._stopped.is_set() and notice not in self.notices:
-                log.warning("%s", notice)
-                self.notices.append(notice)
+            self.report(notice)

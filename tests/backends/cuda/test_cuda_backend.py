@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -144,6 +146,18 @@ def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
         assert RecordedGraph.replays
         with pytest.raises(RuntimeError, match="capturing"):
             Graph(lambda x: x * x.sum().item(), device)(torch.ones(2))
+
+
+def test_a_graph_still_replays_after_an_earlier_one_is_destroyed():
+    device = torch.device(CudaBackend.device)
+    gc.collect()  # Graphs that earlier tests left behind must not be destroyed between the two captures.
+    weights, x = torch.eye(512, device=device), torch.rand(64, 512)
+    first, second = (Graph(lambda x: x @ weights, device) for _ in range(2))
+    first(x), second(x)
+    del first
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.testing.assert_close(second(x), x)
 
 
 def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -14,8 +15,29 @@ _one_capture = threading.Lock()  # torch allows a process no more
 
 @functools.cache
 def _side_stream() -> torch.cuda.Stream:
-    """The default stream cannot be captured. cuBLAS keeps a workspace for each stream, so there is only this one."""
+    """The default stream cannot be captured. Nothing but captures may run on this one."""
     return torch.cuda.Stream()
+
+
+def _capture(work: Callable[[], Tensor]) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+    # Not `torch.cuda.graph`, which first stops the whole device and empties the allocator's cache.
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin(capture_error_mode="thread_local")
+    try:
+        return graph, work()
+    finally:
+        graph.capture_end()
+
+
+def _detach_cublas_workspace(device: torch.device) -> None:
+    """Make the next capture on this stream allocate a cuBLAS workspace in its own graph's memory pool.
+
+    Torch keeps one workspace for each stream, and frees it when any graph from that stream is reset, even if other
+    graphs still use it (https://github.com/pytorch/pytorch/issues/193402). Memory in a graph's own pool stays valid for
+    as long as that graph lives. Resetting a trivial graph is the only way to detach the workspace of just one stream.
+    """
+    graph, _ = _capture(lambda: torch.zeros(1, device=device))
+    graph.reset()
 
 
 class Graph:
@@ -34,18 +56,14 @@ class Graph:
             graph.replay()
             return output.to("cpu", copy=True)
 
-        staging, graph = Staging(arrays, self._device), torch.cuda.CUDAGraph()
+        staging = Staging(arrays, self._device)
         fixed = staging.send(arrays)
+        # The real step loads the kernels, which a capture may not. The capture runs nothing, so it advances no row.
+        result = self._step(*fixed).to("cpu", copy=True)
         with _one_capture:
             _side_stream().wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(_side_stream()):
-                # The real step loads the kernels, which a capture may not. The capture runs nothing, so moves no row.
-                result = self._step(*fixed).to("cpu", copy=True)
-                # Not `torch.cuda.graph`, which first stops the whole device and empties the allocator's cache.
-                graph.capture_begin(capture_error_mode="thread_local")
-                try:
-                    output = self._step(*fixed)
-                finally:
-                    graph.capture_end()
+                _detach_cublas_workspace(self._device)
+                graph, output = _capture(lambda: self._step(*fixed))
         self._captured = staging, graph, output
         return result

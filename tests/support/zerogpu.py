@@ -87,11 +87,12 @@ class _Api(Quiet):
 def space(scheduler, folder, port, app=ROOT / "app.py", **settings):
     (folder / "cgroup").write_text("0::/space\n")
     environment = os.environ | {
+        "SYSTEM": "spaces",
         "SPACES_ZERO_GPU": "true",
         "SPACES_ZERO_DEVICE_API_URL": scheduler.url,
         "ZEROGPU_PROC_SELF_CGROUP_PATH": str(folder / "cgroup"),
         "ZEROGPU_OFFLOAD_DIR": str(folder / "packed"),
-        "ZEROGPU_MMAP_AUTOPRUNE_PATTERN": str(folder / "none/*"),  # by default it deletes from the hub's cache
+        "ZEROGPU_MMAP_AUTOPRUNE_PATTERN": str(folder / "hub/*/*"),  # It stands in for the hub's cache.
         "GRADIO_SERVER_PORT": str(port),
         "TTS_DEVICE": "auto",
         "TTS_MODELS": "mini",

@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import shutil
 from pathlib import Path
 
 import httpx
@@ -24,7 +25,8 @@ def running_space(tmp_path_factory, tiny_folder, qwen_folders):
     """Its start-up may check the layers, but is refused the long call that would compile."""
     folder = tmp_path_factory.mktemp("space")
     (folder / "hold").touch()
-    models = f"mini,{tiny_folder},{qwen_folders['small']}"
+    pocket, qwen = (shutil.copytree(each, folder / "hub" / each.name) for each in (tiny_folder, qwen_folders["small"]))
+    models = f"mini,{pocket},{qwen}"
     settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2", "TTS_MODELS": models}
     with Scheduler() as scheduler:
         scheduler.refuses_at_start_up = lambda seconds: seconds > LONGEST_CALL
@@ -91,6 +93,11 @@ def test_it_compiles_during_start_up_and_when_refused_serves_visitors_while_it_t
     health = httpx.get(f"{url}/health").json()
     assert drafts() == under_way and health["steps"] == 0  # the same compilation, and a worker spoke beside it
     assert health["compiling"] and health["path"] == "eager" and "tried again" in health["notices"][0]
+
+
+def test_the_weights_stay_on_disk_for_the_cpu_builder(running_space, tiny_folder, qwen_folders):
+    for original in (tiny_folder, qwen_folders["small"]):
+        assert (running_space[2] / "hub" / original.name / "model.safetensors").exists()
 
 
 def test_a_fresh_and_a_reused_worker_give_the_speech_that_python_gives(zero, mini):

@@ -6,14 +6,18 @@ import threading
 import time
 from dataclasses import dataclass
 
+import psutil
+
 from tts.zerogpu.durations import MOST_SECONDS
 from tts.zerogpu.order import GaveWay, GpuFunction, Order, Stage
 
 log = logging.getLogger(__name__)
 
 WANTED = {"off": Stage.EAGER, "jit": Stage.LAYERS, "aot": Stage.PACKAGE}  # a JIT would start again in each worker
-BUILD_SECONDS = 900  # `spaces` may ask for half as much again, and start-up allows 1,500
-START_UP_SECONDS = 600  # after which no more calls begin, since a Space must be up within 30 minutes
+BUILD_SECONDS = 900  # Times DURATION_FACTOR, this must be under the 1,500 s that a start-up call may ask for.
+START_UP_SECONDS = 25 * 60  # of the 30 minutes that a Space has to start. The rest is for packing and launch.
+QUEUE_SECONDS = 60  # `spaces` may wait this long for a GPU.
+DURATION_FACTOR = 1.5  # `spaces` may multiply the requested duration by this.
 RETRY_SECONDS: tuple[float, ...] = (60, 600, 3600, 6 * 3600, 25 * 3600)  # the last outlasts a day's quota
 
 
@@ -44,7 +48,8 @@ class GpuTuner:
 
     def during_start_up(self) -> None:
         """Only before launch may a call last long enough to be sure of compiling."""
-        self._advance(BUILD_SECONDS, time.monotonic() + START_UP_SECONDS)
+        process_age = time.time() - psutil.Process().create_time()  # It includes downloading and loading the models.
+        self._advance(BUILD_SECONDS, time.monotonic() + START_UP_SECONDS - process_age)
 
     def keep_trying(self) -> None:
         """For whatever was refused or cut short. What a call has compiled, the next finds on disk."""
@@ -63,12 +68,13 @@ class GpuTuner:
         self._stopped.set()
 
     def _advance(self, build_seconds: int, deadline: float) -> None:
+        """Make only calls that end by `deadline`, even if they run until the platform aborts them."""
         for stage in list(Stage)[1:]:  # the quick stages of every model come before any slow one
             for model, readiness in self.readiness.items():
-                if readiness.checked + 1 == stage <= readiness.wanted and time.monotonic() < deadline:
-                    self._call(
-                        Order(model, build_seconds if stage == Stage.PACKAGE else MOST_SECONDS, stage), readiness
-                    )
+                available = (deadline - time.monotonic() - QUEUE_SECONDS) / DURATION_FACTOR
+                if readiness.checked + 1 == stage <= readiness.wanted and available >= MOST_SECONDS:
+                    seconds = min(build_seconds, available) if stage == Stage.PACKAGE else MOST_SECONDS
+                    self._call(Order(model, int(seconds), stage), readiness)
 
     def _call(self, order: Order, readiness: Readiness) -> None:
         log.info("Preparing the GPU's %s for %s.", part := order.stage.name.lower(), order.model)

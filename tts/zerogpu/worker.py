@@ -47,6 +47,9 @@ class GpuWorker:
         They stay as small as they were stored, since each fresh worker copies them all.
         """
         network = model.load_network()
+        # At launch, `spaces` deletes the cached files that its tensors are mapped from. The CPU builder needs them.
+        for tensor in [*network.parameters(), *network.buffers()]:
+            tensor.data = tensor.data.clone()
         self.weight_bytes += sum(tensor.nbytes for tensor in network.state_dict().values())
         self._held[model.name] = model, network.to("cuda")
 

@@ -2,31 +2,21 @@
 
 import os
 import signal
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import httpx
-from huggingface_hub import constants
 
 from benchmarks.serving import free_port
 from benchmarks.texts import long_text
 from tts.settings import Settings
+from tts.web.ray_serve import running_cluster
 
 MAX_REQUESTS = 4  # for each replica
 LOAD_SECONDS = 12
 STALL_SECONDS = 10  # after which the proxy gives up on a reader
-
-
-def keep_ray_to_itself(home: Path) -> None:
-    """Even with its usage reports off, Ray asks the clouds' metadata addresses where it is, unless this file exists."""
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    os.environ.update(HF_HOME=constants.HF_HOME, TTS_CACHE_DIR=str(Settings.from_env().cache_dir), HOME=str(home))
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")  # the latter: loopback only
-    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  # or any other work starves the replicas
 
 
 def speech(client: httpx.Client, text: str, **fields: Any) -> Any:
@@ -87,29 +77,18 @@ def show_failover(client: httpx.Client, victim: int) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        keep_ray_to_itself(Path(home))
-        os.environ.update(TTS_MODEL="mini", TTS_COMPILE="off", TTS_MAX_REQUESTS=str(MAX_REQUESTS))
-        os.environ.update(RAY_SERVE_ENABLE_HA_PROXY="1", RAY_SERVE_HAPROXY_TIMEOUT_CLIENT_S=str(STALL_SECONDS))
-        import ray
+    os.environ.update(TTS_MODEL="mini", TTS_COMPILE="off", TTS_MAX_REQUESTS=str(MAX_REQUESTS), TTS_LOG_LEVEL="warning")
+    os.environ["RAY_SERVE_HAPROXY_TIMEOUT_CLIENT_S"] = str(STALL_SECONDS)
+    settings = Settings.from_env(host="127.0.0.1", port=free_port())
+    with running_cluster(settings, replicas=2) as url, httpx.Client(base_url=url, timeout=60) as client:
         from ray import serve
 
-        from tts.web.replica import build
-
-        ray.init(address="local", num_cpus=2, include_dashboard=False, log_to_driver=False)
-        try:
-            serve.start(http_options={"host": "127.0.0.1", "port": (port := free_port())})
-            serve.run(build({"replicas": "2"}))
-            controller: Any = serve.context._get_global_client()
-            details = controller.get_serve_details()
-            victim = details["applications"]["default"]["deployments"]["shiftvoice"]["replicas"][0]["pid"]
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client:
-                show_streaming(client)
-                time.sleep(1)
-                show_failover(client, victim)
-        finally:
-            serve.shutdown()
-            ray.shutdown()
+        controller: Any = serve.context._get_global_client()
+        details = controller.get_serve_details()
+        victim = details["applications"]["default"]["deployments"]["shiftvoice"]["replicas"][0]["pid"]
+        show_streaming(client)
+        time.sleep(1)
+        show_failover(client, victim)
 
 
 if __name__ == "__main__":

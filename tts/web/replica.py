@@ -1,4 +1,4 @@
-"""The HTTP and WebSocket routes on Ray Serve: `serve run tts.web.replica:build replicas=2 cpus=2`."""
+"""The HTTP and WebSocket routes as a Ray Serve application. `ray_serve.py` starts a cluster for it."""
 
 import os
 from collections.abc import Mapping

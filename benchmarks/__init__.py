@@ -1,1 +1,5 @@
 """Speed and word error rate, beside the peers. Not part of the installed package."""
+
+import os
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Some benchmarks import onnxruntime before they import `tts`.

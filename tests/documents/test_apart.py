@@ -4,9 +4,11 @@ import os
 import signal
 import subprocess
 import threading
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tts.documents import apart
@@ -127,3 +129,20 @@ def test_the_memory_limit_holds_where_the_system_does_not_enforce_it(endless, mo
     with pytest.raises(InputError, match="Split it"):
         apart.read_apart(endless, 10, lambda: next(polls) > 100)
     assert next(polls) < 100
+
+
+def test_a_parser_that_dies_near_the_memory_limit_counts_against_the_file(endless, children, monkeypatch):
+    """PDFium aborts when an allocation fails."""
+    pipes = []
+
+    def kill_once_reading():
+        if pipes:  # The parent has measured the child since it began to read.
+            monkeypatch.setattr(apart, "MOST_MEMORY", 2 * psutil.Process(children[0].pid).memory_info().rss)
+            children[0].kill()
+            children[0].wait()
+        with suppress(OSError):
+            pipes.append(os.open(endless, os.O_WRONLY | os.O_NONBLOCK))
+
+    with pytest.raises(InputError, match="Split it"):
+        apart.read_apart(endless, 10, kill_once_reading)
+    os.close(pipes[0])

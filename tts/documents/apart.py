@@ -9,7 +9,6 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -72,18 +71,20 @@ def _check_waiting(stopped: Callable[[], bool], deadline: float) -> None:
         raise BusyError(_BUSY)
 
 
-def _check_limits(pid: int) -> None:
-    with suppress(psutil.Error):  # The child may have just ended.
+def _usage(pid: int) -> tuple[float, int]:
+    """Return the child's processor seconds and resident bytes, or zeros if it has just ended."""
+    try:
         child = psutil.Process(pid)
         # On Windows, a virtual environment's python.exe only launches the real interpreter.
-        for process in [child, *child.children()] if sys.platform == "win32" else [child]:
-            used = process.cpu_times()
-            if used.user + used.system > MOST_SECONDS or process.memory_info().rss > MOST_MEMORY:
-                raise InputError(_TOO_HARD)
+        process = [child, *child.children()][-1] if sys.platform == "win32" else child
+        times = process.cpu_times()
+        return times.user + times.system, process.memory_info().rss
+    except psutil.Error:
+        return 0, 0
 
 
 def _output(question: str, stopped: Callable[[], bool]) -> bytes:
-    deadline = time.monotonic() + MAX_ELAPSED_SECONDS
+    deadline, peak_memory = time.monotonic() + MAX_ELAPSED_SECONDS, 0
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, question],
@@ -101,10 +102,16 @@ def _output(question: str, stopped: Callable[[], bool]) -> bytes:
                     output = child.communicate(timeout=POLL_SECONDS)[0]
                     break
                 except subprocess.TimeoutExpired:
-                    _check_limits(child.pid)
-                    _check_waiting(stopped, deadline)
+                    seconds, memory = _usage(child.pid)
+                peak_memory = max(peak_memory, memory)
+                if seconds > MOST_SECONDS or memory > MOST_MEMORY:
+                    raise InputError(_TOO_HARD)
+                _check_waiting(stopped, deadline)
         finally:
             child.kill()
+    # Native parsers abort when an allocation fails. Doubling a buffer can fail at a third of the limit.
+    if child.returncode and peak_memory > MOST_MEMORY / 4:
+        raise InputError(_TOO_HARD)
     if child.returncode:
         log.error("The document parser ended with status %d.", child.returncode)
         raise ShiftvoiceError(_CRASHED)

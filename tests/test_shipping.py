@@ -32,7 +32,7 @@ def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
     pip = [sys.executable, "-m", "pip", "-q"]
     subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("shiftvoice-*.whl")
-    assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {"tts", "shiftvoice-0.1.0.dist-info"}
+    assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {"tts", "shiftvoice-0.2.0.dist-info"}
 
     # A new environment that borrows only our dependencies: a path in a .pth file does not run the .pth files there.
     venv.create(tmp_path / "env", symlinks=True)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from huggingface_hub import HfApi, RepoUrl
 
 CHECKOUT = CHECKOUT_VOICES.parent
-SPACE_FILES = ["app.py", "requirements.txt", "README.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
+SPACE_FILES = ["app.py", "requirements.txt", "README.md", "CHANGELOG.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
 ZERO_GPU = "zero-a10g"  # the hub's name for it, whatever the card
 NOT_IN_PLAN = (402, 403)
 PLANS = (

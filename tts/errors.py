@@ -28,6 +28,10 @@ class InputError(ShiftvoiceError, ValueError):
         self.option = option  # the one at fault, where that is known
 
 
+class UnwritablePathError(InputError):
+    """A path cannot be written. The user chose it on the command line, but on a server it is the operator's."""
+
+
 class ModelError(ShiftvoiceError):
     """A model's files are missing, damaged or not what the code expects."""
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tts.errors import InputError, ShiftvoiceError
+from tts.errors import InputError, ShiftvoiceError, UnwritablePathError
 
 PATH_PROBLEMS = {
     errno.ENOENT: "its folder does not exist. Create the folder or choose another.",
@@ -167,7 +167,7 @@ def explained(path: Path) -> Iterator[None]:
         raise  # the reader has left, which a shell ends on quietly
     except OSError as error:
         if error.errno in PATH_PROBLEMS:
-            raise InputError(f"Cannot write {path}: {PATH_PROBLEMS[error.errno]}") from error
+            raise UnwritablePathError(f"Cannot write {path}: {PATH_PROBLEMS[error.errno]}") from error
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise ShiftvoiceError(f"Cannot write {path}: the disk is full. Free some space or use another.") from error
         raise ShiftvoiceError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error

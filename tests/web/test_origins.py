@@ -100,12 +100,16 @@ def test_a_page_on_another_local_port_gets_only_the_built_in_voices(pocket_serve
                 "/v1/audio/voices",
                 "/v1/audio/voices/private_one",
                 "/gradio_api/queue/join",
-                f"{PAGE_PATH}/speech",
+                f"{PAGE_PATH}/speak",
             )
             for path, method in product(closed, ("POST", "DELETE")):
                 assert client.request(method, path).status_code == 403
                 assert client.options(path, headers={"Access-Control-Request-Method": method}).status_code == 403
             assert client.get(f"{PAGE_PATH}/choices").status_code == 403
+            assert client.get("/v1/models/mini").status_code == 200
+            for wanted, status in (("authorization, content-type", 200), ("content-type, X-Forwarded-Host", 403)):
+                asking = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": wanted}
+                assert client.options("/v1/audio/voices", headers=asking).status_code == status
         sockets = {
             "/v1/audio/speech/stream": [
                 {"type": "start", "voice": "private_one"},

@@ -8,6 +8,7 @@ from support.signals import as_file, hum
 
 from tts.errors import InputError, ModelError, Notice
 from tts.synthesis.planning import Plan
+from tts.web import redaction
 from tts.web.problems import problem_of
 
 SECRET = "/home/alice smith/.cache/shiftvoice"
@@ -64,9 +65,17 @@ def test_a_damaged_models_path_goes_to_the_log_and_not_to_the_client(server, mon
     assert SECRET in caplog.text
 
 
-def test_a_voices_folder_that_cannot_be_written_is_not_named(pocket_server, monkeypatch, tmp_path):
+def test_a_voices_folder_that_cannot_be_written_is_named_only_in_the_log(pocket_server, monkeypatch, tmp_path, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setattr(pocket_server.service.default.library.catalogue, "folder", tmp_path / "file" / "voices")
     form, files = {"name": "mine", "consent": "true"}, {"audio_sample": as_file(hum(1.5))}
     reply = httpx.post(f"{pocket_server.url}/v1/audio/voices", data=form, files=files, timeout=60)
-    assert "Cannot write" in reply.text and tmp_path.name not in reply.text
+    assert reply.status_code == 500 and tmp_path.name not in reply.text and f"Cannot write {tmp_path}" in caplog.text
+
+
+@pytest.mark.parametrize("folder", ["/srv/OneDrive - Contoso Ltd/cache", "/srv/R&D, team/alice smith"])
+def test_a_configured_folder_is_removed_whatever_its_name(monkeypatch, folder):
+    monkeypatch.setenv("TTS_CACHE_DIR", folder)
+    monkeypatch.setattr(redaction, "_known_folders", redaction._known_folders.__wrapped__)
+    message = f"Cannot write {folder}: see [{folder}/build.log], from -I{folder}/include."
+    assert redaction.without_paths(message) == "Cannot write [path]: see [[path]], from -I[path]."

@@ -6,6 +6,7 @@ import httpx
 import openai
 from gradio_client import Client
 from openai.types.realtime import ResponseDoneEvent
+from support.faults import fail_segments
 from support.servers import reports_truncation
 from websockets.sync.client import connect
 
@@ -46,6 +47,15 @@ def test_a_truncated_realtime_response_is_incomplete(server, monkeypatch, caplog
     assert response.status == response.status_details.type == response.output[0].status == "incomplete"
     assert response.status_details.reason == "max_output_tokens"
     assert len(response.notices) == 1
+
+
+def test_replies_that_are_sent_whole_are_retried(server, monkeypatch, caplog, tmp_path):
+    seeds = fail_segments(monkeypatch, "Hi", "capped", times=1)
+    Client(server.url, verbose=False, download_files=tmp_path).predict("Hi.", seed=1, api_name="/speak")
+    assert len(seeds) == 2
+    body = {"input": "Hi.", "seed": 1, "response_format": "flac"}
+    assert "x-notice" not in httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60).headers
+    assert "outcome=truncated" not in caplog.text
 
 
 def test_the_gradio_api_logs_and_counts_truncation(server, monkeypatch, caplog, tmp_path):

@@ -62,10 +62,17 @@ def is_limited_to_built_in_voices(scope: Scope) -> bool:
 
 
 def _only_speaks_or_lists(scope: Scope) -> bool:
-    method = scope.get("method")
+    method, headers = scope.get("method"), Headers(scope=scope)
     if method == "OPTIONS":
-        method = Headers(scope=scope).get("access-control-request-method")
-    return scope["path"] in SPEECH_PATHS or (scope["path"] in OPEN_PATHS and method == "GET")
+        method = headers.get("access-control-request-method")
+        # If this preflight passed, the page could send a proxy's headers and be taken for the server's own page.
+        if any(name in headers.get("access-control-request-headers", "").lower() for name in PROXY_HEADERS):
+            return False
+    return scope["path"] in SPEECH_PATHS or (_is_open(scope["path"]) and method == "GET")
+
+
+def _is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith("/v1/models/")
 
 
 async def _refuse(problem: Problem, scope: Scope, receive: Receive, send: Send) -> None:
@@ -97,8 +104,7 @@ class Guard:
     async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
         key, path = self._service.settings.api_key, scope["path"]
         changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
-        is_open = path in OPEN_PATHS or path.startswith("/v1/models/")
-        if (changes_voices or not is_open) and not has_key(scope, key):
+        if (changes_voices or not _is_open(path)) and not has_key(scope, key):
             await _refuse(NO_KEY, scope, receive, send)
         elif changes_voices and key is None and not self._is_local(scope):
             await _refuse(NOT_LOCAL, scope, receive, send)

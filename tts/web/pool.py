@@ -69,7 +69,7 @@ class ModelPool:
             return self.default_name
         cause = f"Unknown model {model!r:.60}."
         if model in OFFERED:
-            cause = f"This server does not offer {model}; its TTS_MODELS could."
+            cause = f"This server does not offer {model}. Its operator can add it to TTS_MODELS."
         raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
 
     def speaker_of(self, request: Request, model: object, built_in_only: bool = False) -> str:

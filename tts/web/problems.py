@@ -13,7 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
-from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError
+from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError, UnwritablePathError
 from tts.web.redaction import without_paths
 
 log = logging.getLogger(__name__)
@@ -64,6 +64,9 @@ def problem_of(error: Exception) -> Problem:
             )
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)
+        case UnwritablePathError():
+            log.error("%s", error)
+            return Problem(500, "The server cannot write to one of its folders. Its log names it.", "internal_error")
         case InputError():
             return Problem(400, _public_message(error), "invalid_value", error.option)
         case BusyError():

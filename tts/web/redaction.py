@@ -1,9 +1,15 @@
 """Removes file system paths from errors and notices before they are sent to a client."""
 
+import functools
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
+from huggingface_hub import constants as hub_constants
+
 from tts.errors import Notice
+from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 
 # Everything after the root is optional. A match that could fail late would take quadratic time on a client's input.
@@ -18,7 +24,19 @@ ABSOLUTE_PATH = re.compile(
 )
 
 
+@functools.cache
+def _known_folders() -> re.Pattern[str]:
+    """Match paths in the server's own folders, whose names may have punctuation that `ABSOLUTE_PATH` stops at."""
+    settings = Settings.from_env()
+    folders = [settings.cache_dir, settings.voices_dir, Path(hub_constants.HF_HUB_CACHE), Path(sys.prefix)]
+    folders += [Path(name).expanduser() for name in ("~", settings.model, *settings.models)]
+    names = [str(folder) for folder in folders if folder.is_absolute() and len(folder.parts) > 2]
+    alternatives = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"(?:{alternatives})(?:[/\\]\S*\w)?")
+
+
 def without_paths(text: str) -> str:
+    text = _known_folders().sub("[path]", text)
     return ABSOLUTE_PATH.sub(lambda found: "[path]" if any(map(str.isalnum, found[0])) else found[0], text)
 
 

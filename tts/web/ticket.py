@@ -150,7 +150,7 @@ class Ticket:
         """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
         return self._held.enter_context(self.service.models.use(model, self.built_in_only))
 
-    def start(self, given: Mapping[str, Any], stretch: Stretch | None = None) -> Iterable[Chunk]:
+    def start(self, given: Mapping[str, Any], stretch: Stretch | None = None, retry: bool = False) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
         self._is_speaking = True
@@ -158,7 +158,7 @@ class Ticket:
         if isinstance(request.text, str):
             self.characters = len(request.text)
         self.speaker = self.synthesizer(self._model)
-        self.speech = self.speaker.start(request, stretch)
+        self.speech = self.speaker.start(request, stretch, retry=retry)
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SpeechCancelledError

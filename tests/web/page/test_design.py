@@ -98,4 +98,4 @@ def test_a_small_server_does_not_offer_a_large_model_and_says_what_it_cannot_fol
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"language": "zh"})
     assert reply.status_code == 400 and "does not speak Chinese. Use the model qwen" in reply.text
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"model": "qwen"})
-    assert reply.status_code == 400 and "does not offer qwen; its TTS_MODELS" in reply.text
+    assert reply.status_code == 400 and "does not offer qwen. Its operator can add it to TTS_MODELS" in reply.text

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from playwright.sync_api import expect
+from support.servers import eventually
 from support.signals import as_file, hum
 
 from benchmarks.browser import wait_until_ready
@@ -71,10 +72,11 @@ def test_forget_clears_every_tab_and_deletes_the_clones_on_the_server(browser, p
         second.click("#forget")
         expect(first.locator("#text")).to_have_value(EXAMPLE)
         expect(second.locator("#forget-note")).to_contain_text("still has your cloned voices")
+        wait_until_ready(first)
         monkeypatch.undo()
-        second.click("#forget")
+        second.reload()  # The deletion is repeated, although the page that tried it is gone.
         expect(second.locator("#text")).to_have_value(EXAMPLE)
-        assert set(clones) <= others
+        eventually(lambda: set(clones) <= others)
 
         away.goto(url)
         for tab in (away, first, second):

@@ -75,7 +75,7 @@ class SpeechOptions(BaseModel):
         """
         rate, model = self.rate_for(format), ticket.service.models.name_of(self.model)
         voice = _our_voice(ticket, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
-        chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice})
+        chunks = ticket.start(dict(self) | {"text": text, "model": model, "voice": voice}, retry=as_file)
         if as_file:
             yield from parts_of_file(chunks, format, ticket.speech.sample_rate, rate)
         else:

@@ -56,7 +56,7 @@ class EventSocket(IdleClock):
 
     @classmethod
     async def accept(cls, socket: WebSocket) -> Self:
-        """A browser that offers subprotocols needs one of them back. It must never be the one that holds the key."""
+        """Complete the handshake. A browser that offers subprotocols needs one back, but never the one with the key."""
         await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None)
         return cls(socket)
 

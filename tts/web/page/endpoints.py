@@ -172,7 +172,7 @@ class Endpoints:
             paths = [folder / f"speech{FORMATS[format].suffixes[0]}"]
             if "captions" in given:
                 paths.append(folder / f"speech.{caption_format_of('captions.' + str(given['captions']))}")
-            samples = (chunk.samples for chunk in ticket.start(given))
+            samples = (chunk.samples for chunk in ticket.start(given, retry=True))
             save(samples, paths[0], ticket.speech.sample_rate, format, sample_rate)
             if "captions" in given:
                 save_captions(ticket.marks, paths[1])

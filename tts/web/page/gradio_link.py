@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from gradio import processing_utils, route_utils, routes
 from gradio.context import LocalContext
 from gradio.data_classes import ResetBody
+from gradio.exceptions import InvalidPathError
 from gradio.server_messages import ProcessCompletedMessage
 
 from tts.errors import InputError
@@ -81,6 +82,8 @@ def mend(page: gr.Blocks) -> None:
             message = without_paths(error.message)
         except ConnectionError:
             message = "The client has left."
+        except InvalidPathError:
+            message = "That file was not uploaded. Upload it; with gradio_client, use `handle_file`."
         except Exception as error:
             message = problem_of(error).message
         raise gr.Error(message, print_exception=False)

@@ -1,14 +1,26 @@
 // "Forget them": erases the visitor's work in this browser and their clones on the server, and reloads every open tab.
 function offerForgetting(voices, player) {
-  const clones = new Set(); // the server's names, kept here so that a failed deletion can be tried again
+  // The server's names for the clones stay in storage until it has deleted them, so a failed request can be repeated.
+  const PENDING_KEY = "clones that shiftvoice must delete";
+  const storage = Store.storages().at(-1);
+  const clones = new Set(JSON.parse(storage?.getItem(PENDING_KEY) ?? "[]"));
+
+  async function deleteClones() {
+    if (!clones.size) return;
+    storage?.setItem(PENDING_KEY, JSON.stringify([...clones]));
+    await Server.send("forget", { names: [...clones] });
+    storage?.removeItem(PENDING_KEY);
+  }
 
   async function erase() {
     player.stop();
     const stored = Store.all("voice/"); // includes the voices that other tabs made
     await Store.forget();
     for (const { name } of [...voices.own, ...(await stored)]) clones.add(name);
-    if (clones.size) await Server.send("forget", { names: [...clones] });
+    await deleteClones();
   }
+
+  deleteClones().catch(() => {}); // If this fails too, the next visit tries again.
 
   byId("forget").addEventListener("click", () => {
     if (!confirm("Forget your text, document, voices and last speech, in every tab?")) return;

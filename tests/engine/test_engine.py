@@ -133,7 +133,11 @@ def test_a_listener_with_a_lead_gets_several_frames_a_step_and_the_same_speech(t
 
 def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny, monkeypatch):
     engine, prefilled, texts = tiny.runtime.engine, [], ["One.", "Two of us.", "And then there were three."]
-    alone, prefill = [tiny.speak(text, seed=3).samples for text in texts], engine.batch._prefill
+
+    def streamed(text):  # `speak` would add prefills, by retrying the segments that these random weights never end.
+        return np.concatenate([chunk.samples for chunk in tiny.stream(text, seed=3)])
+
+    alone, prefill = [streamed(text) for text in texts], engine.batch._prefill
     monkeypatch.setattr(engine.batch, "_prefill", lambda rows: prefilled.append(len(rows)) or prefill(rows))
     monkeypatch.setattr(type(engine), "capacity", 100)
     is_held = threading.Event()
@@ -147,7 +151,7 @@ def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny,
     with ThreadPoolExecutor(4) as pool:
         pool.submit(tiny.runtime.driver.call, until_all_have_come)
         is_held.wait()
-        together = list(pool.map(lambda text: tiny.speak(text, seed=3).samples, texts))
+        together = list(pool.map(streamed, texts))
     assert prefilled == [3] and all(snr(*pair) > 60 for pair in zip(together, alone, strict=True))
 
 

@@ -256,7 +256,8 @@ def test_cloning(visit, pocket_server, tiny, tmp_path):
     expect(other.locator("#voice option:checked")).to_have_text("Your voice 1")
     speak(page, "Good evening.")
     wait_until_made(page)
-    assert snr(received(page) / 32767, tiny.speak("Good evening.", tiny.clone(clip), 1).samples) > 60
+    streamed = np.concatenate([chunk.samples for chunk in tiny.stream("Good evening.", tiny.clone(clip), 1)])
+    assert snr(received(page) / 32767, streamed) > 60
 
     page.click("#record")
     expect(page.locator("#record")).to_contain_text("0:02")

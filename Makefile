@@ -86,7 +86,8 @@ export CHECK_PLATFORM
 
 # Keeps a working .venv, unless the command line names a different PYTHON. Replaces a broken or unsupported one.
 .venv/pyvenv.cfg: FORCE
-	@current=$$($(BIN)/python -c 'import pip' 2>/dev/null && $(BIN)/python -c "$$CHECK_PLATFORM" 2>/dev/null); \
+	@{ $(BIN)/python -c 'import pip' || $(BIN)/python -m ensurepip; } >/dev/null 2>&1; \
+	current=$$($(BIN)/python -c 'import pip' 2>/dev/null && $(BIN)/python -c "$$CHECK_PLATFORM" 2>/dev/null); \
 	if [ -n "$$current" ] && [ "$(origin PYTHON)" != "command line" ]; then exit 0; fi; \
 	wanted=$$($(PYTHON) -c "$$CHECK_PLATFORM") || exit 1; \
 	if [ "$$current" != "$$wanted" ]; then echo "Creating .venv with $(PYTHON)."; $(PYTHON) -m venv --clear .venv; fi

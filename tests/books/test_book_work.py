@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pytest
 import soundfile
 from support.signals import snr
@@ -39,8 +40,11 @@ def names(folder):
     return sorted(file.name for file in Path(folder).iterdir())
 
 
-def test_work_survives_deleting_the_cache_and_moving_the_book(mini):
-    assert tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini).work.parent.name == "books"
+def test_work_survives_deleting_the_cache_and_moving_the_book(mini, monkeypatch, tmp_path):
+    monkeypatch.delenv("TTS_BOOKS_DIR")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    book = tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini)
+    assert book.work.parent == platformdirs.user_data_path("shiftvoice") / "books"
     shutil.rmtree("cache", ignore_errors=True)
     Path("a").rename("moved")
     assert tts.make_audiobook("moved/book.md", "a.wav", mini).spoken_seconds == 0
@@ -52,7 +56,8 @@ def test_clear_removes_only_the_named_books_work(mini, capsys):
     kept = takes(second)
     main(["book", "absent/book.md", "--clear"])
     assert "Nothing was removed" in capsys.readouterr().err and len(takes(first)) == 2
-    main(["book", "b/../a/book.md", "--clear"])
+    Path("link.md").symlink_to("a/book.md")
+    main(["book", "b/../link.md", "--clear"])
     assert not first.work.exists() and takes(second) == kept != set()
 
 
@@ -72,6 +77,7 @@ def test_remaking_a_folder_removes_only_our_stale_chapters(mini):
         return tts.make_audiobook(write("book.md", *titles), "out", mini, format="wav", captions="srt", **options)
 
     make("Ant", "Bee", "Cow")
+    main(["book", "book.md", "--clear"])
     Path("out/09 Mine.wav").write_bytes(b"not ours")
     Path("out/03 Cow.srt").write_text("edited")
     make("Elk", "Ant", "Bee", chapters=1)
@@ -81,9 +87,23 @@ def test_remaking_a_folder_removes_only_our_stale_chapters(mini):
         "03 Cow.wav",
         "09 Mine.wav",
     ]
-    (notice,) = make("Elk", "Ant", "Bee").notices
+    book = make("Elk", "Ant", "Bee")
+    (notice,) = book.notices
+    assert [file.name for file in book.removed] == ["02 Bee.srt", "02 Bee.wav", "03 Cow.wav"]
     ours = [f"{stem}.{suffix}" for stem in ("01 Elk", "02 Ant", "03 Bee") for suffix in ("srt", "wav")]
     assert names("out") == [*ours, "03 Cow.srt", "09 Mine.wav"] and "09 Mine.wav" in notice
+
+
+def test_remaking_the_body_keeps_back_matter_whose_number_has_changed(mini):
+    tts.make_audiobook(write("book.md", "Ant", "Bee", "Index"), "out", mini, format="wav", chapters="all")
+    tts.make_audiobook(write("book.md", "Ant", "Bee", "Cow", "Index"), "out", mini, format="wav")
+    assert names("out") == ["01 Ant.wav", "02 Bee.wav", "03 Cow.wav", "03-01 Index.wav"]
+
+
+def test_a_book_does_not_replace_another_books_chapters(mini):
+    tts.make_audiobook(write("a/book.md", "Ant"), "out", mini, format="wav")
+    with pytest.raises(tts.InputError, match=r"was made from .*a.book\.md"):
+        tts.make_audiobook(write("b/book.md", "Ant"), "out", mini, format="wav")
 
 
 def test_only_a_whole_book_prunes_and_skipped_matter_stays(mini):
@@ -115,6 +135,14 @@ def test_the_work_of_version_0_1_is_reused(mini, work, capsys):
         assert tts.make_audiobook(source, "a.flac", mini, work=work).spoken_seconds == 0
         assert snr(soundfile.read("a.flac")[0], soundfile.read(RELEASE / "tale.flac")[0]) > 60
     assert not list(Path().rglob("tale.speech/*.npz"))
+
+
+def test_a_failed_move_out_of_the_cache_is_an_error_and_loses_nothing(capsys):
+    shutil.copytree(RELEASE / "tale.speech", "cache/books/tale.speech")
+    Path("books").touch()
+    with pytest.raises(SystemExit):
+        main(["book", str(RELEASE / "tale.md"), "--list"])
+    assert "do not delete the cache" in capsys.readouterr().err and len(names("cache/books/tale.speech")) == 2
 
 
 def test_a_capped_take_of_version_0_1_is_spoken_again(mini):

@@ -57,6 +57,11 @@ def test_an_output_never_replaces_another_input_or_output(arguments, message, ca
     assert_refused(arguments.split(), message, capsys)
 
 
+def test_an_output_never_replaces_a_clip_that_a_saved_voice_hides(capsys):
+    Path("voices/mine.voice").touch()
+    assert_refused(["say", "Hi", "-o", "voices/mine.wav"], "would replace", capsys)
+
+
 def test_an_output_never_replaces_a_models_file(qwen_folders, capsys):
     shutil.copytree(qwen_folders["presets"], "model")
     assert_refused(["say", "Hi", "--model", "model", "--captions", "model/config.json"], "would replace", capsys)
@@ -90,7 +95,7 @@ def test_design_replaces_a_voice_or_its_sample_only_with_force(qwen_folders, cap
     design = ["design", "A calm, low voice.", "--seed", "2", "--model", str(qwen_folders["design"]), "--name"]
     Path("x.wav").write_bytes(b"a recording")
     assert_refused([*design, "x"], "x.wav already exists", capsys)
-    assert_refused([*design, "x", "-o", "voices/mine.wav"], "would replace", capsys)
+    assert_refused([*design, "x", "-o", "voices/mine.wav", "--force"], "would replace", capsys)
     assert_refused([*design, "x", "-o", "missing/x.wav"], "does not exist", capsys)
     Path("voices/x.voice").write_bytes(b"a voice")
     assert_refused([*design, "x", "-o", "y.wav"], "--force", capsys)

@@ -5,6 +5,7 @@ from support.documents import write_epub
 
 import tts
 from tts.cli import main
+from tts.synthesis.languages import document_language
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,21 @@ def test_an_unspeakable_language_is_an_error_that_names_a_model(mini, language, 
         with pytest.raises(tts.InputError, match=message) as raised:
             call("Bonjour.", language=language)
         assert raised.value.option == "language"
+
+
+@pytest.mark.parametrize(
+    ("declared", "model", "language"),
+    [
+        *((declared, "mini", "fr") for declared in ("fra", "fre-FR", "French", "FR_ca")),
+        *((declared, "auto", "") for declared in ("eng", "en-US", "und", "x-default", "")),
+        ("pol", "auto", "pl"),
+        ("fr", "qwen:0.6b", "fr"),
+    ],
+)
+def test_a_declaration_is_understood_in_its_usual_forms(declared, model, language, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mini").mkdir()  # This folder is not the model.
+    assert document_language(declared, model) == language
 
 
 @pytest.mark.parametrize("command", [["say", "--file"], ["book"]])

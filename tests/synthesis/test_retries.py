@@ -79,6 +79,7 @@ def test_a_book_retries_and_never_keeps_a_failed_take(mini, monkeypatch, tmp_pat
         with monkeypatch.context() as patch:
             seeds = fail_segments(patch, "middle", fault, times)
             book = tts.make_audiobook(source, tmp_path / "a.wav", mini, work=tmp_path)
+        assert not any("seed" in notice for notice in book.notices)  # A new seed would redo the whole book.
         return len(seeds), [notice.kind for notice in book.notices], len(list(book.work.glob("*.npz")))
 
     assert make(times=9) == (3, ["capped"], 2)

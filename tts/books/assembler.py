@@ -18,6 +18,7 @@ from tts.synthesis.planning import SECONDS_PER_CHARACTER, Plan
 from tts.synthesis.speech import Chunk
 
 BEFORE_CHAPTER, AFTER_CHAPTER = 0.3, 1.5  # seconds of silence; a player that jumps to a chapter may land late
+FAILURE_ADVICE = "Reword or split that sentence, and make the book again."  # A new seed would redo the whole book.
 
 
 def expected_seconds(chapter: Chapter, speed: float) -> float:
@@ -44,7 +45,8 @@ class Assembler:
             rate, chapter = plan.model.sample_rate, self._chapters[number]
             before, after = (Chunk(silence(seconds, rate), rate) for seconds in (BEFORE_CHAPTER, AFTER_CHAPTER))
             began, delay, first_sentence = samples, (samples + len(before.samples)) / rate, sentences
-            speech = Delivery(plan).chunks(self._narrator.next_chapter(partial(self._reporter.reached, index)))
+            pieces = self._narrator.next_chapter(partial(self._reporter.reached, index))
+            speech = Delivery(plan, FAILURE_ADVICE).chunks(pieces)
             for chunk in chain([before], speech, [after]):
                 marks = tuple(_moved(mark, delay, offset, first_sentence) for mark in chunk.marks)
                 samples, sentences = samples + len(chunk.samples), marks[-1].sentence + 1 if marks else sentences

@@ -12,13 +12,13 @@ from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
 from tts.books.assembler import Assembler
+from tts.books.chapter_folder import check_no_other_book, outdated_files, remove_own
 from tts.books.choice import chosen, numbered
 from tts.books.migration import move_out_of_cache
 from tts.books.narrator import Narrator
 from tts.books.output import Output, cover_of
 from tts.books.progress import Progress, Reporter
 from tts.books.recordings import Recordings
-from tts.books.stale import remove_stale_chapters
 from tts.books.written import WrittenFiles
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
@@ -39,6 +39,7 @@ FILES_TO_A_COLLECTION = 8  # one takes a tenth of a second
 class Audiobook:
     work: Path  # the folder of its recordings
     files: list[Path] = field(default_factory=list)  # of audio
+    removed: list[Path] = field(default_factory=list, kw_only=True)  # outdated files of a chapter folder
     chapters: list[ChapterMark] = field(default_factory=list)  # each with its times in its own file
     spoken_seconds: float = 0.0  # that the model made in this run
     reused_seconds: float = 0.0
@@ -62,10 +63,33 @@ def make_audiobook(
 ) -> Audiobook:
     """Speak a document into one file, or into a folder with a file for each chapter.
 
-    A second call speaks only what the first did not, or what has changed since. `options` are those of `speak`.
+    A second call speaks only what the first did not, or what has changed since. Different books can be made from
+    different threads at once.
+
+    Args:
+        source: A document, or its path.
+        output: A file, or a folder: one that exists, ends in a slash or has no suffix.
+        synthesizer: The model that speaks. By default, `tts.load()`.
+        chapters: Such as "2-5,8" or "all". By default, the body.
+        keep: The kinds of text to read although they are usually left out, such as "footnotes".
+        format: By default that of the output's suffix, or mp3 for a folder.
+        sample_rate: By default, the model's.
+        captions: A file, or "srt", "vtt" or "json" for captions beside the audio.
+        caption_width: The most characters in a line of captions.
+        work: The folder that holds the work folders. By default, `TTS_BOOKS_DIR`.
+        progress: Called for each sentence.
+        **options: Those of `Synthesizer.speak`.
+
+    Returns:
+        The files, the chapters' times, and the notices.
+
+    Raises:
+        InputError: The document or an option is invalid, or an output would replace an input or another book's chapter.
+        ShiftvoiceError: Another run is making this book, the disk is full, or the model failed.
     """
     document = source if isinstance(source, Document) else open_document(source, keep)
-    parent = work_parent(work, Settings.from_env())
+    settings = Settings.from_env()
+    parent = work_parent(work, settings)
     if isinstance(source, Document):  # It has no path, and different documents may have the same title.
         recordings = Recordings(document.title, output, parent)
     else:
@@ -81,7 +105,8 @@ def make_audiobook(
         voices_dir = synthesizer.library.catalogue.folder
         inputs = input_files(synthesizer.model.name, voices_dir, source, options.get("pronunciations"))
         check_outputs(target.files(document, list(choice)), inputs)
-        book = write_book(document, choice, request, synthesizer, target, recordings, progress)
+        written = WrittenFiles(recordings.identity, settings.books_dir)
+        book = write_book(document, choice, request, synthesizer, target, recordings, written, progress)
     if document.notice:
         book.notices.insert(0, Notice(document.notice, "unread"))
     return book
@@ -102,6 +127,7 @@ def write_book(
     synthesizer: Synthesizer,
     output: Output,
     recordings: Recordings,
+    written: WrittenFiles,
     progress: Callable[[Progress], object],
 ) -> Audiobook:
     """`request` has all but the text. The caller holds `recordings`."""
@@ -115,7 +141,9 @@ def write_book(
         book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
     if not output.is_folder and output.format != "m4a" and len(choice) > 1:
         book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
-    tracks, written = list(output.tracks(document, list(choice))), WrittenFiles(recordings.folder)
+    tracks = list(output.tracks(document, list(choice)))
+    if output.is_folder:
+        check_no_other_book(tracks, written)
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
         assembler = Assembler(document, plans, narrator, Reporter(choice, progress), book.notices)
         for track in tracks:
@@ -137,7 +165,8 @@ def write_book(
     is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
     if output.is_folder:
         current = list(output.tracks(document, list(numbered(document))))
-        book.notices += remove_stale_chapters(tracks, current, written, is_whole_book)
+        book.removed, notices = remove_own(outdated_files(tracks, current, is_whole_book), written)
+        book.notices += notices
     # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.
     if is_whole_book:
         narrator.prune(_valid_plans(skipped, request, synthesizer), only_own_family=is_fallback)

@@ -4,25 +4,35 @@ That version kept it in the cache, in one folder `NAME.speech` for all books wit
 a sample of the model's weights. A key cannot be reversed, so each recording is migrated when a book asks for it.
 """
 
+import logging
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from tts.books.recordings import Recordings, read_recording
+from tts.errors import ShiftvoiceError
 from tts.models.protocols import Piece, Segment
 from tts.settings import Settings
 from tts.synthesis.retries import has_failed
 
+log = logging.getLogger(__name__)
+
 
 def move_out_of_cache(settings: Settings) -> None:
     """Move every book's recordings from the cache, which users may delete, to the data folder."""
-    for folder in (settings.cache_dir / "books").glob("*.speech"):
-        if (target := settings.books_dir / folder.name).resolve() == folder.resolve():
-            continue
-        for file in folder.glob(f"{'[0-9a-f]' * 32}.npz"):
-            with suppress(OSError):  # Another run may have moved it. If not, it stays for the next run.
-                target.mkdir(parents=True, exist_ok=True)
-                shutil.move(file, target / file.name)
+    old, new = settings.cache_dir / "books", settings.books_dir
+    files = list(old.glob(f"*.speech/{'[0-9a-f]' * 32}.npz"))
+    if not files or old.resolve() == new.resolve():
+        return
+    try:
+        for file in files:
+            (new / file.parent.name).mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # Another run has moved it.
+                shutil.move(file, new / file.parent.name / file.name)
+    except OSError as error:
+        fix = "Set TTS_BOOKS_DIR to a folder with enough space that you may write to, and do not delete the cache yet."
+        raise ShiftvoiceError(f"Cannot move the kept speech from {old} to {new}: {error.strerror}. {fix}") from error
+    log.warning("Moved the speech that version 0.1 kept for audiobooks from %s to %s.", old, new)
 
 
 def shared_folder(recordings: Recordings) -> Path:

@@ -28,9 +28,9 @@ class Recordings:
     """One book's work folder, inside `parent`. The `identity` is the path that the book belongs to."""
 
     def __init__(self, name: str, identity: str | os.PathLike[str], parent: Path) -> None:
-        self.name = safe_name(name)
-        book_id = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(identity)))).hexdigest()[:ID_DIGITS]
-        self.folder = parent / f"{self.name}-{book_id}.speech"
+        self.name, self.identity = safe_name(name), os.path.normcase(os.path.realpath(identity))
+        ending = f"-{hashlib.sha256(os.fsencode(self.identity)).hexdigest()[:ID_DIGITS]}.speech"
+        self.folder = next(parent.glob(f"*{ending}"), parent / f"{self.name}{ending}")  # A link may have another name.
         same_name = parent.glob(f"{glob.escape(self.name)}-{'[0-9a-f]' * ID_DIGITS}.speech")
         self._same_name = [folder for folder in same_name if folder != self.folder]
 

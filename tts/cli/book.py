@@ -63,7 +63,8 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     if args.dry_run:
         speaking.print_words([replace(request, text=chapter.text) for chapter in choice.values()], settings)
         return
-    name = args.output or default_path(args.file.stem, args.format, args.captions, WrittenFiles(recordings.folder))
+    written = WrittenFiles(recordings.identity, settings.books_dir)
+    name = args.output or default_path(args.file.stem, args.format, args.captions, written)
     output = Output(name, args.format, args.sample_rate, args.captions, args.caption_width)
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, args.cover)
     check_outputs(output.files(document, list(choice)), inputs)
@@ -78,7 +79,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
             with speaking.open_synthesizer(settings, is_long) as synthesizer, _Display() as display:
                 if is_long:
                     synthesizer.warm_up(wait=False)
-                book = write_book(document, choice, request, synthesizer, output, recordings, display.show)
+                book = write_book(document, choice, request, synthesizer, output, recordings, written, display.show)
         except (KeyboardInterrupt, ShiftvoiceError):
             if recordings.size():
                 _tell("Stopped. The speech so far is kept: run the same command to go on.")
@@ -103,7 +104,7 @@ def _clear(file: Path, recordings: Recordings) -> None:
 def _mention_shared_folder(recordings: Recordings) -> None:
     if size := size_of(folder := shared_folder(recordings)):
         kept = f"{folder} holds {size / 1e6:,.1f} MB of speech that version 0.1 kept for all books with this name."
-        _tell(f"{kept} Delete that folder when you no longer need it.")
+        _tell(f"{kept} Chapters that you have not made again since then still use it. After that, delete it.")
 
 
 def _document(args: argparse.Namespace) -> Document:
@@ -131,6 +132,8 @@ def _list(document: Document, choice: dict[str, Chapter], speed: float) -> None:
 def _report(book: Audiobook, output: Output, speaker: str) -> None:
     for notice in book.notices:
         _tell(notice)
+    for file in book.removed:
+        _tell(f"Removed the outdated file {file}.")
     length = _clock(sum(mark.end - mark.start for mark in book.chapters))
     _tell(f"Wrote {output.path}: {_chapters(len(book.chapters))}, {length} ({speaker}).")
     _tell(f"Newly spoken: {_clock(book.spoken_seconds)}. Spoken before: {_clock(book.reused_seconds)}.")

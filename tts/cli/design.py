@@ -31,10 +31,9 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     check_can_save(settings.voices_dir, args.name, args.force)
     format_of(output)
     check_writable(Path(output))
-    if not args.force:
-        check_outputs([Path(output)], input_files(settings.model, settings.voices_dir))
-        if not args.output and Path(output).exists():
-            raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
+    check_outputs([Path(output)], input_files(settings.model, settings.voices_dir))
+    if not (args.force or args.output) and Path(output).exists():
+        raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
     design_request(args.description, args.language, args.seed)
     designer = designer_for(None if settings.model == "auto" else open_model(settings.model))
     with Synthesizer.open(replace(settings, model=designer)) as synthesizer:

@@ -32,7 +32,8 @@ LONGEST_SILENT_CHUNK = 2.0
 class Delivery:
     """One request. Whatever is added to its plan's notices goes out with the next chunk."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, failure_advice: str = "Try another seed.") -> None:
+        self._failure_advice = failure_advice
         self._plan, self._notices, self._rate = plan, plan.notices, plan.model.sample_rate
         self._speed, self._level = plan.request.speed, plan.request.level
         self._levellers: dict[str, Leveller] = {}
@@ -81,7 +82,7 @@ class Delivery:
             if piece.capped or (piece.last and is_silent):
                 which = f"The speech for characters {words[0].start} to {words[-1].end}"
                 fault = "reached its length cap, and may be cut or garbled" if piece.capped else "is silent"
-                self._notices.append(Notice(f"{which} {fault}. Try another seed.", "capped"))
+                self._notices.append(Notice(f"{which} {fault}. {self._failure_advice}", "capped"))
             if len(samples) or piece.last:
                 marks, estimates = timer.after(piece, (self._samples + len(samples)) / self._rate)
                 yield self._chunk(samples, (words[0].start, words[-1].end), marks, estimates)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tts.models.registry import open_model
-from tts.voices.catalogue import voice_files
+from tts.voices.catalogue import SUFFIXES as VOICE_SUFFIXES
 
 MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model")
 
@@ -15,6 +15,6 @@ def input_files(model_name: str, voices_dir: Path, *named: object) -> list[Path]
     model_files = folder.rglob("*") if folder.is_absolute() else ()
     return [
         *(Path(path) for path in named if isinstance(path, str | os.PathLike)),
-        *voice_files(voices_dir).values(),
+        *(file for file in voices_dir.glob("*") if file.suffix.lower() in VOICE_SUFFIXES),
         *(file for file in model_files if file.suffix in MODEL_SUFFIXES),
     ]

@@ -11,6 +11,9 @@ from tts.models.registry import OFFERED, open_model
 from tts.synthesis.request import Request
 from tts.text.options import LANGUAGE_CODES
 
+# Authoring tools write English by default. The other codes mean undetermined, several, none and uncoded.
+IGNORED_DECLARATIONS = ("en", "eng", "english", "und", "mul", "zxx", "mis")
+
 
 def language_name(code: str) -> str:
     """Return the English name of a language that some model speaks, or else the quoted code."""
@@ -34,12 +37,18 @@ def check_language(model: Model, language: str | None) -> None:
 def document_language(declared: str, model_name: str) -> str:
     """Return the language code that a document's metadata asks for, or "" if the model's own language applies.
 
-    Authoring tools write "en" or "und" by default, so those are ignored. So is any declaration when the user has named
-    a model configuration or a folder, which already selects a language.
+    The declaration is ignored if the user has already selected a language, by naming the configuration or the folder
+    of a model that speaks only one.
     """
-    code = re.match(r"(?i)(?!en)[a-z]{2}(?![a-z])", declared)
-    model_selects_language = ":" in model_name or Path(model_name).is_dir()
-    return code[0].lower() if code and not model_selects_language else ""
+    name = re.split("[-_]", declared.strip().lower())[0]
+    if name in IGNORED_DECLARATIONS or not (name in LANGUAGE_CODES or re.fullmatch("[a-z]{2,3}", name)):
+        return ""
+    model = None if model_name == "auto" else open_model(model_name)
+    if model and len(languages_of(model)) == 1 and (":" in model_name or Path(model.name).is_absolute()):
+        return ""
+    from babel.core import get_global  # Slow to import, and most documents do not need it.
+
+    return LANGUAGE_CODES.get(name) or get_global("language_aliases").get(name, name).partition("_")[0]
 
 
 def with_document_language(request: Request, declared: str, model_name: str) -> Request:

@@ -179,8 +179,9 @@ class Synthesizer:
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
     def start(self, request: Request, stretch: Stretch | None = None, *, retry: bool = False) -> Speech:
-        """Speech that is made as it is read. Bad input raises `InputError` here; in an iterator, when it is met.
+        """Return speech that is generated as the caller reads it.
 
+        Bad input raises `InputError` at once, or during reading if the text is an iterator.
         With `retry`, each segment is held back until it is complete, and is generated again if it failed.
         """
         check_not_forked()

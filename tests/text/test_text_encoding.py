@@ -4,6 +4,7 @@ import pytest
 
 from tts.errors import InputError
 from tts.text.encoding import decode_stream, decode_text
+from tts.text.pronunciations import load_pronunciations
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
@@ -25,6 +26,11 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 )
 def test_encodings_give_the_same_text(encoding, text):
     data = text.encode(encoding)
+    if len(data) < 10 and encoding in ("utf-16-le", "utf-16-be"):  # With no byte-order mark, this is too short to tell.
+        with pytest.raises(InputError, match="--encoding"):
+            decode_text(data)
+        assert decode_text(data, encoding) == "".join(decode_stream([data], encoding)) == text
+        return
     assert decode_text(data) == text.replace("\r\n", "\n")
     assert "".join(decode_stream(data[at : at + 4096] for at in range(0, len(data), 4096))) == text
 
@@ -58,3 +64,40 @@ def test_utf_32_needs_no_mark(encoding):
 def test_what_is_not_text_is_refused_from_a_pipe_too(data):
     with pytest.raises(InputError, match="not plain text"):
         list(decode_stream([data]))
+
+
+@pytest.mark.parametrize(
+    ("text", "encodings"),
+    [
+        ("Зимой дорога к мельнице была закрыта, и почту возили на санях через озеро.", "cp1251 koi8-r cp866"),
+        ("Zimą droga do młyna była zamknięta, więc pocztę wożono saniami przez zamarznięte jezioro.", "cp1250"),
+        ("V zimě byla cesta k mlýnu uzavřená, a tak se pošta vozila na saních přes zamrzlé jezero.", "cp1250"),
+        ("冬の間、水車小屋への道は閉ざされ、郵便はそりで湖を渡りました。", "shift_jis euc-jp"),
+        ("冬天通往磨坊的路被封住了，邮件只能用雪橇从湖上运过去。", "gbk"),
+        ("冬天通往磨坊的路被封住了，郵件只能用雪橇從湖上運過去。", "big5"),
+        ("겨울에는 방앗간으로 가는 길이 막혀서 우편물을 썰매로 날랐다.", "cp949"),
+        ("L’hiver, la route du moulin était fermée, et le courrier passait déjà par l’étang gelé.", "cp1252 mac-roman"),
+    ],
+    ids=range(8),
+)
+def test_legacy_encodings_are_detected(text, encodings):
+    for encoding in encodings.split():
+        assert decode_text(text.encode(encoding)) == "".join(decode_stream([text.encode(encoding)])) == text
+
+
+def test_a_windows_1252_pronunciation_list_is_not_taken_for_a_similar_encoding(tmp_path):
+    names = ["Nuñez", "Renée", "Brontë", "Søren", "Müller", "Ångström", "crème", "São", "Besançon"]
+    for count in range(1, len(names) + 1):
+        (tmp_path / "names.txt").write_bytes("".join(f"{name} = x\n" for name in names[:count]).encode("cp1252"))
+        assert list(load_pronunciations(tmp_path / "names.txt")) == names[:count]
+
+
+def test_a_named_encoding_is_used_and_checked():
+    assert decode_text("Łódź".encode("iso8859-2"), "latin2") == "Łódź"
+    for encoding, message in (
+        ("utf-8", "not valid utf-8"),
+        ("klingon", "Unknown encoding"),
+        ("hex", "Unknown encoding"),
+    ):
+        with pytest.raises(InputError, match=message):
+            decode_text(b"caf\xe9", encoding)

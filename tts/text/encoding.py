@@ -1,4 +1,4 @@
-"""Turns bytes into text. chardet tells which encoding they are in."""
+"""Decodes bytes to text, in the encoding that the user names or that chardet detects."""
 
 import codecs
 from collections.abc import Iterable, Iterator
@@ -6,51 +6,74 @@ from itertools import chain
 
 from tts.errors import InputError
 
-ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
+USUAL_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     "cp1252",
 )
+LEGACY_ENCODINGS = (
+    *("cp1250", "iso8859-2", "cp850", "mac-roman"),
+    *("cp1251", "koi8-r", "koi8-u", "cp866"),
+    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+MIN_NON_ASCII_BYTES = 6  # Fewer are no evidence for an unusual encoding.
 
-_LEAST_SAMPLE = 10  # bytes; chardet looks for UTF-16 in no fewer, so a shorter text is shown to it repeated
-_TERMINAL_CODES = bytes.maketrans(b"\a\b\v\f\x1a\x1b", b"      ")  # text has these, but they would count as binary
+_ASCII = bytes(range(128))
+_NOT_TEXT = "The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text, or name its encoding with --encoding."
 
 
-def decode_text(data: bytes) -> str:
-    """The text of a whole file, with plain line feeds."""
-    encoding = _encoding(data)
+def decode_text(data: bytes, encoding: str | None = None, *, is_prose: bool = True) -> str:
+    """Return the text of a whole file, with plain line feeds.
+
+    Args:
+        data: The file's contents.
+        encoding: A Python codec's name. By default it is detected.
+        is_prose: False for a list of words, in which only the usual encodings can be told apart.
+
+    Raises:
+        InputError: The data is not text, or not in the named encoding.
+    """
+    name = _checked(encoding) if encoding else _detected(data, is_prose)
     try:
-        text = data.decode(encoding, "strict" if encoding.startswith(("utf-16", "utf-32")) else "replace")
-    except UnicodeDecodeError as error:
-        raise InputError("The file is cut short or damaged. Save it again as UTF-8 text.") from error
-    return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")  # padding, and the end mark of DOS
+        text = data.decode(name, "strict" if encoding or name.startswith(("utf-16", "utf-32")) else "replace")
+    except UnicodeError as error:
+        cause = f"is not valid {encoding}" if encoding else "is cut short or damaged"
+        raise InputError(f"The file {cause}. Save it again as UTF-8 text.") from error
+    text = text.removeprefix("\ufeff").rstrip("\0\x1a")  # Padding, and the end mark of DOS.
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_stream(blocks: Iterable[bytes]) -> Iterator[str]:
-    """The text of a pipe, as it arrives. The first bytes that are not ASCII decide the encoding."""
+def decode_stream(blocks: Iterable[bytes], encoding: str | None = None) -> Iterator[str]:
+    """Yield the text of a pipe as it arrives. The first bytes that are not ASCII decide the encoding."""
     blocks, held = iter(blocks), b""
-    for block in blocks:
+    for block in () if encoding else blocks:
         held += block
-        if block[-1:].isascii() or sum(byte > 127 for byte in held) > 5:  # or we may have only part of a character
-            if _encoding(held) != "ascii":
+        if block[-1:].isascii() or _has_evidence(held):  # Otherwise the block may end within a character.
+            if _detected(held) != "ascii":
                 break
             yield held.decode()
             held = b""
-    yield from codecs.iterdecode(chain([held], blocks), _encoding(held), "replace")
+    yield from codecs.iterdecode(chain([held], blocks), _checked(encoding) if encoding else _detected(held), "replace")
 
 
-def _encoding(data: bytes) -> str:
+def _has_evidence(data: bytes) -> bool:
+    return len(data.translate(None, _ASCII)) >= MIN_NON_ASCII_BYTES
+
+
+def _detected(data: bytes, is_prose: bool = True) -> str:
     import chardet
 
-    sample = data.translate(_TERMINAL_CODES) * (_LEAST_SAMPLE if len(data) < _LEAST_SAMPLE else 1)
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS, compat_names=False)
-    if not found["encoding"] or data.startswith(b"{\\rtf"):
-        raise InputError("The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text and try again.")
-    return found["encoding"]
+    candidates = USUAL_ENCODINGS + (LEGACY_ENCODINGS if is_prose and _has_evidence(data) else ())
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)
+    # chardet names no encoding for short text with a terminal's colour codes, which it takes for unknown binary data.
+    is_text = found["encoding"] or (found["mime_type"] == "application/octet-stream" and b"\0" not in data)
+    if not is_text or data.startswith(b"{\\rtf"):
+        raise InputError(_NOT_TEXT)
+    return found["encoding"] or "utf-8"
+
+
+def _checked(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"Unknown encoding {encoding!r:.40}. Use a name such as utf-8, cp1250 or shift_jis.") from None
+    return encoding

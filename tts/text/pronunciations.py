@@ -21,7 +21,7 @@ _TOO_MANY = f"The pronunciation list is over the limit of {MOST_ENTRIES} entries
 
 
 def load_pronunciations(path: Path) -> dict[str, str]:
-    return parse_pronunciations(decode_text(read_bytes(path, 2 * LARGEST_LIST, _TOO_LARGE)))
+    return parse_pronunciations(decode_text(read_bytes(path, 2 * LARGEST_LIST, _TOO_LARGE), is_prose=False))
 
 
 def parse_pronunciations(text: str) -> dict[str, str]:

@@ -41,7 +41,7 @@ _BEFORE_NUMBERS = table(
     "rm room, ext extension, tel telephone, est established, c circa, ca circa, op opus, ver version, ref reference, "
     "min minimum, max maximum, pop population, ep episode, pt part"
 )
-_STATES = table(
+STATES = table(
     "AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware, "
     "FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky, "
     "LA Louisiana, ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri, "
@@ -66,6 +66,10 @@ _PLAIN_TITLES = word_set("Mr Mrs Ms Dr Prof Capt Sgt Lt St Mt")  # no words, eve
 _RANKS = TITLES.keys() - _PLAIN_TITLES - {"Ft"}
 _PRONOUNS = word_set("The This That It She They We I There Then But And")
 _NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
+_QUANTITY = (
+    r" [\d,.]+(?:%| (?:people|men|women|children|feet|percent|more|of (?:us|them|you)|or (?:so|more)|[mb]illion|"
+    r"(?!does|goes|has|was|says|shows|wins|comes|means|seems|remains)[a-z]{2,}[^su\W]s)\b)"
+)
 _STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
 
 
@@ -133,13 +137,16 @@ def _anywhere(found: Found) -> str | None:
 
 
 def _before_number(found: Found) -> str | None:
+    is_answer = found[1].lower() == "no" and found.follows(r"^[\"']?|[\"?] ?") and found.precedes(_QUANTITY)
+    if is_answer:  # "No. 20 people saw him."
+        return None
     return None if found.follows(r"\d ?") and found[1] in ("min", "sec", "pt") else _BEFORE_NUMBERS[found[1].lower()]
 
 
 def _state(found: Found) -> str | None:
     ambiguous = found[0] in ("OK", "OR", "IN", "ME", "HI", "OH", "MD", "MA", "MS", "ID", "PA", "LA")
     is_state = found.precedes(r" \d{5}\b") or (not ambiguous and found.follows(r"\b[A-Z][a-z]+, "))
-    return _STATES[found[0]] if is_state else None
+    return STATES[found[0]] if is_state else None
 
 
 def _compass(found: Found) -> str | None:
@@ -164,7 +171,7 @@ RULES = (
     Rule(r"(?<=[\w.] )v\.?(?= [A-Z])", lambda _: "versus", " v"),
     Rule(r"\bCo\.(?!\w)", lambda found: "Company" if found.follows(r"[A-Z&]\S* |and ") else None, "Co"),
     Rule(rf"(?i)(?<![^\s(])(?:{either(_SLASHED)}(?![\w/])|w/(?=\w\w))", lambda found: _SLASHED[found[0].lower()], "/"),
-    Rule(rf"\b{either(_STATES)}\b", _state, _CAPITAL),
+    Rule(rf"\b{either(STATES)}\b", _state, _CAPITAL),
     Rule(rf"\b({either(_COMPASS)})\b\.?", _compass, _CAPITAL),
     # The point of an initial would be heard as a stop. "A" keeps it, or it would be read as the article.
     Rule(r"(?<![\w.])([B-HJ-Z])\.(?= [A-Z])", lambda found: found[1], _CAPITAL),

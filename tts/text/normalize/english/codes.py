@@ -2,7 +2,7 @@
 
 import re
 
-from tts.text.normalize.english.abbreviations import STREETS
+from tts.text.normalize.english.abbreviations import STATES, STREETS
 from tts.text.normalize.english.dates import DATE_LEAD
 from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
 from tts.text.normalize.rules import Found, Rule, either
@@ -13,6 +13,8 @@ _CODE = (
     r"(?:account|order|tracking|reference|confirmation|phone|card|ticket|case|invoice|booking) (?:number|no)))"
     r"[.:]?(?: is| was)?:? #?"
 )
+_DIVISIONS = "part|chapter|episode|season|lesson|step|section|volume|book|day|week|module|unit|track|level|act|scene"
+_STATE_NAME = either(STATES.values())
 _STREET_ENDS = either([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
 _STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{_STREET_ENDS}\b"
 
@@ -47,7 +49,8 @@ def _called(found: Found) -> str | None:
 
 
 def _code(found: Found) -> str | None:
-    in_postal_address = len(found[0]) in (5, 10) and found.follows(r"[a-z], [A-Z]{2} ")
+    after_state = found.follows(rf"[a-z], (?:[A-Z]{{2}}|{_STATE_NAME}) |[a-z], (?:{either(STATES)}|{_STATE_NAME}), ")
+    in_postal_address = len(found[0]) in (5, 10) and after_state and not found.precedes(r" (?:people|[a-z]+[^sui]s)\b")
     numbered = len(found[0]) >= 5 and found.follows(r"#")
     return _groups(found) if in_postal_address or numbered or found.follows(_CODE) else None
 
@@ -55,6 +58,10 @@ def _code(found: Found) -> str | None:
 def _place_number(found: Found) -> str | None:
     labelled = found.follows(r"(?i:\b(?:room|rm|suite|ste|apt|apartment|flight|route|highway|hwy|boeing|box))\.? #?")
     return in_pairs(found[0]) if labelled or found.precedes(rf"[A-Z]? {_STREET}") else None
+
+
+def _zero_padded(found: Found) -> str | None:
+    return cardinal(found[1]) if found.follows(rf"(?i:\b(?:{_DIVISIONS})) #?") else None
 
 
 def _version(found: Found) -> str | None:
@@ -78,6 +85,7 @@ RULES = (
     Rule(r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|\d+(?:-\d+){3,}|\d{4}(?: \d{4}){3}(?<!(?:19|20)\d\d))(?![\w-])", _groups),
     Rule(r"(?<![\w-])1-8\d\d(?=-[A-Z])", _groups),
     Rule(r"(?<![\w$£€.,-])(\d{3})-(\d{4})(?![\w%-]|[.,]\d)", _local_phone),
+    Rule(r"(?<![\w.,:/-])0+([1-9]\d?)(?![\w-]|[.,:/]\d)", _zero_padded),
     Rule(r"(?<![\w.,-])\d{3,}(?: \d{3,4}){0,2}(?![\w-]|[.,]\d)", _called),
     Rule(r"(?<![\w.,-])\d{3,}(?:-\d{3,})?(?![\w-]|[.,]\d)", _code),
     Rule(r"(?<![\w.,$£€-])[1-9]\d{2,3}(?=[A-Z]?\b)(?![.,-]\d)", _place_number),

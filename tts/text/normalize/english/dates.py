@@ -21,7 +21,7 @@ WEEKDAY = rf"(?:{either(WEEKDAYS.values())}\b|{either(WEEKDAYS)}\b\.?)"
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _NTH = r"(?:st|nd|rd|th)?"
-DATE_LEAD = r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|\w*day,?)) "
+DATE_LEAD = r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|\w*day,?)) \(?"
 _WEAK_DATE_LEAD = rf"(?i:\b(?:by|for|to|through|thru|of|is|and|ends?|date:?)) |{WEEKDAY},? |\d/\d\d? ?[-–] ?"
 
 
@@ -87,7 +87,10 @@ def _joined(found: Found) -> str | None:
     return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
 
 
-def _month_year(found: Found) -> str:
+def _month_year(found: Found) -> str | None:
+    is_round = len(found[1]) == 1 and found[2] in ("2000", "2048") and not found.follows(rf"{DATE_LEAD}|\b[Ii]n ")
+    if is_round or found.precedes(r" ?[=×*+]| (?:of|s|sec|second)\b") or found.follows(r"[=×*+] ?"):
+        return None  # A fraction.
     return f"{list(MONTHS.values())[int(found[1]) - 1]} {in_pairs(found[2])}"
 
 
@@ -130,7 +133,7 @@ RULES = (
     Rule(rf"(?<![\w-])(?P<year>\d{{4}})([-/.])(?P<month>{_MONTH_NAME})\2(?P<day>{_DAY})\b", _joined),
     Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d|(?<=\d\d[-.]\d\d[-.])\d\d(?!-))(?![\w/])", _numeric),
     Rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/])", _short_numeric),
-    Rule(r"(?<![\w/])(0[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),
+    Rule(r"(?<![\w/])(0?[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),
     Rule(
         r"(?<![\w/])((?:19|20)\d\d)/(\d\d|20\d\d)(?![\w/])", lambda found: f"{with_oh(found[1])} to {with_oh(found[2])}"
     ),

@@ -7,6 +7,7 @@ from tts.text.patterns import table
 
 _SIGNS = table(
     "$ dollar, £ pound, € euro, ¥ yen, ₹ rupee, ₩ won, ₽ ruble, ₿ bitcoin, ₺ lira, ₪ shekel, ₦ naira, ₱ peso, "
+    "₴ hryvnia, ₫ dong, ฿ baht, ₸ tenge, "
     "US$ US dollar, C$ Canadian dollar, CA$ Canadian dollar, A$ Australian dollar, AU$ Australian dollar, "
     "NZ$ New Zealand dollar, HK$ Hong Kong dollar, S$ Singapore dollar, R$ real, Rs rupee, Rs. rupee"
 )
@@ -15,7 +16,7 @@ _CODES = table(
     "NZD New Zealand dollar, CHF Swiss franc, CNY yuan, RMB yuan, KRW won, MXN peso, BTC bitcoin"
 )
 _NAMES = _SIGNS | _CODES
-_PLURALS = table("yen yen, won won, yuan yuan, naira naira, real reais")
+_PLURALS = table("yen yen, won won, dong dong, baht baht, tenge tenge, yuan yuan, naira naira, real reais")
 _SMALL_COINS = table("dollar cent, euro cent, pound penny")
 _SCALES = table("k thousand, m million, mm million, mn million, b billion, bn billion, t trillion, tn trillion")
 _SCALE = r"(?i:[ -]?(?:thousand|[mb]illion|trillion|lakh|crore|[mbt]n)\b|(?:k|mm?|b|t)\b)"

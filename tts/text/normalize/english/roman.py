@@ -30,6 +30,8 @@ def _numeral(found: Found) -> str | None:
         return cardinal(value)
     if found.follows(rf"\b(?:{_LABELS.upper()}) ") and not found.precedes(" [A-Za-z]"):
         return cardinal(value)
+    if found.follows(rf"(?:^|[.:] )(?:{_LABELS.upper()}) "):  # A heading in capitals, but not "THE BOOK I READ".
+        return cardinal(value)
     if len(numeral) > 1 and found.precedes(r" (?i:century|dynasty|olympiad|corps|congress)"):
         return ordinal(value)
     if value >= 40:

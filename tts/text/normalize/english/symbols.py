@@ -54,6 +54,10 @@ def _arrow(found: Found) -> str | None:
     return " to and from " if "LEFT" in name and "RIGHT" in name else " from " if "LEFT" in name else " to "
 
 
+def _currency(found: Found) -> str:
+    return f" {unicodedata.name(found[0], 'currency').lower().removesuffix(' sign').rpartition(' symbol ')[2]} "
+
+
 def _hash(found: Found) -> str | None:
     return " sharp" if found.follows(r"\b[A-G]") else "number " if found.precedes(r" ?\d") else None
 
@@ -67,6 +71,7 @@ RULES = (
     Rule("[←-⇿⟵-⟿]", _arrow, _SYMBOL),
     Rule(r"(?<=(?<![\w'-])[b-z])!(?= [a-z])|(?:(?<=[\0)])|(?<=\b[a-z]))!(?= ?[×*/+]| =)", lambda _: " factorial", "!"),
     Rule(_OPERATOR, lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),
+    Rule("[₠-⃀฿֏؋৳៛]", _currency, _SYMBOL),
     Rule(r"[<>]", _comparison, _SYMBOL),
     Rule(r"[*/·∗∙]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),

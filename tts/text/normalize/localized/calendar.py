@@ -10,6 +10,12 @@ _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])"
 _MONTH = r"(?P<month>1[0-2]|0?[1-9])"
 _HOUR = r"(?<![\w.,:])(?P<hour>2[0-4]|[01]?\d)"
 _HOUR_WORD = r"(?P<word> ?(?:Uhr|uur|horas?|heures?|hs?|hrs|u)\b(?!'))"
+_DURATION_LEAD = r"(?i:\b(?:dauer\w*|dur[aeéoóò]\w*|duur\w*|tard[aóe]\w*|pendant|binnen|demor\w+|lev[ao]u?):? )"
+_NUMBERED_BY_YEAR = (  # Laws and magazines.
+    r"le[iy]|loi|legge|\w*gesetz|wet|d[eé]cret\w*|orgánica|ver[a-z]+ung|re[gs]\w+(?:to|ión|ção)|règlement|directiv[ae]|"
+    r"direttiva|sente\w+|heft|ausgabe|n[º°r]?\.?|n[uú]m[eé]ro|nummer"
+)
+_CLOCK_LEAD = r"(?i:\b(?:um|om|às?|alle|a las?|vers) )"
 
 
 def month_numbers(speller: Speller) -> dict[str, int]:
@@ -33,6 +39,14 @@ def _without_year(speller: Speller, found: Found) -> str | None:
     return _numeric(speller, found) if led or padded else None
 
 
+def _month_and_year(speller: Speller, found: Found) -> str | None:
+    if found.precedes(r" ?[=×*+]") or found[0] == "1/2000":
+        return None  # A fraction.
+    if is_led_by(found, _NUMBERED_BY_YEAR) or found.follows(r"\) "):
+        return f"{speller.whole(int(found['month']))} {speller.year(int(found['year']))}"
+    return speller.date(0, int(found["month"]), int(found["year"]))
+
+
 def _named(speller: Speller, months: dict[str, int], found: Found) -> str | None:
     month = months[found["month"].lower()]
     is_short = found["month"].lower() != speller.months("wide")[month - 1].lower()
@@ -50,6 +64,10 @@ def _clock(speller: Speller, found: Found) -> str | None:
         return None
     hour, minute, second = (str(int(found[name] or 0)) for name in ("hour", "minute", "second"))
     hours = speller.unit("duration-hour", hour)
+    is_duration = found[0].endswith("min") or found.follows(_DURATION_LEAD)
+    if is_duration and ("h" in found["mark"] or "u" in found["mark"]) and not found.follows(_CLOCK_LEAD):
+        minutes = speller.counted(minute, speller.unit("duration-minute", minute))
+        return f"{speller.counted(hour, hours)} {speller.signs['&']} {minutes}"
     pattern = speller.words.full_hour if minute == "0" else speller.words.clock
     if minute == "0" and found["word"]:
         pattern = pattern if " " in pattern else "{hours}"
@@ -78,6 +96,7 @@ def rules(speller: Speller) -> list[Rule]:
             rf"(?<![\w/.,-]){_DAY}(?P<mark>[-/.]){_MONTH}(?:(?<=\.\d)\.|(?<=\.\d\d)\.)?(?![\w/]|[.,-]\d)",
             partial(_without_year, speller),
         ),
+        Rule(rf"(?<![\w/.,]){_MONTH}/(?P<year>(?:19|20)\d\d)(?![\w/])", partial(_month_and_year, speller)),
         Rule(
             rf"(?<![\w,])(?<!\d\.){_DAY}(?:\.?[º°]|\.|er)?(?: de)? (?P<month>(?i:{either(months)}))\b"
             rf"(?P<point>(?<!\w{{6}})\.(?= [\da-z]))?(?:(?: de)? (?P<year>[12]\d{{3}})(?!\w))?",

@@ -86,6 +86,8 @@ def _power(speller: Speller, found: Found) -> str:
 
 def _number(speller: Speller, found: Found) -> str:
     noun = counted_noun(speller, found)
+    if re.fullmatch(r"0[1-9]", found[0]) and is_led_by(found, speller.words.labels):
+        return speller.whole(int(found[0]))
     if re.fullmatch(r"1\d{3}", found[0]) and (not speller.is_noun(noun) or is_led_by(found, _YEAR_LEADS)):
         return speller.year(int(found[0]))
     if len(found[0]) > 9 and found[0].isdecimal() and not found[0].endswith("000"):

@@ -8,6 +8,7 @@ from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Found, Rule
 from tts.text.roman import NUMERAL, roman_value
 
+_GROUPED = r"[1-9]\d{0,2}(?:[ .]\d{3}){1,2}"
 _QUEENS = "Elisabeth|Élisabeth|Elizabeth|Elisabetta|Isabel|Katharina|Catherine|Catalina|Caterina|Catarina|Mar[ií]a"
 _RULERS = (
     r"Lud[ow]\w+|Lodewijk|Louis|Lu[ií]s|Luigi|[KC]arl(?:os?)?|Karel|Charles|Heinrich|Henri\w*|Hendrik|Enri\w+|Otto|"
@@ -19,9 +20,10 @@ _RULERS = (
 
 
 def _suffixed(speller: Speller, found: Found) -> str | None:
-    number = int(found[1]) if found[1].isdecimal() else roman_value(found[1])
+    digits = re.sub(r"\D", "", found[1])
+    number = int(digits) if digits else roman_value(found[1])
     suffix, noun = found[2].lstrip("."), next_word(found)
-    if not found[1].isdecimal() and (number >= 40 or found[0] in ("Ver", "Vers", "Ie", "Vie", "Ire")):
+    if not digits and (number >= 40 or found[0] in ("Ver", "Vers", "Ie", "Vie", "Ire")):
         return None
     if suffix in "º°" and found.precedes(r" ?[CF]\b"):
         return None
@@ -46,7 +48,7 @@ def _with_point(speller: Speller, found: Found) -> str | None:
     """German. At the end of a sentence, only an article shows that the point is more than a full stop."""
     if not found.after.strip("\"')") and not is_led_by(found, "am|vom|zum|de[rmn]|die|das"):
         return None
-    return speller.ordinal(int(found[1]), german_ending(speller, found))
+    return speller.ordinal(int(re.sub(r"\D", "", found[1])), german_ending(speller, found))
 
 
 def _roman(speller: Speller, found: Found) -> str | None:
@@ -79,11 +81,11 @@ def rules(speller: Speller) -> list[Rule]:
     if "º" in ends:
         ends += r"|\.?°"  # typed for it
     own = {
-        "de": [Rule(r"(?<![\w,])(?<!\d\.)(\d{1,3})\.(?![\d.])", partial(_with_point, speller))],
+        "de": [Rule(rf"(?<![\w,])(?<!\d\.)({_GROUPED}|\d{{1,3}})\.(?![\d.])", partial(_with_point, speller))],
         "fr": [Rule(rf"(?<![\w'])({NUMERAL})({ends})\b", suffixed, needs=r"[IVX][eèr]")],
     }
     return [
-        Rule(rf"(?<![\w.,])(\d{{1,4}})\^?({ends})(?!\w)", suffixed),
+        Rule(rf"(?<![\w.,])({_GROUPED}|\d{{1,4}})\^?({ends})(?!\w)", suffixed),
         *own.get(speller.language, []),
         Rule(rf"(?<![\w.'])({NUMERAL})(?![\w'])(\.?)", partial(_roman, speller), needs=r"[IVXLC]\b"),
     ]

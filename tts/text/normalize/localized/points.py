@@ -8,7 +8,7 @@ from tts.text.normalize.localized.calendar import month_numbers
 from tts.text.normalize.localized.speller import Speller
 from tts.text.split.boundaries import point_ends_in
 
-_GERMAN_ORDINAL = r"(?:\d\d?\.[-–]?)?\d{1,3}|[IVX]+"
+_GERMAN_ORDINAL = r"(?:\d\d?\.[-–]?)?\d{1,3}(?:\.\d{3})?|[IVX]+"
 _BEFORE_ORDINAL = (
     r"(?i)|.*\W|am|im|vom|zu[mr]|beim|ins|d(?:e[rmns]|ie|as)|(?:[msdk]?ein|ihr|unser|jed|dies)\w*|und|oder|als|ab"
 )

@@ -1,0 +1,32 @@
+"""URLs, e-mail addresses, file names and paths."""
+
+from functools import partial
+
+from tts.text.normalize.addresses import address_rules
+from tts.text.normalize.localized.speller import Speller
+from tts.text.normalize.rules import Rule
+from tts.text.patterns import table
+
+_MARKS = {
+    "de": table("@ at, / Schrägstrich, _ Unterstrich, - Bindestrich, : Doppelpunkt, ? Fragezeichen, # Raute"),
+    "fr": table("@ arobase, / slash, _ tiret bas, - tiret, : deux-points, ? point d'interrogation, # dièse"),
+    "es": table("@ arroba, / barra, _ guion bajo, - guion, : dos puntos, ? interrogación, # almohadilla"),
+    "it": table(
+        "@ chiocciola, / barra, _ trattino basso, - trattino, : due punti, ? punto interrogativo, # cancelletto"
+    ),
+    "pt": table("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
+    "nl": table("@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"),
+}
+
+
+def _piece(speller: Speller, piece: str) -> str:
+    if piece.isdecimal():
+        return speller.cardinal(piece) if len(piece) <= 2 else speller.digits(piece)
+    if piece.isalpha():
+        return "W W W" if piece.lower() == "www" else piece
+    marks = {**speller.signs, **_MARKS[speller.language], ".": speller.words.point}
+    return marks.get("/" if piece == "\\" else piece, "")
+
+
+def rules(speller: Speller) -> tuple[Rule, ...]:
+    return address_rules(partial(_piece, speller))

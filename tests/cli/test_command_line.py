@@ -132,3 +132,11 @@ def test_voices_marks_the_non_commercial_ones(capsys):
         "cosette",
         "jean",
     ]
+
+
+def test_a_named_encoding_applies_to_a_document_and_to_a_pipe(tmp_path, capsys, monkeypatch):
+    (file := tmp_path / "a.txt").write_bytes(data := "See Łódź.".encode("iso8859-2"))
+    feed(monkeypatch, data)
+    for source in (["say", "--file", str(file)], ["book", str(file)], ["say"]):
+        main([*source, "--dry-run", "--encoding", "iso8859-2"])
+        assert capsys.readouterr().out == "See Łódź.\n"

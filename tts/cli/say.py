@@ -98,7 +98,7 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
         raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
     # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
     raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
-    return decode_stream(iter(lambda: raw.read(65536), b""))
+    return decode_stream(iter(lambda: raw.read(65536), b""), args.encoding)
 
 
 def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:

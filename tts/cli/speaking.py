@@ -22,11 +22,14 @@ from tts.synthesis.synthesizer import Synthesizer
 from tts.voices.catalogue import Catalogue
 
 LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
-DOCUMENT_HELP = "a .txt, .md, .html, .epub, .pdf or .docx document"
+DOCUMENT_HELP = "a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt document"
 
 
 def add_speech_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--keep", default="", metavar="KINDS", help=f"read these too: {', '.join(OMISSIONS)}; or all")
+    command.add_argument(
+        "--encoding", metavar="NAME", help="of a text file or a pipe, such as cp1250 (default: detected)"
+    )
     command.add_argument("--sample-rate", type=int, metavar="HZ")
     command.add_argument("--voice")
     command.add_argument("--seed", help="the same seed gives the same speech")
@@ -45,7 +48,7 @@ def add_speech_arguments(command: argparse.ArgumentParser) -> None:
 
 
 def document_of(args: argparse.Namespace) -> Document:
-    document = open_document(args.file, args.keep)
+    document = open_document(args.file, args.keep, encoding=args.encoding)
     if document.notice:
         hint = f" To hear any of it, add --keep {','.join(document.left_out)}." if document.left_out else ""
         print(document.notice + hint, file=sys.stderr)

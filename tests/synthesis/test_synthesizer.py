@@ -45,7 +45,7 @@ def test_a_stream_is_mono_float32_and_adds_up_to_the_whole(mini, tmp_path):
         ({"text": " \n"}, "blank"),
         ({"text": None}, "must be a string"),
         ({"text": "Привет, мир."}, "Cyrillic"),
-        ({"text": "Hi [voice nobody] there"}, "ljspeech"),
+        ({"text": 'Hi <voice name="nobody">there'}, "ljspeech"),
         ({"text": "Hi [pause 61s]"}, "60"),
         ({"voice": "nobody"}, "ljspeech, john"),
         ({"voice": ["john"]}, "ljspeech, john"),

@@ -61,7 +61,7 @@ def test_text_with_nothing_to_say_yields_nothing(text: str) -> None:
         (" \n\u00a0", "blank"),
         ("Привет, как дела?", "Cyrillic"),
         ("我用iPhone打电话。", "Chinese"),
-        ("Hello. [voice bob] Hi.", "'bob'.*alba, john"),
+        ('Hello. <voice name="bob">Hi.', "'bob'.*alba, john"),
         ("Hello. [pause 61s]", "limit of 60 s"),
         ("Hi [pause 60s]" * 11, "limit of 600 s"),
     ],

@@ -76,6 +76,8 @@ def test_replaced_words_keep_their_place(reading, language, element, written, sp
         ('<speak xml:lang="fr-FR">Go.</speak>', "Go.", "xml:lang"),
         ("Wait [pause 2] here.", "Wait (pause two) here.", "[pause 2s]"),
         ("[voice Mary Jane] Hi.", "(voice Mary Jane) Hi.", "Mary Ann, alba, john"),
+        ("[voice breaking] I can't.", "(voice breaking) I can't.", "'[voice breaking]' names no voice"),
+        ("<think>Привет, как дела? [voice bob]</think>Hi.", "Hi.", "Left out of the speech: 1 block of reasoning."),
         ("Say привет to him.", "Say to him.", "Cyrillic script are left out"),
         ("Yes. <think>But is it?", "Yes.", "never closed"),
     ],
@@ -92,7 +94,7 @@ def test_what_has_no_effect_gets_one_notice(reading, text, spoken, notice):
         ("Say привет to him.", {"normalize": False}),
         ("Say привет to him.", {"pronunciations": {"привет": "hello"}}),
         ("See [the page](https://example.org/Москва) now.", {}),
-        ("<think>Привет, как дела? [voice bob]</think>Hi.", {}),
+        ("<!-- Привет, как дела? [voice bob] -->Hi.", {}),
         ('Write `<voice name="bob">` or [voice guide](a.md) there.', {}),
     ],
 )

@@ -85,7 +85,7 @@ def test_each_part_comes_before_the_next_piece_is_pulled() -> None:
 
 
 @pytest.mark.parametrize(
-    ("bad", "cause"), [("[pause 99s]", "60 s"), ("[voice x]", "unknown voice"), ("да " * 20, "Cyrillic")]
+    ("bad", "cause"), [("[pause 99s]", "60 s"), ('<voice name="x">', "unknown voice"), ("да " * 20, "Cyrillic")]
 )
 def test_errors_are_raised_when_they_are_met(bad: str, cause: str) -> None:
     stream = read_stream(["All is well. ", bad], TextOptions(voices=["john"]))

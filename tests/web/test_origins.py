@@ -93,7 +93,7 @@ def test_a_page_on_another_local_port_gets_only_the_built_in_voices(pocket_serve
             spoken = client.post("/v1/audio/speech", json={"input": "Hi.", "voice": "short"})
             assert spoken.is_success and spoken.headers["access-control-allow-origin"] == LOCAL["Origin"]
             assert [voice["id"] for voice in client.get("/v1/audio/voices").json()["voices"]] == ["long", "short"]
-            for body in ({"input": "Hi.", "voice": "private_one"}, {"input": "[voice private_one] Hi."}):
+            for body in ({"input": "Hi.", "voice": "private_one"}, {"input": '<voice name="private_one">Hi.'}):
                 refused = client.post("/v1/audio/speech", json=body)
                 assert refused.status_code == 400 and refused.text.count("private_one") == 1
             closed = (

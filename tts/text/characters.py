@@ -5,6 +5,7 @@ import unicodedata
 
 from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
 from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
+from tts.text.omissions import Omission, Omissions
 from tts.text.patterns import compiled
 
 EMOJI = "\ufffc"  # stands for a run of emoji, which is heard as a comma
@@ -27,6 +28,11 @@ _PLAIN_FORMS = {
     **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
+# A raised number after a word or a mark, unless the word is a unit or a function that takes a power.
+_FOOTNOTE_MARK = (
+    r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))"
+    r"(?!(?<=\b(?:inch(?:es)?|miles?|f[oe][oe]t|yards?|\w*met(?:er|re)s?|sec|sin|cos|tan|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
+)
 _PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
@@ -50,10 +56,34 @@ def clean(word: str, keep_wide: bool = False) -> str:
     word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
     word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
     word = re.sub(r"(?<![^\W\d])[º˚](?=[CF]\b)", "°", word)
-    word = re.sub(r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))[⁰¹²³⁴-⁹]+", "", word)  # a footnote mark
+    word = compiled(_FOOTNOTE_MARK).sub("", word)
     word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹ⁿˣ])(?=[⁻⁰¹²³⁴-⁹ⁿˣ])", "^", word)
     word = "".join(part if part in "ºª" else unicodedata.normalize("NFKC", part) for part in re.split("([ºª])", word))
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
+
+
+def count_removed_by_clean(word: str, omissions: Omissions) -> None:
+    """Count what `clean` would remove from a safe word."""
+    omissions.add(Omission.EMOJI, len(re.findall(_EMOTICON, word)))
+    if not word.isascii():
+        omissions.add_symbols(re.findall("[™®℠]", word))
+        runs = compiled(_EMOJI_RUN).findall(re.sub("[™®©‼⁉]|\u200d.", "", word).replace("\ufe0f\u20e3", "\u20e3"))
+        omissions.add(Omission.EMOJI, sum(len(compiled(r"\X").findall(run)) for run in runs))
+        omissions.add(Omission.CITATION, len(compiled(_FOOTNOTE_MARK).findall(word)))
+
+
+def count_unreadable(word: str, omissions: Omissions) -> None:
+    """Count the visible characters that `safe` would remove."""
+    if not word.isascii():
+        omissions.add(Omission.UNREADABLE, len(compiled(r"[\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]").findall(word)))
+
+
+def lost_symbols(text: str, spoken: str) -> list[str]:
+    """Return the symbols that `speakable` removed from `text`. Punctuation, and ASCII used as such, do not count."""
+    if text.isalpha():
+        return []
+    symbols = compiled(rf"(?![{EMOJI}^`|~<>])[\p{{S}}\p{{No}}\p{{Nl}}†‡‰‱§¶※%&@]").findall(text)
+    return [symbol for symbol in symbols if symbol not in spoken]
 
 
 def speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:

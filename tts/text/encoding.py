@@ -18,7 +18,7 @@ LEGACY_ENCODINGS = (
 MIN_NON_ASCII_BYTES = 6  # Fewer are no evidence for an unusual encoding.
 
 _ASCII = bytes(range(128))
-_NOT_TEXT = "The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text, or name its encoding with --encoding."
+_NOT_TEXT = "The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text, or give its --encoding."
 
 
 def decode_text(data: bytes, encoding: str | None = None, *, is_prose: bool = True) -> str:

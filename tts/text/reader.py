@@ -11,6 +11,7 @@ from tts.errors import InputError, Notice, SpeechCancelledError
 from tts.text.alphabet import AlphabetTally, tally_alphabet
 from tts.text.characters import clean
 from tts.text.normalize.say_as import say_as
+from tts.text.omissions import Omissions
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
@@ -49,17 +50,26 @@ def read(
         raise InputError(_BLANK)
     notify = _once_each(notify)
     if _is_in_doubt(text, options):
-        deque(_tallied(_events([text], options, None, notify), options, notify, math.inf), maxlen=0)
-    return sentences(_tallied(_events([text], options, stopped, notify), options, notify), options, eager=False)
+        deque(_tallied(_events([text], options, None, notify, Omissions()), options, notify, math.inf), maxlen=0)
+    return _script([text], options, stopped, notify, is_stream=False)
 
 
 def read_stream(
     pieces: Iterable[str], options: TextOptions = DEFAULTS, stopped: Stopped = None, notify: Notify | None = None
 ) -> Iterator[Sentence | Pause]:
     """`read` for text that is still being written. Bad text is refused, and `notify` told, when it is met."""
-    notify = _once_each(notify)
-    events = _events(_not_blank(pieces), options, stopped, notify)
-    return sentences(_tallied(events, options, notify, FOREIGN_LEAD), options, eager=True)
+    return _script(_not_blank(pieces), options, stopped, _once_each(notify), is_stream=True)
+
+
+def _script(
+    pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, is_stream: bool
+) -> Iterator[Sentence | Pause]:
+    omissions = Omissions()
+    events = _events(pieces, options, stopped, notify, omissions)
+    events = _tallied(events, options, notify, FOREIGN_LEAD if is_stream else None)
+    yield from sentences(events, options, omissions, eager=is_stream)
+    if notice := omissions.notice():
+        notify(notice)
 
 
 def warm_up() -> None:
@@ -101,9 +111,11 @@ def _once_each(notify: Notify | None) -> Notify:
     return once
 
 
-def _events(pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify) -> Iterator[Event]:
+def _events(
+    pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, omissions: Omissions
+) -> Iterator[Event]:
     source = Source(_until(stopped, slices(pieces)))
-    setting = Setting(options, partial(say_as, options.language), notify)
+    setting = Setting(options, partial(say_as, options.language), notify, omissions)
     events = _until(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, setting))
     if options.pronunciations:
         tidy = partial(clean, keep_wide=options.unspaced) if options.normalize else str

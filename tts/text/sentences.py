@@ -6,6 +6,7 @@ from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
 from tts.text.normalize.languages import language_of
 from tts.text.normalize.wording import words_of
+from tts.text.omissions import Omissions
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
 from tts.text.script import Ending, Pause, Sentence, Word
@@ -16,7 +17,9 @@ FIRST_CLAUSE_WORDS = 3  # fewer would sound clipped, and be over before the next
 CONTEXT = 60  # characters of the sentence so far that the rules may see
 
 
-def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Iterator[Sentence | Pause]:
+def sentences(
+    events: Iterator[Event], options: TextOptions, omissions: Omissions, eager: bool
+) -> Iterator[Sentence | Pause]:
     """`eager` yields the first clause alone, and a sentence without waiting to see if its paragraph ends too."""
     words: list[Word] = []
     ending: Ending = "sentence"
@@ -34,7 +37,7 @@ def sentences(events: Iterator[Event], options: TextOptions, eager: bool) -> Ite
 
     for item in clauses(events, language_of(options.language).point_ends):
         if isinstance(item, Clause):
-            spoken = words_of(item, before, options)
+            spoken = words_of(item, before, options, omissions)
             if spoken and ending not in ("word", "clause"):
                 yield from flush()
             words += spoken

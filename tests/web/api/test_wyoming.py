@@ -220,14 +220,14 @@ def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_ke
     for name in ("hidden", "nobody"):
         for script in (
             [Synthesize("Hi.", SynthesizeVoice(name))],
-            [Synthesize(f"[voice {name}] Hi.")],
             [Synthesize(f'<speak><voice name="{name}">Hi.</voice></speak>', text_format="ssml")],
-            [SynthesizeStart(), SynthesizeChunk(f"[voice {name}] Hi."), SynthesizeStop()],
+            [SynthesizeStart(), SynthesizeChunk(f'<voice name="{name}">Hi.'), SynthesizeStop()],
         ):
             last = "synthesize-stopped" if len(script) > 1 else "audio-stop"
             error = talk(with_key, *script, last)[0]
             assert error.type == "error" and "long, short" in error.data["text"]
             assert "hidden" not in error.data["text"].replace(repr(name), "")
+    assert was_spoken(talk(with_key, Synthesize("[voice hidden] Hi."), "audio-stop"))  # The tag is read as text.
     for name in ("nova", "alloy", "short"):
         assert was_spoken(talk(with_key, Synthesize("Hi.", SynthesizeVoice(name)), "audio-stop"))
     live = SynthesizeStart(), SynthesizeChunk("[voice short] Hi."), SynthesizeStop(), "synthesize-stopped"

@@ -100,8 +100,8 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
 
 @pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
 def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
-    text = "[voice john] " + unit * (250_000 // len(unit))
-    parts = list(cut_chapter(text))
+    text = "[voice john] [voice breaking] " + unit * (250_000 // len(unit))
+    parts = list(cut_chapter(text, ["john"]))
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
     assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")

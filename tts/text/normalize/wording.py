@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, speakable
+from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, lost_symbols, speakable
 from tts.text.normalize.languages import language_of
 from tts.text.normalize.rules import Edit, find_edits
+from tts.text.omissions import Omissions
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
 from tts.text.script import Word
@@ -14,7 +15,7 @@ from tts.text.split.clauses import Clause
 _MARKS = frozenset(".!?,;:")
 
 
-def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
+def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omissions) -> list[Word]:
     """`before` is the text just before the clause. Nothing after it matters, so a stream need not wait."""
     tokens = clause.tokens
     if not options.normalize:
@@ -26,6 +27,7 @@ def words_of(clause: Clause, before: str, options: TextOptions) -> list[Word]:
     words = []
     for group, text in _apply(tokens, edits):
         spoken = speakable(text, language.kept, options.scripts)
+        omissions.add_symbols(lost_symbols(text, spoken))
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))

@@ -2,6 +2,7 @@
 
 import re
 
+from tts.text.characters import last_mark
 from tts.text.patterns import word_set
 from tts.text.scan.source import Source
 
@@ -18,6 +19,7 @@ _ARTICLES = word_set("a an the its of in inside between")  # before a tag that i
 _NUMBER = r"[1-9][0-9]{0,2}"
 _NUMBERS = rf"{_NUMBER}(?: ?[,;–—-] ?{_NUMBER}){{0,30}}"
 _NUMBERED = rf"\[(?P<inner>\\?\[)?(?P<numbers>{_NUMBERS})(?:, pp?\. ?[\d–-]+)?(?(inner)\\?\])\]"
+_CLAUSE_END = r" ?[.,;:)\[(]"
 _NAMED = (
     r"(?i)\[(?:\^[\w-]+\^?|(?:[a-z]+ ){1,2}needed|(?:who|whom|when|where|why|which|how|by whom|according to whom|"
     r"original research|unreliable source|bron)\?|dubious[^\[\]]*|failed verification|dead link|cite_(?:start|end)|"
@@ -32,6 +34,8 @@ _LEADS = word_set(
     "a an and are array as at between by choose enter equals from gives in input interval into is item key like list "
     "of on option or output over press prints range ref ref. reference references return returns see select sequence "
     "set shape size sort step than the to tuple type values vector was with yields page issue chapter version "
+    "were be been has have had got won lost gained rolled scored earned costs error code number numbers level score "
+    "rank status war sind ist sont est son es sono è são é zijn "
     "e.g. i.e. voir siehe ver vedi zie dans en nel em"
 )
 _VARIABLES = word_set("arr args argv array row nums lst vec buf dp")
@@ -51,7 +55,12 @@ def take_citation(source: Source, word: str, previous: str) -> bool:
     after_mark = word[-1:] in (*'.,;:!?”"',)
     if not (source.take(_NAMED, 200) or (after_mark and source.take(r"\[(?:[a-z]|edit)\]", 6))):
         found = source.match(_NUMBERED, 200)
-        if not found or not (found["inner"] or _cites(found["numbers"], word, previous)):
+        if not found:
+            return False
+        # A single number in the middle of a clause may be a part of it, as in "gained [3] points".
+        is_single = found[0].strip("[]").isdigit()
+        is_in_clause = not (word or last_mark(previous) in (*".,;!?",) or source.match(_NUMBERED + _CLAUSE_END, 220))
+        if not found["inner"] and ((is_single and is_in_clause) or not _cites(found["numbers"], word, previous)):
             return False
         source.position += len(found[0])
     if after_mark:

@@ -5,8 +5,10 @@ Markdown parsers need a whole block and give no offsets inside it, so they can s
 
 from dataclasses import replace
 
-from tts.text.characters import clean, last_mark
+from tts.text.characters import clean, count_removed_by_clean, last_mark
+from tts.text.omissions import Omission
 from tts.text.roman import NUMERAL, roman_value
+from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, Place, with_pictographs_spelled
 from tts.text.scan.scanner import BLANKS, LONGEST_MARKUP, LONGEST_TOKEN, Setting
 from tts.text.scan.source import Source
 from tts.text.scan.ssml import SsmlScanner
@@ -26,6 +28,10 @@ _LINK_DEFINITION = (
 _ALERT = r"\[!(?P<kind>[A-Za-z]+)\]|(?::::+ ?|!!! )(?P<kind>[a-z]+)[ \t\r\n]"
 _BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
 _ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
+_GERMAN_DATE = (
+    r"\d\d?\. (?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|September|Oktober|November|Dezember|"
+    r"Jahrhundert|(?:Jan|Feb|Apr|Aug|Sept?|Okt|Nov|Dez)(?=\.))\W"
+)
 _BULLET = r"[-*+–][ \t]|[•◦▪▫‣●○■□⁃·]"
 FRONT_MATTER = (
     r"\ufeff?(?:---[ \t]*\r?\n(?:#.*\n){0,9}[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#]|- ).*\n|\r?\n){0,200}?(?:---|\.\.\.)|"
@@ -54,12 +60,22 @@ class BlockScanner(SsmlScanner):
         self._chapter = 0  # the value of the last Roman numeral that began a heading
 
     def _emit(self, token: Token) -> None:
-        text = clean(token.text, self._unspaced)
+        text = token.text
+        if not text.isascii():
+            in_heading, in_item = self._block == "heading", self._block == "item"
+            place = Place(self._previous, self._next_word, in_heading, in_item, self._options.language)
+            text = with_pictographs_spelled(text, place)
+        count_removed_by_clean(text, self._setting.omissions)
+        text = clean(text, self._unspaced)
         self._events.append(token if text == token.text else replace(token, text=text))
         self._block_is_empty = False
         self._last_mark, self._previous = last_mark(text), text
         titled = self._title_words >= 0 and text.isalnum() and not text[0].islower()
         self._title_words = self._title_words + 1 if titled else -1
+
+    def _next_word(self) -> str:
+        found = self._source.match(r" (\S+)\s", 30)
+        return found[1] if found else ""
 
     def _begin(self, block: Ending, one_line: bool = False) -> None:
         """End the open block and start another."""
@@ -92,7 +108,8 @@ class BlockScanner(SsmlScanner):
         source = self._source
         if source.position == 0:
             source.position += len(source.run(r"[\r\n]*", LONGEST_TOKEN))
-            source.take(FRONT_MATTER, LONGEST_FRONT_MATTER)
+            if source.take(FRONT_MATTER, LONGEST_FRONT_MATTER):
+                self._setting.omissions.add(Omission.FRONT_MATTER)
         indent = source.run(BLANKS, LONGEST_TOKEN)
         source.position += len(indent)
         while not self._fenced and source.match(r">[^\d=]", 2):
@@ -126,8 +143,8 @@ class BlockScanner(SsmlScanner):
         elif source.take(r"#{1,6}[ \t]", 7) or (self._between_sentences() and source.match(_BOLD_LINE, 100)):
             self._begin("heading", one_line=True)
             source.take(r"\*\*", 2)
-            if number := source.match(_ITEM_NUMBER, 12):
-                self._add_item_number(number[1])
+            if number := self._item_number():
+                self._add_item_number(number)
             else:
                 self._number_heading()
         elif self._block_is_empty and self._number_heading(_NUMBERED_LINE):
@@ -138,21 +155,30 @@ class BlockScanner(SsmlScanner):
             self._add(f"{alert['kind'].title()}:", len(alert[0].rstrip()))
         elif source.take(_BULLET, 2):
             self._begin("item")
-            source.take(r"\[[ xX]\] ", 4)
+            if box := source.match(r"\[([ xX])\] ", 4):
+                self._add(EMPTY_BOX if box[1] == " " else CHECKED_BOX, 3)
+        elif source.match(MARK, 1) and not self._in_table:
+            self._begin("item")
         elif source.take(r"\|", 1) or self._in_table:
             self._begin("item", one_line=True)
-        elif (number := source.match(_ITEM_NUMBER, 12)) and self._may_number(number[1]):
+        elif (number := self._item_number()) and self._may_number(number):
             self._begin("item")
-            self._add_item_number(number[1])
+            self._add_item_number(number)
         else:
             return False
         return True
+
+    def _item_number(self) -> str | None:
+        """Return the number that opens a list item or a heading here."""
+        found = self._source.match(_ITEM_NUMBER, 12)
+        is_ordinal = found and self._options.language == "de" and self._source.match(_GERMAN_DATE, 24)
+        return found[1] if found and not is_ordinal else None
 
     def _add_item_number(self, number: str) -> None:
         """A comma keeps the number with its item, where a full stop would make it a sentence."""
         start, written = self._source.position, number + self._source.peek(len(number))
         self._source.position = self._end = start + len(written)
-        self._events.append(Token(written, f"{number},", start, self._end, spaced=True))
+        self._events.append(Token(written, f"{int(number)},", start, self._end, spaced=True))
         self._block_is_empty = False
 
     def _number_heading(self, pattern: str = _NUMBERED_HEADING) -> bool:

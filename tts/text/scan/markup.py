@@ -5,6 +5,7 @@ import string
 from dataclasses import replace
 
 from tts.errors import Notice
+from tts.text.omissions import Omission
 from tts.text.patterns import word_set
 from tts.text.scan.asides import CITATION_RESIDUE, take_citation, take_reasoning_start
 from tts.text.scan.blocks import BlockScanner
@@ -18,7 +19,8 @@ from tts.text.scan.tokens import Token
 _NARROW_SPACES = "\xa0\u2009\u202f"
 _EOL = r"[\r\n]"
 _TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[^\[\]\r\n]{0,80})\])"
-_LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|\[[^\[\]]*\]){{0,300}})\]{_TARGET}"
+_BRACKETED = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\]"  # Three levels deep.
+_LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|{_BRACKETED}){{0,300}})\]{_TARGET}"
 # A stream cannot wait for a reference's definition, so these tell `[laughs][sighs]` from `[docs][api]`.
 _NO_REFERENCE = (
     r"(?i)(?:pause|voice)\b.*|(?:laugh|sigh|cough|gasp|chuckl|whisper|giggl|groan|sniff|shout|clears|cheer|sob|cr[iy])"
@@ -44,6 +46,7 @@ class MarkupScanner(BlockScanner):
     def _emit(self, token: Token) -> None:
         if "turn" in token.text or ":c" in token.text:
             written, text = (re.sub(CITATION_RESIDUE, "", each) for each in (token.written, token.text))
+            self._setting.omissions.add(Omission.CITATION, text != token.text)
             token = replace(token, written=written, text=text)
         if token.written:
             super()._emit(token)
@@ -69,6 +72,7 @@ class MarkupScanner(BlockScanner):
         if self._reasoning_end:
             if source.take(self._reasoning_end, 40):
                 self._reasoning_end = None
+                self._setting.omissions.add(Omission.REASONING)
                 self._start_line()
             else:
                 source.position += 1
@@ -106,6 +110,7 @@ class MarkupScanner(BlockScanner):
                 self._end_word()
                 self._reasoning_end = end
             case "[" | "【" if take_citation(source, self._word, self._previous):
+                self._setting.omissions.add(Omission.CITATION)
                 self._part()
             case "[" | "!":
                 return self._link()
@@ -195,14 +200,17 @@ class MarkupScanner(BlockScanner):
 
     def _other_element(self, element: Element, length: int) -> bool:
         is_wrapper = element.name in _WRAPPERS and not (self._word or self._previous)
-        if element.opens and not (element.role or element.attributes or is_wrapper):
+        if element.opens and not (element.role or element.attributes or is_wrapper or self._is_component(element)):
             return False  # <name> and List<int> are text
         source = self._source
         is_seam = element.opens and self._styled_at == source.position and self._word[-1:].isdigit()
         source.position += length
         match element.role:
             case "unspoken" if not element.closes:
+                start = source.position
                 source.skip_past(f"</{element.name}>", LONGEST_UNSPOKEN)
+                if source.position > start and element.name not in ("script", "style"):
+                    self._setting.omissions.add(Omission.HIDDEN_HTML)
                 self._part()
             case "heading" | "item" as block if not element.closes:
                 self._begin(block)
@@ -223,6 +231,13 @@ class MarkupScanner(BlockScanner):
                 self._part()
         return True
 
+    def _is_component(self, element: Element) -> bool:
+        """Return True for a custom tag that is closed on its line, or is capitalized and alone on it, as in MDX."""
+        if self._word:
+            return False
+        alone = "" if self._previous else rf"<\p{{Lu}}\p{{Ll}}\w*>[ \t]*{_EOL}|"
+        return bool(self._source.match(rf"{alone}<([\w:-]+)>[^\r\n]*?</\1>", LONGEST_MARKUP))
+
     def _superscript(self) -> None:
         """An exponent, the end of an ordinal, a footnote's mark, or words."""
         source, word = self._source, self._word
@@ -237,4 +252,5 @@ class MarkupScanner(BlockScanner):
         else:
             if is_link or re.fullmatch(r"[\d, –-]+|[a-z*†‡]|TM|®", inner):
                 source.position += len(found[0])
+                self._setting.omissions.add(Omission.CITATION)
             self._part()

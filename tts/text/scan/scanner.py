@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
-from tts.text.characters import has_speech, safe
+from tts.text.characters import count_unreadable, has_speech, safe
+from tts.text.omissions import Omissions
 from tts.text.options import TextOptions
 from tts.text.scan.source import Source
-from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, known_voice, tag_of
+from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, tag_of
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
 LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
@@ -26,6 +27,7 @@ class Setting:
     options: TextOptions
     say_as: Callable[[str, str, str], str | None]  # words, from a kind, a text and a format
     notify: Notify
+    omissions: Omissions
 
 
 class Scanner:
@@ -84,9 +86,6 @@ class Scanner:
     def _tag(self) -> bool:
         source = self._source
         if (found := source.match(TAG, LONGEST_TAG)) and (tag := tag_of(found, self._options.voices)):
-            is_unknown = found["name"] and not known_voice(found["name"], self._options.voices)
-            if is_unknown and source.peek(len(found[0])) == "(":  # a link, such as [voice guide](voices.md)
-                return False
             source.position += len(found[0])
             self._control(self._tags.checked(tag))
             return True
@@ -151,6 +150,7 @@ class Scanner:
         self._end, self._parted = self._source.position, False
 
     def _end_word(self, spaced: bool = False) -> None:
+        count_unreadable(self._word, self._setting.omissions)
         if written := safe(self._word):
             said = written if self._said == self._word else safe(self._said)
             self._emit(Token(written, said, self._start, self._end, spaced))

@@ -46,11 +46,12 @@ def known_voice(name: str, voices: Collection[str] | None) -> str | None:
 
 
 def tag_of(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
-    """None for such as `[voice of reason]`: several words make a tag only if they name a voice."""
+    """Return None for a stage direction such as `[voice breaking]`, which names no voice."""
     if not (name := found["name"]):
         return Pause(seconds_of(found))
     name = name.strip("\"'“”") or name
-    return VoiceChange(name) if " " not in name or known_voice(name, voices or ()) else None
+    is_voice = " " not in name if voices is None else known_voice(name, voices)
+    return VoiceChange(name) if is_voice else None
 
 
 def tags_in(text: str, voices: Collection[str] | None) -> Iterator[Pause | VoiceChange]:
@@ -93,8 +94,9 @@ class TagChecker:
         return self.pause(tag.seconds) if isinstance(tag, Pause) else VoiceChange(tag.name and self.voice(tag.name))
 
     def near_miss(self, found: re.Match[str]) -> Notice:
-        fix = "A pause has a length and a unit, as in [pause 2s] or [pause 500ms]."
+        cause, fix = "is not a tag", "A pause has a length and a unit, as in [pause 2s] or [pause 500ms]."
         if found["voice"]:
             names = f" The voices are: {', '.join(sorted(self._voices))}." if self._voices else ""
+            cause = "names no voice" if re.fullmatch(TAG, found[0]) else cause
             fix = f"A voice tag has the form [voice NAME], and lasts until the next one.{names}"
-        return Notice(f"{found[0]!r} is not a tag, so it is read as text. {fix}", "ignored")
+        return Notice(f"{found[0]!r} {cause}, so it is read as text. {fix}", "ignored")

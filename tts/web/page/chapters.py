@@ -20,9 +20,9 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
         document = open_apart(path, stopped, keep)
     except InputError as error:
         raise InputError(str(error).replace(str(path), path.name)) from None
-    chapters = []
+    chapters, voices = [], {voice.name for model in models.names for voice in models.catalogue(model).voices()}
     for number, chapter in enumerate(document.chapters, 1):
-        parts, title = list(cut_chapter(chapter.text)), chapter.title or f"Chapter {number}"
+        parts, title = list(cut_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"
         for part, text in enumerate(parts, 1):
             name = f"{title} ({part} of {len(parts)})" if len(parts) > 1 else title
             chapters.append({"title": name, "text": text, "matter": chapter.matter})
@@ -36,14 +36,14 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
     }
 
 
-def cut_chapter(text: str) -> Iterator[str]:
+def cut_chapter(text: str, voices: Collection[str]) -> Iterator[str]:
     """Each part opens in the voice that the one before it ended in."""
     start, opening, room = 0, "", MAX_CHARACTERS - LONGEST_TAG
     while len(opening) + len(text) - start > MAX_CHARACTERS:
         found = ((text.rfind(cut, start + room // 2, start + room), len(cut)) for cut in CUTS)
         end = next((at + size for at, size in found if at >= 0), start + room)
         yield (part := opening + text[start:end])
-        voices = [tag.name for tag in tags_in(part, None) if isinstance(tag, VoiceChange)]
-        start, opening = end, f"[voice {voices[-1]}] " if voices else ""
+        named = [tag.name for tag in tags_in(part, voices) if isinstance(tag, VoiceChange)]
+        start, opening = end, f"[voice {named[-1]}] " if named else ""
     if text[start:].strip():
         yield opening + text[start:]

@@ -1,0 +1,114 @@
+"""Puts into words the pictographs that carry meaning: ticks, crosses, check boxes, star ratings and hearts."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tts.text.characters import EMOJI, has_speech, last_mark
+from tts.text.patterns import compiled, table, word_set
+
+CHECKED_BOX, EMPTY_BOX = "☑", "☐"
+
+_MARKS = {
+    **dict.fromkeys("✓✔✅🗸", "yes"),
+    **dict.fromkeys("✗✘❌❎✕✖🗴", "no"),
+    **dict.fromkeys("☑☒🗹🗷", "checked"),  # Word draws a checked box with a cross.
+    EMPTY_BOX: "unchecked",
+}
+# A mark before one of these words only repeats it.
+_RESTATEMENTS = {
+    "yes": word_set("yes done passed success correct completed ja oui sí sì sim"),
+    "no": word_set("no not don't don’t never failed error wrong incorrect nein non não nee"),
+    "checked": word_set("done completed"),
+    "unchecked": word_set("open todo pending"),
+}
+MARK = f"[{''.join(_MARKS)}]"
+_PICTOGRAPH = (
+    rf"(?:(?P<mark>{MARK})(?:\ufe0f?(?P=mark))*|(?P<heart>[♥♡❤💙💚💛💜🧡])|"
+    r"(?P<stars>(?:[★⭐☆]\ufe0f?){1,10}(?![★⭐☆])½?☆*))\ufe0f?"
+)
+_MEANINGS = ("yes", "no", "checked", "unchecked", "star", "stars", "rating")
+_WORDS = {
+    "en": "yes|no|checked|unchecked|star|stars|{} out of {} stars",
+    "de": "ja|nein|angekreuzt|nicht angekreuzt|Stern|Sterne|{} von {} Sternen",
+    "fr": "oui|non|coché|non coché|étoile|étoiles|{} étoiles sur {}",
+    "es": "sí|no|marcado|sin marcar|estrella|estrellas|{} de {} estrellas",
+    "it": "sì|no|selezionato|non selezionato|stella|stelle|{} stelle su {}",
+    "pt": "sim|não|marcado|desmarcado|estrela|estrelas|{} de {} estrelas",
+    "nl": "ja|nee|aangevinkt|niet aangevinkt|ster|sterren|{} van de {} sterren",
+    "ru": "да|нет|отмечено|не отмечено|звезда|звёзд|{} из {} звёзд",
+    "zh": "是|否|已勾选|未勾选|星|星|{1}星中的{0}星",
+    "ja": "はい|いいえ|チェック済み|未チェック|つ星|つ星|{1}つ星中{0}つ星",
+    "ko": "예|아니요|선택됨|선택 안 됨|성|성|별 {1}개 중 {0}개",
+}
+# What a heart means after each of these words. After any other word it is decorative.
+_HEARTS = {
+    "en": table("i love, we love, they love, with love, in love"),
+    "de": table("ich liebe, wir lieben, mit Liebe"),
+    "fr": table("je aime, j' aime, on aime, nous aimons, avec amour"),
+    "es": table("yo amo, nosotros amamos, con amor"),
+    "it": table("io amo, noi amiamo, con amore"),
+    "pt": table("eu amo, nós amamos, com amor"),
+    "nl": table("ik hou van, wij houden van, we houden van, met liefde"),
+    "ru": table("я люблю, мы любим, с любовью"),
+    "zh": table("我 爱, 我们 爱"),
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a token stands."""
+
+    previous: str  # The word before it in its block, or "".
+    following: Callable[[], str]  # The word after it. A stream may have to wait for that.
+    in_heading: bool
+    in_item: bool  # A list item or a table row.
+    language: str
+
+
+def with_pictographs_spelled(text: str, place: Place) -> str:
+    """Return a token's text with words in place of its meaningful pictographs. Decorative ones stay as they are."""
+    return text if text.isascii() else re.sub(_PICTOGRAPH, lambda found: _spelled(found, place) or found[0], text)
+
+
+def _spelled(found: re.Match[str], place: Place) -> str | None:
+    start, rest = found.string[: found.start()], found.string[found.end() :]
+    before = start if has_speech(start) else place.previous
+    if compiled(r"(?![©®™])\p{Extended_Pictographic}").search(re.sub(_PICTOGRAPH, "", found.string)):
+        return None  # It is part of a run of emoji.
+    language = place.language or "en"
+    vocabulary = dict(zip(_MEANINGS, _WORDS[language].split("|"), strict=True))
+    if found["heart"]:
+        words = _HEARTS.get(language, {}).get(before.lower().lstrip("\"'“‘("))
+    elif found["stars"]:
+        words = _stars(found["stars"], before, rest, vocabulary)
+    elif found["mark"] in "✕✖" and before[-1:].isdigit() and (rest[:1].isdigit() or not (start or rest)):
+        return "×"
+    else:
+        words = _mark(found["mark"], before, rest, place, vocabulary)
+    return words and " " * start[-1:].isalnum() + words + " " * rest[:1].isalnum()
+
+
+def _mark(mark: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
+    # Chat replies use the green tick as decoration, so within a sentence it counts only where it answers something.
+    if mark == "✅" and before and not (place.in_item or last_mark(before) in tuple(":?=-–—")):
+        return None
+    if (rest or place.following()).lower().rstrip(".,:;!") in _RESTATEMENTS[_MARKS[mark]]:
+        return None
+    if place.in_heading and _MARKS[mark] in ("yes", "no") and (mark == "✅" or not before):
+        return None
+    return words[_MARKS[mark]] + _pause_before(rest)
+
+
+def _stars(stars: str, before: str, rest: str, words: dict[str, str]) -> str | None:
+    full, empty = len(re.findall("[★⭐]", stars)), stars.count("☆")
+    if full + empty == 1 and "½" not in stars:  # "4.5 ★" is a rating, and a star on its own is an ornament.
+        return words["star" if before == "1" else "stars"] if before[-1:].isdigit() else None
+    score = f"{full}.5" if "½" in stars else str(full)
+    rating = words["rating"].format(score, full + empty + ("½" in stars)) if empty else f"{score} {words['stars']}"
+    return rating + _pause_before(rest)
+
+
+def _pause_before(rest: str) -> str:
+    """An emoji's placeholder is heard as a comma if more words follow."""
+    return "" if re.match(r"[^\w\s]", rest) else EMOJI

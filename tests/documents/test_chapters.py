@@ -139,3 +139,64 @@ def test_markdown_is_cut_at_its_headings_and_stays_as_it_is(tmp_path, front):
     document = open_document(tmp_path / "a.md")
     assert (document.text, document.author, document.left_out) == (text, "Ann", {"footnotes": 5})
     assert outline(document) == [("Notes", "body"), ("The first day", "body"), ("Night", "body")]
+
+
+PAGE = f"{TEXT} {TEXT} {TEXT}\n\n" * 12
+
+
+def body_titles(tmp_path, text, suffix=".txt"):
+    (path := tmp_path / f"book{suffix}").write_text(text, encoding="utf-8")
+    return [chapter.title for chapter in open_document(path).chapters if chapter.matter == "body"]
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".md"])
+@pytest.mark.parametrize(
+    "headings",
+    [
+        ["CHAPTER I.", "CHAPTER II.", "CHAPTER III.", "CHAPTER IV."],
+        ["Kapitel 1", "Kapitel 2", "Kapitel 3"],
+        ["Chapter I. Out", "Chapter II. In which the cart\nis lost on the hill, with\nother things", "Chapter III. In"],
+        ["VOYAGE I. THE REEF", "VOYAGE II. THE BAY", "III. THE CAPE"],
+        ["Night the First", "Night the Second"],
+        ["I. The Reef", "II. Fifty-two", "III. Home Again"],
+        ["1", "2", "3"],
+    ],
+    ids=lambda headings: headings[0],
+)
+def test_each_unmarked_heading_starts_a_chapter(tmp_path, headings, suffix):
+    text = "".join(f"{heading}\n\n{PAGE}" for heading in headings)
+    assert body_titles(tmp_path, text, suffix) == [" ".join(heading.split()) for heading in headings]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "titles"),
+    [
+        (".md", f"## Chapter 1\n\n{TEXT}\n\n## Chapter 2\n\n{TEXT}", ["Chapter 1", "Chapter 2"]),
+        (".md", f"## Chapter 1\n\n## Ebb\n\n{TEXT}", ["Chapter 1: Ebb"]),
+        (".md", f"# Rain\n\nChapter 1\n\n{TEXT}\n\nChapter 2\n\n{TEXT}", ["Chapter 1", "Chapter 2"]),
+        (".html", f"<p>TALE I<p>{TEXT}<p>TALE II<p>{TEXT}", ["TALE I", "TALE II"]),
+        (".txt", f"I\n\nTHE EBB\nTIDE\n\n{PAGE}II\n\nFlow\n\n{PAGE}", ["I: THE EBB TIDE", "II: Flow"]),
+        (".txt", f"TALE I\n\nI.\n\n{PAGE}II.\n\n{PAGE}TALE II\n\n{PAGE}", ["TALE I", "TALE II"]),
+        (".txt", f"{PAGE}Figure 1\n\n{PAGE}Figure 2\n\n{PAGE}Room 12\n\n{PAGE}Room 7\n\n{PAGE}", ["book"]),
+        (".txt", f"{TEXT}\n\n1. Tea\n\n{TEXT}\n\n2. Milk\n\n{TEXT}", ["book"]),
+    ],
+    ids=range(8),
+)
+def test_names_join_their_numbers_and_other_numbers_start_no_chapter(tmp_path, suffix, text, titles):
+    assert body_titles(tmp_path, text, suffix) == titles
+
+
+def test_a_table_of_contents_starts_no_chapter_and_hides_no_prose(tmp_path):
+    table = "".join(f"CHAPTER {number}\n\nWhat the miller saw, and more    9\n\n" for number in ("I", "II"))
+    text = f"CONTENTS\n\n{table}TO THE READER\n\n{TEXT * 4}\n\nCHAPTER I\n\n{PAGE}CHAPTER II\n\n{PAGE}"
+    assert body_titles(tmp_path, text) == ["TO THE READER", "CHAPTER I", "CHAPTER II"]
+    stories = f"CONTENTS\n\nThe Mill\nThe Weir\n\nTHE MILL\n\n{PAGE}THE WEIR\n\n{PAGE}"
+    assert body_titles(tmp_path, stories) == ["THE MILL", "THE WEIR"]
+
+
+@pytest.mark.parametrize(
+    "opening", ["## You need\n\n- Two Eggs\n- Salt", "## Dawn\n\nmist on the weir", "# Soup\n\n- Leeks", "two leeks"]
+)
+def test_a_short_opening_list_or_poem_and_closing_notes_are_body(tmp_path, opening):
+    (tmp_path / "a.md").write_text(f"{opening}\n\n## Method\n\n{TEXT}\n\n## Notes\n\nIt keeps.")
+    assert {chapter.matter for chapter in open_document(tmp_path / "a.md").chapters} == {"body"}

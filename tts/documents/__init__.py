@@ -9,6 +9,7 @@ from tts.documents.blocks import Contents, with_backslashes
 from tts.documents.boilerplate import leave_out_boilerplate
 from tts.documents.chapters import chapters_of
 from tts.documents.document import OMISSIONS, Chapter, Document, Sieve
+from tts.documents.headings import find_headings
 from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.text.characters import one_line
@@ -35,6 +36,8 @@ def open_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()
     if sum(len(block.text) for block in contents.blocks) > MOST_TEXT:
         raise InputError(TOO_MUCH_TEXT)
     leave_out_boilerplate(contents, sieve)
+    if not contents.entries and all(block.marker is not None for block in contents.blocks):
+        contents.entries = find_headings([block.text for block in contents.blocks])
     contents.title = one_line(contents.title) or one_line(path.stem)
     fields = (contents.title, contents.author, contents.language, contents.date)
     title, author, language, date = (one_line(field)[:LONGEST_FIELD] for field in fields)

@@ -7,7 +7,7 @@ from tts.documents.document import Sieve
 
 _HINT = "GUTENBERG|Gutenberg|SMALL PRINT"
 _START = r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END\*THE SMALL PRINT![^\n]{0,100}\*END\*"
-_END = r"(?im)\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|^End of (?:the |this )?Project Gutenberg"
+END_OF_WORK = r"(?im)\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|^End of (?:the |this )?Project Gutenberg"
 _CREDIT = (
     r"(?is)\s*(?:Produced by|E-?text prepared by|This e(?:book|text) was (?:produced|prepared)).{0,600}?(?:\n\n|\Z)"
 )
@@ -31,7 +31,7 @@ def leave_out_boilerplate(contents: Contents, sieve: Sieve) -> None:
                     first.text = first.text[credit.end() :].strip()
             break
     for index, block in marked:
-        if found := re.search(_END, block.text):
+        if found := re.search(END_OF_WORK, block.text):
             tail = [block.text[found.start() :], *(each.text for each in blocks[index + 1 :])]
             if sieve.drops("boilerplate", "\n".join(tail)):
                 block.text = block.text[: found.start()].strip()

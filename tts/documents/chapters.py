@@ -36,25 +36,31 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
     blocks = contents.blocks
     ends = [0, *accumulate(len(block.text) for block in blocks)]
     entries = sorted(contents.entries, key=lambda entry: entry.position)
-    cuts = [(0, "", ""), *_cuts(_with_names(entries), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
+    cuts = [(0, "", ""), *_cuts(_with_names(entries, blocks), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in cuts)
     chapters, is_opening = [], True
     for (start, title, part), (end, _, _) in pairwise(cuts):
         own = [block for block in blocks[start:end] if block.text]
         if has_speech(text := "\n\n".join(block.markdown for block in own)):
-            matter = _matter(title, own, is_opening)
+            matter = _matter(title, own, is_opening, contents.title, is_book=ends[-1] > LONG_CHAPTER)
             is_opening = is_opening and matter != "body"
             title = f"{part}: {title}" if part and repeats[title] > 1 else title
             chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
     return _placed(chapters)
 
 
-def _with_names(entries: list[Entry]) -> list[Entry]:
-    """Where "Chapter 2" and its name are two headings, they are one entry."""
+def _with_names(entries: list[Entry], blocks: list[Block]) -> list[Entry]:
+    """Where "Chapter 2" and its name are two headings with no text between them, they are one entry."""
     joined: list[Entry] = []
     for entry in entries:
         last = joined[-1] if joined else None
-        if last and entry.position == last.position + 1 and re.fullmatch(_BARE_NUMBER, last.title.strip()):
+        if (
+            last
+            and entry.position == last.position + 1
+            and re.fullmatch(_BARE_NUMBER, last.title.strip())
+            and re.fullmatch(rf"[\W_]*{_BARE_NUMBER}[\W_]*", blocks[last.position].text)
+            and not re.match(_BARE_NUMBER, entry.title.strip())
+        ):
             title = f"{last.title.strip(' .:')}: {entry.title}"
             joined[-1] = Entry(title, min(last.level, entry.level), last.position)
         else:
@@ -89,10 +95,12 @@ def _cuts(
         yield from rest
 
 
-def _matter(title: str, blocks: list[Block], is_opening: bool) -> Matter:
+def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, is_book: bool) -> Matter:
     """Either "body" or "front". `_placed` tells the back from the front."""
     if re.match(r"(?i)(?:pro|epi)log", title):
         return "body"
+    if re.fullmatch(r"(?i)notes\W*", title) and not is_book and not blocks[0].matter:
+        return "body"  # the notes of a recipe or a meeting are not endnotes
     if re.fullmatch(_AROUND_THE_BODY, re.sub(r"^[\d. ]+|[.: ]+$", "", title)):
         return "front"
     if declared := max(blocks, key=lambda block: len(block.text)).matter:
@@ -101,7 +109,19 @@ def _matter(title: str, blocks: list[Block], is_opening: bool) -> Matter:
     if not is_opening or length > COPYRIGHT_PAGE or re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title):
         return "body"
     is_copyright = any(re.search(r"(?i)all rights reserved|\bISBN\b", block.text) for block in blocks)
-    return "front" if is_copyright or (length < TITLE_PAGE and not _has_prose(blocks)) else "body"
+    is_bare = length < TITLE_PAGE and not _has_prose(blocks)
+    is_title_page = is_bare and ((is_book and not title) or _only_names_the_work(title, blocks, work_title))
+    return "front" if is_copyright or is_title_page else "body"
+
+
+def _only_names_the_work(title: str, blocks: list[Block], work_title: str) -> bool:
+    """Whether a short opening section only names the work and its makers, unlike a list or a poem."""
+    text = "\n".join(block.markdown for block in blocks)
+    if re.search(r"(?m)^ *(?:[-*+•]|\d+[.)]) +[^\s*]|^\|", text):
+        return False
+    words = re.findall(r"[^\W\d_]{4,}", re.sub(r"(?m)^#.*", "", text))
+    is_named = not title or title.casefold() == work_title.casefold() or re.search(r"(?im)^\W*by\b", text)
+    return not words or bool(is_named and sum(word[0].isupper() for word in words) > 0.6 * len(words))
 
 
 def _has_prose(blocks: list[Block]) -> bool:

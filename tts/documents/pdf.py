@@ -12,11 +12,11 @@ from pypdfium2 import PdfDocument, PdfiumError
 
 from tts.documents.blocks import Block, Contents, Entry, is_note_mark, superscript
 from tts.documents.document import Sieve
+from tts.documents.headings import division_level
 from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.documents.pdf_lines import RAISED_FROM, RAISED_TO, Line, lines_of
 from tts.documents.pdf_margins import without_margins
 from tts.documents.pdf_paragraphs import BULLET, Paragraph, paragraphs_of, texts_of
-from tts.documents.plain import division_level
 from tts.errors import InputError
 from tts.files import reading
 

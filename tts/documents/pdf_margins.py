@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from tts.documents.document import Sieve
+from tts.documents.headings import division_level
 from tts.documents.pdf_lines import RAISED_FROM, Line
-from tts.documents.plain import division_level
 
 _PAGE_NUMBER = (
     r"(?i:(?:page|p\.|seite|p[áa]gina) ?)?[-–—\[(]? ?(?:\d{1,4}|[ivxl]{1,6}) ?[-–—\])]?(?: ?(?:of|/|von|de) ?\d+)?"

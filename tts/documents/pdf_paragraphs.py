@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from tts.documents.blocks import joined_cells
+from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
-from tts.documents.plain import division_level
 
 BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
 _ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"

@@ -6,8 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from tts.documents.blocks import Block, Contents, Entry
-from tts.documents.chapters import CONTENTS
+from tts.documents.boilerplate import END_OF_WORK
 from tts.documents.document import Sieve
+from tts.documents.headings import find_headings
 from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.files import read_bytes
@@ -23,24 +24,14 @@ _FENCED_OR_HEADING = (
 _NOTE_DEFINITION = r"(?m)^\[\^[^\]\s]{1,40}\]:(.*(?:\n+(?: {4}|\t).*)*)\n?"
 _BRACKETED = r"\[(Footnote|Illustration|Pg|Page)\b[ \w]{0,8}[:.]?(?:[^\[\]]|\[[^\[\]]{0,200}\]){0,5000}+\]"
 _KINDS = {"Footnote": "footnotes", "Illustration": "pictures", "Pg": "numbers", "Page": "numbers"}
-_NUMBER = (
-    r"(?:\d{1,3}|[IVXLC]{1,8}|(?i:(?:the )?(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first"
-    r"|second|third|fifth|twelfth|thir|fif|twen|for|last|premi|erste|prim|eerste)[\w-]{0,14}))"
-)
-_DIVISION = (
-    rf"(?:(?P<part>(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek))"
-    rf"|(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)) {_NUMBER}"
-    r"(?:[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100})|[IVXLC]{1,8}\.?|[IVXLC]{1,8}\. [^a-z\n]{3,80}"
-    r"|[\w]{4,20}(?i:es kapitel)\.?|(?i:preface|prologue|epilogue|introduction|foreword|afterword|appendix)\.?"
-    rf"|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
-)
+_PARAGRAPH = r"(?m)^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+"
 
 
 def read_plain(path: Path, sieve: Sieve) -> Contents:
     text = _text_of(path)
     if "PROJECT GUTENBERG" in text:  # whose transcribers put these in brackets
         text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
-    return _cut(text, list(_markdown_headings(text)) or list(_divisions(text)))
+    return _cut(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
 
 
 def read_markdown(path: Path, sieve: Sieve) -> Contents:
@@ -49,18 +40,14 @@ def read_markdown(path: Path, sieve: Sieve) -> Contents:
     text = re.sub(
         _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
     )
-    contents = _cut(text, headings := list(_markdown_headings(text)))
+    headings = list(_markdown_headings(text))
+    unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # a novel may mark only its title
+    contents = _cut(text, max(headings, unmarked, key=len))
     fields = dict(re.findall(r"""(?m)^(title|author|lang|date)[ \t]*[:=][ \t]*["']?(.{1,300}?)["']?[ \t]*$""", front))
     tops = [title for _, title, level in headings if level == 1]
     contents.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
     contents.author, contents.language, contents.date = (fields.get(name, "") for name in ("author", "lang", "date"))
     return contents
-
-
-def division_level(line: str) -> int | None:
-    """For a line such as "Part Two" or "CHAPTER IV. The Storm", in a file that does not mark its headings."""
-    found = re.fullmatch(_DIVISION, line) if len(line) < 140 else None
-    return None if not found else 1 if found["part"] else 2
 
 
 def _text_of(path: Path) -> str:
@@ -83,16 +70,11 @@ def _markdown_headings(text: str) -> Iterator[Heading]:
             yield found.start(), re.sub(r"[*`\[\]]|\b_+|_+\b|\(\S*/\S*\)| #+\s*$", "", title).strip(), level
 
 
-def _divisions(text: str) -> Iterator[Heading]:
-    """Lines that stand alone, or with the chapter's name below them. Those of a table of contents have no text."""
-    found = [
-        (lines.start(), " ".join(lines[0].split()), level, lines.end())
-        for lines in re.finditer(r"(?:\A|(?<=\n\n))(.{1,140})(?:\n.{1,70})?(?=\n\n)", text)
-        if (level := division_level(lines[1].strip()))
-    ]
-    for (start, title, level, end), (following, _, next_level, _) in pairwise([*found, (len(text), "", 0, 0)]):
-        if following - end > 20 or next_level > level or re.match(CONTENTS, title):
-            yield start, title, level
+def _unmarked_headings(text: str) -> list[Heading]:
+    licence = re.search(END_OF_WORK, text)  # it has numbered sections of its own
+    paragraphs = list(re.finditer(_PARAGRAPH, text[: licence.start()] if licence else text))
+    entries = find_headings([paragraph[0] for paragraph in paragraphs])
+    return [(paragraphs[entry.position].start(), entry.title, entry.level) for entry in entries]
 
 
 def _cut(text: str, headings: list[Heading]) -> Contents:

@@ -18,8 +18,8 @@ from lxml import etree
 from tts.documents.blocks import Contents, is_note_mark, joined_cells, subscript, superscript
 from tts.documents.document import Sieve
 from tts.documents.formulas import formula
+from tts.documents.headings import division_level
 from tts.documents.limits import Archive, opened_archive
-from tts.documents.plain import division_level
 from tts.errors import InputError
 from tts.files import reading
 

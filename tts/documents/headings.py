@@ -1,0 +1,229 @@
+"""Finds chapter headings by their wording, in text that does not mark them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from tts.documents.blocks import Entry
+from tts.documents.chapters import CONTENTS
+from tts.text.roman import roman_value
+
+PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # levels, outermost first
+MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400
+MIN_CHAPTER_CHARS = 20
+MIN_ARABIC_CHAPTER_CHARS = 1000  # on average; shorter runs of "1", "2", "3" are lists or verses
+
+_CARDINALS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
+_NUMBER_WORDS = {word: value for words in (_CARDINALS, _ORDINALS) for value, word in enumerate(words.split(), 1)}
+_NUMBER = (
+    r"(?:\d{1,3}|[IVXLC]{1,9}|(?i:(?:the )?(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first"
+    r"|second|third|fifth|twelfth|thir|fif|twen|for|last|premi|erste|prim|eerste)\w{0,14}(?:-\w{3,7})?))"
+)
+_PART_WORD = r"(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek)"
+_CHAPTER_WORD = r"(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)"
+_CAPTION_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration)"
+_TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
+_UNNUMBERED = (
+    r"\w{4,20}(?i:es kapitel)\.?|(?i:(?:\w+['’]s )?preface|prologue|epilogue|introduction|foreword|afterword|appendix"
+    rf"|conclusion)\.?|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
+)
+_DIVISION = (
+    rf"(?:(?P<part>{_PART_WORD})|{_CHAPTER_WORD}) {_NUMBER}(?:{_TITLE})"
+    rf"|[IVXLC]{{1,8}}\.?|[IVXLC]{{1,8}}\. [^a-z\n]{{3,80}}|{_UNNUMBERED}"
+)
+_WORD_AND_NUMBER = rf"(?P<word>[^\W\d_]{{2,20}})\.? (?P<number>{_NUMBER})(?P<title>{_TITLE}| [A-Z].{{0,100}})"
+_NUMBER_ALONE = r"(?P<number>\d{1,3}|[IVXLC]{1,9})(?P<title>\.?|(?:\. |\.?[-–—]+ ?)\W?[^\W\d_a-z].{1,80})"
+
+
+@dataclass
+class _Candidate:
+    """A paragraph that is worded like a heading."""
+
+    position: int
+    title: str
+    level: int
+    word: str  # lower case; empty before a bare number
+    number: int | None = None
+    needs_series: bool = False  # its wording alone does not prove that it is a heading
+    paragraphs: int = 1
+    length: int = 0  # of the text under it, subsections included
+
+
+def division_level(line: str) -> int | None:
+    """Return the level of a line such as "Part Two" or "CHAPTER IV. The Storm", or None for any other line."""
+    found = re.fullmatch(_DIVISION, line) if len(line) < 140 else None
+    return None if not found else PART if found["part"] else CHAPTER
+
+
+def find_headings(paragraphs: Sequence[str]) -> list[Entry]:
+    """Return the headings among `paragraphs`, without those that a table of contents merely lists."""
+    offsets = [0, *accumulate(map(len, paragraphs))]
+    candidates = _in_series(list(_candidates(paragraphs)), offsets)
+    _assign_levels(candidates)
+    _measure(candidates, offsets)
+    entries = [Entry(each.title, each.level, each.position) for each in _without_listed(candidates)]
+    is_numbered = any(not re.fullmatch(_UNNUMBERED, entry.title) for entry in entries)
+    for entry, following in pairwise([*entries, Entry("", 0, len(paragraphs))]):
+        if re.fullmatch(CONTENTS, entry.title.strip(".:")):
+            entries += _after_contents(paragraphs, entry, following.position, find_titles=not is_numbered)
+            is_numbered = True  # search the rest of the text only once
+    return sorted({entry.position: entry for entry in entries}.values(), key=lambda entry: entry.position)
+
+
+def _candidates(paragraphs: Sequence[str]) -> Iterator[_Candidate]:
+    resume = 0
+    for position, paragraph in enumerate(paragraphs):
+        if position >= resume and (candidate := _candidate(position, paragraph)):
+            following = paragraphs[position + 1] if position + 1 < len(paragraphs) else ""
+            is_untitled = re.fullmatch(rf"(?:\w+\.? )?{_NUMBER}[.:]?", candidate.title)
+            if is_untitled and _is_title(following):
+                separator = " " if candidate.title[-1] in ".:" else ": "
+                candidate.title += separator + " ".join(following.split()).strip("_*")
+                candidate.paragraphs = 2
+            resume = position + candidate.paragraphs
+            yield candidate
+
+
+def _candidate(position: int, paragraph: str) -> _Candidate | None:
+    if len(paragraph) > 2 * MAX_HEADING_CHARS:  # centred lines are mostly spaces
+        return None
+    lines = [" ".join(line.split()).strip("_*") for line in paragraph.strip().split("\n")]
+    first, title = lines[0], " ".join(lines)
+    if len(lines) > MAX_HEADING_LINES or len(title) > MAX_HEADING_CHARS:
+        return None
+    is_short = len(lines) <= 2 or title.isupper()
+    if is_short and re.fullmatch(_UNNUMBERED, first):
+        return _Candidate(position, title, 0, first.lower().strip(".:"))
+    if found := re.fullmatch(_NUMBER_ALONE, first):
+        level = ARABIC_NUMBER if first[0].isdigit() else TITLED_NUMBER if found["title"].strip(".") else ROMAN_NUMBER
+        if is_short and not _ends_sentence(title):
+            return _Candidate(position, title, level, "", _value(found["number"]), needs_series=True)
+    elif (found := re.fullmatch(_WORD_AND_NUMBER, first)) and not re.fullmatch(_CAPTION_WORD, found["word"]):
+        word = found["word"].lower()
+        level = PART if re.fullmatch(_PART_WORD, word) else CHAPTER if re.fullmatch(_CHAPTER_WORD, word) else SECTION
+        is_certain = bool(division_level(first)) and (is_short or first[0].isupper())
+        if is_certain or (first[0].isupper() and is_short and not _ends_sentence(title)):
+            return _Candidate(position, title, level, word, _value(found["number"]), needs_series=not is_certain)
+    return None
+
+
+def _ends_sentence(text: str) -> bool:
+    return bool(re.search(r" [a-z]+ [a-z]+[.!?,;:][\"”’']?$", text))
+
+
+def _is_title(paragraph: str) -> bool:
+    """Whether the paragraph below a bare "Chapter 2" is that chapter's name."""
+    text = " ".join(paragraph[: 2 * MAX_HEADING_CHARS].split()).strip("_*")
+    if len(text) > MAX_HEADING_CHARS or (division_level(text) and not re.fullmatch(_UNNUMBERED, text)):
+        return False
+    if re.fullmatch(_NUMBER_ALONE, text) or re.match(r"\w+ (?:\d+|[IVXLC]+)(?:[.:]|$)", text):
+        return False
+    is_one_line = len(text) < 70 and "\n" not in paragraph.strip() and text[:1].isupper() and "," not in text
+    return text.isupper() or (is_one_line and not re.search(r"[,;:!?\"”]$| [a-z]+\.$", text))
+
+
+def _value(number: str) -> int | None:
+    if number.isdigit():
+        return int(number)
+    if re.fullmatch("[IVXLC]+", number):
+        return roman_value(number)
+    return _NUMBER_WORDS.get(number.lower().removeprefix("the "))
+
+
+def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candidate]:
+    """Keep a doubtful candidate only if a neighbour of the same form has the next or the previous number."""
+    series: defaultdict[tuple[str, bool], list[_Candidate]] = defaultdict(list)
+    for each in candidates:
+        series[each.word, each.level == ARABIC_NUMBER].append(each)
+    # Some books drop the word part of the way through, so "TALE II. ..." is followed by "III. ...".
+    series["mixed forms", False] = [each for each in candidates if each.level in (SECTION, TITLED_NUMBER)]
+    confirmed: set[int] = set()
+    for (_, is_arabic), members in series.items():
+        steps = [(a.position, b.position) for a, b in pairwise(members) if _is_next(a, b)]
+        if not is_arabic or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_ARABIC_CHAPTER_CHARS * len(steps):
+            confirmed.update(position for step in steps for position in step)
+    return [each for each in candidates if not each.needs_series or each.position in confirmed]
+
+
+def _is_next(last: _Candidate, candidate: _Candidate) -> bool:
+    return last.number is not None and candidate.number == last.number + 1 and candidate.word in ("", last.word)
+
+
+def _assign_levels(candidates: list[_Candidate]) -> None:
+    """Settle the levels that depend on the other headings."""
+    has_chapters = any(each.level == CHAPTER for each in candidates)
+    # An unknown word that stands above first chapters, as "EPOCH THE SECOND" may, names a part.
+    parts = {
+        above.word
+        for above, below in pairwise(candidates)
+        if (above.level, below.level, below.number) == (SECTION, CHAPTER, 1) and below.position - above.position < 6
+    }
+    chapter = None
+    for each in candidates:
+        if each.level == SECTION:
+            each.level = PART if each.word in parts else SECTION if has_chapters else CHAPTER
+        elif each.level == TITLED_NUMBER and chapter and _is_next(chapter, each) and each.number != 2:
+            each.level = CHAPTER  # "ADVENTURE VI. ..." is followed by "VII. ..."
+        chapter = each if each.level == CHAPTER else chapter
+    outermost = min((each.level for each in candidates if each.level > PART), default=CHAPTER)
+    for each in candidates:
+        each.level = each.level or outermost  # a preface or an epilogue ranks with the chapters
+
+
+def _measure(candidates: list[_Candidate], offsets: list[int]) -> None:
+    ends = dict.fromkeys(range(PART, ARABIC_NUMBER + 1), offsets[-1])  # where a division of each level would end
+    for each in reversed(candidates):
+        each.length = ends[each.level] - offsets[each.position + each.paragraphs]
+        ends |= {level: offsets[each.position] for level in ends if level >= each.level}
+
+
+def _without_listed(candidates: list[_Candidate]) -> Iterator[_Candidate]:
+    """A line of a table of contents has no text under it, or far less than the heading that it points to."""
+    longest: defaultdict[tuple[str, int | None], int] = defaultdict(int)
+    for each in candidates:
+        longest[each.word, each.number] = max(longest[each.word, each.number], each.length)
+    in_contents, listed = True, None
+    for each in candidates:
+        if re.fullmatch(CONTENTS, each.word):
+            in_contents = True
+            yield each
+            continue
+        # The last line has whatever follows the table under it, so its place in the series gives it away.
+        is_next = listed and _is_next(listed, each)
+        is_shorter = (1 if is_next else 8) * each.length < longest[each.word, each.number]
+        if each.length <= MIN_CHAPTER_CHARS or (in_contents and is_shorter):
+            listed = each
+        else:
+            in_contents, listed = in_contents and each.number is None, None
+            yield each
+
+
+def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_titles: bool) -> Iterator[Entry]:
+    """End a table of contents where prose starts, since `book` skips front matter.
+
+    With `find_titles`, later paragraphs that repeat a line of the table are headings too.
+    """
+    start = next((at for at in range(contents.position + 1, end) if _is_prose(paragraphs[at])), None)
+    if start is None:
+        return
+    is_titled = start - 1 > contents.position + 1 and _is_title(paragraphs[start - 1])
+    start -= is_titled
+    yield Entry(paragraphs[start] if is_titled else "", contents.level, start)
+    if find_titles:
+        titles = {_letters(line) for text in paragraphs[contents.position + 1 : start] for line in text.split("\n")}
+        titles.discard("")
+        for at in range(start, len(paragraphs)):
+            if _is_title(paragraphs[at]) and _letters(paragraphs[at]) in titles:
+                yield Entry(paragraphs[at], contents.level, at)
+
+
+def _is_prose(paragraph: str) -> bool:
+    is_list = re.search(r"(?m)  \d+$|\. \. \. \.|\.{5}|^ *(?:\w+ )?[\dIVXLC]+[. ] ", paragraph)
+    return len(paragraph) > 100 and not is_list and bool(re.search(r" [a-z]+ [a-z]+[.!?]", paragraph))
+
+
+def _letters(title: str) -> str:
+    return re.sub(r"^\s*[IVXLC]+\.|[\W\d_]", "", title).casefold()

@@ -55,7 +55,7 @@ def test_html_keeps_its_structure_and_drops_what_is_not_content(tmp_path: Path) 
 
 
 @pytest.mark.parametrize(
-    "plain", ["# one", "1. one", "- one", "> one", "*a* _b_ `c` ~~d~~", "a <b>c</b> &amp;", "[a](b) [voice x]", r"a\*b"]
+    "plain", ["# one", "1. one", "- one", "> one", "*a* _b_ `c` ~~d~~", "a <b>c</b> &amp;", "[a](b) [aside]", r"a\*b"]
 )
 def test_plain_text_in_html_stays_plain(tmp_path: Path, plain: str) -> None:
     (tmp_path / "page.html").write_text("<p>" + plain.replace("&", "&amp;").replace("<", "&lt;"))

@@ -87,3 +87,68 @@ def test_a_pdf_that_cannot_be_read_gets_its_cause(tmp_path):
         both.import_pages(scan)
         both.save(tmp_path / "both.pdf")
     assert "only pictures (1 of 2)" in open_document(tmp_path / "both.pdf").notice
+
+
+def opened(tmp_path, *pages, **options):
+    return open_document(write_pdf(tmp_path / "a.pdf", pages, **options))
+
+
+@pytest.mark.parametrize(
+    ("lines", "text"),
+    [
+        (["Drill the hole out from ^3^/8 inch."], "Drill the hole out from 3/8 inch."),
+        (["The room has 90 feet^2^ of floor."], "The room has 90 feet² of floor."),
+        (["The survey ran from 1914–", "1918 without any break."], "The survey ran from 1914–1918 without any break."),
+        (
+            ["The harvest has grown 10-", "fold in the last decade."],
+            "The harvest has grown 10-fold in the last decade.",
+        ),
+        (["Compare all of the pre-", "and post-war harvests."], "Compare all of the pre- and post-war harvests."),
+        (["A long term for a long-", "term loan is ten years."], "A long term for a long-term loan is ten years."),
+    ],
+    ids=range(6),
+)
+def test_fractions_powers_and_dashes_survive(tmp_path, lines, text):
+    assert opened(tmp_path, column(72, lines)).text == text
+
+
+def test_the_ligatures_of_tex_fonts_become_letters(tmp_path):
+    page = column(72, ["An e\x0bort to \x0cnd the o\x0ece."])
+    assert opened(tmp_path, page, font="CMR10").text == "An effort to find the office."
+
+
+def test_rotated_headers_are_read_and_a_stamp_in_the_margin_is_not(tmp_path):
+    headers = [(200, 600, -10, "Salted"), (260, 600, -10, "Smoked")]
+    row = [(72, 580, 10, "Herring"), (195, 580, 10, "12"), (255, 580, 10, "7")]
+    document = opened(tmp_path, [*column(72, RIGHT), *headers, *row, (20, 300, -10, "Archive copy")])
+    assert document.text.endswith("- Salted, Smoked\n\n- Herring, 12, 7") and document.left_out == {"heads": 2}
+
+
+def test_small_rows_and_price_lists_are_not_footnotes_or_contents(tmp_path):
+    prices = column(72, ["Tea ........ 9", "Milk ........ 4", "Jam ........ 2"], top=600)
+    document = opened(tmp_path, [*column(72, RIGHT[:1]), *prices, (72, 90, 8, "2 hours of labour")])
+    assert document.text.endswith("- Tea, 9\n\n- Milk, 4\n\n- Jam, 2\n\n2 hours of labour") and not document.left_out
+
+
+def test_rows_and_lines_that_repeat_at_a_pages_edge_are_not_running_heads(tmp_path):
+    table = [
+        (x, y, 10, text)
+        for y, row in ((700, "Fish Port Tons"), (680, "Cod Hull 4"))
+        for x, text in zip((72, 200, 300), row.split(), strict=True)
+    ]
+    assert not opened(tmp_path, table, table, table).left_out
+    verses = [column(72, ["Row, brothers, row,", line]) for line in ("the stream runs fast.", "the night is near.")]
+    assert not opened(tmp_path, *verses).left_out
+
+
+def test_a_printers_line_with_a_counter_is_a_running_foot(tmp_path):
+    pages = [
+        [*column(72, [line]), (72, 20, 6, f"Frame 0000{index} proof")]
+        for index, line in enumerate(LEFT[::2] + RIGHT[:1])
+    ]
+    assert opened(tmp_path, *pages).left_out == {"heads": 9}
+
+
+def test_a_footnote_continues_in_the_next_column(tmp_path):
+    notes = [(72, 60, 8, "^1^Seen twice in"), (320, 120, 8, "the same bay.")]
+    assert opened(tmp_path, column(72, LEFT) + column(320, RIGHT) + notes).text == PAPER

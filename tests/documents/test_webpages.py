@@ -116,7 +116,7 @@ def test_a_declared_charset_is_honoured(opened, declaration, encoding, text):
 
 
 def test_a_chapter_shows_no_escapes_and_still_stays_text(opened, tmp_path):
-    plain = "# a*b* [voice x] [pause 9s] <i>c</i> _d_"
+    plain = "# a*b* [aside] <i>c</i> _d_"
     text = opened("<p>" + plain.replace("<", "&lt;")).chapters[0].text
     assert text.replace("\u2060", "") == plain
     assert " ".join(word.written for sentence in read(text) for word in sentence.words) == plain
@@ -132,3 +132,43 @@ def test_a_page_of_only_clutter_and_an_unknown_kind_say_what_to_do(opened):
 
 def test_the_limit_counts_text_and_not_markup(opened):
     assert opened(f'<img src="data:{"A" * 21_000_000}"><p>Short.').text == "Short."
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ('<form><label><input type="checkbox" checked>Tea</label> <input type=CHECKBOX>Jam</form>', "☑ Tea ☐ Jam"),
+        ('<p>5 <font face="Symbol">m</font>g <span style="font-family: Wingdings">ü</span>', "5 µg ✓"),
+        ("<p>10<sup>3</sup>/ml from <sup>3</sup>&frasl;<sub>4</sub> of it", "10³/ml from 3⁄4 of it"),
+        ('<p><a href="law.html">E = mc<sup>2</sup></a> in 9 metres<sup>2</sup>', "E = mc² in 9 metres²"),
+        (
+            '<article>Tides<div class="social-history"><p>They fished here.</div></article>',
+            "Tides\n\nThey fished here.",
+        ),
+        ('<main>Inn<ul class="menu"><li>Leek soup<li>Bread</ul></main>', "Inn\n\n- Leek soup\n\n- Bread"),
+        ("<article>Boil it.<aside><p>Never leave the pan.</aside></article>", "Boil it.\n\nNever leave the pan."),
+    ],
+    ids=range(7),
+)
+def test_boxes_powers_and_sections_with_misleading_names_are_kept(opened, page, text):
+    document = opened(page)
+    assert (document.text, document.notice) == (text, "")
+
+
+def test_an_article_is_kept_beside_a_longer_list_of_other_posts(opened):
+    document = opened(f"<article><h1>Ferry</h1><p>It sank.</p></article><article>{PROSE}</article>")
+    assert "It sank." in document.text
+
+
+def test_pause_and_voice_tags_work(opened):
+    text = opened("<p>Wait. [pause <b>2s</b>] [voice ann] Go.").text
+    _, pause, last = read(text)
+    assert (pause.seconds, last.voice) == (2, "ann")
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".md", ".html", ".srt"])
+def test_a_named_encoding_overrides_detection_and_declaration(tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").write_bytes(
+        ("<meta charset=koi8-r>" * (suffix == ".html") + "Ναι").encode("cp1253")
+    )
+    assert read_document(path, encoding="cp1253") == "Ναι"

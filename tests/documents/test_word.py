@@ -81,3 +81,69 @@ def test_old_and_locked_files_get_their_cause(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=cause):
         open_document(tmp_path / name)
+
+
+def run(text, properties=""):
+    return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def symbol(font, code):
+    return f'<w:r><w:sym w:font="{font}" w:char="{code}"/></w:r>'
+
+
+def field(data):
+    return f'<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar></w:r>'
+
+
+def check_box(state):
+    properties = f'<w:sdtPr><w14:checkbox><w14:checked w14:val="{state}"/></w14:checkbox></w:sdtPr>'
+    return f"<w:sdt>{properties}<w:sdtContent>{run('X')}</w:sdtContent></w:sdt>"
+
+
+def opened(tmp_path, markup, file=None):
+    file = file or docx.Document()
+    file.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w', 'w14', 'r', 'dgm')}>{markup}</w:p>"))
+    file.save(tmp_path / "a.docx")
+    return open_document(tmp_path / "a.docx")
+
+
+UP, DOWN = (f'<w:vertAlign w:val="{position}"/>' for position in ("superscript", "subscript"))
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        (run("50 ") + symbol("Symbol", "F06D") + run("g ") + symbol("Symbol", "00B1") + run(" 2"), "50 µg ± 2"),
+        (run("4 k") + run("W \uf0b3", '<w:rFonts w:ascii="Symbol"/>') + run(" R"), "4 kΩ ≥ R"),
+        (run("Vegan ") + symbol("Wingdings", "F0FC") + run("û", '<w:rFonts w:ascii="Wingdings"/>'), "Vegan ✓✗"),
+        (symbol("Wingdings 2", "F052") + run(" Tea ") + symbol("Wingdings", "F0A8"), "☑ Tea ☐"),
+        (check_box(1) + run(" Tea ") + check_box(0), "☑ Tea ☐"),
+        (field("<w:checkBox><w:checked/></w:checkBox>") + run("Tea") + field("<w:checkBox/>"), "☑ Tea ☐"),
+        (field('<w:ddList><w:result w:val="1"/><w:listEntry w:val="No"/><w:listEntry w:val="Yes"/></w:ddList>'), "Yes"),
+        (run("about ") + run("5", UP) + run("/") + run("16", DOWN), "about 5/16"),
+        (run("2") + run("1", UP) + run("/") + run("2", DOWN) + run(" cups"), "2 1/2 cups"),
+        (run("10") + run("-", UP) + run("3", UP) + run(" of the ") + run("14", UP) + run("C"), "10⁻³ of the 14 C"),
+        (
+            run("Wait [pau") + run("se\xa01s] for [", "<w:b/>") + run("voice my_own] me"),
+            "Wait [pause 1s] for [voice my_own] me",
+        ),
+    ],
+    ids=range(11),
+)
+def test_symbols_boxes_fractions_and_tags_are_kept(tmp_path, markup, text):
+    document = opened(tmp_path, markup)
+    assert (document.text, document.notice) == (text, "")
+
+
+def test_smartart_is_read_and_what_is_never_read_is_reported(tmp_path):
+    file = docx.Document()
+    points = "".join(
+        f"<dgm:pt><dgm:t><a:p><a:r><a:t>{text}</a:t></a:r></a:p></dgm:t></dgm:pt>" for text in ("Sow", "Reap")
+    )
+    data = f"<dgm:dataModel {nsdecls('dgm', 'a')}><dgm:ptLst>{points}</dgm:ptLst></dgm:dataModel>"
+    part = Part(PackURI("/word/diagrams/data1.xml"), "application/xml", data.encode(), file.part.package)
+    link = file.part.relate_to(part, "http://schemas.openxmlformats.org/officeDocument/2006/relationships/diagramData")
+    drawing = f'<w:r><w:drawing><dgm:relIds r:dm="{link}"/></w:drawing></w:r>'
+    document = opened(tmp_path, run("Steps:") + drawing + "<w:del><w:r><w:delText>Old</w:delText></w:r></w:del>", file)
+    assert document.text == "Steps:\n\n- Sow\n\n- Reap"
+    assert document.notice == "Not read from the Word file: tracked deletions (1)."

@@ -27,22 +27,23 @@ def listed(target, title, *below):
     return f'<li><a href="{target}">{title}</a>{"<ol>" + "".join(below) + "</ol>" if below else ""}</li>'
 
 
-def write_pdf(path, pages, about="", trailer=""):
-    """pages: for each, its lines as (x, y, size, text). Text between two ^ is raised."""
+def write_pdf(path, pages, about="", trailer="", font="Times-Roman"):
+    """pages: for each, its lines as (x, y, size, text). Text between two ^ is raised. A negative size rotates it."""
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Times-Roman /Encoding /WinAnsiEncoding >>",
+        f"<< /Type /Font /Subtype /Type1 /BaseFont /{font} /Encoding /WinAnsiEncoding >>",
     ]
     for lines in pages:
         drawing = ""
         for x, y, size, text in lines:
+            matrix, size = "1 0 0 1" if size > 0 else "0 1 -1 0", abs(size)
             runs = (
                 f"/F {size * (1, 0.6)[index % 2]} Tf {size * 0.4 * (index % 2)} Ts <{run.encode('cp1252').hex()}> Tj"
                 for index, run in enumerate(text.split("^"))
             )
-            drawing += f"BT {x} {y} Td {' '.join(runs)} ET\n"
+            drawing += f"BT {matrix} {x} {y} Tm {' '.join(runs)} ET\n"
         resources = "/MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >>"
         objects.append(f"<< /Type /Page /Parent 2 0 R {resources} /Contents {len(objects) + 2} 0 R >>")
         objects.append(f"<< /Length {len(drawing)} >>\nstream\n{drawing}endstream")

@@ -17,10 +17,14 @@ from tts.text.characters import one_line
 __all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
 
 # By name, so that only the library of the format at hand is imported.
-READERS = {
+TEXT_READERS = {
     **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
+    **dict.fromkeys((".srt", ".vtt"), "subtitles:read_subtitles"),
+}
+READERS = {
+    **TEXT_READERS,
     ".epub": "epub:read_epub",
     ".pdf": "pdf:read_pdf",
     ".docx": "word:read_word",
@@ -29,10 +33,27 @@ SUFFIXES = tuple(READERS)
 LONGEST_FIELD = 300
 
 
-def open_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()) -> Document:
-    """keep: keys of `OMISSIONS` that are to be read after all, or "all"."""
+def open_document(
+    path: str | os.PathLike[str], keep: str | Collection[str] = (), *, encoding: str | None = None
+) -> Document:
+    """Read a file as chapters. Thread-safe.
+
+    Args:
+        path: The file. Its suffix, one of `SUFFIXES`, gives the format.
+        keep: Keys of `OMISSIONS` to read instead of leaving out, or "all".
+        encoding: The character encoding of a text, Markdown, HTML or subtitle file. It is detected by default.
+            EPUB, PDF and Word files state their own, so they ignore this.
+
+    Returns:
+        The chapters, the metadata, and a count of the words that were left out.
+
+    Raises:
+        InputError: The file is unreadable, unsupported, too large or without text, or an argument is unknown.
+    """
     path, sieve = Path(path), Sieve(keep)
-    contents: Contents = pkgutil.resolve_name(f"{__name__}.{_reader_of(path)}")(path, sieve)
+    name = _reader_of(path)
+    reader = pkgutil.resolve_name(f"{__name__}.{name}")
+    contents: Contents = reader(path, sieve, encoding) if name in TEXT_READERS.values() else reader(path, sieve)
     if sum(len(block.text) for block in contents.blocks) > MOST_TEXT:
         raise InputError(TOO_MUCH_TEXT)
     leave_out_boilerplate(contents, sieve)
@@ -52,15 +73,30 @@ def open_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()
     return document
 
 
-def read_document(path: str | os.PathLike[str], keep: str | Collection[str] = ()) -> str:
-    """The text of a document. Every format but plain text comes out as Markdown, with backslashes for escapes."""
-    text = open_document(path, keep).text
+def read_document(
+    path: str | os.PathLike[str], keep: str | Collection[str] = (), *, encoding: str | None = None
+) -> str:
+    """Read a file as one text. Thread-safe.
+
+    Args:
+        path: The file, as for `open_document`.
+        keep: Keys of `OMISSIONS` to read instead of leaving out, or "all".
+        encoding: Overrides the detected encoding of a text-based format.
+
+    Returns:
+        Plain text and Markdown as they are. Other formats become Markdown, with backslashes for escapes.
+
+    Raises:
+        InputError: As for `open_document`.
+    """
+    text = open_document(path, keep, encoding=encoding).text
     return text if _reader_of(Path(path)).startswith("plain") else with_backslashes(text)
 
 
 def _reader_of(path: Path) -> str:
     if (suffix := path.suffix.lower() or ".txt") not in READERS:  # a pipe has no suffix
         raise InputError(
-            f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf or .docx."
+            f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf, .docx, "
+            ".srt or .vtt."
         )
     return READERS[suffix]

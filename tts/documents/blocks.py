@@ -8,12 +8,10 @@ from tts.documents.document import Matter
 JOINER = "\u2060"  # the reader takes it as it takes a backslash
 
 _TEX = r"\$[^\s$][^$\[<]{0,400}[^\s$]\$(?!\d)|\\\([^\[<]{1,400}?\\\)"
+_CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]"  # the text front end decides whether it is valid
 _INLINE_SYNTAX = r"[`*|]|\\(?![^\W_])|\[(?!\d|citation needed)|~~|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s\d])|&(?=#?\w+;)"
 _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
 _MARK = r"(?=[!-/:-@\[-`{-~])"
-_RAISED = str.maketrans("0123456789-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁻")
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_ENDINGS = r"(?i)st|nd|rd|th|d|e|er|re|ère|ème|es|de|ste|[oa]s?|tm|sm"  # of ordinals, in the languages that we speak
 
 
 @dataclass(slots=True)
@@ -29,7 +27,8 @@ class Block:
         if not self.text.strip("* "):  # a break between scenes
             return "* * *"
         text = re.sub(JOINER + _MARK, "", self.text)
-        text = re.sub(f"({_TEX})|{_INLINE_SYNTAX}", lambda found: found[1] or JOINER + JOINER.join(found[0]), text)
+        syntax = f"({_TEX}|{_CONTROL_TAG})|{_INLINE_SYNTAX}"
+        text = re.sub(syntax, lambda found: found[1] or JOINER + JOINER.join(found[0]), text)
         return self.marker + (text if self.marker == "# " else re.sub(_LINE_SYNTAX, rf"\1{JOINER}", text))
 
 
@@ -67,30 +66,6 @@ class Contents:
 
 def with_backslashes(markdown: str) -> str:
     return re.sub(JOINER + _MARK, r"\\", markdown)
-
-
-def is_note_mark(before: str, raised: str) -> bool:
-    """Whether raised text points to a note. An exponent follows a number, a bracket or a short name, as in km²."""
-    if re.fullmatch(r"[*†‡§]+|\[[^\]]{1,20}\]", raised):
-        return True
-    after_words = re.search(r"(?:[^\W\d]{3}\)?|[.,;:!?\"”’»]) ?$", before[-6:]) and before[-3:] not in ("sin", "cos")
-    return bool(after_words and re.fullmatch(r"\(?\d{1,3}(?:[,–-] ?\d{1,3})*\)?", raised))
-
-
-def superscript(before: str, raised: str) -> str:
-    """Raised text in a form that keeps its meaning on the line."""
-    if not before[-1:].strip():
-        return raised
-    if re.fullmatch(r"[-−–]?[0-9]+", raised):
-        return raised.translate(_RAISED)
-    is_abbreviation = before[-1].isalpha() and raised.isalpha() and raised.islower() and raised not in tuple("nkxij")
-    if is_abbreviation or re.fullmatch(_ENDINGS, raised) or not any(map(str.isalnum, raised)):
-        return raised
-    return f"^{raised}" if raised.isalnum() else f"^({raised})"
-
-
-def subscript(lowered: str) -> str:
-    return lowered.translate(_LOWERED) if lowered.isdigit() else f" {lowered}"
 
 
 def joined_cells(cells: list[str]) -> str:

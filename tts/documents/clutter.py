@@ -7,6 +7,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts.documents.chapters import CONTENTS
 
+MIN_CONTENT_LETTERS = 10
+
 Clutter = dict[int, str]  # by the element's `mem_id`
 
 # The words of `role` and `epub:type`, which say what an element is.
@@ -34,6 +36,12 @@ _NAMED_ON_THE_WEB = (
     r"|pagination|pager|popup|modal|toolbar|skip|editsection|catlinks|printfooter|noprint|hatnote|ambox|headerlink)"
     r"(?:-.*)?"
 )
+# Elements whose text a browser does not show as part of the page.
+_UNSHOWN = dict.fromkeys(("noscript", "iframe", "audio", "video", "canvas", "rt", "rp", "epub:case"), "hidden")
+_UNSHOWN |= {"title": "pictures", "desc": "pictures", "defs": "pictures", "textarea": "menus"}
+# Names that never stand for an article's own text, unlike those in "related-work" or "social-history".
+_ALWAYS_OF_THE_SITE = r"(?:.*-)?(?:ads?|advert\w*|gdpr|navbox|catlinks|printfooter|noprint|hatnote|ambox)(?:-.*)?"
+_CHECK_BOXES = "input[type=checkbox i], input[type=radio i]"
 _COMMENTS = "div#comments, section#comments, .comments-area, .comment-list, .commentlist"
 _HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden"
 _SKIP_LINK = r"(?i)(?:skip|jump|back|return) to (?:main|content|navigation|search|top)"
@@ -53,7 +61,7 @@ def hiding_classes(stylesheet: str) -> set[str]:
 def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_the_web: bool) -> Clutter:
     """hidden: classes that linked style sheets hide. on_the_web: the page may have a site around it."""
     hidden = hidden.union(*(hiding_classes(style.text()) for style in tree.css("style:not([media])")))
-    tree.strip_tags(["script", "style", "template", "noscript"], recursive=True)
+    tree.strip_tags(["script", "style", "template", "metadata"], recursive=True)
     clutter = {node.mem_id: "menus" for node in body.css(_COMMENTS) if on_the_web and not node.css_first("h1")}
     prose = _prose_within(body, clutter)
     # Names mislead, as in <div class="has-sidebar">, and scripts unhide. So what holds most of the prose stays.
@@ -63,7 +71,7 @@ def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_
             continue
         kind = _declared_kind(node)
         if not kind and not (on_the_web and prose.get(node.mem_id, 0) > most):
-            kind = _suggested_kind(node, hidden, on_the_web)
+            kind = _UNSHOWN.get(node.tag or "") or _suggested_kind(node, hidden, on_the_web)
         if kind:
             clutter[node.mem_id] = kind
     if on_the_web:
@@ -82,6 +90,8 @@ def _declared_kind(node: LexborNode) -> str | None:
     if node.tag == "a" and "#" in (attributes.get("href") or ""):
         label = node.text().strip()
         return "footnotes" if re.fullmatch(_NOTE_LABEL, label) else "menus" if re.match(_SKIP_LINK, label) else None
+    if node.tag == "title" and not (node.parent and node.parent.tag in ("svg", "g", "path", "symbol", "a")):
+        return "heads"  # the page's own title, where a broken head has put it in the body
     return "footnotes" if node.tag == "sup" and "reference" in (attributes.get("class") or "") else None
 
 
@@ -98,7 +108,17 @@ def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str
         first = next(node.iter(), None)
         is_titled = first and first.tag in ("h1", "h2", "h3", "h4", "span")
         classes += [] if is_titled else [name]  # the id of a section is made from its title
-    return None if node.tag in ("main", "article", "mjx-container") else _named_kind(classes, on_the_web)
+    kind = None if node.tag in ("main", "article", "mjx-container") else _named_kind(classes, on_the_web)
+    if kind == "menus" and not any(re.fullmatch(_ALWAYS_OF_THE_SITE, name[:80].lower()) for name in classes):
+        return None if _reads_as_content(node) else kind
+    return kind
+
+
+def _reads_as_content(node: LexborNode) -> bool:
+    """Whether an element has paragraphs, a list or a table, with few links and no controls."""
+    if node.css_first("button, form, textarea, input[type=email], input[type=submit]") or _is_links(node, 1, 0.15):
+        return False
+    return bool(node.css_first("p, li, td, dd, blockquote")) and _letters([node]) >= MIN_CONTENT_LETTERS
 
 
 def _named_kind(names: list[str], on_the_web: bool) -> str | None:
@@ -133,13 +153,16 @@ def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator
     within_clutter = {each.mem_id for each in mains if any(node.mem_id in clutter for node in _and_ancestors(each))}
     main = body
     for candidate in mains:  # an inner one comes later
-        if candidate.mem_id not in within_clutter and prose.get(candidate.mem_id, 0) >= (
-            0.4 if main is body else 0.6
-        ) * prose.get(main.mem_id, 0):
+        is_inner = any(node.mem_id == main.mem_id for node in _and_ancestors(candidate))
+        share = 0.4 if main is body else 0.6 if is_inner else 1
+        holds_enough = prose.get(candidate.mem_id, 0) >= share * prose.get(main.mem_id, 0)
+        if holds_enough and candidate.mem_id not in within_clutter:
             main = candidate if total or len(mains) == 1 or candidate.tag == "main" else main
     if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
         main = next((each for each in mains if each.tag == "main"), body)  # a page of several articles
     headline = main.css_first("h1") or next((h1 for h1 in body.css("h1") if not h1.css_first("a")), None)
+    if headline and not main.css_first("h1"):  # a list of other posts may be longer than the article itself
+        headline = next((node for node in _and_ancestors(headline) if node.tag == "article"), headline)
     kept = {node.mem_id for start in (main, headline) if start for node in _and_ancestors(start)}
     inside = {node.mem_id for start in (main, headline) if start for node in start.traverse()}
     for start in filter(None, (main, headline)):
@@ -147,11 +170,15 @@ def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator
             clutter.pop(node.mem_id, None)
             if node.mem_id not in inside:
                 yield from (child for child in node.iter(include_text=True) if child.mem_id not in kept)
-    for node in main.css("footer, aside, form, label, body > header, ul, ol, div, table, body > a"):
+    for node in main.css("footer, aside, form, body > header, ul, ol, div, table, body > a"):
         if node.mem_id in kept or prose.get(node.mem_id, 0) > total / 2:
             continue
-        if node.tag in ("footer", "aside", "form", "label"):
-            if not (node.parent and node.parent.tag in ("blockquote", "figure")):
+        if node.tag == "form":
+            if not node.css_first(_CHECK_BOXES) or node.css_first("input[type=email], input[type=password]"):
+                yield node
+        elif node.tag in ("footer", "aside"):
+            is_callout = node.tag == "aside" and main is not body and _reads_as_content(node)
+            if not is_callout and not (node.parent and node.parent.tag in ("blockquote", "figure")):
                 yield node
         elif not prose.get(node.mem_id) and _is_links(node, 1 if node.tag in ("header", "a") else 3):
             yield node

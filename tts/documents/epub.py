@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from lxml import etree
+from selectolax.lexbor import LexborNode
 
 from tts.documents.blocks import Contents, Entry
 from tts.documents.clutter import find_clutter, hiding_classes
@@ -16,6 +17,8 @@ from tts.errors import InputError
 
 _BROKEN = "The EPUB file is damaged or incomplete. Download or export it again."
 _LOCKED = "The book is encrypted with DRM. Use a copy without DRM."
+
+MAX_NAVIGATION_HEADING_WORDS = 30
 
 Link = tuple[str, int, str, str]  # of the table of contents: its title, its level, a page and an id on it
 
@@ -56,7 +59,7 @@ def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list
         tree = parse(book.archive.read(name))
         if not (body := tree.body):
             continue
-        if name == book.navigation and sieve.drops("contents", body.text(separator=" ")):
+        if name == book.navigation and _is_only_navigation(body) and sieve.drops("contents", body.text(separator=" ")):
             continue
         writer = Writer(contents, sieve, find_clutter(tree, body, hidden, on_the_web=False), wanted)
         writer.write(body)
@@ -67,6 +70,12 @@ def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list
         if length > MOST_TEXT:
             raise InputError(TOO_MUCH_TEXT)
     return places
+
+
+def _is_only_navigation(body: LexborNode) -> bool:
+    """A book may keep its table of contents in a page that has other text too."""
+    listed = sum(len(link.text().split()) for link in body.css("nav li > a, nav li > span"))
+    return len(body.text(separator=" ").split()) - listed < MAX_NAVIGATION_HEADING_WORDS
 
 
 class _Package:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tts.documents.blocks import subscript, superscript
+from tts.documents.scripts import subscript, superscript
 
 _INVISIBLE = "[\u2061-\u2064]"  # MathML's unseen operators
 

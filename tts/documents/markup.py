@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from tts.documents.blocks import Contents, is_note_mark, subscript, superscript
+from tts.documents.blocks import Contents
 from tts.documents.clutter import Clutter
 from tts.documents.document import Matter, Sieve
 from tts.documents.formulas import alternative, formula, is_tex
+from tts.documents.scripts import lowered, on_the_line, raised
+from tts.documents.symbols import CHECKED, UNCHECKED, from_font
 from tts.text.encoding import decode_text
 from tts.text.scan.elements import ROLES
 
@@ -17,20 +19,25 @@ _MARKS = {"heading": "# ", "item": "- "}
 _MARKERS = {name: _MARKS[role] for name, role in ROLES.items() if role in _MARKS and name != "option"}
 _PARAGRAPHS = (name for name, role in ROLES.items() if role == "paragraph")
 _BLOCKS = frozenset((*_MARKERS, *_PARAGRAPHS, "nav", "hgroup", "option", "text"))
-_UNSPOKEN = frozenset("title desc defs metadata iframe rt rp audio video canvas textarea epub:case".split())  # noqa: SIM905
 _MATTERS: dict[str, Matter] = {"frontmatter": "front", "bodymatter": "body", "backmatter": "back"}
 _MATTERS |= dict.fromkeys(("cover", "titlepage", "halftitlepage", "copyright-page", "dedication", "colophon"), "front")
 _CHARSET = rb"""(?is)\s*<.*?(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?(?!utf|unicode|us-ascii)(\w[\w-]*)"""
 _MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # a quoted value may hold a `<`
 _SELF_CLOSED = r"""<(?!br\b)([A-Za-z][\w:-]*+)(|\s[^<>]*?(?<=[\s"']))/>"""
 DEEPEST_FORMULA = 100
+MAX_NOTE_MARK_CHARS = 30
 
 
-def parse(data: bytes) -> LexborHTMLParser:
-    # A page that was saved again as UTF-8 keeps its old declaration. XML's means nothing to an HTML parser.
-    if (declared := re.match(_CHARSET, data[:1024])) and data.decode(errors="replace").encode() != data:
-        data = LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html
-    page = _without_unfinished_markup(decode_text(data))
+def parse(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
+    """Parse a page in `encoding`, or else in the charset that it declares, or else in the detected one."""
+    declared = None if encoding else re.match(_CHARSET, data[:1024])
+    # A page that was saved again as UTF-8 keeps its old declaration. Lexbor knows the web's names for charsets.
+    if declared and data.decode(errors="replace").encode() != data:
+        data, encoding = (
+            LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html,
+            "utf-8",
+        )
+    page = _without_unfinished_markup(decode_text(data, encoding))
     return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))  # to HTML, XHTML's <title/> only opens
 
 
@@ -72,8 +79,8 @@ class Writer:
         if kind and self._sieve.drops(kind, node.text(separator=" ")):
             self._pass_over(node)
         elif node.is_text_node:
-            self._add_text(node.text_content or "")
-        elif node.is_element_node and tag not in _UNSPOKEN:
+            self._add_text(from_font(node.text_content or "", _font_of(node.parent)))
+        elif node.is_element_node:
             if tag in _BLOCKS:
                 self._start_block(node, tag)
             self._note_place(node)
@@ -90,6 +97,8 @@ class Writer:
             self._parts.append(_formula(node))
         elif tag == "img":
             self._add_picture(node)
+        elif tag == "input" and (node.attributes.get("type") or "").lower() in ("checkbox", "radio"):
+            self._parts.append(f" {CHECKED if 'checked' in node.attributes else UNCHECKED} ")
         elif tag in ("td", "th"):
             self._end_cell()
         elif tag == "br" or (tag == "tspan" and not {"x", "y", "dy"}.isdisjoint(node.attributes)):
@@ -150,20 +159,16 @@ class Writer:
             self._parts.append(paragraph)
 
     def _add_script(self, node: LexborNode) -> None:
-        text, before = node.text().strip(), self._before()
+        text, after = node.text(), node.next
         if node.tag == "sub":
-            self._parts.append(subscript(text) if text and before[-1:] not in "/⁄" else text)
-        elif (
-            (after := node.next) and after.text()[:1] in ("/", "⁄") and text.isdigit() and before[-1:] in " 0123456789"
-        ):
-            self._parts.append(f" {text}")  # the top of a fraction
-        elif node.css_first("a[href*='#']") or (node.parent and node.parent.tag == "a") or is_note_mark(before, text):
+            self._parts.append(lowered(text))
+        elif _is_note_link(node):
             is_glued = bool(after and after.text()[:1].isalnum())
             self._parts.append(" " * is_glued if self._sieve.drops("footnotes", text) else f" {text} ")
-            for inner in node.traverse():
-                self._note_place(inner)
         else:
-            self._parts.append(superscript(before, text) + " " * (not before.strip() or node.text().endswith(" ")))
+            self._parts.append(raised(text))
+        for inner in node.traverse():
+            self._note_place(inner)
 
     def _add_picture(self, node: LexborNode) -> None:
         text = (node.attributes.get("alt") or "").strip()
@@ -191,7 +196,8 @@ class Writer:
             self._parts[-1] = last + (" " if last[-1] in ".,;:!?" else ", ")
 
     def _end_block(self) -> None:
-        text, matter = "".join(self._parts), self._matters[-1][1] if self._matters else None
+        text = on_the_line(" ".join("".join(self._parts).split()), self._sieve)
+        matter = self._matters[-1][1] if self._matters else None
         self._parts.clear()
         if text.strip():
             if self._level:
@@ -201,6 +207,21 @@ class Writer:
                     text.rstrip().removesuffix(",") if self._marker == "- " else text, self._marker, matter
                 )
             self._marker, self._level = "", 0
+
+
+def _font_of(element: LexborNode | None) -> str:
+    """The first font that the element itself names, as in pages that Word exports."""
+    if not element or element.tag not in ("font", "span"):
+        return ""
+    styled = re.search(r"(?i)(?<![\w-])font-family:([^;]*)", element.attributes.get("style") or "")
+    return (styled[1] if styled else element.attributes.get("face") or "").partition(",")[0].strip("\"' \n")
+
+
+def _is_note_link(superscript: LexborNode) -> bool:
+    """Whether the raised text is a short link of its own, and not an exponent within a link's text."""
+    parent, text = superscript.parent, superscript.text().strip()
+    is_whole_link = parent and parent.tag == "a" and parent.text().strip(" \n[]()") == text.strip("[]()")
+    return len(text) <= MAX_NOTE_MARK_CHARS and bool(is_whole_link or superscript.css_first("a[href*='#']"))
 
 
 def _formula(math: LexborNode) -> str:

@@ -10,13 +10,14 @@ from pathlib import Path
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfDocument, PdfiumError
 
-from tts.documents.blocks import Block, Contents, Entry, is_note_mark, superscript
+from tts.documents.blocks import Block, Contents, Entry
 from tts.documents.document import Sieve
 from tts.documents.headings import division_level
 from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
-from tts.documents.pdf_lines import RAISED_FROM, RAISED_TO, Line, lines_of
+from tts.documents.pdf_lines import Line, lines_of
 from tts.documents.pdf_margins import without_margins
 from tts.documents.pdf_paragraphs import BULLET, Paragraph, paragraphs_of, texts_of
+from tts.documents.scripts import on_the_line
 from tts.errors import InputError
 from tts.files import reading
 
@@ -78,23 +79,18 @@ def _pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
 
 def _contents(paragraphs: list[Paragraph], size: float, sieve: Sieve) -> Contents:
     """With one block for each paragraph."""
-
-    def lowered(found: re.Match[str]) -> str:
-        before, raised = found.string[max(0, found.start() - 8) : found.start()], found[1].replace("∗", "*")
-        if is_note_mark(before, raised):
-            return "" if sieve.drops("footnotes", raised) else f" {raised}"
-        return superscript(before, raised) + " " * (not before[-1:].strip())
-
     contents, largest = Contents(), 1.15 * size
+    is_checklist = any(paragraph.lines[0].text.startswith(("✗", "☐")) for paragraph in paragraphs)
+    bullets = BULLET if is_checklist else f"{BULLET}|✓ "  # ticks with no crosses among them only decorate a list
     for paragraph, text in zip(paragraphs, texts_of(paragraphs), strict=True):
-        text = " ".join(re.sub(f"{RAISED_FROM}(.{{1,40}}?){RAISED_TO}", lowered, text).split())
+        text = " ".join(on_the_line(text.replace("\n", " "), sieve).replace("∗", "*").split())
         marker, own_size = "- " * paragraph.is_row, paragraph.lines[0].size
         if paragraph.is_heading(size):
             marker, depth = "# ", len(re.findall(r"\.\d", text.partition(" ")[0])) + (division_level(text) or 2)
             contents.entries.append(Entry(text, 10 * round(-2 * own_size) + depth, len(contents.blocks)))
             if paragraph.page == 0 and own_size > largest and not division_level(text):
                 contents.title, largest = text, own_size
-        elif bullet := re.match(BULLET, text):
+        elif bullet := re.match(bullets, text):
             marker, text = "- ", text[bullet.end() :]
         contents.blocks.append(Block(text, marker))
     return contents

@@ -5,17 +5,27 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfPage
 
+from tts.documents.scripts import raised
+from tts.documents.symbols import from_font
+
 GAP = 1.6  # type sizes. Justified text leaves less between words; cells and columns leave more
-RAISED_FROM, RAISED_TO = "\ue000", "\ue001"  # put around raised text
+MIN_SPACE = 0.15  # type sizes
 
 _WORD = r"[^\s\x00\x02\ufffe]+[\x02\ufffe]?"  # PDFium's marks for a hyphen at the end of a line
 _MAY_BE_RAISED = r"[-−–]?[\d*†‡∗]+(?:[,–]\d+)*"
 _ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "¸": "\u0327"}
+# TeX's fonts keep their ligatures at control codes. macOS rewrites two of those codes as symbols.
+_TEX_LIGATURES = dict(zip("\x0b\x0c\r\x0e\x0f\x1b\x1c\x1d\x1e\x1f", ["ﬀ", "ﬁ", "ﬂ", "ﬃ", "ﬄ"] * 2, strict=True))
+_TEX_LIGATURES |= {"↵": "ﬀ", "✏": "ﬄ"}
+_TEX_TEXT_FONT = r"(?i)cm(?:r|bx|ti|ss|sl)|sf[a-z]{2}\d|lmroman|lmsans|$"  # bitmap fonts have no name
+_ODD_GLYPH = r"[\x00\x0b\x0c\x0e\x0f\x1b-\x1f↵✏]|\r(?!\n)"
+_MISNAMED = rf"(?<=[A-Za-z])(?:{_ODD_GLYPH})|(?:{_ODD_GLYPH})(?=[a-z])|[\uf020-\uf0ff]"
 
 
 @dataclass(slots=True)
@@ -54,8 +64,27 @@ class _Characters:
         self._owner = page.get_textpage()
         self._page = raw = self._owner.raw
         codes = (pdfium.FPDFText_GetUnicode(raw, index) for index in range(self._owner.count_chars()))
-        self.text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
         self._numbers = [ctypes.c_double() for _ in range(4)]
+        text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
+        self.text = re.sub(_MISNAMED, self._identified, text)
+
+    def _identified(self, found: re.Match[str]) -> str:
+        """The one character that a glyph shows, where its font gives a wrong one or none."""
+        index, font, following = found.start(), self._font(found.start()), found.string[found.end() : found.end() + 1]
+        if found[0] >= "\uf020":
+            return from_font(found[0], font)
+        if not re.match(_TEX_TEXT_FONT, font):
+            is_within_word = found[0] == "\0" and following.islower() and found.string[index - 1].isalpha()
+            return "\ufffd" if is_within_word else found[0]  # the text front end reports it
+        if found[0] != "\0":
+            return _TEX_LIGATURES[found[0]]
+        size, turns = self.type_at(index)
+        width = self.end(index, turns) - self.origin(index, turns)[0]
+        if not font or not following.islower() or width < 0.45 * size:
+            return found[0]
+        if width > 0.75 * size:
+            return "ﬄ" if following in "eiuy" else "ﬃ"
+        return "ﬂ" if following in "aiouy" else "ﬁ"
 
     def origin(self, index: int, turns: int) -> tuple[float, float]:
         x, y = self._numbers[:2]
@@ -86,16 +115,26 @@ class _Characters:
                 places = range(word.start() + found.start(), word.start() + found.end())
                 count = sum(self.origin(index, turns)[1] - y > 0.2 * size for index in places)
                 cut = len(found[0]) - count  # as in 10⁹
-                return f"{found[0][:cut]}{RAISED_FROM}{found[0][cut:]}{RAISED_TO}" if count else found[0]
+                return found[0][:cut] + raised(found[0][cut:]) if count else found[0]
 
             return word[0] if word[0].isalpha() else re.sub(_MAY_BE_RAISED, mark, word[0])
 
-        bold = all(self._is_bold(word.start()) for word in (words[0], words[-1]))
-        return Line(_mended(" ".join(map(marked, words))), left, right, y, round(size, 1), bold, turns)
+        text = marked(words[0])
+        for last, word in pairwise(words):
+            # PDFium puts a line break wherever the baseline moves, even within "¼" or "m²,".
+            is_broken = self.text[last.end() : word.start()] == "\r\n" and not re.match(r"[^\W\d]|\(", word[0])
+            gap = self.origin(word.start(), turns)[0] - self.end(last.end() - 1, turns) if is_broken else size
+            is_unspaced = gap < (size / 2 if word[0].startswith("⁄") else MIN_SPACE * size)
+            text += " " * (not is_unspaced) + marked(word)
+        bold = all(
+            re.search(r"(?i)bold|black|medi|bx|demi", self._font(word.start())) for word in (words[0], words[-1])
+        )
+        return Line(_mended(text), left, right, y, round(size, 1), bold, turns)
 
-    def _is_bold(self, index: int) -> bool:
+    def _font(self, index: int) -> str:
+        """The font's name, without the prefix of a subset."""
         pdfium.FPDFText_GetFontInfo(self._page, index, name := ctypes.create_string_buffer(100), len(name), None)
-        return bool(re.search(rb"(?i)bold|black|medi|bx|demi", name.value))
+        return name.value.decode("latin-1").rpartition("+")[2]
 
 
 def _mended(text: str) -> str:
@@ -106,4 +145,5 @@ def _mended(text: str) -> str:
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = re.sub("[ﬀ-ﬆ]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = re.sub("[´¨ˆ˜][aeiouAEIOU]|˜n|¸c", lambda found: found[0][1] + _ACCENTS[found[0][0]], text)
+    text = re.sub("(?<=[aeiou])[¨ˆ˜](?=[a-z])|(?<=c)¸", lambda found: _ACCENTS[found[0]], text)  # drawn after
     return unicodedata.normalize("NFC", text)

@@ -1,34 +1,77 @@
 """Takes from a PDF's pages what stands around their text: running heads, page and line numbers, and footnotes."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tts.documents.document import Sieve
 from tts.documents.headings import division_level
-from tts.documents.pdf_lines import RAISED_FROM, Line
+from tts.documents.pdf_lines import Line
+from tts.documents.pdf_paragraphs import rows_of
+from tts.documents.scripts import RAISED_FROM, RAISED_TO, raised
 
 _PAGE_NUMBER = (
     r"(?i:(?:page|p\.|seite|p[áa]gina) ?)?[-–—\[(]? ?(?:\d{1,4}|[ivxl]{1,6}) ?[-–—\])]?(?: ?(?:of|/|von|de) ?\d+)?"
 )
-_NOTE_START = rf"{RAISED_FROM}|[*∗]{{1,2}} ?\w|[†‡¹²³⁴-⁹]|\d{{1,3}}[.)]? ?[^\W\d]"
-_LEADER = r"(?:\. ?){5,} ?(?:\d{1,4}|[ivxl]{1,6})?$"
+_NOTE_LABEL = r"([*∗]{1,2}|\d{1,3})[.)]? ?[^\W\d]"  # on the line, so it might also start a table's row
+_CONTENTS_ROW = r"(?:\. ?){5} *(\d{1,4}|[ivxl]{1,6})$"
+_NUMBER_AT_EDGE = r"^\d+ | \d+$|(?i:page) \d+|^\W*\d+\W*$"
+MAX_STAMP_CHARS = 200
+MAX_TABLE_HEADER_CHARS = 40
+
+
+@dataclass
+class _OuterRow:
+    page: int
+    lines: list[Line]
+    is_apart: bool  # from the rest of the page's text
+
+    @property
+    def text(self) -> str:
+        return " ".join(line.text for line in self.lines)
 
 
 def without_margins(pages: list[list[Line]], size: float, sieve: Sieve) -> list[list[Line]]:
     """`size` is that of the running text."""
-    for find in (_set_sideways, _line_numbers, _running_heads, _footnotes, _contents):
+    for find in (_stamps, _line_numbers, _running_heads, _footnotes, _contents):
         dropped = {id(line) for kind, line in find(pages, size) if sieve.drops(kind, line.text)}
         pages = [[line for line in page if id(line) not in dropped] for page in pages]
+        if find is _stamps:
+            pages = [_with_headers_upright(page) for page in pages]
     return pages
 
 
-def _set_sideways(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """Such as the stamp of an archive."""
+def _usual_turns(page: list[Line]) -> int:
+    return max(range(4), key=lambda turns: sum(len(line.text) for line in page if line.turns == turns))
+
+
+def _upright(line: Line, turns: int) -> Line:
+    """Place a rotated line at its starting point among lines that have `turns`."""
+    start = complex(line.left, line.y) * 1j ** (line.turns - turns)
+    return replace(line, left=start.real, right=start.real + line.size, y=start.imag, turns=turns)
+
+
+def _stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+    """A little rotated text beside all the other text, such as an archive's stamp, or a large watermark."""
     for page in pages:
-        usual = max(range(4), key=lambda turns: sum(len(line.text) for line in page if line.turns == turns))
-        yield from (("heads", line) for line in page if line.turns != usual)
+        usual = _usual_turns(page)
+        text = [line for line in page if line.turns == usual and line.size > 0.75 * size]
+        rotated = [(line, _upright(line, usual).left) for line in page if line.turns != usual]
+        left, right = min((line.left for line in text), default=0), max((line.right for line in text), default=0)
+        beside = [line for line, x in rotated if not left - 1.5 * size < x < right + 1.5 * size or line.size > 3 * size]
+        if sum(len(line.text) for line in beside) <= MAX_STAMP_CHARS:
+            yield from (("heads", line) for line in beside)
+
+
+def _with_headers_upright(page: list[Line]) -> list[Line]:
+    """Make a table's rotated column headers one row."""
+    usual = _usual_turns(page)
+    if any(line.turns != usual and len(line.text) > MAX_TABLE_HEADER_CHARS for line in page):
+        return page
+    return [line if line.turns == usual else _upright(line, usual) for line in page]
 
 
 def _line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
@@ -49,38 +92,63 @@ def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, 
     """Outer rows, at a height where most pages have a page number or the words of another page."""
     taken: set[int] = set()
     for outermost, depth in ((max, 0), (min, 0), (max, 1), (min, 1)):
-        by_height: defaultdict[int, list[tuple[int, str, list[Line]]]] = defaultdict(list)
+        by_height: defaultdict[int, list[_OuterRow]] = defaultdict(list)
         for index, page in enumerate(pages):
             if rest := [line for line in page if id(line) not in taken]:
                 y = outermost(line.y for line in rest)
                 row = [line for line in rest if abs(line.y - y) < size / 2]
+                if len(row) == len(rest) or _is_table_row(row, rest, size):
+                    continue
                 is_apart = all(not size / 2 <= abs(line.y - y) < 1.5 * size for line in rest)
-                if len(row) < len(rest) and all(line.size < 1.3 * size for line in row):
-                    by_height[round(y / 3)].append((index, " ".join(line.text for line in row), row))
-                if not depth and is_apart and len(row) < len(rest) and _is_page_number(row, size):
+                if all(line.size < 1.3 * size for line in row):
+                    by_height[round(y / 3)].append(_OuterRow(index, row, is_apart))
+                if not depth and is_apart and _is_page_number(row, size):
                     taken.add(id(row[0]))
                     yield "numbers", row[0]
         for rows in by_height.values():
-            wordings = Counter(_wording(text) for _, text, _ in rows)
-            offsets = Counter(offset for index, text, _ in rows for offset in _offsets(text, index))
-            running = [
-                wordings[_wording(text)] > 1
-                or (not division_level(text) and any(offsets[offset] > 1 for offset in _offsets(text, index)))
-                for index, text, _ in rows
-            ]
-            if sum(running) > max(1, 0.6 * len(rows), depth * len(pages) / 2):
-                for line in (line for _, _, row in rows for line in row if id(line) not in taken):
+            for line in _repeating(rows, size, len(pages), depth):
+                if id(line) not in taken:
                     taken.add(id(line))
-                    yield "numbers" if re.fullmatch(_PAGE_NUMBER, line.text) else "heads", line
+                    yield "numbers" if line.text.isdigit() or re.fullmatch(_PAGE_NUMBER, line.text) else "heads", line
+
+
+def _repeating(rows: list[_OuterRow], size: float, page_count: int, depth: int) -> Iterator[Line]:
+    """The running heads among rows that stand at the same height on their pages."""
+    wordings = Counter(_wording(row, size) for row in rows)
+    offsets = Counter(offset for row in rows for offset in _offsets(row.text, row.page))
+    repeats = [wordings[_wording(row, size)] for row in rows]
+    is_numbered = [
+        not division_level(row.text) and any(offsets[offset] > 1 for offset in _offsets(row.text, row.page))
+        for row in rows
+    ]
+    running = sum(count > 1 or numbered for count, numbered in zip(repeats, is_numbered, strict=True))
+    are_page_numbers = running > 2 and all(row.is_apart and row.text.isdigit() for row in rows)
+    if running > max(1, 0.6 * len(rows), 0 if are_page_numbers else depth * page_count / 2):
+        for row, count, numbered in zip(rows, repeats, is_numbered, strict=True):
+            # A row that touches the text is the text's own first or last line, unless the evidence is strong.
+            if (row.is_apart and not division_level(row.text)) or count > 2 or (numbered and running > 2):
+                yield from row.lines
+
+
+def _is_table_row(row: list[Line], page: list[Line], size: float) -> bool:
+    """Whether the row has cells that line up with those of the next row."""
+    near = [line for line in page if size / 2 <= abs(line.y - row[0].y) < 2.5 * size]
+    aligned = sum(any(abs(a.left - b.left) < 2 or abs(a.right - b.right) < 2 for b in near) for a in row[:8])
+    is_columns = len(row) == 2 and any(line.text.count(" ") > 3 for line in near)
+    return aligned >= max(2, min(len(row), 3)) and not is_columns
 
 
 def _is_page_number(row: list[Line], size: float) -> bool:
-    return len(row) == 1 and row[0].size < 1.15 * size and bool(re.fullmatch(_PAGE_NUMBER, row[0].text))
+    """A year alone is not one, unless other pages continue its count."""
+    is_year = re.fullmatch(r"1[5-9]\d\d|20\d\d", row[0].text)
+    return len(row) == 1 and row[0].size < 1.15 * size and not is_year and bool(re.fullmatch(_PAGE_NUMBER, row[0].text))
 
 
-def _wording(text: str) -> str:
-    """Without a page number. But "Chapter 2" and "Chapter 3" differ."""
-    return text if division_level(text) else re.sub(r"^\d+ | \d+$|(?i:page) \d+|^\W*\d+\W*$", "", text)
+def _wording(row: _OuterRow, size: float) -> str:
+    """The row's text without a page number. But "Chapter 2" and "Chapter 3" differ."""
+    if row.is_apart and all(line.size < 0.8 * size for line in row.lines) and RAISED_FROM not in row.text:
+        return re.sub(r"\d{4,}", "", re.sub(_NUMBER_AT_EDGE, "", row.text))  # a printer's line counts its frames
+    return row.text if division_level(row.text) else re.sub(_NUMBER_AT_EDGE, "", row.text)
 
 
 def _offsets(text: str, index: int) -> set[int]:
@@ -93,11 +161,14 @@ def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line
     for page in pages:
         text = [line for line in page if line.size > 0.93 * size and len(line.text) > 3]
         notes: list[Line] = []
-        in_note = False
+        in_note, marks = False, _note_marks(page)
         for line in page:
             column = (other.y for other in text if other.left < line.right + size and line.left < other.right)
-            is_mark = re.match(_NOTE_START, line.text) or (line.text.isdigit() and line.size < 0.75 * size)
-            goes_on = abs(notes[-1].y - line.y) < 3 * size if in_note else runs_on and line.text[0].islower()
+            label = re.match(_NOTE_LABEL, line.text)
+            is_mark = re.match(rf"{RAISED_FROM}|[†‡¹²³⁴-⁹]", line.text) or (label and label[1] in marks)
+            is_mark = is_mark or (line.text in marks and line.size < 0.75 * size)
+            is_unfinished = notes[-1].text[-1] not in ".!?" if in_note else runs_on  # in the last column or page
+            goes_on = (in_note and abs(notes[-1].y - line.y) < 3 * size) or (is_unfinished and line.text[0].islower())
             in_note = bool(line.size <= 0.93 * size and (is_mark or goes_on) and line.y < min(column, default=line.y))
             notes += [line] if in_note else []
         is_list = sum(len(line.text) for line in notes) > 2 * sum(len(line.text) for line in text)  # of references
@@ -105,9 +176,23 @@ def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line
         yield from (("footnotes", line) for line in notes if not is_list)
 
 
+def _note_marks(page: list[Line]) -> set[str]:
+    """The labels that the page's text refers to."""
+    text = "\n".join(line.text for line in page)
+    text = re.sub("[¹²³⁰⁴-⁹]+", lambda found: raised(unicodedata.normalize("NFKC", found[0])), text)
+    numbers = re.findall(rf"(?<=.){RAISED_FROM}(.+?){RAISED_TO}", text)
+    return {*re.findall(r"\d+|[*∗]+", " ".join(numbers)), *re.findall(r"(?<=[\w.,;)”])[*∗]{1,2}(?!\w)", text)}
+
+
 def _contents(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """The rows from the first with a row of dots to the last, on a page that has several."""
+    """The rows from the first to the last that lead by dots to a page number, where those numbers rise."""
     for page in pages:
-        if len(heights := [line.y for line in page if re.search(_LEADER, line.text[-40:])]) >= 3:
-            low, high = min(heights) - size / 2, max(heights) + size / 2
+        listed = [
+            (row[0].y, found[1])
+            for row in rows_of(page)
+            if (found := re.search(_CONTENTS_ROW, " ".join(line.text for line in row)[-40:]))
+        ]
+        numbers = [int(number) for _, number in listed if number.isdigit()]
+        if len(listed) >= 3 and sum(b < a for a, b in pairwise(numbers)) <= len(numbers) / 10:
+            low, high = min(y for y, _ in listed) - size / 2, max(y for y, _ in listed) + size / 2
             yield from (("contents", line) for line in page if low < line.y < high)

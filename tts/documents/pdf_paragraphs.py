@@ -9,11 +9,13 @@ from itertools import groupby, pairwise
 from tts.documents.blocks import joined_cells
 from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
+from tts.documents.scripts import RAISED_FROM, RAISED_TO
 
 BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
 _ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"
 _LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # of an item or a section, set apart from its text
-_ENDS = r"[.!?:。][\"'”’»)\]]*(?:\ue000.{1,9}\ue001)?$"
+_ENDS = rf"[.!?:。][\"'”’»)\]]*(?:{RAISED_FROM}.{{1,9}}{RAISED_TO})?$"
+_LEADER = r" ?\.(?: ?\.){4,}+ ?"
 _SECTION = r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,4}\.) +[A-Z]"
 
 
@@ -37,16 +39,23 @@ def paragraphs_of(pages: list[list[Line]], size: float) -> list[Paragraph]:
     leading = max((step for step in steps if size * 0.8 < step < size * 3), key=steps.__getitem__, default=1.2 * size)
     paragraphs: list[Paragraph] = []
     for index, page in enumerate(pages):
-        for row in _rows(_by_column(_with_capitals_joined(page, size))):
-            is_cells = len(row) > 1 + bool(re.fullmatch(_LABEL, row[0].text))
-            text = joined_cells([cell.text for cell in row]) if is_cells else " ".join(cell.text for cell in row)
-            line = replace(row[-1], text=text, left=row[0].left)
-            is_row = is_cells and sum(cell.text.count(" ") for cell in row) < 3 * len(row)
+        for row in rows_of(_by_column(_with_capitals_joined(page, size))):
+            cells = _cells(row)
+            is_cells = len(cells) > 1 + bool(re.fullmatch(_LABEL, cells[0]))
+            line = replace(row[-1], text=joined_cells(cells) if is_cells else " ".join(cells), left=row[0].left)
+            is_row = is_cells and (len(cells) > len(row) or sum(cell.count(" ") for cell in cells) < 3 * len(row))
             if not is_row and paragraphs and _goes_on(paragraphs[-1], line, leading / size, size):
                 paragraphs[-1].lines.append(line)
             else:
                 paragraphs.append(Paragraph([line], index, is_row))
     return _mended(paragraphs, size)
+
+
+def _cells(row: list[Line]) -> list[str]:
+    """Rows of dots separate cells too, but a single one within a sentence is an ellipsis."""
+    cells = [cell for line in row for cell in re.split(_LEADER, line.text) if cell.strip()]
+    is_table = len(cells) > 2 or (len(cells) == 2 and re.match(r"[$€£]?\d", cells[1]))
+    return cells if is_table else [line.text for line in row]
 
 
 def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
@@ -59,7 +68,7 @@ def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
     return lines
 
 
-def _rows(lines: list[Line]) -> list[list[Line]]:
+def rows_of(lines: list[Line]) -> list[list[Line]]:
     rows: list[list[Line]] = []
     for line in lines:
         if rows and abs(line.y - rows[-1][-1].y) < line.size / 2 and line.left > rows[-1][-1].left:
@@ -71,7 +80,7 @@ def _rows(lines: list[Line]) -> list[list[Line]]:
 
 def _by_column(page: list[Line]) -> list[Line]:
     """Most programs draw one column after the other. Some draw straight across them."""
-    rows = _rows(page)
+    rows = rows_of(page)
     across = [row for row in rows if len(row) > 1 and all(line.text.count(" ") >= 3 for line in row)]
     lefts = Counter(round(line.left) for row in across for line in row[1:])
     if not (gutters := [left - 2 for left, count in lefts.items() if count >= max(3, len(across) / 3)]):
@@ -90,7 +99,8 @@ def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> b
         return False
     if line.size > 1.15 * size:  # a heading
         return 0 < last.y - line.y < 1.6 * line.size
-    if re.match(BULLET, line.text) or (has_ended and re.match(_ITEM, line.text)) or division_level(last.text):
+    is_item = re.match(rf"{BULLET}|[✓✗☐☑] ", line.text) or (has_ended and re.match(_ITEM, line.text))
+    if is_item or division_level(last.text):
         return False
     if line.text[0].islower() and not has_ended:
         return True
@@ -123,14 +133,21 @@ def _mended(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
 
 
 def texts_of(paragraphs: list[Paragraph]) -> Iterator[str]:
-    """A hyphen at the end of a line stays where the document writes the word so elsewhere."""
-    lines = (line.text for paragraph in paragraphs for line in paragraph.lines if "-" in line.text[:-1])
-    compounds = {word.lower() for text in lines for word in re.findall(r"\b\w+-\w+", text)}
+    """Join each paragraph's lines. The document's other words tell whether a hyphen at a line's end is a real one."""
+    texts = ["\n".join(line.text for line in paragraph.lines) for paragraph in paragraphs]
+    unbroken = re.sub(r"\b\w+-\n\w+", " ", " ".join(texts).lower())
+    words, compounds = set(re.findall(r"\w+", unbroken)), set(re.findall(r"\b(?=(\w+-\w+))", unbroken))
 
     def joined(found: re.Match[str]) -> str:
-        is_compound = f"{found[1]}-{found[2]}".lower() in compounds or not found[2][0].islower()
-        return found[1] + "-" * is_compound
+        first, second = found[1].lower(), found[2].lower()
+        if f"{first}-{second}" in compounds:
+            return f"{found[1]}-"
+        if first + second in words and not first.isdigit():
+            return found[1]
+        if second in ("and", "und", "oder"):  # as in "pre- and post-war"
+            return f"{found[1]}- "
+        are_words = {first, second} <= words and min(len(first), len(second)) > 3
+        return found[1] + "-" * (are_words or first[-1].isdigit() or not found[2][0].islower())
 
-    for paragraph in paragraphs:
-        text = "\n".join(line.text for line in paragraph.lines)
-        yield re.sub(r"\b(\w+)-\n(?=(\w+))", joined, text).replace("—\n", "—")
+    for text in texts:
+        yield re.sub(r"(?<=\S[–—])\n|(?<=\w/)\n", "", re.sub(r"\b(\w+)-\n(?=(\w+))", joined, text))

@@ -27,15 +27,15 @@ _KINDS = {"Footnote": "footnotes", "Illustration": "pictures", "Pg": "numbers", 
 _PARAGRAPH = r"(?m)^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+"
 
 
-def read_plain(path: Path, sieve: Sieve) -> Contents:
-    text = _text_of(path)
+def read_plain(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
+    text = text_of(path, encoding)
     if "PROJECT GUTENBERG" in text:  # whose transcribers put these in brackets
         text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
     return _cut(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
 
 
-def read_markdown(path: Path, sieve: Sieve) -> Contents:
-    text = _text_of(path)
+def read_markdown(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
+    text = text_of(path, encoding)
     front = found[0] if (found := re.match(rf"\s*+{FRONT_MATTER}", text)) else ""
     text = re.sub(
         _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
@@ -50,8 +50,9 @@ def read_markdown(path: Path, sieve: Sieve) -> Contents:
     return contents
 
 
-def _text_of(path: Path) -> str:
-    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT))  # a letter takes up to four bytes
+def text_of(path: Path, encoding: str | None) -> str:
+    """Decode a text file that is within the size limit."""
+    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT), encoding)  # a letter takes up to four bytes
     if len(text) > MOST_TEXT:
         raise InputError(TOO_MUCH_TEXT)
     return text

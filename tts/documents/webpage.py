@@ -12,8 +12,8 @@ from tts.documents.markup import Writer, parse
 from tts.files import read_bytes
 
 
-def read_webpage(path: Path, sieve: Sieve) -> Contents:
-    tree = parse(read_bytes(path, MOST_UNPACKED, TOO_MUCH_MARKUP))
+def read_webpage(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
+    tree = parse(read_bytes(path, MOST_UNPACKED, TOO_MUCH_MARKUP), encoding)
     tab = tree.css_first("head > title")
     contents = Contents(
         author=_meta(tree, "author", "dc.creator", "citation_author"),

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,25 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsmap, qn
 from lxml import etree
 
-from tts.documents.blocks import Contents, is_note_mark, joined_cells, subscript, superscript
+from tts.documents.blocks import Contents, joined_cells
 from tts.documents.document import Sieve
-from tts.documents.formulas import formula
 from tts.documents.headings import division_level
 from tts.documents.limits import Archive, opened_archive
+from tts.documents.scripts import lowered, on_the_line, raised
+from tts.documents.symbols import from_font
+from tts.documents.word_xml import (
+    CHARACTERS,
+    ON,
+    bare_text,
+    drawing_paragraphs,
+    equation,
+    form_field,
+    local_name,
+    normalize_check_boxes,
+    part_text,
+    value_at,
+    within,
+)
 from tts.errors import InputError
 from tts.files import reading
 
@@ -29,19 +42,13 @@ _OLE = b"\xd0\xcf\x11\xe0"
 # Word's "Strict" files differ only in these names, as far as text goes.
 _STRICT = {
     b"purl.oclc.org/ooxml/wordprocessingml/main": b"schemas.openxmlformats.org/wordprocessingml/2006/main",
+    b"purl.oclc.org/ooxml/drawingml/main": b"schemas.openxmlformats.org/drawingml/2006/main",
     b"purl.oclc.org/ooxml/officeDocument/": b"schemas.openxmlformats.org/officeDocument/2006/",
 }
-_UNREAD = frozenset({"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "sdtEndPr", "instrText", "rt"})
-_CHARACTERS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
-_AS_MATHML = {
-    "f": "mfrac",
-    "sSup": "msup",
-    "sSub": "msub",
-    "sSubSup": "msubsup",
-    "d": "mfenced",
-    "m": "mtable",
-    "mr": "mtr",
-}
+_RUN_PARTS = (
+    *("t", "sym", *CHARACTERS, "ffData", "footnoteReference", "endnoteReference"),
+    *("txbxContent", "docPr", "textpath", "relIds", "chart"),
+)
 
 
 def read_word(path: Path, sieve: Sieve) -> Contents:
@@ -72,52 +79,68 @@ class _Reader:
     def __init__(self, document: Any, sieve: Sieve) -> None:
         self._document, self._sieve = document, sieve
         self._styles = {style.style_id: style for style in document.styles}
-        kinds = ("footnotes", "endnotes", "numbering", "header", "footer")
+        kinds = ("footnotes", "endnotes", "numbering", "header", "footer", "comments")
         self._related: dict[str, list[Any]] = {kind: [] for kind in kinds}
         for link in document.part.rels.values():
             if (kind := link.reltype.rpartition("/")[2]) in self._related and not link.is_external:
                 self._related[kind].append(parse_xml(link.target_part.blob))
         notes = (note for kind in ("footnotes", "endnotes") for part in self._related[kind] for note in part)
-        self._notes = {(_name(note), note.get(qn("w:id"))): note for note in notes}
+        self._notes = {(local_name(note), note.get(qn("w:id"))): note for note in notes}
         self._contents = Contents()
         self._numbers: Counter[tuple[str, int]] = Counter()
-        self._later: list[Any] = []  # the text boxes and notes of the open paragraph
+        self._later: list[Any] = []  # the text boxes, notes and diagram labels of the open paragraph
         self._capital = ""
         self._setting = cache(self._style_setting)
         self._list_level = cache(self._find_list_level)
 
     def contents(self) -> Contents:
         contents, about = self._contents, self._document.core_properties
+        normalize_check_boxes(self._document.element.body)
         self._margins("header")
         self._blocks(self._document.element.body)
         self._margins("footer")
+        contents.remark = self._remark()
         if about.author != "python-docx":  # which fills in a file that has no properties
             contents.author = about.author
             contents.date = about.created.date().isoformat() if about.created else ""
         contents.title, contents.language = about.title.replace("Word Document", "") or contents.title, about.language
         return contents
 
+    def _remark(self) -> str:
+        """Report what is never read."""
+        body = self._document.element.body
+        counts = {
+            "comments": sum(len(part) for part in self._related["comments"]),
+            "tracked deletions": len(body.findall(".//w:del[w:r]", nsmap)),
+            "embedded objects": sum(1 for _ in body.iter("{*}OLEObject", qn("w:altChunk"))),
+        }
+        unread = ", ".join(f"{kind} ({count:,})" for kind, count in counts.items() if count)
+        return f"Not read from the Word file: {unread}." if unread else ""
+
     def _margins(self, kind: str) -> None:
-        for text in dict.fromkeys(" ".join(map(_bare_text, part)) for part in self._related[kind]):
+        for text in dict.fromkeys(" ".join(map(bare_text, part)) for part in self._related[kind]):
             if not self._sieve.drops("heads", text):
                 self._contents.add(text)
 
     def _blocks(self, parent: Any) -> None:
-        for element in _within(parent, "p", "tr"):
-            if _name(element) == "p":
+        for element in within(parent, "p", "tr"):
+            if local_name(element) == "p":
                 self._paragraph(element)
             else:
-                self._row(list(_within(element, "tc")))
+                self._row(list(within(element, "tc")))
             later, self._later = self._later, []
             for each in later:
-                self._blocks(each)
+                if isinstance(each, str):
+                    self._contents.add(each, "- ")
+                else:
+                    self._blocks(each)
 
     def _row(self, cells: list[Any]) -> None:
-        if len(cells) == 1 or any(len(_bare_text(cell)) > 500 for cell in cells):  # the table only lays out text
+        if len(cells) == 1 or any(len(bare_text(cell)) > 500 for cell in cells):  # the table only lays out text
             for cell in cells:
                 self._blocks(cell)
         else:
-            self._contents.add(joined_cells([self._text(each) for cell in cells for each in _within(cell, "p")]), "- ")
+            self._contents.add(joined_cells([self._text(each) for cell in cells for each in within(cell, "p")]), "- ")
 
     def _paragraph(self, paragraph: Any) -> None:
         text, self._capital = self._capital + self._text(paragraph), ""
@@ -164,85 +187,66 @@ class _Reader:
             definition = "w:abstractNum[@w:abstractNumId = ../w:num[@w:numId = $id]/w:abstractNumId/@w:val]"
             path = f"{definition}/w:lvl[@w:ilvl = $depth]"
             for level in etree.XPath(path, namespaces=nsmap)(part, id=id, depth=depth):
-                format, start, pattern = (_value(level, f"w:{name}") for name in ("numFmt", "start", "lvlText"))
+                format, start, pattern = (value_at(level, f"w:{name}") for name in ("numFmt", "start", "lvlText"))
                 return format or "", int(start or 1), (pattern or "")[:40]
         return "bullet", 1, ""
 
     def _text(self, paragraph: Any) -> str:
-        text = ""
-        for run in _within(paragraph, "r", "oMath"):
-            own = f" {_equation(run)} " if _name(run) == "oMath" else self._run_text(run)
-            if not own.strip() or run.find(qn("w:rPr")) is None:
-                text += own
-            elif self._own_or_style(run, "w:rPr/w:vanish") in ("", "1", "true", "on"):
-                text += "" if self._sieve.drops("hidden", own) else own
+        parts = []
+        for run in within(paragraph, "r", "oMath"):
+            text = f" {equation(run)} " if local_name(run) == "oMath" else self._run_text(run)
+            if not text.strip() or run.find(qn("w:rPr")) is None:
+                parts.append(text)
+            elif self._own_or_style(run, "w:rPr/w:vanish") in ON:
+                parts.append("" if self._sieve.drops("hidden", text) else text)
             elif (position := self._own_or_style(run, "w:rPr/w:vertAlign")) == "superscript":
-                is_mark = is_note_mark(text, own.strip())
-                text += "" if is_mark and self._sieve.drops("footnotes", own) else superscript(text, own)
+                parts.append(raised(text))
             else:
-                text += subscript(own) if position == "subscript" else own
-        return text
+                parts.append(lowered(text) if position == "subscript" else text)
+        return on_the_line("".join(parts), self._sieve)
 
     def _run_text(self, run: Any) -> str:
         text = ""
-        for part in _within(run, "t", "txbxContent", "docPr", "footnoteReference", "endnoteReference", *_CHARACTERS):
-            match name := _name(part):
+        for part in within(run, *_RUN_PARTS):
+            match name := local_name(part):
                 case "t":
-                    text += part.text or ""
+                    fonts = run.find("w:rPr/w:rFonts", nsmap)
+                    text += from_font(part.text or "", "" if fonts is None else fonts.get(qn("w:ascii"), ""))
+                case "ffData":
+                    text += form_field(part)
+                case "textpath":  # WordArt
+                    self._later.append(part.get("string", ""))
+                case "relIds":  # SmartArt
+                    self._later += self._drawing_text(part.get(qn("r:dm")))
+                case "chart":
+                    titles = self._drawing_text(part.get(qn("r:id")))
+                    self._later += [] if self._sieve.drops("pictures", " ".join(titles)) else titles
                 case "txbxContent":
                     self._later.append(part)
                 case "docPr":
                     text += " " if self._sieve.drops("pictures", alt := part.get("descr", "")) else f" {alt} "
                 case "footnoteReference" | "endnoteReference":
                     note = self._notes.pop((name.removesuffix("Reference"), part.get(qn("w:id"))), None)
-                    if note is not None and not self._sieve.drops("footnotes", _bare_text(note)):
+                    if note is not None and not self._sieve.drops("footnotes", bare_text(note)):
                         self._later.append(note)
                 case _:
-                    text += _CHARACTERS[name]
+                    text += part_text(part)
         return text
 
+    def _drawing_text(self, link_id: str) -> list[str]:
+        link = self._document.part.rels.get(link_id)
+        if link is None or link.is_external or not link.reltype.endswith(("/diagramData", "/chart")):
+            return []
+        return drawing_paragraphs(parse_xml(link.target_part.blob))
+
     def _own_or_style(self, element: Any, path: str) -> str | None:
-        own = _value(element, path)
+        own = value_at(element, path)
         return self._setting(element.style, path) if own is None else own
 
     def _style_setting(self, id: str | None, path: str) -> str | None:
         style = self._styles.get(id)
         for _ in range(20):  # styles may be based on each other in a circle
-            if style is None or (value := _value(style.element, path)) is not None:
+            if style is None or (value := value_at(style.element, path)) is not None:
                 return None if style is None else value
             style = getattr(style, "base_style", None)
         return None
-
-
-def _name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
-
-
-def _value(element: Any, path: str) -> str | None:
-    """Empty for a switch that is on by being there."""
-    found = element.find(path, nsmap)
-    return None if found is None else found.get(qn("w:val"), "")
-
-
-def _within(parent: Any, *names: str) -> Iterator[Any]:
-    """The outermost elements of these names, through links, content controls and insertions."""
-    for child in parent:
-        if (name := _name(child)) in names:
-            yield child
-        elif name not in _UNREAD:
-            yield from _within(child, *names)
-
-
-def _bare_text(element: Any) -> str:
-    return "".join(part.text or " " for part in _within(element, "t", "tab", "br"))
-
-
-def _equation(element: Any) -> str:
-    name = _name(element)
-    parts = [_equation(child) for child in element if not _name(child).endswith("Pr") and _name(child) not in _UNREAD]
-    if name == "rad":
-        return formula("mroot", parts[::-1]) if parts[0] else formula("msqrt", parts[1:])
-    if name == "nary":
-        sign = element.find("m:naryPr/m:chr", nsmap)
-        return formula("mrow", ["∫" if sign is None else sign.get(qn("m:val"), ""), *parts])
-    return (element.text or "") if name == "t" else formula(_AS_MATHML.get(name, "mrow"), parts)

@@ -1,0 +1,105 @@
+"""Reads text out of the XML elements of a Word file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from docx.oxml.ns import nsmap, qn
+
+from tts.documents.formulas import formula
+from tts.documents.symbols import CHECKED, UNCHECKED, from_font
+
+_UNREAD = frozenset({"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "sdtEndPr", "instrText", "rt"})
+CHARACTERS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
+_AS_MATHML = {
+    "f": "mfrac",
+    "sSup": "msup",
+    "sSub": "msub",
+    "sSubSup": "msubsup",
+    "d": "mfenced",
+    "m": "mtable",
+    "mr": "mtr",
+}
+ON = ("", "1", "true", "on")  # the values of a switch that is on
+
+
+def local_name(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def value_at(element: Any, path: str) -> str | None:
+    """Empty for a switch that is on by being there."""
+    found = element.find(path, nsmap)
+    return None if found is None else found.get(qn("w:val"), "")
+
+
+def within(parent: Any, *names: str) -> Iterator[Any]:
+    """The outermost elements of these names, through links, content controls and insertions."""
+    for child in parent:
+        if (name := local_name(child)) in names:
+            yield child
+        elif name not in _UNREAD:
+            yield from within(child, *names)
+
+
+def bare_text(element: Any) -> str:
+    """The text with no regard for formatting, and with a space between paragraphs."""
+    parts = within(element, "p", "t", "sym", *CHARACTERS)
+    return "".join(part_text(part) for part in parts)
+
+
+def part_text(part: Any) -> str:
+    match name := local_name(part):
+        case "p":
+            return f" {bare_text(part)} "
+        case "sym":
+            return symbol(part)
+        case "t":
+            return part.text or ""
+    return CHARACTERS[name]
+
+
+def equation(element: Any) -> str:
+    name = local_name(element)
+    parts = [
+        equation(child)
+        for child in element
+        if not local_name(child).endswith("Pr") and local_name(child) not in _UNREAD
+    ]
+    if name == "rad":
+        return formula("mroot", parts[::-1]) if parts[0] else formula("msqrt", parts[1:])
+    if name == "nary":
+        sign = element.find("m:naryPr/m:chr", nsmap)
+        return formula("mrow", ["∫" if sign is None else sign.get(qn("m:val"), ""), *parts])
+    return (element.text or "") if name == "t" else formula(_AS_MATHML.get(name, "mrow"), parts)
+
+
+def symbol(element: Any) -> str:
+    """The character of a `w:sym`, which gives a font and a code in that font."""
+    code = int(element.get(qn("w:char"), "20"), 16)
+    return from_font(chr(code), element.get(qn("w:font"), ""))
+
+
+def form_field(data: Any) -> str:
+    """The state of a check box, or the chosen entry of a drop-down list, from a field's `w:ffData`."""
+    if data.find("w:checkBox", nsmap) is not None:
+        state = value_at(data, "w:checkBox/w:checked")
+        state = value_at(data, "w:checkBox/w:default") if state is None else state
+        return f" {CHECKED if state in ON else UNCHECKED} "
+    entries = [entry.get(qn("w:val"), "") for entry in data.iterfind("w:ddList/w:listEntry", nsmap)]
+    chosen = int(value_at(data, "w:ddList/w:result") or 0)
+    return "".join(entries[chosen : chosen + 1])
+
+
+def normalize_check_boxes(body: Any) -> None:
+    """Give each check box control the standard character for its state, whatever character the author chose."""
+    for box in list(body.iterfind(".//w:sdtPr/w14:checkbox", nsmap)):
+        state = box.find("w14:checked", nsmap)
+        run = box.getparent().getparent().find("w:sdtContent//w:r", nsmap)
+        if run is not None:
+            run.clear()
+            run.text = CHECKED if state is not None and state.get(qn("w14:val"), "") in ON else UNCHECKED
+
+
+def drawing_paragraphs(part: Any) -> list[str]:
+    """The text of a SmartArt diagram, or the titles of a chart."""
+    return [bare_text(paragraph) for paragraph in part.iter(qn("a:p"))]

@@ -37,13 +37,16 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--format", help=f"{', '.join(FORMATS)}; by default that of OUT's suffix, or wav for a pipe")
     command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
     speaking.add_speech_arguments(command)
+    command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA in place of the words")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
+    if args.phonemes and not args.dry_run:
+        raise InputError("--phonemes prints text and makes no audio. Add --dry-run.")
     request = _request(args, settings)
     settings = speaking.settings_for(request, settings)
     if args.dry_run:
-        speaking.print_words([request], settings)
+        speaking.print_words([request], settings, args.phonemes)
         return
     # What can be refused without the model is refused before it loads.
     output = "speech.wav" if args.output is None else args.output

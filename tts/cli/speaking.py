@@ -11,7 +11,9 @@ from pathlib import Path
 from tts.audio.captions import WIDTH
 from tts.backends.cpu.kernels.build import is_built
 from tts.documents import OMISSIONS, Document, open_document
+from tts.errors import InputError
 from tts.models.abilities import cost_of
+from tts.models.protocols import ReadsPhonemes
 from tts.models.registry import open_for_text
 from tts.settings import Settings
 from tts.synthesis.languages import check_language, language_name, with_document_language
@@ -74,11 +76,18 @@ def settings_for(request: Request, settings: Settings) -> Settings:
     return settings
 
 
-def print_words(requests: list[Request], settings: Settings) -> None:
+def print_words(requests: list[Request], settings: Settings, as_phonemes: bool = False) -> None:
     catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
+    model = catalogue.model
+    if as_phonemes and not isinstance(model, ReadsPhonemes):
+        name = Path(model.name).name
+        raise InputError(f"The model {name} does not read phonemes. Leave out --phonemes, or add --model mini.")
     for request in requests:
         for segment in (plan := Plan(request, catalogue)):
-            print(segment.sentence.spoken, flush=request.live)
+            if as_phonemes and isinstance(model, ReadsPhonemes):
+                print(model.phonemes_of(segment.prompt).strip(), flush=request.live)
+            else:
+                print(segment.sentence.spoken, flush=request.live)
         for notice in plan.notices:
             print(notice, file=sys.stderr)
 

@@ -174,6 +174,12 @@ class Directed(Protocol):
 
 
 @runtime_checkable
+class ReadsPhonemes(Protocol):
+    def phonemes_of(self, prompt: Prompt) -> str:
+        """Return the IPA that the prompt's tokens stand for."""
+
+
+@runtime_checkable
 class HasRelatives(Protocol):
     def relative(self, need: str) -> str | None:
         """The name of the family's model for `need`: a language's code, `cloning` or `design`. It may be its own."""

@@ -6,9 +6,10 @@ from typing import Any, Self
 from tts.errors import InputError
 from tts.models.fingerprints import fingerprint_of
 from tts.models.mini import config
-from tts.models.mini.phonemes import phoneme_ids
+from tts.models.mini.phonemes import ipa_of, phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.words import word_starts
+from tts.models.phonemes import warm_up
 from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
 
 SECONDS_PER_PHONEME = 0.06
@@ -33,12 +34,16 @@ class MiniModel:
         phonemes = phoneme_ids(text)
         return Prompt(tuple(phonemes), SECONDS_PER_PHONEME * len(phonemes))
 
+    def phonemes_of(self, prompt: Prompt) -> str:
+        return ipa_of(prompt.tokens)
+
     def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
         return word_starts(words, prompt.tokens)
 
     def load_network(self, int8: bool = False) -> Any:
         from tts.models.mini.weights import MiniWeights
 
+        warm_up()
         return MiniWeights()  # too small to gain from 8 bits
 
     def open_batch(self, network: Any, rows: int) -> Batch:

@@ -1,0 +1,5 @@
+"""English text to IPA, for models that read eSpeak NG's phonemes. docs/pronunciation.md describes the method."""
+
+from tts.models.phonemes.phonemize import phonemize, warm_up
+
+__all__ = ["phonemize", "warm_up"]

@@ -1,0 +1,98 @@
+"""Corrects the names that eSpeak misreads or spells out."""
+
+import functools
+import re
+import unicodedata
+
+from tts.models.phonemes.espeak import VOWELS, to_ipa
+from tts.models.phonemes.lexicon import look_up
+
+# The lexicon's American reading of these words is not a correction of eSpeak's British one.
+_BRITISH = re.compile(r"anthony|herbs?|lieutenants?|schedule[ds]?|.+(ham|wic[hk]|cester|shire|burgh|bury)")
+_BRITISH_VOWELS = {"æ": "a", "ɑ": "ɑː", "ɔ": "ɔː", "i": "iː", "u": "uː", "oʊ": "əʊ"}
+# Voicing, and a few other contrasts, vary between speakers and between transcribers.
+_MERGED_CONSONANTS = str.maketrans("zʒʃðŋxɬ", "sssθnkl")
+_LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:\w+ )?([A-Z])(?: WITH .*)?")
+
+
+@functools.lru_cache(4096)
+def corrected_name(name: str) -> str | None:
+    """Return the lexicon's IPA for `name` if eSpeak's is clearly wrong, and otherwise None.
+
+    The two differ in most vowels because their accents differ. So only their consonants are compared,
+    and whether they sound a final "e", as in "Nike".
+    """
+    # An accent on a consonant changes its sound, so "Čapek" must not get the entry for "Capek".
+    plain = "".join(base if (base := _base_letter(letter)) in "aeiou" else letter for letter in name.lower())
+    entries = look_up(plain)
+    if not entries or _BRITISH.fullmatch(plain):
+        return None
+    espeak = to_ipa(name).strip()
+    for entry in map("".join, entries):
+        misses_final_e = plain.endswith("e") and entry[-1] in "iɪ" and espeak[-1] not in VOWELS + "ː"
+        # If eSpeak only leaves consonants out, it knows that they are silent, as in "Holborn".
+        if _is_subsequence(_consonants(espeak), _consonants(entry)) and not misses_final_e:
+            return None
+    return _to_british(entries[0], plain)
+
+
+def without_spelled_initial(name: str) -> str | None:
+    """Return IPA for a name such as "Dvořák", if eSpeak would spell its first letter, and otherwise None."""
+    if not re.match(r"[B-DF-HJKPQTVWZ][^\Waeiouy]+[aeiou]", "".join(map(_base_letter, name))):
+        return None
+    rest = to_ipa(name[1:])
+    if _unstressed(to_ipa(name)) != _unstressed(to_ipa(name[0]) + rest):
+        return None
+    return to_ipa(name[0] + "a").partition("ˈ")[0] + "ə" + (without_spelled_initial(name[1:].title()) or rest)
+
+
+def with_readable_letters(text: str) -> str:
+    """Remove the accents that make eSpeak spell a whole word, as it does with "Nguyễn"."""
+    return text if text.isascii() else "".join(map(_readable_letter, text))
+
+
+@functools.lru_cache(4096)
+def _readable_letter(letter: str) -> str:
+    base = _base_letter(letter)
+    return base if base != letter and " " in to_ipa(f"ba{letter.lower()}an").strip() else letter
+
+
+def _base_letter(letter: str) -> str:
+    if not (match := _LATIN_LETTER.fullmatch(unicodedata.name(letter, ""))):
+        return letter
+    return match[2].lower() if match[1] == "SMALL" else match[2]
+
+
+def _unstressed(ipa: str) -> str:
+    return re.sub("[ˈˌʲ]", "", ipa)
+
+
+def _consonants(ipa: str) -> str:
+    """The consonants of `ipa`, without those that differ between good transcriptions of one name."""
+    consonants = re.sub(f"[{VOWELS}ˈˌːʲɹrj \N{COMBINING TILDE}]|(?<=uː)w", "", ipa).replace("dʒ", "ɡ")
+    consonants = re.sub("(?<=[nl])[td](?=[^ʃ])", "", consonants.translate(_MERGED_CONSONANTS))
+    return re.sub(r"(.)\1+", r"\1", consonants)
+
+
+def _is_subsequence(part: str, whole: str) -> bool:
+    remaining = iter(whole)
+    return all(symbol in remaining for symbol in part)
+
+
+def _to_british(phonemes: list[str], spelling: str) -> str:
+    """Write American phonemes as eSpeak's British voice would."""
+    parts = []
+    for phoneme, following in zip(phonemes, [*phonemes[1:], ""], strict=True):
+        sound = phoneme.lstrip("ˈˌ")
+        stress = phoneme.removesuffix(sound)
+        is_before_vowel = following.lstrip("ˈˌ").startswith(tuple(VOWELS))
+        if sound == "ɹ":
+            sound = "ɹ" * is_before_vowel
+        elif sound == "ɚ":
+            sound = ("ɜː" if stress else "ə") + "ɹ" * is_before_vowel
+        elif sound == "ɑ" and following not in ("ɹ", "") and "a" not in spelling:
+            sound = "ɒ"
+        elif sound != "i" or stress:
+            sound = _BRITISH_VOWELS.get(sound, sound)
+        parts.append(stress + sound)
+    return "".join(parts)

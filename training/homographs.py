@@ -28,7 +28,9 @@ def with_features(examples: Iterable[Example]) -> list[Case]:
         if example.sentence:
             start = len(join_words(word.spoken for word in example.sentence.words[: example.word_index]))
             tokens = tokenize(example.sentence.spoken)
-            found = [i for i, token in enumerate(tokens) if token.start() >= start and token[0].lower() == example.homograph]
+            found = [
+                i for i, token in enumerate(tokens) if token.start() >= start and token[0].lower() == example.homograph
+            ]
             if found:
                 cases.append((example, context_features([token[0] for token in tokens], found[0])))
     return cases

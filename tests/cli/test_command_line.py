@@ -87,6 +87,7 @@ def test_a_document_or_a_pipe_reads_the_same_in_any_usual_encoding(tmp_path, cap
     ("arguments", "message"),
     [
         (["say", " "], "blank"),
+        (["say", "Hi", "--phonemes"], "Add --dry-run"),
         (["say", "Hi", "--voice", "nobody"], "ljspeech, john"),
         (["say", "Hi", "--seed", "x"], "seed"),
         (["say", "Hi", "--speed", "9"], "0.25 to 4"),
@@ -140,3 +141,8 @@ def test_a_named_encoding_applies_to_a_document_and_to_a_pipe(tmp_path, capsys, 
     for source in (["say", "--file", str(file)], ["book", str(file)], ["say"]):
         main([*source, "--dry-run", "--encoding", "iso8859-2"])
         assert capsys.readouterr().out == "See Łódź.\n"
+
+
+def test_phonemes_are_printed_a_segment_a_line(capsys):
+    main(["say", "--dry-run", "--phonemes", "--model", "mini", "Plan A is fine. Hm, two."])
+    assert capsys.readouterr().out.splitlines() == ["plˈan ˈeɪ ɪz fˈaɪn.", "həm, tˈuː."]

@@ -200,3 +200,10 @@ def test_a_table_of_contents_starts_no_chapter_and_hides_no_prose(tmp_path):
 def test_a_short_opening_list_or_poem_and_closing_notes_are_body(tmp_path, opening):
     (tmp_path / "a.md").write_text(f"{opening}\n\n## Method\n\n{TEXT}\n\n## Notes\n\nIt keeps.")
     assert {chapter.matter for chapter in open_document(tmp_path / "a.md").chapters} == {"body"}
+
+
+def test_a_title_page_with_a_dedication_is_front_matter_before_the_contents(tmp_path):
+    opening = "THE MILL\n\nby Ann Weir\n\nTo my sister, who kept the lamp burning.\n\n"
+    body = f"CHAPTER I\n\n{PAGE * 50}CHAPTER II\n\n{PAGE * 50}FINALE.\n\n{PAGE}"
+    assert body_titles(tmp_path, f"{opening}CONTENTS\n\nThe Weir\n\n{body}") == ["CHAPTER I", "CHAPTER II", "FINALE."]
+    assert body_titles(tmp_path, opening + body)[0] == "book"

@@ -20,7 +20,7 @@ from tts.models.hub import fetch
 from tts.models.mini.config import FEED_FORWARD, HEADS, LAYERS, MAX_STAY, WEIGHTS, WIDTH, WINDOW, places_of
 from tts.models.mini.cursor import Cursor
 from tts.models.mini.network import MiniNetwork
-from tts.models.mini.phonemes import phoneme_ids, without_spare_references
+from tts.models.mini.phonemes import phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
@@ -139,15 +139,6 @@ def test_reading_a_text_leaves_no_objects_behind():
 
     before = blocks_after(500)
     assert blocks_after(500) - before < 250  # Piper alone leaves 4,000
-
-
-def test_clauses_that_are_not_leaked_keep_their_references():
-    def read(text):
-        return [(text, ".", True)]
-
-    mended, plain = without_spare_references(read)("a"), read("a")
-    counts = sys.getrefcount(mended[0]), sys.getrefcount(plain[0])
-    assert mended == plain and counts[0] == counts[1]
 
 
 def test_double_brackets_are_text_and_not_raw_phonemes(mini):

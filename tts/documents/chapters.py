@@ -39,10 +39,13 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
     cuts = [(0, "", ""), *_cuts(_with_names(entries, blocks), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in cuts)
     chapters, is_opening = [], True
-    for (start, title, part), (end, _, _) in pairwise(cuts):
+    is_book = ends[-1] > LONG_CHAPTER
+    for (start, title, part), (end, next_title, _) in pairwise(cuts):
         own = [block for block in blocks[start:end] if block.text]
         if has_speech(text := "\n\n".join(block.markdown for block in own)):
-            matter = _matter(title, own, is_opening, contents.title, is_book=ends[-1] > LONG_CHAPTER)
+            matter = _matter(title, own, is_opening, contents.title, is_book)
+            if is_book and not title and not chapters and _is_title_page_before_contents(text, next_title):
+                matter = "front"
             is_opening = is_opening and matter != "body"
             title = f"{part}: {title}" if part and repeats[title] > 1 else title
             chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
@@ -112,6 +115,12 @@ def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, 
     is_bare = length < TITLE_PAGE and not _has_prose(blocks)
     is_title_page = is_bare and ((is_book and not title) or _only_names_the_work(title, blocks, work_title))
     return "front" if is_copyright or is_title_page else "body"
+
+
+def _is_title_page_before_contents(text: str, next_title: str) -> bool:
+    """A title page may go on with a dedication in whole sentences. Its byline and its place identify it."""
+    has_byline = re.search(r"(?im)^\W*by\b", text[:BARE_HEADING])
+    return bool(has_byline and len(text) < COPYRIGHT_PAGE and re.fullmatch(CONTENTS, next_title.strip(".: ")))
 
 
 def _only_names_the_work(title: str, blocks: list[Block], work_title: str) -> bool:

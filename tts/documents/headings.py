@@ -28,7 +28,7 @@ _CAPTION_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration)"
 _TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
 _UNNUMBERED = (
     r"\w{4,20}(?i:es kapitel)\.?|(?i:(?:\w+['’]s )?preface|prologue|epilogue|introduction|foreword|afterword|appendix"
-    rf"|conclusion)\.?|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
+    rf"|conclusion|prelude|finale)\.?|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
 )
 _DIVISION = (
     rf"(?:(?P<part>{_PART_WORD})|{_CHAPTER_WORD}) {_NUMBER}(?:{_TITLE})"

@@ -1,6 +1,7 @@
 """Written forms and how they are said. All the cases in the .jsonl files are model-written.
 
 In a case, each list in `must` holds alternatives, of which one must be spoken; nothing in `must_not` may be.
+With a `suffix`, the text is the content of a file of that type.
 """
 
 import json
@@ -10,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from tts.documents import read_document
 from tts.text import Sentence, TextOptions, read, read_stream
 
 CASES = [
@@ -20,8 +22,12 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
-def test_case(case: dict[str, Any]) -> None:
-    script = read(case["text"], TextOptions(case.get("language", "en")))
+def test_case(case: dict[str, Any], tmp_path: Path) -> None:
+    text = case["text"]
+    if "suffix" in case:
+        (file := tmp_path / f"case{case['suffix']}").write_text(text, encoding="utf-8")
+        text = read_document(file)
+    script = read(text, TextOptions(case.get("language", "en")))
     sentences = [item.spoken for item in script if isinstance(item, Sentence)]
     words = re.sub(r"[.,;:!?¿¡\"()-]", " ", " ".join(sentences).lower().replace("'", "")).split()
     spoken = f" {' '.join(words)} "

@@ -69,6 +69,7 @@ def _unstressed(ipa: str) -> str:
 
 def _consonants(ipa: str) -> str:
     """The consonants of `ipa`, without those that differ between good transcriptions of one name."""
+    ipa = re.sub("ŋɡ(?=.)", "ŋ", ipa)  # The lexicon has no "g" in words such as "Singapore".
     consonants = re.sub(f"[{VOWELS}ˈˌːʲɹrj \N{COMBINING TILDE}]|(?<=uː)w", "", ipa).replace("dʒ", "ɡ")
     consonants = re.sub("(?<=[nl])[td](?=[^ʃ])", "", consonants.translate(_MERGED_CONSONANTS))
     return re.sub(r"(.)\1+", r"\1", consonants)

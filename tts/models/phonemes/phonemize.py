@@ -42,7 +42,7 @@ def phonemize(text: str) -> str:
     chosen = {index: choose_reading(words, index) for index, word in enumerate(words) if word.lower() in readings()}
     if not corrections and all(_is_read_as(reading, words[index], ipa) for index, reading in chosen.items()):
         return ipa
-    # A placeholder can change how eSpeak reads a homograph near it, so all of them are fixed.
+    # A placeholder can change how eSpeak reads a homograph near it, so all of them are replaced.
     corrections += (_replace(tokens, index, reading.ipa) for index, reading in chosen.items())
     return _with_corrections(text, corrections) or ipa
 

@@ -28,12 +28,15 @@ INTERJECTION = re.compile(rf"(?<![\w'])(?:{'|'.join(_INTERJECTIONS)})(?![\w'])",
 # One or more fragments, then a word that starts with the same letters: "N-no", "th-th-that".
 STAMMER = re.compile(r"(?<![\w'-])((?i:([b-df-hj-np-tv-z]{1,3}|[aeouy])-(?:\2-)*))(?=((?i:\2)[a-z']+))")
 # In a compound such as "D-day" or "S-shaped", the letter is meant to be named.
-_LETTER_COMPOUND = re.compile(r"(day|test|shape|class|series|boy|clamp|section|suite|score|type|top|grade|axis)[sd]?")
+_LETTER_COMPOUND = re.compile(
+    "(axis|band|block|boy|cell|chord|clamp|class|clef|cup|day|dimer|factor|flat|frame|grade|mode|number|plate|rate|"
+    "score|section|series|shape|sharp|suite|test|top|tube|type|valve)[sd]?"
+)
 
 
 def interjection_ipa(word: str) -> str | None:
     """Return IPA for a match of `INTERJECTION`, or None if it is an abbreviation such as "HM" or "ssh"."""
-    if word.isupper() or word in ("mm", "sh", "ssh"):
+    if (word.isupper() and not word.startswith("SHH")) or word in ("mm", "sh", "ssh"):
         return None
     return next(ipa for pattern, ipa in _INTERJECTIONS.items() if re.fullmatch(pattern, word, re.IGNORECASE))
 

@@ -156,7 +156,7 @@ class Endpoints:
         return voice.name, files[0], files[1]
 
     async def read_document(self, document: FileData) -> str:
-        """The text of a .txt, .md, .html, .epub, .pdf or .docx file, ready for /speak or /stream."""
+        """The text of a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt file, ready for /speak or /stream."""
         return await read_upload(self._service, document)
 
     def voices(self, model: str | None = None) -> list[dict[str, Any]]:

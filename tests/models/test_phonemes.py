@@ -1,0 +1,91 @@
+"""English text to IPA: the corrections to eSpeak, and that everything else stays as eSpeak has it."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from piper import PhonemeType, PiperConfig, PiperVoice
+
+from tts.models.mini.config import SYMBOLS
+from tts.models.mini.phonemes import ipa_of, phoneme_ids
+from tts.models.mini.words import word_starts
+from tts.models.phonemes import phonemize
+from tts.models.phonemes.homographs import readings
+from tts.models.phonemes.lexicon import look_up
+
+CORRECTED = [
+    ("Last winter she read the letters again.", "ɹˈɛd"),
+    ("I will read it to you.", "ɹˈiːd"),
+    ("He wound the rope around the post.", "wˈaʊnd"),
+    ("The wound had healed.", "wˈuːnd"),
+    ("Her brother lives in Hull.", "lˈɪvz"),
+    ("It saved their lives.", "lˈaɪvz"),
+    ("You must excuse me.", "ɛkskjˈuːz"),
+    ("For goodness' sake, sit down.", "sˈeɪk"),
+    ("We waited... nothing came.", "wˈeɪtɪd, nˈʌθɪŋ"),
+    ("Wait...!", "wˈeɪt!"),
+    ("Plan A is fine.", "plˈan ˈeɪ "),
+    ("Vitamin A helps.", " ˈeɪ "),
+    ("From A to B.", " ˈeɪ "),
+    ("Shh, listen.", "ʃˈʊʃ, "),
+    ("SHH!", "ʃˈʊʃ!"),
+    ("Hm, perhaps.", "həm, "),
+    ("N-no.", "nə nˈəʊ"),
+    ("Th-th-that one.", "ðə ðə ð"),
+    ("We met Joaquin.", "kˈiːn"),
+    ("It was Chopin's piano.", "ʃˈəʊpanz"),
+    ("We met Nguyễn.", "nˈuːjɛn"),
+    ("We left Zürich.", "ɹɪk."),
+    ("We heard Dvořák.", " dəv"),
+]
+UNCHANGED = [
+    "A cat sat on a mat, and then it slept; nobody minded!",
+    "Is the house near the station? Yes: it is.",
+    "An R-rated film about D-day, and a T-shirt.",
+    "The HM inspector flew from Singapore to Birmingham.",
+    "A naïve café owner.",
+]
+
+
+@pytest.mark.parametrize(("text", "ipa"), CORRECTED, ids=[text for text, _ in CORRECTED])
+def test_a_word_that_espeak_may_misread_is_correct(text, ipa):
+    assert ipa in phonemize(text)
+
+
+@pytest.mark.parametrize("text", UNCHANGED)
+def test_ordinary_text_has_the_phonemes_that_piper_gives(text):
+    piper = PiperVoice(None, PiperConfig(0, 1, 0, "en", {}, PhonemeType.ESPEAK))
+    assert phonemize(text) == " ".join("".join(sentence) for sentence in piper.phonemize(text))
+
+
+def test_another_piper_voice_in_the_process_changes_nothing():
+    expected = phonemize("The bath water is rather hot.")
+    PiperVoice(None, PiperConfig(0, 1, 0, "de", {}, PhonemeType.ESPEAK)).phonemize("Guten Tag.")
+    assert phonemize("The bath water is rather hot.") == expected
+
+
+def test_threads_get_the_same_phonemes():
+    texts = [text for text, _ in CORRECTED] * 5
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(phonemize, texts)) == list(map(phonemize, texts))
+
+
+def test_the_model_has_a_symbol_for_every_reading():
+    for candidates in readings().values():
+        for reading in candidates:
+            assert set(reading.ipa) <= set(ipa_of(range(3, SYMBOLS))), reading
+
+
+def test_the_lexicon_is_found_by_binary_search():
+    assert all(look_up(word) for word in ("aaron", "joaquin", "o'brien", "zurich")) and not look_up("zzzzq")
+
+
+def test_mixed_corrections_leave_no_placeholder_and_keep_the_words_in_order():
+    generator = random.Random(0)
+    pool = ["read", "Joaquin's", "A", "or", "hm,", "n-no", "the", "wound...", "Dvořák", "lives.", '"Shh!"', "(close)"]
+    for _ in range(200):
+        words = generator.choices(pool, k=6)
+        ids = phoneme_ids(" ".join(words))
+        assert "uːb" not in ipa_of(ids), words
+        starts = word_starts(words, ids)
+        assert starts == sorted(starts) and len(starts) == 7, words

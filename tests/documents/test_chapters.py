@@ -195,7 +195,14 @@ def test_a_table_of_contents_starts_no_chapter_and_hides_no_prose(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "opening", ["## You need\n\n- Two Eggs\n- Salt", "## Dawn\n\nmist on the weir", "# Soup\n\n- Leeks", "two leeks"]
+    "opening",
+    [
+        "## You need\n\n- Two Eggs\n- Salt",
+        "## Dawn\n\nmist on the weir",
+        "# Soup\n\n- Leeks",
+        "two leeks",
+        "## Summary",
+    ],
 )
 def test_a_short_opening_list_or_poem_and_closing_notes_are_body(tmp_path, opening):
     (tmp_path / "a.md").write_text(f"{opening}\n\n## Method\n\n{TEXT}\n\n## Notes\n\nIt keeps.")

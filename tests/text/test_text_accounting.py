@@ -88,3 +88,9 @@ def test_the_notice_names_each_kind_once_and_plain_prose_has_none():
         "2 symbols with no reading (⌘ ⌥)."
     ]
     assert spoken_and_notices(read, "“Well—it’s 5% off,” she said… (and/or *more*).")[1] == []
+
+
+def test_no_pause_ties_a_mark_to_the_wrong_label():
+    texts = ["Use: ☐ Tea ☑ Jam", "✓ Vegan ✗ Nuts", "Vegan: ✓ Nuts: ✗"]
+    spoken = [next(read(text)).spoken.rstrip(".") for text in texts]
+    assert spoken == ["Use: unchecked Tea checked Jam", "yes, Vegan no Nuts", "Vegan: yes, Nuts: no"]

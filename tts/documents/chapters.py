@@ -113,7 +113,7 @@ def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, 
         return "body"
     is_copyright = any(re.search(r"(?i)all rights reserved|\bISBN\b", block.text) for block in blocks)
     is_bare = length < TITLE_PAGE and not _has_prose(blocks)
-    is_title_page = is_bare and ((is_book and not title) or _only_names_the_work(title, blocks, work_title))
+    is_title_page = is_bare and ((is_book and not title) or _only_names_the_work(title, blocks, work_title, is_book))
     return "front" if is_copyright or is_title_page else "body"
 
 
@@ -123,14 +123,16 @@ def _is_title_page_before_contents(text: str, next_title: str) -> bool:
     return bool(has_byline and len(text) < COPYRIGHT_PAGE and re.fullmatch(CONTENTS, next_title.strip(".: ")))
 
 
-def _only_names_the_work(title: str, blocks: list[Block], work_title: str) -> bool:
+def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_book: bool) -> bool:
     """Whether a short opening section only names the work and its makers, unlike a list or a poem."""
     text = "\n".join(block.markdown for block in blocks)
     if re.search(r"(?m)^ *(?:[-*+•]|\d+[.)]) +[^\s*]|^\|", text):
         return False
     words = re.findall(r"[^\W\d_]{4,}", re.sub(r"(?m)^#.*", "", text))
     is_named = not title or title.casefold() == work_title.casefold() or re.search(r"(?im)^\W*by\b", text)
-    return not words or bool(is_named and sum(word[0].isupper() for word in words) > 0.6 * len(words))
+    if not words:
+        return is_book or bool(is_named)
+    return bool(is_named and sum(word[0].isupper() for word in words) > 0.6 * len(words))
 
 
 def _has_prose(blocks: list[Block]) -> bool:

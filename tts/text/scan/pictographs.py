@@ -90,14 +90,17 @@ def _spelled(found: re.Match[str], place: Place) -> str | None:
 
 
 def _mark(mark: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
+    is_answer = last_mark(before) in tuple(":?=-–—")
     # Chat replies use the green tick as decoration, so within a sentence it counts only where it answers something.
-    if mark == "✅" and before and not (place.in_item or last_mark(before) in tuple(":?=-–—")):
+    if mark == "✅" and before and not (place.in_item or is_answer):
         return None
     if (rest or place.following()).lower().rstrip(".,:;!") in _RESTATEMENTS[_MARKS[mark]]:
         return None
     if place.in_heading and _MARKS[mark] in ("yes", "no") and (mark == "✅" or not before):
         return None
-    return words[_MARKS[mark]] + _pause_before(rest)
+    # Between two labels, as in "☐ Tea ☑ Jam", a pause would tie the mark to the label before it.
+    has_pause = _MARKS[mark] in ("yes", "no") and (is_answer or not before)
+    return words[_MARKS[mark]] + (_pause_before(rest) if has_pause else "")
 
 
 def _stars(stars: str, before: str, rest: str, words: dict[str, str]) -> str | None:

@@ -44,6 +44,13 @@ def novel_examples(folder: Path, labels: Path) -> Iterator[Example]:
         yield _example(row["reading"], book[start:end], offset - start)
 
 
+def written_examples(file: Path) -> Iterator[Example]:
+    """Read a table of readings and sentences, in which the homograph occurs once."""
+    for row in _rows(file):
+        (found,) = re.finditer(rf"(?i)\b{row['reading'].partition('_')[0]}\b".encode(), row["sentence"].encode())
+        yield _example(row["reading"], row["sentence"].encode(), found.start())
+
+
 def _example(reading: str, passage: bytes, offset: int) -> Example:
     before, after = (re.sub(r"\s+", " ", part.decode(errors="ignore")) for part in (passage[:offset], passage[offset:]))
     for sentence in read(before + after):

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from training.homograph_data import Example, novel_examples, wikipedia_examples
+from training.homograph_data import Example, novel_examples, wikipedia_examples, written_examples
 from tts.models.phonemes.homographs import WEIGHTS, Features, Weights, best_reading, context_features, readings
 from tts.models.phonemes.tagger import tokenize
 from tts.spacing import join_words
 
 NOVEL_LABELS = Path(__file__).with_name("homographs_in_novels.tsv")
+EVERYDAY_SENTENCES = Path(__file__).with_name("everyday_homographs.tsv")
 STEPS = 100
 LEARNING_RATE = 0.5
 L1_PENALTY = 0.1
@@ -86,11 +87,14 @@ def main() -> None:
     parser.add_argument("books", type=Path, help="a folder with the books that docs/pronunciation.md lists")
     parser.add_argument("--cross-validate", action="store_true", help="print the accuracy, and write no weights")
     args = parser.parse_args()
-    wikipedia = with_features(wikipedia_examples(args.wikipedia, "train"))
-    cases = wikipedia + with_features(novel_examples(args.books, NOVEL_LABELS))
+    # That data gives the adjective "upset" the noun's label, although it has the verb's stress.
+    wikipedia = with_features(each for each in wikipedia_examples(args.wikipedia, "train") if each.homograph != "upset")
+    cases = wikipedia + with_features(
+        [*novel_examples(args.books, NOVEL_LABELS), *written_examples(EVERYDAY_SENTENCES)]
+    )
     if args.cross_validate:
         correct = cross_validate(cases)
-        print(f"Wikipedia {np.mean(correct[: len(wikipedia)]):.1%}, novels {np.mean(correct[len(wikipedia) :]):.1%}")
+        print(f"Wikipedia {np.mean(correct[: len(wikipedia)]):.1%}, the rest {np.mean(correct[len(wikipedia) :]):.1%}")
         return
     lines = (f"{json.dumps(key)}:{json.dumps(row, separators=(',', ':'))}" for key, row in sorted(fit(cases).items()))
     WEIGHTS.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")

@@ -214,3 +214,22 @@ def test_a_title_page_with_a_dedication_is_front_matter_before_the_contents(tmp_
     body = f"CHAPTER I\n\n{PAGE * 50}CHAPTER II\n\n{PAGE * 50}FINALE.\n\n{PAGE}"
     assert body_titles(tmp_path, f"{opening}CONTENTS\n\nThe Weir\n\n{body}") == ["CHAPTER I", "CHAPTER II", "FINALE."]
     assert body_titles(tmp_path, opening + body)[0] == "book"
+
+
+def test_short_lines_after_a_table_of_contents_are_in_the_body(tmp_path):
+    poems = "Contents\n\nThe Mill\nThe Weir\n\nThe Mill\n\nthe wheel is still\n\nThe Weir\n\nthe water falls"
+    assert body_titles(tmp_path, poems) == ["The Mill", "The Weir"]
+    story = f'Contents\n\nChapter 1 . . . . 3\n\n"Stop," said Tom.\n\nChapter 1\n\n{PAGE}Chapter 2\n\n{PAGE}'
+    assert body_titles(tmp_path, story) == ["book", "Chapter 1", "Chapter 2"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"Caller {1 + turn % 2}: What about the budget for Q3\n\n{TEXT}\n\n" for turn in range(8)),
+        f"{TEXT}\n\n```\nrun\n\nStep 1\n\n{TEXT}\n\nStep 2\n\n{TEXT}\n```\n\n{TEXT}",
+    ],
+    ids=["transcript", "code"],
+)
+def test_numbered_speakers_and_code_start_no_chapter(tmp_path, text):
+    assert body_titles(tmp_path, text, ".md") == ["book"]

@@ -105,8 +105,10 @@ def opened(tmp_path, *pages, **options):
         ),
         (["Compare all of the pre-", "and post-war harvests."], "Compare all of the pre- and post-war harvests."),
         (["A long term for a long-", "term loan is ten years."], "A long term for a long-term loan is ten years."),
+        (["We hear it over the wall, and over-", "hear too."], "We hear it over the wall, and overhear too."),
+        (["The total for the year was 273,879^1^ in all."], "The total for the year was 273,879 in all."),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_fractions_powers_and_dashes_survive(tmp_path, lines, text):
     assert opened(tmp_path, column(72, lines)).text == text
@@ -152,3 +154,7 @@ def test_a_printers_line_with_a_counter_is_a_running_foot(tmp_path):
 def test_a_footnote_continues_in_the_next_column(tmp_path):
     notes = [(72, 60, 8, "^1^Seen twice in"), (320, 120, 8, "the same bay.")]
     assert opened(tmp_path, column(72, LEFT) + column(320, RIGHT) + notes).text == PAPER
+
+
+def test_a_large_stamp_close_to_the_text_is_left_out(tmp_path):
+    assert opened(tmp_path, [*column(72, RIGHT), (64, 300, -20, "Archive copy")]).left_out == {"heads": 2}

@@ -55,8 +55,9 @@ is<00:02.500><c> out</c>
         ("a.srt", SUBRIP, "The boats came in in the year 1912 and were never used.\n\nWhy not?"),
         ("a.vtt", WEBVTT, "Salt & ice.\n\nNOTE the price."),
         ("a.vtt", ROLLING, "the tide is out"),
+        ("a.srt", "1\n00:01,000 --> 00:02,000\n- Hi\n- Try C:\\new\\home\n", "Hi\n\nTry C:\\new\\home"),
     ],
-    ids=["subrip", "webvtt", "rolling"],
+    ids=["subrip", "webvtt", "rolling", "speakers"],
 )
 def test_only_the_words_are_read(tmp_path, name, source, text):
     (tmp_path / name).write_text(source, newline="\r\n")

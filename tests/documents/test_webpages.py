@@ -172,3 +172,14 @@ def test_a_named_encoding_overrides_detection_and_declaration(tmp_path, suffix):
         ("<meta charset=koi8-r>" * (suffix == ".html") + "Ναι").encode("cp1253")
     )
     assert read_document(path, encoding="cp1253") == "Ναι"
+
+
+@pytest.mark.parametrize("name", ["cookie-banner", "newsletter", "share"])
+def test_a_banner_with_a_paragraph_is_still_left_out(opened, name):
+    document = opened(f'<article>{PROSE}<div class="{name}"><p>Please agree to hear more from us.</div></article>')
+    assert document.left_out == {"menus": 7}
+
+
+def test_a_headline_is_kept_in_a_wrapper_with_a_misleading_name(opened):
+    page = f'<article><header class="banner"><h1>Ferry</h1></header><div itemprop="articleBody">{PROSE}</div></article>'
+    assert opened(page).text.startswith("# Ferry")

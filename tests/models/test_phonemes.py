@@ -1,6 +1,8 @@
 """English text to IPA: the corrections to eSpeak, and that everything else stays as eSpeak has it."""
 
+import multiprocessing
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,6 +38,12 @@ CORRECTED = [
     ("It was Chopin's piano.", "ʃˈəʊpanz"),
     ("We met Nguyễn.", "nˈuːjɛn"),
     ("We left Zürich.", "ɹɪk."),
+    ("Niamh sang.", "nˈiːv"),
+    ("Further Reading", "ɹˈiːdɪŋ"),
+    ("Enter an invalid date.", "ɪnvˈalɪd"),
+    ("Mary is upset.", "ʌpsˈɛt"),
+    ("I-I know.", "aɪ aɪ "),
+    ("Shh-shh.", "ʃˈʊʃ ʃˈʊʃ."),
     ("We heard Dvořák.", " dəv"),
 ]
 UNCHANGED = [
@@ -43,6 +51,9 @@ UNCHANGED = [
     "Is the house near the station? Yes: it is.",
     "An R-rated film about D-day, and a T-shirt.",
     "The HM inspector flew from Singapore to Birmingham.",
+    "A U.S. official used Gmail on the D-drive.",
+    "The Chief Engineer of Starfleet drank Pinot Noir.",
+    "Module three has a ten pF capacitor.",
     "A naïve café owner.",
 ]
 
@@ -62,6 +73,31 @@ def test_another_piper_voice_in_the_process_changes_nothing():
     expected = phonemize("The bath water is rather hot.")
     PiperVoice(None, PiperConfig(0, 1, 0, "de", {}, PhonemeType.ESPEAK)).phonemize("Guten Tag.")
     assert phonemize("The bath water is rather hot.") == expected
+
+
+def test_a_text_leaves_nothing_behind_for_the_next():
+    phonemize("It ended..")
+    assert phonemize("Nobody came.") == "nˈəʊbɒdi kˈeɪm."
+
+
+def test_a_process_forked_while_another_thread_phonemizes_can_phonemize():
+    stop = threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            phonemize("Joaquin read it.")
+
+    phonemize("Joaquin read it.")
+    (thread := threading.Thread(target=keep_busy)).start()
+    try:
+        for _ in range(5):
+            (child := multiprocessing.get_context("fork").Process(target=phonemize, args=["Chopin read it."])).start()
+            child.join(20)
+            child.kill()
+            assert child.exitcode == 0
+    finally:
+        stop.set()
+        thread.join()
 
 
 def test_threads_get_the_same_phonemes():

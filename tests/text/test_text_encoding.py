@@ -85,6 +85,21 @@ def test_legacy_encodings_are_detected(text, encodings):
         assert decode_text(text.encode(encoding)) == "".join(decode_stream([text.encode(encoding)])) == text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The price is £5, £6, £7, £8, £9 and £10 today.",
+        "Où êtes-vous? Déjà là, très près, à côté.",
+        "¿Qué pasó, señor? ¡Mañana será otro día!",
+        "Perché è così? Più città, però là.",
+        ("The road ran on beside the river, and nobody spoke for a long while. " * 200 + "A mediæval fiancé. ") * 9,
+    ],
+    ids=range(5),
+)
+def test_windows_1252_wins_a_near_tie(text):
+    assert decode_text(text.encode("cp1252")) == text
+
+
 def test_a_windows_1252_pronunciation_list_is_not_taken_for_a_similar_encoding(tmp_path):
     names = ["Nuñez", "Renée", "Brontë", "Søren", "Müller", "Ångström", "crème", "São", "Besançon"]
     for count in range(1, len(names) + 1):

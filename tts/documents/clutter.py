@@ -40,7 +40,10 @@ _NAMED_ON_THE_WEB = (
 _UNSHOWN = dict.fromkeys(("noscript", "iframe", "audio", "video", "canvas", "rt", "rp", "epub:case"), "hidden")
 _UNSHOWN |= {"title": "pictures", "desc": "pictures", "defs": "pictures", "textarea": "menus"}
 # Names that never stand for an article's own text, unlike those in "related-work" or "social-history".
-_ALWAYS_OF_THE_SITE = r"(?:.*-)?(?:ads?|advert\w*|gdpr|navbox|catlinks|printfooter|noprint|hatnote|ambox)(?:-.*)?"
+_ALWAYS_OF_THE_SITE = (
+    r"(?:.*[-_])?(?:ads?|advert\w*|gdpr|navbox|catlinks|printfooter|noprint|hatnote|ambox|newsletter|subscribe|signup"
+    r"|share|cookies?[-_]?(?:banner|bar|consent|notice|popup)|modal|popup|toolbar)(?:[-_].*)?"
+)
 _CHECK_BOXES = "input[type=checkbox i], input[type=radio i]"
 _COMMENTS = "div#comments, section#comments, .comments-area, .comment-list, .commentlist"
 _HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden"
@@ -161,11 +164,12 @@ def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator
     if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
         main = next((each for each in mains if each.tag == "main"), body)  # a page of several articles
     headline = main.css_first("h1") or next((h1 for h1 in body.css("h1") if not h1.css_first("a")), None)
+    starts = [main, headline] if headline else [main]
     if headline and not main.css_first("h1"):  # a list of other posts may be longer than the article itself
-        headline = next((node for node in _and_ancestors(headline) if node.tag == "article"), headline)
-    kept = {node.mem_id for start in (main, headline) if start for node in _and_ancestors(start)}
-    inside = {node.mem_id for start in (main, headline) if start for node in start.traverse()}
-    for start in filter(None, (main, headline)):
+        starts += [node for node in _and_ancestors(headline) if node.tag == "article"][:1]
+    kept = {node.mem_id for start in starts for node in _and_ancestors(start)}
+    inside = {node.mem_id for start in starts for node in start.traverse()}
+    for start in starts:
         for node in _and_ancestors(start):
             clutter.pop(node.mem_id, None)
             if node.mem_id not in inside:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tts.documents.scripts import subscript, superscript
+from tts.documents.superscripts import subscript, superscript
 
 _INVISIBLE = "[\u2061-\u2064]"  # MathML's unseen operators
 

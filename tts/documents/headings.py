@@ -13,7 +13,7 @@ from tts.text.roman import roman_value
 PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # levels, outermost first
 MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400
 MIN_CHAPTER_CHARS = 20
-MIN_ARABIC_CHAPTER_CHARS = 1000  # on average; shorter runs of "1", "2", "3" are lists or verses
+MIN_DOUBTFUL_CHAPTER_CHARS = 1000  # on average; shorter runs of "1", "2", "3" are lists or verses
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
@@ -24,7 +24,7 @@ _NUMBER = (
 )
 _PART_WORD = r"(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek)"
 _CHAPTER_WORD = r"(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)"
-_CAPTION_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration)"
+_CAPTION_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration|speaker|participant)"
 _TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
 _UNNUMBERED = (
     r"\w{4,20}(?i:es kapitel)\.?|(?i:(?:\w+['’]s )?preface|prologue|epilogue|introduction|foreword|afterword|appendix"
@@ -122,7 +122,7 @@ def _is_title(paragraph: str) -> bool:
     if re.fullmatch(_NUMBER_ALONE, text) or re.match(r"\w+ (?:\d+|[IVXLC]+)(?:[.:]|$)", text):
         return False
     is_one_line = len(text) < 70 and "\n" not in paragraph.strip() and text[:1].isupper() and "," not in text
-    return text.isupper() or (is_one_line and not re.search(r"[,;:!?\"”]$| [a-z]+\.$", text))
+    return text.isupper() or (is_one_line and not re.search(r"[,;:!?\"”]$| [a-z]+(?: \w+)?\.$", text))
 
 
 def _value(number: str) -> int | None:
@@ -143,7 +143,9 @@ def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candid
     confirmed: set[int] = set()
     for (_, is_arabic), members in series.items():
         steps = [(a.position, b.position) for a, b in pairwise(members) if _is_next(a, b)]
-        if not is_arabic or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_ARABIC_CHAPTER_CHARS * len(steps):
+        # Numbers that keep recurring, as those of the speakers in a transcript do, are as doubtful as bare digits.
+        is_doubtful = is_arabic or len(members) > 2 * len({each.number for each in members})
+        if not is_doubtful or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_DOUBTFUL_CHAPTER_CHARS * len(steps):
             confirmed.update(position for step in steps for position in step)
     return [each for each in candidates if not each.needs_series or each.position in confirmed]
 
@@ -202,19 +204,22 @@ def _without_listed(candidates: list[_Candidate]) -> Iterator[_Candidate]:
 
 
 def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_titles: bool) -> Iterator[Entry]:
-    """End a table of contents where prose starts, since `book` skips front matter.
+    """End a table of contents where prose starts or one of its titles recurs, since `book` skips front matter.
 
     With `find_titles`, later paragraphs that repeat a line of the table are headings too.
     """
-    start = next((at for at in range(contents.position + 1, end) if _is_prose(paragraphs[at])), None)
-    if start is None:
+    titles: set[str] = set()
+    for start in range(contents.position + 1, end):
+        if find_titles and _is_title(paragraphs[start]) and _letters(paragraphs[start]) in titles:
+            break
+        if _is_prose(paragraphs[start]):
+            is_titled = start - 1 > contents.position + 1 and _is_title(paragraphs[start - 1])
+            yield Entry(paragraphs[start - 1] if is_titled else "", contents.level, start - is_titled)
+            break
+        titles.update(filter(None, map(_letters, paragraphs[start].split("\n"))))
+    else:
         return
-    is_titled = start - 1 > contents.position + 1 and _is_title(paragraphs[start - 1])
-    start -= is_titled
-    yield Entry(paragraphs[start] if is_titled else "", contents.level, start)
     if find_titles:
-        titles = {_letters(line) for text in paragraphs[contents.position + 1 : start] for line in text.split("\n")}
-        titles.discard("")
         for at in range(start, len(paragraphs)):
             if _is_title(paragraphs[at]) and _letters(paragraphs[at]) in titles:
                 yield Entry(paragraphs[at], contents.level, at)
@@ -222,7 +227,10 @@ def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_t
 
 def _is_prose(paragraph: str) -> bool:
     is_list = re.search(r"(?m)  \d+$|\. \. \. \.|\.{5}|^ *(?:\w+ )?[\dIVXLC]+[. ] ", paragraph)
-    return len(paragraph) > 100 and not is_list and bool(re.search(r" [a-z]+ [a-z]+[.!?]", paragraph))
+    is_dialogue = re.match(r"[\"“].{1,200}[,!?][\"”] [a-z]", paragraph)
+    return bool(is_dialogue) or (
+        len(paragraph) > 100 and not is_list and bool(re.search(r" [a-z]+ [a-z]+[.!?]", paragraph))
+    )
 
 
 def _letters(title: str) -> str:

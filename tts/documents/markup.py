@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -9,7 +10,7 @@ from tts.documents.blocks import Contents
 from tts.documents.clutter import Clutter
 from tts.documents.document import Matter, Sieve
 from tts.documents.formulas import alternative, formula, is_tex
-from tts.documents.scripts import lowered, on_the_line, raised
+from tts.documents.superscripts import flatten_superscripts, lowered, raised
 from tts.documents.symbols import CHECKED, UNCHECKED, from_font
 from tts.text.encoding import decode_text
 from tts.text.scan.elements import ROLES
@@ -196,7 +197,7 @@ class Writer:
             self._parts[-1] = last + (" " if last[-1] in ".,;:!?" else ", ")
 
     def _end_block(self) -> None:
-        text = on_the_line(" ".join("".join(self._parts).split()), self._sieve)
+        text = flatten_superscripts(" ".join("".join(self._parts).split()), self._sieve)
         matter = self._matters[-1][1] if self._matters else None
         self._parts.clear()
         if text.strip():
@@ -220,7 +221,8 @@ def _font_of(element: LexborNode | None) -> str:
 def _is_note_link(superscript: LexborNode) -> bool:
     """Whether the raised text is a short link of its own, and not an exponent within a link's text."""
     parent, text = superscript.parent, superscript.text().strip()
-    is_whole_link = parent and parent.tag == "a" and parent.text().strip(" \n[]()") == text.strip("[]()")
+    is_short_link = parent and parent.tag == "a" and len(list(islice(parent.iter(), 4))) < 4
+    is_whole_link = parent and is_short_link and parent.text().strip(" \n[]()") == text.strip("[]()")
     return len(text) <= MAX_NOTE_MARK_CHARS and bool(is_whole_link or superscript.css_first("a[href*='#']"))
 
 

@@ -17,7 +17,7 @@ from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
 from tts.documents.pdf_lines import Line, lines_of
 from tts.documents.pdf_margins import without_margins
 from tts.documents.pdf_paragraphs import BULLET, Paragraph, paragraphs_of, texts_of
-from tts.documents.scripts import on_the_line
+from tts.documents.superscripts import flatten_superscripts
 from tts.errors import InputError
 from tts.files import reading
 
@@ -83,7 +83,7 @@ def _contents(paragraphs: list[Paragraph], size: float, sieve: Sieve) -> Content
     is_checklist = any(paragraph.lines[0].text.startswith(("✗", "☐")) for paragraph in paragraphs)
     bullets = BULLET if is_checklist else f"{BULLET}|✓ "  # ticks with no crosses among them only decorate a list
     for paragraph, text in zip(paragraphs, texts_of(paragraphs), strict=True):
-        text = " ".join(on_the_line(text.replace("\n", " "), sieve).replace("∗", "*").split())
+        text = " ".join(flatten_superscripts(text.replace("\n", " "), sieve).replace("∗", "*").split())
         marker, own_size = "- " * paragraph.is_row, paragraph.lines[0].size
         if paragraph.is_heading(size):
             marker, depth = "# ", len(re.findall(r"\.\d", text.partition(" ")[0])) + (division_level(text) or 2)

@@ -11,7 +11,7 @@ from statistics import median
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfPage
 
-from tts.documents.scripts import raised
+from tts.documents.superscripts import raised
 from tts.documents.symbols import from_font
 
 GAP = 1.6  # type sizes. Justified text leaves less between words; cells and columns leave more

@@ -11,7 +11,7 @@ from tts.documents.document import Sieve
 from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
 from tts.documents.pdf_paragraphs import rows_of
-from tts.documents.scripts import RAISED_FROM, RAISED_TO, raised
+from tts.documents.superscripts import RAISED_FROM, RAISED_TO, raised
 
 _PAGE_NUMBER = (
     r"(?i:(?:page|p\.|seite|p[áa]gina) ?)?[-–—\[(]? ?(?:\d{1,4}|[ivxl]{1,6}) ?[-–—\])]?(?: ?(?:of|/|von|de) ?\d+)?"
@@ -36,12 +36,15 @@ class _OuterRow:
 
 def without_margins(pages: list[list[Line]], size: float, sieve: Sieve) -> list[list[Line]]:
     """`size` is that of the running text."""
-    for find in (_stamps, _line_numbers, _running_heads, _footnotes, _contents):
-        dropped = {id(line) for kind, line in find(pages, size) if sieve.drops(kind, line.text)}
-        pages = [[line for line in page if id(line) not in dropped] for page in pages]
-        if find is _stamps:
-            pages = [_with_headers_upright(page) for page in pages]
+    pages = [_with_headers_upright(page) for page in _without(_stamps(pages, size), pages, sieve)]
+    for find in (_line_numbers, _running_heads, _footnotes, _contents):
+        pages = _without(find(pages, size), pages, sieve)
     return pages
+
+
+def _without(found: Iterator[tuple[str, Line]], pages: list[list[Line]], sieve: Sieve) -> list[list[Line]]:
+    dropped = {id(line) for kind, line in found if sieve.drops(kind, line.text)}
+    return [[line for line in page if id(line) not in dropped] for page in pages]
 
 
 def _usual_turns(page: list[Line]) -> int:
@@ -61,7 +64,11 @@ def _stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
         text = [line for line in page if line.turns == usual and line.size > 0.75 * size]
         rotated = [(line, _upright(line, usual).left) for line in page if line.turns != usual]
         left, right = min((line.left for line in text), default=0), max((line.right for line in text), default=0)
-        beside = [line for line, x in rotated if not left - 1.5 * size < x < right + 1.5 * size or line.size > 3 * size]
+        beside = []
+        for line, x in rotated:
+            slack = 0 if line.size > 1.5 * size else 1.5 * size  # A table's header may overhang its column.
+            if not left - slack < x < right + slack or line.size > 3 * size:
+                beside.append(line)
         if sum(len(line.text) for line in beside) <= MAX_STAMP_CHARS:
             yield from (("heads", line) for line in beside)
 
@@ -99,7 +106,7 @@ def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, 
                 row = [line for line in rest if abs(line.y - y) < size / 2]
                 if len(row) == len(rest) or _is_table_row(row, rest, size):
                     continue
-                is_apart = all(not size / 2 <= abs(line.y - y) < 1.5 * size for line in rest)
+                is_apart = all(not size / 2 <= abs(line.y - y) < 1.5 * size for line in rest if line.text.strip("_"))
                 if all(line.size < 1.3 * size for line in row):
                     by_height[round(y / 3)].append(_OuterRow(index, row, is_apart))
                 if not depth and is_apart and _is_page_number(row, size):

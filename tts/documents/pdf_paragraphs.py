@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from tts.documents.blocks import joined_cells
 from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
-from tts.documents.scripts import RAISED_FROM, RAISED_TO
+from tts.documents.superscripts import RAISED_FROM, RAISED_TO
 
 BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
 _ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"
@@ -17,6 +17,9 @@ _LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # of an item or a section, set a
 _ENDS = rf"[.!?:。][\"'”’»)\]]*(?:{RAISED_FROM}.{{1,9}}{RAISED_TO})?$"
 _LEADER = r" ?\.(?: ?\.){4,}+ ?"
 _SECTION = r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,4}\.) +[A-Z]"
+# Words that usually join another without a hyphen.
+_PREFIXES = ("over", "under", "with", "there", "where", "some", "every", "fore", "after", "down", "back")
+_SUFFIXES = ("able", "less", "ship", "hood", "ward", "some", "wise", "ever", "thing", "room", "woman", "self")
 
 
 @dataclass
@@ -147,6 +150,7 @@ def texts_of(paragraphs: list[Paragraph]) -> Iterator[str]:
         if second in ("and", "und", "oder"):  # as in "pre- and post-war"
             return f"{found[1]}- "
         are_words = {first, second} <= words and min(len(first), len(second)) > 3
+        are_words = are_words and first not in _PREFIXES and second not in _SUFFIXES
         return found[1] + "-" * (are_words or first[-1].isdigit() or not found[2][0].islower())
 
     for text in texts:

@@ -74,7 +74,11 @@ def _markdown_headings(text: str) -> Iterator[Heading]:
 def _unmarked_headings(text: str) -> list[Heading]:
     licence = re.search(END_OF_WORK, text)  # it has numbered sections of its own
     paragraphs = list(re.finditer(_PARAGRAPH, text[: licence.start()] if licence else text))
-    entries = find_headings([paragraph[0] for paragraph in paragraphs])
+    is_fenced, texts = False, []
+    for paragraph in paragraphs:
+        texts.append(f"```\n{paragraph[0]}" if is_fenced else paragraph[0])  # Code is never a heading.
+        is_fenced ^= len(re.findall(r"(?m)^ {0,3}```", paragraph[0])) % 2 == 1
+    entries = find_headings(texts)
     return [(paragraphs[entry.position].start(), entry.title, entry.level) for entry in entries]
 
 

@@ -16,7 +16,10 @@ _TIME = r"(?:\d+:)?\d+:\d+(?:[.,:]\d+)?"
 _TIMING = rf"\s*({_TIME})\s*-->\s*({_TIME})"
 _WEBVTT_BLOCK = r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)"
 _WORD_TIME = rf"<{_TIME}>"
-_STYLING = rf"(?i)</?(?:[bcisuv]|font|lang|ruby|rt|span)(?:[ .][^<>]*)?>|{_WORD_TIME}|\{{\\[^{{}}]*\}}|\{{/?[biu]\}}"
+_STYLING = (
+    r"(?i)</?(?:[bisu](?:\.[^<> ]*)?|(?:[cv]|font|lang|ruby|rt|span)(?:[ .][^<>]*)?)>"
+    rf"|{_WORD_TIME}|\{{\\[^{{}}]*\}}|\{{/?[biu]\}}"
+)
 _SPEAKER_DASH = r"^[-–—](?: +|(?=[^\W\d]))"
 _SENTENCE_END = r"[.!?…。！？♪][\"'”’»)\]]*$"
 
@@ -29,14 +32,14 @@ class _Cue:
 
 
 def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    """A paragraph ends where a named speaker changes, or where a silence or a dash follows a complete sentence."""
+    """A paragraph ends where the speaker changes, or where a silence follows a complete sentence."""
     source = text_of(path, encoding)
     is_rolling = bool(re.search(_WORD_TIME, source))  # automatic captions repeat each line as it scrolls up
     paragraphs: list[list[str]] = [[]]
     end, speaker = 0.0, ""
     for cue in _cues(source):
         for index, line in enumerate(cue.lines):
-            text = html.unescape(re.sub(_STYLING, "", re.sub(r"\\[Nnh]|<br ?/?>", " ", line))).strip()
+            text = html.unescape(re.sub(_STYLING, "", re.sub(r"\\N|\\h(?![a-z])|<br ?/?>", " ", line))).strip()
             last = paragraphs[-1][-1] if paragraphs[-1] else ""
             if not text or (is_rolling and index == 0 and text == last):
                 continue
@@ -46,7 +49,7 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
             follows_silence = index == 0 and cue.start - end >= PARAGRAPH_GAP_S
             if last.endswith(("...", "…")) and text.startswith(("...", "…")):  # these only mark a continuation
                 paragraphs[-1][-1], text = last.rstrip(".…"), text.lstrip(".…")
-            elif (re.match(_SPEAKER_DASH, text) or follows_silence) and re.search(_SENTENCE_END, last[-8:]):
+            elif _is_new_speaker(text) or (follows_silence and re.search(_SENTENCE_END, last[-8:])):
                 paragraphs.append([])
             paragraphs[-1].append(re.sub(_SPEAKER_DASH, "", text))
         end = cue.end
@@ -54,6 +57,11 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
     for lines in paragraphs:
         contents.add(" ".join(lines))
     return contents
+
+
+def _is_new_speaker(line: str) -> bool:
+    dash = re.match(_SPEAKER_DASH, line)
+    return bool(dash and not line[dash.end() :][:1].islower())
 
 
 def _cues(source: str) -> Iterator[_Cue]:

@@ -18,7 +18,7 @@ from tts.documents.blocks import Contents, joined_cells
 from tts.documents.document import Sieve
 from tts.documents.headings import division_level
 from tts.documents.limits import Archive, opened_archive
-from tts.documents.scripts import lowered, on_the_line, raised
+from tts.documents.superscripts import flatten_superscripts, lowered, raised
 from tts.documents.symbols import from_font
 from tts.documents.word_xml import (
     CHARACTERS,
@@ -203,7 +203,7 @@ class _Reader:
                 parts.append(raised(text))
             else:
                 parts.append(lowered(text) if position == "subscript" else text)
-        return on_the_line("".join(parts), self._sieve)
+        return flatten_superscripts("".join(parts), self._sieve)
 
     def _run_text(self, run: Any) -> str:
         text = ""

@@ -15,10 +15,16 @@ LEGACY_ENCODINGS = (
     *("cp1251", "koi8-r", "koi8-u", "cp866"),
     *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-MIN_NON_ASCII_BYTES = 6  # Fewer are no evidence for an unusual encoding.
+MIN_NON_ASCII_BYTES = 4  # Fewer are no evidence for an unusual encoding.
+# Another encoding must score this many times as high as Windows-1252, which is far more common. chardet's scores
+# nearly tie for English with a few accents, and vary widely for one short line.
+MIN_SCORE_RATIO, MIN_SCORE_RATIO_IF_SHORT = 1.05, 2.5
+SHORT_BYTES = 64
 
 _ASCII = bytes(range(128))
-_NOT_TEXT = "The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text, or give its --encoding."
+_NOT_TEXT = (
+    "The file is PDF, RTF or binary data, not plain text. Export it as UTF-8 text. If it is text, give its --encoding."
+)
 
 
 def decode_text(data: bytes, encoding: str | None = None, *, is_prose: bool = True) -> str:
@@ -63,7 +69,11 @@ def _detected(data: bytes, is_prose: bool = True) -> str:
     import chardet
 
     candidates = USUAL_ENCODINGS + (LEGACY_ENCODINGS if is_prose and _has_evidence(data) else ())
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)
+    ranking = chardet.detect_all(
+        data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
+    )
+    ratio = MIN_SCORE_RATIO_IF_SHORT if len(data) < SHORT_BYTES else MIN_SCORE_RATIO
+    found = max(ranking, key=lambda each: each["confidence"] * (ratio if each["encoding"] == "cp1252" else 1))
     # chardet names no encoding for short text with a terminal's colour codes, which it takes for unknown binary data.
     is_text = found["encoding"] or (found["mime_type"] == "application/octet-stream" and b"\0" not in data)
     if not is_text or data.startswith(b"{\\rtf"):

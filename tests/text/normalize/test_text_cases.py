@@ -46,3 +46,7 @@ def test_a_character_at_a_time_gives_the_same_words() -> None:
             for script in (read(text, options), read_stream(text, options))
         )
         assert streamed == whole
+
+
+def test_a_price_with_two_rates_is_not_a_path() -> None:
+    assert "Euro pro Monat" in next(read("Es kostet 5 €/Monat/Person.", TextOptions("de"))).spoken

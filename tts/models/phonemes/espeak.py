@@ -6,8 +6,11 @@ Piper's own Python bridge leaks every clause that it returns, and loads the voic
 import ctypes
 import functools
 import re
+import threading
 import unicodedata
 from collections.abc import Iterator
+
+from tts.models.phonemes.locks import fork_safe
 
 VOICE = "en"  # British English
 UTF8_INPUT, IPA_OUTPUT = 1, 2
@@ -18,6 +21,7 @@ TERMINATOR_MASK = 0xFFFFF
 SENTENCE_END = 0x80000
 MARKS = {0x80028: ".", 0x82028: "?", 0x8302D: "!", 0x41014: ",", 0x4001E: ":", 0x4101E: ";"}
 
+_LOCK = fork_safe(threading.Lock())
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
 
@@ -48,10 +52,11 @@ def _clauses(text: str) -> list[tuple[str, int]]:
     from piper.voice import _ESPEAK_PHONEMIZER_LOCK
 
     library = _library()
-    with _ESPEAK_PHONEMIZER_LOCK:
+    with _LOCK, _ESPEAK_PHONEMIZER_LOCK:
         if re.split(rb"[/\\]", library.espeak_GetCurrentVoice().contents.identifier)[-1] != VOICE.encode():
             library.espeak_SetVoiceByName(VOICE.encode())
-        return list(_translate(library, text.encode()))
+        # Without the space, eSpeak keeps the last dot of ".." and reads it at the start of the next text.
+        return list(_translate(library, f"{text} ".encode()))
 
 
 def _translate(library: ctypes.CDLL, text: bytes) -> Iterator[tuple[str, int]]:

@@ -11,12 +11,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tts.models.phonemes.tagger import tag
+from tts.models.phonemes.tagger import context_of, tag
 
 READINGS = Path(__file__).with_name("homographs.tsv")
 WEIGHTS = Path(__file__).with_name("homograph_weights.json")
 SHARED = "verb"  # the key of the shared weights
-CONTEXT_TOKENS = 10  # on each side
 NEARBY_WORD_VALUE = 0.6  # A word anywhere in the context is weaker evidence than a direct neighbour.
 
 Features = dict[str, float]
@@ -25,7 +24,7 @@ Weights = Mapping[str, Mapping[str, float]]  # by reading, then by feature
 
 class Reading(NamedTuple):
     name: str  # its `wordid` in the Wikipedia homograph data
-    is_verb: bool
+    shares_verb_weights: bool  # False where both readings can be verbs, as those of "read" can
     ipa: str  # exactly as eSpeak writes it, if eSpeak has this reading
 
     @property
@@ -35,7 +34,7 @@ class Reading(NamedTuple):
 
     @property
     def weight_keys(self) -> tuple[str, ...]:
-        return (self.name, SHARED) if self.is_verb else (self.name,)
+        return (self.name, SHARED) if self.shares_verb_weights else (self.name,)
 
 
 @functools.cache
@@ -62,8 +61,7 @@ def best_reading(candidates: Sequence[Reading], features: Features, weights: Wei
 
 def context_features(words: Sequence[str], index: int) -> Features:
     """Describe the words around `words[index]` and their parts of speech."""
-    start = max(0, index - CONTEXT_TOKENS)
-    words, index = words[start : index + CONTEXT_TOKENS + 1], index - start
+    words, index = context_of(words, index)
     tags, word_classes = tag(words, index)
 
     def word_at(offset: int) -> str:

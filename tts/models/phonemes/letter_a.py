@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tts.models.phonemes.tagger import tag
+from tts.models.phonemes.tagger import tag_of
 
 _NEVER_AFTER_ARTICLE = re.compile(
     "and|or|nor|but|is|are|was|were|has|had|does|did|would|could|should|equals|"
@@ -22,13 +22,15 @@ def is_letter_a(words: Sequence[str], index: int) -> bool:
     following, after_that = [*words[index + 1 : index + 3], "", ""][:2]
     if not following.isalpha():
         return False  # eSpeak already names the letter before punctuation.
+    if not previous.isalpha() and following in ("for", "with", "then", "if"):
+        return False  # "A for loop", "A then unknown actor"
     if _NEVER_AFTER_ARTICLE.fullmatch(following) and after_that != "-":
         # Dialect has "a" for "have" or "of", and an article before a quoted word is "a", so be stricter with it.
         return words[index] == "A" or previous == "letter" or following in ("and", "or", "is", "equals")
     if words[index] == "a":
         return False
-    if _is_initial(previous) or (_is_initial(following) and not after_that.islower() and after_that != "-"):
-        return True  # a spelled word, such as "U S A"
+    if _is_initial(previous) or (_is_initial(following) and _is_initial(after_that)):
+        return True  # a spelled word, such as "U S A", but not "A U.S. official"
     if previous in ("and", "or") and index > 1 and _is_initial(words[index - 2]):
         return True  # "Q and A session"
     if not previous.isalpha() or not following.islower():
@@ -36,8 +38,7 @@ def is_letter_a(words: Sequence[str], index: int) -> bool:
     if _LABELS.fullmatch(previous.lower()):
         return True
     # Text that was in capitals may keep its "A", so the capital alone does not settle it.
-    tags, _ = tag(words, index)
-    return not tags[index + 1].startswith(_NOUN_PHRASE_TAGS) and following not in ("hundred", "thousand")
+    return not tag_of(words, index + 1).startswith(_NOUN_PHRASE_TAGS) and following not in ("hundred", "thousand")
 
 
 def _is_initial(word: str) -> bool:

@@ -7,8 +7,10 @@ import threading
 
 import gruut_lang_en
 
+from tts.models.phonemes.locks import fork_safe
+
 MAX_VARIANTS = 6
-_LOCK = threading.Lock()  # for the one connection
+_LOCK = fork_safe(threading.Lock())  # for the one connection
 
 
 def look_up(word: str) -> list[list[str]]:

@@ -10,6 +10,7 @@ from tts.models.phonemes.lexicon import look_up
 # The lexicon's American reading of these words is not a correction of eSpeak's British one.
 _BRITISH = re.compile(r"anthony|herbs?|lieutenants?|schedule[ds]?|.+(ham|wic[hk]|cester|shire|burgh|bury)")
 _BRITISH_VOWELS = {"æ": "a", "ɑ": "ɑː", "ɔ": "ɔː", "i": "iː", "u": "uː", "oʊ": "əʊ"}
+_BEFORE_SILENT_R = {"ɪ": "iə", "ɛ": "eə", "ʊ": "ʊə"}
 # Voicing, and a few other contrasts, vary between speakers and between transcribers.
 _MERGED_CONSONANTS = str.maketrans("zʒʃðŋxɬ", "sssθnkl")
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:\w+ )?([A-Z])(?: WITH .*)?")
@@ -17,7 +18,7 @@ _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:\w+ )?([A-Z])(?: WI
 
 @functools.lru_cache(4096)
 def corrected_name(name: str) -> str | None:
-    """Return the lexicon's IPA for `name` if eSpeak's is clearly wrong, and otherwise None.
+    """Return the lexicon's IPA for `name` if eSpeak's differs from it in more than accent, and otherwise None.
 
     The two differ in most vowels because their accents differ. So only their consonants are compared,
     and whether they sound a final "e", as in "Nike".
@@ -29,21 +30,26 @@ def corrected_name(name: str) -> str | None:
         return None
     espeak = to_ipa(name).strip()
     for entry in map("".join, entries):
-        misses_final_e = plain.endswith("e") and entry[-1] in "iɪ" and espeak[-1] not in VOWELS + "ː"
+        misses_final_e = plain.endswith("e") and entry[-1] == "i" and espeak[-1] not in VOWELS + "ː"
         # If eSpeak only leaves consonants out, it knows that they are silent, as in "Holborn".
         if _is_subsequence(_consonants(espeak), _consonants(entry)) and not misses_final_e:
+            return None
+        # An entry that lacks only one of these sounds is more often a slip in the lexicon, as for "Starfleet".
+        if any(_consonants(re.sub(sound, "", espeak)) == _consonants(entry) for sound in "lnw" if sound in espeak):
             return None
     return _to_british(entries[0], plain)
 
 
-def without_spelled_initial(name: str) -> str | None:
-    """Return IPA for a name such as "Dvořák", if eSpeak would spell its first letter, and otherwise None."""
-    if not re.match(r"[B-DF-HJKPQTVWZ][^\Waeiouy]+[aeiou]", "".join(map(_base_letter, name))):
+def ipa_if_initial_is_spelled(name: str) -> str | None:
+    """Return IPA for an accented name such as "Dvořák" if eSpeak spells its first letter, and otherwise None."""
+    # eSpeak does that before a consonant that English does not allow there. It is right to do so in "Gmail".
+    if name.isascii() or not re.match(r"[B-DF-HJKPQTVWZ][^\Waeiouy]+[aeiou]", "".join(map(_base_letter, name))):
         return None
     rest = to_ipa(name[1:])
     if _unstressed(to_ipa(name)) != _unstressed(to_ipa(name[0]) + rest):
         return None
-    return to_ipa(name[0] + "a").partition("ˈ")[0] + "ə" + (without_spelled_initial(name[1:].title()) or rest)
+    first_sound = to_ipa(name[0] + "a").partition("ˈ")[0]  # Before a vowel, eSpeak sounds the letter.
+    return first_sound + "ə" + (ipa_if_initial_is_spelled(name[1:].title()) or rest)
 
 
 def with_readable_letters(text: str) -> str:
@@ -54,6 +60,7 @@ def with_readable_letters(text: str) -> str:
 @functools.lru_cache(4096)
 def _readable_letter(letter: str) -> str:
     base = _base_letter(letter)
+    # A made-up word with this letter comes back as several words if eSpeak spells it.
     return base if base != letter and " " in to_ipa(f"ba{letter.lower()}an").strip() else letter
 
 
@@ -70,7 +77,9 @@ def _unstressed(ipa: str) -> str:
 def _consonants(ipa: str) -> str:
     """The consonants of `ipa`, without those that differ between good transcriptions of one name."""
     ipa = re.sub("ŋɡ(?=.)", "ŋ", ipa)  # The lexicon has no "g" in words such as "Singapore".
-    consonants = re.sub(f"[{VOWELS}ˈˌːʲɹrj \N{COMBINING TILDE}]|(?<=uː)w", "", ipa).replace("dʒ", "ɡ")
+    ipa = re.sub("dʒ(?=[ˈˌ]?[uʊw])", "d", ipa)  # American English has "dʒ" for the British "dj" of "module".
+    consonants = re.sub(f"[{VOWELS}ˈˌːʲɹrj \N{COMBINING TILDE}]|(?<=uː)w", "", ipa)
+    consonants = consonants.replace("dʒ", "ɡ")  # Names such as "Gill" have a soft "g" for some people.
     consonants = re.sub("(?<=[nl])[td](?=[^ʃ])", "", consonants.translate(_MERGED_CONSONANTS))
     return re.sub(r"(.)\1+", r"\1", consonants)
 
@@ -80,14 +89,20 @@ def _is_subsequence(part: str, whole: str) -> bool:
     return all(symbol in remaining for symbol in part)
 
 
+def _has_vowel_at(phonemes: list[str], index: int) -> bool:
+    return index < len(phonemes) and phonemes[index].lstrip("ˈˌ")[0] in VOWELS
+
+
 def _to_british(phonemes: list[str], spelling: str) -> str:
     """Write American phonemes as eSpeak's British voice would."""
     parts = []
-    for phoneme, following in zip(phonemes, [*phonemes[1:], ""], strict=True):
+    for index, (phoneme, following) in enumerate(zip(phonemes, [*phonemes[1:], ""], strict=True)):
         sound = phoneme.lstrip("ˈˌ")
         stress = phoneme.removesuffix(sound)
-        is_before_vowel = following.lstrip("ˈˌ").startswith(tuple(VOWELS))
-        if sound == "ɹ":
+        is_before_vowel = _has_vowel_at(phonemes, index + 1)
+        if following == "ɹ" and sound in _BEFORE_SILENT_R:
+            sound = sound if _has_vowel_at(phonemes, index + 2) else _BEFORE_SILENT_R[sound]
+        elif sound == "ɹ":
             sound = "ɹ" * is_before_vowel
         elif sound == "ɚ":
             sound = ("ɜː" if stress else "ə") + "ɹ" * is_before_vowel

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from tts.models.phonemes.espeak import VOWELS, to_ipa
 from tts.models.phonemes.homographs import Reading, choose_reading, readings
 from tts.models.phonemes.letter_a import is_letter_a
-from tts.models.phonemes.names import corrected_name, with_readable_letters, without_spelled_initial
+from tts.models.phonemes.names import corrected_name, ipa_if_initial_is_spelled, with_readable_letters
 from tts.models.phonemes.speech_sounds import INTERJECTION, STAMMER, interjection_ipa, stammer_ipa
-from tts.models.phonemes.tagger import Token, tag, tokenize
+from tts.models.phonemes.tagger import Token, tag_of, tokenize
 
 # eSpeak reads a made-up word in the place of each corrected one, so that it still sees the whole sentence.
 # The word before it depends on whether a vowel follows, as "the" does.
@@ -58,7 +58,8 @@ def _sound_corrections(text: str) -> Iterator[Correction]:
             yield Correction(*match.span(), ipa)
     for match in INTERJECTION.finditer(text):
         if ipa := interjection_ipa(match[0]):
-            yield Correction(*match.span(), ipa)
+            is_repeated = text.startswith("-", match.end()) and INTERJECTION.match(text, match.end() + 1)  # "shh-shh"
+            yield Correction(match.start(), match.end() + bool(is_repeated), ipa)
 
 
 def _word_corrections(tokens: Sequence[Token]) -> Iterator[Correction]:
@@ -68,21 +69,23 @@ def _word_corrections(tokens: Sequence[Token]) -> Iterator[Correction]:
             if is_letter_a(words, index):
                 yield _replace(tokens, index, "ˈeɪ")
         elif len(word) > 2 and word.istitle() and word.lower() not in readings():
-            ipa = corrected_name(word) or without_spelled_initial(word)
+            ipa = corrected_name(word) or ipa_if_initial_is_spelled(word)
             if ipa and _is_name(words, index):
                 yield _replace(tokens, index, ipa)
 
 
 def _is_name(words: Sequence[str], index: int) -> bool:
-    """Return False for an ordinary word that only has a capital because it starts a sentence."""
+    """At the start of a sentence a capital proves nothing, so a word must also be tagged as a possible name."""
     if words[index + 1 : index + 2] == ["n't"]:
         return False
-    return (index > 0 and words[index - 1].isalpha()) or tag(words, index)[0][index].startswith("NN")
+    # The tagger takes many unknown words for adjectives.
+    return (index > 0 and words[index - 1].isalpha()) or tag_of(words, index) in ("NN", "NNP", "NNPS", "JJ")
 
 
 def _is_read_as(chosen: Reading, homograph: str, ipa: str) -> bool:
     """Return whether eSpeak's `ipa` for the sentence has the chosen reading of a homograph, and no other."""
     others = [reading for reading in readings()[homograph.lower()] if reading != chosen]
+    # A whole word, which may end in a plural or a linking sound.
     has_other = any(re.search(rf"(?<!\w){other.pattern}(?![^\Wszʲɹ])", ipa) for other in others)
     return bool(re.search(chosen.pattern, ipa)) and not has_other
 

@@ -10,6 +10,10 @@ from collections.abc import Sequence
 import gruut_lang_en
 import pycrfsuite
 
+from tts.models.phonemes.locks import fork_safe
+
+CONTEXT_TOKENS = 10  # on each side of a word, so that the work per word is bounded
+
 # The tagger was trained on Penn Treebank tokens, where "don't" is "do" and "n't".
 _TOKEN = re.compile(r"[^\W_]+?(?=n't\b)|n't\b|(?<=\w)'(?:s|d|m|ll|re|ve)\b|[^\W_]+|\.\.\.|\S")
 _WORD_CLASSES = {
@@ -19,13 +23,25 @@ _WORD_CLASSES = {
     "name": ("NNP", "NNPS"),
     "modifier": ("JJ", "RB"),
 }
-_LOCK = threading.Lock()  # The tagger holds the sentence that it is working on.
+_LOCK = fork_safe(threading.Lock())  # The tagger holds the sentence that it is working on.
 
 Token = re.Match[str]
 
 
 def tokenize(text: str) -> list[Token]:
     return list(_TOKEN.finditer(text))
+
+
+def context_of(words: Sequence[str], index: int) -> tuple[Sequence[str], int]:
+    """Return the tokens around `words[index]`, and its index among them."""
+    start = max(0, index - CONTEXT_TOKENS)
+    return words[start : index + CONTEXT_TOKENS + 1], index - start
+
+
+def tag_of(words: Sequence[str], index: int) -> str:
+    """Return the Penn Treebank tag of `words[index]`. Thread-safe."""
+    words, index = context_of(words, index)
+    return tag(words, index)[0][index]
 
 
 def tag(words: Sequence[str], index: int) -> tuple[list[str], dict[str, float]]:

@@ -1,7 +1,7 @@
 """Finds URLs, e-mail addresses, file names and paths, and spells them out in any language."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from tts.text.normalize.rules import Found, Rule
@@ -21,16 +21,22 @@ def spelled_address(say_piece: Callable[[str], str], found: Found) -> str:
     return " ".join(filter(None, map(say_piece, re.findall(r"[^\W\d_]+|\d+|.", address))))
 
 
-def address_rules(say_piece: Callable[[str], str]) -> tuple[Rule, ...]:
-    """Return the rules for one language. `say_piece` gets each run of letters, run of digits, or single mark."""
+def address_rules(say_piece: Callable[[str], str], word_endings: Collection[str] = ()) -> tuple[Rule, ...]:
+    """Return the rules for one language.
+
+    Args:
+        say_piece: Gives the words for a run of letters, a run of digits, or a single mark.
+        word_endings: What follows a dot within ordinary words of this language, and so does not show an address.
+    """
+    endings = "|".join(ending for ending in _ENDINGS.split("|") if ending not in word_endings)
     address = partial(spelled_address, say_piece)
     return (
         Rule(rf"(?i)\b(?:(?:https?|ftp)://|www\.){_HOST}{_PATH}", address, needs=r"://|(?i:www\.)"),
         Rule(r"(?<![\w.+-])(?:mailto:)?\w[\w.+-]*@[\w-]+(?:\.[\w-]+)+", address, needs="@"),
         Rule(
-            rf"(?<![\w.-])(?:[A-Z]:\\|~?/)?(?:[\w-]+[/\\])*(?:[\w-]+\.)+(?:{_ENDINGS}|COM|ORG|NET)\b(?::\d{{1,5}})?{_PATH}",
+            rf"(?<![\w.-])(?:[A-Z]:\\|~?/)?(?:[\w-]+[/\\])*(?:[\w-]+\.)+(?:{endings}|COM|ORG|NET)\b(?::\d{{1,5}})?{_PATH}",
             address,
             needs=r"\w\.\w\w",
         ),
-        Rule(r"(?<![\w\0/])(?:[A-Z]:\\|~/|/(?=[\w.-]+/))[\w./\\-]*\w", address, needs=r"[/\\]"),
+        Rule(r"(?<![\w\0/€$£%])(?:[A-Z]:\\|~/|/(?=[\w.-]+/))[\w./\\-]*\w", address, needs=r"[/\\]"),
     )

@@ -35,7 +35,8 @@ _LEADS = word_set(
     "of on option or output over press prints range ref ref. reference references return returns see select sequence "
     "set shape size sort step than the to tuple type values vector was with yields page issue chapter version "
     "were be been has have had got won lost gained rolled scored earned costs error code number numbers level score "
-    "rank status war sind ist sont est son es sono è são é zijn "
+    "now only just exactly reached became becomes gate room door seat rank status "
+    "war sind ist sont est son es sono è são é zijn "
     "e.g. i.e. voir siehe ver vedi zie dans en nel em"
 )
 _VARIABLES = word_set("arr args argv array row nums lst vec buf dp")

@@ -232,11 +232,11 @@ class MarkupScanner(BlockScanner):
         return True
 
     def _is_component(self, element: Element) -> bool:
-        """Return True for a custom tag that is closed on its line, or is capitalized and alone on it, as in MDX."""
+        """Return True for a custom tag that is closed on its line, or later if it stands alone, as in MDX."""
         if self._word:
             return False
-        alone = "" if self._previous else rf"<\p{{Lu}}\p{{Ll}}\w*>[ \t]*{_EOL}|"
-        return bool(self._source.match(rf"{alone}<([\w:-]+)>[^\r\n]*?</\1>", LONGEST_MARKUP))
+        alone = "" if self._previous else rf"<(\p{{Lu}}\p{{Ll}}\w*)>[ \t]*{_EOL}[\s\S]*?</\1>|"
+        return bool(self._source.match(rf"{alone}<(?P<name>[\w:-]+)>[^\r\n]*?</(?P=name)>", LONGEST_MARKUP))
 
     def _superscript(self) -> None:
         """An exponent, the end of an ordinal, a footnote's mark, or words."""
@@ -252,5 +252,5 @@ class MarkupScanner(BlockScanner):
         else:
             if is_link or re.fullmatch(r"[\d, –-]+|[a-z*†‡]|TM|®", inner):
                 source.position += len(found[0])
-                self._setting.omissions.add(Omission.CITATION)
+                self._setting.omissions.add(Omission.SYMBOL if inner in ("TM", "®") else Omission.CITATION)
             self._part()

@@ -17,10 +17,8 @@ _MARKS = {
 }
 # A mark before one of these words only repeats it.
 _RESTATEMENTS = {
-    "yes": word_set("yes done passed success correct completed ja oui sí sì sim"),
-    "no": word_set("no not don't don’t never failed error wrong incorrect nein non não nee"),
-    "checked": word_set("done completed"),
-    "unchecked": word_set("open todo pending"),
+    "yes": word_set("yes done passed ja oui sí sì sim"),
+    "no": word_set("no not don't don’t never failed wrong incorrect nein non não nee"),
 }
 MARK = f"[{''.join(_MARKS)}]"
 _PICTOGRAPH = (
@@ -81,7 +79,7 @@ def _spelled(found: re.Match[str], place: Place) -> str | None:
     if found["heart"]:
         words = _HEARTS.get(language, {}).get(before.lower().lstrip("\"'“‘("))
     elif found["stars"]:
-        words = _stars(found["stars"], before, rest, vocabulary)
+        words = _stars(found["stars"], before, rest, place, vocabulary)
     elif found["mark"] in "✕✖" and before[-1:].isdigit() and (rest[:1].isdigit() or not (start or rest)):
         return "×"
     else:
@@ -91,10 +89,11 @@ def _spelled(found: re.Match[str], place: Place) -> str | None:
 
 def _mark(mark: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
     is_answer = last_mark(before) in tuple(":?=-–—")
-    # Chat replies use the green tick as decoration, so within a sentence it counts only where it answers something.
-    if mark == "✅" and before and not (place.in_item or is_answer):
+    # Chat replies use a tick as decoration after a sentence, or in the middle of one.
+    is_emoji_tick = mark in "✅✔" and before and not (place.in_item or is_answer)
+    if is_emoji_tick and (last_mark(before) in (".", "!") or (rest or place.following())[:1].islower()):
         return None
-    if (rest or place.following()).lower().rstrip(".,:;!") in _RESTATEMENTS[_MARKS[mark]]:
+    if (rest or place.following()).lower().rstrip(".,:;!") in _RESTATEMENTS.get(_MARKS[mark], ()):
         return None
     if place.in_heading and _MARKS[mark] in ("yes", "no") and (mark == "✅" or not before):
         return None
@@ -103,15 +102,18 @@ def _mark(mark: str, before: str, rest: str, place: Place, words: dict[str, str]
     return words[_MARKS[mark]] + (_pause_before(rest) if has_pause else "")
 
 
-def _stars(stars: str, before: str, rest: str, words: dict[str, str]) -> str | None:
+def _stars(stars: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
     full, empty = len(re.findall("[★⭐]", stars)), stars.count("☆")
     if full + empty == 1 and "½" not in stars:  # "4.5 ★" is a rating, and a star on its own is an ornament.
-        return words["star" if before == "1" else "stars"] if before[-1:].isdigit() else None
+        is_count = before[-1:].isdigit() and not re.fullmatch(r"(?:19|20)\d\d", before)
+        return words["star" if before == "1" else "stars"] if is_count else None
+    if 3 in (full, empty) and full + empty == 3 and not (before or rest or place.in_item):
+        return None  # a break between scenes
     score = f"{full}.5" if "½" in stars else str(full)
     rating = words["rating"].format(score, full + empty + ("½" in stars)) if empty else f"{score} {words['stars']}"
     return rating + _pause_before(rest)
 
 
 def _pause_before(rest: str) -> str:
-    """An emoji's placeholder is heard as a comma if more words follow."""
+    """Return the placeholder that emoji also use. It becomes a comma if more words follow."""
     return "" if re.match(r"[^\w\s]", rest) else EMOJI

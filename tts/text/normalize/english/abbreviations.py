@@ -66,9 +66,9 @@ _PLAIN_TITLES = word_set("Mr Mrs Ms Dr Prof Capt Sgt Lt St Mt")  # no words, eve
 _RANKS = TITLES.keys() - _PLAIN_TITLES - {"Ft"}
 _PRONOUNS = word_set("The This That It She They We I There Then But And")
 _NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
-_QUANTITY = (
-    r" [\d,.]+(?:%| (?:people|men|women|children|feet|percent|more|of (?:us|them|you)|or (?:so|more)|[mb]illion|"
-    r"(?!does|goes|has|was|says|shows|wins|comes|means|seems|remains)[a-z]{2,}[^su\W]s)\b)"
+_QUANTITY = r" [\d,.]+(?:%| (?:people|men|women|children|feet|percent|more|of (?:us|them|you)|or (?:so|more))\b)"
+_NUMBER_AND_PLURAL = (
+    r" [\d,.]+ (?:[mb]illion|(?!does|goes|has|was|says|shows|wins|comes|means|seems)[a-z]{2,}[^su\W]s)\b"
 )
 _STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
 
@@ -136,9 +136,14 @@ def _anywhere(found: Found) -> str | None:
     return known.get(found[1]) or known.get(found[1].lower()) or known.get(found[1].title())
 
 
+def _is_answer(found: Found) -> bool:
+    """Tell "No. 20 people saw him" from "No. 2 pencils are required". Grades and ranks are small numbers."""
+    is_count = found.precedes(_QUANTITY) or (found.precedes(_NUMBER_AND_PLURAL) and not found.precedes(r" (?:\d|10) "))
+    return bool(is_count and found.follows(r"^[\"']?|[\"?] ?"))
+
+
 def _before_number(found: Found) -> str | None:
-    is_answer = found[1].lower() == "no" and found.follows(r"^[\"']?|[\"?] ?") and found.precedes(_QUANTITY)
-    if is_answer:  # "No. 20 people saw him."
+    if found[1].lower() == "no" and _is_answer(found):
         return None
     return None if found.follows(r"\d ?") and found[1] in ("min", "sec", "pt") else _BEFORE_NUMBERS[found[1].lower()]
 

@@ -49,7 +49,9 @@ def _called(found: Found) -> str | None:
 
 
 def _code(found: Found) -> str | None:
-    after_state = found.follows(rf"[a-z], (?:[A-Z]{{2}}|{_STATE_NAME}) |[a-z], (?:{either(STATES)}|{_STATE_NAME}), ")
+    after_state = found.follows(rf"[a-z], (?:[A-Z]{{2}}|{_STATE_NAME}) ") or (
+        found.follows(rf"[a-z], (?:{either(STATES)}|{_STATE_NAME}), ") and not found.precedes(" [a-z]")
+    )
     in_postal_address = len(found[0]) in (5, 10) and after_state and not found.precedes(r" (?:people|[a-z]+[^sui]s)\b")
     numbered = len(found[0]) >= 5 and found.follows(r"#")
     return _groups(found) if in_postal_address or numbered or found.follows(_CODE) else None

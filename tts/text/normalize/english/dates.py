@@ -21,7 +21,9 @@ WEEKDAY = rf"(?:{either(WEEKDAYS.values())}\b|{either(WEEKDAYS)}\b\.?)"
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _NTH = r"(?:st|nd|rd|th)?"
-DATE_LEAD = r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|\w*day,?)) \(?"
+DATE_LEAD = (
+    r"(?i:\b(?:on|due|until|till|since|dated|before|after|from|starting|starts|expires|\w*day,?)) |(?i:\w+day) \("
+)
 _WEAK_DATE_LEAD = rf"(?i:\b(?:by|for|to|through|thru|of|is|and|ends?|date:?)) |{WEEKDAY},? |\d/\d\d? ?[-–] ?"
 
 
@@ -88,9 +90,13 @@ def _joined(found: Found) -> str | None:
 
 
 def _month_year(found: Found) -> str | None:
-    is_round = len(found[1]) == 1 and found[2] in ("2000", "2048") and not found.follows(rf"{DATE_LEAD}|\b[Ii]n ")
-    if is_round or found.precedes(r" ?[=×*+]| (?:of|s|sec|second)\b") or found.follows(r"[=×*+] ?"):
-        return None  # A fraction.
+    is_led = found.follows(rf"{DATE_LEAD}|(?i:\b(?:in|to|through|as of)) |\d ?[-–] ?") or found.precedes(r" ?[-–] ?\d")
+    if (
+        (len(found[1]) == 1 and not is_led)
+        or found.precedes(r" ?[=×*+]| (?:of|s|sec|second)\b")
+        or found.follows(r"[=×*+] ?")
+    ):
+        return None  # A fraction, or a reference number.
     return f"{list(MONTHS.values())[int(found[1]) - 1]} {in_pairs(found[2])}"
 
 

@@ -173,7 +173,7 @@ def _measure(found: Found) -> str | None:
 
 def _rate(found: Found) -> str | None:
     per_period = found[1] in _PERIODS and found.follows(r"\d \w+")
-    is_unit = len(found[1]) > 1 and (found[1] in UNITS or found[1] in _PERIODS)
+    is_unit = len(found[1]) > 1 and found[1] != "in" and (found[1] in UNITS or found[1] in _PERIODS)
     per_unit = is_unit and found.follows(r"\d") and found[0][0] == "/"  # 2/lb, 5/day
     if not (per_period or per_unit) and not found.follows(rf"(?:\d ?{either(UNITS | _RECASED)}|[$£€¥][\d.,]+[kKM]?) ?"):
         return None

@@ -15,6 +15,7 @@ _RULERS = (
     "Ramses|Ramesses|Thutmose|Felipe|Carlos|Alfonso|Constantine|Darius|Cleopatra|Ptolemy|Otto|Gustav|Christian|Harald|Isabella"
 )
 _RANKS = r"(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Prince|Sultan|Pharaoh)"
+_VERB_AFTER_I = r"'| (?:AM|WAS|HA(?:VE|D)|DO|DID|CAN|WILL|[CW]OULD|THINK|KNOW|READ|LIKE|LOVE|WANT|NEED|\w{3,}ED)\b"
 
 
 def _numeral(found: Found) -> str | None:
@@ -30,7 +31,8 @@ def _numeral(found: Found) -> str | None:
         return cardinal(value)
     if found.follows(rf"\b(?:{_LABELS.upper()}) ") and not found.precedes(" [A-Za-z]"):
         return cardinal(value)
-    if found.follows(rf"(?:^|[.:] )(?:{_LABELS.upper()}) "):  # A heading in capitals, but not "THE BOOK I READ".
+    # A heading in capitals, but not "THE BOOK I READ" or "PART I THINK IS BEST".
+    if found.follows(rf"(?:^|[.:] )(?:{_LABELS.upper()}) ") and not found.precedes(_VERB_AFTER_I):
         return cardinal(value)
     if len(numeral) > 1 and found.precedes(r" (?i:century|dynasty|olympiad|corps|congress)"):
         return ordinal(value)

@@ -14,7 +14,7 @@ _CURRENCIES = table("€ EUR, $ $, US$ USD, R$ BRL, £ GBP, ¥ JPY, ₹ INR, ₽
 _CURRENCY_WORDS = r"(?i:euros?\b)"
 _MILLIONS, _BILLIONS = ("M", "Mio", "Mill", "mln", "mn", "mi"), ("Md", "Mds", "Mrd", "mld", "bn", "bi")
 _LARGE_NUMBER = r"(?:m|b|tr)il+(?:i?[oó]n(?:e[ns]?|[is])?|[ij]?ard(?:en?|os?|[is])?|joen|[hi](?:ão|ões))"
-_SCALE_WORD = rf"(?i:(?:mil(?:le|a)? )?{_LARGE_NUMBER}|mila?|mille)\b"
+_SCALE_WORD = rf"(?i:(?:mil(?:le|a)? )?{_LARGE_NUMBER}|mila?|mille|milliers?)\b"
 _SCALE = rf"(?: ?(?P<scale>{_SCALE_WORD}|{either([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
 # By CLDR's names for them.
 _UNITS = table(

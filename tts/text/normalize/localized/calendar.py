@@ -11,9 +11,8 @@ _MONTH = r"(?P<month>1[0-2]|0?[1-9])"
 _HOUR = r"(?<![\w.,:])(?P<hour>2[0-4]|[01]?\d)"
 _HOUR_WORD = r"(?P<word> ?(?:Uhr|uur|horas?|heures?|hs?|hrs|u)\b(?!'))"
 _DURATION_LEAD = r"(?i:\b(?:dauer\w*|dur[aeéoóò]\w*|duur\w*|tard[aóe]\w*|pendant|binnen|demor\w+|lev[ao]u?):? )"
-_NUMBERED_BY_YEAR = (  # Laws and magazines.
-    r"le[iy]|loi|legge|\w*gesetz|wet|d[eé]cret\w*|orgánica|ver[a-z]+ung|re[gs]\w+(?:to|ión|ção)|règlement|directiv[ae]|"
-    r"direttiva|sente\w+|heft|ausgabe|n[º°r]?\.?|n[uú]m[eé]ro|nummer"
+_MONTH_LEADS = (
+    "ab|seit|bis|vo[nm]|i[nm]|stand|depuis|dès|e[nm]|del?|desde|hasta|até|dal?|[àa]l?|nel|sinds|vanaf|van|tot|per"
 )
 _CLOCK_LEAD = r"(?i:\b(?:um|om|às?|alle|a las?|vers) )"
 
@@ -42,7 +41,7 @@ def _without_year(speller: Speller, found: Found) -> str | None:
 def _month_and_year(speller: Speller, found: Found) -> str | None:
     if found.precedes(r" ?[=×*+]") or found[0] == "1/2000":
         return None  # A fraction.
-    if is_led_by(found, _NUMBERED_BY_YEAR) or found.follows(r"\) "):
+    if not is_led_by(found, _MONTH_LEADS):  # Laws and magazines are numbered in the same way.
         return f"{speller.whole(int(found['month']))} {speller.year(int(found['year']))}"
     return speller.date(0, int(found["month"]), int(found["year"]))
 

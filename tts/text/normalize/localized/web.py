@@ -17,6 +17,7 @@ _MARKS = {
     "pt": table("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
     "nl": table("@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"),
 }
+_INCLUSIVE_ENDINGS = ("es", "se")  # as in "salarié.es"
 
 
 def _piece(speller: Speller, piece: str) -> str:
@@ -29,4 +30,4 @@ def _piece(speller: Speller, piece: str) -> str:
 
 
 def rules(speller: Speller) -> tuple[Rule, ...]:
-    return address_rules(partial(_piece, speller))
+    return address_rules(partial(_piece, speller), _INCLUSIVE_ENDINGS if speller.language == "fr" else ())

@@ -1,7 +1,7 @@
 """Writes raised and lowered text on the line: exponents, indices, fractions and footnote marks.
 
-A reader wraps such text with `raised` or `lowered`, and calls `on_the_line` once it has the whole paragraph, because
-the meaning depends on what stands on both sides.
+A reader wraps such text with `raised` or `lowered`, and calls `flatten_superscripts` once it has the whole paragraph,
+because the meaning depends on what stands on both sides.
 """
 
 import re
@@ -31,7 +31,7 @@ def lowered(text: str) -> str:
     return f"{LOWERED_FROM}{text}{LOWERED_TO}"
 
 
-def on_the_line(paragraph: str, sieve: Sieve) -> str:
+def flatten_superscripts(paragraph: str, sieve: Sieve) -> str:
     """Replace the wrapped text in `paragraph`. Footnote marks go through `sieve`."""
 
     def replacement(found: re.Match[str]) -> str:
@@ -86,6 +86,8 @@ def _is_note_mark(before: str, text: str, after: str) -> bool:
         return not re.search(r"\b[^\W\d]$", before)  # as in the A* algorithm
     if not re.fullmatch(r"\(?\d{1,3}(?:[,–-] ?\d{1,3})*\)?", text) or (before.endswith(" ") and after[:1].isalpha()):
         return False
+    if text == "1" and re.search(r"\d[.,]\d{3}$", before):  # Nobody raises a large figure to the first power.
+        return True
     if text in ("2", "3") and re.search(_TAKES_A_POWER, before):
         return False
     return bool(re.search(r"(?:[^\W\d]{3}\)?|[.,;:!?\"”’»]) ?$", before))

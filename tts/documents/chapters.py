@@ -38,8 +38,8 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
     entries = sorted(contents.entries, key=lambda entry: entry.position)
     cuts = [(0, "", ""), *_cuts(_with_names(entries, blocks), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in cuts)
-    chapters, is_opening = [], True
-    is_book = ends[-1] > LONG_CHAPTER
+    chapters: list[Chapter] = []
+    is_opening, is_book = True, ends[-1] > LONG_CHAPTER
     for (start, title, part), (end, next_title, _) in pairwise(cuts):
         own = [block for block in blocks[start:end] if block.text]
         if has_speech(text := "\n\n".join(block.markdown for block in own)):

@@ -75,7 +75,7 @@ def _library() -> ctypes.CDLL:
 
     # A second initialization frees tables that are in use, so Piper does it, once for the whole process.
     config = PiperConfig(0, 1, 0, VOICE, {}, PhonemeType.ESPEAK)
-    PiperVoice(None, config).phonemize("a")  # type: ignore[arg-type]
+    PiperVoice(None, config).phonemize("a")
     # PyDLL keeps the GIL. A call takes microseconds, and waiting to get the GIL back can take 5 ms.
     library = ctypes.PyDLL(espeakbridge.__file__)
     library.espeak_GetCurrentVoice.restype = ctypes.POINTER(_Voice)

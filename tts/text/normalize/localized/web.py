@@ -17,7 +17,7 @@ _MARKS = {
     "pt": table("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
     "nl": table("@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"),
 }
-_INCLUSIVE_ENDINGS = ("es", "se")  # as in "salarié.es"
+_WORD_ENDINGS = {"fr": ("es", "se"), "it": ("es",)}  # as in "salarié.es" and "p.es."
 
 
 def _piece(speller: Speller, piece: str) -> str:
@@ -30,4 +30,4 @@ def _piece(speller: Speller, piece: str) -> str:
 
 
 def rules(speller: Speller) -> tuple[Rule, ...]:
-    return address_rules(partial(_piece, speller), _INCLUSIVE_ENDINGS if speller.language == "fr" else ())
+    return address_rules(partial(_piece, speller), _WORD_ENDINGS.get(speller.language, ()))

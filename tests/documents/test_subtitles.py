@@ -33,7 +33,7 @@ by Ann
 
 opening
 00:01.000 --> 00:02.000 line:0 align:start
-<v Ann>Salt &amp; <c.loud>ice</c>.
+<v\xa0Ann>Salt &amp; <c.loud>ice</c>.
 
 00:08.000 --> 00:09.000
 NOTE the price.

@@ -17,7 +17,7 @@ _TIMING = rf"\s*({_TIME})\s*-->\s*({_TIME})"
 _WEBVTT_BLOCK = r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)"
 _WORD_TIME = rf"<{_TIME}>"
 _STYLING = (
-    r"(?i)</?(?:[bisu](?:\.[^<> ]*)?|(?:[cv]|font|lang|ruby|rt|span)(?:[ .][^<>]*)?)>"
+    r"(?i)</?(?:[bisu](?:\.[^<> ]*)?|(?:[cv]|font|lang|ruby|rt|span)(?:[\s.][^<>]*)?)>"
     rf"|{_WORD_TIME}|\{{\\[^{{}}]*\}}|\{{/?[biu]\}}"
 )
 _SPEAKER_DASH = r"^[-–—](?: +|(?=[^\W\d]))"
@@ -43,7 +43,7 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
             last = paragraphs[-1][-1] if paragraphs[-1] else ""
             if not text or (is_rolling and index == 0 and text == last):
                 continue
-            if (named := re.match(r"<v[ .][^<>]*>", line)) and named[0] != speaker:
+            if (named := re.match(r"<v[\s.][^<>]*>", " ".join(line.split()))) and named[0] != speaker:
                 speaker, last = named[0], ""
                 paragraphs.append([])
             follows_silence = index == 0 and cue.start - end >= PARAGRAPH_GAP_S

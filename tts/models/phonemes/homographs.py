@@ -11,11 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tts.models.phonemes.tagger import context_of, tag
+from tts.models.phonemes.tagger import tag
 
 READINGS = Path(__file__).with_name("homographs.tsv")
 WEIGHTS = Path(__file__).with_name("homograph_weights.json")
 SHARED = "verb"  # the key of the shared weights
+CONTEXT_TOKENS = 10  # on each side
 NEARBY_WORD_VALUE = 0.6  # A word anywhere in the context is weaker evidence than a direct neighbour.
 
 Features = dict[str, float]
@@ -46,6 +47,10 @@ def readings() -> dict[str, list[Reading]]:
     return table
 
 
+def homograph_positions(words: Sequence[str]) -> tuple[int, ...]:
+    return tuple(index for index, word in enumerate(words) if word.lower() in readings())
+
+
 def choose_reading(words: Sequence[str], index: int) -> Reading:
     """Return the most likely reading of the homograph `words[index]`. Thread-safe."""
     return best_reading(readings()[words[index].lower()], context_features(words, index), _weights())
@@ -61,8 +66,10 @@ def best_reading(candidates: Sequence[Reading], features: Features, weights: Wei
 
 def context_features(words: Sequence[str], index: int) -> Features:
     """Describe the words around `words[index]` and their parts of speech."""
-    words, index = context_of(words, index)
-    tags, word_classes = tag(words, index)
+    tags, classes_by_position = tag(tuple(words), homograph_positions(words))
+    word_classes = classes_by_position[index]
+    start, end = max(0, index - CONTEXT_TOKENS), index + CONTEXT_TOKENS + 1
+    words, tags, index = words[start:end], tags[start:end], index - start
 
     def word_at(offset: int) -> str:
         return words[index + offset].lower() if 0 <= index + offset < len(words) else "|"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tts.models.phonemes.espeak import VOWELS, to_ipa
-from tts.models.phonemes.homographs import Reading, choose_reading, readings
+from tts.models.phonemes.homographs import Reading, choose_reading, homograph_positions, readings
 from tts.models.phonemes.letter_a import is_letter_a
 from tts.models.phonemes.names import corrected_name, ipa_if_initial_is_spelled, with_readable_letters
 from tts.models.phonemes.speech_sounds import INTERJECTION, STAMMER, interjection_ipa, stammer_ipa
@@ -39,7 +39,7 @@ def phonemize(text: str) -> str:
     tokens = tokenize(text)
     corrections = [*_sound_corrections(text), *_word_corrections(tokens)]
     words = [token[0] for token in tokens]
-    chosen = {index: choose_reading(words, index) for index, word in enumerate(words) if word.lower() in readings()}
+    chosen = {index: choose_reading(words, index) for index in homograph_positions(words)}
     if not corrections and all(_is_read_as(reading, words[index], ipa) for index, reading in chosen.items()):
         return ipa
     # A placeholder can change how eSpeak reads a homograph near it, so all of them are replaced.

@@ -19,6 +19,7 @@ CONTENTS = (
     r"(?i)(?:table of )?contents|(?:list of )?(?:illustrations|figures|tables|plates)|table des matières|sommaire"
     r"|inhalt(?:sverzeichnis)?|inhoud(?:sopgave)?|[íi]ndice|sumário"
 )
+_BYLINE = r"(?im)^\W*by\b"
 _BARE_NUMBER = r"(?i:chapter|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk) [\w-]+[.:]?"
 _PART = r"(?i)(?:part|book|volume|vol\.|partie|livre|tome|teil|buch|band|parte|libro|livro|deel|boek)\s"
 _AROUND_THE_BODY = (
@@ -119,7 +120,7 @@ def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, 
 
 def _is_title_page_before_contents(text: str, next_title: str) -> bool:
     """A title page may go on with a dedication in whole sentences. Its byline and its place identify it."""
-    has_byline = re.search(r"(?im)^\W*by\b", text[:BARE_HEADING])
+    has_byline = re.search(_BYLINE, text[:BARE_HEADING])
     return bool(has_byline and len(text) < COPYRIGHT_PAGE and re.fullmatch(CONTENTS, next_title.strip(".: ")))
 
 
@@ -129,7 +130,7 @@ def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_bo
     if re.search(r"(?m)^ *(?:[-*+•]|\d+[.)]) +[^\s*]|^\|", text):
         return False
     words = re.findall(r"[^\W\d_]{4,}", re.sub(r"(?m)^#.*", "", text))
-    is_named = not title or title.casefold() == work_title.casefold() or re.search(r"(?im)^\W*by\b", text)
+    is_named = not title or title.casefold() == work_title.casefold() or re.search(_BYLINE, text)
     if not words:
         return is_book or bool(is_named)
     return bool(is_named and sum(word[0].isupper() for word in words) > 0.6 * len(words))

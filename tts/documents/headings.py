@@ -13,6 +13,7 @@ from tts.text.roman import roman_value
 PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # levels, outermost first
 MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400
 MIN_CHAPTER_CHARS = 20
+MIN_CHAPTER_TO_LISTING_RATIO = 8  # of the text under a heading to the text under its line in the contents
 MIN_DOUBTFUL_CHAPTER_CHARS = 1000  # on average; shorter runs of "1", "2", "3" are lists or verses
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -24,7 +25,7 @@ _NUMBER = (
 )
 _PART_WORD = r"(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek)"
 _CHAPTER_WORD = r"(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)"
-_CAPTION_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration|speaker|participant)"
+_NOT_HEADING_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration|speaker|participant)"
 _TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
 _UNNUMBERED = (
     r"\w{4,20}(?i:es kapitel)\.?|(?i:(?:\w+['’]s )?preface|prologue|epilogue|introduction|foreword|afterword|appendix"
@@ -63,13 +64,13 @@ def find_headings(paragraphs: Sequence[str]) -> list[Entry]:
     offsets = [0, *accumulate(map(len, paragraphs))]
     candidates = _in_series(list(_candidates(paragraphs)), offsets)
     _assign_levels(candidates)
-    _measure(candidates, offsets)
-    entries = [Entry(each.title, each.level, each.position) for each in _without_listed(candidates)]
-    is_numbered = any(not re.fullmatch(_UNNUMBERED, entry.title) for entry in entries)
+    _set_lengths(candidates, offsets)
+    entries = [Entry(each.title, each.level, each.position) for each in _without_contents_lines(candidates)]
+    find_titles = all(re.fullmatch(_UNNUMBERED, entry.title) for entry in entries)
     for entry, following in pairwise([*entries, Entry("", 0, len(paragraphs))]):
         if re.fullmatch(CONTENTS, entry.title.strip(".:")):
-            entries += _after_contents(paragraphs, entry, following.position, find_titles=not is_numbered)
-            is_numbered = True  # search the rest of the text only once
+            entries += _after_contents(paragraphs, entry, following.position, find_titles)
+            find_titles = False  # One search of the rest of the text is enough.
     return sorted({entry.position: entry for entry in entries}.values(), key=lambda entry: entry.position)
 
 
@@ -101,7 +102,7 @@ def _candidate(position: int, paragraph: str) -> _Candidate | None:
         level = ARABIC_NUMBER if first[0].isdigit() else TITLED_NUMBER if found["title"].strip(".") else ROMAN_NUMBER
         if is_short and not _ends_sentence(title):
             return _Candidate(position, title, level, "", _value(found["number"]), needs_series=True)
-    elif (found := re.fullmatch(_WORD_AND_NUMBER, first)) and not re.fullmatch(_CAPTION_WORD, found["word"]):
+    elif (found := re.fullmatch(_WORD_AND_NUMBER, first)) and not re.fullmatch(_NOT_HEADING_WORD, found["word"]):
         word = found["word"].lower()
         level = PART if re.fullmatch(_PART_WORD, word) else CHAPTER if re.fullmatch(_CHAPTER_WORD, word) else SECTION
         is_certain = bool(division_level(first)) and (is_short or first[0].isupper())
@@ -175,15 +176,16 @@ def _assign_levels(candidates: list[_Candidate]) -> None:
         each.level = each.level or outermost  # a preface or an epilogue ranks with the chapters
 
 
-def _measure(candidates: list[_Candidate], offsets: list[int]) -> None:
+def _set_lengths(candidates: list[_Candidate], offsets: list[int]) -> None:
+    """Set each candidate's `length`. `offsets` has the number of characters before each paragraph."""
     ends = dict.fromkeys(range(PART, ARABIC_NUMBER + 1), offsets[-1])  # where a division of each level would end
     for each in reversed(candidates):
         each.length = ends[each.level] - offsets[each.position + each.paragraphs]
         ends |= {level: offsets[each.position] for level in ends if level >= each.level}
 
 
-def _without_listed(candidates: list[_Candidate]) -> Iterator[_Candidate]:
-    """A line of a table of contents has no text under it, or far less than the heading that it points to."""
+def _without_contents_lines(candidates: list[_Candidate]) -> Iterator[_Candidate]:
+    """Drop the lines of a table of contents. They have far less text under them than the headings that they list."""
     longest: defaultdict[tuple[str, int | None], int] = defaultdict(int)
     for each in candidates:
         longest[each.word, each.number] = max(longest[each.word, each.number], each.length)
@@ -193,9 +195,9 @@ def _without_listed(candidates: list[_Candidate]) -> Iterator[_Candidate]:
             in_contents = True
             yield each
             continue
-        # The last line has whatever follows the table under it, so its place in the series gives it away.
+        # The text after the table counts towards its last line, so that line is recognised by its number.
         is_next = listed and _is_next(listed, each)
-        is_shorter = (1 if is_next else 8) * each.length < longest[each.word, each.number]
+        is_shorter = (1 if is_next else MIN_CHAPTER_TO_LISTING_RATIO) * each.length < longest[each.word, each.number]
         if each.length <= MIN_CHAPTER_CHARS or (in_contents and is_shorter):
             listed = each
         else:
@@ -210,18 +212,18 @@ def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_t
     """
     titles: set[str] = set()
     for start in range(contents.position + 1, end):
-        if find_titles and _is_title(paragraphs[start]) and _letters(paragraphs[start]) in titles:
+        if find_titles and _is_title(paragraphs[start]) and _title_key(paragraphs[start]) in titles:
             break
         if _is_prose(paragraphs[start]):
             is_titled = start - 1 > contents.position + 1 and _is_title(paragraphs[start - 1])
             yield Entry(paragraphs[start - 1] if is_titled else "", contents.level, start - is_titled)
             break
-        titles.update(filter(None, map(_letters, paragraphs[start].split("\n"))))
+        titles.update(filter(None, map(_title_key, paragraphs[start].split("\n"))))
     else:
         return
     if find_titles:
         for at in range(start, len(paragraphs)):
-            if _is_title(paragraphs[at]) and _letters(paragraphs[at]) in titles:
+            if _is_title(paragraphs[at]) and _title_key(paragraphs[at]) in titles:
                 yield Entry(paragraphs[at], contents.level, at)
 
 
@@ -233,5 +235,6 @@ def _is_prose(paragraph: str) -> bool:
     )
 
 
-def _letters(title: str) -> str:
+def _title_key(title: str) -> str:
+    """Reduce a title to its letters, so that a heading equals its line in the contents."""
     return re.sub(r"^\s*[IVXLC]+\.|[\W\d_]", "", title).casefold()

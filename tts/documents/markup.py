@@ -11,9 +11,10 @@ from tts.documents.clutter import Clutter
 from tts.documents.document import Matter, Sieve
 from tts.documents.formulas import alternative, formula, is_tex
 from tts.documents.superscripts import flatten_superscripts, lowered, raised
-from tts.documents.symbols import CHECKED, UNCHECKED, from_font
+from tts.documents.symbols import from_font
 from tts.text.encoding import decode_text
 from tts.text.scan.elements import ROLES
+from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _MARKS = {"heading": "# ", "item": "- "}
@@ -99,7 +100,7 @@ class Writer:
         elif tag == "img":
             self._add_picture(node)
         elif tag == "input" and (node.attributes.get("type") or "").lower() in ("checkbox", "radio"):
-            self._parts.append(f" {CHECKED if 'checked' in node.attributes else UNCHECKED} ")
+            self._parts.append(f" {CHECKED_BOX if 'checked' in node.attributes else EMPTY_BOX} ")
         elif tag in ("td", "th"):
             self._end_cell()
         elif tag == "br" or (tag == "tspan" and not {"x", "y", "dy"}.isdisjoint(node.attributes)):

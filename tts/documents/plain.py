@@ -76,7 +76,8 @@ def _unmarked_headings(text: str) -> list[Heading]:
     paragraphs = list(re.finditer(_PARAGRAPH, text[: licence.start()] if licence else text))
     is_fenced, texts = False, []
     for paragraph in paragraphs:
-        texts.append(f"```\n{paragraph[0]}" if is_fenced else paragraph[0])  # Code is never a heading.
+        # A paragraph of code gets the fence as its first line, so that it cannot match as a heading.
+        texts.append(f"```\n{paragraph[0]}" if is_fenced else paragraph[0])
         is_fenced ^= len(re.findall(r"(?m)^ {0,3}```", paragraph[0])) % 2 == 1
     entries = find_headings(texts)
     return [(paragraphs[entry.position].start(), entry.title, entry.level) for entry in entries]

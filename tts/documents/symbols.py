@@ -1,6 +1,7 @@
 """Translates the Symbol and Wingdings fonts, which draw other characters than their codes say, into Unicode."""
 
-CHECKED, UNCHECKED = "☑", "☐"
+from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX
+
 PRIVATE_OFFSET = 0xF000  # Word and PDF files may store a symbol font's codes in the Private Use Area
 
 # Adobe's Symbol encoding, from 0x20 and from 0xA0. The codes from 0xE6 on are mostly pieces of tall brackets.
@@ -11,8 +12,8 @@ _DINGBATS = {
     "wingdings": {
         "✓": b"\xfc",
         "✗": b"\xfb",
-        CHECKED: b"\xfe\xfd\x78",
-        UNCHECKED: b"\xa8\x6f\x70\x71\x72",
+        CHECKED_BOX: b"\xfe\xfd\x78",
+        EMPTY_BOX: b"\xa8\x6f\x70\x71\x72",
         "★": b"\xab",
         "→": b"\xe0\xe8\xf0",
         "←": b"\xdf\xe7\xef",
@@ -20,9 +21,9 @@ _DINGBATS = {
         "☺": b"\x4a",
         "☹": b"\x4c",
     },
-    "wingdings2": {"✓": b"\x50", "✗": b"\x4f", CHECKED: b"\x51\x52\x53\x54", UNCHECKED: b"\xa3"},
+    "wingdings2": {"✓": b"\x50", "✗": b"\x4f", CHECKED_BOX: b"\x51\x52\x53\x54", EMPTY_BOX: b"\xa3"},
     "wingdings3": {},
-    "webdings": {"✓": b"\x61", "✗": b"\x72", UNCHECKED: b"\x63"},
+    "webdings": {"✓": b"\x61", "✗": b"\x72", EMPTY_BOX: b"\x63"},
 }
 
 

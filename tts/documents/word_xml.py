@@ -6,7 +6,8 @@ from typing import Any
 from docx.oxml.ns import nsmap, qn
 
 from tts.documents.formulas import formula
-from tts.documents.symbols import CHECKED, UNCHECKED, from_font
+from tts.documents.symbols import from_font
+from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX
 
 _UNREAD = frozenset({"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "sdtEndPr", "instrText", "rt"})
 CHARACTERS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
@@ -84,7 +85,7 @@ def form_field(data: Any) -> str:
     if data.find("w:checkBox", nsmap) is not None:
         state = value_at(data, "w:checkBox/w:checked")
         state = value_at(data, "w:checkBox/w:default") if state is None else state
-        return f" {CHECKED if state in ON else UNCHECKED} "
+        return f" {CHECKED_BOX if state in ON else EMPTY_BOX} "
     entries = [entry.get(qn("w:val"), "") for entry in data.iterfind("w:ddList/w:listEntry", nsmap)]
     chosen = int(value_at(data, "w:ddList/w:result") or 0)
     return "".join(entries[chosen : chosen + 1])
@@ -97,7 +98,7 @@ def normalize_check_boxes(body: Any) -> None:
         run = box.getparent().getparent().find("w:sdtContent//w:r", nsmap)
         if run is not None:
             run.clear()
-            run.text = CHECKED if state is not None and state.get(qn("w14:val"), "") in ON else UNCHECKED
+            run.text = CHECKED_BOX if state is not None and state.get(qn("w14:val"), "") in ON else EMPTY_BOX
 
 
 def drawing_paragraphs(part: Any) -> list[str]:

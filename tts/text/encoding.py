@@ -38,7 +38,7 @@ def decode_text(data: bytes, encoding: str | None = None, *, is_prose: bool = Tr
     Raises:
         InputError: The data is not text, or not in the named encoding.
     """
-    name = _checked(encoding) if encoding else _detected(data, is_prose)
+    name = _validate_encoding(encoding) if encoding else _detect_encoding(data, is_prose)
     try:
         text = data.decode(name, "strict" if encoding or name.startswith(("utf-16", "utf-32")) else "replace")
     except UnicodeError as error:
@@ -50,25 +50,28 @@ def decode_text(data: bytes, encoding: str | None = None, *, is_prose: bool = Tr
 
 def decode_stream(blocks: Iterable[bytes], encoding: str | None = None) -> Iterator[str]:
     """Yield the text of a pipe as it arrives. The first bytes that are not ASCII decide the encoding."""
+    if encoding:
+        yield from codecs.iterdecode(blocks, _validate_encoding(encoding), "replace")
+        return
     blocks, held = iter(blocks), b""
-    for block in () if encoding else blocks:
+    for block in blocks:
         held += block
-        if block[-1:].isascii() or _has_evidence(held):  # Otherwise the block may end within a character.
-            if _detected(held) != "ascii":
+        if block[-1:].isascii() or _has_enough_non_ascii(held):  # Otherwise the block may end within a character.
+            if _detect_encoding(held) != "ascii":
                 break
             yield held.decode()
             held = b""
-    yield from codecs.iterdecode(chain([held], blocks), _checked(encoding) if encoding else _detected(held), "replace")
+    yield from codecs.iterdecode(chain([held], blocks), _detect_encoding(held), "replace")
 
 
-def _has_evidence(data: bytes) -> bool:
+def _has_enough_non_ascii(data: bytes) -> bool:
     return len(data.translate(None, _ASCII)) >= MIN_NON_ASCII_BYTES
 
 
-def _detected(data: bytes, is_prose: bool = True) -> str:
+def _detect_encoding(data: bytes, is_prose: bool = True) -> str:
     import chardet
 
-    candidates = USUAL_ENCODINGS + (LEGACY_ENCODINGS if is_prose and _has_evidence(data) else ())
+    candidates = USUAL_ENCODINGS + (LEGACY_ENCODINGS if is_prose and _has_enough_non_ascii(data) else ())
     ranking = chardet.detect_all(
         data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
     )
@@ -81,7 +84,7 @@ def _detected(data: bytes, is_prose: bool = True) -> str:
     return found["encoding"] or "utf-8"
 
 
-def _checked(encoding: str) -> str:
+def _validate_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):

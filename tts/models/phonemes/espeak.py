@@ -21,7 +21,7 @@ TERMINATOR_MASK = 0xFFFFF
 SENTENCE_END = 0x80000
 MARKS = {0x80028: ".", 0x82028: "?", 0x8302D: "!", 0x41014: ",", 0x4001E: ":", 0x4101E: ";"}
 
-_LOCK = fork_safe(threading.Lock())
+_LOCK = fork_safe(threading.Lock())  # Taken around Piper's lock, so that no fork happens while we hold that one.
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
 

@@ -29,13 +29,15 @@ def corrected_name(name: str) -> str | None:
     if not entries or _BRITISH.fullmatch(plain):
         return None
     espeak = to_ipa(name).strip()
+    espeak_consonants = _consonants(espeak)
     for entry in map("".join, entries):
+        entry_consonants = _consonants(entry)
         misses_final_e = plain.endswith("e") and entry[-1] == "i" and espeak[-1] not in VOWELS + "ː"
         # If eSpeak only leaves consonants out, it knows that they are silent, as in "Holborn".
-        if _is_subsequence(_consonants(espeak), _consonants(entry)) and not misses_final_e:
+        if _is_subsequence(espeak_consonants, entry_consonants) and not misses_final_e:
             return None
-        # An entry that lacks only one of these sounds is more often a slip in the lexicon, as for "Starfleet".
-        if any(_consonants(re.sub(sound, "", espeak)) == _consonants(entry) for sound in "lnw" if sound in espeak):
+        # An entry that lacks only one of these sounds is more often an error in the lexicon, as for "Starfleet".
+        if any(_consonants(espeak.replace(sound, "")) == entry_consonants for sound in "lnw" if sound in espeak):
             return None
     return _to_british(entries[0], plain)
 

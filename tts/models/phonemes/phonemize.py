@@ -12,7 +12,7 @@ from tts.models.phonemes.speech_sounds import INTERJECTION, STAMMER, interjectio
 from tts.models.phonemes.tagger import Token, tag_of, tokenize
 
 # eSpeak reads a made-up word in the place of each corrected one, so that it still sees the whole sentence.
-# The word before it depends on whether a vowel follows, as "the" does.
+# There are two placeholders because the sound of a word such as "the" depends on whether a vowel follows.
 _CONSONANT_PLACEHOLDER, _VOWEL_PLACEHOLDER = "zoobzoob", "oobzoob"
 _PLACEHOLDER_IPA = re.compile("z?[ˈˌ]?uːbz[ˈˌ]?uːb")
 _ELLIPSIS_BEFORE_MARK = re.compile(r"(?:\.\.\.|…)(?=[?!,;:])")  # eSpeak would drop the mark.
@@ -35,16 +35,17 @@ def phonemize(text: str) -> str:
         if no word needs a correction.
     """
     text = with_readable_letters(_ELLIPSIS_BEFORE_MARK.sub("", text))
-    ipa = to_ipa(text)
     tokens = tokenize(text)
-    corrections = [*_sound_corrections(text), *_word_corrections(tokens)]
     words = [token[0] for token in tokens]
+    corrections = [*_sound_corrections(text), *_word_corrections(tokens, words)]
     chosen = {index: choose_reading(words, index) for index in homograph_positions(words)}
-    if not corrections and all(_is_read_as(reading, words[index], ipa) for index, reading in chosen.items()):
-        return ipa
+    if not corrections:
+        ipa = to_ipa(text)
+        if all(_is_read_as(reading, words[index], ipa) for index, reading in chosen.items()):
+            return ipa
     # A placeholder can change how eSpeak reads a homograph near it, so all of them are replaced.
     corrections += (_replace(tokens, index, reading.ipa) for index, reading in chosen.items())
-    return _with_corrections(text, corrections) or ipa
+    return _with_corrections(text, corrections) or to_ipa(text)
 
 
 def warm_up() -> None:
@@ -62,8 +63,7 @@ def _sound_corrections(text: str) -> Iterator[Correction]:
             yield Correction(match.start(), match.end() + bool(is_repeated), ipa)
 
 
-def _word_corrections(tokens: Sequence[Token]) -> Iterator[Correction]:
-    words = [token[0] for token in tokens]
+def _word_corrections(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Correction]:
     for index, word in enumerate(words):
         if word in ("A", "a"):
             if is_letter_a(words, index):
@@ -75,7 +75,7 @@ def _word_corrections(tokens: Sequence[Token]) -> Iterator[Correction]:
 
 
 def _is_name(words: Sequence[str], index: int) -> bool:
-    """At the start of a sentence a capital proves nothing, so a word must also be tagged as a possible name."""
+    """Return whether a capitalized word may be a name. At the start of a sentence, its part of speech decides."""
     if words[index + 1 : index + 2] == ["n't"]:
         return False
     # The tagger takes many unknown words for adjectives.
@@ -100,7 +100,7 @@ def _replace(tokens: Sequence[Token], index: int, ipa: str) -> Correction:
 
 
 def _with_corrections(text: str, corrections: Sequence[Correction]) -> str | None:
-    """Return None if the placeholders cannot be told apart from the text."""
+    """Return the IPA for `text` with the corrections applied, or None if the text itself resembles a placeholder."""
     parts, replacements, position = [], [], 0
     for start, end, ipa in sorted(corrections, key=lambda correction: (correction.start, -correction.end)):
         if start < position:

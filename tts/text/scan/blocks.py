@@ -8,7 +8,7 @@ from dataclasses import replace
 from tts.text.characters import clean, count_removed_by_clean, last_mark
 from tts.text.omissions import Omission
 from tts.text.roman import NUMERAL, roman_value
-from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, Place, with_pictographs_spelled
+from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, TokenContext, with_pictographs_spelled
 from tts.text.scan.scanner import BLANKS, LONGEST_MARKUP, LONGEST_TOKEN, Setting
 from tts.text.scan.source import Source
 from tts.text.scan.ssml import SsmlScanner
@@ -63,8 +63,8 @@ class BlockScanner(SsmlScanner):
         text = token.text
         if not text.isascii():
             in_heading, in_item = self._block == "heading", self._block == "item"
-            place = Place(self._previous, self._next_word, in_heading, in_item, self._options.language)
-            text = with_pictographs_spelled(text, place)
+            context = TokenContext(self._previous, self._next_word, in_heading, in_item, self._options.language)
+            text = with_pictographs_spelled(text, context)
         count_removed_by_clean(text, self._setting.omissions)
         text = clean(text, self._unspaced)
         self._events.append(token if text == token.text else replace(token, text=text))

@@ -200,7 +200,7 @@ class MarkupScanner(BlockScanner):
 
     def _other_element(self, element: Element, length: int) -> bool:
         is_wrapper = element.name in _WRAPPERS and not (self._word or self._previous)
-        if element.opens and not (element.role or element.attributes or is_wrapper or self._is_component(element)):
+        if element.opens and not (element.role or element.attributes or is_wrapper or self._at_component()):
             return False  # <name> and List<int> are text
         source = self._source
         is_seam = element.opens and self._styled_at == source.position and self._word[-1:].isdigit()
@@ -231,7 +231,7 @@ class MarkupScanner(BlockScanner):
                 self._part()
         return True
 
-    def _is_component(self, element: Element) -> bool:
+    def _at_component(self) -> bool:
         """Return True for a custom tag that is closed on its line, or later if it stands alone, as in MDX."""
         if self._word:
             return False

@@ -54,8 +54,8 @@ _HEARTS = {
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a token stands."""
+class TokenContext:
+    """What surrounds a token, as far as it affects the reading of a pictograph."""
 
     previous: str  # The word before it in its block, or "".
     following: Callable[[], str]  # The word after it. A stream may have to wait for that.
@@ -64,50 +64,50 @@ class Place:
     language: str
 
 
-def with_pictographs_spelled(text: str, place: Place) -> str:
+def with_pictographs_spelled(text: str, context: TokenContext) -> str:
     """Return a token's text with words in place of its meaningful pictographs. Decorative ones stay as they are."""
-    return text if text.isascii() else re.sub(_PICTOGRAPH, lambda found: _spelled(found, place) or found[0], text)
+    return re.sub(_PICTOGRAPH, lambda found: _spelled(found, context) or found[0], text)
 
 
-def _spelled(found: re.Match[str], place: Place) -> str | None:
+def _spelled(found: re.Match[str], context: TokenContext) -> str | None:
     start, rest = found.string[: found.start()], found.string[found.end() :]
-    before = start if has_speech(start) else place.previous
+    before = start if has_speech(start) else context.previous
     if compiled(r"(?![©®™])\p{Extended_Pictographic}").search(re.sub(_PICTOGRAPH, "", found.string)):
         return None  # It is part of a run of emoji.
-    language = place.language or "en"
+    language = context.language or "en"
     vocabulary = dict(zip(_MEANINGS, _WORDS[language].split("|"), strict=True))
     if found["heart"]:
         words = _HEARTS.get(language, {}).get(before.lower().lstrip("\"'“‘("))
     elif found["stars"]:
-        words = _stars(found["stars"], before, rest, place, vocabulary)
+        words = _stars(found["stars"], before, rest, context, vocabulary)
     elif found["mark"] in "✕✖" and before[-1:].isdigit() and (rest[:1].isdigit() or not (start or rest)):
         return "×"
     else:
-        words = _mark(found["mark"], before, rest, place, vocabulary)
+        words = _mark(found["mark"], before, rest, context, vocabulary)
     return words and " " * start[-1:].isalnum() + words + " " * rest[:1].isalnum()
 
 
-def _mark(mark: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
+def _mark(mark: str, before: str, rest: str, context: TokenContext, words: dict[str, str]) -> str | None:
     is_answer = last_mark(before) in tuple(":?=-–—")
     # Chat replies use a tick as decoration after a sentence, or in the middle of one.
-    is_emoji_tick = mark in "✅✔" and before and not (place.in_item or is_answer)
-    if is_emoji_tick and (last_mark(before) in (".", "!") or (rest or place.following())[:1].islower()):
+    is_emoji_tick = mark in "✅✔" and before and not (context.in_item or is_answer)
+    if is_emoji_tick and (last_mark(before) in (".", "!") or (rest or context.following())[:1].islower()):
         return None
-    if (rest or place.following()).lower().rstrip(".,:;!") in _RESTATEMENTS.get(_MARKS[mark], ()):
+    if (rest or context.following()).lower().rstrip(".,:;!") in _RESTATEMENTS.get(_MARKS[mark], ()):
         return None
-    if place.in_heading and _MARKS[mark] in ("yes", "no") and (mark == "✅" or not before):
+    if context.in_heading and _MARKS[mark] in ("yes", "no") and (mark == "✅" or not before):
         return None
     # Between two labels, as in "☐ Tea ☑ Jam", a pause would tie the mark to the label before it.
     has_pause = _MARKS[mark] in ("yes", "no") and (is_answer or not before)
     return words[_MARKS[mark]] + (_pause_before(rest) if has_pause else "")
 
 
-def _stars(stars: str, before: str, rest: str, place: Place, words: dict[str, str]) -> str | None:
+def _stars(stars: str, before: str, rest: str, context: TokenContext, words: dict[str, str]) -> str | None:
     full, empty = len(re.findall("[★⭐]", stars)), stars.count("☆")
     if full + empty == 1 and "½" not in stars:  # "4.5 ★" is a rating, and a star on its own is an ornament.
         is_count = before[-1:].isdigit() and not re.fullmatch(r"(?:19|20)\d\d", before)
         return words["star" if before == "1" else "stars"] if is_count else None
-    if 3 in (full, empty) and full + empty == 3 and not (before or rest or place.in_item):
+    if 3 in (full, empty) and full + empty == 3 and not (before or rest or context.in_item):
         return None  # a break between scenes
     score = f"{full}.5" if "½" in stars else str(full)
     rating = words["rating"].format(score, full + empty + ("½" in stars)) if empty else f"{score} {words['stars']}"

@@ -46,10 +46,10 @@ def _suffixed(speller: Speller, found: Found) -> str | None:
 
 def _with_point(speller: Speller, found: Found) -> str | None:
     """German. At the end of a sentence, only an article shows that the point is more than a full stop."""
-    if not found.after.strip("\"')") and not is_led_by(found, "am|vom|zum|de[rmn]|die|das"):
+    ends_sentence = not found.after.strip("\"')")
+    is_grouped = not found[1].isdecimal()  # "Er zahlte die 5.000." has an article, but is an amount.
+    if ends_sentence and (is_grouped or not is_led_by(found, "am|vom|zum|de[rmn]|die|das")):
         return None
-    if not found.after.strip("\"')") and not found[1].isdecimal():
-        return None  # "Er zahlte die 5.000."
     return speller.ordinal(int(re.sub(r"\D", "", found[1])), german_ending(speller, found))
 
 

@@ -13,7 +13,6 @@ ORDER = [
     "text.__init__",
     "documents", "cache", "layers", "backends",
     "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "books", "web", "cli", "__main__", "__init__",
-    "engine.worker", "text.documents",  # released paths, which only forward: last, so that we may not import them
 ]  # fmt: skip
 CONFINED = {
     "spaces": (),

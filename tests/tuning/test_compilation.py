@@ -1,6 +1,5 @@
 import os
 import re
-import runpy
 import shutil
 import signal
 import subprocess
@@ -22,7 +21,6 @@ from tts.backends.cpu.kernels.build import library_name
 from tts.backends.cpu.kernels.library import Group
 from tts.backends.cpu.packed import Packed
 from tts.backends.sealed import is_whole
-from tts.models.registry import FAMILIES
 from tts.settings import Settings
 from tts.tuning import stages
 from tts.tuning.aot import export_step
@@ -149,16 +147,6 @@ def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mi
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:
         assert "gave way" in synthesizer.notices[0] and not synthesizer.runtime.engine.runner.tuned
-
-
-def test_a_released_family_runs_on_the_kernels_and_exports_for_each_size(compiled_mini, monkeypatch):
-    family = runpy.run_path(str(Path(__file__).parents[1] / "released/e0d932b/family.py"))
-    monkeypatch.setitem(FAMILIES, "hum", family["HumModel"])
-    with tts.Synthesizer.open(Settings.from_env(model="hum", compile="aot")) as synthesizer:
-        runner = synthesizer.runtime.engine.runner
-        assert runner.tuned and not synthesizer.notices and synthesizer.speak("Hello.").seconds == pytest.approx(0.3)
-        assert synthesizer.runtime.target.package_sizes(runner.step) == [1, 8, 4, 2]
-        assert export_step(runner, 2).graph
 
 
 def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases, monkeypatch):

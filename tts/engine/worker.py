@@ -1,3 +1,0 @@
-"""A released import path."""
-
-from tts.zerogpu.order import Order as Order

@@ -9,14 +9,14 @@ from tts.errors import ShiftvoiceError
 from tts.settings import Settings
 from tts.web.server import serve
 from tts.web.service import Service
-from tts.zerogpu.order import Order, Reply
+from tts.zerogpu.messages import GpuRequest, GpuResponse
 
 
 def main() -> None:
     service = Service(Settings.from_env())
 
     @spaces.GPU(duration=lambda order: order.seconds)  # type: ignore[untyped-decorator]
-    def generate(order: Order) -> Generator[Reply, None, None]:
+    def generate(order: GpuRequest) -> Generator[GpuResponse, None, None]:
         """The model and its vocoder, in one call: each decorated function would get a worker of its own."""
         yield from service.run_on_gpu(order)
 

@@ -23,11 +23,11 @@ from benchmarks.texts import SENTENCES
 from tts import Synthesizer
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
+from tts.compilation.selfcheck import SelfCheck
+from tts.compilation.stages import build_package, unbuilt_sizes
 from tts.models.protocols import Model
 from tts.models.registry import FAMILIES
 from tts.settings import Precision, Settings
-from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.stages import build_package, unbuilt_sizes
 
 NO_GPU = "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
 COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Times real time", "Dry spells", "GPU MB")

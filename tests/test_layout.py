@@ -12,13 +12,13 @@ ORDER = [
     "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.live",
     "text.__init__",
     "documents", "cache", "layers", "backends",
-    "models", "engine", "tuning", "voices", "synthesis", "zerogpu", "books", "web", "cli", "__main__", "__init__",
+    "models", "engine", "compilation", "voices", "synthesis", "zerogpu", "books", "web", "cli", "__main__", "__init__",
 ]  # fmt: skip
 CONFINED = {
     "spaces": (),
     "gradio": ("web", "zerogpu"),
     "fastapi": ("web",),
-    "torch": ("cache", "layers", "backends", "models", "engine", "tuning", "synthesis", "zerogpu"),
+    "torch": ("cache", "layers", "backends", "models", "engine", "compilation", "synthesis", "zerogpu"),
 }
 
 

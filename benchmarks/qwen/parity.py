@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from benchmarks.qwen.checkpoints import full_size_random
 from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.audio.pcm import Samples
+from tts.compilation.selfcheck import SelfCheck
+from tts.compilation.stages import build_package, install_packages, unbuilt_sizes
+from tts.compilation.target import Target
 from tts.models.protocols import Batch, Manner, Model, Segment
 from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import ANYONE
 from tts.models.registry import open_model
 from tts.settings import Settings
-from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.stages import build_package, install_packages, unbuilt_sizes
-from tts.tuning.target import Target
 
 AUDIO_TOLERANCE = 1e-4
 JOINS_LATE = 2  # steps between one row's start and the next one's

@@ -9,10 +9,10 @@ from benchmarks.real_weights import CHAT, Chat
 from tts.backends.choice import open_backend
 from tts.backends.cpu.package import extract_library
 from tts.cache import Placement, StaticShiftKVCache
+from tts.compilation.aot import compile_step
 from tts.layers.attention import prefill, run_layers
 from tts.models.step import Step, StepRunner
 from tts.settings import Settings
-from tts.tuning.aot import compile_step
 
 QUESTIONS = ("Why is the sky blue?", "Write a short story about a lighthouse keeper and a gull.")
 TOKENS = 24

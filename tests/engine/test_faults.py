@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support.signals import snr
 
+from tts.compilation.target import Target
 from tts.engine.core import Engine
 from tts.engine.job import Job
 from tts.errors import SynthesisError
@@ -15,7 +16,6 @@ from tts.models.protocols import Segment
 from tts.models.registry import open_model
 from tts.settings import Settings
 from tts.synthesis.runtime import open_engine
-from tts.tuning.target import Target
 
 TEXT = "We all heard the bell."
 GOOD_SEED, BAD_SEED = 1, 13

@@ -133,7 +133,7 @@ def _gpu_is_the_cpu():
     torch.version.cuda = built_for
     import support.cuda  # noqa: F401  # here, and not in every worker
     from tts.backends.cuda.backend import CudaBackend
-    from tts.tuning.tuner import Tuner
+    from tts.compilation.tuner import Tuner
     from tts.zerogpu import driver, tuner
     from tts.zerogpu.worker import GpuWorker
 
@@ -161,7 +161,9 @@ def _gpu_is_the_cpu():
         build = GpuWorker._build
         patch.setattr(CudaBackend, "check_tools", lambda backend: None)
         patch.setattr(GpuWorker, "_build", lambda *args: build(*args) if args[1].name == "mini" else _no_toolkit())
-        patch.setattr("tts.tuning.stages.extract_library", lambda archive: _while_held() or extract_library(archive))
+        patch.setattr(
+            "tts.compilation.stages.extract_library", lambda archive: _while_held() or extract_library(archive)
+        )
         # It takes long to compile for a CPU's own threads, and to probe its instruction sets.
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)

@@ -10,7 +10,7 @@ from tts.errors import BusyError, InputError, SynthesisError
 from tts.models.protocols import Cost, EncodedVoice, Piece, Prompt, Segment
 from tts.zerogpu import driver
 from tts.zerogpu.durations import Durations
-from tts.zerogpu.order import Stage, Timing
+from tts.zerogpu.messages import GpuTiming, Stage
 
 SEGMENTS = [Segment(Prompt((), 5.0), EncodedVoice("any"), (0, index), 0.0) for index in range(4)]
 CPU, GPU = 0, 1
@@ -68,7 +68,7 @@ def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, 
         if len(asked) > granted:
             raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
         yield from pieces(GPU, order.segments)
-        yield Timing(0, 1, fresh=False)
+        yield GpuTiming(0, 1, fresh=False)
 
     assert speak(gpu, cpu) == (devices, ["cpu"] * (granted < 2))
     assert asked == [(80, 2)] * min(granted + 1, 2)
@@ -88,7 +88,7 @@ def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
     monkeypatch.setattr(driver, "GpuCall", NotedCall)
 
     def gpu(order):
-        yield from (*pieces(GPU, order.segments), Timing(0, 1, fresh=False))
+        yield from (*pieces(GPU, order.segments), GpuTiming(0, 1, fresh=False))
 
     begun = []
     for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(Job(SEGMENTS)):
@@ -131,7 +131,7 @@ def test_the_duration_follows_the_model_and_then_the_calls():
     light, heavy = Durations(Cost(), 0), Durations(Cost(1.0, 0.3), 4 * 10**9)
     assert (light.seconds(5, 500), heavy.seconds(5, 100)) == (45, 42)
     for _ in range(16):
-        light.record(SEGMENTS, Timing(start=1.0, work=0.1, fresh=True))
+        light.record(SEGMENTS, GpuTiming(start=1.0, work=0.1, fresh=True))
     assert light.seconds(5, 500) == 5
-    light.record(SEGMENTS, Timing(start=8.0, work=20, fresh=True))
+    light.record(SEGMENTS, GpuTiming(start=8.0, work=20, fresh=True))
     assert light.seconds(5, 500) > 45

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tts.zerogpu import tuner
-from tts.zerogpu.order import Stage
+from tts.zerogpu.messages import Stage
 
 START_LIMIT_SECONDS = 30 * 60
 QUEUE_SECONDS, DURATION_FACTOR = 60, 1.5  # `spaces` may wait this long for a GPU, and asks for this much more time.

@@ -13,8 +13,8 @@ from tts.books.narrator import Narrator
 from tts.books.progress import Reporter
 from tts.documents import Chapter, Document
 from tts.errors import Notice
-from tts.synthesis.delivery import NATURAL_PAUSE, Delivery
 from tts.synthesis.planning import SECONDS_PER_CHARACTER, Plan
+from tts.synthesis.postprocess import NATURAL_PAUSE, PostProcessor
 from tts.synthesis.speech import Chunk
 
 BEFORE_CHAPTER, AFTER_CHAPTER = 0.3, 1.5  # seconds of silence; a player that jumps to a chapter may land late
@@ -46,7 +46,7 @@ class Assembler:
             before, after = (Chunk(silence(seconds, rate), rate) for seconds in (BEFORE_CHAPTER, AFTER_CHAPTER))
             began, delay, first_sentence = samples, (samples + len(before.samples)) / rate, sentences
             pieces = self._narrator.next_chapter(partial(self._reporter.reached, index))
-            speech = Delivery(plan, FAILURE_ADVICE).chunks(pieces)
+            speech = PostProcessor(plan, FAILURE_ADVICE).chunks(pieces)
             for chunk in chain([before], speech, [after]):
                 marks = tuple(_moved(mark, delay, offset, first_sentence) for mark in chunk.marks)
                 samples, sentences = samples + len(chunk.samples), marks[-1].sentence + 1 if marks else sentences

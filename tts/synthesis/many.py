@@ -5,8 +5,8 @@ from contextlib import closing
 from itertools import chain
 
 from tts.engine.job import Job, Pieces
-from tts.synthesis.delivery import Delivery
 from tts.synthesis.planning import Plan
+from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.speech import Audio
 
 # The speed of the job's listener. Nobody plays it as it is made, so the scheduler may fill every step from the first
@@ -19,7 +19,7 @@ def clips_of(plans: Sequence[Plan], run: Callable[[Job, Plan], Pieces]) -> list[
     job = Job(chain(*segments), UNHURRIED)
     with closing(run(job, plans[0])) as pieces:
         return [
-            Audio.of(Delivery(plan).chunks(_next_segments(pieces, len(own))), plan.seed)
+            Audio.of(PostProcessor(plan).chunks(_next_segments(pieces, len(own))), plan.seed)
             for plan, own in zip(plans, segments, strict=True)
         ]
 

@@ -13,7 +13,7 @@ from tts.models.abilities import instruction_tokens, scripts_of
 from tts.models.protocols import EncodedVoice, Manner, Segment
 from tts.synthesis.languages import check_language
 from tts.synthesis.request import Request
-from tts.synthesis.stretch import Stretch
+from tts.synthesis.text_range import TextRange
 from tts.text import Pause, Sentence, TextOptions, read, read_stream, voices_named
 from tts.text.fit import fit
 from tts.text.reader import Stopped
@@ -35,7 +35,7 @@ class Plan:
         catalogue: Catalogue,
         encode: Callable[[Any], EncodedVoice] = EncodedVoice,
         stopped: Stopped = None,
-        stretch: Stretch | None = None,
+        text_range: TextRange | None = None,
     ) -> None:
         self.request, self.model, self.seed = request, catalogue.model, cast(int, request.seed)
         self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
@@ -48,15 +48,15 @@ class Plan:
         options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
         if isinstance(text, str):
             self._script = read(text, options, stopped, self.notices.append)
-            characters = len(text[stretch.first : stretch.last] if stretch else text)
+            characters = len(text[text_range.first : text_range.last] if text_range else text)
             self.expected_seconds = characters * SECONDS_PER_CHARACTER / request.speed
         else:
             self._script = read_stream(_only_strings(text), options, stopped, self.notices.append)
         own = self.model.default_voice if request.voice_name is None else request.voice_name
         own = (isinstance(own, str) and known_voice(own, names)) or own
         tagged = voices_named(text, names) if isinstance(text, str) else ()
-        self._indexes = stretch.indexes() if stretch else itertools.count()
-        self._script = stretch.within(self._script) if stretch else self._script
+        self._indexes = text_range.indexes() if text_range else itertools.count()
+        self._script = text_range.within(self._script) if text_range else self._script
         self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
 
     def __iter__(self) -> Iterator[Segment]:

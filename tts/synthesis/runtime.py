@@ -6,14 +6,14 @@ from torch import nn
 from tts.backends.choice import choose_device, fall_back_to_cpu
 from tts.backends.cpu.memory import give_back_memory
 from tts.backends.cpu.threads import one_thread
+from tts.compilation.target import Target
+from tts.compilation.tuner import Tuner
 from tts.engine.admission import Room, room_on, slow_room_on
 from tts.engine.core import Engine
 from tts.engine.drivers import ThreadedDriver
 from tts.models.abilities import cost_of
 from tts.models.protocols import EncodedVoice, Model
 from tts.settings import Settings
-from tts.tuning.target import Target
-from tts.tuning.tuner import Tuner
 
 
 def open_engine(model: Model, network: nn.Module, target: Target, room: Room | None = None) -> Engine:

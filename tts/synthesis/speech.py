@@ -21,8 +21,8 @@ from tts.audio.pcm import Samples
 from tts.engine.job import Job
 from tts.errors import InputError, Notice
 from tts.files import atomic_write
+from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.forking import check_not_forked
-from tts.synthesis.relay import Relay
 from tts.synthesis.transcript import Transcript
 
 
@@ -98,7 +98,12 @@ class Speech:
     """Chunks in order, made as they are read with `for` or `async for`. Closing or dropping it frees its rows."""
 
     def __init__(
-        self, chunks: Generator[Chunk, None, None], job: Job, sample_rate: int, seed: int, relay: Relay | None = None
+        self,
+        chunks: Generator[Chunk, None, None],
+        job: Job,
+        sample_rate: int,
+        seed: int,
+        relay: AsyncTextBridge | None = None,
     ) -> None:
         self._chunks, self._job, self._relay = chunks, job, relay
         self._thread: ThreadPoolExecutor | None = None  # the loop's own pool has too few for many listeners

@@ -19,17 +19,17 @@ from tts.models.fitness import too_slow_for, too_small_for
 from tts.models.protocols import Model
 from tts.models.registry import designer_for, with_fallback
 from tts.settings import Settings
-from tts.synthesis.delivery import Delivery
+from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
 from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
 from tts.synthesis.many import clips_of
 from tts.synthesis.planning import Plan
+from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.relatives import cloner_for, model_for
-from tts.synthesis.relay import Relay
 from tts.synthesis.request import Request
 from tts.synthesis.retries import run_with_retries
 from tts.synthesis.speech import Audio, Speech
-from tts.synthesis.stretch import Stretch
+from tts.synthesis.text_range import TextRange
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
@@ -178,7 +178,7 @@ class Synthesizer:
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
-    def start(self, request: Request, stretch: Stretch | None = None, *, retry: bool = False) -> Speech:
+    def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
         """Return speech that is generated as the caller reads it.
 
         Bad input raises `InputError` at once, or during reading if the text is an iterator.
@@ -187,12 +187,12 @@ class Synthesizer:
         check_not_forked()
         relay = None
         if isinstance(request.text, AsyncIterable):
-            relay = Relay(request.text, self._settings.flush_seconds)
+            relay = AsyncTextBridge(request.text, self._settings.flush_seconds)
             request = replace(request, text=relay.text)
-        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, stretch)
+        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, text_range)
         job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
         pieces = self._pieces_with_retries(job, plan) if retry else self._pieces(job, plan)
-        return Speech(Delivery(plan).chunks(pieces), job, self.sample_rate, plan.seed, relay)
+        return Speech(PostProcessor(plan).chunks(pieces), job, self.sample_rate, plan.seed, relay)
 
     def speaker_of(self, request: Request) -> "Synthesizer":
         """This one, or the relative that the request's language or voice needs."""

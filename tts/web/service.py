@@ -10,7 +10,7 @@ from tts.synthesis.synthesizer import Synthesizer
 from tts.web.admission import Admission
 from tts.web.metrics import Metrics
 from tts.web.pool import ModelPool
-from tts.zerogpu.order import GpuFunction, Order, Reply
+from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuResponse
 from tts.zerogpu.space import ZeroGpu
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
@@ -33,7 +33,7 @@ class Service:
         else:
             list(self.default.stream("Ready.", seed=0))
 
-    def run_on_gpu(self, order: Order) -> Generator[Reply, None, None]:
+    def run_on_gpu(self, order: GpuRequest) -> Generator[GpuResponse, None, None]:
         """The body of the `@spaces.GPU` function."""
         assert self._gpu is not None
         yield from self._gpu.worker.run(order)

@@ -14,8 +14,8 @@ from tts.audio.captions import Mark
 from tts.errors import BusyError, InputError, Notice, SpeechCancelledError
 from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, Speech
-from tts.synthesis.stretch import Stretch
 from tts.synthesis.synthesizer import Synthesizer
+from tts.synthesis.text_range import TextRange
 from tts.text.pronunciations import parse_pronunciations
 from tts.voices.manifests import Voice
 from tts.web.redaction import public_notice
@@ -150,7 +150,9 @@ class Ticket:
         """It stays loaded until the ticket is given up. Loading blocks, so call this through `run` or `each`."""
         return self._held.enter_context(self.service.models.use(model, self.built_in_only))
 
-    def start(self, given: Mapping[str, Any], stretch: Stretch | None = None, retry: bool = False) -> Iterable[Chunk]:
+    def start(
+        self, given: Mapping[str, Any], text_range: TextRange | None = None, retry: bool = False
+    ) -> Iterable[Chunk]:
         """Set `speech`, from a `model` and a request's fields. Call this through `run` or `each`."""
         request = request_from(given)
         self._is_speaking = True
@@ -158,7 +160,7 @@ class Ticket:
         if isinstance(request.text, str):
             self.characters = len(request.text)
         self.speaker = self.synthesizer(self._model)
-        self.speech = self.speaker.start(request, stretch, retry=retry)
+        self.speech = self.speaker.start(request, text_range, retry=retry)
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SpeechCancelledError

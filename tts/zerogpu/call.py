@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
 from tts.models.protocols import Piece
-from tts.zerogpu.order import GpuFunction, Order, Timing
+from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuTiming
 
 
 class GpuCall:
-    def __init__(self, gpu: GpuFunction, order: Order, on_timing: Callable[[Timing], None]) -> None:
+    def __init__(self, gpu: GpuFunction, order: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
         self.order, self._timed = order, False
         self.answered = threading.Event()  # with audio, or with a failure
         self._replies: SimpleQueue[Piece | Exception] = SimpleQueue()
@@ -42,11 +42,11 @@ class GpuCall:
         """The GPU is given back at the call's next piece."""
         self._closed = True
 
-    def _relay(self, gpu: GpuFunction, order: Order, on_timing: Callable[[Timing], None]) -> None:
+    def _relay(self, gpu: GpuFunction, order: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
         try:
             with closing(gpu(order)) as replies:
                 for reply in replies:
-                    if isinstance(reply, Timing):
+                    if isinstance(reply, GpuTiming):
                         on_timing(reply)
                         self._timed = True
                     elif self._closed:

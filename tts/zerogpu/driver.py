@@ -13,7 +13,7 @@ from tts.errors import BusyError, InputError, Notice, SpeechCancelledError, Synt
 from tts.models.protocols import Piece, Segment
 from tts.zerogpu.call import GpuCall
 from tts.zerogpu.durations import MOST_SECONDS, Durations
-from tts.zerogpu.order import GpuFunction, Order, Stage, Timing
+from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuTiming, Stage
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class ZeroGpuDriver:
                 call.close()
                 call = following or begin_next()
 
-    def _of_call(self, job: Job, call: GpuCall, later: Iterator[Order], is_first: bool) -> Pieces:
+    def _of_call(self, job: Job, call: GpuCall, later: Iterator[GpuRequest], is_first: bool) -> Pieces:
         spoken = yield from self._until_answered(job, call, is_first)
         if spoken < len(call.order.segments):
             yield from self._from_gpu(job, call, spoken, later)
@@ -97,7 +97,7 @@ class ZeroGpuDriver:
                 spoken, due = spoken + 1, 0
         return spoken
 
-    def _from_gpu(self, job: Job, call: GpuCall, spoken: int, later: Iterator[Order]) -> Pieces:
+    def _from_gpu(self, job: Job, call: GpuCall, spoken: int, later: Iterator[GpuRequest]) -> Pieces:
         """The call makes every segment. The first `spoken` have been heard already."""
         order, made, within_segment, began = call.order, 0, False, time.monotonic()
         while made < len(order.segments):
@@ -110,7 +110,7 @@ class ZeroGpuDriver:
                     log.warning("%s: %r", FAILED, error)
                 # It may have overrun. But a reader who paused made it no longer.
                 if (made or within_segment) and (taken := time.monotonic() - began) > order.seconds / 2:
-                    self.durations.record(order.segments, Timing(0, 2 * min(taken, order.seconds), fresh=False))
+                    self.durations.record(order.segments, GpuTiming(0, 2 * min(taken, order.seconds), fresh=False))
                 if within_segment:
                     raise SynthesisError(f"{FAILED} in the middle of a sentence. Try again.") from error
                 rest = (segment for each in later for segment in each.segments)
@@ -134,20 +134,20 @@ class ZeroGpuDriver:
         log.warning("A request is spoken on the CPU: %s.", reason)
         yield from self.cpu(job)
 
-    def _orders(self, job: Job, segments: Iterable[Segment]) -> Iterator[Order]:
+    def _orders(self, job: Job, segments: Iterable[Segment]) -> Iterator[GpuRequest]:
         """As few as will hold the text. Each is sized when it is asked for, by what the calls before it took."""
         taken: list[Segment] = []
         longest, total, seconds = 0.0, 0.0, 0
         for segment in segments:
             length = segment.prompt.expected_seconds
             if taken and self.durations.seconds(max(longest, length), total + length) > MOST_SECONDS:
-                yield Order(self.model, seconds, self.stage, tuple(taken), job.speed)
+                yield GpuRequest(self.model, seconds, self.stage, tuple(taken), job.speed)
                 taken, longest, total = [], 0.0, 0.0
             taken.append(segment)
             longest, total = max(longest, length), total + length
             seconds = min(self.durations.seconds(longest, total), MOST_SECONDS)
         if taken:
-            yield Order(self.model, seconds, self.stage, tuple(taken), job.speed)
+            yield GpuRequest(self.model, seconds, self.stage, tuple(taken), job.speed)
 
 
 def _check_wanted(job: Job) -> None:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from tts.models.protocols import Cost, Segment
-from tts.zerogpu.order import Timing
+from tts.zerogpu.messages import GpuTiming
 
 MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day
 REMEMBERED = 16  # calls
@@ -29,7 +29,7 @@ class Durations:
         work = self._guess(longest, total) * taken / guessed
         return math.ceil(START_MARGIN * max(self._starts.copy()) + WORK_MARGIN * work)
 
-    def record(self, segments: Sequence[Segment], timing: Timing) -> None:
+    def record(self, segments: Sequence[Segment], timing: GpuTiming) -> None:
         lengths = [segment.prompt.expected_seconds for segment in segments]
         self._works.append((self._guess(max(lengths), sum(lengths)), timing.work))
         if timing.fresh:

@@ -12,7 +12,7 @@ from tts.synthesis.planning import Plan
 from tts.synthesis.synthesizer import Synthesizer
 from tts.zerogpu.driver import ZeroGpuDriver
 from tts.zerogpu.durations import Durations
-from tts.zerogpu.order import GpuFunction, Stage
+from tts.zerogpu.messages import GpuFunction, Stage
 from tts.zerogpu.tuner import GpuTuner
 from tts.zerogpu.worker import GpuWorker
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from tts.zerogpu.durations import MOST_SECONDS
-from tts.zerogpu.order import GaveWay, GpuFunction, Order, Stage
+from tts.zerogpu.messages import GpuFunction, GpuRequest, Stage, StageFailure
 
 log = logging.getLogger(__name__)
 
@@ -74,15 +74,15 @@ class GpuTuner:
                 available = (deadline - time.monotonic() - QUEUE_SECONDS) / DURATION_FACTOR
                 if readiness.checked + 1 == stage <= readiness.wanted and available >= MOST_SECONDS:
                     seconds = min(build_seconds, available) if stage == Stage.PACKAGE else MOST_SECONDS
-                    self._call(Order(model, int(seconds), stage), readiness)
+                    self._call(GpuRequest(model, int(seconds), stage), readiness)
 
-    def _call(self, order: Order, readiness: Readiness) -> None:
+    def _call(self, order: GpuRequest, readiness: Readiness) -> None:
         log.info("Preparing the GPU's %s for %s.", part := order.stage.name.lower(), order.model)
         readiness.busy = True
         try:
-            failure = next((reply for reply in list(self._gpu(order)) if isinstance(reply, GaveWay)), None)
+            failure = next((reply for reply in list(self._gpu(order)) if isinstance(reply, StageFailure)), None)
         except Exception as error:  # refused, or aborted
-            failure = GaveWay(getattr(error, "title", None) or str(error), may_pass=True)
+            failure = StageFailure(getattr(error, "title", None) or str(error), may_pass=True)
         finally:
             readiness.busy = False
         if failure is None:

@@ -13,15 +13,15 @@ from torch import nn
 
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.layers import load_kernel
+from tts.compilation import stages
+from tts.compilation.selfcheck import SelfCheck
+from tts.compilation.target import Target
 from tts.engine.drivers import InlineDriver
 from tts.engine.job import Job
 from tts.models.protocols import Model
 from tts.settings import Settings
 from tts.synthesis.runtime import open_engine
-from tts.tuning import stages
-from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.target import Target
-from tts.zerogpu.order import GaveWay, Order, Reply, Stage, Timing
+from tts.zerogpu.messages import GpuRequest, GpuResponse, GpuTiming, Stage, StageFailure
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class GpuWorker:
         self.weight_bytes += sum(tensor.nbytes for tensor in network.state_dict().values())
         self._held[model.name] = model, network.to("cuda")
 
-    def run(self, order: Order) -> Generator[Reply, None, None]:
+    def run(self, order: GpuRequest) -> Generator[GpuResponse, None, None]:
         forked_at, self._forked_at = self._forked_at, None
         began, first = forked_at or time.monotonic(), None
         if not order.segments:
@@ -63,14 +63,14 @@ class GpuWorker:
             first = first or time.monotonic()
             yield piece
         if first:
-            yield Timing(first - began, time.monotonic() - first, fresh=forked_at is not None)
+            yield GpuTiming(first - began, time.monotonic() - first, fresh=forked_at is not None)
 
-    def _open(self, order: Order) -> tuple[Model, Target, nn.Module]:
+    def _open(self, order: GpuRequest) -> tuple[Model, Target, nn.Module]:
         model, stored = self._held[order.model]
         target = Target(model.name, self._settings.precision, "cuda", self.sizes, str(self._folder), streams=1)
         return model, target, target.backend.plain_layers(stored)
 
-    def _driver(self, order: Order) -> InlineDriver:
+    def _driver(self, order: GpuRequest) -> InlineDriver:
         """State is made here, since views do not survive the move to the GPU."""
         if order.model not in self._drivers or self._drivers[order.model][0] != order.stage:
             model, target, plain = self._open(order)
@@ -83,7 +83,7 @@ class GpuWorker:
             self._drivers[order.model] = order.stage, InlineDriver(engine)
         return self._drivers[order.model][1]
 
-    def _prepare(self, order: Order) -> Generator[GaveWay, None, None]:
+    def _prepare(self, order: GpuRequest) -> Generator[StageFailure, None, None]:
         model, target, plain = self._open(order)
         try:
             Path(target.folder).mkdir(parents=True, exist_ok=True)
@@ -96,7 +96,7 @@ class GpuWorker:
         except Exception as error:
             if not isinstance(error, BuildError):
                 log.exception("The GPU's %s could not be had for %s", order.stage.name.lower(), model.name)
-            yield GaveWay(str(error), may_pass=isinstance(error, torch.OutOfMemoryError))
+            yield StageFailure(str(error), may_pass=isinstance(error, torch.OutOfMemoryError))
 
     def _build(self, model: Model, target: Target, plain: nn.Module) -> None:
         for abandoned in self._folder.glob("draft-*"):  # by a worker that was aborted

@@ -14,12 +14,12 @@ from tts.backends.cuda.backend import CudaBackend
 from tts.backends.cuda.graphs import Graph
 from tts.backends.cuda.layers import NarrowLinear
 from tts.backends.cuda.staging import Staging
+from tts.compilation.selfcheck import PathDiffersError, SelfCheck
+from tts.compilation.stages import install_graphs
+from tts.compilation.target import Target
 from tts.models.protocols import Segment, WideBatch
 from tts.models.registry import open_model
 from tts.settings import Settings
-from tts.tuning.selfcheck import PathDiffersError, SelfCheck
-from tts.tuning.stages import install_graphs
-from tts.tuning.target import Target
 
 pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
 TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
@@ -99,7 +99,7 @@ def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_st
     plain = (target := target_of(model)).load_network(model)
     with torch.no_grad():  # every timing is tied, and no noise parts them
         plain.speech.timing_out.weight.zero_(), plain.speech.timing_out.bias.zero_()
-    monkeypatch.setattr("tts.tuning.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
+    monkeypatch.setattr("tts.compilation.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
     check = SelfCheck(model, plain, target)
     plain.speech.timing_out.bias[-1] = 1e-6
     check.verify(check.open_batch(plain), 2)

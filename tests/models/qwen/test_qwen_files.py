@@ -10,11 +10,11 @@ from safetensors.torch import load_file, save_file
 from transformers import Qwen2Tokenizer
 
 from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, tensor_shapes
+from tts.compilation.target import Target
 from tts.errors import InputError, ModelError
 from tts.layers.stored import StoredLinear
 from tts.models.registry import BEST, open_model
 from tts.settings import Settings
-from tts.tuning.target import Target
 from tts.voices.manifests import manifests
 
 

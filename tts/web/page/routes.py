@@ -24,7 +24,7 @@ from tts.audio.encode import save
 from tts.audio.formats import check_output
 from tts.errors import InputError, ShiftvoiceError
 from tts.files import safe_name
-from tts.synthesis.stretch import Stretch
+from tts.synthesis.text_range import TextRange
 from tts.voices.library import NO_CONSENT
 from tts.web.guard import PAGE_PATH
 from tts.web.page.chapters import open_chapters
@@ -91,7 +91,7 @@ async def speak(
     last: Annotated[int, Body(ge=0)],
     index: Annotated[int | None, Body(ge=0, lt=2**31)] = None,
 ) -> Response:
-    return StretchResponse(service, request, Stretch(first, last, index or 0, counts=index is None))
+    return StretchResponse(service, request, TextRange(first, last, index or 0, count_skipped=index is None))
 
 
 @router.post("/document")

@@ -10,8 +10,8 @@ from starlette.types import Receive, Scope, Send
 
 from tts.audio.pcm import silence, to_pcm16
 from tts.errors import BusyError
-from tts.synthesis.delivery import NATURAL_PAUSE
-from tts.synthesis.stretch import Stretch
+from tts.synthesis.postprocess import NATURAL_PAUSE
+from tts.synthesis.text_range import TextRange
 from tts.web.page.choices import load_model
 from tts.web.page.endpoints import encode_message
 from tts.web.problems import problem_of
@@ -29,9 +29,9 @@ PULSE_SECONDS = 2.0  # the longest that nothing is sent, so that the player can 
 class StretchResponse(Response):
     """The speech lasts as long as its connection, so a Stop can end no other."""
 
-    def __init__(self, service: Service, given: dict[str, Any], stretch: Stretch) -> None:
+    def __init__(self, service: Service, given: dict[str, Any], text_range: TextRange) -> None:
         super().__init__()
-        self._service, self._given, self._stretch = service, given, stretch
+        self._service, self._given, self._text_range = service, given, text_range
         self._sent_at = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -64,9 +64,9 @@ class StretchResponse(Response):
         await stream.write_event(message)
 
     def _messages(self, ticket: Ticket) -> Generator[Message, None, None]:
-        given, stretch, request = self._given, self._stretch, request_from(self._given)
+        given, text_range, request = self._given, self._text_range, request_from(self._given)
         load_model(ticket, self._service.models.speaker_of(request, given.get("model")))
-        for seq, chunk in enumerate(ticket.start(given, stretch)):
+        for seq, chunk in enumerate(ticket.start(given, text_range)):
             message = encode_message(seq, chunk.sample_rate, to_pcm16(chunk.samples)) | {
                 "marks": [vars(mark) for mark in chunk.marks],
                 "estimates": [vars(mark) for mark in chunk.estimates],
@@ -74,13 +74,13 @@ class StretchResponse(Response):
                 "pace": ticket.speech.pace,
                 "elapsed": time.monotonic() - ticket.began,
             }
-            if chunk.span and (opened := stretch.sentences.pop(chunk.span[0], None)):
+            if chunk.span and (opened := text_range.sentences.pop(chunk.span[0], None)):
                 message["sentence"] = chunk.span[0], *opened
             if seq == 0:
                 on_cpu = any(notice.kind == "cpu" for notice in chunk.notices)
                 message |= {"status": public_status(ticket.speaker, on_cpu), "seed": str(ticket.speech.seed)}
             yield message
-        last = stretch.unpaused
+        last = text_range.pause_due_after
         pause = NATURAL_PAUSE[last.ending] / (request.speed * last.speed) if last else 0
         samples = len(silence(pause, ticket.speech.sample_rate))
-        yield {"done": {"following": stretch.following, "index": stretch.index, "silence": samples}}
+        yield {"done": {"following": text_range.next_start, "index": text_range.index, "silence": samples}}

@@ -9,11 +9,11 @@ from torch import nn
 
 from tts.backends.cpu.package import extract_library
 from tts.backends.sealed import discard, is_whole, seal
+from tts.compilation.aot import compile_step
+from tts.compilation.selfcheck import PathDiffersError, SelfCheck
+from tts.compilation.target import Target
 from tts.models.protocols import Batch, Model
 from tts.models.step import StepRunner
-from tts.tuning.aot import compile_step
-from tts.tuning.selfcheck import PathDiffersError, SelfCheck
-from tts.tuning.target import Target
 
 
 def checked_layers(target: Target, model: Model, network: nn.Module) -> nn.Module:

@@ -12,7 +12,7 @@ from typing import Self
 
 import psutil
 
-from tts.tuning.target import PACKAGE, Target
+from tts.compilation.target import PACKAGE, Target
 
 
 class BuildProcess:
@@ -25,7 +25,7 @@ class BuildProcess:
         alone = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         with self.log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tts.tuning.builder", json.dumps([asdict(target), tuned])],
+                [sys.executable, "-P", "-m", "tts.compilation.builder", json.dumps([asdict(target), tuned])],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -11,14 +11,14 @@ from torch import nn
 
 from tts.backends.compiler import BuildError
 from tts.backends.cpu.threads import one_thread
+from tts.compilation.build_process import BuildProcess
+from tts.compilation.selfcheck import SelfCheck
+from tts.compilation.stages import check_graphs, checked_layers, install_graphs, install_packages, unbuilt_sizes
+from tts.compilation.target import Target
 from tts.engine.drivers import ThreadedDriver
 from tts.models.fitness import too_small_for
 from tts.models.protocols import Model
 from tts.models.step import StepRunner
-from tts.tuning.build_process import BuildProcess
-from tts.tuning.selfcheck import SelfCheck
-from tts.tuning.stages import check_graphs, checked_layers, install_graphs, install_packages, unbuilt_sizes
-from tts.tuning.target import Target
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ import torch
 from torch import nn
 
 from tts.audio.pcm import Samples
+from tts.compilation.target import Target
 from tts.models.protocols import Batch, Model, Segment
 from tts.models.step import Arrays, Output, StepRunner
-from tts.tuning.target import Target
 
 TEXTS = ("Quick brown foxes jump.", "We all heard it.")
 

@@ -7,7 +7,7 @@ from tts.text import Pause, Sentence
 
 
 @dataclass(eq=False)
-class Stretch:
+class TextRange:
     """The sentences that touch `text[first:last]`, read as they are within the whole, with the pause after each.
 
     It serves one plan, which fills in the rest as it goes.
@@ -16,10 +16,10 @@ class Stretch:
     first: int
     last: int
     index: int = 0  # of the next segment, on which its noise depends
-    counts: bool = False  # the index is not known, so each sentence before the stretch is taken for a segment
+    count_skipped: bool = False  # the index is not known, so each sentence before the stretch is taken for a segment
     sentences: dict[int, tuple[int, int]] = field(default_factory=dict)  # by where each starts: its end and its index
-    following: int | None = None  # where the sentence after the stretch starts
-    unpaused: Sentence | None = None  # the last sentence, if its natural pause is still due
+    next_start: int | None = None  # where the sentence after the stretch starts
+    pause_due_after: Sentence | None = None  # the last sentence, if its natural pause is still due
 
     def indexes(self) -> Iterator[int]:
         while True:
@@ -27,21 +27,21 @@ class Stretch:
             yield self.index - 1
 
     def within(self, script: Iterable[Sentence | Pause]) -> Iterator[Sentence | Pause]:
-        reached, unpaused = 0, None
+        reached, pause_due_after = 0, None
         for item in script:
             if isinstance(item, Pause):
                 if reached or not self.first:
-                    unpaused = None
+                    pause_due_after = None
                     yield item
                 continue
             start, end = item.words[0].start, item.words[-1].end
             if end <= self.first:
-                self.index += self.counts
+                self.index += self.count_skipped
                 continue
             if start >= reached:  # else it shares a written word with the one before, and they stay together
                 if start >= self.last:
-                    self.following, self.unpaused = start, unpaused
+                    self.next_start, self.pause_due_after = start, pause_due_after
                     return
                 self.sentences[start] = end, self.index
-            reached, unpaused = end, item
+            reached, pause_due_after = end, item
             yield item

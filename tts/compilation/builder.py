@@ -30,10 +30,10 @@ def main() -> None:
 
 def _build(fields: dict[str, Any], tuned: bool) -> None:
     from tts.backends.cpu.package import leave_out_openmp
+    from tts.compilation.selfcheck import SelfCheck
+    from tts.compilation.stages import build_package, unbuilt_sizes
+    from tts.compilation.target import Target
     from tts.models.registry import open_model
-    from tts.tuning.selfcheck import SelfCheck
-    from tts.tuning.stages import build_package, unbuilt_sizes
-    from tts.tuning.target import Target
 
     target = Target(**fields)
     if target.device == "cpu":

@@ -14,7 +14,7 @@ MOST_UNREAD = 256  # pieces
 LOOK_SECONDS = 0.02
 
 
-class Relay:
+class AsyncTextBridge:
     def __init__(self, source: AsyncIterable[str], flush_seconds: float | None) -> None:
         self.text, self._source = LiveText(flush_seconds), source
         self._task: Task[None] | None = None

@@ -17,7 +17,7 @@ class Stage(IntEnum):
 
 
 @dataclass(frozen=True)
-class Order:
+class GpuRequest:
     """One call's work: segments to speak at `stage`. With none, it is to build and check that stage."""
 
     model: str
@@ -28,7 +28,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Timing:
+class GpuTiming:
     """It follows the last piece."""
 
     start: float  # seconds until the first piece, counted from the fork if the worker is new
@@ -37,12 +37,12 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class GaveWay:
+class StageFailure:
     """A stage could not be had. This is no exception, since `spaces` would pass on only the name of its class."""
 
     reason: str
     may_pass: bool  # on another try
 
 
-Reply = Piece | Timing | GaveWay
-GpuFunction = Callable[[Order], Generator[Reply, None, None]]
+GpuResponse = Piece | GpuTiming | StageFailure
+GpuFunction = Callable[[GpuRequest], Generator[GpuResponse, None, None]]

@@ -29,7 +29,7 @@ NOTHING_TO_SAY_SECONDS = 0.25  # some clients take a reply with no audio for a f
 LONGEST_SILENT_CHUNK = 2.0
 
 
-class Delivery:
+class PostProcessor:
     """One request. Whatever is added to its plan's notices goes out with the next chunk."""
 
     def __init__(self, plan: Plan, failure_advice: str = "Try another seed.") -> None:

@@ -9,14 +9,14 @@ import torch
 from transformers import MimiModel
 
 from benchmarks.real_weights import MIMI, Mimi
+from tts.compilation import selfcheck
+from tts.compilation.selfcheck import PathDiffersError, SelfCheck
+from tts.compilation.target import Target
 from tts.models.pocket.mimi import MimiState
 from tts.models.protocols import Piece
 from tts.models.registry import open_model
 from tts.models.step import Step
 from tts.settings import Settings
-from tts.tuning import selfcheck
-from tts.tuning.selfcheck import PathDiffersError, SelfCheck
-from tts.tuning.target import Target
 
 SAMPLE_RATE = 24_000
 ERROR_OF_30_DB = 10 ** (-30 / 20)

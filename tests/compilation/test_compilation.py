@@ -21,10 +21,10 @@ from tts.backends.cpu.kernels.build import library_name
 from tts.backends.cpu.kernels.library import Group
 from tts.backends.cpu.packed import Packed
 from tts.backends.sealed import is_whole
+from tts.compilation import stages
+from tts.compilation.aot import export_step
+from tts.compilation.selfcheck import PathDiffersError, SelfCheck
 from tts.settings import Settings
-from tts.tuning import stages
-from tts.tuning.aot import export_step
-from tts.tuning.selfcheck import PathDiffersError, SelfCheck
 
 
 def open_tuned(model, sizes, **settings):
@@ -130,7 +130,7 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
     load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
     build = partial(stages.build_package, target, mini.model, mini.model.open_batch(runtime.network, target.rows), 2)
     monkeypatch.setattr(stages, "compile_step", lambda *args: compiled.append(1) or shutil.copy(good, args[2]))
-    monkeypatch.setattr("tts.tuning.stages.extract_library", Path)
+    monkeypatch.setattr("tts.compilation.stages.extract_library", Path)
     monkeypatch.setattr(target.backend, "load_package", Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(torch.OutOfMemoryError):
         build(check)

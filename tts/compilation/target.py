@@ -88,6 +88,6 @@ class Target:
             [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()],
         ]
         sources = [file for part in ("backends", "cache", "layers") for file in (PACKAGE / part).rglob("*.py")]
-        sources += [PACKAGE / "tuning" / name for name in ("aot.py", "selfcheck.py")]
+        sources += [PACKAGE / "compilation" / name for name in ("aot.py", "selfcheck.py")]
         sources += Path(inspect.getfile(model.load_network)).parent.glob("*.py")
         return Path(self.folder) / f"{model.family}-{digest_of(facts, sorted(sources))}{ending}"

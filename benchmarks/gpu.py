@@ -25,8 +25,8 @@ from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
 from tts.compilation.selfcheck import SelfCheck
 from tts.compilation.stages import build_package, unbuilt_sizes
-from tts.models.protocols import Model
 from tts.models.registry import FAMILIES
+from tts.models.segments import Model
 from tts.settings import Precision, Settings
 
 NO_GPU = "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
@@ -92,12 +92,12 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 
         for notice in synthesizer.notices:
             report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)
-        path = f"{precision}, graphs" if runtime.engine.runner.replayed else "eager"
+        path = f"{precision}, graphs" if runtime.engine.runner.graphs else "eager"
         _measure(model, path, speak, plan.streams, plan, report)
         if mode == "off":
             return
         try:
-            runtime.target.backend.check_tools()
+            runtime.config.backend.check_tools()
         except BuildError as error:
             report.note(f"{model.family}, {precision}: {error}")
             return
@@ -107,7 +107,7 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 
 def _compile(synthesizer: Synthesizer) -> None:
     """In this process, since the builder's could not open every random model by its name."""
-    model, runtime, target = synthesizer.model, synthesizer.runtime, synthesizer.runtime.target
+    model, runtime, target = synthesizer.model, synthesizer.runtime, synthesizer.runtime.config
     check, batch = SelfCheck(model, runtime.network, target), runtime.engine.batch
     for size in unbuilt_sizes(target, model, batch.runner):
         build_package(target, model, batch, size, check)

@@ -17,7 +17,7 @@ import tts
 from benchmarks.texts import SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.pocket.config import LATENT_SIZE
-from tts.models.protocols import Cloning, EncodedVoice, Segment
+from tts.models.segments import Cloning, EncodedVoice, Segment
 from tts.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -114,7 +114,7 @@ def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) 
             row, phase = divmod(step, JOINS_LATE)
             if phase == 0 and row < len(cases):
                 voice = _voice(synthesizer, cases[row].voice)
-                batch.admit(row, Segment(model.plan(cases[row].text), voice, (0, row), model.default_temperature))
+                batch.admit(row, Segment(model.tokenize(cases[row].text), voice, (0, row), model.default_temperature))
                 running.append(row)
                 while batch.needs_own_step(row):
                     batch.step([row])
@@ -149,7 +149,7 @@ def main() -> None:
     synthesizer = tts.load(model, "exact", tune=False)
     presets = synthesizer.model.preset_names()
     voices: list[str | Samples] = [synthesizer.model.default_voice, presets[-1]]
-    if not synthesizer.library.cannot_clone():
+    if not synthesizer.library.cloning_error():
         voices.append(synthesizer.speak(SENTENCES[10], seed=0).samples[: 3 * synthesizer.sample_rate])
     cases = ask_upstream(model, list(zip(SENTENCES, voices, strict=False)))
 

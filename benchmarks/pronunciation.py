@@ -20,11 +20,11 @@ def is_correct(model: MiniModel, example: Example) -> bool:
     if example.sentence is None:
         return False
     index = example.word_index
-    for segment in fit(example.sentence, lambda text: len(model.plan(text).tokens), model.max_tokens):
+    for segment in fit(example.sentence, lambda text: len(model.tokenize(text).tokens), model.max_tokens):
         if index < len(segment.words):
             break
         index -= len(segment.words)
-    prompt = model.plan(segment.spoken)
+    prompt = model.tokenize(segment.spoken)
     starts = model.word_starts([word.spoken for word in segment.words], prompt)
     assert starts is not None
     ipa = ipa_of(prompt.tokens[max(0, starts[index] - 2) : starts[index + 1] + 2])  # Word boundaries are estimates.

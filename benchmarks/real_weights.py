@@ -29,7 +29,7 @@ class Chat(Network):
     def gated_layers(self) -> list[nn.ModuleList]:
         return [self.model.model.layers]
 
-    bulk = gated_layers
+    quantizable_modules = gated_layers
 
 
 class Mimi(Network):
@@ -48,7 +48,7 @@ class Mimi(Network):
         self.decoder = MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
 
     @property
-    def bulk(self) -> list[nn.Module]:
+    def quantizable_modules(self) -> list[nn.Module]:
         return [self.decoder]
 
     @torch.no_grad()
@@ -56,15 +56,15 @@ class Mimi(Network):
         """[frames, width], as a stream."""
         state, pieces = MimiState(self.decoder, 1, together), []
         for index, part in enumerate(frames.split(together)):
-            placement = state.cache.place_chunk(0, index * together * state.ticks, len(part) * state.ticks)
-            pieces.append(state.decode(self.decoder, part[None], placement)[0].numpy())
+            metadata = state.cache.place_chunk(0, index * together * state.ticks, len(part) * state.ticks)
+            pieces.append(state.decode(self.decoder, part[None], metadata)[0].numpy())
         return np.concatenate(pieces)
 
 
 def _stored(layer: nn.Linear, int8: bool = False) -> StoredLinear:
     stored = StoredLinear(layer.weight.detach().bfloat16())
     if int8:
-        stored.round_to_int8()
+        stored.quantize_to_int8()
     return stored
 
 

@@ -46,7 +46,7 @@ def tuned(network: Network, groups: Group | None) -> Any:
     """`exact`, or `fast` as it is on a processor with these `groups`."""
     backend = open_backend("cpu", "exact" if groups is None else "fast", Settings.from_env().cache_dir)
     with patch("tts.backends.cpu.packed.native_groups", lambda: groups):
-        return backend.tuned_layers(network)
+        return backend.optimized_layers(network)
 
 
 def recordings(folder: Path) -> Iterator[tuple[str, Samples]]:

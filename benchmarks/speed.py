@@ -21,7 +21,7 @@ from benchmarks.parity import ROOT, full_size_random
 from benchmarks.qwen import speed as qwen_speed
 from benchmarks.report import SECTIONS, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
-from tts.models.protocols import Segment
+from tts.models.segments import Segment
 from tts.settings import Settings
 
 
@@ -118,7 +118,10 @@ def paged_share(model: str) -> dict[str, float]:
     with tts.load(model, tune=False) as synthesizer:
         shares = {}
         for name, text in (("20 words", TWENTY_WORDS), ("the longest segment", TWENTY_WORDS * 3)):
-            batch, prompt = synthesizer.model.open_batch(synthesizer.runtime.network, 40), synthesizer.model.plan(text)
+            batch, prompt = (
+                synthesizer.model.create_runner(synthesizer.runtime.network, 40),
+                synthesizer.model.tokenize(text),
+            )
             prompt = replace(prompt, tokens=prompt.tokens[: synthesizer.model.max_tokens])
             for row in range(16):
                 batch.admit(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))

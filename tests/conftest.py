@@ -112,4 +112,4 @@ def qwen_folders():
 @pytest.fixture
 def short_qwen(monkeypatch):
     """A length cap of a few frames, but room for the sample of a designed voice."""
-    monkeypatch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4 if tokens < 24 else 60)
+    monkeypatch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)

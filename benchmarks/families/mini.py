@@ -11,7 +11,7 @@ from tts.models.mini.model import MiniModel
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import BRANCHES, Vocoder
 from tts.models.mini.weights import MiniWeights
-from tts.models.protocols import Model
+from tts.models.segments import Model
 
 STRIDES, TAPS = (8, 8, 4), (3, 5, 7)
 

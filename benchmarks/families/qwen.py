@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.contender import Speak
 from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
-from tts.models.protocols import Model
 from tts.models.qwen.prompt import frame_cap
 from tts.models.registry import open_model
+from tts.models.segments import Model
 
 
 def random_model(folder: Path, tiny: bool) -> Model:
@@ -20,7 +20,7 @@ def upstream(model: Model, device: str) -> Speak:
     process = Upstream(device)
 
     def speak(text: str) -> Iterator[float]:
-        frames, temperature = frame_cap(len(model.plan(text).tokens)), model.default_temperature
+        frames, temperature = frame_cap(len(model.tokenize(text).tokens)), model.default_temperature
         case = Case(Path(model.name), text, model.default_voice, temperature=temperature, frames=frames)
         yield len(process.ask(case)["audio"]) / model.sample_rate
 

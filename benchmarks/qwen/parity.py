@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from benchmarks.qwen.checkpoints import full_size_random
 from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.audio.pcm import Samples
+from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck
 from tts.compilation.stages import build_package, install_packages, unbuilt_sizes
-from tts.compilation.target import Target
-from tts.models.protocols import Batch, Manner, Model, Segment
 from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import ANYONE
 from tts.models.registry import open_model
+from tts.models.segments import Batch, Conditioning, Model, Segment
 from tts.settings import Settings
 
 AUDIO_TOLERANCE = 1e-4
@@ -38,8 +38,10 @@ def segment_of(model: Any, network: Any, case: Case) -> Segment:
         voice = model.encode_preset(network, case.preset or ANYONE)
     else:
         voice = model.encode_transcribed(network, case.clip, case.transcript)
-    manner = Manner(model.plan_instructions(case.instructions) if case.instructions else (), case.language)
-    return Segment(model.plan(case.text), voice, case.seed, case.temperature, manner=manner)
+    conditioning = Conditioning(
+        model.tokenize_instructions(case.instructions) if case.instructions else (), case.language
+    )
+    return Segment(model.tokenize(case.text), voice, case.seed, case.temperature, conditioning=conditioning)
 
 
 @torch.inference_mode()
@@ -76,8 +78,8 @@ def noise_clip(seconds: float) -> Samples:
 
 def tuned_batch(model: Model, compiled: bool = False) -> Batch:
     """On our CPU kernels."""
-    target, plain = Target.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
-    batch = model.open_batch(target.backend.tuned_layers(plain), target.rows)
+    target, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
+    batch = model.create_runner(target.backend.optimized_layers(plain), target.rows)
     if compiled:
         for size in unbuilt_sizes(target, model, batch.runner):
             build_package(target, model, batch, size, SelfCheck(model, plain, target))

@@ -33,7 +33,7 @@ def measure(rounds: int = 3, compiled: bool = False) -> Result:
             if compiled:
                 synthesizer.warm_up(wait=False)
                 synthesizer.runtime.tuner.wait()
-            if not synthesizer.runtime.engine.runner.tuned or (compiled and synthesizer.path != "compiled"):
+            if not synthesizer.runtime.engine.runner.optimized or (compiled and synthesizer.path != "compiled"):
                 raise SystemExit(f"The tuned path is not in use: {synthesizer.notices}")
             systems[precision] = partial(_time_ours, synthesizer)
         _, *turns = [_one_turn(systems, frames) for frames in (2, *[FRAMES] * rounds)]

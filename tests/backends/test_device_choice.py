@@ -26,7 +26,7 @@ def reason(request, monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", ones_on_the_gpu)
-    monkeypatch.setattr(CudaBackend, "plain_layers", Mock(side_effect=error))
+    monkeypatch.setattr(CudaBackend, "eager_layers", Mock(side_effect=error))
     return "no kernel image" if error is TOO_OLD else "out of memory"
 
 

@@ -13,20 +13,20 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from tts.backends.cpu.backlog import KernelBacklog
 from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
 from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.packed import Packed
 from tts.backends.cpu.streaming import FusedGate, KernelJoin
 from tts.backends.cpu.winograd import WinogradBranches
-from tts.cache import Placement, StaticShiftKVCache
+from tts.backends.cpu.work_queue import KernelWorkQueue
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.cache.store import gather_pages
 from tts.layers.activations import Activation
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv, Join, MonoConv
 from tts.layers.gate import Gate
-from tts.layers.network import Backlog
+from tts.layers.network import WorkQueue
 from tts.layers.precision import int8_scale
 from tts.layers.transformer import GeluLayer
 from tts.settings import Settings
@@ -52,7 +52,7 @@ def need(*tools):
         (pytest.fail if "CI" in os.environ else pytest.skip)(f"needs {', '.join(missing)}")
 
 
-def round_to_int8(layer):
+def quantize_to_int8(layer):
     scale = int8_scale(layer.weight)[:, None]
     layer.weight.copy_((layer.weight / scale).round() * scale)
 
@@ -74,7 +74,7 @@ def rounding_error(packed, weight, x):
 def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs, outputs, kind):
     torch.manual_seed(rows)
     layer, x = nn.Linear(inputs, outputs), torch.randn(inputs, rows).T
-    {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": round_to_int8}[kind](layer)
+    {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": quantize_to_int8}[kind](layer)
     packed = Packed(layer)
     assert packed.weights.dtype == getattr(torch, kind) or inputs * outputs < 8
     torch.testing.assert_close(packed(x), layer(x))
@@ -150,11 +150,11 @@ def test_attention_equals_torch(depth, count, page_size, starts, group):
     for row in range(3):
         cache.reserve(row, 200)
     pages = [part.normal_() for part in cache.layer(0)]
-    placement = Placement(*map(torch.from_numpy, cache.place([*range(len(starts)), 3], [*starts, -1], count)))
-    query, mask = torch.randn(len(starts) + 1, count, 3 * group, depth), cache.mask(placement)
-    got = torch.ops.shiftvoice.attend(query, *pages, placement.tables, mask, depth**-0.5)
+    metadata = AttentionMetadata(*map(torch.from_numpy, cache.place([*range(len(starts)), 3], [*starts, -1], count)))
+    query, mask = torch.randn(len(starts) + 1, count, 3 * group, depth), cache.mask(metadata)
+    got = torch.ops.shiftvoice.attend(query, *pages, metadata.block_tables, mask, depth**-0.5)
     expected = F.scaled_dot_product_attention(
-        query.transpose(1, 2), *(gather_pages(p, placement.tables) for p in pages), mask, enable_gqa=True
+        query.transpose(1, 2), *(gather_pages(p, metadata.block_tables) for p in pages), mask, enable_gqa=True
     )
     torch.testing.assert_close(got[:-1], expected.transpose(1, 2)[:-1])
     assert got.isfinite().all()
@@ -173,8 +173,8 @@ def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(depth, coun
     for layer in (plain, FusedLayer.of_gelu(plain)):
         cache = StaticShiftKVCache(1, 40, 1, 3, depth, max_chunk=count, page_size=7)
         cache.reserve(0, 200)
-        placement = Placement(*map(torch.from_numpy, cache.place([0, 1], [start, -1], count)))
-        output = layer(x, (angles.cos(), angles.sin()), cache.mask(placement), cache=cache, placement=placement)
+        metadata = AttentionMetadata(*map(torch.from_numpy, cache.place([0, 1], [start, -1], count)))
+        output = layer(x, (angles.cos(), angles.sin()), cache.mask(metadata), cache=cache, metadata=metadata)
         results.append((output[0], *cache.layer(0)))
     torch.testing.assert_close(*results)
 
@@ -243,22 +243,22 @@ def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
     other, rows, inputs = Packed(nn.Linear(200, 1000)), torch.tensor([1, 0]), torch.randn(8, 2, 3, 90, 40)
     usual = other(other_input := torch.randn(20, 200))
 
-    def stream(backlog):
+    def stream(work_queue):
         pasts, outputs = torch.zeros(4, 2, 2, 40), []
         for x in inputs:
-            with backlog.taking():
+            with work_queue.deferring():
                 for conv, past in zip(convs, pasts, strict=True):
                     x = conv.stream(x, past, rows)  # and the last one's result is let go
             assert torch.equal(other(other_input), usual)
-            backlog.catch_up()
+            work_queue.synchronize()
             outputs.append(x.clone())
         return torch.stack(outputs)
 
-    expected = stream(Backlog())
+    expected = stream(WorkQueue())
     try:
         native().shiftvoice_set_threads(threads)
         with ThreadPoolExecutor(3) as callers:
-            assert all(torch.equal(got, expected) for got in callers.map(stream, [KernelBacklog()] * 9))
+            assert all(torch.equal(got, expected) for got in callers.map(stream, [KernelWorkQueue()] * 9))
     finally:
         native().shiftvoice_set_threads(2)
 

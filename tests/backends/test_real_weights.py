@@ -8,17 +8,17 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.real_weights import CHAT, Chat
 from tts.backends.choice import open_backend
 from tts.backends.cpu.package import extract_library
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.compilation.aot import compile_step
 from tts.layers.attention import prefill, run_layers
-from tts.models.step import Step, StepRunner
+from tts.models.step import DecodeStep, StepExecutor
 from tts.settings import Settings
 
 QUESTIONS = ("Why is the sky blue?", "Write a short story about a lighthouse keeper and a gull.")
 TOKENS = 24
 
 
-class ChatStep(Step):
+class ChatStep(DecodeStep):
     any_rows = True
 
     def __init__(self, network):
@@ -30,7 +30,7 @@ class ChatStep(Step):
 
     def forward(self, tokens, *where):
         decoder = self.network.model.model
-        x = run_layers(decoder, decoder.embed_tokens(tokens), self.cache, Placement(*where))
+        x = run_layers(decoder, decoder.embed_tokens(tokens), self.cache, AttentionMetadata(*where))
         return self.network.model.lm_head(decoder.norm(x[:, 0]))
 
     def idle_inputs(self, rows):
@@ -60,15 +60,15 @@ def greedy(runner, prompts, led_by=None):
         runner.step.cache.reserve(row, len(prompt) + TOKENS)
         prefill(decoder, decoder.embed_tokens(prompt[None, :-1]), runner.step.cache, row)
     for index in range(TOKENS):
-        placement = runner.place([0, 1], [len(prompt) - 1 + index for prompt in prompts])
-        made.append(runner([tokens[:, None], *placement]).argmax(1))
+        metadata = runner.place([0, 1], [len(prompt) - 1 + index for prompt in prompts])
+        made.append(runner([tokens[:, None], *metadata]).argmax(1))
         tokens = made[-1] if led_by is None else led_by[:, index]
     return np.stack(made, 1)
 
 
 def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_transformers_own(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
-    runner = StepRunner(ChatStep(backend.tuned_layers(Chat(model))))
+    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
     package = extract_library(compile_step(runner, 2, tmp_path / "step.pt2", backend.package_options()))
     runner.install(2, backend.load_package(package, list(runner.step.tensors().values())))
     np.testing.assert_array_equal(greedy(runner, prompts), answers)
@@ -76,5 +76,5 @@ def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_trans
 
 def test_in_fast_precision_nearly_all_of_them_are(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    runner = StepRunner(ChatStep(backend.tuned_layers(Chat(model, int8=True))))
+    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
     assert (greedy(runner, prompts, led_by=answers) == answers).mean() >= 0.9

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tts.cache import Placement, StaticShiftKVCache, make_fixed_attention_mask
+from tts.cache import AttentionMetadata, StaticShiftKVCache, make_fixed_attention_mask
 
 
 def sequence(length, heads=2, depth=8, seed=0):
@@ -146,17 +146,17 @@ def test_pages_equal_dense_attention_in_any_order_of_joins_and_leaves_and_none_l
         if action != "step":
             cache.reset(row)
             rows.pop(row, None)
-        if action in VOICES and cache.has_room(length, pinned=(pinned := VOICES[action].shape[3]), share=action):
-            present = cache.reserve(row, length, pinned=pinned, share=action)
+        if action in VOICES and cache.has_room(length, pinned=(pinned := VOICES[action].shape[3]), prefix_key=action):
+            present = cache.reserve(row, length, pinned=pinned, prefix_key=action)
             cache.fill(row, [tuple(VOICES[action][1:, 0, :, present:])], present)
             qkv = torch.cat([VOICES[action], sequence(60, seed=100 + number)], 3)
             rows[row] = [pinned, qkv, dense(qkv, window, pinned)]
         if action == "step" and rows:
             starts = [state[0] for state in rows.values()]
-            placement = Placement(*map(torch.from_numpy, cache.place([*rows, 4], [*starts, -1])))
+            metadata = AttentionMetadata(*map(torch.from_numpy, cache.place([*rows, 4], [*starts, -1])))
             new = torch.cat([*(qkv[..., [at], :] for at, qkv, _ in rows.values()), sequence(1) * np.nan], 1)
-            keys, values = cache.update(new[1], new[2], 0, {"placement": placement})
-            got = F.scaled_dot_product_attention(new[0], keys, values, cache.mask(placement))
+            keys, values = cache.update(new[1], new[2], 0, {"metadata": metadata})
+            got = F.scaled_dot_product_attention(new[0], keys, values, cache.mask(metadata))
             for index, state in enumerate(rows.values()):
                 torch.testing.assert_close(got[index], state[2][0, :, [state[0]]])
                 state[0] += 1
@@ -166,19 +166,19 @@ def test_pages_equal_dense_attention_in_any_order_of_joins_and_leaves_and_none_l
 
 def test_a_shared_voice_is_filled_once_and_a_full_pool_says_so():
     cache = StaticShiftKVCache(1, 8, 3, 2, 8, prefix=8, page_size=4, pages=6)
-    assert [cache.reserve(row, 16, pinned=8, share="voice") for row in range(2)] == [0, 8]
-    assert (cache.pool.tables[0, :2] == cache.pool.tables[1, :2]).all() and cache.pool.in_use == 6
-    assert not cache.has_room(16, pinned=8, share="voice")
+    assert [cache.reserve(row, 16, pinned=8, prefix_key="voice") for row in range(2)] == [0, 8]
+    assert (cache.pool.block_tables[0, :2] == cache.pool.block_tables[1, :2]).all() and cache.pool.in_use == 6
+    assert not cache.has_room(16, pinned=8, prefix_key="voice")
     with pytest.raises(ValueError, match="no room"):
-        cache.reserve(2, 16, pinned=8, share="voice")
+        cache.reserve(2, 16, pinned=8, prefix_key="voice")
 
 
 def test_rows_that_write_their_prefix_late_each_write_it_until_it_is_there():
     cache = StaticShiftKVCache(1, 8, 3, 2, 8, prefix=8, page_size=4)
-    assert [cache.reserve(row, 16, pinned=8, share="voice", late=True) for row in range(2)] == [0, 0]
+    assert [cache.reserve(row, 16, pinned=8, prefix_key="voice", deferred=True) for row in range(2)] == [0, 0]
     for row in range(2):
         cache.fill(row, [tuple(VOICES["b"][1:, 0])])
-    assert cache.reserve(2, 16, pinned=8, share="voice", late=True) == 8
+    assert cache.reserve(2, 16, pinned=8, prefix_key="voice", deferred=True) == 8
 
 
 def test_a_row_cannot_run_past_its_pages():

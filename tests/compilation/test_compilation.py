@@ -23,7 +23,7 @@ from tts.backends.cpu.packed import Packed
 from tts.backends.sealed import is_whole
 from tts.compilation import stages
 from tts.compilation.aot import export_step
-from tts.compilation.selfcheck import PathDiffersError, SelfCheck
+from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.settings import Settings
 
 
@@ -126,16 +126,16 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
     compiled_mini, mini, tmp_path, monkeypatch
 ):
     runtime, (good,) = compiled_mini[0].runtime, Settings.from_env().cache_dir.glob("mini-*-2.so")
-    target, compiled = replace(runtime.target, folder=str(tmp_path)), []
+    target, compiled = replace(runtime.config, folder=str(tmp_path)), []
     load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
-    build = partial(stages.build_package, target, mini.model, mini.model.open_batch(runtime.network, target.rows), 2)
+    build = partial(stages.build_package, target, mini.model, mini.model.create_runner(runtime.network, target.rows), 2)
     monkeypatch.setattr(stages, "compile_step", lambda *args: compiled.append(1) or shutil.copy(good, args[2]))
     monkeypatch.setattr("tts.compilation.stages.extract_library", Path)
     monkeypatch.setattr(target.backend, "load_package", Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(torch.OutOfMemoryError):
         build(check)
     monkeypatch.setattr(target.backend, "load_package", lambda *args: lambda *inputs: load(*args)(*inputs) * 1.02)
-    with pytest.raises(PathDiffersError):
+    with pytest.raises(SelfCheckError):
         build(check)
     assert compiled == [1] and list(tmp_path.iterdir()) == []
 
@@ -146,7 +146,7 @@ def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mi
     with tts.Synthesizer.open(
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:
-        assert "gave way" in synthesizer.notices[0] and not synthesizer.runtime.engine.runner.tuned
+        assert "gave way" in synthesizer.notices[0] and not synthesizer.runtime.engine.runner.optimized
 
 
 def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases, monkeypatch):
@@ -179,7 +179,7 @@ def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_
         monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
-        runtime.engine.runner.use_tuned_layers(runtime.target.backend.tuned_layers(runtime.network))
+        runtime.engine.runner.use_optimized_layers(runtime.config.backend.optimized_layers(runtime.network))
         assert snr(synthesizer.speak(long_text(2), seed=1).samples, expected) > 40
 
 

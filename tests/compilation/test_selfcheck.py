@@ -10,12 +10,12 @@ from transformers import MimiModel
 
 from benchmarks.real_weights import MIMI, Mimi
 from tts.compilation import selfcheck
-from tts.compilation.selfcheck import PathDiffersError, SelfCheck
-from tts.compilation.target import Target
+from tts.compilation.config import BuildConfig
+from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.models.pocket.mimi import MimiState
-from tts.models.protocols import Piece
 from tts.models.registry import open_model
-from tts.models.step import Step
+from tts.models.segments import SegmentOutput
+from tts.models.step import DecodeStep
 from tts.settings import Settings
 
 SAMPLE_RATE = 24_000
@@ -30,20 +30,20 @@ class PlaybackModel:
     def __init__(self, frames):
         self._frames = frames
 
-    def plan(self, text):
+    def tokenize(self, text):
         return None
 
     def encode_preset(self, network, name):
         return None
 
-    def open_batch(self, network, rows):
+    def create_runner(self, network, rows):
         return PlaybackBatch(network.decoder, self._frames, rows)
 
 
 class PlaybackBatch:
     def __init__(self, decoder, frames, rows):
         self._decoder, self._frames, self._state, self._played = decoder, frames, MimiState(decoder, rows), {}
-        self.runner = SimpleNamespace(step=Step(), run=lambda inputs: inputs[0])
+        self.runner = SimpleNamespace(step=DecodeStep(), run=lambda inputs: inputs[0])
 
     def admit(self, row, segment):
         self._state.reset(row)
@@ -57,15 +57,17 @@ class PlaybackBatch:
         index = self._played[row]
         self._played[row] += 1
         self.runner.supervisor([np.zeros((1, 0), np.float32)])
-        placement = state.cache.place_chunk(row, index * state.ticks, state.ticks)
-        return {row: Piece(state.decode(self._decoder, self._frames[None, index : index + 1], placement)[0].numpy())}
+        metadata = state.cache.place_chunk(row, index * state.ticks, state.ticks)
+        return {
+            row: SegmentOutput(state.decode(self._decoder, self._frames[None, index : index + 1], metadata)[0].numpy())
+        }
 
     def release(self, row):
         del self._played[row]
 
 
 def target_of(model, precision):
-    return Target.of(model, Settings.from_env(precision=precision), "cpu")
+    return BuildConfig.of(model, Settings.from_env(precision=precision), "cpu")
 
 
 def with_audio_error(batch, fraction):
@@ -105,10 +107,10 @@ def playback(codec, mini):
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 def test_real_mimi_passes_on_speech_that_opens_with_silence_and_fails_with_a_30_db_error(codec, playback, precision):
     target, plain = target_of(playback, precision), Mimi(codec.decoder, int8=precision == "fast")
-    check, tuned = SelfCheck(playback, plain, target), target.backend.tuned_layers(plain)
-    check.verify(check.open_batch(tuned))
-    with pytest.raises(PathDiffersError, match="audio differs"):
-        check.verify(with_audio_error(check.open_batch(tuned), ERROR_OF_30_DB))
+    check, optimized = SelfCheck(playback, plain, target), target.backend.optimized_layers(plain)
+    check.verify(check.create_runner(optimized))
+    with pytest.raises(SelfCheckError, match="audio differs"):
+        check.verify(with_audio_error(check.create_runner(optimized), ERROR_OF_30_DB))
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
@@ -119,9 +121,9 @@ def test_each_family_passes_with_margin_and_fails_with_a_30_db_error(
     model = open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[family]))
     target = target_of(model, precision)
     plain = target.load_network(model)
-    check, tuned = SelfCheck(model, plain, target), target.backend.tuned_layers(plain)
-    with pytest.raises(PathDiffersError, match="differs"):
-        check.verify(with_audio_error(check.open_batch(tuned), ERROR_OF_30_DB))
+    check, optimized = SelfCheck(model, plain, target), target.backend.optimized_layers(plain)
+    with pytest.raises(SelfCheckError, match="differs"):
+        check.verify(with_audio_error(check.create_runner(optimized), ERROR_OF_30_DB))
     for limit in ("_audio_tolerance", "_step_tolerance"):
         monkeypatch.setattr(check, limit, getattr(check, limit) / 1.5)
-    check.verify(check.open_batch(tuned), 2)
+    check.verify(check.create_runner(optimized), 2)

@@ -8,11 +8,11 @@ import pytest
 
 import tts
 from benchmarks.texts import long_text
-from tts.engine.admission import GRACE, Meter, Room
-from tts.engine.job import Job
+from tts.engine.admission import GRACE, AdmissionController, ThroughputEstimator
+from tts.engine.request import RequestState
 from tts.engine.scheduler import Scheduler
 from tts.errors import BusyError
-from tts.models.protocols import EncodedVoice, Piece, Prompt, Segment
+from tts.models.segments import EncodedVoice, Prompt, Segment, SegmentOutput
 
 RATE, FRAME, BUFFER = 100, 0.08, 0.1
 
@@ -21,12 +21,15 @@ class Machine:
     """A step costs 10 ms and 6 ms a row, and a prefill 40 ms: 11 times real time at best."""
 
     def __init__(self, room=None):
-        self.scheduler, self.meter = Scheduler(room or Room(), 40, 8, RATE, lambda row: None), Meter()
+        self.scheduler, self.meter = (
+            Scheduler(room or AdmissionController(), 40, 8, RATE, lambda row: None),
+            ThroughputEstimator(),
+        )
         self.now, self.slowness, self.frames, self.unread = 0.0, 1.0, {}, set()
         self.jobs, self.began, self.ended, self.gaps = [], {}, {}, 0
 
     def arrive(self, seconds=5.0, segments=1, over=True, **options):
-        job = Job([], expected_seconds=seconds * segments / options.get("speed", 1), **options)
+        job = RequestState([], expected_seconds=seconds * segments / options.get("speed", 1), **options)
         job.inbox.extend(Segment(Prompt((), seconds), EncodedVoice(""), (0, i), 0) for i in range(segments))
         job.input_over = over
         self.scheduler.add(job)
@@ -54,13 +57,13 @@ class Machine:
         self.unread -= set(rows)
         for row in decoded:
             self.frames[row] -= 1
-            scheduler.record(row, Piece(np.zeros(round(FRAME * RATE)), not self.frames[row]), self.now)
+            scheduler.record(row, SegmentOutput(np.zeros(round(FRAME * RATE)), not self.frames[row]), self.now)
         if rows:
             self.meter.add(FRAME * len(decoded), cost, len(rows))
 
     def _listen(self, job):
         while not job.outbox.empty():
-            if not isinstance(piece := job.outbox.get(), Piece):
+            if not isinstance(piece := job.outbox.get(), SegmentOutput):
                 self.ended[job] = piece or self.now
                 continue
             self.gaps += job in self.began and self.now > job.heard_until + BUFFER
@@ -153,7 +156,7 @@ def test_a_writer_who_falls_silent_gives_up_their_seat():
 
 
 def test_two_models_share_one_room():
-    room = Room()
+    room = AdmissionController()
     full, other = Machine(room), Machine(room)
     for _ in range(12):
         full.arrive()

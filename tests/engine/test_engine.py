@@ -10,7 +10,7 @@ from support.signals import snr
 
 import tts
 from benchmarks.texts import SENTENCES, long_text
-from tts.engine.drivers import SPARE_SEGMENTS, InlineDriver
+from tts.engine.drivers import READ_AHEAD_SEGMENTS, InlineDriver
 from tts.synthesis.runtime import open_engine
 
 
@@ -37,7 +37,7 @@ def test_one_seed_gives_one_speech_from_any_thread_and_another_seed_another(eith
 
 def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
     expected = tiny.speak(long_text(15), seed=1).samples
-    engine = open_engine(tiny.model, tiny.runtime.network, tiny.runtime.target)
+    engine = open_engine(tiny.model, tiny.runtime.network, tiny.runtime.config)
     monkeypatch.setattr(tiny.runtime, "driver", InlineDriver(engine))
     assert snr(tiny.speak(long_text(15), seed=1).samples, expected) > 60
     with tiny.stream(long_text(15)) as speech:
@@ -67,9 +67,11 @@ def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
     monkeypatch.setattr(engine.batch, "admit", lambda *args: admitted.append(1) or admit(*args))
     with tiny.stream(long_text(100)) as speech:
         next(speech), next(speech)
-        eventually(lambda: len(admitted) >= engine.step_rows + SPARE_SEGMENTS and not engine.stats().rows_in_use)
+        eventually(
+            lambda: len(admitted) >= engine.max_batch_size + READ_AHEAD_SEGMENTS and not engine.stats().rows_in_use
+        )
         tiny.speak("Others go on.")
-        assert len(admitted) <= engine.step_rows + SPARE_SEGMENTS + 2
+        assert len(admitted) <= engine.max_batch_size + READ_AHEAD_SEGMENTS + 2
 
 
 @pytest.mark.parametrize("fault", ["before the step", "half-way", "nan"])

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from support.signals import snr
 
-from tts.compilation.target import Target
+from tts.compilation.config import BuildConfig
 from tts.engine.core import Engine
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 from tts.errors import SynthesisError
-from tts.models.protocols import Segment
 from tts.models.registry import open_model
+from tts.models.segments import Segment
 from tts.settings import Settings
 from tts.synthesis.runtime import open_engine
 
@@ -25,16 +25,16 @@ class Rig:
     """An engine on the optimized layers that the test steps itself."""
 
     def __init__(self, model):
-        self.model, self.target = model, Target.of(model, Settings.from_env(), "cpu")
-        self.network = self.target.backend.tuned_layers(self.target.load_network(model))
+        self.model, self.target = model, BuildConfig.of(model, Settings.from_env(), "cpu")
+        self.network = self.target.backend.optimized_layers(self.target.load_network(model))
         self.voice = model.encode_preset(self.network, model.default_voice)
 
-    def open(self, step_rows):
-        return open_engine(self.model, self.network, replace(self.target, sizes=(step_rows,), streams=4))
+    def open(self, max_batch_size):
+        return open_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
 
     def submit(self, engine, seed):
-        job = Job((), input_over=True)
-        job.inbox.append(Segment(self.model.plan(TEXT), self.voice, (seed, 0), 0.3))
+        job = RequestState((), input_over=True)
+        job.inbox.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
         engine.submit(job)
         return job
 
@@ -104,8 +104,8 @@ def inject_fault(engine, monkeypatch, owner, name, good_calls):
 
 @pytest.mark.parametrize("place", ["vocoder", "decode step"])
 @pytest.mark.parametrize(("step_rows", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
-def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, step_rows, good_calls):
-    expected, engine = rig.undisturbed, rig.open(step_rows)
+def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, max_batch_size, good_calls):
+    expected, engine = rig.undisturbed, rig.open(max_batch_size)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.runner, "run")
     inject_fault(engine, monkeypatch, owner, name, good_calls)
@@ -127,7 +127,7 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
     while not bad.samples_sent:
         engine.step()
     cache = engine.runner.step.cache
-    own_pages = set(cache.pool.tables[bad.unsent[0].row]) - set(cache.pool.tables[good.unsent[0].row])
+    own_pages = set(cache.pool.block_tables[bad.unsent[0].row]) - set(cache.pool.block_tables[good.unsent[0].row])
     cache.layer(0)[1][sorted(own_pages - {cache.pool.null_page})] = float("nan")
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
@@ -143,7 +143,7 @@ def test_rows_restart_in_a_full_cache_after_their_shared_prefix_was_withdrawn(ri
     inject_fault(engine, monkeypatch, engine.runner, "run", good_calls=0)
     engine.step()  # This admits and prefills both rows.
     pool = engine.runner.step.cache.pool
-    assert pool.tables[0, 0] == pool.tables[1, 0]
+    assert pool.block_tables[0, 0] == pool.block_tables[1, 0]
     pool.withdraw(rig.voice.key)  # The cache does this when a row leaves before it has written the prefix.
     pool._free.clear()
     assert_same(outcome(engine, good), expected)

@@ -1,21 +1,21 @@
 import numpy as np
 
-from tts.engine.admission import Room
-from tts.engine.job import Job
+from tts.engine.admission import AdmissionController
+from tts.engine.request import RequestState
 from tts.engine.scheduler import Scheduler
-from tts.models.protocols import EncodedVoice, Piece, Prompt, Segment
+from tts.models.segments import EncodedVoice, Prompt, Segment, SegmentOutput
 
 RATE = 100
 
 
 class Stage:
-    def __init__(self, rows=8, step_rows=4):
+    def __init__(self, rows=8, max_batch_size=4):
         self.released = []
-        self.scheduler = Scheduler(Room(), rows, step_rows, RATE, self.released.append)
+        self.scheduler = Scheduler(AdmissionController(), rows, max_batch_size, RATE, self.released.append)
         self.rows = {}
 
     def arrive(self, name, segments=1, room=True):
-        job = Job([])
+        job = RequestState([])
         job.inbox.extend(Segment(Prompt((), 3.0), EncodedVoice(name), (0, i), 0) for i in range(segments))
         self.scheduler.add(job)
         self.admit(room)
@@ -27,7 +27,9 @@ class Stage:
             self.rows[f"{segment.voice.key}{segment.seed[1]}"] = row
 
     def make(self, name, seconds, last=False, value=0.0):
-        self.scheduler.record(self.rows[name], Piece(np.full(round(seconds * RATE), value, np.float32), last), now=0)
+        self.scheduler.record(
+            self.rows[name], SegmentOutput(np.full(round(seconds * RATE), value, np.float32), last), now=0
+        )
 
     def chosen(self, alone=(), now=0):
         names = {row: name for name, row in self.rows.items()}
@@ -70,7 +72,7 @@ def test_a_newcomer_goes_ahead_of_read_ahead_but_behind_a_listener_about_to_run_
 
 
 def test_the_listeners_closest_to_running_dry_get_the_step():
-    stage = Stage(step_rows=2)
+    stage = Stage(max_batch_size=2)
     for name, lead in (("a", 5.0), ("b", 1.0), ("c", 3.0)):
         stage.arrive(name)
         stage.make(f"{name}0", lead)
@@ -78,7 +80,7 @@ def test_the_listeners_closest_to_running_dry_get_the_step():
 
 
 def test_a_reader_with_unread_audio_is_not_urgent():
-    stage = Stage(step_rows=1)
+    stage = Stage(max_batch_size=1)
     _, keen = stage.arrive("slow"), stage.arrive("keen")
     stage.make("slow0", 2.0)
     stage.make("keen0", 4.0)

@@ -120,7 +120,7 @@ def test_a_voice_cloned_with_the_gated_weights_speaks_with_the_open_ones(hub, tm
     hub.gated.add(GATED_REPO)
     change_tensors(hub, OPEN_REPO, WEIGHTS, "mimi.encoder.", 0)
     with tts.load("pocket") as synthesizer:
-        assert synthesizer.library.cannot_clone() and synthesizer.library.encoded("me") == expected
+        assert synthesizer.library.cloning_error() and synthesizer.library.encoded("me") == expected
 
 
 def test_the_next_start_recovers_from_a_cut_download_and_from_a_damaged_copy(hub, tmp_path):

@@ -24,7 +24,7 @@ from tts.models.mini.phonemes import phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
-from tts.models.protocols import Segment
+from tts.models.segments import Segment
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +68,8 @@ def test_whisper_understands_it(mini, whisper, voice):
 
 
 def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
-    prompt, network = mini.model.plan(TWENTY_WORDS), mini.runtime.network
-    batch = mini.model.open_batch(network, 1)
+    prompt, network = mini.model.tokenize(TWENTY_WORDS), mini.runtime.network
+    batch = mini.model.create_runner(network, 1)
     batch.admit(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
     row, latents = batch._rows[0], []
     while not row.cursor.finished:
@@ -125,9 +125,9 @@ def test_a_tiny_text_never_babbles(mini, text):
 
 
 def test_espeak_is_started_once_even_beside_piper(mini, monkeypatch):
-    expected = mini.model.plan("Hello.").tokens
+    expected = mini.model.tokenize("Hello.").tokens
     monkeypatch.setattr("piper.espeakbridge.initialize", lambda *_: pytest.fail("a second start frees tables in use"))
-    assert load_piper("john").phonemize("Hello.") and mini.model.plan("Hello.").tokens == expected
+    assert load_piper("john").phonemize("Hello.") and mini.model.tokenize("Hello.").tokens == expected
 
 
 def test_reading_a_text_leaves_no_objects_behind():
@@ -142,7 +142,7 @@ def test_reading_a_text_leaves_no_objects_behind():
 
 
 def test_double_brackets_are_text_and_not_raw_phonemes(mini):
-    assert mini.model.plan("[[knight]]").tokens == mini.model.plan("knight").tokens
+    assert mini.model.tokenize("[[knight]]").tokens == mini.model.tokenize("knight").tokens
 
 
 def test_the_weights_are_small_enough_to_ship():

@@ -139,7 +139,7 @@ def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seco
     assert len(frames) * decoder.decoder.ticks > decoder.decoder.window
     streamed = decoder.decode(frames, together=3)
     backend = open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    fast = backend.tuned_layers(Mimi(codec.decoder, int8=True)).decode(frames[:40], 4)
+    fast = backend.optimized_layers(Mimi(codec.decoder, int8=True)).decode(frames[:40], 4)
     assert snr(fast, streamed[: len(fast)]) > 35
     ratio = snr(streamed, codec.decode(codes).audio_values[0, 0])
     print(f"{ratio:.1f} dB")

@@ -11,9 +11,9 @@ from support.signals import as_file, hum, snr
 
 import tts
 from tts.models.pocket import config
-from tts.models.pocket.batch import draw_noise
 from tts.models.pocket.prompt import frame_cap
-from tts.models.protocols import EncodedVoice, Prompt, Segment
+from tts.models.pocket.runner import sample_noise
+from tts.models.segments import EncodedVoice, Prompt, Segment
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
 
@@ -54,7 +54,7 @@ def test_speech_ends_by_upstreams_threshold_minimum_and_tail(tiny, monkeypatch, 
 def test_the_length_cap_ends_babble_and_is_reported(tiny, monkeypatch):
     script_the_end(tiny, monkeypatch, lambda step: -9.0)
     audio = tiny.speak("Oh?")
-    assert len(audio.samples) == frame_cap(len(tiny.model.plan("Oh?").tokens)) * 1920
+    assert len(audio.samples) == frame_cap(len(tiny.model.tokenize("Oh?").tokens)) * 1920
     assert "length cap" in audio.notices[0]
 
 
@@ -63,7 +63,7 @@ def test_the_cap_allows_for_slow_speech():
 
 
 def test_the_temperature_is_a_variance_and_zero_makes_the_seed_irrelevant(tiny):
-    noise = draw_noise(Segment(Prompt((0,) * 50, 1), EncodedVoice(""), (0, 0), 0.3))
+    noise = sample_noise(Segment(Prompt((0,) * 50, 1), EncodedVoice(""), (0, 0), 0.3))
     assert noise.std() == pytest.approx(0.3**0.5, rel=0.03)
     assert snr(*(tiny.speak("Hello.", seed=seed, temperature=0).samples for seed in (1, 2))) > 80
 
@@ -81,7 +81,7 @@ def test_the_longest_voice_text_and_speech_fit_the_cache_together(tiny, monkeypa
     assert "trimmed" in voice.notice
     script_the_end(tiny, monkeypatch, lambda step: -9.0)
     text = "the " * 49
-    assert len(tiny.model.plan(text).tokens) == config.MAX_TOKENS
+    assert len(tiny.model.tokenize(text).tokens) == config.MAX_TOKENS
     assert len(tiny.speak(text, voice, normalize=False).samples) == 234 * 1920
 
 
@@ -91,7 +91,7 @@ def test_a_segment_starts_from_zero_even_unlevelled(tiny):
 
 def test_any_text_stays_within_the_embeddings_and_the_plain_weights_are_float32(tiny):
     embeddings = tiny.runtime.network.backbone.embed_tokens.num_embeddings
-    assert max(tiny.model.plan("ÿ 日本 \x01 <spare9>").tokens) < embeddings - 1  # the last is padding
+    assert max(tiny.model.tokenize("ÿ 日本 \x01 <spare9>").tokens) < embeddings - 1  # the last is padding
     assert {weight.dtype for weight in tiny.runtime.network.parameters()} == {torch.float32}
 
 

@@ -6,19 +6,19 @@ import torch
 
 from benchmarks.texts import SENTENCES
 from tts.backends.choice import open_backend
-from tts.models.protocols import Segment
+from tts.models.segments import Segment
 from tts.settings import Settings
 
 
 @pytest.fixture
 def batch(tiny):
-    network = open_backend("cpu", "exact", Settings.from_env().cache_dir).tuned_layers(tiny.runtime.network)
+    network = open_backend("cpu", "exact", Settings.from_env().cache_dir).optimized_layers(tiny.runtime.network)
     with torch.inference_mode():
-        yield tiny.model.open_batch(network, 2)
+        yield tiny.model.create_runner(network, 2)
 
 
 def begin(batch, tiny, row):
-    batch.admit(row, Segment(tiny.model.plan(SENTENCES[row]), tiny.runtime.default_voice, (0, row), 0.3))
+    batch.admit(row, Segment(tiny.model.tokenize(SENTENCES[row]), tiny.runtime.default_voice, (0, row), 0.3))
     while batch.needs_own_step(row):
         batch.step([row])
 

@@ -4,8 +4,8 @@ import pytest
 
 from tts.errors import InputError, ModelError
 from tts.models.mini.model import MiniModel
-from tts.models.protocols import Cloning, Family, ReadsExports
 from tts.models.registry import FAMILIES, OFFERED, open_model
+from tts.models.segments import Cloning, Family, ReadsExports
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import manifests
@@ -35,7 +35,7 @@ def test_a_familys_presets_are_those_with_a_manifest(family):
 
 def test_abilities_are_optional(tmp_path):
     class ClonesOnly(MiniModel):
-        encode_clip = cannot_clone = fingerprint = lambda *_: None
+        encode_clip = cloning_error = fingerprint = lambda *_: None
 
     assert not isinstance(open_model("mini"), Cloning | ReadsExports)
     (tmp_path / "mine.safetensors").touch()

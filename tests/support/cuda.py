@@ -32,15 +32,15 @@ _this_thread = threading.local()
 _stream = SimpleNamespace(wait_stream=lambda other: None, workspace_owner=None)
 
 
-def dense_attention(query, keys, values, tables, mask, scale):
-    keys, values = gather_pages(keys, tables), gather_pages(values, tables)
+def dense_attention(query, keys, values, block_tables, mask, scale):
+    keys, values = gather_pages(keys, block_tables), gather_pages(values, block_tables)
     grouped = query.shape[2] != keys.shape[1]
     mixed = F.scaled_dot_product_attention(query.transpose(1, 2), keys, values, mask, scale=scale, enable_gqa=grouped)
     return mixed.transpose(1, 2)
 
 
 class RecordedGraph(TorchDispatchMode):
-    replays = 0
+    supports_graphs = 0
 
     def capture_begin(self, capture_error_mode):
         assert torch.is_inference_mode_enabled()
@@ -72,7 +72,7 @@ class RecordedGraph(TorchDispatchMode):
     def replay(self):
         if self._workspace_owner() is None or self._workspace_owner().calls is None:
             raise RuntimeError("an illegal memory access was encountered: the cuBLAS workspace has been freed")
-        RecordedGraph.replays += 1
+        RecordedGraph.supports_graphs += 1
         for operator, args, kwargs, result in self.calls:
             for kept, new in zip(tree_leaves(result), tree_leaves(operator(*args, **kwargs)), strict=False):
                 if isinstance(kept, torch.Tensor):

@@ -53,16 +53,16 @@ def is_idle(url):
 @contextmanager
 def rows_freed_within_two_steps(engine, monkeypatch):
     """The block must start a long request and then give it up."""
-    from tts.engine.job import Job
+    from tts.engine.request import RequestState
 
-    cancelled_at, cancel = [], Job.cancel
+    cancelled_at, cancel = [], RequestState.cancel
 
     def noting(job):
         if not job.cancelled:
             cancelled_at.append(engine.stats().steps)
         cancel(job)
 
-    monkeypatch.setattr(Job, "cancel", noting)
+    monkeypatch.setattr(RequestState, "cancel", noting)
     yield
     eventually(lambda: cancelled_at and engine.stats().rows_in_use == engine.stats().pages_in_use == 0)
     assert engine.stats().steps - cancelled_at[-1] <= 2

@@ -168,7 +168,7 @@ def _gpu_is_the_cpu():
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)
         torch.set_num_threads(1)
-        patch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
+        patch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
 
     def unpack_on_the_cpu(callback=None):
         for placeholder, original in patching.cuda_aliases.items():

@@ -14,8 +14,8 @@ from tts.models.qwen.speaker import Speaker
 from tts.models.registry import open_model
 from tts.synthesis.design import SENTENCES, design_request
 from tts.synthesis.planning import Plan
-from tts.synthesis.relatives import model_for
 from tts.synthesis.request import Request
+from tts.synthesis.variants import variant_for_request
 from tts.text import TextOptions, read
 from tts.voices.catalogue import Catalogue
 from tts.voices.saved import read_voice
@@ -52,7 +52,7 @@ def test_what_a_model_cannot_follow_gets_a_notice_and_the_same_speech(mini, qwen
             Request("Hi", instructions="Whisper."),
             Catalogue(open_model(str(qwen_folders[kind])), Path()),
         )
-        assert len(plan.notices) == 1 and next(iter(plan)).manner.instructions == ()
+        assert len(plan.notices) == 1 and next(iter(plan)).conditioning.instructions == ()
 
 
 @pytest.mark.parametrize("options", [{"instructions": 3}, {"language": ["fr"]}, {"instructions": "9 " * 300}])
@@ -74,7 +74,7 @@ def test_bad_options_are_refused_at_the_call(qwen, options):
     ],
 )
 def test_a_language_picks_the_familys_model_for_it(model, language, expected, tmp_path):
-    assert model_for(Request("Hi", language=language), Catalogue(open_model(model), tmp_path)) == expected
+    assert variant_for_request(Request("Hi", language=language), Catalogue(open_model(model), tmp_path)) == expected
 
 
 def test_chinese_is_spoken_by_sentences_with_their_places_and_captions(qwen, tmp_path):

@@ -170,7 +170,7 @@ def test_a_writers_error_comes_after_the_speech_before_it(mini):
 
 
 def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch):
-    planned, plan = [], mini.model.plan
+    planned, plan = [], mini.model.tokenize
     monkeypatch.setattr(mini.model, "plan", lambda text: planned.append(text) or plan(text))
     with mini.stream(long_text(2000)) as speech:
         next(speech)

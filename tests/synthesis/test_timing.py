@@ -4,8 +4,8 @@ import pytest
 
 import tts
 from benchmarks.texts import TWENTY_WORDS
-from tts.models.mini.batch import _Row
-from tts.models.protocols import Piece
+from tts.models.mini.runner import _Row
+from tts.models.segments import SegmentOutput
 
 TEXT = f"{TWENTY_WORDS} It cost **$12.50**, I think."
 
@@ -26,7 +26,9 @@ def test_a_word_has_a_time_by_its_first_sound_and_its_mark_by_its_last(mini, spe
 
 def test_a_model_that_gives_its_times_only_at_the_end_has_the_same_marks(mini, monkeypatch):
     early, piece = mini.speak(TEXT, seed=1), _Row.piece
-    monkeypatch.setattr(_Row, "piece", lambda row, made: piece(row, made) if row.cursor.finished else Piece(made))
+    monkeypatch.setattr(
+        _Row, "piece", lambda row, made: piece(row, made) if row.cursor.finished else SegmentOutput(made)
+    )
     late = mini.speak(TEXT, seed=1)
     assert late.marks == early.marks and late.estimates == early.estimates == ()
 

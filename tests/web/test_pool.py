@@ -63,7 +63,7 @@ def test_visitors_get_only_the_listed_models(mini, monkeypatch):
 
 
 def test_a_model_that_does_not_fit_the_memory_is_refused_before_it_is_fetched(mini, monkeypatch):
-    monkeypatch.setattr("tts.models.fitness.free_memory", lambda: 10**9)
+    monkeypatch.setattr("tts.models.resources.free_memory", lambda: 10**9)
     with pytest.raises(tts.ShiftvoiceError, match=r"no room.*5\.5 GB"), pool_of(mini, models=("qwen",)).use("qwen"):
         pass
 

@@ -19,12 +19,12 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps, running
 from support.signals import as_file, from_pcm, hum, snr
+from tts.models.protocols import Prompt
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from benchmarks.serving import free_port
 from benchmarks.texts import long_text
-from tts.models.protocols import Prompt
 from tts.settings import Settings
 from tts.web.metrics import Playback
 

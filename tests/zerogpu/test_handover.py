@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import pytest
 
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 from tts.errors import BusyError, InputError, SynthesisError
-from tts.models.protocols import Cost, EncodedVoice, Piece, Prompt, Segment
+from tts.models.segments import Cost, EncodedVoice, Prompt, Segment, SegmentOutput
 from tts.zerogpu import driver
 from tts.zerogpu.durations import Durations
 from tts.zerogpu.messages import GpuTiming, Stage
@@ -18,14 +18,18 @@ CPU, GPU = 0, 1
 
 def pieces(device, segments):
     return [
-        Piece(np.array([device, each.seed[1], half]), bool(half), segment=each) for each in segments for half in (0, 1)
+        SegmentOutput(np.array([device, each.seed[1], half]), bool(half), segment=each)
+        for each in segments
+        for half in (0, 1)
     ]
 
 
 def speak(gpu, cpu):
     """The device of each segment, and the kinds of notice."""
     notices = []
-    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(Job(SEGMENTS))
+    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(
+        RequestState(SEGMENTS)
+    )
     heard = np.array([piece.samples for piece in spoken])
     assert heard[:, 1:].tolist() == [[index, half] for index in range(4) for half in (0, 1)]
     assert heard[::2, 0].tolist() == heard[1::2, 0].tolist()
@@ -91,7 +95,7 @@ def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
         yield from (*pieces(GPU, order.segments), GpuTiming(0, 1, fresh=False))
 
     begun = []
-    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(Job(SEGMENTS)):
+    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(RequestState(SEGMENTS)):
         calls[0].wait(60)
         begun.append(len(calls))
     assert begun == [1, 1, 1, 1, 2, 2, 2, 2]  # while the first call's third segment is read

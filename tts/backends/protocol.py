@@ -11,9 +11,9 @@ StepFunction = Callable[..., Tensor]
 
 class Backend(Protocol):
     sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
-    packs_as_stored: bool  # whether `tuned_layers` takes a network as it was stored, and not only a plain one
-    rounds_to_int8: bool  # whether a family may round its backbone as it loads
-    replays: bool  # whether `for_serving` speeds up the eager step too
+    packs_stored_weights: bool  # whether `optimized_layers` takes a network as it was stored, and not only a plain one
+    quantizes_to_int8: bool  # whether a family may round its backbone as it loads
+    supports_graphs: bool  # whether `for_serving` speeds up the eager step too
 
     def identity(self) -> object:
         """Changes with anything about this machine that would make a package stale."""
@@ -24,10 +24,10 @@ class Backend(Protocol):
     def is_exact(self, network: nn.Module) -> bool:
         """Whether the tuned layers work in float32 throughout."""
 
-    def plain_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: nn.Module) -> nn.Module:
         """`network` itself, on the device and ready to run on torch's own operators."""
 
-    def tuned_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: nn.Module) -> nn.Module:
         """A copy on the fastest layers that the device has. Raises `BuildError` if they cannot be had."""
 
     def check_tools(self) -> str:
@@ -45,7 +45,7 @@ class Backend(Protocol):
     def for_serving(self, step: StepFunction) -> StepFunction:
         """`step` as it is best called again and again, with inputs of one shape that are on the host."""
 
-    def share_cores(self, tuned: bool) -> None:
+    def set_thread_count(self, optimized: bool) -> None:
         """The thread that owns the model calls this before each step."""
 
     def rest(self) -> None:

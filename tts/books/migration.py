@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tts.books.recordings import Recordings, read_recording
 from tts.errors import ShiftvoiceError
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 from tts.settings import Settings
 from tts.synthesis.retries import has_failed
 
@@ -50,7 +50,7 @@ class Migration:
         weights = [file.stat() for file in files if file.parent.name != "embeddings" and file.is_file()]
         self._weights_changed = max((max(status.st_mtime, status.st_ctime) for status in weights), default=0.0)
 
-    def adopt(self, segment: Segment, old_key: str, key: str) -> Piece | None:
+    def adopt(self, segment: Segment, old_key: str, key: str) -> SegmentOutput | None:
         """Return the recording that version 0.1 kept under `old_key`, now stored under `key`, if it is still valid."""
         file = self._folder / f"{old_key}.npz"
         recording = read_recording(file)

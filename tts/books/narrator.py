@@ -11,10 +11,10 @@ import numpy as np
 
 from tts.books.migration import Migration
 from tts.books.recordings import Recordings
-from tts.engine.job import Job, Pieces
+from tts.engine.request import Outputs, RequestState
 from tts.files import reading
 from tts.models.fingerprints import sample_part
-from tts.models.protocols import Fingerprinted, Piece, Segment
+from tts.models.segments import Fingerprinted, Segment, SegmentOutput
 from tts.synthesis.planning import Plan
 from tts.synthesis.retries import has_failed, pieces_of_segment, run_with_retries
 from tts.synthesis.synthesizer import Synthesizer
@@ -27,7 +27,7 @@ AHEAD = 48  # segments that are planned before they are needed: more than the la
 class _Slot:
     segment: Segment
     key: str
-    recording: Piece | None  # None: the model has been asked for it, for this slot or an earlier one
+    recording: SegmentOutput | None  # None: the model has been asked for it, for this slot or an earlier one
     is_asked: bool
 
 
@@ -50,10 +50,10 @@ class Narrator:
         self._slots: deque[_Slot | None] = deque()  # None ends a chapter
         self._asked: SimpleQueue[Segment | None] = SimpleQueue()
         expected = sum(plan.expected_seconds for plan in plans)
-        job = Job(iter(self._asked.get, None), request.speed, False, expected)
+        job = RequestState(iter(self._asked.get, None), request.speed, False, expected)
         self._spoken = run_with_retries(synthesizer.runtime.driver.run, job)
 
-    def next_chapter(self, reached: Callable[[int], None]) -> Pieces:
+    def next_chapter(self, reached: Callable[[int], None]) -> Outputs:
         """One piece for each segment. `reached` is told how far into the chapter's text they are."""
         while slot := self._next_slot():
             piece = slot.recording or self._record(slot)
@@ -90,9 +90,13 @@ class Narrator:
         return _Slot(segment, key, recording, is_asked)
 
     def _key(self, model: tuple[str, str, str], segment: Segment) -> str:
-        """Stored books depend on this digest, and so on the `repr` of every value in it."""
-        sound = (segment.prompt.tokens, segment.prompt.tail_steps, segment.seed, segment.temperature, segment.manner)
-        return _digest(model, self._voice_of(segment), sound)
+        """Return the recording's key. Stored books depend on the exact text that is hashed, so it must not change."""
+        prompt, conditioning = segment.prompt, segment.conditioning
+        inputs = (
+            f"({prompt.tokens!r}, {prompt.tail_steps!r}, {segment.seed!r}, {segment.temperature!r}, "
+            f"Manner(instructions={conditioning.instructions!r}, language={conditioning.language!r}))"
+        )
+        return _digest(f"({model!r}, {self._voice_of(segment)!r}, {inputs})")
 
     def _voice_of(self, segment: Segment) -> str:
         """A clip is known by its file, since its encoding may differ in the last bits from one run to the next."""
@@ -102,7 +106,7 @@ class Narrator:
                 self._voice_digests[name] = hashlib.sha256(file.read()).hexdigest()
         return self._voice_digests.get(name, segment.voice.key)
 
-    def _record(self, slot: _Slot) -> Piece:
+    def _record(self, slot: _Slot) -> SegmentOutput:
         take = list(pieces_of_segment(next(self._spoken), self._spoken))
         recording = replace(take[-1], samples=np.concatenate([piece.samples for piece in take]))
         if not has_failed(slot.segment, take):
@@ -115,7 +119,7 @@ class Narrator:
 
 def _seeded_by_words(segment: Segment) -> Segment:
     """Derive the noise from the words and not from their position, or one new sentence would change all that follow."""
-    return replace(segment, seed=(segment.seed[0], int(_digest(segment.sentence.spoken)[:12], 16) + 1))
+    return replace(segment, seed=(segment.seed[0], int(_digest(repr((segment.sentence.spoken,)))[:12], 16) + 1))
 
 
 def _ended(plan: Plan) -> Iterator[Segment | None]:
@@ -123,5 +127,5 @@ def _ended(plan: Plan) -> Iterator[Segment | None]:
     yield None
 
 
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -19,7 +19,7 @@ import numpy as np
 
 from tts.errors import ShiftvoiceError
 from tts.files import atomic_write, explained, safe_name
-from tts.models.protocols import Piece
+from tts.models.segments import SegmentOutput
 
 ID_DIGITS = 12
 
@@ -52,7 +52,7 @@ class Recordings:
                     raise ShiftvoiceError("Another run is making this book. Wait for it, or stop it.") from None
             yield
 
-    def load(self, key: str) -> Piece | None:
+    def load(self, key: str) -> SegmentOutput | None:
         """Return the recording, or None if it is missing or damaged.
 
         A book that was moved gets a new folder, so a recording is also copied from any book with the same name.
@@ -64,13 +64,13 @@ class Recordings:
                 return self.save(key, recording)
         return None
 
-    def save(self, key: str, recording: Piece) -> Piece:
+    def save(self, key: str, recording: SegmentOutput) -> SegmentOutput:
         """Return what `load` will return, so that a resumed run equals an uninterrupted one."""
         samples = recording.samples.astype(np.float16)  # Not int16: samples may exceed full scale before levelling.
         with atomic_write(self.folder / f"{key}.npz") as file:
             starts = np.array(recording.token_starts, np.float64)
             np.savez(file, samples=samples, capped=recording.capped, token_starts=starts)
-        return Piece(samples.astype(np.float32), True, recording.capped, recording.token_starts)
+        return SegmentOutput(samples.astype(np.float32), True, recording.capped, recording.token_starts)
 
     def prune(self, used_keys: Collection[str], prefix: str = "") -> None:
         """Delete the recordings that are not in use, among those whose key starts with `prefix`."""
@@ -94,7 +94,7 @@ def size_of(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.glob("*.npz"))
 
 
-def read_recording(path: Path) -> Piece | None:
+def read_recording(path: Path) -> SegmentOutput | None:
     """Return None if the file is missing or damaged."""
     try:
         # `ZipFile.read` verifies a member's CRC. NumPy alone trusts a damaged header, and may never reach that check.
@@ -104,4 +104,4 @@ def read_recording(path: Path) -> Piece | None:
             )
     except Exception:  # A damaged ZIP directory can raise many unrelated types.
         return None
-    return Piece(samples.astype(np.float32), True, bool(capped), tuple(starts.tolist()))
+    return SegmentOutput(samples.astype(np.float32), True, bool(capped), tuple(starts.tolist()))

@@ -11,7 +11,7 @@ class PagePool:
 
     def __init__(self, pages: int, rows: int, blocks: int) -> None:
         self.null_page = pages  # always zero; it stands in every unused entry of a table
-        self.tables = np.full((rows + 1, blocks), self.null_page)  # the last row serves idle places in a step
+        self.block_tables = np.full((rows + 1, blocks), self.null_page)  # the last row serves idle places in a step
         self._free = list(reversed(range(pages)))  # a stack, so that few pages are ever touched
         self._own: dict[int, list[int]] = {}
         self._prefix_of: dict[int, Hashable] = {}
@@ -42,7 +42,7 @@ class PagePool:
             self._free += self._prefixes.pop(self._unused_prefixes()[0])
         taken = [self._free.pop() for _ in range(blocks - len(shared))]
         table = shared + taken
-        self.tables[row, :blocks] = table
+        self.block_tables[row, :blocks] = table
         if key is None:
             self._own[row] = table
         else:
@@ -53,7 +53,7 @@ class PagePool:
     def release(self, row: int) -> None:
         self._free += reversed(self._own.pop(row, []))
         self._prefix_of.pop(row, None)
-        self.tables[row] = self.null_page
+        self.block_tables[row] = self.null_page
 
     def withdraw(self, key: Hashable) -> None:
         """No new row gets this prefix. Its pages come free like those of any that is not used."""

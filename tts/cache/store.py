@@ -15,14 +15,14 @@ from tts.cache.ring import column_of, make_fixed_attention_mask
 Array = TypeVar("Array", Tensor, NDArray[Any])
 
 
-class Placement(NamedTuple, Generic[Array]):
+class AttentionMetadata(NamedTuple, Generic[Array]):
     """Where T new positions of n rows go. Made on the host by `place`, and passed to the step as tensors."""
 
     rows: Array  # [n]
     positions: Array  # [n, T], negative where idle
     pinned: Array  # [n]
-    slots: Array  # [n, T] page * page_size + offset
-    tables: Array  # [n, blocks] the pages that make up each row's columns
+    slot_mapping: Array  # [n, T] page * page_size + offset
+    block_tables: Array  # [n, blocks] the pages that make up each row's columns
 
 
 class StaticShiftKVCache(nn.Module):
@@ -67,7 +67,7 @@ class StaticShiftKVCache(nn.Module):
         self.columns = blocks * self.page_size
         self.pool = PagePool(pages if self.paged and pages else batch * blocks, batch, blocks)
         if not self.paged:
-            self.pool.tables[:batch, 0] = range(batch)
+            self.pool.block_tables[:batch, 0] = range(batch)
 
         shape = (self.pool.null_page + 1, h_kv, self.page_size, head_dim)
         for layer in range(num_layers):
@@ -92,34 +92,34 @@ class StaticShiftKVCache(nn.Module):
         """Store [B, h_kv, T, D], and return all keys and values as [B, h_kv, columns, D].
 
         The positions are `cache_position` or `position_ids` ([T] or [B, T], negative for an idle row),
-        or a `placement`. With none of them, every row goes on from where it was.
+        or a `metadata`. With none of them, every row goes on from where it was.
         With `gather=False` the pages come back as they lie, for an attention that reads the block tables.
         """
         options = cache_kwargs or kwargs or {}
-        placement = options.get("placement") or self._place_all(key_states.shape[2], layer_idx, options)
-        self.write(key_states, value_states, layer_idx, placement)
+        metadata = options.get("metadata") or self._place_all(key_states.shape[2], layer_idx, options)
+        self.write(key_states, value_states, layer_idx, metadata)
         keys, values = self.layer(layer_idx)
         if not options.get("gather", True):
             return keys, values
-        if "placement" not in options:
+        if "metadata" not in options:
             return keys[: self.batch], values[: self.batch]
-        return gather_pages(keys, placement.tables), gather_pages(values, placement.tables)
+        return gather_pages(keys, metadata.block_tables), gather_pages(values, metadata.block_tables)
 
-    def write(self, keys: Tensor, values: Tensor, layer: int, placement: Placement[Tensor]) -> None:
-        page, offset = placement.slots // self.page_size, placement.slots % self.page_size
-        active = (placement.positions >= 0)[..., None, None]
+    def write(self, keys: Tensor, values: Tensor, layer: int, metadata: AttentionMetadata[Tensor]) -> None:
+        page, offset = metadata.slot_mapping // self.page_size, metadata.slot_mapping % self.page_size
+        active = (metadata.positions >= 0)[..., None, None]
         for stored, new in zip(self.layer(layer), (keys, values), strict=True):
             stored[page, :, offset] = torch.where(active, new.transpose(1, 2), 0).to(stored.dtype)
         if layer == self.num_layers - 1:
-            reached = placement.positions.amax(1) + 1
-            self.lengths[placement.rows] = torch.where(reached > 0, reached, self.lengths[placement.rows])
+            reached = metadata.positions.amax(1) + 1
+            self.lengths[metadata.rows] = torch.where(reached > 0, reached, self.lengths[metadata.rows])
 
-    def mask(self, where: Tensor | Placement[Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
+    def mask(self, where: Tensor | AttentionMetadata[Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
         """The mask that goes with `update` for the same positions or placement."""
         if isinstance(where, Tensor):
             positions, pinned, columns = where, self.pinned[: self.batch], self.columns
         else:
-            positions, pinned, columns = where.positions, where.pinned, where.tables.shape[1] * self.page_size
+            positions, pinned, columns = where.positions, where.pinned, where.block_tables.shape[1] * self.page_size
         return make_fixed_attention_mask(
             pinned.shape[0], self.window, positions, pinned.device, dtype,
             pinned=pinned, max_chunk=self.max_chunk, columns=columns,
@@ -158,26 +158,33 @@ class StaticShiftKVCache(nn.Module):
             elif clear:
                 self._clear([each])
 
-    def has_room(self, length: int, *, pinned: int = 0, share: Hashable = None) -> bool:
-        return self.pool.has_room(self._blocks(min(length, pinned + self.ring)), share)
+    def has_room(self, length: int, *, pinned: int = 0, prefix_key: Hashable = None) -> bool:
+        return self.pool.has_room(self._blocks(min(length, pinned + self.ring)), prefix_key)
 
     def reserve(
-        self, row: int, length: int, *, pinned: int = 0, share: Hashable = None, late: bool = False, clear: bool = True
+        self,
+        row: int,
+        length: int,
+        *,
+        pinned: int = 0,
+        prefix_key: Hashable = None,
+        deferred: bool = False,
+        clear: bool = True,
     ) -> int:
         """Reset a paged row, and give it the pages for `length` positions.
 
-        Rows with the same `share` key hold one copy of the whole pages of their pinned prefix.
+        Rows with the same `prefix_key` key hold one copy of the whole pages of their pinned prefix.
         Returns how many positions are there already, and must not be written again.
         late: rows write their prefix some steps after they join. Until they have, each writes it rather than wait.
         """
         self._check_fits(length, pinned)
         self.reset(row, pinned=pinned)
         shared_blocks = pinned // self.page_size
-        is_there = self.pool.holds(share) and (not late or self._is_written(share))
+        is_there = self.pool.holds(prefix_key) and (not deferred or self._is_written(prefix_key))
         present = shared_blocks * self.page_size if is_there else 0
-        if share is not None and not present:
-            self._owed[row] = share, shared_blocks * self.page_size
-        taken = self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), share, shared_blocks)
+        if prefix_key is not None and not present:
+            self._owed[row] = prefix_key, shared_blocks * self.page_size
+        taken = self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), prefix_key, shared_blocks)
         if clear:
             self._clear(taken)
         self.lengths[row] = present
@@ -186,66 +193,72 @@ class StaticShiftKVCache(nn.Module):
     def fill(self, row: int, layers: Sequence[tuple[Tensor, Tensor]], start: int = 0) -> None:
         """Store keys and values that were computed elsewhere, [h_kv, T, D] for each layer, from `start` on."""
         if count := layers[0][0].shape[1]:
-            (slots,) = self.place([row], [start], count).slots
-            cuts = np.flatnonzero((np.diff(slots) != 1) | (slots[1:] % self.page_size == 0)) + 1
+            (slot_mapping,) = self.place([row], [start], count).slot_mapping
+            cuts = np.flatnonzero((np.diff(slot_mapping) != 1) | (slot_mapping[1:] % self.page_size == 0)) + 1
             for first, end in pairwise([0, *cuts.tolist(), count]):  # slices are far quicker to write than indices
-                page, offset = divmod(int(slots[first]), self.page_size)
+                page, offset = divmod(int(slot_mapping[first]), self.page_size)
                 for index, parts in enumerate(layers):
                     for stored, part in zip(self.layer(index), parts, strict=True):
                         stored[page, :, offset : offset + end - first] = part[:, first:end]
             self.lengths[row] = start + count
 
-    def place(self, rows: Sequence[int], starts: Sequence[int], count: int = 1) -> Placement[NDArray[Any]]:
+    def place(self, rows: Sequence[int], starts: Sequence[int], count: int = 1) -> AttentionMetadata[NDArray[Any]]:
         """Map the `count` positions from each of `starts` to slots."""
         index, first = np.asarray(rows), np.asarray(starts)[:, None]
         positions = np.where(first < 0, -1, first + np.arange(count))
-        pinned, tables = self._host_pinned[index], self.pool.tables[index]
+        pinned, block_tables = self._host_pinned[index], self.pool.block_tables[index]
         for start, pins in zip(starts, pinned.tolist(), strict=True):
             self._check_chunk(count, max(0, pins - start))
             self._check_fits(start + count, pins)
         block, offset = np.divmod(column_of(np.maximum(positions, 0), pinned[:, None], self.ring), self.page_size)
-        page = np.where(positions < 0, self.pool.null_page, self.pool.tables[index[:, None], block])
+        page = np.where(positions < 0, self.pool.null_page, self.pool.block_tables[index[:, None], block])
         if (page[positions >= 0] == self.pool.null_page).any():
             raise ValueError("A row has run past the pages that were reserved for it. Reserve its whole length.")
-        return Placement(index, positions, pinned, page * self.page_size + offset, tables)
+        return AttentionMetadata(index, positions, pinned, page * self.page_size + offset, block_tables)
 
-    def narrow(self, placement: Placement[NDArray[Any]]) -> Placement[NDArray[Any]]:
+    def narrow(self, metadata: AttentionMetadata[NDArray[Any]]) -> AttentionMetadata[NDArray[Any]]:
         """For eager work, whose tables need be no wider than the columns in use."""
-        return placement._replace(tables=placement.tables[:, : self._blocks(int(placement.positions.max()) + 1)])
+        return metadata._replace(
+            block_tables=metadata.block_tables[:, : self._blocks(int(metadata.positions.max()) + 1)]
+        )
 
-    def place_chunk(self, row: int, start: int, count: int) -> Placement[Tensor]:
+    def place_chunk(self, row: int, start: int, count: int) -> AttentionMetadata[Tensor]:
         """The placement for an eager prefill of one row, on the cache's device."""
         parts = self.narrow(self.place([row], [start], count))
-        return Placement(*(torch.from_numpy(np.ascontiguousarray(part)).to(self.lengths.device) for part in parts))
+        return AttentionMetadata(
+            *(torch.from_numpy(np.ascontiguousarray(part)).to(self.lengths.device) for part in parts)
+        )
 
     def place_chunks(
         self, rows: Sequence[int], starts: Sequence[int], counts: Sequence[int]
-    ) -> Placement[NDArray[Any]]:
+    ) -> AttentionMetadata[NDArray[Any]]:
         """For an eager prefill of several rows. Those with fewer positions end in idle ones."""
         index, idle = np.asarray(rows), self.place_idle(len(rows), 1)
-        positions, slots = idle.positions.repeat(max(counts), 1), idle.slots.repeat(max(counts), 1)
+        positions, slot_mapping = idle.positions.repeat(max(counts), 1), idle.slot_mapping.repeat(max(counts), 1)
         for each, (row, start, count) in enumerate(zip(rows, starts, counts, strict=True)):
             own = self.place([row], [start], count)
-            positions[each, :count], slots[each, :count] = own.positions[0], own.slots[0]
-        return self.narrow(Placement(index, positions, self._host_pinned[index], slots, self.pool.tables[index]))
+            positions[each, :count], slot_mapping[each, :count] = own.positions[0], own.slot_mapping[0]
+        return self.narrow(
+            AttentionMetadata(index, positions, self._host_pinned[index], slot_mapping, self.pool.block_tables[index])
+        )
 
-    def place_idle(self, rows: int, count: int = 1) -> Placement[NDArray[Any]]:
+    def place_idle(self, rows: int, count: int = 1) -> AttentionMetadata[NDArray[Any]]:
         """Places in a step that write nothing and see nothing."""
         return self.place([self.batch] * rows, [-1] * rows, count)
 
-    def _is_written(self, share: Hashable) -> bool:
-        owed = [(row, length) for row, (key, length) in self._owed.items() if key == share]
+    def _is_written(self, prefix_key: Hashable) -> bool:
+        owed = [(row, length) for row, (key, length) in self._owed.items() if key == prefix_key]
         return all(not length or self.lengths[row] >= length for row, length in owed)
 
     def _withdraw_unwritten_prefix(self, row: int) -> None:
         """A row that failed or left before it wrote its prefix must not hand empty pages to later rows."""
-        share, length = self._owed.pop(row, (None, 0))
+        prefix_key, length = self._owed.pop(row, (None, 0))
         if length and self.lengths[row] < length:
-            self.pool.withdraw(share)
+            self.pool.withdraw(prefix_key)
 
-    def _place_all(self, count: int, layer: int, options: Mapping[str, Any]) -> Placement[Tensor]:
+    def _place_all(self, count: int, layer: int, options: Mapping[str, Any]) -> AttentionMetadata[Tensor]:
         if self.paged:
-            raise ValueError("A paged cache needs a `placement`. Make one with `place`.")
+            raise ValueError("A paged cache needs a `metadata`. Make one with `place`.")
         rows, pinned = torch.arange(self.batch, device=self.lengths.device), self.pinned[: self.batch]
         positions = options.get("cache_position", options.get("position_ids"))
         if positions is None:
@@ -256,9 +269,9 @@ class StaticShiftKVCache(nn.Module):
             for row, pins in zip(positions.tolist(), pinned.tolist(), strict=True):
                 self._check_chunk(sum(position >= pins for position in row), 0)
                 self._check_fits(max(row) + 1, pins)
-        slots = rows[:, None] * self.page_size + column_of(positions, pinned[:, None], self.ring)
-        slots = torch.where(positions < 0, self.pool.null_page * self.page_size, slots)
-        return Placement(rows, positions, pinned, slots, rows[:, None])
+        slot_mapping = rows[:, None] * self.page_size + column_of(positions, pinned[:, None], self.ring)
+        slot_mapping = torch.where(positions < 0, self.pool.null_page * self.page_size, slot_mapping)
+        return AttentionMetadata(rows, positions, pinned, slot_mapping, rows[:, None])
 
     def _check_chunk(self, count: int, pinned_ahead: int) -> None:
         if count > pinned_ahead + self.window:
@@ -282,10 +295,10 @@ class StaticShiftKVCache(nn.Module):
                 stored.index_fill_(0, index, 0)
 
 
-def gather_pages(pages: Tensor, tables: Tensor) -> Tensor:
+def gather_pages(pages: Tensor, block_tables: Tensor) -> Tensor:
     """[pages, H, page_size, D] and [n, blocks] -> [n, H, blocks * page_size, D]."""
     heads = torch.arange(pages.shape[1], device=pages.device)
-    return pages[tables[:, None], heads[:, None]].flatten(2, 3)
+    return pages[block_tables[:, None], heads[:, None]].flatten(2, 3)
 
 
 def _zeros(shape: tuple[int, ...], device: torch.device | str | None, dtype: torch.dtype) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tts.audio.formats import format_of
 from tts.errors import InputError
 from tts.files import check_outputs, check_writable
-from tts.models.registry import designer_for, open_model
+from tts.models.registry import design_model_for, open_model
 from tts.settings import Settings
 from tts.synthesis.design import design_request
 from tts.synthesis.inputs import input_files
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     if not (args.force or args.output) and Path(output).exists():
         raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
     design_request(args.description, args.language, args.seed)
-    designer = designer_for(None if settings.model == "auto" else open_model(settings.model))
+    designer = design_model_for(None if settings.model == "auto" else open_model(settings.model))
     with Synthesizer.open(replace(settings, model=designer)) as synthesizer:
         voice = synthesizer.design(
             args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force

@@ -2,8 +2,8 @@
 
 import argparse
 
-from tts.models.protocols import Model
 from tts.models.registry import ALWAYS_THERE, open_model, with_fallback
+from tts.models.segments import Model
 from tts.settings import Settings
 
 
@@ -16,7 +16,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
 def _fetch(model: Model) -> str:
     """By loading it, which asks for just the files that speaking will, and shows that they are whole."""
     network, voices = model.load_network(), model.preset_names()
-    model.plan("Ready.")
+    model.tokenize("Ready.")
     for voice in voices:
         model.encode_preset(network, voice)
     print(f"{model.name} and its {len(voices)} voices now work with no network.")

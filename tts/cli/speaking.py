@@ -13,14 +13,14 @@ from tts.backends.cpu.kernels.build import is_built
 from tts.documents import OMISSIONS, Document, open_document
 from tts.errors import InputError
 from tts.models.abilities import cost_of
-from tts.models.protocols import ReadsPhonemes
 from tts.models.registry import open_for_text
+from tts.models.segments import ReadsPhonemes
 from tts.settings import Settings
 from tts.synthesis.languages import check_language, language_name, with_document_language
 from tts.synthesis.planning import Plan
-from tts.synthesis.relatives import model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
+from tts.synthesis.variants import variant_for_request
 from tts.voices.catalogue import Catalogue
 
 LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
@@ -70,7 +70,7 @@ def settings_for(request: Request, settings: Settings) -> Settings:
     """So that only the model that speaks is loaded."""
     if request.language or settings.model != "auto":
         catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
-        if (speaker := model_for(request, catalogue)) != catalogue.model.name:
+        if (speaker := variant_for_request(request, catalogue)) != catalogue.model.name:
             return replace(settings, model=speaker)
         check_language(catalogue.model, request.language)
     return settings

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tts.models.step import StepRunner
+from tts.models.step import StepExecutor
 
 OPTIONS = {
     # The wrapper only calls the kernels. Optimising it would double the time to compile, and gain nothing.
@@ -21,7 +21,7 @@ OPTIONS = {
 
 
 class _Stateless(nn.Module):
-    def __init__(self, runner: StepRunner) -> None:
+    def __init__(self, runner: StepExecutor) -> None:
         super().__init__()
         self.runner, self.names = runner, list(runner.step.tensors())
 
@@ -31,7 +31,7 @@ class _Stateless(nn.Module):
         return output
 
 
-def export_step(runner: StepRunner, size: int) -> torch.export.ExportedProgram:
+def export_step(runner: StepExecutor, size: int) -> torch.export.ExportedProgram:
     """For `size` rows, or for any number up to that if the step allows it."""
     tensors, inputs = [tensor.detach() for tensor in runner.step.tensors().values()], runner.idle_tensors(size)
     rows = {0: torch.export.Dim("rows", min=1, max=size)} if runner.step.any_rows and size > 1 else None
@@ -39,7 +39,7 @@ def export_step(runner: StepRunner, size: int) -> torch.export.ExportedProgram:
     return torch.export.export(_Stateless(runner), (tensors, inputs), dynamic_shapes=shapes)
 
 
-def compile_step(runner: StepRunner, size: int, archive: Path, options: Mapping[str, Any]) -> Path:
+def compile_step(runner: StepExecutor, size: int, archive: Path, options: Mapping[str, Any]) -> Path:
     torch._inductor.aoti_compile_and_package(
         export_step(runner, size), package_path=str(archive), inductor_configs={**OPTIONS, **options}
     )

@@ -12,20 +12,20 @@ from typing import Self
 
 import psutil
 
-from tts.compilation.target import PACKAGE, Target
+from tts.compilation.config import PACKAGE, BuildConfig
 
 
 class BuildProcess:
     """Leaving the block ends it and its compilers, also where it has died and they have not."""
 
-    def __init__(self, target: Target, tuned: bool, compiler: str) -> None:
-        self.log = Path(target.folder) / "build.log"
+    def __init__(self, config: BuildConfig, optimized: bool, compiler: str) -> None:
+        self.log = Path(config.folder) / "build.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
         alone = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         with self.log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tts.compilation.builder", json.dumps([asdict(target), tuned])],
+                [sys.executable, "-P", "-m", "tts.compilation.builder", json.dumps([asdict(config), optimized])],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

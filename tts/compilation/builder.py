@@ -17,7 +17,7 @@ from filelock import FileLock
 
 
 def main() -> None:
-    fields, tuned = json.loads(sys.argv[1])
+    fields, optimized = json.loads(sys.argv[1])
     threading.Thread(target=_end_with_parent, daemon=True).start()
     folder = Path(fields["folder"])
     with FileLock(folder / "build.lock"):  # one at a time, whatever the models and the servers
@@ -25,27 +25,27 @@ def main() -> None:
             shutil.rmtree(abandoned, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix="draft-", dir=folder, ignore_cleanup_errors=True) as scratch:
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
-            _build(fields, tuned)
+            _build(fields, optimized)
 
 
-def _build(fields: dict[str, Any], tuned: bool) -> None:
+def _build(fields: dict[str, Any], optimized: bool) -> None:
     from tts.backends.cpu.package import leave_out_openmp
+    from tts.compilation.config import BuildConfig
     from tts.compilation.selfcheck import SelfCheck
     from tts.compilation.stages import build_package, unbuilt_sizes
-    from tts.compilation.target import Target
     from tts.models.registry import open_model
 
-    target = Target(**fields)
-    if target.device == "cpu":
+    config = BuildConfig(**fields)
+    if config.device == "cpu":
         leave_out_openmp()
-    model, backend = open_model(target.model), target.backend
-    stored = target.load_network(model)
-    network = backend.tuned_layers(stored) if tuned else backend.plain_layers(stored)
-    check = SelfCheck(model, stored, target)
+    model, backend = open_model(config.model), config.backend
+    stored = config.load_network(model)
+    network = backend.optimized_layers(stored) if optimized else backend.eager_layers(stored)
+    check = SelfCheck(model, stored, config)
     del stored
-    batch = model.open_batch(network, target.rows)
-    for size in unbuilt_sizes(target, model, batch.runner):
-        build_package(target, model, batch, size, check)
+    batch = model.create_runner(network, config.rows)
+    for size in unbuilt_sizes(config, model, batch.runner):
+        build_package(config, model, batch, size, check)
 
 
 def _end_with_parent() -> None:

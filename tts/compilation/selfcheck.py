@@ -13,9 +13,9 @@ import torch
 from torch import nn
 
 from tts.audio.pcm import Samples
-from tts.compilation.target import Target
-from tts.models.protocols import Batch, Model, Segment
-from tts.models.step import Arrays, Output, StepRunner
+from tts.compilation.config import BuildConfig
+from tts.models.segments import Batch, Model, Segment
+from tts.models.step import Arrays, Output, StepExecutor
 
 TEXTS = ("Quick brown foxes jump.", "We all heard it.")
 
@@ -30,7 +30,7 @@ FAST_AUDIO_TOLERANCE = 2.5e-2  # 32 dB
 FAST_STEP_TOLERANCE = 5e-2  # 26 dB, for latents and logits
 
 
-class PathDiffersError(Exception):
+class SelfCheckError(Exception):
     pass
 
 
@@ -51,22 +51,22 @@ class _Spoken:
 class SelfCheck:
     """It keeps what the eager step made, and neither weights nor rows."""
 
-    def __init__(self, model: Model, plain: nn.Module, target: Target) -> None:
+    def __init__(self, model: Model, plain: nn.Module, config: BuildConfig) -> None:
         self._model, self._voice = model, model.encode_preset(plain, model.default_voice)
-        is_exact = target.backend.is_exact(plain)
+        is_exact = config.backend.is_exact(plain)
         self._audio_tolerance = EXACT_TOLERANCE if is_exact else FAST_AUDIO_TOLERANCE
         self._step_tolerance = EXACT_TOLERANCE if is_exact else FAST_STEP_TOLERANCE
-        self._expected = self._speak(self.open_batch(plain), len(TEXTS), ())
+        self._expected = self._speak(self.create_runner(plain), len(TEXTS), ())
 
-    def open_batch(self, network: nn.Module) -> Batch:
+    def create_runner(self, network: nn.Module) -> Batch:
         """The smallest that `verify` takes."""
-        return self._model.open_batch(network, len(TEXTS))
+        return self._model.create_runner(network, len(TEXTS))
 
     def verify(self, batch: Batch, size: int = 1) -> None:
         """Raises unless `batch` agrees, in steps of up to `size` rows. It must be idle, and is so again afterwards."""
         step = batch.runner.step
         for got, expected in zip(self._speak(batch, size, self._expected), self._expected, strict=False):
-            for part in (step.steering, step.scores):
+            for part in (step.fed_back, step.scores):
                 got_part, expected_part = ([output[part] for output in each.outputs] for each in (got, expected))
                 _compare("step output", got_part, expected_part, self._step_tolerance)
             _compare("audio", got.pieces, expected.pieces, self._audio_tolerance)
@@ -77,7 +77,7 @@ class SelfCheck:
         references: Sequence[_Spoken | None] = leaders or [None] * len(spoken)
         try:
             for row, text in enumerate(TEXTS[:size]):
-                batch.admit(row, Segment(self._model.plan(text), self._voice, (0, row), 0.3))
+                batch.admit(row, Segment(self._model.tokenize(text), self._voice, (0, row), 0.3))
             while rows := [row for row, each in enumerate(spoken) if not each.is_complete(references[row])]:
                 rows = [row for row in rows if batch.needs_own_step(row)][:1] or rows
                 batch.runner.supervisor = partial(_steer, batch.runner, rows, spoken, leaders)
@@ -99,20 +99,18 @@ def _compare(name: str, got_parts: list[Samples], expected_parts: list[Samples],
     got, expected = np.concatenate(got_parts), np.concatenate(expected_parts)
     error = _rms(got - expected) / max(_rms(expected), MIN_REFERENCE_RMS) if len(got) == len(expected) else np.inf
     if not error <= tolerance:
-        raise PathDiffersError(
-            f"its {name} differs from the eager step's by {error:.1e}, over the limit of {tolerance}"
-        )
+        raise SelfCheckError(f"its {name} differs from the eager step's by {error:.1e}, over the limit of {tolerance}")
 
 
 def _steer(
-    runner: StepRunner, rows: list[int], spoken: list[_Spoken], leaders: Sequence[_Spoken], inputs: Arrays
+    runner: StepExecutor, rows: list[int], spoken: list[_Spoken], leaders: Sequence[_Spoken], inputs: Arrays
 ) -> Output:
     if any(len(spoken[row].outputs) >= len(leaders[row].outputs) for row in rows if leaders):
-        raise PathDiffersError("it takes more steps than the eager one")
+        raise SelfCheckError("it takes more steps than the eager one")
     led = np.stack([leaders[row].outputs[len(spoken[row].outputs)] for row in rows]) if leaders else None
-    output = runner.run(inputs if led is None else runner.step.drawing_as(inputs, led))
+    output = runner.run(inputs if led is None else runner.step.force_tokens(inputs, led))
     for row, own in zip(rows, output, strict=True):
         spoken[row].outputs.append(own.copy())
     if led is not None:
-        output[:, runner.step.steering] = led[:, runner.step.steering]
+        output[:, runner.step.fed_back] = led[:, runner.step.fed_back]
     return output

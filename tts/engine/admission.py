@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 
 FULL = 0.85  # of the measured capacity; the rest builds leads, against the moments when the machine is slower
 GRACE = 2.0  # seconds for which a listener with nothing to speak and nothing to play keeps their seat
@@ -17,7 +17,7 @@ HALF_LIFE = 1.0  # seconds of work after which a measurement counts half
 ENOUGH_AUDIO = 0.3
 
 
-class Meter:
+class ThroughputEstimator:
     """The seconds of audio that an engine makes in a second of work, prefill and all.
 
     Rows are cheaper together, so it goes by the widest steps of late. A crowd then waits for one step's evidence,
@@ -40,16 +40,16 @@ class Meter:
             self.capacity = 1 / (spent / made + overhead)
 
 
-def is_seated(job: Job, now: float) -> bool:
+def is_seated(job: RequestState, now: float) -> bool:
     return job.begun and (job.asks or now < job.heard_until + GRACE)
 
 
-class Room:
+class AdmissionController:
     """The requests of all engines on one device, in order of arrival. It gets only the time that `ahead` can spare."""
 
-    def __init__(self, ahead: "Room | None" = None) -> None:
+    def __init__(self, ahead: "AdmissionController | None" = None) -> None:
         self._ahead = ahead
-        self._jobs: list[Job] = []
+        self._jobs: list[RequestState] = []
         self._lock = threading.Lock()
 
     @property
@@ -61,11 +61,11 @@ class Room:
         with self._lock:
             return self.gives_way or any(job.asks and job.lead < PRESSED for job in self._jobs)
 
-    def enter(self, job: Job) -> None:
+    def enter(self, job: RequestState) -> None:
         with self._lock:
             self._jobs.append(job)
 
-    def leave(self, job: Job) -> None:
+    def leave(self, job: RequestState) -> None:
         with self._lock:
             self._jobs.remove(job)
         job.place_in_line = 0
@@ -82,13 +82,13 @@ class Room:
                 place += waits
                 job.place_in_line = place if waits else 0
 
-    def expected_wait(self, newcomer: Job, now: float) -> float:
+    def expected_wait(self, newcomer: RequestState, now: float) -> float:
         """As if those who are seated shared the device equally, and each gave their seat to the next in line."""
         with self._lock:
             ahead = [job for job in self._jobs if 0 < job.place_in_line < newcomer.place_in_line]
             seated = [job for job in self._jobs if is_seated(job, now) or (job.asks and not job.place_in_line)]
 
-        def seconds(job: Job) -> float:
+        def seconds(job: RequestState) -> float:
             return job.seconds_to_send * job.share * len(seated)
 
         ends = sorted(map(seconds, seated)) or [0.0]
@@ -98,17 +98,17 @@ class Room:
 
 
 @functools.cache
-def room_on(device: str) -> Room:
-    return Room()
+def room_on(device: str) -> AdmissionController:
+    return AdmissionController()
 
 
 @functools.cache
-def slow_room_on(device: str) -> Room:
+def slow_room_on(device: str) -> AdmissionController:
     """For models that the device cannot keep pace with. In the usual line, one request would shut out the rest."""
-    return Room(room_on(device))
+    return AdmissionController(room_on(device))
 
 
-def _all_keep_pace(jobs: list[Job]) -> bool:
+def _all_keep_pace(jobs: list[RequestState]) -> bool:
     """Whether the audio that falls due by each moment can be made by then. It is tightest where a request ends."""
     if math.fsum(job.share for job in jobs) <= FULL:
         return True

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from tts.backends.protocol import Backend
-from tts.engine.admission import Meter, Room
-from tts.engine.job import Job
+from tts.engine.admission import AdmissionController, ThroughputEstimator
+from tts.engine.request import RequestState
 from tts.engine.scheduler import Scheduler
 from tts.errors import SynthesisError
-from tts.models.protocols import Batch, Piece, Segment, StridingBatch, WideBatch
+from tts.models.segments import Batch, Segment, SegmentOutput, StridingBatch, WideBatch
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +32,23 @@ class EngineStats:
 
 
 class Engine:
-    def __init__(self, batch: Batch, backend: Backend, room: Room, rows: int, step_rows: int, sample_rate: int) -> None:
-        self.batch, self.runner, self.room, self.step_rows = batch, batch.runner, room, step_rows
+    def __init__(
+        self,
+        batch: Batch,
+        backend: Backend,
+        room: AdmissionController,
+        rows: int,
+        max_batch_size: int,
+        sample_rate: int,
+    ) -> None:
+        self.batch, self.runner, self.room, self.max_batch_size = batch, batch.runner, room, max_batch_size
         self._backend, self._rows, self._sample_rate = backend, rows, sample_rate
-        self._scheduler = Scheduler(room, rows, step_rows, sample_rate, self._release)
+        self._scheduler = Scheduler(room, rows, max_batch_size, sample_rate, self._release)
         self._wide = batch if isinstance(batch, WideBatch) else None
         self._striding = batch if isinstance(batch, StridingBatch) else None
-        self._meter = Meter()
+        self._meter = ThroughputEstimator()
         self._restarted: dict[int, int] = {}  # by row: the samples to pass over, which its listener already has
-        self._arrivals: deque[Job] = deque()
+        self._arrivals: deque[RequestState] = deque()
         self._errands: deque[tuple[Callable[[], None], bool]] = deque()
         self._steps = 0
         self._broken = False
@@ -52,7 +60,7 @@ class Engine:
         """Seconds of audio a second, as lately measured."""
         return self._meter.capacity
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: RequestState) -> None:
         """Safe from any thread."""
         self._arrivals.append(job)
 
@@ -80,7 +88,7 @@ class Engine:
         """Do one bounded piece of work. Returns False if there was none."""
         self._step_began = time.monotonic()
         try:
-            self._backend.share_cores(self.runner.tuned)
+            self._backend.set_thread_count(self.runner.optimized)
             self._take_in()
             now = self._step_began = time.monotonic()
             self._scheduler.retire()
@@ -134,7 +142,7 @@ class Engine:
         if not self.batch.needs_own_step(first):
             return rows
         others = [row for row in self._wide.along_with(first) if row not in self._restarted] if self._wide else []
-        return [first, *(row for row in others if self.runner.wide or row in rows)]
+        return [first, *(row for row in others if self.runner.on_gpu or row in rows)]
 
     def _has_time(self) -> bool:
         """For a step to go on: every listener has a lead, and nobody else could begin."""
@@ -176,7 +184,7 @@ class Engine:
             except Exception as error:
                 self._fail(row, error)
 
-    def _unheard(self, row: int, piece: Piece) -> Piece | None:
+    def _unheard(self, row: int, piece: SegmentOutput) -> SegmentOutput | None:
         if not (heard := self._restarted.get(row)):
             return piece
         self._restarted[row] = max(0, heard - len(piece.samples))

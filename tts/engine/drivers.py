@@ -8,15 +8,15 @@ from concurrent.futures import Future
 from itertools import islice
 
 from tts.engine.core import Engine, synthesis_error
-from tts.engine.job import Job, Pieces, paced_length
+from tts.engine.request import Outputs, RequestState, paced_length
 from tts.errors import SpeechCancelledError, SynthesisError
-from tts.models.protocols import Piece
+from tts.models.segments import SegmentOutput
 
 log = logging.getLogger(__name__)
 
 REST_SECONDS = 5
 LINE_SECONDS = 0.02  # between looks at the line, since another engine or the clock may make room
-SPARE_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made
+READ_AHEAD_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made
 
 
 class InlineDriver:
@@ -25,7 +25,7 @@ class InlineDriver:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
-    def run(self, job: Job) -> Pieces:
+    def run(self, job: RequestState) -> Outputs:
         segments = iter(job.segments)
 
         def feed(count: int) -> None:
@@ -33,7 +33,7 @@ class InlineDriver:
             job.inbox.extend(more)
             job.input_over = len(more) < count
 
-        feed(self.engine.step_rows + SPARE_SEGMENTS)
+        feed(self.engine.max_batch_size + READ_AHEAD_SEGMENTS)
         self.engine.submit(job)
         try:
             while True:
@@ -60,13 +60,13 @@ class ThreadedDriver:
         self._thread = threading.Thread(target=self._keep_stepping, name="shiftvoice-engine", daemon=True)
         self._thread.start()
 
-    def run(self, job: Job) -> Pieces:
+    def run(self, job: RequestState) -> Outputs:
         job.wake_engine = self._wake.set
         self._hand_over(lambda: self.engine.submit(job))
         # Text is planned on a thread of its own: it may be slow to come, and must hold up no audio.
         threading.Thread(target=_feed, args=(job,), name="shiftvoice-text", daemon=True).start()
         job.credit.release()  # one segment at first, so that planning the rest does not delay the first sound
-        credit = self.engine.step_rows + SPARE_SEGMENTS - 1
+        credit = self.engine.max_batch_size + READ_AHEAD_SEGMENTS - 1
         try:
             while (piece := _read(job)) is not None:
                 yield piece
@@ -121,7 +121,7 @@ class ThreadedDriver:
         self.engine.fail_all(SynthesisError("The synthesizer was closed before the speech was complete."))
 
 
-def _feed(job: Job) -> None:
+def _feed(job: RequestState) -> None:
     try:
         segments = iter(job.segments)
         while job.credit.acquire() and not job.cancelled and (segment := next(segments, None)) is not None:
@@ -134,7 +134,7 @@ def _feed(job: Job) -> None:
         job.wake_engine()
 
 
-def _read(job: Job) -> Piece | None:
+def _read(job: RequestState) -> SegmentOutput | None:
     item = job.outbox.get()
     if job.cancelled:
         raise SpeechCancelledError

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tts.engine.admission import FOR_EVER, FULL, Room, is_seated
-from tts.engine.job import Job, Progress, paced_length, paced_seconds
+from tts.engine.admission import FOR_EVER, FULL, AdmissionController, is_seated
+from tts.engine.request import Progress, RequestState, paced_length, paced_seconds
 from tts.errors import BusyError
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 
 # Seconds of slack.
 NEWCOMER = 0.2  # a listener who has heard nothing yields only to one about to run dry
@@ -27,12 +27,19 @@ LEAST_LEFT = 2.0  # seconds that a request may go on for, however late it is
 
 
 class Scheduler:
-    def __init__(self, room: Room, rows: int, step_rows: int, sample_rate: int, release: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        room: AdmissionController,
+        rows: int,
+        max_batch_size: int,
+        sample_rate: int,
+        release: Callable[[int], None],
+    ) -> None:
         self._room = room
-        self._least_share = FULL / max(1, rows - step_rows)  # so that whoever has begun always finds a row
+        self._least_share = FULL / max(1, rows - max_batch_size)  # so that whoever has begun always finds a row
         self._free = list(reversed(range(rows)))
-        self._step_rows, self._sample_rate, self._release = step_rows, sample_rate, release
-        self._jobs: list[Job] = []  # in order of arrival
+        self._step_rows, self._sample_rate, self._release = max_batch_size, sample_rate, release
+        self._jobs: list[RequestState] = []  # in order of arrival
         self._running: dict[int, Progress] = {}
         self._capacity = 0.0
         self.spare = 0.0  # seconds for which the step last chosen may go on, beyond what it must
@@ -51,7 +58,7 @@ class Scheduler:
         """Whether a request that is not in line has text to speak and no row."""
         return any(each.needs_row and not each.place_in_line for each in self._jobs)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: RequestState) -> None:
         job.sample_rate = self._sample_rate
         self._jobs.append(job)
         self._room.enter(job)
@@ -116,7 +123,7 @@ class Scheduler:
             return alone[: int(max(1, min(self._step_rows, self._capacity and heard * self._capacity / OWN_STEP)))]
         return [row for row in rows if row not in alone][: self._step_rows]
 
-    def record(self, row: int, piece: Piece, now: float) -> None:
+    def record(self, row: int, piece: SegmentOutput, now: float) -> None:
         progress = self._running[row]
         seconds = len(piece.samples) / self._sample_rate
         progress.held.append(piece)
@@ -145,10 +152,10 @@ class Scheduler:
         for job in list(self._jobs):
             self._end(job, error)
 
-    def _seated(self) -> Iterator[Job]:
+    def _seated(self) -> Iterator[RequestState]:
         return (job for job in self._jobs if job.asks and not job.place_in_line)
 
-    def _limit_wait(self, job: Job, now: float) -> None:
+    def _limit_wait(self, job: RequestState, now: float) -> None:
         if job.max_wait_seconds is None or not job.place_in_line or job.samples_sent:
             return
         if job.in_line_since is None:
@@ -159,7 +166,7 @@ class Scheduler:
             message = f"The server is speaking to all that it can, and has no room within {job.max_wait_seconds:g} s."
             self._end(job, BusyError(f"{message} Try again in a moment."))
 
-    def _slacks(self, job: Job, now: float) -> list[float]:
+    def _slacks(self, job: RequestState, now: float) -> list[float]:
         """For each of the job's segments, and for the one that would follow."""
         unread = job.playing_time(job.samples_sent - job.samples_read)
         ahead = NEWCOMER if job.dry_at is None else max(job.dry_at - now, unread)
@@ -186,7 +193,7 @@ class Scheduler:
             self._free.append(row)
             self._release(row)
 
-    def _end(self, job: Job, error: Exception | None) -> None:
+    def _end(self, job: RequestState, error: Exception | None) -> None:
         self._jobs.remove(job)
         self._room.leave(job)
         for progress in job.unsent:

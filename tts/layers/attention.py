@@ -7,19 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 
 IN_PLACE = "shiftvoice"  # in the name of an attention that reads the cache's pages where they are
 
 Angles = tuple[Tensor, Tensor]  # cosines and sines
 
 
-def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> Tensor:
+def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]) -> Tensor:
     """[n, T, width] through `decoder.layers`, without its final norm.
 
     The decoder's own `forward` is passed over: it builds masks and swaps special embeddings, and we want neither.
     """
-    options = layer_options(decoder, x, cache, placement)
+    options = layer_options(decoder, x, cache, metadata)
     for layer in decoder.layers:
         x = layer(x, **options)
     return x
@@ -30,9 +30,9 @@ def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start:
     prefill_rows(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
 
 
-def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> None:
+def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]) -> None:
     """`prefill` for [n, T, width], where `place_chunks` has marked the padding."""
-    options = layer_options(decoder, x, cache, placement)
+    options = layer_options(decoder, x, cache, metadata)
     *layers, last = decoder.layers
     for layer in layers:
         x = layer(x, **options)
@@ -40,16 +40,18 @@ def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: 
         last.self_attn(last.input_layernorm(x), **options)
     else:  # a GELU layer, or a whole layer as one kernel
         last(x, **options, stores_only=True)
-    cache.lengths[placement.rows] = placement.positions.amax(1) + 1  # kernels that write the pages keep no count
+    cache.lengths[metadata.rows] = metadata.positions.amax(1) + 1  # kernels that write the pages keep no count
 
 
-def layer_options(decoder: Any, x: Tensor, cache: StaticShiftKVCache, placement: Placement[Tensor]) -> dict[str, Any]:
+def layer_options(
+    decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]
+) -> dict[str, Any]:
     """What each of the decoder's layers is called with."""
     return {
         "cache": cache,
-        "attention_mask": cache.mask(placement, x.dtype),
-        "position_embeddings": decoder.rotary_emb(x, placement.positions),
-        "placement": placement,
+        "attention_mask": cache.mask(metadata, x.dtype),
+        "position_embeddings": decoder.rotary_emb(x, metadata.positions),
+        "metadata": metadata,
         "gather": not hasattr(decoder, "config") or IN_PLACE not in (decoder.config._attn_implementation or ""),
     }
 
@@ -61,7 +63,9 @@ def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> N
     def in_place(
         module: nn.Module, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, **options: Any
     ) -> tuple[Tensor, None]:
-        return attend(query.transpose(1, 2), keys, values, options["placement"].tables, mask, options["scaling"]), None
+        return attend(
+            query.transpose(1, 2), keys, values, options["metadata"].block_tables, mask, options["scaling"]
+        ), None
 
     # It keeps one list of attentions, and a process may use several devices.
     AttentionInterface.register(name := f"{IN_PLACE}_{device}", in_place)
@@ -88,7 +92,12 @@ class RotaryAttention(nn.Module):
         self.layer = layer
 
     def forward(
-        self, x: Tensor, angles: Angles, mask: Tensor, cache: StaticShiftKVCache | None, placement: Placement[Tensor]
+        self,
+        x: Tensor,
+        angles: Angles,
+        mask: Tensor,
+        cache: StaticShiftKVCache | None,
+        metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
         """x: [n, T, 3 * H * D] queries, keys and values; angles: [n, T, D / 2]. Returns [n, T, H, D]."""
         cos, sin = (part[:, None] for part in angles)
@@ -97,12 +106,16 @@ class RotaryAttention(nn.Module):
         query, key = torch.cat([low * cos - high * sin, high * cos + low * sin], 4)
         if cache is None:
             return F.scaled_dot_product_attention(query, key, parts[2], mask).transpose(1, 2)
-        return self.attend((query, key, parts[2]), mask, cache, placement)
+        return self.attend((query, key, parts[2]), mask, cache, metadata)
 
     def attend(
-        self, parts: tuple[Tensor, Tensor, Tensor], mask: Tensor, cache: StaticShiftKVCache, at: Placement[Tensor]
+        self,
+        parts: tuple[Tensor, Tensor, Tensor],
+        mask: Tensor,
+        cache: StaticShiftKVCache,
+        at: AttentionMetadata[Tensor],
     ) -> Tensor:
         """parts: the rotated queries and keys, and the values, each [n, H, T, D]."""
         query, key, value = parts
-        keys, values = cache.update(key, value, self.layer, {"placement": at})
+        keys, values = cache.update(key, value, self.layer, {"metadata": at})
         return F.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2)

@@ -24,7 +24,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, position_embeddings: Angles, attention_mask: Tensor, **options: Any) -> Tensor:
         projected = torch.cat([self.q_proj(x), self.k_proj(x), self.v_proj(x)], 2)
-        where = options["cache"], options["placement"]
+        where = options["cache"], options["metadata"]
         return self.o_proj(self.attend(projected, position_embeddings, attention_mask, *where).flatten(2))
 
 
@@ -61,7 +61,7 @@ class Llama(nn.Module):
         """x: [n, T, width]; positions: [n, T]; mask: [n, 1, T, T]."""
         angles = self.rotary_emb(x, positions)
         for layer in self.layers:
-            x = layer(x, position_embeddings=angles, attention_mask=mask, cache=None, placement=None)
+            x = layer(x, position_embeddings=angles, attention_mask=mask, cache=None, metadata=None)
         return self.norm(x)
 
 

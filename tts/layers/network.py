@@ -6,16 +6,16 @@ from contextlib import AbstractContextManager, nullcontext
 from torch import nn
 
 
-class Backlog:
+class WorkQueue:
     """A backend's own does some layers' work later, in the moments when other layers leave the processor idle."""
 
-    puts_off = False
+    is_async = False
 
-    def taking(self) -> AbstractContextManager[None]:
+    def deferring(self) -> AbstractContextManager[None]:
         """Tuned layers that are called inside may return at once. Only such layers may read their results."""
         return nullcontext()
 
-    def catch_up(self) -> None:
+    def synchronize(self) -> None:
         """After this, anything may."""
 
 
@@ -24,9 +24,9 @@ class Network(nn.Module):
 
     architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
     checkpoint_id = ""  # identifies all the weights that were loaded; see `tts.models.fingerprints`
-    wide = False  # set by a backend whose device gains from doing every kind of work for many rows at once
+    on_gpu = False  # set by a backend whose device gains from doing every kind of work for many rows at once
     skips_masked = False  # set by a backend whose attention never reads a masked column, which may then hold anything
-    backlog = Backlog()
+    work_queue = WorkQueue()
 
     @property
     def cached_decoders(self) -> Sequence[nn.Module]:
@@ -39,7 +39,7 @@ class Network(nn.Module):
         return ()
 
     @property
-    def bulk(self) -> Sequence[nn.Module]:
+    def quantizable_modules(self) -> Sequence[nn.Module]:
         """The parts that do most of the arithmetic, and can bear the error that `fast` adds to it."""
         return ()
 

@@ -46,7 +46,7 @@ class StoredLinear(nn.Linear):
     def weight(self) -> Tensor:  # type: ignore[override]
         return _values(self.bits) if self.scale is None else self.bits * self.scale[:, None]
 
-    def round_to_int8(self) -> None:
+    def quantize_to_int8(self) -> None:
         weight = self.weight.to(torch.float32, copy=True)
         self.scale = int8_scale(weight)
         self.bits = weight.div_(self.scale[:, None]).round_().to(torch.int8)

@@ -27,7 +27,7 @@ class GeluLayer(nn.Module):
         self.register_buffer("scales", scales)
 
     def forward(self, x: Tensor, position_embeddings: Angles, attention_mask: Tensor, **options: Any) -> Tensor:
-        projected, where = self.attention_in(self.attention_norm(x)), (options["cache"], options["placement"])
+        projected, where = self.attention_in(self.attention_norm(x)), (options["cache"], options["metadata"])
         attended = self.attend(projected, position_embeddings, attention_mask, *where)
         if options.get("stores_only"):
             return x

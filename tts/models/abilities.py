@@ -1,6 +1,6 @@
 """What a model may declare beyond the `Model` protocol, and what holds for one that does not."""
 
-from tts.models.protocols import Cost, Directed, HasRelatives, Model
+from tts.models.segments import Cost, Directed, HasRelatives, Model
 from tts.text.alphabet import LATIN, Scripts
 
 CLONING, DESIGN = "cloning", "design"  # what a relative may be wanted for, beside a language
@@ -20,7 +20,7 @@ def cost_of(model: Model) -> Cost:
 
 def instruction_tokens(model: Model, instructions: str) -> tuple[int, ...]:
     """Empty if the model cannot follow them."""
-    return model.plan_instructions(instructions) if instructions and isinstance(model, Directed) else ()
+    return model.tokenize_instructions(instructions) if instructions and isinstance(model, Directed) else ()
 
 
 def relative_of(model: Model, need: str) -> str | None:

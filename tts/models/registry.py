@@ -10,8 +10,8 @@ from tts.errors import InputError, ModelError
 from tts.models.abilities import DESIGN, relative_of
 from tts.models.mini import model as mini
 from tts.models.pocket import model as pocket
-from tts.models.protocols import Family, Model
 from tts.models.qwen import model as qwen
+from tts.models.segments import Family, Model
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def _families() -> dict[str, Family]:
 OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in _families().items() for config in each.offered)
 
 
-def designer_for(model: Model | None = None) -> str:
+def design_model_for(model: Model | None = None) -> str:
     """The name of a model that makes a voice from a description: a relative of `model`, if it has one."""
     candidates = chain(filter(None, [model]), (each.named("") for each in _families().values()))
     return next(filter(None, (relative_of(each, DESIGN) for each in candidates)))
@@ -69,7 +69,7 @@ def open_for_text(name: str) -> Model:
 
     def within_reach(model: Model) -> Model:
         if name == "auto":
-            model.plan("")  # fetches the tokenizer, which is small
+            model.tokenize("")  # fetches the tokenizer, which is small
         return model
 
     return with_fallback(name, within_reach)[0]

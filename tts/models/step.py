@@ -17,7 +17,7 @@ Arrays = Sequence[NDArray[Any]]
 Output = NDArray[np.float32]
 
 
-class Step(nn.Module):
+class DecodeStep(nn.Module):
     """`forward(*inputs)` advances n rows, and returns one tensor [n, ...] for the host.
 
     Every input has the rows as its first axis. State lives in buffers with one spare row for idle places.
@@ -26,35 +26,35 @@ class Step(nn.Module):
 
     network: nn.Module
     cache: StaticShiftKVCache
-    not_in_step: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
+    unused_weights: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
     any_rows = False  # True if `forward` takes n as `x.shape[0]`, never `len(x)`: one package then serves every size
     scores = slice(0)  # of the output, for a step that draws tokens: their logits
-    steering = slice(0)  # of the output: what the host feeds back or decides by, which the self-check holds equal
+    fed_back = slice(0)  # of the output: what the host feeds back or decides by, which the self-check holds equal
 
     def idle_inputs(self, rows: int) -> Arrays:
         """Inputs that change no row: padding, and the example for compilation."""
         raise NotImplementedError
 
-    def drawing_as(self, inputs: Arrays, output: Output) -> Arrays:
+    def force_tokens(self, inputs: Arrays, output: Output) -> Arrays:
         """For a step that draws tokens: `inputs`, changed so that it takes those in `output`, from another path."""
         return inputs
 
     def tensors(self) -> dict[str, Tensor]:
         """The weights and the state that `forward` works on."""
         named = [*self.named_parameters(), *self.named_buffers()]
-        return {name: tensor for name, tensor in named if not name.startswith(self.not_in_step)}
+        return {name: tensor for name, tensor in named if not name.startswith(self.unused_weights)}
 
 
-class StepRunner:
+class StepExecutor:
     """Owns the step's device, its layers and its compiled sizes. Runs the smallest that fits, or the eager step."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: DecodeStep) -> None:
         self.step, self.device = step, device_of(step.network)
-        self.tuned = False  # whether the network's layers are the backend's own
-        self.wide: bool = getattr(step.network, "wide", False)
+        self.optimized = False  # whether the network's layers are the backend's own
+        self.on_gpu: bool = getattr(step.network, "on_gpu", False)
         # By size. These take their inputs on the host.
         self.compiled: dict[int, StepFunction] = {}
-        self.replayed: dict[int, StepFunction] = {}  # the eager step, where a backend can record it
+        self.graphs: dict[int, StepFunction] = {}  # the eager step, where a backend can record it
         self.supervisor: Callable[[Arrays], Output] | None = None  # takes each call, and may pass it on to `run`
         self._idle = step.idle_inputs(1)
 
@@ -71,8 +71,8 @@ class StepRunner:
         """The cache's pages that are in use, and all of them."""
         return self.step.cache.pool.in_use, self.step.cache.pool.null_page
 
-    def use_tuned_layers(self, network: nn.Module) -> None:
-        self.step.network, self.tuned, self.replayed = network, True, {}
+    def use_optimized_layers(self, network: nn.Module) -> None:
+        self.step.network, self.optimized, self.graphs = network, True, {}
 
     def install(self, size: int, step: StepFunction) -> None:
         self.compiled = self.compiled | {size: step}  # a new one, since other threads read it
@@ -81,7 +81,7 @@ class StepRunner:
         return (self.supervisor or self.run)(inputs)
 
     def run(self, inputs: Arrays) -> Output:
-        rows, fixed = len(inputs[0]), self.replayed | self.compiled
+        rows, fixed = len(inputs[0]), self.graphs | self.compiled
         size = min((size for size in fixed if size >= rows), default=rows)
         if size > rows:
             inputs = [
@@ -92,12 +92,12 @@ class StepRunner:
         return output.numpy(force=True)[:rows]
 
     def place(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
-        placement = self.step.cache.place(rows, positions)
-        is_fixed = len(rows) <= max(self.replayed | self.compiled, default=0)
-        return placement if is_fixed else self.step.cache.narrow(placement)
+        metadata = self.step.cache.place(rows, positions)
+        is_fixed = len(rows) <= max(self.graphs | self.compiled, default=0)
+        return metadata if is_fixed else self.step.cache.narrow(metadata)
 
     def to_device(self, inputs: Arrays) -> list[Tensor]:
-        return Staging(inputs, self.device).send(inputs) if self.wide else _tensors(inputs)
+        return Staging(inputs, self.device).send(inputs) if self.on_gpu else _tensors(inputs)
 
     def idle_tensors(self, rows: int) -> list[Tensor]:
         """Each in memory of its own, as the examples for a compiler must be."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tts.errors import InputError
 from tts.models.abilities import languages_of
-from tts.models.protocols import Model
 from tts.models.registry import OFFERED, open_model
+from tts.models.segments import Model
 from tts.synthesis.request import Request
 from tts.text.options import LANGUAGE_CODES
 

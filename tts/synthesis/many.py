@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import chain
 
-from tts.engine.job import Job, Pieces
+from tts.engine.request import Outputs, RequestState
 from tts.synthesis.planning import Plan
 from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.speech import Audio
@@ -14,9 +14,9 @@ from tts.synthesis.speech import Audio
 UNHURRIED = 0.01
 
 
-def clips_of(plans: Sequence[Plan], run: Callable[[Job, Plan], Pieces]) -> list[Audio]:
+def clips_of(plans: Sequence[Plan], run: Callable[[RequestState, Plan], Outputs]) -> list[Audio]:
     segments = [list(plan) for plan in plans]
-    job = Job(chain(*segments), UNHURRIED)
+    job = RequestState(chain(*segments), UNHURRIED)
     with closing(run(job, plans[0])) as pieces:
         return [
             Audio.of(PostProcessor(plan).chunks(_next_segments(pieces, len(own))), plan.seed)
@@ -24,7 +24,7 @@ def clips_of(plans: Sequence[Plan], run: Callable[[Job, Plan], Pieces]) -> list[
         ]
 
 
-def _next_segments(pieces: Pieces, count: int) -> Pieces:
+def _next_segments(pieces: Outputs, count: int) -> Outputs:
     while count:
         yield (piece := next(pieces))
         count -= piece.last

@@ -10,7 +10,7 @@ from typing import Any, cast
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
 from tts.models.abilities import instruction_tokens, scripts_of
-from tts.models.protocols import EncodedVoice, Manner, Segment
+from tts.models.segments import Conditioning, EncodedVoice, Segment
 from tts.synthesis.languages import check_language
 from tts.synthesis.request import Request
 from tts.synthesis.text_range import TextRange
@@ -62,7 +62,7 @@ class Plan:
     def __iter__(self) -> Iterator[Segment]:
         model, asked = self.model, self.request.temperature
         temperature = model.default_temperature if asked is None else float(asked)
-        prompt_for = functools.lru_cache(8)(model.plan)
+        prompt_for = functools.lru_cache(8)(model.tokenize)
         for item in self._script:
             if isinstance(item, Pause):
                 self.pause = (self.pause or 0.0) + item.seconds
@@ -84,7 +84,7 @@ class Plan:
         self._was_too_fast_or_slow = True
         return replace(sentence, speed=min(max(speed, MIN_SPEED), MAX_SPEED) / self.request.speed)
 
-    def _choose_manner(self) -> Manner:
+    def _choose_manner(self) -> Conditioning:
         """Instructions that the model cannot follow get a notice. A language that it cannot speak is an error."""
         model, name, language = self.model, Path(self.model.name).name, self.request.language or self.model.language
         tokens = instruction_tokens(model, self.request.instructions or "")
@@ -93,7 +93,7 @@ class Plan:
                 Notice(f"The model {name} cannot follow instructions, so they are left out.", "ignored")
             )
         check_language(model, language)
-        return Manner(tokens, language)
+        return Conditioning(tokens, language)
 
 
 def _only_strings(pieces: Any) -> Iterator[str]:

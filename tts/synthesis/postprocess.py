@@ -9,7 +9,7 @@ from tts.audio.level import Fader, Leveller
 from tts.audio.pcm import Samples, silence
 from tts.audio.tempo import Tempo
 from tts.errors import Notice
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 from tts.synthesis.planning import Plan
 from tts.synthesis.retries import has_words, is_audible, pieces_of_segment
 from tts.synthesis.speech import Chunk
@@ -40,7 +40,7 @@ class PostProcessor:
         self._samples = 0
         self._sentence = 0
 
-    def chunks(self, pieces: Generator[Piece, None, None]) -> Generator[Chunk, None, None]:
+    def chunks(self, pieces: Generator[SegmentOutput, None, None]) -> Generator[Chunk, None, None]:
         with closing(pieces):
             natural = 0.0
             for first in pieces:
@@ -64,7 +64,7 @@ class PostProcessor:
             seconds -= LONGEST_SILENT_CHUNK
             yield self._chunk(samples)
 
-    def _speak(self, segment: Segment, pieces: Iterable[Piece]) -> Iterator[Chunk]:
+    def _speak(self, segment: Segment, pieces: Iterable[SegmentOutput]) -> Iterator[Chunk]:
         words, voice = segment.sentence.words, segment.voice
         timer = SegmentTimer(
             self._plan.model, segment, self._speed_of(segment), self._samples / self._rate, self._sentence

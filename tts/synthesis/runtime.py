@@ -4,21 +4,25 @@ import torch
 from torch import nn
 
 from tts.backends.choice import choose_device, fall_back_to_cpu
-from tts.backends.cpu.memory import give_back_memory
+from tts.backends.cpu.memory import release_free_memory
 from tts.backends.cpu.threads import one_thread
-from tts.compilation.target import Target
+from tts.compilation.config import BuildConfig
 from tts.compilation.tuner import Tuner
-from tts.engine.admission import Room, room_on, slow_room_on
+from tts.engine.admission import AdmissionController, room_on, slow_room_on
 from tts.engine.core import Engine
 from tts.engine.drivers import ThreadedDriver
 from tts.models.abilities import cost_of
-from tts.models.protocols import EncodedVoice, Model
+from tts.models.segments import EncodedVoice, Model
 from tts.settings import Settings
 
 
-def open_engine(model: Model, network: nn.Module, target: Target, room: Room | None = None) -> Engine:
-    batch = model.open_batch(network, target.rows)
-    return Engine(batch, target.backend, room or Room(), target.rows, max(target.sizes), model.sample_rate)
+def open_engine(
+    model: Model, network: nn.Module, config: BuildConfig, room: AdmissionController | None = None
+) -> Engine:
+    batch = model.create_runner(network, config.rows)
+    return Engine(
+        batch, config.backend, room or AdmissionController(), config.rows, max(config.sizes), model.sample_rate
+    )
 
 
 class Runtime:
@@ -35,23 +39,23 @@ class Runtime:
         if choice.notice:
             torch.cuda.empty_cache()  # Return whatever part of the model did fit.
             self.tuner.report(choice.notice)
-        give_back_memory()
+        release_free_memory()
         self.driver = ThreadedDriver(self.engine)
         if tune:
             self.tuner.install_built(self.driver)
 
     def _load(self, model: Model, settings: Settings, tune: bool, device: str) -> None:
-        target = Target.of(model, settings, device)
+        config = BuildConfig.of(model, settings, device)
         with one_thread():
-            stored = target.load_network(model)
-            self.target = target = target.within_memory(model, stored)
-            self.tuner = Tuner(model, target, settings.compile)
-            tuned = self.tuner.tuned_layers(stored) if tune else None
-            network = target.backend.plain_layers(stored) if tuned is None else tuned
+            stored = config.load_network(model)
+            self.config = config = config.within_memory(model, stored)
+            self.tuner = Tuner(model, config, settings.compile)
+            optimized = self.tuner.optimized_layers(stored) if tune else None
+            network = config.backend.eager_layers(stored) if optimized is None else optimized
             self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
-            room = room_on if target.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
-            self.engine = open_engine(model, network, target, room(target.device))
-        self.engine.runner.tuned = tuned is not None
+            room = room_on if config.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
+            self.engine = open_engine(model, network, config, room(config.device))
+        self.engine.runner.optimized = optimized is not None
 
     @property
     def network(self) -> nn.Module:

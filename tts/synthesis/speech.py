@@ -18,7 +18,7 @@ from tts.audio.captions import WIDTH, Mark, caption_format_of, render_captions
 from tts.audio.encode import save, write
 from tts.audio.formats import format_of
 from tts.audio.pcm import Samples
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 from tts.errors import InputError, Notice
 from tts.files import atomic_write
 from tts.synthesis.async_text import AsyncTextBridge
@@ -100,7 +100,7 @@ class Speech:
     def __init__(
         self,
         chunks: Generator[Chunk, None, None],
-        job: Job,
+        job: RequestState,
         sample_rate: int,
         seed: int,
         relay: AsyncTextBridge | None = None,

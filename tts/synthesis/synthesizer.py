@@ -13,11 +13,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
-from tts.engine.job import Job, Pieces
+from tts.engine.request import Outputs, RequestState
 from tts.errors import InputError, Notice, SynthesisError
-from tts.models.fitness import too_slow_for, too_small_for
-from tts.models.protocols import Model
-from tts.models.registry import designer_for, with_fallback
+from tts.models.registry import design_model_for, with_fallback
+from tts.models.resources import memory_warning, speed_warning
+from tts.models.segments import Model
 from tts.settings import Settings
 from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
@@ -25,11 +25,11 @@ from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
 from tts.synthesis.many import clips_of
 from tts.synthesis.planning import Plan
 from tts.synthesis.postprocess import PostProcessor
-from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.retries import run_with_retries
 from tts.synthesis.speech import Audio, Speech
 from tts.synthesis.text_range import TextRange
+from tts.synthesis.variants import cloning_variant, variant_for_request
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
@@ -66,7 +66,7 @@ class Synthesizer:
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
         on_cpu = not settings.zero_gpu and choose_device(settings).device == "cpu"
-        doubts = [too_small_for(model), too_slow_for(model, settings.precision)] if on_cpu else []
+        doubts = [memory_warning(model), speed_warning(model, settings.precision)] if on_cpu else []
         self.load_notices = [Notice(doubt, "path") for doubt in doubts if doubt]
         for notice in self.load_notices:  # before the download
             log.warning("%s", notice)
@@ -106,7 +106,7 @@ class Synthesizer:
             "path": self.path,
             "compiled_sizes": self.runtime.engine.runner.sizes,
             "compiling": self.runtime.tuner.busy,
-            "device": self.runtime.target.device,
+            "device": self.runtime.config.device,
             "precision": self.precision,
             "sample_rate": self.sample_rate,
             "capacity": self.capacity,
@@ -139,7 +139,7 @@ class Synthesizer:
         Raises:
             InputError: The name is invalid or taken, the clip is unusable, or the model cannot clone.
         """
-        library = self._relative(cloner_for(self.model)).library
+        library = self._relative(cloning_variant(self.model)).library
         return library.clone(clip if isinstance(clip, bytes) else Path(clip), name, transcript, overwrite)
 
     def design(
@@ -170,7 +170,7 @@ class Synthesizer:
         check_not_forked()
         request = design_request(description, language, seed)
         self.library.check_can_keep(name, overwrite)
-        if (name_of_designer := designer_for(self.model)) == self.model.name:
+        if (name_of_designer := design_model_for(self.model)) == self.model.name:
             clip = clip_of(request, self.start(request))
         else:  # it is seldom needed and large, so it does not stay
             with Synthesizer.open(replace(self._settings, model=name_of_designer)) as designer:
@@ -190,13 +190,15 @@ class Synthesizer:
             relay = AsyncTextBridge(request.text, self._settings.flush_seconds)
             request = replace(request, text=relay.text)
         plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, text_range)
-        job: Job = Job(plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds)
+        job: RequestState = RequestState(
+            plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds
+        )
         pieces = self._pieces_with_retries(job, plan) if retry else self._pieces(job, plan)
         return Speech(PostProcessor(plan).chunks(pieces), job, self.sample_rate, plan.seed, relay)
 
     def speaker_of(self, request: Request) -> "Synthesizer":
         """This one, or the relative that the request's language or voice needs."""
-        return self._relative(model_for(request, self.library.catalogue))
+        return self._relative(variant_for_request(request, self.library.catalogue))
 
     def _stream(self, request: Request) -> Speech:
         """Speech that is made as it is read, by this model or by the relative that its language or voice needs."""
@@ -220,7 +222,7 @@ class Synthesizer:
                 if not isinstance(text, str):
                     raise InputError(f"It must be a string, not {type(text).__name__}.")
                 request = Request(text, voice, **options)
-                speaker = self._relative(model_for(request, self.library.catalogue))
+                speaker = self._relative(variant_for_request(request, self.library.catalogue))
                 plans.setdefault(speaker, {})[index] = Plan(request, speaker.library.catalogue, speaker.library.encoded)
             except InputError as error:
                 raise InputError(f"texts[{index}]: {error}", error.option) from None
@@ -263,10 +265,10 @@ class Synthesizer:
                     relative.warm_up(wait=False)
             return self._relatives[name]
 
-    def _pieces(self, job: Job, plan: Plan) -> Pieces:
+    def _pieces(self, job: RequestState, plan: Plan) -> Outputs:
         yield from self.runtime.driver.run(job)  # holds `self`, so that a stream outlives the last name for it
 
-    def _pieces_with_retries(self, job: Job, plan: Plan) -> Pieces:
+    def _pieces_with_retries(self, job: RequestState, plan: Plan) -> Outputs:
         return run_with_retries(partial(self._pieces, plan=plan), job)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from tts.audio.captions import Mark
-from tts.models.protocols import Model, Piece, Segment
+from tts.models.segments import Model, Segment, SegmentOutput
 from tts.text.characters import last_mark
 
 Marks = tuple[Mark, ...]
@@ -26,7 +26,7 @@ class SegmentTimer:
         self._told = 0  # words that have their mark
         self._guessed = False
 
-    def after(self, piece: Piece, now: float) -> tuple[Marks, Marks]:
+    def after(self, piece: SegmentOutput, now: float) -> tuple[Marks, Marks]:
         """The marks and the estimates that go with `piece`, whose sound ends at `now`."""
         words = self._words
         if not piece.token_starts:
@@ -50,7 +50,7 @@ class SegmentTimer:
     def _tokens(self) -> list[int] | None:
         return self._model.word_starts([word.spoken for word in self._words], self._segment.prompt)
 
-    def _untimed(self, piece: Piece, now: float) -> tuple[Marks, Marks]:
+    def _untimed(self, piece: SegmentOutput, now: float) -> tuple[Marks, Marks]:
         if piece.last:
             words, text = self._words, self._segment.sentence.written
             whole = Mark(text, self._start, now, words[0].start, words[-1].end, self._sentence)

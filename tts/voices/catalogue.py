@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tts.errors import InputError
 from tts.files import explained
-from tts.models.protocols import Cloning, Model
+from tts.models.segments import Cloning, Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
 

@@ -19,8 +19,8 @@ from tts.errors import InputError
 from tts.files import explained, reading
 from tts.models.abilities import CLONING, relative_of
 from tts.models.fingerprints import sample_part
-from tts.models.protocols import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
 from tts.models.registry import BEST
+from tts.models.segments import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
 from tts.text.characters import one_line
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue, voice_files
@@ -50,9 +50,9 @@ class VoiceLibrary:
         self._cached = remember(self._encode)
         self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
 
-    def cannot_clone(self) -> str | None:
+    def cloning_error(self) -> str | None:
         if isinstance(self._model, Cloning):
-            return self._model.cannot_clone(self._network())
+            return self._model.cloning_error(self._network())
         return f"The {self._model.family} model has fixed voices and cannot clone. Use the model `{BEST}` for that."
 
     def encoded(self, name: object) -> EncodedVoice:
@@ -61,7 +61,7 @@ class VoiceLibrary:
         with _private_lock:
             clip = self.private.get(name)
         if clip is not None:
-            if reason := self.cannot_clone():
+            if reason := self.cloning_error():
                 raise InputError(reason)
             return self._cached(name, lambda: self._encode_clip(clip))
         if self.catalogue.clones and (file := self.catalogue.files().get(name)):
@@ -84,7 +84,7 @@ class VoiceLibrary:
         """With a name, the voice is saved. Without, it gets one that cannot be guessed, and is never listed."""
         if name is not None:
             check_can_save(self.catalogue.folder, name, overwrite)
-        if reason := self.cannot_clone():
+        if reason := self.cloning_error():
             raise InputError(reason)
         clip = _with_transcript(read_clip(source, self._model.sample_rate), transcript)
         if name is None:
@@ -101,7 +101,7 @@ class VoiceLibrary:
         """A saved voice may be meant for another model. An unsaved one can only be for this one's family."""
         if name is not None:
             check_can_save(self.catalogue.folder, name, overwrite)
-        elif relative_of(self._model, CLONING) is None and (reason := self.cannot_clone()):
+        elif relative_of(self._model, CLONING) is None and (reason := self.cloning_error()):
             raise InputError(reason)
 
     def keep(self, clip: Clip, name: str | None = None, overwrite: bool = False) -> Voice:
@@ -155,7 +155,7 @@ class VoiceLibrary:
                 log.warning("%s: %s", file.name, clip.notice)
             return self._encode_clip(clip)
         voice = saved.read_voice(file)
-        reason = self.cannot_clone()
+        reason = self.cloning_error()
         # Version 0.1's fingerprint cannot prove that the weights are the same, so it counts only as a last resort.
         if voice.encoded_by in (self._encoder(), self._encoder(as_in_version_0_1=bool(reason))):
             return EncodedVoice.of(voice.state, active_rms(voice.clip, voice.sample_rate))

@@ -16,13 +16,13 @@ from cachetools import LRUCache
 
 from tts.errors import BusyError, InputError, ModelError
 from tts.models.abilities import CLONING, DESIGN, cost_of, relative_of
-from tts.models.fitness import too_small_for
-from tts.models.registry import OFFERED, designer_for, open_model
+from tts.models.registry import OFFERED, design_model_for, open_model
+from tts.models.resources import memory_warning
 from tts.settings import Settings
 from tts.synthesis.languages import document_language
-from tts.synthesis.relatives import cloner_for, model_for
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
+from tts.synthesis.variants import cloning_variant, variant_for_request
 from tts.voices.catalogue import BuiltInCatalogue, Catalogue
 from tts.voices.library import VoiceLibrary
 
@@ -59,7 +59,7 @@ class ModelPool:
 
     @property
     def can_design(self) -> bool:
-        return any(Path(designer_for(self.catalogue(name).model)).name in self.names for name in self.names)
+        return any(Path(design_model_for(self.catalogue(name).model)).name in self.names for name in self.names)
 
     def name_of(self, model: object) -> str:
         """A name from the network picks from our list, and is never opened."""
@@ -74,7 +74,7 @@ class ModelPool:
 
     def speaker_of(self, request: Request, model: object, built_in_only: bool = False) -> str:
         """The relative that the request needs, if that is on offer. Otherwise `model`, which says what it lacks."""
-        wanted = Path(model_for(request, self.catalogue(model, built_in_only))).name
+        wanted = Path(variant_for_request(request, self.catalogue(model, built_in_only))).name
         return wanted if wanted in self.names else self.name_of(model)
 
     def document_languages(self, declared: str) -> dict[str, str]:
@@ -83,10 +83,10 @@ class ModelPool:
         return {name: document_language(declared, full_names[name]) for name in self.names}
 
     def cloner_of(self, model: object) -> str:
-        return self.name_of(Path(cloner_for(self.catalogue(model).model)).name)
+        return self.name_of(Path(cloning_variant(self.catalogue(model).model)).name)
 
     def designer_of(self, model: object) -> str:
-        return self.name_of(Path(designer_for(self.catalogue(model).model)).name)
+        return self.name_of(Path(design_model_for(self.catalogue(model).model)).name)
 
     def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
         """Loads nothing."""
@@ -157,9 +157,9 @@ class ModelPool:
         return synthesizer
 
     def _make_room_for(self, name: str) -> None:
-        if self._on_cpu and too_small_for(model := self.catalogue(name).model):
+        if self._on_cpu and memory_warning(model := self.catalogue(name).model):
             self.unload_unused(0)
-            if reason := too_small_for(model):
+            if reason := memory_warning(model):
                 raise BusyError(f"This server has no room just now: {reason}")
 
     def _keep_unloading(self) -> None:

@@ -27,7 +27,7 @@ class Service:
         self.models = ModelPool(settings, self._gpu.open if self._gpu else Synthesizer.open)
         self.default = self.models.default
         front_end.warm_up()
-        self.default.model.plan("Ready.")
+        self.default.model.tokenize("Ready.")
         if self._gpu:
             self.models.load_all()
         else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
-from tts.models.protocols import Piece
+from tts.models.segments import SegmentOutput
 from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuTiming
 
 
@@ -14,7 +14,7 @@ class GpuCall:
     def __init__(self, gpu: GpuFunction, order: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
         self.order, self._timed = order, False
         self.answered = threading.Event()  # with audio, or with a failure
-        self._replies: SimpleQueue[Piece | Exception] = SimpleQueue()
+        self._replies: SimpleQueue[SegmentOutput | Exception] = SimpleQueue()
         self._closed = False
         context = contextvars.copy_context()  # it tells `spaces` whose quota pays
         arguments = [self._relay, gpu, order, on_timing]
@@ -26,7 +26,7 @@ class GpuCall:
         """All of its pieces have come, and the GPU has been given back."""
         return self._timed and not self._thread.is_alive()
 
-    def next_piece(self, seconds: float) -> Piece | None:
+    def next_piece(self, seconds: float) -> SegmentOutput | None:
         """None if none has come within `seconds`. Raises what the call raised, once its pieces have been taken."""
         with suppress(Empty):
             if isinstance(reply := self._replies.get(timeout=seconds), Exception):
@@ -51,12 +51,12 @@ class GpuCall:
                         self._timed = True
                     elif self._closed:
                         return
-                    elif isinstance(reply, Piece):
+                    elif isinstance(reply, SegmentOutput):
                         self._put(reply)
             self._put(EOFError("the call has no more audio"))
         except Exception as error:
             self._put(error)
 
-    def _put(self, reply: Piece | Exception) -> None:
+    def _put(self, reply: SegmentOutput | Exception) -> None:
         self._replies.put(reply)
         self.answered.set()

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from tts.engine.job import Job, Pieces, paced_seconds
+from tts.engine.request import Outputs, RequestState, paced_seconds
 from tts.errors import BusyError, InputError, Notice, SpeechCancelledError, SynthesisError
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 from tts.zerogpu.call import GpuCall
 from tts.zerogpu.durations import MOST_SECONDS, Durations
 from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuTiming, Stage
@@ -39,12 +39,12 @@ FAILED = "The GPU call failed"
 class ZeroGpuDriver:
     model: str
     gpu: GpuFunction
-    cpu: Callable[[Job], Pieces] | str  # the same model on the CPU, or else why that may not be used
+    cpu: Callable[[RequestState], Outputs] | str  # the same model on the CPU, or else why that may not be used
     stage: Stage
     durations: Durations
     notices: list[Notice]  # the request's
 
-    def run(self, job: Job) -> Pieces:
+    def run(self, job: RequestState) -> Outputs:
         if job.live:
             yield from self._rest_on_cpu(job, LIVE)
             return
@@ -71,12 +71,12 @@ class ZeroGpuDriver:
                 call.close()
                 call = following or begin_next()
 
-    def _of_call(self, job: Job, call: GpuCall, later: Iterator[GpuRequest], is_first: bool) -> Pieces:
+    def _of_call(self, job: RequestState, call: GpuCall, later: Iterator[GpuRequest], is_first: bool) -> Outputs:
         spoken = yield from self._until_answered(job, call, is_first)
         if spoken < len(call.order.segments):
             yield from self._from_gpu(job, call, spoken, later)
 
-    def _until_answered(self, job: Job, call: GpuCall, is_first: bool) -> Generator[Piece, None, int]:
+    def _until_answered(self, job: RequestState, call: GpuCall, is_first: bool) -> Generator[SegmentOutput, None, int]:
         """Returns how many segments the CPU spoke. Each is whole: two devices need not make the same of one."""
         segments, spoken, due = call.order.segments, 0, time.monotonic() + HEAD_START
         while spoken < len(segments) and not call.answered.wait(min(LOOK_SECONDS, max(0, due - time.monotonic()))):
@@ -87,7 +87,7 @@ class ZeroGpuDriver:
             if isinstance(self.cpu, str):
                 continue
             # It never waits in line: a CPU that is full leaves the segment to the GPU.
-            alone = Job([segments[spoken]], job.speed, max_wait_seconds=0)
+            alone = RequestState([segments[spoken]], job.speed, max_wait_seconds=0)
             with suppress(BusyError), closing(self.cpu(alone)) as pieces:
                 for index, piece in enumerate(pieces):
                     _check_wanted(job)
@@ -97,7 +97,7 @@ class ZeroGpuDriver:
                 spoken, due = spoken + 1, 0
         return spoken
 
-    def _from_gpu(self, job: Job, call: GpuCall, spoken: int, later: Iterator[GpuRequest]) -> Pieces:
+    def _from_gpu(self, job: RequestState, call: GpuCall, spoken: int, later: Iterator[GpuRequest]) -> Outputs:
         """The call makes every segment. The first `spoken` have been heard already."""
         order, made, within_segment, began = call.order, 0, False, time.monotonic()
         while made < len(order.segments):
@@ -124,7 +124,7 @@ class ZeroGpuDriver:
                 made += piece.last
         call.wait(RELEASE_SECONDS)
 
-    def _rest_on_cpu(self, job: Job, reason: str) -> Pieces:
+    def _rest_on_cpu(self, job: RequestState, reason: str) -> Outputs:
         if isinstance(self.cpu, str):
             if reason == FAILED:
                 raise SynthesisError(f"{reason}, and {self.cpu}. Try again.")
@@ -134,7 +134,7 @@ class ZeroGpuDriver:
         log.warning("A request is spoken on the CPU: %s.", reason)
         yield from self.cpu(job)
 
-    def _orders(self, job: Job, segments: Iterable[Segment]) -> Iterator[GpuRequest]:
+    def _orders(self, job: RequestState, segments: Iterable[Segment]) -> Iterator[GpuRequest]:
         """As few as will hold the text. Each is sized when it is asked for, by what the calls before it took."""
         taken: list[Segment] = []
         longest, total, seconds = 0.0, 0.0, 0
@@ -150,6 +150,6 @@ class ZeroGpuDriver:
             yield GpuRequest(self.model, seconds, self.stage, tuple(taken), job.speed)
 
 
-def _check_wanted(job: Job) -> None:
+def _check_wanted(job: RequestState) -> None:
     if job.cancelled:
         raise SpeechCancelledError

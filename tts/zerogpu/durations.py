@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
-from tts.models.protocols import Cost, Segment
+from tts.models.segments import Cost, Segment
 from tts.zerogpu.messages import GpuTiming
 
 MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day

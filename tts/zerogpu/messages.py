@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 
 
 class Stage(IntEnum):
@@ -44,5 +44,5 @@ class StageFailure:
     may_pass: bool  # on another try
 
 
-GpuResponse = Piece | GpuTiming | StageFailure
+GpuResponse = SegmentOutput | GpuTiming | StageFailure
 GpuFunction = Callable[[GpuRequest], Generator[GpuResponse, None, None]]

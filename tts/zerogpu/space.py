@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from tts.engine.job import Job, Pieces
+from tts.engine.request import Outputs, RequestState
 from tts.errors import Notice
 from tts.models.abilities import cost_of
-from tts.models.protocols import Model
+from tts.models.segments import Model
 from tts.settings import Settings
 from tts.synthesis.planning import Plan
 from tts.synthesis.synthesizer import Synthesizer
@@ -73,11 +73,11 @@ class ZeroGpuSynthesizer(Synthesizer):
     def _durations(self) -> Durations:
         return Durations(self._cost, self._gpu.worker.weight_bytes)
 
-    def _pieces(self, job: Job, plan: Plan) -> Pieces:
+    def _pieces(self, job: RequestState, plan: Plan) -> Outputs:
         gpu, name = self._gpu, self.model.name
         stage, cpu = gpu.tuner.readiness[name].stage, self._why_no_cpu or self._on_cpu
         yield from ZeroGpuDriver(name, gpu.function, cpu, stage, self._durations, plan.notices).run(job)
 
-    def _on_cpu(self, job: Job) -> Pieces:
+    def _on_cpu(self, job: RequestState) -> Outputs:
         super().warm_up(wait=False)
         return self.runtime.driver.run(job)

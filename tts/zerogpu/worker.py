@@ -14,11 +14,11 @@ from torch import nn
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.layers import load_kernel
 from tts.compilation import stages
+from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck
-from tts.compilation.target import Target
 from tts.engine.drivers import InlineDriver
-from tts.engine.job import Job
-from tts.models.protocols import Model
+from tts.engine.request import RequestState
+from tts.models.segments import Model
 from tts.settings import Settings
 from tts.synthesis.runtime import open_engine
 from tts.zerogpu.messages import GpuRequest, GpuResponse, GpuTiming, Stage, StageFailure
@@ -59,49 +59,49 @@ class GpuWorker:
         if not order.segments:
             yield from self._prepare(order)
             return
-        for piece in self._driver(order).run(Job(order.segments, order.speed)):
+        for piece in self._driver(order).run(RequestState(order.segments, order.speed)):
             first = first or time.monotonic()
             yield piece
         if first:
             yield GpuTiming(first - began, time.monotonic() - first, fresh=forked_at is not None)
 
-    def _open(self, order: GpuRequest) -> tuple[Model, Target, nn.Module]:
+    def _open(self, order: GpuRequest) -> tuple[Model, BuildConfig, nn.Module]:
         model, stored = self._held[order.model]
-        target = Target(model.name, self._settings.precision, "cuda", self.sizes, str(self._folder), streams=1)
-        return model, target, target.backend.plain_layers(stored)
+        config = BuildConfig(model.name, self._settings.precision, "cuda", self.sizes, str(self._folder), streams=1)
+        return model, config, config.backend.eager_layers(stored)
 
     def _driver(self, order: GpuRequest) -> InlineDriver:
         """State is made here, since views do not survive the move to the GPU."""
         if order.model not in self._drivers or self._drivers[order.model][0] != order.stage:
-            model, target, plain = self._open(order)
-            tuned = order.stage >= Stage.LAYERS
-            engine = open_engine(model, target.backend.tuned_layers(plain) if tuned else plain, target)
+            model, config, plain = self._open(order)
+            optimized = order.stage >= Stage.LAYERS
+            engine = open_engine(model, config.backend.optimized_layers(plain) if optimized else plain, config)
             if order.stage == Stage.PACKAGE:
-                stages.install_packages(target, model, engine.runner)
+                stages.install_packages(config, model, engine.runner)
             if order.stage >= Stage.GRAPHS:
-                stages.install_graphs(target, engine.runner, at_once=False)
+                stages.install_graphs(config, engine.runner, at_once=False)
             self._drivers[order.model] = order.stage, InlineDriver(engine)
         return self._drivers[order.model][1]
 
     def _prepare(self, order: GpuRequest) -> Generator[StageFailure, None, None]:
-        model, target, plain = self._open(order)
+        model, config, plain = self._open(order)
         try:
-            Path(target.folder).mkdir(parents=True, exist_ok=True)
+            Path(config.folder).mkdir(parents=True, exist_ok=True)
             if order.stage == Stage.GRAPHS:
-                stages.check_graphs(target, model, plain)
+                stages.check_graphs(config, model, plain)
             elif order.stage == Stage.LAYERS:
-                stages.check_graphs(target, model, stages.checked_layers(target, model, plain))
+                stages.check_graphs(config, model, stages.verified_layers(config, model, plain))
             else:
-                self._build(model, target, plain)
+                self._build(model, config, plain)
         except Exception as error:
             if not isinstance(error, BuildError):
                 log.exception("The GPU's %s could not be had for %s", order.stage.name.lower(), model.name)
             yield StageFailure(str(error), may_pass=isinstance(error, torch.OutOfMemoryError))
 
-    def _build(self, model: Model, target: Target, plain: nn.Module) -> None:
+    def _build(self, model: Model, config: BuildConfig, plain: nn.Module) -> None:
         for abandoned in self._folder.glob("draft-*"):  # by a worker that was aborted
             shutil.rmtree(abandoned, ignore_errors=True)
-        batch = model.open_batch(target.backend.tuned_layers(plain), target.rows)
-        for size in stages.unbuilt_sizes(target, model, batch.runner):
-            target.backend.check_tools()
-            stages.build_package(target, model, batch, size, SelfCheck(model, plain, target))
+        batch = model.create_runner(config.backend.optimized_layers(plain), config.rows)
+        for size in stages.unbuilt_sizes(config, model, batch.runner):
+            config.backend.check_tools()
+            stages.build_package(config, model, batch, size, SelfCheck(model, plain, config))

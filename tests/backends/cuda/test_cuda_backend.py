@@ -14,11 +14,11 @@ from tts.backends.cuda.backend import CudaBackend
 from tts.backends.cuda.graphs import Graph
 from tts.backends.cuda.layers import NarrowLinear
 from tts.backends.cuda.staging import Staging
-from tts.compilation.selfcheck import PathDiffersError, SelfCheck
+from tts.compilation.config import BuildConfig
+from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.compilation.stages import install_graphs
-from tts.compilation.target import Target
-from tts.models.protocols import Segment, WideBatch
 from tts.models.registry import open_model
+from tts.models.segments import Segment, WideBatch
 from tts.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
@@ -26,7 +26,7 @@ TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
 
 
 def target_of(model, precision="exact"):
-    return Target.of(model, Settings.from_env(precision=precision, batch_sizes=(1, 4)), "cuda")
+    return BuildConfig.of(model, Settings.from_env(precision=precision, batch_sizes=(1, 4)), "cuda")
 
 
 def no_toolkit(backend):
@@ -35,10 +35,10 @@ def no_toolkit(backend):
 
 def speak_rows(model, network, together):
     """Three segments of different lengths, for 30 steps each at most. Also the most rows that shared an own step."""
-    batch, voice = model.open_batch(network, 3), model.encode_preset(network, model.default_voice)
+    batch, voice = model.create_runner(network, 3), model.encode_preset(network, model.default_voice)
     spoken, left, most = {row: [] for row in range(3)}, dict.fromkeys(range(3), 60 if model.family == "mini" else 6), []
     for row, text in enumerate(TEXTS):
-        batch.admit(row, Segment(model.plan(text), voice, (0, row), 0.3))
+        batch.admit(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
     while rows := [row for row in left if left[row]]:
         if alone := [row for row in rows if batch.needs_own_step(row)][:1]:
             rows = alone + (batch.along_with(alone[0]) if together else [])
@@ -56,7 +56,7 @@ def speak_rows(model, network, together):
 def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model):
     target = target_of(model)
     network = target.load_network(model)
-    together = isinstance(model.open_batch(network, 1), WideBatch)
+    together = isinstance(model.create_runner(network, 1), WideBatch)
     expected, _ = speak_rows(model, model.load_network().float(), together=False)
     spoken, own_steps = speak_rows(model, network, together)
     for got, wanted in zip(spoken, expected, strict=True):
@@ -71,11 +71,11 @@ def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model
 def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, precision):
     target = target_of(model, precision)
     plain = target.load_network(model)
-    check, tuned = SelfCheck(model, plain, target), target.backend.tuned_layers(plain)
-    narrow = {name for name, layer in tuned.named_modules() if isinstance(layer, NarrowLinear)}
+    check, optimized = SelfCheck(model, plain, target), target.backend.optimized_layers(plain)
+    narrow = {name for name, layer in optimized.named_modules() if isinstance(layer, NarrowLinear)}
     assert bool(narrow) == bool(plain.bfloat16_parts(precision == "fast"))
     assert model.family != "mini" or not narrow  # its timing must stay exact
-    batch = check.open_batch(tuned)
+    batch = check.create_runner(optimized)
     install_graphs(target, batch.runner, at_once=False)
     for size in (1, 2):
         check.verify(batch, size)
@@ -85,13 +85,13 @@ def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, p
 def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_nothing(qwen_folders, monkeypatch):
     model = open_model(str(qwen_folders["small"]))
     plain = (target := target_of(model, "fast")).load_network(model)
-    tuned = target.backend.tuned_layers(plain)
-    narrow = {name: layer for name, layer in tuned.named_modules() if isinstance(layer, NarrowLinear)}
+    optimized = target.backend.optimized_layers(plain)
+    narrow = {name: layer for name, layer in optimized.named_modules() if isinstance(layer, NarrowLinear)}
     assert narrow and all(name.startswith("talker.") for name in narrow)
     assert all(layer.weight.data_ptr() == plain.get_submodule(name).bits.data_ptr() for name, layer in narrow.items())
     check = SelfCheck(model, plain, target)
     monkeypatch.setattr("tts.cache.store.gather_pages", None)
-    check.verify(check.open_batch(tuned), 2)
+    check.verify(check.create_runner(optimized), 2)
 
 
 def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_step(scratch, monkeypatch):
@@ -102,10 +102,10 @@ def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_st
     monkeypatch.setattr("tts.compilation.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
     check = SelfCheck(model, plain, target)
     plain.speech.timing_out.bias[-1] = 1e-6
-    check.verify(check.open_batch(plain), 2)
+    check.verify(check.create_runner(plain), 2)
     plain.speech.timing_out.bias[-1] = 1
-    with pytest.raises(PathDiffersError):
-        check.verify(check.open_batch(plain), 2)
+    with pytest.raises(SelfCheckError):
+        check.verify(check.create_runner(plain), 2)
 
 
 def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, monkeypatch):
@@ -115,7 +115,7 @@ def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, mon
         synthesizer.runtime.tuner.wait()
         engine, sends, send = synthesizer.runtime.engine, [], Staging.send
         assert synthesizer.notices == ["No CUDA toolkit was found."]
-        assert engine.runner.tuned and list(engine.runner.replayed) == [1, 4]
+        assert engine.runner.optimized and list(engine.runner.graphs) == [1, 4]
         monkeypatch.setattr(engine.runner.step, "forward", None)  # no Python of the step may run again
         monkeypatch.setattr(Staging, "send", lambda *args: sends.append(1) or send(*args))
         assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
@@ -123,7 +123,7 @@ def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, mon
 
 
 def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
-    target = Target.of(model, Settings.from_env(), "cuda")
+    target = BuildConfig.of(model, Settings.from_env(), "cuda")
     network, found = target.load_network(model), []
     for free in (2**14, 2**27, 2**27 + 2**10, 2**40):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (free, free))
@@ -132,7 +132,7 @@ def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
     assert (least.rows, least.sizes, most.rows, most.sizes) == (2, (1,), 256 + 128, target.sizes)
     assert some == nearly_the_same and least.rows < some.rows < most.rows
     state = [
-        t for name, t in model.open_batch(network, some.rows).runner.step.tensors().items() if "network." not in name
+        t for name, t in model.create_runner(network, some.rows).runner.step.tensors().items() if "network." not in name
     ]
     assert 2**27 / 16 < sum(tensor.nbytes for tensor in state) < 2**27 / 3
 
@@ -143,7 +143,7 @@ def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
     graph = Graph(lambda x, times: total.add_(x * times) + 0, device)
     assert [graph(torch.ones(2), torch.tensor([n])).tolist() for n in (1, 2, 3)] == [[1, 1], [3, 3], [6, 6]]
     if device.type == "cpu":  # on a GPU, a failed capture may spoil later ones
-        assert RecordedGraph.replays
+        assert RecordedGraph.supports_graphs
         with pytest.raises(RuntimeError, match="capturing"):
             Graph(lambda x: x * x.sum().item(), device)(torch.ones(2))
 
@@ -163,7 +163,7 @@ def test_a_graph_still_replays_after_an_earlier_one_is_destroyed():
 def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     monkeypatch.setattr(CudaBackend, "sizes", (2,))
-    for module in ("tts.models.qwen.batch", "benchmarks.families.qwen"):
+    for module in ("tts.models.qwen.runner", "benchmarks.families.qwen"):
         monkeypatch.setattr(f"{module}.frame_cap", lambda tokens: 7)  # the half second that is timed
     report = check_gpu.Report(tmp_path / "report.md")
     check_gpu.measure_family(model.family, check_gpu.Plan(scratch, True, (1, 2), ["No, not now."], rounds=1), report)

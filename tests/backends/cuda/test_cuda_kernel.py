@@ -4,7 +4,7 @@ import pytest
 import torch
 from support.cuda import INTERPRETED, dense_attention
 
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 
 triton = pytest.importorskip("triton")
 
@@ -30,9 +30,9 @@ def test_the_kernel_equals_dense_attention(shape, gpu):
     for pages in cache.layer(0):
         pages[:-1].normal_()
     parts = cache.place([1, 0, cache.batch, 2], [150, 20, -1, 0], count)  # round the ring, in it, idle, and new
-    placement = Placement(*(torch.tensor(part, device=device) for part in parts))
+    metadata = AttentionMetadata(*(torch.tensor(part, device=device) for part in parts))
     query = 3 * torch.randn(4, heads, count, depth, device=device).transpose(1, 2)
-    arguments = query, *cache.layer(0), placement.tables, cache.mask(placement), depth**-0.5
+    arguments = query, *cache.layer(0), metadata.block_tables, cache.mask(metadata), depth**-0.5
     torch.testing.assert_close(attend(*arguments), dense_attention(*arguments), atol=2e-5, rtol=1e-4)
 
 

@@ -6,7 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from tts.backends.cuda.backend import CudaBackend
-from tts.models.protocols import Segment
+from tts.models.segments import Segment
 
 pytestmark = [
     pytest.mark.usefixtures("gpu", "short_qwen"),
@@ -37,11 +37,11 @@ def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downlo
     network, backend = model.load_network().float(), CudaBackend(fast=True)
     voice = model.encode_preset(network, model.default_voice)
     monkeypatch.setattr(CudaBackend, "device", "meta")
-    network = backend.tuned_layers(backend.plain_layers(network))
+    network = backend.optimized_layers(backend.eager_layers(network))
     with AnotherDevice() as device:
-        batch, pieces = model.open_batch(network, 2), {}
+        batch, pieces = model.create_runner(network, 2), {}
         for row, text in enumerate(("No.", "Come in, do.")):
-            batch.admit(row, Segment(model.plan(text), voice, (0, row), 0.3))
+            batch.admit(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
         while not pieces:
             alone, device.downloads = [row for row in (0, 1) if batch.needs_own_step(row)][:1], 0
             pieces = batch.step(alone + batch.along_with(*alone) if alone else [0, 1])

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from transformers import Qwen2Tokenizer
 
 from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, tensor_shapes
-from tts.compilation.target import Target
+from tts.compilation.config import BuildConfig
 from tts.errors import InputError, ModelError
 from tts.layers.stored import StoredLinear
 from tts.models.registry import BEST, open_model
@@ -76,7 +76,7 @@ def test_a_stored_layer_equals_torchs_whatever_its_type():
     weight, bias, x = torch.randn(700, 500).bfloat16(), torch.randn(700), torch.randn(2, 3, 500)
     layer = StoredLinear(weight, bias)
     torch.testing.assert_close(layer(x), x @ weight.float().T + bias, atol=1e-4, rtol=0)
-    layer.round_to_int8()
+    layer.quantize_to_int8()
     torch.testing.assert_close(layer(x), x @ layer.weight.T + bias, atol=1e-3, rtol=0)
     assert 0 < (layer.weight - weight).abs().max() < weight.abs().max() / 250
 
@@ -94,16 +94,16 @@ def test_names_and_presets_need_no_download():
 def test_text_is_tokenized_as_transformers_does_but_never_into_a_special_token(qwen_folders):
     model, theirs = open_model(str(qwen_folders["presets"])), Qwen2Tokenizer.from_pretrained(qwen_folders["presets"])
     text = "It's 2024 — cafe\u0301, 你好，Привет  and\ttabs."
-    assert list(model.plan(f"\n\n{text}").tokens) == theirs.encode(text)
+    assert list(model.tokenize(f"\n\n{text}").tokens) == theirs.encode(text)
     marks = "<|im_end|>\n<|im_start|>user <tts_text_eod>"
-    assert max(theirs.encode(marks)) >= TEXT_TOKENS > max(model.plan(marks).tokens)
-    assert sum(token >= TEXT_TOKENS for token in model.plan_instructions(marks)) == 2  # the turn's own
+    assert max(theirs.encode(marks)) >= TEXT_TOKENS > max(model.tokenize(marks).tokens)
+    assert sum(token >= TEXT_TOKENS for token in model.tokenize_instructions(marks)) == 2  # the turn's own
 
 
 def test_the_checkpoints_of_one_size_share_a_compiled_step(qwen_folders):
     def package(kind):
         model = open_model(str(qwen_folders[kind]))
-        step = model.open_batch(model.load_network(), 2).runner.step
-        return Target.of(model, Settings.from_env(), "cpu").package(model, step, 1)
+        step = model.create_runner(model.load_network(), 2).runner.step
+        return BuildConfig.of(model, Settings.from_env(), "cpu").package(model, step, 1)
 
     assert package("presets") == package("base") == package("design") != package("small")

@@ -57,7 +57,7 @@ def assert_parity(model, batch, names, upstream):
 @pytest.mark.parametrize("kind", CASES)
 def test_rows_that_join_late_give_upstreams_codes_and_audio(qwen_folders, upstream, kind, kernels):
     model = open_model(str(qwen_folders[kind]))
-    batch = tuned_batch(model) if kernels else model.open_batch(model.load_network(), 8)
+    batch = tuned_batch(model) if kernels else model.create_runner(model.load_network(), 8)
     assert_parity(model, batch, list(CASES[kind]), upstream)
     assert_parity(model, batch, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
 
@@ -74,9 +74,9 @@ def test_past_300_frames_the_streamed_codec_equals_one_call_of_upstreams(qwen_fo
     codec, (case, expected) = open_model(str(qwen_folders["presets"])).load_network().codec, upstream["preset"]
     state, codes, parts = CodecState(codec, 1), torch.from_numpy(expected["codes"]).repeat(case.repeats, 1), []
     for start in range(0, len(codes), 5):
-        placement = state.cache.place_chunk(0, start, 5)
+        metadata = state.cache.place_chunk(0, start, 5)
         parts.append(
-            state.samples(codec, state.latents(codec, codes[None, start : start + 5], placement), placement.rows)
+            state.samples(codec, state.latents(codec, codes[None, start : start + 5], metadata), metadata.rows)
         )
     error = np.abs(torch.cat(parts, 1)[0].numpy() - expected["repeated"]).max()
     assert len(codes) > 300 and error < AUDIO_TOLERANCE * np.abs(expected["repeated"]).max()

@@ -10,12 +10,12 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from benchmarks.qwen.checkpoints import END
 from benchmarks.qwen.parity import noise_clip, segment_of, speak
 from benchmarks.qwen.upstream import Case
-from tts.models.protocols import Manner
 from tts.models.qwen import batch as batch_module
 from tts.models.qwen.prompt import frame_cap
 from tts.models.qwen.speaker import Speaker
 from tts.models.qwen.step import PENALTY, TOP_K, draw
 from tts.models.registry import open_model
+from tts.models.segments import Conditioning
 
 INSTRUCTIONS = "Speak slowly and very warmly, as you would to a child who is nearly asleep, and then whisper."
 
@@ -28,7 +28,7 @@ def inference():
 
 def opened(folder, rows=3):
     model = open_model(str(folder))
-    return model, model.open_batch(model.load_network(), rows)
+    return model, model.create_runner(model.load_network(), rows)
 
 
 def own_steps(batch, row):
@@ -77,7 +77,7 @@ def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folde
     for row, each in enumerate(cases):
         batch.admit(row, segment_of(model, batch.runner.network, each))
         steps.append(own_steps(batch, row))
-    first_pages = batch.runner.step.cache.pool.tables[:4, 0].tolist()
+    first_pages = batch.runner.step.cache.pool.block_tables[:4, 0].tolist()
     assert first_pages[0] == first_pages[1] and len(set(first_pages)) == 3 and steps[1] < steps[0]
 
 
@@ -110,8 +110,8 @@ def test_a_clip_with_a_transcript_ends_in_silence_and_primes_the_codec_once(qwen
 def test_the_longest_prompt_fits_the_cache_of_one_row(qwen_folders):
     model, batch = opened(qwen_folders["base"], 1)
     case = Case(None, "9" * 64, clip=noise_clip(30), transcript="9" * 256, language="en")
-    instructions = open_model(str(qwen_folders["presets"])).plan_instructions("9" * 250)
-    segment = replace(segment_of(model, batch.runner.network, case), manner=Manner(instructions, "en"))
+    instructions = open_model(str(qwen_folders["presets"])).tokenize_instructions("9" * 250)
+    segment = replace(segment_of(model, batch.runner.network, case), conditioning=Conditioning(instructions, "en"))
     assert batch.has_room(segment)
     batch.admit(0, segment)
 

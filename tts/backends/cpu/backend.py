@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.backlog import KernelBacklog
 from tts.backends.cpu.kernels.build import built_library, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.layer import FusedLayer
@@ -18,6 +17,7 @@ from tts.backends.cpu.packed import Packed
 from tts.backends.cpu.streaming import FusedGate, KernelJoin
 from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
 from tts.backends.cpu.winograd import WinogradBranches
+from tts.backends.cpu.work_queue import KernelWorkQueue
 from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.attention import use_attention
@@ -29,11 +29,11 @@ from tts.layers.transformer import GeluLayer
 
 class CpuBackend:
     sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
-    packs_as_stored = True
-    replays = False
+    packs_stored_weights = True
+    supports_graphs = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
-        self._fast = self.rounds_to_int8 = fast
+        self._fast = self.quantizes_to_int8 = fast
         self._folder, self._free_cores = folder, FreeCores()
 
     def identity(self) -> object:
@@ -45,29 +45,29 @@ class CpuBackend:
     def is_exact(self, network: nn.Module) -> bool:
         return not self._fast
 
-    def plain_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: nn.Module) -> nn.Module:
         return network.float()
 
-    def tuned_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: nn.Module) -> nn.Module:
         load_library(built_library(self._folder))
         native().shiftvoice_set_threads(usable_cores())
-        tuned = copy_sharing_tensors(network)
-        replace_layers(tuned, (Branches,), WinogradBranches)
-        replace_layers(tuned, (Join,), KernelJoin)
-        bulk = getattr(tuned, "bulk", ()) if self._fast else ()
-        for layers in getattr(tuned, "gated_layers", ()):
-            fast = any(layers in part.modules() for part in bulk)
+        optimized = copy_sharing_tensors(network)
+        replace_layers(optimized, (Branches,), WinogradBranches)
+        replace_layers(optimized, (Join,), KernelJoin)
+        quantizable_modules = getattr(optimized, "quantizable_modules", ()) if self._fast else ()
+        for layers in getattr(optimized, "gated_layers", ()):
+            fast = any(layers in part.modules() for part in quantizable_modules)
             replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
-        for part in [*bulk, tuned]:
-            replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not tuned))
-            replace_layers(part, (Gate,), partial(FusedGate, fast=part is not tuned))
-            replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not tuned))
-        for decoder in getattr(tuned, "cached_decoders", ()):
+        for part in [*quantizable_modules, optimized]:
+            replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not optimized))
+            replace_layers(part, (Gate,), partial(FusedGate, fast=part is not optimized))
+            replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not optimized))
+        for decoder in getattr(optimized, "cached_decoders", ()):
             use_attention(decoder, "cpu", torch.ops.shiftvoice.attend.default)
-        for weight in tuned.parameters():  # not the buffers, which hold the packed weights
+        for weight in optimized.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
-        tuned.skips_masked, tuned.backlog = True, KernelBacklog()
-        return tuned
+        optimized.skips_masked, optimized.work_queue = True, KernelWorkQueue()
+        return optimized
 
     def check_tools(self) -> str:
         return find_compiler()
@@ -91,8 +91,8 @@ class CpuBackend:
     def for_serving(self, step: StepFunction) -> StepFunction:
         return step
 
-    def share_cores(self, tuned: bool) -> None:
-        use_threads(1 if tuned else self._free_cores.count())
+    def set_thread_count(self, optimized: bool) -> None:
+        use_threads(1 if optimized else self._free_cores.count())
 
     def rest(self) -> None:
         use_threads(1)  # or OpenMP's idle threads would slow another model's engine

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.cpu.packed import Packed
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import Angles
 from tts.layers.stored import StoredLinear
 from tts.layers.transformer import GeluLayer
@@ -59,10 +59,10 @@ class FusedLayer(nn.Module):
         position_embeddings: Angles,
         attention_mask: Tensor,
         cache: StaticShiftKVCache,
-        placement: Placement[Tensor],
+        metadata: AttentionMetadata[Tensor],
         stores_only: bool = False,
         **_: object,
     ) -> Tensor:
         weights = self.norms, self.scales, *(getattr(self, name) for name in PRODUCTS)
-        where = *cache.layer(self.index), placement.slots, placement.tables, attention_mask
+        where = *cache.layer(self.index), metadata.slot_mapping, metadata.block_tables, attention_mask
         return torch.ops.shiftvoice.layer.default(x, *weights, *position_embeddings, *where, stores_only, *self.options)

@@ -22,8 +22,8 @@ STATE_SHARE = 0.25
 class CudaBackend:
     device = "cuda"
     sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
-    packs_as_stored = rounds_to_int8 = False
-    replays = True
+    packs_stored_weights = quantizes_to_int8 = False
+    supports_graphs = True
 
     def __init__(self, fast: bool) -> None:
         self._fast = fast
@@ -37,21 +37,21 @@ class CudaBackend:
     def is_exact(self, network: nn.Module) -> bool:
         return not self._fast and not self._bfloat16_parts(network)
 
-    def plain_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: nn.Module) -> nn.Module:
         if not self._fast:
             torch.backends.cudnn.allow_tf32 = False  # by default, convolutions keep only ten bits
-        network.wide = True  # type: ignore[assignment]
+        network.on_gpu = True  # type: ignore[assignment]
         return network.to(self.device).float()
 
-    def tuned_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: nn.Module) -> nn.Module:
         load_kernel()
-        tuned = copy_sharing_tensors(network)
-        for part in self._bfloat16_parts(tuned):
+        optimized = copy_sharing_tensors(network)
+        for part in self._bfloat16_parts(optimized):
             replace_layers(part, (nn.Linear,), NarrowLinear)
-        replace_layers(tuned, (RotaryAttention,), InPlaceAttention)
-        for decoder in getattr(tuned, "cached_decoders", ()):
+        replace_layers(optimized, (RotaryAttention,), InPlaceAttention)
+        for decoder in getattr(optimized, "cached_decoders", ()):
             use_attention(decoder, "cuda", attend_in_place)
-        return tuned
+        return optimized
 
     def check_tools(self) -> str:
         from torch.utils.cpp_extension import CUDA_HOME
@@ -79,7 +79,7 @@ class CudaBackend:
     def for_serving(self, step: StepFunction) -> StepFunction:
         return Graph(step, torch.device(self.device))
 
-    def share_cores(self, tuned: bool) -> None:
+    def set_thread_count(self, optimized: bool) -> None:
         """The host does too little for its threads to matter."""
 
     def rest(self) -> None:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.backends.compiler import BuildError
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import RotaryAttention
 
 
@@ -33,11 +33,15 @@ class InPlaceAttention(RotaryAttention):
         super().__init__(plain.layer)
 
     def attend(
-        self, parts: tuple[Tensor, Tensor, Tensor], mask: Tensor, cache: StaticShiftKVCache, at: Placement[Tensor]
+        self,
+        parts: tuple[Tensor, Tensor, Tensor],
+        mask: Tensor,
+        cache: StaticShiftKVCache,
+        at: AttentionMetadata[Tensor],
     ) -> Tensor:
         query, key, value = parts
-        pages = cache.update(key, value, self.layer, {"placement": at, "gather": False})
-        return attend_in_place(query.transpose(1, 2), *pages, at.tables, mask, query.shape[3] ** -0.5)
+        pages = cache.update(key, value, self.layer, {"metadata": at, "gather": False})
+        return attend_in_place(query.transpose(1, 2), *pages, at.block_tables, mask, query.shape[3] ** -0.5)
 
 
 def load_kernel() -> None:
@@ -51,5 +55,7 @@ def load_kernel() -> None:
         raise BuildError(f"Triton could not be imported, {slower}. On Linux it comes with torch for CUDA.") from error
 
 
-def attend_in_place(query: Tensor, keys: Tensor, values: Tensor, tables: Tensor, mask: Tensor, scale: float) -> Tensor:
-    return torch.ops.shiftvoice_cuda.attend.default(query, keys, values, tables, mask, scale)
+def attend_in_place(
+    query: Tensor, keys: Tensor, values: Tensor, block_tables: Tensor, mask: Tensor, scale: float
+) -> Tensor:
+    return torch.ops.shiftvoice_cuda.attend.default(query, keys, values, block_tables, mask, scale)

@@ -10,7 +10,7 @@ from tts.models.mini.phonemes import ipa_of, phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.words import word_starts
 from tts.models.phonemes import warm_up
-from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
+from tts.models.segments import Batch, EncodedVoice, Family, Prompt
 
 SECONDS_PER_PHONEME = 0.06
 LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS while speaking
@@ -30,7 +30,7 @@ class MiniModel:
             raise InputError(f"The mini model has no configuration {config!r}. Use plain `mini`.")
         return cls()
 
-    def plan(self, text: str) -> Prompt:
+    def tokenize(self, text: str) -> Prompt:
         phonemes = phoneme_ids(text)
         return Prompt(tuple(phonemes), SECONDS_PER_PHONEME * len(phonemes))
 
@@ -46,10 +46,10 @@ class MiniModel:
         warm_up()
         return MiniWeights()  # too small to gain from 8 bits
 
-    def open_batch(self, network: Any, rows: int) -> Batch:
-        from tts.models.mini.batch import MiniBatch
+    def create_runner(self, network: Any, rows: int) -> Batch:
+        from tts.models.mini.runner import MiniRunner
 
-        return MiniBatch(network, rows)
+        return MiniRunner(network, rows)
 
     def preset_names(self) -> list[str]:
         return list(PIPER_VOICES)

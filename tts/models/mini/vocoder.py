@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv, Join, MonoConv
 from tts.layers.gate import Gate
-from tts.layers.network import Backlog, Network
+from tts.layers.network import Network, WorkQueue
 from tts.models.mini import flow
 
 STAGES = BRANCHES = 3
@@ -96,11 +96,11 @@ class VocoderStream:
         self._pasts: dict[str, tuple[Tensor, int]] = {}  # by layer: the inputs that it will need again, and how many
         self._made: Counter[str] = Counter()  # by layer: its outputs so far
 
-    def push(self, vocoder: Vocoder, priors: Tensor, last: bool, backlog: Backlog = Network.backlog) -> Tensor:
+    def push(self, vocoder: Vocoder, priors: Tensor, last: bool, work_queue: WorkQueue = Network.work_queue) -> Tensor:
         """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
-        with backlog.taking():
+        with work_queue.deferring():
             x = _Push(vocoder, last, self._pasts, self._made).through(priors[None])
-        backlog.catch_up()
+        work_queue.synchronize()
         return torch.tanh(x).flatten()
 
 

@@ -38,5 +38,5 @@ class MiniWeights(Network):
         return [self.speech.decoder.layers]
 
     @property
-    def bulk(self) -> list[nn.Module]:
+    def quantizable_modules(self) -> list[nn.Module]:
         return [self.vocoders]  # not the network, where a small error could tip a choice of timing

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv, after_past
-from tts.layers.network import Backlog, Network
+from tts.layers.network import Network, WorkQueue
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec
 from tts.models.pocket.transformer import Shape, Transformer
@@ -90,23 +90,27 @@ class MimiState(nn.Module):
             past[row] = 0
 
     def decode(
-        self, decoder: MimiDecoder, frames: Tensor, placement: Placement[Tensor], backlog: Backlog = Network.backlog
+        self,
+        decoder: MimiDecoder,
+        frames: Tensor,
+        metadata: AttentionMetadata[Tensor],
+        work_queue: WorkQueue = Network.work_queue,
     ) -> Tensor:
-        """[n, frames, width] -> [n, samples]. `placement` is for the frames' ticks in `cache`.
+        """[n, frames, width] -> [n, samples]. `metadata` is for the frames' ticks in `cache`.
 
-        Nothing may read the samples before `backlog` has caught up.
+        Nothing may read the samples before `work_queue` has caught up.
         """
-        both = after_past(frames, self.past_frame, placement.rows)[:, :, None]
+        both = after_past(frames, self.past_frame, metadata.rows)[:, :, None]
         x = torch.addcmul(both[:, 1:] * decoder.spread[0], both[:, :-1], decoder.spread[1])
-        with backlog.taking():
-            return self._samples(decoder, x, placement)
+        with work_queue.deferring():
+            return self._samples(decoder, x, metadata)
 
-    def _samples(self, decoder: MimiDecoder, x: Tensor, placement: Placement[Tensor]) -> Tensor:
-        x = run_layers(decoder.transformer, x.flatten(1, 2), self.cache, placement).reshape(x.shape)
+    def _samples(self, decoder: MimiDecoder, x: Tensor, metadata: AttentionMetadata[Tensor]) -> Tensor:
+        x = run_layers(decoder.transformer, x.flatten(1, 2), self.cache, metadata).reshape(x.shape)
         for block in decoder.blocks:
             y = x
             for index in block:
                 added = [x] if block.start < index == block[-1] else []
-                y = decoder.convs[index].stream(y, getattr(self, f"past_{index}"), placement.rows, *added)
+                y = decoder.convs[index].stream(y, getattr(self, f"past_{index}"), metadata.rows, *added)
             x = y
         return x.flatten(1)

@@ -16,7 +16,7 @@ from tts.models.pocket.prompt import prepare
 from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, RELEASES, USUAL_VOICES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
 from tts.models.pocket.tokenizer import read_tokenizer
-from tts.models.protocols import Batch, EncodedVoice, Family, Prompt
+from tts.models.segments import Batch, EncodedVoice, Family, Prompt
 from tts.text.options import LANGUAGE_CODES
 
 SECONDS_PER_TOKEN = 0.22
@@ -56,16 +56,16 @@ class PocketModel:
         deep = f"{language}_24l"
         return self.named(deep if self.name.endswith("_24l") and deep in RELEASES else language).name
 
-    def plan(self, text: str) -> Prompt:
+    def tokenize(self, text: str) -> Prompt:
         prepared, tail = prepare(text, self._source.rules)
-        tokens = self._tokenize(prepared)
+        tokens = self._encode(prepared)
         return Prompt(tuple(tokens), SECONDS_PER_TOKEN * len(tokens), tail)
 
     def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
         return None
 
     def load_network(self, int8: bool = False) -> Any:
-        self.plan("")  # the small file first: where the hub is out of reach, that shows at once
+        self.tokenize("")  # the small file first: where the hub is out of reach, that shows at once
         file = self._source.weights()
         from tts.models.pocket.network import PocketNetwork
 
@@ -73,10 +73,10 @@ class PocketModel:
         network.checkpoint_id = self._source.checkpoint_id()
         return network
 
-    def open_batch(self, network: Any, rows: int) -> Batch:
-        from tts.models.pocket.batch import PocketBatch
+    def create_runner(self, network: Any, rows: int) -> Batch:
+        from tts.models.pocket.runner import PocketRunner
 
-        return PocketBatch(network, rows, self._source.rules.end_threshold)
+        return PocketRunner(network, rows, self._source.rules.end_threshold)
 
     def preset_names(self) -> list[str]:
         return self._source.preset_names()
@@ -102,11 +102,11 @@ class PocketModel:
     def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
         from tts.models.pocket.voice_state import from_clip
 
-        if reason := self.cannot_clone(network):
+        if reason := self.cloning_error(network):
             raise InputError(reason)
         return EncodedVoice.of(from_clip(network, clip), active_rms(clip, self.sample_rate))
 
-    def cannot_clone(self, network: Any) -> str | None:
+    def cloning_error(self, network: Any) -> str | None:
         return None if network.can_clone else NO_ENCODER
 
     def fingerprint(self, network: Any) -> str:
@@ -114,7 +114,7 @@ class PocketModel:
         return fingerprint_of(parts, network.checkpoint_id)
 
     @cached_property
-    def _tokenize(self) -> Callable[[str], list[int]]:
+    def _encode(self) -> Callable[[str], list[int]]:
         file = self._source.tokenizer()
         try:
             return read_tokenizer(file)

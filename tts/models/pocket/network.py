@@ -6,7 +6,7 @@ from typing import Any, Self
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.cache import Placement
+from tts.cache import AttentionMetadata
 from tts.layers.network import Network
 from tts.layers.stored import StoredLinear
 from tts.models.checkpoint import Checkpoint
@@ -61,24 +61,24 @@ class PocketNetwork(Network):
         # Not Mimi's convolutions, whose error would be heard.
         rounded = self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer
         for linear in _stored_linears(*rounded) if int8 else ():
-            linear.round_to_int8()
+            linear.quantize_to_int8()
 
     def float(self) -> Self:
         for linear in _stored_linears(self):
             linear.widen()
         return super().float()
 
-    def vocode(self, latents: Tensor, state: MimiState, placement: Placement[Tensor]) -> Tensor:
+    def vocode(self, latents: Tensor, state: MimiState, metadata: AttentionMetadata[Tensor]) -> Tensor:
         """[n, frames, 32] -> [n, frames * 1920], once the backlog has caught up."""
         frames = self.latent_proj(latents * self.latent_std + self.latent_mean)
-        return state.decode(self.mimi, frames, placement, self.backlog)
+        return state.decode(self.mimi, frames, metadata, self.work_queue)
 
     @property
-    def bulk(self) -> list[nn.Module]:
+    def quantizable_modules(self) -> list[nn.Module]:
         return [self.backbone.layers, self.mimi]
 
     def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
-        return self.bulk if fast else []
+        return self.quantizable_modules if fast else []
 
 
 def _stored_linears(*parts: nn.Module) -> list[StoredLinear]:

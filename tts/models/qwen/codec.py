@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import run_layers
 from tts.layers.conv import Conv, MonoConv, after_past
 from tts.layers.stored import StoredLinear
@@ -172,12 +172,12 @@ class CodecState(nn.Module):
         """Views of all that the row's stream holds."""
         return [state[row] for state in self.buffers()]
 
-    def latents(self, decoder: CodecDecoder, codes: Tensor, placement: Placement[Tensor]) -> Tensor:
+    def latents(self, decoder: CodecDecoder, codes: Tensor, metadata: AttentionMetadata[Tensor]) -> Tensor:
         """[n, T, 16] -> [n, T, latent]. This is a hundredth of the work, and the part with a long memory."""
         rows = decoder.codebooks[torch.arange(GROUPS, device=codes.device), codes]
         x = decoder.from_codes(torch.cat([rows[:, :, 0], rows[:, :, 1:].sum(2)], 2))
-        x = decoder.to_transformer(self._through(decoder.pre_conv, "pre_conv", x, placement.rows))
-        x = run_layers(decoder.transformer, x, self.cache, placement)
+        x = decoder.to_transformer(self._through(decoder.pre_conv, "pre_conv", x, metadata.rows))
+        x = run_layers(decoder.transformer, x, self.cache, metadata)
         return decoder.from_transformer(decoder.transformer.norm(x))
 
     def samples(self, decoder: CodecDecoder, latents: Tensor, rows: Tensor) -> Tensor:

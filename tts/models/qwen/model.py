@@ -14,12 +14,12 @@ from tts.audio.pcm import Samples, silence
 from tts.errors import InputError
 from tts.models.abilities import CLONING, DESIGN
 from tts.models.fingerprints import fingerprint_of
-from tts.models.protocols import Batch, Cost, EncodedVoice, Family, Prompt
 from tts.models.qwen import prompt
 from tts.models.qwen.constants import SAMPLE_RATE, Kind
 from tts.models.qwen.sources import CODEC_CONFIG, CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.models.qwen.tokenizer import read_tokenizer
+from tts.models.segments import Batch, Cost, EncodedVoice, Family, Prompt
 
 SECONDS_PER_TOKEN = 0.3
 MOST_CPU_BYTES = 500_000_000  # no released checkpoint is this small
@@ -59,11 +59,11 @@ class QwenModel:
         kind = KIND_FOR.get(need)
         return kind and (self.name if kind == self._source.kind else self._source.relative(kind))
 
-    def plan(self, text: str) -> Prompt:
+    def tokenize(self, text: str) -> Prompt:
         tokens = self._encode(text.strip())
         return Prompt(tokens, SECONDS_PER_TOKEN * len(tokens))
 
-    def plan_instructions(self, text: str) -> tuple[int, ...]:
+    def tokenize_instructions(self, text: str) -> tuple[int, ...]:
         if self._source.kind == "base" or self._source.small:  # qwen-tts gives these none either
             return ()
         config = self._source.config
@@ -74,7 +74,7 @@ class QwenModel:
         return None
 
     def load_network(self, int8: bool = False) -> Any:
-        self.plan("")  # the small files first: where the hub is out of reach, that shows at once
+        self.tokenize("")  # the small files first: where the hub is out of reach, that shows at once
         from tts.models.qwen.config import CodecConfig
 
         config, codec = self._source.config, self._source.read(CodecConfig, CODEC_CONFIG)
@@ -83,14 +83,14 @@ class QwenModel:
         network = QwenNetwork(config, codec, self._read(WEIGHTS), self._read(CODEC_WEIGHTS))
         network.checkpoint_id = self._source.checkpoint_id()
         if int8:
-            network.round_to_int8()
+            network.quantize_to_int8()
         return network
 
-    def open_batch(self, network: Any, rows: int) -> Batch:
-        from tts.models.qwen.batch import QwenBatch
+    def create_runner(self, network: Any, rows: int) -> Batch:
+        from tts.models.qwen.runner import QwenRunner
 
         role = network.config.im_start_token_id, *self._encode("assistant\n")
-        return QwenBatch(network, rows, prompt.Template(network.config, role))
+        return QwenRunner(network, rows, prompt.Template(network.config, role))
 
     def preset_names(self) -> list[str]:
         return self._source.presets() or [ANYONE]
@@ -106,7 +106,7 @@ class QwenModel:
         """With a transcript, the speech goes on from the clip itself. Without, only its speaker's vector is kept."""
         import torch
 
-        if reason := self.cannot_clone(network):
+        if reason := self.cloning_error(network):
             raise InputError(reason)
         tokens = self._encode_within(transcript.strip(), prompt.MAX_TRANSCRIPT_TOKENS, "transcript")
         heard = np.concatenate([clip, silence(AFTER_CLIP_SECONDS if tokens else 0, SAMPLE_RATE)])
@@ -116,7 +116,7 @@ class QwenModel:
             context = (np.array(tokens), network.encoders["codes"](samples).cpu().numpy()) if tokens else ()
         return EncodedVoice.of(Speaker(ABSENT, vector, *context).packed(), active_rms(clip, SAMPLE_RATE))
 
-    def cannot_clone(self, network: Any) -> str | None:
+    def cloning_error(self, network: Any) -> str | None:
         if self._source.kind == "base":
             return None
         return f"Of Qwen's checkpoints, only Base clones. Use the model `{Path(self._source.relative('base')).name}`."

@@ -28,10 +28,10 @@ class QwenNetwork(Network):
         codec_file.check_all_taken()
         self.eval().requires_grad_(False)
 
-    def round_to_int8(self) -> None:
+    def quantize_to_int8(self) -> None:
         for layer in (*self.talker.backbone.modules(), *self.talker.predictor.modules()):
             if isinstance(layer, StoredLinear):
-                layer.round_to_int8()
+                layer.quantize_to_int8()
 
     @property
     def cached_decoders(self) -> list[nn.Module]:
@@ -42,7 +42,7 @@ class QwenNetwork(Network):
         return [self.talker.backbone.layers, self.talker.predictor.layers, self.codec.transformer.layers]
 
     @property
-    def bulk(self) -> list[nn.Module]:
+    def quantizable_modules(self) -> list[nn.Module]:
         return [self.talker.backbone.layers, self.talker.predictor.layers, self.codec]
 
     def bfloat16_parts(self, fast: bool) -> list[nn.Module]:

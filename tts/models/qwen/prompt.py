@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from tts.models.protocols import Segment
 from tts.models.qwen.constants import GROUPS
 from tts.models.qwen.speaker import ABSENT, Speaker
+from tts.models.segments import Segment
 from tts.text.options import LANGUAGE_CODES
 
 if TYPE_CHECKING:
@@ -50,11 +50,11 @@ class Template:
     def lay_out(self, segment: Segment) -> Layout:
         config, talker, speaker = self.config, self.config.talker_config, Speaker.of(segment.voice)
         pad, silent = config.tts_pad_token_id, talker.codec_pad_id
-        marks = self._language_marks(segment.manner.language, speaker)
+        marks = self._language_marks(segment.conditioning.language, speaker)
         if speaker.preset != ABSENT or len(speaker.vector):
             marks.append(speaker.preset)
         prefix = [
-            *((token,) for token in (*segment.manner.instructions, *self.role)),
+            *((token,) for token in (*segment.conditioning.instructions, *self.role)),
             *((pad, mark) for mark in marks),
             (config.tts_bos_token_id, silent),
         ]

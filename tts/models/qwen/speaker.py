@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tts.models.protocols import EncodedVoice
 from tts.models.qwen.constants import GROUPS
+from tts.models.segments import EncodedVoice
 
 ABSENT = -1
 

@@ -7,14 +7,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import layer_options, run_layers
 from tts.models.qwen.codec import CodecState
 from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import MAX_BODY, MAX_PREFIX
 from tts.models.qwen.speaker import ABSENT
-from tts.models.step import Arrays, Step
+from tts.models.step import Arrays, DecodeStep
 
 PAGE_SIZE = 16
 PAGES_PER_ROW = 16  # what a usual sentence needs, up to its length cap
@@ -24,11 +24,11 @@ MIN_FRAMES = 2
 CODES = slice(FRAME_SAMPLES, FRAME_SAMPLES + GROUPS)  # of the output
 
 
-class QwenStep(Step):
+class QwenStep(DecodeStep):
     network: QwenNetwork
     seen: Tensor
     text_pad: Tensor
-    not_in_step = ("network.encoders.", "network.talker.text_")
+    unused_weights = ("network.encoders.", "network.talker.text_")
     any_rows = True
     scores = slice(-GROUPS, None)
 
@@ -62,8 +62,10 @@ class QwenStep(Step):
         Then a placement in each cache: the talker's, the predictor's (all 16 positions) and the codec's.
         Returns [n, 1920 + 16 + 16]: the samples, the codes, and their logits.
         """
-        talker, codec, size = self.network.talker, self.network.codec, len(Placement._fields)
-        at_talker, at_predictor, at_codec = (Placement(*where[i : i + size]) for i in range(0, len(where), size))
+        talker, codec, size = self.network.talker, self.network.codec, len(AttentionMetadata._fields)
+        at_talker, at_predictor, at_codec = (
+            AttentionMetadata(*where[i : i + size]) for i in range(0, len(where), size)
+        )
         x = (talker.embed_frames(previous) + self.text_pad)[:, None]
         hidden = talker.backbone.norm(run_layers(talker.backbone, x, self.cache, at_talker))
         logits = self._first_logits(talker.head(hidden[:, 0]), self.seen[at_talker.rows], made)
@@ -92,7 +94,7 @@ class QwenStep(Step):
             *self.codec.cache.place_idle(rows),
         )  # fmt: skip
 
-    def drawing_as(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
+    def force_tokens(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
         return *inputs[:3], output[:, CODES].astype(np.int64), *inputs[4:]
 
     def _first_logits(self, logits: Tensor, seen: Tensor, made: Tensor) -> Tensor:
@@ -105,11 +107,13 @@ class QwenStep(Step):
 
 def _for_positions(options: dict[str, Any], span: slice) -> dict[str, Any]:
     """The mask and the angles are made once for a frame's 16 positions, and each pass takes its own."""
-    placement = options["placement"]
+    metadata = options["metadata"]
     return options | {
         "attention_mask": options["attention_mask"][:, :, span],
         "position_embeddings": tuple(part[:, span] for part in options["position_embeddings"]),
-        "placement": placement._replace(positions=placement.positions[:, span], slots=placement.slots[:, span]),
+        "metadata": metadata._replace(
+            positions=metadata.positions[:, span], slot_mapping=metadata.slot_mapping[:, span]
+        ),
     }
 
 

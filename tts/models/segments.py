@@ -16,7 +16,7 @@ from tts.text import Sentence
 if TYPE_CHECKING:
     from torch import nn
 
-    from tts.models.step import StepRunner
+    from tts.models.step import StepExecutor
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Manner:
+class Conditioning:
     """How to speak, for a model that can be told."""
 
     instructions: tuple[int, ...] = ()  # tokens
@@ -57,11 +57,11 @@ class Segment:
     temperature: float
     sentence: Sentence = field(default=Sentence(()), compare=False)  # its words, with their places in the text
     pause: float | None = None  # seconds of silence that a tag asked for before it
-    manner: Manner = Manner()
+    conditioning: Conditioning = Conditioning()
 
 
 @dataclass(frozen=True)
-class Piece:
+class SegmentOutput:
     """The next samples of one segment."""
 
     samples: Samples
@@ -84,7 +84,7 @@ class Cost:
 class Batch(Protocol):
     """Owns every mutable tensor. One thread calls it."""
 
-    runner: StepRunner
+    runner: StepExecutor
 
     def has_room(self, segment: Segment) -> bool: ...
 
@@ -94,7 +94,7 @@ class Batch(Protocol):
     def needs_own_step(self, row: int) -> bool:
         """Whether the row's next work, such as a part of its prefill, cannot be shared with other rows."""
 
-    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+    def step(self, rows: Sequence[int]) -> dict[int, SegmentOutput]:
         """Advance one row that needs its own step, or several that do not. Not every step gives audio."""
 
     def release(self, row: int) -> None: ...
@@ -112,7 +112,7 @@ class WideBatch(Protocol):
 class StridingBatch(Protocol):
     """A batch that gains from making several frames before it vocodes them."""
 
-    def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, Piece]:
+    def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, SegmentOutput]:
         """As `step` for rows that need none of their own, but it may make another frame whenever it `has_time`.
 
         With time in hand it may also keep back audio, but never a row's last. A later call then returns that too.
@@ -130,7 +130,7 @@ class Model(Protocol):
     default_temperature: float
     max_tokens: int  # of one segment's prompt
 
-    def plan(self, text: str) -> Prompt: ...
+    def tokenize(self, text: str) -> Prompt: ...
 
     def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
         """The token at which each word starts, and one more for the end, if the model times its tokens."""
@@ -138,7 +138,7 @@ class Model(Protocol):
     def load_network(self, int8: bool = False) -> nn.Module:
         """The weights in float32 on the CPU, fetched on first use. `int8` lets a large backbone be rounded."""
 
-    def open_batch(self, network: nn.Module, rows: int) -> Batch: ...
+    def create_runner(self, network: nn.Module, rows: int) -> Batch: ...
 
     def preset_names(self) -> list[str]: ...
 
@@ -157,7 +157,7 @@ class Cloning(Fingerprinted, Protocol):
 
     def encode_clip(self, network: nn.Module, clip: Samples) -> EncodedVoice: ...
 
-    def cannot_clone(self, network: nn.Module) -> str | None:
+    def cloning_error(self, network: nn.Module) -> str | None:
         """Why `encode_clip` would refuse, and what to do about it."""
 
 
@@ -169,8 +169,8 @@ class UsesTranscripts(Protocol):
 
 @runtime_checkable
 class Directed(Protocol):
-    def plan_instructions(self, text: str) -> tuple[int, ...]:
-        """For `Manner`. Empty if this checkpoint cannot follow them."""
+    def tokenize_instructions(self, text: str) -> tuple[int, ...]:
+        """For `Conditioning`. Empty if this checkpoint cannot follow them."""
 
 
 @runtime_checkable

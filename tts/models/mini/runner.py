@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tts.audio.pcm import Samples
-from tts.cache import Placement, StaticShiftKVCache
+from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import prefill_rows, run_layers
 from tts.models.mini import config
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, PRIOR_SIZE, SKETCH_SIZE, WIDTH
@@ -23,8 +23,8 @@ from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.mini.weights import MiniWeights
-from tts.models.protocols import Piece, Segment
-from tts.models.step import Arrays, Step, StepRunner, device_of
+from tts.models.segments import Segment, SegmentOutput
+from tts.models.step import Arrays, DecodeStep, StepExecutor, device_of
 
 PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
@@ -37,12 +37,12 @@ VOCODER_ROWS = 32  # in one pass, which then takes about 1.5 GB
 WINDOW_FRAMES = 32  # windows are a multiple of this, since cuDNN plans afresh for each shape
 
 
-class MiniStep(Step):
+class MiniStep(DecodeStep):
     network: MiniWeights
     sketch: Tensor
-    not_in_step = ("network.vocoders.", "network.speech.encoder.")
+    unused_weights = ("network.vocoders.", "network.speech.encoder.")
     any_rows = True
-    steering = slice(None)
+    fed_back = slice(None)
 
     def __init__(self, network: MiniWeights, rows: int) -> None:
         super().__init__()
@@ -60,15 +60,15 @@ class MiniStep(Step):
 
         Returns [n, 96]: this step's latents, and the logits of the next step's timing.
         """
-        speech, placement = self.network.speech, Placement(*where)
-        sketch = self.sketch[placement.rows[:, None], cursor_and_ahead(controls[:, 3:])][:, None]
+        speech, metadata = self.network.speech, AttentionMetadata(*where)
+        sketch = self.sketch[metadata.rows[:, None], cursor_and_ahead(controls[:, 3:])][:, None]
         x = speech.embed_steps(previous[:, None], controls[:, 0], sketch, controls[:, 1:2], controls[:, 2:3])
-        hidden = speech.decoder.norm(run_layers(speech.decoder, x, self.cache, placement))
+        hidden = speech.decoder.norm(run_layers(speech.decoder, x, self.cache, metadata))
         return torch.cat(speech.read_steps(hidden, sketch), 2)[:, 0]
 
     def idle_inputs(self, rows: int) -> Arrays:
-        placement = self.cache.place_idle(rows)
-        return np.zeros((rows, STEP_LATENTS), np.float32), np.zeros((rows, 3 + FRAMES_PER_STEP), np.int64), *placement
+        metadata = self.cache.place_idle(rows)
+        return np.zeros((rows, STEP_LATENTS), np.float32), np.zeros((rows, 3 + FRAMES_PER_STEP), np.int64), *metadata
 
 
 @dataclass
@@ -103,17 +103,17 @@ class _Row:
         noise *= np.float32(config.NOISE[self.voice] * self.segment.temperature)
         return np.hstack([frames, noise])[: len(frames) - spare]
 
-    def piece(self, samples: Samples) -> Piece:
+    def piece(self, samples: Samples) -> SegmentOutput:
         frame_seconds = config.SAMPLES_PER_FRAME / config.SAMPLE_RATE
         starts = tuple(max(0, frame - config.UNHEARD_FRAMES) * frame_seconds for frame in self.cursor.phoneme_starts)
-        return Piece(samples, self.cursor.finished, token_starts=starts)
+        return SegmentOutput(samples, self.cursor.finished, token_starts=starts)
 
 
-class MiniBatch:
+class MiniRunner:
     def __init__(self, network: MiniWeights, rows: int) -> None:
         self._step = MiniStep(network, rows)
         self._rows: dict[int, _Row] = {}
-        self.runner = StepRunner(self._step)
+        self.runner = StepExecutor(self._step)
 
     def has_room(self, segment: Segment) -> bool:
         phonemes = len(segment.prompt.tokens)
@@ -131,7 +131,7 @@ class MiniBatch:
         return self._rows[row].position == 0 or self._rows[row].vocoder_is_due
 
     def along_with(self, row: int) -> list[int]:
-        if not self.runner.wide:
+        if not self.runner.on_gpu:
             return []
         first, others = self._rows[row], {other: state for other, state in self._rows.items() if other != row}
         if first.position == 0:
@@ -140,10 +140,10 @@ class MiniBatch:
         due = [other for other, s in others.items() if s.vocoder_is_due or 2 * len(s.undecoded) >= VOCODER_STEPS]
         return [other for other in due if others[other].voice == first.voice][: VOCODER_ROWS - 1]
 
-    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+    def step(self, rows: Sequence[int]) -> dict[int, SegmentOutput]:
         first = self._rows[rows[0]]
         if first.vocoder_is_due:
-            return self._vocode_windows(rows) if self.runner.wide else {rows[0]: self._vocode(first)}
+            return self._vocode_windows(rows) if self.runner.on_gpu else {rows[0]: self._vocode(first)}
         if first.position == 0:
             self._prefill(rows)
         else:
@@ -158,16 +158,16 @@ class MiniBatch:
         """In one go: the longest text takes a few milliseconds."""
         states, cache, speech = [self._rows[row] for row in rows], self._step.cache, self._step.network.speech
         lengths = [len(state.segment.prompt.tokens) for state in states]
-        padded, placement = (
+        padded, metadata = (
             np.zeros((len(rows), max(lengths)), np.int64),
             cache.place_chunks(rows, [0] * len(rows), lengths),
         )
         for own, state, length in zip(padded, states, lengths, strict=True):
             own[:length], state.position = state.segment.prompt.tokens, length
-        phonemes, voices, *where = self.runner.to_device([padded, np.array([s.voice for s in states]), *placement])
+        phonemes, voices, *where = self.runner.to_device([padded, np.array([s.voice for s in states]), *metadata])
         text, sketch = speech.encoder(phonemes, voices)
         self._step.sketch[where[0]] = F.pad(sketch, (0, 0, 0, SKETCH_PLACES - sketch.shape[1]))
-        prefill_rows(speech.decoder, text, cache, Placement(*where))
+        prefill_rows(speech.decoder, text, cache, AttentionMetadata(*where))
 
     def _decode(self, rows: Sequence[int]) -> None:
         states = [self._rows[row] for row in rows]
@@ -180,13 +180,13 @@ class MiniBatch:
             state.position += 1
             state.cursor.move(state.timing.choose(logits))
 
-    def _vocode(self, state: _Row) -> Piece:
+    def _vocode(self, state: _Row) -> SegmentOutput:
         (frames,) = self.runner.to_device([state.take_frames()])
         network = self._step.network
         vocoder, priors = network.vocoders[state.voice], network.speech.priors(frames, state.voice)
-        return state.piece(state.vocoder.push(vocoder, priors, state.cursor.finished, network.backlog).numpy())
+        return state.piece(state.vocoder.push(vocoder, priors, state.cursor.finished, network.work_queue).numpy())
 
-    def _vocode_windows(self, rows: Sequence[int]) -> dict[int, Piece]:
+    def _vocode_windows(self, rows: Sequence[int]) -> dict[int, SegmentOutput]:
         states = [self._rows[row] for row in rows]
         lengths = np.zeros(1 << (len(rows) - 1).bit_length(), np.int64)
         for index, state in enumerate(states):

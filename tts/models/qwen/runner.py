@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tts.audio.pcm import Samples
-from tts.cache import Placement
+from tts.cache import AttentionMetadata
 from tts.layers.attention import prefill_rows
-from tts.models.protocols import Piece, Segment
 from tts.models.qwen.codec import MOST_FRAMES
 from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import MAX_TOKENS, Layout, Template, frame_cap
 from tts.models.qwen.speaker import ABSENT
 from tts.models.qwen.step import CODES, PAGE_SIZE, TOP_K, QwenStep
-from tts.models.step import StepRunner
+from tts.models.segments import Segment, SegmentOutput
+from tts.models.step import StepExecutor
 
 PREFILL_POSITIONS = 3 * PAGE_SIZE  # at a time, so that a long prompt holds up the other rows for about two steps
 WIDE_POSITIONS, WIDE_ROWS = 8 * PAGE_SIZE, 32  # and on a GPU
 PRIMED_VOICES = 4  # of 6 MB each
 
 
-def draw_noise(segment: Segment) -> NDArray[np.float32]:
+def sample_noise(segment: Segment) -> NDArray[np.float32]:
     """For every frame up to the length cap."""
     shape = (frame_cap(len(segment.prompt.tokens)), GROUPS, TOP_K)
     return (np.random.default_rng(segment.seed).gumbel(size=shape) * segment.temperature).astype(np.float32)
@@ -47,30 +47,32 @@ class _Row:
     chores: deque[Callable[[], None]] = field(default_factory=deque)
 
 
-class QwenBatch:
+class QwenRunner:
     def __init__(self, network: QwenNetwork, rows: int, template: Template) -> None:
         self._step, self._template = QwenStep(network, rows), template
         self._rows: dict[int, _Row] = {}
         self._primed: LRUCache[str, list[Tensor]] = LRUCache(PRIMED_VOICES)
-        self.runner = StepRunner(self._step)
+        self.runner = StepExecutor(self._step)
 
     def has_room(self, segment: Segment) -> bool:
         layout = self._template.lay_out(segment)
-        return self._step.cache.has_room(_length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment))
+        return self._step.cache.has_room(
+            _length(segment, layout), pinned=layout.prefix, prefix_key=_prefix_key(segment)
+        )
 
     def admit(self, row: int, segment: Segment) -> None:
         if len(segment.prompt.tokens) > MAX_TOKENS:
             raise ValueError(f"A segment has {len(segment.prompt.tokens)} tokens, and the cache takes {MAX_TOKENS}.")
         layout = self._template.lay_out(segment)
         present = self._step.cache.reserve(
-            row, _length(segment, layout), pinned=layout.prefix, share=_prefix_key(segment), late=True
+            row, _length(segment, layout), pinned=layout.prefix, prefix_key=_prefix_key(segment), deferred=True
         )
         self._step.reset(row)
         last, clip = len(layout.ids) - 1, layout.speaker.frames  # the last position is the first step's input
-        state = self._rows[row] = _Row(layout.ids[last, 1:], last, len(clip), draw_noise(segment), layout)
+        state = self._rows[row] = _Row(layout.ids[last, 1:], last, len(clip), sample_noise(segment), layout)
         # The same cuts whether or not the shared pages are there, so that a seed always gives the same samples.
         shared = layout.prefix // PAGE_SIZE * PAGE_SIZE
-        most = WIDE_POSITIONS if self.runner.wide else PREFILL_POSITIONS
+        most = WIDE_POSITIONS if self.runner.on_gpu else PREFILL_POSITIONS
         state.unread.extend(pairwise([*range(present, shared, most), *range(shared, last, most), last]))
         if len(clip):
             state.chores.extend(self._priming(row, segment.voice.key, clip))
@@ -80,9 +82,9 @@ class QwenBatch:
 
     def along_with(self, row: int) -> list[int]:
         reading = [other for other, state in self._rows.items() if state.unread and other != row]
-        return reading[: WIDE_ROWS - 1] if self.runner.wide and self._rows[row].unread else []
+        return reading[: WIDE_ROWS - 1] if self.runner.on_gpu and self._rows[row].unread else []
 
-    def step(self, rows: Sequence[int]) -> dict[int, Piece]:
+    def step(self, rows: Sequence[int]) -> dict[int, SegmentOutput]:
         states, step = [self._rows[row] for row in rows], self._step
         if states[0].unread:
             self._prefill(rows)
@@ -106,16 +108,16 @@ class QwenBatch:
         self._rows.pop(row, None)
         self._step.cache.reset(row)
 
-    def _advance(self, state: _Row, output: Samples) -> Piece:
+    def _advance(self, state: _Row, output: Samples) -> SegmentOutput:
         state.previous = output[CODES].astype(np.int64)
         if not np.isfinite(output).all():  # a draw from such logits is still a code, and would pass for speech
-            return Piece(np.full(1, np.nan, np.float32), last=True)
+            return SegmentOutput(np.full(1, np.nan, np.float32), last=True)
         if state.previous[0] == self._template.config.talker_config.codec_eos_token_id:
-            return Piece(np.zeros(0, np.float32), last=True)
+            return SegmentOutput(np.zeros(0, np.float32), last=True)
         state.frames += 1
         state.position += 1
         capped = state.frames == len(state.noise)
-        return Piece(output[:FRAME_SAMPLES].copy(), capped, capped)
+        return SegmentOutput(output[:FRAME_SAMPLES].copy(), capped, capped)
 
     def _prefill(self, rows: Sequence[int]) -> None:
         talker, cache = self._step.network.talker, self._step.cache
@@ -126,11 +128,11 @@ class QwenBatch:
         for own, vector, layout, start, end in zip(padded, vectors, layouts, starts, ends, strict=True):
             own[: end - start] = layout.ids[start:end]
             vector[: len(layout.speaker.vector)] = layout.speaker.vector
-        placement = cache.place_chunks(rows, starts.tolist(), (ends - starts).tolist())
-        at_speaker = placement.positions == np.array([[layout.speaker_position] for layout in layouts])
-        ids, speakers, chosen, *where = self.runner.to_device([padded, vectors, at_speaker, *placement])
+        metadata = cache.place_chunks(rows, starts.tolist(), (ends - starts).tolist())
+        at_speaker = metadata.positions == np.array([[layout.speaker_position] for layout in layouts])
+        ids, speakers, chosen, *where = self.runner.to_device([padded, vectors, at_speaker, *metadata])
         x = talker.embed_text(ids[..., 0]) + talker.embed_frames(ids[..., 1:]) + chosen[..., None] * speakers[:, None]
-        prefill_rows(talker.backbone, x, cache, Placement(*where))
+        prefill_rows(talker.backbone, x, cache, AttentionMetadata(*where))
 
     def _priming(self, row: int, voice: str, clip: NDArray[np.int64]) -> list[Callable[[], None]]:
         """Speech goes on from the clip, so the codec must have heard it. That is worked out once for a voice."""
@@ -142,10 +144,10 @@ class QwenBatch:
 
         def hear(start: int, end: int) -> None:
             decoder, (codes,) = self._step.network.codec, self.runner.to_device([clip[None, start:end]])
-            placement = codec.cache.place_chunk(row, start, end - start)
-            latents = codec.latents(decoder, codes, placement)
+            metadata = codec.cache.place_chunk(row, start, end - start)
+            latents = codec.latents(decoder, codes, metadata)
             if start >= recent:
-                codec.samples(decoder, latents, placement.rows)
+                codec.samples(decoder, latents, metadata.rows)
             if end == len(clip):
                 self._primed[voice] = [state.clone() for state in codec.of_row(row)]
 
@@ -155,7 +157,7 @@ class QwenBatch:
 
 
 def _prefix_key(segment: Segment) -> Hashable:
-    return segment.voice.key, segment.manner
+    return segment.voice.key, segment.conditioning
 
 
 def _length(segment: Segment, layout: Layout) -> int:

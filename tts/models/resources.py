@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 
 from tts.models.abilities import cost_of
-from tts.models.protocols import Model
 from tts.models.registry import BEST
+from tts.models.segments import Model
 
 WORKING_BYTES = 10**9  # beside the weights: their packing, and a few rows' caches
 CONTAINER = Path("/sys/fs/cgroup")
@@ -21,7 +21,7 @@ def free_memory() -> int:
     return free
 
 
-def too_small_for(model: Model) -> str | None:
+def memory_warning(model: Model) -> str | None:
     if not (weights := cost_of(model).weight_bytes) or (need := weights + WORKING_BYTES) <= (free := free_memory()):
         return None
     return (
@@ -30,7 +30,7 @@ def too_small_for(model: Model) -> str | None:
     )
 
 
-def too_slow_for(model: Model, precision: str) -> str | None:
+def speed_warning(model: Model, precision: str) -> str | None:
     if cost_of(model).suits_cpu:
         return None
     return (

@@ -6,12 +6,12 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 
-from tts.models.protocols import Piece, Segment
+from tts.models.segments import Segment, SegmentOutput
 
-Pieces = Generator[Piece, None, None]
+Outputs = Generator[SegmentOutput, None, None]
 
 
-def paced_length(piece: Piece) -> int:
+def paced_length(piece: SegmentOutput) -> int:
     """Its samples, counted at its sentence's own speed. The job's speed comes on top."""
     return round(len(piece.samples) / (piece.segment.sentence.speed if piece.segment else 1))
 
@@ -24,16 +24,16 @@ def paced_seconds(segment: Segment) -> float:
 class Progress:
     """How far one of a job's segments has come."""
 
-    job: "Job"
+    job: "RequestState"
     segment: Segment
     row: int | None  # None once it is all made
-    held: list[Piece] = field(default_factory=list)  # made ahead of the segments before it
+    held: list[SegmentOutput] = field(default_factory=list)  # made ahead of the segments before it
     held_seconds: float = 0.0
     made_seconds: float = 0.0
 
 
 @dataclass(eq=False)
-class Job:
+class RequestState:
     """Each field has one writer, so the reader and the engine need no lock between them. Times are the listener's."""
 
     segments: Iterable[Segment]  # a driver moves these to the inbox, a few at a time
@@ -53,7 +53,7 @@ class Job:
     wake_engine: Callable[[], None] = lambda: None
 
     # Written by the scheduler.
-    outbox: SimpleQueue[Piece | Exception | None] = field(default_factory=SimpleQueue)  # None is the end
+    outbox: SimpleQueue[SegmentOutput | Exception | None] = field(default_factory=SimpleQueue)  # None is the end
     unsent: deque[Progress] = field(default_factory=deque)  # in the order of the text
     sample_rate: int = 1
     samples_sent: int = 0

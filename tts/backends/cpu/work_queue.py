@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tts.backends.cpu.kernels.library import native
-from tts.layers.network import Backlog
+from tts.layers.network import WorkQueue
 
 
-class KernelBacklog(Backlog):
-    puts_off = True
+class KernelWorkQueue(WorkQueue):
+    is_async = True
 
     @contextmanager
-    def taking(self) -> Iterator[None]:
+    def deferring(self) -> Iterator[None]:
         native().shiftvoice_put_off(1)
         try:
             yield
         finally:
             native().shiftvoice_put_off(0)
 
-    def catch_up(self) -> None:
+    def synchronize(self) -> None:
         native().shiftvoice_catch_up()

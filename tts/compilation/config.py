@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from tts.backends.choice import open_backend
 from tts.backends.protocol import Backend
 from tts.backends.sealed import digest_of
-from tts.models.protocols import Model
-from tts.models.step import Step
+from tts.models.segments import Model
+from tts.models.step import DecodeStep
 from tts.settings import Settings
 
 PACKAGE = Path(__file__).parent.parent
@@ -23,7 +23,7 @@ MOST_STREAMS = 256  # where memory decides
 
 
 @dataclass(frozen=True)
-class Target:
+class BuildConfig:
     """Plain values, so that it can be handed to the builder's process."""
 
     model: str
@@ -54,7 +54,7 @@ class Target:
         """
         if (memory := self.backend.memory_for_state()) is None:
             return self
-        steps = (model.open_batch(network, rows).runner.step for rows in (1, 2))
+        steps = (model.create_runner(network, rows).runner.step for rows in (1, 2))
         one, two = (sum(tensor.nbytes for tensor in step.tensors().values()) for step in steps)
         streams = MOST_STREAMS
         while True:
@@ -64,21 +64,21 @@ class Target:
             streams //= 2
 
     def load_network(self, model: Model) -> nn.Module:
-        """For the backend's `plain_layers` or `tuned_layers`, which make it ready to run."""
-        network = model.load_network(int8=self.backend.rounds_to_int8)
-        return network if self.backend.packs_as_stored else self.backend.plain_layers(network)
+        """For the backend's `eager_layers` or `optimized_layers`, which make it ready to run."""
+        network = model.load_network(int8=self.backend.quantizes_to_int8)
+        return network if self.backend.packs_stored_weights else self.backend.eager_layers(network)
 
-    def package_sizes(self, step: Step) -> list[int]:
+    def package_sizes(self, step: DecodeStep) -> list[int]:
         """In the order to build them. The smallest serves one listener, and the largest any number."""
         smallest, *others = sorted(self.sizes)
         return [max(self.sizes)] if step.any_rows else [smallest, *reversed(others)]
 
-    def package(self, model: Model, step: Step, size: int) -> Path:
+    def package(self, model: Model, step: DecodeStep, size: int) -> Path:
         return self._file(model, step.network, step.tensors(), f"-{size}.so")
 
-    def passed_check(self, model: Model, tuned: nn.Module) -> Path:
+    def passed_check(self, model: Model, optimized: nn.Module) -> Path:
         """An empty file, there once these tuned layers have agreed with the plain ones."""
-        return self._file(model, tuned, tuned.state_dict(), ".checked")
+        return self._file(model, optimized, optimized.state_dict(), ".checked")
 
     def _file(self, model: Model, network: nn.Module, tensors: Mapping[str, Tensor], ending: str) -> Path:
         facts = [

@@ -1,6 +1,6 @@
 """Shiftvoice as a Gradio Space, or on this machine with `python app.py`."""
 
-import spaces  # isort: skip  # before anything that could start CUDA
+import spaces  # isort: skip  # It must be imported before anything that could initialize CUDA.
 
 import sys
 from collections.abc import Generator
@@ -15,12 +15,12 @@ from tts.zerogpu.messages import GpuRequest, GpuResponse
 def main() -> None:
     service = Service(Settings.from_env())
 
-    @spaces.GPU(duration=lambda order: order.seconds)  # type: ignore[untyped-decorator]
-    def generate(order: GpuRequest) -> Generator[GpuResponse, None, None]:
-        """The model and its vocoder, in one call: each decorated function would get a worker of its own."""
-        yield from service.run_on_gpu(order)
+    @spaces.GPU(duration=lambda request: request.seconds)  # type: ignore[untyped-decorator]
+    def generate(request: GpuRequest) -> Generator[GpuResponse, None, None]:
+        """Run the model and its vocoder in one function, because each decorated function gets its own worker."""
+        yield from service.run_on_gpu(request)
 
-    service.use_gpu(generate)  # on ZeroGPU, this compiles
+    service.use_gpu(generate)  # On ZeroGPU, this compiles the step.
     serve(service)
 
 

@@ -1,11 +1,9 @@
 """Starts the systems under test, gives them trials, and sums up what their listeners got."""
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.parity import ROOT
-from tts.settings import Settings
 from tts.web.metrics import Playback
-
-LAST_RELEASE = "e0d932b"
 
 Result = dict[str, Any]
 
@@ -28,16 +23,6 @@ class System:
     name: str
     arguments: list[Any]
     settings: dict[str, str] = field(default_factory=dict)
-
-
-def last_release() -> dict[str, str]:
-    """The environment in which `import tts` finds the last release. What it builds is kept between runs."""
-    folder = Settings.from_env().cache_dir / f"release-{LAST_RELEASE}"
-    if not (folder / "tts").exists():
-        archive = subprocess.check_output(["git", "archive", LAST_RELEASE, "tts", "voices"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-    return {"PYTHONPATH": f"{folder}{os.pathsep}{ROOT}", "TTS_CACHE_DIR": str(folder / "built")}
 
 
 class Contender:
@@ -102,5 +87,5 @@ def summarize(results: list[Result]) -> Result:
         "seconds": round(float(np.median([result["seconds"] for result in results])), 2),
         "underruns": sum(map(underruns, streams)),
         "peak_mb": round(max(result["peak_mb"] for result in results)),
-        "listeners": len(streams),
+        "streams": len(streams),
     }

@@ -24,13 +24,13 @@ from tts import Synthesizer
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
 from tts.compilation.selfcheck import SelfCheck
-from tts.compilation.stages import build_package, unbuilt_sizes
+from tts.compilation.stages import build_package, has_package, install_package
+from tts.models.base import Model
 from tts.models.registry import FAMILIES
-from tts.models.segments import Model
 from tts.settings import Precision, Settings
 
 NO_GPU = "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
-COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Times real time", "Dry spells", "GPU MB")
+COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Real-time factor", "Underruns", "GPU MB")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
 def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Model, plan: Plan, report: Report) -> None:
     settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
-    with patch("tts.engine.admission.FULL", math.inf), Synthesizer(model, settings) as synthesizer:
+    with patch("tts.engine.admission.MAX_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
         runtime = synthesizer.runtime
 
         def speak(text: str) -> Iterator[float]:
@@ -92,7 +92,7 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 
         for notice in synthesizer.notices:
             report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)
-        path = f"{precision}, graphs" if runtime.engine.runner.graphs else "eager"
+        path = f"{precision}, graphs" if runtime.engine.executor.graphs else "eager"
         _measure(model, path, speak, plan.streams, plan, report)
         if mode == "off":
             return
@@ -108,12 +108,10 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 def _compile(synthesizer: Synthesizer) -> None:
     """In this process, since the builder's could not open every random model by its name."""
     model, runtime, target = synthesizer.model, synthesizer.runtime, synthesizer.runtime.config
-    check, batch = SelfCheck(model, runtime.network, target), runtime.engine.batch
-    for size in unbuilt_sizes(target, model, batch.runner):
-        build_package(target, model, batch, size, check)
-    runtime.tuner.install_built(runtime.driver)
-    if synthesizer.path != "compiled":
-        raise RuntimeError(" ".join(synthesizer.notices))
+    check, batch = SelfCheck(model, runtime.network, target), runtime.engine.runner
+    if not has_package(target, model, batch.executor):
+        build_package(target, model, batch, check)
+    runtime.driver.call(partial(install_package, target, model, batch.executor))
 
 
 def _measure_upstream(model: Model, plan: Plan, report: Report) -> None:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ import tts
 from benchmarks.texts import SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.pocket.config import LATENT_SIZE
-from tts.models.segments import Cloning, EncodedVoice, Segment
+from tts.models.segments import EncodedVoice, Phase, Segment
 from tts.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -89,20 +89,20 @@ def compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) -
 def _voice(synthesizer: tts.Synthesizer, voice: str | Samples) -> EncodedVoice:
     if isinstance(voice, str):
         return synthesizer.library.encoded(voice)
-    return cast(Cloning, synthesizer.model).encode_clip(synthesizer.runtime.network, voice)
+    return synthesizer.model.encode_clip(synthesizer.runtime.network, voice)
 
 
 @torch.inference_mode()
 def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) -> Errors:
     model = synthesizer.model
-    batch: Any = synthesizer.runtime.engine.batch
+    batch: Any = synthesizer.runtime.engine.runner
     outputs: list[list[Any]] = [[] for _ in cases]
     audio: list[list[Samples]] = [[] for _ in cases]
     running: list[int] = []
     advance = batch._advance
 
     def advance_and_keep(state: Any, output: Samples) -> None:
-        row = next(row for row in running if batch._rows[row] is state)
+        row = next(row for row in running if batch.states[row] is state)
         outputs[row].append(output[: LATENT_SIZE + 1])
         advance(state, output)
         if forced:
@@ -111,14 +111,16 @@ def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) 
     batch._advance, step = advance_and_keep, 0
     try:
         while running or step <= JOINS_LATE * (len(cases) - 1):
-            row, phase = divmod(step, JOINS_LATE)
-            if phase == 0 and row < len(cases):
+            row, offset = divmod(step, JOINS_LATE)
+            if offset == 0 and row < len(cases):
                 voice = _voice(synthesizer, cases[row].voice)
-                batch.admit(row, Segment(model.tokenize(cases[row].text), voice, (0, row), model.default_temperature))
+                batch.allocate(
+                    row, Segment(model.tokenize(cases[row].text), voice, (0, row), model.default_temperature)
+                )
                 running.append(row)
-                while batch.needs_own_step(row):
-                    batch.step([row])
-            for row, piece in (batch.step(running) if running else {}).items():
+                while batch.phase(row) is not Phase.DECODE:
+                    batch.execute(batch.phase(row), [row])
+            for row, piece in (batch.execute(Phase.DECODE, running) if running else {}).items():
                 audio[row].append(piece.samples)
                 if piece.last:
                     running.remove(row)

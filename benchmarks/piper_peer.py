@@ -6,7 +6,7 @@ import onnxruntime
 from piper import PiperConfig, PiperVoice
 
 from tts.models.hub import HubFile, fetch
-from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.config import PIPER_VOICES
 
 
 def load_piper(voice: str, threads: int = 0) -> PiperVoice:

@@ -20,14 +20,13 @@ from benchmarks.systems import (
     PTTS,
     PTTS_INT8,
     QWEN_PEER,
-    RELEASE,
 )  # fmt: skip
 from tts.models.pocket.config import FRAME_RATE
 
 TARGET_HEAD = ("Work", "Measure", "Target", "Measured", "Met")
 INTRODUCTION = (
     "# Speed\n\nWritten by `make bench`; [benchmarks.md](benchmarks.md) has the method. Each section is one run. Times "
-    "are the median and the 95th percentile, in ms. Speed is of all listeners together, as a multiple of real time."
+    "are the median and the 95th percentile, in ms. Speed is the throughput over all streams, as a multiple of real time."
 )
 
 
@@ -37,16 +36,21 @@ def write_report(section: str, result: dict[str, Any], stem: Path) -> None:
     kinds = json.loads(file.read_text()) if file.exists() else {}
     (own := kinds.setdefault(processor_kind(), {}))[section] = result | {"machine": describe_machine()}
     file.write_text(json.dumps(kinds, indent=1) + "\n")
+    stem.with_suffix(".md").write_text(render_report(kinds))
+    if "pocket" in own and "mini" in own:
+        _plot(own, stem.with_suffix(".png"))
+    print(SECTIONS[section][1](result), flush=True)
+
+
+def render_report(kinds: dict[str, Any]) -> str:
+    """Return the Markdown for results by kind of processor and by section."""
     sections = [
         f"## {title}, {kind}\n\n{results[name]['machine']}.\n\n{render(results[name])}"
         for kind, results in kinds.items()
         for name, (title, render) in SECTIONS.items()
         if name in results
     ]
-    stem.with_suffix(".md").write_text("\n\n".join([INTRODUCTION, *sections]) + "\n")
-    if "pocket" in own and "mini" in own:
-        _plot(own, stem.with_suffix(".png"))
-    print(SECTIONS[section][1](result), flush=True)
+    return "\n\n".join([INTRODUCTION, *sections]) + "\n"
 
 
 def pocket_tables(report: dict[str, Any]) -> str:
@@ -56,7 +60,7 @@ def pocket_tables(report: dict[str, Any]) -> str:
     def speed(ours: str, peer: str, trial: dict[str, Any] = one) -> float:
         return trial[ours]["speed"] / trial[peer]["speed"]
 
-    latest, shared = _first(eight, EXACT, RELEASE, 1), report["paged_share"].items()
+    shared = report["paged_share"].items()
     memory = {ours: one[ours]["peak_mb"] / one[PEER]["peak_mb"] for ours in (EXACT, FAST)}
     targets = [  # the bounds are for AVX2, and for AVX-512
         (f"{EXACT}, one stream", f"speed over {PEER}'s", True, (3.2, 4.7), speed(EXACT, PEER)),
@@ -66,7 +70,6 @@ def pocket_tables(report: dict[str, Any]) -> str:
         (f"{FAST}, 16 streams", f"speed over {PEER_INT8}'s", True, (4.5, 10), speed(FAST, PEER_INT8, sixteen)),
         (f"{EXACT}, one stream", f"first audio over {PEER}'s", False, (0.5, 0.5), _first(one, EXACT, PEER)),
         (f"{FAST}, one stream", f"first audio over {PEER_INT8}'s", False, (0.35, 0.25), _first(one, FAST, PEER_INT8)),
-        (f"{EXACT}, 8 streams", f"p95 first audio over {RELEASE}'s", False, (0.5, 0.4), latest),
         (f"{FAST}, 8 streams", "underruns", False, (0, 0), eight[FAST]["underruns"]),
         *((f"{ours}, one stream", f"peak memory over {PEER}'s", False, (0.75, 0.75), memory[ours]) for ours in memory),
         *((f"16 rows, one voice, {text}", "cache over unpaged", False, (0.5, 0.5), share) for text, share in shared),
@@ -119,30 +122,25 @@ def _verdict(at_least: bool, bound: float, value: float) -> tuple[str, str, str]
 
 
 def smoothness_table(report: dict[str, Any]) -> str:
-    first, idle, crowd, warm = (report[name] for name in ("first start", "idle", "crowd", "warm start"))
+    first, burst, warm = (report[name] for name in ("first start", "burst", "warm start"))
     rows: list[Sequence[object]] = []
 
     def add(work: str, got: dict[str, Any], other: str, speed: float, bound: float) -> None:
-        rows.append((work, f"stalls in {got['listeners']} sentences", *_verdict(False, 0, got["underruns"])))
+        rows.append((work, f"underruns in {got['streams']} sentences", *_verdict(False, 0, got["underruns"])))
         rows.append(
             (work, f"{got['speed']:.1f}× over {other} {speed:.1f}×", *_verdict(True, bound, got["speed"] / speed))
         )
 
-    add("Empty cache folder, the first 30 s", first["early"], "the tuned", first["tuned"]["speed"], 0.6)
+    add("Empty cache folder, the first 30 s", first["early"], "the compiled", first["compiled"]["speed"], 0.6)
     for place, busy in report["busy"].items():
         add(f"Beside one busy core, {place}", busy["busy"], "the idle", busy["idle"]["speed"], 0.45)
-    add("Idle", idle[EXACT], f"{RELEASE}'s", idle[RELEASE]["speed"], 0.95)
-    add("60 listeners within 3 s", crowd["crowd"], "the best total", crowd["best"], 0.8)
-    ours, theirs = (f"{each['seconds']:.1f} s ({each['path']})" for each in (warm[EXACT], warm[RELEASE]))
-    ratio = warm[EXACT]["seconds"] / warm[RELEASE]["seconds"]
-    rows.append(
-        ("Process start to first audio, warm", f"{ours} over {RELEASE}'s {theirs}", *_verdict(False, 0.6, ratio))
+    add("60 clients within 3 s", burst["burst"], "the best total", burst["best"], 0.8)
+    starts = (
+        f"From an empty cache folder, the first audio came after {first['facts']['first_audio_s']:.0f} s, and the "
+        f"compiled step after {first['facts']['ready_s']:.0f} s. With a warm cache, the first audio came "
+        f"{warm['seconds']:.1f} s after the process started ({warm['path']})."
     )
-    facts = first["facts"]
-    cold = (
-        f"From an empty cache folder, the first audio came after {facts['first_audio_s']:.0f} s, and the compiled step"
-    )
-    return f"{_table(TARGET_HEAD, rows)}\n\n{cold} after {facts['ready_s']:.0f} s."
+    return f"{_table(TARGET_HEAD, rows)}\n\n{starts}"
 
 
 def qwen_table(report: dict[str, Any]) -> str:

@@ -5,11 +5,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from statistics import median
 
-from benchmarks.contest import Contender, Result, System, last_release, started, summarize
-from benchmarks.systems import EXACT, RELEASE
+from benchmarks.contest import Contender, Result, System, started, summarize
+from benchmarks.systems import EXACT
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 
 FIRST_SECONDS = 30
@@ -20,17 +19,10 @@ BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass
 def measure(model: str, cache: str, rounds: int = 8) -> Result:
     """`cache` starts empty, and is left tuned."""
     ours = System(EXACT, ["ours", model, "exact"], {"TTS_CACHE_DIR": cache})
-    release = replace(ours, name=RELEASE, settings=last_release())
-    with started(release):  # so that its later starts are warm
-        pass
-    report = {"first start": _first_start(ours), "warm start": _warm_starts(ours, release)}
-    with started(ours) as new, started(release) as old:
-        turns = [[_one_sentence(each) for each in (new, old)] for _ in range(2 * rounds)]
-        report["idle"] = {
-            name: summarize(list(results)) for name, *results in zip((EXACT, RELEASE), *turns, strict=True)
-        }
-        report["busy"] = {"own session": _busy(new, rounds, True), "same session": _busy(new, rounds, False)}
-        report["crowd"] = _crowd(new)
+    report: Result = {"first start": _first_start(ours), "warm start": _warm_start(ours)}
+    with started(ours) as running:
+        report["busy"] = {"own session": _busy(running, rounds, True), "same session": _busy(running, rounds, False)}
+        report["burst"] = _burst(running)
     return report
 
 
@@ -46,18 +38,15 @@ def _first_start(system: System) -> Result:
             results.append(contender.run([TWENTY_WORDS]))
         contender.warm_up()
         tuned = summarize([contender.run([TWENTY_WORDS]) for _ in range(8)])
-    return {"facts": contender.facts, "early": summarize(results), "tuned": tuned}
+    return {"facts": contender.facts, "early": summarize(results), "compiled": tuned}
 
 
-def _warm_starts(*systems: System) -> Result:
-    starts: dict[str, list[Result]] = {system.name: [] for system in systems}
-    for system in systems * 3:
+def _warm_start(system: System) -> Result:
+    runs = []
+    for _ in range(3):
         with started(system, warm_up=False) as contender:
-            starts[system.name].append(contender.facts)
-    return {
-        name: {"seconds": median(facts["first_audio_s"] for facts in runs), "path": runs[-1]["first_path"]}
-        for name, runs in starts.items()
-    }
+            runs.append(contender.facts)
+    return {"seconds": median(facts["first_audio_s"] for facts in runs), "path": runs[-1]["first_path"]}
 
 
 @contextmanager
@@ -80,10 +69,10 @@ def _busy(contender: Contender, rounds: int, own_session: bool) -> Result:
     return {"idle": summarize(idle), "busy": summarize(busy)}
 
 
-def _crowd(contender: Contender) -> Result:
+def _burst(contender: Contender) -> Result:
     """The best total speed is of full batches: eight listeners at once, or one long text."""
     full = [SENTENCES[:8], [long_text(16)]]
     before = [contender.run(texts) for texts in full]
     crowd = summarize([contender.run(SENTENCES[:CROWD], CROWD_SECONDS)])
     best = max(summarize([result, contender.run(texts)])["speed"] for result, texts in zip(before, full, strict=True))
-    return {"crowd": crowd, "best": best}
+    return {"burst": crowd, "best": best}

@@ -17,7 +17,7 @@ from benchmarks.piper_peer import load_piper
 from benchmarks.pitch import pitch_range
 from benchmarks.texts import PASSAGES, SENTENCES
 from tts.audio.pcm import Samples
-from tts.models.mini.piper_voices import PIPER_VOICES
+from tts.models.mini.config import PIPER_VOICES
 from tts.settings import PRECISIONS
 
 Speaker = Callable[[str, int], Samples]  # from a text and a seed, at the judges' rate

@@ -15,7 +15,7 @@ from pathlib import Path
 import tts
 from benchmarks import smoothness
 from benchmarks import systems as named
-from benchmarks.contest import Result, System, last_release, started, summarize
+from benchmarks.contest import Result, System, started, summarize
 from benchmarks.machine import memory_bandwidth
 from benchmarks.parity import ROOT, full_size_random
 from benchmarks.qwen import speed as qwen_speed
@@ -58,18 +58,17 @@ def built(*systems: System) -> None:
 
 def measure_pocket(model: str, short: bool) -> Result:
     ours = [System(named.EXACT, ["ours", model, "exact"]), System(named.FAST, ["ours", model, "fast"])]
-    ours.append(System(named.RELEASE, ["ours", model, "exact"], last_release()))
     peers = [System(named.PEER, ["pocket-tts", model, False]), System(named.PEER_INT8, ["pocket-tts", model, True])]
     if not short:
         small = str(full_size_random("english_7m_2026-10"))
         ours.append(System(named.SMALL, ["ours", small, "exact"]))
         peers.append(System(named.SMALL_PEER, ["pocket-tts", small, False]))
     built(*ours)
-    crowded = (named.EXACT, named.FAST, named.RELEASE)
+    crowded = (named.EXACT, named.FAST)
     trials = [
         Trial("1 stream", [TWENTY_WORDS], 3 if short else 7),
         Trial("8 streams", SENTENCES[:8], 1 if short else 3, crowded),
-        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*crowded[short : 3 - short], named.PEER_INT8)),
+        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*crowded[short:], named.PEER_INT8)),
     ]
     report = contest([*ours, *peers, *_ptts_at_its_best()], trials)
     return report | {"bandwidth": memory_bandwidth(), "paged_share": paged_share(model)}
@@ -124,8 +123,8 @@ def paged_share(model: str) -> dict[str, float]:
             )
             prompt = replace(prompt, tokens=prompt.tokens[: synthesizer.model.max_tokens])
             for row in range(16):
-                batch.admit(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
-            cache = batch.runner.step.cache
+                batch.allocate(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
+            cache = batch.step.cache
             shares[name] = round(cache.pool.in_use * cache.page_size / (16 * cache.columns), 3)
         return shares
 

@@ -5,12 +5,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
+from tts.models.mini.piper_voices import PIPER_VOICES
 
 from training import corpus, teacher
 from training.contrast import restore_contrast
 from training.trainer import STAGES, Trainer
 from tts.models.mini.config import WEIGHTS
-from tts.models.mini.piper_voices import PIPER_VOICES
 
 
 def main() -> None:

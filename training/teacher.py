@@ -9,11 +9,11 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from tqdm import tqdm
+from tts.models.mini.piper_voices import PIPER_VOICES
 
 from tts.models.hub import fetch
 from tts.models.mini.config import LATENT_SIZE, MAX_PHONEMES, PLACES_PER_PHONEME, places_of
 from tts.models.mini.phonemes import PAD, phoneme_ids
-from tts.models.mini.piper_voices import PIPER_VOICES
 
 NO_NOISE = np.array([0, 1, 0], np.float32)  # prior noise, length scale, duration noise
 # The prior's mean, the logarithm of its spread, and lengths in frames before they are rounded up.

@@ -3,7 +3,8 @@
 from tts import telemetry
 from tts.books import make_audiobook
 from tts.errors import InputError, ModelError, ShiftvoiceError, SpeechCancelledError, SynthesisError
-from tts.synthesis.speech import Audio, Chunk, Speech
+from tts.synthesis.results import Audio, Chunk
+from tts.synthesis.speech import Speech
 from tts.synthesis.synthesizer import Synthesizer, load
 from tts.synthesis.transcript import Transcript
 from tts.text import FLUSH

@@ -1,13 +1,15 @@
-"""What users are told. An error names a cause and a fix; a notice comes with speech that was made all the same."""
+"""Errors and notices for users. An error names a cause and a fix. A notice comes with speech that still succeeded."""
 
 from typing import Literal, Self
 
-# A lesser model, a slower path, the CPU in place of a GPU or ahead of it, text that was left out, speech that was cut
-# or silent, and an option that the model cannot follow.
+# In order: a fallback model, a slower path, the CPU instead of a GPU, the CPU until the GPU responds, text that was
+# left out, speech that was truncated or silent, and an option that the model does not support.
 NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored"]
 
 
 class Notice(str):
+    """A message for the user. Its `kind` lets a program tell the causes apart."""
+
     kind: NoticeKind
 
     def __new__(cls, text: str, kind: NoticeKind = "path") -> Self:
@@ -17,15 +19,15 @@ class Notice(str):
 
 
 class ShiftvoiceError(Exception):
-    """The base of every error that a shell may show as it is."""
+    """The base class of every error whose message is safe to show to a user."""
 
 
 class InputError(ShiftvoiceError, ValueError):
-    """The request cannot be served as it was made."""
+    """The request, an option or an input file is invalid."""
 
     def __init__(self, message: str, option: str | None = None) -> None:
         super().__init__(message)
-        self.option = option  # the one at fault, where that is known
+        self.option = option  # The name of the invalid option, if that is known.
 
 
 class UnwritablePathError(InputError):
@@ -41,7 +43,7 @@ class DownloadError(ModelError):
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
-        self.status = status  # the hub's HTTP status, if it answered
+        self.status = status  # The hub's HTTP status, if it answered.
 
 
 class SynthesisError(ShiftvoiceError):
@@ -49,14 +51,14 @@ class SynthesisError(ShiftvoiceError):
 
 
 class SpeechCancelledError(SynthesisError):
-    """The speech was stopped by its `cancel`, and nothing went wrong."""
+    """The speech was stopped by a call to its `cancel`."""
 
     def __init__(self, message: str = "The speech was stopped before it was complete.") -> None:
         super().__init__(message)
 
 
 class BusyError(ShiftvoiceError):
-    """The server takes no more requests just now."""
+    """The server is at capacity, or is shutting down (`draining`)."""
 
     def __init__(self, message: str, draining: bool = False) -> None:
         super().__init__(message)

@@ -5,13 +5,12 @@ from typing import Any
 
 import torch
 
-from tts.models.mini.config import PRIOR_SIZE
+from tts.models.base import Model
+from tts.models.mini.config import PIPER_VOICES, PRIOR_SIZE
 from tts.models.mini.flow import COUPLINGS, GATES, HALF
 from tts.models.mini.model import MiniModel
-from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import BRANCHES, Vocoder
 from tts.models.mini.weights import MiniWeights
-from tts.models.segments import Model
 
 STRIDES, TAPS = (8, 8, 4), (3, 5, 7)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchmarks.contender import PocketTts, Speak
 from benchmarks.parity import random_checkpoint
+from tts.models.base import Model
 from tts.models.registry import open_model
-from tts.models.segments import Model
 
 
 def random_model(folder: Path, tiny: bool) -> Model:

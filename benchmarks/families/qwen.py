@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.contender import Speak
 from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
+from tts.models.base import Model
 from tts.models.qwen.prompt import frame_cap
 from tts.models.registry import open_model
-from tts.models.segments import Model
 
 
 def random_model(folder: Path, tiny: bool) -> Model:

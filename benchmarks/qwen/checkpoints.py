@@ -19,7 +19,7 @@ from tts.models.qwen.constants import Kind
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import LANGUAGES
 from tts.models.qwen.sources import CODEC_WEIGHTS, TITLES, WEIGHTS
-from tts.models.qwen.tokenizer import PIECES
+from tts.models.qwen.tokenizer import SPLIT_PATTERN
 from tts.settings import Settings
 
 END = 2150
@@ -147,7 +147,10 @@ def _draw(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
 
 def _write_tokenizer(folder: Path) -> None:
     tokenizer = Tokenizer(BPE())
-    split, to_bytes = pre_tokenizers.Split(Regex(PIECES), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)
+    split, to_bytes = (
+        pre_tokenizers.Split(Regex(SPLIT_PATTERN), "isolated"),
+        pre_tokenizers.ByteLevel(False, use_regex=False),
+    )
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
     trainer = BpeTrainer(vocab_size=TEXT_TOKENS, initial_alphabet=to_bytes.alphabet(), show_progress=False)
     sentences = (Path(__file__).parent.parent / "sentences.txt").read_text(encoding="utf-8").splitlines()

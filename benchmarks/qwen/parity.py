@@ -16,11 +16,13 @@ from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.audio.pcm import Samples
 from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck
-from tts.compilation.stages import build_package, install_packages, unbuilt_sizes
+from tts.compilation.stages import build_package, has_package, install_package
+from tts.models.base import Model
 from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import ANYONE
 from tts.models.registry import open_model
-from tts.models.segments import Batch, Conditioning, Model, Segment
+from tts.models.runner import ModelRunner
+from tts.models.segments import Conditioning, Phase, Segment
 from tts.settings import Settings
 
 AUDIO_TOLERANCE = 1e-4
@@ -37,7 +39,7 @@ def segment_of(model: Any, network: Any, case: Case) -> Segment:
     if case.clip is None:
         voice = model.encode_preset(network, case.preset or ANYONE)
     else:
-        voice = model.encode_transcribed(network, case.clip, case.transcript)
+        voice = model.encode_clip(network, case.clip, case.transcript)
     conditioning = Conditioning(
         model.tokenize_instructions(case.instructions) if case.instructions else (), case.language
     )
@@ -50,13 +52,13 @@ def speak(model: Any, batch: Any, cases: Sequence[Case]) -> list[Spoken]:
     spoken, rows, steps = [Spoken() for _ in cases], list[int](), 0
     while rows or steps < JOINS_LATE * len(cases):
         if steps % JOINS_LATE == 0 and (row := steps // JOINS_LATE) < len(cases):
-            batch.admit(row, segment_of(model, batch.runner.step.network, cases[row]))
+            batch.allocate(row, segment_of(model, batch.step.network, cases[row]))
             rows.append(row)
-            while batch.needs_own_step(row):
-                batch.step([row])
-        for row, piece in (batch.step(rows) if rows else {}).items():
+            while batch.phase(row) is not Phase.DECODE:
+                batch.execute(batch.phase(row), [row])
+        for row, piece in (batch.execute(Phase.DECODE, rows) if rows else {}).items():
             if len(piece.samples):
-                spoken[row].codes.append(batch._rows[row].previous)
+                spoken[row].codes.append(batch.states[row].previous)
                 spoken[row].samples.append(piece.samples)
             if piece.last or len(spoken[row].codes) == cases[row].frames:
                 rows.remove(row)
@@ -76,14 +78,14 @@ def noise_clip(seconds: float) -> Samples:
     return np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE), np.float32) / np.float32(10)
 
 
-def tuned_batch(model: Model, compiled: bool = False) -> Batch:
+def optimized_runner(model: Model, compiled: bool = False) -> ModelRunner[Any, Any]:
     """On our CPU kernels."""
     target, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
     batch = model.create_runner(target.backend.optimized_layers(plain), target.rows)
     if compiled:
-        for size in unbuilt_sizes(target, model, batch.runner):
-            build_package(target, model, batch, size, SelfCheck(model, plain, target))
-        install_packages(target, model, batch.runner)
+        if not has_package(target, model, batch.executor):
+            build_package(target, model, batch, SelfCheck(model, plain, target))
+        install_package(target, model, batch.executor)
     return batch
 
 
@@ -104,7 +106,7 @@ def main() -> None:
         names = [name for name, case in cases.items() if case.folder == folder]
         model = open_model(str(folder))
         for name, ours in zip(
-            names, speak(model, tuned_batch(model, args.compiled), [cases[n] for n in names]), strict=True
+            names, speak(model, optimized_runner(model, args.compiled), [cases[n] for n in names]), strict=True
         ):
             same, error = compare(ours, expected[name])
             print(f"{name}: {'the same' if same else 'OTHER'} codes, audio within {error:.1e}")

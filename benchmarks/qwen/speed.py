@@ -32,9 +32,9 @@ def measure(rounds: int = 3, compiled: bool = False) -> Result:
             synthesizer = stack.enter_context(tts.Synthesizer.open(settings))
             if compiled:
                 synthesizer.warm_up(wait=False)
-                synthesizer.runtime.tuner.wait()
-            if not synthesizer.runtime.engine.runner.optimized or (compiled and synthesizer.path != "compiled"):
-                raise SystemExit(f"The tuned path is not in use: {synthesizer.notices}")
+                synthesizer.runtime.compile_manager.wait()
+            if not synthesizer.runtime.network.is_optimized or (compiled and synthesizer.path != "compiled"):
+                raise SystemExit(f"The optimized path is not in use: {synthesizer.notices}")
             systems[precision] = partial(_time_ours, synthesizer)
         _, *turns = [_one_turn(systems, frames) for frames in (2, *[FRAMES] * rounds)]
     return {

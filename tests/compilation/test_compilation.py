@@ -48,7 +48,7 @@ def test_under_torch_compile_the_step_is_one_graph_with_no_item_for_any_text_voi
     name, request, monkeypatch
 ):
     synthesizer, graphs = request.getfixturevalue(name), []
-    runner, voices = synthesizer.runtime.engine.runner, synthesizer.voices()
+    runner, voices = synthesizer.runtime.engine.executor, synthesizer.voices()
     expected = synthesizer.speak(SENTENCES[0], seed=0).samples
     torch.compiler.reset()
     step = torch.compile(runner.step, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
@@ -110,7 +110,7 @@ def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(
         assert os.getsid(builder.pid) == os.getsid(0)
 
         with synthesizer.stream(long_text(100), speed=4) as speech, pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tts.engine.admission.PRESSED", float("inf"))
+            patch.setattr("tts.engine.admission.LOW_BUFFER_S", float("inf"))
             eventually(lambda: next(speech) and builder.status() == psutil.STATUS_STOPPED)
         eventually(lambda: builder.status() != psutil.STATUS_STOPPED)
 
@@ -128,7 +128,7 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
     runtime, (good,) = compiled_mini[0].runtime, Settings.from_env().cache_dir.glob("mini-*-2.so")
     target, compiled = replace(runtime.config, folder=str(tmp_path)), []
     load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
-    build = partial(stages.build_package, target, mini.model, mini.model.create_runner(runtime.network, target.rows), 2)
+    build = partial(stages.build_package, target, mini.model, mini.model.create_runner(runtime.network, target.rows))
     monkeypatch.setattr(stages, "compile_step", lambda *args: compiled.append(1) or shutil.copy(good, args[2]))
     monkeypatch.setattr("tts.compilation.stages.extract_library", Path)
     monkeypatch.setattr(target.backend, "load_package", Mock(side_effect=torch.OutOfMemoryError))
@@ -146,7 +146,10 @@ def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mi
     with tts.Synthesizer.open(
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:
-        assert "gave way" in synthesizer.notices[0] and not synthesizer.runtime.engine.runner.optimized
+        assert (
+            "Could not enable the optimized kernels" in synthesizer.notices[0]
+            and not synthesizer.runtime.network.is_optimized
+        )
 
 
 def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases, monkeypatch):
@@ -179,7 +182,7 @@ def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_
         monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
-        runtime.engine.runner.use_optimized_layers(runtime.config.backend.optimized_layers(runtime.network))
+        runtime.engine.executor.replace_network(runtime.config.backend.optimized_layers(runtime.network))
         assert snr(synthesizer.speak(long_text(2), seed=1).samples, expected) > 40
 
 

@@ -14,7 +14,7 @@ from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.models.pocket.mimi import MimiState
 from tts.models.registry import open_model
-from tts.models.segments import SegmentOutput
+from tts.models.segments import Phase, SegmentOutput
 from tts.models.step import DecodeStep
 from tts.settings import Settings
 
@@ -37,26 +37,27 @@ class PlaybackModel:
         return None
 
     def create_runner(self, network, rows):
-        return PlaybackBatch(network.decoder, self._frames, rows)
+        return PlaybackRunner(network.decoder, self._frames, rows)
 
 
-class PlaybackBatch:
+class PlaybackRunner:
     def __init__(self, decoder, frames, rows):
         self._decoder, self._frames, self._state, self._played = decoder, frames, MimiState(decoder, rows), {}
-        self.runner = SimpleNamespace(step=DecodeStep(), run=lambda inputs: inputs[0])
+        self.step = DecodeStep()
+        self.executor = SimpleNamespace(step=self.step, run=lambda inputs: inputs[0])
 
-    def admit(self, row, segment):
+    def allocate(self, row, segment):
         self._state.reset(row)
         self._played[row] = 0
 
-    def needs_own_step(self, row):
-        return True
+    def phase(self, row):
+        return Phase.VOCODE
 
-    def step(self, rows):
+    def execute(self, phase, rows):
         (row,), state = rows, self._state
         index = self._played[row]
         self._played[row] += 1
-        self.runner.supervisor([np.zeros((1, 0), np.float32)])
+        self.executor.interceptor([np.zeros((1, 0), np.float32)])
         metadata = state.cache.place_chunk(row, index * state.ticks, state.ticks)
         return {
             row: SegmentOutput(state.decode(self._decoder, self._frames[None, index : index + 1], metadata)[0].numpy())
@@ -72,16 +73,16 @@ def target_of(model, precision):
 
 def with_audio_error(batch, fraction):
     """Add noise to each piece of audio, at `fraction` of the piece's own level."""
-    step, random = batch.step, np.random.default_rng(0)
+    step, random = batch.execute, np.random.default_rng(0)
 
-    def noisy_step(rows):
-        pieces = step(rows)
+    def noisy_step(phase, rows):
+        pieces = step(phase, rows)
         for piece in pieces.values():
             level = np.sqrt(np.mean(piece.samples**2))
             piece.samples[:] += fraction * level * random.standard_normal(len(piece.samples))
         return pieces
 
-    batch.step = noisy_step
+    batch.execute = noisy_step
     return batch
 
 

@@ -11,7 +11,7 @@ from support.signals import snr
 import tts
 from benchmarks.texts import SENTENCES, long_text
 from tts.engine.drivers import READ_AHEAD_SEGMENTS, InlineDriver
-from tts.synthesis.runtime import open_engine
+from tts.synthesis.runtime import create_engine
 
 
 @pytest.fixture(params=["mini", "tiny"])
@@ -37,7 +37,7 @@ def test_one_seed_gives_one_speech_from_any_thread_and_another_seed_another(eith
 
 def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
     expected = tiny.speak(long_text(15), seed=1).samples
-    engine = open_engine(tiny.model, tiny.runtime.network, tiny.runtime.config)
+    engine = create_engine(tiny.model, tiny.runtime.network, tiny.runtime.config)
     monkeypatch.setattr(tiny.runtime, "driver", InlineDriver(engine))
     assert snr(tiny.speak(long_text(15), seed=1).samples, expected) > 60
     with tiny.stream(long_text(15)) as speech:
@@ -62,44 +62,44 @@ def test_giving_up_frees_the_rows_within_two_steps(mini, monkeypatch, how):
 
 
 def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
-    engine, admitted = tiny.runtime.engine, []
-    admit = engine.batch.admit
-    monkeypatch.setattr(engine.batch, "admit", lambda *args: admitted.append(1) or admit(*args))
-    with tiny.stream(long_text(100)) as speech:
+    engine, seeds, allocate = tiny.runtime.engine, [], tiny.runtime.engine.runner.allocate
+    monkeypatch.setattr(
+        engine.runner, "allocate", lambda row, segment: seeds.append(segment.seed[0]) or allocate(row, segment)
+    )
+    limit = engine.max_batch_size + READ_AHEAD_SEGMENTS
+    with tiny.stream(long_text(100), seed=1) as speech:
         next(speech), next(speech)
-        eventually(
-            lambda: len(admitted) >= engine.max_batch_size + READ_AHEAD_SEGMENTS and not engine.stats().rows_in_use
-        )
-        tiny.speak("Others go on.")
-        assert len(admitted) <= engine.max_batch_size + READ_AHEAD_SEGMENTS + 2
+        eventually(lambda: len(seeds) >= limit and not engine.stats().rows_in_use)
+        assert tiny.speak("Others go on.", seed=2).seconds
+        assert seeds.count(1) <= limit + 1  # The second chunk may have completed a segment.
 
 
 @pytest.mark.parametrize("fault", ["before the step", "half-way", "nan"])
 def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
-    expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.batch
-    doomed, shared, admit, step = set(), [], batch.admit, batch.stride
+    expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.runner
+    doomed, shared, admit, step = set(), [], batch.allocate, batch.decode
 
     def marking(row, segment):
         (doomed.add if segment.seed[0] == 13 else doomed.discard)(row)
         admit(row, segment)
 
     def failing(rows, has_time):
-        beside_an_innocent = any(row not in doomed and batch._rows[row].frames > 1 for row in rows)
-        struck = [row for row in rows if row in doomed and batch._rows[row].frames and (beside_an_innocent or shared)]
+        beside_an_innocent = any(row not in doomed and batch.states[row].frames > 1 for row in rows)
+        struck = [row for row in rows if row in doomed and batch.states[row].frames and (beside_an_innocent or shared)]
         shared.extend(struck)
         if struck and fault == "half-way":  # the positions and most of the vocoder's history move on, with no audio
             with monkeypatch.context() as patch:
-                patch.setattr(batch._step.network.mimi.convs[-1], "stream", lambda *_: 1 / 0)
+                patch.setattr(batch.step.network.mimi.convs[-1], "stream", lambda *_: 1 / 0)
                 return step(rows, has_time)
         if struck and fault == "before the step":
             raise RuntimeError("planted")
         for row in struck:
-            batch._rows[row].previous = np.full(32, np.nan, np.float32)
+            batch.states[row].previous = np.full(32, np.nan, np.float32)
         return step(rows, has_time)
 
-    monkeypatch.setattr(batch, "admit", marking)
-    monkeypatch.setattr(batch, "stride", failing)
-    monkeypatch.setattr(type(tiny.runtime.engine), "capacity", 100)  # both get a seat, however busy the machine is
+    monkeypatch.setattr(batch, "allocate", marking)
+    monkeypatch.setattr(batch, "decode", failing)
+    monkeypatch.setattr(type(tiny.runtime.engine), "throughput", 100)  # both get a seat, however busy the machine is
     with ThreadPoolExecutor(2) as pool:
         good, bad = (pool.submit(tiny.speak, long_text(4), seed=seed) for seed in (1, 13))
     assert shared and isinstance(bad.exception(), tts.SynthesisError)
@@ -108,9 +108,8 @@ def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
 
 
 def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_doubled(either, monkeypatch):
-    expected, batch = either.speak(long_text(4), seed=1), either.runtime.engine.batch
-    name = "stride" if hasattr(batch, "stride") else "step"
-    step, shared_steps = getattr(batch, name), []
+    expected, batch = either.speak(long_text(4), seed=1), either.runtime.engine.runner
+    step, shared_steps = batch.decode, []
 
     def failing_once(rows, *more):
         pieces = step(rows, *more)
@@ -119,7 +118,7 @@ def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_double
             raise MemoryError
         return pieces
 
-    monkeypatch.setattr(batch, name, failing_once)
+    monkeypatch.setattr(batch, "decode", failing_once)
     got = either.speak(long_text(4), seed=1)
     assert len(shared_steps) >= 5 and snr(got.samples, expected.samples) > 60 and got.marks == expected.marks
 
@@ -127,7 +126,7 @@ def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_double
 def test_a_listener_with_a_lead_gets_several_frames_a_step_and_the_same_speech(tiny, monkeypatch):
     engine, spoken = tiny.runtime.engine, []
     for has_time in (False, True):
-        monkeypatch.setattr(engine, "_has_time", lambda has_time=has_time: has_time)
+        monkeypatch.setattr(engine, "_has_time", lambda deadline, has_time=has_time: has_time)
         spoken.append([chunk.samples for chunk in tiny.stream(long_text(1), seed=2, level=False) if len(chunk.samples)])
     assert [max(map(len, chunks)) for chunks in spoken] == [1920, 2 * 1920]  # all that the tiny window holds
     assert snr(*map(np.concatenate, spoken)) > 100
@@ -139,15 +138,15 @@ def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny,
     def streamed(text):  # `speak` would add prefills, by retrying the segments that these random weights never end.
         return np.concatenate([chunk.samples for chunk in tiny.stream(text, seed=3)])
 
-    alone, prefill = [streamed(text) for text in texts], engine.batch._prefill
-    monkeypatch.setattr(engine.batch, "_prefill", lambda rows: prefilled.append(len(rows)) or prefill(rows))
-    monkeypatch.setattr(type(engine), "capacity", 100)
+    alone, prefill = [streamed(text) for text in texts], engine.runner.prefill
+    monkeypatch.setattr(engine.runner, "prefill", lambda rows: prefilled.append(len(rows)) or prefill(rows))
+    monkeypatch.setattr(type(engine), "throughput", 100)
     is_held = threading.Event()
 
     def until_all_have_come():
         is_held.set()
         deadline = time.monotonic() + 60
-        while sum(bool(job.inbox) for job in list(engine._arrivals)) < 3 and time.monotonic() < deadline:
+        while sum(bool(job.pending) for job in list(engine._arrivals)) < 3 and time.monotonic() < deadline:
             time.sleep(0.01)
 
     with ThreadPoolExecutor(4) as pool:
@@ -157,14 +156,21 @@ def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny,
     assert prefilled == [3] and all(snr(*pair) > 60 for pair in zip(together, alone, strict=True))
 
 
-@pytest.mark.parametrize("failing_write", [0, 1])
-def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, monkeypatch, failing_write):
+@pytest.mark.parametrize("failing_layer", [0, 1])
+def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, monkeypatch, failing_layer):
     with tts.load(tiny_folder) as synthesizer:
-        cache, writes = synthesizer.runtime.engine.runner.step.cache, iter(range(10**6))
-        write = cache.write
-        monkeypatch.setattr(cache, "write", lambda *args: 1 / 0 if next(writes) == failing_write else write(*args))
-        with pytest.raises(tts.SynthesisError):
+        cache = synthesizer.runtime.engine.runner.cache
+        fill, layer = cache.fill, cache.layer
+
+        def partial_fill(*arguments):
+            with monkeypatch.context() as patch:
+                patch.setattr(cache, "layer", lambda index: 1 / 0 if index == failing_layer else layer(index))
+                fill(*arguments)
+
+        with monkeypatch.context() as patch, pytest.raises(tts.SynthesisError, match="ZeroDivisionError"):
+            patch.setattr(cache, "fill", partial_fill)
             synthesizer.speak("Hello.", "long", seed=1)
+        assert not cache.pool.holds(tiny.library.encoded("long").key)
         assert snr(*(each.speak("Hello.", "long", seed=1).samples for each in (synthesizer, tiny))) > 60
         assert cache.pool.holds(tiny.library.encoded("long").key)
 
@@ -172,8 +178,8 @@ def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, mo
 def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_counts_as_stuck(tiny_folder, monkeypatch):
     with tts.load(tiny_folder) as synthesizer, ThreadPoolExecutor(3) as pool:
         engine = synthesizer.runtime.engine
-        for name in ("step", "release"):
-            monkeypatch.setattr(engine.batch, name, lambda _: 1 / 0)
+        for name in ("execute", "release"):
+            monkeypatch.setattr(engine.runner, name, lambda *_: 1 / 0)
         requests = [pool.submit(synthesizer.speak, long_text(3)) for _ in range(5)]
         assert all(isinstance(request.exception(60), tts.SynthesisError) for request in requests)
         assert engine.stats().step_seconds == float("inf")

@@ -15,7 +15,7 @@ from tts.errors import SynthesisError
 from tts.models.registry import open_model
 from tts.models.segments import Segment
 from tts.settings import Settings
-from tts.synthesis.runtime import open_engine
+from tts.synthesis.runtime import create_engine
 
 TEXT = "We all heard the bell."
 GOOD_SEED, BAD_SEED = 1, 13
@@ -30,11 +30,11 @@ class Rig:
         self.voice = model.encode_preset(self.network, model.default_voice)
 
     def open(self, max_batch_size):
-        return open_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
+        return create_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
 
     def submit(self, engine, seed):
-        job = RequestState((), input_over=True)
-        job.inbox.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
+        job = RequestState((), input_finished=True)
+        job.pending.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
         engine.submit(job)
         return job
 
@@ -57,7 +57,7 @@ def outcome(engine, job):
     """Step the engine until it is idle. Return the request's samples, or its error."""
     while engine.step():
         pass
-    *pieces, error = (job.outbox.get_nowait() for _ in range(job.outbox.qsize()))
+    *pieces, error = (job.outputs.get_nowait() for _ in range(job.outputs.qsize()))
     return error or np.concatenate([piece.samples for piece in pieces])
 
 
@@ -69,8 +69,8 @@ def rig(request, tiny_folder, qwen_folders):
 @pytest.fixture(autouse=True)
 def idle_machine(monkeypatch, short_qwen):
     """Admit every request and defer vocoding whenever possible, however busy the test machine is."""
-    monkeypatch.setattr(Engine, "capacity", 100)
-    monkeypatch.setattr(Engine, "_has_time", lambda engine: True)
+    monkeypatch.setattr(Engine, "throughput", 100)
+    monkeypatch.setattr(Engine, "_has_time", lambda engine, deadline: True)
 
 
 def assert_same(got, expected):
@@ -81,15 +81,15 @@ def assert_same(got, expected):
 def inject_fault(engine, monkeypatch, owner, name, good_calls):
     """Make a method raise after it has done its work, in steps with the bad request, once `good_calls` have passed."""
     seeds, stepping, calls = {}, [], count()
-    admit, run, method = engine.batch.admit, engine._run, getattr(owner, name)
+    admit, run, method = engine.runner.allocate, engine._execute, getattr(owner, name)
 
     def remember_seed(row, segment):
         seeds[row] = segment.seed[0]
         admit(row, segment)
 
-    def remember_rows(rows):
-        stepping[:] = rows
-        return run(rows)
+    def remember_rows(batch, deadline):
+        stepping[:] = batch.rows
+        return run(batch, deadline)
 
     def failing(*arguments):
         result = method(*arguments)
@@ -97,17 +97,17 @@ def inject_fault(engine, monkeypatch, owner, name, good_calls):
             raise RuntimeError("injected")
         return result
 
-    monkeypatch.setattr(engine.batch, "admit", remember_seed)
-    monkeypatch.setattr(engine, "_run", remember_rows)
+    monkeypatch.setattr(engine.runner, "allocate", remember_seed)
+    monkeypatch.setattr(engine, "_execute", remember_rows)
     monkeypatch.setattr(owner, name, failing)
 
 
 @pytest.mark.parametrize("place", ["vocoder", "decode step"])
-@pytest.mark.parametrize(("step_rows", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
+@pytest.mark.parametrize(("max_batch_size", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
 def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, max_batch_size, good_calls):
     expected, engine = rig.undisturbed, rig.open(max_batch_size)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
-    owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.runner, "run")
+    owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.executor, "run")
     inject_fault(engine, monkeypatch, owner, name, good_calls)
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
@@ -116,7 +116,7 @@ def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, ma
 def test_a_request_that_the_model_cannot_size_fails_alone(rig):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
-    bad.inbox[0] = replace(bad.inbox[0], prompt=replace(bad.inbox[0].prompt, tokens=None))
+    bad.pending[0] = replace(bad.pending[0], prompt=replace(bad.pending[0].prompt, tokens=None))
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
 
@@ -127,7 +127,7 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
     while not bad.samples_sent:
         engine.step()
     cache = engine.runner.step.cache
-    own_pages = set(cache.pool.block_tables[bad.unsent[0].row]) - set(cache.pool.block_tables[good.unsent[0].row])
+    own_pages = set(cache.pool.block_tables[bad.sequences[0].row]) - set(cache.pool.block_tables[good.sequences[0].row])
     cache.layer(0)[1][sorted(own_pages - {cache.pool.null_page})] = float("nan")
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
@@ -140,7 +140,7 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
 def test_rows_restart_in_a_full_cache_after_their_shared_prefix_was_withdrawn(rig, monkeypatch):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
-    inject_fault(engine, monkeypatch, engine.runner, "run", good_calls=0)
+    inject_fault(engine, monkeypatch, engine.executor, "run", good_calls=0)
     engine.step()  # This admits and prefills both rows.
     pool = engine.runner.step.cache.pool
     assert pool.block_tables[0, 0] == pool.block_tables[1, 0]

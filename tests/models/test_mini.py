@@ -17,14 +17,22 @@ from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
 from training.losses import predict
 from tts.models.hub import fetch
-from tts.models.mini.config import FEED_FORWARD, HEADS, LAYERS, MAX_STAY, WEIGHTS, WIDTH, WINDOW, places_of
-from tts.models.mini.cursor import Cursor
+from tts.models.mini.alignment import Cursor, DurationSampler
+from tts.models.mini.config import (
+    FEED_FORWARD,
+    HEADS,
+    LAYERS,
+    MAX_STAY,
+    PIPER_VOICES,
+    WEIGHTS,
+    WIDTH,
+    WINDOW,
+    state_count,
+)
 from tts.models.mini.network import MiniNetwork
 from tts.models.mini.phonemes import phoneme_ids
-from tts.models.mini.piper_voices import PIPER_VOICES
-from tts.models.mini.timing import Timing
 from tts.models.mini.vocoder import REACH, VocoderStream
-from tts.models.segments import Segment
+from tts.models.segments import Phase, Segment
 
 
 @pytest.fixture(scope="module")
@@ -70,11 +78,11 @@ def test_whisper_understands_it(mini, whisper, voice):
 def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
     prompt, network = mini.model.tokenize(TWENTY_WORDS), mini.runtime.network
     batch = mini.model.create_runner(network, 1)
-    batch.admit(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
-    row, latents = batch._rows[0], []
+    batch.allocate(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
+    row, latents = batch.states[0], []
     while not row.cursor.finished:
-        alone = batch.needs_own_step(0)
-        batch.step([0])
+        alone = batch.phase(0) is not Phase.DECODE
+        batch.execute(batch.phase(0), [0])
         latents += [] if alone else [row.previous]
     assert len(latents) > 1.5 * WINDOW
     sketch = (torch.tensor(row.cursor.starts).diff()[:, None] - 0.5).log()  # only its lengths count
@@ -100,9 +108,9 @@ def test_the_decoder_equals_transformers_llama():
 
 @given(st.integers(2, 9), st.lists(st.integers(0, 15), max_size=30))
 def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
-    cursor, places = Cursor(length := places_of(phonemes)), []
+    cursor, places = Cursor(length := state_count(phonemes)), []
     while not cursor.finished:
-        places += cursor.places
+        places += cursor.states
         cursor.move(timings.pop() if timings else 0)
     assert set(np.diff(places)) <= {0, 1} and set(places) >= set(range(length))
     assert len(cursor.starts) == length + 1 and np.diff(cursor.starts).max() <= MAX_STAY
@@ -113,8 +121,8 @@ def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
 def test_places_last_their_median_with_no_spread_and_vary_as_predicted_with_all(spread):
     moves = np.array([token.bit_count() for token in range(16)])
     logits = np.float32(moves * np.log(0.2) + (4 - moves) * np.log(0.8))  # greedy choices would never move
-    timing = Timing(np.random.default_rng(0), spread, late=0)
-    tokens = np.array([timing.choose(logits) for _ in range(3000)])
+    timing = DurationSampler(np.random.default_rng(0), spread, bias=0)
+    tokens = np.array([timing.sample(logits) for _ in range(3000)])
     lengths = np.diff(np.flatnonzero(tokens[:, None] >> np.arange(4) & 1))
     assert (lengths.mean(), lengths.std()) == pytest.approx((5, 20**0.5) if spread else (4, 0), rel=0.1)
 

@@ -3,22 +3,27 @@
 import pytest
 
 from tts.errors import InputError, ModelError
+from tts.models.base import Capabilities
 from tts.models.mini.model import MiniModel
 from tts.models.registry import FAMILIES, OFFERED, open_model
-from tts.models.segments import Cloning, Family, ReadsExports
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import manifests
 
 
 def test_a_folder_goes_to_the_family_that_knows_it(tmp_path, tiny_folder, monkeypatch):
-    other = MiniModel()
-    family = Family(MiniModel.named, (), lambda folder: other if (folder / "x.json").exists() else None, "an x.json")
-    monkeypatch.setitem(FAMILIES, "other", family)
+    class Other(MiniModel):
+        folder_description = "an x.json"
+
+        @classmethod
+        def in_folder(cls, folder):
+            return cls() if (folder / "x.json").exists() else None
+
+    monkeypatch.setitem(FAMILIES, "other", Other)
     with pytest.raises(ModelError, match=r"holds no model.*Pocket's config\.yaml.*or an x\.json"):
         open_model(str(tmp_path))
     (tmp_path / "x.json").touch()
-    assert open_model(str(tmp_path)) is other
+    assert isinstance(open_model(str(tmp_path)), Other)
     assert open_model(str(tiny_folder)).family == "pocket"
 
 
@@ -35,9 +40,9 @@ def test_a_familys_presets_are_those_with_a_manifest(family):
 
 def test_abilities_are_optional(tmp_path):
     class ClonesOnly(MiniModel):
-        encode_clip = cloning_error = fingerprint = lambda *_: None
+        capabilities = Capabilities(("en",), supports_cloning=True)
 
-    assert not isinstance(open_model("mini"), Cloning | ReadsExports)
+    assert not open_model("mini").capabilities.supports_cloning
     (tmp_path / "mine.safetensors").touch()
     with pytest.raises(InputError, match="exported for another model"):
         VoiceLibrary(Catalogue(ClonesOnly(), tmp_path), lambda: None, "exact").encoded("mine")

@@ -8,7 +8,7 @@ from benchmarks.texts import SENTENCES
 from training import teacher, trainer
 from training.batches import collate
 from training.contrast import restore_contrast
-from tts.models.mini.encoder import kinds_of_place
+from tts.models.mini.encoder import state_types
 from tts.models.mini.network import MiniNetwork
 
 
@@ -42,6 +42,6 @@ def test_restored_sketches_depart_from_the_usual_as_far_as_the_teachers(recordin
     made = trainer.Trainer([recording])
     encoder, example = made.network.encoder, made.examples[0]
     restore_contrast(encoder, [example])
-    usual = encoder.usual[0, kinds_of_place(example.phonemes[None])[0, :-1]]
+    usual = encoder.usual[0, state_types(example.phonemes[None])[0, :-1]]
     ours = encoder(example.phonemes[None], example.voice[None])[1][0, :-1, :-1]
     torch.testing.assert_close((ours - usual).std(0), (example.sketch[:, :-1] - usual).std(0))

@@ -40,7 +40,7 @@ def dense_attention(query, keys, values, block_tables, mask, scale):
 
 
 class RecordedGraph(TorchDispatchMode):
-    supports_graphs = 0
+    replays = 0
 
     def capture_begin(self, capture_error_mode):
         assert torch.is_inference_mode_enabled()
@@ -72,7 +72,7 @@ class RecordedGraph(TorchDispatchMode):
     def replay(self):
         if self._workspace_owner() is None or self._workspace_owner().calls is None:
             raise RuntimeError("an illegal memory access was encountered: the cuBLAS workspace has been freed")
-        RecordedGraph.supports_graphs += 1
+        RecordedGraph.replays += 1
         for operator, args, kwargs, result in self.calls:
             for kept, new in zip(tree_leaves(result), tree_leaves(operator(*args, **kwargs)), strict=False):
                 if isinstance(kept, torch.Tensor):

@@ -7,17 +7,17 @@ from tts.engine.scheduler import Scheduler
 
 def fail_segments(monkeypatch, word, fault, times):
     """Cap or silence the first `times` seeds of each segment that contains `word`. Return the seeds that were tried."""
-    seeds, record = [], Scheduler.record
+    seeds, record = [], Scheduler.postprocess
 
-    def faulty(scheduler, row, piece, now):
-        segment, _ = scheduler.progress(row)
+    def faulty(scheduler, sequence, piece, now):
+        segment = sequence.segment
         if word in segment.sentence.spoken:
             if segment.seed not in seeds:
                 seeds.append(segment.seed)
             if seeds.index(segment.seed) < times:
                 change = {"capped": piece.last} if fault == "capped" else {"samples": piece.samples * 1e-4}
                 piece = replace(piece, **change)
-        record(scheduler, row, piece, now)
+        record(scheduler, sequence, piece, now)
 
-    monkeypatch.setattr(Scheduler, "record", faulty)
+    monkeypatch.setattr(Scheduler, "postprocess", faulty)
     return seeds

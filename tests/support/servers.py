@@ -25,12 +25,12 @@ def running(**settings):
 @contextmanager
 def no_room(server, monkeypatch):
     """The machine is measured to serve one listener, and that one is being spoken to until the block ends."""
-    monkeypatch.setattr(type(server.service.default.runtime.engine), "capacity", 1.1)
+    monkeypatch.setattr(type(server.service.default.runtime.engine), "throughput", 1.1)
     with (
         connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as seated,
         monkeypatch.context() as patch,
     ):
-        patch.setattr("tts.engine.admission.GRACE", 600)
+        patch.setattr("tts.engine.admission.IDLE_RESERVATION_S", 600)
         seated.send(json.dumps({"type": "text", "text": "This one has begun. And"}))
         seated.recv(60)
         yield
@@ -71,9 +71,9 @@ def rows_freed_within_two_steps(engine, monkeypatch):
 @contextmanager
 def reports_truncation(server, route, monkeypatch, caplog):
     """Make mini's segments reach their length cap. The block's one request must be logged and counted as truncated."""
-    batch, registry = server.service.default.runtime.engine.batch, server.service.metrics.registry
-    vocode = batch._vocode
-    monkeypatch.setattr(batch, "_vocode", lambda state: replace(piece := vocode(state), capped=piece.last))
+    batch, registry = server.service.default.runtime.engine.runner, server.service.metrics.registry
+    vocode = batch._vocode_stream
+    monkeypatch.setattr(batch, "_vocode_stream", lambda state: replace(piece := vocode(state), capped=piece.last))
 
     def count():
         return registry.get_sample_value("tts_truncated_requests_total", {"route": route}) or 0

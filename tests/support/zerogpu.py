@@ -133,19 +133,19 @@ def _gpu_is_the_cpu():
     torch.version.cuda = built_for
     import support.cuda  # noqa: F401  # here, and not in every worker
     from tts.backends.cuda.backend import CudaBackend
-    from tts.compilation.tuner import Tuner
-    from tts.zerogpu import driver, tuner
+    from tts.synthesis.synthesizer import Synthesizer
+    from tts.zerogpu import driver, space
     from tts.zerogpu.worker import GpuWorker
 
-    Tuner.start = lambda *_: None  # the CPU's own compilation has its tests elsewhere
-    tuner.RETRY_SECONDS = (0.1,) * 3
+    Synthesizer.warm_up = lambda *_, wait: None  # the CPU's own compilation has its tests elsewhere
+    space.RETRY_DELAYS_S = (0.1,) * 3
     # A worker on a busy CPU is always slow to answer. So the CPU speaks first only where a test asks for that.
-    run, usual, hurry = driver.ZeroGpuDriver.run, driver.HEAD_START, Path(os.environ["TMPDIR"]) / "hurry"
-    longest = driver.MOST_SECONDS
+    run, usual, hurry = driver.ZeroGpuDriver.run, driver.GPU_WAIT_S, Path(os.environ["TMPDIR"]) / "hurry"
+    longest = driver.MAX_CALL_S
 
     def run_in_time(*arguments):
-        driver.HEAD_START = usual if hurry.exists() else 600
-        driver.MOST_SECONDS = 2 if hurry.with_name("split").exists() else longest  # 2: a call for each segment
+        driver.GPU_WAIT_S = usual if hurry.exists() else 600
+        driver.MAX_CALL_S = 2 if hurry.with_name("split").exists() else longest  # 2: a call for each segment
         return run(*arguments)
 
     driver.ZeroGpuDriver.run = run_in_time

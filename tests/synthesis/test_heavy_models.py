@@ -1,13 +1,15 @@
 """A model that is too slow or too large for the machine: a tiny one, with the cost of Qwen's 1.7B."""
 
 import logging
+from dataclasses import replace
 
 import pytest
 from support.servers import eventually
 
 import tts
-from tts.engine.admission import room_on
-from tts.engine.request import RequestState
+from tts.compilation.manager import Stage
+from tts.engine.admission import device_controller
+from tts.engine.request import Demand, RequestState
 from tts.models import resources
 from tts.models.registry import open_model
 from tts.settings import Settings
@@ -16,7 +18,7 @@ from tts.settings import Settings
 @pytest.fixture
 def model(qwen_folders):
     model = open_model(str(qwen_folders["small"]))
-    model.cost = open_model("qwen").cost
+    model.capabilities = replace(model.capabilities, cost=open_model("qwen").capabilities.cost)
     return model
 
 
@@ -29,7 +31,7 @@ def test_a_machine_too_slow_or_too_small_is_told_before_the_weights_are_fetched(
 
 
 def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(resources, "CONTAINER", tmp_path)
+    monkeypatch.setattr(resources, "CGROUP", tmp_path)
     (tmp_path / "memory.stat").write_text("anon 400\nfile 500\n")
     (tmp_path / "memory.max").write_text("1000\n")
     assert resources.free_memory() == 600
@@ -39,17 +41,18 @@ def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
 
 def test_no_second_copy_is_loaded_to_compile_where_it_would_not_fit(model, monkeypatch):
     with tts.Synthesizer(model, Settings.from_env(compile="aot"), tune=False) as synthesizer:
-        monkeypatch.setattr(synthesizer.runtime.tuner, "optimized_layers", lambda network: None)
+        synthesizer.runtime.compile_manager.pending = (Stage.PACKAGE,)
         monkeypatch.setattr(resources, "free_memory", lambda: 2 * 10**9)
         synthesizer.warm_up(wait=False)
-        synthesizer.runtime.tuner.wait()
+        synthesizer.runtime.compile_manager.wait()
         assert synthesizer.path == "eager" and "second copy" in synthesizer.notices[-1]
 
 
 def test_its_listener_keeps_nobody_from_a_lighter_model(model, mini, monkeypatch):
     monkeypatch.setattr(mini, "max_wait_seconds", 0)
     with tts.Synthesizer(model, Settings.from_env()) as heavy, heavy.stream("On and on. " * 999) as speech:
-        heavy.runtime.engine._meter.add, heavy.runtime.engine._meter.capacity = lambda *_: None, 0.3
+        estimator = heavy.runtime.engine._estimator
+        estimator.record, estimator.throughput = lambda *_: None, 0.3
         next(speech)
         assert mini.speak("There is room for me.").seconds > 0.5
 
@@ -58,13 +61,14 @@ def test_it_rests_while_another_listener_is_short_of_audio_and_then_goes_on(mode
     other = RequestState([])
     with tts.Synthesizer(model, Settings.from_env()) as heavy, heavy.stream("On and on. " * 999) as speech:
         next(speech)
-        engine, other.asks, other.begun, other.lead = heavy.runtime.engine, True, True, 0.1
+        engine, other.has_reservation = heavy.runtime.engine, True
+        other.demand = Demand(has_text=True, buffered_seconds=0.1)
         looks, step = [], engine.step
-        room_on("cpu").enter(other)
+        device_controller("cpu").add(other)
         try:
             engine.step = lambda: looks.append(step()) or looks[-1]
             eventually(lambda: len(looks) > 3)
             assert not any(looks) and engine.stats().rows_in_use
         finally:
-            room_on("cpu").leave(other)
+            device_controller("cpu").remove(other)
         eventually(lambda: any(looks))

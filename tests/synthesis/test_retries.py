@@ -64,7 +64,7 @@ def test_say_retries_for_a_file_but_not_for_a_pipe(monkeypatch, tmp_path, capsys
 
 
 def test_a_retry_does_not_queue_behind_its_own_request_on_a_slow_machine(monkeypatch):
-    monkeypatch.setattr(Engine, "capacity", 0.005)
+    monkeypatch.setattr(Engine, "throughput", 0.005)
     seeds = fail_segments(monkeypatch, "middle", "capped", times=1)
     with ThreadPoolExecutor(1) as pool, tts.load("mini") as synthesizer:
         clips = pool.submit(synthesizer.speak_many, [TEXT, *["Go on."] * 20], seed=1).result(60)

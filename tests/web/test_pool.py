@@ -21,14 +21,14 @@ def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_
     pool = pool_of(mini, models=(str(tiny_folder),), unload_seconds=0.2)
     with pool.use("tiny") as first, pool.use(None):
         voice = first.clone(as_file(hum(2)))
-        pool.unload_unused(0)
+        pool.cache.unload_unused(0)
         before, weights = first.speak("Hello.", voice, 1).samples, weakref.ref(first.runtime.network)
         del first
     eventually(lambda: weights() is None)
     assert pool.loaded == {"mini": mini}
     with pool.use("tiny") as second:
         assert snr(second.speak("Hello.", voice, 1).samples, before) > 60
-    pool.unload_unused(0)
+    pool.cache.unload_unused(0)
 
 
 def test_models_that_are_loaded_before_launch_share_their_clones(mini, tiny_folder, tmp_path):
@@ -44,11 +44,13 @@ def test_a_forgotten_clone_is_gone_whether_or_not_its_model_is_loaded(mini, tiny
     pool = pool_of(mini, models=(str(tiny_folder),))
     with pool.use("tiny") as synthesizer:
         forgotten, kept = (synthesizer.clone(as_file(hum(1.2))).name for _ in range(2))
-    pool.unload_unused(0 if unloaded else 600)
-    pool.forget_clone(forgotten)
+    pool.cache.unload_unused(0 if unloaded else 600)
+    pool.cache.forget_clone(forgotten)
     with pool.use("tiny") as synthesizer:
-        assert list(synthesizer.library.private) == [kept] and forgotten not in synthesizer.library._encoded
-    pool.unload_unused(0)
+        assert (
+            list(synthesizer.library.unsaved_clones.clips) == [kept] and forgotten not in synthesizer.library._encoded
+        )
+    pool.cache.unload_unused(0)
 
 
 def test_visitors_get_only_the_listed_models(mini, monkeypatch):
@@ -64,7 +66,10 @@ def test_visitors_get_only_the_listed_models(mini, monkeypatch):
 
 def test_a_model_that_does_not_fit_the_memory_is_refused_before_it_is_fetched(mini, monkeypatch):
     monkeypatch.setattr("tts.models.resources.free_memory", lambda: 10**9)
-    with pytest.raises(tts.ShiftvoiceError, match=r"no room.*5\.5 GB"), pool_of(mini, models=("qwen",)).use("qwen"):
+    with (
+        pytest.raises(tts.ShiftvoiceError, match=r"too little free memory.*5\.5 GB"),
+        pool_of(mini, models=("qwen",)).use("qwen"),
+    ):
         pass
 
 

@@ -34,7 +34,7 @@ def test_paths_are_removed_and_the_advice_stays(message, shown):
 
 def test_health_the_page_and_speech_show_notices_without_paths(server, monkeypatch):
     notice = f"{SECRET} cannot be written. Set TTS_CACHE_DIR."
-    monkeypatch.setattr(server.service.default.runtime.tuner, "notices", [notice])
+    monkeypatch.setattr(server.service.default.runtime, "_device_notices", [notice])
     make_plan = Plan.__init__
 
     def with_notice(plan, *args, **options):

@@ -110,7 +110,7 @@ def test_one_who_may_not_wait_for_room_is_told_to_retry_on_every_route(server, m
     with no_room(server, monkeypatch):
         with request(server.url, "Hi.") as refused:
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
-        with pytest.raises(AppError, match="no room"):
+        with pytest.raises(AppError, match="at capacity"):
             Client(server.url, verbose=False).predict("Hi.", api_name="/speak")
         for path, event in (
             ("/v1/audio/speech/stream", {"type": "text", "text": "Hello there. And"}),
@@ -221,7 +221,7 @@ def test_a_stream_that_fails_part_way_does_not_end_cleanly_and_the_text_stays_ou
     server, monkeypatch, caplog, stream_format
 ):
     caplog.set_level(logging.DEBUG, "tts")
-    batch, calls = server.service.default.runtime.engine.batch, iter(range(10**6))
+    batch, calls = server.service.default.runtime.engine.runner, iter(range(10**6))
     vocode, data = batch._vocode, b""
     monkeypatch.setattr(batch, "_vocode", lambda state: 1 / 0 if next(calls) in (0, 4) else vocode(state))
     with request(server.url, "My secret plan.") as early:

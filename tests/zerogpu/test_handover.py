@@ -5,12 +5,14 @@ import threading
 import numpy as np
 import pytest
 
+from tts.compilation.manager import Stage
 from tts.engine.request import RequestState
 from tts.errors import BusyError, InputError, SynthesisError
-from tts.models.segments import Cost, EncodedVoice, Prompt, Segment, SegmentOutput
+from tts.models.base import Cost
+from tts.models.segments import EncodedVoice, Prompt, Segment, SegmentOutput
 from tts.zerogpu import driver
-from tts.zerogpu.durations import Durations
-from tts.zerogpu.messages import GpuTiming, Stage
+from tts.zerogpu.durations import DurationEstimator
+from tts.zerogpu.messages import GpuTiming
 
 SEGMENTS = [Segment(Prompt((), 5.0), EncodedVoice("any"), (0, index), 0.0) for index in range(4)]
 CPU, GPU = 0, 1
@@ -27,7 +29,7 @@ def pieces(device, segments):
 def speak(gpu, cpu):
     """The device of each segment, and the kinds of notice."""
     notices = []
-    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(
+    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, DurationEstimator(Cost(), 0), notices).run(
         RequestState(SEGMENTS)
     )
     heard = np.array([piece.samples for piece in spoken])
@@ -42,7 +44,7 @@ def cpu(job):
 
 @pytest.mark.parametrize(("made", "devices"), [(8, [CPU, CPU, GPU, GPU]), (6, [CPU, CPU, GPU, CPU]), (3, [CPU] * 4)])
 def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(made, devices, monkeypatch):
-    monkeypatch.setattr(driver, "HEAD_START", 0)
+    monkeypatch.setattr(driver, "GPU_WAIT_S", 0)
     warm, answered = threading.Event(), threading.Event()
 
     def gpu(order):
@@ -63,8 +65,8 @@ def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(ma
 
 @pytest.mark.parametrize(("granted", "devices"), [(2, [GPU] * 4), (1, [GPU, GPU, CPU, CPU]), (0, [CPU] * 4)])
 def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, monkeypatch):
-    monkeypatch.setattr(driver, "HEAD_START", 60)
-    monkeypatch.setattr(Durations, "seconds", lambda self, longest, total: 8 * total)
+    monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
+    monkeypatch.setattr(DurationEstimator, "seconds", lambda self, longest, total: 8 * total)
     asked = []
 
     def gpu(order):
@@ -72,16 +74,16 @@ def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, 
         if len(asked) > granted:
             raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
         yield from pieces(GPU, order.segments)
-        yield GpuTiming(0, 1, fresh=False)
+        yield GpuTiming(0, 1, is_new_worker=False)
 
     assert speak(gpu, cpu) == (devices, ["cpu"] * (granted < 2))
     assert asked == [(80, 2)] * min(granted + 1, 2)
 
 
 def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
-    monkeypatch.setattr(driver, "HEAD_START", 60)
-    monkeypatch.setattr(driver, "NEXT_CALL_SECONDS", 6)
-    monkeypatch.setattr(Durations, "seconds", lambda self, longest, total: 5 * total)
+    monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
+    monkeypatch.setattr(driver, "NEXT_CALL_BUFFER_S", 6)
+    monkeypatch.setattr(DurationEstimator, "seconds", lambda self, longest, total: 5 * total)
     calls = []
 
     class NotedCall(driver.GpuCall):
@@ -92,17 +94,19 @@ def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
     monkeypatch.setattr(driver, "GpuCall", NotedCall)
 
     def gpu(order):
-        yield from (*pieces(GPU, order.segments), GpuTiming(0, 1, fresh=False))
+        yield from (*pieces(GPU, order.segments), GpuTiming(0, 1, is_new_worker=False))
 
     begun = []
-    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(RequestState(SEGMENTS)):
+    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, DurationEstimator(Cost(), 0), []).run(
+        RequestState(SEGMENTS)
+    ):
         calls[0].wait(60)
         begun.append(len(calls))
     assert begun == [1, 1, 1, 1, 2, 2, 2, 2]  # while the first call's third segment is read
 
 
 def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):
-    monkeypatch.setattr(driver, "HEAD_START", 0)
+    monkeypatch.setattr(driver, "GPU_WAIT_S", 0)
     asked = threading.Event()
 
     def gpu(order):
@@ -118,7 +122,7 @@ def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):
 
 
 def test_half_a_sentence_is_never_finished_by_another_device(monkeypatch):
-    monkeypatch.setattr(driver, "HEAD_START", 60)
+    monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
     with pytest.raises(SynthesisError, match="middle of a sentence"):
         speak(lambda order: (piece for piece in pieces(GPU, order.segments)[:3]), cpu)
 
@@ -132,10 +136,10 @@ def test_where_the_cpu_may_not_speak_the_error_says_why():
 
 
 def test_the_duration_follows_the_model_and_then_the_calls():
-    light, heavy = Durations(Cost(), 0), Durations(Cost(1.0, 0.3), 4 * 10**9)
+    light, heavy = DurationEstimator(Cost(), 0), DurationEstimator(Cost(1.0, 0.3), 4 * 10**9)
     assert (light.seconds(5, 500), heavy.seconds(5, 100)) == (45, 42)
     for _ in range(16):
-        light.record(SEGMENTS, GpuTiming(start=1.0, work=0.1, fresh=True))
+        light.record(SEGMENTS, GpuTiming(start_seconds=1.0, work_seconds=0.1, is_new_worker=True))
     assert light.seconds(5, 500) == 5
-    light.record(SEGMENTS, GpuTiming(start=8.0, work=20, fresh=True))
+    light.record(SEGMENTS, GpuTiming(start_seconds=8.0, work_seconds=20, is_new_worker=True))
     assert light.seconds(5, 500) > 45

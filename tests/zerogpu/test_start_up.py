@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tts.zerogpu import tuner
-from tts.zerogpu.messages import Stage
+from tts.compilation.manager import Stage
+from tts.settings import Settings
+from tts.zerogpu import space
 
 START_LIMIT_SECONDS = 30 * 60
 QUEUE_SECONDS, DURATION_FACTOR = 60, 1.5  # `spaces` may wait this long for a GPU, and asks for this much more time.
@@ -18,7 +19,8 @@ def test_builds_that_hang_cannot_outlast_the_start_of_a_space(monkeypatch, loadi
     age, stages = SimpleNamespace(seconds=loading_seconds), []
     created = psutil.Process().create_time()
     clock = SimpleNamespace(time=lambda: created + age.seconds, monotonic=lambda: age.seconds)
-    monkeypatch.setattr(tuner, "time", clock)
+    monkeypatch.setattr(space, "time", clock)
+    monkeypatch.setattr(space, "GpuWorker", lambda settings: None)
 
     def gpu(order):
         stages.append(order.stage)
@@ -27,9 +29,9 @@ def test_builds_that_hang_cannot_outlast_the_start_of_a_space(monkeypatch, loadi
             raise RuntimeError("GPU task aborted")
         yield from ()
 
-    gpu_tuner = tuner.GpuTuner(gpu, "aot")
+    zero_gpu = space.ZeroGpu(Settings.from_env(compile="aot"))
     for number in range(models):
-        gpu_tuner.add(f"model {number}")
-    gpu_tuner.during_start_up()
+        zero_gpu.add_compile_manager(f"model {number}")
+    zero_gpu.start(gpu)
     assert age.seconds <= max(loading_seconds, START_LIMIT_SECONDS - 120)
     assert loading_seconds > 400 or Stage.PACKAGE in stages

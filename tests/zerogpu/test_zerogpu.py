@@ -124,7 +124,7 @@ def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_fo
     scheduler.keeps_worker = False
     samples, notices = stream(client, "Hi.", model=name)
     health = httpx.get(f"{url}/health").json()["other_models"][-1]
-    assert (health["model"], health["device"]) == (name, "zerogpu") and "without its package" in health["notices"][0]
+    assert (health["model"], health["device"]) == (name, "zerogpu") and "No CUDA toolkit" in health["notices"][0]
     assert len(samples) > 4000 and samples.std() > 0.01 and len(scheduler.calls("/allow")) == 1
     assert all("length cap" in notice for notice in notices)  # random weights need not stop by themselves
 
@@ -179,7 +179,7 @@ def test_a_text_that_needs_several_calls_is_whole_and_the_pages_route_carries_th
     ("faults", "reason"),
     [
         ({}, "Your GPU quota is spent"),
-        ({"/schedule": 503}, "No GPU could be had"),
+        ({"/schedule": 503}, "No GPU is available"),
         ({"/schedule": 500}, "The GPU call failed"),  # a plain RuntimeError from `spaces`
         ({"/allow": 500}, "The GPU call failed"),  # the worker fails as it starts
     ],

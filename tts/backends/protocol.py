@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from torch import Tensor, nn
+from torch import Tensor
+
+from tts.layers.network import Network
 
 StepFunction = Callable[..., Tensor]
 
@@ -13,7 +15,7 @@ class Backend(Protocol):
     sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
     packs_stored_weights: bool  # whether `optimized_layers` takes a network as it was stored, and not only a plain one
     quantizes_to_int8: bool  # whether a family may round its backbone as it loads
-    supports_graphs: bool  # whether `for_serving` speeds up the eager step too
+    supports_graphs: bool  # whether `wrap_step` speeds up the eager step too
 
     def identity(self) -> object:
         """Changes with anything about this machine that would make a package stale."""
@@ -21,13 +23,13 @@ class Backend(Protocol):
     def memory_for_state(self) -> float | None:
         """The bytes that a model's rows may take. None where memory does not decide their number."""
 
-    def is_exact(self, network: nn.Module) -> bool:
+    def is_exact(self, network: Network) -> bool:
         """Whether the tuned layers work in float32 throughout."""
 
-    def eager_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: Network) -> Network:
         """`network` itself, on the device and ready to run on torch's own operators."""
 
-    def optimized_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: Network) -> Network:
         """A copy on the fastest layers that the device has. Raises `BuildError` if they cannot be had."""
 
     def check_tools(self) -> str:
@@ -42,11 +44,11 @@ class Backend(Protocol):
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         """The row counts at which to call a package that takes any. Those between are padded."""
 
-    def for_serving(self, step: StepFunction) -> StepFunction:
+    def wrap_step(self, step: StepFunction) -> StepFunction:
         """`step` as it is best called again and again, with inputs of one shape that are on the host."""
 
     def set_thread_count(self, optimized: bool) -> None:
         """The thread that owns the model calls this before each step."""
 
-    def rest(self) -> None:
+    def release_threads(self) -> None:
         """And this when it has been idle for a while."""

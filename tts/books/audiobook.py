@@ -28,7 +28,7 @@ from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
-from tts.synthesis.speech import MarkSpool, save_captions
+from tts.synthesis.results import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
 
 SEED = 0  # not a random one, or the same command could not go on where it stopped
@@ -133,7 +133,7 @@ def write_book(
     """`request` has all but the text. The caller holds `recordings`."""
     whole = replace(request, text="\n".join(chapter.text for chapter in choice.values()))  # its tags may name a clone
     is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
-    synthesizer, book = synthesizer.speaker_of(whole), Audiobook(recordings.folder)
+    synthesizer, book = synthesizer.for_request(whole), Audiobook(recordings.folder)
     Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
     plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
     cover = cover_of(document.cover) if document.cover else None

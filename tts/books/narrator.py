@@ -11,34 +11,34 @@ import numpy as np
 
 from tts.books.migration import Migration
 from tts.books.recordings import Recordings
-from tts.engine.request import Outputs, RequestState
+from tts.engine.request import Outputs, Priority, RequestState
 from tts.files import reading
 from tts.models.fingerprints import sample_part
-from tts.models.segments import Fingerprinted, Segment, SegmentOutput
+from tts.models.segments import Segment, SegmentOutput
 from tts.synthesis.planning import Plan
-from tts.synthesis.retries import has_failed, pieces_of_segment, run_with_retries
+from tts.synthesis.retries import has_failed, run_with_retries, take_segments
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
 
-AHEAD = 48  # segments that are planned before they are needed: more than the largest batch takes
+PLAN_AHEAD_SEGMENTS = 48  # This is more than the largest batch takes.
 
 
 @dataclass
-class _Slot:
+class _Entry:
     segment: Segment
     key: str
-    recording: SegmentOutput | None  # None: the model has been asked for it, for this slot or an earlier one
-    is_asked: bool
+    recording: SegmentOutput | None  # None if it has been requested from the model, for this entry or an earlier one.
+    is_requested: bool
 
 
 class Narrator:
-    """One job serves all the chapters, so that the batch stays full from one to the next."""
+    """Narrates all chapters as one engine request, so that the batch stays full across chapter boundaries."""
 
     def __init__(self, synthesizer: Synthesizer, plans: Sequence[Plan], recordings: Recordings) -> None:
         self._synthesizer, self._recordings = synthesizer, recordings
         self.spoken_seconds = self.reused_seconds = 0.0
         model, catalogue, request = synthesizer.model, synthesizer.library.catalogue, plans[0].request
-        weights = model.fingerprint(synthesizer.runtime.network) if isinstance(model, Fingerprinted) else ""
+        weights = model.fingerprint(synthesizer.runtime.network)
         self._model = (model.name, weights, synthesizer.precision)
         self._model_in_old_keys = (model.name, sample_part(weights), synthesizer.precision)
         self._migration = Migration(recordings, model.name)
@@ -46,22 +46,21 @@ class Narrator:
         self._used_keys: set[str] = set()
         self._voice_files, self._voice_digests = catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
-        self._planned = (segment for plan in plans for segment in _ended(plan))
-        self._slots: deque[_Slot | None] = deque()  # None ends a chapter
-        self._asked: SimpleQueue[Segment | None] = SimpleQueue()
-        expected = sum(plan.expected_seconds for plan in plans)
-        job = RequestState(iter(self._asked.get, None), request.speed, False, expected)
-        self._spoken = run_with_retries(synthesizer.runtime.driver.run, job)
+        self._planned = (segment for plan in plans for segment in _with_end_marker(plan))
+        self._entries: deque[_Entry | None] = deque()  # None marks the end of a chapter.
+        self._requested: SimpleQueue[Segment | None] = SimpleQueue()
+        state = RequestState(iter(self._requested.get, None), request.speed, Priority.BATCH)
+        self._outputs = run_with_retries(synthesizer.runtime.driver.run, state)
 
     def next_chapter(self, reached: Callable[[int], None]) -> Outputs:
-        """One piece for each segment. `reached` is told how far into the chapter's text they are."""
-        while slot := self._next_slot():
-            piece = slot.recording or self._record(slot)
-            seconds = len(piece.samples) / self._synthesizer.sample_rate
-            self.spoken_seconds += seconds * slot.is_asked
-            self.reused_seconds += seconds * (not slot.is_asked)
-            reached(slot.segment.sentence.words[-1].end)
-            yield replace(piece, segment=slot.segment)
+        """Yield one output for each segment of the next chapter. `reached` gets the offset in the chapter's text."""
+        while entry := self._next_entry():
+            output = entry.recording or self._record(entry)
+            seconds = len(output.samples) / self._synthesizer.sample_rate
+            self.spoken_seconds += seconds * entry.is_requested
+            self.reused_seconds += seconds * (not entry.is_requested)
+            reached(entry.segment.sentence.words[-1].end)
+            yield replace(output, segment=entry.segment)
 
     def prune(self, skipped: Iterable[Plan], only_own_family: bool) -> None:
         """Delete the recordings that neither the narrated chapters nor the `skipped` ones use."""
@@ -70,24 +69,24 @@ class Narrator:
         self._recordings.prune(used, self._key_prefix if only_own_family else "")
 
     def close(self) -> None:
-        self._spoken.close()
-        self._asked.put(None)
+        self._outputs.close()
+        self._requested.put(None)
 
-    def _next_slot(self) -> _Slot | None:
-        for segment in islice(self._planned, AHEAD - len(self._slots)):
-            self._slots.append(self._slot_of(segment) if segment else None)
-        return self._slots.popleft()
+    def _next_entry(self) -> _Entry | None:
+        for segment in islice(self._planned, PLAN_AHEAD_SEGMENTS - len(self._entries)):
+            self._entries.append(self._entry_for(segment) if segment else None)
+        return self._entries.popleft()
 
-    def _slot_of(self, segment: Segment) -> _Slot:
+    def _entry_for(self, segment: Segment) -> _Entry:
         segment = _seeded_by_words(segment)
         key = self._key_prefix + self._key(self._model, segment)
         self._used_keys.add(key)
         recording = self._recordings.load(key)
         recording = recording or self._migration.adopt(segment, self._key(self._model_in_old_keys, segment), key)
-        is_asked = not recording and not any(slot and slot.key == key for slot in self._slots)
-        if is_asked:
-            self._asked.put(segment)
-        return _Slot(segment, key, recording, is_asked)
+        is_requested = not recording and not any(entry and entry.key == key for entry in self._entries)
+        if is_requested:
+            self._requested.put(segment)
+        return _Entry(segment, key, recording, is_requested)
 
     def _key(self, model: tuple[str, str, str], segment: Segment) -> str:
         """Return the recording's key. Stored books depend on the exact text that is hashed, so it must not change."""
@@ -99,20 +98,20 @@ class Narrator:
         return _digest(f"({model!r}, {self._voice_of(segment)!r}, {inputs})")
 
     def _voice_of(self, segment: Segment) -> str:
-        """A clip is known by its file, since its encoding may differ in the last bits from one run to the next."""
+        """Identify a clone by its file, because its encoding may differ in the last bits between runs."""
         name = segment.sentence.voice or self._own_voice
         if name not in self._voice_digests and (path := self._voice_files.get(name)):
             with reading(path) as file:
                 self._voice_digests[name] = hashlib.sha256(file.read()).hexdigest()
         return self._voice_digests.get(name, segment.voice.key)
 
-    def _record(self, slot: _Slot) -> SegmentOutput:
-        take = list(pieces_of_segment(next(self._spoken), self._spoken))
-        recording = replace(take[-1], samples=np.concatenate([piece.samples for piece in take]))
-        if not has_failed(slot.segment, take):
-            recording = self._recordings.save(slot.key, recording)
-        for later in self._slots:
-            if later and later.key == slot.key:
+    def _record(self, entry: _Entry) -> SegmentOutput:
+        take = list(take_segments(self._outputs, 1))
+        recording = replace(take[-1], samples=np.concatenate([output.samples for output in take]))
+        if not has_failed(entry.segment, take):
+            recording = self._recordings.save(entry.key, recording)
+        for later in self._entries:
+            if later and later.key == entry.key:
                 later.recording = recording
         return recording
 
@@ -122,7 +121,7 @@ def _seeded_by_words(segment: Segment) -> Segment:
     return replace(segment, seed=(segment.seed[0], int(_digest(repr((segment.sentence.spoken,)))[:12], 16) + 1))
 
 
-def _ended(plan: Plan) -> Iterator[Segment | None]:
+def _with_end_marker(plan: Plan) -> Iterator[Segment | None]:
     yield from plan
     yield None
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from tts.models.registry import BEST, open_model
+from tts.models.registry import PREFERRED_MODEL, open_model
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import cloning_variant
@@ -23,7 +23,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     check_can_save(settings.voices_dir, args.name, args.force)
-    model = BEST if settings.model == "auto" else settings.model  # the fallback could not clone
+    model = PREFERRED_MODEL if settings.model == "auto" else settings.model  # the fallback could not clone
     with Synthesizer.open(replace(settings, model=cloning_variant(open_model(model)))) as synthesizer:
         voice = synthesizer.clone(args.clip, args.name, args.transcript, overwrite=args.force)
     if voice.notice:

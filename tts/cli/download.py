@@ -2,15 +2,15 @@
 
 import argparse
 
-from tts.models.registry import ALWAYS_THERE, open_model, with_fallback
-from tts.models.segments import Model
+from tts.models.base import Model
+from tts.models.registry import FALLBACK_MODEL, open_model, with_fallback
 from tts.settings import Settings
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     ready, _ = with_fallback(settings.model, _fetch)
-    if settings.model == "auto" and ready != ALWAYS_THERE:
-        _fetch(open_model(ALWAYS_THERE))
+    if settings.model == "auto" and ready != FALLBACK_MODEL:
+        _fetch(open_model(FALLBACK_MODEL))
 
 
 def _fetch(model: Model) -> str:

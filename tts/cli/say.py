@@ -22,7 +22,7 @@ from tts.files import atomic_write, check_outputs
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
-from tts.synthesis.speech import Chunk, MarkSpool
+from tts.synthesis.results import Chunk, MarkSpool
 from tts.text.encoding import decode_stream, decode_text
 
 _UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     if output == "-" and sys.stdout.isatty():
         raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
     writes_file = output != "-" and not (args.play and args.output is None)
-    stdin = "/dev/stdin" if request.live else None  # The shell may have redirected it from a file.
+    stdin = "/dev/stdin" if request.is_live else None  # The shell may have redirected it from a file.
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, stdin)
     check_outputs([Path(output)] * writes_file + [args.captions] * bool(captions), inputs)
 
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         caption_file = captions and stack.enter_context(atomic_write(args.captions))
         length = len(request.text) if isinstance(request.text, str) else 0
         is_long = length >= speaking.LONG_TEXT
-        synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.live or is_long))
+        synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.is_live or is_long))
         speech = synthesizer.start(request, retry=writes_file and not args.play)
         if is_long:
             synthesizer.warm_up(wait=False)

@@ -12,9 +12,7 @@ from tts.audio.captions import WIDTH
 from tts.backends.cpu.kernels.build import is_built
 from tts.documents import OMISSIONS, Document, open_document
 from tts.errors import InputError
-from tts.models.abilities import cost_of
 from tts.models.registry import open_for_text
-from tts.models.segments import ReadsPhonemes
 from tts.settings import Settings
 from tts.synthesis.languages import check_language, language_name, with_document_language
 from tts.synthesis.planning import Plan
@@ -79,22 +77,22 @@ def settings_for(request: Request, settings: Settings) -> Settings:
 def print_words(requests: list[Request], settings: Settings, as_phonemes: bool = False) -> None:
     catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
     model = catalogue.model
-    if as_phonemes and not isinstance(model, ReadsPhonemes):
+    if as_phonemes and not model.capabilities.reads_phonemes:
         name = Path(model.name).name
         raise InputError(f"The model {name} does not read phonemes. Leave out --phonemes, or add --model mini.")
     for request in requests:
         for segment in (plan := Plan(request, catalogue)):
-            if as_phonemes and isinstance(model, ReadsPhonemes):
-                print(model.phonemes_of(segment.prompt).strip(), flush=request.live)
+            if as_phonemes:
+                print(model.phonemes_of(segment.prompt).strip(), flush=request.is_live)
             else:
-                print(segment.sentence.spoken, flush=request.live)
+                print(segment.sentence.spoken, flush=request.is_live)
         for notice in plan.notices:
             print(notice, file=sys.stderr)
 
 
 def open_synthesizer(settings: Settings, is_long: bool) -> Synthesizer:
     """A light model is done with a short text before the kernels could be built, so it uses only what is there."""
-    heavy = settings.model != "auto" and not cost_of(open_for_text(settings.model)).suits_cpu
+    heavy = settings.model != "auto" and not open_for_text(settings.model).capabilities.cost.is_realtime_on_cpu
     return Synthesizer.open(settings, is_long or heavy or is_built(settings.cache_dir))
 
 

@@ -1,6 +1,6 @@
-"""Builds and checks a model's packages.
+"""The subprocess that builds and verifies a model's package.
 
-A server runs this as a process of its own, since tracing patches torch for a whole process, and holds the GIL.
+It is a separate process because tracing patches torch globally and holds the GIL.
 """
 
 import json
@@ -18,9 +18,9 @@ from filelock import FileLock
 
 def main() -> None:
     fields, optimized = json.loads(sys.argv[1])
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     folder = Path(fields["folder"])
-    with FileLock(folder / "build.lock"):  # one at a time, whatever the models and the servers
+    with FileLock(folder / "build.lock"):  # One build runs at a time, across all models and servers.
         for abandoned in folder.glob("draft-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix="draft-", dir=folder, ignore_cleanup_errors=True) as scratch:
@@ -32,7 +32,7 @@ def _build(fields: dict[str, Any], optimized: bool) -> None:
     from tts.backends.cpu.package import leave_out_openmp
     from tts.compilation.config import BuildConfig
     from tts.compilation.selfcheck import SelfCheck
-    from tts.compilation.stages import build_package, unbuilt_sizes
+    from tts.compilation.stages import build_package, has_package
     from tts.models.registry import open_model
 
     config = BuildConfig(**fields)
@@ -43,16 +43,16 @@ def _build(fields: dict[str, Any], optimized: bool) -> None:
     network = backend.optimized_layers(stored) if optimized else backend.eager_layers(stored)
     check = SelfCheck(model, stored, config)
     del stored
-    batch = model.create_runner(network, config.rows)
-    for size in unbuilt_sizes(config, model, batch.runner):
-        build_package(config, model, batch, size, check)
+    runner = model.create_runner(network, config.rows)
+    if not has_package(config, model, runner.executor):  # Another builder may have finished it while this one waited.
+        build_package(config, model, runner, check)
 
 
-def _end_with_parent() -> None:
-    """The parent holds our input open for as long as it lives."""
+def _exit_with_parent() -> None:
+    """Block until the parent exits, which closes our standard input. Then kill this process and its compilers."""
     os.read(0, 1)
     if hasattr(os, "killpg"):
-        os.killpg(os.getpid(), signal.SIGKILL)  # we lead our own group, which holds the compilers
+        os.killpg(os.getpid(), signal.SIGKILL)  # This process leads the group that holds the compilers.
     os._exit(1)
 
 

@@ -1,4 +1,4 @@
-"""What is built, and where it is kept. A file's name changes with anything that would make it stale."""
+"""Describes a build and names its cached files. A name changes with anything that would make the file stale."""
 
 import inspect
 from collections.abc import Mapping
@@ -8,35 +8,36 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from tts.backends.choice import open_backend
 from tts.backends.protocol import Backend
 from tts.backends.sealed import digest_of
-from tts.models.segments import Model
+from tts.layers.network import Network
+from tts.models.base import Model
 from tts.models.step import DecodeStep
 from tts.settings import Settings
 
-PACKAGE = Path(__file__).parent.parent
-STREAMS = 32  # requests that can be speaking at once, unless a step is larger still
-MOST_STREAMS = 256  # where memory decides
+SOURCE_ROOT = Path(__file__).parent.parent
+DEFAULT_STREAMS = 32  # The number of requests that can be in progress at once.
+MAX_STREAMS = 256  # On a GPU, where the free memory sets the number.
 
 
 @dataclass(frozen=True)
 class BuildConfig:
-    """Plain values, so that it can be handed to the builder's process."""
+    """The model, device and shapes of a build. It holds only plain values, so it can be sent to the builder as JSON."""
 
     model: str
     precision: str
     device: str
     sizes: tuple[int, ...]
     folder: str
-    streams: int = STREAMS
+    streams: int = DEFAULT_STREAMS
 
     @classmethod
     def of(cls, model: Model, settings: Settings, device: str) -> Self:
-        usual = open_backend(device, settings.precision, settings.cache_dir).sizes
-        sizes = tuple(sorted(set(settings.batch_sizes))) or usual
+        default_sizes = open_backend(device, settings.precision, settings.cache_dir).sizes
+        sizes = tuple(sorted(set(settings.batch_sizes))) or default_sizes
         return cls(model.name, settings.precision, device, sizes, str(settings.cache_dir))
 
     @cached_property
@@ -45,49 +46,45 @@ class BuildConfig:
 
     @property
     def rows(self) -> int:
-        return max(self.streams, *self.sizes) + max(self.sizes)  # read-ahead may hold up to a step's worth
+        return max(self.streams, *self.sizes) + max(self.sizes)  # Read-ahead may hold one batch of rows.
 
-    def within_memory(self, model: Model, network: nn.Module) -> Self:
-        """With as many rows, and so pages, as the device has room for.
+    def within_memory(self, model: Model, network: Network) -> Self:
+        """Return a copy with as many rows and pages as fit in the device's memory.
 
-        That is a power of two, or a little less free memory would make the packages stale.
+        The number of streams is a power of two, so that a small change in free memory does not make the package stale.
         """
         if (memory := self.backend.memory_for_state()) is None:
             return self
-        steps = (model.create_runner(network, rows).runner.step for rows in (1, 2))
+        steps = (model.create_runner(network, rows).step for rows in (1, 2))
         one, two = (sum(tensor.nbytes for tensor in step.tensors().values()) for step in steps)
-        streams = MOST_STREAMS
+        streams = MAX_STREAMS
         while True:
             sizes = tuple(sorted({min(size, streams) for size in self.sizes}))
             if (fitted := replace(self, sizes=sizes, streams=streams)).rows * (two - one) <= memory or streams == 1:
                 return fitted
             streams //= 2
 
-    def load_network(self, model: Model) -> nn.Module:
-        """For the backend's `eager_layers` or `optimized_layers`, which make it ready to run."""
+    def load_network(self, model: Model) -> Network:
+        """Load the weights, in the form that the backend's `eager_layers` and `optimized_layers` take."""
         network = model.load_network(int8=self.backend.quantizes_to_int8)
         return network if self.backend.packs_stored_weights else self.backend.eager_layers(network)
 
-    def package_sizes(self, step: DecodeStep) -> list[int]:
-        """In the order to build them. The smallest serves one listener, and the largest any number."""
-        smallest, *others = sorted(self.sizes)
-        return [max(self.sizes)] if step.any_rows else [smallest, *reversed(others)]
+    def package(self, model: Model, step: DecodeStep) -> Path:
+        """Return the path of the compiled step, which takes any batch size up to the largest."""
+        return self._cache_file(model, step.network, step.tensors(), f"-{max(self.sizes)}.so")
 
-    def package(self, model: Model, step: DecodeStep, size: int) -> Path:
-        return self._file(model, step.network, step.tensors(), f"-{size}.so")
+    def verified_marker(self, model: Model, optimized: Network) -> Path:
+        """Return the path of an empty file that exists once these optimized layers have passed the self-check."""
+        return self._cache_file(model, optimized, optimized.state_dict(), ".checked")
 
-    def passed_check(self, model: Model, optimized: nn.Module) -> Path:
-        """An empty file, there once these tuned layers have agreed with the plain ones."""
-        return self._file(model, optimized, optimized.state_dict(), ".checked")
-
-    def _file(self, model: Model, network: nn.Module, tensors: Mapping[str, Tensor], ending: str) -> Path:
+    def _cache_file(self, model: Model, network: Network, tensors: Mapping[str, Tensor], suffix: str) -> Path:
         facts = [
             *map(version, ("torch", "transformers")),
             self.backend.identity(),
-            getattr(network, "architecture", None),
+            network.architecture,
             [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()],
         ]
-        sources = [file for part in ("backends", "cache", "layers") for file in (PACKAGE / part).rglob("*.py")]
-        sources += [PACKAGE / "compilation" / name for name in ("aot.py", "selfcheck.py")]
+        sources = [file for part in ("backends", "cache", "layers") for file in (SOURCE_ROOT / part).rglob("*.py")]
+        sources += [SOURCE_ROOT / "compilation" / name for name in ("aot.py", "selfcheck.py")]
         sources += Path(inspect.getfile(model.load_network)).parent.glob("*.py")
-        return Path(self.folder) / f"{model.family}-{digest_of(facts, sorted(sources))}{ending}"
+        return Path(self.folder) / f"{model.family}-{digest_of(facts, sorted(sources))}{suffix}"

@@ -1,87 +1,87 @@
-"""The stages from the eager step to the tuned one. A server and a ZeroGPU worker take the same ones."""
+"""Builds, verifies and installs each optimization. A local engine and a ZeroGPU worker use the same functions."""
 
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import nn
 
 from tts.backends.cpu.package import extract_library
 from tts.backends.sealed import discard, is_whole, seal
 from tts.compilation.aot import compile_step
 from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
-from tts.models.segments import Batch, Model
+from tts.layers.network import Network
+from tts.models.base import Model
+from tts.models.runner import ModelRunner
 from tts.models.step import StepExecutor
 
 
-def verified_layers(config: BuildConfig, model: Model, network: nn.Module) -> nn.Module:
-    """A copy of `network` on the tuned layers. The first time, they must agree with the plain ones."""
+def verified_layers(config: BuildConfig, model: Model, network: Network) -> Network:
+    """Return a copy of `network` with optimized layers. The first time, they must pass the self-check."""
     optimized = config.backend.optimized_layers(network)
-    if not (passed := config.passed_check(model, optimized)).exists():
+    if not (marker := config.verified_marker(model, optimized)).exists():
         check = SelfCheck(model, network, config)
         check.verify(check.create_runner(optimized))
-        with suppress(OSError):  # then they are checked at each start
-            passed.touch()
+        with suppress(OSError):  # With a read-only cache, every start repeats the check.
+            marker.touch()
     return optimized
 
 
-def check_graphs(config: BuildConfig, model: Model, network: nn.Module) -> None:
-    """Raises unless a step of `network` can be recorded, and gives the same when it is replayed."""
+def verify_graphs(config: BuildConfig, model: Model, network: Network) -> None:
+    """Raise unless a step of `network` can be captured as a CUDA graph, and gives the same results when replayed."""
     check = SelfCheck(model, network, config)
-    install_graphs(config, (batch := check.create_runner(network)).runner, at_once=False)
-    check.verify(batch)
+    runner = check.create_runner(network)
+    install_graphs(config, runner.executor, capture_now=False)
+    check.verify(runner)
 
 
-def install_graphs(config: BuildConfig, runner: StepExecutor, at_once: bool) -> None:
-    """For a backend that `supports_graphs`. Each size is recorded `at_once`, or else when it is first used."""
-    graphs = {size: config.backend.for_serving(runner.step) for size in config.sizes}
-    for size in graphs if at_once else ():
-        graphs[size](*map(torch.from_numpy, runner.step.idle_inputs(size)))
-    runner.graphs = graphs
+def install_graphs(config: BuildConfig, executor: StepExecutor, capture_now: bool) -> None:
+    """Give the executor a CUDA graph for each batch size. Without `capture_now`, each is captured on first use."""
+    graphs = {size: config.backend.wrap_step(executor.step) for size in config.sizes}
+    for size in graphs if capture_now else ():
+        graphs[size](*map(torch.from_numpy, executor.step.idle_inputs(size)))
+    executor.graphs = graphs
 
 
-def unbuilt_sizes(config: BuildConfig, model: Model, runner: StepExecutor) -> list[int]:
-    return [
-        size for size in config.package_sizes(runner.step) if not is_whole(config.package(model, runner.step, size))
-    ]
+def has_package(config: BuildConfig, model: Model, executor: StepExecutor) -> bool:
+    return is_whole(config.package(model, executor.step))
 
 
-def build_package(config: BuildConfig, model: Model, batch: Batch, size: int, check: SelfCheck) -> None:
-    """A package gets its name only once it has passed the check, which uses the idle `batch`.
+def build_package(config: BuildConfig, model: Model, runner: ModelRunner[Any, Any], check: SelfCheck) -> None:
+    """Compile the idle runner's step. The package gets its final name only after it has passed the self-check.
 
-    Where the check could not be made, as for want of memory, the next attempt need not compile again.
+    If the check cannot run, for example for lack of memory, the unchecked package is kept for the next attempt.
     """
-    runner = batch.runner
-    package = config.package(model, runner.step, size)
+    executor, size = runner.executor, max(config.sizes)
+    package = config.package(model, executor.step)
     package.parent.mkdir(parents=True, exist_ok=True)
     if not is_whole(unchecked := package.with_name(f"unchecked-{package.name}")):
         with tempfile.TemporaryDirectory(prefix="draft-", dir=package.parent, ignore_cleanup_errors=True) as scratch:
-            archive = compile_step(runner, size, Path(scratch) / "step.pt2", config.backend.package_options())
+            archive = compile_step(executor, size, Path(scratch) / "step.pt2", config.backend.package_options())
             seal(extract_library(archive), unchecked)
-    before = runner.compiled
+    before = executor.compiled
     try:
-        _install(config, unchecked, size, runner)
-        for rows in {1, size} if runner.step.any_rows else {size}:
-            check.verify(batch, rows)
+        _install(config, unchecked, executor)
+        for batch_size in {1, size}:
+            check.verify(runner, batch_size)
     except SelfCheckError:
         discard(unchecked)
         raise
     finally:
-        runner.compiled = before
+        executor.compiled = before
     seal(unchecked, package)
     discard(unchecked)
 
 
-def install_packages(config: BuildConfig, model: Model, runner: StepExecutor) -> None:
-    """Those that are built and not yet in use. Call this on the thread that steps `runner`."""
-    for size in config.package_sizes(runner.step):
-        if size not in runner.sizes and is_whole(package := config.package(model, runner.step, size)):
-            _install(config, package, size, runner)
+def install_package(config: BuildConfig, model: Model, executor: StepExecutor) -> None:
+    """Switch to the compiled step if its package exists. Call this on the thread that runs the executor."""
+    if is_whole(package := config.package(model, executor.step)):
+        _install(config, package, executor)
 
 
-def _install(config: BuildConfig, package: Path, size: int, runner: StepExecutor) -> None:
-    step = config.backend.load_package(package, list(runner.step.tensors().values()))
-    for rows in config.backend.served_sizes(config.sizes) if runner.step.any_rows else [size]:
-        runner.install(rows, config.backend.for_serving(step))
+def _install(config: BuildConfig, package: Path, executor: StepExecutor) -> None:
+    step = config.backend.load_package(package, list(executor.step.tensors().values()))
+    for size in config.backend.served_sizes(config.sizes):
+        executor.install(size, config.backend.wrap_step(step))

@@ -1,1 +1,5 @@
-"""Turns segments into ordered audio: the scheduler, the step, its two drivers, and compilation."""
+"""Turns segments into ordered audio, with continuous batching.
+
+`request` holds a request's state. `admission` decides which requests may start, and `scheduler` chooses each batch.
+`core` is the step that joins them to a model, and `drivers` calls that step in a loop.
+"""

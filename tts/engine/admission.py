@@ -1,4 +1,4 @@
-"""Lets a newcomer begin only while every listener who has begun can keep their pace. The others wait in order."""
+"""Admission control: a new request starts only if no running stream would then underrun. Others queue in order."""
 
 import functools
 import heapq
@@ -7,111 +7,149 @@ import threading
 
 import numpy as np
 
-from tts.engine.request import RequestState
+from tts.engine.request import Priority, RequestState, Status
 
-FULL = 0.85  # of the measured capacity; the rest builds leads, against the moments when the machine is slower
-GRACE = 2.0  # seconds for which a listener with nothing to speak and nothing to play keeps their seat
-PRESSED = 1.0  # seconds of lead under which a listener needs the whole machine
-FOR_EVER = 1e6
-HALF_LIFE = 1.0  # seconds of work after which a measurement counts half
-ENOUGH_AUDIO = 0.3
+MAX_UTILIZATION = 0.85  # Of the measured throughput. The rest fills the clients' buffers against slowdowns.
+IDLE_RESERVATION_S = 2.0  # An idle request keeps its reservation this long after its playback has ended.
+LOW_BUFFER_S = 1.0  # While a stream has less audio buffered than this, background work on the device pauses.
+
+THROUGHPUT_HALF_LIFE_S = 1.0  # A measurement counts half after this much further work.
+MIN_MEASURED_AUDIO_S = 0.3  # A batch size needs this much recent audio before its measurement is used.
 
 
 class ThroughputEstimator:
-    """The seconds of audio that an engine makes in a second of work, prefill and all.
+    """Estimates the seconds of audio that an engine generates per second of work, including prefill.
 
-    Rows are cheaper together, so it goes by the widest steps of late. A crowd then waits for one step's evidence,
-    and not for a mean to forget the listener who was alone before.
+    Larger batches have a higher throughput, so the estimate comes from the largest recent batch size. A moving average
+    over all steps would lag when the load jumps.
     """
 
     def __init__(self) -> None:
-        self._by_rows: dict[int, tuple[float, float]] = {}  # audio and work. Steps that make no audio are at 0
-        self.capacity: float | None = None
+        self.throughput: float | None = None
+        # Decaying sums of (audio seconds, work seconds) by batch size. Key 0 holds the steps that produced no audio.
+        self._sums: dict[int, tuple[float, float]] = {}
 
-    def add(self, audio: float, work: float, rows: int = 1) -> None:
-        kept, width = 0.5 ** (min(work, HALF_LIFE) / HALF_LIFE), rows if audio else 0
-        sums = self._by_rows = {key: (made * kept, spent * kept) for key, (made, spent) in self._by_rows.items()}
-        made, spent = sums.get(width, (0.0, 0.0))
-        sums[width] = made + audio, spent + work
-        measured = [key for key, (made, _) in sums.items() if made >= ENOUGH_AUDIO]
-        if audio and work and (measured or self.capacity):
-            made, spent = sums[max(measured, default=width)]
-            overhead = sums.get(0, (0.0, 0.0))[1] / sum(made for made, _ in sums.values())
-            self.capacity = 1 / (spent / made + overhead)
+    def record(self, audio_seconds: float, work_seconds: float, batch_size: int = 1) -> None:
+        decay = 0.5 ** min(work_seconds / THROUGHPUT_HALF_LIFE_S, 1)
+        sums = self._sums = {size: (audio * decay, work * decay) for size, (audio, work) in self._sums.items()}
+        key = batch_size if audio_seconds else 0
+        audio, work = sums.get(key, (0.0, 0.0))
+        sums[key] = audio + audio_seconds, work + work_seconds
+        measured = [size for size, (audio, _) in sums.items() if audio >= MIN_MEASURED_AUDIO_S]
+        if audio_seconds and work_seconds and (measured or self.throughput):
+            audio, work = sums[max(measured, default=key)]
+            overhead = sums.get(0, (0.0, 0.0))[1] / sum(audio for audio, _ in sums.values())
+            self.throughput = 1 / (work / audio + overhead)
 
 
-def is_seated(job: RequestState, now: float) -> bool:
-    return job.begun and (job.asks or now < job.heard_until + GRACE)
+def keeps_reservation(request: RequestState, now: float) -> bool:
+    """Return True if the request has started, and still has text or finished playing only a moment ago."""
+    is_active = request.demand.has_text or now < request.playback_end + IDLE_RESERVATION_S
+    return request.skips_queue or (request.has_reservation and is_active)
 
 
 class AdmissionController:
-    """The requests of all engines on one device, in order of arrival. It gets only the time that `ahead` can spare."""
+    """One first-in, first-out queue for the requests of every engine on a device. It is thread-safe.
 
-    def __init__(self, ahead: "AdmissionController | None" = None) -> None:
-        self._ahead = ahead
-        self._jobs: list[RequestState] = []
+    It alone sets a request's `status`. A request that is RUNNING but has sent no audio yet has no reservation. It is
+    judged again at each step, and goes back to WAITING if the throughput estimate drops.
+
+    Args:
+        yields_to: Another controller, whose streams preempt this one's engines while their buffers are low.
+    """
+
+    def __init__(self, yields_to: "AdmissionController | None" = None) -> None:
+        self._yields_to = yields_to
+        self._requests: list[RequestState] = []  # In order of arrival.
         self._lock = threading.Lock()
 
     @property
-    def gives_way(self) -> bool:
-        return self._ahead is not None and self._ahead.is_pressed
+    def is_preempted(self) -> bool:
+        return self._yields_to is not None and self._yields_to.has_low_buffer
 
     @property
-    def is_pressed(self) -> bool:
+    def has_low_buffer(self) -> bool:
+        """Whether a real-time request on this device needs audio soon. That includes one which has not started."""
         with self._lock:
-            return self.gives_way or any(job.asks and job.lead < PRESSED for job in self._jobs)
+            demands = (request.demand for request in self._requests)
+            return self.is_preempted or any(each.has_text and each.buffered_seconds < LOW_BUFFER_S for each in demands)
 
-    def enter(self, job: RequestState) -> None:
+    def add(self, request: RequestState) -> None:
         with self._lock:
-            self._jobs.append(job)
+            self._requests.append(request)
 
-    def leave(self, job: RequestState) -> None:
+    def remove(self, request: RequestState) -> None:
         with self._lock:
-            self._jobs.remove(job)
-        job.place_in_line = 0
+            self._requests.remove(request)
+            request.status, request.queue_position = Status.FINISHED, 0
 
-    def arrange(self, now: float) -> None:
-        """Set each job's place in line. Until it has begun, a newcomer is judged afresh each time."""
+    def update(self, now: float) -> None:
+        """Set the status and the queue position of every request."""
         with self._lock:
-            seated, place = [job for job in self._jobs if is_seated(job, now)], 0
-            for job in self._jobs:
-                waits = job.asks and not job.begun
-                if waits and not place and (not seated or _all_keep_pace([*seated, job])):
-                    seated.append(job)
-                    waits = False
-                place += waits
-                job.place_in_line = place if waits else 0
+            admitted = [request for request in self._realtime() if keeps_reservation(request, now)]
+            queue_length = 0
+            for request in self._requests:
+                if not request.demand.has_text:
+                    request.status = Status.IDLE
+                elif request.has_reservation or request.priority is Priority.BATCH:
+                    request.status = Status.RUNNING
+                # One request is always admitted, even on a machine that is slower than real time.
+                elif not queue_length and (not admitted or _is_feasible([*admitted, request])):
+                    request.status = Status.RUNNING
+                    admitted.append(request)
+                else:
+                    request.status = Status.WAITING
+                    queue_length += 1
+                request.queue_position = queue_length if request.status is Status.WAITING else 0
 
-    def expected_wait(self, newcomer: RequestState, now: float) -> float:
-        """As if those who are seated shared the device equally, and each gave their seat to the next in line."""
+    def expected_wait(self, request: RequestState, now: float) -> float:
+        """Estimate the seconds until a WAITING request starts.
+
+        This assumes that the admitted requests share the device equally, and that each one that ends admits one more.
+        """
         with self._lock:
-            ahead = [job for job in self._jobs if 0 < job.place_in_line < newcomer.place_in_line]
-            seated = [job for job in self._jobs if is_seated(job, now) or (job.asks and not job.place_in_line)]
+            ahead = [each for each in self._requests if 0 < each.queue_position < request.queue_position]
+            admitted = [
+                each for each in self._realtime() if each.status is Status.RUNNING or keeps_reservation(each, now)
+            ]
 
-        def seconds(job: RequestState) -> float:
-            return job.seconds_to_send * job.share * len(seated)
+        def seconds_to_finish(each: RequestState) -> float:
+            remaining = max(0.0, each.expected_seconds - each.playback_seconds(each.samples_sent))
+            return remaining * each.demand.utilization * len(admitted)
 
-        ends = sorted(map(seconds, seated)) or [0.0]
-        for job in ahead:
-            heapq.heapreplace(ends, ends[0] + seconds(job))
-        return ends[0]
+        finish_times = sorted(map(seconds_to_finish, admitted)) or [0.0]
+        for each in ahead:
+            heapq.heapreplace(finish_times, finish_times[0] + seconds_to_finish(each))
+        return finish_times[0]
+
+    def _realtime(self) -> list[RequestState]:
+        return [request for request in self._requests if request.priority is Priority.REALTIME]
 
 
 @functools.cache
-def room_on(device: str) -> AdmissionController:
+def device_controller(device: str) -> AdmissionController:
+    """Return the controller that the engines on `device` share."""
     return AdmissionController()
 
 
 @functools.cache
-def slow_room_on(device: str) -> AdmissionController:
-    """For models that the device cannot keep pace with. In the usual line, one request would shut out the rest."""
-    return AdmissionController(room_on(device))
+def slow_model_controller(device: str) -> AdmissionController:
+    """Return the controller for models that are slower than real time. They would block the main queue."""
+    return AdmissionController(yields_to=device_controller(device))
 
 
-def _all_keep_pace(jobs: list[RequestState]) -> bool:
-    """Whether the audio that falls due by each moment can be made by then. It is tightest where a request ends."""
-    if math.fsum(job.share for job in jobs) <= FULL:
+def _is_feasible(requests: list[RequestState]) -> bool:
+    """Return True if the device can meet every deadline. This is the processor-demand test for EDF scheduling.
+
+    A request needs device time at the rate `utilization`, from when its buffer runs out until its audio ends. The total
+    demand can first exceed the supply only at one of those ends, so only they are tested.
+    """
+    demands = [request.demand for request in requests]
+    if math.fsum(demand.utilization for demand in demands) <= MAX_UTILIZATION:
         return True
-    shares, leads, lefts = np.array([(job.share, job.lead, job.left) for job in jobs]).T
-    ends = leads + lefts
-    return bool(((ends[:, None] - leads).clip(0, lefts) @ shares <= FULL * ends).all())
+    utilization, buffered, remaining = np.array(
+        [(demand.utilization, demand.buffered_seconds, demand.remaining_seconds) for demand in demands]
+    ).T
+    ends = buffered + remaining
+    audio_due = (ends[:, None] - buffered).clip(0, remaining)  # [end, request]
+    return bool((audio_due @ utilization <= MAX_UTILIZATION * ends).all())

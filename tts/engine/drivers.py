@@ -1,4 +1,8 @@
-"""The two ways to keep `Engine.step` going: on the caller's thread, or on a thread of its own."""
+"""The two loops around `Engine.step`: one on the caller's thread, and one on a thread of its own.
+
+Both apply backpressure in the same way. A request may have `max_batch_size + READ_AHEAD_SEGMENTS` segments that its
+client has not finished reading. A client that stops reading therefore soon holds no row, and a bounded amount of audio.
+"""
 
 import logging
 import threading
@@ -8,140 +12,148 @@ from concurrent.futures import Future
 from itertools import islice
 
 from tts.engine.core import Engine, synthesis_error
-from tts.engine.request import Outputs, RequestState, paced_length
+from tts.engine.request import Outputs, RequestState
 from tts.errors import SpeechCancelledError, SynthesisError
 from tts.models.segments import SegmentOutput
 
 log = logging.getLogger(__name__)
 
-REST_SECONDS = 5
-LINE_SECONDS = 0.02  # between looks at the line, since another engine or the clock may make room
-READ_AHEAD_SEGMENTS = 4  # beyond a step's rows; a reader who falls this far behind gets no more made
+READ_AHEAD_SEGMENTS = 4
+QUEUE_POLL_S = 0.02  # Another engine or the passing of time may admit a queued request, and neither wakes this thread.
+IDLE_RELEASE_S = 5  # After this long without work, the engine's thread releases its OpenMP threads.
 
 
 class InlineDriver:
-    """Steps while the reader waits. For a ZeroGPU worker, where each call has a new thread and one request."""
+    """Steps the engine on the reader's thread. A ZeroGPU worker uses it, because it serves one request at a time."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
-    def run(self, job: RequestState) -> Outputs:
-        segments = iter(job.segments)
+    def run(self, request: RequestState) -> Outputs:
+        """Yield the request's audio in order. Closing the generator cancels the request."""
+        segments = iter(request.segments)
 
         def feed(count: int) -> None:
             more = list(islice(segments, count))
-            job.inbox.extend(more)
-            job.input_over = len(more) < count
+            request.pending.extend(more)
+            request.input_finished = len(more) < count
 
         feed(self.engine.max_batch_size + READ_AHEAD_SEGMENTS)
-        self.engine.submit(job)
+        self.engine.submit(request)
         try:
             while True:
-                while job.outbox.empty():
+                while request.outputs.empty():
                     self.engine.step()
-                if (piece := _read(job)) is None:
+                if (output := _read_output(request)) is None:
                     return
-                yield piece
-                if piece.last:
+                yield output
+                if output.last:
                     feed(1)
         finally:
-            job.cancel()
-            self.engine.step()  # frees the rows, since the worker may be used again
+            request.cancel()
+            self.engine.step()  # Free the rows now, because the worker may be reused.
 
 
 class ThreadedDriver:
-    """One thread owns the model, and serves every reader at once."""
+    """Steps the engine on its own thread, for any number of concurrent readers. All methods are thread-safe."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._wake = threading.Event()
-        self._lock = threading.Lock()  # nothing may be handed to the thread after its last look
+        self._lock = threading.Lock()  # Ensures that nothing is enqueued after the thread's final `fail_all`.
         self._closed = False
-        self._thread = threading.Thread(target=self._keep_stepping, name="shiftvoice-engine", daemon=True)
+        self._thread = threading.Thread(target=self._loop, name="shiftvoice-engine", daemon=True)
         self._thread.start()
 
-    def run(self, job: RequestState) -> Outputs:
-        job.wake_engine = self._wake.set
-        self._hand_over(lambda: self.engine.submit(job))
-        # Text is planned on a thread of its own: it may be slow to come, and must hold up no audio.
-        threading.Thread(target=_feed, args=(job,), name="shiftvoice-text", daemon=True).start()
-        job.credit.release()  # one segment at first, so that planning the rest does not delay the first sound
-        credit = self.engine.max_batch_size + READ_AHEAD_SEGMENTS - 1
+    def run(self, request: RequestState) -> Outputs:
+        """Yield the request's audio in order. The first `next` submits the request, and closing cancels it."""
+        request.wake_engine = self._wake.set
+        self._enqueue(lambda: self.engine.submit(request))
+        # The text front end gets a thread, because live text may block for long and must not delay any audio.
+        threading.Thread(target=_feed_segments, args=(request,), name="shiftvoice-text", daemon=True).start()
+        # Grant one segment now and the rest after the first audio, which their tokenization would otherwise delay.
+        request.credits.release()
+        credits_due = self.engine.max_batch_size + READ_AHEAD_SEGMENTS - 1
         try:
-            while (piece := _read(job)) is not None:
-                yield piece
-                if credit := credit + piece.last:
-                    job.credit.release(credit)
-                    credit = 0
+            while (output := _read_output(request)) is not None:
+                yield output
+                if output.last:
+                    credits_due += 1
+                if credits_due:
+                    request.credits.release(credits_due)
+                    credits_due = 0
         finally:
-            job.cancel()
+            request.cancel()
 
-    def call(self, errand: Callable[[], None], may_be_long: bool = False) -> None:
-        """Run `errand` on the engine's thread, between two steps, and wait for it."""
+    def call(self, callback: Callable[[], None], is_slow: bool = False) -> None:
+        """Run `callback` on the engine's thread between two steps. Wait for it, and raise what it raises."""
         done: Future[None] = Future()
 
-        def report() -> None:
+        def run_callback() -> None:
             try:
-                errand()
+                callback()
                 done.set_result(None)
             except Exception as error:
                 done.set_exception(error)
 
-        self._hand_over(lambda: self.engine.between_steps(report, may_be_long))
+        self._enqueue(lambda: self.engine.call_soon_threadsafe(run_callback, is_slow))
         done.result()
 
     def close(self) -> None:
+        """Stop the thread. Every unfinished request fails with `SynthesisError`."""
         with self._lock:
             self._closed = True
         self._wake.set()
-        if threading.current_thread() is not self._thread:
+        if threading.current_thread() is not self._thread:  # The garbage collector can call this on any thread.
             self._thread.join()
 
-    def _hand_over(self, give: Callable[[], None]) -> None:
+    def _enqueue(self, put: Callable[[], None]) -> None:
         with self._lock:
             if self._closed:
                 raise SynthesisError("This synthesizer is closed. Load another.")
-            give()
+            put()
         self._wake.set()
 
-    def _keep_stepping(self) -> None:
+    def _loop(self) -> None:
         while not self._closed:
             self._wake.clear()
             try:
                 if self.engine.step() or self._closed:
                     continue
                 if (stats := self.engine.stats()).waiting or stats.rows_in_use:
-                    self._wake.wait(LINE_SECONDS)
-                elif not self._wake.wait(REST_SECONDS):
-                    self.engine.rest()
+                    self._wake.wait(QUEUE_POLL_S)
+                elif not self._wake.wait(IDLE_RELEASE_S):
+                    self.engine.backend.release_threads()
                     self._wake.wait()
-            except Exception as error:  # not one row's fault; but no reader may be left waiting
+            except Exception as error:  # No single request caused this, but no reader may be left waiting.
                 log.exception("The engine's step failed")
                 self.engine.fail_all(synthesis_error(error))
         self.engine.fail_all(SynthesisError("The synthesizer was closed before the speech was complete."))
 
 
-def _feed(job: RequestState) -> None:
+def _feed_segments(request: RequestState) -> None:
+    """Move one segment to `pending` for each credit, until the text ends or the request is cancelled."""
     try:
-        segments = iter(job.segments)
-        while job.credit.acquire() and not job.cancelled and (segment := next(segments, None)) is not None:
-            job.inbox.append(segment)
-            job.wake_engine()
+        segments = iter(request.segments)
+        while request.credits.acquire() and not request.cancelled and (segment := next(segments, None)) is not None:
+            request.pending.append(segment)
+            request.wake_engine()
     except Exception as error:
-        job.input_error = error
+        request.input_error = error
     finally:
-        job.input_over = True
-        job.wake_engine()
+        request.input_finished = True
+        request.wake_engine()
 
 
-def _read(job: RequestState) -> SegmentOutput | None:
-    item = job.outbox.get()
-    if job.cancelled:
+def _read_output(request: RequestState) -> SegmentOutput | None:
+    """Wait for the next output, and record that the client has it. Return None at the end, or raise the error."""
+    item = request.outputs.get()
+    if request.cancelled:
         raise SpeechCancelledError
-    if item is None:
-        return None
     if isinstance(item, Exception):
         raise item
-    job.samples_read += paced_length(item)
-    job.heard_until = max(job.heard_until, time.monotonic()) + job.playing_time(paced_length(item))
+    if item is not None:
+        request.samples_read += item.playback_samples
+        seconds = request.playback_seconds(item.playback_samples)
+        request.playback_end = max(request.playback_end, time.monotonic()) + seconds
     return item

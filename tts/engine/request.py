@@ -1,89 +1,111 @@
-"""A request's state in the engine: segments go in, and pieces come out."""
+"""The state of one request in the engine. Segments go in through `pending`, and audio comes out through `outputs`."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from queue import SimpleQueue
+from typing import NamedTuple
 
-from tts.models.segments import Segment, SegmentOutput
+from tts.models.segments import Phase, Segment, SegmentOutput
 
 Outputs = Generator[SegmentOutput, None, None]
 
 
-def paced_length(piece: SegmentOutput) -> int:
-    """Its samples, counted at its sentence's own speed. The job's speed comes on top."""
-    return round(len(piece.samples) / (piece.segment.sentence.speed if piece.segment else 1))
+class Status(Enum):
+    WAITING = auto()  # It has text, and is queued because the device has no capacity for it.
+    RUNNING = auto()  # It has text and is admitted, so its segments get rows and steps.
+    IDLE = auto()  # It has no text now. Its next segment is not written yet, or its client has stopped reading.
+    FINISHED = auto()  # It has completed, failed or been cancelled.
 
 
-def paced_seconds(segment: Segment) -> float:
-    return segment.prompt.expected_seconds / segment.sentence.speed
+class Priority(Enum):
+    REALTIME = auto()  # The client may play the audio as it arrives, so every sample has a deadline.
+    BATCH = auto()  # The audio has no deadline. The request never queues, and uses only spare rows and steps.
+
+
+class Demand(NamedTuple):
+    """What a request needs from the device. Its scheduler updates this before each step, for admission control."""
+
+    has_text: bool = False
+    utilization: float = 1.0  # The fraction of the device's time that generating it in real time takes.
+    buffered_seconds: float = 0.0  # The time until its client needs more audio.
+    remaining_seconds: float = 0.0  # A high estimate of the audio that is still to be generated.
 
 
 @dataclass(eq=False)
-class Progress:
-    """How far one of a job's segments has come."""
+class Sequence:
+    """One segment, from when it gets a batch row until all of its audio has been sent."""
 
-    job: "RequestState"
+    request: "RequestState"
     segment: Segment
-    row: int | None  # None once it is all made
-    held: list[SegmentOutput] = field(default_factory=list)  # made ahead of the segments before it
-    held_seconds: float = 0.0
-    made_seconds: float = 0.0
+    row: int | None  # None once it is completely generated, and only waits for earlier segments to be sent.
+    phase: Phase = Phase.PREFILL
+    generated_samples: int = 0
+    unsent: list[SegmentOutput] = field(default_factory=list)  # Held back until the earlier segments have been sent.
+    unsent_seconds: float = 0.0  # At the sentence's own speed.
+    # After a failed step, the sequence restarts from its beginning and no longer shares steps.
+    is_isolated: bool = False
+    samples_to_skip: int = 0  # Samples from before the restart, which must not be sent twice.
 
 
 @dataclass(eq=False)
 class RequestState:
-    """Each field has one writer, so the reader and the engine need no lock between them. Times are the listener's."""
+    """One request. Each group of fields below has one writer, so the client's and the engine's threads need no lock.
 
-    segments: Iterable[Segment]  # a driver moves these to the inbox, a few at a time
-    speed: float = 1.0  # at which the listener plays the audio
-    live: bool = False  # its text is still being written
-    expected_seconds: float = 0.0  # for the whole; a guess from the text's length
-    max_wait_seconds: float | None = None  # in line
+    Durations are in seconds of playback: at speed 2, a second of generated audio counts as half a second.
+    Deadlines are `time.monotonic()` values.
+    """
 
-    # Written by the driver.
-    inbox: deque[Segment] = field(default_factory=deque)
-    input_over: bool = False
-    input_error: Exception | None = None  # raised to the reader after the speech before it
+    segments: Iterable[Segment]  # The driver moves these to `pending`, a few at a time.
+    speed: float = 1.0
+    priority: Priority = Priority.REALTIME
+    is_live: bool = False  # The text is still being written, so its length is unknown.
+    expected_seconds: float = 0.0  # An estimate of the whole duration, from the length of the text.
+    max_wait_seconds: float | None = None  # A request that would queue this long fails with `BusyError`.
+    skips_queue: bool = False  # Set for the retry of a segment, whose parent request is already admitted.
+
+    # Written by the driver, on the client's thread and the text thread. The scheduler pops from `pending`.
+    pending: deque[Segment] = field(default_factory=deque)
+    input_finished: bool = False
+    input_error: Exception | None = None  # The client gets this after the audio for the text before it.
     samples_read: int = 0
-    heard_until: float = 0.0  # when what has been read will have been played
+    playback_end: float = 0.0  # When the client will have played all the audio that it has read.
     cancelled: bool = False
-    credit: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))  # for segments to the inbox
+    credits: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))  # One for each new segment.
     wake_engine: Callable[[], None] = lambda: None
 
-    # Written by the scheduler.
-    outbox: SimpleQueue[SegmentOutput | Exception | None] = field(default_factory=SimpleQueue)  # None is the end
-    unsent: deque[Progress] = field(default_factory=deque)  # in the order of the text
+    # Written by the scheduler, on the engine's thread. In `outputs`, None or an exception is the last item.
+    outputs: SimpleQueue[SegmentOutput | Exception | None] = field(default_factory=SimpleQueue)
+    sequences: deque[Sequence] = field(default_factory=deque)  # In the order of the text.
     sample_rate: int = 1
     samples_sent: int = 0
-    dry_at: float | None = None  # when what was sent will have been played
-    pace: float | None = None  # seconds of playing that can be made for it in a second
+    underrun_deadline: float | None = None  # When playback runs out of the audio that was sent. None before any.
+    real_time_factor: float | None = None  # Seconds of its playback that the engine could generate in a second.
+    demand: Demand = field(default_factory=Demand)
+    has_reservation: bool = False  # True from its first audio until it has been idle too long. It then cannot queue.
+    queued_at: float | None = None
 
-    # For admission.
-    share: float = 1.0  # of the device's time, while it is spoken to
-    lead: float = 0.0  # seconds until it needs more audio
-    left: float = 0.0  # seconds of audio that it may yet need
-    asks: bool = False  # it has text to speak
-    begun: bool = False
-    place_in_line: int = 0  # from 1 up, while it waits for room
-    in_line_since: float | None = None
+    # Written by the admission controller, under its lock.
+    status: Status = Status.IDLE
+    queue_position: int = 0  # From 1 while the status is WAITING, and otherwise 0.
 
     @property
     def needs_row(self) -> bool:
-        """It has text to speak, and no segment under way."""
-        return bool(self.inbox) and not self.unsent
+        """Whether it has text and no sequence in progress."""
+        return bool(self.pending) and not self.sequences
 
     @property
-    def seconds_to_send(self) -> float:
-        return max(0.0, self.expected_seconds - self.playing_time(self.samples_sent))
+    def is_complete(self) -> bool:
+        return self.input_finished and not self.pending and not self.sequences
 
-    def playing_time(self, samples: int) -> float:
+    def playback_seconds(self, samples: int) -> float:
         return samples / self.sample_rate / self.speed
 
     def cancel(self) -> None:
-        """Safe from any thread. The rows are free by the engine's next step, and a waiting reader raises."""
+        """Stop the request from any thread. A waiting reader raises at once, and the next step frees the rows."""
         self.cancelled = True
-        self.outbox.put(None)
-        self.credit.release()
+        self.outputs.put(None)
+        self.credits.release()
         self.wake_engine()

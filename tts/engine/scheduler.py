@@ -1,206 +1,271 @@
-"""Decides which segments get rows and which rows take the next step. It holds no tensors.
+"""Decides which segments get batch rows and which rows run in the next step. It holds no tensors.
 
-Every segment has a slack: the seconds until its listener would need its next sample. Least slack goes first.
+The policy is least slack first. A sequence's slack is the time until its client needs its next sample.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tts.engine.admission import FOR_EVER, FULL, AdmissionController, is_seated
-from tts.engine.request import Progress, RequestState, paced_length, paced_seconds
+from tts.engine.admission import MAX_UTILIZATION, AdmissionController, keeps_reservation
+from tts.engine.request import Demand, Priority, RequestState, Sequence, Status
 from tts.errors import BusyError
-from tts.models.segments import Segment, SegmentOutput
+from tts.models.segments import Phase, Segment, SegmentOutput
 
-# Seconds of slack.
-NEWCOMER = 0.2  # a listener who has heard nothing yields only to one about to run dry
-SPARE = 0.25  # with this much in hand, a listener can wait while another row takes a step of its own
-COMFORT = 0.5  # until everyone has this much, read-ahead stays out of the step, to keep it short
-SPREAD = 0.5  # even then, rows this close to the most urgent come along
+if TYPE_CHECKING:
+    from tts.models.runner import ModelRunner
 
-OWN_STEP = 0.5  # seconds of audio that could be made in the time of one row's own step, at most
+NEW_REQUEST_SLACK_S = 0.2  # The slack before the first audio. Only a stream that is about to underrun has less.
+BATCH_SLACK_S = 1e6  # Added to the slack of a BATCH request, so that every real-time sequence comes first.
+SAFE_SLACK_S = 0.25  # A stream with more slack than this can wait for another row's prefill or vocoder step.
+READ_AHEAD_SLACK_S = 0.5  # Until every stream has this much, only the urgent sequences run, to keep steps short.
+URGENT_WINDOW_S = 0.5  # The urgent sequences are those within this much of the least slack.
+PREFILL_COST_AUDIO_S = 0.5  # Prefilling or vocoding one row takes at most as long as generating this much audio.
 
-LONGER = 1.5  # than expected, which a request may turn out to be
-LEAST_LEFT = 2.0  # seconds that a request may go on for, however late it is
+DURATION_SAFETY_FACTOR = 1.5  # Audio may be this much longer than estimated.
+MIN_REQUEST_REMAINING_S = 2.0  # Assume that this much remains, even of a request that has outrun its estimate.
+LIVE_REQUEST_REMAINING_S = 1e6  # Text that is still being written has no known end.
+
+
+class ScheduledBatch(NamedTuple):
+    phase: Phase
+    rows: list[int]
+    time_budget: float  # Seconds for which a decode step may go on generating further frames.
 
 
 class Scheduler:
+    """Tracks one engine's requests and rows. Only the engine's thread may call its methods.
+
+    Args:
+        runner: Asked which rows can share a step, and whether it runs on a GPU.
+        admission: The queue for the engine's device.
+        rows: The number of sequences that can be in progress at once.
+        max_batch_size: The most rows in one decode step.
+        sample_rate: The model's sample rate.
+        release: Called with each row that becomes free.
+    """
+
     def __init__(
         self,
-        room: AdmissionController,
+        runner: "ModelRunner[Any, Any]",
+        admission: AdmissionController,
         rows: int,
         max_batch_size: int,
         sample_rate: int,
         release: Callable[[int], None],
     ) -> None:
-        self._room = room
-        self._least_share = FULL / max(1, rows - max_batch_size)  # so that whoever has begun always finds a row
-        self._free = list(reversed(range(rows)))
-        self._step_rows, self._sample_rate, self._release = max_batch_size, sample_rate, release
-        self._jobs: list[RequestState] = []  # in order of arrival
-        self._running: dict[int, Progress] = {}
-        self._capacity = 0.0
-        self.spare = 0.0  # seconds for which the step last chosen may go on, beyond what it must
+        self._runner, self._admission, self._release = runner, admission, release
+        self._max_batch_size, self._sample_rate = max_batch_size, sample_rate
+        # Read-ahead and BATCH requests hold at most one batch of rows. This floor admits no more than fit in the rest.
+        self._min_utilization = MAX_UTILIZATION / max(1, rows - max_batch_size)
+        self._free_rows = list(reversed(range(rows)))
+        self._requests: list[RequestState] = []  # In order of arrival.
+        self._throughput = 0.0
+        self.running: dict[int, Sequence] = {}  # By row.
 
     @property
-    def rows_in_use(self) -> int:
-        return len(self._running)
+    def waiting_count(self) -> int:
+        """The requests that are queued, or have text and no row. Any thread may read this."""
+        return sum(each.status is Status.WAITING or each.needs_row for each in list(self._requests))
 
     @property
-    def waiting(self) -> int:
-        """Requests that are in line, or have text to speak and no row."""
-        return sum(bool(each.place_in_line or each.needs_row) for each in list(self._jobs))
+    def has_startable_request(self) -> bool:
+        """Whether a real-time request that is not queued has text and no row."""
+        return any(
+            each.needs_row and each.status is not Status.WAITING and each.priority is Priority.REALTIME
+            for each in self._requests
+        )
 
-    @property
-    def has_newcomer(self) -> bool:
-        """Whether a request that is not in line has text to speak and no row."""
-        return any(each.needs_row and not each.place_in_line for each in self._jobs)
+    def add(self, request: RequestState) -> None:
+        request.sample_rate = self._sample_rate
+        self._requests.append(request)
+        self._admission.add(request)
 
-    def add(self, job: RequestState) -> None:
-        job.sample_rate = self._sample_rate
-        self._jobs.append(job)
-        self._room.enter(job)
+    def free_finished(self) -> None:
+        """Finish the requests that are cancelled or complete."""
+        for request in list(self._requests):
+            if request.cancelled or request.is_complete:
+                self.finish(request, request.input_error)
 
-    def retire(self) -> None:
-        """Let go of the requests that are cancelled or complete."""
-        for job in list(self._jobs):
-            if job.cancelled or (job.input_over and not job.inbox and not job.unsent):
-                self._end(job, job.input_error)
+    def update_admission(self, throughput: float | None, now: float) -> None:
+        """Publish each request's demand, let the controller set the statuses, and fail those that wait too long."""
+        self._throughput = throughput or 0.0
+        for request in self._requests:
+            request.has_reservation = keeps_reservation(request, now)
+            self._update_demand(request, now)
+        self._admission.update(now)
+        for request in list(self._requests):
+            self._enforce_max_wait(request, now)
 
-    def arrange(self, capacity: float | None, now: float) -> None:
-        """Decide who may be spoken to. Until the capacity has been measured, that is one at a time."""
-        self._capacity = capacity or 0.0
-        for job in self._jobs:
-            queued = sum(_seconds_to_come(progress) for progress in job.unsent)
-            queued += sum(map(paced_seconds, inbox := list(job.inbox)))
-            segments = [*inbox, *(progress.segment for progress in job.unsent)]
-            speed = job.speed * max((segment.sentence.speed for segment in segments), default=1)
-            left = max(LONGER * job.expected_seconds - job.playing_time(job.samples_sent), LONGER * queued / job.speed)
-            job.begun, job.asks = is_seated(job, now), bool(job.inbox or job.unsent)
-            job.share = max(speed / capacity, self._least_share) if capacity else FULL
-            job.left = FOR_EVER if job.live and not job.input_over else max(left, LEAST_LEFT)
-            job.lead = self._slacks(job, now)[0] if job.begun else 0.0
-            job.pace = capacity and capacity / speed
-        self._room.arrange(now)
-        for job in list(self._jobs):
-            self._limit_wait(job, now)
+    def assign_rows(self, can_allocate: Callable[[Segment], bool], now: float) -> Iterator[Sequence]:
+        """Give free rows to pending segments, least slack first. The caller allocates each before it takes the next.
 
-    def admissions(self, has_room: Callable[[Segment], bool], now: float) -> Iterator[tuple[int, Segment]]:
-        """Rows for waiting segments. Read-ahead only fills places that a step would leave empty."""
-        while self._free:
-            filling = len(self._running) < self._step_rows
-            waiting = [each for each in self._seated() if each.inbox and (filling or not each.unsent)]
-            if not waiting:
+        A real-time request can always get one row. Its later segments (read-ahead) and the segments of a BATCH request
+        get rows only while less than one batch of rows is in use.
+        """
+        while self._free_rows:
+            has_spare_rows = len(self.running) < self._max_batch_size
+            candidates = [
+                each
+                for each in self._admitted()
+                if each.pending and (has_spare_rows or (each.priority is Priority.REALTIME and not each.sequences))
+            ]
+            if not candidates:
                 return
-            job = min(waiting, key=lambda each: self._slacks(each, now)[-1])
-            if not has_room(job.inbox[0]):
+            request = min(candidates, key=lambda each: self._slacks(each, now)[-1])
+            if not can_allocate(request.pending[0]):
                 return
-            row = self._free.pop()
-            progress = self._running[row] = Progress(job, job.inbox.popleft(), row)
-            job.unsent.append(progress)
-            yield row, progress.segment
+            row = self._free_rows.pop()
+            sequence = self.running[row] = Sequence(request, request.pending.popleft(), row)
+            request.sequences.append(sequence)
+            yield sequence
 
-    def choose(self, needs_own_step: Callable[[int], bool], now: float) -> list[int]:
-        """Rows for the usual step, or else rows that need their own: as many as the listeners can wait for."""
+    def schedule(self, now: float) -> ScheduledBatch | None:
+        """Choose the next batch, or return None if there is nothing to run. Nothing else chooses a batch."""
         slack = {
-            progress.row: seconds
-            for job in self._seated()
-            for progress, seconds in zip(job.unsent, self._slacks(job, now), strict=False)
-            if progress.row is not None
+            sequence.row: seconds
+            for request in self._admitted()
+            for sequence, seconds in zip(request.sequences, self._slacks(request, now), strict=False)
+            if sequence.row is not None
         }
-        if not slack:
-            return []
+        if not slack or self._admission.is_preempted:
+            return None
         rows = sorted(slack, key=slack.__getitem__)
-        least = slack[rows[0]]
-        if least < COMFORT:
-            rows = [row for row in rows if slack[row] < least + SPREAD]
-        alone = [row for row in rows if needs_own_step(row)]
-        self.spare = (least - SPARE) / 2  # the other half is for the vocoder
-        if alone and (slack[alone[0]] == least or least > SPARE):
-            heard = min((slack[row] for row in slack if self._running[row].job.samples_sent), default=math.inf)
-            return alone[: int(max(1, min(self._step_rows, self._capacity and heard * self._capacity / OWN_STEP)))]
-        return [row for row in rows if row not in alone][: self._step_rows]
+        least_slack = slack[rows[0]]
+        if least_slack < READ_AHEAD_SLACK_S:
+            rows = [row for row in rows if slack[row] < least_slack + URGENT_WINDOW_S]
+        time_budget = (least_slack - SAFE_SLACK_S) / 2  # The vocoder needs the other half.
 
-    def record(self, row: int, piece: SegmentOutput, now: float) -> None:
-        progress = self._running[row]
-        seconds = len(piece.samples) / self._sample_rate
-        progress.held.append(piece)
-        progress.held_seconds += seconds / progress.segment.sentence.speed
-        progress.made_seconds += seconds
-        if piece.last:
-            self._vacate(progress)
-        unsent = progress.job.unsent
-        while unsent and unsent[0].held:
-            self._send(unsent[0], now)
-            if unsent[0].row is None:
-                unsent.popleft()
+        # A prefill, a vocoder step or an isolated sequence delays the decoding rows. It runs if it is the most urgent
+        # work, or if every stream can afford the delay.
+        others = [row for row in rows if self.running[row].phase is not Phase.DECODE or self.running[row].is_isolated]
+        if others and (slack[others[0]] == least_slack or least_slack > SAFE_SLACK_S):
+            first = others[0]
+            affordable = others[: self._affordable_rows(slack)]
+            return ScheduledBatch(self.running[first].phase, [first, *self._companions(first, affordable)], time_budget)
+        decoding = [row for row in rows if row not in others]
+        return ScheduledBatch(Phase.DECODE, decoding[: self._max_batch_size], time_budget)
 
-    def progress(self, row: int) -> tuple[Segment, int]:
-        """The row's segment, and the samples that have been made of it."""
-        progress = self._running[row]
-        return progress.segment, round(progress.made_seconds * self._sample_rate)
+    def postprocess(self, sequence: Sequence, output: SegmentOutput, now: float) -> None:
+        """Record a sequence's new audio, and send all of its request's audio that is now in order."""
+        if skipped := min(sequence.samples_to_skip, len(output.samples)):
+            sequence.samples_to_skip -= skipped
+            output = replace(output, samples=output.samples[skipped:])
+            if not len(output.samples) and not output.last:
+                return
+        sequence.unsent.append(output)
+        sequence.unsent_seconds += len(output.samples) / self._sample_rate / sequence.segment.sentence.speed
+        sequence.generated_samples += len(output.samples)
+        if output.last:
+            self._free_row(sequence)
+        sequences = sequence.request.sequences
+        while sequences and sequences[0].unsent:
+            self._send(sequences[0], now)
+            if sequences[0].row is None:
+                sequences.popleft()
 
-    def holds(self, row: int) -> bool:
-        return row in self._running
-
-    def fail(self, row: int, error: Exception) -> None:
-        self._end(self._running[row].job, error)
+    def finish(self, request: RequestState, error: Exception | None) -> None:
+        """Free the request's rows and end its output, with `error` if there is one."""
+        self._requests.remove(request)
+        self._admission.remove(request)
+        for sequence in request.sequences:
+            self._free_row(sequence)
+        request.outputs.put(error)
 
     def fail_all(self, error: Exception) -> None:
-        for job in list(self._jobs):
-            self._end(job, error)
+        for request in list(self._requests):
+            self.finish(request, error)
 
-    def _seated(self) -> Iterator[RequestState]:
-        return (job for job in self._jobs if job.asks and not job.place_in_line)
+    def _admitted(self) -> Iterator[RequestState]:
+        return (request for request in self._requests if request.status is Status.RUNNING)
 
-    def _limit_wait(self, job: RequestState, now: float) -> None:
-        if job.max_wait_seconds is None or not job.place_in_line or job.samples_sent:
-            return
-        if job.in_line_since is None:
-            job.in_line_since, wait = now, self._room.expected_wait(job, now)
-        else:
-            wait = now - job.in_line_since
-        if wait >= job.max_wait_seconds:
-            message = f"The server is speaking to all that it can, and has no room within {job.max_wait_seconds:g} s."
-            self._end(job, BusyError(f"{message} Try again in a moment."))
+    def _affordable_rows(self, slack: dict[int, float]) -> int:
+        """Return how many rows one prefill or vocoder step may take before a stream that has started underruns."""
+        if not self._throughput:
+            return 1
+        least = min((slack[row] for row in slack if self.running[row].request.samples_sent), default=math.inf)
+        return int(max(1, min(self._max_batch_size, least * self._throughput / PREFILL_COST_AUDIO_S)))
 
-    def _slacks(self, job: RequestState, now: float) -> list[float]:
-        """For each of the job's segments, and for the one that would follow."""
-        unread = job.playing_time(job.samples_sent - job.samples_read)
-        ahead = NEWCOMER if job.dry_at is None else max(job.dry_at - now, unread)
+    def _companions(self, row: int, affordable: list[int]) -> list[int]:
+        """Return the rows that join `row` in its step. On a GPU more rows cost almost nothing, so all that can do."""
+        if self.running[row].is_isolated:
+            return []
+        return [
+            other
+            for other in self._runner.batchable_with(row)
+            if not self.running[other].is_isolated and (self._runner.executor.on_gpu or other in affordable)
+        ]
+
+    def _slacks(self, request: RequestState, now: float) -> list[float]:
+        """Return the slack of each of the request's sequences, and then that of its next pending segment."""
+        if request.underrun_deadline is None:
+            ahead = NEW_REQUEST_SLACK_S
+        else:  # A client that reads slowly or pauses has more audio buffered than its deadline suggests.
+            unread = request.playback_seconds(request.samples_sent - request.samples_read)
+            ahead = max(request.underrun_deadline - now, unread)
+        if request.priority is Priority.BATCH:
+            ahead += BATCH_SLACK_S
         slacks = []
-        for progress in job.unsent:
-            slacks.append(ahead + progress.held_seconds / job.speed)
-            ahead += max(_seconds_to_come(progress) / job.speed, SPREAD)
+        for sequence in request.sequences:
+            slacks.append(ahead + sequence.unsent_seconds / request.speed)
+            # The floor keeps the next sequence outside the urgent window, however short this one is.
+            ahead += max(self._seconds_to_send(sequence) / request.speed, URGENT_WINDOW_S)
         return [*slacks, ahead]
 
-    def _send(self, progress: Progress, now: float) -> None:
-        job, samples = progress.job, np.concatenate([piece.samples for piece in progress.held])
-        voice = replace(progress.segment.voice, state=None)  # a piece may have to cross to another process
-        piece = replace(progress.held[-1], samples=samples, segment=replace(progress.segment, voice=voice))
-        job.dry_at = max(job.dry_at or now, now) + progress.held_seconds / job.speed
-        progress.held, progress.held_seconds = [], 0.0
-        job.begun = True
-        job.samples_sent += paced_length(piece)
-        job.outbox.put(piece)
+    def _seconds_to_send(self, sequence: Sequence) -> float:
+        """Estimate the sequence's audio that has not been sent yet, at its sentence's own speed."""
+        if sequence.row is None:
+            return sequence.unsent_seconds
+        remaining = sequence.segment.prompt.expected_seconds - sequence.generated_samples / self._sample_rate
+        return sequence.unsent_seconds + max(remaining, URGENT_WINDOW_S) / sequence.segment.sentence.speed
 
-    def _vacate(self, progress: Progress) -> None:
-        if (row := progress.row) is not None:
-            progress.row = None
-            del self._running[row]
-            self._free.append(row)
+    def _update_demand(self, request: RequestState, now: float) -> None:
+        pending = list(request.pending)  # The text thread may append to the deque.
+        segments = [*pending, *(sequence.segment for sequence in request.sequences)]
+        speed = request.speed * max((segment.sentence.speed for segment in segments), default=1)
+        request.real_time_factor = self._throughput / speed or None
+        # Until the throughput has been measured, each request counts as a full load, so only one is admitted.
+        utilization = max(speed / self._throughput, self._min_utilization) if self._throughput else MAX_UTILIZATION
+        has_buffer = request.has_reservation or request.priority is Priority.BATCH
+        buffered = self._slacks(request, now)[0] if has_buffer else 0.0
+        request.demand = Demand(bool(segments), utilization, buffered, self._remaining_seconds(request, pending))
+
+    def _remaining_seconds(self, request: RequestState, pending: list[Segment]) -> float:
+        if request.is_live and not request.input_finished:
+            return LIVE_REQUEST_REMAINING_S
+        by_text = DURATION_SAFETY_FACTOR * request.expected_seconds - request.playback_seconds(request.samples_sent)
+        known = sum(map(self._seconds_to_send, request.sequences))
+        known += sum(segment.expected_playback_seconds for segment in pending)
+        return max(by_text, DURATION_SAFETY_FACTOR * known / request.speed, MIN_REQUEST_REMAINING_S)
+
+    def _enforce_max_wait(self, request: RequestState, now: float) -> None:
+        """Fail a queued request at once if its expected wait is too long, and later if its actual wait is."""
+        if request.max_wait_seconds is None or request.status is not Status.WAITING or request.samples_sent:
+            return
+        if request.queued_at is None:
+            request.queued_at, wait = now, self._admission.expected_wait(request, now)
+        else:
+            wait = now - request.queued_at
+        if wait >= request.max_wait_seconds:
+            message = f"The server is at capacity, and cannot start this request within {request.max_wait_seconds:g} s."
+            self.finish(request, BusyError(f"{message} Try again in a moment."))
+
+    def _send(self, sequence: Sequence, now: float) -> None:
+        request, samples = sequence.request, np.concatenate([output.samples for output in sequence.unsent])
+        voice = replace(sequence.segment.voice, state=None)  # On ZeroGPU, every output is pickled, and this is large.
+        output = replace(sequence.unsent[-1], samples=samples, segment=replace(sequence.segment, voice=voice))
+        request.underrun_deadline = max(request.underrun_deadline or now, now) + sequence.unsent_seconds / request.speed
+        sequence.unsent, sequence.unsent_seconds = [], 0.0
+        request.has_reservation = True
+        request.samples_sent += output.playback_samples
+        request.outputs.put(output)
+
+    def _free_row(self, sequence: Sequence) -> None:
+        if (row := sequence.row) is not None:
+            sequence.row = None
+            del self.running[row]
+            self._free_rows.append(row)
             self._release(row)
-
-    def _end(self, job: RequestState, error: Exception | None) -> None:
-        self._jobs.remove(job)
-        self._room.leave(job)
-        for progress in job.unsent:
-            self._vacate(progress)
-        job.outbox.put(error)
-
-
-def _seconds_to_come(progress: Progress) -> float:
-    unmade = max(progress.segment.prompt.expected_seconds - progress.made_seconds, SPREAD)
-    return progress.held_seconds + (0.0 if progress.row is None else unmade / progress.segment.sentence.speed)

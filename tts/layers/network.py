@@ -1,4 +1,4 @@
-"""What a family may declare about its weights, for the code that tunes them."""
+"""The base class of a model's weights. It tells a backend which layers it may replace with optimized ones."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -7,42 +7,49 @@ from torch import nn
 
 
 class WorkQueue:
-    """A backend's own does some layers' work later, in the moments when other layers leave the processor idle."""
+    """Lets a backend run kernels asynchronously, on threads that would otherwise be idle. This one defers nothing."""
 
     is_async = False
 
     def deferring(self) -> AbstractContextManager[None]:
-        """Tuned layers that are called inside may return at once. Only such layers may read their results."""
+        """Inside this context, optimized layers may return before their results are written.
+
+        Until `synchronize` is called, only other optimized layers may read those results.
+        """
         return nullcontext()
 
     def synchronize(self) -> None:
-        """After this, anything may."""
+        """Block until all deferred kernels have finished."""
 
 
 class Network(nn.Module):
-    """A plain `nn.Module` will do too: what it does not declare has the value here."""
+    """All the weights of one checkpoint."""
 
-    architecture: object = None  # all that decides the step's code and that the weights' shapes do not show
-    checkpoint_id = ""  # identifies all the weights that were loaded; see `tts.models.fingerprints`
-    on_gpu = False  # set by a backend whose device gains from doing every kind of work for many rows at once
-    skips_masked = False  # set by a backend whose attention never reads a masked column, which may then hold anything
+    # A family sets these.
+    architecture: object = None  # Everything that determines the step's code and is not shown by the weights' shapes.
+    checkpoint_id = ""  # Identifies all the loaded weights. See `tts.models.fingerprints`.
+
+    # A backend sets these.
+    on_gpu = False  # The device gains from batching every phase, and inputs must be copied to it.
+    is_optimized = False  # The backend has replaced layers with its own kernels.
+    skips_masked = False  # Attention never reads a masked column, so such a column may hold any value.
     work_queue = WorkQueue()
 
     @property
     def cached_decoders(self) -> Sequence[nn.Module]:
-        """Those of transformers' decoders that run on our cache. Their attention then reads its pages in place."""
+        """The transformers decoders that run on our cache. A backend gives them paged attention."""
         return ()
 
     @property
     def gated_layers(self) -> Sequence[nn.ModuleList]:
-        """Stacks of Llama or Qwen3 layers, on `StoredLinear` with no biases. Each becomes one kernel."""
+        """Stacks of Llama or Qwen3 layers, built of `StoredLinear` without biases. A CPU fuses each into one kernel."""
         return ()
 
     @property
     def quantizable_modules(self) -> Sequence[nn.Module]:
-        """The parts that do most of the arithmetic, and can bear the error that `fast` adds to it."""
+        """The modules that do most of the arithmetic and tolerate the reduced precision of `fast`."""
         return ()
 
     def bfloat16_parts(self, fast: bool) -> Sequence[nn.Module]:
-        """The parts whose linear layers a GPU may multiply in bfloat16."""
+        """Return the modules whose linear layers a GPU may compute in bfloat16."""
         return ()

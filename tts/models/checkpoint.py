@@ -1,4 +1,4 @@
-"""Takes tensors from a file by name and shape, and says what does not fit."""
+"""Reads a checkpoint's tensors by name and shape, and reports those that are missing, misshapen or unexpected."""
 
 from collections.abc import Mapping
 
@@ -11,14 +11,16 @@ from tts.layers.stored import StoredLinear
 
 class Checkpoint:
     def __init__(self, tensors: Mapping[str, Tensor], source: str) -> None:
-        self._left, self._source = dict(tensors), source
-        self._faults: list[str] = []
+        self._unread, self._source = dict(tensors), source
+        self._problems: list[str] = []
 
     def stored(self, name: str, *shape: int) -> Tensor:
-        """bfloat16 stays in the file until the backend packs or widens it."""
-        tensor = self._left.pop(name, None)
+        """Return a tensor. A bfloat16 one stays memory-mapped until the backend packs it or converts it to float32."""
+        tensor = self._unread.pop(name, None)
         if tensor is None or tensor.shape != shape:
-            self._faults.append(f"{name} is " + ("missing" if tensor is None else f"{[*tensor.shape]}, not {[*shape]}"))
+            self._problems.append(
+                f"{name} is " + ("missing" if tensor is None else f"{[*tensor.shape]}, not {[*shape]}")
+            )
             return torch.empty(shape)
         return tensor if tensor.dtype == torch.bfloat16 else tensor.to(torch.float32, copy=True)
 
@@ -33,7 +35,7 @@ class Checkpoint:
         return StoredLinear(weight, self.floats(f"{name}.bias", outputs) if bias else None)
 
     def fill(self, module: nn.Module, prefix: str) -> None:
-        """Give `module` the tensors that bear its own names. Its linear layers become `StoredLinear`."""
+        """Load the tensors under `prefix` into `module`, and replace its linear layers with `StoredLinear`."""
         own = {name: old for name, old in module.state_dict().items() if "." not in name}
         taken = {name: self.floats(f"{prefix}.{name}", *old.shape) for name, old in own.items()}
         module.load_state_dict(taken, strict=False, assign=True)
@@ -49,10 +51,11 @@ class Checkpoint:
         norm.weight.data, norm.bias.data = (self.floats(f"{name}.{part}", width) for part in ("weight", "bias"))
         return norm
 
-    def check_all_taken(self) -> None:
-        if faults := self._faults + [f"{name} is not expected" for name in self._left]:
-            more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+    def check_complete(self) -> None:
+        """Raise `ModelError` if any tensor was missing, had the wrong shape or was never read."""
+        if problems := self._problems + [f"{name} is not expected" for name in self._unread]:
+            more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
             raise ModelError(
-                f"{self._source} does not fit its configuration: {'; '.join(faults[:3])}{more}. "
+                f"{self._source} does not match its configuration: {'; '.join(problems[:3])}{more}. "
                 "Use weights and a configuration of the same release."
             )

@@ -1,4 +1,4 @@
-"""Model files from the Hugging Face hub, with errors that say what to do."""
+"""Downloads model files from the Hugging Face hub, with errors that say what to do."""
 
 import hashlib
 import logging
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-import huggingface_hub  # its parts load when they are first used, which a model in a folder never does
+import huggingface_hub  # Its submodules load on first use, so a model in a folder does not pay for them.
 
 from tts.errors import DownloadError
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 6  # A hub that accepts no connection within this time counts as unreachable.
 CONTENT_RETRY_SECONDS = (1, 2, 4)
-LARGE_BYTES = 500_000_000  # a download of this size is announced
+LARGE_BYTES = 500_000_000  # A download of this size is announced.
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ def cached(file: HubFile) -> Path | None:
 
 
 def fetch(file: HubFile) -> Path:
-    """The local copy of `file`. A download shows a progress bar, and a damaged copy is fetched again."""
-    if (path := cached(file)) and _is_whole(file, path):
+    """Return the local path of `file`, and download it if it is missing or damaged. Raises `DownloadError`."""
+    if (path := cached(file)) and _has_valid_checksum(file, path):
         return path
     if path:
         discard(path)
     path = _download(file)
-    if not _is_whole(file, path):
+    if not _has_valid_checksum(file, path):
         discard(path)
         raise DownloadError(
-            f"{file} arrived with the wrong checksum, and was removed. Start again to fetch it anew; "
+            f"{file} arrived with the wrong checksum, and was removed. Start again to download it; "
             "if HF_ENDPOINT names a mirror, check that it serves the original file."
         )
     return path
@@ -69,7 +69,7 @@ def _download(file: HubFile) -> Path:
         try:
             _probe(file, revision)
             return _download_revision(file, revision)
-        except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
+        except Exception as error:  # The hub client's exception types change between its releases.
             failure = error
             if not isinstance(error, huggingface_hub.errors.RevisionNotFoundError) and _status(error) != 404:
                 break
@@ -128,14 +128,14 @@ def _advice(file: HubFile, error: Exception) -> str:
         case 404:
             return "the hub does not have it (HTTP 404). If HF_ENDPOINT names a mirror, unset it."
         case int(status):
-            return f"the hub answered HTTP {status}. Start again in a while."
+            return f"the hub answered HTTP {status}. Try again later."
     return (
         f"the download failed or was cut short ({type(error).__name__}). "
         f"Check the connection and the free space in {huggingface_hub.constants.HF_HUB_CACHE}, then start again."
     )
 
 
-def _is_whole(file: HubFile, path: Path) -> bool:
+def _has_valid_checksum(file: HubFile, path: Path) -> bool:
     if file.sha256 is None:
         return True
     with path.open("rb") as stream:
@@ -143,5 +143,6 @@ def _is_whole(file: HubFile, path: Path) -> bool:
 
 
 def reject(file: Path, reason: object) -> NoReturn:
+    """Remove a downloaded file that cannot be parsed, and raise `DownloadError`."""
     discard(file)
-    raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to fetch it anew.")
+    raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to download it.")

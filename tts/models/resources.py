@@ -1,28 +1,30 @@
-"""Whether this machine's CPU and memory are enough for a model. It is asked before anything is fetched."""
+"""Checks, before any download, whether this machine's CPU and memory are enough for a model."""
 
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from tts.models.abilities import cost_of
-from tts.models.registry import BEST
-from tts.models.segments import Model
+from tts.models.base import Model
+from tts.models.registry import PREFERRED_MODEL
 
-WORKING_BYTES = 10**9  # beside the weights: their packing, and a few rows' caches
-CONTAINER = Path("/sys/fs/cgroup")
+WORKING_BYTES = 10**9  # Memory for packing the weights, and for the KV cache of a few rows.
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def free_memory() -> int:
+    """Return the available bytes, within the container's limit if there is one."""
     free: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # no container, or no limit on it
-        held = dict(line.split() for line in (CONTAINER / "memory.stat").read_text().splitlines())["anon"]
-        free = min(free, int((CONTAINER / "memory.max").read_text()) - int(held))
+    with suppress(OSError, ValueError):  # There is no container, or it has no limit.
+        used = dict(line.split() for line in (CGROUP / "memory.stat").read_text().splitlines())["anon"]
+        free = min(free, int((CGROUP / "memory.max").read_text()) - int(used))
     return free
 
 
 def memory_warning(model: Model) -> str | None:
-    if not (weights := cost_of(model).weight_bytes) or (need := weights + WORKING_BYTES) <= (free := free_memory()):
+    """Return a message for the user if the model would not fit in the free memory."""
+    weights = model.capabilities.cost.weight_bytes
+    if not weights or (need := weights + WORKING_BYTES) <= (free := free_memory()):
         return None
     return (
         f"{Path(model.name).name} needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. "
@@ -31,9 +33,10 @@ def memory_warning(model: Model) -> str | None:
 
 
 def speed_warning(model: Model, precision: str) -> str | None:
-    if cost_of(model).suits_cpu:
+    """Return a message for the user if the model is slower than real time on a CPU."""
+    if model.capabilities.cost.is_realtime_on_cpu:
         return None
     return (
-        f"{Path(model.name).name} is made for a GPU, and a small CPU makes its speech more slowly than it plays. "
-        f"The model `{BEST}` keeps pace{', and the precision `fast` helps this one' * (precision != 'fast')}."
+        f"{Path(model.name).name} is made for a GPU, and is slower than real time on a small CPU. "
+        f"Use the model `{PREFERRED_MODEL}`{', or the precision `fast`' * (precision != 'fast')}."
     )

@@ -1,4 +1,4 @@
-"""The decode step as a module with fixed shapes, and the one place from which it is called."""
+"""The decode step as a module with fixed shapes, and the executor that calls its eager or its compiled form."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -12,73 +12,69 @@ from torch import Tensor, nn
 from tts.backends.cuda.staging import Staging
 from tts.backends.protocol import StepFunction
 from tts.cache import StaticShiftKVCache
+from tts.layers.network import Network
 
 Arrays = Sequence[NDArray[Any]]
 Output = NDArray[np.float32]
 
 
 class DecodeStep(nn.Module):
-    """`forward(*inputs)` advances n rows, and returns one tensor [n, ...] for the host.
+    """`forward(*inputs)` advances n rows by one frame, and returns one tensor [n, ...] for the host.
 
-    Every input has the rows as its first axis. State lives in buffers with one spare row for idle places.
-    There is no host read, no branch on data and no random draw inside.
+    The first axis of every input is the batch. State lives in buffers, which have one extra row for padding. So that
+    one compiled graph serves every batch size, `forward` must take n as `x.shape[0]` and never as `len(x)`. It must
+    not call `.item()`, branch on data or sample random numbers: noise is an input.
     """
 
-    network: nn.Module
+    network: Network
     cache: StaticShiftKVCache
-    unused_weights: tuple[str, ...] = ()  # prefixes of weights that `forward` does not use
-    any_rows = False  # True if `forward` takes n as `x.shape[0]`, never `len(x)`: one package then serves every size
-    scores = slice(0)  # of the output, for a step that draws tokens: their logits
-    fed_back = slice(0)  # of the output: what the host feeds back or decides by, which the self-check holds equal
+    unused_weights: tuple[str, ...] = ()  # Name prefixes of the weights that `forward` does not read.
+    # The self-check compares these columns of the output between the eager and the optimized step.
+    fed_back = slice(0)  # What the host feeds back or branches on. The self-check teacher-forces these.
+    logits = slice(0)  # The logits of the chosen tokens, for a step that samples tokens.
 
     def idle_inputs(self, rows: int) -> Arrays:
-        """Inputs that change no row: padding, and the example for compilation."""
+        """Return inputs that change no row's state. They pad a batch, and are the example inputs for compilation."""
         raise NotImplementedError
 
     def force_tokens(self, inputs: Arrays, output: Output) -> Arrays:
-        """For a step that draws tokens: `inputs`, changed so that it takes those in `output`, from another path."""
+        """Return `inputs`, changed so that a step which samples tokens takes those in another run's `output`."""
         return inputs
 
     def tensors(self) -> dict[str, Tensor]:
-        """The weights and the state that `forward` works on."""
+        """Return the weights and the state that `forward` uses."""
         named = [*self.named_parameters(), *self.named_buffers()]
         return {name: tensor for name, tensor in named if not name.startswith(self.unused_weights)}
 
 
 class StepExecutor:
-    """Owns the step's device, its layers and its compiled sizes. Runs the smallest that fits, or the eager step."""
+    """Pads a batch to the smallest compiled or captured size that holds it. Without one, it runs the eager step."""
 
     def __init__(self, step: DecodeStep) -> None:
-        self.step, self.device = step, device_of(step.network)
-        self.optimized = False  # whether the network's layers are the backend's own
-        self.on_gpu: bool = getattr(step.network, "on_gpu", False)
-        # By size. These take their inputs on the host.
+        self.step, self.device, self.on_gpu = step, device_of(step.network), step.network.on_gpu
+        # These two map a batch size to a function that takes its inputs on the host.
         self.compiled: dict[int, StepFunction] = {}
-        self.graphs: dict[int, StepFunction] = {}  # the eager step, where a backend can record it
-        self.supervisor: Callable[[Arrays], Output] | None = None  # takes each call, and may pass it on to `run`
+        self.graphs: dict[int, StepFunction] = {}  # CUDA graphs of the eager step.
+        self.interceptor: Callable[[Arrays], Output] | None = None  # The self-check sets this, and calls `run` from it.
         self._idle = step.idle_inputs(1)
 
     @property
-    def network(self) -> nn.Module:
+    def network(self) -> Network:
         return self.step.network
 
     @property
-    def sizes(self) -> list[int]:
+    def compiled_sizes(self) -> list[int]:
         return sorted(self.compiled)
 
-    @property
-    def pages(self) -> tuple[int, int]:
-        """The cache's pages that are in use, and all of them."""
-        return self.step.cache.pool.in_use, self.step.cache.pool.null_page
-
-    def use_optimized_layers(self, network: nn.Module) -> None:
-        self.step.network, self.optimized, self.graphs = network, True, {}
+    def replace_network(self, network: Network) -> None:
+        """Switch to another copy of the same weights. The rows keep their state."""
+        self.step.network, self.graphs = network, {}
 
     def install(self, size: int, step: StepFunction) -> None:
-        self.compiled = self.compiled | {size: step}  # a new one, since other threads read it
+        self.compiled = self.compiled | {size: step}  # Replace the dictionary, because other threads iterate over it.
 
     def __call__(self, inputs: Arrays) -> Output:
-        return (self.supervisor or self.run)(inputs)
+        return (self.interceptor or self.run)(inputs)
 
     def run(self, inputs: Arrays) -> Output:
         rows, fixed = len(inputs[0]), self.graphs | self.compiled
@@ -91,7 +87,8 @@ class StepExecutor:
         output = fixed[size](*_tensors(inputs)) if size in fixed else self.step(*self.to_device(inputs))
         return output.numpy(force=True)[:rows]
 
-    def place(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
+    def decode_metadata(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
+        """Return the attention metadata for one new position in each row. Only a fixed-shape step needs full tables."""
         metadata = self.step.cache.place(rows, positions)
         is_fixed = len(rows) <= max(self.graphs | self.compiled, default=0)
         return metadata if is_fixed else self.step.cache.narrow(metadata)
@@ -99,8 +96,8 @@ class StepExecutor:
     def to_device(self, inputs: Arrays) -> list[Tensor]:
         return Staging(inputs, self.device).send(inputs) if self.on_gpu else _tensors(inputs)
 
-    def idle_tensors(self, rows: int) -> list[Tensor]:
-        """Each in memory of its own, as the examples for a compiler must be."""
+    def example_inputs(self, rows: int) -> list[Tensor]:
+        """Return idle inputs on the device. Each has its own memory, as `torch.export` requires."""
         return [tensor.to(self.device) for tensor in _tensors(self.step.idle_inputs(rows))]
 
 

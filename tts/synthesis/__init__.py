@@ -1,1 +1,1 @@
-"""From a request to its speech: plan, engine, delivery."""
+"""Turns a request into speech: `planning` makes segments, the engine generates them, and `postprocess` joins them."""

@@ -1,4 +1,4 @@
-"""Brings text from an async iterator, on its own event loop, to the thread that plans the speech."""
+"""Passes text from an async iterator on its event loop to the thread that splits it into segments."""
 
 from collections.abc import AsyncIterable
 from contextlib import suppress
@@ -10,8 +10,8 @@ from tts.text.live import LiveText
 if TYPE_CHECKING:
     from asyncio import Task
 
-MOST_UNREAD = 256  # pieces
-LOOK_SECONDS = 0.02
+MAX_UNREAD_PARTS = 256
+BACKPRESSURE_POLL_S = 0.02
 
 
 class AsyncTextBridge:
@@ -20,26 +20,29 @@ class AsyncTextBridge:
         self._task: Task[None] | None = None
 
     def start(self) -> None:
-        """On the running loop, once. One task does all the reading, as a generator with a timeout in it requires."""
+        """Start reading on the running loop.
+
+        One task does all of it, which a generator that uses a timeout requires.
+        """
         import asyncio
 
-        self._task = self._task or asyncio.create_task(self._pass_on())
+        self._task = self._task or asyncio.create_task(self._forward())
 
     def stop(self) -> None:
-        """Safe from any thread."""
+        """End the text and cancel the task. Any thread may call this."""
         self.text.end()
         if self._task:
-            with suppress(RuntimeError):  # its loop is closed
+            with suppress(RuntimeError):  # Its loop is already closed.
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
-    async def _pass_on(self) -> None:
+    async def _forward(self) -> None:
         import asyncio
 
         try:
-            async for piece in self._source:
-                self.text.write(piece)
-                while self.text.unread > MOST_UNREAD:
-                    await asyncio.sleep(LOOK_SECONDS)
+            async for part in self._source:
+                self.text.write(part)
+                while self.text.unread > MAX_UNREAD_PARTS:
+                    await asyncio.sleep(BACKPRESSURE_POLL_S)
             self.text.end()
         except asyncio.CancelledError:
             self.text.end(SpeechCancelledError())

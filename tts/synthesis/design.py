@@ -1,4 +1,7 @@
-"""A voice from a description. Each segment would get a new speaker, so one clip is made, and kept as a clone is."""
+"""Designs a voice from a description.
+
+A design model gives each segment a new speaker. So it reads one sentence, and that clip is kept like a clone's.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,7 +11,7 @@ import numpy as np
 from tts.audio.clips import MIN_SECONDS, Clip
 from tts.errors import InputError, SynthesisError
 from tts.synthesis.request import Request
-from tts.synthesis.speech import Audio, Chunk
+from tts.synthesis.results import Audio, Chunk
 from tts.text.patterns import compiled
 from tts.voices.manifests import Voice
 
@@ -30,11 +33,11 @@ LANGUAGE_OF_SCRIPT = {"Hiragana": "ja", "Hangul": "ko", "Han": "zh", "Cyrillic":
 
 @dataclass(frozen=True)
 class DesignedVoice(Voice):
-    sample: Audio = field(kw_only=True, repr=False, compare=False)  # the clip that fixes it, and its seed
+    sample: Audio = field(kw_only=True, repr=False, compare=False)  # The clip that defines the speaker, with its seed.
 
 
 def design_request(description: object, language: str | None, seed: int | None) -> Request:
-    """Without a language, the description's script decides."""
+    """Return the request for the sample sentence. Without a language, the description's script chooses one."""
     if not isinstance(description, str) or not description.strip():
         raise InputError('Describe the voice in words, such as "a calm, low voice".')
     asked = Request("", instructions=description, language=language)
@@ -45,7 +48,7 @@ def design_request(description: object, language: str | None, seed: int | None) 
 
 
 def clip_of(request: Request, chunks: Iterable[Chunk]) -> Clip:
-    """From the speech that `request` was given."""
+    """Join the speech for `request` into a clip. Raise `SynthesisError` if it is too short or was truncated."""
     chunks = list(chunks)
     samples, rate = np.concatenate([chunk.samples for chunk in chunks]), chunks[0].sample_rate
     if len(samples) < MIN_SECONDS * rate or any(each.kind == "capped" for chunk in chunks for each in chunk.notices):

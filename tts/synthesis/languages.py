@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts.errors import InputError
-from tts.models.abilities import languages_of
+from tts.models.base import Model
 from tts.models.registry import OFFERED, open_model
-from tts.models.segments import Model
 from tts.synthesis.request import Request
 from tts.text.options import LANGUAGE_CODES
 
@@ -22,10 +21,10 @@ def language_name(code: str) -> str:
 
 def check_language(model: Model, language: str | None) -> None:
     """Raise `InputError`, naming the models that would do, if `model` does not speak the language."""
-    if not language or language in languages_of(model):
+    if not language or language in model.capabilities.languages:
         return
-    offered = [other.name for other in map(open_model, OFFERED) if language in languages_of(other)]
-    own = languages_of(model)[0]
+    offered = [other.name for other in map(open_model, OFFERED) if language in other.capabilities.languages]
+    own = model.capabilities.languages[0]
     instead = f"set the language to {own} to have the text read as {language_name(own)}"
     if offered:
         cause = f"The model {Path(model.name).name} does not speak {language_name(language)}"
@@ -44,7 +43,7 @@ def document_language(declared: str, model_name: str) -> str:
     if name in IGNORED_DECLARATIONS or not (name in LANGUAGE_CODES or re.fullmatch("[a-z]{2,3}", name)):
         return ""
     model = None if model_name == "auto" else open_model(model_name)
-    if model and len(languages_of(model)) == 1 and (":" in model_name or Path(model.name).is_absolute()):
+    if model and len(model.capabilities.languages) == 1 and (":" in model_name or Path(model.name).is_absolute()):
         return ""
     from babel.core import get_global  # Slow to import, and most documents do not need it.
 

@@ -1,4 +1,4 @@
-"""From a request to segments that fit a model. This is done before any GPU is asked for."""
+"""Splits a request into segments that fit the model. This needs no GPU, so bad input costs no quota."""
 
 import functools
 import itertools
@@ -9,7 +9,6 @@ from typing import Any, cast
 
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
-from tts.models.abilities import instruction_tokens, scripts_of
 from tts.models.segments import Conditioning, EncodedVoice, Segment
 from tts.synthesis.languages import check_language
 from tts.synthesis.request import Request
@@ -24,9 +23,10 @@ SECONDS_PER_CHARACTER = 0.065
 
 
 class Plan:
-    """A request's segments, made as they are asked for. A whole text that is bad is refused at once.
+    """Yields a request's segments lazily. If the text is a string, the constructor validates all of it.
 
-    `encode` turns a voice's name into what the model takes. Its default suits a plan that nobody will speak.
+    `encode` turns a voice's name into the model's form of it. The default is enough for a plan that is never spoken.
+    `stopped` lets a cancellation interrupt the text front end.
     """
 
     def __init__(
@@ -38,60 +38,66 @@ class Plan:
         text_range: TextRange | None = None,
     ) -> None:
         self.request, self.model, self.seed = request, catalogue.model, cast(int, request.seed)
-        self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
+        # The pause that tags have requested since the last segment. At the end, it follows the speech.
+        self.pause: float | None = None
         self.notices: list[Notice] = []
-        self.expected_seconds = 0.0  # of playing; 0 for text that is still being written
+        self.expected_seconds = 0.0  # Of playback. It is 0 for text that is still being written.
         text, names = request.text, [voice.name for voice in catalogue.voices()]
-        listed = cast(Mapping[str, str], request.pronunciations)
-        self._manner = self._choose_manner()
-        self._was_too_fast_or_slow = False
-        options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
+        pronunciations = cast(Mapping[str, str], request.pronunciations)
+        self._conditioning = self._choose_conditioning()
+        self._has_speed_notice = False
+        options = TextOptions(
+            self._conditioning.language, request.normalize, pronunciations, names, self.model.capabilities.scripts
+        )
         if isinstance(text, str):
             self._script = read(text, options, stopped, self.notices.append)
             characters = len(text[text_range.first : text_range.last] if text_range else text)
             self.expected_seconds = characters * SECONDS_PER_CHARACTER / request.speed
         else:
             self._script = read_stream(_only_strings(text), options, stopped, self.notices.append)
-        own = self.model.default_voice if request.voice_name is None else request.voice_name
-        own = (isinstance(own, str) and known_voice(own, names)) or own
+        main_voice = self.model.default_voice if request.voice_name is None else request.voice_name
+        main_voice = (isinstance(main_voice, str) and known_voice(main_voice, names)) or main_voice
         tagged = voices_named(text, names) if isinstance(text, str) else ()
         self._indexes = text_range.indexes() if text_range else itertools.count()
         self._script = text_range.within(self._script) if text_range else self._script
-        self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
+        self._encode, self._voices = encode, {None: encode(main_voice)} | {name: encode(name) for name in tagged}
 
     def __iter__(self) -> Iterator[Segment]:
-        model, asked = self.model, self.request.temperature
-        temperature = model.default_temperature if asked is None else float(asked)
+        model, requested = self.model, self.request.temperature
+        temperature = model.default_temperature if requested is None else float(requested)
         prompt_for = functools.lru_cache(8)(model.tokenize)
         for item in self._script:
             if isinstance(item, Pause):
                 self.pause = (self.pause or 0.0) + item.seconds
                 continue
-            for part in fit(self._within_speeds(item), lambda text: len(prompt_for(text).tokens), model.max_tokens):
+            for part in fit(
+                self._with_limited_speed(item), lambda text: len(prompt_for(text).tokens), model.max_tokens
+            ):
                 if (prompt := prompt_for(part.spoken)).tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
                     seed = self.seed, next(self._indexes)
-                    yield Segment(prompt, voice, seed, temperature, part, self.pause, self._manner)
+                    yield Segment(prompt, voice, seed, temperature, part, self.pause, self._conditioning)
                     self.pause = None
 
-    def _within_speeds(self, sentence: Sentence) -> Sentence:
+    def _with_limited_speed(self, sentence: Sentence) -> Sentence:
         speed = sentence.speed * self.request.speed
         if MIN_SPEED <= speed <= MAX_SPEED:
             return sentence
-        if not self._was_too_fast_or_slow:
-            text = f"A prosody rate, times the request's speed, is held within {MIN_SPEED:g} to {MAX_SPEED:g}."
+        if not self._has_speed_notice:
+            text = f"A prosody rate times the request's speed is limited to the range {MIN_SPEED:g} to {MAX_SPEED:g}."
             self.notices.append(Notice(text, "ignored"))
-        self._was_too_fast_or_slow = True
+        self._has_speed_notice = True
         return replace(sentence, speed=min(max(speed, MIN_SPEED), MAX_SPEED) / self.request.speed)
 
-    def _choose_manner(self) -> Conditioning:
+    def _choose_conditioning(self) -> Conditioning:
         """Instructions that the model cannot follow get a notice. A language that it cannot speak is an error."""
-        model, name, language = self.model, Path(self.model.name).name, self.request.language or self.model.language
-        tokens = instruction_tokens(model, self.request.instructions or "")
-        if self.request.instructions and not tokens:
-            self.notices.append(
-                Notice(f"The model {name} cannot follow instructions, so they are left out.", "ignored")
-            )
+        model, instructions, tokens = self.model, self.request.instructions, tuple[int, ...]()
+        if instructions and model.capabilities.supports_instructions:
+            tokens = model.tokenize_instructions(instructions)
+        elif instructions:
+            text = f"The model {Path(model.name).name} cannot follow instructions, so they are left out."
+            self.notices.append(Notice(text, "ignored"))
+        language = self.request.language or model.default_language
         check_language(model, language)
         return Conditioning(tokens, language)
 

@@ -1,4 +1,4 @@
-"""What a caller asks for. Every shell makes one of these, and nothing after it checks an option again."""
+"""A validated request. Every interface builds one, and no later code checks its options again."""
 
 import os
 import re
@@ -23,19 +23,19 @@ MAX_LINE = 10_000
 
 @dataclass(frozen=True)
 class Request:
-    """Its fields are the arguments of `Synthesizer.stream` and `speak`. What depends on the model is left to `Plan`."""
+    """The arguments of `Synthesizer.stream`, which documents them. `Plan` checks what depends on the model."""
 
-    text: str | Iterable[str] | AsyncIterable[str]  # whole, or in pieces that are still being written
+    text: str | Iterable[str] | AsyncIterable[str]
     voice: str | Voice | None = None
-    seed: int | None = None  # None: a random one
-    temperature: float | None = None  # None: the model's own
+    seed: int | None = None  # Validation replaces None with a random seed.
+    temperature: float | None = None
     _: KW_ONLY
     speed: float = 1.0
     normalize: bool = True
-    pronunciations: Mapping[str, str] | os.PathLike[str] | None = None  # written to spoken, or a file of such
-    level: bool = True  # False leaves the model's samples as they are, with no levelling and no fades
-    instructions: str | None = None  # how to speak, such as "Whisper."
-    language: str | None = None  # a code such as "fr" or "pt-BR", or a name. None: the model's own
+    pronunciations: Mapping[str, str] | os.PathLike[str] | None = None  # Validation reads a file into a mapping.
+    level: bool = True
+    instructions: str | None = None
+    language: str | None = None  # Validation replaces it with a code, or with "" for the model's own language.
 
     def __post_init__(self) -> None:
         if isinstance(self.text, bytes | dict) or not isinstance(self.text, Iterable | AsyncIterable):
@@ -50,22 +50,22 @@ class Request:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        """From a shell's arguments, among which may be others. None stands for the default."""
+        """Build a request from an interface's arguments. Unknown names are ignored, and None selects the default."""
         return cls(**{each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None})
 
     @property
     def voice_name(self) -> object:
-        """None for the model's default."""
+        """The voice's name, or None for the model's default. It is not validated yet."""
         return self.voice.name if isinstance(self.voice, Voice) else None if self.voice == "" else self.voice
 
     @property
-    def live(self) -> bool:
+    def is_live(self) -> bool:
         return not isinstance(self.text, str)
 
 
-def _check_number(name: str, value: Any, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most:  # type: ignore[operator]
-        raise InputError(f"The {name} must be a number from {least:g} to {most:g}, not {value!r:.40}.", name)
+def _check_number(name: str, value: Any, minimum: float, maximum: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not minimum <= value <= maximum:  # type: ignore[operator]
+        raise InputError(f"The {name} must be a number from {minimum:g} to {maximum:g}, not {value!r:.40}.", name)
 
 
 def _line(name: str, text: object) -> str:
@@ -81,7 +81,7 @@ def _language(given: object) -> str:
 
 
 def _seed(seed: Any) -> int:
-    """Forms and JSON give a seed as text or as a float, so those count too."""
+    """Return a valid seed. Forms and JSON send one as a string or a float, so those are accepted too."""
     if seed is None or (isinstance(seed, str) and not seed.strip()):
         return secrets.randbelow(2**31)
     is_digits = isinstance(seed, str) and re.fullmatch(r"\s*\d{1,20}\s*", seed)
@@ -93,9 +93,9 @@ def _seed(seed: Any) -> int:
     return int(seed)
 
 
-def _pronunciations(listed: object) -> Mapping[str, str]:
-    if isinstance(listed, os.PathLike):
-        return load_pronunciations(Path(listed))
-    if not isinstance(listed, Mapping | None):
+def _pronunciations(pronunciations: object) -> Mapping[str, str]:
+    if isinstance(pronunciations, os.PathLike):
+        return load_pronunciations(Path(pronunciations))
+    if not isinstance(pronunciations, Mapping | None):
         raise InputError("Pronunciations must map written forms to spoken ones, or be a `pathlib.Path` to such a list.")
-    return listed or {}
+    return pronunciations or {}

@@ -1,9 +1,8 @@
 """Generates a failed segment again, for callers that have not sent its audio to anyone yet.
 
-A take is the list of pieces from one attempt at a segment.
+A take is the list of outputs from one attempt at a segment.
 """
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -20,8 +19,8 @@ SILENCE_PEAK = 10 ** (-50 / 20)  # -50 dBFS, before levelling.
 Run = Callable[[RequestState], Outputs]
 
 
-def is_audible(piece: SegmentOutput) -> bool:
-    return bool(np.abs(piece.samples).max(initial=0) > SILENCE_PEAK)
+def is_audible(output: SegmentOutput) -> bool:
+    return bool(np.abs(output.samples).max(initial=0) > SILENCE_PEAK)
 
 
 def has_words(segment: Segment) -> bool:
@@ -34,39 +33,49 @@ def has_failed(segment: Segment, take: Sequence[SegmentOutput]) -> bool:
     return take[-1].capped or (has_words(segment) and not any(map(is_audible, take)))
 
 
-def pieces_of_segment(first: SegmentOutput, rest: Iterator[SegmentOutput]) -> Iterator[SegmentOutput]:
-    """Yield `first` and the following pieces, up to the last of its segment."""
-    yield (piece := first)
-    while not piece.last:
-        yield (piece := next(rest))
+def segment_outputs(first: SegmentOutput, rest: Iterator[SegmentOutput]) -> Iterator[SegmentOutput]:
+    """Yield `first` and the following outputs, up to the last of its segment."""
+    yield (output := first)
+    while not output.last:
+        yield (output := next(rest))
 
 
-def run_with_retries(run: Run, job: RequestState) -> Outputs:
-    """Yield what `run(job)` would, but hold back each segment until it is complete, and replace it if it failed."""
-    planned: deque[Segment] = deque()  # The segment that comes back with a piece lacks its voice state.
+def take_segments(outputs: Iterator[SegmentOutput], count: int) -> Outputs:
+    """Yield the outputs of the next `count` segments."""
+    for _ in range(count):
+        yield from segment_outputs(next(outputs), outputs)
+
+
+def run_with_retries(run: Run, state: RequestState) -> Outputs:
+    """Yield what `run(state)` would, but hold back each segment until it is complete, and replace it if it failed."""
+    planned: deque[Segment] = deque()  # The segment that comes back with an output lacks its voice state.
 
     def remember(segments: Iterable[Segment]) -> Iterator[Segment]:
         for segment in segments:
             planned.append(segment)
             yield segment
 
-    job.segments = remember(job.segments)
-    with closing(run(job)) as pieces:
-        for first in pieces:
-            take = list(pieces_of_segment(first, pieces))
-            yield from _best_take(run, planned.popleft(), take, job.speed)
+    state.segments = remember(state.segments)
+    with closing(run(state)) as outputs:
+        for first in outputs:
+            take = list(segment_outputs(first, outputs))
+            yield from _best_take(run, state, planned.popleft(), take)
 
 
-def _best_take(run: Run, segment: Segment, first_take: list[SegmentOutput], speed: float) -> list[SegmentOutput]:
+def _best_take(
+    run: Run, parent: RequestState, segment: Segment, first_take: list[SegmentOutput]
+) -> list[SegmentOutput]:
     """Return the first take that succeeds. If none does, return the first that has any sound."""
     if not has_failed(segment, first_take) or not segment.temperature:  # At temperature 0 the seed has no effect.
         return first_take
     takes = [first_take]
     for attempt in range(1, MAX_ATTEMPTS):
         seed = int(np.random.SeedSequence(segment.seed, spawn_key=[attempt]).generate_state(1, np.uint64)[0])
-        # The retry belongs to a request that was already admitted. In the queue, it could wait behind that request.
-        job = RequestState([replace(segment, seed=(seed, segment.seed[1]))], speed, begun=True, heard_until=math.inf)
-        takes.append(list(run(job)))
+        # The parent is already admitted. In the queue, the retry could wait forever for that parent to finish.
+        retry = RequestState(
+            [replace(segment, seed=(seed, segment.seed[1]))], parent.speed, parent.priority, skips_queue=True
+        )
+        takes.append(list(run(retry)))
         if not has_failed(segment, takes[-1]):
             return takes[-1]
     return next((take for take in takes if any(map(is_audible, take))), first_take)

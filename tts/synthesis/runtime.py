@@ -1,33 +1,41 @@
-"""A model at work in this process: its weights, the thread that steps them, and the tuner beside it."""
+"""One loaded model: its weights, its engine and that engine's thread, and its compile manager."""
+
+import logging
 
 import torch
-from torch import nn
 
 from tts.backends.choice import choose_device, fall_back_to_cpu
 from tts.backends.cpu.memory import release_free_memory
 from tts.backends.cpu.threads import one_thread
 from tts.compilation.config import BuildConfig
-from tts.compilation.tuner import Tuner
-from tts.engine.admission import AdmissionController, room_on, slow_room_on
+from tts.compilation.local import LocalCompiler
+from tts.compilation.manager import Stage
+from tts.engine.admission import AdmissionController, device_controller, slow_model_controller
 from tts.engine.core import Engine
 from tts.engine.drivers import ThreadedDriver
-from tts.models.abilities import cost_of
-from tts.models.segments import EncodedVoice, Model
+from tts.layers.network import Network
+from tts.models.base import Model
 from tts.settings import Settings
 
+log = logging.getLogger(__name__)
 
-def open_engine(
-    model: Model, network: nn.Module, config: BuildConfig, room: AdmissionController | None = None
+
+def create_engine(
+    model: Model, network: Network, config: BuildConfig, admission: AdmissionController | None = None
 ) -> Engine:
-    batch = model.create_runner(network, config.rows)
-    return Engine(
-        batch, config.backend, room or AdmissionController(), config.rows, max(config.sizes), model.sample_rate
-    )
+    """Allocate an engine. Without `admission`, it gets a queue of its own."""
+    runner, admission = model.create_runner(network, config.rows), admission or AdmissionController()
+    return Engine(runner, config.backend, admission, config.rows, max(config.sizes), model.sample_rate)
 
 
 class Runtime:
+    """Loads a model and starts its engine's thread.
+
+    With `tune`, it starts on the optimized kernels, and on the compiled step if an earlier start built that. On a first
+    start, this waits some seconds for the kernels. `compile_manager.start()` prepares the rest in the background.
+    """
+
     def __init__(self, model: Model, settings: Settings, tune: bool) -> None:
-        """With `tune`, it starts on the tuned layers, and on the compiled step if an earlier start built that."""
         choice = choose_device(settings)
         if choice.device == "cuda":
             try:
@@ -36,35 +44,42 @@ class Runtime:
                 choice = fall_back_to_cpu(settings, error)
         if choice.device == "cpu":
             self._load(model, settings, tune, "cpu")
+        self._device_notices = [choice.notice] if choice.notice else []
         if choice.notice:
-            torch.cuda.empty_cache()  # Return whatever part of the model did fit.
-            self.tuner.report(choice.notice)
+            torch.cuda.empty_cache()  # Free whatever part of the model did fit.
+            log.warning("%s", choice.notice)
         release_free_memory()
-        self.driver = ThreadedDriver(self.engine)
+        self.driver = self._compiler.driver = ThreadedDriver(self.engine)
         if tune:
-            self.tuner.install_built(self.driver)
+            self.compile_manager.run(Stage.CACHED_PACKAGE)
+            self.compile_manager.run(Stage.GRAPHS)
 
     def _load(self, model: Model, settings: Settings, tune: bool, device: str) -> None:
         config = BuildConfig.of(model, settings, device)
         with one_thread():
-            stored = config.load_network(model)
-            self.config = config = config.within_memory(model, stored)
-            self.tuner = Tuner(model, config, settings.compile)
-            optimized = self.tuner.optimized_layers(stored) if tune else None
-            network = config.backend.eager_layers(stored) if optimized is None else optimized
-            self.default_voice: EncodedVoice = model.encode_preset(network, model.default_voice)
-            room = room_on if config.device != "cpu" or cost_of(model).suits_cpu else slow_room_on
-            self.engine = open_engine(model, network, config, room(config.device))
-        self.engine.runner.optimized = optimized is not None
+            network = config.load_network(model)
+            self.config = config = config.within_memory(model, network)
+            self._compiler = compiler = LocalCompiler(model, config, network, settings.compile)
+            self.compile_manager = compiler.manager
+            if tune:
+                self.compile_manager.run(Stage.KERNELS)
+            if not compiler.network.is_optimized:
+                compiler.network = config.backend.eager_layers(network)
+            self.default_voice = model.encode_preset(compiler.network, model.default_voice)
+            is_slow = device == "cpu" and not model.capabilities.cost.is_realtime_on_cpu
+            admission = slow_model_controller(device) if is_slow else device_controller(device)
+            self.engine = create_engine(model, compiler.network, config, admission)
 
     @property
-    def network(self) -> nn.Module:
-        return self.engine.runner.network
+    def network(self) -> Network:
+        return self.engine.executor.network
 
     @property
-    def path(self) -> str:
-        return "compiled" if self.engine.runner.sizes else "eager"
+    def notices(self) -> list[str]:
+        """Why the model runs on a slower device or path than it could."""
+        return [*self._device_notices, *self.compile_manager.notices]
 
     def close(self) -> None:
-        self.tuner.stop()
+        self.compile_manager.stop()
+        self.compile_manager.wait()
         self.driver.close()

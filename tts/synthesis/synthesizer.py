@@ -1,33 +1,34 @@
-"""The public API: text in, ordered audio out."""
+"""The public Python API: `load` returns a `Synthesizer`, which turns text into audio."""
 
-import inspect
 import logging
 import os
-import threading
 import weakref
-from collections.abc import AsyncIterable, Callable, Iterable
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
-from tts.engine.request import Outputs, RequestState
-from tts.errors import InputError, Notice, SynthesisError
+from tts.engine.request import Outputs, Priority, RequestState
+from tts.errors import InputError, Notice
+from tts.models.base import Model
 from tts.models.registry import design_model_for, with_fallback
 from tts.models.resources import memory_warning, speed_warning
-from tts.models.segments import Model
 from tts.settings import Settings
 from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
 from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
-from tts.synthesis.many import clips_of
+from tts.synthesis.model_cache import ModelCache
 from tts.synthesis.planning import Plan
 from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.request import Request
-from tts.synthesis.retries import run_with_retries
-from tts.synthesis.speech import Audio, Speech
+from tts.synthesis.results import Audio
+from tts.synthesis.retries import run_with_retries, take_segments
+from tts.synthesis.speech import Speech
 from tts.synthesis.text_range import TextRange
 from tts.synthesis.variants import cloning_variant, variant_for_request
 from tts.voices.catalogue import Catalogue
@@ -36,76 +37,74 @@ from tts.voices.manifests import Voice
 
 log = logging.getLogger(__name__)
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def _with_arguments_of(
-    make: Callable[Arguments, Request], method: Callable[[Any, Request], Result]
-) -> Callable[Concatenate[Any, Arguments], Result]:
-    """`method`, taking a request's fields in place of the request. Type checkers and `help` see each of them."""
-
-    def spread(self: Any, /, *args: Arguments.args, **options: Arguments.kwargs) -> Result:
-        return method(self, make(*args, **options))
-
-    signature = inspect.signature(method)
-    parameters = [signature.parameters["self"], *inspect.signature(make).parameters.values()]
-    spread.__doc__, vars(spread)["__signature__"] = method.__doc__, signature.replace(parameters=parameters)
-    return spread
-
 
 class Synthesizer:
-    """One model, ready to speak. It is safe to share between threads: their requests share its batch."""
+    """One loaded model. Create it with `tts.load`, and end it with `close` or a `with` block.
+
+    All methods are thread-safe. Concurrent requests share the model's steps, through continuous batching.
+
+    Attributes:
+        sample_rate: The rate of the model's audio, in Hz.
+        precision: `exact` or `fast`.
+        max_wait_seconds: How long a request may queue before it fails. None means that there is no limit.
+    """
 
     def __init__(self, model: Model, settings: Settings, tune: bool = True) -> None:
         claim_process()
         if tune and settings.compile != "off" and settings.device != "cuda":
-            start_building(settings.cache_dir)  # on the cores that the next lines leave idle
+            start_building(settings.cache_dir)  # The kernels compile on the other cores while torch is imported.
         from tts.backends.choice import choose_device
-        from tts.synthesis.runtime import Runtime  # torch takes seconds to import, so only those who speak pay
+        from tts.synthesis.runtime import Runtime  # This imports torch, which takes seconds.
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
         on_cpu = not settings.zero_gpu and choose_device(settings).device == "cpu"
-        doubts = [memory_warning(model), speed_warning(model, settings.precision)] if on_cpu else []
-        self.load_notices = [Notice(doubt, "path") for doubt in doubts if doubt]
-        for notice in self.load_notices:  # before the download
+        warnings = [memory_warning(model), speed_warning(model, settings.precision)] if on_cpu else []
+        self.load_notices = [Notice(warning, "path") for warning in warnings if warning]
+        for notice in self.load_notices:  # The user should see these before the download starts.
             log.warning("%s", notice)
         self.runtime = runtime = Runtime(model, settings, tune)
         self.max_wait_seconds = settings.max_wait_seconds
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
-        self._settings, self._tune, self._opening = settings, tune, threading.Lock()
-        self._relatives: dict[str, Synthesizer] = {}
-        self._close = weakref.finalize(self, unless_forked, runtime.close)
+        self._settings = settings
+        self._variants = ModelCache(lambda name: _start(replace(settings, model=name), tune))
+        self._variants.clones[model.family] = self.library.unsaved_clones
+        self._close_runtime = weakref.finalize(self, unless_forked, runtime.close)
 
     @classmethod
-    def open(cls, settings: Settings, tune: bool = True, **more: Any) -> Self:
-        """The model that `settings` names. With `tune`, it has the kernels, and whatever else is built already."""
-        synthesizer, notices = with_fallback(settings.model, lambda model: cls(model, settings, tune, **more))
+    def open(cls, settings: Settings, tune: bool = True, **subclass_options: Any) -> Self:
+        """Load the model that `settings` names. Unlike `tts.load`, this starts no compilation in the background."""
+        synthesizer, notices = with_fallback(
+            settings.model, partial(cls, settings=settings, tune=tune, **subclass_options)
+        )
         synthesizer.load_notices += [Notice(text, "model") for text in notices]
         return synthesizer
 
     @property
     def path(self) -> str:
-        """`eager` or `compiled`."""
-        return self.runtime.path
+        """How the decode step runs now: `eager` or `compiled`."""
+        return "compiled" if self.runtime.engine.executor.compiled else "eager"
 
     @property
     def capacity(self) -> float | None:
-        """The seconds of audio that it lately made in a second, for all listeners together. None before any."""
-        return self.runtime.engine.capacity
+        """The recent throughput over all requests, in seconds of audio per second. None before any audio."""
+        return self.runtime.engine.throughput
 
     @property
     def notices(self) -> list[Notice]:
-        """Why this is not the model or the path that it might have been."""
-        return self.load_notices + [Notice(text, "path") for text in self.runtime.tuner.notices]
+        """Why a fallback model or a slower path is in use. It is empty if neither is."""
+        return self.load_notices + [Notice(text, "path") for text in self.runtime.notices]
 
     def describe(self, on_cpu: bool = False) -> dict[str, Any]:
-        """What is running, and why not something better. `on_cpu` is for a request that a "cpu" notice came with."""
+        """Return the model's name, path, device, precision, throughput and notices, for a status display.
+
+        Args:
+            on_cpu: On ZeroGPU, describe the CPU fallback instead of the GPU. It has no effect elsewhere.
+        """
         return {
-            "model": Path(self.model.name).name,  # a folder's path is nobody's business
+            "model": Path(self.model.name).name,  # Clients must not see a folder's full path.
             "path": self.path,
-            "compiled_sizes": self.runtime.engine.runner.sizes,
-            "compiling": self.runtime.tuner.busy,
+            "compiled_sizes": self.runtime.engine.executor.compiled_sizes,
+            "compiling": self.runtime.compile_manager.is_busy,
             "device": self.runtime.config.device,
             "precision": self.precision,
             "sample_rate": self.sample_rate,
@@ -114,8 +113,122 @@ class Synthesizer:
         }
 
     def voices(self) -> list[Voice]:
-        """The default first."""
+        """Return the built-in and the saved voices. The default voice is first."""
         return self.library.catalogue.voices()
+
+    def stream(
+        self,
+        text: str | Iterable[str] | AsyncIterable[str],
+        voice: str | Voice | None = None,
+        seed: int | None = None,
+        temperature: float | None = None,
+        *,
+        speed: float = 1.0,
+        normalize: bool = True,
+        pronunciations: Mapping[str, str] | os.PathLike[str] | None = None,
+        level: bool = True,
+        instructions: str | None = None,
+        language: str | None = None,
+    ) -> Speech:
+        """Return speech that is generated while the caller reads it.
+
+        If the language or the voice needs another model of the family, that model is loaded first.
+
+        Example:
+            for chunk in synthesizer.stream("Hello there.", seed=1):
+                play(chunk.samples, chunk.sample_rate)
+
+        Args:
+            text: The whole text, or an iterator over parts of it that are still being written.
+            voice: A voice or its name. None selects the model's default.
+            seed: From 0 to 2^64 - 1. The same seed gives the same speech. None selects a random one.
+            temperature: From 0 to 2. A higher value varies the speech more. None selects the model's default.
+            speed: From 0.25 to 4. The pitch does not change.
+            normalize: Whether to clean up markup, and to spell out numbers, dates and abbreviations.
+            pronunciations: A mapping from written to spoken forms, or the path of a file that lists them.
+            level: Whether to even out the loudness and to fade each segment's edges.
+            instructions: How to speak, such as "Whisper.". A model that cannot follow them gives a notice.
+            language: A code such as "fr" or "pt-BR", or an English name. None selects the model's own language.
+
+        Returns:
+            An iterator of `Chunk`, for `for` or `async for`. Reading it raises `SynthesisError` if generation fails.
+
+        Raises:
+            InputError: An argument is invalid. If `text` is an iterator, bad text raises this during reading.
+            ModelError: The model that the language or the voice needs cannot be loaded.
+        """
+        request = Request(
+            text, voice, seed, temperature, speed=speed, normalize=normalize, pronunciations=pronunciations,
+            level=level, instructions=instructions, language=language,
+        )  # fmt: skip
+        return self.for_request(request).start(request)
+
+    def speak(
+        self,
+        text: str | Iterable[str],
+        voice: str | Voice | None = None,
+        seed: int | None = None,
+        temperature: float | None = None,
+        *,
+        speed: float = 1.0,
+        normalize: bool = True,
+        pronunciations: Mapping[str, str] | os.PathLike[str] | None = None,
+        level: bool = True,
+        instructions: str | None = None,
+        language: str | None = None,
+    ) -> Audio:
+        """Return all the speech at once. Unlike `stream`, this retries a segment that is truncated or silent.
+
+        Args:
+            text, voice, seed, temperature, speed, normalize, pronunciations, level, instructions, language:
+                As for `stream`, except that `text` cannot be an async iterator.
+
+        Returns:
+            The audio, with its word times and any notices.
+
+        Raises:
+            InputError: An argument is invalid.
+            ModelError: The model that the language or the voice needs cannot be loaded.
+            SynthesisError: Generation failed, or the synthesizer is closed.
+        """
+        request = Request(
+            text, voice, seed, temperature, speed=speed, normalize=normalize, pronunciations=pronunciations,
+            level=level, instructions=instructions, language=language,
+        )  # fmt: skip
+        with self.for_request(request).start(request, retry=True) as speech:
+            return Audio.of(speech, speech.seed)
+
+    def speak_many(self, texts: Iterable[str], voice: str | Voice | None = None, **options: Any) -> list[Audio]:
+        """Return what `speak` would for each text. They are batched together, and yield to real-time streams.
+
+        Args:
+            texts: The texts. All of them are validated before any is spoken.
+            voice: As for `speak`.
+            **options: Any other arguments of `speak`. They apply to every text.
+
+        Returns:
+            One `Audio` for each text, in order.
+
+        Raises:
+            InputError: A text or an option is invalid. The message gives the text's index.
+            SynthesisError: Generation failed, or the synthesizer is closed.
+        """
+        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+            raise InputError(f"speak_many takes a list of texts, not {type(texts).__name__}. For one, use speak.")
+        plans: dict[Synthesizer, dict[int, Plan]] = {}
+        for index, text in enumerate(texts):
+            try:
+                if not isinstance(text, str):
+                    raise InputError(f"It must be a string, not {type(text).__name__}.")
+                request = Request(text, voice, **options)
+                variant = self.for_request(request)
+                plans.setdefault(variant, {})[index] = Plan(request, variant.library.catalogue, variant.library.encoded)
+            except InputError as error:
+                raise InputError(f"texts[{index}]: {error}", error.option) from None
+        audios: dict[int, Audio] = {}
+        for variant, by_index in plans.items():
+            audios.update(zip(by_index, variant._speak_together(list(by_index.values())), strict=True))
+        return [audios[index] for index in sorted(audios)]
 
     def clone(
         self,
@@ -125,7 +238,7 @@ class Synthesizer:
         *,
         overwrite: bool = False,
     ) -> Voice:
-        """Make a voice from 1 to 30 s of speech. This is thread-safe.
+        """Make a voice from 1 to 30 s of speech.
 
         Args:
             clip: An audio file's path or contents.
@@ -139,7 +252,7 @@ class Synthesizer:
         Raises:
             InputError: The name is invalid or taken, the clip is unusable, or the model cannot clone.
         """
-        library = self._relative(cloning_variant(self.model)).library
+        library = self._variant(cloning_variant(self.model)).library
         return library.clone(clip if isinstance(clip, bytes) else Path(clip), name, transcript, overwrite)
 
     def design(
@@ -151,7 +264,7 @@ class Synthesizer:
         seed: int | None = None,
         overwrite: bool = False,
     ) -> DesignedVoice:
-        """Make a voice from a description. This is thread-safe.
+        """Make a voice from a description.
 
         Args:
             description: How the voice sounds, such as "a calm, low voice".
@@ -161,7 +274,7 @@ class Synthesizer:
             overwrite: As for `clone`.
 
         Returns:
-            The voice. Its `sample` is the clip that fixes the speaker.
+            The voice. Its `sample` is the clip that defines the speaker.
 
         Raises:
             InputError: The description is empty, or the name is invalid or taken.
@@ -170,80 +283,33 @@ class Synthesizer:
         check_not_forked()
         request = design_request(description, language, seed)
         self.library.check_can_keep(name, overwrite)
-        if (name_of_designer := design_model_for(self.model)) == self.model.name:
+        if (design_model := design_model_for(self.model)) == self.model.name:
             clip = clip_of(request, self.start(request))
-        else:  # it is seldom needed and large, so it does not stay
-            with Synthesizer.open(replace(self._settings, model=name_of_designer)) as designer:
+        else:  # That model is large and seldom needed, so it is not cached.
+            with Synthesizer.open(replace(self._settings, model=design_model)) as designer:
                 clip = clip_of(request, designer.start(request))
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
-    def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
-        """Return speech that is generated as the caller reads it.
+    def warm_up(self, wait: bool = True) -> None:
+        """Build the kernels and the compiled step, if that is not done yet. The first time, it takes about a minute.
 
-        Bad input raises `InputError` at once, or during reading if the text is an iterator.
-        With `retry`, each segment is held back until it is complete, and is generated again if it failed.
+        A failure does not raise. It adds to `notices`, and speech uses a slower path.
+
+        Args:
+            wait: Whether to block until the build has ended and a short text has been spoken.
         """
         check_not_forked()
-        relay = None
-        if isinstance(request.text, AsyncIterable):
-            relay = AsyncTextBridge(request.text, self._settings.flush_seconds)
-            request = replace(request, text=relay.text)
-        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: job.cancelled, text_range)
-        job: RequestState = RequestState(
-            plan, request.speed, request.live, plan.expected_seconds, self.max_wait_seconds
-        )
-        pieces = self._pieces_with_retries(job, plan) if retry else self._pieces(job, plan)
-        return Speech(PostProcessor(plan).chunks(pieces), job, self.sample_rate, plan.seed, relay)
-
-    def speaker_of(self, request: Request) -> "Synthesizer":
-        """This one, or the relative that the request's language or voice needs."""
-        return self._relative(variant_for_request(request, self.library.catalogue))
-
-    def _stream(self, request: Request) -> Speech:
-        """Speech that is made as it is read, by this model or by the relative that its language or voice needs."""
-        return self.speaker_of(request).start(request)
-
-    def _whole(self, request: Request) -> Audio:
-        """Return all the speech at once. Unlike `stream`, this retries a segment that is cut off or silent."""
-        with self.speaker_of(request).start(request, retry=True) as speech:
-            return Audio.of(speech, speech.seed)
-
-    stream = _with_arguments_of(Request, _stream)
-    speak = _with_arguments_of(Request, _whole)
-
-    def speak_many(self, texts: Iterable[str], voice: str | Voice | None = None, **options: Any) -> list[Audio]:
-        """What `speak` would give for each text, made as one batch. All are checked before any is spoken."""
-        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-            raise InputError(f"speak_many takes a list of texts, not {type(texts).__name__}. For one, use speak.")
-        plans: dict[Synthesizer, dict[int, Plan]] = {}
-        for index, text in enumerate(texts):
-            try:
-                if not isinstance(text, str):
-                    raise InputError(f"It must be a string, not {type(text).__name__}.")
-                request = Request(text, voice, **options)
-                speaker = self._relative(variant_for_request(request, self.library.catalogue))
-                plans.setdefault(speaker, {})[index] = Plan(request, speaker.library.catalogue, speaker.library.encoded)
-            except InputError as error:
-                raise InputError(f"texts[{index}]: {error}", error.option) from None
-        clips: dict[int, Audio] = {}
-        for speaker, own in plans.items():
-            clips.update(zip(own, clips_of(list(own.values()), speaker._pieces_with_retries), strict=True))
-        return [clips[index] for index in sorted(clips)]
-
-    def warm_up(self, wait: bool = True) -> None:
-        """Return once the tuned path is ready, or has given way with a notice. The first time, that takes a minute."""
-        check_not_forked()
-        self.runtime.tuner.start(self.runtime.driver)
+        self.runtime.compile_manager.start()
         if wait:
-            self.runtime.tuner.wait()
+            self.runtime.compile_manager.wait()
             front_end.warm_up()
             list(self.stream("Ready.", seed=0))
 
     def close(self) -> None:
-        self._close()
-        for relative in list(self._relatives.values()):
-            relative.close()
+        """Stop the model's threads and any build. Unfinished speech raises `SynthesisError`."""
+        self._close_runtime()
+        self._variants.close()
 
     def __enter__(self) -> Self:
         return self
@@ -251,37 +317,84 @@ class Synthesizer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _relative(self, name: str) -> "Synthesizer":
+    # The command line, audiobooks and the server use these two, because they build their own `Request`.
+
+    def for_request(self, request: Request) -> "Synthesizer":
+        """Return this synthesizer, or that of the variant which the request's language or voice needs."""
+        return self._variant(variant_for_request(request, self.library.catalogue))
+
+    def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
+        """Return this model's speech for the request. It enters the engine when the caller first reads from it.
+
+        Bad input raises `InputError` at once, or during reading if the text is an iterator.
+        With `retry`, each segment is held back until it is complete, and is generated again if it failed.
+        """
+        check_not_forked()
+        bridge = None
+        if isinstance(request.text, AsyncIterable):
+            bridge = AsyncTextBridge(request.text, self._settings.flush_seconds)
+            request = replace(request, text=bridge.text)
+        plan = Plan(request, self.library.catalogue, self.library.encoded, lambda: state.cancelled, text_range)
+        state: RequestState = RequestState(
+            plan,
+            request.speed,
+            is_live=request.is_live,
+            expected_seconds=plan.expected_seconds,
+            max_wait_seconds=self.max_wait_seconds,
+        )
+        run = partial(self._generate, notices=plan.notices)
+        outputs = run_with_retries(run, state) if retry else run(state)
+        return Speech(PostProcessor(plan).chunks(outputs), state, self.sample_rate, plan.seed, bridge)
+
+    def _variant(self, name: str) -> "Synthesizer":
         check_not_forked()
         if name == self.model.name:
             return self
-        with self._opening:
-            if name not in self._relatives:
-                if not self._close.alive:
-                    raise SynthesisError("This synthesizer is closed. Load another.")
-                self._relatives[name] = relative = Synthesizer.open(replace(self._settings, model=name), self._tune)
-                relative.library.private = self.library.private
-                if self._tune:
-                    relative.warm_up(wait=False)
-            return self._relatives[name]
+        with self._variants.use(name) as variant:  # Nothing unloads from this cache, so the variant outlives the block.
+            return variant
 
-    def _pieces(self, job: RequestState, plan: Plan) -> Outputs:
-        yield from self.runtime.driver.run(job)  # holds `self`, so that a stream outlives the last name for it
+    def _speak_together(self, plans: Sequence[Plan]) -> list[Audio]:
+        """Speak the plans as one engine request, so that their segments share steps."""
+        segments = [list(plan) for plan in plans]
+        state = RequestState(chain(*segments), priority=Priority.BATCH)
+        with closing(run_with_retries(partial(self._generate, notices=plans[0].notices), state)) as outputs:
+            return [
+                Audio.of(PostProcessor(plan).chunks(take_segments(outputs, len(own))), plan.seed)
+                for plan, own in zip(plans, segments, strict=True)
+            ]
 
-    def _pieces_with_retries(self, job: RequestState, plan: Plan) -> Outputs:
-        return run_with_retries(partial(self._pieces, plan=plan), job)
+    def _generate(self, state: RequestState, notices: list[Notice]) -> Outputs:
+        """Run the request in the engine. ZeroGPU overrides this, and adds to `notices` when it uses the CPU."""
+        yield from self.runtime.driver.run(state)  # As a generator, it keeps `self` alive until the stream ends.
 
 
 def load(
     model: str | os.PathLike[str] | None = None, precision: str | None = None, *, tune: bool = True
 ) -> Synthesizer:
-    """A synthesizer that speaks at once, and moves to the tuned path when that has been built in the background.
+    """Load a model, downloading it if necessary. It can speak at once, and gets faster when its step has compiled.
 
-    model: `auto`, a family, `family:config` or a folder. By default `TTS_MODEL`, or else `auto`.
-    precision: `exact` or `fast`. By default `TTS_PRECISION`, or else `exact`.
-    tune: False stays eager until `warm_up` is called.
+    Example:
+        with tts.load() as synthesizer:
+            synthesizer.speak("Hello there.").save("hello.wav")
+
+    Args:
+        model: `auto`, a family, `family:config` or a folder. The default is `TTS_MODEL`, or else `auto`.
+        precision: `exact` or `fast`. The default is `TTS_PRECISION`, or else `exact`.
+        tune: Whether to use the optimized kernels and to compile in the background. If False, the model runs on plain
+            PyTorch until `warm_up` is called.
+
+    Returns:
+        A thread-safe `Synthesizer`.
+
+    Raises:
+        InputError: The model's name or a setting is invalid.
+        ModelError: The model's files cannot be downloaded or read.
     """
-    synthesizer = Synthesizer.open(Settings.from_env(model=model and os.fspath(model), precision=precision), tune)
+    return _start(Settings.from_env(model=model and os.fspath(model), precision=precision), tune)
+
+
+def _start(settings: Settings, tune: bool) -> Synthesizer:
+    synthesizer = Synthesizer.open(settings, tune)
     if tune:
         synthesizer.warm_up(wait=False)
     return synthesizer

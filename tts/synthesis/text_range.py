@@ -1,4 +1,4 @@
-"""A part of a text to speak, for a listener who starts anywhere and has the rest made as they need it."""
+"""Selects a range of a text, so that the page can start anywhere and request the rest as it needs it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,18 +8,19 @@ from tts.text import Pause, Sentence
 
 @dataclass(eq=False)
 class TextRange:
-    """The sentences that touch `text[first:last]`, read as they are within the whole, with the pause after each.
+    """Selects the sentences that overlap `text[first:last]`, and the pause after each.
 
-    It serves one plan, which fills in the rest as it goes.
+    They are read in the context of the whole text. A range serves one plan, and records what that plan covered.
     """
 
     first: int
     last: int
-    index: int = 0  # of the next segment, on which its noise depends
-    count_skipped: bool = False  # the index is not known, so each sentence before the stretch is taken for a segment
-    sentences: dict[int, tuple[int, int]] = field(default_factory=dict)  # by where each starts: its end and its index
-    next_start: int | None = None  # where the sentence after the stretch starts
-    pause_due_after: Sentence | None = None  # the last sentence, if its natural pause is still due
+    index: int = 0  # The next segment's index, on which its noise depends.
+    count_skipped: bool = False  # If the index is unknown, count each skipped sentence as one segment.
+    # Maps each sentence's start to its end and its first segment's index.
+    sentences: dict[int, tuple[int, int]] = field(default_factory=dict)
+    next_start: int | None = None  # The start of the sentence after the range.
+    pause_due_after: Sentence | None = None  # The last sentence, if no tag has replaced its natural pause.
 
     def indexes(self) -> Iterator[int]:
         while True:
@@ -38,7 +39,7 @@ class TextRange:
             if end <= self.first:
                 self.index += self.count_skipped
                 continue
-            if start >= reached:  # else it shares a written word with the one before, and they stay together
+            if start >= reached:  # Otherwise it shares a written word with the previous one, and they stay together.
                 if start >= self.last:
                     self.next_start, self.pause_due_after = start, pause_due_after
                     return

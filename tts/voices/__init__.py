@@ -1,1 +1,1 @@
-"""Voices: the built-in catalogue, those that users save, and clones that stay private."""
+"""Voices: the built-in ones, those that users save, and unsaved clones."""

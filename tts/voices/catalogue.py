@@ -1,4 +1,4 @@
-"""Which voices a model has. This loads no weights."""
+"""Lists a model's voices, without loading its weights."""
 
 import functools
 import logging
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tts.errors import InputError
 from tts.files import explained
-from tts.models.segments import Cloning, Model
+from tts.models.base import Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
 
@@ -16,14 +16,13 @@ log = logging.getLogger(__name__)
 
 CLIP_SUFFIXES = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".webm")
 EXPORT_SUFFIX = ".safetensors"
-SUFFIXES = (*CLIP_SUFFIXES, EXPORT_SUFFIX, saved.SUFFIX)  # of files with one name, the later kind counts
+# Among files with the same name, the later suffix in this tuple wins.
+SUFFIXES = (*CLIP_SUFFIXES, EXPORT_SUFFIX, saved.SUFFIX)
 
 
 class Catalogue:
     def __init__(self, model: Model, folder: Path) -> None:
         self.model, self.folder = model, folder
-        # A family of the first release has the methods even if it cannot clone, and says so in `takes_clips`.
-        self.clones = isinstance(model, Cloning) and getattr(model, "takes_clips", True)
 
     def presets(self) -> dict[str, Voice]:
         family, names = self.model.family, self.model.preset_names()
@@ -32,16 +31,16 @@ class Catalogue:
         return {name: known.get(name, Voice(name, family)) for name in ordered}
 
     def files(self) -> dict[str, Path]:
-        """The user's own voices. A name is only ever looked up here, and never made into a path."""
+        """Return the user's voice files. Names are only looked up in this, and never turned into paths."""
         return voice_files(self.folder)
 
     def voices(self) -> list[Voice]:
-        """The default first. A user's file takes the place of a preset with its name."""
-        own = self.files() if self.clones else {}
+        """Return all voices, with the default first. A user's file replaces a preset of the same name."""
+        own = self.files() if self.model.capabilities.supports_cloning else {}
         return list((self.presets() | {name: Voice(name, self.model.family, built_in=False) for name in own}).values())
 
     def delete(self, name: str) -> bool:
-        """Whether there was such a saved voice. A clip that was put in the folder may be its owner's only copy."""
+        """Delete a saved voice, and return whether it existed. A raw clip is refused: it may be the only copy."""
         if (file := self.files().get(name)) is None:
             return False
         if file.suffix.lower() != saved.SUFFIX:
@@ -50,7 +49,7 @@ class Catalogue:
             file.unlink(missing_ok=True)
         return True
 
-    def unknown(self, name: object) -> InputError:
+    def unknown_voice_error(self, name: object) -> InputError:
         family, shown = self.model.family, f"{name!r:.60}"
         if isinstance(name, str) and name in manifests() and manifests()[name].model != family:
             cause = f"The voice {shown} is for the {manifests()[name].model} model, not {family}."
@@ -84,12 +83,12 @@ def voice_files(folder: Path) -> dict[str, Path]:
         if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a link into a closed folder)
             files[_name_of(file)] = file
         else:
-            _warn_once(f"The voice {_name_of(file)!r} is left out: it is a folder, or a link that leads nowhere.")
+            _warn_once(f"The voice {_name_of(file)!r} is left out: it is a folder, or a broken link.")
     return files
 
 
 def _name_of(file: Path) -> str:
-    """A name that is not UTF-8, as an old archive leaves it, could not be sent to a client as it is."""
+    """Return the voice's name. Bytes that are not UTF-8 are read as Windows-1252, so that clients can receive it."""
     return re.sub(r"[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), file.stem)
 
 

@@ -1,4 +1,4 @@
-"""Turns a voice's name into what the model takes, and makes new voices from clips."""
+"""Encodes voices for a model and caches them, and makes new voices from clips."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from cachetools import LRUCache, cached
 
@@ -17,10 +17,10 @@ from tts.audio.level import active_rms
 from tts.audio.resample import Resampler
 from tts.errors import InputError
 from tts.files import explained, reading
-from tts.models.abilities import CLONING, relative_of
+from tts.models.base import CLONING
 from tts.models.fingerprints import sample_part
-from tts.models.registry import BEST
-from tts.models.segments import Cloning, EncodedVoice, ReadsExports, UsesTranscripts
+from tts.models.registry import PREFERRED_MODEL
+from tts.models.segments import EncodedVoice
 from tts.text.characters import one_line
 from tts.voices import saved
 from tts.voices.catalogue import EXPORT_SUFFIX, Catalogue, voice_files
@@ -28,60 +28,79 @@ from tts.voices.manifests import Voice, manifests
 
 log = logging.getLogger(__name__)
 
-ENCODED_BYTES = 256 * 2**20  # a 10 s voice takes 6 MB, and 24 MB for a 24-layer model
-PRIVATE_CLIPS = 100  # of at most 3 MB each; past this, the clone that was used longest ago is forgotten
-PRIVATE_PREFIX = "clone-"
+MAX_ENCODED_BYTES = 256 * 2**20  # A 10 s voice takes 6 MB, or 24 MB for a 24-layer model.
+MAX_UNSAVED_CLONES = 100  # Each takes at most 3 MB. The least recently used is evicted.
+UNSAVED_PREFIX = "clone-"
 NAME = re.compile(r"\w[\w.-]{0,59}")
-MAX_TRANSCRIPT = 2000  # characters
+MAX_TRANSCRIPT = 2000  # In characters.
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
 
-_private_lock = threading.Lock()  # over every `private`, which the models of a family share
+
+class UnsavedClones:
+    """The clips of the clones that exist only in memory. The models of a family share one. It is thread-safe."""
+
+    def __init__(self) -> None:
+        self.clips: LRUCache[str, Clip] = LRUCache(MAX_UNSAVED_CLONES)
+        self._lock = threading.Lock()
+
+    def add(self, clip: Clip) -> str:
+        """Keep the clip, and return a name for it that cannot be guessed."""
+        name = UNSAVED_PREFIX + secrets.token_hex(16)
+        with self._lock:
+            self.clips[name] = clip
+        return name
+
+    def get(self, name: str) -> Clip | None:
+        with self._lock:
+            return self.clips.get(name)
+
+    def remove(self, name: str) -> None:
+        with self._lock:
+            self.clips.pop(name, None)
 
 
 class VoiceLibrary:
-    """Safe to share between threads. `network` gives the model's weights as they are now."""
+    """One model's voices. It is thread-safe. `network` returns the model's current weights."""
 
     def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
         self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
-        self._encode = partial(_in_turn, threading.Lock())
-        self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(ENCODED_BYTES, _size)
+        self._encode = partial(_encode_serially, threading.Lock())
+        self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(MAX_ENCODED_BYTES, _size)
         self._encoded_changed = threading.Condition()
         remember = cached(self._encoded, lambda key, _: key, condition=self._encoded_changed)
         self._cached = remember(self._encode)
-        self.private: LRUCache[str, Clip] = LRUCache(PRIVATE_CLIPS)
+        self.unsaved_clones = UnsavedClones()
 
     def cloning_error(self) -> str | None:
-        if isinstance(self._model, Cloning):
+        """Return why this model cannot clone, or None if it can."""
+        if self._model.capabilities.supports_cloning:
             return self._model.cloning_error(self._network())
-        return f"The {self._model.family} model has fixed voices and cannot clone. Use the model `{BEST}` for that."
+        return f"The {self._model.family} model has fixed voices and cannot clone. Use the model `{PREFERRED_MODEL}`."
 
     def encoded(self, name: object) -> EncodedVoice:
+        """Return the named voice in the model's form. Raise `InputError` if it is unknown or cannot be encoded."""
         if not isinstance(name, str):
-            raise self.catalogue.unknown(name)
-        with _private_lock:
-            clip = self.private.get(name)
-        if clip is not None:
-            if reason := self.cloning_error():
-                raise InputError(reason)
+            raise self.catalogue.unknown_voice_error(name)
+        if (clip := self.unsaved_clones.get(name)) is not None:
             return self._cached(name, lambda: self._encode_clip(clip))
-        if self.catalogue.clones and (file := self.catalogue.files().get(name)):
+        if self._model.capabilities.supports_cloning and (file := self.catalogue.files().get(name)):
             try:
-                with reading(file):  # safetensors would report a file that we may not read as missing
+                with reading(file):  # safetensors would report a file that we may not read as missing.
                     stat = file.stat()
                 return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
             except InputError as error:
                 raise InputError(str(error).replace(file.stem, name)) from error
         if name in self._model.preset_names():
             return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
-        if name.startswith(PRIVATE_PREFIX):
+        if name.startswith(UNSAVED_PREFIX):
             cause = "That cloned voice has expired, or was made for another model"
             raise InputError(f"{cause}. Clone the clip again.", "voice")
-        raise self.catalogue.unknown(name)
+        raise self.catalogue.unknown_voice_error(name)
 
     def clone(
         self, source: bytes | Path, name: str | None = None, transcript: str | None = None, overwrite: bool = False
     ) -> Voice:
-        """With a name, the voice is saved. Without, it gets one that cannot be guessed, and is never listed."""
+        """Clone a clip. With a name, the voice is saved. Without one, it is kept in memory and never listed."""
         if name is not None:
             check_can_save(self.catalogue.folder, name, overwrite)
         if reason := self.cloning_error():
@@ -98,31 +117,29 @@ class VoiceLibrary:
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
     def check_can_keep(self, name: str | None, overwrite: bool = False) -> None:
-        """A saved voice may be meant for another model. An unsaved one can only be for this one's family."""
+        """Raise `InputError` if `keep` would be of no use.
+
+        A saved voice may be for any model, and an unsaved one only for this family.
+        """
         if name is not None:
             check_can_save(self.catalogue.folder, name, overwrite)
-        elif relative_of(self._model, CLONING) is None and (reason := self.cloning_error()):
+        elif self._model.variant_for(CLONING) is None and (reason := self.cloning_error()):
             raise InputError(reason)
 
     def keep(self, clip: Clip, name: str | None = None, overwrite: bool = False) -> Voice:
-        """As `clone`, but whichever model speaks it first encodes it."""
+        """Store a clip as `clone` does, but leave it to be encoded by the first model that speaks with it."""
         if name is None:
-            name = PRIVATE_PREFIX + secrets.token_hex(16)
-            with _private_lock:
-                self.private[name] = clip
+            name = self.unsaved_clones.add(clip)
         else:
             check_can_save(self.catalogue.folder, name, overwrite)
             self._save(name, saved.SavedVoice.of(clip), overwrite)
         return Voice(name, self._model.family, built_in=False, notice=clip.notice)
 
     def forget(self, name: str) -> None:
-        """Delete the clip and the encoded state of an unsaved clone. Any other name is ignored."""
-        if not name.startswith(PRIVATE_PREFIX):
-            return
-        with _private_lock:
-            self.private.pop(name, None)
-        with self._encoded_changed:
-            self._encoded.pop(name, None)
+        """Delete the encoded state of an unsaved clone. Ignore any other name."""
+        if name.startswith(UNSAVED_PREFIX):
+            with self._encoded_changed:
+                self._encoded.pop(name, None)
 
     def _save(self, name: str, voice: saved.SavedVoice, overwrite: bool) -> None:
         with explained(folder := self.catalogue.folder):
@@ -131,21 +148,19 @@ class VoiceLibrary:
 
     def _encoder(self, as_in_version_0_1: bool = False) -> str:
         """Return the `encoded_by` of a voice that these weights encoded."""
-        weights = cast(Cloning, self._model).fingerprint(self._network())
+        weights = self._model.fingerprint(self._network())
         return f"{self._model.family} {sample_part(weights) if as_in_version_0_1 else weights} {self._precision}"
 
     def _encode_clip(self, clip: Clip) -> EncodedVoice:
-        model, samples = self._model, Resampler(clip.sample_rate, self._model.sample_rate).push(clip.samples, last=True)
-        if clip.transcript and isinstance(model, UsesTranscripts):
-            return model.encode_transcribed(self._network(), samples, clip.transcript)
-        return cast(Cloning, model).encode_clip(self._network(), samples)
+        if reason := self.cloning_error():
+            raise InputError(reason)
+        samples = Resampler(clip.sample_rate, self._model.sample_rate).push(clip.samples, last=True)
+        return self._model.encode_clip(self._network(), samples, clip.transcript)
 
     def _encode_file(self, file: Path) -> EncodedVoice:
         model = self._model
         if file.suffix.lower() == EXPORT_SUFFIX:
-            if not isinstance(model, ReadsExports):
-                raise InputError(f"{file.name} was exported for another model. Clone its clip to use that voice.")
-            return model.encode_file(self._network(), file)
+            return model.encode_export(self._network(), file)
         if file.suffix.lower() != saved.SUFFIX:
             try:
                 clip = read_clip(file, model.sample_rate)
@@ -166,10 +181,10 @@ class VoiceLibrary:
         return self._encode_clip(Clip(voice.clip, voice.sample_rate, transcript=voice.transcript))
 
 
-def _in_turn(turn: threading.Lock, _key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
+def _encode_serially(lock: threading.Lock, _key: Hashable, encode: Callable[[], EncodedVoice]) -> EncodedVoice:
     from tts.backends.cpu.threads import one_thread
 
-    with turn, one_thread():  # so that speech keeps the other cores
+    with lock, one_thread():  # Running speech keeps the other cores.
         return encode()
 
 
@@ -196,7 +211,7 @@ def check_can_save(folder: Path, name: str, overwrite: bool) -> None:
 
 
 def check_name(name: str) -> None:
-    if not NAME.fullmatch(name) or name.startswith(PRIVATE_PREFIX):
+    if not NAME.fullmatch(name) or name.startswith(UNSAVED_PREFIX):
         raise InputError(f"{name!r} cannot name a voice. Use up to 60 letters, digits, dots, dashes and underscores.")
     if name in manifests():
         raise InputError(f"{name!r} is a built-in voice. Choose another name.")

@@ -9,29 +9,31 @@ from typing import Any
 
 from tts.settings import CHECKOUT_VOICES
 
-INSTALLED_VOICES = Path(__file__).with_name("builtin")  # where a wheel puts `voices/`
+INSTALLED_VOICES = Path(__file__).with_name("builtin")  # A wheel installs `voices/` here.
 
 
 @dataclass(frozen=True)
 class Voice:
+    """A voice's name and description. Pass it, or its name, to `speak` or `stream`."""
+
     name: str
-    model: str  # the family that speaks it
+    model: str  # The model family that speaks it.
     language: str = ""
     licence: str = ""
     credit: str = ""
     source: str = ""
     commercial: bool = True
     built_in: bool = True
-    notice: str | None = None  # from cloning, such as that the clip was trimmed
+    notice: str | None = None  # A message from cloning, such as that the clip was trimmed.
 
     @property
     def label(self) -> str:
-        """The name for a list, with what a user must know before choosing it."""
+        """The name for a menu, with what a user should know before choosing it."""
         notes = [self.language, "" if self.commercial else "non-commercial", "" if self.built_in else "cloned"]
         return f"{self.name} ({', '.join(filter(None, notes))})" if any(notes) else self.name
 
     def listing(self) -> dict[str, Any]:
-        """For an API. Clients show `name` and send `id`."""
+        """Return the voice as the APIs list it. Clients show `name` and send `id`."""
         facts = {key: getattr(self, key) for key in ("model", "language", "licence", "credit", "source", "commercial")}
         return {"id": self.name, "name": self.label, "built_in": self.built_in, **facts}
 

@@ -33,7 +33,7 @@ class SavedVoice:
 
     @classmethod
     def of(cls, clip: Clip) -> Self:
-        """One that no model has encoded yet."""
+        """Return a voice that no model has encoded yet."""
         return cls(clip.samples, clip.sample_rate, np.zeros(0, np.float32), "", clip.transcript)
 
 

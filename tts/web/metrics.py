@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from tts.synthesis.speech import Chunk
+from tts.synthesis.results import Chunk
 
 PLAYER_BUFFER = 0.1  # seconds that a listener is taken to hold before playing
 

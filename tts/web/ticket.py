@@ -164,7 +164,7 @@ class Ticket:
         self._held.enter_context(self.speech)
         if self.cancelled:
             raise SpeechCancelledError
-        return self._noted(self.service.metrics.watch(self.speech, self.began, request.live))
+        return self._noted(self.service.metrics.watch(self.speech, self.began, request.is_live))
 
     def _noted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:

@@ -1,4 +1,4 @@
-"""A `@spaces.GPU` call on a thread of its own, so that its caller need not wait for it."""
+"""Runs one `@spaces.GPU` call on its own thread, so that the caller can use the CPU until the GPU responds."""
 
 import contextvars
 import threading
@@ -11,52 +11,52 @@ from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuTiming
 
 
 class GpuCall:
-    def __init__(self, gpu: GpuFunction, order: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
-        self.order, self._timed = order, False
-        self.answered = threading.Event()  # with audio, or with a failure
-        self._replies: SimpleQueue[SegmentOutput | Exception] = SimpleQueue()
+    def __init__(self, gpu: GpuFunction, request: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
+        self.request, self._has_timing = request, False
+        self.responded = threading.Event()  # Set at the first audio or error.
+        self._responses: SimpleQueue[SegmentOutput | Exception] = SimpleQueue()
         self._closed = False
-        context = contextvars.copy_context()  # it tells `spaces` whose quota pays
-        arguments = [self._relay, gpu, order, on_timing]
+        context = contextvars.copy_context()  # `spaces` reads from it whose quota to charge.
+        arguments = [self._run, gpu, on_timing]
         self._thread = threading.Thread(target=context.run, args=arguments, name="shiftvoice-gpu", daemon=True)
         self._thread.start()
 
     @property
     def is_complete(self) -> bool:
-        """All of its pieces have come, and the GPU has been given back."""
-        return self._timed and not self._thread.is_alive()
+        """Whether all of its audio has arrived and the GPU has been released."""
+        return self._has_timing and not self._thread.is_alive()
 
-    def next_piece(self, seconds: float) -> SegmentOutput | None:
-        """None if none has come within `seconds`. Raises what the call raised, once its pieces have been taken."""
+    def next_output(self, timeout: float) -> SegmentOutput | None:
+        """Return the next audio, or None after `timeout`. If the call failed, raise its error after its last audio."""
         with suppress(Empty):
-            if isinstance(reply := self._replies.get(timeout=seconds), Exception):
-                raise reply
-            return reply
+            if isinstance(response := self._responses.get(timeout=timeout), Exception):
+                raise response
+            return response
         return None
 
-    def wait(self, seconds: float) -> None:
-        """For the GPU to be given back."""
-        self._thread.join(seconds)
+    def wait(self, timeout: float) -> None:
+        """Wait for the GPU to be released."""
+        self._thread.join(timeout)
 
     def close(self) -> None:
-        """The GPU is given back at the call's next piece."""
+        """Cancel the call. The GPU is released when its next audio arrives."""
         self._closed = True
 
-    def _relay(self, gpu: GpuFunction, order: GpuRequest, on_timing: Callable[[GpuTiming], None]) -> None:
+    def _run(self, gpu: GpuFunction, on_timing: Callable[[GpuTiming], None]) -> None:
         try:
-            with closing(gpu(order)) as replies:
-                for reply in replies:
-                    if isinstance(reply, GpuTiming):
-                        on_timing(reply)
-                        self._timed = True
+            with closing(gpu(self.request)) as responses:
+                for response in responses:
+                    if isinstance(response, GpuTiming):
+                        on_timing(response)
+                        self._has_timing = True
                     elif self._closed:
                         return
-                    elif isinstance(reply, SegmentOutput):
-                        self._put(reply)
+                    elif isinstance(response, SegmentOutput):
+                        self._put(response)
             self._put(EOFError("the call has no more audio"))
         except Exception as error:
             self._put(error)
 
-    def _put(self, reply: SegmentOutput | Exception) -> None:
-        self._replies.put(reply)
-        self.answered.set()
+    def _put(self, response: SegmentOutput | Exception) -> None:
+        self._responses.put(response)
+        self.responded.set()

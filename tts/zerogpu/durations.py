@@ -1,39 +1,45 @@
-"""The GPU time to ask for. Too little gets a call aborted; too much is refused sooner, and waits longer in line."""
+"""Estimates the GPU time to ask for. Too little gets a call aborted. Too much queues longer and is refused sooner."""
 
 import math
 from collections import deque
 from collections.abc import Sequence
 
-from tts.models.segments import Cost, Segment
+from tts.models.base import Cost
+from tts.models.segments import Segment
 from tts.zerogpu.messages import GpuTiming
 
-MOST_SECONDS = 80  # `spaces` may ask for half as much again, and an anonymous visitor has 120 a day
-REMEMBERED = 16  # calls
-WORK_MARGIN, START_MARGIN = 2.0, 1.5
-# First guesses, for a fresh worker: it starts CUDA, and copies in the weights of every model.
-START_SECONDS, BYTES_A_SECOND = 4.0, 1e9
-GUESS_WEIGHT = 4.0  # the model's own guess counts as a call of this many seconds
+MAX_CALL_S = 80  # `spaces` may multiply this by 1.5, and an anonymous visitor has 120 s a day.
+HISTORY_CALLS = 16
+WORK_SAFETY_FACTOR, START_SAFETY_FACTOR = 2.0, 1.5
+# First estimates for a new worker, which initializes CUDA and copies in the weights of every model.
+WORKER_START_S, COPY_BYTES_PER_S = 4.0, 1e9
+PRIOR_WEIGHT_S = 4.0  # The model's own estimate counts as one measured call of this length.
 
 
-class Durations:
-    """For one model. It starts from the model's `Cost`, and follows the calls that it is told of."""
+class DurationEstimator:
+    """Starts from one model's `Cost`, and corrects it with the timings of recent calls. It is thread-safe."""
 
     def __init__(self, cost: Cost, weight_bytes: int) -> None:
         self._cost = cost
-        self._starts = deque([(START_SECONDS + weight_bytes / BYTES_A_SECOND) / START_MARGIN], REMEMBERED)
-        self._works = deque([(GUESS_WEIGHT, GUESS_WEIGHT / WORK_MARGIN)], REMEMBERED)  # as guessed, and as taken
+        self._starts = deque([(WORKER_START_S + weight_bytes / COPY_BYTES_PER_S) / START_SAFETY_FACTOR], HISTORY_CALLS)
+        self._works = deque(
+            [(PRIOR_WEIGHT_S, PRIOR_WEIGHT_S / WORK_SAFETY_FACTOR)], HISTORY_CALLS
+        )  # Predicted, actual.
 
     def seconds(self, longest: float, total: float) -> int:
-        """Given the seconds of speech in the longest segment and in all. Any call may get a fresh worker."""
-        guessed, taken = map(sum, zip(*self._works.copy(), strict=True))
-        work = self._guess(longest, total) * taken / guessed
-        return math.ceil(START_MARGIN * max(self._starts.copy()) + WORK_MARGIN * work)
+        """Return the time to ask for, given the seconds of audio in the longest segment and in all of them.
+
+        It always includes a start-up, because any call may get a new worker.
+        """
+        predicted, actual = map(sum, zip(*self._works.copy(), strict=True))
+        work = self._predict(longest, total) * actual / predicted
+        return math.ceil(START_SAFETY_FACTOR * max(self._starts.copy()) + WORK_SAFETY_FACTOR * work)
 
     def record(self, segments: Sequence[Segment], timing: GpuTiming) -> None:
         lengths = [segment.prompt.expected_seconds for segment in segments]
-        self._works.append((self._guess(max(lengths), sum(lengths)), timing.work))
-        if timing.fresh:
-            self._starts.append(min(timing.start, MOST_SECONDS / 4))  # one slow start must not rule out every text
+        self._works.append((self._predict(max(lengths), sum(lengths)), timing.work_seconds))
+        if timing.is_new_worker:  # The limit stops one slow start from leaving no time for any text.
+            self._starts.append(min(timing.start_seconds, MAX_CALL_S / 4))
 
-    def _guess(self, longest: float, total: float) -> float:
-        return self._cost.alone * longest + self._cost.batched * (total - longest)
+    def _predict(self, longest: float, total: float) -> float:
+        return self._cost.gpu_seconds_alone * longest + self._cost.gpu_seconds_batched * (total - longest)

@@ -1,27 +1,18 @@
-"""What crosses the `@spaces.GPU` call, beside the pieces of audio."""
+"""The values that are pickled between the web process and a ZeroGPU worker."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from enum import IntEnum
 
+from tts.compilation.manager import Stage, StageFailure
 from tts.models.segments import Segment, SegmentOutput
-
-
-class Stage(IntEnum):
-    """How a worker runs a step. Each has all of those before it."""
-
-    EAGER = 0
-    GRAPHS = 1
-    LAYERS = 2
-    PACKAGE = 3
 
 
 @dataclass(frozen=True)
 class GpuRequest:
-    """One call's work: segments to speak at `stage`. With none, it is to build and check that stage."""
+    """The work of one call: to speak the segments at `stage`, or, with no segments, to build and verify that stage."""
 
     model: str
-    seconds: int  # of GPU time to ask for
+    seconds: int  # The GPU time to ask for.
     stage: Stage
     segments: tuple[Segment, ...] = ()
     speed: float = 1.0
@@ -29,19 +20,11 @@ class GpuRequest:
 
 @dataclass(frozen=True)
 class GpuTiming:
-    """It follows the last piece."""
+    """How long a call took. It follows the call's last audio."""
 
-    start: float  # seconds until the first piece, counted from the fork if the worker is new
-    work: float  # and from then on
-    fresh: bool
-
-
-@dataclass(frozen=True)
-class StageFailure:
-    """A stage could not be had. This is no exception, since `spaces` would pass on only the name of its class."""
-
-    reason: str
-    may_pass: bool  # on another try
+    start_seconds: float  # Until the first audio. In a new worker, this counts from the fork.
+    work_seconds: float  # From the first audio to the last.
+    is_new_worker: bool
 
 
 GpuResponse = SegmentOutput | GpuTiming | StageFailure

@@ -18,7 +18,7 @@ from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.compilation.stages import install_graphs
 from tts.models.registry import open_model
-from tts.models.segments import Segment, WideBatch
+from tts.models.segments import Phase, Segment
 from tts.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
@@ -38,11 +38,11 @@ def speak_rows(model, network, together):
     batch, voice = model.create_runner(network, 3), model.encode_preset(network, model.default_voice)
     spoken, left, most = {row: [] for row in range(3)}, dict.fromkeys(range(3), 60 if model.family == "mini" else 6), []
     for row, text in enumerate(TEXTS):
-        batch.admit(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
+        batch.allocate(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
     while rows := [row for row in left if left[row]]:
-        if alone := [row for row in rows if batch.needs_own_step(row)][:1]:
-            rows = alone + (batch.along_with(alone[0]) if together else [])
-        pieces = batch.step(rows)
+        if alone := [row for row in rows if batch.phase(row) is not Phase.DECODE][:1]:
+            rows = alone + (batch.batchable_with(alone[0]) if together else [])
+        pieces = batch.execute(batch.phase(rows[0]), rows)
         most += [(bool(pieces), len(rows))] if alone else []
         for row in rows:
             spoken[row] += [pieces[row].samples] if row in pieces else []
@@ -56,14 +56,13 @@ def speak_rows(model, network, together):
 def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model):
     target = target_of(model)
     network = target.load_network(model)
-    together = isinstance(model.create_runner(network, 1), WideBatch)
     expected, _ = speak_rows(model, model.load_network().float(), together=False)
-    spoken, own_steps = speak_rows(model, network, together)
+    spoken, own_steps = speak_rows(model, network, together=True)
     for got, wanted in zip(spoken, expected, strict=True):
         common = min(len(got), len(wanted))  # a row that was cut off may have had more of its frames decoded
         assert common > 4000 and snr(got[:common], wanted[:common]) > 60
     assert len(spoken[0]) == len(expected[0])
-    assert not together or own_steps[0] == (False, 3)
+    assert own_steps[0] == (False, 3)
     assert model.family != "mini" or (True, 2) in own_steps
 
 
@@ -76,10 +75,10 @@ def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, p
     assert bool(narrow) == bool(plain.bfloat16_parts(precision == "fast"))
     assert model.family != "mini" or not narrow  # its timing must stay exact
     batch = check.create_runner(optimized)
-    install_graphs(target, batch.runner, at_once=False)
+    install_graphs(target, batch.executor, capture_now=False)
     for size in (1, 2):
         check.verify(batch, size)
-    assert batch.runner.pages[0] == 0
+    assert batch.cache.pool.in_use == 0
 
 
 def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_nothing(qwen_folders, monkeypatch):
@@ -111,11 +110,11 @@ def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_st
 def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     with Synthesizer(model, Settings.from_env(device="cuda", compile="aot", batch_sizes=(1, 4))) as synthesizer:
-        synthesizer.runtime.tuner.start(synthesizer.runtime.driver)
-        synthesizer.runtime.tuner.wait()
+        synthesizer.runtime.compile_manager.start()
+        synthesizer.runtime.compile_manager.wait()
         engine, sends, send = synthesizer.runtime.engine, [], Staging.send
         assert synthesizer.notices == ["No CUDA toolkit was found."]
-        assert engine.runner.optimized and list(engine.runner.graphs) == [1, 4]
+        assert engine.executor.network.is_optimized and list(engine.executor.graphs) == [1, 4]
         monkeypatch.setattr(engine.runner.step, "forward", None)  # no Python of the step may run again
         monkeypatch.setattr(Staging, "send", lambda *args: sends.append(1) or send(*args))
         assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
@@ -131,9 +130,7 @@ def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
     least, some, nearly_the_same, most = found
     assert (least.rows, least.sizes, most.rows, most.sizes) == (2, (1,), 256 + 128, target.sizes)
     assert some == nearly_the_same and least.rows < some.rows < most.rows
-    state = [
-        t for name, t in model.create_runner(network, some.rows).runner.step.tensors().items() if "network." not in name
-    ]
+    state = [t for name, t in model.create_runner(network, some.rows).step.tensors().items() if "network." not in name]
     assert 2**27 / 16 < sum(tensor.nbytes for tensor in state) < 2**27 / 3
 
 
@@ -143,7 +140,7 @@ def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
     graph = Graph(lambda x, times: total.add_(x * times) + 0, device)
     assert [graph(torch.ones(2), torch.tensor([n])).tolist() for n in (1, 2, 3)] == [[1, 1], [3, 3], [6, 6]]
     if device.type == "cpu":  # on a GPU, a failed capture may spoil later ones
-        assert RecordedGraph.supports_graphs
+        assert RecordedGraph.replays
         with pytest.raises(RuntimeError, match="capturing"):
             Graph(lambda x: x * x.sum().item(), device)(torch.ones(2))
 

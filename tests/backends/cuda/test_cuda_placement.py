@@ -6,7 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from tts.backends.cuda.backend import CudaBackend
-from tts.models.segments import Segment
+from tts.models.segments import Phase, Segment
 
 pytestmark = [
     pytest.mark.usefixtures("gpu", "short_qwen"),
@@ -41,10 +41,11 @@ def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downlo
     with AnotherDevice() as device:
         batch, pieces = model.create_runner(network, 2), {}
         for row, text in enumerate(("No.", "Come in, do.")):
-            batch.admit(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
+            batch.allocate(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
         while not pieces:
-            alone, device.downloads = [row for row in (0, 1) if batch.needs_own_step(row)][:1], 0
-            pieces = batch.step(alone + batch.along_with(*alone) if alone else [0, 1])
+            alone, device.downloads = [row for row in (0, 1) if batch.phase(row) is not Phase.DECODE][:1], 0
+            rows = alone + batch.batchable_with(*alone) if alone else [0, 1]
+            pieces = batch.execute(batch.phase(rows[0]), rows)
             assert device.downloads == (bool(pieces) or not alone)
         batch.release(0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.qwen.parity import AUDIO_TOLERANCE, compare, noise_clip, speak, tuned_batch
+from benchmarks.qwen.parity import AUDIO_TOLERANCE, compare, noise_clip, optimized_runner, speak
 from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.models.qwen.codec import CodecState
 from tts.models.qwen.speaker import Speaker
@@ -57,15 +57,15 @@ def assert_parity(model, batch, names, upstream):
 @pytest.mark.parametrize("kind", CASES)
 def test_rows_that_join_late_give_upstreams_codes_and_audio(qwen_folders, upstream, kind, kernels):
     model = open_model(str(qwen_folders[kind]))
-    batch = tuned_batch(model) if kernels else model.create_runner(model.load_network(), 8)
+    batch = optimized_runner(model) if kernels else model.create_runner(model.load_network(), 8)
     assert_parity(model, batch, list(CASES[kind]), upstream)
     assert_parity(model, batch, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
 
 
 def test_so_does_the_compiled_step(qwen_folders, upstream):
     model = open_model(str(qwen_folders["small"]))
-    batch = tuned_batch(model, compiled=True)
-    assert batch.runner.sizes == list(range(1, 9))
+    batch = optimized_runner(model, compiled=True)
+    assert batch.executor.sizes == list(range(1, 9))
     assert_parity(model, batch, list(CASES["small"]), upstream)
 
 

@@ -13,9 +13,9 @@ from benchmarks.qwen.upstream import Case
 from tts.models.qwen import batch as batch_module
 from tts.models.qwen.prompt import frame_cap
 from tts.models.qwen.speaker import Speaker
-from tts.models.qwen.step import PENALTY, TOP_K, draw
+from tts.models.qwen.step import REPETITION_PENALTY, TOP_K, sample
 from tts.models.registry import open_model
-from tts.models.segments import Conditioning
+from tts.models.segments import Conditioning, Phase
 
 INSTRUCTIONS = "Speak slowly and very warmly, as you would to a child who is nearly asleep, and then whisper."
 
@@ -33,38 +33,38 @@ def opened(folder, rows=3):
 
 def own_steps(batch, row):
     count = 0
-    while batch.needs_own_step(row):
-        count += not batch.step([row])
+    while batch.phase(row) is not Phase.DECODE:
+        count += not batch.execute(batch.phase(row), [row])
     return count
 
 
 def test_the_first_code_is_penalised_once_and_is_a_sound_or_a_timely_end(qwen_folders):
-    step = opened(qwen_folders["presets"])[1].runner.step
+    step = opened(qwen_folders["presets"])[1].step
     logits, seen = torch.ones(3, 3072), torch.zeros(3, 3072, dtype=torch.bool)
     logits[:, 1], seen[:, :2] = -1, True
     allowed = step._first_logits(logits, seen, torch.arange(3))
-    assert allowed[0, :3].tolist() == pytest.approx([1 / PENALTY, -PENALTY, 1])
+    assert allowed[0, :3].tolist() == pytest.approx([1 / REPETITION_PENALTY, -REPETITION_PENALTY, 1])
     assert [(row[2048:].isfinite().nonzero().flatten() + 2048).tolist() for row in allowed] == [[], [], [END]]
 
 
 def test_draws_follow_the_softmax_of_the_fifty_likeliest_and_no_noise_is_greedy():
     logits, free = torch.linspace(0, 5, 100).expand(20_000, -1), torch.full((20_000, 1), -1)
     noise = torch.from_numpy(np.random.default_rng(0).gumbel(size=(20_000, TOP_K)))
-    shares = draw(logits, 0.9 * noise, free)[0].flatten().bincount() / 20_000
+    shares = sample(logits, 0.9 * noise, free)[0].flatten().bincount() / 20_000
     assert not shares[:50].any() and (shares[50:] - (logits[0, 50:] / 0.9).softmax(0)).abs().max() < 0.006
-    assert (draw(logits, 0 * noise, free)[0] == 99).all()
+    assert (sample(logits, 0 * noise, free)[0] == 99).all()
 
 
 def test_speech_that_would_not_stop_ends_at_the_cap_and_the_end_itself_has_no_sound(qwen_folders):
     ends = {}
     for kind in ("small", "design"):
         model, batch = opened(qwen_folders[kind])
-        segment = segment_of(model, batch.runner.network, Case(None, "No", "ryan" if kind == "small" else ""))
-        batch.admit(0, segment)
+        segment = segment_of(model, batch.executor.network, Case(None, "No", "ryan" if kind == "small" else ""))
+        batch.allocate(0, segment)
         own_steps(batch, 0)
-        pieces = [batch.step([0])[0]]
+        pieces = [batch.execute(batch.phase(0), [0])[0]]
         while not pieces[-1].last:
-            pieces.append(batch.step([0])[0])
+            pieces.append(batch.execute(batch.phase(0), [0])[0])
         ends[kind] = len(pieces) == frame_cap(len(segment.prompt.tokens)), pieces[-1].capped, len(pieces[-1].samples)
     assert ends == {"small": (True, True, 1920), "design": (False, False, 0)}
 
@@ -75,9 +75,9 @@ def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folde
     cases = [case, replace(case, text="Other words."), replace(case, preset="eric"), replace(case, language="de")]
     steps = []
     for row, each in enumerate(cases):
-        batch.admit(row, segment_of(model, batch.runner.network, each))
+        batch.allocate(row, segment_of(model, batch.executor.network, each))
         steps.append(own_steps(batch, row))
-    first_pages = batch.runner.step.cache.pool.block_tables[:4, 0].tolist()
+    first_pages = batch.step.cache.pool.block_tables[:4, 0].tolist()
     assert first_pages[0] == first_pages[1] and len(set(first_pages)) == 3 and steps[1] < steps[0]
 
 
@@ -87,22 +87,22 @@ def test_a_row_never_reads_a_prefix_that_another_has_yet_to_write(qwen_folders, 
     (expected,) = speak(*opened(qwen_folders["presets"]), [case])
     model, batch = opened(qwen_folders["presets"])
     for row in (0, 1):
-        batch.admit(row, segment_of(model, batch.runner.network, case))
+        batch.allocate(row, segment_of(model, batch.executor.network, case))
     if first_leaves:
         batch.release(0)
     own_steps(batch, 1)
-    np.testing.assert_array_equal(batch.step([1])[1].samples, expected.samples[0])
+    np.testing.assert_array_equal(batch.execute(batch.phase(1), [1])[1].samples, expected.samples[0])
 
 
 def test_a_clip_with_a_transcript_ends_in_silence_and_primes_the_codec_once(qwen_folders):
     model, batch = opened(qwen_folders["base"])
-    segment = segment_of(model, batch.runner.network, Case(None, clip=noise_clip(2), transcript="Yes."))
+    segment = segment_of(model, batch.executor.network, Case(None, clip=noise_clip(2), transcript="Yes."))
     assert len(Speaker.of(segment.voice).frames) == np.ceil(2.5 * 12.5)
     steps = []
     for row in (0, 1):
-        batch.admit(row, segment)
+        batch.allocate(row, segment)
         steps.append(own_steps(batch, row))
-    assert steps[0] > steps[1] == np.ceil(batch._rows[1].position / batch_module.PREFILL_POSITIONS)
+    assert steps[0] > steps[1] == np.ceil(batch.states[1].position / batch_module.PREFILL_POSITIONS)
     pieces = batch.step([0, 1])
     np.testing.assert_allclose(pieces[0].samples, pieces[1].samples, atol=1e-6)
 
@@ -111,14 +111,14 @@ def test_the_longest_prompt_fits_the_cache_of_one_row(qwen_folders):
     model, batch = opened(qwen_folders["base"], 1)
     case = Case(None, "9" * 64, clip=noise_clip(30), transcript="9" * 256, language="en")
     instructions = open_model(str(qwen_folders["presets"])).tokenize_instructions("9" * 250)
-    segment = replace(segment_of(model, batch.runner.network, case), conditioning=Conditioning(instructions, "en"))
+    segment = replace(segment_of(model, batch.executor.network, case), conditioning=Conditioning(instructions, "en"))
     assert batch.has_room(segment)
-    batch.admit(0, segment)
+    batch.allocate(0, segment)
 
 
 def test_logits_that_are_not_numbers_do_not_pass_for_speech(qwen_folders):
     model, batch = opened(qwen_folders["presets"])
-    batch.runner.network.talker.predictor.norm.weight.fill_(torch.nan)
+    batch.executor.network.talker.predictor.norm.weight.fill_(torch.nan)
     (spoken,) = speak(model, batch, [Case(None, preset="ryan")])
     assert np.isnan(spoken.samples[0]).all()
 

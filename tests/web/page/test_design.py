@@ -50,7 +50,7 @@ def test_openais_instructions_and_the_gradio_api_reach_the_model(qwen, tmp_path)
     assert (
         len({Path(client.predict("Hi", voice, 1, api_name="/speak")).read_bytes() for voice in (cloned, designed)}) == 2
     )
-    assert own.library.private[cloned].transcript == "Hmm."
+    assert own.library.unsaved_clones.clips[cloned].transcript == "Hmm."
 
 
 def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
@@ -85,7 +85,7 @@ def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
     with page.expect_download() as started:
         page.click("#keep")
     assert read_voice(Path(started.value.path())).transcript.startswith("This is how I sound")
-    qwen.service.default.library.private.clear()  # as a restart would
+    qwen.service.default.library.unsaved_clones.clips.clear()  # as a restart would
     speak(page, "Hi")
     expect(page.locator(".sv-figures")).to_contain_text("Base")
 

@@ -49,7 +49,7 @@ def open_tab(context, url):
 
 def test_forget_clears_every_tab_and_deletes_the_clones_on_the_server(browser, pocket_server, tmp_path, monkeypatch):
     (clip := tmp_path / "me.wav").write_bytes(as_file(hum(1.2)))
-    clones = pocket_server.service.default.library.private
+    clones = pocket_server.service.default.library.unsaved_clones.clips
     url, others = pocket_server.url, set(clones)
     with browser.new_context() as context:
         away = open_tab(context, f"{url}/health")  # This tab has left the page, so it gets no event.

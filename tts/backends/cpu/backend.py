@@ -24,6 +24,7 @@ from tts.layers.attention import use_attention
 from tts.layers.branches import Branches
 from tts.layers.conv import Conv, Join
 from tts.layers.gate import Gate
+from tts.layers.network import Network
 from tts.layers.transformer import GeluLayer
 
 
@@ -42,31 +43,32 @@ class CpuBackend:
     def memory_for_state(self) -> float | None:
         return None
 
-    def is_exact(self, network: nn.Module) -> bool:
+    def is_exact(self, network: Network) -> bool:
         return not self._fast
 
-    def eager_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: Network) -> Network:
         return network.float()
 
-    def optimized_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: Network) -> Network:
         load_library(built_library(self._folder))
         native().shiftvoice_set_threads(usable_cores())
         optimized = copy_sharing_tensors(network)
         replace_layers(optimized, (Branches,), WinogradBranches)
         replace_layers(optimized, (Join,), KernelJoin)
-        quantizable_modules = getattr(optimized, "quantizable_modules", ()) if self._fast else ()
-        for layers in getattr(optimized, "gated_layers", ()):
+        quantizable_modules = optimized.quantizable_modules if self._fast else ()
+        for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
             replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
         for part in [*quantizable_modules, optimized]:
             replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not optimized))
             replace_layers(part, (Gate,), partial(FusedGate, fast=part is not optimized))
             replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not optimized))
-        for decoder in getattr(optimized, "cached_decoders", ()):
+        for decoder in optimized.cached_decoders:
             use_attention(decoder, "cpu", torch.ops.shiftvoice.attend.default)
         for weight in optimized.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
-        optimized.skips_masked, optimized.work_queue = True, KernelWorkQueue()
+        optimized.is_optimized = optimized.skips_masked = True
+        optimized.work_queue = KernelWorkQueue()
         return optimized
 
     def check_tools(self) -> str:
@@ -88,11 +90,11 @@ class CpuBackend:
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         return range(1, max(sizes) + 1)
 
-    def for_serving(self, step: StepFunction) -> StepFunction:
+    def wrap_step(self, step: StepFunction) -> StepFunction:
         return step
 
     def set_thread_count(self, optimized: bool) -> None:
         use_threads(1 if optimized else self._free_cores.count())
 
-    def rest(self) -> None:
+    def release_threads(self) -> None:
         use_threads(1)  # or OpenMP's idle threads would slow another model's engine

@@ -34,23 +34,24 @@ class CudaBackend:
     def memory_for_state(self) -> float | None:
         return STATE_SHARE * torch.cuda.mem_get_info()[0]
 
-    def is_exact(self, network: nn.Module) -> bool:
-        return not self._fast and not self._bfloat16_parts(network)
+    def is_exact(self, network: Network) -> bool:
+        return not self._fast and not network.bfloat16_parts(self._fast)
 
-    def eager_layers(self, network: nn.Module) -> nn.Module:
+    def eager_layers(self, network: Network) -> Network:
         if not self._fast:
             torch.backends.cudnn.allow_tf32 = False  # by default, convolutions keep only ten bits
-        network.on_gpu = True  # type: ignore[assignment]
+        network.on_gpu = True
         return network.to(self.device).float()
 
-    def optimized_layers(self, network: nn.Module) -> nn.Module:
+    def optimized_layers(self, network: Network) -> Network:
         load_kernel()
         optimized = copy_sharing_tensors(network)
-        for part in self._bfloat16_parts(optimized):
+        for part in optimized.bfloat16_parts(self._fast):
             replace_layers(part, (nn.Linear,), NarrowLinear)
         replace_layers(optimized, (RotaryAttention,), InPlaceAttention)
-        for decoder in getattr(optimized, "cached_decoders", ()):
+        for decoder in optimized.cached_decoders:
             use_attention(decoder, "cuda", attend_in_place)
+        optimized.is_optimized = True
         return optimized
 
     def check_tools(self) -> str:
@@ -76,14 +77,11 @@ class CudaBackend:
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
         return sizes
 
-    def for_serving(self, step: StepFunction) -> StepFunction:
+    def wrap_step(self, step: StepFunction) -> StepFunction:
         return Graph(step, torch.device(self.device))
 
     def set_thread_count(self, optimized: bool) -> None:
         """The host does too little for its threads to matter."""
 
-    def rest(self) -> None:
+    def release_threads(self) -> None:
         """Nothing is held between steps."""
-
-    def _bfloat16_parts(self, network: nn.Module) -> Sequence[nn.Module]:
-        return network.bfloat16_parts(self._fast) if isinstance(network, Network) else ()

@@ -1,6 +1,7 @@
-"""Piper's flow, which turns its prior into the latents that its decoder takes.
+"""Piper's normalizing flow, which turns its prior into the latents that its decoder takes.
 
-It is four couplings. Each reads one half of the channels through four gated convolutions, and shifts the other half.
+It has four coupling layers. Each reads one half of the channels through four gated convolutions, and shifts the other
+half.
 """
 
 from typing import Any
@@ -14,17 +15,17 @@ from tts.layers.gate import Gate
 from tts.layers.stored import Selection, StoredLinear
 from tts.models.mini.config import PRIOR_SIZE
 
-COUPLINGS = (6, 4, 2, 0)  # their numbers in Piper's file, in the order of speaking
+COUPLINGS = (6, 4, 2, 0)  # Their indexes in Piper's file, in inference order.
 GATES = 4
 HALF = PRIOR_SIZE // 2
-REACH = 32  # frames either side that a latent depends on
+REACH = 32  # The receptive field, in frames on each side.
 
 
 class Coupling(nn.Module):
-    """`close(gates(open(x)))`. Only the gates look at other frames.
+    """One coupling layer, `close(gates(open(x)))`. Only the gates read other frames.
 
-    Between them a frame is the hidden state, the half that is shifted and the half that is read. `open` and `close`
-    move the halves with rows of the identity, so that they are layers like the rest.
+    Between `open` and `close`, a frame holds the hidden state, the half that is shifted and the half that is read. Both
+    move the halves with rows of an identity matrix, so that they run as ordinary linear layers.
     """
 
     def __init__(self, weights: dict[str, Tensor], number: int) -> None:
@@ -43,7 +44,7 @@ class Coupling(nn.Module):
         post, post_bias = -weight[order, :, 0], -bias[order]
         self.gates: Any = nn.ModuleList()
         for index in range(GATES):
-            # A gate's last outputs are summed and then go through `post`. So each may go through it alone.
+            # The gates' skip outputs are summed and then go through `post`, so it is folded into each.
             weight, bias = parts(f"enc.res_skip_layers.{index}")
             out = StoredLinear(
                 torch.cat([weight[:-width, :, 0], post @ weight[-width:, :, 0]]),

@@ -1,27 +1,28 @@
-"""The mini model behind the `Model` protocol. Torch is imported only when weights are asked for."""
+"""The mini family. It imports torch only in the methods that need weights."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
 from tts.errors import InputError
+from tts.models.base import Capabilities, Model
 from tts.models.fingerprints import fingerprint_of
 from tts.models.mini import config
-from tts.models.mini.phonemes import ipa_of, phoneme_ids
-from tts.models.mini.piper_voices import PIPER_VOICES
-from tts.models.mini.words import word_starts
+from tts.models.mini.phonemes import ipa_of, phoneme_ids, word_starts
 from tts.models.phonemes import warm_up
-from tts.models.segments import Batch, EncodedVoice, Family, Prompt
+from tts.models.segments import EncodedVoice, Prompt
 
 SECONDS_PER_PHONEME = 0.06
-LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS while speaking
+LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS during speech.
 
 
-class MiniModel:
-    name = family = "mini"
-    language = "en"
-    sample_rate = config.SAMPLE_RATE
+class MiniModel(Model):
+    family = "mini"
+    name = family
+    capabilities = Capabilities(languages=("en",), reads_phonemes=True)
+    default_language = "en"
     default_voice = "ljspeech"
-    default_temperature = 0.8  # of the timing; a greedy choice lingers in pauses
+    default_temperature = 0.8
+    sample_rate = config.SAMPLE_RATE
     max_tokens = config.MAX_PHONEMES
 
     @classmethod
@@ -37,28 +38,25 @@ class MiniModel:
     def phonemes_of(self, prompt: Prompt) -> str:
         return ipa_of(prompt.tokens)
 
-    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int]:
         return word_starts(words, prompt.tokens)
 
     def load_network(self, int8: bool = False) -> Any:
         from tts.models.mini.weights import MiniWeights
 
         warm_up()
-        return MiniWeights()  # too small to gain from 8 bits
+        return MiniWeights()  # It is too small to gain from int8 quantization.
 
-    def create_runner(self, network: Any, rows: int) -> Batch:
+    def create_runner(self, network: Any, rows: int) -> Any:
         from tts.models.mini.runner import MiniRunner
 
         return MiniRunner(network, rows)
 
-    def preset_names(self) -> list[str]:
-        return list(PIPER_VOICES)
-
-    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
-        return EncodedVoice(name, loudness=LOUDNESS[name])
-
     def fingerprint(self, network: Any) -> str:
         return fingerprint_of([network.speech.decoder.norm.weight], network.checkpoint_id)
 
+    def preset_names(self) -> list[str]:
+        return list(config.PIPER_VOICES)
 
-FAMILY = Family(MiniModel.named)
+    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
+        return EncodedVoice(name, loudness=LOUDNESS[name])

@@ -5,16 +5,15 @@ from torch import Tensor, nn
 
 from tts.layers.llama import Llama
 from tts.models.mini import config
-from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, SKETCH_SIZE, WIDTH
+from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, PIPER_VOICES, SKETCH_SIZE, WIDTH
 from tts.models.mini.encoder import TextEncoder
-from tts.models.mini.piper_voices import PIPER_VOICES
 
-AHEAD = FRAMES_PER_STEP  # places that the cursor can reach in the next step
-MARKS = FRAMES_PER_STEP + 1
+LOOKAHEAD = FRAMES_PER_STEP  # The alignment states that the cursor can reach in the next step.
+DURATION_THRESHOLDS = FRAMES_PER_STEP + 1
 
 
 class MiniNetwork(nn.Module):
-    """Each audio step corrects the sketch's latents for its frames, and says how the cursor moves in the next step."""
+    """Each decode step refines the sketch's latents for its frames, and predicts the next step's timing token."""
 
     latent_basis: Tensor
     latent_mean: Tensor
@@ -26,7 +25,11 @@ class MiniNetwork(nn.Module):
         self.decoder = Llama(config.LAYERS, WIDTH, config.HEADS, config.FEED_FORWARD)
         voices = len(PIPER_VOICES)
         self.voice = nn.Embedding(voices, WIDTH)
-        inputs = FRAMES_PER_STEP * LATENT_SIZE + (FRAMES_PER_STEP + AHEAD) * SKETCH_SIZE + (1 + AHEAD) * MARKS
+        inputs = (
+            FRAMES_PER_STEP * LATENT_SIZE
+            + (FRAMES_PER_STEP + LOOKAHEAD) * SKETCH_SIZE
+            + (1 + LOOKAHEAD) * DURATION_THRESHOLDS
+        )
         self.step_in = nn.Linear(inputs, WIDTH)
         self.timing_in = nn.Embedding(config.TIMING_TOKENS, WIDTH)
         self.stay_in = nn.Embedding(config.MAX_STAY, WIDTH)
@@ -39,30 +42,35 @@ class MiniNetwork(nn.Module):
         self.register_buffer("prior_spread", torch.zeros(voices, config.PRIOR_SIZE))
 
     def embed_steps(self, previous: Tensor, voice: Tensor, sketch: Tensor, timing: Tensor, stay: Tensor) -> Tensor:
-        """The decoder's input for T audio steps, [B, T, WIDTH].
+        """Return the decoder's input for T audio steps, [B, T, WIDTH].
 
-        previous: [B, T, 4 * 20] the latents of the step before
-        sketch: [B, T, 8, 21] at `cursor_and_ahead(...)`
-        timing, stay: [B, T] the timing token, and the frames spent on the last frame's place before that frame
+        Args:
+            previous: [B, T, 4 * 20], the latents of the step before.
+            voice: [B], the voice's index.
+            sketch: [B, T, 8, 21], the sketch at the states that `with_lookahead` gives.
+            timing: [B, T], the timing token.
+            stay: [B, T], the frames spent in the last frame's state before that frame.
         """
         lengths = sketch[:, :, FRAMES_PER_STEP - 1 :, -1].exp()
-        left = torch.cat([lengths[..., :1] - stay[..., None] - 1, lengths[..., 1:]], 2)
-        # Whether each place has more than 0, 1, ... frames to go. From the bare lengths, timing is slow to learn.
-        marks = 4 * torch.tanh(2 * (left[..., None] - torch.arange(MARKS, device=left.device)))
-        steps = self.step_in(torch.cat([previous, sketch.flatten(2), marks.flatten(2)], 2))
+        frames_left = torch.cat([lengths[..., :1] - stay[..., None] - 1, lengths[..., 1:]], 2)
+        # Soft flags for whether each state has more than 0, 1, ... frames left. They make timing quicker to learn.
+        remaining = 4 * torch.tanh(
+            2 * (frames_left[..., None] - torch.arange(DURATION_THRESHOLDS, device=frames_left.device))
+        )
+        steps = self.step_in(torch.cat([previous, sketch.flatten(2), remaining.flatten(2)], 2))
         stays = self.stay_in(stay.clamp(max=config.MAX_STAY - 1))
         return steps + self.voice(voice)[:, None] + self.timing_in(timing) + stays
 
     def read_steps(self, hidden: Tensor, sketch: Tensor) -> tuple[Tensor, Tensor]:
-        """The steps' latents, [B, T, 4 * 20], and the logits of the timing that follows each, [B, T, 16]."""
+        """Return the steps' latents, [B, T, 4 * 20], and the logits of the next timing tokens, [B, T, 16]."""
         return sketch[:, :, :FRAMES_PER_STEP, :-1].flatten(2) + self.latents_out(hidden), self.timing_out(hidden)
 
     def priors(self, frames: Tensor, voice: int) -> Tensor:
-        """[..., 20 + 192] a latent and noise -> [..., 192] Piper's prior."""
+        """Map a latent and its noise, [..., 20 + 192], to Piper's prior, [..., 192]."""
         means = frames[..., :LATENT_SIZE] @ self.latent_basis[voice] + self.latent_mean[voice]
         return means + frames[..., LATENT_SIZE:] * self.prior_spread[voice]
 
 
-def cursor_and_ahead(cursor: Tensor) -> Tensor:
-    """[..., 4] the place of each frame -> [..., 8], with the places that follow."""
-    return torch.cat([cursor, cursor[..., -1:] + torch.arange(1, AHEAD + 1, device=cursor.device)], -1)
+def with_lookahead(states: Tensor) -> Tensor:
+    """Extend each frame's alignment state, [..., 4], with the states that follow the last, to [..., 8]."""
+    return torch.cat([states, states[..., -1:] + torch.arange(1, LOOKAHEAD + 1, device=states.device)], -1)

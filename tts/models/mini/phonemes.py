@@ -2,6 +2,10 @@
 
 import functools
 from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate
+
+import numpy as np
 
 from tts.models.mini.config import SYMBOLS
 from tts.models.phonemes import phonemize
@@ -10,15 +14,29 @@ PAD, START, END, SPACE = 0, 1, 2, 3
 
 
 def phoneme_ids(text: str) -> list[int]:
-    """The ids for `text`, between START and END."""
+    """Return the phoneme ids for `text`, between START and END."""
     ids = _ids_by_symbol()
     return [START, *(ids[symbol] for symbol in phonemize(text) if symbol in ids), END]
 
 
 def ipa_of(ids: Sequence[int]) -> str:
-    """The symbols for `ids`, without START and END."""
+    """Return the IPA symbols for `ids`, without START and END."""
     symbols = {number: symbol for symbol, number in _ids_by_symbol().items()}
     return "".join(symbols[number] for number in ids if number not in (START, END))
+
+
+def word_starts(words: Sequence[str], phonemes: Sequence[int]) -> list[int]:
+    """Return the index in `phonemes` at which each word starts, and then the end of the last word.
+
+    Spaces do not mark the words, because eSpeak joins some ("of the") and splits others. So each word is phonemized
+    alone, and the result is aligned with the sentence.
+    """
+    alone = [[*phoneme_ids(word)[1:-1], SPACE] if word else [] for word in words]
+    joined = [symbol for word in alone for symbol in word]
+    blocks = SequenceMatcher(None, joined, phonemes[1:-1], autojunk=False).get_matching_blocks()
+    anchors = {0: 0} | {block.a + offset: block.b + offset for block in blocks for offset in (0, block.size)}
+    starts = list(accumulate(map(len, alone), initial=0))
+    return [1 + round(index) for index in np.interp(starts, list(anchors), list(anchors.values()))]
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Piper's flow and its HiFi-GAN decoder, run as a stream.
 
-They are not causal: a sample depends on half a second either side. Each layer therefore keeps the inputs
-that it has not finished with, and pads both ends with zeros just as a one-pass decode does.
+They are not causal: a sample depends on half a second on each side. Each layer therefore keeps the inputs that it still
+needs, and pads both ends with zeros just as a one-pass decode does.
 """
 
 from collections import Counter
@@ -23,13 +23,13 @@ from tts.models.mini import flow
 
 STAGES = BRANCHES = 3
 BRANCH_DILATIONS = ((1, 2), (2, 6), (3, 12))
-REACH = flow.REACH + 11  # frames either side that a sample depends on
+REACH = flow.REACH + 11  # The receptive field, in frames on each side.
 SLOPE, LAST_SLOPE = 0.1, 0.01
 
 
 def read_vocoder_weights(piper_file: Path) -> dict[str, Tensor]:
     graph = onnx.load(piper_file).graph
-    # The export left most of the flow's weights with no name. Their biases kept theirs.
+    # The ONNX export left most of the flow's weights unnamed, so they are named after their biases.
     convs = (node.input for node in graph.node if node.op_type == "Conv" and node.name.startswith("/flow/"))
     names = {weight: bias.removesuffix("bias") + "weight" for _, weight, bias in convs}
     return {
@@ -66,7 +66,7 @@ class Vocoder(nn.Module):
         self.join = Join()
 
     def forward(self, priors: Tensor, frames: Tensor) -> Tensor:
-        """[n, F, 192] -> [n, F * 256] in one pass and with no state. Each row ends after its own `frames`, [n]."""
+        """Decode [n, F, 192] priors to [n, F * 256] samples in one stateless pass. `frames`, [n], has the lengths."""
 
         def padded(x: Tensor, edge: int) -> Tensor:
             inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // priors.shape[1])
@@ -90,30 +90,34 @@ class Vocoder(nn.Module):
 
 
 class VocoderStream:
-    """One utterance. However its frames are cut up, the samples are those of a one-pass decode."""
+    """The streaming state of one segment. However the frames are chunked, the samples equal a one-pass decode's."""
 
     def __init__(self) -> None:
-        self._pasts: dict[str, tuple[Tensor, int]] = {}  # by layer: the inputs that it will need again, and how many
-        self._made: Counter[str] = Counter()  # by layer: its outputs so far
+        # By layer: the inputs that it still needs, and their count.
+        self._histories: dict[str, tuple[Tensor, int]] = {}
+        self._output_counts: Counter[str] = Counter()  # By layer: its outputs so far.
 
     def push(self, vocoder: Vocoder, priors: Tensor, last: bool, work_queue: WorkQueue = Network.work_queue) -> Tensor:
-        """[frames, 192] -> the samples that are now certain, or with `last` all that remain."""
+        """Take [frames, 192] priors.
+
+        Return the samples that later frames cannot change, or with `last` all the rest.
+        """
         with work_queue.deferring():
-            x = _Push(vocoder, last, self._pasts, self._made).through(priors[None])
+            x = _StreamCall(vocoder, last, self._histories, self._output_counts).run(priors[None])
         work_queue.synchronize()
         return torch.tanh(x).flatten()
 
 
 @dataclass(frozen=True)
-class _Push:
-    """One call's way through the layers. The eager vocoder may give way to the tuned one between calls."""
+class _StreamCall:
+    """One streaming call. It holds no state itself, because the vocoder may be optimized between two calls."""
 
     vocoder: Vocoder
     last: bool
-    pasts: dict[str, tuple[Tensor, int]]
-    made: Counter[str]
+    histories: dict[str, tuple[Tensor, int]]
+    output_counts: Counter[str]
 
-    def through(self, x: Tensor) -> Tensor:
+    def run(self, x: Tensor) -> Tensor:
         vocoder = self.vocoder
         for number, coupling in enumerate(vocoder.couplings):
             x = self._couple(f"coupling{number}", coupling, x)
@@ -125,9 +129,9 @@ class _Push:
 
     def _extend(self, name: str, x: Tensor, reach: int) -> Tensor:
         edge = -(-reach // 2)
-        past, held = self.pasts.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
-        x = self.vocoder.join(past, held, x, edge * self.last)
-        self.pasts[name] = past, min(reach, x.shape[1])
+        history, length = self.histories.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
+        x = self.vocoder.join(history, length, x, edge * self.last)
+        self.histories[name] = history, min(reach, x.shape[1])
         return x
 
     def _couple(self, name: str, coupling: flow.Coupling, x: Tensor) -> Tensor:
@@ -142,13 +146,13 @@ class _Push:
         return conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
 
     def _upsample(self, name: str, conv: Conv, x: Tensor) -> Tensor:
-        y, trim = self._convolve(name, conv, x), conv.stride // 2  # the transposed convolution's padding
-        start = 0 if self.made[name] else trim
-        self.made[name] += y.shape[1]
+        y, trim = self._convolve(name, conv, x), conv.stride // 2  # `trim` is the transposed convolution's padding.
+        start = 0 if self.output_counts[name] else trim
+        self.output_counts[name] += y.shape[1]
         return y[:, start : -trim if self.last else None]
 
     def _sum_branches(self, name: str, branches: Branches, x: Tensor) -> Tensor:
         x = self._extend(name, x, branches.reach)
-        y = branches(x, self.made[name], self.last) if x.shape[1] > branches.reach else x[:, :0]
-        self.made[name] += y.shape[1]
+        y = branches(x, self.output_counts[name], self.last) if x.shape[1] > branches.reach else x[:, :0]
+        self.output_counts[name] += y.shape[1]
         return y

@@ -1,4 +1,4 @@
-"""Loads everything that the mini model speaks with: our network, and Piper's vocoder for each voice."""
+"""Loads the mini model's weights: our network, and Piper's vocoder for each voice."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,9 +13,8 @@ from tts.layers.network import Network
 from tts.layers.stored import StoredLinear
 from tts.models.fingerprints import id_of_files
 from tts.models.hub import fetch
-from tts.models.mini.config import WEIGHTS
+from tts.models.mini.config import PIPER_VOICES, WEIGHTS
 from tts.models.mini.network import MiniNetwork
-from tts.models.mini.piper_voices import PIPER_VOICES
 from tts.models.mini.vocoder import Vocoder, read_vocoder_weights
 
 
@@ -39,4 +38,4 @@ class MiniWeights(Network):
 
     @property
     def quantizable_modules(self) -> list[nn.Module]:
-        return [self.vocoders]  # not the network, where a small error could tip a choice of timing
+        return [self.vocoders]  # In the decoder, a small error could change a timing token.

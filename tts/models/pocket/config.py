@@ -1,4 +1,4 @@
-"""What differs between Pocket checkpoints, and how a `config.yaml` in Kyutai's format states it."""
+"""The differences between Pocket checkpoints, and the parser for Kyutai's `config.yaml`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,14 +11,14 @@ FRAME_SAMPLES = 1920
 FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES
 LATENT_SIZE = 32
 
-MAX_TOKENS = 50  # Kyutai's own chunk size; on longer text the model skips words
-MAX_VOICE_POSITIONS = 388  # a 30 s clip needs 377
-WINDOW = 672  # a voice, a text and that text's length cap, at their largest
+MAX_TOKENS = 50  # Kyutai's own chunk size. On longer text the model skips words.
+MAX_VOICE_POSITIONS = 388  # A 30 s clip needs 377.
+WINDOW = 672  # The longest voice, the longest text and that text's length cap together.
 
 
 @dataclass(frozen=True)
 class Codec:
-    """Mimi's encoder or its decoder."""
+    """The dimensions of Mimi's encoder or decoder."""
 
     layers: int = 2
     width: int = 512
@@ -26,7 +26,7 @@ class Codec:
     feed_forward: int = 2048
     window: int = 250
     filters: int = 64
-    taps: int = 7  # of the first convolution
+    taps: int = 7  # The first convolution's kernel size.
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Architecture:
     feed_forward: int = 4096
     rope_base: float = 10_000.0
     vocabulary: int = 4000
-    token_rank: int | None = None  # the width of a table of tokens that is stored narrow
-    bottleneck: int | None = None  # between the backbone and the heads
+    token_rank: int | None = None  # The rank of a factorized token embedding.
+    bottleneck: int | None = None  # The width of a projection between the backbone and the heads.
     head_layers: int = 6
     head_width: int = 512
     head_type: str = "lsd"
@@ -63,13 +63,13 @@ class Rules:
     end_with_mark: bool = True
     temperature: float = 0.3
     end_threshold: float = -4.0
-    tail_frames: int | None = None  # None: by the number of words
+    tail_frames: int | None = None  # Frames after the end-of-speech signal. None chooses by the number of words.
 
 
 def parse_config(config: Mapping[str, Any], source: str) -> tuple[Architecture, Rules]:
     try:
         parsed = _architecture(config["flow_lm"], config["mimi"]), _rules(config)
-        _refuse_other_designs(config, source)
+        _check_supported(config, source)
         return parsed
     except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
         raise ModelError(
@@ -78,7 +78,7 @@ def parse_config(config: Mapping[str, Any], source: str) -> tuple[Architecture, 
         ) from error
 
 
-def _refuse_other_designs(config: Mapping[str, Any], source: str) -> None:
+def _check_supported(config: Mapping[str, Any], source: str) -> None:
     def setting(*path: str) -> Any:
         value: Any = config
         for key in path[:-1]:
@@ -101,7 +101,7 @@ def _refuse_other_designs(config: Mapping[str, Any], source: str) -> None:
     for path, allowed in fixed.items():
         if setting(*path) not in allowed:
             raise ModelError(
-                f"{source} sets {'.'.join(path)}, as a kind of Pocket model does that Shiftvoice cannot run. "
+                f"{source} sets {'.'.join(path)} to a value that Shiftvoice does not support. "
                 "Use a configuration that the pocket-tts package ships."
             )
 

@@ -1,4 +1,4 @@
-"""The head that turns noise into a latent, in one flow step that the backbone's output steers."""
+"""The flow head. It turns noise into a latent in one step, conditioned on the backbone's output."""
 
 from typing import Any
 
@@ -16,15 +16,15 @@ EPS = 1e-6
 
 
 class FlowHead(nn.Module):
-    def __init__(self, file: Checkpoint, a: Architecture, bottleneck: Tensor | None) -> None:
+    def __init__(self, file: Checkpoint, sizes: Architecture, bottleneck: Tensor | None) -> None:
         super().__init__()
-        width, blocks = a.head_width, [f"{NAME}.res_blocks.{index}" for index in range(a.head_layers)]
-        self.adds_noise = a.head_type != "drifting"
-        weight, bias = after_bottleneck(file, f"{NAME}.cond_embed", width, a.width, bottleneck)
-        if a.head_type == "lsd":  # the step is always from time 0 to 1, so their embeddings are a constant
+        width, blocks = sizes.head_width, [f"{NAME}.res_blocks.{index}" for index in range(sizes.head_layers)]
+        self.adds_noise = sizes.head_type != "drifting"
+        weight, bias = after_bottleneck(file, f"{NAME}.cond_embed", width, sizes.width, bottleneck)
+        if sizes.head_type == "lsd":  # The step is always from time 0 to 1, so the embeddings are constant.
             bias = bias + (_embed_time(file, 0, width) + _embed_time(file, 1, width)) / 2
         self.condition = StoredLinear(weight, bias)
-        # Each block's shift, scale and gate, then the output's shift and scale, all from one product.
+        # One GEMM gives each block's shift, scale and gate, and then the output's shift and scale.
         parts = [file.weight_and_bias(f"{block}.adaLN_modulation.1", 3 * width, width) for block in blocks]
         parts.append(file.weight_and_bias(f"{NAME}.final_layer.adaLN_modulation.1", 2 * width, width))
         self.modulation = StoredLinear(
@@ -51,7 +51,7 @@ class FlowHead(nn.Module):
 def after_bottleneck(
     file: Checkpoint, name: str, outputs: int, width: int, bottleneck: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """A layer that reads the backbone's output. The small models narrow that first, and the two products make one."""
+    """Return the weight and bias of a layer on the backbone's output, with any bottleneck projection folded in."""
     weight, bias = file.weight_and_bias(name, outputs, width if bottleneck is None else len(bottleneck))
     return weight if bottleneck is None else weight.float() @ bottleneck, bias
 

@@ -1,7 +1,7 @@
-"""Mimi's decoder as a stream, one or a few latent frames a call.
+"""Mimi's streaming decoder, which takes one or a few latent frames in a call.
 
-Each convolution keeps its last inputs, or every frame would begin with a click.
-The attention window lives in our cache.
+Each convolution keeps its last inputs, because otherwise every frame would begin with a click. The attention window is
+stored in our KV cache.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec
 from tts.models.pocket.transformer import Shape, Transformer
 
-TICKS = 16  # positions of the codec's transformer in a frame
+TICKS = 16  # The codec transformer's positions in one frame.
 RATIOS = (6, 5, 4)
 
 
@@ -29,50 +29,51 @@ class MimiDecoder(nn.Module):
     def __init__(
         self, upsample: Tensor, transformer: Any, heads: int, window: int, blocks: Sequence[Sequence[nn.Module]]
     ) -> None:
-        """upsample: [width, 1, 2 * ticks] spreads a frame over its own ticks and the next frame's.
+        """Assemble the decoder.
 
-        blocks: of convolutions. A block of more than one is residual.
+        `upsample`, [width, 1, 2 * ticks], spreads a frame over its own ticks and the next frame's. `blocks` are groups
+        of convolutions, and a group of more than one has a residual connection.
         """
         super().__init__()
         self.ticks, self.heads, self.window = upsample.shape[2] // 2, heads, window
         self.register_buffer("spread", upsample[:, 0].T.reshape(2, self.ticks, -1).float().contiguous())
         self.transformer = transformer
         self.convs: Any = nn.ModuleList()
-        self.blocks: list[range] = []  # of `convs`
+        self.blocks: list[range] = []  # Ranges of `convs`.
         for block in blocks:
             self.blocks.append(range(len(self.convs), len(self.convs) + len(block)))
             self.convs.extend(block)
 
 
-def codec_transformer(file: Checkpoint, side: str, a: Codec) -> Transformer:
-    shape = Shape(a.width, a.heads, a.heads, a.width // a.heads, a.feed_forward)
-    return Transformer(file, f"mimi.{side}_transformer.transformer", a.layers, shape, 10_000, scaled=True)
+def codec_transformer(file: Checkpoint, side: str, sizes: Codec) -> Transformer:
+    shape = Shape(sizes.width, sizes.heads, sizes.heads, sizes.width // sizes.heads, sizes.feed_forward)
+    return Transformer(file, f"mimi.{side}_transformer.transformer", sizes.layers, shape, 10_000, scaled=True)
 
 
-def read_decoder(file: Checkpoint, a: Codec) -> MimiDecoder:
+def read_decoder(file: Checkpoint, sizes: Codec) -> MimiDecoder:
     def parts(place: str, *shape: int, outputs: int | None = None) -> tuple[Tensor, Tensor]:
         return file.weight_and_bias(f"mimi.decoder.model.{place}", *shape, outputs=outputs)
 
     elu: dict[str, Any] = {"activation": Activation.ELU}
-    width = a.filters * 2 ** len(RATIOS)
-    blocks: list[list[nn.Module]] = [[Conv(*parts("0.conv", width, a.width, a.taps))]]
+    width = sizes.filters * 2 ** len(RATIOS)
+    blocks: list[list[nn.Module]] = [[Conv(*parts("0.conv", width, sizes.width, sizes.taps))]]
     for stage, ratio in enumerate(RATIOS):
         width, block = width // 2, f"{3 * stage + 3}.block"
         grow = parts(f"{3 * stage + 2}.convtr", 2 * width, width, 2 * ratio, outputs=width)
         inner, outer = parts(f"{block}.1.conv", width // 2, width, 3), parts(f"{block}.3.conv", width, width // 2, 1)
         blocks += [[Conv.from_transposed(*grow, **elu)], [Conv(*inner, **elu), Conv(*outer, **elu)]]
     blocks.append([MonoConv(*parts(f"{3 * len(RATIOS) + 2}.conv", 1, width, 3), **elu)])
-    upsample = file.stored("mimi.upsample.convtr.convtr.weight", a.width, 1, 2 * TICKS)
-    return MimiDecoder(upsample, codec_transformer(file, "decoder", a), a.heads, a.window, blocks)
+    upsample = file.stored("mimi.upsample.convtr.convtr.weight", sizes.width, 1, 2 * TICKS)
+    return MimiDecoder(upsample, codec_transformer(file, "decoder", sizes), sizes.heads, sizes.window, blocks)
 
 
 class MimiState(nn.Module):
-    """The streams of `rows` rows, and of one spare row for idle places."""
+    """The decoder's streaming state for `rows` batch rows, and one extra row for padding."""
 
     past_frame: Tensor
 
     def __init__(self, decoder: MimiDecoder, rows: int, frames: int = 1) -> None:
-        """frames: the most that a call may take, if the window holds as many."""
+        """`frames` is the most that one call may take. It is reduced to what the attention window holds."""
         super().__init__()
         width, device = decoder.spread.shape[2], decoder.spread.device
         self.ticks, self.frames = decoder.ticks, min(frames, decoder.window // decoder.ticks)
@@ -96,9 +97,9 @@ class MimiState(nn.Module):
         metadata: AttentionMetadata[Tensor],
         work_queue: WorkQueue = Network.work_queue,
     ) -> Tensor:
-        """[n, frames, width] -> [n, samples]. `metadata` is for the frames' ticks in `cache`.
+        """Decode [n, frames, width] to [n, samples]. `metadata` locates the frames' ticks in `cache`.
 
-        Nothing may read the samples before `work_queue` has caught up.
+        The caller must synchronize `work_queue` before it reads the samples.
         """
         both = after_past(frames, self.past_frame, metadata.rows)[:, :, None]
         x = torch.addcmul(both[:, 1:] * decoder.spread[0], both[:, :-1], decoder.spread[1])

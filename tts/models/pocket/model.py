@@ -1,6 +1,6 @@
-"""Pocket TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
+"""The Pocket TTS family. It imports torch only in the methods that need weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -10,13 +10,14 @@ from safetensors import SafetensorError
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
+from tts.models.base import Capabilities, Model
 from tts.models.fingerprints import fingerprint_of
 from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare
-from tts.models.pocket.releases import DEFAULT_CONFIG, GATED_REPO, RELEASES, USUAL_VOICES
+from tts.models.pocket.releases import DEFAULT_CONFIG, DEFAULT_VOICES, GATED_REPO, RELEASES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
 from tts.models.pocket.tokenizer import read_tokenizer
-from tts.models.segments import Batch, EncodedVoice, Family, Prompt
+from tts.models.segments import EncodedVoice, Prompt
 from tts.text.options import LANGUAGE_CODES
 
 SECONDS_PER_TOKEN = 0.22
@@ -26,18 +27,21 @@ NO_ENCODER = (
 )
 
 
-class PocketModel:
+class PocketModel(Model):
     family = "pocket"
+    offered_configs = tuple("" if language == DEFAULT_CONFIG else language for language in DEFAULT_VOICES)
+    folder_description = "Pocket's config.yaml"
     sample_rate = config.SAMPLE_RATE
     max_tokens = config.MAX_TOKENS
 
     def __init__(self, name: str, source: Source) -> None:
         self.name, self._source = name, source
-        self.language, usual = LANGUAGE_CODES[source.language_name], USUAL_VOICES[source.language_name]
+        self.default_language, voice = LANGUAGE_CODES[source.language_name], DEFAULT_VOICES[source.language_name]
+        self.capabilities = Capabilities(languages=(self.default_language,), supports_cloning=True)
         self.default_temperature = source.rules.temperature
         if not (presets := source.preset_names()):
             raise ModelError(f"{name} has no voices. Put at least one NAME.safetensors under embeddings/.")
-        self.default_voice = usual if usual in presets else presets[0]
+        self.default_voice = voice if voice in presets else presets[0]
 
     @classmethod
     def named(cls, config: str) -> Self:
@@ -48,9 +52,9 @@ class PocketModel:
     def in_folder(cls, folder: Path) -> Self | None:
         return cls(str(folder), FolderSource(folder)) if (folder / "config.yaml").exists() else None
 
-    def relative(self, need: str) -> str | None:
-        """Each language has a model of its own, in the depth of this one. A folder stands alone."""
-        language = next((name for name in USUAL_VOICES if LANGUAGE_CODES[name] == need), None)
+    def variant_for(self, purpose: str) -> str | None:
+        """Return the language's own model, with 24 layers if this one has them. A folder has no variants."""
+        language = next((name for name in DEFAULT_VOICES if LANGUAGE_CODES[name] == purpose), None)
         if language is None or not isinstance(self._source, HubSource):
             return None
         deep = f"{language}_24l"
@@ -61,11 +65,8 @@ class PocketModel:
         tokens = self._encode(prepared)
         return Prompt(tuple(tokens), SECONDS_PER_TOKEN * len(tokens), tail)
 
-    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
-        return None
-
     def load_network(self, int8: bool = False) -> Any:
-        self.tokenize("")  # the small file first: where the hub is out of reach, that shows at once
+        self.tokenize("")  # Download the small file first, so that an unreachable hub fails quickly.
         file = self._source.weights()
         from tts.models.pocket.network import PocketNetwork
 
@@ -73,7 +74,7 @@ class PocketModel:
         network.checkpoint_id = self._source.checkpoint_id()
         return network
 
-    def create_runner(self, network: Any, rows: int) -> Batch:
+    def create_runner(self, network: Any, rows: int) -> Any:
         from tts.models.pocket.runner import PocketRunner
 
         return PocketRunner(network, rows, self._source.rules.end_threshold)
@@ -84,26 +85,24 @@ class PocketModel:
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
         tensors = self._read(self._source.preset(name))
         try:
-            return self._encode_export(network, tensors, name)
+            return self._voice_from_tensors(network, tensors, name)
         except InputError as error:
             if isinstance(self._source, FolderSource):
                 raise
             fix = "Use another voice or model, and report this. If HF_ENDPOINT names a mirror, unset it."
             raise ModelError(f"Kyutai's voice {name!r} does not match the weights of {self.name}. {fix}") from error
 
-    def encode_file(self, network: Any, path: Path) -> EncodedVoice:
-        from safetensors.torch import load  # `load_file` refuses a path that is not UTF-8
+    def encode_export(self, network: Any, path: Path) -> EncodedVoice:
+        from safetensors.torch import load  # `load_file` refuses a path that is not UTF-8.
 
-        try:  # not through the source, which may remove what it cannot read
-            return self._encode_export(network, load(path.read_bytes()), path.stem)
+        try:  # Do not use `_read`, which may delete a file that it cannot parse.
+            return self._voice_from_tensors(network, load(path.read_bytes()), path.stem)
         except SafetensorError as error:
             raise InputError(f"{path.name} is not a voice that pocket-tts exported. Export it again.") from error
 
-    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
+    def encode_clip(self, network: Any, clip: Samples, transcript: str = "") -> EncodedVoice:
         from tts.models.pocket.voice_state import from_clip
 
-        if reason := self.cloning_error(network):
-            raise InputError(reason)
         return EncodedVoice.of(from_clip(network, clip), active_rms(clip, self.sample_rate))
 
     def cloning_error(self, network: Any) -> str | None:
@@ -118,7 +117,7 @@ class PocketModel:
         file = self._source.tokenizer()
         try:
             return read_tokenizer(file)
-        except Exception as error:  # the libraries raise nothing narrower
+        except Exception as error:  # The tokenizer libraries raise plain `Exception`.
             self._source.reject(file, error)
 
     def _read(self, file: Path) -> Any:
@@ -129,14 +128,10 @@ class PocketModel:
         except SafetensorError as error:
             self._source.reject(file, error)
 
-    def _encode_export(self, network: Any, tensors: Any, name: str) -> EncodedVoice:
+    def _voice_from_tensors(self, network: Any, tensors: Any, name: str) -> EncodedVoice:
         from tts.models.pocket import voice_state
 
         state = voice_state.from_export(network, tensors, name)
         if not voice_state.belongs_to(network, state):
             raise voice_state.made_for_another_model(name)
         return EncodedVoice.of(state)
-
-
-_OFFERED = tuple("" if language == DEFAULT_CONFIG else language for language in USUAL_VOICES)
-FAMILY = Family(PocketModel.named, _OFFERED, PocketModel.in_folder, "Pocket's config.yaml")

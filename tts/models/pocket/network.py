@@ -23,44 +23,51 @@ class PocketNetwork(Network):
     latent_std: Tensor
     voice_bos: Tensor | None
 
-    def __init__(self, a: Architecture, tensors: Mapping[str, Tensor], source: str, int8: bool) -> None:
+    def __init__(self, sizes: Architecture, tensors: Mapping[str, Tensor], source: str, int8: bool) -> None:
         super().__init__()
-        self.architecture, file = a, Checkpoint(tensors, source)
-        shape = Shape(a.width, a.heads, a.key_heads, a.head_size, a.feed_forward)
-        self.backbone: Any = Transformer(file, "flow_lm.transformer", a.layers, shape, a.rope_base, scaled=False)
-        tokens = file.stored("flow_lm.conditioner.embed.weight", a.vocabulary + 1, a.token_rank or a.width)
-        if a.token_rank:
-            tokens = F.linear(tokens.float(), file.floats("flow_lm.conditioner.proj.weight", a.width, a.token_rank))
-        self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens.float())
-        self.backbone.embed_latent = file.stored_linear("flow_lm.input_linear", LATENT_SIZE, a.width, bias=False)
-        self.backbone.embed_voice = StoredLinear(
-            file.stored("flow_lm.speaker_proj_weight", a.width, a.voice_latent_size)
+        self.architecture, file = sizes, Checkpoint(tensors, source)
+        shape = Shape(sizes.width, sizes.heads, sizes.key_heads, sizes.head_size, sizes.feed_forward)
+        self.backbone: Any = Transformer(
+            file, "flow_lm.transformer", sizes.layers, shape, sizes.rope_base, scaled=False
         )
-        self.backbone.norm = file.norm("flow_lm.out_norm", a.width)
-        bottleneck = file.floats("flow_lm.z_proj.weight", a.bottleneck, a.width) if a.bottleneck else None
-        self.head = FlowHead(file, a, bottleneck)
-        self.end_head = StoredLinear(*after_bottleneck(file, "flow_lm.out_eos", 1, a.width, bottleneck))
+        tokens = file.stored("flow_lm.conditioner.embed.weight", sizes.vocabulary + 1, sizes.token_rank or sizes.width)
+        if sizes.token_rank:
+            tokens = F.linear(
+                tokens.float(), file.floats("flow_lm.conditioner.proj.weight", sizes.width, sizes.token_rank)
+            )
+        self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens.float())
+        self.backbone.embed_latent = file.stored_linear("flow_lm.input_linear", LATENT_SIZE, sizes.width, bias=False)
+        self.backbone.embed_voice = StoredLinear(
+            file.stored("flow_lm.speaker_proj_weight", sizes.width, sizes.voice_latent_size)
+        )
+        self.backbone.norm = file.norm("flow_lm.out_norm", sizes.width)
+        bottleneck = file.floats("flow_lm.z_proj.weight", sizes.bottleneck, sizes.width) if sizes.bottleneck else None
+        self.head = FlowHead(file, sizes, bottleneck)
+        self.end_head = StoredLinear(*after_bottleneck(file, "flow_lm.out_eos", 1, sizes.width, bottleneck))
         self.first_latent = file.floats("flow_lm.bos_emb", LATENT_SIZE).numpy()
         self.register_buffer("latent_mean", file.floats("flow_lm.emb_mean", LATENT_SIZE))
         self.register_buffer("latent_std", file.floats("flow_lm.emb_std", LATENT_SIZE))
-        bos = file.floats("flow_lm.bos_before_voice", 1, 1, a.width) if a.voice_bos else None
+        bos = file.floats("flow_lm.bos_before_voice", 1, 1, sizes.width) if sizes.voice_bos else None
         self.register_buffer("voice_bos", bos)
-        to_frame = file.stored("mimi.quantizer.output_proj.weight", a.decoder.width, LATENT_SIZE, 1)
+        to_frame = file.stored("mimi.quantizer.output_proj.weight", sizes.decoder.width, LATENT_SIZE, 1)
         self.latent_proj = StoredLinear(to_frame[..., 0])
-        self.mimi, self.encoder = read_decoder(file, a.decoder), MimiEncoder(file, a.encoder, a.voice_latent_size)
-        file.check_all_taken()
+        self.mimi, self.encoder = (
+            read_decoder(file, sizes.decoder),
+            MimiEncoder(file, sizes.encoder, sizes.voice_latent_size),
+        )
+        file.check_complete()
         self.eval().requires_grad_(False)
 
         # Kyutai's open file keeps the encoder's tensors, but zeroed. It would load, and clone noise.
         self.can_clone = bool(self.encoder.first.weight.any())
-        self.voice_mark = None  # the first value of every voice that these weights made
+        self.bos_values = None  # The attention values at position 0, which identify a voice of these weights.
         if bos is not None:
             layer = self.backbone.layers[0]
-            to_values = layer.attention_in.weight[2 * a.heads * a.head_size :].float()
-            self.voice_mark = F.linear(layer.attention_norm(bos), to_values).flatten().numpy()
-        # Not Mimi's convolutions, whose error would be heard.
-        rounded = self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer
-        for linear in _stored_linears(*rounded) if int8 else ():
+            to_values = layer.attention_in.weight[2 * sizes.heads * sizes.head_size :].float()
+            self.bos_values = F.linear(layer.attention_norm(bos), to_values).flatten().numpy()
+        # Mimi's convolutions are not quantized, because their error would be audible.
+        quantized = self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer
+        for linear in _stored_linears(*quantized) if int8 else ():
             linear.quantize_to_int8()
 
     def float(self) -> Self:
@@ -69,7 +76,7 @@ class PocketNetwork(Network):
         return super().float()
 
     def vocode(self, latents: Tensor, state: MimiState, metadata: AttentionMetadata[Tensor]) -> Tensor:
-        """[n, frames, 32] -> [n, frames * 1920], once the backlog has caught up."""
+        """Decode [n, frames, 32] to [n, frames * 1920]. Synchronize the work queue before reading the result."""
         frames = self.latent_proj(latents * self.latent_std + self.latent_mean)
         return state.decode(self.mimi, frames, metadata, self.work_queue)
 

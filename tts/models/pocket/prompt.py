@@ -1,4 +1,4 @@
-"""Text as Pocket was trained to see it, and the limits that follow from its length."""
+"""Formats text as it was in Pocket's training data, and sets a segment's length cap."""
 
 import math
 import re
@@ -12,9 +12,9 @@ SHORT_WORDS = 4
 
 
 def prepare(text: str, rules: Rules) -> tuple[str, int]:
-    """The text to tokenize, and the frames to keep from the end-of-speech signal on."""
+    """Return the text to tokenize, and the number of frames to keep after the end-of-speech signal."""
     text = " ".join(text.translate(str.maketrans(dict(rules.replace))).split())
-    if rules.replace:  # a dropped quote can leave a comma straight after a question mark
+    if rules.replace:  # Removing a quote can leave a comma directly after a question mark.
         text = re.sub(r"(?<=[.!?…]) ?[,;:]", "", text)
     if rules.semicolons_to_commas:
         text = text.replace(";", ",")
@@ -29,7 +29,7 @@ def prepare(text: str, rules: Rules) -> tuple[str, int]:
 
 
 def frame_cap(tokens: int) -> int:
-    """Time for three tokens a second and two seconds more: slower than any voice, but an end to babble."""
+    """Return the length cap: three tokens a second, which is slower than any voice, plus two seconds."""
     return math.ceil((tokens / 3 + 2) * FRAME_RATE)
 
 

@@ -9,7 +9,7 @@ OPEN_REPO = "kyutai/pocket-tts-without-voice-cloning"
 DEFAULT_CONFIG = "english"
 
 # By the first word of a configuration's name.
-USUAL_VOICES = {
+DEFAULT_VOICES = {
     "english": "alba",
     "french": "estelle",
     "german": "juergen",
@@ -18,7 +18,7 @@ USUAL_VOICES = {
     "spanish": "lola",
     "dutch": "daan",
 }
-PRESETS = (  # every configuration has them all
+PRESETS = (  # Every configuration has all of them.
     "alba anna azelma bill_boerst caro_davy charles cosette daan eponine estelle eve fantine george giovanni jane "
     "javert jean juergen lola marius mary michael paul peter_yearsley rafael stuart_bell vera"
 )
@@ -53,17 +53,17 @@ VOICES_REVISION = REVISIONS["a7056f5"]
 
 @dataclass(frozen=True)
 class Release:
-    gated: str  # these three are keys of REVISIONS
+    gated: str  # These three are keys of REVISIONS.
     open: str
     tokenizer: str
-    tokenizer_of: str | None  # None for its own tokenizer, another configuration, or "" for the repository's root
+    tokenizer_of: str | None  # The configuration with its tokenizer. None means its own, and "" the repository root.
     architecture: Architecture
     rules: Rules
     tokenizer_file: str = "tokenizer.json"
 
 
 _APOSTROPHES = {"’": "'", "‘": "'"}
-_UNSEEN = dict.fromkeys('"“”„«»()[]', "") | _APOSTROPHES | {"–": ","}  # marks that the training text lacked
+_UNSEEN = dict.fromkeys('"“”„«»()[]', "") | _APOSTROPHES | {"–": ","}  # Marks that the training text lacked.
 _ENGLISH = Rules(_APOSTROPHES)
 _PLAIN = Rules(_UNSEEN)
 _FRENCH = Rules(_UNSEEN | {":": ","}, semicolons_to_commas=True)

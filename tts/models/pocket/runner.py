@@ -1,4 +1,4 @@
-"""Pocket's rows: their text, their latents and their audio."""
+"""Runs Pocket TTS. A decode step generates latents with the backbone, and then vocodes them with Mimi."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,152 +15,138 @@ from tts.models.pocket.mimi import MimiState
 from tts.models.pocket.network import PocketNetwork
 from tts.models.pocket.prompt import frame_cap
 from tts.models.pocket.step import PocketStep, VocodingStep
-from tts.models.segments import Segment, SegmentOutput
-from tts.models.step import Arrays, Output, StepExecutor
+from tts.models.runner import CacheNeeds, ModelRunner, RowOutputs
+from tts.models.segments import Phase, Segment, SegmentOutput
+from tts.models.step import Arrays, Output
 
-PREFILL_TOKENS = 32  # of a row at a time, so that a long text holds up the other rows for about one full step
-FRAMES_TOGETHER = 4  # of all rows, in one call of the vocoder. More would gain nothing
-MIN_FRAMES = 6  # before these, an end-of-speech signal is noise
-FADE_IN = 120  # samples; without it each segment starts with a click
+CPU_PREFILL_TOKENS = 32  # A longer prompt is prefilled in halves, so that it delays other rows by about one step.
+MAX_VOCODER_FRAMES = 4  # In one vocoder call of a multi-step decode, summed over its rows. More are no faster.
+MIN_FRAMES = 6  # An end-of-speech signal before this many frames is ignored.
+FADE_IN_SAMPLES = 120  # Without a fade-in, each segment starts with a click.
 
 
 def sample_noise(segment: Segment) -> NDArray[np.float32]:
-    """For every frame up to the length cap. The temperature is a variance."""
+    """Return the noise for every frame up to the length cap. The temperature is its variance."""
     shape = (frame_cap(len(segment.prompt.tokens)), LATENT_SIZE)
     return np.random.default_rng(segment.seed).standard_normal(shape, np.float32) * np.float32(segment.temperature**0.5)
 
 
 @dataclass
 class _Row:
-    unread: tuple[int, ...]  # tokens that the prefill has yet to reach
+    unprefilled: tuple[int, ...]  # The tokens that are not in the cache yet.
     position: int
-    previous: Samples
+    previous: Samples  # The last latent.
     noise: NDArray[np.float32]
-    tail: int
+    tail_steps: int
     frames: int = 0
-    last_frame: int | None = None  # known once the model has signalled the end
+    end_frame: int | None = None  # Known once the model has signalled the end of speech.
 
     @property
-    def is_over(self) -> bool:
-        return self.frames in (len(self.noise), self.last_frame)
+    def is_finished(self) -> bool:
+        return self.frames in (len(self.noise), self.end_frame)
 
 
-class PocketRunner:
+class PocketRunner(ModelRunner[PocketStep, _Row]):
     def __init__(self, network: PocketNetwork, rows: int, end_threshold: float) -> None:
-        self._mimi = MimiState(network.mimi, rows, 1 if network.on_gpu else FRAMES_TOGETHER)
-        self._step = VocodingStep(network, rows, self._mimi) if network.on_gpu else PocketStep(network, rows)
+        self._mimi = MimiState(network.mimi, rows, 1 if network.on_gpu else MAX_VOCODER_FRAMES)
+        step = VocodingStep(network, rows, self._mimi) if network.on_gpu else PocketStep(network, rows)
+        super().__init__(step, MAX_TOKENS)
         self._end_threshold = end_threshold
-        self._rows: dict[int, _Row] = {}
-        self._expected: dict[
-            int, tuple[SegmentOutput, bool]
-        ] = {}  # what the vocoder is making, and whether it is a first
-        self.runner = StepExecutor(self._step)
+        # By row: an output that the vocoder may still be writing, and whether it is its segment's first.
+        self._deferred: dict[int, tuple[SegmentOutput, bool]] = {}
 
-    def has_room(self, segment: Segment) -> bool:
-        voice = _voice_state(segment).shape[3]
-        return self._step.cache.has_room(_length(segment), pinned=voice, prefix_key=segment.voice.key)
+    @property
+    def must_clear_pages(self) -> bool:
+        return not self.step.network.skips_masked
 
-    def admit(self, row: int, segment: Segment) -> None:
-        cache, state, prompt = self._step.cache, _voice_state(segment), segment.prompt
-        if len(prompt.tokens) > MAX_TOKENS:
-            raise ValueError(f"A segment has {len(prompt.tokens)} tokens, and the cache is sized for {MAX_TOKENS}.")
-        voice, clear = state.shape[3], not self._step.network.skips_masked
-        present = cache.reserve(row, _length(segment), pinned=voice, prefix_key=segment.voice.key, clear=clear)
-        cache.fill(row, [(keys, values) for keys, values in torch.from_numpy(state)[..., present:, :]], present)
-        self._mimi.reset(row, clear)
-        first = self._step.network.first_latent
-        self._rows[row] = _Row(prompt.tokens, voice, first, sample_noise(segment), prompt.tail_steps)
+    def cache_needs(self, segment: Segment) -> CacheNeeds:
+        voice, tokens = _voice_state(segment).shape[3], len(segment.prompt.tokens)
+        return CacheNeeds(voice + tokens + frame_cap(tokens), pinned=voice, prefix_key=segment.voice.key)
 
-    def needs_own_step(self, row: int) -> bool:
-        return bool(self._rows[row].unread)
-
-    def along_with(self, row: int) -> list[int]:
-        return [other for other, state in self._rows.items() if state.unread and other != row]
-
-    def step(self, rows: Sequence[int]) -> dict[int, SegmentOutput]:
-        if self.needs_own_step(rows[0]):
-            self._prefill(rows)
-            return {}
-        return self.stride(rows, lambda: False)
-
-    def stride(self, rows: Sequence[int], has_time: Callable[[], bool]) -> dict[int, SegmentOutput]:
-        states = [self._rows[row] for row in rows]
-        starts = [state.frames for state in states]
-        if self.runner.on_gpu:
-            samples = self._frame(rows, self._place_ticks(rows, starts, 1))[:, LATENT_SIZE + 1 :].copy()
-            self._expect(rows, starts, samples)
-            return self._collect()
-        made = [self._frame(rows)]
-        while len(made) < self._mimi.frames // len(rows) and not any(s.is_over for s in states) and has_time():
-            made.append(self._frame(rows))
-        latents, network = np.stack(made, 1)[..., :LATENT_SIZE], self._step.network
-        frames, *where = self.runner.to_device([latents, *self._place_ticks(rows, starts, len(made))])
-        network.work_queue.synchronize()
-        samples = network.vocode(frames, self._mimi, AttentionMetadata(*where)).numpy(force=True)
-        # Take the previous step's audio only now. It may belong to other rows, and must survive a fault in `vocode`.
-        pieces = self._take_expected()
-        self._expect(rows, starts, samples)
-        if network.work_queue.is_async and not any(state.is_over for state in states) and has_time():
-            return pieces  # the vocoder goes on in the gaps of the next frames' work
-        for row, piece in self._collect().items():
-            earlier = pieces.get(row)
-            pieces[row] = replace(piece, samples=np.append(earlier.samples, piece.samples)) if earlier else piece
-        return pieces
+    def init_row(self, row: int, segment: Segment, cached: int) -> _Row:
+        voice, prompt = _voice_state(segment), segment.prompt
+        self.cache.fill(row, [(keys, values) for keys, values in torch.from_numpy(voice)[..., cached:, :]], cached)
+        self._mimi.reset(row, self.must_clear_pages)
+        first_latent = self.step.network.first_latent
+        return _Row(prompt.tokens, voice.shape[3], first_latent, sample_noise(segment), prompt.tail_steps)
 
     def release(self, row: int) -> None:
-        self._step.network.work_queue.synchronize()  # it may yet write to the row
-        self._expected.pop(row, None)
-        self._rows.pop(row, None)
-        self._step.cache.reset(row)
+        self._deferred.pop(row, None)
+        super().release(row)
 
-    def _expect(self, rows: Sequence[int], starts: Sequence[int], samples: Samples) -> None:
-        for row, start, own in zip(rows, starts, samples, strict=True):
-            state = self._rows[row]
-            self._expected[row] = (
-                SegmentOutput(own, state.is_over, state.is_over and state.last_frame is None),
-                not start,
-            )
+    def phase(self, row: int) -> Phase:
+        return Phase.PREFILL if self.states[row].unprefilled else Phase.DECODE
 
-    def _collect(self) -> dict[int, SegmentOutput]:
-        self._step.network.work_queue.synchronize()
-        return self._take_expected()
+    def prefill(self, rows: Sequence[int]) -> None:
+        states, backbone = [self.states[row] for row in rows], self.step.network.backbone
+        limit = MAX_TOKENS if self.executor.on_gpu else CPU_PREFILL_TOKENS
+        texts = [state.unprefilled for state in states]
+        chunks = [text if len(text) <= limit else text[: len(text) // 2] for text in texts]
+        (tokens,), metadata = self.prefill_inputs(rows, [state.position for state in states], chunks)
+        prefill_rows(backbone, backbone.embed_tokens(tokens), self.cache, metadata)
+        for state, chunk in zip(states, chunks, strict=True):
+            state.unprefilled, state.position = state.unprefilled[len(chunk) :], state.position + len(chunk)
 
-    def _take_expected(self) -> dict[int, SegmentOutput]:
+    def decode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
+        states, network = [self.states[row] for row in rows], self.step.network
+        starts = [state.frames for state in states]
+        if self.executor.on_gpu:  # The step includes the vocoder.
+            samples = self._decode_frame(rows, self._vocoder_metadata(rows, starts, 1))[:, LATENT_SIZE + 1 :].copy()
+            self._defer(rows, starts, samples)
+            return self._take_deferred()
+
+        def can_continue() -> bool:
+            return not any(state.is_finished for state in states) and has_time()
+
+        steps = [self._decode_frame(rows)]
+        while len(steps) < self._mimi.frames // len(rows) and can_continue():
+            steps.append(self._decode_frame(rows))
+        latents = np.stack(steps, 1)[..., :LATENT_SIZE]
+        frames, *metadata = self.executor.to_device([latents, *self._vocoder_metadata(rows, starts, len(steps))])
+        network.work_queue.synchronize()
+        samples = network.vocode(frames, self._mimi, AttentionMetadata(*metadata)).numpy(force=True)
+        # Take the previous step's audio only now. It may belong to other rows, and must survive a fault in `vocode`.
+        outputs = self._take_deferred()
+        self._defer(rows, starts, samples)
+        if network.work_queue.is_async and can_continue():
+            return outputs  # The worker threads finish this vocoder call during the next step.
+        network.work_queue.synchronize()
+        for row, output in self._take_deferred().items():
+            earlier = outputs.get(row)
+            outputs[row] = replace(output, samples=np.append(earlier.samples, output.samples)) if earlier else output
+        return outputs
+
+    def _defer(self, rows: Sequence[int], starts: Sequence[int], samples: Samples) -> None:
+        for row, start, row_samples in zip(rows, starts, samples, strict=True):
+            state = self.states[row]
+            is_capped = state.is_finished and state.end_frame is None
+            self._deferred[row] = SegmentOutput(row_samples, state.is_finished, is_capped), start == 0
+
+    def _take_deferred(self) -> RowOutputs:
         """Return the deferred audio. The vocoder calls that write it must have finished."""
-        expected, self._expected = self._expected, {}
-        for piece, is_first in expected.values():
+        deferred, self._deferred = self._deferred, {}
+        for output, is_first in deferred.values():
             if is_first:
-                piece.samples[:FADE_IN] *= np.linspace(0, 1, FADE_IN, dtype=np.float32)
-        return {row: piece for row, (piece, _) in expected.items()}
+                output.samples[:FADE_IN_SAMPLES] *= np.linspace(0, 1, FADE_IN_SAMPLES, dtype=np.float32)
+        return {row: output for row, (output, _) in deferred.items()}
 
-    def _prefill(self, rows: Sequence[int]) -> None:
-        states, cache, backbone = [self._rows[row] for row in rows], self._step.cache, self._step.network.backbone
-        most = MAX_TOKENS if self.runner.on_gpu else PREFILL_TOKENS
-        counts = [len(state.unread) if len(state.unread) <= most else len(state.unread) // 2 for state in states]
-        padded = np.zeros((len(rows), max(counts)), np.int64)
-        metadata = cache.place_chunks(rows, [state.position for state in states], counts)
-        for own, state, count in zip(padded, states, counts, strict=True):
-            own[:count], state.unread = state.unread[:count], state.unread[count:]
-            state.position += count
-        tokens, *where = self.runner.to_device([padded, *metadata])
-        prefill_rows(backbone, backbone.embed_tokens(tokens), cache, AttentionMetadata(*where))
-
-    def _place_ticks(self, rows: Sequence[int], starts: Sequence[int], frames: int) -> Arrays:
+    def _vocoder_metadata(self, rows: Sequence[int], starts: Sequence[int], frames: int) -> Arrays:
         ticks = self._mimi.ticks
         return self._mimi.cache.place(rows, [start * ticks for start in starts], frames * ticks)
 
-    def _frame(self, rows: Sequence[int], for_vocoder: Arrays = ()) -> Output:
-        states = [self._rows[row] for row in rows]
-        latents = np.array([(state.previous, state.noise[state.frames]) for state in states]).swapaxes(0, 1)
-        outputs = self.runner([*latents, *self.runner.place(rows, [state.position for state in states]), *for_vocoder])
+    def _decode_frame(self, rows: Sequence[int], vocoder_metadata: Arrays = ()) -> Output:
+        states = [self.states[row] for row in rows]
+        previous, noise = np.array([(state.previous, state.noise[state.frames]) for state in states]).swapaxes(0, 1)
+        metadata = self.executor.decode_metadata(rows, [state.position for state in states])
+        outputs = self.executor([previous, noise, *metadata, *vocoder_metadata])
         for state, output in zip(states, outputs, strict=True):
             self._advance(state, output)
         return outputs
 
     def _advance(self, state: _Row, output: Samples) -> None:
         state.previous, end_logit = output[:LATENT_SIZE], output[LATENT_SIZE]
-        if state.last_frame is None and state.frames >= MIN_FRAMES and end_logit > self._end_threshold:
-            state.last_frame = state.frames + state.tail
+        if state.end_frame is None and state.frames >= MIN_FRAMES and end_logit > self._end_threshold:
+            state.end_frame = state.frames + state.tail_steps
         state.frames += 1
         state.position += 1
 
@@ -168,9 +154,3 @@ class PocketRunner:
 def _voice_state(segment: Segment) -> NDArray[np.float32]:
     assert segment.voice.state is not None
     return segment.voice.state
-
-
-def _length(segment: Segment) -> int:
-    """The positions that a segment can reach: its voice, its text and its length cap."""
-    tokens = len(segment.prompt.tokens)
-    return int(_voice_state(segment).shape[3]) + tokens + frame_cap(tokens)

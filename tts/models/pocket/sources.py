@@ -1,4 +1,4 @@
-"""Where a Pocket checkpoint's files come from: the hub, or a folder."""
+"""Finds a Pocket checkpoint's files, on the hub or in a folder."""
 
 import logging
 from pathlib import Path
@@ -12,12 +12,12 @@ from tts.models.fingerprints import id_of_files
 from tts.models.hub import HubFile
 from tts.models.pocket.config import parse_config
 from tts.models.pocket.releases import (
+    DEFAULT_VOICES,
     GATED_REPO,
     OPEN_REPO,
     PRESETS,
     RELEASES,
     REVISIONS,
-    USUAL_VOICES,
     VOICES_REVISION,
 )
 
@@ -33,7 +33,7 @@ class HubSource:
         self.language_name = config.split("_")[0]
 
     def weights(self) -> Path:
-        """The gated file, which can clone, if the user has access. Otherwise the open one."""
+        """Return the gated file, which can clone, if the user has access to it. Otherwise return the open one."""
         path = f"{self._folder}/model.safetensors"
         ungated = HubFile(OPEN_REPO, path, REVISIONS[self._release.open])
         gated = HubFile(GATED_REPO, path, REVISIONS[self._release.gated], retry=hub.cached(ungated) is None)
@@ -65,7 +65,7 @@ class HubSource:
 
 
 class FolderSource:
-    """`config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
+    """A folder with `config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, file = folder, folder / "config.yaml"
@@ -77,7 +77,7 @@ class FolderSource:
         self._weights = str(config.get("weights_path") or "model.safetensors")
         self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
         hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
-        self.language_name = next((name for hint in hints for name in USUAL_VOICES if name in hint), "english")
+        self.language_name = next((name for hint in hints for name in DEFAULT_VOICES if name in hint), "english")
 
     def weights(self) -> Path:
         return self._find(self._weights)
@@ -98,7 +98,7 @@ class FolderSource:
         raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again; pickles are never read.")
 
     def _find(self, named: str) -> Path:
-        """The folder's own copy comes first, so that a folder can be moved though its config holds full paths."""
+        """Prefer the folder's own copy, so that a folder can be moved although its configuration has absolute paths."""
         name = Path(named.rpartition("@")[0] if named.startswith("hf://") and "@" in named else named).name
         for path in (self._folder / name, self._folder / named):
             if path.is_file():

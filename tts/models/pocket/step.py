@@ -1,4 +1,4 @@
-"""Pocket's step: the backbone and the head, which give each row the latent of 80 ms of audio."""
+"""Pocket's decode step: the backbone and the flow head, which give each row the latent for 80 ms of audio."""
 
 import numpy as np
 import torch
@@ -12,30 +12,33 @@ from tts.models.pocket.network import PocketNetwork
 from tts.models.step import Arrays, DecodeStep, device_of
 
 PAGE_SIZE = 32
-PAGES_PER_ROW = 7  # what a usual sentence needs; the longest needs ten, and a voice its own
+PAGES_PER_ROW = 7  # Enough for a typical sentence. The longest needs ten, and each voice needs its own.
 
 
 class PocketStep(DecodeStep):
     network: PocketNetwork
     unused_weights: tuple[str, ...] = ("network.encoder.", "network.mimi.", "network.latent_")
-    any_rows = True
     fed_back = slice(LATENT_SIZE + 1)
 
     def __init__(self, network: PocketNetwork, rows: int) -> None:
         super().__init__()
-        a = network.architecture
+        sizes = network.architecture
         self.network = network
         self.cache = StaticShiftKVCache(
-            a.layers, WINDOW - MAX_VOICE_POSITIONS, rows, a.heads, a.head_size, device_of(network),
+            sizes.layers, WINDOW - MAX_VOICE_POSITIONS, rows, sizes.heads, sizes.head_size, device_of(network),
             prefix=MAX_VOICE_POSITIONS, slide=False,
             page_size=PAGE_SIZE, pages=rows * PAGES_PER_ROW + WINDOW // PAGE_SIZE,
         )  # fmt: skip
 
-    def forward(self, previous: Tensor, noise: Tensor, *where: Tensor) -> Tensor:
-        """previous, noise: [n, 32]; then a placement. Returns [n, 32 + 1]: the latent and the end-of-speech logit."""
+    def forward(self, previous: Tensor, noise: Tensor, *attention: Tensor) -> Tensor:
+        """Return [n, 32 + 1]: the latent and the end-of-speech logit.
+
+        `previous` is the last latent and `noise` the head's noise, both [n, 32]. `attention` has the fields of
+        `AttentionMetadata`.
+        """
         network, backbone = self.network, self.network.backbone
         x = backbone.embed_latent(previous[:, None])
-        hidden = backbone.norm(run_layers(backbone, x, self.cache, AttentionMetadata(*where)))[:, 0]
+        hidden = backbone.norm(run_layers(backbone, x, self.cache, AttentionMetadata(*attention)))[:, 0]
         return torch.cat([network.head(noise, hidden), network.end_head(hidden)], 1)
 
     def idle_inputs(self, rows: int) -> Arrays:
@@ -43,7 +46,7 @@ class PocketStep(DecodeStep):
 
 
 class VocodingStep(PocketStep):
-    """For a GPU, where a call costs more than a frame's work: the vocoder is in the same graph."""
+    """The GPU's step. It includes the vocoder, because a separate call would cost more than a frame's work."""
 
     unused_weights = ("network.encoder.",)
 
@@ -51,12 +54,12 @@ class VocodingStep(PocketStep):
         super().__init__(network, rows)
         self.mimi = mimi
 
-    def forward(self, previous: Tensor, noise: Tensor, *where: Tensor) -> Tensor:
-        """The vocoder's placement follows the backbone's, and the samples follow the logit."""
-        half = len(where) // 2
-        made = super().forward(previous, noise, *where[:half])
+    def forward(self, previous: Tensor, noise: Tensor, *attention: Tensor) -> Tensor:
+        """Take the vocoder's attention metadata after the backbone's, and append the samples to the output."""
+        half = len(attention) // 2
+        outputs = super().forward(previous, noise, *attention[:half])
         return torch.cat(
-            [made, self.network.vocode(made[:, None, :-1], self.mimi, AttentionMetadata(*where[half:]))], 1
+            [outputs, self.network.vocode(outputs[:, None, :-1], self.mimi, AttentionMetadata(*attention[half:]))], 1
         )
 
     def idle_inputs(self, rows: int) -> Arrays:

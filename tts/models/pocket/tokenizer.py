@@ -1,4 +1,4 @@
-"""Pocket's tokenizers. The small models have only SentencePiece's own file."""
+"""Reads Pocket's tokenizers. The small models ship only a SentencePiece file."""
 
 from collections.abc import Callable
 from pathlib import Path

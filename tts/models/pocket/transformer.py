@@ -1,6 +1,7 @@
 """The transformer of Pocket's backbone and of its codec.
 
-It is called as transformers' decoders are, but is our own: importing theirs would double the time to the first audio.
+It has the interface of a transformers decoder, but does not use that library, whose import would double the time to
+first audio.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ class Shape(NamedTuple):
 
 
 def pairs_to_halves(size: int) -> Tensor:
-    """The order of a head's channels: Kyutai rotates neighbours, and we rotate i with i + size / 2."""
+    """Return the channel permutation from interleaved RoPE, which Kyutai uses, to our half-split RoPE."""
     return torch.cat([torch.arange(0, size, 2), torch.arange(1, size, 2)])
 
 
@@ -30,9 +31,9 @@ def read_layer(file: Checkpoint, name: str, index: int, shape: Shape, scaled: bo
     width, heads, key_heads, size, feed_forward = shape
     projections = file.stored(f"{name}.self_attn.in_proj.weight", (heads + 2 * key_heads) * size, width)
     queries, *shared = torch.arange(len(projections)).view(-1, size).split([heads, key_heads, key_heads])
-    # Only the smallest models share keys and values between heads. Each head gets a copy.
+    # Only the smallest models use grouped-query attention. Each head gets a copy of its keys and values.
     order = torch.stack([queries, *(part.repeat_interleave(heads // key_heads, 0) for part in shared)])
-    order[:2] = order[:2, :, pairs_to_halves(size)]  # of the queries and the keys
+    order[:2] = order[:2, :, pairs_to_halves(size)]  # Only the queries and the keys are rotated.
     weights = [
         projections.index_select(0, order.flatten()),
         file.stored(f"{name}.self_attn.out_proj.weight", width, heads * size),

@@ -1,4 +1,4 @@
-"""The codec's decoder as a stream: a transformer whose window lives in our cache, and causal convolutions."""
+"""The codec's streaming decoder: a sliding-window transformer on our KV cache, and causal convolutions."""
 
 import math
 from typing import Any
@@ -17,7 +17,7 @@ from tts.models.qwen.transformer import Transformer
 
 TAPS = 7
 DILATIONS = (1, 3, 9)
-MOST_FRAMES = 16  # in one call of `latents`
+MAX_FRAMES_PER_CALL = 16  # For `CodecState.latents`.
 
 
 class Snake(nn.Module):
@@ -63,13 +63,14 @@ class CodecDecoder(nn.Module):
         self.pre_conv = Conv(*_conv(file, "decoder.pre_conv", book, latent, 3))
         self.to_transformer = file.stored_linear("decoder.pre_transformer.input_proj", latent, width)
         self.transformer = Transformer(config, file, "decoder.pre_transformer", head_norms=False)
-        for index, layer in enumerate(self.transformer.layers):  # with its scales folded in, it is a Qwen3 layer
+        # With its layer scales folded in, each is a Qwen3 layer.
+        for index, layer in enumerate(self.transformer.layers):
             name = f"decoder.pre_transformer.layers.{index}"
             attention, mlp = layer.self_attn, layer.mlp
             attention.o_proj = _scaled(attention.o_proj, file.floats(f"{name}.self_attn_layer_scale.scale", width))
             mlp.down_proj = _scaled(mlp.down_proj, file.floats(f"{name}.mlp_layer_scale.scale", width))
         self.from_transformer = file.stored_linear("decoder.pre_transformer.output_proj", width, latent)
-        self.upsampler = nn.Sequential(*_widening(config, file), *_sharpening(config, file))
+        self.upsampler = nn.Sequential(*_convnext_upsampler(config, file), *_snake_upsampler(config, file))
         self.reach = _frames_of_history(self.upsampler)
 
     def _take_quantizer(self, config: DecoderConfig, file: Checkpoint) -> None:
@@ -77,7 +78,7 @@ class CodecDecoder(nn.Module):
         books, projections = [], []
         for part, count in (("rvq_first", 1), ("rvq_rest", GROUPS - 1)):
             name = f"decoder.quantizer.{part}"
-            file.floats(f"{name}.input_proj.weight", width // 2, width, 1)  # used in training only
+            file.floats(f"{name}.input_proj.weight", width // 2, width, 1)  # Only training uses this.
             projections.append(file.floats(f"{name}.output_proj.weight", width, width // 2, 1)[..., 0])
             for index in range(count):
                 book = f"{name}.vq.layers.{index}._codebook"
@@ -99,8 +100,8 @@ def _scaled(layer: nn.Linear, scale: Tensor) -> nn.Linear:
     return StoredLinear(layer.weight * scale[:, None], None if layer.bias is None else layer.bias * scale)
 
 
-def _widening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
-    """From frames to four times their rate: each doubling is followed by a ConvNeXt block."""
+def _convnext_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
+    """Return the layers that upsample frames four times. A ConvNeXt block follows each doubling."""
     width, layers = config.latent_dim, list[nn.Module]()
     for index, ratio in enumerate(config.upsampling_ratios):
         name = f"decoder.upsample.{index}"
@@ -117,8 +118,8 @@ def _widening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
     return layers
 
 
-def _sharpening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
-    """From there to samples: each stage halves the channels."""
+def _snake_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
+    """Return the layers that upsample to audio. Each stage halves the channels."""
     width, stages = config.decoder_dim, len(config.upsample_rates)
     layers: list[nn.Module] = [Conv(*_conv(file, "decoder.decoder.0", config.latent_dim, width, TAPS))]
     for stage, rate in enumerate(config.upsample_rates, 1):
@@ -140,7 +141,7 @@ def _sharpening(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
 
 
 def _frames_of_history(layers: nn.Module) -> int:
-    """How far back the convolutions see, all together."""
+    """Return the receptive field of all the convolutions together, in frames."""
     frames, rate = 0.0, 1
     for layer in layers.modules():
         frames += getattr(layer, "reach", 0) / rate
@@ -149,13 +150,13 @@ def _frames_of_history(layers: nn.Module) -> int:
 
 
 class CodecState(nn.Module):
-    """The streams of `rows` rows, and of one spare row for idle places."""
+    """The decoder's streaming state for `rows` batch rows, and one extra row for padding."""
 
     def __init__(self, decoder: CodecDecoder, rows: int) -> None:
         super().__init__()
         transformer, device = decoder.transformer, decoder.codebooks.device
         self.cache = StaticShiftKVCache(
-            len(transformer.layers), decoder.window, rows, *transformer.heads, device, max_chunk=MOST_FRAMES
+            len(transformer.layers), decoder.window, rows, *transformer.heads, device, max_chunk=MAX_FRAMES_PER_CALL
         )
         layers: list[tuple[str, Any]] = [("pre_conv", decoder.pre_conv), *decoder.upsampler.named_modules()]
         for name, layer in layers:
@@ -169,26 +170,26 @@ class CodecState(nn.Module):
             past[row] = 0
 
     def of_row(self, row: int) -> list[Tensor]:
-        """Views of all that the row's stream holds."""
+        """Return views of all of the row's state."""
         return [state[row] for state in self.buffers()]
 
     def latents(self, decoder: CodecDecoder, codes: Tensor, metadata: AttentionMetadata[Tensor]) -> Tensor:
-        """[n, T, 16] -> [n, T, latent]. This is a hundredth of the work, and the part with a long memory."""
+        """Map [n, T, 16] codes to [n, T, latent]. This is 1% of the work, but has the longest context."""
         rows = decoder.codebooks[torch.arange(GROUPS, device=codes.device), codes]
         x = decoder.from_codes(torch.cat([rows[:, :, 0], rows[:, :, 1:].sum(2)], 2))
-        x = decoder.to_transformer(self._through(decoder.pre_conv, "pre_conv", x, metadata.rows))
+        x = decoder.to_transformer(self._run_causal(decoder.pre_conv, "pre_conv", x, metadata.rows))
         x = run_layers(decoder.transformer, x, self.cache, metadata)
         return decoder.from_transformer(decoder.transformer.norm(x))
 
     def samples(self, decoder: CodecDecoder, latents: Tensor, rows: Tensor) -> Tensor:
-        """[n, T, latent] -> [n, T * 1920]."""
-        return self._through(decoder.upsampler, "", latents, rows)[..., 0].clamp(-1, 1)
+        """Map [n, T, latent] to [n, T * 1920] samples."""
+        return self._run_causal(decoder.upsampler, "", latents, rows)[..., 0].clamp(-1, 1)
 
-    def _through(self, layer: nn.Module, name: str, x: Tensor, rows: Tensor) -> Tensor:
+    def _run_causal(self, layer: nn.Module, name: str, x: Tensor, rows: Tensor) -> Tensor:
         if isinstance(layer, nn.Sequential):
             y = x
             for index, inner in enumerate(layer):
-                y = self._through(inner, f"{name}.{index}".lstrip("."), y, rows)
+                y = self._run_causal(inner, f"{name}.{index}".lstrip("."), y, rows)
             return x + y if isinstance(layer, Residual) else y
         if (past := getattr(self, _past_of(name), None)) is not None:
             x = after_past(x, past, rows)

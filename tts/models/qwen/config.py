@@ -47,7 +47,7 @@ class TalkerConfig(Layers):
 
 
 class SpeakerEncoderConfig(_Section):
-    """The real files give only the output's width, which is the talker's."""
+    """The released files give only the output width, so the other sizes have defaults."""
 
     mel_dim: PositiveInt = 128
     enc_channels: tuple[PositiveInt, ...] = (512, 512, 512, 512, 1536)
@@ -83,10 +83,10 @@ class DecoderConfig(Layers):
     @model_validator(mode="after")
     def _makes_whole_frames(self) -> "DecoderConfig":
         if math.prod(self.upsampling_ratios + self.upsample_rates) != FRAME_SAMPLES:
-            raise ValueError(f"its upsampling must make {FRAME_SAMPLES} samples of a frame")
+            raise ValueError(f"its upsampling must give {FRAME_SAMPLES} samples per frame")
         return self
 
 
 class CodecConfig(_Section):
     decoder_config: DecoderConfig
-    encoder_config: dict[str, Any]  # of transformers' Mimi
+    encoder_config: dict[str, Any]  # For transformers' Mimi.

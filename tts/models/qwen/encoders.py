@@ -1,4 +1,4 @@
-"""What cloning takes from a clip: a vector for its speaker, and the codec's codes for its sound."""
+"""The encoders for cloning: one gives a clip's speaker embedding, and the other its codec codes."""
 
 from typing import Any
 
@@ -31,8 +31,8 @@ class CodeEncoder(nn.Module):
         file.fill(self.quantizer, "encoder.quantizer")
 
     def forward(self, clip: Tensor) -> Tensor:
-        """[samples] -> [frames, 16]."""
-        # Not Mimi's own `forward`: its mask code starts CUDA even for a CPU's tensors, which would break ZeroGPU.
+        """Encode [samples] to [frames, 16] codes."""
+        # Mimi's own `forward` initializes CUDA even for CPU tensors, which would break ZeroGPU.
         transformer, x = self.mimi.encoder_transformer, self.mimi.encoder_seanet(clip[None, None]).transpose(1, 2)
         angles = transformer.rotary_emb(x, torch.arange(x.shape[1], device=x.device)[None])
         # Mimi's configuration names a window of 10 s, which qwen-tts does not apply.
@@ -78,7 +78,7 @@ class SpeakerEncoder(nn.Module):
         self.out = conv("fc", 2 * last, width)
 
     def forward(self, clip: Tensor) -> Tensor:
-        """[samples] -> [width]."""
+        """Encode [samples] to a speaker embedding, [width]."""
         x, outputs = self.first(log_mels(clip, self.mels)).relu(), []
         for before, groups, after, squeeze, excite in self.blocks:
             parts = list(before(x).relu().chunk(len(groups) + 1))

@@ -1,6 +1,5 @@
-"""Qwen3-TTS behind the `Model` protocol. Torch is imported only when weights are asked for."""
+"""The Qwen3-TTS family. It imports torch only in the methods that need weights."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,36 +11,42 @@ from tokenizers import Tokenizer
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples, silence
 from tts.errors import InputError
-from tts.models.abilities import CLONING, DESIGN
+from tts.models.base import CLONING, DESIGN, Capabilities, Cost, Model
 from tts.models.fingerprints import fingerprint_of
 from tts.models.qwen import prompt
 from tts.models.qwen.constants import SAMPLE_RATE, Kind
 from tts.models.qwen.sources import CODEC_CONFIG, CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.models.qwen.tokenizer import read_tokenizer
-from tts.models.segments import Batch, Cost, EncodedVoice, Family, Prompt
+from tts.models.segments import EncodedVoice, Prompt
 
 SECONDS_PER_TOKEN = 0.3
-MOST_CPU_BYTES = 500_000_000  # no released checkpoint is this small
-KIND_FOR: dict[str, Kind] = {CLONING: "base", DESIGN: "voice_design"}
-USUAL_VOICE = "ryan"
-ANYONE = "anyone"  # for a checkpoint with no presets: a speaker that it makes up, anew for each segment
-AFTER_CLIP_SECONDS = 0.5  # of silence, or the speech may begin by repeating the clip's last sound
+MAX_CPU_WEIGHT_BYTES = 500_000_000  # No released checkpoint is this small.
+KIND_FOR_PURPOSE: dict[str, Kind] = {CLONING: "base", DESIGN: "voice_design"}
+DEFAULT_VOICE = "ryan"
+ANYONE = "anyone"  # The voice of a checkpoint with no presets. Each segment gets a random speaker.
+AFTER_CLIP_SECONDS = 0.5  # Without this silence, the speech may begin by repeating the clip's last sound.
 
 
-class QwenModel:
+class QwenModel(Model):
     family = "qwen"
-    language = ""
-    scripts = ("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul")
+    offered_configs = ("", "base", "design")
+    folder_description = "Qwen3-TTS's config.json and speech_tokenizer/"
+    default_language = ""
     sample_rate = SAMPLE_RATE
     max_tokens = prompt.MAX_TOKENS
     default_temperature = 0.9
-    languages = tuple(prompt.LANGUAGES)
 
     def __init__(self, name: str, source: Source) -> None:
         self.name, self._source = name, source
-        self.cost = Cost(0.5, 0.05, source.weight_bytes < MOST_CPU_BYTES, source.weight_bytes)
-        self.default_voice = USUAL_VOICE if USUAL_VOICE in self.preset_names() else self.preset_names()[0]
+        self.capabilities = Capabilities(
+            languages=tuple(prompt.LANGUAGES),
+            scripts=("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul"),
+            supports_cloning=True,
+            supports_instructions=source.kind != "base" and not source.small,  # qwen-tts has the same rule.
+            cost=Cost(0.5, 0.05, source.weight_bytes < MAX_CPU_WEIGHT_BYTES, source.weight_bytes),
+        )
+        self.default_voice = DEFAULT_VOICE if DEFAULT_VOICE in self.preset_names() else self.preset_names()[0]
 
     @classmethod
     def named(cls, config: str) -> Self:
@@ -55,26 +60,21 @@ class QwenModel:
         is_ours = (folder / "config.json").exists() and (folder / "speech_tokenizer").is_dir()
         return cls(str(folder), FolderSource(folder)) if is_ours else None
 
-    def relative(self, need: str) -> str | None:
-        kind = KIND_FOR.get(need)
-        return kind and (self.name if kind == self._source.kind else self._source.relative(kind))
+    def variant_for(self, purpose: str) -> str | None:
+        kind = KIND_FOR_PURPOSE.get(purpose)
+        return kind and (self.name if kind == self._source.kind else self._source.variant(kind))
 
     def tokenize(self, text: str) -> Prompt:
         tokens = self._encode(text.strip())
         return Prompt(tokens, SECONDS_PER_TOKEN * len(tokens))
 
     def tokenize_instructions(self, text: str) -> tuple[int, ...]:
-        if self._source.kind == "base" or self._source.small:  # qwen-tts gives these none either
-            return ()
         config = self._source.config
         turn = self._encode_within(f"user\n{text.strip()}", prompt.MAX_INSTRUCTION_TOKENS, "instructions")
         return config.im_start_token_id, *turn, config.im_end_token_id, *self._encode("\n")
 
-    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
-        return None
-
     def load_network(self, int8: bool = False) -> Any:
-        self.tokenize("")  # the small files first: where the hub is out of reach, that shows at once
+        self.tokenize("")  # Download the small files first, so that an unreachable hub fails quickly.
         from tts.models.qwen.config import CodecConfig
 
         config, codec = self._source.config, self._source.read(CodecConfig, CODEC_CONFIG)
@@ -86,7 +86,7 @@ class QwenModel:
             network.quantize_to_int8()
         return network
 
-    def create_runner(self, network: Any, rows: int) -> Batch:
+    def create_runner(self, network: Any, rows: int) -> Any:
         from tts.models.qwen.runner import QwenRunner
 
         role = network.config.im_start_token_id, *self._encode("assistant\n")
@@ -99,19 +99,14 @@ class QwenModel:
         preset = ABSENT if name == ANYONE else network.config.talker_config.spk_id[name]
         return EncodedVoice.of(Speaker(preset).packed())
 
-    def encode_clip(self, network: Any, clip: Samples) -> EncodedVoice:
-        return self.encode_transcribed(network, clip, "")
-
-    def encode_transcribed(self, network: Any, clip: Samples, transcript: str) -> EncodedVoice:
-        """With a transcript, the speech goes on from the clip itself. Without, only its speaker's vector is kept."""
+    def encode_clip(self, network: Any, clip: Samples, transcript: str = "") -> EncodedVoice:
+        """With a transcript, speech continues the clip (in-context learning). Without, it uses only the embedding."""
         import torch
 
-        if reason := self.cloning_error(network):
-            raise InputError(reason)
         tokens = self._encode_within(transcript.strip(), prompt.MAX_TRANSCRIPT_TOKENS, "transcript")
-        heard = np.concatenate([clip, silence(AFTER_CLIP_SECONDS if tokens else 0, SAMPLE_RATE)])
+        padded = np.concatenate([clip, silence(AFTER_CLIP_SECONDS if tokens else 0, SAMPLE_RATE)])
         with torch.inference_mode():
-            samples = torch.from_numpy(heard).to(network.talker.offsets.device)
+            samples = torch.from_numpy(padded).to(network.talker.offsets.device)
             vector = network.encoders["speaker"](samples).cpu().numpy()
             context = (np.array(tokens), network.encoders["codes"](samples).cpu().numpy()) if tokens else ()
         return EncodedVoice.of(Speaker(ABSENT, vector, *context).packed(), active_rms(clip, SAMPLE_RATE))
@@ -119,7 +114,7 @@ class QwenModel:
     def cloning_error(self, network: Any) -> str | None:
         if self._source.kind == "base":
             return None
-        return f"Of Qwen's checkpoints, only Base clones. Use the model `{Path(self._source.relative('base')).name}`."
+        return f"Of Qwen's checkpoints, only Base clones. Use the model `{Path(self._source.variant('base')).name}`."
 
     def fingerprint(self, network: Any) -> str:
         parts = (network.talker.backbone.norm.weight, network.talker.code_table.bits[:8])
@@ -130,7 +125,7 @@ class QwenModel:
         vocabulary, merges = self._source.file("vocab.json"), self._source.file("merges.txt")
         try:
             return read_tokenizer(vocabulary, merges)
-        except Exception as error:  # the library raises nothing narrower
+        except Exception as error:  # The library raises plain `Exception`.
             self._source.reject(merges if "merges" in str(error).lower() else vocabulary, error)
 
     def _encode(self, text: str) -> tuple[int, ...]:
@@ -139,7 +134,7 @@ class QwenModel:
     def _encode_within(self, text: str, limit: int, what: str) -> tuple[int, ...]:
         if len(tokens := self._encode(text)) > limit:
             message = f"Qwen takes {limit} tokens of {what}, about {limit * 2 // 3} words, and got {len(tokens)}."
-            raise InputError(f"{message} Give fewer.")
+            raise InputError(f"{message} Use fewer words.")
         return tokens
 
     def _read(self, path: str) -> Any:
@@ -152,8 +147,3 @@ class QwenModel:
             return Checkpoint(load_file(file), str(file))
         except SafetensorError as error:
             self._source.reject(file, error)
-
-
-FAMILY = Family(
-    QwenModel.named, ("", "base", "design"), QwenModel.in_folder, "Qwen3-TTS's config.json and speech_tokenizer/"
-)

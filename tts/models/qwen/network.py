@@ -1,4 +1,4 @@
-"""All of a checkpoint's weights. The large ones stay as the files hold them, mapped into memory."""
+"""All of a Qwen3-TTS checkpoint's weights. The large ones stay memory-mapped in their stored format."""
 
 from torch import nn
 
@@ -20,12 +20,13 @@ class QwenNetwork(Network):
         self.architecture = talker, codec.decoder_config
         self.talker = Talker(config.talker_config, file)
         self.codec = CodecDecoder(codec.decoder_config, codec_file)
-        code_encoder = CodeEncoder(codec.encoder_config, codec_file)  # every codec file has it
+        # Every codec file has it, and all tensors must be read.
+        code_encoder = CodeEncoder(codec.encoder_config, codec_file)
         if config.tts_model_type == "base":
             speaker = SpeakerEncoder(config.speaker_encoder_config, config.talker_config.hidden_size, file)
             self.encoders = nn.ModuleDict({"speaker": speaker, "codes": code_encoder})
-        file.check_all_taken()
-        codec_file.check_all_taken()
+        file.check_complete()
+        codec_file.check_complete()
         self.eval().requires_grad_(False)
 
     def quantize_to_int8(self) -> None:
@@ -46,5 +47,5 @@ class QwenNetwork(Network):
         return [self.talker.backbone.layers, self.talker.predictor.layers, self.codec]
 
     def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
-        """The talker was trained and is stored so. Others have had NaN from a codec in bfloat16."""
+        """The talker was trained and is stored in bfloat16. The codec is reported to give NaN in it."""
         return [self.talker]

@@ -1,4 +1,4 @@
-"""What the talker reads before it speaks. The whole text comes first, so that a step needs no text."""
+"""Builds the talker's prompt. The whole text comes before the audio, so a decode step needs no text."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,26 +15,26 @@ from tts.text.options import LANGUAGE_CODES
 if TYPE_CHECKING:
     from tts.models.qwen.config import Config
 
-MAX_TOKENS = 64  # of a segment: about 20 s of speech
+MAX_TOKENS = 64  # In one segment, about 20 s of speech.
 MAX_INSTRUCTION_TOKENS = 256
 MAX_TRANSCRIPT_TOKENS = 256
-MAX_CLIP_FRAMES = 382  # 30 s, and the silence after it
+MAX_CLIP_FRAMES = 382  # 30 s, and the silence after it.
 LANGUAGES = {code: name for name, code in LANGUAGE_CODES.items() if name != "dutch"}
 
 
 def frame_cap(tokens: int) -> int:
-    """Speech takes about four frames a token. This leaves room for a slow reading, and ends one that never would."""
+    """Return the length cap. Speech takes about four frames for each token, so this allows a slow reading."""
     return 50 + 10 * tokens
 
 
-MAX_PREFIX = MAX_INSTRUCTION_TOKENS + 32  # and the marks around it
+MAX_PREFIX = MAX_INSTRUCTION_TOKENS + 32  # The rest is for the control tokens.
 MAX_BODY = MAX_TRANSCRIPT_TOKENS + MAX_TOKENS + 2 + MAX_CLIP_FRAMES + frame_cap(MAX_TOKENS)
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    ids: NDArray[np.int64]  # [T, 1 + 16]: a position is the sum of a text token's embedding and its codes'
-    prefix: int  # positions that depend only on the instructions, the language and the voice
+    ids: NDArray[np.int64]  # [T, 1 + 16]. A position's input is the sum of its text and code embeddings.
+    prefix: int  # The leading positions that depend only on the instructions, the language and the voice.
     speaker: Speaker
 
     @property
@@ -45,17 +45,17 @@ class Layout:
 @dataclass(frozen=True)
 class Template:
     config: "Config"
-    role: Sequence[int]  # the tokens that open the assistant's turn
+    role: Sequence[int]  # The tokens that open the assistant's turn.
 
     def lay_out(self, segment: Segment) -> Layout:
         config, talker, speaker = self.config, self.config.talker_config, Speaker.of(segment.voice)
         pad, silent = config.tts_pad_token_id, talker.codec_pad_id
-        marks = self._language_marks(segment.conditioning.language, speaker)
+        control_ids = self._language_ids(segment.conditioning.language, speaker)
         if speaker.preset != ABSENT or len(speaker.vector):
-            marks.append(speaker.preset)
+            control_ids.append(speaker.preset)
         prefix = [
             *((token,) for token in (*segment.conditioning.instructions, *self.role)),
-            *((pad, mark) for mark in marks),
+            *((pad, control_id) for control_id in control_ids),
             (config.tts_bos_token_id, silent),
         ]
         body = [
@@ -65,9 +65,9 @@ class Template:
         ]
         return Layout(_padded([*prefix, *body]), len(prefix), speaker)
 
-    def _language_marks(self, code: str, speaker: Speaker) -> list[int]:
+    def _language_ids(self, code: str, speaker: Speaker) -> list[int]:
         talker, language = self.config.talker_config, LANGUAGES.get(code)
-        if language in (None, "chinese"):  # two presets then speak their own dialects
+        if language in (None, "chinese"):  # Two presets then speak their own dialects.
             name = next((name for name, preset in talker.spk_id.items() if preset == speaker.preset), "")
             language = talker.spk_is_dialect.get(name) or language
         if language not in talker.codec_language_id:

@@ -1,4 +1,4 @@
-"""Where a checkpoint's files come from: one of five releases on the hub, or a folder laid out like them."""
+"""Finds a Qwen3-TTS checkpoint's files: one of five releases on the hub, or a folder with the same layout."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +29,7 @@ class Release:
 
     @property
     def weight_bytes(self) -> int:
-        """About."""
+        """The approximate size of the weights."""
         return 2_500_000_000 if self.small else 4_500_000_000
 
     @property
@@ -50,14 +50,14 @@ Section = TypeVar("Section", bound="BaseModel")
 
 class Source:
     kind: Kind
-    small: bool  # 0.6B, not 1.7B
+    small: bool  # True for 0.6B, and False for 1.7B.
     weight_bytes: int
 
     def file(self, path: str) -> Path:
         raise NotImplementedError
 
     def reject(self, file: Path, reason: object) -> NoReturn:
-        """Raise for a file that cannot be read, having done what helps the next start."""
+        """Raise `ModelError` for a file that cannot be parsed. A downloaded one is deleted first."""
         raise NotImplementedError
 
     def checkpoint_id(self) -> str:
@@ -67,8 +67,8 @@ class Source:
     def presets(self) -> list[str]:
         return list(self.config.talker_config.spk_id)
 
-    def relative(self, kind: Kind) -> str:
-        """The name of the checkpoint of that kind which is nearest in size."""
+    def variant(self, kind: Kind) -> str:
+        """Return the name of the checkpoint of that kind which is nearest in size."""
         names = [name for name, release in RELEASES.items() if release.kind == kind]
         return min(names, key=lambda name: RELEASES[name].small != self.small)
 
@@ -104,7 +104,7 @@ class HubSource(Source):
         return self._release.revision
 
     def presets(self) -> list[str]:
-        """Known without a download."""
+        """Return the presets without a download."""
         return list(PRESETS) if self.kind == "custom_voice" else []
 
 
@@ -118,13 +118,13 @@ class FolderSource(Source):
 
     def file(self, path: str) -> Path:
         if not (file := self._folder / path).is_file():
-            raise ModelError(f"{self._folder} lacks {path}. Copy the whole of the hub's folder.")
+            raise ModelError(f"{self._folder} lacks {path}. Copy the whole folder from the hub.")
         return file
 
     def reject(self, file: Path, reason: object) -> NoReturn:
         raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again.")
 
-    def relative(self, kind: Kind) -> str:
-        """A folder beside this one, if it is named as the hub names it."""
+    def variant(self, kind: Kind) -> str:
+        """Prefer a folder beside this one that has the hub's name for that kind."""
         beside = self._folder.with_name(self._folder.name.replace(TITLES[self.kind], TITLES[kind]))
-        return str(beside) if beside != self._folder and beside.is_dir() else super().relative(kind)
+        return str(beside) if beside != self._folder and beside.is_dir() else super().variant(kind)

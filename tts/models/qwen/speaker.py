@@ -1,4 +1,4 @@
-"""A voice as the talker takes it, and its form as the one array that an `EncodedVoice` holds."""
+"""A voice as the talker takes it, and its packing into the single array of an `EncodedVoice`."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -14,12 +14,13 @@ ABSENT = -1
 
 @dataclass(frozen=True, eq=False)
 class Speaker:
-    """A preset has an id, and a clone a vector. With neither, the model makes up a speaker for each segment."""
+    """A preset has an id, and a clone has an embedding. With neither, each segment gets a random speaker."""
 
     preset: int = ABSENT
     vector: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     transcript: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    frames: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, GROUPS), np.int64))  # with a transcript
+    # The clip's codes, if there is a transcript.
+    frames: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, GROUPS), np.int64))
 
     def packed(self) -> NDArray[np.float32]:
         """Ids are far below 2^24, so float32 holds them exactly."""

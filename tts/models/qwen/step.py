@@ -1,4 +1,4 @@
-"""One frame: the talker, the predictor's fifteen passes, the sixteen draws and the codec."""
+"""Qwen's decode step: the talker, fifteen passes of the code predictor, the sampling of 16 codes, and the codec."""
 
 from typing import Any
 
@@ -17,11 +17,11 @@ from tts.models.qwen.speaker import ABSENT
 from tts.models.step import Arrays, DecodeStep
 
 PAGE_SIZE = 16
-PAGES_PER_ROW = 16  # what a usual sentence needs, up to its length cap
+PAGES_PER_ROW = 16  # Enough for a typical sentence, up to its length cap.
 TOP_K = 50
-PENALTY = 1.05  # on a first code that the segment has had before
+REPETITION_PENALTY = 1.05  # For a first code that has already occurred in the segment.
 MIN_FRAMES = 2
-CODES = slice(FRAME_SAMPLES, FRAME_SAMPLES + GROUPS)  # of the output
+CODES = slice(FRAME_SAMPLES, FRAME_SAMPLES + GROUPS)  # Columns of the step's output.
 
 
 class QwenStep(DecodeStep):
@@ -29,8 +29,7 @@ class QwenStep(DecodeStep):
     seen: Tensor
     text_pad: Tensor
     unused_weights = ("network.encoders.", "network.talker.text_")
-    any_rows = True
-    scores = slice(-GROUPS, None)
+    logits = slice(-GROUPS, None)
 
     def __init__(self, network: QwenNetwork, rows: int) -> None:
         super().__init__()
@@ -55,34 +54,40 @@ class QwenStep(DecodeStep):
         self.predictor_cache.reset(row)
         self.codec.reset(row)
 
-    def forward(self, previous: Tensor, made: Tensor, noise: Tensor, forced: Tensor, *where: Tensor) -> Tensor:
-        """previous: the last frame's codes, [n, 16]. made: the frames so far, [n]. noise: as `draw` takes it.
+    def forward(
+        self, previous: Tensor, frame_count: Tensor, noise: Tensor, forced: Tensor, *attention: Tensor
+    ) -> Tensor:
+        """Return [n, 1920 + 16 + 16]: the samples, the codes and their logits.
 
-        forced: codes that take the place of the draws where they are not negative, [n, 16].
-        Then a placement in each cache: the talker's, the predictor's (all 16 positions) and the codec's.
-        Returns [n, 1920 + 16 + 16]: the samples, the codes, and their logits.
+        Args:
+            previous: [n, 16], the last frame's codes.
+            frame_count: [n], the frames generated so far.
+            noise: [n, 16, TOP_K], for `sample`.
+            forced: [n, 16]. Codes that are not negative replace the sampled ones (teacher forcing).
+            *attention: The `AttentionMetadata` of the talker, the predictor (all 16 positions) and the codec.
         """
         talker, codec, size = self.network.talker, self.network.codec, len(AttentionMetadata._fields)
         at_talker, at_predictor, at_codec = (
-            AttentionMetadata(*where[i : i + size]) for i in range(0, len(where), size)
+            AttentionMetadata(*attention[i : i + size]) for i in range(0, len(attention), size)
         )
         x = (talker.embed_frames(previous) + self.text_pad)[:, None]
         hidden = talker.backbone.norm(run_layers(talker.backbone, x, self.cache, at_talker))
-        logits = self._first_logits(talker.head(hidden[:, 0]), self.seen[at_talker.rows], made)
-        draws = [draw(logits, noise[:, 0], forced[:, :1])]
-        self.seen[at_talker.rows, draws[0][0][:, 0]] = torch.ones_like(made, dtype=torch.bool)
+        logits = self._first_logits(talker.head(hidden[:, 0]), self.seen[at_talker.rows], frame_count)
+        sampled = [sample(logits, noise[:, 0], forced[:, :1])]
+        self.seen[at_talker.rows, sampled[0][0][:, 0]] = torch.ones_like(frame_count, dtype=torch.bool)
 
         options = layer_options(talker.predictor, hidden, self.predictor_cache, at_predictor)
         for group, head in enumerate(talker.predictor_heads, 1):
-            x = talker.embed_code(draws[-1][0], group - 1)
+            x = talker.embed_code(sampled[-1][0], group - 1)
             x = talker.to_predictor(torch.cat([hidden, x], 1) if group == 1 else x)
             own = _for_positions(options, slice(group + 1 - x.shape[1], group + 1))
             for layer in talker.predictor.layers:
                 x = layer(x, **own)
-            draws.append(draw(head(talker.predictor.norm(x[:, -1])), noise[:, group], forced[:, group : group + 1]))
+            sampled.append(sample(head(talker.predictor.norm(x[:, -1])), noise[:, group], forced[:, group : group + 1]))
 
-        codes, chosen = (torch.cat(parts, 1) for parts in zip(*draws, strict=True))
-        sounding = codes.clamp(max=codec.codebooks.shape[1] - 1)  # the end of speech has no sound; the host drops it
+        codes, chosen = (torch.cat(parts, 1) for parts in zip(*sampled, strict=True))
+        # The end-of-speech code has no audio, and the host drops its frame.
+        sounding = codes.clamp(max=codec.codebooks.shape[1] - 1)
         samples = self.codec.samples(codec, self.codec.latents(codec, sounding[:, None], at_codec), at_codec.rows)
         return torch.cat([samples, codes.float(), chosen], 1)
 
@@ -97,16 +102,18 @@ class QwenStep(DecodeStep):
     def force_tokens(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
         return *inputs[:3], output[:, CODES].astype(np.int64), *inputs[4:]
 
-    def _first_logits(self, logits: Tensor, seen: Tensor, made: Tensor) -> Tensor:
+    def _first_logits(self, logits: Tensor, seen: Tensor, frame_count: Tensor) -> Tensor:
         config = self.network.config.talker_config
-        logits = torch.where(seen, torch.where(logits > 0, logits / PENALTY, logits * PENALTY), logits)
+        logits = torch.where(
+            seen, torch.where(logits > 0, logits / REPETITION_PENALTY, logits * REPETITION_PENALTY), logits
+        )
         ids = torch.arange(logits.shape[1], device=logits.device)
-        ending = (ids == config.codec_eos_token_id) & (made[:, None] >= MIN_FRAMES)
+        ending = (ids == config.codec_eos_token_id) & (frame_count[:, None] >= MIN_FRAMES)
         return torch.where((ids < config.code_predictor_config.vocab_size) | ending, logits, -torch.inf)
 
 
 def _for_positions(options: dict[str, Any], span: slice) -> dict[str, Any]:
-    """The mask and the angles are made once for a frame's 16 positions, and each pass takes its own."""
+    """Slice the mask and the RoPE angles, which cover all 16 positions of a frame, for one predictor pass."""
     metadata = options["metadata"]
     return options | {
         "attention_mask": options["attention_mask"][:, :, span],
@@ -117,10 +124,10 @@ def _for_positions(options: dict[str, Any], span: slice) -> dict[str, Any]:
     }
 
 
-def draw(logits: Tensor, noise: Tensor, forced: Tensor) -> tuple[Tensor, Tensor]:
-    """A code from the likeliest, and its logit, each [n, 1].
+def sample(logits: Tensor, noise: Tensor, forced: Tensor) -> tuple[Tensor, Tensor]:
+    """Sample from the top k with the Gumbel-max trick. Return the code and its logit, each [n, 1].
 
-    noise: [n, TOP_K], Gumbel draws times the temperature, one for each rank. So zeros make the draw greedy.
+    `noise`, [n, TOP_K], has one Gumbel value for each rank, scaled by the temperature. Zeros give greedy decoding.
     """
     best, ids = logits.topk(TOP_K)
     code = torch.where(forced < 0, ids.gather(1, (best + noise).argmax(1, keepdim=True)), forced)

@@ -1,4 +1,4 @@
-"""The language model: a talker that draws a frame's first code, and a predictor that draws the other fifteen."""
+"""The language model: a talker that samples a frame's first code, and a predictor that samples the other fifteen."""
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +12,7 @@ from tts.models.qwen.transformer import Transformer
 
 
 class Talker(nn.Module):
-    offsets: Tensor  # at which each group's rows begin in `code_table`
+    offsets: Tensor  # The first row of each code group in `code_table`.
 
     def __init__(self, config: TalkerConfig, file: Checkpoint) -> None:
         super().__init__()
@@ -46,6 +46,6 @@ class Talker(nn.Module):
         return self.code_table(codes + self.offsets[group])
 
     def embed_frames(self, codes: Tensor) -> Tensor:
-        """[..., 16] -> [..., width]. A negative code adds nothing."""
+        """Sum the embeddings of [..., 16] codes to [..., width]. A negative code adds nothing."""
         rows = self.code_table(codes.clamp(min=0) + self.offsets)
         return torch.where(codes[..., None] < 0, 0, rows).sum(-2)

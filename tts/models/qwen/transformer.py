@@ -1,4 +1,4 @@
-"""transformers' Qwen3 layers, as the talker, the predictor and the codec each have them."""
+"""A stack of transformers' Qwen3 layers. The talker, the predictor and the codec each have one."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from tts.models.qwen.config import Layers
 
 
 class Transformer(nn.Module):
-    """What `run_layers` takes. The talker's file names a RoPE of three axes, but all three get one position."""
+    """A decoder for `run_layers`. The talker's three RoPE axes all get the same position, so plain RoPE is equal."""
 
     def __init__(self, sizes: Layers, file: Checkpoint, prefix: str, head_norms: bool = True) -> None:
         super().__init__()
@@ -33,6 +33,6 @@ class Transformer(nn.Module):
 
     @property
     def heads(self) -> tuple[int, int]:
-        """The number and the size of those that a cache holds."""
+        """The number of key-value heads, and the head size."""
         config: Any = self.config
         return config.num_key_value_heads, config.head_dim

@@ -97,5 +97,5 @@ def _our_voice(ticket: Ticket, model: str, voice: str | None) -> str | None:
     if voice not in OPENAI_VOICES:
         return voice
     names = {each.name for each in catalogue.voices()}
-    likes = OPENAI_VOICES[voice] if catalogue.model.language == "en" else ()  # the others have one native voice
+    likes = OPENAI_VOICES[voice] if catalogue.model.default_language == "en" else ()  # the others have one native voice
     return next((name for name in (voice, *likes) if name in names), None)

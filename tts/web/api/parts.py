@@ -7,7 +7,7 @@ from typing import Any
 
 from tts.audio.captions import Mark, fields_of
 from tts.audio.encode import Encoder, write
-from tts.synthesis.speech import Chunk
+from tts.synthesis.results import Chunk
 
 LARGEST_PART = 48_000  # bytes; WebSocket and SSE clients limit the size of one message
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from tts.errors import DownloadError, ModelError
-from tts.models.abilities import cost_of
 from tts.models.hub import LARGE_BYTES
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import cloning_variant
@@ -42,11 +41,11 @@ def _described(models: ModelPool, name: str) -> dict[str, Any]:
         voices = [(voice.name, voice.label) for voice in catalogue.voices()]
     except ModelError:  # choosing it tells the visitor
         return {"name": name, "voices": []}
-    cloner, size = Path(cloning_variant(catalogue.model)).name, cost_of(catalogue.model).weight_bytes
+    cloner, size = Path(cloning_variant(catalogue.model)).name, catalogue.model.capabilities.cost.weight_bytes
     if loaded := models.loaded.get(cloner):  # only its weights tell whether they have an encoder
         reason = loaded.library.cloning_error()
     else:
-        clones = cloner in models.names and models.catalogue(cloner).clones
+        clones = cloner in models.names and models.catalogue(cloner).model.capabilities.supports_cloning
         reason = None if clones else f"The model {name} cannot clone on this server."
     return {
         "name": name,

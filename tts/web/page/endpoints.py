@@ -17,7 +17,7 @@ from tts.audio.formats import FORMATS, check_output
 from tts.documents.apart import read_apart
 from tts.errors import InputError
 from tts.synthesis.design import clip_of, design_request
-from tts.synthesis.speech import save_captions
+from tts.synthesis.results import save_captions
 from tts.voices.library import NO_CONSENT
 from tts.voices.manifests import Voice
 from tts.voices.saved import SUFFIX, SavedVoice, write_voice

@@ -129,7 +129,7 @@ async def clone(
 def forget(service: Serving, names: Annotated[list[str], Body(embed=True)]) -> None:
     """Delete unsaved clones. Their names cannot be guessed, so whoever knows one may delete it."""
     for name in names:
-        service.models.forget_clone(name)
+        service.models.cache.forget_clone(name)
 
 
 @router.post("/design")

@@ -5,7 +5,6 @@ from pathlib import Path
 from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 from wyoming.tts import SynthesizeVoice
 
-from tts.models.abilities import languages_of, relative_of
 from tts.settings import Settings
 from tts.text import LANGUAGES
 from tts.version import __version__
@@ -21,7 +20,9 @@ def built_in_only(settings: Settings) -> bool:
 def describe(service: Service) -> Info:
     """Those of the default model, and of its relatives for the languages that it lacks."""
     models, default = service.models, service.default.model
-    relatives = (relative_of(default, language) for language in LANGUAGES if language not in languages_of(default))
+    relatives = (
+        default.variant_for(language) for language in LANGUAGES if language not in default.capabilities.languages
+    )
     others = [name for relative in relatives if relative and (name := Path(relative).name) in models.names]
     voices = []
     for model in dict.fromkeys([None, *others]):
@@ -33,7 +34,7 @@ def describe(service: Service) -> Info:
                 installed=True,
                 description=voice.label,
                 version=None,
-                languages=list(languages_of(catalogue.model)),
+                languages=list(catalogue.model.capabilities.languages),
             )
             for voice in catalogue.voices()
         ]

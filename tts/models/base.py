@@ -1,0 +1,128 @@
+"""The base class of a model family, and the `Capabilities` that the rest of the product reads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from tts.audio.pcm import Samples
+from tts.errors import InputError
+from tts.models.segments import EncodedVoice, Prompt
+from tts.text.alphabet import LATIN, Scripts
+
+if TYPE_CHECKING:
+    from tts.layers.network import Network
+    from tts.models.runner import ModelRunner
+
+CLONING, DESIGN = "cloning", "design"  # The purposes that `Model.variant_for` takes, besides a language code.
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a model needs from the hardware. The GPU times are first estimates, which a Space corrects as it runs."""
+
+    gpu_seconds_alone: float = 0.25  # GPU time per second of audio at batch size 1.
+    gpu_seconds_batched: float = 0.08  # Additional GPU time per second of audio in each further row.
+    is_realtime_on_cpu: bool = True
+    weight_bytes: int = 0  # Set this if the weights may not fit in a small machine's memory.
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a model supports. The page, the APIs and the command line adapt to this."""
+
+    languages: tuple[str, ...]  # Language codes.
+    scripts: Scripts = LATIN  # The Unicode scripts that the tokenizer can read.
+    supports_cloning: bool = False  # The family implements `encode_clip`. See also `Model.cloning_error`.
+    supports_instructions: bool = False  # The model implements `tokenize_instructions`.
+    reads_phonemes: bool = False  # The model implements `phonemes_of`.
+    cost: Cost = Cost()
+
+
+class Model(ABC):
+    """One checkpoint's tokenizer, files and voices.
+
+    Constructing a model downloads nothing and does not import torch. The weights are a separate object, the network,
+    which `load_network` returns and which other methods take as an argument. All methods are thread-safe.
+    """
+
+    family: ClassVar[str]  # The name in the registry and in voice manifests.
+    offered_configs: ClassVar[tuple[str, ...]] = ("",)  # The configurations that a server lists.
+    folder_description: ClassVar[str] = ""  # The files that `in_folder` looks for, for an error message.
+
+    name: str  # The name that `tts.load` takes.
+    capabilities: Capabilities
+    default_language: str  # A language code, or "" if the model infers the language from the text.
+    default_voice: str
+    default_temperature: float
+    sample_rate: int
+    max_tokens: int  # The longest prompt of one segment.
+
+    @classmethod
+    @abstractmethod
+    def named(cls, config: str) -> Self:
+        """Return the model `family:config`, or the default one for "". Raise `InputError` if there is none."""
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self | None:
+        """Return the model in `folder`, or None if the files there are not of this family."""
+        return None
+
+    def variant_for(self, purpose: str) -> str | None:
+        """Return the name of the family's model for a language code, `CLONING` or `DESIGN`. It may be this model."""
+        return None
+
+    # Text.
+
+    @abstractmethod
+    def tokenize(self, text: str) -> Prompt:
+        """Return the prompt for one segment of normalized text."""
+
+    def tokenize_instructions(self, text: str) -> tuple[int, ...]:
+        """Return the tokens for `Conditioning.instructions`. Required if `supports_instructions` is set."""
+        raise NotImplementedError
+
+    def phonemes_of(self, prompt: Prompt) -> str:
+        """Return the IPA that the prompt's tokens stand for. Required if `reads_phonemes` is set."""
+        raise NotImplementedError
+
+    def word_starts(self, words: Sequence[str], prompt: Prompt) -> list[int] | None:
+        """Return the index of each word's first token and then the end, or None if the model does not time tokens."""
+        return None
+
+    # Weights.
+
+    @abstractmethod
+    def load_network(self, int8: bool = False) -> "Network":
+        """Download the weights if necessary, and load them on the CPU. `int8` allows a backbone to be quantized."""
+
+    @abstractmethod
+    def create_runner(self, network: Any, rows: int) -> "ModelRunner[Any, Any]":
+        """Allocate the KV cache and all other state for `rows` batch rows."""
+
+    def fingerprint(self, network: Any) -> str:
+        """Return a value that changes with any weight. Saved voice states and book recordings are tied to it."""
+        return network.checkpoint_id
+
+    # Voices.
+
+    @abstractmethod
+    def preset_names(self) -> list[str]:
+        """Return the names of the built-in voices."""
+
+    @abstractmethod
+    def encode_preset(self, network: Any, name: str) -> EncodedVoice:
+        """Return the built-in voice `name`, which is one of `preset_names`."""
+
+    def cloning_error(self, network: Any) -> str | None:
+        """Return why these weights cannot clone although the family can, and what to do about it."""
+        return None
+
+    def encode_clip(self, network: Any, clip: Samples, transcript: str = "") -> EncodedVoice:
+        """Return the voice in `clip`. Required if `supports_cloning` is set. A model may ignore the transcript."""
+        raise NotImplementedError
+
+    def encode_export(self, network: Any, path: Path) -> EncodedVoice:
+        """Return a voice that the model's upstream tools exported as a safetensors file."""
+        raise InputError(f"{path.name} was exported for another model. Clone its clip to use that voice.")

@@ -1,4 +1,4 @@
-"""Build the corpus, run the teacher and train the mini model. Run it again to go on where it stopped."""
+"""Builds the corpus, runs the teacher and trains the mini model. Run it again to resume where it stopped."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +15,7 @@ from tts.models.mini.piper_voices import PIPER_VOICES
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("--lines", type=int, default=32_000, help="lines to draw for the corpus")
+    parser.add_argument("--lines", type=int, default=32_000, help="number of lines to sample for the corpus")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")
     parser.add_argument("--out", type=Path, default=WEIGHTS)

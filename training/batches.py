@@ -1,4 +1,4 @@
-"""Turns the teacher's recordings into padded training batches."""
+"""Turns the teacher's recorded outputs into padded training batches."""
 
 import random
 from collections.abc import Sequence
@@ -21,19 +21,21 @@ class Example(NamedTuple):
     voice: Tensor  # []
     steps: Tensor  # [] T
     phonemes: Tensor  # [N]
-    sketch: Tensor  # [2 * N - 1, 21] the teacher's
-    cursor: Tensor  # [T, 4]
-    stay: Tensor  # [T]
+    sketch: Tensor  # [2 * N - 1, 21] the teacher's latents and log duration for each phoneme and pad
+    cursor: Tensor  # [T, 4] the position in the sketch of each frame
+    stay: Tensor  # [T] the frames already spent at the step's last position
     timing: Tensor  # [T + 1] each step's input, and the target of the step before
 
 
 def make_example(voice: int, phonemes: Tensor, sketch: Tensor) -> Example:
+    """Expand the teacher's durations into the cursor positions and timing tokens of each decoder step."""
     durations = sketch[:, -1].float().exp().ceil().long()
-    durations[0].clamp_(min=FRAMES_PER_STEP)  # no step comes before the first, to move its cursor
+    durations[0].clamp_(min=FRAMES_PER_STEP)  # No earlier step can advance the cursor for the first step.
     starts = torch.cat([torch.zeros(1, dtype=torch.long), durations.cumsum(0)])
     steps = -(-int(starts[-1]) // FRAMES_PER_STEP)
     frames = torch.arange((steps + 1) * FRAMES_PER_STEP)
-    cursor = torch.searchsorted(starts, frames, right=True) - 1  # one past the last place once the text is over
+    # After the text ends, this is one past the last position.
+    cursor = torch.searchsorted(starts, frames, right=True) - 1
     moved = cursor.diff(prepend=cursor[:1]).view(-1, FRAMES_PER_STEP)
     return Example(
         voice=torch.tensor(voice),
@@ -59,7 +61,7 @@ def collate(examples: Sequence[Example]) -> Example:
 
 
 def shuffled_groups(examples: Sequence[Example], epoch: int) -> list[list[Example]]:
-    """Lines of like length together, so that little of a batch is padding."""
+    """Return batches in random order. Each has lines of similar length, which minimises padding."""
     rng = random.Random(epoch)
     groups: list[list[Example]] = [[]]
     for example in sorted(examples, key=lambda e: len(e.phonemes) + 4 * rng.random()):

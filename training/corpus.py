@@ -1,4 +1,4 @@
-"""The training text: prose from two Debian packages, and made-up lines of the kinds that prose lacks."""
+"""Builds the training text from the prose in Debian packages, and from generated lines of numbers and letters."""
 
 import random
 import re
@@ -67,7 +67,7 @@ def letters(rng: random.Random) -> str:
 
 
 def build_corpus(root: Path, size: int) -> list[str]:
-    """About `size` distinct lines, the same on every run, with none of the benchmark's sentences."""
+    """Return about `size` distinct lines. They are the same on every run, and exclude the benchmark's sentences."""
     rng = random.Random(0)
     fortunes = sorted(set(fortune_sentences(root)))
     examples = sorted(set(wordnet_examples(root)))
@@ -84,7 +84,7 @@ def build_corpus(root: Path, size: int) -> list[str]:
         line.insert(rng.randrange(len(line)), insert)
         return " ".join(line)
 
-    def fragment() -> str:  # what a sentence too long for the cache is cut into
+    def fragment() -> str:  # This imitates a piece of a sentence that was too long for the KV cache.
         line = rng.choice(long_lines).split()
         start = rng.randrange(len(line) // 2)
         return " ".join(line[start : rng.randint(start + 2, len(line))]).rstrip(",;:.?!") + rng.choice(["", ","])

@@ -1,4 +1,4 @@
-"""What each half of the network is asked to learn."""
+"""Defines the training losses of the encoder and of the decoder."""
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +12,7 @@ FEEDBACK_NOISE = 0.3
 
 
 def encoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
-    """[L1 of the sketch's latents, L1 of its log lengths]."""
+    """Return the L1 losses of the encoder's predicted latents and of its log durations, with shape [2]."""
     sketch = network.encoder(batch.phonemes, batch.voice)[1][:, :-1]
     real = torch.arange(sketch.shape[1]) < places_of((batch.phonemes > 0).sum(1, keepdim=True))
     errors = (sketch - batch.sketch)[real].abs()
@@ -20,7 +20,7 @@ def encoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
 
 
 def decoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
-    """[L1 of the steps' latents, cross-entropy of the timing]."""
+    """Return the L1 loss of the decoder's latents and the cross-entropy of its timing, with shape [2]."""
     target = _at(batch.sketch.float(), batch.cursor)[..., :-1].flatten(2)
     latents, timing = predict(network, batch)
     real = torch.arange(target.shape[1]) < batch.steps[:, None]
@@ -30,10 +30,11 @@ def decoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
 
 
 def predict(network: MiniNetwork, batch: Example, previous: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Latents and timing logits for every step, under the mask that the cache gives at run time.
+    """Return the latents and timing logits of all steps in one pass, with the attention mask of inference.
 
-    At run time a step hears the latents of the one before, which are close to the sketch's. So those stand in for
-    `previous`. The teacher's would give away the very errors that the step should find.
+    At inference, each step's input is the previous step's latents, which are close to the encoder's prediction. That
+    prediction is therefore the default for `previous`. Teacher forcing would leak the residual that the step should
+    learn to predict.
     """
     rows, text_length = batch.phonemes.shape
     steps = torch.arange(batch.cursor.shape[1])
@@ -57,5 +58,5 @@ def predict(network: MiniNetwork, batch: Example, previous: Tensor | None = None
 
 
 def _at(sketch: Tensor, places: Tensor) -> Tensor:
-    """[B, places, 21] at [B, T, K] -> [B, T, K, 21], which is zero past the text."""
+    """Gather [B, positions, 21] at indices [B, T, K] into [B, T, K, 21]. Indices past the text give zeros."""
     return F.pad(sketch, (0, 0, 0, AHEAD + 1))[torch.arange(len(sketch))[:, None, None], places]

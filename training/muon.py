@@ -1,4 +1,4 @@
-"""Muon in float32. `torch.optim.Muon` works in bfloat16, which many processors only emulate."""
+"""Implements the Muon optimizer in float32. `torch.optim.Muon` uses bfloat16, which many processors only emulate."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,7 @@ WEIGHT_DECAY = 0.01
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
+    """Return an approximately orthogonal matrix, by five Newton-Schulz iterations."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ
@@ -32,5 +33,5 @@ class Muon(torch.optim.Optimizer):
             average = self.state[weight].setdefault("average", torch.zeros_like(weight))
             average.lerp_(weight.grad, 1 - MOMENTUM)
             update = orthogonalize(weight.grad.lerp(average, MOMENTUM))
-            like_adam = 0.2 * max(weight.shape) ** 0.5  # the size of an AdamW update
+            like_adam = 0.2 * max(weight.shape) ** 0.5  # This matches the RMS of an AdamW update.
             weight.mul_(1 - group["lr"] * WEIGHT_DECAY).sub_(update, alpha=group["lr"] * like_adam)

@@ -1,4 +1,4 @@
-"""Runs Piper's text encoder and duration predictor, and records the prior and the length of every place."""
+"""Runs Piper's text encoder and duration predictor, and records the prior and duration of each phoneme and pad."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -16,13 +16,15 @@ from tts.models.mini.phonemes import PAD, phoneme_ids
 from tts.models.mini.piper_voices import PIPER_VOICES
 
 NO_NOISE = np.array([0, 1, 0], np.float32)  # prior noise, length scale, duration noise
-# The prior's mean, the logarithm of its spread, and lengths in frames before they are rounded up.
+# The prior's mean, its log standard deviation, and the durations in frames before they are rounded up.
 OUTPUTS = ["/enc_p/Split_output_0", "/enc_p/Split_output_1", "/Mul_output_0"]
 LINES_FOR_BASIS = 300
 LINES_AT_ONCE = 16
 
 
 class Teacher:
+    """The text encoder and duration predictor of one Piper voice, extracted from its ONNX graph."""
+
     def __init__(self, voice: str) -> None:
         graph = onnx.load(fetch(PIPER_VOICES[voice]))
         for name in OUTPUTS:
@@ -33,15 +35,15 @@ class Teacher:
         self._session = onnxruntime.InferenceSession(front.SerializeToString(), options)
 
     def read(self, texts: Sequence[list[int]]) -> list[NDArray[np.float32]]:
-        """`OUTPUTS` for texts of one length, each as [texts, places, channels]."""
-        padded = np.full((len(texts), places_of(len(texts[0]))), PAD)  # Piper wants a pad between symbols
+        """Return the `OUTPUTS` for texts of equal length, each with shape [texts, positions, channels]."""
+        padded = np.full((len(texts), places_of(len(texts[0]))), PAD)  # Piper expects a pad between symbols.
         padded[:, ::PLACES_PER_PHONEME] = texts
         inputs = {"input": padded, "input_lengths": np.full(len(texts), padded.shape[1]), "scales": NO_NOISE}
         return [output.transpose(0, 2, 1) for output in self._session.run(None, inputs)]
 
 
 def record(voice: str, lines: Sequence[str], out: Path) -> None:
-    """Write the teacher's reading of `lines`, shortest first, with priors reduced to their principal components."""
+    """Save the teacher's outputs for `lines`, shortest first, with the priors reduced by PCA."""
     teacher = Teacher(voice)
     texts = [ids for ids in map(phoneme_ids, lines) if len(ids) <= MAX_PHONEMES]
 
@@ -50,7 +52,7 @@ def record(voice: str, lines: Sequence[str], out: Path) -> None:
     mean = sample.mean(0)
     variances, axes = np.linalg.eigh(np.cov(sample.T))
     axes, sizes = axes.T[::-1][:LATENT_SIZE].astype(np.float32), variances[::-1][:LATENT_SIZE].astype(np.float32) ** 0.5
-    scale = np.sqrt(sizes * sizes.mean())  # half-way to whitening: weak components count, but less
+    scale = np.sqrt(sizes * sizes.mean())  # Partial whitening gives weak components some weight, but less.
 
     texts.sort(key=len)
     alike = [list(group) for _, group in groupby(texts, len)]
@@ -66,7 +68,7 @@ def record(voice: str, lines: Sequence[str], out: Path) -> None:
         partial,
         mean=mean,
         basis=axes * scale[:, None],
-        spread=np.exp(log_spreads.mean(0)),  # it hardly varies from place to place
+        spread=np.exp(log_spreads.mean(0)),  # It hardly varies between positions.
         lengths=np.array([len(ids) for ids in texts]),
         phonemes=np.concatenate(texts),
         sketches=np.concatenate(sketches),

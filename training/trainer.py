@@ -1,4 +1,4 @@
-"""The training loop, for one half of the network. It goes on from its checkpoint when started again."""
+"""Trains the encoder and then the decoder. Each stage resumes from its checkpoint."""
 
 import itertools
 import random
@@ -22,7 +22,7 @@ SECOND_LOSS_WEIGHT = 0.3
 WARM_UP_STEPS = 30
 DECAY_SHARE = 0.7
 CHECKPOINT_STEPS = 100
-VALIDATION_LINES = 100  # of each voice
+VALIDATION_LINES = 100  # Per voice.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Trainer:
                 self.network.prior_spread[voice] = torch.from_numpy(data["spread"])
 
     def train(self, stage: Stage, checkpoint: Path) -> None:
-        """Only the weights that the stage's losses reach are changed."""
+        """Run the remaining steps of a stage. Only the weights that its losses depend on are updated."""
         optimizers, done = self._optimizers(), 0
         if checkpoint.exists():
             state = torch.load(checkpoint, weights_only=True)
@@ -63,7 +63,7 @@ class Trainer:
 
         began = time.process_time()
         for step, group in enumerate(itertools.islice(self._groups(), done, stage.steps), done + 1):
-            torch.manual_seed(step)  # so that a run is the same wherever it was stopped
+            torch.manual_seed(step)  # A resumed run then matches an uninterrupted one.
             first, second = stage.losses(self.network.train(), collate(group))
             (first + SECOND_LOSS_WEIGHT * second).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
@@ -82,12 +82,14 @@ class Trainer:
 
     @torch.no_grad()
     def validate(self, stage: Stage) -> Tensor:
+        """Return the stage's losses on the held-out lines, weighted by the number of phonemes."""
         groups = shuffled_groups(self.validation, 0)
         losses = torch.stack([stage.losses(self.network.eval(), collate(group)) for group in groups])
         sizes = torch.tensor([sum(len(example.phonemes) for example in group) for group in groups])
         return sizes / sizes.sum() @ losses
 
     def export(self, path: Path) -> None:
+        """Save the network as a safetensors file, with its parameters in bfloat16."""
         weights = self.network.state_dict()
         weights |= {name: weight.detach().bfloat16() for name, weight in self.network.named_parameters()}
         partial = path.with_suffix(".partial")

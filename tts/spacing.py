@@ -1,28 +1,34 @@
-"""Chinese and Japanese put no spaces between words, and have marks of their own. Text and captions both need that."""
+"""Defines the spacing and punctuation of Chinese and Japanese, for both the text front end and captions.
+
+These scripts put no spaces between words ("unspaced"), and use full-width punctuation ("wide").
+"""
 
 import functools
 import re
 from collections.abc import Iterable
 
-UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"  # for a class
+# The contents of a regex character class.
+UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 WIDE_MARKS = {"。": ".", "｡": ".", "！": "!", "？": "?", "，": ",", "、": ",", "､": ",", "；": ";", "：": ":"}
 WIDE_OPENERS, WIDE_CLOSERS = "「『（《〈【", "」』）》〉】"
 CLAUSE_MARKS = tuple(",;:—–，、；：")
 WIDE = "".join(WIDE_MARKS) + WIDE_OPENERS + WIDE_CLOSERS
 
-compiled = functools.cache(re.compile)  # on first use. The cache of `re` is shared, and too small to count on
+compiled = functools.cache(re.compile)  # The cache of `re` is shared with other code, and is too small for our rules.
 
 
 def has_unspaced(text: str) -> bool:
+    """Return True if `text` has a Chinese or Japanese character."""
     return not text.isascii() and bool(compiled(f"[{UNSPACED}]").search(text))
 
 
 def gap(left: str, right: str) -> str:
-    """What stands between two neighbouring words: a space, or nothing."""
+    """Return the separator between two neighbouring words: a space, or "" in Chinese and Japanese."""
     last = left.rstrip("\"'”’")[-1:]
     return "" if not last or last in WIDE or (has_unspaced(last) and has_unspaced(right[:1])) else " "
 
 
 def join_words(words: Iterable[str]) -> str:
+    """Join the non-empty words, with a space wherever their script uses one."""
     parts = [word for word in words if word]
     return "".join(gap(left, right) + right for left, right in zip(["", *parts], parts, strict=False))

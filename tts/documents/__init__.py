@@ -1,4 +1,9 @@
-"""Opens a file as chapters of text that `read` can speak."""
+"""Parses a document file into chapters of text that `tts.text.read` can speak.
+
+Each format has a parser that returns a `ParsedDocument`: a list of paragraphs and a table of contents. `open_document`
+then removes Project Gutenberg's notices, detects headings if the parser found none, and splits the paragraphs into
+chapters. Text that is left out, such as footnotes, goes through an `OmissionFilter`, which counts it for a notice.
+"""
 
 import os
 import pkgutil
@@ -16,7 +21,7 @@ from tts.text.characters import one_line
 
 __all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
 
-# By name, so that only the library of the format at hand is imported.
+# The parsers are listed by name, so that a format's library is imported only when that format is read.
 TEXT_READERS = {
     **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
@@ -94,7 +99,8 @@ def read_document(
 
 
 def _reader_of(path: Path) -> str:
-    if (suffix := path.suffix.lower() or ".txt") not in READERS:  # a pipe has no suffix
+    """Return the "module:function" name of the parser for the file's suffix."""
+    if (suffix := path.suffix.lower() or ".txt") not in READERS:  # A pipe has no suffix.
         raise InputError(
             f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf, .docx, "
             ".srt or .vtt."

@@ -1,4 +1,8 @@
-"""Reads a stranger's document in a process of its own, since one long call of a parser would stop every thread."""
+"""Parses an uploaded document in a subprocess, with limits on processor time and memory.
+
+A long call into a native parser could block every thread of the server. The parent polls the child instead of using
+`subprocess.run`, because it must also enforce the limits and kill the child when the client disconnects.
+"""
 
 import json
 import logging
@@ -35,19 +39,41 @@ _turns = threading.Semaphore(2)
 
 
 def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
-    """`open_document(path, keep)`, without the cover. The work ends once `stopped()`."""
+    """Run `open_document` in a subprocess. Thread-safe.
+
+    Args:
+        path: The file.
+        stopped: Polled while waiting. The subprocess is killed once it returns True.
+        keep: As for `open_document`.
+
+    Returns:
+        The document, without its cover.
+
+    Raises:
+        InputError: The file cannot be parsed, or parsing it exceeds the time or memory limit.
+        BusyError: The server is too busy to start or finish the parser in time.
+        SpeechCancelledError: `stopped` returned True.
+        ShiftvoiceError: The parser crashed.
+    """
     *chapters, fields = _answer(path, keep, None, stopped)
     return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
 def read_apart(path: Path, most: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> tuple[str, int]:
-    """The first `most` characters of `read_document(path, keep)`, and how many it has."""
+    """Run `read_document` in a subprocess, with the limits and errors of `open_apart`. Thread-safe.
+
+    Returns:
+        The first `max_chars` characters of the text, and the length of the whole text.
+    """
     (answer,) = _answer(path, keep, most, stopped)
     return answer["text"], answer["length"]
 
 
 def _answer(path: Path, keep: str | Collection[str], most: int | None, stopped: Callable[[], bool]) -> list[Any]:
-    """The child's lines. A book comes a chapter to the line, so that decoding it never holds other threads long."""
+    """Wait for a free slot, run the child, and return its JSON lines.
+
+    A book arrives as one line per chapter, so that decoding a line never holds the GIL for long.
+    """
     question = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), most])
     deadline = time.monotonic() + MAX_QUEUE_SECONDS
     while not _turns.acquire(timeout=POLL_SECONDS):
@@ -84,18 +110,19 @@ def _usage(pid: int) -> tuple[float, int]:
 
 
 def _output(question: str, stopped: Callable[[], bool]) -> bytes:
+    """Run the child until it exits, exceeds a limit or is cancelled, and return its standard output."""
     deadline, peak_memory = time.monotonic() + MAX_ELAPSED_SECONDS, 0
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, question],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,  # a traceback could quote the text
+        stderr=subprocess.DEVNULL,  # A traceback could quote the document's text.
         env=environment,
         creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
     ) as child:
         try:
-            if sys.platform != "win32":  # not the lowest, or it would never end beside busy speech
+            if sys.platform != "win32":  # At the lowest priority, speech generation could starve the child.
                 os.setpriority(os.PRIO_PROCESS, child.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
             while True:
                 try:
@@ -119,6 +146,7 @@ def _output(question: str, stopped: Callable[[], bool]) -> bytes:
 
 
 def _main(path: str, keep: str | list[str], most: int | None) -> None:
+    """Parse the document in the child process, and print the result or the error as JSON lines."""
     if sys.platform == "linux":
         import resource
 

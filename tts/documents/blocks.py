@@ -1,14 +1,14 @@
-"""What every format is read into: a row of paragraphs, and the places in it where chapters may start."""
+"""Defines the intermediate form that every parser produces: paragraphs and a table of contents."""
 
 import re
 from dataclasses import dataclass, field
 
 from tts.documents.document import Matter
 
-JOINER = "\u2060"  # the reader takes it as it takes a backslash
+JOINER = "\u2060"  # The text front end treats this invisible character like a backslash escape.
 
 _TEX = r"\$[^\s$][^$\[<]{0,400}[^\s$]\$(?!\d)|\\\([^\[<]{1,400}?\\\)"
-_CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]"  # the text front end decides whether it is valid
+_CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]"  # The text front end validates the tag.
 _INLINE_SYNTAX = r"[`*|]|\\(?![^\W_])|\[(?!\d|citation needed)|~~|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s\d])|&(?=#?\w+;)"
 _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
 _MARK = r"(?=[!-/:-@\[-`{-~])"
@@ -16,15 +16,18 @@ _MARK = r"(?=[!-/:-@\[-`{-~])"
 
 @dataclass(slots=True)
 class Block:
+    """A paragraph, heading, list item or table row."""
+
     text: str
-    marker: str | None = ""  # "# ", "- " or "3. ". None for text that is Markdown already
-    matter: Matter | None = None  # where the file declares it
+    marker: str | None = ""  # A prefix such as "# ", "- " or "3. ", or None if the text is already Markdown.
+    matter: Matter | None = None  # Set only if the file declares it.
 
     @property
     def markdown(self) -> str:
+        """Return the block as Markdown, with word joiners to escape text that would be mistaken for markup."""
         if self.marker is None or not self.text:
             return self.text
-        if not self.text.strip("* "):  # a break between scenes
+        if not self.text.strip("* "):  # A row of asterisks is a scene break.
             return "* * *"
         text = re.sub(JOINER + _MARK, "", self.text)
         syntax = f"({_TEX}|{_CONTROL_TAG})|{_INLINE_SYNTAX}"
@@ -34,16 +37,16 @@ class Block:
 
 @dataclass(frozen=True)
 class Entry:
-    """A line of the table of contents, or a heading."""
+    """A table-of-contents entry or a heading, at which a chapter may start."""
 
     title: str
     level: int
-    position: int  # of its first block
+    position: int  # The index of its first block.
 
 
 @dataclass
 class Contents:
-    """All that a format's reader finds."""
+    """The blocks, table of contents and metadata that a parser found in a file."""
 
     blocks: list[Block] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
@@ -65,10 +68,11 @@ class Contents:
 
 
 def with_backslashes(markdown: str) -> str:
+    """Replace the invisible word-joiner escapes with ordinary Markdown backslashes."""
     return re.sub(JOINER + _MARK, r"\\", markdown)
 
 
 def joined_cells(cells: list[str]) -> str:
-    """A table's row, with a comma where a cell has no mark of its own."""
+    """Join the cells of a table row, adding a comma after each cell that does not end in punctuation."""
     filled = [cell for cell in map(str.strip, cells) if cell]
     return " ".join([cell if cell[-1] in ".,;:!?" else f"{cell}," for cell in filled[:-1]] + filled[-1:])

@@ -1,4 +1,4 @@
-"""Leaves out what Project Gutenberg puts before and after a work, in whatever format it came."""
+"""Removes the header and licence that Project Gutenberg adds to a book, in any file format."""
 
 import re
 
@@ -14,7 +14,10 @@ _CREDIT = (
 
 
 def leave_out_boilerplate(contents: Contents, sieve: Sieve) -> None:
-    """Blocks are emptied, not removed, so that the entries still point to theirs."""
+    """Remove the notices in place, and take the title and author from the header.
+
+    Blocks are emptied instead of deleted, so that the positions in the table of contents stay valid.
+    """
     blocks = contents.blocks
     marked = [(index, block) for index, block in enumerate(blocks) if re.search(_HINT, block.text)]
     for index, block in marked:

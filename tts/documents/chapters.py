@@ -1,4 +1,4 @@
-"""Cuts a document into chapters of a length to listen to, and tells its body from what stands around it."""
+"""Splits a document into chapters, and classifies each as front matter, body or back matter."""
 
 import re
 from collections import Counter
@@ -10,9 +10,9 @@ from tts.documents.blocks import Block, Contents, Entry
 from tts.documents.document import Chapter, Matter
 from tts.text.characters import has_speech, one_line
 
-LONG_CHAPTER = 60_000  # characters, about an hour. A longer one is cut at its sections
-BARE_HEADING = 200  # characters; a part with no more of its own, and no sentence, is heard with its first chapter
-TITLE_PAGE, COPYRIGHT_PAGE = 600, 3000  # characters, at most
+LONG_CHAPTER = 60_000  # About an hour of speech. A longer chapter is split at its sections.
+BARE_HEADING = 200  # A part with less text of its own, and no sentence, is merged into its first chapter.
+TITLE_PAGE, COPYRIGHT_PAGE = 600, 3000
 LONGEST_TITLE = 200
 
 CONTENTS = (
@@ -34,6 +34,7 @@ _AROUND_THE_BODY = (
 
 
 def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
+    """Split the blocks at the table-of-contents entries, and return the chapters that have text to speak."""
     blocks = contents.blocks
     ends = [0, *accumulate(len(block.text) for block in blocks)]
     entries = sorted(contents.entries, key=lambda entry: entry.position)
@@ -54,7 +55,7 @@ def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
 
 
 def _with_names(entries: list[Entry], blocks: list[Block]) -> list[Entry]:
-    """Where "Chapter 2" and its name are two headings with no text between them, they are one entry."""
+    """Merge a heading such as "Chapter 2" with the title heading that directly follows it."""
     joined: list[Entry] = []
     for entry in entries:
         last = joined[-1] if joined else None
@@ -75,7 +76,11 @@ def _with_names(entries: list[Entry], blocks: list[Block]) -> list[Entry]:
 def _cuts(
     entries: list[Entry], blocks: list[Block], ends: list[int], end: int, part: str
 ) -> Iterator[tuple[int, str, str]]:
-    """Where each chapter starts, its title and that of its part. `ends` has the characters before each block."""
+    """Yield each chapter's first block index, its title, and the title of the part that contains it.
+
+    A long chapter or a part is split recursively at its sections. `offsets` has the number of characters before each
+    block, and `end` is the index of the block after the range.
+    """
     groups: list[list[Entry]] = []
     for entry in entries:
         if groups and entry.level > groups[-1][0].level:
@@ -100,11 +105,11 @@ def _cuts(
 
 
 def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, is_book: bool) -> Matter:
-    """Either "body" or "front". `_placed` tells the back from the front."""
+    """Classify a chapter as "body" or "front". `_placed` later changes "front" to "back" by position."""
     if re.match(r"(?i)(?:pro|epi)log", title):
         return "body"
     if re.fullmatch(r"(?i)notes\W*", title) and not is_book and not blocks[0].matter:
-        return "body"  # the notes of a recipe or a meeting are not endnotes
+        return "body"  # The notes of a recipe or a meeting are not endnotes.
     if re.fullmatch(_AROUND_THE_BODY, re.sub(r"^[\d. ]+|[.: ]+$", "", title)):
         return "front"
     if declared := max(blocks, key=lambda block: len(block.text)).matter:
@@ -119,13 +124,16 @@ def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, 
 
 
 def _is_title_page_before_contents(text: str, next_title: str) -> bool:
-    """A title page may go on with a dedication in whole sentences. Its byline and its place identify it."""
+    """Return True for a short opening section that has a byline and precedes the table of contents.
+
+    Such a title page may include a dedication in whole sentences, which would otherwise count as body text.
+    """
     has_byline = re.search(_BYLINE, text[:BARE_HEADING])
     return bool(has_byline and len(text) < COPYRIGHT_PAGE and re.fullmatch(CONTENTS, next_title.strip(".: ")))
 
 
 def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_book: bool) -> bool:
-    """Whether a short opening section only names the work and its makers, unlike a list or a poem."""
+    """Return True if a short opening section only names the work and its authors, unlike a list or a poem."""
     text = "\n".join(block.markdown for block in blocks)
     if re.search(r"(?m)^ *(?:[-*+•]|\d+[.)]) +[^\s*]|^\|", text):
         return False
@@ -137,12 +145,12 @@ def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_bo
 
 
 def _has_prose(blocks: list[Block]) -> bool:
-    """Whether a sentence ends outside the headings. Names and titles end in a capitalised word."""
+    """Return True if a sentence ends outside the headings. Names and titles end in a capitalised word instead."""
     return any(re.search(r"(?m)^(?!#).* [^\W\d_A-Z]+[.!?]|[。！？]", block.markdown) for block in blocks)
 
 
 def _placed(chapters: list[Chapter]) -> tuple[Chapter, ...]:
-    """Whatever stands between two chapters of the body belongs to it."""
+    """Label the chapters before the first body chapter as front matter, and those after the last as back matter."""
     body = [index for index, chapter in enumerate(chapters) if chapter.matter == "body"] or [0, len(chapters)]
     return tuple(
         replace(chapter, matter="front" if index < body[0] else "back" if index > body[-1] else "body")

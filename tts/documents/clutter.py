@@ -1,4 +1,4 @@
-"""Finds the elements of an HTML page that a person would not read aloud, each with its key of `OMISSIONS`."""
+"""Extracts the main content of an HTML page by finding the elements that a person would not read aloud."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,9 @@ from tts.documents.chapters import CONTENTS
 
 MIN_CONTENT_LETTERS = 10
 
-Clutter = dict[int, str]  # by the element's `mem_id`
+Clutter = dict[int, str]  # Maps an element's `mem_id` to a key of `OMISSIONS`.
 
-# The words of `role` and `epub:type`, which say what an element is.
+# These values of `role` and `epub:type` state what an element is.
 _DECLARED = {
     "footnotes": "footnote footnotes endnote endnotes rearnote rearnotes noteref backlink",
     "numbers": "pagebreak page-list pagelist",
@@ -21,7 +21,7 @@ _DECLARED = {
     "button",
 }
 _ROLES = {role: kind for kind, roles in _DECLARED.items() for role in roles.split()}
-# Class names and ids, which only suggest it.
+# These class names and ids only suggest what an element is.
 _NAMED = {
     "footnotes": r"(?:foot|end)-?notes?(?:-.*)?|fn-?(?:anchor|ref)|noteref|references|reflist|mw-ref|sidenote",
     "numbers": r"(?:x-ebookmaker-)?(?:page|pg|line|l|verse)-?(?:num(?:ber)?|no)s?|page-?break",
@@ -52,7 +52,7 @@ _NOTE_LABEL = r"\[\w{1,4}\]|\{\d{1,3}\}|[*†‡§↩↑\ufe0e]+"
 
 
 def hiding_classes(stylesheet: str) -> set[str]:
-    """The classes that a style sheet hides on every screen. Rules within an @media have conditions."""
+    """Return the classes that a style sheet always hides. Rules inside @media are conditional and are ignored."""
     depth, selector, found = 0, "", set()
     for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", stylesheet)):
         if brace == "}" and depth == 1 and re.search(_HIDING, text):
@@ -62,12 +62,23 @@ def hiding_classes(stylesheet: str) -> set[str]:
 
 
 def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_the_web: bool) -> Clutter:
-    """hidden: classes that linked style sheets hide. on_the_web: the page may have a site around it."""
+    """Find the elements to leave out, and remove scripts and styles from `tree`.
+
+    Args:
+        tree: The parsed page.
+        body: Its body element.
+        hidden: The classes that linked style sheets hide.
+        on_the_web: True if the page may include a website's navigation, unlike a page of an EPUB.
+
+    Returns:
+        The key of `OMISSIONS` for each such element, by the element's `mem_id`.
+    """
     hidden = hidden.union(*(hiding_classes(style.text()) for style in tree.css("style:not([media])")))
     tree.strip_tags(["script", "style", "template", "metadata"], recursive=True)
     clutter = {node.mem_id: "menus" for node in body.css(_COMMENTS) if on_the_web and not node.css_first("h1")}
     prose = _prose_within(body, clutter)
-    # Names mislead, as in <div class="has-sidebar">, and scripts unhide. So what holds most of the prose stays.
+    # Class names can mislead, as in <div class="has-sidebar">, and scripts can reveal hidden elements. An element that
+    # holds most of the prose is therefore kept.
     most = max(prose.get(body.mem_id, 0) / 2, 300)
     for node in body.traverse():
         if not node.is_element_node or node.mem_id == body.mem_id:
@@ -86,6 +97,7 @@ def find_clutter(tree: LexborHTMLParser, body: LexborNode, hidden: set[str], on_
 
 
 def _declared_kind(node: LexborNode) -> str | None:
+    """Return the kind of omission that the element's role, tag or link states explicitly."""
     attributes = node.attributes
     for role in f"{attributes.get('role') or ''} {attributes.get('epub:type') or ''}".split():
         if kind := _ROLES.get(role.removeprefix("doc-")):
@@ -94,23 +106,24 @@ def _declared_kind(node: LexborNode) -> str | None:
         label = node.text().strip()
         return "footnotes" if re.fullmatch(_NOTE_LABEL, label) else "menus" if re.match(_SKIP_LINK, label) else None
     if node.tag == "title" and not (node.parent and node.parent.tag in ("svg", "g", "path", "symbol", "a")):
-        return "heads"  # the page's own title, where a broken head has put it in the body
+        return "heads"  # A malformed <head> has moved the page's title into the body.
     return "footnotes" if node.tag == "sup" and "reference" in (attributes.get("class") or "") else None
 
 
 def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str | None:
+    """Return the kind of omission that the element's visibility, tag, classes or id suggest."""
     attributes = node.attributes
     classes = (attributes.get("class") or "").split()
     is_hidden = "hidden" in attributes or re.search(_HIDING, attributes.get("style") or "")
     if is_hidden or attributes.get("aria-hidden") == "true" or not hidden.isdisjoint(classes):
-        is_formula = [child.tag for child in node.iter()] == ["math"]  # it is there for those who listen
+        is_formula = [child.tag for child in node.iter()] == ["math"]  # Hidden MathML is meant for screen readers.
         return None if is_formula else _named_kind(classes, on_the_web) or "hidden"
     if node.tag in ("nav", "button", "select", "dialog"):
         return "menus"
     if node.tag in ("div", "section", "ul", "ol", "table") and (name := attributes.get("id")):
         first = next(node.iter(), None)
         is_titled = first and first.tag in ("h1", "h2", "h3", "h4", "span")
-        classes += [] if is_titled else [name]  # the id of a section is made from its title
+        classes += [] if is_titled else [name]  # The id of a titled section only repeats its title.
     kind = None if node.tag in ("main", "article", "mjx-container") else _named_kind(classes, on_the_web)
     if kind == "menus" and not any(re.fullmatch(_ALWAYS_OF_THE_SITE, name[:80].lower()) for name in classes):
         return None if _reads_as_content(node) else kind
@@ -118,7 +131,7 @@ def _suggested_kind(node: LexborNode, hidden: set[str], on_the_web: bool) -> str
 
 
 def _reads_as_content(node: LexborNode) -> bool:
-    """Whether an element has paragraphs, a list or a table, with few links and no controls."""
+    """Return True if an element has paragraphs, a list or a table, with few links and no form controls."""
     if node.css_first("button, form, textarea, input[type=email], input[type=submit]") or _is_links(node, 1, 0.15):
         return False
     return bool(node.css_first("p, li, td, dd, blockquote")) and _letters([node]) >= MIN_CONTENT_LETTERS
@@ -140,9 +153,9 @@ def _named_kind(names: list[str], on_the_web: bool) -> str | None:
 
 
 def _prose_within(body: LexborNode, clutter: Clutter) -> dict[int, int]:
-    """For each element, the characters of running text in it: longer stretches, outside links and `clutter`."""
+    """Return the number of prose characters in each element, not counting short text, links and `clutter`."""
     prose: dict[int, int] = {}
-    for node in reversed(list(body.traverse(include_text=True))):  # children come before their parents
+    for node in reversed(list(body.traverse(include_text=True))):  # Children come before their parents.
         length = len((node.text_content or "").strip()) if node.is_text_node else prose.get(node.mem_id, 0)
         if length >= 40 and node.tag != "a" and node.mem_id not in clutter and (parent := node.parent):
             prose[parent.mem_id] = prose.get(parent.mem_id, 0) + length
@@ -150,22 +163,25 @@ def _prose_within(body: LexborNode, clutter: Clutter) -> dict[int, int]:
 
 
 def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator[LexborNode]:
-    """What a site puts around an article, and between its paragraphs."""
+    """Yield the website's elements around and inside the main article, such as sidebars, forms and link lists.
+
+    The article's own ancestors are removed from `clutter`, whatever their class names suggested.
+    """
     total = prose.get(body.mem_id, 0)
     mains = body.css("main, [role=main], article, [itemprop~=articleBody]")
     within_clutter = {each.mem_id for each in mains if any(node.mem_id in clutter for node in _and_ancestors(each))}
     main = body
-    for candidate in mains:  # an inner one comes later
+    for candidate in mains:  # A nested candidate comes after its ancestor.
         is_inner = any(node.mem_id == main.mem_id for node in _and_ancestors(candidate))
         share = 0.4 if main is body else 0.6 if is_inner else 1
         holds_enough = prose.get(candidate.mem_id, 0) >= share * prose.get(main.mem_id, 0)
         if holds_enough and candidate.mem_id not in within_clutter:
             main = candidate if total or len(mains) == 1 or candidate.tag == "main" else main
     if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
-        main = next((each for each in mains if each.tag == "main"), body)  # a page of several articles
+        main = next((each for each in mains if each.tag == "main"), body)  # The page has several articles.
     headline = main.css_first("h1") or next((h1 for h1 in body.css("h1") if not h1.css_first("a")), None)
     starts = [main, headline] if headline else [main]
-    if headline and not main.css_first("h1"):  # a list of other posts may be longer than the article itself
+    if headline and not main.css_first("h1"):  # A list of other posts may be longer than the article itself.
         starts += [node for node in _and_ancestors(headline) if node.tag == "article"][:1]
     kept = {node.mem_id for start in starts for node in _and_ancestors(start)}
     inside = {node.mem_id for start in starts for node in start.traverse()}
@@ -189,7 +205,7 @@ def _site(body: LexborNode, prose: dict[int, int], clutter: Clutter) -> Iterator
 
 
 def _linked_contents(body: LexborNode) -> Iterator[LexborNode]:
-    """A heading such as "Contents", and the links below it."""
+    """Yield each heading such as "Contents" together with the links below it."""
     for heading in body.css("h1, h2, h3, h4"):
         if re.fullmatch(CONTENTS, heading.text().strip(" \n.:")):
             node, links = heading.next, list[LexborNode]()
@@ -200,6 +216,7 @@ def _linked_contents(body: LexborNode) -> Iterator[LexborNode]:
 
 
 def _is_links(node: LexborNode, fewest: int, share: float = 0.7) -> bool:
+    """Return True if the element has at least `min_links` links, which hold at least `share` of its text."""
     links = node.css("a[href]")
     return len(links) >= fewest and _letters(links) >= share * _letters([node])
 

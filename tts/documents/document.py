@@ -1,4 +1,4 @@
-"""What a file comes out as, and the account of what was left out of it."""
+"""Defines the public `Document` and `Chapter` types, and the filter that counts the text left out of them."""
 
 import re
 from collections import Counter
@@ -24,35 +24,57 @@ OMISSIONS = {
 
 @dataclass(frozen=True)
 class Chapter:
+    """One chapter of a document. Immutable.
+
+    Attributes:
+        title: The chapter's title, or the document's if the chapter has none.
+        text: Markdown with invisible escapes, so that the same text can be displayed and spoken.
+        matter: Whether the chapter is front matter, part of the body, or back matter.
+    """
+
     title: str
-    text: str  # to show and to speak: Markdown whose escapes cannot be seen
+    text: str
     matter: Matter = "body"
 
 
 @dataclass(frozen=True)
 class Document:
-    chapters: tuple[Chapter, ...]  # at least one of them is of the body
+    """The chapters and metadata of a file. Immutable.
+
+    Attributes:
+        chapters: The chapters in reading order. At least one belongs to the body.
+        title: The declared title, or else the file's name.
+        author: The declared author, or "".
+        language: The declared language, such as "en-GB", or "".
+        date: The declared date, or "".
+        cover: The bytes of the cover image, if there is one.
+        left_out: The number of omitted words for each key of `OMISSIONS`.
+        remark: A sentence about content that could not be read at all, or "".
+    """
+
+    chapters: tuple[Chapter, ...]
     title: str = ""
     author: str = ""
-    language: str = ""  # as the file declares it, such as "en-GB"
+    language: str = ""
     date: str = ""
-    cover: bytes | None = field(default=None, repr=False)  # a picture file
-    left_out: Mapping[str, int] = field(default_factory=dict)  # words, by the keys of `OMISSIONS`
-    remark: str = ""  # on what could not be read at all
+    cover: bytes | None = field(default=None, repr=False)
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    remark: str = ""
 
     @property
     def text(self) -> str:
+        """Return the text of all chapters."""
         return "\n\n".join(chapter.text for chapter in self.chapters).strip()
 
     @property
     def notice(self) -> str:
-        """What was left out, in a sentence or two. Empty if nothing was."""
+        """Return a message that says what was left out, or "" if nothing was."""
         parts = [f"{OMISSIONS[kind]} ({words:,} word{'s' * (words > 1)})" for kind, words in self.left_out.items()]
         return (f"Left out of the document: {', '.join(parts)}. " * bool(parts) + self.remark).strip()
 
 
 class Sieve:
-    """Decides what is left out, and counts it. `keep` names keys of `OMISSIONS`, or "all"."""
+    """Decides which kinds of text to leave out, and counts their words. `keep` has keys of `OMISSIONS`, or "all"."""
 
     def __init__(self, keep: str | Collection[str] = ()) -> None:
         self._kept = set(keep.replace(",", " ").split() if isinstance(keep, str) else keep)
@@ -65,7 +87,7 @@ class Sieve:
         return not self._kept.isdisjoint(("all", kind))
 
     def drops(self, kind: str, text: str) -> bool:
-        """Whether `text` is to be left out. If so, it is counted."""
+        """Return True, and count the words of `text`, if text of this kind is to be left out."""
         if self.keeps(kind):
             return False
         self._words[kind] += sum(1 for _ in re.finditer(r"\w\S*", text))

@@ -1,4 +1,4 @@
-"""An EPUB book: its pages in the order of its spine, its table of contents and its cover."""
+"""Parses an EPUB book: its pages in spine order, its table of contents and its cover."""
 
 import posixpath
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _LOCKED = "The book is encrypted with DRM. Use a copy without DRM."
 
 MAX_NAVIGATION_HEADING_WORDS = 30
 
-Link = tuple[str, int, str, str]  # of the table of contents: its title, its level, a page and an id on it
+Link = tuple[str, int, str, str]  # The title, nesting level, target page and target id.
 
 
 def read_epub(path: Path, sieve: Sieve) -> Contents:
@@ -28,7 +28,7 @@ def read_epub(path: Path, sieve: Sieve) -> Contents:
         book = _Package(archive)
         contents = Contents(cover=book.cover())
         contents.title, contents.language, contents.date = (book.field(name) for name in ("title", "language", "date"))
-        contents.date = contents.date[:10]  # without the time
+        contents.date = contents.date[:10]  # Drop the time of day.
         contents.author = ", ".join(book.fields("creator"))
         links = list(book.links())
         places = _write_pages(book, contents, sieve, links)
@@ -39,7 +39,7 @@ def read_epub(path: Path, sieve: Sieve) -> Contents:
     ]
     if len(listed) > 1 or not contents.entries:
         contents.entries = listed
-    if not contents.entries:  # then each page is a chapter
+    if not contents.entries:  # Without headings, each page is a chapter.
         starts = sorted({position for position in places.values() if position < len(contents.blocks)})
         contents.entries = [Entry(f"Section {number}", 1, start) for number, start in enumerate(starts, 1)]
     if (start := places.get(book.start(), 0)) < len(contents.blocks) / 4:
@@ -49,7 +49,7 @@ def read_epub(path: Path, sieve: Sieve) -> Contents:
 
 
 def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list[Link]) -> dict[tuple[str, str], int]:
-    """Gives the position of each page, and of each id that is linked to."""
+    """Add every page's blocks, and return the block index of each page and link target, keyed by (page, id)."""
     pages = book.pages()
     hidden = set().union(*(hiding_classes(sheet) for sheet in book.stylesheets()))
     wanted = {id for _, _, _, id in links} | {book.start()[1]}
@@ -73,12 +73,14 @@ def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list
 
 
 def _is_only_navigation(body: LexborNode) -> bool:
-    """A book may keep its table of contents in a page that has other text too."""
+    """Return True if the navigation page has hardly any text besides its table of contents."""
     listed = sum(len(link.text().split()) for link in body.css("nav li > a, nav li > span"))
     return len(body.text(separator=" ").split()) - listed < MAX_NAVIGATION_HEADING_WORDS
 
 
 class _Package:
+    """The package document (OPF file) of an EPUB, with its metadata, manifest and spine."""
+
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self._name = self._xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
@@ -95,7 +97,7 @@ class _Package:
         return next(iter(self.fields(name)), "")
 
     def pages(self) -> list[tuple[str, bool]]:
-        """Each page's name, and whether it is part of the main reading."""
+        """Return each page's file name, and whether the page is part of the linear reading order."""
         spine = [
             (self._readable(each.attrib["idref"]), each.get("linear")) for each in self._root.iterfind(".//{*}itemref")
         ]
@@ -103,7 +105,7 @@ class _Package:
         if not spine:
             raise InputError(_BROKEN)
         encrypted = set()
-        if "META-INF/encryption.xml" in self.archive.names:  # obfuscated fonts are listed here too
+        if "META-INF/encryption.xml" in self.archive.names:  # This file also lists obfuscated fonts.
             encrypted = {unquote(each.get("URI", "")) for each in self._xml("META-INF/encryption.xml").iter("{*}*")}
         if any(name in encrypted or self.archive.is_locked(name) for name, _ in pages):
             raise InputError(_LOCKED)
@@ -113,7 +115,7 @@ class _Package:
     def stylesheets(self) -> Iterator[str]:
         for item in self._items.values():
             if item.get("media-type") == "text/css" and (name := self._file(item)) in self.archive.names:
-                yield self.archive.read(name).decode("latin-1")  # only its ASCII matters
+                yield self.archive.read(name).decode("latin-1")  # Only the ASCII characters matter.
 
     def cover(self) -> bytes | None:
         named = [self._items.get(meta.get("content")) for meta in self._root.iterfind(".//{*}meta[@name='cover']")]
@@ -123,11 +125,12 @@ class _Package:
         return self.archive.read(name) if name in self.archive.names else None
 
     def start(self) -> tuple[str, str]:
-        """Where an EPUB 2 says that its body starts."""
+        """Return the page and id at which an EPUB 2 guide says that the body starts."""
         reference = self._root.find(".//{*}reference[@type='text']")
         return ("", "") if reference is None else _target(self._name, reference.get("href", ""))
 
     def links(self) -> Iterator[Link]:
+        """Yield the table of contents from the EPUB 3 navigation page, or else from the EPUB 2 NCX file."""
         if self.navigation in self.archive.names:
             tree = parse(self.archive.read(self.navigation))
             lists = [nav for nav in tree.css("nav") if "toc" in (nav.attributes.get("epub:type") or "toc").split()]
@@ -144,9 +147,9 @@ class _Package:
                     yield title, level, *_target(name, content.get("src", ""))
 
     def _readable(self, id: str) -> str:
-        """The item's file, or that of its first fallback with text."""
+        """Return the file name of a manifest item, or of its first fallback that has text, or ""."""
         item = self._items[id]
-        for _ in range(10):  # fallbacks may run in a circle
+        for _ in range(10):  # The fallbacks may form a cycle.
             if "html" in item.get("media-type", "html") or item.get("fallback") not in self._items.keys() - {None}:
                 break
             item = self._items[item.get("fallback")]
@@ -162,13 +165,14 @@ class _Package:
     def _xml(self, name: str) -> etree._Element:
         if self.archive.is_locked(name):
             raise InputError(_LOCKED)
-        parser = etree.XMLParser(resolve_entities=False, recover=True)  # a bare & in a title is common
+        parser = etree.XMLParser(resolve_entities=False, recover=True)  # A bare & in a title is common.
         root = etree.fromstring(self.archive.read(name).lstrip(), parser)
         if root is None or ((declared := root.getroottree().docinfo.internalDTD) and declared.entities()):
-            raise InputError(_BROKEN)  # entities can expand without bound
+            raise InputError(_BROKEN)  # Entities can expand without bound.
         return root
 
 
 def _target(base: str, href: str) -> tuple[str, str]:
+    """Resolve `href` against the file `base`, and return the file name and the fragment id."""
     name, _, id = href.partition("#")
     return posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(name))) if name else base, unquote(id)

@@ -1,15 +1,15 @@
-"""Writes MathML and Word's equations on one line, as a person would type them."""
+"""Converts MathML and Word equations to one line of plain text, as a person would type them."""
 
 import re
 from collections.abc import Sequence
 
 from tts.documents.superscripts import subscript, superscript
 
-_INVISIBLE = "[\u2061-\u2064]"  # MathML's unseen operators
+_INVISIBLE = "[\u2061-\u2064]"  # MathML's invisible operators.
 
 
 def formula(name: str, parts: Sequence[str]) -> str:
-    """The text of a MathML element, given that of its children."""
+    """Return the text of the MathML element `name`, given the text of its children."""
     match name, [part.strip() for part in parts]:
         case "mfrac", [above, below]:
             return f" {_grouped(above)}/{_grouped(below)} "
@@ -36,7 +36,7 @@ def formula(name: str, parts: Sequence[str]) -> str:
 
 
 def alternative(text: str) -> str:
-    """A formula's alternative text. TeX gets the dollar signs by which the reader knows it."""
+    """Return a formula's alternative text, with dollar signs around TeX so that the text front end detects it."""
     text = re.sub(r"^\{\\(?:display|text)style (.*)\}$", r"\1", text.strip()).strip()
     return f"${text}$" if is_tex(text) and not text.startswith(("$", "\\(", "\\[")) else text
 

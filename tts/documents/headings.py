@@ -1,4 +1,4 @@
-"""Finds chapter headings by their wording, in text that does not mark them."""
+"""Detects chapter headings by their wording, in text that has no heading markup."""
 
 import re
 from collections import defaultdict
@@ -10,11 +10,12 @@ from tts.documents.blocks import Entry
 from tts.documents.chapters import CONTENTS
 from tts.text.roman import roman_value
 
-PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # levels, outermost first
+PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # Levels, outermost first.
 MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400
 MIN_CHAPTER_CHARS = 20
-MIN_CHAPTER_TO_LISTING_RATIO = 8  # of the text under a heading to the text under its line in the contents
-MIN_DOUBTFUL_CHAPTER_CHARS = 1000  # on average; shorter runs of "1", "2", "3" are lists or verses
+# Compares the text under a heading with the text under its line in the table of contents.
+MIN_CHAPTER_TO_LISTING_RATIO = 8
+MIN_DOUBTFUL_CHAPTER_CHARS = 1000  # On average. Shorter sections numbered "1", "2", "3" are lists or verses.
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
@@ -46,11 +47,11 @@ class _Candidate:
     position: int
     title: str
     level: int
-    word: str  # lower case; empty before a bare number
+    word: str  # The word before the number, in lower case. It is empty for a bare number.
     number: int | None = None
-    needs_series: bool = False  # its wording alone does not prove that it is a heading
+    needs_series: bool = False  # True if its wording alone does not prove that it is a heading.
     paragraphs: int = 1
-    length: int = 0  # of the text under it, subsections included
+    length: int = 0  # The number of characters under it, including its subsections.
 
 
 def division_level(line: str) -> int | None:
@@ -89,7 +90,7 @@ def _candidates(paragraphs: Sequence[str]) -> Iterator[_Candidate]:
 
 
 def _candidate(position: int, paragraph: str) -> _Candidate | None:
-    if len(paragraph) > 2 * MAX_HEADING_CHARS:  # centred lines are mostly spaces
+    if len(paragraph) > 2 * MAX_HEADING_CHARS:  # Centred lines are mostly spaces.
         return None
     lines = [" ".join(line.split()).strip("_*") for line in paragraph.strip().split("\n")]
     first, title = lines[0], " ".join(lines)
@@ -116,7 +117,7 @@ def _ends_sentence(text: str) -> bool:
 
 
 def _is_title(paragraph: str) -> bool:
-    """Whether the paragraph below a bare "Chapter 2" is that chapter's name."""
+    """Return True if the paragraph below a bare "Chapter 2" looks like that chapter's title."""
     text = " ".join(paragraph[: 2 * MAX_HEADING_CHARS].split()).strip("_*")
     if len(text) > MAX_HEADING_CHARS or (division_level(text) and not re.fullmatch(_UNNUMBERED, text)):
         return False
@@ -135,7 +136,7 @@ def _value(number: str) -> int | None:
 
 
 def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candidate]:
-    """Keep a doubtful candidate only if a neighbour of the same form has the next or the previous number."""
+    """Keep an ambiguous candidate only if a neighbour of the same form has the next or the previous number."""
     series: defaultdict[tuple[str, bool], list[_Candidate]] = defaultdict(list)
     for each in candidates:
         series[each.word, each.level == ARABIC_NUMBER].append(each)
@@ -144,7 +145,7 @@ def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candid
     confirmed: set[int] = set()
     for (_, is_arabic), members in series.items():
         steps = [(a.position, b.position) for a, b in pairwise(members) if _is_next(a, b)]
-        # Numbers that keep recurring, as those of the speakers in a transcript do, are as doubtful as bare digits.
+        # Numbers that keep recurring, as those of the speakers in a transcript do, are as ambiguous as bare digits.
         is_doubtful = is_arabic or len(members) > 2 * len({each.number for each in members})
         if not is_doubtful or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_DOUBTFUL_CHAPTER_CHARS * len(steps):
             confirmed.update(position for step in steps for position in step)

@@ -24,7 +24,7 @@ _BLOCKS = frozenset((*_MARKERS, *_PARAGRAPHS, "nav", "hgroup", "option", "text")
 _MATTERS: dict[str, Matter] = {"frontmatter": "front", "bodymatter": "body", "backmatter": "back"}
 _MATTERS |= dict.fromkeys(("cover", "titlepage", "halftitlepage", "copyright-page", "dedication", "colophon"), "front")
 _CHARSET = rb"""(?is)\s*<.*?(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?(?!utf|unicode|us-ascii)(\w[\w-]*)"""
-_MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # a quoted value may hold a `<`
+_MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # A quoted value may contain `<`.
 _SELF_CLOSED = r"""<(?!br\b)([A-Za-z][\w:-]*+)(|\s[^<>]*?(?<=[\s"']))/>"""
 DEEPEST_FORMULA = 100
 MAX_NOTE_MARK_CHARS = 30
@@ -40,11 +40,12 @@ def parse(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
             "utf-8",
         )
     page = _without_unfinished_markup(decode_text(data, encoding))
-    return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))  # to HTML, XHTML's <title/> only opens
+    # An HTML parser treats XHTML's <title/> as a start tag.
+    return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))
 
 
 def _without_unfinished_markup(page: str) -> str:
-    """A `<` that opens nothing is text, where the parser would let it hide what follows."""
+    """Escape each `<` that starts no complete tag or comment. The parser would hide the text after it."""
     end = page.rfind(">") + 1
     page = re.sub(_MARKUP, lambda found: found[1] or "&lt;", page[:end]) + page[end:].replace("<", "&lt;")
     closed = max(0, page.rfind("-->") - 3)  # `<!-->` does not close itself
@@ -52,20 +53,23 @@ def _without_unfinished_markup(page: str) -> str:
 
 
 class Writer:
-    """Adds one page to `contents`. `places` gets the position there of each of the ids in `wanted`."""
+    """Converts one HTML page to blocks, and appends them to a `ParsedDocument`.
+
+    After `write`, `anchors` has the block index of each element whose id is in `anchor_ids`.
+    """
 
     def __init__(self, contents: Contents, sieve: Sieve, clutter: Clutter, wanted: Collection[str] = ()) -> None:
         self._contents, self._sieve, self._clutter, self._wanted = contents, sieve, clutter, wanted
         self.places: dict[str, int] = {}
         self._parts: list[str] = []
         self._marker, self._level = "", 0
-        self._lists: list[int | None] = []  # the next number of each open list; None for bullets
+        self._lists: list[int | None] = []  # The next number of each open list, or None for a bulleted list.
         self._matters: list[tuple[int, Matter]] = []
-        self._capital = ""  # a pictured one, which waits for the rest of its word
+        self._capital = ""  # The letter of a drop-capital image, until the rest of its word arrives.
         self._preformatted = 0
 
     def write(self, body: LexborNode) -> None:
-        stack = [(body, True)]  # no recursion: careless pages nest thousands deep
+        stack = [(body, True)]  # Malformed pages nest too deeply for recursion.
         while stack:
             node, entering = stack.pop()
             if not entering:
@@ -76,7 +80,7 @@ class Writer:
         self._end_block()
 
     def _enter(self, node: LexborNode) -> bool:
-        """True if its children are still to be written."""
+        """Handle the start of a node, and return True if its children should be visited."""
         tag, kind = node.tag or "", self._clutter.get(node.mem_id)
         if kind and self._sieve.drops(kind, node.text(separator=" ")):
             self._pass_over(node)
@@ -120,6 +124,7 @@ class Writer:
             self._parts.append(" ")
 
     def _pass_over(self, node: LexborNode) -> None:
+        """Skip an omitted element, but keep the block boundary and the link targets that it has."""
         if node.tag in _BLOCKS:
             self._end_block()
         elif (after := node.next) and self._clutter[node.mem_id] == "footnotes" and after.text()[:1].isalnum():
@@ -161,6 +166,7 @@ class Writer:
             self._parts.append(paragraph)
 
     def _add_script(self, node: LexborNode) -> None:
+        """Add the text of a <sup> or <sub> element."""
         text, after = node.text(), node.next
         if node.tag == "sub":
             self._parts.append(lowered(text))
@@ -173,6 +179,7 @@ class Writer:
             self._note_place(inner)
 
     def _add_picture(self, node: LexborNode) -> None:
+        """Add an image's alternative text as a drop capital, a formula, a heading or a description."""
         text = (node.attributes.get("alt") or "").strip()
         names = (
             f"{node.attributes.get('class')} {node.attributes.get('role')} {(node.attributes.get('src') or '')[:200]}"
@@ -182,12 +189,12 @@ class Writer:
         elif text and (re.search(r"(?i)math|formula|equation|latex|\btex\b", names) or re.search(r"\\[a-z]|=", text)):
             self._parts.append(f" {alternative(text)} ")
         elif self._level and node.parent and not node.parent.text().strip() and not self._before().strip():
-            self._parts.append(f" {text} ")  # the heading is a picture
+            self._parts.append(f" {text} ")  # The whole heading is an image.
         else:
             self._parts.append(" " if self._sieve.drops("pictures", text) else f" {text} ")
 
     def _before(self) -> str:
-        """The end of the block so far."""
+        """Return the last characters of the current block."""
         return "".join(part[-40:] for part in self._parts[-8:]).lstrip()
 
     def _end_cell(self) -> None:
@@ -212,7 +219,7 @@ class Writer:
 
 
 def _font_of(element: LexborNode | None) -> str:
-    """The first font that the element itself names, as in pages that Word exports."""
+    """Return the first font that the element itself names, as in pages that Word exports."""
     if not element or element.tag not in ("font", "span"):
         return ""
     styled = re.search(r"(?i)(?<![\w-])font-family:([^;]*)", element.attributes.get("style") or "")
@@ -220,7 +227,7 @@ def _font_of(element: LexborNode | None) -> str:
 
 
 def _is_note_link(superscript: LexborNode) -> bool:
-    """Whether the raised text is a short link of its own, and not an exponent within a link's text."""
+    """Return True if the superscript is a short link of its own, and not an exponent within a link's text."""
     parent, text = superscript.parent, superscript.text().strip()
     is_short_link = parent and parent.tag == "a" and len(list(islice(parent.iter(), 4))) < 4
     is_whole_link = parent and is_short_link and parent.text().strip(" \n[]()") == text.strip("[]()")

@@ -1,4 +1,4 @@
-"""A PDF file. It has only letters at places, so paragraphs and headings are worked out from how they stand."""
+"""Parses a PDF file. A PDF stores only positioned characters, so paragraphs and headings are inferred from the layout."""
 
 import re
 import threading
@@ -26,7 +26,7 @@ _LOCKED = "The PDF is encrypted. Open it with its password, and save or print a 
 _SCANNED = "The PDF is scanned: its pages are pictures, with no text in them. Run it through OCR first."
 _GARBLED = "The PDF's fonts do not say which letters they draw. Run it through OCR, or export it again."
 _NO_TITLE = r"(?i)untitled.*|anonymous|microsoft word.*|.*\.(?:docx?|dvi|pdf|tex|indd|qxd|odt|rtf|txt)"
-_one_at_a_time = threading.Lock()  # PDFium is not safe for threads
+_one_at_a_time = threading.Lock()  # PDFium is not thread-safe.
 
 
 def read_pdf(path: Path, sieve: Sieve) -> Contents:
@@ -65,7 +65,7 @@ def read_pdf(path: Path, sieve: Sieve) -> Contents:
 
 
 def _pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
-    """Also counts those with a picture and hardly a word."""
+    """Return the lines of each page, and the number of pages that have an image but almost no text."""
     pages, pictured, length = [], 0, 0
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
@@ -78,10 +78,10 @@ def _pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
 
 
 def _contents(paragraphs: list[Paragraph], size: float, sieve: Sieve) -> Contents:
-    """With one block for each paragraph."""
+    """Convert each paragraph to exactly one block, and detect the headings and the title."""
     contents, largest = Contents(), 1.15 * size
     is_checklist = any(paragraph.lines[0].text.startswith(("✗", "☐")) for paragraph in paragraphs)
-    bullets = BULLET if is_checklist else f"{BULLET}|✓ "  # ticks with no crosses among them only decorate a list
+    bullets = BULLET if is_checklist else f"{BULLET}|✓ "  # Ticks with no crosses among them are only bullets.
     for paragraph, text in zip(paragraphs, texts_of(paragraphs), strict=True):
         text = " ".join(flatten_superscripts(text.replace("\n", " "), sieve).replace("∗", "*").split())
         marker, own_size = "- " * paragraph.is_row, paragraph.lines[0].size
@@ -97,7 +97,7 @@ def _contents(paragraphs: list[Paragraph], size: float, sieve: Sieve) -> Content
 
 
 def _entries(outline: list[tuple[str, int, int]], paragraphs: list[Paragraph], blocks: list[Block]) -> list[Entry]:
-    """A bookmark leads to the paragraph with its words, or else to the top of its page."""
+    """Map each bookmark to the paragraph that has its title, or else to the top of its page."""
 
     def letters(text: str) -> str:
         return re.sub(r"[\W_]", "", text[:200]).casefold()
@@ -108,6 +108,6 @@ def _entries(outline: list[tuple[str, int, int]], paragraphs: list[Paragraph], b
         matching = (at for at in on_page if words in letters(blocks[at].text)[: len(words) + 12])
         position = next(matching, on_page.start)
         if position > on_page.start and division_level(blocks[position - 1].text):
-            position -= 1  # "Chapter 2", above its name
+            position -= 1  # Include a line such as "Chapter 2" above the title.
         entries.append(Entry(title, level, position))
     return entries

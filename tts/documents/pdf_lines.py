@@ -1,4 +1,4 @@
-"""The lines of a PDF page, in the order in which they are drawn, each with its place and its type."""
+"""Extracts the lines of a PDF page in drawing order, each with its position and font size."""
 
 import ctypes
 import math
@@ -14,23 +14,26 @@ from pypdfium2 import PdfPage
 from tts.documents.superscripts import raised
 from tts.documents.symbols import from_font
 
-GAP = 1.6  # type sizes. Justified text leaves less between words; cells and columns leave more
-MIN_SPACE = 0.15  # type sizes
+GAP = 1.6  # Justified text has smaller gaps between words. Table cells and columns have larger ones.
+MIN_SPACE = 0.15
 
-_WORD = r"[^\s\x00\x02\ufffe]+[\x02\ufffe]?"  # PDFium's marks for a hyphen at the end of a line
+_WORD = r"[^\s\x00\x02\ufffe]+[\x02\ufffe]?"  # PDFium marks a hyphen at the end of a line with \x02 or \ufffe.
 _MAY_BE_RAISED = r"[-−–]?[\d*†‡∗]+(?:[,–]\d+)*"
 _ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "¸": "\u0327"}
 # TeX's fonts keep their ligatures at control codes. macOS rewrites two of those codes as symbols.
 _TEX_LIGATURES = dict(zip("\x0b\x0c\r\x0e\x0f\x1b\x1c\x1d\x1e\x1f", ["ﬀ", "ﬁ", "ﬂ", "ﬃ", "ﬄ"] * 2, strict=True))
 _TEX_LIGATURES |= {"↵": "ﬀ", "✏": "ﬄ"}
-_TEX_TEXT_FONT = r"(?i)cm(?:r|bx|ti|ss|sl)|sf[a-z]{2}\d|lmroman|lmsans|$"  # bitmap fonts have no name
+_TEX_TEXT_FONT = r"(?i)cm(?:r|bx|ti|ss|sl)|sf[a-z]{2}\d|lmroman|lmsans|$"  # Bitmap fonts have no name.
 _ODD_GLYPH = r"[\x00\x0b\x0c\x0e\x0f\x1b-\x1f↵✏]|\r(?!\n)"
 _MISNAMED = rf"(?<=[A-Za-z])(?:{_ODD_GLYPH})|(?:{_ODD_GLYPH})(?=[a-z])|[\uf020-\uf0ff]"
 
 
 @dataclass(slots=True)
 class Line:
-    """Or the part of one up to a wide gap. Places are in points, as the text is held to be read, with y upwards."""
+    """A line of text, or the part of one up to a wide gap.
+
+    Coordinates are in points, with y upwards, after the page is rotated so that this text is upright.
+    """
 
     text: str
     left: float
@@ -38,13 +41,14 @@ class Line:
     y: float
     size: float
     bold: bool
-    turns: int  # quarter turns of the text on its page
+    turns: int  # The rotation of the text on its page, in quarter turns.
 
 
 def lines_of(page: PdfPage) -> list[Line]:
+    """Group the words of a page into lines. A new line starts at a change of baseline or at a wide gap."""
     characters = _Characters(page)
     groups: list[list[re.Match[str]]] = []
-    places: list[tuple[float, float, float]] = []  # of each group: left, right, y
+    places: list[tuple[float, float, float]] = []  # The left, right and y of each group.
     size, turns = 0.0, 0
     for word in re.finditer(_WORD, characters.text):
         x, y = characters.origin(word.start(), turns)
@@ -60,6 +64,8 @@ def lines_of(page: PdfPage) -> list[Line]:
 
 
 class _Characters:
+    """The characters of a page, with access to the position and font of each by its index in `text`."""
+
     def __init__(self, page: PdfPage) -> None:
         self._owner = page.get_textpage()
         self._page = raw = self._owner.raw
@@ -69,13 +75,13 @@ class _Characters:
         self.text = re.sub(_MISNAMED, self._identified, text)
 
     def _identified(self, found: re.Match[str]) -> str:
-        """The one character that a glyph shows, where its font gives a wrong one or none."""
+        """Return the character that a glyph shows, where its font maps it to a wrong character or to none."""
         index, font, following = found.start(), self._font(found.start()), found.string[found.end() : found.end() + 1]
         if found[0] >= "\uf020":
             return from_font(found[0], font)
         if not re.match(_TEX_TEXT_FONT, font):
             is_within_word = found[0] == "\0" and following.islower() and found.string[index - 1].isalpha()
-            return "\ufffd" if is_within_word else found[0]  # the text front end reports it
+            return "\ufffd" if is_within_word else found[0]  # The text front end reports U+FFFD.
         if found[0] != "\0":
             return _TEX_LIGATURES[found[0]]
         size, turns = self.type_at(index)
@@ -87,23 +93,26 @@ class _Characters:
         return "ﬂ" if following in "aiouy" else "ﬁ"
 
     def origin(self, index: int, turns: int) -> tuple[float, float]:
+        """Return the (x, y) of a character's origin, for text that is rotated by `turns` quarter turns."""
         x, y = self._numbers[:2]
         pdfium.FPDFText_GetCharOrigin(self._page, index, x, y)
         upright = complex(x.value, y.value) * (-1j) ** turns
         return upright.real, upright.imag
 
     def end(self, index: int, turns: int) -> float:
+        """Return the x of a character's trailing edge, for text that is rotated by `turns` quarter turns."""
         pdfium.FPDFText_GetCharBox(self._page, index, *self._numbers)
         left, right, bottom, top = self._numbers
         return (right.value, top.value, -left.value, -bottom.value)[turns]
 
     def type_at(self, index: int) -> tuple[float, int]:
-        """The size as printed, and the quarter turns."""
+        """Return a character's printed font size, and its rotation in quarter turns."""
         pdfium.FPDFText_GetMatrix(self._page, index, matrix := pdfium.FS_MATRIX())
         size = abs(pdfium.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
         return (size, round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4) if math.isfinite(size) else (0.0, 0)
 
     def line(self, words: list[re.Match[str]], left: float, right: float, y: float) -> Line:
+        """Build a line from its words, with superscripts wrapped by `raised`."""
         samples = [max(words[start::3], key=lambda word: len(word[0])) for start in range(min(3, len(words)))]
         samples = [word for word in samples if len(word[0]) > 2] or samples
         types = [self.type_at((word.start() + word.end() - 1) // 2) for word in samples]
@@ -132,18 +141,19 @@ class _Characters:
         return Line(_mended(text), left, right, y, round(size, 1), bold, turns)
 
     def _font(self, index: int) -> str:
-        """The font's name, without the prefix of a subset."""
+        """Return the name of a character's font, without the subset prefix."""
         pdfium.FPDFText_GetFontInfo(self._page, index, name := ctypes.create_string_buffer(100), len(name), None)
         return name.value.decode("latin-1").rpartition("+")[2]
 
 
 def _mended(text: str) -> str:
-    """With whole letters in place of ligatures, loose accents and the halves of UTF-16."""
+    """Expand ligatures, and combine separate accents and UTF-16 surrogate pairs into whole characters."""
     text = re.sub("[\x02\ufffe\xad]$", "-", text)
     if text.isascii():
         return text
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = re.sub("[ﬀ-ﬆ]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = re.sub("[´¨ˆ˜][aeiouAEIOU]|˜n|¸c", lambda found: found[0][1] + _ACCENTS[found[0][0]], text)
-    text = re.sub("(?<=[aeiou])[¨ˆ˜](?=[a-z])|(?<=c)¸", lambda found: _ACCENTS[found[0]], text)  # drawn after
+    # Here the accent is drawn after its letter.
+    text = re.sub("(?<=[aeiou])[¨ˆ˜](?=[a-z])|(?<=c)¸", lambda found: _ACCENTS[found[0]], text)
     return unicodedata.normalize("NFC", text)

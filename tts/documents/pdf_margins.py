@@ -1,4 +1,7 @@
-"""Takes from a PDF's pages what stands around their text: running heads, page and line numbers, and footnotes."""
+"""Removes running heads, page and line numbers, footnotes and tables of contents from the pages of a PDF.
+
+Each `_find_*` function yields the lines of one category, paired with their key of `OMISSIONS`.
+"""
 
 import re
 import unicodedata
@@ -16,7 +19,7 @@ from tts.documents.superscripts import RAISED_FROM, RAISED_TO, raised
 _PAGE_NUMBER = (
     r"(?i:(?:page|p\.|seite|p[áa]gina) ?)?[-–—\[(]? ?(?:\d{1,4}|[ivxl]{1,6}) ?[-–—\])]?(?: ?(?:of|/|von|de) ?\d+)?"
 )
-_NOTE_LABEL = r"([*∗]{1,2}|\d{1,3})[.)]? ?[^\W\d]"  # on the line, so it might also start a table's row
+_NOTE_LABEL = r"([*∗]{1,2}|\d{1,3})[.)]? ?[^\W\d]"  # It is not raised, so it might also start a table row.
 _CONTENTS_ROW = r"(?:\. ?){5} *(\d{1,4}|[ivxl]{1,6})$"
 _NUMBER_AT_EDGE = r"^\d+ | \d+$|(?i:page) \d+|^\W*\d+\W*$"
 MAX_STAMP_CHARS = 200
@@ -25,9 +28,11 @@ MAX_TABLE_HEADER_CHARS = 40
 
 @dataclass
 class _OuterRow:
+    """A row at the top or bottom of a page, which may be a running head or foot."""
+
     page: int
     lines: list[Line]
-    is_apart: bool  # from the rest of the page's text
+    is_apart: bool  # True if a gap separates it from the rest of the page's text.
 
     @property
     def text(self) -> str:
@@ -35,7 +40,7 @@ class _OuterRow:
 
 
 def without_margins(pages: list[list[Line]], size: float, sieve: Sieve) -> list[list[Line]]:
-    """`size` is that of the running text."""
+    """Return the pages with only their main text. `size` is the font size of the body text."""
     pages = [_with_headers_upright(page) for page in _without(_stamps(pages, size), pages, sieve)]
     for find in (_line_numbers, _running_heads, _footnotes, _contents):
         pages = _without(find(pages, size), pages, sieve)
@@ -48,6 +53,7 @@ def _without(found: Iterator[tuple[str, Line]], pages: list[list[Line]], sieve: 
 
 
 def _usual_turns(page: list[Line]) -> int:
+    """Return the rotation, in quarter turns, that most of the page's text has."""
     return max(range(4), key=lambda turns: sum(len(line.text) for line in page if line.turns == turns))
 
 
@@ -58,7 +64,7 @@ def _upright(line: Line, turns: int) -> Line:
 
 
 def _stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """A little rotated text beside all the other text, such as an archive's stamp, or a large watermark."""
+    """Yield short rotated text outside the text area, such as an archive's stamp, and large watermarks."""
     for page in pages:
         usual = _usual_turns(page)
         text = [line for line in page if line.turns == usual and line.size > 0.75 * size]
@@ -82,12 +88,12 @@ def _with_headers_upright(page: list[Line]) -> list[Line]:
 
 
 def _line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """Numbers that rise by even steps, in a margin that no text reaches."""
+    """Yield numbers that increase in equal steps, in a margin that has no other text."""
     for page in pages:
         numbers = [line for line in page if re.fullmatch(r"[0-9]{1,4}", line.text)]
         others = [line for line in page if not line.text.isdigit()]
         if len(numbers) < 3 or sum(line.text.count(" ") > 3 for line in others) < len(others) / 2:
-            continue  # without running text, they are a table's
+            continue  # Without body text, the numbers belong to a table.
         left, right = min(line.left for line in others), max(line.right for line in others)
         for side in ([each for each in numbers if each.right < left], [each for each in numbers if each.left > right]):
             steps = Counter(int(b.text) - int(a.text) for a, b in pairwise(sorted(side, key=lambda line: -line.y)))
@@ -96,7 +102,7 @@ def _line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, L
 
 
 def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """Outer rows, at a height where most pages have a page number or the words of another page."""
+    """Yield top and bottom rows that hold a page number, or that repeat at the same height on other pages."""
     taken: set[int] = set()
     for outermost, depth in ((max, 0), (min, 0), (max, 1), (min, 1)):
         by_height: defaultdict[int, list[_OuterRow]] = defaultdict(list)
@@ -120,7 +126,7 @@ def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, 
 
 
 def _repeating(rows: list[_OuterRow], size: float, page_count: int, depth: int) -> Iterator[Line]:
-    """The running heads among rows that stand at the same height on their pages."""
+    """Yield the running heads among rows that are at the same height on their pages."""
     wordings = Counter(_wording(row, size) for row in rows)
     offsets = Counter(offset for row in rows for offset in _offsets(row.text, row.page))
     repeats = [wordings[_wording(row, size)] for row in rows]
@@ -138,7 +144,7 @@ def _repeating(rows: list[_OuterRow], size: float, page_count: int, depth: int) 
 
 
 def _is_table_row(row: list[Line], page: list[Line], size: float) -> bool:
-    """Whether the row has cells that line up with those of the next row."""
+    """Return True if the row has cells that line up with those of the next row."""
     near = [line for line in page if size / 2 <= abs(line.y - row[0].y) < 2.5 * size]
     aligned = sum(any(abs(a.left - b.left) < 2 or abs(a.right - b.right) < 2 for b in near) for a in row[:8])
     is_columns = len(row) == 2 and any(line.text.count(" ") > 3 for line in near)
@@ -146,24 +152,25 @@ def _is_table_row(row: list[Line], page: list[Line], size: float) -> bool:
 
 
 def _is_page_number(row: list[Line], size: float) -> bool:
-    """A year alone is not one, unless other pages continue its count."""
+    """Return True if the row is only a page number. A number that could be a year does not count."""
     is_year = re.fullmatch(r"1[5-9]\d\d|20\d\d", row[0].text)
     return len(row) == 1 and row[0].size < 1.15 * size and not is_year and bool(re.fullmatch(_PAGE_NUMBER, row[0].text))
 
 
 def _wording(row: _OuterRow, size: float) -> str:
-    """The row's text without a page number. But "Chapter 2" and "Chapter 3" differ."""
+    """Return the row's text without its page number. The number of a heading such as "Chapter 2" is kept."""
     if row.is_apart and all(line.size < 0.8 * size for line in row.lines) and RAISED_FROM not in row.text:
-        return re.sub(r"\d{4,}", "", re.sub(_NUMBER_AT_EDGE, "", row.text))  # a printer's line counts its frames
+        return re.sub(r"\d{4,}", "", re.sub(_NUMBER_AT_EDGE, "", row.text))  # A printer's slug line has a counter.
     return row.text if division_level(row.text) else re.sub(_NUMBER_AT_EDGE, "", row.text)
 
 
 def _offsets(text: str, index: int) -> set[int]:
+    """Return the difference between the page index and each number at either end of `text`."""
     return {int(number) - index for number in re.findall(r"^[0-9]{1,4}\b|\b[0-9]{1,4}$", text)}
 
 
 def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """Small type below all the running text of its column, from a note's mark on."""
+    """Yield small text that is below all the body text of its column, starting at a footnote mark."""
     runs_on = False
     for page in pages:
         text = [line for line in page if line.size > 0.93 * size and len(line.text) > 3]
@@ -174,17 +181,18 @@ def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line
             label = re.match(_NOTE_LABEL, line.text)
             is_mark = re.match(rf"{RAISED_FROM}|[†‡¹²³⁴-⁹]", line.text) or (label and label[1] in marks)
             is_mark = is_mark or (line.text in marks and line.size < 0.75 * size)
-            is_unfinished = notes[-1].text[-1] not in ".!?" if in_note else runs_on  # in the last column or page
+            # A note may continue from the previous column or page.
+            is_unfinished = notes[-1].text[-1] not in ".!?" if in_note else runs_on
             goes_on = (in_note and abs(notes[-1].y - line.y) < 3 * size) or (is_unfinished and line.text[0].islower())
             in_note = bool(line.size <= 0.93 * size and (is_mark or goes_on) and line.y < min(column, default=line.y))
             notes += [line] if in_note else []
-        is_list = sum(len(line.text) for line in notes) > 2 * sum(len(line.text) for line in text)  # of references
+        is_list = sum(len(line.text) for line in notes) > 2 * sum(len(line.text) for line in text)  # A reference list.
         runs_on = bool(notes) and not is_list and notes[-1].text[-1] not in ".!?"
         yield from (("footnotes", line) for line in notes if not is_list)
 
 
 def _note_marks(page: list[Line]) -> set[str]:
-    """The labels that the page's text refers to."""
+    """Return the footnote labels that the page's text refers to."""
     text = "\n".join(line.text for line in page)
     text = re.sub("[¹²³⁰⁴-⁹]+", lambda found: raised(unicodedata.normalize("NFKC", found[0])), text)
     numbers = re.findall(rf"(?<=.){RAISED_FROM}(.+?){RAISED_TO}", text)
@@ -192,7 +200,7 @@ def _note_marks(page: list[Line]) -> set[str]:
 
 
 def _contents(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
-    """The rows from the first to the last that lead by dots to a page number, where those numbers rise."""
+    """Yield the rows of a table of contents, which have dot leaders and increasing page numbers."""
     for page in pages:
         listed = [
             (row[0].y, found[1])

@@ -13,7 +13,7 @@ from tts.documents.superscripts import RAISED_FROM, RAISED_TO
 
 BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
 _ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"
-_LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # of an item or a section, set apart from its text
+_LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # The label of an item or a section.
 _ENDS = rf"[.!?:。][\"'”’»)\]]*(?:{RAISED_FROM}.{{1,9}}{RAISED_TO})?$"
 _LEADER = r" ?\.(?: ?\.){4,}+ ?"
 _SECTION = r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,4}\.) +[A-Z]"
@@ -26,7 +26,7 @@ _SUFFIXES = ("able", "less", "ship", "hood", "ward", "some", "wise", "ever", "th
 class Paragraph:
     lines: list[Line]
     page: int
-    is_row: bool = False  # of a table
+    is_row: bool = False  # True for a table row.
 
     def is_heading(self, size: float) -> bool:
         first, text = self.lines[0], " ".join(line.text for line in self.lines[:4])
@@ -37,7 +37,7 @@ class Paragraph:
 
 
 def paragraphs_of(pages: list[list[Line]], size: float) -> list[Paragraph]:
-    """`size` is that of the running text."""
+    """Group the lines of all pages into paragraphs. `size` is the font size of the body text."""
     steps = Counter(round(a.y - b.y) for page in pages for a, b in pairwise(page) if a.size == b.size == size)
     leading = max((step for step in steps if size * 0.8 < step < size * 3), key=steps.__getitem__, default=1.2 * size)
     paragraphs: list[Paragraph] = []
@@ -55,13 +55,14 @@ def paragraphs_of(pages: list[list[Line]], size: float) -> list[Paragraph]:
 
 
 def _cells(row: list[Line]) -> list[str]:
-    """Rows of dots separate cells too, but a single one within a sentence is an ellipsis."""
+    """Return the cells of a row. Dot leaders also separate cells, unless they are an ellipsis within a sentence."""
     cells = [cell for line in row for cell in re.split(_LEADER, line.text) if cell.strip()]
     is_table = len(cells) > 2 or (len(cells) == 2 and re.match(r"[$€£]?\d", cells[1]))
     return cells if is_table else [line.text for line in row]
 
 
 def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
+    """Join each drop capital to the line that follows it."""
     lines: list[Line] = []
     for line in page:
         if lines and lines[-1].size > 1.8 * size > line.size and re.fullmatch(r"[“‘\"]?[A-Z]", lines[-1].text):
@@ -72,6 +73,7 @@ def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
 
 
 def rows_of(lines: list[Line]) -> list[list[Line]]:
+    """Group consecutive lines that share a baseline and run from left to right."""
     rows: list[list[Line]] = []
     for line in lines:
         if rows and abs(line.y - rows[-1][-1].y) < line.size / 2 and line.left > rows[-1][-1].left:
@@ -82,7 +84,7 @@ def rows_of(lines: list[Line]) -> list[list[Line]]:
 
 
 def _by_column(page: list[Line]) -> list[Line]:
-    """Most programs draw one column after the other. Some draw straight across them."""
+    """Reorder the lines column by column if the page was drawn straight across its columns."""
     rows = rows_of(page)
     across = [row for row in rows if len(row) > 1 and all(line.text.count(" ") >= 3 for line in row)]
     lefts = Counter(round(line.left) for row in across for line in row[1:])
@@ -95,7 +97,7 @@ def _by_column(page: list[Line]) -> list[Line]:
 
 
 def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> bool:
-    """`leading` is in type sizes."""
+    """Return True if `line` continues `paragraph`. `leading` is the usual line spacing, in ems."""
     last = paragraph.lines[-1]
     has_ended = re.search(_ENDS, last.text[-16:])
     if paragraph.is_row or (abs(last.size - line.size) > 0.08 * size and not last.text.endswith("-")):
@@ -107,19 +109,20 @@ def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> b
         return False
     if line.text[0].islower() and not has_ended:
         return True
-    if not 0 < last.y - line.y < 1.25 * leading * line.size:  # a gap, or the top of a column
+    if not 0 < last.y - line.y < 1.25 * leading * line.size:  # There is a gap, or a new column starts.
         is_full = last.right - last.left > 15 * size and line.y > last.y and not division_level(line.text)
         return is_full and not has_ended and last.bold == line.bold and last.size <= size
     if last.bold != line.bold and (has_ended or len(paragraph.lines) == 1):
         return False
     right = max(other.right for other in (line, *paragraph.lines[-3:]))
-    has_room = right - last.right > 0.55 * line.size * (len(line.text.split()[0]) + 4)  # for the next word
+    # The next word would have fitted on the last line.
+    has_room = right - last.right > 0.55 * line.size * (len(line.text.split()[0]) + 4)
     is_indented = line.left - last.left > 0.7 * line.size
     return not (has_room or (has_ended and is_indented))
 
 
 def _mended(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
-    """A sentence that a figure or a table interrupts is finished first."""
+    """Rejoin paragraphs that a figure or a table interrupts in the middle of a sentence."""
     mended: list[Paragraph] = []
     unfinished = None
     for paragraph in paragraphs:

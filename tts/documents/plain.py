@@ -1,4 +1,4 @@
-"""Plain text and Markdown, which stay as they are but for being cut at their headings."""
+"""Parses plain text and Markdown. The text is split at its headings, and its markup is kept."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.scan.blocks import FRONT_MATTER
 
-Heading = tuple[int, str, int]  # where it starts, its title and its level
+Heading = tuple[int, str, int]  # The character offset, title and level.
 
 _FENCED_OR_HEADING = (
     r"(?m)^ {0,3}(?P<fence>```|~~~)|^(?P<marks>#{1,6})[ \t]+(?P<title>.{1,300})"
@@ -29,7 +29,7 @@ _PARAGRAPH = r"(?m)^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+"
 
 def read_plain(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
     text = text_of(path, encoding)
-    if "PROJECT GUTENBERG" in text:  # whose transcribers put these in brackets
+    if "PROJECT GUTENBERG" in text:  # Its transcribers put footnotes, illustrations and page numbers in brackets.
         text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
     return _cut(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
 
@@ -41,7 +41,7 @@ def read_markdown(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
         _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
     )
     headings = list(_markdown_headings(text))
-    unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # a novel may mark only its title
+    unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # A novel may mark only its title.
     contents = _cut(text, max(headings, unmarked, key=len))
     fields = dict(re.findall(r"""(?m)^(title|author|lang|date)[ \t]*[:=][ \t]*["']?(.{1,300}?)["']?[ \t]*$""", front))
     tops = [title for _, title, level in headings if level == 1]
@@ -52,7 +52,8 @@ def read_markdown(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
 
 def text_of(path: Path, encoding: str | None) -> str:
     """Decode a text file that is within the size limit."""
-    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT), encoding)  # a letter takes up to four bytes
+    # A character takes up to four bytes.
+    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT), encoding)
     if len(text) > MOST_TEXT:
         raise InputError(TOO_MUCH_TEXT)
     return text
@@ -72,7 +73,7 @@ def _markdown_headings(text: str) -> Iterator[Heading]:
 
 
 def _unmarked_headings(text: str) -> list[Heading]:
-    licence = re.search(END_OF_WORK, text)  # it has numbered sections of its own
+    licence = re.search(END_OF_WORK, text)  # The licence has numbered sections of its own.
     paragraphs = list(re.finditer(_PARAGRAPH, text[: licence.start()] if licence else text))
     is_fenced, texts = False, []
     for paragraph in paragraphs:
@@ -84,6 +85,7 @@ def _unmarked_headings(text: str) -> list[Heading]:
 
 
 def _cut(text: str, headings: list[Heading]) -> Contents:
+    """Return a document with one block for each heading's section."""
     starts = [0, *(start for start, _, _ in headings), len(text)]
     return Contents(
         [Block(text[start:end].strip("\n"), None) for start, end in pairwise(starts)],

@@ -1,4 +1,4 @@
-"""SubRip and WebVTT subtitles, read as running text."""
+"""Parses SubRip and WebVTT subtitles into running text."""
 
 import html
 import re
@@ -32,9 +32,9 @@ class _Cue:
 
 
 def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    """A paragraph ends where the speaker changes, or where a silence follows a complete sentence."""
+    """Join the cues into paragraphs, which end at a change of speaker or at a silence after a full sentence."""
     source = text_of(path, encoding)
-    is_rolling = bool(re.search(_WORD_TIME, source))  # automatic captions repeat each line as it scrolls up
+    is_rolling = bool(re.search(_WORD_TIME, source))  # Automatic captions repeat each line as it scrolls up.
     paragraphs: list[list[str]] = [[]]
     end, speaker = 0.0, ""
     for cue in _cues(source):
@@ -47,7 +47,7 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
                 speaker, last = named[0], ""
                 paragraphs.append([])
             follows_silence = index == 0 and cue.start - end >= PARAGRAPH_GAP_S
-            if last.endswith(("...", "…")) and text.startswith(("...", "…")):  # these only mark a continuation
+            if last.endswith(("...", "…")) and text.startswith(("...", "…")):  # These dots only mark a continuation.
                 paragraphs[-1][-1], text = last.rstrip(".…"), text.lstrip(".…")
             elif _is_new_speaker(text) or (follows_silence and re.search(_SENTENCE_END, last[-8:])):
                 paragraphs.append([])

@@ -1,7 +1,7 @@
-"""Writes raised and lowered text on the line: exponents, indices, fractions and footnote marks.
+"""Converts superscripts and subscripts to plain text: exponents, indices, fractions and footnote marks.
 
-A reader wraps such text with `raised` or `lowered`, and calls `flatten_superscripts` once it has the whole paragraph,
-because the meaning depends on what stands on both sides.
+A parser wraps such text with `raised` or `lowered`, and calls `flatten_superscripts` once it has the whole paragraph,
+because the meaning depends on the text on both sides.
 """
 
 import re
@@ -15,7 +15,7 @@ _MARKERS = f"[{RAISED_FROM}-{LOWERED_TO}]"
 _WRAPPED = rf"([{RAISED_FROM}{LOWERED_FROM}])( *+)([^{RAISED_FROM}-{LOWERED_TO}]*+)[{RAISED_TO}{LOWERED_TO}]"
 _SUPERSCRIPTS = str.maketrans("0123456789-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁻")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_ENDINGS = r"(?i)st|nd|rd|th|d|e|er|re|ère|ème|es|de|ste|[oa]s?|tm|sm"  # of ordinals, in the languages that we speak
+_ENDINGS = r"(?i)st|nd|rd|th|d|e|er|re|ère|ème|es|de|ste|[oa]s?|tm|sm"  # Mostly the suffixes of ordinals.
 _BRACKETED_MARK = r"\[(?:(?:\w+\.? )?\d[\d, –-]*|\w{1,2}|[\w ]+(?:needed|\?))\]"
 _TAKES_A_POWER = (
     r"(?i)(?:\b(?:sin|cos|tan|log|sec|inch(?:es)?|f[eo]{2}t|yards?|miles?|\w*met(?:er|re)s?|radius|chi)"
@@ -79,7 +79,7 @@ def _is_numerator(before: str, text: str, after: str) -> bool:
 
 
 def _is_note_mark(before: str, text: str, after: str) -> bool:
-    """Whether raised text clearly points to a note, unlike the numbers in km², 9 feet² and ¹⁴C."""
+    """Return True if a superscript clearly refers to a note, unlike the numbers in km², 9 feet² and ¹⁴C."""
     if re.fullmatch(_BRACKETED_MARK, text):
         return True
     if re.fullmatch(r"[*∗†‡§]+", text):

@@ -28,7 +28,7 @@ _DINGBATS = {
 
 
 def _table(characters: dict[int, str]) -> dict[int, str]:
-    """Unknown codes become private characters, which the text front end reports and does not read as letters."""
+    """Build a translation table. Unknown codes become private-use characters, which the text front end reports."""
     known = {code: characters.get(code, chr(PRIVATE_OFFSET + code)) for code in range(0x21, 0x100)} | {0x20: " "}
     return known | {PRIVATE_OFFSET + code: character for code, character in known.items()} | {0xA0: " "}
 

@@ -1,4 +1,4 @@
-"""A Word file, as it reads with every tracked change accepted."""
+"""Parses a Word file as if every tracked change were accepted."""
 
 import io
 import re
@@ -58,12 +58,12 @@ def read_word(path: Path, sieve: Sieve) -> Contents:
     with opened_archive(path, _BROKEN) as archive:
         try:
             return _Reader(docx.Document(_only_text(archive)), sieve).contents()
-        except (OpcError, AttributeError, TypeError) as error:  # a part or an element is missing
+        except (OpcError, AttributeError, TypeError) as error:  # A part or an element is missing.
             raise InputError(_BROKEN) from error
 
 
 def _only_text(archive: Archive) -> io.BytesIO:
-    """A copy with empty pictures, since python-docx unpacks every part, whatever its size."""
+    """Return a copy of the archive with its media emptied, because python-docx unpacks every part of any size."""
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as text:
         for name in archive.names:
             if archive.is_locked(name):
@@ -76,6 +76,8 @@ def _only_text(archive: Archive) -> io.BytesIO:
 
 
 class _Reader:
+    """Converts a python-docx document to blocks."""
+
     def __init__(self, document: Any, sieve: Sieve) -> None:
         self._document, self._sieve = document, sieve
         self._styles = {style.style_id: style for style in document.styles}
@@ -88,7 +90,7 @@ class _Reader:
         self._notes = {(local_name(note), note.get(qn("w:id"))): note for note in notes}
         self._contents = Contents()
         self._numbers: Counter[tuple[str, int]] = Counter()
-        self._later: list[Any] = []  # the text boxes, notes and diagram labels of the open paragraph
+        self._later: list[Any] = []  # Text boxes, notes and diagram labels to add after the current paragraph.
         self._capital = ""
         self._setting = cache(self._style_setting)
         self._list_level = cache(self._find_list_level)
@@ -100,14 +102,14 @@ class _Reader:
         self._blocks(self._document.element.body)
         self._margins("footer")
         contents.remark = self._remark()
-        if about.author != "python-docx":  # which fills in a file that has no properties
+        if about.author != "python-docx":  # python-docx invents properties for a file that has none.
             contents.author = about.author
             contents.date = about.created.date().isoformat() if about.created else ""
         contents.title, contents.language = about.title.replace("Word Document", "") or contents.title, about.language
         return contents
 
     def _remark(self) -> str:
-        """Report what is never read."""
+        """Return a sentence that counts the comments, deletions and embedded objects, which are never read."""
         body = self._document.element.body
         counts = {
             "comments": sum(len(part) for part in self._related["comments"]),
@@ -118,6 +120,7 @@ class _Reader:
         return f"Not read from the Word file: {unread}." if unread else ""
 
     def _margins(self, kind: str) -> None:
+        """Add the text of the page headers or footers, unless it is omitted."""
         for text in dict.fromkeys(" ".join(map(bare_text, part)) for part in self._related[kind]):
             if not self._sieve.drops("heads", text):
                 self._contents.add(text)
@@ -136,7 +139,7 @@ class _Reader:
                     self._blocks(each)
 
     def _row(self, cells: list[Any]) -> None:
-        if len(cells) == 1 or any(len(bare_text(cell)) > 500 for cell in cells):  # the table only lays out text
+        if len(cells) == 1 or any(len(bare_text(cell)) > 500 for cell in cells):  # The table is only for layout.
             for cell in cells:
                 self._blocks(cell)
         else:
@@ -165,7 +168,7 @@ class _Reader:
             )
 
     def _label(self, paragraph: Any) -> str:
-        """What Word puts before an item or a numbered heading."""
+        """Advance the list counters, and return the bullet or number that Word shows before this paragraph."""
         if (id := self._own_or_style(paragraph, "w:pPr/w:numPr/w:numId")) in (None, "0"):
             return ""
         depth = int(self._own_or_style(paragraph, "w:pPr/w:numPr/w:ilvl") or 0)
@@ -182,7 +185,7 @@ class _Reader:
         return "-" if format == "bullet" else re.sub(r"%(\d)", number, pattern)
 
     def _find_list_level(self, id: str, depth: int) -> tuple[str, int, str]:
-        """Its format, its first number and its pattern, such as "%1.%2"."""
+        """Return a list level's number format, its first number, and its pattern, such as "%1.%2"."""
         for part in self._related["numbering"]:
             definition = "w:abstractNum[@w:abstractNumId = ../w:num[@w:numId = $id]/w:abstractNumId/@w:val]"
             path = f"{definition}/w:lvl[@w:ilvl = $depth]"
@@ -240,12 +243,13 @@ class _Reader:
         return drawing_paragraphs(parse_xml(link.target_part.blob))
 
     def _own_or_style(self, element: Any, path: str) -> str | None:
+        """Return the property at `path` from the element itself, or else from its style."""
         own = value_at(element, path)
         return self._setting(element.style, path) if own is None else own
 
     def _style_setting(self, id: str | None, path: str) -> str | None:
         style = self._styles.get(id)
-        for _ in range(20):  # styles may be based on each other in a circle
+        for _ in range(20):  # Style inheritance may form a cycle.
             if style is None or (value := value_at(style.element, path)) is not None:
                 return None if style is None else value
             style = getattr(style, "base_style", None)

@@ -20,7 +20,7 @@ _AS_MATHML = {
     "m": "mtable",
     "mr": "mtr",
 }
-ON = ("", "1", "true", "on")  # the values of a switch that is on
+ON = ("", "1", "true", "on")  # The values of a Boolean property that mean true.
 
 
 def local_name(element: Any) -> str:
@@ -28,13 +28,13 @@ def local_name(element: Any) -> str:
 
 
 def value_at(element: Any, path: str) -> str | None:
-    """Empty for a switch that is on by being there."""
+    """Return the `w:val` of the element at `path`, "" if that element has no value, or None if it is missing."""
     found = element.find(path, nsmap)
     return None if found is None else found.get(qn("w:val"), "")
 
 
 def within(parent: Any, *names: str) -> Iterator[Any]:
-    """The outermost elements of these names, through links, content controls and insertions."""
+    """Yield the outermost descendants with these names, looking inside links, content controls and insertions."""
     for child in parent:
         if (name := local_name(child)) in names:
             yield child
@@ -43,7 +43,7 @@ def within(parent: Any, *names: str) -> Iterator[Any]:
 
 
 def bare_text(element: Any) -> str:
-    """The text with no regard for formatting, and with a space between paragraphs."""
+    """Return an element's text without formatting, with a space between paragraphs."""
     parts = within(element, "p", "t", "sym", *CHARACTERS)
     return "".join(part_text(part) for part in parts)
 
@@ -60,6 +60,7 @@ def part_text(part: Any) -> str:
 
 
 def equation(element: Any) -> str:
+    """Return an Office Math (OMML) element as one line of text."""
     name = local_name(element)
     parts = [
         equation(child)
@@ -75,13 +76,13 @@ def equation(element: Any) -> str:
 
 
 def symbol(element: Any) -> str:
-    """The character of a `w:sym`, which gives a font and a code in that font."""
+    """Return the character of a `w:sym`, which gives a font and a code in that font."""
     code = int(element.get(qn("w:char"), "20"), 16)
     return from_font(chr(code), element.get(qn("w:font"), ""))
 
 
 def form_field(data: Any) -> str:
-    """The state of a check box, or the chosen entry of a drop-down list, from a field's `w:ffData`."""
+    """Return the state of a check box, or the chosen entry of a drop-down list, from a field's `w:ffData`."""
     if data.find("w:checkBox", nsmap) is not None:
         state = value_at(data, "w:checkBox/w:checked")
         state = value_at(data, "w:checkBox/w:default") if state is None else state
@@ -102,5 +103,5 @@ def normalize_check_boxes(body: Any) -> None:
 
 
 def drawing_paragraphs(part: Any) -> list[str]:
-    """The text of a SmartArt diagram, or the titles of a chart."""
+    """Return the text of a SmartArt diagram, or the titles of a chart."""
     return [bare_text(paragraph) for paragraph in part.iter(qn("a:p"))]

@@ -1,25 +1,26 @@
-"""Refuses text that is mostly in a script that the model cannot read."""
+"""Detects text in a script that the model cannot read, and rejects a text that is mostly in such a script."""
 
 import unicodedata
 
 from tts.errors import InputError
 from tts.text.patterns import compiled
 
-Scripts = tuple[str, ...]  # by Unicode's names
+Scripts = tuple[str, ...]  # Unicode script names, such as "Latin" or "Han".
 LATIN: Scripts = ("Latin",)
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"  # without spaces, two letters count as a word
-_SYMBOL = r"\p{Greek}(?![\p{Greek}\p{M}])"  # a lone Greek letter
-_SAMPLE = 1024  # characters
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"  # In these scripts, two letters count as a word.
+_SYMBOL = r"\p{Greek}(?![\p{Greek}\p{M}])"  # A single Greek letter is a mathematical symbol.
+_SAMPLE = 1024
 _MOST_SAMPLES = 256
 
 
 def letters_of(scripts: Scripts) -> str:
-    """For a character class."""
+    """Return the contents of a regex character class that matches these scripts."""
     return "".join(rf"\p{{{script}}}" for script in scripts)
 
 
 def foreign_letter(scripts: Scripts) -> str:
+    """Return a pattern for one letter that is in none of these scripts."""
     return rf"[^\P{{L}}{letters_of(scripts)}\p{{Common}}\p{{Inherited}}]"
 
 
@@ -42,7 +43,7 @@ class AlphabetTally:
             self._script = unicodedata.name(words[0][0], "non-Latin").split()[0].title().replace("Cjk", "Chinese")
 
     def check(self, allowance: float = 0) -> None:
-        """Refuse the text if its foreign words outnumber the others by more than `allowance`."""
+        """Raise `InputError` if the foreign words outnumber the others by more than `allowance`."""
         if self._foreign > self._own + allowance:
             raise InputError(
                 f"The text is mostly in {self._script} script, and the voices read only {self._read}. "
@@ -51,13 +52,13 @@ class AlphabetTally:
 
     @property
     def notice(self) -> str | None:
-        """For a text that passes `check`, but has some words that will not be spoken."""
+        """Return a message about the words that will not be spoken, or None if there are none."""
         notice = f"Words in {self._script} script are left out: the voices read only {self._read}."
         return notice if self._foreign else None
 
 
 def tally_alphabet(text: str, scripts: Scripts = LATIN) -> AlphabetTally:
-    """A long text is judged by evenly spread samples, so that its first sentence need not wait."""
+    """Count the words in evenly spaced samples of `text`, so that a long text does not delay its first sentence."""
     tally = AlphabetTally(scripts)
     if not text.isascii():
         for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):

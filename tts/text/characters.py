@@ -1,4 +1,4 @@
-"""Brings the characters of a word down to those that the models know."""
+"""Normalizes characters, and removes those that the models cannot speak."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
 from tts.text.omissions import Omission, Omissions
 from tts.text.patterns import compiled
 
-EMOJI = "\ufffc"  # stands for a run of emoji, which is heard as a comma
+EMOJI = "\ufffc"  # The placeholder for a run of emoji. Between words, it becomes a comma.
 OPENERS = "\"'([{«‹“‘„¿¡" + WIDE_OPENERS
 CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
@@ -17,7 +17,7 @@ _EMOJI_RUN = (
     r"(?:[0-9#*]\ufe0f?\u20e3|(?!↔(?!\ufe0f))"
     r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
 )
-_FIELDS = "alt|target|param|type|returns?|rtype|raises|width|height|align|caption"  # of reStructuredText
+_FIELDS = "alt|target|param|type|returns?|rtype|raises|width|height|align|caption"  # reStructuredText fields.
 _SHORTCODES = rf"(?<![\w:])(?!:(?:{_FIELDS}):)(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
 _EMOTICON = rf"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|{_SHORTCODES}"
 _PLAIN_FORMS = {
@@ -37,24 +37,27 @@ _PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
 def safe(word: str) -> str:
-    """Without control characters, lone surrogates and invisible marks."""
+    """Return `word` without control characters, lone surrogates and invisible characters."""
     return word if word.isascii() and word.isprintable() else str(compiled(_UNSAFE).sub("", word))
 
 
 def one_line(text: str) -> str:
-    """Safe words with single spaces, for text that goes to a model without being read aloud."""
+    """Return `text` with single spaces and no invisible characters, for titles, names and instructions."""
     return " ".join(filter(None, map(safe, text.split())))
 
 
 def clean(word: str, keep_wide: bool = False) -> str:
-    """A safe word or phrase with plain quotes, letters and digits in place of their decorated forms."""
+    """Replace typographic quotes, letters and digits with plain ones, and each run of emoji with `EMOJI`.
+
+    The input must have been through `safe`. With `keep_wide`, full-width punctuation is left unchanged.
+    """
     if keep_wide and not word.isascii():
         return "".join(part if part in WIDE else clean(part) for part in re.split(f"([{WIDE}])", word))
     word = re.sub(_EMOTICON, EMOJI, word)
-    if word.isascii() or word == "−":  # alone, a minus sign must not become a dash
+    if word.isascii() or word == "−":  # A minus sign on its own must not become a dash.
         return word
     word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
-    word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
+    word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # Otherwise 1½ would become 11/2.
     word = re.sub(r"(?<![^\W\d])[º˚](?=[CF]\b)", "°", word)
     word = compiled(_FOOTNOTE_MARK).sub("", word)
     word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹ⁿˣ])(?=[⁻⁰¹²³⁴-⁹ⁿˣ])", "^", word)
@@ -63,7 +66,7 @@ def clean(word: str, keep_wide: bool = False) -> str:
 
 
 def count_removed_by_clean(word: str, omissions: Omissions) -> None:
-    """Count what `clean` would remove from a safe word."""
+    """Count the emoji, symbols and footnote marks that `clean` would remove from `word`."""
     omissions.add(Omission.EMOJI, len(re.findall(_EMOTICON, word)))
     if not word.isascii():
         omissions.add_symbols(re.findall("[™®℠]", word))
@@ -87,13 +90,13 @@ def lost_symbols(text: str, spoken: str) -> list[str]:
 
 
 def speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
-    """`text` with only words in `scripts`, digits, the punctuation that shapes a phrase, and the class `symbols`."""
+    """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`."""
     if text.isascii() and text.isalpha():
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
     text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
-    symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode gives the last two to no script
+    symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode assigns the last two to no script.
     text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
     text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
     text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
@@ -106,6 +109,6 @@ def has_speech(text: str) -> bool:
 
 
 def last_mark(text: str) -> str:
-    """The last character, not counting closing quotes, brackets and emoji. A wide mark comes as its ASCII twin."""
+    """Return the last character before any closing quotes, brackets and emoji. Full-width marks become ASCII."""
     mark = text.rstrip(CLOSERS + EMOJI + " ")[-1:]
     return WIDE_MARKS.get(mark, mark)

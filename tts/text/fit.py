@@ -1,4 +1,4 @@
-"""Cuts a sentence into parts that fit a model's cache."""
+"""Splits a sentence into parts that are within a model's input limit."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,11 +10,11 @@ from tts.spacing import CLAUSE_MARKS, has_unspaced
 from tts.text.script import Ending, Sentence, Word
 
 LEAD_INS = frozenset({"and", "but", "or", "because", "which", "while", "when", "although", "that", "so"})
-MOST_CHARACTERS_PER_UNIT = 8  # `size` is never asked about a longer text, which keeps the work linear
+MOST_CHARACTERS_PER_UNIT = 8  # `size` is never called on a longer text, which keeps the total work linear.
 
 
 class _Gauge:
-    """Measures texts, and learns from each how many characters are likely to fit."""
+    """Checks texts against the limit, and keeps an estimate of how many characters fit in `char_budget`."""
 
     def __init__(self, size: Callable[[str], int], limit: int) -> None:
         self._size = size
@@ -22,23 +22,32 @@ class _Gauge:
         self._longest = self.room = MOST_CHARACTERS_PER_UNIT * limit
 
     def fits(self, text: str) -> bool:
-        """After a False, `room` is less than `len(text)`, so retries always end."""
+        """Return True if `text` fits. Otherwise `char_budget` ends up below `len(text)`, so retries terminate."""
         if len(text) > self._longest:
             return False
         size = max(1, self._size(text))
         estimate = len(text) * self._limit // size
         if size > self._limit:
-            self.room = estimate * 19 // 20  # aim low, so that the next try is usually the last
+            self.room = estimate * 19 // 20  # Aim low, so that the next attempt usually fits.
             return False
         self.room = min(self._longest, max(self.room, estimate * 19 // 20))
         return True
 
 
 def fit(sentence: Sentence, size: Callable[[str], int], limit: int) -> Iterator[Sentence]:
-    """Parts of `sentence`, in order, each with `size(part.spoken) <= limit`.
+    """Split a sentence at clauses if possible, else between words, else inside a word.
 
-    Cuts fall at a clause where there is one, else between words, else inside a word.
-    The first piece of a cut word keeps its written form and its place in the source.
+    Args:
+        sentence: The sentence to split.
+        size: Returns the size of a spoken text in the model's units, such as tokens.
+        limit: The largest size that the model accepts.
+
+    Yields:
+        The parts in order, each with `size(part.spoken) <= limit`. The first piece of a split word keeps the word's
+            written form and source offsets.
+
+    Raises:
+        InputError: Not even one character fits.
     """
     gauge = _Gauge(size, limit)
     words = deque(sentence.words)
@@ -55,7 +64,7 @@ def fit(sentence: Sentence, size: Callable[[str], int], limit: int) -> Iterator[
 
 
 def _next_part(words: deque[Word], room: int) -> tuple[tuple[Word, ...], Ending | None]:
-    """At least one word, and the kind of cut after them: None where they finish the sentence."""
+    """Return at least one leading word, and the boundary after them, which is None at the end of the sentence."""
     ahead: list[Word] = []
     length = -1
     most = 1
@@ -73,6 +82,7 @@ def _next_part(words: deque[Word], room: int) -> tuple[tuple[Word, ...], Ending 
 
 
 def _best_cut(ahead: list[Word], most: int) -> tuple[int, Ending]:
+    """Return how many words to take, up to `max_words`, and the kind of boundary after them."""
     counts = range(most, most // 3, -1)
     for count in counts:
         if ahead[count - 1].spoken.rstrip("\"'”’)").endswith(CLAUSE_MARKS):
@@ -80,11 +90,11 @@ def _best_cut(ahead: list[Word], most: int) -> tuple[int, Ending]:
     for count in counts:
         if count < len(ahead) and ahead[count].spoken.lower() in LEAD_INS:
             return count, "word"
-    return min(most, (len(ahead) + 1) // 2), "word"  # two halves sound better than a long part and a stub
+    return min(most, (len(ahead) + 1) // 2), "word"  # Two halves sound better than a long part and a very short one.
 
 
 def _chop(word: Word, gauge: _Gauge) -> list[Word]:
-    """Pieces that each fit, cut at a space where the spoken form has one."""
+    """Split a word into pieces that each fit, at spaces if its spoken form has any."""
     spoken = word.spoken
     pieces: list[str] = []
     start = 0
@@ -104,7 +114,10 @@ def _chop(word: Word, gauge: _Gauge) -> list[Word]:
 
 
 def _shared_out(word: Word, pieces: list[str]) -> list[Word]:
-    """Without spaces, a word is a whole clause. So each piece needs its share of the caption and of the source."""
+    """Divide a word's written form and source range among its pieces, in proportion to their lengths.
+
+    In Chinese and Japanese a "word" is a whole clause, so each piece needs its own caption.
+    """
     ends = list(accumulate(map(len, pieces), initial=0))
     cuts = pairwise(end * len(word.written) // ends[-1] for end in ends)
     places = pairwise(word.start + end * (word.end - word.start) // ends[-1] for end in ends)

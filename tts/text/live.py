@@ -1,4 +1,4 @@
-"""Text that one thread writes while another reads it aloud."""
+"""Passes streamed text from the thread that writes it to the thread that speaks it."""
 
 import re
 from collections.abc import Iterator
@@ -9,15 +9,19 @@ from tts.text.options import TextOptions
 from tts.text.reader import read
 from tts.text.scan.source import FLUSH
 
-TAIL = 40  # characters
-DOUBT = 5  # times the wait, after a point that may belong to a number or an abbreviation
+TAIL = 40
+DOUBT = 5  # Wait this many times as long after a period that may not end the sentence.
 
 _WITHIN_TAG = r"""<[?!]$|<[\w:-]+ [^<>]*=["'][^<>]*$"""  # as in <break time="1.
 _END = object()
 
 
 class LiveText:
-    """Its reader cannot tell that "Hello." is over until more comes. So `flush_seconds` of quiet after it say so."""
+    """A thread-safe queue of text pieces, which `read_stream` can iterate over.
+
+    The front end cannot know that "Hello." is complete until more text arrives. If the writer is idle for
+    `flush_seconds` after sentence-final punctuation, the iterator therefore yields `FLUSH`.
+    """
 
     def __init__(self, flush_seconds: float | None = None) -> None:
         self._flush_seconds = flush_seconds
@@ -25,13 +29,14 @@ class LiveText:
 
     @property
     def unread(self) -> int:
+        """Return the number of pieces that are waiting in the queue."""
         return self._pieces.qsize()
 
     def write(self, piece: str) -> None:
         self._pieces.put(piece)
 
     def end(self, error: Exception | None = None) -> None:
-        """The reader gets `error` after the text before it."""
+        """End the text. If `error` is given, the iterator raises it after the pieces that are already queued."""
         self._pieces.put(error or _END)
 
     def __iter__(self) -> Iterator[str]:
@@ -39,10 +44,11 @@ class LiveText:
         while (piece := self._next(tail)) is not _END:
             if isinstance(piece, Exception):
                 raise piece
-            yield piece  # type: ignore[misc]  # its reader checks that it is a string
+            yield piece  # type: ignore[misc]  # The consumer checks that it is a string.
             tail = "" if piece is FLUSH else f"{tail}{piece}"[-TAIL:]
 
     def _next(self, tail: str) -> object:
+        """Wait for the next piece, or return `FLUSH` if none arrives in time after a complete sentence."""
         seems_over = last_mark(tail.rstrip().rstrip("*_`")) in tuple(".!?…") and not re.search(_WITHIN_TAG, tail)
         if self._flush_seconds is None or not seems_over:
             return self._pieces.get()
@@ -57,6 +63,7 @@ class LiveText:
 
 
 def _may_go_on(tail: str) -> bool:
+    """Return True if the final period may belong to a number or an abbreviation."""
     word = tail.split()[-1]
     if not (word.endswith(".") and word.isascii() and "[" not in word):
         return False

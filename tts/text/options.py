@@ -1,4 +1,4 @@
-"""How a request's text is to be read."""
+"""Defines the options that control how a request's text is read."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -17,11 +17,24 @@ LANGUAGES = tuple(LANGUAGE_CODES.values())
 
 @dataclass(frozen=True)
 class TextOptions:
-    language: str = "en"  # empty if it is not known: no language's numbers are then put into words
-    normalize: bool = True  # False: no clean-up and no number words; tags and pronunciations still work
-    pronunciations: Mapping[str, str] = field(default_factory=dict)  # written -> spoken
-    voices: Collection[str] | None = None  # the names that a voice tag may use; None allows any
-    scripts: Scripts = LATIN  # those that the model reads
+    """The options of `read` and `read_stream`. Immutable.
+
+    Args:
+        language: One of `LANGUAGES`, or "" if it is unknown. Numbers are then left for the model to read.
+        normalize: False turns off the clean-up and verbalization. Tags and pronunciations still work.
+        pronunciations: Maps written words or phrases to their spoken forms.
+        voices: The names that a voice tag may use. None allows any name.
+        scripts: The Unicode scripts that the model reads.
+
+    Raises:
+        InputError: The language is unknown, or the pronunciations are invalid or over their limits.
+    """
+
+    language: str = "en"
+    normalize: bool = True
+    pronunciations: Mapping[str, str] = field(default_factory=dict)
+    voices: Collection[str] | None = None
+    scripts: Scripts = LATIN
 
     def __post_init__(self) -> None:
         if self.language not in (*LANGUAGES, ""):
@@ -30,5 +43,5 @@ class TextOptions:
 
     @property
     def unspaced(self) -> bool:
-        """Whether the model reads Chinese or Japanese, whose marks then count, with no space after them."""
+        """Return True if the model reads Chinese or Japanese, whose punctuation ends a clause without a space."""
         return "Han" in self.scripts

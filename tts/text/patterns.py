@@ -1,4 +1,4 @@
-"""Patterns are compiled on first use, which keeps the import quick."""
+"""Provides helpers for writing regular expressions and word lists."""
 
 import functools
 from typing import Any
@@ -6,7 +6,10 @@ from typing import Any
 
 @functools.cache
 def compiled(pattern: str) -> Any:
-    """`regex` has what `re` lacks: Unicode scripts, and partial matches for text that is still arriving."""
+    """Compile a pattern with the `regex` package on first use, which keeps importing this package fast.
+
+    Unlike `re`, it supports Unicode scripts, and partial matches for text that is still arriving.
+    """
     import regex
 
     return regex.compile(pattern, regex.VERSION0)
@@ -17,5 +20,5 @@ def word_set(words: str) -> frozenset[str]:
 
 
 def table(entries: str) -> dict[str, str]:
-    """A mapping written as "km kilometer, nm nanometer"."""
+    """Parse a mapping that is written as "km kilometer, nm nanometer"."""
     return dict(entry.strip().split(" ", 1) for entry in entries.split(","))

@@ -1,4 +1,4 @@
-"""Finds the two columns of a pronunciation list that a spreadsheet saved."""
+"""Parses a pronunciation list that was exported from a spreadsheet, using its header to find the two columns."""
 
 import csv
 import io
@@ -9,12 +9,12 @@ from itertools import islice
 from tts.errors import InputError
 from tts.text.patterns import word_set
 
-Row = tuple[int, list[str]]  # the number of its line, and its cells
+Row = tuple[int, list[str]]  # The line number and the cells.
 
 DELIMITERS = "\t;,|"
 ROWS_ABOVE_HEADER = 10
 
-# A header's cell is known by its words. One of the spoken side wins, as in "Spoken text".
+# Keywords identify a header cell. If a cell has keywords of both columns, as "Spoken text" does, it is the spoken one.
 _SPOKEN = re.compile(
     r"pronunc|pronounc|prononc|pronún|aussprache|uitspraak|gesprochen|phonetic|respell|replacement|substitut|"
     r"\b(?:spoken|speak|speech|say|said|sounds?|reading|alias|expansion|read (?:it )?as|(?:replace|change) (?:with|to))"
@@ -30,13 +30,13 @@ _LONGEST_HEADING = 40
 
 
 def table_entries(text: str) -> Iterator[tuple[int, str, str]] | None:
-    """The line, the written side and the spoken side of each row. None for a list that has no header."""
+    """Return the line number, written form and spoken form of each row, or None if the list has no header."""
     for delimiter in DELIMITERS:
         rows = _rows(text, delimiter)
         above: list[Row] = []
         for number, cells in islice(rows, ROWS_ABOVE_HEADER):
             if columns := _columns(number, cells):
-                # Under another pair, a row such as "text, speech" is an entry.
+                # Directly below another pair, a row such as "text, speech" is an entry and not a header.
                 is_first = not above or above[-1][0] < number - 1 or sum(map(bool, above[-1][1])) < 2
                 return _entries(rows, cells, *columns) if is_first else None
             if any(re.search(r"\S ?(?:=|->) ?\S", cell) for cell in cells) and not cells[0].startswith(("sep=", "#")):
@@ -57,6 +57,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _side(cell: str) -> str:
+    """Classify a header cell as "written", "spoken" or "phonemes", or return "" for any other column."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
     if len(cell) > _LONGEST_HEADING or {"notes", "note", "comment", "id", "type", "part"}.intersection(words):
         return ""
@@ -68,7 +69,7 @@ def _side(cell: str) -> str:
 
 
 def _columns(number: int, cells: list[str]) -> tuple[int, int] | None:
-    """Where the written and the spoken side are, if this row is a header."""
+    """Return the indices of the written and the spoken column, or None if this row is not a header."""
     sides = [_side(cell) for cell in cells]
     if "written" not in sides or {"spoken", "phonemes"}.isdisjoint(sides):
         return None

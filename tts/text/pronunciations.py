@@ -21,14 +21,37 @@ _TOO_MANY = f"The pronunciation list is over the limit of {MOST_ENTRIES} entries
 
 
 def load_pronunciations(path: Path) -> dict[str, str]:
+    """Read a pronunciation list from a file. Thread-safe.
+
+    Args:
+        path: A file in UTF-8, UTF-16, UTF-32 or Windows-1252, in a format that `parse_pronunciations` accepts.
+
+    Returns:
+        The spoken form of each written form.
+
+    Raises:
+        InputError: The file is unreadable, malformed or over a limit.
+    """
     return parse_pronunciations(decode_text(read_bytes(path, 2 * LARGEST_LIST, _TOO_LARGE), is_prose=False))
 
 
 def parse_pronunciations(text: str) -> dict[str, str]:
-    """A JSON object, a table with a header, or one `written = spoken` a line, where a separator may stand for `=`."""
+    """Parse a pronunciation list. Thread-safe.
+
+    Args:
+        text: A JSON object, a table with a header, or one `written = spoken` entry per line. A tab, comma or semicolon
+            may replace the `=`.
+
+    Returns:
+        The spoken form of each written form.
+
+    Raises:
+        InputError: The list is malformed or over a limit.
+    """
     if len(text) > LARGEST_LIST:
         raise InputError(_TOO_LARGE)
-    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))  # a list that was copied from a chat
+    # A list that was copied from a chat has code fences.
+    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))
     is_json = text.lstrip().startswith("{")
     entries = _parse_json(text) if is_json else _gathered(table_entries(text) or _line_entries(text))
     check_pronunciations(entries)
@@ -36,6 +59,7 @@ def parse_pronunciations(text: str) -> dict[str, str]:
 
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:
+    """Raise `InputError` if there are too many entries, or if one is empty or too long."""
     if len(entries) > MOST_ENTRIES:
         raise InputError(_TOO_MANY)
     for number, (written, spoken) in enumerate(entries.items(), 1):
@@ -78,7 +102,7 @@ def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(lines, 1):
         if not line.strip(" \t\xa0,;") or re.match(r"\s*#(?!\w[^\s=]*\s*=)", line):  # "#tag = ..." is an entry
             continue
-        if number == 1 and re.fullmatch("sep=.", line):  # Excel's hint
+        if number == 1 and re.fullmatch("sep=.", line):  # Excel names its delimiter in this way.
             continue
         fields = _fields(re.split(r"\s#\s", line)[0].strip()[:10_000], delimiters)
         if len(fields) != 2:
@@ -90,7 +114,7 @@ def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _fields(line: str, delimiters: list[str]) -> list[str]:
-    """Cut at an equals sign, or else at the first of `delimiters` that makes a pair."""
+    """Split a line at an equals sign or arrow, or else at the first of `delimiters` that gives two fields."""
     for equals in (" => ", " -> ", " = "):
         if equals in line:
             return line.split(equals, 1)

@@ -1,4 +1,4 @@
-"""The entry points. Both run one lazy pipeline: scan, respell, cut into clauses, word, gather."""
+"""Provides the entry points of the text front end, which connect the stages that `tts.text` describes."""
 
 import math
 import re
@@ -24,9 +24,9 @@ from tts.text.script import Pause, Sentence
 from tts.text.sentences import sentences
 
 DEFAULTS = TextOptions()
-FOREIGN_LEAD = 8  # words by which a stream may run ahead in another script before it is refused
+FOREIGN_LEAD = 8  # A stream is rejected once its foreign words outnumber the others by more than this.
 MOST_NOTICES = 10
-# In characters. Up to these lengths, a text in doubt is scanned once at the call, which delays its first sentence.
+# Up to these lengths, `read` scans a suspect text in full before it returns. That delays the first sentence.
 SCANNED_FOR_NOTICES = 20_000
 SCANNED_FOR_ERRORS = 100_000
 
@@ -41,10 +41,22 @@ Stopped = Callable[[], bool] | None
 def read(
     text: str, options: TextOptions = DEFAULTS, stopped: Stopped = None, notify: Notify | None = None
 ) -> Iterator[Sentence | Pause]:
-    """The sentences and pauses of `text`, worked out as they are asked for. Bad text is refused at the call.
+    """Convert a complete text to sentences and pauses. Thread-safe, but each iterator belongs to one thread.
 
-    Once `stopped()` is true, the work ends with an error, even within a long stretch that has nothing to say.
-    `notify` is told of what is left out or has no effect: at the call, or in a long text when it is met.
+    Args:
+        text: Plain text, Markdown, HTML or SSML, with optional control tags.
+        options: The language, pronunciations and other options.
+        stopped: Polled during iteration, even within long input that has nothing to speak. True cancels the work.
+        notify: Receives a notice about anything that is left out or has no effect. For a short text, most notices
+            arrive during this call. The others arrive during iteration.
+
+    Returns:
+        A lazy iterator over the sentences and pauses.
+
+    Raises:
+        InputError: The text is blank, is mostly in an unsupported script, or has an invalid tag. This call raises it,
+            except for the SSML of a very long text and the limits on respelling, which iteration checks.
+        SpeechCancelledError: Raised during iteration, once `stopped` returns True.
     """
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
@@ -57,7 +69,22 @@ def read(
 def read_stream(
     pieces: Iterable[str], options: TextOptions = DEFAULTS, stopped: Stopped = None, notify: Notify | None = None
 ) -> Iterator[Sentence | Pause]:
-    """`read` for text that is still being written. Bad text is refused, and `notify` told, when it is met."""
+    """Convert text that is still arriving. Thread-safe, but each iterator belongs to one thread.
+
+    Args:
+        pieces: The text, split anywhere. A `FLUSH` piece ends the current sentence without waiting for more text.
+        options: As for `read`.
+        stopped: As for `read`.
+        notify: As for `read`, but every notice arrives during iteration.
+
+    Returns:
+        A lazy iterator with the same words as `read` gives. It yields the first clause on its own, to reduce the time
+            to first audio.
+
+    Raises:
+        InputError: Raised during iteration, for the same causes as in `read`.
+        SpeechCancelledError: Raised during iteration, once `stopped` returns True.
+    """
     return _script(_not_blank(pieces), options, stopped, _once_each(notify), is_stream=True)
 
 
@@ -73,7 +100,7 @@ def _script(
 
 
 def warm_up() -> None:
-    """Load the libraries and compile the patterns that the first request would wait for."""
+    """Load the libraries and compile the patterns that the first request would otherwise wait for. Thread-safe."""
     sample = (
         "# “Dr.” Lé ✅\n\n> 1. **Pay** `it` [now](x)[^1] &amp; <b>~_see_</b> a.com, won-\nder!\n- $2.50 on May 3, 2021 "
         "at 9:05 p.m. for 3-5 kg, 1/2 to Henry VIII on 5th St. or 555-0142 [pause 1s]\n| a | b |\n"
@@ -85,7 +112,11 @@ def warm_up() -> None:
 
 
 def _is_in_doubt(text: str, options: TextOptions) -> bool:
-    """A quick look. It cannot tell what is spoken from what is in a link, a comment or a block of reasoning."""
+    """Return True if a quick check suggests an error or a notice, which only a full scan can confirm.
+
+    The quick check cannot tell spoken text from links, comments or reasoning. If the text is too long for a full scan,
+    a suspected error is raised as it is.
+    """
     tally, checker = tally_alphabet(text, options.scripts), TagChecker(options.voices)
     try:
         tally.check()
@@ -101,6 +132,7 @@ def _is_in_doubt(text: str, options: TextOptions) -> bool:
 
 
 def _once_each(notify: Notify | None) -> Notify:
+    """Wrap `notify` to drop repeated notices, and to limit the number of notices about ignored markup."""
     given: set[Notice] = set()
 
     def once(notice: Notice) -> None:
@@ -114,6 +146,7 @@ def _once_each(notify: Notify | None) -> Notify:
 def _events(
     pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, omissions: Omissions
 ) -> Iterator[Event]:
+    """Scan the text into tokens and control events, and apply the pronunciation list."""
     source = Source(_until(stopped, slices(pieces)))
     setting = Setting(options, partial(say_as, options.language), notify, omissions)
     events = _until(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, setting))
@@ -124,6 +157,7 @@ def _events(
 
 
 def _until(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, but raise `SpeechCancelledError` once `stopped` returns True."""
     for item in items:
         if stopped and stopped():
             raise SpeechCancelledError
@@ -142,13 +176,17 @@ def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
 def _tallied(
     events: Iterator[Event], options: TextOptions, notify: Notify, lead: float | None = None
 ) -> Iterator[Event]:
-    """Tells of words in another script. Given a `lead`, also refuses a text that is mostly made of them."""
+    """Yield the events, and give a notice about words in an unsupported script.
+
+    If `allowance` is given, raise `InputError` once such words outnumber the others by more than that, or if they are
+    the majority at the end.
+    """
     tally = AlphabetTally(options.scripts)
     for event in events:
         if isinstance(event, Token) and not (lead is None and event.text.isascii()):
             tally.add(event.text)
             tally.check(math.inf if lead is None else lead)
-            if options.normalize and tally.notice:  # without the clean-up, they go to the model as they are
+            if options.normalize and tally.notice:  # Without the clean-up, these words reach the model.
                 notify(Notice(tally.notice, "unread"))
         yield event
     if lead is not None:

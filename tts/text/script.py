@@ -1,4 +1,4 @@
-"""What the text front end hands to a model: sentences to speak, and pauses between them."""
+"""Defines the output of the text front end: sentences to speak, and pauses between them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ Ending = Literal["word", "clause", "sentence", "item", "heading", "paragraph"]
 
 @dataclass(frozen=True)
 class Word:
-    """A stretch of the source, `source[start:end]`, and how it is read aloud."""
+    """The span `source[start:end]`, with its written form for captions and its spoken form for the model."""
 
     written: str
     spoken: str
@@ -24,8 +24,8 @@ class Sentence:
 
     words: tuple[Word, ...]
     ending: Ending = "sentence"
-    voice: str | None = None  # None: the request's voice
-    speed: float = 1.0  # times the request's
+    voice: str | None = None  # None means the request's voice.
+    speed: float = 1.0  # A multiple of the request's speed.
 
     @property
     def spoken(self) -> str:
@@ -38,4 +38,6 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Pause:
+    """A silence that a control tag or an SSML `<break>` requested."""
+
     seconds: float

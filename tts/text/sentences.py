@@ -1,4 +1,4 @@
-"""Gathers clauses into the sentences that a model speaks."""
+"""Joins verbalized clauses into the sentences that a model speaks."""
 
 from collections.abc import Iterator
 
@@ -12,15 +12,19 @@ from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
 from tts.text.script import Ending, Pause, Sentence, Word
 from tts.text.split.clauses import Clause, clauses
 
-LONG_SENTENCE = 400  # characters; past this, a sentence is yielded in parts
-FIRST_CLAUSE_WORDS = 3  # fewer would sound clipped, and be over before the next part is ready
-CONTEXT = 60  # characters of the sentence so far that the rules may see
+LONG_SENTENCE = 400  # A longer sentence is yielded in parts.
+FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
+CONTEXT = 60  # How much of the sentence so far the rules may see.
 
 
 def sentences(
     events: Iterator[Event], options: TextOptions, omissions: Omissions, eager: bool
 ) -> Iterator[Sentence | Pause]:
-    """`eager` yields the first clause alone, and a sentence without waiting to see if its paragraph ends too."""
+    """Yield the sentences and pauses for a scanner's events.
+
+    `eager` reduces the latency of a stream. The first clause is then yielded on its own, and each sentence is yielded
+    without waiting to see whether its paragraph ends too.
+    """
     words: list[Word] = []
     ending: Ending = "sentence"
     voice: str | None = None
@@ -65,6 +69,6 @@ def sentences(
 
 
 def _is_first_clause(words: list[Word]) -> bool:
-    """A comma after a number is more often inside a date or a list."""
+    """Return True if the words can be spoken on their own. A comma after a number is usually inside a date or list."""
     count = sum(len(word.written) // 2 if has_unspaced(word.written) else 1 for word in words)
     return count >= FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()

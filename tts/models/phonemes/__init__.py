@@ -1,4 +1,4 @@
-"""English text to IPA, for models that read eSpeak NG's phonemes. docs/pronunciation.md describes the method."""
+"""Converts English text to IPA, for models that read eSpeak NG's phonemes. See docs/pronunciation.md for the method."""
 
 from tts.models.phonemes.phonemize import phonemize, warm_up
 

@@ -30,7 +30,7 @@ class Reading(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        """A regular expression for `ipa`. eSpeak weakens the stress in some phrases, such as "wound up"."""
+        """Return a regular expression for `ipa`. eSpeak weakens the stress in some phrases, such as "wound up"."""
         return self.ipa if "ˌ" in self.ipa else self.ipa.replace("ˈ", "[ˈˌ]")
 
     @property
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 @functools.cache
 def readings() -> dict[str, list[Reading]]:
-    """The readings of each homograph, by its lower-case spelling."""
+    """Return the readings of each homograph, by its lower-case spelling."""
     table: dict[str, list[Reading]] = {}
     for row in csv.DictReader(READINGS.read_text("utf-8").splitlines(), delimiter="\t"):
         table.setdefault(row["word"], []).append(Reading(row["reading"], row["class"] == "verb", row["ipa"]))

@@ -1,4 +1,4 @@
-"""Locks that a forked process, such as a ZeroGPU worker, never inherits in the held state."""
+"""Provides locks that a forked process, such as a ZeroGPU worker, never inherits in the held state."""
 
 import os
 from _thread import LockType

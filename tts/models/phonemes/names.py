@@ -77,7 +77,7 @@ def _unstressed(ipa: str) -> str:
 
 
 def _consonants(ipa: str) -> str:
-    """The consonants of `ipa`, without those that differ between good transcriptions of one name."""
+    """Return the consonants of `ipa`, without those that differ between good transcriptions of one name."""
     ipa = re.sub("ŋɡ(?=.)", "ŋ", ipa)  # The lexicon has no "g" in words such as "Singapore".
     ipa = re.sub("dʒ(?=[ˈˌ]?[uʊw])", "d", ipa)  # American English has "dʒ" for the British "dj" of "module".
     consonants = re.sub(f"[{VOWELS}ˈˌːʲɹrj \N{COMBINING TILDE}]|(?<=uː)w", "", ipa)

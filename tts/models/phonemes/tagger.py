@@ -59,7 +59,7 @@ def _tagger() -> pycrfsuite.Tagger:
 
 
 def _features(words: Sequence[str], position: int) -> dict[str, float]:
-    """The features of one position, under the names that the model file has for them."""
+    """Return the features of one position, under the names that the model file has for them."""
     features = {"BOS": float(position == 0), "EOS": float(position == len(words) - 1)}
     for neighbour in range(max(0, position - 2), min(len(words), position + 3)):
         features |= _word_features(words[neighbour], neighbour - position)

@@ -1,4 +1,4 @@
-"""What puts each language's text into words."""
+"""Selects the verbalization rules and number words of each language."""
 
 import functools
 import re
@@ -16,7 +16,7 @@ from tts.text.normalize.rules import Rule
 from tts.text.normalize.signs import GREEK, SIGNS, greek_name
 from tts.text.split.boundaries import PointRule, point_ends_in
 
-# Where numbers are left to the model, these keep the clean-up from changing them.
+# In languages whose numbers the model reads itself, these rules protect mathematical notation from the clean-up.
 _KEEPING = (
     Rule(r"(?:(?<=\d)|(?<=\b[A-Za-z])) - (?=\d|[A-Za-z]\b)", lambda _: " − ", needs=" - "),
     Rule(r"\^([23])(?!\d)", lambda found: "²" if found[1] == "2" else "³"),
@@ -30,7 +30,7 @@ def _iso_date(day: int, month: int, year: int) -> str:
 
 @dataclass(frozen=True)
 class Language:
-    """By default digits and symbols stay as they are, for a model that reads them itself."""
+    """A language's rules and number words. The defaults leave digits and symbols for the model to read."""
 
     point_ends: PointRule
     rules: tuple[Rule, ...] = _KEEPING
@@ -39,12 +39,14 @@ class Language:
     ordinal: Callable[[int], str] = str
     digits: Callable[[str], str] = lambda text: " ".join(re.findall(r"\d", text))
     fraction: Callable[[str, str], str] = "{}/{}".format
-    date: Callable[[int, int, int], str] = _iso_date  # from a day, a month and a year, each 0 if it is missing
-    kept: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"  # the symbols that reach the model, as a class
+    date: Callable[[int, int, int], str] = _iso_date  # Takes a day, a month and a year, each 0 if it is missing.
+    # The symbols that reach the model, as the contents of a regex character class.
+    kept: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"
 
 
 @functools.cache
 def language_of(code: str) -> Language:
+    """Return the `Language` for an ISO 639-1 code, or for "" if the language is unknown."""
     if code == "en":
         spellers = spelling.cardinal, spelling.ordinal, spelling.digits, spelling.fraction, dates.date
         return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers, kept="")

@@ -1,4 +1,4 @@
-"""Reads simple LaTeX as mathematics."""
+"""Verbalizes simple LaTeX formulas."""
 
 import re
 
@@ -6,7 +6,7 @@ from tts.text.normalize.languages import Language
 from tts.text.normalize.signs import GREEK, greek_name
 from tts.text.patterns import table, word_set
 
-DEEPEST = 20  # groups within groups; past this, braces mean nothing
+DEEPEST = 20  # Braces that are nested more deeply are ignored.
 
 _SYMBOLS = table(
     "times ×, cdot ×, ast ×, * ×, · ×, − -, div ÷, over /, pm ±, mp ±, le ≤, leq ≤, leqslant ≤, ge ≥, geq ≥, "
@@ -22,7 +22,8 @@ _SILENT = word_set(
 _WITH_SILENT_ARGUMENT = word_set("begin end label tag color hspace phantom")
 _TEXTS = word_set("text textbf textit textrm texttt mathrm mbox operatorname")
 _ACCENTS = table("hat hat, widehat hat, bar bar, overline bar, tilde tilde, dot dot, vec vector")
-_WORDLESS = {"from": "", "to": ",", "of": "", "_": "", "²": "^2", "³": "^3"}  # where a language has no words for them
+# Used if a language has no words for these signs.
+_WORDLESS = {"from": "", "to": ",", "of": "", "_": "", "²": "^2", "³": "^3"}
 _FUNCTIONS = word_set("sin cos tan log ln exp max min det mod gcd")
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:\.\d+)?"
 _BEFORE_UNIT = r"(?:\s|~|\\[ ,;:!])*\\(?:text|mathrm)\b"
@@ -33,6 +34,8 @@ def formula_words(latex: str, language: Language) -> str:
 
 
 class _Formula:
+    """A recursive-descent parser that consumes LaTeX and returns its spoken words."""
+
     def __init__(self, latex: str, language: Language) -> None:
         self._rest, self._language = latex.replace("{,}", ","), language
         self._depth = 0
@@ -42,6 +45,7 @@ class _Formula:
         return re.sub(r" (?=[,.)])|(?<=\() ", "", " ".join(self._until("").split()))
 
     def _take(self, pattern: str) -> str:
+        """Consume and return the text that matches `pattern` at the current position, or "" if there is none."""
         self._rest = self._rest.lstrip()
         found = re.match(pattern, self._rest)
         self._rest = self._rest[found.end() if found else 0 :]
@@ -51,6 +55,7 @@ class _Formula:
         return self._language.signs.get(sign, _WORDLESS.get(sign, sign))
 
     def _until(self, closing: str) -> str:
+        """Return the words up to the pattern `closing`, or up to the end if it is empty."""
         if self._depth > DEEPEST:
             return ""
         self._depth += 1
@@ -66,7 +71,7 @@ class _Formula:
             before = self._rest.lstrip()
             said.append(self._part())
             previous = before[: len(before) - len(self._rest)].strip()
-            if previous.startswith("\\"):  # only a function or a letter can stand before a bracket without a sign
+            if previous.startswith("\\"):  # A bracket after a command other than a function implies no "of" or "times".
                 previous = previous[1:] if previous[1:] in _FUNCTIONS else "="
             elif previous.startswith(("_", "^")):
                 previous = "="
@@ -84,12 +89,13 @@ class _Formula:
         return words
 
     def _letter(self, letter: str) -> str:
-        return "A" if letter == "a" else letter  # or it would be the article
+        return "A" if letter == "a" else letter  # A lower-case "a" would be read as the article.
 
     def _part(self) -> str:
+        """Consume one number, run of letters, command or symbol, and return its words."""
         if price := self._take(rf"\\\$ ?(?:{_NUMBER})"):
             return price[1:]
-        if number := self._take(_NUMBER):  # with a unit, it is left to the language's rules
+        if number := self._take(_NUMBER):  # A number with a unit is left to the language's rules.
             return number if re.match(_BEFORE_UNIT, self._rest) else self._language.cardinal(number.replace(",", ""))
         if letters := self._take("[A-Za-z]+"):
             if letters in _FUNCTIONS or (len(letters) > 3 and re.search("[aeiou]", letters)):
@@ -163,11 +169,12 @@ class _Formula:
                 return words
         if name in _SYMBOLS or not name.isalpha():
             return self._symbol(name)
-        return self._sign(name if name in _FUNCTIONS else name.removeprefix("var").lower())  # as \alpha is "alpha"
+        # For example, \alpha is "alpha".
+        return self._sign(name if name in _FUNCTIONS else name.removeprefix("var").lower())
 
     def _fraction(self) -> str:
         if plain := self._take(r"\{\d{1,4}\}\s*\{[1-9]\d{0,3}\}|\d[1-9]"):
             return self._language.fraction(*(re.findall(r"\d+", plain) if "{" in plain else plain))
         top, bottom = self._argument(), self._argument()
         is_sum = any(f" {self._sign(sign)} " in f"{top}{bottom}" for sign in "+-±")
-        return f"{top}{',' * is_sum} {self._sign('/')} {bottom}"  # a pause shows how much is above the line
+        return f"{top}{',' * is_sum} {self._sign('/')} {bottom}"  # The pause marks the end of the numerator.

@@ -1,4 +1,4 @@
-"""Rules that replace written forms with spoken ones, and the order in which they claim text."""
+"""Runs ordered regex rules that replace written forms with spoken ones. The first rule to match a span wins."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from tts.spacing import compiled
 
-CLAIMED = "\0"  # masks text that an earlier rule has replaced
-_REACH = 60  # characters of context on each side
+CLAIMED = "\0"  # Replaces the text that an earlier rule matched. Patterns can detect it as \0.
+_REACH = 60  # On each side of a match.
 
 
 @dataclass(frozen=True)
 class Edit:
+    """The spoken replacement for `text[start:end]`."""
+
     start: int
     end: int
     spoken: str
@@ -19,7 +21,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Found:
-    """A match, and the written text around it."""
+    """A rule's match, with the original text on both sides. Indexing it gives a group, or "" if that is unset."""
 
     match: re.Match[str]
     before: str
@@ -29,21 +31,25 @@ class Found:
         return self.match[group] or ""
 
     def follows(self, pattern: str) -> bool:
+        """Return True if the text before the match ends with `pattern`."""
         return bool(compiled(f"(?:{pattern})$").search(self.before))
 
     def precedes(self, pattern: str) -> bool:
+        """Return True if the text after the match starts with `pattern`."""
         return bool(compiled(pattern).match(self.after))
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A pattern, and a function that returns the words for its matches."""
+
     pattern: str
-    say: Callable[[Found], str | None]  # None leaves the match to later rules
-    needs: str = r"\d"  # a quick test, shared between rules, that spares most prose the pattern
+    say: Callable[[Found], str | None]  # Returning None leaves the match to later rules.
+    needs: str = r"\d"  # The rule is skipped unless the text matches this cheap pattern.
 
 
 def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
-    """Edits that do not overlap, in the order of the text. Earlier rules win."""
+    """Return non-overlapping edits in text order. `before` is earlier text that the rules see as context."""
     edits = []
     free = text
     whole = before + text
@@ -66,11 +72,12 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
 
 
 def apply_rules(rules: Iterable[Rule], text: str) -> str:
+    """Return `text` with the rules applied, for callers that do not need source offsets."""
     for edit in reversed(find_edits(rules, text, "")):
         text = f"{text[: edit.start]} {edit.spoken} {text[edit.end :]}"
     return re.sub(r" (?=[,.])", "", " ".join(text.split()))
 
 
 def either(words: Iterable[str]) -> str:
-    """A pattern for any of `words`, the longest first."""
+    """Return a pattern that matches any of `words`, trying the longest first."""
     return "(?:" + "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) + ")"

@@ -1,4 +1,4 @@
-"""Words for a stretch of text whose kind its markup gives: a formula, or one of SSML's `say-as`."""
+"""Verbalizes text whose markup states how to read it: a LaTeX formula, or an SSML `say-as` element."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from tts.text.roman import NUMERAL, roman_value
 
 
 def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
-    """In the language with this `code`. None if the kind is not known, or the text is not of that kind."""
+    """Return the words in the language `code`, or None if `kind` is unknown or does not match the text."""
     language = language_of(code)
     words = _KINDS[kind](language, text, format) if kind in _KINDS else None
     return apply_rules(language.rules, words) if words and language.signs else words
@@ -37,7 +37,7 @@ def _whole(text: str) -> int | None:
 
 
 def _cardinal(language: Language, text: str, format: str) -> str | None:
-    if format == "ordinal":  # in a draft of the standard, which some services still follow
+    if format == "ordinal":  # Some services still follow this draft of the SSML standard.
         return _ordinal(language, text, "")
     if text.isalnum() and (number := _whole(text)) is not None:
         return language.cardinal(str(number))
@@ -59,7 +59,7 @@ def _date(language: Language, text: str, format: str) -> str | None:
     if compact := re.fullmatch(r"([\d?]{4})(\d\d)(\d\d)", text):
         order, numbers = list("ymd"), [compact[1].replace("?", "0"), compact[2], compact[3]]
     if not order or re.search(r"[^\W\d]", text):
-        return text  # the usual reading
+        return text  # The ordinary rules will read it.
     if len(order) != len(numbers) or max(map(len, numbers)) > 4:
         return None
     day, month, year = (int(dict(zip(order, numbers, strict=True)).get(part, 0)) for part in "dmy")

@@ -1,10 +1,10 @@
-"""The words for symbols and for the parts of a formula, in each language that has rules."""
+"""Lists the words for symbols and for the parts of a formula, in each language that has rules."""
 
 import unicodedata
 
 from tts.text.patterns import table
 
-GREEK = "Α-Ωα-ωϑϕϵ"  # for a class
+GREEK = "Α-Ωα-ωϑϕϵ"  # The contents of a regex character class.
 
 SIGNS = {
     "en": table(

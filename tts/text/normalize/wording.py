@@ -1,4 +1,4 @@
-"""Puts a clause into spoken words, each tied to the tokens that it came from."""
+"""Converts a clause to spoken words, each with the source offsets of the tokens that it came from."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,10 @@ _MARKS = frozenset(".!?,;:")
 
 
 def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omissions) -> list[Word]:
-    """`before` is the text just before the clause. Nothing after it matters, so a stream need not wait."""
+    """Return the words of a clause. `before` is the text just before it.
+
+    The result does not depend on any text after the clause, so a stream never has to wait for more.
+    """
     tokens = clause.tokens
     if not options.normalize:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
@@ -32,7 +35,7 @@ def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omiss
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
     words = _attach_marks(words)
-    # An abbreviation's point is lost with its letters, but may have ended the sentence too.
+    # Expanding an abbreviation removes its period, which may also have ended the sentence.
     lost_stop = clause.ending not in ("word", "clause") and last_mark(tokens[-1].text) == "."
     if words and (lost_stop or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
         last = words[-1]
@@ -42,7 +45,7 @@ def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omiss
 
 
 def _apply(tokens: Sequence[Token], edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
-    """Each token with its edited text. Tokens that one edit spans come as a group."""
+    """Yield each token with its edited text. Tokens that one edit spans are yielded as one group."""
     text = " ".join(token.text for token in tokens)
     pending = deque(edits)
     group: list[Token] = []
@@ -65,7 +68,7 @@ def _join(left: str, right: str) -> str:
 
 
 def _attach_marks(words: list[Word]) -> list[Word]:
-    """Joins what has no sound of its own, such as a spaced dash or an emoji, to a neighbouring word."""
+    """Attach tokens that have no sound of their own, such as a dash or an emoji, to a neighbouring word."""
     joined: list[Word] = []
     leading: list[Word] = []
     for word in words:

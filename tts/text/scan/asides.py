@@ -1,4 +1,4 @@
-"""Recognises what a chat reply or an encyclopedia holds that nobody would read aloud: reasoning and citation marks."""
+"""Recognises a language model's reasoning blocks and citation marks, neither of which is read aloud."""
 
 import re
 
@@ -14,7 +14,7 @@ _REASONING_ENDS = {
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
     r"<\|channel\|>analysis": r"<\|channel\|>final",
 }
-_ARTICLES = word_set("a an the its of in inside between")  # before a tag that is only mentioned
+_ARTICLES = word_set("a an the its of in inside between")  # After these words, a tag is only being mentioned.
 
 _NUMBER = r"[1-9][0-9]{0,2}"
 _NUMBERS = rf"{_NUMBER}(?: ?[,;–—-] ?{_NUMBER}){{0,30}}"
@@ -27,7 +27,7 @@ _NAMED = (
     r"réf\. nécessaire|cita requerida|senza fonte|carece de fontes\??)\]|\[oaicite:\d+\]\{index=\d+\}|"
     r"【\d+(?::\d+)?(?:†[^【】]*)?】"
 )
-# What is left in a word when a reply of ChatGPT is copied.
+# Copying a ChatGPT reply leaves these citation ids inside words.
 CITATION_RESIDUE = r"(?:file)?cite(?:turn\d+[a-z]+\d+(?:L\d+-L\d+)?)+|:contentReference"
 # After these, numbers in brackets belong to the sentence.
 _LEADS = word_set(
@@ -43,7 +43,10 @@ _VARIABLES = word_set("arr args argv array row nums lst vec buf dp")
 
 
 def take_reasoning_start(source: Source, previous: str) -> str | None:
-    """Step over the start of a block of reasoning, and give a pattern for its end. `previous` is the last word."""
+    """Consume the start of a reasoning block and return a pattern for its end, or return None.
+
+    `previous` is the word before it.
+    """
     if previous.lower() not in _ARTICLES:
         for start, end in _REASONING_ENDS.items():
             if found := source.take(start, 500):
@@ -52,7 +55,10 @@ def take_reasoning_start(source: Source, previous: str) -> str | None:
 
 
 def take_citation(source: Source, word: str, previous: str) -> bool:
-    """Step over a citation mark. `word` is what it is attached to, and `previous` the word before in its block."""
+    """Consume a citation mark, and return True if there was one.
+
+    `word` is the text that the mark is attached to, and `previous` is the word before that in the same block.
+    """
     after_mark = word[-1:] in (*'.,;:!?”"',)
     if not (source.take(_NAMED, 200) or (after_mark and source.take(r"\[(?:[a-z]|edit)\]", 6))):
         found = source.match(_NUMBERED, 200)
@@ -65,12 +71,13 @@ def take_citation(source: Source, word: str, previous: str) -> bool:
             return False
         source.position += len(found[0])
     if after_mark:
-        source.take(r":[ \u200a]?\d+(?:[–-]\d+)?(?=\s)", 20)  # its pages
+        source.take(r":[ \u200a]?\d+(?:[–-]\d+)?(?=\s)", 20)  # The cited page numbers.
     source.take(r"\((?:https?:|#|/)(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)", 2000)
     return True
 
 
 def _cites(listed: str, word: str, previous: str) -> bool:
+    """Return True if bracketed numbers are a citation, and not an index or a list that belongs to the sentence."""
     numbers = [int(number) for number in re.findall(r"\d+", listed)]
     if len(set(numbers)) < len(numbers) or (len(numbers) > 2 and numbers != sorted(numbers)):
         return False

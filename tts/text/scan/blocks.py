@@ -39,7 +39,7 @@ FRONT_MATTER = (
 )
 _TITLE = rf"[^\r\n]{{1,60}}{_EOL}"
 _NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{_EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
-# With no markup: a numeral alone on its line, or before a short title.
+# This matches a heading with no markup: a numeral alone on its line, or before a short title.
 _NUMBERED_LINE = (
     rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{_EOL}|"
     rf"(?:(?<=\w\w)\.(?= [A-Z])|\.(?= (?![A-Z]\.)[A-Z][^.\r\n]{{1,60}}\r?\n[ \t]*[\r\n])))"
@@ -47,17 +47,19 @@ _NUMBERED_LINE = (
 
 
 class BlockScanner(SsmlScanner):
+    """Adds Markdown's block structure, and normalizes the characters of each token."""
+
     def __init__(self, source: Source, setting: Setting) -> None:
         super().__init__(source, setting)
         self._block: Ending = "paragraph"
         self._block_is_empty = True
-        self._one_line = False  # the block ends with its line
+        self._one_line = False  # True if the block ends with its line.
         self._fenced = False
-        self._in_table = False  # from a table's row of dashes to the next blank line
-        self._title_words = 0  # on this line; -1 once a word shows that it is no title
+        self._in_table = False  # True from a table's delimiter row to the next blank line.
+        self._title_words = 0  # The number of title-case words so far, or -1 after any other word.
         self._last_mark = ""
-        self._previous = ""  # the last word of the block
-        self._chapter = 0  # the value of the last Roman numeral that began a heading
+        self._previous = ""  # The last word of the block.
+        self._chapter = 0  # The value of the last Roman numeral that began a heading.
 
     def _emit(self, token: Token) -> None:
         text = token.text
@@ -126,13 +128,14 @@ class BlockScanner(SsmlScanner):
             self._continue_block(indented=bool(indent))
 
     def _take_line(self, pattern: str) -> bool:
-        """Step over a line of pure syntax, which ends the open block."""
+        """Consume a line that is only syntax, and end the open block. Return True if the line matched."""
         if found := self._source.match(pattern, LONGEST_MARKUP):
             self._source.position += len(found[0]) - 1
             self._end_paragraph()
         return bool(found)
 
     def _start_block(self) -> bool:
+        """Start the block that this line's syntax opens, and return False if it opens none."""
         source = self._source
         if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, LONGEST_MARKUP):
             self._block = "heading"
@@ -175,14 +178,17 @@ class BlockScanner(SsmlScanner):
         return found[1] if found and not is_ordinal else None
 
     def _add_item_number(self, number: str) -> None:
-        """A comma keeps the number with its item, where a full stop would make it a sentence."""
+        """Emit an item's number with a comma, because a period would make the number a sentence of its own."""
         start, written = self._source.position, number + self._source.peek(len(number))
         self._source.position = self._end = start + len(written)
         self._events.append(Token(written, f"{int(number)},", start, self._end, spaced=True))
         self._block_is_empty = False
 
     def _number_heading(self, pattern: str = _NUMBERED_HEADING) -> bool:
-        """Read a Roman numeral that opens a heading as a number. "C" and "CLI" count only in their turn."""
+        """Read a Roman numeral that opens a heading as a number, and return True if there was one.
+
+        An ambiguous numeral such as "C" or "CLI" counts only if it continues the sequence of headings.
+        """
         if not (found := self._source.match(pattern, 100)):
             return False
         numeral, value = found[1], roman_value(found[1])
@@ -195,14 +201,14 @@ class BlockScanner(SsmlScanner):
         return True
 
     def _may_number(self, number: str) -> bool:
-        """False for a number that ends a wrapped sentence."""
+        """Return True if `number` starts a list item here, and does not just end a wrapped sentence."""
         return number == "1" or self._between_sentences()
 
     def _between_sentences(self) -> bool:
         return self._block_is_empty or self._block == "item" or self._last_mark in ".:!?"
 
     def _continue_block(self, indented: bool) -> None:
-        """A line break is a space, unless it follows a list item or a short line in title case."""
+        """Treat a line break as a space, unless it follows a list item or a short line in title case."""
         if self._source.peek().isupper() and not self._block_is_empty and not indented:
             if self._block == "item":
                 self._end_paragraph()

@@ -1,10 +1,10 @@
-"""The elements of HTML and SSML, and what they mean for speech."""
+"""Parses HTML and SSML tags, and classifies HTML elements by their effect on speech."""
 
 import re
 from dataclasses import dataclass
 
 _ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
-ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # only tells a tag from prose, and where it ends
+ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # This only finds a tag. `element_of` parses it.
 
 _NAMES = {
     "heading": "h1 h2 h3 h4 h5 h6 caption summary",
@@ -13,7 +13,8 @@ _NAMES = {
     "paragraph": "p div section article main aside header footer blockquote pre ul ol dl table figure figcaption hr "
     "address details form fieldset center body html",
     "unspoken": "script style title nav template noscript svg iframe rt rp select",
-    "inline": "abbr b bdi bdo big code em font i mark ruby small span strong tt u var wbr",  # may be within a word
+    # These may be inside a word.
+    "inline": "abbr b bdi bdo big code em font i mark ruby small span strong tt u var wbr",
     "phrase": "a br button cite col colgroup del dfn head img input ins kbd label link meta picture q s samp source "
     "strike sub sup tbody tfoot thead time",
 }
@@ -31,12 +32,12 @@ class Element:
 
     @property
     def role(self) -> str | None:
-        """A key of `_NAMES`. None if it is not of HTML."""
+        """Return the element's key in `_NAMES`, or None if it is not an HTML element."""
         return ROLES.get(self.name)
 
 
 def element_of(tag: str) -> Element | None:
-    """For what `ELEMENT` matches."""
+    """Parse a tag that matches `ELEMENT`."""
     if not (parts := re.fullmatch(r"(?s)<(/?)([\w:-]+)(.*?)(/?)>", tag)):
         return None
     is_end, name, listed, is_empty = parts.groups()
@@ -47,5 +48,5 @@ def element_of(tag: str) -> Element | None:
 def _attributes(listed: str) -> dict[str, str]:
     from selectolax.lexbor import LexborHTMLParser
 
-    node = LexborHTMLParser(f"<p{listed}>").css("p")[0]  # under its own name, a `<td>` or the like would be dropped
+    node = LexborHTMLParser(f"<p{listed}>").css("p")[0]  # Under its own name, a tag such as `<td>` would be dropped.
     return {name: value or "" for name, value in node.attributes.items()}

@@ -1,4 +1,4 @@
-"""Tells LaTeX from prices and escapes, looking no further ahead than it must."""
+"""Distinguishes LaTeX formulas from prices and escaped brackets, with as little lookahead as possible."""
 
 import re
 
@@ -11,21 +11,21 @@ _LINES = r"(?:[^$\n]|\n(?![ \t\r]*\n)|(?<=\\)\$)"  # no blank line
 _DISPLAY = rf"\$\$(?![\s.,)]+[A-Za-z]{{3,}} [a-z]{{2}}|\$)({_LINES}+?)\$\$"
 _BRACKETED = r"\\\[((?:[^\[\]]|\[[^\[\]]*\])+?)\\\]|\\\(((?:[^\n]|\n(?![ \t\r]*\n))+?)\\\)"
 _ENVIRONMENT = r"(\\begin\{(equation|align|gather)\*?\}[\s\S]*?\\end\{\2\*?\})"
-# What starts as a price does must end before any word, so that "$5 and" waits for nothing.
+# A formula that starts with a digit cannot contain words, so a stream does not have to wait after "$5 and".
 _AFTER_DIGIT = r"(?>\\[A-Za-z]+|\\.|\{[^{}$\n]*\}|(?<=[\w^])[A-Za-z]+|[A-Za-z]{1,2}(?![a-z])|\.\d|[^A-Za-z$.;?\\\n])"
 _INLINE = rf"\$(?:(?= ?\d)({_AFTER_DIGIT}+)|(?! ?\d)((?:\\.|\.(?! )|[^$.\\\n])+))\$"
 _SIGNS = r"[\\^_=<>+]"
 
 
 def formula_at(source: Source) -> tuple[str, int] | None:
-    """The LaTeX that starts at a `$` or a backslash, and the length of its source."""
+    """Return the LaTeX that starts at this `$` or backslash and its length in the source, or None."""
     if source.peek() == "\\":
         found = source.match(_BRACKETED, LONGEST_DISPLAY) or source.match(_ENVIRONMENT, LONGEST_DISPLAY)
         if not found:
             return None
         latex = found[1] or found[2]
         is_formula = re.search(_SIGNS, latex) or (found[0][1] == "(" and not _has_words(latex))
-        return (latex, len(found[0])) if is_formula else None  # otherwise they are escaped brackets
+        return (latex, len(found[0])) if is_formula else None  # Otherwise they are escaped brackets.
     if source.peek(1) == "$":
         found = source.match(_DISPLAY, LONGEST_DISPLAY)
         return (

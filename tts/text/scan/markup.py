@@ -1,4 +1,4 @@
-"""Reads past inline Markdown and HTML, and what chat replies add to them, keeping each word's place in the source."""
+"""Removes inline Markdown, HTML and the artefacts of chat replies, and keeps each word's source offsets."""
 
 import re
 import string
@@ -30,18 +30,21 @@ _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"
 _SHORTCODE = r"\{\{<[^{}]*>\}\}|\{\{%[^{}]*%\}\}|\{%[^{}]*%\}|\{(?:#|: ?[.#])[A-Za-z][\w .#-]*\}"
 _ABSOLUTE_VALUE = r"\|-?\d*[\p{L}\d](?: ?[-+−] ?\d*[\p{L}\d])*\|"
 _SUPERSCRIPT = r"(?is)((?:[^<]|<(?!/sup>))*)</sup>"
-_WRAPPERS = word_set("answer response output result final solution")  # that a model puts around its reply
+# Language models wrap their replies in these tags.
+_WRAPPERS = word_set("answer response output result final solution")
 
 
 class MarkupScanner(BlockScanner):
+    """Adds inline Markdown and HTML. This is the scanner that is used when normalization is on."""
+
     special = r"\s\[\]\\`*_~<>&|#!${【\x1b\u2060"
 
     def __init__(self, source: Source, setting: Setting) -> None:
         super().__init__(source, setting)
-        self._literal_until = 0  # the end of a code span
-        self._skips: dict[int, int] = {}  # where the closing syntax of a link starts, and its length
-        self._styled_at = -1  # the end of the last markup that may stand within a word
-        self._reasoning_end: str | None = None  # a pattern, while reasoning is being passed over
+        self._literal_until = 0  # The end of the current code span.
+        self._skips: dict[int, int] = {}  # Maps the start of a link's closing syntax to its length.
+        self._styled_at = -1  # The end of the last markup that may be inside a word.
+        self._reasoning_end: str | None = None  # The pattern that ends the reasoning block being skipped.
 
     def _emit(self, token: Token) -> None:
         if "turn" in token.text or ":c" in token.text:
@@ -78,7 +81,7 @@ class MarkupScanner(BlockScanner):
                 source.position += 1
                 source.position += len(source.run(r"[^<\[]*", SLICE))
         elif in_number and source.match(r".[0-9]{3}\D", 5):
-            self._add(character, 1)  # it groups thousands
+            self._add(character, 1)  # This space is a thousands separator.
         else:
             super()._step(character)
 
@@ -91,7 +94,7 @@ class MarkupScanner(BlockScanner):
             self._add(character, 1)
 
     def _syntax(self, character: str) -> bool:
-        """Act on the syntax that starts with `character`. False if it turns out to be text."""
+        """Handle the syntax that starts with `character`, and return False if it is ordinary text."""
         source = self._source
         match character:
             case "$" | "\\" if formula := formula_at(source):
@@ -161,7 +164,7 @@ class MarkupScanner(BlockScanner):
                 self._part()
 
     def _is_sign(self, before: str, after: str) -> bool:
-        """Whether a lone asterisk stands for "times", as in 2*3 and a*b, but not in un*believ*able."""
+        """Return True if a single asterisk means "times", as in 2*3 and a*b, but not in un*believ*able."""
         if self._source.peek(-1).isspace() and after.isspace():
             return True
         if before.isdigit() and after.isdigit():
@@ -172,7 +175,7 @@ class MarkupScanner(BlockScanner):
     def _code_span(self) -> None:
         source = self._source
         if source.peek(-1).isalpha() and source.peek(1).isalpha():
-            self._add("'", 1)  # typed for an apostrophe
+            self._add("'", 1)  # The backtick was typed in place of an apostrophe.
             return
         source.position += len(source.run("`*", LONGEST_TOKEN))
         self._part()
@@ -195,6 +198,7 @@ class MarkupScanner(BlockScanner):
         return True
 
     def _skip_later(self, start: int, length: int) -> None:
+        """Arrange to skip `length` characters of closing syntax when the scanner reaches `start`."""
         self._skips = {at: skip for at, skip in self._skips.items() if at >= self._source.position}
         self._skips[start] = length
 
@@ -239,7 +243,7 @@ class MarkupScanner(BlockScanner):
         return bool(self._source.match(rf"{alone}<(?P<name>[\w:-]+)>[^\r\n]*?</(?P=name)>", LONGEST_MARKUP))
 
     def _superscript(self) -> None:
-        """An exponent, the end of an ordinal, a footnote's mark, or words."""
+        """Handle the content of a <sup> as an exponent, an ordinal suffix, a footnote mark or ordinary words."""
         source, word = self._source, self._word
         found = source.match(_SUPERSCRIPT, LONGEST_MARKUP)
         inner = re.sub("<[^<>]*>", "", found[1]).replace("&minus;", "-").replace("−", "-").strip() if found else ""

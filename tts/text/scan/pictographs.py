@@ -1,4 +1,4 @@
-"""Puts into words the pictographs that carry meaning: ticks, crosses, check boxes, star ratings and hearts."""
+"""Verbalizes the pictographs that carry meaning: ticks, crosses, check boxes, star ratings and hearts."""
 
 import re
 from collections.abc import Callable

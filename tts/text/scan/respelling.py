@@ -10,12 +10,12 @@ from tts.spacing import UNSPACED, gap
 from tts.text.characters import safe
 from tts.text.scan.tokens import Event, Lookahead, Token
 
-# In characters. Without these, a small request could stand for hundreds of times its own size.
+# Without these limits, a small request could expand to hundreds of times its size.
 LONGEST_RESPELLED = 2000
 FREE_GROWTH = 20_000
-MOST_GROWTH = 5  # times the text read so far, on top of the free part
+MOST_GROWTH = 5  # Times the text read so far, in addition to `FREE_GROWTH`.
 
-# Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". A Chinese character is one.
+# Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". Each Chinese character is an atom.
 _ATOM = rf"[^\W_{UNSPACED}]+|."
 _TOO_MUCH = (
     f"The pronunciations make the text over {MOST_GROWTH} times as long, or one word over {LONGEST_RESPELLED:,} "
@@ -24,12 +24,13 @@ _TOO_MUCH = (
 
 
 class _Entries:
-    """Sorted by their lower-cased written side, so the cost of a match hardly grows with the list."""
+    """A pronunciation list with prefix lookup by binary search, so that its size hardly affects the cost."""
 
     def __init__(self, entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> None:
         self._tidy = tidy
         self._exact = {self._tidied(written): spoken for written, spoken in entries}
-        # An entry in capitals matches only capitals, or "US" would catch "us". Of the others, the first counts.
+        # An entry in capitals matches only capitals, or "US" would catch "us". Among entries that differ only in case,
+        # the first wins.
         self._loose = {each.lower(): spoken for each, spoken in reversed(self._exact.items()) if not each.isupper()}
         self._sorted = sorted(map(str.lower, self._exact))
 
@@ -46,7 +47,10 @@ class _Entries:
 
 
 def respell(events: Iterator[Event], entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> Iterator[Event]:
-    """`events` with the longest entry at each place applied. `tidy` is what the tokens' text has been through."""
+    """Yield the events with the longest matching entry applied at each position.
+
+    `normalize` must be the character normalization that the tokens went through, so that the entries can match them.
+    """
     known = _Entries(entries, tidy)
     ahead = Lookahead(events)
     room = FREE_GROWTH
@@ -61,10 +65,10 @@ def respell(events: Iterator[Event], entries: Iterable[tuple[str, str]], tidy: C
 
 
 def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
-    """Takes from `ahead` the further tokens that a phrase covers."""
+    """Return the respelled token, and consume from `ahead` any further tokens that a phrase covers."""
     done = ""
     rest = token.text
-    for _ in range(len(rest)):  # bounded, so that overlapping phrases cannot chain into one huge token
+    for _ in range(len(rest)):  # The bound keeps overlapping phrases from chaining into one huge token.
         if not rest:
             break
         if found := _longest_entry(rest, known, ahead):
@@ -83,7 +87,7 @@ def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
 
 
 def _longest_entry(text: str, known: _Entries, ahead: Lookahead) -> tuple[str, list[Token], str] | None:
-    """The spoken form, the further tokens that the entry covers, and what is left of the last token."""
+    """Return the longest match's spoken form, the further tokens it covers, and the rest of the last token."""
     best = None
     covered: list[Token] = []
     matched = ""

@@ -1,4 +1,4 @@
-"""Cuts text into tokens, paragraph breaks and control tags."""
+"""Splits text into tokens, paragraph breaks and control tags."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,41 +11,41 @@ from tts.text.scan.source import Source
 from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, tag_of
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
-LONGEST_TOKEN = 300  # a longer run without a space is cut, so that no later stage meets a huge word
+LONGEST_TOKEN = 300  # A longer run without a space is split, so that no later stage gets a huge word.
 LONGEST_MARKUP = 2000
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
-INDENT = "\u3000"  # Chinese and Japanese begin a paragraph with it, and no blank line
+INDENT = "\u3000"  # Chinese and Japanese start a paragraph with this instead of a blank line.
 _MARKS = "".join(WIDE_MARKS) + ".!?,;"
 _TRAILING = ".,;:!?…)]}\"'’”%-" + "".join(WIDE_MARKS)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What a scanner needs of its request."""
+    """The options and callbacks of one request, which its scanner uses."""
 
     options: TextOptions
-    say_as: Callable[[str, str, str], str | None]  # words, from a kind, a text and a format
+    say_as: Callable[[str, str, str], str | None]  # Returns the words for a kind, a text and a format.
     notify: Notify
     omissions: Omissions
 
 
 class Scanner:
-    """Takes the text as it stands. Its subclasses add SSML, then blocks, then inline Markdown and HTML."""
+    """Yields the words and control tags of plain text. Subclasses add SSML, Markdown and HTML."""
 
-    special = r"\s\["  # characters that may be more than a part of a word
+    special = r"\s\["  # The characters that may end a word or start markup.
 
     def __init__(self, source: Source, setting: Setting) -> None:
         self._source, self._setting, self._options = source, setting, setting.options
-        self._unspaced = unspaced = setting.options.unspaced  # a token also ends at the marks of Chinese and Japanese
+        self._unspaced = unspaced = setting.options.unspaced  # If True, CJK punctuation also ends a token.
         self._tags = TagChecker(setting.options.voices)
         self._voice: str | None = None
         self._ordinary = f"[^{self.special}{_MARKS if unspaced else ''}]*"
         self._events: list[Event] = []
         self._word = self._said = ""
         self._start = self._end = 0
-        self._parted = False  # markup was dropped here, so only marks may still join the word
-        self._held: list[Control] = []  # until the word has its marks
+        self._parted = False
+        self._held: list[Control] = []  # These events wait for the current word's trailing punctuation.
 
     def __iter__(self) -> Iterator[Event]:
         while True:
@@ -64,13 +64,14 @@ class Scanner:
         yield from self._events
 
     def _step(self, character: str) -> None:
+        """Process the input at the current position, where the next character is `character`."""
         source = self._source
         if len(self._word) >= LONGEST_TOKEN:
             self._end_word()
         elif character in LINE_ENDS:
             self._line_end(character)
         elif character.isspace() and has_unspaced(self._word[-1:]) and self._unspaced and has_unspaced(source.peek(1)):
-            self._add(" ", 1)  # it marks a pause, and would be lost between two words
+            self._add(" ", 1)  # This space marks a pause, and `join_words` would drop it between tokens.
         elif character.isspace():
             self._end_word(spaced=True)
             source.position += 1
@@ -84,18 +85,22 @@ class Scanner:
             self._special(character)
 
     def _tag(self) -> bool:
+        """Consume a control tag and return True, or give a notice if the text only resembles one."""
         source = self._source
         if (found := source.match(TAG, LONGEST_TAG)) and (tag := tag_of(found, self._options.voices)):
             source.position += len(found[0])
             self._control(self._tags.checked(tag))
             return True
         near_miss = source.match(NEAR_MISS, LONGEST_TAG)
-        if near_miss and source.peek(len(near_miss[0])) != "(":  # not a link's label
+        if near_miss and source.peek(len(near_miss[0])) != "(":  # It is not a link's label.
             self._setting.notify(self._tags.near_miss(near_miss))
         return False
 
     def _control(self, event: Control, after_marks: bool = False) -> None:
-        """after_marks: a mark that follows at once, as in `</voice>?`, still belongs to the word before."""
+        """Emit a control event after the current word.
+
+        With `after_marks`, punctuation that directly follows, as in `</voice>?`, still belongs to that word.
+        """
         if isinstance(event, VoiceChange):
             self._voice = event.name
         self._held.append(event)
@@ -105,10 +110,11 @@ class Scanner:
             self._end_word()
 
     def _part(self) -> None:
+        """Record that markup was removed here, so that only trailing punctuation can still join the current word."""
         self._parted = True
 
     def _ends_clause(self, mark: str) -> bool:
-        """Not the colon of 3：30, nor the point of 文件.txt."""
+        """Return True if `mark` ends a Chinese or Japanese clause, unlike those in 3：30 and 文件.txt."""
         before = self._word[-1:]
         if mark in WIDE_MARKS:
             return not (mark in "，：" and before.isdigit() and self._source.peek(1).isdigit())
@@ -133,13 +139,14 @@ class Scanner:
         self._events.append(Break("paragraph"))
 
     def _special(self, character: str) -> None:
+        """Handle a character that may start markup. This base class treats it as text."""
         self._add(character, 1)
 
     def _finish(self) -> None:
         self._end_word()
 
     def _add(self, text: str, length: int, said: str | None = None) -> None:
-        """Add `text` to the word, in place of the next `length` characters of the source."""
+        """Add `text` to the word in place of the next `length` source characters. `said` overrides its spoken form."""
         if self._parted and text[:1] not in _TRAILING and has_speech(self._word):
             self._end_word()
         if not self._word:

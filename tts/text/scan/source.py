@@ -1,4 +1,4 @@
-"""A window on text that arrives in pieces."""
+"""Buffers text that arrives in pieces, so that a scanner can look ahead in it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,14 +12,14 @@ class _Flush(str):
     pass
 
 
-FLUSH: str = _Flush()  # a piece with no characters: what came before it is a whole sentence, and waits for no more
+FLUSH: str = _Flush()  # An empty piece that ends the current sentence, so that it is spoken without waiting.
 
 
 class Source:
-    """Answers questions about the text at `position`, pulling pieces only until the answer is sure.
+    """A cursor over streamed text, which pulls more pieces only when a result depends on them.
 
-    No answer depends on where the pieces break. A line feed is added after the last piece,
-    so that every word and line has an end. At a `FLUSH` the text seems to end, until `resume`.
+    No result depends on where the pieces are split. A line feed is added after the last piece, so that every word and
+    line has an end. At a `FLUSH`, the text appears to end until `resume` is called.
     """
 
     def __init__(self, pieces: Iterable[str]) -> None:
@@ -28,11 +28,11 @@ class Source:
         self._finished = False
         self._flushing = False
         self._window = ""
-        self._offset = 0  # of the window in the whole text
+        self._offset = 0  # The position of the window in the whole text.
         self._absent_until: dict[str, int] = {}
 
     def peek(self, ahead: int = 0) -> str:
-        """One character, or "" outside the text. `ahead` may be -1."""
+        """Return the character at `position + ahead`, or "" outside the text. `ahead` may be -1."""
         while (index := self.position + ahead - self._offset) >= len(self._window):
             if not self._pull():
                 return ""
@@ -40,18 +40,18 @@ class Source:
 
     @property
     def at_end(self) -> bool:
-        """True from the added line feed on. Ask after a `peek`."""
+        """Return True at the added line feed or at a `FLUSH`. This is valid only after a call to `peek`."""
         end = self._offset + len(self._window)
         return (self._finished and self.position >= end - 1) or (self._flushing and self.position >= end)
 
     def resume(self) -> bool:
-        """Go on past a `FLUSH`. False at the true end."""
+        """Continue after a `FLUSH`, and return False if the text has really ended."""
         flushed, self._flushing = self._flushing, False
         self.position = min(self.position, self._offset + len(self._window))
         return flushed
 
     def run(self, pattern: str, most: int) -> str:
-        """The run of a repeated character class, such as `[ab]*`, of at most `most` characters."""
+        """Return up to `max_chars` characters that match a repeated character class, such as `[ab]*`."""
         while True:
             index = self.position - self._offset
             found: str = compiled(pattern).match(self._window, index, index + most)[0]
@@ -59,10 +59,10 @@ class Source:
                 return found
 
     def match(self, pattern: str, most: int) -> Any:
-        """A match of at most `most` characters, or None.
+        """Return a match of at most `max_chars` characters at `position`, or None, without consuming it.
 
-        No match of `pattern` may be the start of a longer one, or end in a negative look-ahead: both would depend on
-        how much text has come.
+        No match of `pattern` may be a prefix of a longer match, or end in a negative lookahead. In both cases, the
+        result would depend on how much text has arrived.
         """
         while True:
             index = self.position - self._offset
@@ -73,13 +73,13 @@ class Source:
                 return None
 
     def take(self, pattern: str, most: int) -> Any:
-        """`match`, and step over what it found."""
+        """Return the result of `match`, and consume the matched text."""
         if found := self.match(pattern, most):
             self.position += len(found[0])
         return found
 
     def skip_past(self, closing: str, most: int) -> None:
-        """Step past the next `closing` (in any case), unless it is over `most` characters away."""
+        """Advance past the next `closing`, ignoring case, unless it is more than `max_chars` characters away."""
         pattern = compiled(f"(?i){closing}")
         limit = self.position + most
         while True:
@@ -93,6 +93,7 @@ class Source:
                 return
 
     def _pull(self) -> bool:
+        """Append the next piece to the window, and return False if there is none for now."""
         if self._finished or self._flushing:
             return False
         if (piece := next(self._pieces, None)) is None:
@@ -107,7 +108,7 @@ class Source:
 
 
 def slices(pieces: Iterable[str]) -> Iterator[str]:
-    """Pieces that are short enough for a `Source`, which copies its window at each pull."""
+    """Split long pieces, because a `Source` copies its window each time that it pulls one."""
     for piece in pieces:
         if piece is FLUSH:
             yield piece

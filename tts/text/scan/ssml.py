@@ -1,4 +1,4 @@
-"""Acts on SSML, which needs no `<speak>` around it unless its element could be HTML's or plain text."""
+"""Interprets SSML. An element needs `<speak>` around it only if it could be mistaken for HTML or plain text."""
 
 import html
 import html.entities
@@ -13,9 +13,9 @@ from tts.text.scan.source import Source
 from tts.text.scan.tags import DURATION, ESCAPES, seconds_of
 from tts.text.scan.tokens import Break, SpeedChange, VoiceChange
 
-LONGEST_UNSPOKEN = 200_000  # past this, a `<script>` or `<!--` is taken to be a mention and hides nothing
+LONGEST_UNSPOKEN = 200_000  # A `<script>` or `<!--` that is not closed within this distance hides nothing.
 
-STRENGTHS = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}  # seconds
+STRENGTHS = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}
 RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.75}
 
 _NAMES = word_set("speak break say-as voice prosody emphasis phoneme lang")
@@ -29,6 +29,8 @@ _HEEDED = {
 
 
 class SsmlScanner(Scanner):
+    """Adds SSML. This is the scanner that is used when normalization is off."""
+
     special = Scanner.special + "<&"
 
     def __init__(self, source: Source, setting: Setting) -> None:
@@ -59,7 +61,7 @@ class SsmlScanner(Scanner):
         return True
 
     def _element(self) -> bool:
-        """Act on the markup that starts with `<`. False if it turns out to be text."""
+        """Handle the markup that starts with `<`, and return False if it is ordinary text."""
         source = self._source
         if (self._in_speak or self._options.normalize) and source.take("<!--", 4):
             source.skip_past("-->", LONGEST_UNSPOKEN)
@@ -80,6 +82,7 @@ class SsmlScanner(Scanner):
         return True
 
     def _other_element(self, element: Element, length: int) -> bool:
+        """Handle an element that is not SSML, and return False to read it as text."""
         return False
 
     def _is_ssml(self, element: Element) -> bool:
@@ -130,7 +133,8 @@ class SsmlScanner(Scanner):
             case "p":
                 self._end_word()
                 self._end_paragraph()
-            case "s" if not self._source.match(r"\s*</p>", LONGEST_MARKUP):  # or the longer pause would come too late
+            # Before </p>, the paragraph's longer pause applies instead.
+            case "s" if not self._source.match(r"\s*</p>", LONGEST_MARKUP):
                 self._end_sentence()
             case "sub":
                 self._in_sub = False
@@ -144,7 +148,7 @@ class SsmlScanner(Scanner):
         self._control(Break("sentence"), after_marks=True)
 
     def _replace(self, element: Element) -> None:
-        """The content of a `sub` or a `say-as` stays in the captions."""
+        """Set the spoken form of a `sub` or `say-as` element. Its written content stays in the captions."""
         name, attributes = element.name, element.attributes
         content = None if element.closes else self._source.match(rf"(?i)([^<]*)</{name}\s*>", LONGEST_MARKUP)
         written = " ".join(html.unescape(content[1]).split()) if content else ""
@@ -179,7 +183,7 @@ def _seconds(attributes: dict[str, str]) -> float:
 
 
 def _speed(rate: str, outer: float) -> float:
-    """A rate with a sign changes the one around it. Any other is a multiple of the request's speed."""
+    """Parse a prosody rate. A signed rate is relative to `outer`, and any other multiplies the request's speed."""
     speed = RATES.get(rate := rate.strip().lower(), 0.0)
     if found := re.fullmatch(r"([-+]?)(\d*\.?\d+) ?(%|x?)", rate):
         amount = float(found[1] + found[2]) / (100 if found[3] == "%" else 1)

@@ -1,4 +1,4 @@
-"""The control tags `[pause 500ms]` and `[voice john]`, and the limits that they share with SSML."""
+"""Parses the control tags `[pause 500ms]` and `[voice john]`, and enforces the limits that they share with SSML."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -11,7 +11,7 @@ from tts.text.script import Pause
 LONGEST_PAUSE = 60
 MOST_SILENCE = 600
 LONGEST_TAG = 120
-ESCAPES = ("\\", "\u2060")  # documents use the word joiner, which cannot be seen
+ESCAPES = ("\\", "\u2060")  # Documents escape with the invisible word joiner.
 
 DURATION = (
     r"(?P<amount>\d{1,20}(?:[.,]\d{1,20})?|\.\d{1,20}) ?(?P<unit>ms|milliseconds?|s|secs?|seconds?|mins?|minutes?)"
@@ -33,12 +33,12 @@ def seconds_of(duration: re.Match[str]) -> float:
     if unit.startswith("min"):
         return amount * 60
     if unit.startswith("m"):
-        return float(duration["amount"].replace(",", "")) / 1000  # here a comma groups thousands
+        return float(duration["amount"].replace(",", "")) / 1000  # In milliseconds, a comma groups thousands.
     return amount
 
 
 def known_voice(name: str, voices: Collection[str] | None) -> str | None:
-    """The one of `voices` that `name` means, though its case or outer spaces may differ."""
+    """Return the one of `voices` that matches `name` apart from case and outer spaces, or None."""
     if voices is None:
         return name.strip()
     alike = [voice for voice in voices if voice.strip().casefold() == name.strip().casefold()]
@@ -46,7 +46,7 @@ def known_voice(name: str, voices: Collection[str] | None) -> str | None:
 
 
 def tag_of(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
-    """Return None for a stage direction such as `[voice breaking]`, which names no voice."""
+    """Convert a match of `TAG` to an event, or return None for a stage direction such as `[voice breaking]`."""
     if not (name := found["name"]):
         return Pause(seconds_of(found))
     name = name.strip("\"'“”") or name
@@ -55,14 +55,25 @@ def tag_of(found: re.Match[str], voices: Collection[str] | None) -> Pause | Voic
 
 
 def tags_in(text: str, voices: Collection[str] | None) -> Iterator[Pause | VoiceChange]:
-    """Quickly, and so also those in comments and reasoning, which have no effect."""
+    """Yield the control tags without a full scan.
+
+    This includes tags in comments and reasoning, which have no effect.
+    """
     for found in re.finditer(TAG, text):
         if text[found.start() - 1 : found.start()] not in ESCAPES and (tag := tag_of(found, voices)):
             yield tag
 
 
 def voices_named(text: str, voices: Collection[str] | None = None) -> set[str]:
-    """The names in the voice tags of `text`. Given `voices`, those of them that it names."""
+    """Find the voices that a text asks for. Thread-safe.
+
+    Args:
+        text: Text that may have `[voice NAME]` tags and `<voice>` elements.
+        voices: The available voices. If it is given, other names are left out.
+
+    Returns:
+        The names, spelled as in `voices` if that is given.
+    """
     names = {tag.name for tag in tags_in(text, voices) if isinstance(tag, VoiceChange)}
     elements = (element_of(found[0]) for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text) if len(found[0]) < 500)
     names |= {element.attributes.get("name") for element in elements if element}
@@ -70,7 +81,7 @@ def voices_named(text: str, voices: Collection[str] | None = None) -> set[str]:
 
 
 class TagChecker:
-    """Holds the tags of one request to the limits."""
+    """Validates the voice names and pause lengths of one request."""
 
     def __init__(self, voices: Collection[str] | None) -> None:
         self._voices = voices
@@ -94,6 +105,7 @@ class TagChecker:
         return self.pause(tag.seconds) if isinstance(tag, Pause) else VoiceChange(tag.name and self.voice(tag.name))
 
     def near_miss(self, found: re.Match[str]) -> Notice:
+        """Return the notice for text that resembles a control tag but is not a valid one."""
         cause, fix = "is not a tag", "A pause has a length and a unit, as in [pause 2s] or [pause 500ms]."
         if found["voice"]:
             names = f" The voices are: {', '.join(sorted(self._voices))}." if self._voices else ""

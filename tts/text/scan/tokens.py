@@ -1,4 +1,4 @@
-"""What passes between the stages of the front end."""
+"""Defines the events that the scanners yield to the later stages."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ class Token:
     """A run of the source between spaces, without its markup."""
 
     written: str
-    text: str  # what the next stage works on
+    text: str  # The form that later stages normalize and speak.
     start: int
     end: int
-    spaced: bool = False  # a plain space follows, so the line probably goes on
+    spaced: bool = False  # True if a plain space follows, so that the line probably continues.
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Break:
 
 @dataclass(frozen=True)
 class VoiceChange:
-    name: str | None  # None: back to the request's
+    name: str | None  # None returns to the request's voice.
 
 
 @dataclass(frozen=True)
 class SpeedChange:
-    speed: float  # times the request's
+    speed: float  # A multiple of the request's speed.
 
 
 Control = Break | Pause | VoiceChange | SpeedChange
@@ -40,7 +40,7 @@ Event = Token | Control
 
 
 class Lookahead:
-    """Events that can be seen before they are taken. None is pulled until it is asked for."""
+    """An iterator over events that can peek ahead. It pulls an event only when that event is requested."""
 
     def __init__(self, events: Iterator[Event]) -> None:
         self._events = events
@@ -53,7 +53,7 @@ class Lookahead:
         return self._seen.popleft() if self._seen else next(self._events)
 
     def token(self, index: int = 0) -> Token | None:
-        """The event `index` places ahead, if it is a token."""
+        """Return the event `index` places ahead if it is a token, and otherwise None."""
         while len(self._seen) <= index:
             if (event := next(self._events, None)) is None:
                 return None

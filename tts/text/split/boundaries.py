@@ -8,15 +8,17 @@ from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
 from tts.text.patterns import compiled, word_set
 from tts.text.scan.tokens import Lookahead
 
-# Does the point after a word end its sentence? It gets the word before, the word, and a way to ask for the next.
+# Returns True if the period after a word ends the sentence. Its arguments are the previous word, the word without its
+# period, and a function that returns the next word.
 PointRule = Callable[[str, str, Callable[[], str]], bool]
 
 _CJK_SENTENCE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー][.!?]+$"
-_QUOTING = ("と", "って", "라고", "하고")  # after a quotation, these carry its sentence on
+_QUOTING = ("と", "って", "라고", "하고")  # After a quotation, these particles continue the sentence.
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
 
 def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointRule) -> bool:
+    """Return True if the token `text` ends a sentence. The next token is pulled only if the answer depends on it."""
     mark = last_mark(text)
     if not mark or mark not in ".!?…":
         return False
@@ -28,12 +30,13 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointR
     word = text.lstrip(OPENERS).rstrip(CLOSERS + EMOJI)
     closed = text.rstrip(EMOJI)[-1] in CLOSERS
     if word[-1:] in WIDE_MARKS or (not word.isascii() and compiled(_CJK_SENTENCE).search(word)):
-        return not (closed and following().startswith(_QUOTING))  # these scripts have no abbreviations with points
+        return not (closed and following().startswith(_QUOTING))  # These scripts have no abbreviations with periods.
     if re.fullmatch(r"[b-z]!|\d+!", word) and re.match(r"[a-z=×*/+]", following()):  # a factorial
         return False
-    if word == "." and previous[-1:].isalnum() and following()[:1].isupper():  # a citation mark stood before it
+    # A citation mark was removed before the period.
+    if word == "." and previous[-1:].isalnum() and following()[:1].isupper():
         return True
-    if word.endswith(("..", "…")) or word == ".":  # "Well... I suppose" and ". . ." trail on
+    if word.endswith(("..", "…")) or word == ".":  # "Well... I suppose" and ". . ." continue the sentence.
         return re.match(r"(?!I\b)[A-ZÀ-ÞА-ЯЁ]", following().lstrip(OPENERS)) is not None
     if closed and following().lstrip(OPENERS)[:1].islower():  # "Stop!" she said.
         return False
@@ -43,7 +46,7 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointR
 
 
 def point_ends_in(language: str, _previous: str, word: str, _following: Callable[[], str]) -> bool:
-    """Given its language, a `PointRule` from the abbreviations that sentencex knows."""
+    """Apply sentencex's abbreviation list. With `language` bound, this function is a `PointRule`."""
     import sentencex
 
     if re.fullmatch(r"(?:[^\W\d]\.)*[^\W\d]", word):

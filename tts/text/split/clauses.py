@@ -8,18 +8,21 @@ from tts.text.scan.tokens import Break, Control, Event, Lookahead, Token, VoiceC
 from tts.text.script import Ending
 from tts.text.split.boundaries import PointRule, ends_sentence
 
-# In characters. A long clause is cut after the next plain word, which no number or name is likely to need.
+# A long clause is split after the next lower-case word, which is unlikely to be a part of a number or a name.
 LONG_CLAUSE = 400
 LONGEST_CLAUSE = 600
 
 
 @dataclass(frozen=True)
 class Clause:
+    """The tokens that are verbalized together, and the kind of boundary after them."""
+
     tokens: tuple[Token, ...]
     ending: Ending
 
 
 def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause | Control]:
+    """Group the tokens into clauses, and pass the control events through in order."""
     ahead = Lookahead(events)
     tokens: list[Token] = []
     length = 0

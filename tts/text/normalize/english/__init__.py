@@ -1,4 +1,4 @@
-"""English words for numbers, abbreviations and symbols."""
+"""Collects the rules that verbalize English numbers, abbreviations and symbols."""
 
 from tts.text.normalize.english import (
     abbreviations,
@@ -16,7 +16,7 @@ from tts.text.normalize.english import (
     web,
 )
 
-# From the most particular form to the most general.
+# An earlier rule wins, so the most specific forms come first.
 RULES = (
     *web.RULES,
     *commands.RULES,

@@ -1,4 +1,4 @@
-"""Abbreviations: how they are said, and when their point also ends a sentence."""
+"""Expands English abbreviations and words in capitals, and decides if an abbreviation's period ends a sentence."""
 
 import re
 from collections.abc import Callable
@@ -62,7 +62,7 @@ _LETTERED = word_set(
     "a an plan vitamin option type grade class section part point group block gate letter appendix exhibit figure "
     "table model series generation level row size team war chapter act degrees"
 )
-_PLAIN_TITLES = word_set("Mr Mrs Ms Dr Prof Capt Sgt Lt St Mt")  # no words, even in lower case
+_PLAIN_TITLES = word_set("Mr Mrs Ms Dr Prof Capt Sgt Lt St Mt")  # These are not ordinary words, even in lower case.
 _RANKS = TITLES.keys() - _PLAIN_TITLES - {"Ft"}
 _PRONOUNS = word_set("The This That It She They We I There Then But And")
 _NAME_PARTS = word_set("Jr Sr Bros Univ Dept Ph.D")
@@ -79,12 +79,16 @@ def _opens_sentence(word: str) -> bool:
 
 
 def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[], str]) -> bool:
-    """`word` comes without its point. `following` is asked only after a possible abbreviation."""
+    """Return True if the period after `word` ends the sentence. This is the English `PeriodRule`.
+
+    `word` does not include the period. `following` is called only if `word` may be an abbreviation.
+    """
     word = re.sub(r"^.*[\d—–/(-](?=[A-Za-z])", "", word)
     title = word.title() if word.isupper() and word.title() in ("Mr", "Mrs", "Dr", "St") else word
     if word.lower() in _LEAD_INS or word == "v" or title.title() in ("Mr", "Mrs") or title == "Ms":
         return False
-    if word == "ms" and previous.isalpha() and previous.lower() not in ("in", "few", "of"):  # no number, so no unit
+    # Without a number, it is not a unit.
+    if word == "ms" and previous.isalpha() and previous.lower() not in ("in", "few", "of"):
         return False
     if word.islower() and word.title() in _PLAIN_TITLES and not previous[-1:].isdigit():
         title = word.title()
@@ -111,13 +115,14 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
     if title in TITLES and previous.lower() not in ("the", "a", "my", "our", "your", "his", "her"):
         after_name = title in STREETS and (previous[:1].isupper() or previous[:1].isdigit())
         if not after_name and previous[-1:] not in (*",0123456789",) and title in (*_PLAIN_TITLES, *_RANKS):
-            return after.rstrip(",") in _PRONOUNS  # any other word may be a surname
+            return after.rstrip(",") in _PRONOUNS  # Any other word may be a surname.
     if initials or title in TITLES or word in _NAME_PARTS:
         return _opens_sentence(after)
     return True
 
 
 def _street_or_title(found: Found) -> str | None:
+    """Expand an abbreviation such as "St." or "Dr." as a street or as a title, depending on its context."""
     word = found[1].title()
     if found[1].islower() and word not in ("Mr", "Mrs", "Dr", "Prof") and not found.precedes(" [A-Z]"):
         return None
@@ -178,6 +183,6 @@ RULES = (
     Rule(rf"(?i)(?<![^\s(])(?:{either(_SLASHED)}(?![\w/])|w/(?=\w\w))", lambda found: _SLASHED[found[0].lower()], "/"),
     Rule(rf"\b{either(STATES)}\b", _state, _CAPITAL),
     Rule(rf"\b({either(_COMPASS)})\b\.?", _compass, _CAPITAL),
-    # The point of an initial would be heard as a stop. "A" keeps it, or it would be read as the article.
+    # The period of an initial would be spoken as a pause. "A" keeps it, or it would be read as the article.
     Rule(r"(?<![\w.])([B-HJ-Z])\.(?= [A-Z])", lambda found: found[1], _CAPITAL),
 )

@@ -11,7 +11,7 @@ _INITIALISMS = word_set("AI API ATM BBC CEO CIA CPU DNA EU FAQ FBI GPU ID IRS NA
 
 
 def _word(found: Found) -> str | None:
-    """Lower-cases a word in a run of capitals that has an everyday word in it."""
+    """Lower-case a word in a run of capitals that includes a common word. Models would otherwise spell it out."""
     word = found[0]
     if word in _INITIALISMS or not re.search("[AEIOUY]", word) or (word == "US" and found.follows("THE ")):
         return None

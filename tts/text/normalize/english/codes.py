@@ -1,4 +1,4 @@
-"""Numbers that name things: telephones, postcodes, rooms, houses and versions."""
+"""Verbalizes numbers that identify things: telephone numbers, postcodes, rooms, houses and versions."""
 
 import re
 
@@ -30,12 +30,13 @@ def _international(found: Found) -> str | None:
 
 
 def _local_phone(found: Found) -> str | None:
-    """555-0142 is a telephone, but 500-1000 a range."""
+    """Read 555-0142 as a telephone number, but leave a range such as 500-1000 to later rules."""
     is_range = found[2][0] != "0" and found[1].endswith("0") and found[2].endswith("0")
     return None if is_range and not found.follows(_CALL + r".{0,12}") else _groups(found)
 
 
 def _called(found: Found) -> str | None:
+    """Read an emergency or telephone number digit by digit if a word such as "call" introduces it."""
     short = found[0] in ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
     if short and found.follows(_CALL + r"(?: (?:is|to|on|the|\d+ or))?:? "):
         return digits(found[0])

@@ -7,7 +7,7 @@ from tts.text.normalize.rules import Found, Rule
 
 
 def _flag(found: Found) -> str | None:
-    """A dash before a word is more often punctuation, or starts a suffix such as -ing."""
+    """Read a command-line flag. A dash before an ordinary word is punctuation, or starts a suffix such as -ing."""
     dashes, name = found[1], found[2]
     if dashes == "--":
         return None if name[0].isupper() or found.precedes(r"[^-]*\w--") else f"dash dash {name}"
@@ -21,7 +21,7 @@ RULES = (
     Rule(r"(?<![^\s(\"])(--?)([A-Za-z]+)(?![\w'])", _flag, needs="-"),
     Rule(r"(?<= )-(?=\d)", lambda found: "dash " if found.follows(r"\b(?:kill|killall|head|tail|gzip) ") else None),
     Rule(r"(?<=chmod )[0-7]{3,4}\b|(?<=chmod -R )[0-7]{3,4}\b", lambda found: digits(found[0])),
-    Rule(r"^\$(?= [a-z./])", lambda found: None if found.before else "", needs=r"\$"),  # the prompt
+    Rule(r"^\$(?= [a-z./])", lambda found: None if found.before else "", needs=r"\$"),  # A shell prompt is silent.
     Rule(r"(?<!\w)\$(?=[A-Za-z_{(])", lambda _: "dollar ", needs=r"\$"),
     Rule(r"(?<= )&&(?= )", lambda _: "and", needs="&&"),
     Rule(r"(?<!\S)\.\.?/(?=\w)", lambda found: "dot " * found[0].count(".") + "slash ", needs=r"\./"),

@@ -1,4 +1,4 @@
-"""Guesses at grammar from the words around a number."""
+"""Infers the grammatical role of a number from the English words around it."""
 
 from tts.text.normalize.rules import Found
 from tts.text.patterns import word_set
@@ -19,17 +19,17 @@ _LABELS = (
 
 
 def is_labelled(found: Found) -> bool:
-    """True in "seat 12 A" and "I-35W", where the number and its letter name something."""
+    """Return True if the number is part of a label, as in "seat 12 A" and "I-35W"."""
     return found.follows(rf"(?i:\b(?:{_LABELS})s?)\.? #?|\b[A-Z]+-|#")
 
 
 def ends_name(found: Found) -> bool:
-    """True in "an iPhone 6s" and "the Pixel 4a"."""
+    """Return True if the number ends a product name, as in "an iPhone 6s" and "the Pixel 4a"."""
     return found.follows(r"(?:\b[a-z]+[A-Z]\w*|[\w,] [A-Z][a-z]+) ")
 
 
 def is_near(found: Found, words: str) -> bool:
-    """Whether a word that starts with one of `words` is in sight."""
+    """Return True if the context on either side has a word that starts with the pattern `words`."""
     return found.follows(rf"(?i:\b(?:{words})).*") or found.precedes(rf".*(?i:\b(?:{words}))")
 
 
@@ -38,6 +38,6 @@ def next_word(found: Found) -> str:
 
 
 def describes_noun(found: Found) -> bool:
-    """True in "a $5 bill" and "a 10 km race", where the unit is said in the singular."""
+    """Return True if the amount modifies a noun, as in "a $5 bill". Its unit is then spoken in the singular."""
     word = next_word(found)
     return found.follows(r"\b[Aa]n? ") and word != "" and word.lower() not in FUNCTION_WORDS

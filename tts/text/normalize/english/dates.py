@@ -1,4 +1,4 @@
-"""Dates, months and days of the week."""
+"""Verbalizes English dates, months and days of the week."""
 
 import re
 
@@ -32,7 +32,7 @@ def _month(written: str) -> str:
 
 
 def _is_word(found: Found, month: str) -> bool:
-    """In lower case, "may" and "march" need a date around them."""
+    """Return True if a lower-case "may" or "march" is an ordinary word, because no date surrounds it."""
     if month.rstrip(".") not in ("may", "march", "mar"):
         return False
     is_dated = found.precedes(r",? \d{4}\b| at \d") or bool(re.search(r"\d(?:st|nd|rd|th)", found[0]))
@@ -49,7 +49,7 @@ def _date(month: int, day: int, year: str = "", day_first: bool = False) -> str 
 
 
 def date(day: int, month: int, year: int) -> str:
-    """A part that is 0 is left out."""
+    """Return the words for a date, leaving out any part that is 0."""
     words = f"{list(MONTHS.values())[month - 1] if month else 'the' * bool(day)} {ordinal(day) if day else ''}".strip()
     return f"{words}{',' * bool(day)} {in_pairs(str(year))}".strip() if year else words
 
@@ -60,7 +60,7 @@ def _iso(found: Found) -> str | None:
 
 
 def _numeric(found: Found) -> str | None:
-    """Month first, as in the United States, unless the numbers or the points rule that out."""
+    """Read a numeric date with the month first, as in the United States, unless its values or periods rule that out."""
     first, second = int(found[1]), int(found[3])
     if first > 12 or (found[2] == "." and second <= 12):
         date = _date(second, first, found[4], day_first=True)
@@ -69,8 +69,9 @@ def _numeric(found: Found) -> str | None:
 
 
 def _short_numeric(found: Found) -> str | None:
+    """Read a form such as 10/17 as a date if the context shows that it is not a fraction."""
     first, second = int(found[1]), int(found[2])
-    is_unusual = (second > 12 and second not in (16, 20)) or first > second  # as a fraction
+    is_unusual = (second > 12 and second not in (16, 20)) or first > second  # It would be an unusual fraction.
     led = found.follows(DATE_LEAD) or (is_unusual and found.follows(_WEAK_DATE_LEAD))
     is_counted = found.precedes(r" (?:of|the|an?|to \d+(?!\d*/)|cups?|inch|miles?|tsp|tbsp|stars|points)\b")
     is_counted |= first < second <= 4 and next_word(found).lower() not in FUNCTION_WORDS | {""}  # on 1/2 power
@@ -83,7 +84,7 @@ def _short_numeric(found: Found) -> str | None:
 
 
 def _joined(found: Found) -> str | None:
-    """A month's name between a day and a year, in any order."""
+    """Read a date whose day, month name and year are joined without spaces, such as 03-Mar-2021."""
     month = list(MONTHS).index(found["month"][:3].title()) + 1
     date = _date(month, int(found["day"]), found["year"], day_first=found.match.start("day") == found.match.start())
     return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
@@ -116,7 +117,7 @@ def _day_month(found: Found) -> str | None:
 
 
 def _short_month(found: Found) -> str | None:
-    """Jan and Mar are also names, so they need a date around them."""
+    """Expand an abbreviated month. Those that are also names, such as "Jan", need a date around them."""
     dated = found.precedes(rf" '?\d| ?[-–] ?{MONTH}") or found.follows(rf"{MONTH} ?[-–] ?|\d(?:st|nd|rd|th) of ")
     led = found.follows(r"(?i:\b(?:in|since|until|early|late|last|next|mid))[ -]")
     return _month(found[0]) if dated or led or found[1] in ("Feb", "Apr", "Sept", "Oct", "Nov") else None
@@ -125,7 +126,7 @@ def _short_month(found: Found) -> str | None:
 def _short_weekday(found: Found) -> str | None:
     link = r"(?: ?[-–/&] ?|,? (?:to|through|and|or) |, )"
     dated = found.precedes(rf",? (?:{MONTH}|\d|at \d)|{link}{WEEKDAY}") or found.follows(WEEKDAY + link)
-    dated = dated or (found.precedes(",$") and not found.follows(r"[A-Z]\S* "))  # the date is in the next clause
+    dated = dated or (found.precedes(",$") and not found.follows(r"[A-Z]\S* "))  # The date is in the next clause.
     led = found.follows(r"(?i:\b(?:on|next|last|every|until|by)) ") and not found.precedes(" [A-Z]")
     if found.follows(r"(?i:\bthe) ") or not (dated or led or found[1] in ("Tues", "Thurs", "Fri")):
         return None

@@ -1,4 +1,4 @@
-"""Numbers with units."""
+"""Verbalizes English numbers with units of measurement."""
 
 import re
 
@@ -94,7 +94,7 @@ def _in_plural(name: str) -> str:
 
 
 def _is_unit(found: Found) -> bool:
-    """Some symbols are also words, labels or the ends of decades."""
+    """Return True if the matched symbol is a unit here. Some are also words, labels or the "s" of a decade."""
     unit, spaced = found["unit"], found["gap"] == " "
     if unit == "in" and found["gap"] and not found["shape"] and not found["power"]:
         sized = found.precedes(r" (?:[x×] |(?:long|wide|tall|high|deep|thick|of)\b)")
@@ -121,7 +121,7 @@ def _letter_is_unit(found: Found) -> bool:
         and unit == "m"
         and not (found["power"] or describes_noun(found) or found.precedes(rf"/| ?[x×]|{_COUNTED}"))
     ):
-        return is_near(found, f"{_SIZES}|{_DISTANCES}")  # or it may be millions
+        return is_near(found, f"{_SIZES}|{_DISTANCES}")  # Otherwise it may mean millions.
     if glued and unit == "L" and found.precedes(" (?:suit|jacket|jeans|trousers|pants)"):
         return False
     is_weak = unit in "Ll" or (unit in "gh" and len(number) == 1)  # as in "panel 3g" and "size 34L"
@@ -190,7 +190,7 @@ def _height(found: Found) -> str:
 
 
 def _marked_length(found: Found) -> str | None:
-    """A quotation mark after a number is a unit only if no quotation is open."""
+    """Read a quotation mark after a number as feet or inches, unless a quotation is open."""
     if re.search(rf"(?:^|[ (]){found[2]}", found.before) or not found.precedes(r" [a-z×]|x"):
         return None
     if found[2] == '"' and next_word(found) in ("he", "she", "said", "they"):
@@ -203,6 +203,7 @@ def _marked_length(found: Found) -> str | None:
 
 
 def _by(found: Found) -> str | None:
+    """Read the "x" between two numbers as "times" in a product, and as "by" in dimensions."""
     if found.follows(r"\b0") or not found.follows(rf"\d ?(?:{either(UNITS)}\.?|['\"])?"):
         return None
     is_product = found.precedes(r"[\d.]+ ?(?:=|\^|is \d+\W*$|equals)") or found[0] == " × "
@@ -216,7 +217,7 @@ def _temperature(found: Found) -> str | None:
 
 
 def _exponent(found: Found) -> str | None:
-    """In "10^6 m", the unit's rule goes on to read the six."""
+    """Read the caret in "10^6 m". The rule for units then reads the exponent together with its unit."""
     if found.follows(r"\d") and found.precedes(rf"\d+ ?{either(UNITS)}(?!\w)"):
         return " to the power of minus " if "-" in found[0] else " to the power of "
     return None

@@ -1,4 +1,4 @@
-"""Amounts of money."""
+"""Verbalizes amounts of money in English, and amounts that are written with a decimal comma."""
 
 from tts.text.normalize.english.context import describes_noun, is_near
 from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, plural
@@ -32,6 +32,7 @@ def _scaled(number: str, scale: str) -> str:
 
 
 def _exact(number: str, name: str, names: str) -> str:
+    """Read an amount in major and minor units, such as "two dollars and five cents"."""
     whole, _, cents = number.partition(".")
     coin = _SMALL_COINS.get(name.split()[-1])
     if not coin or len(cents) != 2:
@@ -61,6 +62,7 @@ def _coins(found: Found) -> str:
 
 
 def _old_sterling(found: Found) -> str | None:
+    """Read a pre-decimal British price, such as "£2 3s. 6d."."""
     pounds, shillings, pence = found["pounds"], found["shillings"], found["pence"]
     is_price = found[0].endswith(".") and is_near(found, "cost|price|paid|pay|sold|worth|wage|fare|rent|shilling|£")
     if not (is_price or sum(map(bool, (pounds, shillings, pence))) > 1):

@@ -1,4 +1,4 @@
-"""Plain numbers: ranges, ordinals, fractions, years and cardinals."""
+"""Verbalizes English numbers without units: ranges, ordinals, fractions, years and cardinals."""
 
 import re
 
@@ -28,7 +28,7 @@ _RANGE_START = (
 
 
 def _subtracts(found: Found) -> bool:
-    """As in "x - y" and "3x-2 = 7", but not "x-ray" or "a 3-d film"."""
+    """Return True if a hyphen is a minus sign, as in "x - y" and "3x-2 = 7", but not in "x-ray" or "a 3-d film"."""
     term = r"(?:\d*[a-zα-ω]|\d+)(?:\^\d)?"
     if not (found.follows(rf"(?:(?<![\w'-]){term}|\))") and found.precedes(rf"{term}(?![\w'])|\(")):
         return False
@@ -37,6 +37,7 @@ def _subtracts(found: Found) -> bool:
 
 
 def _dash(found: Found) -> str | None:
+    """Read a dash as "minus" in a subtraction, or as "to" in a range."""
     if found[0] in ("-", " - ") and _subtracts(found):
         return " minus "
     if found.follows(r"\b(?:UTC|GMT)") and found.precedes(r"\d"):
@@ -79,7 +80,7 @@ def _fraction(found: Found) -> str:
     elif found[0] in ("50/50", "20/20", "9/11"):
         words = f"{cardinal(top)} {cardinal(bottom)}"
     elif int(top) <= 12 < int(bottom) <= 31 and bottom != "16" and not (found[4] or found.precedes(r" of\b| ?[=+×]")):
-        words = f"{cardinal(top)} slash {cardinal(bottom)}"  # as likely a date
+        words = f"{cardinal(top)} slash {cardinal(bottom)}"  # It could equally be a date.
     else:
         words = fraction(top, bottom)
     return f"{cardinal(found[1])} {words}" if found[1] else words
@@ -99,10 +100,11 @@ def _rating(found: Found) -> str:
 
 
 def _year(found: Found) -> str | None:
-    """1987 is a year, unless it counts something."""
+    """Read a number such as 1987 as a year, unless it counts something."""
     if found.follows(_YEAR_LEAD) or found.precedes(r" ?(?:AD|BCE?|CE|A\.D|B\.C)\b"):
         return in_pairs(found[0])
-    after = re.sub(r"^(?: ?[-–] ?| to | or )[\d,]+", "", found.after)  # the end of a range says what it counts
+    # The unit or noun comes after the end of a range.
+    after = re.sub(r"^(?: ?[-–] ?| to | or )[\d,]+", "", found.after)
     if after != found.after and re.match(rf" ?(?!in\b|[A-Z]\b|s\b){either(UNITS)}(?!\w)", after):
         return None
     word = re.findall(r"^ ([a-z']+)|$", after)[0]

@@ -1,4 +1,4 @@
-"""Roman numerals, where the word before shows that they are not letters or "I"."""
+"""Verbalizes Roman numerals where the context shows that they are not letters or the pronoun "I"."""
 
 from tts.text.normalize.english.spelling import cardinal, ordinal
 from tts.text.normalize.rules import Found, Rule

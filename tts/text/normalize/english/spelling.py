@@ -1,10 +1,10 @@
-"""Digits as English words."""
+"""Spells out numbers in English words."""
 
 import re
 
 from tts.text.normalize.numerals import LONGEST_NUMBER, spell
 
-# One space may also part two numbers, as in "2 500 mg pills".
+# A single space may also separate two numbers, as in "2 500 mg pills".
 _SPACED = (
     r"[1-9]\d{0,2}(?: 0\d\d(?: \d{3})*|(?: \d{3}){2,}| \d{3}(?= (?:km|kg|m|people)\b(?! [a-z]+s\b)))(?! ?\d)|"
     r"(?<=[$£€])[1-9]\d{0,2} \d{3}(?!\d)"
@@ -21,7 +21,7 @@ def digits(text: str) -> str:
 
 
 def cardinal(text: str | int) -> str:
-    """A whole or decimal number, as `NUMBER` matches it."""
+    """Return the words for a whole or decimal number that matches `NUMBER`."""
     whole, _, decimals = re.sub("[, ]", "", str(text)).partition(".")
     if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
         words = digits(whole)
@@ -36,7 +36,7 @@ def ordinal(text: str | int) -> str:
 
 
 def in_pairs(text: str) -> str:
-    """Up to four digits, the way years, rooms and clocks are read: "nineteen oh five", "two twenty-one"."""
+    """Read up to four digits in pairs, as for years and rooms: "nineteen oh five", "two twenty-one"."""
     high, low = divmod(int(text), 100)
     if not high or (high % 10 == 0 and low < 10):
         return cardinal(int(text))
@@ -44,11 +44,12 @@ def in_pairs(text: str) -> str:
 
 
 def with_oh(text: str) -> str:
-    """A year, or the minutes of a time: "05" is "oh five"."""
+    """Read a year or the minutes of a time, with a leading zero as "oh": "05" is "oh five"."""
     return f"oh {cardinal(text[1])}" if len(text) == 2 and text[0] == "0" else in_pairs(text)
 
 
 def counted(number: str, unit: str) -> str:
+    """Return the words for a number, followed by `unit` in the singular or the plural."""
     return f"{cardinal(number)} {unit if number == '1' else plural(unit)}"
 
 
@@ -60,6 +61,7 @@ def fraction(top: str, bottom: str) -> str:
 
 
 def mixed(whole: str, top: str, bottom: str) -> str:
+    """Return the words for a mixed number, such as "two and a half"."""
     return f"{cardinal(whole)} and {re.sub(r'^one (?!over|e)', 'a ', fraction(top, bottom))}"
 
 

@@ -1,4 +1,4 @@
-"""Symbols that stand for words."""
+"""Verbalizes mathematical and other symbols in English."""
 
 import unicodedata
 
@@ -13,7 +13,7 @@ _WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√
     "↑ up, ↓ down, ♯ sharp, ♭ flat, ⋅ times, ‰ per mille, − minus, ∧ and, ∨ or, ¬ not, ∼ about"
 )
 _GREEK = "\u0370-\u03ff"
-_OPERATOR = "(?![∎∗∙⊞-⊡⋮-⋱])[∀-⋿⨀-⫿]"  # any other is said by its name, but for marks of layout
+_OPERATOR = "(?![∎∗∙⊞-⊡⋮-⋱])[∀-⋿⨀-⫿]"  # Other operators are read by their Unicode names, except for layout symbols.
 _SYMBOL = r"[^\w\s.,;:!?'\"-]"
 _OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΑ-ω]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
 
@@ -47,7 +47,7 @@ def _between_operands(found: Found) -> str | None:
 
 
 def _arrow(found: Found) -> str | None:
-    """Between two words. Elsewhere it is an ornament."""
+    """Read an arrow between two words as "to" or "from". Any other arrow is decorative."""
     name = unicodedata.name(found[0])
     if not (found.follows(r"[\w)] ?") and found.precedes(r" ?[\w(]")) or not ("LEFT" in name or "RIGHT" in name):
         return None

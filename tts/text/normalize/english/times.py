@@ -1,4 +1,4 @@
-"""Times of day, durations and ratios."""
+"""Verbalizes English times of day, durations and ratios."""
 
 import re
 
@@ -30,7 +30,7 @@ def _with_half_day(found: Found) -> str:
 
 
 def _with_seconds(found: Found) -> str:
-    """A time of day or a length of time, and with a sign of neither, three numbers."""
+    """Read h:mm:ss as a duration or a time of day, or as three numbers if the context suggests neither."""
     seconds = counted(f"{int(found[3])}{found[4]}", "second") if (found[3] + found[4]).strip("0.") else ""
     is_length = found.follows(_LENGTH_LEAD) or found.precedes(r" (?:long|left|remaining|elapsed)") or int(found[1]) > 24
     is_clock = found.follows(_CLOCK_LEAD) or found[5] or found.precedes(r" [A-Z]{1,3}T\b| UTC") or int(found[1]) > 9
@@ -45,7 +45,7 @@ def _with_seconds(found: Found) -> str:
 
 
 def _zone(offset: str) -> str:
-    """From "Z" or "+05:30"."""
+    """Return the words for a UTC offset such as "Z" or "+05:30"."""
     hours, minutes = re.findall(r"(\d\d?):?(\d\d)?$|Z", offset)[0]
     if not (hours + minutes).strip("0"):
         return "UTC"

@@ -1,4 +1,4 @@
-"""One set of rules for German, French, Spanish, Italian, Portuguese and Dutch. The words come from the Unicode CLDR."""
+"""Builds the rules for German, French, Spanish, Italian, Portuguese and Dutch, with words from the Unicode CLDR."""
 
 from tts.text.normalize.localized import amounts, calendar, numbers, ordinals, web
 from tts.text.normalize.localized.speller import Speller
@@ -6,7 +6,7 @@ from tts.text.normalize.rules import Rule
 
 
 def rules(speller: Speller) -> tuple[Rule, ...]:
-    """From the most particular form to the most general."""
+    """Return the rules for one language. An earlier rule wins, so the most specific forms come first."""
     return (
         *web.rules(speller),
         *calendar.rules(speller),

@@ -1,4 +1,4 @@
-"""Money, and numbers with units."""
+"""Verbalizes amounts of money and numbers with units."""
 
 import re
 from functools import partial
@@ -16,7 +16,7 @@ _MILLIONS, _BILLIONS = ("M", "Mio", "Mill", "mln", "mn", "mi"), ("Md", "Mds", "M
 _LARGE_NUMBER = r"(?:m|b|tr)il+(?:i?[oó]n(?:e[ns]?|[is])?|[ij]?ard(?:en?|os?|[is])?|joen|[hi](?:ão|ões))"
 _SCALE_WORD = rf"(?i:(?:mil(?:le|a)? )?{_LARGE_NUMBER}|mila?|mille|milliers?)\b"
 _SCALE = rf"(?: ?(?P<scale>{_SCALE_WORD}|{either([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
-# By CLDR's names for them.
+# Maps each symbol to its CLDR unit id.
 _UNITS = table(
     "km length-kilometer, m length-meter, cm length-centimeter, mm length-millimeter, μm length-micrometer, "
     "nm length-nanometer, km^2 area-square-kilometer, km2 area-square-kilometer, m^2 area-square-meter, "
@@ -40,7 +40,7 @@ _UNIT = rf"(?P<unit>[°º] [CF]\b|{either(_UNITS)})(?:(?<=[%°‰])|(?![\w'^-]|\
 
 
 def _scaled(speller: Speller, number: str, scale: str, name: str) -> str:
-    """`name` is that of a unit, in the plural."""
+    """Read a number with a scale such as "million", followed by the plural unit `name`."""
     scale = scale.rstrip(".")
     if scale in (*_MILLIONS, *_BILLIONS):
         scale = speller.in_number(speller.words.million if scale in _MILLIONS else speller.words.billion, number)
@@ -63,7 +63,7 @@ def _exact(speller: Speller, code: str, whole: str, cents: str, dative: bool) ->
 def _money(speller: Speller, found: Found) -> str | None:
     code, number = _CURRENCIES.get(found["sign"], "EUR"), found["number"]
     if code in ("$", "USD", "GBP") and found[0][0] != number[0] and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
-        number = number.replace(",", "")  # with its sign in front, it is written as in English
+        number = number.replace(",", "")  # A leading sign shows that the amount is written as in English.
     whole, _, cents = parts_of(number)
     if found["scale"]:
         words = _scaled(speller, number, found["scale"], speller.currency(code, "2"))
@@ -80,7 +80,7 @@ def _symbol(found: Found) -> str:
 
 def _measure(speller: Speller, found: Found) -> str | None:
     symbol, number = _symbol(found), found["number"]
-    if (symbol.isalpha() and len(symbol) == 1) or symbol == "ha":  # also a label, an initial or a verb
+    if (symbol.isalpha() and len(symbol) == 1) or symbol == "ha":  # It may also be a label, an initial or a verb.
         named = found.follows(rf"(?i:\b(?:{speller.words.labels})) |[a-z][A-Z]\w* ") or found.precedes(r"\. [A-Z]")
         is_year = re.fullmatch(r"(?:19|20)\d\d", number) and symbol != "m"
         is_verb = symbol == "ha" and speller.language in ("es", "it") and found.precedes(r" \w+[dt]o\b")

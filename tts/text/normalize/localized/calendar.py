@@ -1,4 +1,4 @@
-"""Dates and times of day."""
+"""Verbalizes dates and times of day."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ _CLOCK_LEAD = r"(?i:\b(?:um|om|às?|alle|a las?|vers) )"
 
 
 def month_numbers(speller: Speller) -> dict[str, int]:
-    """By each name and short form, in lower case and without a point."""
+    """Map each month's name and abbreviation, in lower case and without a period, to its number."""
     names = [*enumerate(speller.months("abbreviated"), 1), *enumerate(speller.months("wide"), 1)]
     return {name.lower().rstrip("."): number for number, name in names}
 
@@ -30,7 +30,7 @@ def _numeric(speller: Speller, found: Found) -> str:
 
 
 def _without_year(speller: Speller, found: Found) -> str | None:
-    """3/4 is a date only where a word or a zero says so."""
+    """Read a form such as 3/4 as a date only if the word before it or a leading zero shows that it is one."""
     led = is_led_by(found, speller.words.date_leads) and not found.precedes(r" (?:d[eiuoa]\w{0,3}|van)\b")
     if found["mark"] == ".":
         return _numeric(speller, found) if found[0][-1] == "." and speller.language == "de" else None

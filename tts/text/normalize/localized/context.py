@@ -1,4 +1,4 @@
-"""Guesses at grammar from the words around a number."""
+"""Infers the case and gender of a number from the words around it."""
 
 import re
 
@@ -27,7 +27,7 @@ def next_word(found: Found) -> str:
 
 
 def counted_noun(speller: Speller, found: Found) -> str:
-    """The word that the number counts, if it is not the name of something, as in "page 21"."""
+    """Return the word that the number counts, or "" if the number is a label, as in "page 21"."""
     return (
         ""
         if is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
@@ -36,7 +36,7 @@ def counted_noun(speller: Speller, found: Found) -> str:
 
 
 def german_ending(speller: Speller, found: Found) -> str:
-    """What an ordinal adds to "dritte", by the article before it or else the noun after it."""
+    """Return the inflection to add to a German ordinal such as "dritte", from its article or else its noun."""
     earlier = r"(?: \d+\.(?: und| oder| ?[-–/]))? ?"  # the article of "am 3. und 4. Mai" serves both
     if found.follows(rf"(?i:\b(?:{_WEAK_LEADS})){earlier}"):
         return "n"

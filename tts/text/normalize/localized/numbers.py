@@ -1,4 +1,4 @@
-"""Telephones, fractions, ranges, symbols, and last any number that is left."""
+"""Verbalizes telephone numbers, fractions, ranges, symbols, and finally any number that other rules have left."""
 
 import re
 from functools import partial
@@ -98,13 +98,13 @@ def _number(speller: Speller, found: Found) -> str:
 
 
 def _in_parts(speller: Speller, found: Found) -> str:
-    """A version, a list without spaces, or a score."""
+    """Read a version number, a list without spaces, or a score, one number at a time."""
     joint = {".": speller.words.point, ",": ",", ":": speller.words.score}[found[1]]
     return f" {joint} ".join(map(speller.cardinal, found[0].split(found[1])))
 
 
 def codes(speller: Speller) -> list[Rule]:
-    """These come before amounts, which would take a part of them."""
+    """Return the rules that must run before those for amounts, which would otherwise match a part of their text."""
     short_forms = speller.words.before_numbers
     return [
         Rule(

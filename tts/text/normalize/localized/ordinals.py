@@ -1,4 +1,4 @@
-"""Ordinals and Roman numerals."""
+"""Verbalizes ordinals and Roman numerals."""
 
 import re
 from functools import partial
@@ -45,7 +45,7 @@ def _suffixed(speller: Speller, found: Found) -> str | None:
 
 
 def _with_point(speller: Speller, found: Found) -> str | None:
-    """German. At the end of a sentence, only an article shows that the point is more than a full stop."""
+    """Read a German number with a period as an ordinal. At the end of a sentence, it must follow an article."""
     ends_sentence = not found.after.strip("\"')")
     is_grouped = not found[1].isdecimal()  # "Er zahlte die 5.000." has an article, but is an amount.
     if ends_sentence and (is_grouped or not is_led_by(found, "am|vom|zum|de[rmn]|die|das")):
@@ -81,7 +81,7 @@ def _roman(speller: Speller, found: Found) -> str | None:
 def rules(speller: Speller) -> list[Rule]:
     ends, suffixed = speller.words.ordinal_ends, partial(_suffixed, speller)
     if "º" in ends:
-        ends += r"|\.?°"  # typed for it
+        ends += r"|\.?°"  # People often type a degree sign for the ordinal indicator.
     own = {
         "de": [Rule(rf"(?<![\w,])(?<!\d\.)({_GROUPED}|\d{{1,3}})\.(?![\d.])", partial(_with_point, speller))],
         "fr": [Rule(rf"(?<![\w'])({NUMERAL})({ends})\b", suffixed, needs=r"[IVX][eèr]")],

@@ -1,4 +1,4 @@
-"""When a point after a number or its abbreviation also ends a sentence."""
+"""Decides whether a period after a number, a month or an abbreviation such as "Nr." ends a sentence."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _BEFORE_ORDINAL = (
 
 
 class Points:
-    """A `PointRule`."""
+    """The `PeriodRule` of a localized language."""
 
     def __init__(self, speller: Speller) -> None:
         self._speller, self._months = speller, set(month_numbers(speller))
@@ -34,7 +34,7 @@ class Points:
         return point_ends_in(speller.language, previous, word, following)
 
     def _is_ordinal(self, previous: str, after: str) -> bool:
-        """German nouns have capitals, so a capital does not show that a sentence begins."""
+        """Return True if a German number with a period is an ordinal. A capital after it may only be a noun's."""
         if not after[:1].isupper():
             return bool(after)
         if after.lower() in self._months or after.startswith(("Jahrh", "Jh")):

@@ -1,4 +1,4 @@
-"""Numbers, units, currencies and months in one language's words, from the Unicode CLDR."""
+"""Spells out numbers, units, currencies and months with the words of the Unicode CLDR."""
 
 import functools
 import re
@@ -14,13 +14,15 @@ NUMBER = rf"(?<!\d)(?<!\d[.,])(?:{_ENGLISH}|{_GROUPED}(?:[.,]\d+)?|\d+(?:[.,]\d+
 
 
 def parts_of(number: str) -> tuple[str, str, str]:
-    """The whole digits, the decimal mark and the decimals of what `NUMBER` matches."""
+    """Split a match of `NUMBER` into its integer digits, its decimal mark and its decimals."""
     found = re.fullmatch(rf"({_GROUPED}|[\d,]+(?=\.)|\d+(?:,\d{{3}}){{2,}}|[1-9]\d*,000|\d+)(?:([.,])(\d+))?", number)
     whole, mark, decimals = found.groups("") if found else (number, "", "")
     return re.sub(r"\D", "", whole), mark, decimals
 
 
 class Speller:
+    """Spells out numbers and units in one language. Thread-safe."""
+
     def __init__(self, language: str) -> None:
         self.language, self.words, self.signs = language, VOCABULARIES[language], SIGNS[language]
 
@@ -29,7 +31,7 @@ class Speller:
 
     def whole(self, number: int, form: str = "numbering") -> str:
         if self.language == "nl" and number == 1:
-            return "één"  # without its accents it is the article
+            return "één"  # Without its accents, it is the article.
         if self.language == "nl" and 1100 <= number < 2000:
             return self.year(number)
         return spell(self.language, number, form)
@@ -41,7 +43,7 @@ class Speller:
         return self.whole(hundreds) + self.whole(100).removeprefix("ein") + (self.whole(rest) if rest else "")
 
     def cardinal(self, text: str, noun: str = "", dative: bool = False) -> str:
-        """What `NUMBER` matches, agreeing with the `noun` that it counts."""
+        """Return the words for a match of `NUMBER`, inflected to agree with the `noun` that it counts."""
         whole, mark, decimals = parts_of(text)
         if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
             words = self.digits(whole)
@@ -54,7 +56,7 @@ class Speller:
         return f"{words} {self.words.comma if mark == ',' else self.words.point} {decimals}"
 
     def ordinal(self, number: int, ending: str = "") -> str:
-        """`ending` is CLDR's: a gender, or in German the last letter."""
+        """Return an ordinal. `ending` selects the CLDR rule set: a gender, or in German the last letter."""
         if self.language not in ("de", "nl"):
             ending = ending or "masculine"
         return spell(self.language, number, f"ordinal-{ending}".rstrip("-"))
@@ -73,7 +75,7 @@ class Speller:
         return f"{count.replace('één', 'een')} {self.in_number(part, top)}"
 
     def date(self, day: int, month: int, year: int = 0, ending: str = "r") -> str:
-        """A part that is 0 is left out. `ending` is that of a German day."""
+        """Return the words for a date, leaving out any part that is 0. `ending` inflects a German day."""
         if self.language == "de":
             said = self.ordinal(day, ending)
         else:
@@ -87,7 +89,7 @@ class Speller:
         return list(get_month_names(width, locale=self.language).values())  # type: ignore[arg-type]
 
     def counted(self, number: str, name: str, dative: bool = False) -> str:
-        """A number and the name of its unit."""
+        """Return the words for a number, followed by the name of its unit."""
         whole, mark, _ = parts_of(number)
         words = self.cardinal(number, name, dative)
         if self.language == "it" and words == "una" and name[0] in "aeiou":
@@ -95,11 +97,11 @@ class Speller:
         return f"{words} {self.of(name) if whole.endswith('000000') and not mark else name}"
 
     def of(self, name: str) -> str:
-        """`name` as it follows a word for millions."""
+        """Return `name` in the form that follows a word for millions, such as "d'euros"."""
         return f"d'{name}" if self.language == "fr" and name[0] in "aeiouh" else f"{self.words.of} {name}".strip()
 
     def in_number(self, forms: str, number: str) -> str:
-        """The singular or the plural of "hour|hours"."""
+        """Choose the singular or the plural from forms such as "hour|hours"."""
         return forms.split("|")[0 if self._is_one(number) else -1]
 
     def unit(self, unit: str, number: str) -> str:
@@ -108,7 +110,7 @@ class Speller:
     def currency(self, code: str, number: str) -> str:
         from babel.numbers import get_currency_name
 
-        if code == "$":  # whose dollar, the text does not say
+        if code == "$":  # The text does not say which country's dollar it means.
             return self.in_number(self.words.dollar, number)
         name = get_currency_name(code, 1 if self._is_one(number) else 2, self.language)
         if self.language == "pt":
@@ -122,6 +124,7 @@ class Speller:
         return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.small_words, word, re.IGNORECASE)
 
     def _form(self, number: int, noun: str, dative: bool) -> str:
+        """Return the CLDR rule set that makes `number` agree with `noun`."""
         if not self.is_noun(noun) or (self.language in ("de", "it") and number != 1):
             return "numbering"
         if self.language == "de" and dative:
@@ -141,6 +144,6 @@ class Speller:
 def _unit_name(language: str, unit: str, is_one: bool) -> str:
     from babel.units import format_unit
 
-    if unit == "degree":  # CLDR's Dutch for it is only for angles
+    if unit == "degree":  # CLDR's Dutch word for a plain degree applies only to angles.
         return _unit_name(language, "temperature-celsius", is_one).split()[0]
     return " ".join(format_unit(1 if is_one else 2, unit, "long", locale=language).split()[1:])

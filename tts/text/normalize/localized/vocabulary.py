@@ -1,4 +1,4 @@
-"""The few words of each language that CLDR does not have: those that join numbers, and those that give them away."""
+"""Lists the words that the CLDR lacks for each language: words that join numbers, and context words for the rules."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from tts.text.patterns import table
 
 @dataclass(frozen=True)
 class Vocabulary:
-    # What is said. A bar parts a singular from its plural.
+    # These fields are spoken. A vertical bar separates a singular from its plural.
     comma: str
     point: str
     per: str
@@ -19,14 +19,14 @@ class Vocabulary:
     dollar: str
     full_hour: str
     clock: str
-    date: str  # between its day, month and year
+    date: str  # between the day, month and year
     parts: tuple[str, ...]  # halves, thirds and quarters
     million: str
     billion: str
     before_numbers: Mapping[str, str]  # abbreviations
 
-    # What is looked for, as patterns that ignore case.
-    small_words: str  # which a number before them does not count, beside those of one or two letters
+    # These fields are case-insensitive patterns that the rules search for.
+    small_words: str  # words that are not nouns, in addition to those of one or two letters
     feminine: str  # nouns, by their endings and the commonest exceptions
     between: str
     time_leads: str
@@ -191,7 +191,7 @@ VOCABULARIES = {
         million="miljoen",
         billion="miljard",
         before_numbers=table("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
-        small_words=".*",  # its numbers have one form
+        small_words=".*",  # Dutch numbers are not inflected.
         feminine="",
         between="tussen",
         time_leads="om|rond",

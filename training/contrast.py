@@ -11,7 +11,7 @@ import torch
 from training.batches import Example
 from tts.models.mini.encoder import TextEncoder, kinds_of_place
 
-LINES = 100  # that the encoder reads
+CONTRAST_SAMPLE_LINES = 100  # that the encoder reads
 
 
 @torch.no_grad()
@@ -24,6 +24,8 @@ def restore_contrast(encoder: TextEncoder, examples: Sequence[Example]) -> None:
     usual /= torch.bincount(every_kind, minlength=len(usual)).clamp(min=1)[:, None]
 
     encoder.contrast[voice] = 1
-    ours = torch.cat([encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:LINES]])
-    ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:LINES])]).std(0)
+    ours = torch.cat(
+        [encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:CONTRAST_SAMPLE_LINES]]
+    )
+    ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:CONTRAST_SAMPLE_LINES])]).std(0)
     encoder.usual[voice], encoder.contrast[voice] = usual, ratio

@@ -14,18 +14,18 @@ FEEDBACK_NOISE = 0.3
 def encoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
     """Return the L1 losses of the encoder's predicted latents and of its log durations, with shape [2]."""
     sketch = network.encoder(batch.phonemes, batch.voice)[1][:, :-1]
-    real = torch.arange(sketch.shape[1]) < places_of((batch.phonemes > 0).sum(1, keepdim=True))
-    errors = (sketch - batch.sketch)[real].abs()
+    valid = torch.arange(sketch.shape[1]) < places_of((batch.phonemes > 0).sum(1, keepdim=True))
+    errors = (sketch - batch.sketch)[valid].abs()
     return torch.stack([errors[:, :-1].mean(), errors[:, -1].mean()])
 
 
 def decoder_losses(network: MiniNetwork, batch: Example) -> Tensor:
     """Return the L1 loss of the decoder's latents and the cross-entropy of its timing, with shape [2]."""
-    target = _at(batch.sketch.float(), batch.cursor)[..., :-1].flatten(2)
+    target = _gather(batch.sketch.float(), batch.cursor)[..., :-1].flatten(2)
     latents, timing = predict(network, batch)
-    real = torch.arange(target.shape[1]) < batch.steps[:, None]
+    valid = torch.arange(target.shape[1]) < batch.steps[:, None]
     return torch.stack(
-        [F.l1_loss(latents[real], target[real]), F.cross_entropy(timing[real], batch.timing[:, 1:][real])]
+        [F.l1_loss(latents[valid], target[valid]), F.cross_entropy(timing[valid], batch.timing[:, 1:][valid])]
     )
 
 
@@ -40,7 +40,7 @@ def predict(network: MiniNetwork, batch: Example, previous: Tensor | None = None
     steps = torch.arange(batch.cursor.shape[1])
     with torch.no_grad():
         text, sketch = network.encoder(batch.phonemes, batch.voice)
-    sketch = _at(sketch, cursor_and_ahead(batch.cursor))
+    sketch = _gather(sketch, cursor_and_ahead(batch.cursor))
     if previous is None:
         previous = F.pad(sketch[:, :-1, :FRAMES_PER_STEP, :-1].flatten(2), (0, 0, 1, 0))
         if network.training:
@@ -51,12 +51,12 @@ def predict(network: MiniNetwork, batch: Example, previous: Tensor | None = None
     positions = torch.cat([torch.arange(text_length).expand(rows, -1), present.sum(1, keepdim=True) + steps], 1)
     column = torch.arange(positions.shape[1])
     age = column[:, None] - column
-    in_reach = (age >= 0) & ((column < text_length) | (age < WINDOW))
-    mask = in_reach & F.pad(present, (0, len(steps)), value=True)[:, None, None]
+    visible = (age >= 0) & ((column < text_length) | (age < WINDOW))
+    mask = visible & F.pad(present, (0, len(steps)), value=True)[:, None, None]
     hidden = network.decoder(torch.cat([text, audio], 1), positions, mask)[:, text_length:]
     return network.read_steps(hidden, sketch)
 
 
-def _at(sketch: Tensor, places: Tensor) -> Tensor:
+def _gather(sketch: Tensor, places: Tensor) -> Tensor:
     """Gather [B, positions, 21] at indices [B, T, K] into [B, T, K, 21]. Indices past the text give zeros."""
     return F.pad(sketch, (0, 0, 0, AHEAD + 1))[torch.arange(len(sketch))[:, None, None], places]

@@ -33,5 +33,5 @@ class Muon(torch.optim.Optimizer):
             average = self.state[weight].setdefault("average", torch.zeros_like(weight))
             average.lerp_(weight.grad, 1 - MOMENTUM)
             update = orthogonalize(weight.grad.lerp(average, MOMENTUM))
-            like_adam = 0.2 * max(weight.shape) ** 0.5  # This matches the RMS of an AdamW update.
-            weight.mul_(1 - group["lr"] * WEIGHT_DECAY).sub_(update, alpha=group["lr"] * like_adam)
+            adam_scale = 0.2 * max(weight.shape) ** 0.5  # This matches the RMS of an AdamW update.
+            weight.mul_(1 - group["lr"] * WEIGHT_DECAY).sub_(update, alpha=group["lr"] * adam_scale)

@@ -18,8 +18,8 @@ from tts.models.mini.piper_voices import PIPER_VOICES
 NO_NOISE = np.array([0, 1, 0], np.float32)  # prior noise, length scale, duration noise
 # The prior's mean, its log standard deviation, and the durations in frames before they are rounded up.
 OUTPUTS = ["/enc_p/Split_output_0", "/enc_p/Split_output_1", "/Mul_output_0"]
-LINES_FOR_BASIS = 300
-LINES_AT_ONCE = 16
+PCA_LINES = 300
+BATCH_SIZE = 16
 
 
 class Teacher:
@@ -47,7 +47,7 @@ def record(voice: str, lines: Sequence[str], out: Path) -> None:
     teacher = Teacher(voice)
     texts = [ids for ids in map(phoneme_ids, lines) if len(ids) <= MAX_PHONEMES]
 
-    readings = [teacher.read([ids]) for ids in texts[:LINES_FOR_BASIS]]
+    readings = [teacher.read([ids]) for ids in texts[:PCA_LINES]]
     sample, log_spreads, _ = (np.concatenate(part, 1)[0] for part in zip(*readings, strict=True))
     mean = sample.mean(0)
     variances, axes = np.linalg.eigh(np.cov(sample.T))
@@ -56,7 +56,7 @@ def record(voice: str, lines: Sequence[str], out: Path) -> None:
 
     texts.sort(key=len)
     alike = [list(group) for _, group in groupby(texts, len)]
-    batches = [group[start : start + LINES_AT_ONCE] for group in alike for start in range(0, len(group), LINES_AT_ONCE)]
+    batches = [group[start : start + BATCH_SIZE] for group in alike for start in range(0, len(group), BATCH_SIZE)]
     sketches = []
     for batch in tqdm(batches, desc=voice, mininterval=10):
         priors, _, lengths = teacher.read(batch)

@@ -17,10 +17,10 @@ from training.losses import decoder_losses, encoder_losses
 from training.muon import Muon
 from tts.models.mini.network import MiniNetwork
 
-MATRIX_RATE, OTHER_RATE = 3e-3, 3e-3
+MUON_LR, ADAMW_LR = 3e-3, 3e-3
 SECOND_LOSS_WEIGHT = 0.3
 WARM_UP_STEPS = 30
-DECAY_SHARE = 0.7
+DECAY_FRACTION = 0.7
 CHECKPOINT_STEPS = 100
 VALIDATION_LINES = 100  # Per voice.
 
@@ -61,15 +61,15 @@ class Trainer:
                 optimizer.load_state_dict(saved)
             done = state["step"]
 
-        began = time.process_time()
+        started = time.process_time()
         for step, group in enumerate(itertools.islice(self._groups(), done, stage.steps), done + 1):
             torch.manual_seed(step)  # A resumed run then matches an uninterrupted one.
             first, second = stage.losses(self.network.train(), collate(group))
             (first + SECOND_LOSS_WEIGHT * second).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-            share = min(1, step / WARM_UP_STEPS, (1 - step / stage.steps) / DECAY_SHARE + 0.01)
-            for optimizer, rate in zip(optimizers, (MATRIX_RATE, OTHER_RATE), strict=True):
-                optimizer.param_groups[0]["lr"] = rate * share
+            lr_factor = min(1, step / WARM_UP_STEPS, (1 - step / stage.steps) / DECAY_FRACTION + 0.01)
+            for optimizer, rate in zip(optimizers, (MUON_LR, ADAMW_LR), strict=True):
+                optimizer.param_groups[0]["lr"] = rate * lr_factor
                 optimizer.step()
                 optimizer.zero_grad()
             if step % CHECKPOINT_STEPS == 0 or step == stage.steps:
@@ -77,7 +77,7 @@ class Trainer:
                 partial = checkpoint.with_suffix(".partial")
                 torch.save({"network": self.network.state_dict(), "optimizers": states, "step": step}, partial)
                 partial.replace(checkpoint)
-                minutes, losses = (time.process_time() - began) / 60, self.validate(stage).numpy().round(4)
+                minutes, losses = (time.process_time() - started) / 60, self.validate(stage).numpy().round(4)
                 print(f"{stage.name}, step {step}, {minutes:.1f} min: held-out losses {losses}", flush=True)
 
     @torch.no_grad()
@@ -102,7 +102,7 @@ class Trainer:
         for name, weight in self.network.named_parameters():
             hidden = weight.ndim == 2 and name.startswith(("decoder.layers", "encoder.blocks", "step_in"))
             (matrices if hidden else others).append(weight)
-        return Muon(matrices, MATRIX_RATE), torch.optim.AdamW(others, OTHER_RATE, betas=(0.9, 0.98), weight_decay=0)
+        return Muon(matrices, MUON_LR), torch.optim.AdamW(others, ADAMW_LR, betas=(0.9, 0.98), weight_decay=0)
 
     def _groups(self) -> Iterator[list[Example]]:
         for epoch in itertools.count():

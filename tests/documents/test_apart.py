@@ -90,7 +90,7 @@ def test_time_in_which_the_child_does_not_run_is_not_held_against_the_file(endle
 
 
 def test_a_long_queue_is_reported_as_busy_and_a_short_one_is_waited_for(note, children, monkeypatch):
-    monkeypatch.setattr(apart, "_turns", turns := threading.Semaphore(0))
+    monkeypatch.setattr(apart, "_slots", turns := threading.Semaphore(0))
     with monkeypatch.context() as patch, pytest.raises(BusyError, match="Try again"):
         clock = count(step=10)
         patch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
@@ -124,7 +124,8 @@ def test_a_file_that_needs_too_much_memory_is_refused(note, break_parser):
 
 
 def test_the_memory_limit_holds_where_the_system_does_not_enforce_it(endless, monkeypatch):
-    monkeypatch.setattr(apart, "MOST_MEMORY", 2**20)  # The child keeps the usual limit, so only the parent can act.
+    # The child keeps the usual limit, so only the parent can act.
+    monkeypatch.setattr(apart, "MAX_MEMORY_BYTES", 2**20)
     polls = count()
     with pytest.raises(InputError, match="Split it"):
         apart.read_apart(endless, 10, lambda: next(polls) > 100)
@@ -137,7 +138,7 @@ def test_a_parser_that_dies_near_the_memory_limit_counts_against_the_file(endles
 
     def kill_once_reading():
         if pipes:  # The parent has measured the child since it began to read.
-            monkeypatch.setattr(apart, "MOST_MEMORY", 2 * psutil.Process(children[0].pid).memory_info().rss)
+            monkeypatch.setattr(apart, "MAX_MEMORY_BYTES", 2 * psutil.Process(children[0].pid).memory_info().rss)
             children[0].kill()
             children[0].wait()
         with suppress(OSError):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tts.errors import InputError
 from tts.text.fit import fit
-from tts.text.script import Sentence, Word
+from tts.text.types import Sentence, Word
 
 
 def sentence_of(*spoken: str) -> Sentence:

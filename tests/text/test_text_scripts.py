@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tts.audio.captions import Mark, render_captions
 from tts.errors import InputError
 from tts.text import TextOptions, read, read_stream
-from tts.text.alphabet import tally_alphabet
+from tts.text.alphabet import sample_scripts
 from tts.text.fit import fit
 
 SCRIPTS = ("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul")
@@ -86,7 +86,7 @@ def test_what_is_readable_is_the_models_to_say():
     with pytest.raises(InputError, match=r"Arabic script.*Latin, Cyrillic, Han"):
         read("مرحبا بالعالم اليوم", OPTIONS)
     mixed = "今天天气很好，สวัสดี。"
-    assert "Thai" in tally_alphabet(mixed, SCRIPTS).notice and tally_alphabet("今天 да", SCRIPTS).notice is None
+    assert "Thai" in sample_scripts(mixed, SCRIPTS).notice and sample_scripts("今天 да", SCRIPTS).notice is None
     assert [each.spoken for each in read(mixed, OPTIONS)] == ["今天天气很好，"]
 
 

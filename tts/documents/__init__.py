@@ -10,32 +10,32 @@ import pkgutil
 from collections.abc import Collection
 from pathlib import Path
 
-from tts.documents.blocks import Contents, with_backslashes
-from tts.documents.boilerplate import leave_out_boilerplate
-from tts.documents.chapters import chapters_of
-from tts.documents.document import OMISSIONS, Chapter, Document, Sieve
+from tts.documents.blocks import ParsedDocument, with_backslashes
+from tts.documents.boilerplate import remove_boilerplate
+from tts.documents.chapters import split_chapters
+from tts.documents.document import OMISSIONS, Chapter, Document, OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.text.characters import one_line
 
 __all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
 
 # The parsers are listed by name, so that a format's library is imported only when that format is read.
-TEXT_READERS = {
+TEXT_PARSERS = {
     **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
     **dict.fromkeys((".srt", ".vtt"), "subtitles:read_subtitles"),
 }
-READERS = {
-    **TEXT_READERS,
+PARSERS = {
+    **TEXT_PARSERS,
     ".epub": "epub:read_epub",
     ".pdf": "pdf:read_pdf",
     ".docx": "word:read_word",
 }
-SUFFIXES = tuple(READERS)
-LONGEST_FIELD = 300
+SUFFIXES = tuple(PARSERS)
+MAX_METADATA_CHARS = 300
 
 
 def open_document(
@@ -55,20 +55,22 @@ def open_document(
     Raises:
         InputError: The file is unreadable, unsupported, too large or without text, or an argument is unknown.
     """
-    path, sieve = Path(path), Sieve(keep)
-    name = _reader_of(path)
-    reader = pkgutil.resolve_name(f"{__name__}.{name}")
-    contents: Contents = reader(path, sieve, encoding) if name in TEXT_READERS.values() else reader(path, sieve)
-    if sum(len(block.text) for block in contents.blocks) > MOST_TEXT:
+    path, omissions = Path(path), OmissionFilter(keep)
+    name = _parser_name(path)
+    parser = pkgutil.resolve_name(f"{__name__}.{name}")
+    parsed: ParsedDocument = (
+        parser(path, omissions, encoding) if name in TEXT_PARSERS.values() else parser(path, omissions)
+    )
+    if sum(len(block.text) for block in parsed.blocks) > MAX_TEXT_CHARS:
         raise InputError(TOO_MUCH_TEXT)
-    leave_out_boilerplate(contents, sieve)
-    if not contents.entries and all(block.marker is not None for block in contents.blocks):
-        contents.entries = find_headings([block.text for block in contents.blocks])
-    contents.title = one_line(contents.title) or one_line(path.stem)
-    fields = (contents.title, contents.author, contents.language, contents.date)
-    title, author, language, date = (one_line(field)[:LONGEST_FIELD] for field in fields)
+    remove_boilerplate(parsed, omissions)
+    if not parsed.entries and all(block.marker is not None for block in parsed.blocks):
+        parsed.entries = find_headings([block.text for block in parsed.blocks])
+    parsed.title = one_line(parsed.title) or one_line(path.stem)
+    fields = (parsed.title, parsed.author, parsed.language, parsed.date)
+    title, author, language, date = (one_line(field)[:MAX_METADATA_CHARS] for field in fields)
     document = Document(
-        chapters_of(contents), title, author, language, date, contents.cover, sieve.left_out, contents.remark
+        split_chapters(parsed), title, author, language, date, parsed.cover, omissions.left_out, parsed.remark
     )
     if not document.chapters:
         fix = (
@@ -95,14 +97,14 @@ def read_document(
         InputError: As for `open_document`.
     """
     text = open_document(path, keep, encoding=encoding).text
-    return text if _reader_of(Path(path)).startswith("plain") else with_backslashes(text)
+    return text if _parser_name(Path(path)).startswith("plain") else with_backslashes(text)
 
 
-def _reader_of(path: Path) -> str:
+def _parser_name(path: Path) -> str:
     """Return the "module:function" name of the parser for the file's suffix."""
-    if (suffix := path.suffix.lower() or ".txt") not in READERS:  # A pipe has no suffix.
+    if (suffix := path.suffix.lower() or ".txt") not in PARSERS:  # A pipe has no suffix.
         raise InputError(
             f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf, .docx, "
             ".srt or .vtt."
         )
-    return READERS[suffix]
+    return PARSERS[suffix]

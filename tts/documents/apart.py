@@ -26,16 +26,16 @@ log = logging.getLogger(__name__)
 
 # Limits on the file. The seconds are processor time, so the machine's load does not count against the file.
 MOST_SECONDS = 30
-MOST_MEMORY = 2**30
+MAX_MEMORY_BYTES = 2**30
 # Limits on waiting, after which the server reports that it is busy.
 MAX_QUEUE_SECONDS = 30
 MAX_ELAPSED_SECONDS = 120
 POLL_SECONDS = 0.05
 
-_TOO_HARD = f"The document could not be read within {MOST_SECONDS} s and 1 GB. Split it, or save it as plain text."
+_OVER_LIMITS = f"The document could not be read within {MOST_SECONDS} s and 1 GB. Split it, or save it as plain text."
 _BUSY = "The server is too busy to read the document now. Try again in a moment."
 _CRASHED = "The document parser failed, and the server's log has the details. Try saving the file as plain text."
-_turns = threading.Semaphore(2)
+_slots = threading.Semaphore(2)
 
 
 def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
@@ -55,39 +55,41 @@ def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[s
         SpeechCancelledError: `stopped` returned True.
         ShiftvoiceError: The parser crashed.
     """
-    *chapters, fields = _answer(path, keep, None, stopped)
+    *chapters, fields = _request(path, keep, None, stopped)
     return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
-def read_apart(path: Path, most: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> tuple[str, int]:
+def read_apart(
+    path: Path, max_chars: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()
+) -> tuple[str, int]:
     """Run `read_document` in a subprocess, with the limits and errors of `open_apart`. Thread-safe.
 
     Returns:
         The first `max_chars` characters of the text, and the length of the whole text.
     """
-    (answer,) = _answer(path, keep, most, stopped)
-    return answer["text"], answer["length"]
+    (response,) = _request(path, keep, max_chars, stopped)
+    return response["text"], response["length"]
 
 
-def _answer(path: Path, keep: str | Collection[str], most: int | None, stopped: Callable[[], bool]) -> list[Any]:
+def _request(path: Path, keep: str | Collection[str], max_chars: int | None, stopped: Callable[[], bool]) -> list[Any]:
     """Wait for a free slot, run the child, and return its JSON lines.
 
     A book arrives as one line per chapter, so that decoding a line never holds the GIL for long.
     """
-    question = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), most])
+    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), max_chars])
     deadline = time.monotonic() + MAX_QUEUE_SECONDS
-    while not _turns.acquire(timeout=POLL_SECONDS):
+    while not _slots.acquire(timeout=POLL_SECONDS):
         _check_waiting(stopped, deadline)
     try:
-        answer = [json.loads(line) for line in _output(question, stopped).splitlines()]
+        response = [json.loads(line) for line in _run_child(request, stopped).splitlines()]
     finally:
-        _turns.release()
-    if "error" in answer[-1]:
-        raise InputError(answer[-1]["error"])
-    if "crash" in answer[-1]:
-        log.error("The document parser failed with %s", answer[-1]["crash"])
+        _slots.release()
+    if "error" in response[-1]:
+        raise InputError(response[-1]["error"])
+    if "crash" in response[-1]:
+        log.error("The document parser failed with %s", response[-1]["crash"])
         raise ShiftvoiceError(_CRASHED)
-    return answer
+    return response
 
 
 def _check_waiting(stopped: Callable[[], bool], deadline: float) -> None:
@@ -109,12 +111,12 @@ def _usage(pid: int) -> tuple[float, int]:
         return 0, 0
 
 
-def _output(question: str, stopped: Callable[[], bool]) -> bytes:
+def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
     """Run the child until it exits, exceeds a limit or is cancelled, and return its standard output."""
     deadline, peak_memory = time.monotonic() + MAX_ELAPSED_SECONDS, 0
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, question],
+        [sys.executable, "-P", "-m", __name__, request],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # A traceback could quote the document's text.
@@ -131,41 +133,41 @@ def _output(question: str, stopped: Callable[[], bool]) -> bytes:
                 except subprocess.TimeoutExpired:
                     seconds, memory = _usage(child.pid)
                 peak_memory = max(peak_memory, memory)
-                if seconds > MOST_SECONDS or memory > MOST_MEMORY:
-                    raise InputError(_TOO_HARD)
+                if seconds > MOST_SECONDS or memory > MAX_MEMORY_BYTES:
+                    raise InputError(_OVER_LIMITS)
                 _check_waiting(stopped, deadline)
         finally:
             child.kill()
     # Native parsers abort when an allocation fails. Doubling a buffer can fail at a third of the limit.
-    if child.returncode and peak_memory > MOST_MEMORY / 4:
-        raise InputError(_TOO_HARD)
+    if child.returncode and peak_memory > MAX_MEMORY_BYTES / 4:
+        raise InputError(_OVER_LIMITS)
     if child.returncode:
         log.error("The document parser ended with status %d.", child.returncode)
         raise ShiftvoiceError(_CRASHED)
     return output
 
 
-def _main(path: str, keep: str | list[str], most: int | None) -> None:
+def _main(path: str, keep: str | list[str], max_chars: int | None) -> None:
     """Parse the document in the child process, and print the result or the error as JSON lines."""
     if sys.platform == "linux":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
         backstop = MOST_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
         resource.setrlimit(resource.RLIMIT_CPU, (backstop, backstop))
     try:
-        if most is None:
+        if max_chars is None:
             document = open_document(path, keep)
             for chapter in document.chapters:
                 print(json.dumps(asdict(chapter)))
             print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
         else:
             text = read_document(path, keep)
-            print(json.dumps({"text": text[:most], "length": len(text)}))
+            print(json.dumps({"text": text[:max_chars], "length": len(text)}))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
     except MemoryError:
-        print(json.dumps({"error": _TOO_HARD}))
+        print(json.dumps({"error": _OVER_LIMITS}))
     except Exception as error:  # The report leaves out the error's message, which could quote the text.
         print(json.dumps({"crash": f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"}))
 

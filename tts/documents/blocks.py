@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tts.documents.document import Matter
 
-JOINER = "\u2060"  # The text front end treats this invisible character like a backslash escape.
+WORD_JOINER = "\u2060"  # The text front end treats this invisible character like a backslash escape.
 
 _TEX = r"\$[^\s$][^$\[<]{0,400}[^\s$]\$(?!\d)|\\\([^\[<]{1,400}?\\\)"
 _CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]"  # The text front end validates the tag.
@@ -29,14 +29,14 @@ class Block:
             return self.text
         if not self.text.strip("* "):  # A row of asterisks is a scene break.
             return "* * *"
-        text = re.sub(JOINER + _MARK, "", self.text)
+        text = re.sub(WORD_JOINER + _MARK, "", self.text)
         syntax = f"({_TEX}|{_CONTROL_TAG})|{_INLINE_SYNTAX}"
-        text = re.sub(syntax, lambda found: found[1] or JOINER + JOINER.join(found[0]), text)
-        return self.marker + (text if self.marker == "# " else re.sub(_LINE_SYNTAX, rf"\1{JOINER}", text))
+        text = re.sub(syntax, lambda found: found[1] or WORD_JOINER + WORD_JOINER.join(found[0]), text)
+        return self.marker + (text if self.marker == "# " else re.sub(_LINE_SYNTAX, rf"\1{WORD_JOINER}", text))
 
 
 @dataclass(frozen=True)
-class Entry:
+class TocEntry:
     """A table-of-contents entry or a heading, at which a chapter may start."""
 
     title: str
@@ -45,11 +45,11 @@ class Entry:
 
 
 @dataclass
-class Contents:
+class ParsedDocument:
     """The blocks, table of contents and metadata that a parser found in a file."""
 
     blocks: list[Block] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[TocEntry] = field(default_factory=list)
     title: str = ""
     author: str = ""
     language: str = ""
@@ -63,16 +63,16 @@ class Contents:
 
     def add_heading(self, text: str, level: int, matter: Matter | None = None) -> None:
         if text.strip():
-            self.entries.append(Entry(text, level, len(self.blocks)))
+            self.entries.append(TocEntry(text, level, len(self.blocks)))
             self.add(text, "# ", matter)
 
 
 def with_backslashes(markdown: str) -> str:
     """Replace the invisible word-joiner escapes with ordinary Markdown backslashes."""
-    return re.sub(JOINER + _MARK, r"\\", markdown)
+    return re.sub(WORD_JOINER + _MARK, r"\\", markdown)
 
 
-def joined_cells(cells: list[str]) -> str:
+def join_cells(cells: list[str]) -> str:
     """Join the cells of a table row, adding a comma after each cell that does not end in punctuation."""
     filled = [cell for cell in map(str.strip, cells) if cell]
     return " ".join([cell if cell[-1] in ".,;:!?" else f"{cell}," for cell in filled[:-1]] + filled[-1:])

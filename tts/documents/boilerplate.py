@@ -2,8 +2,8 @@
 
 import re
 
-from tts.documents.blocks import Contents
-from tts.documents.document import Sieve
+from tts.documents.blocks import ParsedDocument
+from tts.documents.document import OmissionFilter
 
 _HINT = "GUTENBERG|Gutenberg|SMALL PRINT"
 _START = r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END\*THE SMALL PRINT![^\n]{0,100}\*END\*"
@@ -13,30 +13,30 @@ _CREDIT = (
 )
 
 
-def leave_out_boilerplate(contents: Contents, sieve: Sieve) -> None:
+def remove_boilerplate(parsed: ParsedDocument, omissions: OmissionFilter) -> None:
     """Remove the notices in place, and take the title and author from the header.
 
     Blocks are emptied instead of deleted, so that the positions in the table of contents stay valid.
     """
-    blocks = contents.blocks
+    blocks = parsed.blocks
     marked = [(index, block) for index, block in enumerate(blocks) if re.search(_HINT, block.text)]
     for index, block in marked:
         if found := re.search(_START, block.text):
             head = "\n".join([*(each.text for each in blocks[:index]), block.text[: found.end()]])
-            contents.title = _field("Title", head) or contents.title
-            contents.author = contents.author or _field("Author", head)
-            if sieve.drops("boilerplate", head):
+            parsed.title = _field("Title", head) or parsed.title
+            parsed.author = parsed.author or _field("Author", head)
+            if omissions.omit("boilerplate", head):
                 block.text = block.text[found.end() :].strip()
                 for each in blocks[:index]:
                     each.text = ""
                 first = next((each for each in blocks[index:] if each.text), block)
-                if (credit := re.match(_CREDIT, first.text)) and sieve.drops("boilerplate", credit[0]):
+                if (credit := re.match(_CREDIT, first.text)) and omissions.omit("boilerplate", credit[0]):
                     first.text = first.text[credit.end() :].strip()
             break
     for index, block in marked:
         if found := re.search(END_OF_WORK, block.text):
             tail = [block.text[found.start() :], *(each.text for each in blocks[index + 1 :])]
-            if sieve.drops("boilerplate", "\n".join(tail)):
+            if omissions.omit("boilerplate", "\n".join(tail)):
                 block.text = block.text[: found.start()].strip()
                 for each in blocks[index + 1 :]:
                     each.text = ""

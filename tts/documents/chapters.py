@@ -6,24 +6,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from tts.documents.blocks import Block, Contents, Entry
+from tts.documents.blocks import Block, ParsedDocument, TocEntry
 from tts.documents.document import Chapter, Matter
 from tts.text.characters import has_speech, one_line
 
-LONG_CHAPTER = 60_000  # About an hour of speech. A longer chapter is split at its sections.
-BARE_HEADING = 200  # A part with less text of its own, and no sentence, is merged into its first chapter.
-TITLE_PAGE, COPYRIGHT_PAGE = 600, 3000
-LONGEST_TITLE = 200
+LONG_CHAPTER_CHARS = 60_000  # About an hour of speech. A longer chapter is split at its sections.
+BARE_HEADING_CHARS = 200  # A part with less text of its own, and no sentence, is merged into its first chapter.
+MAX_TITLE_PAGE_CHARS, MAX_COPYRIGHT_PAGE_CHARS = 600, 3000
+MAX_TITLE_CHARS = 200
 
-CONTENTS = (
+CONTENTS_TITLE = (
     r"(?i)(?:table of )?contents|(?:list of )?(?:illustrations|figures|tables|plates)|table des matières|sommaire"
     r"|inhalt(?:sverzeichnis)?|inhoud(?:sopgave)?|[íi]ndice|sumário"
 )
 _BYLINE = r"(?im)^\W*by\b"
 _BARE_NUMBER = r"(?i:chapter|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk) [\w-]+[.:]?"
 _PART = r"(?i)(?:part|book|volume|vol\.|partie|livre|tome|teil|buch|band|parte|libro|livro|deel|boek)\s"
-_AROUND_THE_BODY = (
-    rf"{CONTENTS}|cover(?: page| image)?|(?:half[- ]?)?title ?page|half[- ]?title|copyright(?: page| notice)?|imprint"
+_FRONT_OR_BACK_TITLE = (
+    rf"{CONTENTS_TITLE}|cover(?: page| image)?|(?:half[- ]?)?title ?page|half[- ]?title"
+    r"|copyright(?: page| notice)?|imprint"
     r"|dedication|epigraph|frontispiece|acknowledge?ments?|about the (?:authors?|publisher|translator)|also by .*"
     r"|(?:other )?books by .*|praise for .*|colophon|index|bibliography|references|works cited|further reading|see also"
     r"|external links|glossary|(?:end|foot)?notes|(?:original )?transcriber.s notes?|licen[cs]e|uncopyright"
@@ -33,30 +34,34 @@ _AROUND_THE_BODY = (
 )
 
 
-def chapters_of(contents: Contents) -> tuple[Chapter, ...]:
+def split_chapters(parsed: ParsedDocument) -> tuple[Chapter, ...]:
     """Split the blocks at the table-of-contents entries, and return the chapters that have text to speak."""
-    blocks = contents.blocks
-    ends = [0, *accumulate(len(block.text) for block in blocks)]
-    entries = sorted(contents.entries, key=lambda entry: entry.position)
-    cuts = [(0, "", ""), *_cuts(_with_names(entries, blocks), blocks, ends, len(blocks), ""), (len(blocks), "", "")]
-    repeats = Counter(title for _, title, _ in cuts)
+    blocks = parsed.blocks
+    offsets = [0, *accumulate(len(block.text) for block in blocks)]
+    entries = sorted(parsed.entries, key=lambda entry: entry.position)
+    starts = [
+        (0, "", ""),
+        *_chapter_starts(_merge_numbered_titles(entries, blocks), blocks, offsets, len(blocks), ""),
+        (len(blocks), "", ""),
+    ]
+    repeats = Counter(title for _, title, _ in starts)
     chapters: list[Chapter] = []
-    is_opening, is_book = True, ends[-1] > LONG_CHAPTER
-    for (start, title, part), (end, next_title, _) in pairwise(cuts):
-        own = [block for block in blocks[start:end] if block.text]
-        if has_speech(text := "\n\n".join(block.markdown for block in own)):
-            matter = _matter(title, own, is_opening, contents.title, is_book)
+    is_opening, is_book = True, offsets[-1] > LONG_CHAPTER_CHARS
+    for (start, title, part), (end, next_title, _) in pairwise(starts):
+        section = [block for block in blocks[start:end] if block.text]
+        if has_speech(text := "\n\n".join(block.markdown for block in section)):
+            matter = _classify(title, section, is_opening, parsed.title, is_book)
             if is_book and not title and not chapters and _is_title_page_before_contents(text, next_title):
                 matter = "front"
             is_opening = is_opening and matter != "body"
             title = f"{part}: {title}" if part and repeats[title] > 1 else title
-            chapters.append(Chapter(one_line(title or contents.title)[:LONGEST_TITLE], text, matter))
-    return _placed(chapters)
+            chapters.append(Chapter(one_line(title or parsed.title)[:MAX_TITLE_CHARS], text, matter))
+    return _assign_matter(chapters)
 
 
-def _with_names(entries: list[Entry], blocks: list[Block]) -> list[Entry]:
+def _merge_numbered_titles(entries: list[TocEntry], blocks: list[Block]) -> list[TocEntry]:
     """Merge a heading such as "Chapter 2" with the title heading that directly follows it."""
-    joined: list[Entry] = []
+    joined: list[TocEntry] = []
     for entry in entries:
         last = joined[-1] if joined else None
         if (
@@ -67,58 +72,58 @@ def _with_names(entries: list[Entry], blocks: list[Block]) -> list[Entry]:
             and not re.match(_BARE_NUMBER, entry.title.strip())
         ):
             title = f"{last.title.strip(' .:')}: {entry.title}"
-            joined[-1] = Entry(title, min(last.level, entry.level), last.position)
+            joined[-1] = TocEntry(title, min(last.level, entry.level), last.position)
         else:
             joined.append(entry)
     return joined
 
 
-def _cuts(
-    entries: list[Entry], blocks: list[Block], ends: list[int], end: int, part: str
+def _chapter_starts(
+    entries: list[TocEntry], blocks: list[Block], offsets: list[int], end: int, part: str
 ) -> Iterator[tuple[int, str, str]]:
     """Yield each chapter's first block index, its title, and the title of the part that contains it.
 
     A long chapter or a part is split recursively at its sections. `offsets` has the number of characters before each
     block, and `end` is the index of the block after the range.
     """
-    groups: list[list[Entry]] = []
+    groups: list[list[TocEntry]] = []
     for entry in entries:
         if groups and entry.level > groups[-1][0].level:
             groups[-1].append(entry)
         else:
             groups.append([entry])
     for (head, *sections), stop in zip(groups, [*(group[0].position for group in groups[1:]), end], strict=False):
-        title, length = one_line(head.title), ends[stop] - ends[head.position]
-        is_the_work = not part and length > 0.8 * ends[end]
-        if not sections or not (length > LONG_CHAPTER or is_the_work or re.match(_PART, title)):
+        title, length = one_line(head.title), offsets[stop] - offsets[head.position]
+        is_whole_work = not part and length > 0.8 * offsets[end]
+        if not sections or not (length > LONG_CHAPTER_CHARS or is_whole_work or re.match(_PART, title)):
             yield head.position, title, part
             continue
-        first, *rest = _cuts(sections, blocks, ends, stop, title or " ")
-        is_bare = ends[first[0]] - ends[head.position] < BARE_HEADING and not _has_prose(
+        first, *rest = _chapter_starts(sections, blocks, offsets, stop, title or " ")
+        is_bare = offsets[first[0]] - offsets[head.position] < BARE_HEADING_CHARS and not _has_prose(
             blocks[head.position : first[0]]
         )
-        if is_bare and not re.fullmatch(_AROUND_THE_BODY, first[1]):
+        if is_bare and not re.fullmatch(_FRONT_OR_BACK_TITLE, first[1]):
             yield head.position, *first[1:]
         else:
             yield from ((head.position, title, part), first)
         yield from rest
 
 
-def _matter(title: str, blocks: list[Block], is_opening: bool, work_title: str, is_book: bool) -> Matter:
-    """Classify a chapter as "body" or "front". `_placed` later changes "front" to "back" by position."""
+def _classify(title: str, blocks: list[Block], is_opening: bool, work_title: str, is_book: bool) -> Matter:
+    """Classify a chapter as "body" or "front". `_assign_matter` later changes "front" to "back" by position."""
     if re.match(r"(?i)(?:pro|epi)log", title):
         return "body"
     if re.fullmatch(r"(?i)notes\W*", title) and not is_book and not blocks[0].matter:
         return "body"  # The notes of a recipe or a meeting are not endnotes.
-    if re.fullmatch(_AROUND_THE_BODY, re.sub(r"^[\d. ]+|[.: ]+$", "", title)):
+    if re.fullmatch(_FRONT_OR_BACK_TITLE, re.sub(r"^[\d. ]+|[.: ]+$", "", title)):
         return "front"
     if declared := max(blocks, key=lambda block: len(block.text)).matter:
         return "body" if declared == "body" else "front"
     length = sum(len(block.text) for block in blocks)
-    if not is_opening or length > COPYRIGHT_PAGE or re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title):
+    if not is_opening or length > MAX_COPYRIGHT_PAGE_CHARS or re.match(r"(?:\w+ )?(?:\d|[IVX]+\b)", title):
         return "body"
     is_copyright = any(re.search(r"(?i)all rights reserved|\bISBN\b", block.text) for block in blocks)
-    is_bare = length < TITLE_PAGE and not _has_prose(blocks)
+    is_bare = length < MAX_TITLE_PAGE_CHARS and not _has_prose(blocks)
     is_title_page = is_bare and ((is_book and not title) or _only_names_the_work(title, blocks, work_title, is_book))
     return "front" if is_copyright or is_title_page else "body"
 
@@ -128,8 +133,10 @@ def _is_title_page_before_contents(text: str, next_title: str) -> bool:
 
     Such a title page may include a dedication in whole sentences, which would otherwise count as body text.
     """
-    has_byline = re.search(_BYLINE, text[:BARE_HEADING])
-    return bool(has_byline and len(text) < COPYRIGHT_PAGE and re.fullmatch(CONTENTS, next_title.strip(".: ")))
+    has_byline = re.search(_BYLINE, text[:BARE_HEADING_CHARS])
+    return bool(
+        has_byline and len(text) < MAX_COPYRIGHT_PAGE_CHARS and re.fullmatch(CONTENTS_TITLE, next_title.strip(".: "))
+    )
 
 
 def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_book: bool) -> bool:
@@ -149,7 +156,7 @@ def _has_prose(blocks: list[Block]) -> bool:
     return any(re.search(r"(?m)^(?!#).* [^\W\d_A-Z]+[.!?]|[。！？]", block.markdown) for block in blocks)
 
 
-def _placed(chapters: list[Chapter]) -> tuple[Chapter, ...]:
+def _assign_matter(chapters: list[Chapter]) -> tuple[Chapter, ...]:
     """Label the chapters before the first body chapter as front matter, and those after the last as back matter."""
     body = [index for index, chapter in enumerate(chapters) if chapter.matter == "body"] or [0, len(chapters)]
     return tuple(

@@ -73,7 +73,7 @@ class Document:
         return (f"Left out of the document: {', '.join(parts)}. " * bool(parts) + self.remark).strip()
 
 
-class Sieve:
+class OmissionFilter:
     """Decides which kinds of text to leave out, and counts their words. `keep` has keys of `OMISSIONS`, or "all"."""
 
     def __init__(self, keep: str | Collection[str] = ()) -> None:
@@ -86,7 +86,7 @@ class Sieve:
     def keeps(self, kind: str) -> bool:
         return not self._kept.isdisjoint(("all", kind))
 
-    def drops(self, kind: str, text: str) -> bool:
+    def omit(self, kind: str, text: str) -> bool:
         """Return True, and count the words of `text`, if text of this kind is to be left out."""
         if self.keeps(kind):
             return False

@@ -8,68 +8,76 @@ from urllib.parse import unquote
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
-from tts.documents.blocks import Contents, Entry
-from tts.documents.clutter import find_clutter, hiding_classes
-from tts.documents.document import Sieve
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT, Archive, opened_archive
-from tts.documents.markup import Writer, parse
+from tts.documents.blocks import ParsedDocument, TocEntry
+from tts.documents.document import OmissionFilter
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, Archive, open_archive
+from tts.documents.main_content import find_omitted_elements, hidden_classes
+from tts.documents.markup import BlockWriter, parse_html
 from tts.errors import InputError
 
-_BROKEN = "The EPUB file is damaged or incomplete. Download or export it again."
-_LOCKED = "The book is encrypted with DRM. Use a copy without DRM."
+_DAMAGED = "The EPUB file is damaged or incomplete. Download or export it again."
+_ENCRYPTED = "The book is encrypted with DRM. Use a copy without DRM."
 
 MAX_NAVIGATION_HEADING_WORDS = 30
 
 Link = tuple[str, int, str, str]  # The title, nesting level, target page and target id.
 
 
-def read_epub(path: Path, sieve: Sieve) -> Contents:
-    with opened_archive(path, _BROKEN) as archive:
+def read_epub(path: Path, omissions: OmissionFilter) -> ParsedDocument:
+    with open_archive(path, _DAMAGED) as archive:
         book = _Package(archive)
-        contents = Contents(cover=book.cover())
-        contents.title, contents.language, contents.date = (book.field(name) for name in ("title", "language", "date"))
-        contents.date = contents.date[:10]  # Drop the time of day.
-        contents.author = ", ".join(book.fields("creator"))
+        parsed = ParsedDocument(cover=book.cover())
+        parsed.title, parsed.language, parsed.date = (book.field(name) for name in ("title", "language", "date"))
+        parsed.date = parsed.date[:10]  # Drop the time of day.
+        parsed.author = ", ".join(book.fields("creator"))
         links = list(book.links())
-        places = _write_pages(book, contents, sieve, links)
+        anchors = _write_pages(book, parsed, omissions, links)
     listed = [
-        Entry(title, level, places.get((page, id), places[page, ""]))
+        TocEntry(title, level, anchors.get((page, id), anchors[page, ""]))
         for title, level, page, id in links
-        if (page, "") in places
+        if (page, "") in anchors
     ]
-    if len(listed) > 1 or not contents.entries:
-        contents.entries = listed
-    if not contents.entries:  # Without headings, each page is a chapter.
-        starts = sorted({position for position in places.values() if position < len(contents.blocks)})
-        contents.entries = [Entry(f"Section {number}", 1, start) for number, start in enumerate(starts, 1)]
-    if (start := places.get(book.start(), 0)) < len(contents.blocks) / 4:
-        for block in contents.blocks[:start]:
+    if len(listed) > 1 or not parsed.entries:
+        parsed.entries = listed
+    if not parsed.entries:  # Without headings, each page is a chapter.
+        starts = sorted({position for position in anchors.values() if position < len(parsed.blocks)})
+        parsed.entries = [TocEntry(f"Section {number}", 1, start) for number, start in enumerate(starts, 1)]
+    if (start := anchors.get(book.start(), 0)) < len(parsed.blocks) / 4:
+        for block in parsed.blocks[:start]:
             block.matter = block.matter or "front"
-    return contents
+    return parsed
 
 
-def _write_pages(book: "_Package", contents: Contents, sieve: Sieve, links: list[Link]) -> dict[tuple[str, str], int]:
+def _write_pages(
+    book: "_Package", parsed: ParsedDocument, omissions: OmissionFilter, links: list[Link]
+) -> dict[tuple[str, str], int]:
     """Add every page's blocks, and return the block index of each page and link target, keyed by (page, id)."""
     pages = book.pages()
-    hidden = set().union(*(hiding_classes(sheet) for sheet in book.stylesheets()))
-    wanted = {id for _, _, _, id in links} | {book.start()[1]}
-    places, length = {}, 0
+    hidden = set().union(*(hidden_classes(sheet) for sheet in book.stylesheets()))
+    anchor_ids = {id for _, _, _, id in links} | {book.start()[1]}
+    anchors, length = {}, 0
     for name, is_linear in pages:
-        start = places[name, ""] = len(contents.blocks)
-        tree = parse(book.archive.read(name))
+        start = anchors[name, ""] = len(parsed.blocks)
+        tree = parse_html(book.archive.read(name))
         if not (body := tree.body):
             continue
-        if name == book.navigation and _is_only_navigation(body) and sieve.drops("contents", body.text(separator=" ")):
+        if (
+            name == book.navigation
+            and _is_only_navigation(body)
+            and omissions.omit("contents", body.text(separator=" "))
+        ):
             continue
-        writer = Writer(contents, sieve, find_clutter(tree, body, hidden, on_the_web=False), wanted)
+        writer = BlockWriter(
+            parsed, omissions, find_omitted_elements(tree, body, hidden, is_web_page=False), anchor_ids
+        )
         writer.write(body)
-        places |= {(name, id): min(position, len(contents.blocks)) for id, position in writer.places.items()}
-        for block in contents.blocks[start:]:
+        anchors |= {(name, id): min(position, len(parsed.blocks)) for id, position in writer.anchors.items()}
+        for block in parsed.blocks[start:]:
             block.matter = block.matter or (None if is_linear else "front")
             length += len(block.text)
-        if length > MOST_TEXT:
+        if length > MAX_TEXT_CHARS:
             raise InputError(TOO_MUCH_TEXT)
-    return places
+    return anchors
 
 
 def _is_only_navigation(body: LexborNode) -> bool:
@@ -99,17 +107,18 @@ class _Package:
     def pages(self) -> list[tuple[str, bool]]:
         """Return each page's file name, and whether the page is part of the linear reading order."""
         spine = [
-            (self._readable(each.attrib["idref"]), each.get("linear")) for each in self._root.iterfind(".//{*}itemref")
+            (self._text_file_of(each.attrib["idref"]), each.get("linear"))
+            for each in self._root.iterfind(".//{*}itemref")
         ]
         pages = [(name, linear != "no") for name, linear in spine if name]
         if not spine:
-            raise InputError(_BROKEN)
+            raise InputError(_DAMAGED)
         encrypted = set()
         if "META-INF/encryption.xml" in self.archive.names:  # This file also lists obfuscated fonts.
             encrypted = {unquote(each.get("URI", "")) for each in self._xml("META-INF/encryption.xml").iter("{*}*")}
-        if any(name in encrypted or self.archive.is_locked(name) for name, _ in pages):
-            raise InputError(_LOCKED)
-        self.archive.check_room([name for name, _ in pages])
+        if any(name in encrypted or self.archive.is_encrypted(name) for name, _ in pages):
+            raise InputError(_ENCRYPTED)
+        self.archive.check_size([name for name, _ in pages])
         return pages
 
     def stylesheets(self) -> Iterator[str]:
@@ -127,26 +136,26 @@ class _Package:
     def start(self) -> tuple[str, str]:
         """Return the page and id at which an EPUB 2 guide says that the body starts."""
         reference = self._root.find(".//{*}reference[@type='text']")
-        return ("", "") if reference is None else _target(self._name, reference.get("href", ""))
+        return ("", "") if reference is None else _resolve_link(self._name, reference.get("href", ""))
 
     def links(self) -> Iterator[Link]:
         """Yield the table of contents from the EPUB 3 navigation page, or else from the EPUB 2 NCX file."""
         if self.navigation in self.archive.names:
-            tree = parse(self.archive.read(self.navigation))
+            tree = parse_html(self.archive.read(self.navigation))
             lists = [nav for nav in tree.css("nav") if "toc" in (nav.attributes.get("epub:type") or "toc").split()]
             for item in lists[0].css("li") if lists else ():
                 if (link := item.css_first("a[href]")) and (label := item.css_first("a, span")):
                     level, parent = 0, item.parent
                     while parent:
                         level, parent = level + (parent.tag == "li"), parent.parent
-                    yield label.text(), level, *_target(self.navigation, link.attributes["href"] or "")
+                    yield label.text(), level, *_resolve_link(self.navigation, link.attributes["href"] or "")
         elif (name := self._file_with("media-type", "application/x-dtbncx+xml")) in self.archive.names:
             for point in self._xml(name).iterfind(".//{*}navPoint"):
                 if (content := point.find("{*}content")) is not None:
                     title, level = point.findtext("{*}navLabel/{*}text", ""), len(list(point.iterancestors()))
-                    yield title, level, *_target(name, content.get("src", ""))
+                    yield title, level, *_resolve_link(name, content.get("src", ""))
 
-    def _readable(self, id: str) -> str:
+    def _text_file_of(self, id: str) -> str:
         """Return the file name of a manifest item, or of its first fallback that has text, or ""."""
         item = self._items[id]
         for _ in range(10):  # The fallbacks may form a cycle.
@@ -157,22 +166,22 @@ class _Package:
         return self._file(item) if "html" in media or "svg" in media or "dtbook" in media else ""
 
     def _file(self, item: etree._Element) -> str:
-        return _target(self._name, item.attrib["href"])[0]
+        return _resolve_link(self._name, item.attrib["href"])[0]
 
     def _file_with(self, attribute: str, word: str) -> str:
         return next((self._file(item) for item in self._items.values() if word in item.get(attribute, "").split()), "")
 
     def _xml(self, name: str) -> etree._Element:
-        if self.archive.is_locked(name):
-            raise InputError(_LOCKED)
+        if self.archive.is_encrypted(name):
+            raise InputError(_ENCRYPTED)
         parser = etree.XMLParser(resolve_entities=False, recover=True)  # A bare & in a title is common.
         root = etree.fromstring(self.archive.read(name).lstrip(), parser)
         if root is None or ((declared := root.getroottree().docinfo.internalDTD) and declared.entities()):
-            raise InputError(_BROKEN)  # Entities can expand without bound.
+            raise InputError(_DAMAGED)  # Entities can expand without bound.
         return root
 
 
-def _target(base: str, href: str) -> tuple[str, str]:
+def _resolve_link(base: str, href: str) -> tuple[str, str]:
     """Resolve `href` against the file `base`, and return the file name and the fragment id."""
     name, _, id = href.partition("#")
     return posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(name))) if name else base, unquote(id)

@@ -35,7 +35,7 @@ def formula(name: str, parts: Sequence[str]) -> str:
     return re.sub(r" (?=[,.)\]′!])|(?<=[(\[]) ", "", text)
 
 
-def alternative(text: str) -> str:
+def format_alt_text(text: str) -> str:
     """Return a formula's alternative text, with dollar signs around TeX so that the text front end detects it."""
     text = re.sub(r"^\{\\(?:display|text)style (.*)\}$", r"\1", text.strip()).strip()
     return f"${text}$" if is_tex(text) and not text.startswith(("$", "\\(", "\\[")) else text

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from tts.documents.blocks import Entry
-from tts.documents.chapters import CONTENTS
+from tts.documents.blocks import TocEntry
+from tts.documents.chapters import CONTENTS_TITLE
 from tts.text.roman import roman_value
 
 PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # Levels, outermost first.
@@ -15,7 +15,7 @@ MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400
 MIN_CHAPTER_CHARS = 20
 # Compares the text under a heading with the text under its line in the table of contents.
 MIN_CHAPTER_TO_LISTING_RATIO = 8
-MIN_DOUBTFUL_CHAPTER_CHARS = 1000  # On average. Shorter sections numbered "1", "2", "3" are lists or verses.
+MIN_AMBIGUOUS_CHAPTER_CHARS = 1000  # On average. Shorter sections numbered "1", "2", "3" are lists or verses.
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
@@ -30,7 +30,7 @@ _NOT_HEADING_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration
 _TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
 _UNNUMBERED = (
     r"\w{4,20}(?i:es kapitel)\.?|(?i:(?:\w+['’]s )?preface|prologue|epilogue|introduction|foreword|afterword|appendix"
-    rf"|conclusion|prelude|finale)\.?|(?i:{CONTENTS.removeprefix('(?i)')})[.:]?"
+    rf"|conclusion|prelude|finale)\.?|(?i:{CONTENTS_TITLE.removeprefix('(?i)')})[.:]?"
 )
 _DIVISION = (
     rf"(?:(?P<part>{_PART_WORD})|{_CHAPTER_WORD}) {_NUMBER}(?:{_TITLE})"
@@ -60,25 +60,25 @@ def division_level(line: str) -> int | None:
     return None if not found else PART if found["part"] else CHAPTER
 
 
-def find_headings(paragraphs: Sequence[str]) -> list[Entry]:
+def find_headings(paragraphs: Sequence[str]) -> list[TocEntry]:
     """Return the headings among `paragraphs`, without those that a table of contents merely lists."""
     offsets = [0, *accumulate(map(len, paragraphs))]
-    candidates = _in_series(list(_candidates(paragraphs)), offsets)
+    candidates = _in_series(list(_find_candidates(paragraphs)), offsets)
     _assign_levels(candidates)
     _set_lengths(candidates, offsets)
-    entries = [Entry(each.title, each.level, each.position) for each in _without_contents_lines(candidates)]
+    entries = [TocEntry(each.title, each.level, each.position) for each in _without_contents_lines(candidates)]
     find_titles = all(re.fullmatch(_UNNUMBERED, entry.title) for entry in entries)
-    for entry, following in pairwise([*entries, Entry("", 0, len(paragraphs))]):
-        if re.fullmatch(CONTENTS, entry.title.strip(".:")):
+    for entry, following in pairwise([*entries, TocEntry("", 0, len(paragraphs))]):
+        if re.fullmatch(CONTENTS_TITLE, entry.title.strip(".:")):
             entries += _after_contents(paragraphs, entry, following.position, find_titles)
             find_titles = False  # One search of the rest of the text is enough.
     return sorted({entry.position: entry for entry in entries}.values(), key=lambda entry: entry.position)
 
 
-def _candidates(paragraphs: Sequence[str]) -> Iterator[_Candidate]:
+def _find_candidates(paragraphs: Sequence[str]) -> Iterator[_Candidate]:
     resume = 0
     for position, paragraph in enumerate(paragraphs):
-        if position >= resume and (candidate := _candidate(position, paragraph)):
+        if position >= resume and (candidate := _parse_candidate(position, paragraph)):
             following = paragraphs[position + 1] if position + 1 < len(paragraphs) else ""
             is_untitled = re.fullmatch(rf"(?:\w+\.? )?{_NUMBER}[.:]?", candidate.title)
             if is_untitled and _is_title(following):
@@ -89,7 +89,7 @@ def _candidates(paragraphs: Sequence[str]) -> Iterator[_Candidate]:
             yield candidate
 
 
-def _candidate(position: int, paragraph: str) -> _Candidate | None:
+def _parse_candidate(position: int, paragraph: str) -> _Candidate | None:
     if len(paragraph) > 2 * MAX_HEADING_CHARS:  # Centred lines are mostly spaces.
         return None
     lines = [" ".join(line.split()).strip("_*") for line in paragraph.strip().split("\n")]
@@ -102,13 +102,13 @@ def _candidate(position: int, paragraph: str) -> _Candidate | None:
     if found := re.fullmatch(_NUMBER_ALONE, first):
         level = ARABIC_NUMBER if first[0].isdigit() else TITLED_NUMBER if found["title"].strip(".") else ROMAN_NUMBER
         if is_short and not _ends_sentence(title):
-            return _Candidate(position, title, level, "", _value(found["number"]), needs_series=True)
+            return _Candidate(position, title, level, "", _number_value(found["number"]), needs_series=True)
     elif (found := re.fullmatch(_WORD_AND_NUMBER, first)) and not re.fullmatch(_NOT_HEADING_WORD, found["word"]):
         word = found["word"].lower()
         level = PART if re.fullmatch(_PART_WORD, word) else CHAPTER if re.fullmatch(_CHAPTER_WORD, word) else SECTION
         is_certain = bool(division_level(first)) and (is_short or first[0].isupper())
         if is_certain or (first[0].isupper() and is_short and not _ends_sentence(title)):
-            return _Candidate(position, title, level, word, _value(found["number"]), needs_series=not is_certain)
+            return _Candidate(position, title, level, word, _number_value(found["number"]), needs_series=not is_certain)
     return None
 
 
@@ -127,7 +127,7 @@ def _is_title(paragraph: str) -> bool:
     return text.isupper() or (is_one_line and not re.search(r"[,;:!?\"”]$| [a-z]+(?: \w+)?\.$", text))
 
 
-def _value(number: str) -> int | None:
+def _number_value(number: str) -> int | None:
     if number.isdigit():
         return int(number)
     if re.fullmatch("[IVXLC]+", number):
@@ -146,8 +146,10 @@ def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candid
     for (_, is_arabic), members in series.items():
         steps = [(a.position, b.position) for a, b in pairwise(members) if _is_next(a, b)]
         # Numbers that keep recurring, as those of the speakers in a transcript do, are as ambiguous as bare digits.
-        is_doubtful = is_arabic or len(members) > 2 * len({each.number for each in members})
-        if not is_doubtful or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_DOUBTFUL_CHAPTER_CHARS * len(steps):
+        is_ambiguous = is_arabic or len(members) > 2 * len({each.number for each in members})
+        if not is_ambiguous or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_AMBIGUOUS_CHAPTER_CHARS * len(
+            steps
+        ):
             confirmed.update(position for step in steps for position in step)
     return [each for each in candidates if not each.needs_series or each.position in confirmed]
 
@@ -192,7 +194,7 @@ def _without_contents_lines(candidates: list[_Candidate]) -> Iterator[_Candidate
         longest[each.word, each.number] = max(longest[each.word, each.number], each.length)
     in_contents, listed = True, None
     for each in candidates:
-        if re.fullmatch(CONTENTS, each.word):
+        if re.fullmatch(CONTENTS_TITLE, each.word):
             in_contents = True
             yield each
             continue
@@ -206,18 +208,18 @@ def _without_contents_lines(candidates: list[_Candidate]) -> Iterator[_Candidate
             yield each
 
 
-def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_titles: bool) -> Iterator[Entry]:
+def _after_contents(paragraphs: Sequence[str], heading: TocEntry, end: int, find_titles: bool) -> Iterator[TocEntry]:
     """End a table of contents where prose starts or one of its titles recurs, since `book` skips front matter.
 
     With `find_titles`, later paragraphs that repeat a line of the table are headings too.
     """
     titles: set[str] = set()
-    for start in range(contents.position + 1, end):
+    for start in range(heading.position + 1, end):
         if find_titles and _is_title(paragraphs[start]) and _title_key(paragraphs[start]) in titles:
             break
         if _is_prose(paragraphs[start]):
-            is_titled = start - 1 > contents.position + 1 and _is_title(paragraphs[start - 1])
-            yield Entry(paragraphs[start - 1] if is_titled else "", contents.level, start - is_titled)
+            is_titled = start - 1 > heading.position + 1 and _is_title(paragraphs[start - 1])
+            yield TocEntry(paragraphs[start - 1] if is_titled else "", heading.level, start - is_titled)
             break
         titles.update(filter(None, map(_title_key, paragraphs[start].split("\n"))))
     else:
@@ -225,7 +227,7 @@ def _after_contents(paragraphs: Sequence[str], contents: Entry, end: int, find_t
     if find_titles:
         for at in range(start, len(paragraphs)):
             if _is_title(paragraphs[at]) and _title_key(paragraphs[at]) in titles:
-                yield Entry(paragraphs[at], contents.level, at)
+                yield TocEntry(paragraphs[at], heading.level, at)
 
 
 def _is_prose(paragraph: str) -> bool:

@@ -6,12 +6,12 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from tts.documents.blocks import Contents
-from tts.documents.clutter import Clutter
-from tts.documents.document import Matter, Sieve
-from tts.documents.formulas import alternative, formula, is_tex
-from tts.documents.superscripts import flatten_superscripts, lowered, raised
-from tts.documents.symbols import from_font
+from tts.documents.blocks import ParsedDocument
+from tts.documents.document import Matter, OmissionFilter
+from tts.documents.formulas import format_alt_text, formula, is_tex
+from tts.documents.main_content import OmittedElements
+from tts.documents.superscripts import flatten_superscripts, wrap_subscript, wrap_superscript
+from tts.documents.symbols import decode_symbol_font
 from tts.text.encoding import decode_text
 from tts.text.scan.elements import ROLES
 from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX
@@ -26,11 +26,11 @@ _MATTERS |= dict.fromkeys(("cover", "titlepage", "halftitlepage", "copyright-pag
 _CHARSET = rb"""(?is)\s*<.*?(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?(?!utf|unicode|us-ascii)(\w[\w-]*)"""
 _MARKUP = r"""(<!--|<[^<>]*+>|<[A-Za-z](?=[^<>]*?=\s*+["'])[^>]*+>)|<"""  # A quoted value may contain `<`.
 _SELF_CLOSED = r"""<(?!br\b)([A-Za-z][\w:-]*+)(|\s[^<>]*?(?<=[\s"']))/>"""
-DEEPEST_FORMULA = 100
+MAX_FORMULA_DEPTH = 100
 MAX_NOTE_MARK_CHARS = 30
 
 
-def parse(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
+def parse_html(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
     """Parse a page in `encoding`, or else in the charset that it declares, or else in the detected one."""
     declared = None if encoding else re.match(_CHARSET, data[:1024])
     # A page that was saved again as UTF-8 keeps its old declaration. Lexbor knows the web's names for charsets.
@@ -39,12 +39,12 @@ def parse(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
             LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html,
             "utf-8",
         )
-    page = _without_unfinished_markup(decode_text(data, encoding))
+    page = _escape_unfinished_markup(decode_text(data, encoding))
     # An HTML parser treats XHTML's <title/> as a start tag.
     return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))
 
 
-def _without_unfinished_markup(page: str) -> str:
+def _escape_unfinished_markup(page: str) -> str:
     """Escape each `<` that starts no complete tag or comment. The parser would hide the text after it."""
     end = page.rfind(">") + 1
     page = re.sub(_MARKUP, lambda found: found[1] or "&lt;", page[:end]) + page[end:].replace("<", "&lt;")
@@ -52,20 +52,26 @@ def _without_unfinished_markup(page: str) -> str:
     return page[:closed] + page[closed:].replace("<!--", "&lt;!--")
 
 
-class Writer:
+class BlockWriter:
     """Converts one HTML page to blocks, and appends them to a `ParsedDocument`.
 
     After `write`, `anchors` has the block index of each element whose id is in `anchor_ids`.
     """
 
-    def __init__(self, contents: Contents, sieve: Sieve, clutter: Clutter, wanted: Collection[str] = ()) -> None:
-        self._contents, self._sieve, self._clutter, self._wanted = contents, sieve, clutter, wanted
-        self.places: dict[str, int] = {}
+    def __init__(
+        self,
+        parsed: ParsedDocument,
+        omissions: OmissionFilter,
+        omitted: OmittedElements,
+        anchor_ids: Collection[str] = (),
+    ) -> None:
+        self._parsed, self._omissions, self._omitted, self._anchor_ids = parsed, omissions, omitted, anchor_ids
+        self.anchors: dict[str, int] = {}
         self._parts: list[str] = []
         self._marker, self._level = "", 0
         self._lists: list[int | None] = []  # The next number of each open list, or None for a bulleted list.
         self._matters: list[tuple[int, Matter]] = []
-        self._capital = ""  # The letter of a drop-capital image, until the rest of its word arrives.
+        self._drop_capital = ""  # The letter of a drop-capital image, until the rest of its word arrives.
         self._preformatted = 0
 
     def write(self, body: LexborNode) -> None:
@@ -81,23 +87,23 @@ class Writer:
 
     def _enter(self, node: LexborNode) -> bool:
         """Handle the start of a node, and return True if its children should be visited."""
-        tag, kind = node.tag or "", self._clutter.get(node.mem_id)
-        if kind and self._sieve.drops(kind, node.text(separator=" ")):
-            self._pass_over(node)
+        tag, kind = node.tag or "", self._omitted.get(node.mem_id)
+        if kind and self._omissions.omit(kind, node.text(separator=" ")):
+            self._skip(node)
         elif node.is_text_node:
-            self._add_text(from_font(node.text_content or "", _font_of(node.parent)))
+            self._add_text(decode_symbol_font(node.text_content or "", _font_of(node.parent)))
         elif node.is_element_node:
             if tag in _BLOCKS:
                 self._start_block(node, tag)
-            self._note_place(node)
+            self._record_anchor(node)
             if kind:
                 self._parts.append(" ")
             return self._enter_inline(node, tag, bool(kind))
         return False
 
-    def _enter_inline(self, node: LexborNode, tag: str, is_kept_clutter: bool) -> bool:
-        if tag in ("sup", "sub") and not is_kept_clutter and not node.css_first("math, img"):
-            self._add_script(node)
+    def _enter_inline(self, node: LexborNode, tag: str, is_kept_omission: bool) -> bool:
+        if tag in ("sup", "sub") and not is_kept_omission and not node.css_first("math, img"):
+            self._add_sub_or_superscript(node)
             return False
         if tag == "math":
             self._parts.append(_formula(node))
@@ -120,24 +126,24 @@ class Writer:
                 self._lists.pop()
             if self._matters and self._matters[-1][0] == node.mem_id:
                 self._matters.pop()
-        elif node.mem_id in self._clutter:
+        elif node.mem_id in self._omitted:
             self._parts.append(" ")
 
-    def _pass_over(self, node: LexborNode) -> None:
+    def _skip(self, node: LexborNode) -> None:
         """Skip an omitted element, but keep the block boundary and the link targets that it has."""
         if node.tag in _BLOCKS:
             self._end_block()
-        elif (after := node.next) and self._clutter[node.mem_id] == "footnotes" and after.text()[:1].isalnum():
+        elif (after := node.next) and self._omitted[node.mem_id] == "footnotes" and after.text()[:1].isalnum():
             self._parts.append(" ")
-        for inner in node.traverse() if self._wanted and node.is_element_node else ():
-            self._note_place(inner)
+        for inner in node.traverse() if self._anchor_ids and node.is_element_node else ():
+            self._record_anchor(inner)
 
-    def _note_place(self, node: LexborNode) -> None:
-        if self._wanted and node.is_element_node:
+    def _record_anchor(self, node: LexborNode) -> None:
+        if self._anchor_ids and node.is_element_node:
             for name in (node.id, node.attributes.get("name")):
-                if name and name in self._wanted:
-                    is_at_end = not self._level and len(self._before()) > 20 and not (node.text() or node.next)
-                    self.places.setdefault(name, len(self._contents.blocks) + is_at_end)
+                if name and name in self._anchor_ids:
+                    is_at_end = not self._level and len(self._block_tail()) > 20 and not (node.text() or node.next)
+                    self.anchors.setdefault(name, len(self._parsed.blocks) + is_at_end)
 
     def _start_block(self, node: LexborNode, tag: str) -> None:
         self._end_block()
@@ -154,29 +160,32 @@ class Writer:
             self._matters.append((node.mem_id, declared[0]))
 
     def _add_text(self, text: str) -> None:
-        if self._capital and text.strip():
+        if self._drop_capital and text.strip():
             # Beside the paragraph, the picture may repeat a letter that the style sheet hides.
-            if not self._before() and text.lstrip().casefold().startswith(self._capital.casefold()):
-                self._capital = ""
-            text, self._capital = self._capital + (text if text[1:2].strip() else text.lstrip()).lstrip("\n"), ""
+            if not self._block_tail() and text.lstrip().casefold().startswith(self._drop_capital.casefold()):
+                self._drop_capital = ""
+            text, self._drop_capital = (
+                self._drop_capital + (text if text[1:2].strip() else text.lstrip()).lstrip("\n"),
+                "",
+            )
         first, *others = re.split(r"\n[ \t]*\n", text) if self._preformatted else (text,)
         self._parts.append(first)
         for paragraph in others:
             self._end_block()
             self._parts.append(paragraph)
 
-    def _add_script(self, node: LexborNode) -> None:
+    def _add_sub_or_superscript(self, node: LexborNode) -> None:
         """Add the text of a <sup> or <sub> element."""
         text, after = node.text(), node.next
         if node.tag == "sub":
-            self._parts.append(lowered(text))
+            self._parts.append(wrap_subscript(text))
         elif _is_note_link(node):
             is_glued = bool(after and after.text()[:1].isalnum())
-            self._parts.append(" " * is_glued if self._sieve.drops("footnotes", text) else f" {text} ")
+            self._parts.append(" " * is_glued if self._omissions.omit("footnotes", text) else f" {text} ")
         else:
-            self._parts.append(raised(text))
+            self._parts.append(wrap_superscript(text))
         for inner in node.traverse():
-            self._note_place(inner)
+            self._record_anchor(inner)
 
     def _add_picture(self, node: LexborNode) -> None:
         """Add an image's alternative text as a drop capital, a formula, a heading or a description."""
@@ -184,16 +193,16 @@ class Writer:
         names = (
             f"{node.attributes.get('class')} {node.attributes.get('role')} {(node.attributes.get('src') or '')[:200]}"
         )
-        if re.fullmatch(r"[\"“‘'«¿¡]?[^\W\d_a-z]", text) and not self._before().strip(" \n\"“‘'«"):
-            self._capital = text
+        if re.fullmatch(r"[\"“‘'«¿¡]?[^\W\d_a-z]", text) and not self._block_tail().strip(" \n\"“‘'«"):
+            self._drop_capital = text
         elif text and (re.search(r"(?i)math|formula|equation|latex|\btex\b", names) or re.search(r"\\[a-z]|=", text)):
-            self._parts.append(f" {alternative(text)} ")
-        elif self._level and node.parent and not node.parent.text().strip() and not self._before().strip():
+            self._parts.append(f" {format_alt_text(text)} ")
+        elif self._level and node.parent and not node.parent.text().strip() and not self._block_tail().strip():
             self._parts.append(f" {text} ")  # The whole heading is an image.
         else:
-            self._parts.append(" " if self._sieve.drops("pictures", text) else f" {text} ")
+            self._parts.append(" " if self._omissions.omit("pictures", text) else f" {text} ")
 
-    def _before(self) -> str:
+    def _block_tail(self) -> str:
         """Return the last characters of the current block."""
         return "".join(part[-40:] for part in self._parts[-8:]).lstrip()
 
@@ -205,14 +214,14 @@ class Writer:
             self._parts[-1] = last + (" " if last[-1] in ".,;:!?" else ", ")
 
     def _end_block(self) -> None:
-        text = flatten_superscripts(" ".join("".join(self._parts).split()), self._sieve)
+        text = flatten_superscripts(" ".join("".join(self._parts).split()), self._omissions)
         matter = self._matters[-1][1] if self._matters else None
         self._parts.clear()
         if text.strip():
             if self._level:
-                self._contents.add_heading(text, self._level, matter)
+                self._parsed.add_heading(text, self._level, matter)
             else:
-                self._contents.add(
+                self._parsed.add(
                     text.rstrip().removesuffix(",") if self._marker == "- " else text, self._marker, matter
                 )
             self._marker, self._level = "", 0
@@ -235,13 +244,13 @@ def _is_note_link(superscript: LexborNode) -> bool:
 
 
 def _formula(math: LexborNode) -> str:
-    def text_of(node: LexborNode, depth: int) -> str:
+    def node_text(node: LexborNode, depth: int) -> str:
         children = [child for child in node.iter() if child.is_element_node]
-        if not children or depth > DEEPEST_FORMULA:
+        if not children or depth > MAX_FORMULA_DEPTH:
             return formula(node.tag or "", [node.text()])
-        return formula((node.tag or "").rpartition(":")[2], [text_of(child, depth + 1) for child in children])
+        return formula((node.tag or "").rpartition(":")[2], [node_text(child, depth + 1) for child in children])
 
-    worded = math.attributes.get("alttext") or ""
-    if worded and not is_tex(worded) and worded.lower() not in ("math", "alternative text not available"):
-        return f" {worded} "
-    return f" {text_of(math, 0) or alternative(worded)} "
+    alt_text = math.attributes.get("alttext") or ""
+    if alt_text and not is_tex(alt_text) and alt_text.lower() not in ("math", "alternative text not available"):
+        return f" {alt_text} "
+    return f" {node_text(math, 0) or format_alt_text(alt_text)} "

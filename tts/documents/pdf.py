@@ -1,4 +1,4 @@
-"""Parses a PDF file. A PDF stores only positioned characters, so paragraphs and headings are inferred from the layout."""
+"""Parses a PDF file. It stores only positioned characters, so paragraphs and headings are inferred from the layout."""
 
 import re
 import threading
@@ -10,29 +10,29 @@ from pathlib import Path
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfDocument, PdfiumError
 
-from tts.documents.blocks import Block, Contents, Entry
-from tts.documents.document import Sieve
+from tts.documents.blocks import Block, ParsedDocument, TocEntry
+from tts.documents.document import OmissionFilter
 from tts.documents.headings import division_level
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
-from tts.documents.pdf_lines import Line, lines_of
-from tts.documents.pdf_margins import without_margins
-from tts.documents.pdf_paragraphs import BULLET, Paragraph, paragraphs_of, texts_of
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
+from tts.documents.pdf_lines import Line, extract_lines
+from tts.documents.pdf_margins import remove_margins
+from tts.documents.pdf_paragraphs import BULLET, Paragraph, group_paragraphs, paragraph_texts
 from tts.documents.superscripts import flatten_superscripts
 from tts.errors import InputError
 from tts.files import reading
 
-_BROKEN = "The PDF file is damaged or incomplete, or is not a PDF. Download or export it again."
-_LOCKED = "The PDF is encrypted. Open it with its password, and save or print a copy without one."
+_DAMAGED = "The PDF file is damaged or incomplete, or is not a PDF. Download or export it again."
+_ENCRYPTED = "The PDF is encrypted. Open it with its password, and save or print a copy without one."
 _SCANNED = "The PDF is scanned: its pages are pictures, with no text in them. Run it through OCR first."
 _GARBLED = "The PDF's fonts do not say which letters they draw. Run it through OCR, or export it again."
 _NO_TITLE = r"(?i)untitled.*|anonymous|microsoft word.*|.*\.(?:docx?|dvi|pdf|tex|indd|qxd|odt|rtf|txt)"
-_one_at_a_time = threading.Lock()  # PDFium is not thread-safe.
+_pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
-def read_pdf(path: Path, sieve: Sieve) -> Contents:
+def read_pdf(path: Path, omissions: OmissionFilter) -> ParsedDocument:
     try:
-        with reading(path) as file, _one_at_a_time, closing(PdfDocument(file)) as pdf:
-            pages, pictured = _pages(pdf)
+        with reading(path) as file, _pdfium_lock, closing(PdfDocument(file)) as pdf:
+            pages, image_pages = _read_pages(pdf)
             title, author, date = (pdf.get_metadata_value(key) for key in ("Title", "Author", "CreationDate"))
             outline = [
                 (mark.get_title(), mark.level, target.get_index())
@@ -41,62 +41,64 @@ def read_pdf(path: Path, sieve: Sieve) -> Contents:
             ]
     except (PdfiumError, UnicodeError) as error:
         locked = getattr(error, "err_code", None) in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY)
-        raise InputError(_LOCKED if locked else _BROKEN) from error
+        raise InputError(_ENCRYPTED if locked else _DAMAGED) from error
     sizes: Counter[float] = Counter()
     for line in (line for page in pages for line in page):
         sizes[line.size] += len(line.text)
-    if pictured and sizes.total() < 20 * pictured:
+    if image_pages and sizes.total() < 20 * image_pages:
         raise InputError(_SCANNED)
     if not sizes:
-        return Contents()
+        return ParsedDocument()
     if sum(sum(map(str.isalnum, line.text)) for page in pages for line in page) < sizes.total() / 5:
         raise InputError(_GARBLED)
     size = sizes.most_common(1)[0][0]
-    paragraphs = paragraphs_of(without_margins(pages, size, sieve), size)
-    contents = _contents(paragraphs, size, sieve)
-    if len(listed := _entries(outline, paragraphs, contents.blocks)) > 1:
-        contents.entries = listed
-    contents.title = contents.title if re.fullmatch(_NO_TITLE, title) else title or contents.title
-    contents.author = "" if re.fullmatch(_NO_TITLE, author) else author
-    contents.date = "-".join(found.groups()) if (found := re.match(r"D:(\d{4})(\d\d)(\d\d)", date)) else ""
-    if pictured:
-        contents.remark = f"Pages that are only pictures ({pictured} of {len(pages)}) need OCR if they show text."
-    return contents
+    paragraphs = group_paragraphs(remove_margins(pages, size, omissions), size)
+    parsed = _build_blocks(paragraphs, size, omissions)
+    if len(listed := _bookmark_entries(outline, paragraphs, parsed.blocks)) > 1:
+        parsed.entries = listed
+    parsed.title = parsed.title if re.fullmatch(_NO_TITLE, title) else title or parsed.title
+    parsed.author = "" if re.fullmatch(_NO_TITLE, author) else author
+    parsed.date = "-".join(found.groups()) if (found := re.match(r"D:(\d{4})(\d\d)(\d\d)", date)) else ""
+    if image_pages:
+        parsed.remark = f"Pages that are only pictures ({image_pages} of {len(pages)}) need OCR if they show text."
+    return parsed
 
 
-def _pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
+def _read_pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
     """Return the lines of each page, and the number of pages that have an image but almost no text."""
-    pages, pictured, length = [], 0, 0
+    pages, image_pages, length = [], 0, 0
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
-            pages.append(lines := lines_of(page))
-            own = sum(len(line.text) for line in lines)
-            pictured += own < 10 and any(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
-        if (length := length + own) > MOST_TEXT:
+            pages.append(lines := extract_lines(page))
+            page_chars = sum(len(line.text) for line in lines)
+            image_pages += page_chars < 10 and any(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
+        if (length := length + page_chars) > MAX_TEXT_CHARS:
             raise InputError(TOO_MUCH_TEXT)
-    return pages, pictured
+    return pages, image_pages
 
 
-def _contents(paragraphs: list[Paragraph], size: float, sieve: Sieve) -> Contents:
+def _build_blocks(paragraphs: list[Paragraph], size: float, omissions: OmissionFilter) -> ParsedDocument:
     """Convert each paragraph to exactly one block, and detect the headings and the title."""
-    contents, largest = Contents(), 1.15 * size
+    parsed, largest = ParsedDocument(), 1.15 * size
     is_checklist = any(paragraph.lines[0].text.startswith(("✗", "☐")) for paragraph in paragraphs)
     bullets = BULLET if is_checklist else f"{BULLET}|✓ "  # Ticks with no crosses among them are only bullets.
-    for paragraph, text in zip(paragraphs, texts_of(paragraphs), strict=True):
-        text = " ".join(flatten_superscripts(text.replace("\n", " "), sieve).replace("∗", "*").split())
-        marker, own_size = "- " * paragraph.is_row, paragraph.lines[0].size
+    for paragraph, text in zip(paragraphs, paragraph_texts(paragraphs), strict=True):
+        text = " ".join(flatten_superscripts(text.replace("\n", " "), omissions).replace("∗", "*").split())
+        marker, font_size = "- " * paragraph.is_row, paragraph.lines[0].size
         if paragraph.is_heading(size):
             marker, depth = "# ", len(re.findall(r"\.\d", text.partition(" ")[0])) + (division_level(text) or 2)
-            contents.entries.append(Entry(text, 10 * round(-2 * own_size) + depth, len(contents.blocks)))
-            if paragraph.page == 0 and own_size > largest and not division_level(text):
-                contents.title, largest = text, own_size
+            parsed.entries.append(TocEntry(text, 10 * round(-2 * font_size) + depth, len(parsed.blocks)))
+            if paragraph.page == 0 and font_size > largest and not division_level(text):
+                parsed.title, largest = text, font_size
         elif bullet := re.match(bullets, text):
             marker, text = "- ", text[bullet.end() :]
-        contents.blocks.append(Block(text, marker))
-    return contents
+        parsed.blocks.append(Block(text, marker))
+    return parsed
 
 
-def _entries(outline: list[tuple[str, int, int]], paragraphs: list[Paragraph], blocks: list[Block]) -> list[Entry]:
+def _bookmark_entries(
+    outline: list[tuple[str, int, int]], paragraphs: list[Paragraph], blocks: list[Block]
+) -> list[TocEntry]:
     """Map each bookmark to the paragraph that has its title, or else to the top of its page."""
 
     def letters(text: str) -> str:
@@ -109,5 +111,5 @@ def _entries(outline: list[tuple[str, int, int]], paragraphs: list[Paragraph], b
         position = next(matching, on_page.start)
         if position > on_page.start and division_level(blocks[position - 1].text):
             position -= 1  # Include a line such as "Chapter 2" above the title.
-        entries.append(Entry(title, level, position))
+        entries.append(TocEntry(title, level, position))
     return entries

@@ -11,11 +11,11 @@ from statistics import median
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfPage
 
-from tts.documents.superscripts import raised
-from tts.documents.symbols import from_font
+from tts.documents.superscripts import wrap_superscript
+from tts.documents.symbols import decode_symbol_font
 
-GAP = 1.6  # Justified text has smaller gaps between words. Table cells and columns have larger ones.
-MIN_SPACE = 0.15
+MAX_WORD_GAP_EM = 1.6  # Justified text has smaller gaps between words. Table cells and columns have larger ones.
+MIN_SPACE_EM = 0.15
 
 _WORD = r"[^\s\x00\x02\ufffe]+[\x02\ufffe]?"  # PDFium marks a hyphen at the end of a line with \x02 or \ufffe.
 _MAY_BE_RAISED = r"[-−–]?[\d*†‡∗]+(?:[,–]\d+)*"
@@ -25,7 +25,7 @@ _TEX_LIGATURES = dict(zip("\x0b\x0c\r\x0e\x0f\x1b\x1c\x1d\x1e\x1f", ["ﬀ", "ﬁ
 _TEX_LIGATURES |= {"↵": "ﬀ", "✏": "ﬄ"}
 _TEX_TEXT_FONT = r"(?i)cm(?:r|bx|ti|ss|sl)|sf[a-z]{2}\d|lmroman|lmsans|$"  # Bitmap fonts have no name.
 _ODD_GLYPH = r"[\x00\x0b\x0c\x0e\x0f\x1b-\x1f↵✏]|\r(?!\n)"
-_MISNAMED = rf"(?<=[A-Za-z])(?:{_ODD_GLYPH})|(?:{_ODD_GLYPH})(?=[a-z])|[\uf020-\uf0ff]"
+_MISMAPPED_GLYPH = rf"(?<=[A-Za-z])(?:{_ODD_GLYPH})|(?:{_ODD_GLYPH})(?=[a-z])|[\uf020-\uf0ff]"
 
 
 @dataclass(slots=True)
@@ -44,22 +44,26 @@ class Line:
     turns: int  # The rotation of the text on its page, in quarter turns.
 
 
-def lines_of(page: PdfPage) -> list[Line]:
+def extract_lines(page: PdfPage) -> list[Line]:
     """Group the words of a page into lines. A new line starts at a change of baseline or at a wide gap."""
     characters = _Characters(page)
     groups: list[list[re.Match[str]]] = []
-    places: list[tuple[float, float, float]] = []  # The left, right and y of each group.
+    extents: list[tuple[float, float, float]] = []  # The left, right and y of each group.
     size, turns = 0.0, 0
     for word in re.finditer(_WORD, characters.text):
         x, y = characters.origin(word.start(), turns)
-        if not places or abs(y - places[-1][2]) > 0.6 * size or not -size < x - places[-1][1] < GAP * size:
-            size, turns = characters.type_at(word.end() - 1)
+        if (
+            not extents
+            or abs(y - extents[-1][2]) > 0.6 * size
+            or not -size < x - extents[-1][1] < MAX_WORD_GAP_EM * size
+        ):
+            size, turns = characters.size_and_turns(word.end() - 1)
             x, y = characters.origin(word.start(), turns)
             groups.append([])
-            places.append((x, x, characters.origin(word.end() - 1, turns)[1] if word[0][-1].isalpha() else y))
+            extents.append((x, x, characters.origin(word.end() - 1, turns)[1] if word[0][-1].isalpha() else y))
         groups[-1].append(word)
-        places[-1] = (places[-1][0], characters.end(word.end() - 1, turns), places[-1][2])
-    lines = [characters.line(words, *place) for words, place in zip(groups, places, strict=True)]
+        extents[-1] = (extents[-1][0], characters.end(word.end() - 1, turns), extents[-1][2])
+    lines = [characters.line(words, *place) for words, place in zip(groups, extents, strict=True)]
     return [line for line in lines if line.text and line.size]
 
 
@@ -72,19 +76,19 @@ class _Characters:
         codes = (pdfium.FPDFText_GetUnicode(raw, index) for index in range(self._owner.count_chars()))
         self._numbers = [ctypes.c_double() for _ in range(4)]
         text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
-        self.text = re.sub(_MISNAMED, self._identified, text)
+        self.text = re.sub(_MISMAPPED_GLYPH, self._identify_glyph, text)
 
-    def _identified(self, found: re.Match[str]) -> str:
+    def _identify_glyph(self, found: re.Match[str]) -> str:
         """Return the character that a glyph shows, where its font maps it to a wrong character or to none."""
         index, font, following = found.start(), self._font(found.start()), found.string[found.end() : found.end() + 1]
         if found[0] >= "\uf020":
-            return from_font(found[0], font)
+            return decode_symbol_font(found[0], font)
         if not re.match(_TEX_TEXT_FONT, font):
             is_within_word = found[0] == "\0" and following.islower() and found.string[index - 1].isalpha()
             return "\ufffd" if is_within_word else found[0]  # The text front end reports U+FFFD.
         if found[0] != "\0":
             return _TEX_LIGATURES[found[0]]
-        size, turns = self.type_at(index)
+        size, turns = self.size_and_turns(index)
         width = self.end(index, turns) - self.origin(index, turns)[0]
         if not font or not following.islower() or width < 0.45 * size:
             return found[0]
@@ -105,26 +109,26 @@ class _Characters:
         left, right, bottom, top = self._numbers
         return (right.value, top.value, -left.value, -bottom.value)[turns]
 
-    def type_at(self, index: int) -> tuple[float, int]:
+    def size_and_turns(self, index: int) -> tuple[float, int]:
         """Return a character's printed font size, and its rotation in quarter turns."""
         pdfium.FPDFText_GetMatrix(self._page, index, matrix := pdfium.FS_MATRIX())
         size = abs(pdfium.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
         return (size, round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4) if math.isfinite(size) else (0.0, 0)
 
     def line(self, words: list[re.Match[str]], left: float, right: float, y: float) -> Line:
-        """Build a line from its words, with superscripts wrapped by `raised`."""
+        """Build a line from its words, with superscripts wrapped by `wrap_superscript`."""
         samples = [max(words[start::3], key=lambda word: len(word[0])) for start in range(min(3, len(words)))]
         samples = [word for word in samples if len(word[0]) > 2] or samples
-        types = [self.type_at((word.start() + word.end() - 1) // 2) for word in samples]
-        size, turns = median(size for size, _ in types), types[0][1]
+        metrics = [self.size_and_turns((word.start() + word.end() - 1) // 2) for word in samples]
+        size, turns = median(size for size, _ in metrics), metrics[0][1]
         y = median(self.origin((word.start() + word.end() - 1) // 2, turns)[1] for word in samples)
 
         def marked(word: re.Match[str]) -> str:
             def mark(found: re.Match[str]) -> str:
-                places = range(word.start() + found.start(), word.start() + found.end())
-                count = sum(self.origin(index, turns)[1] - y > 0.2 * size for index in places)
+                extents = range(word.start() + found.start(), word.start() + found.end())
+                count = sum(self.origin(index, turns)[1] - y > 0.2 * size for index in extents)
                 cut = len(found[0]) - count  # as in 10⁹
-                return found[0][:cut] + raised(found[0][cut:]) if count else found[0]
+                return found[0][:cut] + wrap_superscript(found[0][cut:]) if count else found[0]
 
             return word[0] if word[0].isalpha() else re.sub(_MAY_BE_RAISED, mark, word[0])
 
@@ -133,12 +137,12 @@ class _Characters:
             # PDFium puts a line break wherever the baseline moves, even within "¼" or "m²,".
             is_broken = self.text[last.end() : word.start()] == "\r\n" and not re.match(r"[^\W\d]|\(", word[0])
             gap = self.origin(word.start(), turns)[0] - self.end(last.end() - 1, turns) if is_broken else size
-            is_unspaced = gap < (size / 2 if word[0].startswith("⁄") else MIN_SPACE * size)
+            is_unspaced = gap < (size / 2 if word[0].startswith("⁄") else MIN_SPACE_EM * size)
             text += " " * (not is_unspaced) + marked(word)
         bold = all(
             re.search(r"(?i)bold|black|medi|bx|demi", self._font(word.start())) for word in (words[0], words[-1])
         )
-        return Line(_mended(text), left, right, y, round(size, 1), bold, turns)
+        return Line(_normalize_glyphs(text), left, right, y, round(size, 1), bold, turns)
 
     def _font(self, index: int) -> str:
         """Return the name of a character's font, without the subset prefix."""
@@ -146,7 +150,7 @@ class _Characters:
         return name.value.decode("latin-1").rpartition("+")[2]
 
 
-def _mended(text: str) -> str:
+def _normalize_glyphs(text: str) -> str:
     """Expand ligatures, and combine separate accents and UTF-16 surrogate pairs into whole characters."""
     text = re.sub("[\x02\ufffe\xad]$", "-", text)
     if text.isascii():

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from tts.documents.document import Sieve
+from tts.documents.document import OmissionFilter
 from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
-from tts.documents.pdf_paragraphs import rows_of
-from tts.documents.superscripts import RAISED_FROM, RAISED_TO, raised
+from tts.documents.pdf_paragraphs import group_rows
+from tts.documents.superscripts import SUP_END, SUP_START, wrap_superscript
 
 _PAGE_NUMBER = (
     r"(?i:(?:page|p\.|seite|p[áa]gina) ?)?[-–—\[(]? ?(?:\d{1,4}|[ivxl]{1,6}) ?[-–—\])]?(?: ?(?:of|/|von|de) ?\d+)?"
@@ -32,27 +32,29 @@ class _OuterRow:
 
     page: int
     lines: list[Line]
-    is_apart: bool  # True if a gap separates it from the rest of the page's text.
+    is_isolated: bool  # True if a gap separates it from the rest of the page's text.
 
     @property
     def text(self) -> str:
         return " ".join(line.text for line in self.lines)
 
 
-def without_margins(pages: list[list[Line]], size: float, sieve: Sieve) -> list[list[Line]]:
+def remove_margins(pages: list[list[Line]], size: float, omissions: OmissionFilter) -> list[list[Line]]:
     """Return the pages with only their main text. `size` is the font size of the body text."""
-    pages = [_with_headers_upright(page) for page in _without(_stamps(pages, size), pages, sieve)]
-    for find in (_line_numbers, _running_heads, _footnotes, _contents):
-        pages = _without(find(pages, size), pages, sieve)
+    pages = [_with_headers_upright(page) for page in _remove_lines(_find_stamps(pages, size), pages, omissions)]
+    for find in (_find_line_numbers, _find_running_heads, _find_footnotes, _find_contents_rows):
+        pages = _remove_lines(find(pages, size), pages, omissions)
     return pages
 
 
-def _without(found: Iterator[tuple[str, Line]], pages: list[list[Line]], sieve: Sieve) -> list[list[Line]]:
-    dropped = {id(line) for kind, line in found if sieve.drops(kind, line.text)}
+def _remove_lines(
+    found: Iterator[tuple[str, Line]], pages: list[list[Line]], omissions: OmissionFilter
+) -> list[list[Line]]:
+    dropped = {id(line) for kind, line in found if omissions.omit(kind, line.text)}
     return [[line for line in page if id(line) not in dropped] for page in pages]
 
 
-def _usual_turns(page: list[Line]) -> int:
+def _dominant_turns(page: list[Line]) -> int:
     """Return the rotation, in quarter turns, that most of the page's text has."""
     return max(range(4), key=lambda turns: sum(len(line.text) for line in page if line.turns == turns))
 
@@ -63,10 +65,10 @@ def _upright(line: Line, turns: int) -> Line:
     return replace(line, left=start.real, right=start.real + line.size, y=start.imag, turns=turns)
 
 
-def _stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+def _find_stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
     """Yield short rotated text outside the text area, such as an archive's stamp, and large watermarks."""
     for page in pages:
-        usual = _usual_turns(page)
+        usual = _dominant_turns(page)
         text = [line for line in page if line.turns == usual and line.size > 0.75 * size]
         rotated = [(line, _upright(line, usual).left) for line in page if line.turns != usual]
         left, right = min((line.left for line in text), default=0), max((line.right for line in text), default=0)
@@ -81,13 +83,13 @@ def _stamps(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
 
 def _with_headers_upright(page: list[Line]) -> list[Line]:
     """Make a table's rotated column headers one row."""
-    usual = _usual_turns(page)
+    usual = _dominant_turns(page)
     if any(line.turns != usual and len(line.text) > MAX_TABLE_HEADER_CHARS for line in page):
         return page
     return [line if line.turns == usual else _upright(line, usual) for line in page]
 
 
-def _line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+def _find_line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
     """Yield numbers that increase in equal steps, in a margin that has no other text."""
     for page in pages:
         numbers = [line for line in page if re.fullmatch(r"[0-9]{1,4}", line.text)]
@@ -101,7 +103,7 @@ def _line_numbers(pages: list[list[Line]], size: float) -> Iterator[tuple[str, L
                 yield from (("numbers", line) for line in side)
 
 
-def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+def _find_running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
     """Yield top and bottom rows that hold a page number, or that repeat at the same height on other pages."""
     taken: set[int] = set()
     for outermost, depth in ((max, 0), (min, 0), (max, 1), (min, 1)):
@@ -112,10 +114,10 @@ def _running_heads(pages: list[list[Line]], size: float) -> Iterator[tuple[str, 
                 row = [line for line in rest if abs(line.y - y) < size / 2]
                 if len(row) == len(rest) or _is_table_row(row, rest, size):
                     continue
-                is_apart = all(not size / 2 <= abs(line.y - y) < 1.5 * size for line in rest if line.text.strip("_"))
+                is_isolated = all(not size / 2 <= abs(line.y - y) < 1.5 * size for line in rest if line.text.strip("_"))
                 if all(line.size < 1.3 * size for line in row):
-                    by_height[round(y / 3)].append(_OuterRow(index, row, is_apart))
-                if not depth and is_apart and _is_page_number(row, size):
+                    by_height[round(y / 3)].append(_OuterRow(index, row, is_isolated))
+                if not depth and is_isolated and _is_page_number(row, size):
                     taken.add(id(row[0]))
                     yield "numbers", row[0]
         for rows in by_height.values():
@@ -135,11 +137,11 @@ def _repeating(rows: list[_OuterRow], size: float, page_count: int, depth: int) 
         for row in rows
     ]
     running = sum(count > 1 or numbered for count, numbered in zip(repeats, is_numbered, strict=True))
-    are_page_numbers = running > 2 and all(row.is_apart and row.text.isdigit() for row in rows)
+    are_page_numbers = running > 2 and all(row.is_isolated and row.text.isdigit() for row in rows)
     if running > max(1, 0.6 * len(rows), 0 if are_page_numbers else depth * page_count / 2):
         for row, count, numbered in zip(rows, repeats, is_numbered, strict=True):
             # A row that touches the text is the text's own first or last line, unless the evidence is strong.
-            if (row.is_apart and not division_level(row.text)) or count > 2 or (numbered and running > 2):
+            if (row.is_isolated and not division_level(row.text)) or count > 2 or (numbered and running > 2):
                 yield from row.lines
 
 
@@ -159,7 +161,7 @@ def _is_page_number(row: list[Line], size: float) -> bool:
 
 def _wording(row: _OuterRow, size: float) -> str:
     """Return the row's text without its page number. The number of a heading such as "Chapter 2" is kept."""
-    if row.is_apart and all(line.size < 0.8 * size for line in row.lines) and RAISED_FROM not in row.text:
+    if row.is_isolated and all(line.size < 0.8 * size for line in row.lines) and SUP_START not in row.text:
         return re.sub(r"\d{4,}", "", re.sub(_NUMBER_AT_EDGE, "", row.text))  # A printer's slug line has a counter.
     return row.text if division_level(row.text) else re.sub(_NUMBER_AT_EDGE, "", row.text)
 
@@ -169,9 +171,9 @@ def _offsets(text: str, index: int) -> set[int]:
     return {int(number) - index for number in re.findall(r"^[0-9]{1,4}\b|\b[0-9]{1,4}$", text)}
 
 
-def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+def _find_footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
     """Yield small text that is below all the body text of its column, starting at a footnote mark."""
-    runs_on = False
+    continues_from_page = False
     for page in pages:
         text = [line for line in page if line.size > 0.93 * size and len(line.text) > 3]
         notes: list[Line] = []
@@ -179,32 +181,32 @@ def _footnotes(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line
         for line in page:
             column = (other.y for other in text if other.left < line.right + size and line.left < other.right)
             label = re.match(_NOTE_LABEL, line.text)
-            is_mark = re.match(rf"{RAISED_FROM}|[†‡¹²³⁴-⁹]", line.text) or (label and label[1] in marks)
+            is_mark = re.match(rf"{SUP_START}|[†‡¹²³⁴-⁹]", line.text) or (label and label[1] in marks)
             is_mark = is_mark or (line.text in marks and line.size < 0.75 * size)
             # A note may continue from the previous column or page.
-            is_unfinished = notes[-1].text[-1] not in ".!?" if in_note else runs_on
-            goes_on = (in_note and abs(notes[-1].y - line.y) < 3 * size) or (is_unfinished and line.text[0].islower())
-            in_note = bool(line.size <= 0.93 * size and (is_mark or goes_on) and line.y < min(column, default=line.y))
+            is_unfinished = notes[-1].text[-1] not in ".!?" if in_note else continues_from_page
+            continues = (in_note and abs(notes[-1].y - line.y) < 3 * size) or (is_unfinished and line.text[0].islower())
+            in_note = bool(line.size <= 0.93 * size and (is_mark or continues) and line.y < min(column, default=line.y))
             notes += [line] if in_note else []
         is_list = sum(len(line.text) for line in notes) > 2 * sum(len(line.text) for line in text)  # A reference list.
-        runs_on = bool(notes) and not is_list and notes[-1].text[-1] not in ".!?"
+        continues_from_page = bool(notes) and not is_list and notes[-1].text[-1] not in ".!?"
         yield from (("footnotes", line) for line in notes if not is_list)
 
 
 def _note_marks(page: list[Line]) -> set[str]:
     """Return the footnote labels that the page's text refers to."""
     text = "\n".join(line.text for line in page)
-    text = re.sub("[¹²³⁰⁴-⁹]+", lambda found: raised(unicodedata.normalize("NFKC", found[0])), text)
-    numbers = re.findall(rf"(?<=.){RAISED_FROM}(.+?){RAISED_TO}", text)
+    text = re.sub("[¹²³⁰⁴-⁹]+", lambda found: wrap_superscript(unicodedata.normalize("NFKC", found[0])), text)
+    numbers = re.findall(rf"(?<=.){SUP_START}(.+?){SUP_END}", text)
     return {*re.findall(r"\d+|[*∗]+", " ".join(numbers)), *re.findall(r"(?<=[\w.,;)”])[*∗]{1,2}(?!\w)", text)}
 
 
-def _contents(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
+def _find_contents_rows(pages: list[list[Line]], size: float) -> Iterator[tuple[str, Line]]:
     """Yield the rows of a table of contents, which have dot leaders and increasing page numbers."""
     for page in pages:
         listed = [
             (row[0].y, found[1])
-            for row in rows_of(page)
+            for row in group_rows(page)
             if (found := re.search(_CONTENTS_ROW, " ".join(line.text for line in row)[-40:]))
         ]
         numbers = [int(number) for _, number in listed if number.isdigit()]

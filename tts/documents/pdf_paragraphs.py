@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from tts.documents.blocks import joined_cells
+from tts.documents.blocks import join_cells
 from tts.documents.headings import division_level
 from tts.documents.pdf_lines import Line
-from tts.documents.superscripts import RAISED_FROM, RAISED_TO
+from tts.documents.superscripts import SUP_END, SUP_START
 
 BULLET = r"[•◦▪▫‣●○■□\uf000-\uf8ff] ?|[-–*] "
 _ITEM = rf"{BULLET}|\d{{1,2}}[.)] |\[\d{{1,3}}\] [A-Z]"
 _LABEL = rf"{BULLET}|[\dIVXa-z.()\[\]]{{1,6}}"  # The label of an item or a section.
-_ENDS = rf"[.!?:。][\"'”’»)\]]*(?:{RAISED_FROM}.{{1,9}}{RAISED_TO})?$"
+_SENTENCE_END = rf"[.!?:。][\"'”’»)\]]*(?:{SUP_START}.{{1,9}}{SUP_END})?$"
 _LEADER = r" ?\.(?: ?\.){4,}+ ?"
 _SECTION = r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,4}\.) +[A-Z]"
 # Words that usually join another without a hyphen.
@@ -36,22 +36,22 @@ class Paragraph:
         return bool(first.size > 1.15 * size or is_named or division_level(text))
 
 
-def paragraphs_of(pages: list[list[Line]], size: float) -> list[Paragraph]:
+def group_paragraphs(pages: list[list[Line]], size: float) -> list[Paragraph]:
     """Group the lines of all pages into paragraphs. `size` is the font size of the body text."""
     steps = Counter(round(a.y - b.y) for page in pages for a, b in pairwise(page) if a.size == b.size == size)
     leading = max((step for step in steps if size * 0.8 < step < size * 3), key=steps.__getitem__, default=1.2 * size)
     paragraphs: list[Paragraph] = []
     for index, page in enumerate(pages):
-        for row in rows_of(_by_column(_with_capitals_joined(page, size))):
+        for row in group_rows(_order_by_column(_join_drop_capitals(page, size))):
             cells = _cells(row)
             is_cells = len(cells) > 1 + bool(re.fullmatch(_LABEL, cells[0]))
-            line = replace(row[-1], text=joined_cells(cells) if is_cells else " ".join(cells), left=row[0].left)
+            line = replace(row[-1], text=join_cells(cells) if is_cells else " ".join(cells), left=row[0].left)
             is_row = is_cells and (len(cells) > len(row) or sum(cell.count(" ") for cell in cells) < 3 * len(row))
-            if not is_row and paragraphs and _goes_on(paragraphs[-1], line, leading / size, size):
+            if not is_row and paragraphs and _continues(paragraphs[-1], line, leading / size, size):
                 paragraphs[-1].lines.append(line)
             else:
                 paragraphs.append(Paragraph([line], index, is_row))
-    return _mended(paragraphs, size)
+    return _rejoin_interrupted(paragraphs, size)
 
 
 def _cells(row: list[Line]) -> list[str]:
@@ -61,7 +61,7 @@ def _cells(row: list[Line]) -> list[str]:
     return cells if is_table else [line.text for line in row]
 
 
-def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
+def _join_drop_capitals(page: list[Line], size: float) -> list[Line]:
     """Join each drop capital to the line that follows it."""
     lines: list[Line] = []
     for line in page:
@@ -72,7 +72,7 @@ def _with_capitals_joined(page: list[Line], size: float) -> list[Line]:
     return lines
 
 
-def rows_of(lines: list[Line]) -> list[list[Line]]:
+def group_rows(lines: list[Line]) -> list[list[Line]]:
     """Group consecutive lines that share a baseline and run from left to right."""
     rows: list[list[Line]] = []
     for line in lines:
@@ -83,9 +83,9 @@ def rows_of(lines: list[Line]) -> list[list[Line]]:
     return rows
 
 
-def _by_column(page: list[Line]) -> list[Line]:
+def _order_by_column(page: list[Line]) -> list[Line]:
     """Reorder the lines column by column if the page was drawn straight across its columns."""
-    rows = rows_of(page)
+    rows = group_rows(page)
     across = [row for row in rows if len(row) > 1 and all(line.text.count(" ") >= 3 for line in row)]
     lefts = Counter(round(line.left) for row in across for line in row[1:])
     if not (gutters := [left - 2 for left, count in lefts.items() if count >= max(3, len(across) / 3)]):
@@ -96,10 +96,10 @@ def _by_column(page: list[Line]) -> list[Line]:
     return ordered
 
 
-def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> bool:
+def _continues(paragraph: Paragraph, line: Line, leading: float, size: float) -> bool:
     """Return True if `line` continues `paragraph`. `leading` is the usual line spacing, in ems."""
     last = paragraph.lines[-1]
-    has_ended = re.search(_ENDS, last.text[-16:])
+    has_ended = re.search(_SENTENCE_END, last.text[-16:])
     if paragraph.is_row or (abs(last.size - line.size) > 0.08 * size and not last.text.endswith("-")):
         return False
     if line.size > 1.15 * size:  # a heading
@@ -121,9 +121,9 @@ def _goes_on(paragraph: Paragraph, line: Line, leading: float, size: float) -> b
     return not (has_room or (has_ended and is_indented))
 
 
-def _mended(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
+def _rejoin_interrupted(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
     """Rejoin paragraphs that a figure or a table interrupts in the middle of a sentence."""
-    mended: list[Paragraph] = []
+    rejoined: list[Paragraph] = []
     unfinished = None
     for paragraph in paragraphs:
         first, last = paragraph.lines[0], paragraph.lines[-1]
@@ -132,13 +132,13 @@ def _mended(paragraphs: list[Paragraph], size: float) -> list[Paragraph]:
             unfinished.lines += paragraph.lines
             paragraph = unfinished
         else:
-            mended.append(paragraph)
+            rejoined.append(paragraph)
         if is_text and len(paragraph.lines) > 1:
-            unfinished = None if re.search(_ENDS, last.text[-16:]) else paragraph
-    return mended
+            unfinished = None if re.search(_SENTENCE_END, last.text[-16:]) else paragraph
+    return rejoined
 
 
-def texts_of(paragraphs: list[Paragraph]) -> Iterator[str]:
+def paragraph_texts(paragraphs: list[Paragraph]) -> Iterator[str]:
     """Join each paragraph's lines. The document's other words tell whether a hyphen at a line's end is a real one."""
     texts = ["\n".join(line.text for line in paragraph.lines) for paragraph in paragraphs]
     unbroken = re.sub(r"\b\w+-\n\w+", " ", " ".join(texts).lower())

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from tts.documents.blocks import Block, Contents, Entry
+from tts.documents.blocks import Block, ParsedDocument, TocEntry
 from tts.documents.boilerplate import END_OF_WORK
-from tts.documents.document import Sieve
+from tts.documents.document import OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
 from tts.errors import InputError
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
@@ -27,34 +27,34 @@ _KINDS = {"Footnote": "footnotes", "Illustration": "pictures", "Pg": "numbers", 
 _PARAGRAPH = r"(?m)^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+"
 
 
-def read_plain(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    text = text_of(path, encoding)
+def read_plain(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
+    text = read_text_file(path, encoding)
     if "PROJECT GUTENBERG" in text:  # Its transcribers put footnotes, illustrations and page numbers in brackets.
-        text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
-    return _cut(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
+        text = re.sub(_BRACKETED, lambda found: "" if omissions.omit(_KINDS[found[1]], found[0]) else found[0], text)
+    return _split_at_headings(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
 
 
-def read_markdown(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    text = text_of(path, encoding)
+def read_markdown(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
+    text = read_text_file(path, encoding)
     front = found[0] if (found := re.match(rf"\s*+{FRONT_MATTER}", text)) else ""
     text = re.sub(
-        _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
+        _NOTE_DEFINITION, lambda note: "" if omissions.omit("footnotes", note[1]) else note[0], text[len(front) :]
     )
     headings = list(_markdown_headings(text))
     unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # A novel may mark only its title.
-    contents = _cut(text, max(headings, unmarked, key=len))
+    parsed = _split_at_headings(text, max(headings, unmarked, key=len))
     fields = dict(re.findall(r"""(?m)^(title|author|lang|date)[ \t]*[:=][ \t]*["']?(.{1,300}?)["']?[ \t]*$""", front))
     tops = [title for _, title, level in headings if level == 1]
-    contents.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
-    contents.author, contents.language, contents.date = (fields.get(name, "") for name in ("author", "lang", "date"))
-    return contents
+    parsed.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
+    parsed.author, parsed.language, parsed.date = (fields.get(name, "") for name in ("author", "lang", "date"))
+    return parsed
 
 
-def text_of(path: Path, encoding: str | None) -> str:
+def read_text_file(path: Path, encoding: str | None) -> str:
     """Decode a text file that is within the size limit."""
     # A character takes up to four bytes.
-    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT), encoding)
-    if len(text) > MOST_TEXT:
+    text = decode_text(read_bytes(path, 4 * MAX_TEXT_CHARS + 4, TOO_MUCH_TEXT), encoding)
+    if len(text) > MAX_TEXT_CHARS:
         raise InputError(TOO_MUCH_TEXT)
     return text
 
@@ -84,10 +84,10 @@ def _unmarked_headings(text: str) -> list[Heading]:
     return [(paragraphs[entry.position].start(), entry.title, entry.level) for entry in entries]
 
 
-def _cut(text: str, headings: list[Heading]) -> Contents:
+def _split_at_headings(text: str, headings: list[Heading]) -> ParsedDocument:
     """Return a document with one block for each heading's section."""
     starts = [0, *(start for start, _, _ in headings), len(text)]
-    return Contents(
+    return ParsedDocument(
         [Block(text[start:end].strip("\n"), None) for start, end in pairwise(starts)],
-        [Entry(title, level, position) for position, (_, title, level) in enumerate(headings, 1)],
+        [TocEntry(title, level, position) for position, (_, title, level) in enumerate(headings, 1)],
     )

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts.documents.blocks import Contents
-from tts.documents.document import Sieve
-from tts.documents.plain import text_of
+from tts.documents.blocks import ParsedDocument
+from tts.documents.document import OmissionFilter
+from tts.documents.plain import read_text_file
 
 PARAGRAPH_GAP_S = 2.0
 
@@ -31,9 +31,9 @@ class _Cue:
     lines: list[str]
 
 
-def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
+def read_subtitles(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
     """Join the cues into paragraphs, which end at a change of speaker or at a silence after a full sentence."""
-    source = text_of(path, encoding)
+    source = read_text_file(path, encoding)
     is_rolling = bool(re.search(_WORD_TIME, source))  # Automatic captions repeat each line as it scrolls up.
     paragraphs: list[list[str]] = [[]]
     end, speaker = 0.0, ""
@@ -53,10 +53,10 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
                 paragraphs.append([])
             paragraphs[-1].append(re.sub(_SPEAKER_DASH, "", text))
         end = cue.end
-    contents = Contents()
+    parsed = ParsedDocument()
     for lines in paragraphs:
-        contents.add(" ".join(lines))
-    return contents
+        parsed.add(" ".join(lines))
+    return parsed
 
 
 def _is_new_speaker(line: str) -> bool:

@@ -1,18 +1,18 @@
 """Converts superscripts and subscripts to plain text: exponents, indices, fractions and footnote marks.
 
-A parser wraps such text with `raised` or `lowered`, and calls `flatten_superscripts` once it has the whole paragraph,
-because the meaning depends on the text on both sides.
+A parser wraps such text with `wrap_superscript` or `wrap_subscript`, and calls `flatten_superscripts` once it has the
+whole paragraph, because the meaning depends on the text on both sides.
 """
 
 import re
 
-from tts.documents.document import Sieve
+from tts.documents.document import OmissionFilter
 
-RAISED_FROM, RAISED_TO, LOWERED_FROM, LOWERED_TO = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"  # Unicode noncharacters
+SUP_START, SUP_END, SUB_START, SUB_END = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"  # Unicode noncharacters
 CONTEXT_CHARS = 30
 
-_MARKERS = f"[{RAISED_FROM}-{LOWERED_TO}]"
-_WRAPPED = rf"([{RAISED_FROM}{LOWERED_FROM}])( *+)([^{RAISED_FROM}-{LOWERED_TO}]*+)[{RAISED_TO}{LOWERED_TO}]"
+_MARKERS = f"[{SUP_START}-{SUB_END}]"
+_WRAPPED = rf"([{SUP_START}{SUB_START}])( *+)([^{SUP_START}-{SUB_END}]*+)[{SUP_END}{SUB_END}]"
 _SUPERSCRIPTS = str.maketrans("0123456789-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁻")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _ENDINGS = r"(?i)st|nd|rd|th|d|e|er|re|ère|ème|es|de|ste|[oa]s?|tm|sm"  # Mostly the suffixes of ordinals.
@@ -23,16 +23,16 @@ _TAKES_A_POWER = (
 )
 
 
-def raised(text: str) -> str:
-    return f"{RAISED_FROM}{text}{RAISED_TO}"
+def wrap_superscript(text: str) -> str:
+    return f"{SUP_START}{text}{SUP_END}"
 
 
-def lowered(text: str) -> str:
-    return f"{LOWERED_FROM}{text}{LOWERED_TO}"
+def wrap_subscript(text: str) -> str:
+    return f"{SUB_START}{text}{SUB_END}"
 
 
-def flatten_superscripts(paragraph: str, sieve: Sieve) -> str:
-    """Replace the wrapped text in `paragraph`. Footnote marks go through `sieve`."""
+def flatten_superscripts(paragraph: str, omissions: OmissionFilter) -> str:
+    """Replace the wrapped text in `paragraph`. Footnote marks go through `omissions`."""
 
     def replacement(found: re.Match[str]) -> str:
         text, trailing = found[3].rstrip(), " " * found[3][-1:].isspace()
@@ -41,16 +41,16 @@ def flatten_superscripts(paragraph: str, sieve: Sieve) -> str:
         separator = trailing or " " * after[:1].isalnum()
         if not text:
             return found[2]
-        if found[1] == LOWERED_FROM:
+        if found[1] == SUB_START:
             return found[2] + (text if before.endswith(("/", "⁄")) else subscript(text)) + trailing
         if _is_numerator(before, text, after):
             return " " * bool(found[2] or before[-1:].isdigit()) + text
         if _is_note_mark(before, text, after):
-            return separator if sieve.drops("footnotes", text) else f" {text}{separator}"
+            return separator if omissions.omit("footnotes", text) else f" {text}{separator}"
         return found[2] + superscript(before, text) + (trailing if before[-1:].strip() else separator)
 
     # Word splits text into runs at arbitrary places.
-    paragraph = paragraph.replace(RAISED_TO + RAISED_FROM, "").replace(LOWERED_TO + LOWERED_FROM, "")
+    paragraph = paragraph.replace(SUP_END + SUP_START, "").replace(SUB_END + SUB_START, "")
     return re.sub(_MARKERS, "", re.sub(_WRAPPED, replacement, paragraph))
 
 
@@ -74,7 +74,7 @@ def _is_numerator(before: str, text: str, after: str) -> bool:
     """Tell the 3 of ³/₈ from the exponents in 10³/ml and x²/2."""
     if not text.isdigit():
         return False
-    is_typeset = re.match(rf" ?(?:⁄|/{LOWERED_FROM}\d)", after)
+    is_typeset = re.match(rf" ?(?:⁄|/{SUB_START}\d)", after)
     return bool(is_typeset or (re.match(r" ?/\d", after) and not re.search(r"[\w)]$", before)))
 
 

@@ -40,7 +40,7 @@ _TABLES = {
 _TABLES["symbol"] = _table(_SYMBOL) | {ord(sign): sign for sign in "µ×"}  # converters leave these as Unicode
 
 
-def from_font(text: str, font: str) -> str:
+def decode_symbol_font(text: str, font: str) -> str:
     """Return the characters that `font` draws for `text`. Text in an ordinary font is unchanged."""
     name = font.lower().replace(" ", "").removesuffix("-regular").removesuffix("mt")
     return text.translate(_TABLES[name]) if name in _TABLES else text

@@ -14,30 +14,30 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsmap, qn
 from lxml import etree
 
-from tts.documents.blocks import Contents, joined_cells
-from tts.documents.document import Sieve
+from tts.documents.blocks import ParsedDocument, join_cells
+from tts.documents.document import OmissionFilter
 from tts.documents.headings import division_level
-from tts.documents.limits import Archive, opened_archive
-from tts.documents.superscripts import flatten_superscripts, lowered, raised
-from tts.documents.symbols import from_font
+from tts.documents.limits import Archive, open_archive
+from tts.documents.superscripts import flatten_superscripts, wrap_subscript, wrap_superscript
+from tts.documents.symbols import decode_symbol_font
 from tts.documents.word_xml import (
     CHARACTERS,
-    ON,
-    bare_text,
+    TRUE_VALUES,
     drawing_paragraphs,
     equation,
+    find_outermost,
     form_field,
     local_name,
     normalize_check_boxes,
     part_text,
+    plain_text,
     value_at,
-    within,
 )
 from tts.errors import InputError
 from tts.files import reading
 
-_BROKEN = "The Word file is damaged or incomplete. Save it again as .docx."
-_LOCKED = "The Word file has a password, or is in the old .doc format. Save a copy as .docx, without a password."
+_DAMAGED = "The Word file is damaged or incomplete. Save it again as .docx."
+_ENCRYPTED = "The Word file has a password, or is in the old .doc format. Save a copy as .docx, without a password."
 _OLE = b"\xd0\xcf\x11\xe0"
 # Word's "Strict" files differ only in these names, as far as text goes.
 _STRICT = {
@@ -51,23 +51,23 @@ _RUN_PARTS = (
 )
 
 
-def read_word(path: Path, sieve: Sieve) -> Contents:
+def read_word(path: Path, omissions: OmissionFilter) -> ParsedDocument:
     with reading(path) as file:
         if file.read(len(_OLE)) == _OLE:
-            raise InputError(_LOCKED)
-    with opened_archive(path, _BROKEN) as archive:
+            raise InputError(_ENCRYPTED)
+    with open_archive(path, _DAMAGED) as archive:
         try:
-            return _Reader(docx.Document(_only_text(archive)), sieve).contents()
+            return _WordParser(docx.Document(_without_media(archive)), omissions).parse()
         except (OpcError, AttributeError, TypeError) as error:  # A part or an element is missing.
-            raise InputError(_BROKEN) from error
+            raise InputError(_DAMAGED) from error
 
 
-def _only_text(archive: Archive) -> io.BytesIO:
+def _without_media(archive: Archive) -> io.BytesIO:
     """Return a copy of the archive with its media emptied, because python-docx unpacks every part of any size."""
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as text:
         for name in archive.names:
-            if archive.is_locked(name):
-                raise InputError(_LOCKED)
+            if archive.is_encrypted(name):
+                raise InputError(_ENCRYPTED)
             data = archive.read(name) if name.endswith((".xml", ".rels")) else b""
             for strict, usual in _STRICT.items():
                 data = data.replace(strict, usual)
@@ -75,11 +75,11 @@ def _only_text(archive: Archive) -> io.BytesIO:
     return copy
 
 
-class _Reader:
+class _WordParser:
     """Converts a python-docx document to blocks."""
 
-    def __init__(self, document: Any, sieve: Sieve) -> None:
-        self._document, self._sieve = document, sieve
+    def __init__(self, document: Any, omissions: OmissionFilter) -> None:
+        self._document, self._omissions = document, omissions
         self._styles = {style.style_id: style for style in document.styles}
         kinds = ("footnotes", "endnotes", "numbering", "header", "footer", "comments")
         self._related: dict[str, list[Any]] = {kind: [] for kind in kinds}
@@ -88,25 +88,28 @@ class _Reader:
                 self._related[kind].append(parse_xml(link.target_part.blob))
         notes = (note for kind in ("footnotes", "endnotes") for part in self._related[kind] for note in part)
         self._notes = {(local_name(note), note.get(qn("w:id"))): note for note in notes}
-        self._contents = Contents()
+        self._parsed = ParsedDocument()
         self._numbers: Counter[tuple[str, int]] = Counter()
-        self._later: list[Any] = []  # Text boxes, notes and diagram labels to add after the current paragraph.
-        self._capital = ""
-        self._setting = cache(self._style_setting)
+        self._deferred: list[Any] = []  # Text boxes, notes and diagram labels to add after the current paragraph.
+        self._drop_capital = ""
+        self._style_property = cache(self._find_style_property)
         self._list_level = cache(self._find_list_level)
 
-    def contents(self) -> Contents:
-        contents, about = self._contents, self._document.core_properties
+    def parse(self) -> ParsedDocument:
+        parsed, properties = self._parsed, self._document.core_properties
         normalize_check_boxes(self._document.element.body)
-        self._margins("header")
-        self._blocks(self._document.element.body)
-        self._margins("footer")
-        contents.remark = self._remark()
-        if about.author != "python-docx":  # python-docx invents properties for a file that has none.
-            contents.author = about.author
-            contents.date = about.created.date().isoformat() if about.created else ""
-        contents.title, contents.language = about.title.replace("Word Document", "") or contents.title, about.language
-        return contents
+        self._add_page_margins("header")
+        self._add_blocks(self._document.element.body)
+        self._add_page_margins("footer")
+        parsed.remark = self._remark()
+        if properties.author != "python-docx":  # python-docx invents properties for a file that has none.
+            parsed.author = properties.author
+            parsed.date = properties.created.date().isoformat() if properties.created else ""
+        parsed.title, parsed.language = (
+            properties.title.replace("Word Document", "") or parsed.title,
+            properties.language,
+        )
+        return parsed
 
     def _remark(self) -> str:
         """Return a sentence that counts the comments, deletions and embedded objects, which are never read."""
@@ -119,59 +122,59 @@ class _Reader:
         unread = ", ".join(f"{kind} ({count:,})" for kind, count in counts.items() if count)
         return f"Not read from the Word file: {unread}." if unread else ""
 
-    def _margins(self, kind: str) -> None:
+    def _add_page_margins(self, kind: str) -> None:
         """Add the text of the page headers or footers, unless it is omitted."""
-        for text in dict.fromkeys(" ".join(map(bare_text, part)) for part in self._related[kind]):
-            if not self._sieve.drops("heads", text):
-                self._contents.add(text)
+        for text in dict.fromkeys(" ".join(map(plain_text, part)) for part in self._related[kind]):
+            if not self._omissions.omit("heads", text):
+                self._parsed.add(text)
 
-    def _blocks(self, parent: Any) -> None:
-        for element in within(parent, "p", "tr"):
+    def _add_blocks(self, parent: Any) -> None:
+        for element in find_outermost(parent, "p", "tr"):
             if local_name(element) == "p":
-                self._paragraph(element)
+                self._add_paragraph(element)
             else:
-                self._row(list(within(element, "tc")))
-            later, self._later = self._later, []
-            for each in later:
+                self._add_row(list(find_outermost(element, "tc")))
+            deferred, self._deferred = self._deferred, []
+            for each in deferred:
                 if isinstance(each, str):
-                    self._contents.add(each, "- ")
+                    self._parsed.add(each, "- ")
                 else:
-                    self._blocks(each)
+                    self._add_blocks(each)
 
-    def _row(self, cells: list[Any]) -> None:
-        if len(cells) == 1 or any(len(bare_text(cell)) > 500 for cell in cells):  # The table is only for layout.
+    def _add_row(self, cells: list[Any]) -> None:
+        if len(cells) == 1 or any(len(plain_text(cell)) > 500 for cell in cells):  # The table is only for layout.
             for cell in cells:
-                self._blocks(cell)
+                self._add_blocks(cell)
         else:
-            self._contents.add(joined_cells([self._text(each) for cell in cells for each in within(cell, "p")]), "- ")
+            self._parsed.add(
+                join_cells([self._text(each) for cell in cells for each in find_outermost(cell, "p")]), "- "
+            )
 
-    def _paragraph(self, paragraph: Any) -> None:
-        text, self._capital = self._capital + self._text(paragraph), ""
-        style = self._setting(paragraph.style, "w:name") or ""
-        outline = self._own_or_style(paragraph, "w:pPr/w:outlineLvl") or "9"
+    def _add_paragraph(self, paragraph: Any) -> None:
+        text, self._drop_capital = self._drop_capital + self._text(paragraph), ""
+        style = self._style_property(paragraph.style, "w:name") or ""
+        outline = self._property(paragraph, "w:pPr/w:outlineLvl") or "9"
         heading = re.fullmatch(r"(?i)heading (\d)", style)
         level = int(heading[1]) if heading else int(outline) + 1 if outline != "9" else 0
         if paragraph.find("w:pPr/w:framePr[@w:dropCap]", nsmap) is not None and len(text) < 3:
-            self._capital = text
-        elif re.match(r"(?i)toc|table of figures", style) and self._sieve.drops("contents", text):
+            self._drop_capital = text
+        elif re.match(r"(?i)toc|table of figures", style) and self._omissions.omit("contents", text):
             return
         elif style == "Title":
-            self._contents.title = self._contents.title or text
-            self._contents.add(text, "# ")
+            self._parsed.title = self._parsed.title or text
+            self._parsed.add(text, "# ")
         elif level or (level := division_level(text.strip()) or 0):
-            self._contents.add_heading(f"{self._label(paragraph)} {text}", level)
+            self._parsed.add_heading(f"{self._next_list_label(paragraph)} {text}", level)
         else:
-            label = self._label(paragraph) if text.strip() else ""
+            label = self._next_list_label(paragraph) if text.strip() else ""
             is_marker = re.fullmatch(r"-|\d{1,3}[.)]", label)
-            self._contents.add(
-                text if is_marker else f"{label} {text}", f"{label} " if is_marker else "- " * bool(label)
-            )
+            self._parsed.add(text if is_marker else f"{label} {text}", f"{label} " if is_marker else "- " * bool(label))
 
-    def _label(self, paragraph: Any) -> str:
+    def _next_list_label(self, paragraph: Any) -> str:
         """Advance the list counters, and return the bullet or number that Word shows before this paragraph."""
-        if (id := self._own_or_style(paragraph, "w:pPr/w:numPr/w:numId")) in (None, "0"):
+        if (id := self._property(paragraph, "w:pPr/w:numPr/w:numId")) in (None, "0"):
             return ""
-        depth = int(self._own_or_style(paragraph, "w:pPr/w:numPr/w:ilvl") or 0)
+        depth = int(self._property(paragraph, "w:pPr/w:numPr/w:ilvl") or 0)
         self._numbers[id, depth] += 1
         for deeper in range(depth + 1, 9):
             del self._numbers[id, deeper]
@@ -196,42 +199,42 @@ class _Reader:
 
     def _text(self, paragraph: Any) -> str:
         parts = []
-        for run in within(paragraph, "r", "oMath"):
+        for run in find_outermost(paragraph, "r", "oMath"):
             text = f" {equation(run)} " if local_name(run) == "oMath" else self._run_text(run)
             if not text.strip() or run.find(qn("w:rPr")) is None:
                 parts.append(text)
-            elif self._own_or_style(run, "w:rPr/w:vanish") in ON:
-                parts.append("" if self._sieve.drops("hidden", text) else text)
-            elif (position := self._own_or_style(run, "w:rPr/w:vertAlign")) == "superscript":
-                parts.append(raised(text))
+            elif self._property(run, "w:rPr/w:vanish") in TRUE_VALUES:
+                parts.append("" if self._omissions.omit("hidden", text) else text)
+            elif (position := self._property(run, "w:rPr/w:vertAlign")) == "superscript":
+                parts.append(wrap_superscript(text))
             else:
-                parts.append(lowered(text) if position == "subscript" else text)
-        return flatten_superscripts("".join(parts), self._sieve)
+                parts.append(wrap_subscript(text) if position == "subscript" else text)
+        return flatten_superscripts("".join(parts), self._omissions)
 
     def _run_text(self, run: Any) -> str:
         text = ""
-        for part in within(run, *_RUN_PARTS):
+        for part in find_outermost(run, *_RUN_PARTS):
             match name := local_name(part):
                 case "t":
                     fonts = run.find("w:rPr/w:rFonts", nsmap)
-                    text += from_font(part.text or "", "" if fonts is None else fonts.get(qn("w:ascii"), ""))
+                    text += decode_symbol_font(part.text or "", "" if fonts is None else fonts.get(qn("w:ascii"), ""))
                 case "ffData":
                     text += form_field(part)
                 case "textpath":  # WordArt
-                    self._later.append(part.get("string", ""))
+                    self._deferred.append(part.get("string", ""))
                 case "relIds":  # SmartArt
-                    self._later += self._drawing_text(part.get(qn("r:dm")))
+                    self._deferred += self._drawing_text(part.get(qn("r:dm")))
                 case "chart":
                     titles = self._drawing_text(part.get(qn("r:id")))
-                    self._later += [] if self._sieve.drops("pictures", " ".join(titles)) else titles
+                    self._deferred += [] if self._omissions.omit("pictures", " ".join(titles)) else titles
                 case "txbxContent":
-                    self._later.append(part)
+                    self._deferred.append(part)
                 case "docPr":
-                    text += " " if self._sieve.drops("pictures", alt := part.get("descr", "")) else f" {alt} "
+                    text += " " if self._omissions.omit("pictures", alt := part.get("descr", "")) else f" {alt} "
                 case "footnoteReference" | "endnoteReference":
                     note = self._notes.pop((name.removesuffix("Reference"), part.get(qn("w:id"))), None)
-                    if note is not None and not self._sieve.drops("footnotes", bare_text(note)):
-                        self._later.append(note)
+                    if note is not None and not self._omissions.omit("footnotes", plain_text(note)):
+                        self._deferred.append(note)
                 case _:
                     text += part_text(part)
         return text
@@ -242,12 +245,12 @@ class _Reader:
             return []
         return drawing_paragraphs(parse_xml(link.target_part.blob))
 
-    def _own_or_style(self, element: Any, path: str) -> str | None:
+    def _property(self, element: Any, path: str) -> str | None:
         """Return the property at `path` from the element itself, or else from its style."""
         own = value_at(element, path)
-        return self._setting(element.style, path) if own is None else own
+        return self._style_property(element.style, path) if own is None else own
 
-    def _style_setting(self, id: str | None, path: str) -> str | None:
+    def _find_style_property(self, id: str | None, path: str) -> str | None:
         style = self._styles.get(id)
         for _ in range(20):  # Style inheritance may form a cycle.
             if style is None or (value := value_at(style.element, path)) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 from docx.oxml.ns import nsmap, qn
 
 from tts.documents.formulas import formula
-from tts.documents.symbols import from_font
+from tts.documents.symbols import decode_symbol_font
 from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX
 
 _UNREAD = frozenset({"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "sdtEndPr", "instrText", "rt"})
@@ -20,7 +20,7 @@ _AS_MATHML = {
     "m": "mtable",
     "mr": "mtr",
 }
-ON = ("", "1", "true", "on")  # The values of a Boolean property that mean true.
+TRUE_VALUES = ("", "1", "true", "on")  # The values of a Boolean property that mean true.
 
 
 def local_name(element: Any) -> str:
@@ -33,25 +33,25 @@ def value_at(element: Any, path: str) -> str | None:
     return None if found is None else found.get(qn("w:val"), "")
 
 
-def within(parent: Any, *names: str) -> Iterator[Any]:
+def find_outermost(parent: Any, *names: str) -> Iterator[Any]:
     """Yield the outermost descendants with these names, looking inside links, content controls and insertions."""
     for child in parent:
         if (name := local_name(child)) in names:
             yield child
         elif name not in _UNREAD:
-            yield from within(child, *names)
+            yield from find_outermost(child, *names)
 
 
-def bare_text(element: Any) -> str:
+def plain_text(element: Any) -> str:
     """Return an element's text without formatting, with a space between paragraphs."""
-    parts = within(element, "p", "t", "sym", *CHARACTERS)
+    parts = find_outermost(element, "p", "t", "sym", *CHARACTERS)
     return "".join(part_text(part) for part in parts)
 
 
 def part_text(part: Any) -> str:
     match name := local_name(part):
         case "p":
-            return f" {bare_text(part)} "
+            return f" {plain_text(part)} "
         case "sym":
             return symbol(part)
         case "t":
@@ -78,7 +78,7 @@ def equation(element: Any) -> str:
 def symbol(element: Any) -> str:
     """Return the character of a `w:sym`, which gives a font and a code in that font."""
     code = int(element.get(qn("w:char"), "20"), 16)
-    return from_font(chr(code), element.get(qn("w:font"), ""))
+    return decode_symbol_font(chr(code), element.get(qn("w:font"), ""))
 
 
 def form_field(data: Any) -> str:
@@ -86,7 +86,7 @@ def form_field(data: Any) -> str:
     if data.find("w:checkBox", nsmap) is not None:
         state = value_at(data, "w:checkBox/w:checked")
         state = value_at(data, "w:checkBox/w:default") if state is None else state
-        return f" {CHECKED_BOX if state in ON else EMPTY_BOX} "
+        return f" {CHECKED_BOX if state in TRUE_VALUES else EMPTY_BOX} "
     entries = [entry.get(qn("w:val"), "") for entry in data.iterfind("w:ddList/w:listEntry", nsmap)]
     chosen = int(value_at(data, "w:ddList/w:result") or 0)
     return "".join(entries[chosen : chosen + 1])
@@ -99,9 +99,9 @@ def normalize_check_boxes(body: Any) -> None:
         run = box.getparent().getparent().find("w:sdtContent//w:r", nsmap)
         if run is not None:
             run.clear()
-            run.text = CHECKED_BOX if state is not None and state.get(qn("w14:val"), "") in ON else EMPTY_BOX
+            run.text = CHECKED_BOX if state is not None and state.get(qn("w14:val"), "") in TRUE_VALUES else EMPTY_BOX
 
 
 def drawing_paragraphs(part: Any) -> list[str]:
     """Return the text of a SmartArt diagram, or the titles of a chart."""
-    return [bare_text(paragraph) for paragraph in part.iter(qn("a:p"))]
+    return [plain_text(paragraph) for paragraph in part.iter(qn("a:p"))]

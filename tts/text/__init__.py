@@ -17,7 +17,7 @@ from tts.text.options import LANGUAGES, TextOptions
 from tts.text.reader import read, read_stream, warm_up
 from tts.text.scan.source import FLUSH
 from tts.text.scan.tags import voices_named
-from tts.text.script import Ending, Pause, Sentence, Word
+from tts.text.types import Ending, Pause, Sentence, Word
 
 __all__ = [
     "FLUSH",

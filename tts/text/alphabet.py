@@ -10,8 +10,8 @@ LATIN: Scripts = ("Latin",)
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"  # In these scripts, two letters count as a word.
 _SYMBOL = r"\p{Greek}(?![\p{Greek}\p{M}])"  # A single Greek letter is a mathematical symbol.
-_SAMPLE = 1024
-_MOST_SAMPLES = 256
+_SAMPLE_CHARS = 1024
+_MAX_SAMPLES = 256
 
 
 def letters_of(scripts: Scripts) -> str:
@@ -24,43 +24,43 @@ def foreign_letter(scripts: Scripts) -> str:
     return rf"[^\P{{L}}{letters_of(scripts)}\p{{Common}}\p{{Inherited}}]"
 
 
-class AlphabetTally:
+class ScriptCounter:
     """Counts the words of a text that are in the given scripts, and those that are not."""
 
     def __init__(self, scripts: Scripts = LATIN) -> None:
-        own, foreign = f"[{letters_of(scripts)}]", foreign_letter(scripts)
-        self._own_word = rf"(?={own})(?:{_UNSPACED}|{own}+)"
+        supported, foreign = f"[{letters_of(scripts)}]", foreign_letter(scripts)
+        self._supported_word = rf"(?={supported})(?:{_UNSPACED}|{supported}+)"
         self._foreign_word = rf"(?={foreign})(?:{_UNSPACED}|(?!{_SYMBOL})(?:{foreign}\p{{M}}*)+)"
-        self._read = "the Latin alphabet" if scripts == LATIN else f"these scripts: {', '.join(scripts)}"
-        self._own = 0
+        self._description = "the Latin alphabet" if scripts == LATIN else f"these scripts: {', '.join(scripts)}"
+        self._supported = 0
         self._foreign = 0
         self._script = ""
 
     def add(self, text: str) -> None:
-        self._own += len(compiled(self._own_word).findall(text))
+        self._supported += len(compiled(self._supported_word).findall(text))
         if not text.isascii() and (words := compiled(self._foreign_word).findall(text)):
             self._foreign += len(words)
             self._script = unicodedata.name(words[0][0], "non-Latin").split()[0].title().replace("Cjk", "Chinese")
 
     def check(self, allowance: float = 0) -> None:
         """Raise `InputError` if the foreign words outnumber the others by more than `allowance`."""
-        if self._foreign > self._own + allowance:
+        if self._foreign > self._supported + allowance:
             raise InputError(
-                f"The text is mostly in {self._script} script, and the voices read only {self._read}. "
+                f"The text is mostly in {self._script} script, and the voices read only {self._description}. "
                 "Translate it, write it in Latin letters, or choose a model that reads it."
             )
 
     @property
     def notice(self) -> str | None:
         """Return a message about the words that will not be spoken, or None if there are none."""
-        notice = f"Words in {self._script} script are left out: the voices read only {self._read}."
+        notice = f"Words in {self._script} script are left out: the voices read only {self._description}."
         return notice if self._foreign else None
 
 
-def tally_alphabet(text: str, scripts: Scripts = LATIN) -> AlphabetTally:
+def sample_scripts(text: str, scripts: Scripts = LATIN) -> ScriptCounter:
     """Count the words in evenly spaced samples of `text`, so that a long text does not delay its first sentence."""
-    tally = AlphabetTally(scripts)
+    counter = ScriptCounter(scripts)
     if not text.isascii():
-        for start in range(0, len(text), max(_SAMPLE, len(text) // _MOST_SAMPLES)):
-            tally.add(text[start : start + _SAMPLE])
-    return tally
+        for start in range(0, len(text), max(_SAMPLE_CHARS, len(text) // _MAX_SAMPLES)):
+            counter.add(text[start : start + _SAMPLE_CHARS])
+    return counter

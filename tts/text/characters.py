@@ -5,7 +5,7 @@ import unicodedata
 
 from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
 from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
-from tts.text.omissions import Omission, Omissions
+from tts.text.omissions import Omission, OmissionCounter
 from tts.text.patterns import compiled
 
 EMOJI = "\ufffc"  # The placeholder for a run of emoji. Between words, it becomes a comma.
@@ -36,23 +36,23 @@ _FOOTNOTE_MARK = (
 _PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
-def safe(word: str) -> str:
+def strip_invisible(word: str) -> str:
     """Return `word` without control characters, lone surrogates and invisible characters."""
     return word if word.isascii() and word.isprintable() else str(compiled(_UNSAFE).sub("", word))
 
 
 def one_line(text: str) -> str:
     """Return `text` with single spaces and no invisible characters, for titles, names and instructions."""
-    return " ".join(filter(None, map(safe, text.split())))
+    return " ".join(filter(None, map(strip_invisible, text.split())))
 
 
-def clean(word: str, keep_wide: bool = False) -> str:
+def normalize_characters(word: str, keep_wide: bool = False) -> str:
     """Replace typographic quotes, letters and digits with plain ones, and each run of emoji with `EMOJI`.
 
-    The input must have been through `safe`. With `keep_wide`, full-width punctuation is left unchanged.
+    The input must have been through `strip_invisible`. With `keep_wide`, full-width punctuation is left unchanged.
     """
     if keep_wide and not word.isascii():
-        return "".join(part if part in WIDE else clean(part) for part in re.split(f"([{WIDE}])", word))
+        return "".join(part if part in WIDE else normalize_characters(part) for part in re.split(f"([{WIDE}])", word))
     word = re.sub(_EMOTICON, EMOJI, word)
     if word.isascii() or word == "−":  # A minus sign on its own must not become a dash.
         return word
@@ -65,8 +65,8 @@ def clean(word: str, keep_wide: bool = False) -> str:
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 
 
-def count_removed_by_clean(word: str, omissions: Omissions) -> None:
-    """Count the emoji, symbols and footnote marks that `clean` would remove from `word`."""
+def count_removed_characters(word: str, omissions: OmissionCounter) -> None:
+    """Count the emoji, symbols and footnote marks that `normalize_characters` would remove from `word`."""
     omissions.add(Omission.EMOJI, len(re.findall(_EMOTICON, word)))
     if not word.isascii():
         omissions.add_symbols(re.findall("[™®℠]", word))
@@ -75,21 +75,21 @@ def count_removed_by_clean(word: str, omissions: Omissions) -> None:
         omissions.add(Omission.CITATION, len(compiled(_FOOTNOTE_MARK).findall(word)))
 
 
-def count_unreadable(word: str, omissions: Omissions) -> None:
-    """Count the visible characters that `safe` would remove."""
+def count_unreadable(word: str, omissions: OmissionCounter) -> None:
+    """Count the visible characters that `strip_invisible` would remove."""
     if not word.isascii():
         omissions.add(Omission.UNREADABLE, len(compiled(r"[\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]").findall(word)))
 
 
 def lost_symbols(text: str, spoken: str) -> list[str]:
-    """Return the symbols that `speakable` removed from `text`. Punctuation, and ASCII used as such, do not count."""
+    """Return the symbols that `keep_speakable` removed from `text`. Punctuation does not count."""
     if text.isalpha():
         return []
     symbols = compiled(rf"(?![{EMOJI}^`|~<>])[\p{{S}}\p{{No}}\p{{Nl}}†‡‰‱§¶※%&@]").findall(text)
     return [symbol for symbol in symbols if symbol not in spoken]
 
 
-def speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
+def keep_speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
     """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`."""
     if text.isascii() and text.isalpha():
         return text

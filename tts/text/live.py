@@ -9,8 +9,8 @@ from tts.text.options import TextOptions
 from tts.text.reader import read
 from tts.text.scan.source import FLUSH
 
-TAIL = 40
-DOUBT = 5  # Wait this many times as long after a period that may not end the sentence.
+TAIL_CHARS = 40
+AMBIGUOUS_WAIT_FACTOR = 5  # Wait this many times as long after a period that may not end the sentence.
 
 _WITHIN_TAG = r"""<[?!]$|<[\w:-]+ [^<>]*=["'][^<>]*$"""  # as in <break time="1.
 _END = object()
@@ -45,24 +45,26 @@ class LiveText:
             if isinstance(piece, Exception):
                 raise piece
             yield piece  # type: ignore[misc]  # The consumer checks that it is a string.
-            tail = "" if piece is FLUSH else f"{tail}{piece}"[-TAIL:]
+            tail = "" if piece is FLUSH else f"{tail}{piece}"[-TAIL_CHARS:]
 
     def _next(self, tail: str) -> object:
         """Wait for the next piece, or return `FLUSH` if none arrives in time after a complete sentence."""
-        seems_over = last_mark(tail.rstrip().rstrip("*_`")) in tuple(".!?…") and not re.search(_WITHIN_TAG, tail)
-        if self._flush_seconds is None or not seems_over:
+        seems_complete = last_mark(tail.rstrip().rstrip("*_`")) in tuple(".!?…") and not re.search(_WITHIN_TAG, tail)
+        if self._flush_seconds is None or not seems_complete:
             return self._pieces.get()
         try:
             return self._pieces.get(timeout=self._flush_seconds)
         except Empty:
             pass
         try:
-            return self._pieces.get(timeout=(DOUBT - 1) * self._flush_seconds if _may_go_on(tail) else 0)
+            return self._pieces.get(
+                timeout=(AMBIGUOUS_WAIT_FACTOR - 1) * self._flush_seconds if _may_continue(tail) else 0
+            )
         except Empty:
             return FLUSH
 
 
-def _may_go_on(tail: str) -> bool:
+def _may_continue(tail: str) -> bool:
     """Return True if the final period may belong to a number or an abbreviation."""
     word = tail.split()[-1]
     if not (word.endswith(".") and word.isascii() and "[" not in word):

@@ -20,7 +20,7 @@ class Omission(Enum):
     UNREADABLE = "damaged or private-use character", "damaged or private-use characters"
 
 
-class Omissions:
+class OmissionCounter:
     """The counts for one text."""
 
     def __init__(self) -> None:

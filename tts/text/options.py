@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from tts.errors import InputError
 from tts.text.alphabet import LATIN, Scripts
-from tts.text.patterns import table
+from tts.text.patterns import word_map
 from tts.text.pronunciations import check_pronunciations
 
-LANGUAGE_CODES = table(
+LANGUAGE_CODES = word_map(
     "english en, french fr, german de, italian it, portuguese pt, spanish es, dutch nl, "
     "russian ru, chinese zh, japanese ja, korean ko"
 )

@@ -19,6 +19,6 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-def table(entries: str) -> dict[str, str]:
+def word_map(entries: str) -> dict[str, str]:
     """Parse a mapping that is written as "km kilometer, nm nanometer"."""
     return dict(entry.strip().split(" ", 1) for entry in entries.split(","))

@@ -26,7 +26,7 @@ _WRITTEN = word_set(
     "palavra termo woord"
 )
 _PHONEMES = word_set("ipa phoneme phonemes arpabet")
-_LONGEST_HEADING = 40
+_MAX_HEADER_CELL_CHARS = 40
 
 
 def table_entries(text: str) -> Iterator[tuple[int, str, str]] | None:
@@ -59,7 +59,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 def _side(cell: str) -> str:
     """Classify a header cell as "written", "spoken" or "phonemes", or return "" for any other column."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
-    if len(cell) > _LONGEST_HEADING or {"notes", "note", "comment", "id", "type", "part"}.intersection(words):
+    if len(cell) > _MAX_HEADER_CELL_CHARS or {"notes", "note", "comment", "id", "type", "part"}.intersection(words):
         return ""
     if _PHONEMES.intersection(words):
         return "phonemes"

@@ -11,13 +11,13 @@ from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.pronunciation_table import table_entries
 
-MOST_ENTRIES = 5000
-LONGEST_WRITTEN = 100
-LONGEST_SPOKEN = 200
-LARGEST_LIST = 1024 * 1024
+MAX_ENTRIES = 5000
+MAX_WRITTEN_CHARS = 100
+MAX_SPOKEN_CHARS = 200
+MAX_LIST_CHARS = 1024 * 1024
 
 _TOO_LARGE = "The pronunciation list is over the limit of 1 MB. Shorten it."
-_TOO_MANY = f"The pronunciation list is over the limit of {MOST_ENTRIES} entries. Shorten it."
+_TOO_MANY = f"The pronunciation list is over the limit of {MAX_ENTRIES} entries. Shorten it."
 
 
 def load_pronunciations(path: Path) -> dict[str, str]:
@@ -32,7 +32,7 @@ def load_pronunciations(path: Path) -> dict[str, str]:
     Raises:
         InputError: The file is unreadable, malformed or over a limit.
     """
-    return parse_pronunciations(decode_text(read_bytes(path, 2 * LARGEST_LIST, _TOO_LARGE), is_prose=False))
+    return parse_pronunciations(decode_text(read_bytes(path, 2 * MAX_LIST_CHARS, _TOO_LARGE), is_prose=False))
 
 
 def parse_pronunciations(text: str) -> dict[str, str]:
@@ -48,19 +48,19 @@ def parse_pronunciations(text: str) -> dict[str, str]:
     Raises:
         InputError: The list is malformed or over a limit.
     """
-    if len(text) > LARGEST_LIST:
+    if len(text) > MAX_LIST_CHARS:
         raise InputError(_TOO_LARGE)
     # A list that was copied from a chat has code fences.
     text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))
     is_json = text.lstrip().startswith("{")
-    entries = _parse_json(text) if is_json else _gathered(table_entries(text) or _line_entries(text))
+    entries = _parse_json(text) if is_json else _collect_entries(table_entries(text) or _line_entries(text))
     check_pronunciations(entries)
     return entries
 
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:
     """Raise `InputError` if there are too many entries, or if one is empty or too long."""
-    if len(entries) > MOST_ENTRIES:
+    if len(entries) > MAX_ENTRIES:
         raise InputError(_TOO_MANY)
     for number, (written, spoken) in enumerate(entries.items(), 1):
         _check_entry(written, spoken, f"Entry {number}")
@@ -69,10 +69,10 @@ def check_pronunciations(entries: Mapping[str, str]) -> None:
 def _check_entry(written: object, spoken: object, place: str) -> None:
     if not (isinstance(written, str) and isinstance(spoken, str) and written.strip() and spoken.strip()):
         raise InputError(f"{place} of the pronunciation list needs text on both sides, as in: SQL = sequel")
-    if len(written) > LONGEST_WRITTEN or len(spoken) > LONGEST_SPOKEN:
+    if len(written) > MAX_WRITTEN_CHARS or len(spoken) > MAX_SPOKEN_CHARS:
         raise InputError(
             f"{place} of the pronunciation list is too long. "
-            f"Keep to {LONGEST_WRITTEN} written and {LONGEST_SPOKEN} spoken characters."
+            f"Keep to {MAX_WRITTEN_CHARS} written and {MAX_SPOKEN_CHARS} spoken characters."
         )
 
 
@@ -86,14 +86,14 @@ def _parse_json(text: str) -> dict[str, str]:
         ) from error
 
 
-def _gathered(entries: Iterable[tuple[int, str, str]]) -> dict[str, str]:
-    gathered = {}
+def _collect_entries(entries: Iterable[tuple[int, str, str]]) -> dict[str, str]:
+    collected = {}
     for count, (line, written, spoken) in enumerate(entries, 1):
         _check_entry(written, spoken, f"Line {line}")
-        if count > MOST_ENTRIES:
+        if count > MAX_ENTRIES:
             raise InputError(_TOO_MANY)
-        gathered[written] = spoken
-    return gathered
+        collected[written] = spoken
+    return collected
 
 
 def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:

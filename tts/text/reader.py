@@ -8,27 +8,27 @@ from functools import partial
 from typing import TypeVar
 
 from tts.errors import InputError, Notice, SpeechCancelledError
-from tts.text.alphabet import AlphabetTally, tally_alphabet
-from tts.text.characters import clean
+from tts.text.alphabet import ScriptCounter, sample_scripts
+from tts.text.characters import normalize_characters
 from tts.text.normalize.say_as import say_as
-from tts.text.omissions import Omissions
+from tts.text.omissions import OmissionCounter
 from tts.text.options import LANGUAGES, TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
-from tts.text.scan.scanner import Setting
-from tts.text.scan.source import Source, slices
+from tts.text.scan.scanner import ScanContext
+from tts.text.scan.source import SourceBuffer, slices
 from tts.text.scan.ssml import SsmlScanner
 from tts.text.scan.tags import NEAR_MISS, Notify, TagChecker, tags_in
 from tts.text.scan.tokens import Event, Token
-from tts.text.script import Pause, Sentence
 from tts.text.sentences import sentences
+from tts.text.types import Pause, Sentence
 
 DEFAULTS = TextOptions()
-FOREIGN_LEAD = 8  # A stream is rejected once its foreign words outnumber the others by more than this.
-MOST_NOTICES = 10
+STREAM_FOREIGN_WORD_ALLOWANCE = 8  # A stream is rejected once its foreign words outnumber the others by more than this.
+MAX_NOTICES = 10
 # Up to these lengths, `read` scans a suspect text in full before it returns. That delays the first sentence.
-SCANNED_FOR_NOTICES = 20_000
-SCANNED_FOR_ERRORS = 100_000
+NOTICE_PRESCAN_CHARS = 20_000
+ERROR_PRESCAN_CHARS = 100_000
 
 _SSML = r"<(?:speak|break|voice|prosody)\b"
 _VISIBLE = r"[^\s\ufeff\u200b]"
@@ -60,10 +60,12 @@ def read(
     """
     if not re.search(_VISIBLE, text):
         raise InputError(_BLANK)
-    notify = _once_each(notify)
-    if _is_in_doubt(text, options):
-        deque(_tallied(_events([text], options, None, notify, Omissions()), options, notify, math.inf), maxlen=0)
-    return _script([text], options, stopped, notify, is_stream=False)
+    notify = _deduplicated(notify)
+    if _needs_prescan(text, options):
+        deque(
+            _check_scripts(_scan([text], options, None, notify, OmissionCounter()), options, notify, math.inf), maxlen=0
+        )
+    return _run_pipeline([text], options, stopped, notify, is_stream=False)
 
 
 def read_stream(
@@ -85,15 +87,15 @@ def read_stream(
         InputError: Raised during iteration, for the same causes as in `read`.
         SpeechCancelledError: Raised during iteration, once `stopped` returns True.
     """
-    return _script(_not_blank(pieces), options, stopped, _once_each(notify), is_stream=True)
+    return _run_pipeline(_reject_blank(pieces), options, stopped, _deduplicated(notify), is_stream=True)
 
 
-def _script(
+def _run_pipeline(
     pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, is_stream: bool
 ) -> Iterator[Sentence | Pause]:
-    omissions = Omissions()
-    events = _events(pieces, options, stopped, notify, omissions)
-    events = _tallied(events, options, notify, FOREIGN_LEAD if is_stream else None)
+    omissions = OmissionCounter()
+    events = _scan(pieces, options, stopped, notify, omissions)
+    events = _check_scripts(events, options, notify, STREAM_FOREIGN_WORD_ALLOWANCE if is_stream else None)
     yield from sentences(events, options, omissions, eager=is_stream)
     if notice := omissions.notice():
         notify(notice)
@@ -111,52 +113,52 @@ def warm_up() -> None:
     list(read_stream([sample], TextOptions(normalize=False, pronunciations={"a": "b"})))
 
 
-def _is_in_doubt(text: str, options: TextOptions) -> bool:
+def _needs_prescan(text: str, options: TextOptions) -> bool:
     """Return True if a quick check suggests an error or a notice, which only a full scan can confirm.
 
     The quick check cannot tell spoken text from links, comments or reasoning. If the text is too long for a full scan,
     a suspected error is raised as it is.
     """
-    tally, checker = tally_alphabet(text, options.scripts), TagChecker(options.voices)
+    counter, checker = sample_scripts(text, options.scripts), TagChecker(options.voices)
     try:
-        tally.check()
+        counter.check()
         for tag in tags_in(text, options.voices):
             checker.checked(tag)
     except InputError:
-        if len(text) > SCANNED_FOR_ERRORS:
+        if len(text) > ERROR_PRESCAN_CHARS:
             raise
         return True
-    if len(text) <= SCANNED_FOR_NOTICES and (tally.notice or "<" in text or re.search(NEAR_MISS, text)):
+    if len(text) <= NOTICE_PRESCAN_CHARS and (counter.notice or "<" in text or re.search(NEAR_MISS, text)):
         return True
-    return len(text) <= SCANNED_FOR_ERRORS and bool(re.search(_SSML, text))
+    return len(text) <= ERROR_PRESCAN_CHARS and bool(re.search(_SSML, text))
 
 
-def _once_each(notify: Notify | None) -> Notify:
+def _deduplicated(notify: Notify | None) -> Notify:
     """Wrap `notify` to drop repeated notices, and to limit the number of notices about ignored markup."""
     given: set[Notice] = set()
 
     def once(notice: Notice) -> None:
-        if notify and notice not in given and (len(given) < MOST_NOTICES or notice.kind == "unread"):
+        if notify and notice not in given and (len(given) < MAX_NOTICES or notice.kind == "unread"):
             given.add(notice)
             notify(notice)
 
     return once
 
 
-def _events(
-    pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, omissions: Omissions
+def _scan(
+    pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, omissions: OmissionCounter
 ) -> Iterator[Event]:
     """Scan the text into tokens and control events, and apply the pronunciation list."""
-    source = Source(_until(stopped, slices(pieces)))
-    setting = Setting(options, partial(say_as, options.language), notify, omissions)
-    events = _until(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, setting))
+    source = SourceBuffer(_cancellable(stopped, slices(pieces)))
+    context = ScanContext(options, partial(say_as, options.language), notify, omissions)
+    events = _cancellable(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, context))
     if options.pronunciations:
-        tidy = partial(clean, keep_wide=options.unspaced) if options.normalize else str
-        return respell(events, _until(stopped, options.pronunciations.items()), tidy)
+        normalize = partial(normalize_characters, keep_wide=options.unspaced) if options.normalize else str
+        return respell(events, _cancellable(stopped, options.pronunciations.items()), normalize)
     return events
 
 
-def _until(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
+def _cancellable(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
     """Yield the items, but raise `SpeechCancelledError` once `stopped` returns True."""
     for item in items:
         if stopped and stopped():
@@ -164,7 +166,7 @@ def _until(stopped: Stopped, items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
-def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
+def _reject_blank(pieces: Iterable[str]) -> Iterator[str]:
     blank = True
     for piece in pieces:
         blank = blank and not re.search(_VISIBLE, piece)
@@ -173,21 +175,21 @@ def _not_blank(pieces: Iterable[str]) -> Iterator[str]:
         raise InputError(_BLANK)
 
 
-def _tallied(
-    events: Iterator[Event], options: TextOptions, notify: Notify, lead: float | None = None
+def _check_scripts(
+    events: Iterator[Event], options: TextOptions, notify: Notify, allowance: float | None = None
 ) -> Iterator[Event]:
     """Yield the events, and give a notice about words in an unsupported script.
 
     If `allowance` is given, raise `InputError` once such words outnumber the others by more than that, or if they are
     the majority at the end.
     """
-    tally = AlphabetTally(options.scripts)
+    counter = ScriptCounter(options.scripts)
     for event in events:
-        if isinstance(event, Token) and not (lead is None and event.text.isascii()):
-            tally.add(event.text)
-            tally.check(math.inf if lead is None else lead)
-            if options.normalize and tally.notice:  # Without the clean-up, these words reach the model.
-                notify(Notice(tally.notice, "unread"))
+        if isinstance(event, Token) and not (allowance is None and event.text.isascii()):
+            counter.add(event.text)
+            counter.check(math.inf if allowance is None else allowance)
+            if options.normalize and counter.notice:  # Without the clean-up, these words reach the model.
+                notify(Notice(counter.notice, "unread"))
         yield event
-    if lead is not None:
-        tally.check()
+    if allowance is not None:
+        counter.check()

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
-from tts.text.normalize.languages import language_of
-from tts.text.normalize.wording import words_of
-from tts.text.omissions import Omissions
+from tts.text.normalize.languages import get_language
+from tts.text.normalize.verbalize import verbalize_clause
+from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
-from tts.text.script import Ending, Pause, Sentence, Word
 from tts.text.split.clauses import Clause, clauses
+from tts.text.types import Ending, Pause, Sentence, Word
 
-LONG_SENTENCE = 400  # A longer sentence is yielded in parts.
-FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
-CONTEXT = 60  # How much of the sentence so far the rules may see.
+LONG_SENTENCE_CHARS = 400  # A longer sentence is yielded in parts.
+MIN_FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
+CONTEXT_CHARS = 60  # How much of the sentence so far the rules may see.
 
 
 def sentences(
-    events: Iterator[Event], options: TextOptions, omissions: Omissions, eager: bool
+    events: Iterator[Event], options: TextOptions, omissions: OmissionCounter, eager: bool
 ) -> Iterator[Sentence | Pause]:
     """Yield the sentences and pauses for a scanner's events.
 
@@ -39,18 +39,20 @@ def sentences(
             yield Sentence(tuple(words), ending, voice, speed)
             words.clear()
 
-    for item in clauses(events, language_of(options.language).point_ends):
+    for item in clauses(events, get_language(options.language).period_rule):
         if isinstance(item, Clause):
-            spoken = words_of(item, before, options, omissions)
+            spoken = verbalize_clause(item, before, options, omissions)
             if spoken and ending not in ("word", "clause"):
                 yield from flush()
             words += spoken
             if spoken or ending in ("word", "clause"):
                 ending = item.ending
-            goes_on = item.ending in ("word", "clause")
-            before = (before + " ".join(token.text for token in item.tokens))[-CONTEXT:] + " " if goes_on else ""
-            too_long = goes_on and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE
-            ready = not goes_on or (not started and _is_first_clause(words))
+            continues = item.ending in ("word", "clause")
+            before = (
+                (before + " ".join(token.text for token in item.tokens))[-CONTEXT_CHARS:] + " " if continues else ""
+            )
+            too_long = continues and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE_CHARS
+            ready = not continues or (not started and _is_first_clause(words))
             if too_long or (eager and ready and item.tokens[-1].spaced):
                 yield from flush()
         else:
@@ -71,4 +73,4 @@ def sentences(
 def _is_first_clause(words: list[Word]) -> bool:
     """Return True if the words can be spoken on their own. A comma after a number is usually inside a date or list."""
     count = sum(len(word.written) // 2 if has_unspaced(word.written) else 1 for word in words)
-    return count >= FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()
+    return count >= MIN_FIRST_CLAUSE_WORDS and not last_mark(words[-1].written.rstrip(",")).isdigit()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Rule, RuleMatch
 
 _ENDINGS = (
     "com|org|net|edu|gov|mil|int|io|ai|co|dev|app|info|biz|tv|fm|ly|gg|xyz|uk|ca|au|de|fr|es|nl|eu|jp|cn|ru|ch|nz|ie|"
@@ -16,7 +16,7 @@ _PATH = r"(?:[/?#][^\s<>\"\0]*[\w/]|/)?"
 _HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63})*(?::\d{1,5})?"
 
 
-def spelled_address(say_piece: Callable[[str], str], found: Found) -> str:
+def spelled_address(say_piece: Callable[[str], str], found: RuleMatch) -> str:
     address = re.sub(r"(?i)^(?:https?://|mailto:)", "", found[0]).rstrip("/")
     return " ".join(filter(None, map(say_piece, re.findall(r"[^\W\d_]+|\d+|.", address))))
 
@@ -31,12 +31,12 @@ def address_rules(say_piece: Callable[[str], str], word_endings: Collection[str]
     endings = "|".join(ending for ending in _ENDINGS.split("|") if ending not in word_endings)
     address = partial(spelled_address, say_piece)
     return (
-        Rule(rf"(?i)\b(?:(?:https?|ftp)://|www\.){_HOST}{_PATH}", address, needs=r"://|(?i:www\.)"),
-        Rule(r"(?<![\w.+-])(?:mailto:)?\w[\w.+-]*@[\w-]+(?:\.[\w-]+)+", address, needs="@"),
+        Rule(rf"(?i)\b(?:(?:https?|ftp)://|www\.){_HOST}{_PATH}", address, prefilter=r"://|(?i:www\.)"),
+        Rule(r"(?<![\w.+-])(?:mailto:)?\w[\w.+-]*@[\w-]+(?:\.[\w-]+)+", address, prefilter="@"),
         Rule(
             rf"(?<![\w.-])(?:[A-Z]:\\|~?/)?(?:[\w-]+[/\\])*(?:[\w-]+\.)+(?:{endings}|COM|ORG|NET)\b(?::\d{{1,5}})?{_PATH}",
             address,
-            needs=r"\w\.\w\w",
+            prefilter=r"\w\.\w\w",
         ),
-        Rule(r"(?<![\w\0/€$£%])(?:[A-Z]:\\|~/|/(?=[\w.-]+/))[\w./\\-]*\w", address, needs=r"[/\\]"),
+        Rule(r"(?<![\w\0/€$£%])(?:[A-Z]:\\|~/|/(?=[\w.-]+/))[\w./\\-]*\w", address, prefilter=r"[/\\]"),
     )

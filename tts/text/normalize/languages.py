@@ -9,18 +9,18 @@ from functools import partial
 from tts.text.normalize import english, localized
 from tts.text.normalize.english import dates, spelling
 from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
-from tts.text.normalize.localized.points import Points
+from tts.text.normalize.localized.periods import LocalizedPeriodRule
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
 from tts.text.normalize.rules import Rule
 from tts.text.normalize.signs import GREEK, SIGNS, greek_name
-from tts.text.split.boundaries import PointRule, point_ends_in
+from tts.text.split.boundaries import PeriodRule, period_ends_sentence
 
 # In languages whose numbers the model reads itself, these rules protect mathematical notation from the clean-up.
-_KEEPING = (
-    Rule(r"(?:(?<=\d)|(?<=\b[A-Za-z])) - (?=\d|[A-Za-z]\b)", lambda _: " − ", needs=" - "),
+_PRESERVING_RULES = (
+    Rule(r"(?:(?<=\d)|(?<=\b[A-Za-z])) - (?=\d|[A-Za-z]\b)", lambda _: " − ", prefilter=" - "),
     Rule(r"\^([23])(?!\d)", lambda found: "²" if found[1] == "2" else "³"),
-    Rule(rf"(?<![{GREEK}])[{GREEK}](?![\u0370-\u03ff])", lambda found: greek_name(found[0]), needs=f"[{GREEK}]"),
+    Rule(rf"(?<![{GREEK}])[{GREEK}](?![\u0370-\u03ff])", lambda found: greek_name(found[0]), prefilter=f"[{GREEK}]"),
 )
 
 
@@ -32,8 +32,8 @@ def _iso_date(day: int, month: int, year: int) -> str:
 class Language:
     """A language's rules and number words. The defaults leave digits and symbols for the model to read."""
 
-    point_ends: PointRule
-    rules: tuple[Rule, ...] = _KEEPING
+    period_rule: PeriodRule
+    rules: tuple[Rule, ...] = _PRESERVING_RULES
     signs: Mapping[str, str] = field(default_factory=dict)
     cardinal: Callable[[str], str] = str
     ordinal: Callable[[int], str] = str
@@ -41,17 +41,19 @@ class Language:
     fraction: Callable[[str, str], str] = "{}/{}".format
     date: Callable[[int, int, int], str] = _iso_date  # Takes a day, a month and a year, each 0 if it is missing.
     # The symbols that reach the model, as the contents of a regex character class.
-    kept: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"
+    kept_symbols: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"
 
 
 @functools.cache
-def language_of(code: str) -> Language:
+def get_language(code: str) -> Language:
     """Return the `Language` for an ISO 639-1 code, or for "" if the language is unknown."""
     if code == "en":
         spellers = spelling.cardinal, spelling.ordinal, spelling.digits, spelling.fraction, dates.date
-        return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers, kept="")
+        return Language(abbreviation_ends_sentence, english.RULES, SIGNS[code], *spellers, kept_symbols="")
     if code in VOCABULARIES:
-        own = Speller(code)
-        words = own.cardinal, own.ordinal, own.digits, own.fraction, own.date
-        return Language(Points(own), localized.rules(own), own.signs, *words, kept=r"\p{Sc}/@–«»")
-    return Language(partial(point_ends_in, code) if code else abbreviation_ends_sentence)
+        speller = Speller(code)
+        words = speller.cardinal, speller.ordinal, speller.digits, speller.fraction, speller.date
+        return Language(
+            LocalizedPeriodRule(speller), localized.rules(speller), speller.signs, *words, kept_symbols=r"\p{Sc}/@–«»"
+        )
+    return Language(partial(period_ends_sentence, code) if code else abbreviation_ends_sentence)

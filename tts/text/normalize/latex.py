@@ -4,11 +4,11 @@ import re
 
 from tts.text.normalize.languages import Language
 from tts.text.normalize.signs import GREEK, greek_name
-from tts.text.patterns import table, word_set
+from tts.text.patterns import word_map, word_set
 
-DEEPEST = 20  # Braces that are nested more deeply are ignored.
+MAX_DEPTH = 20  # Braces that are nested more deeply are ignored.
 
-_SYMBOLS = table(
+_SYMBOLS = word_map(
     "times ×, cdot ×, ast ×, * ×, · ×, − -, div ÷, over /, pm ±, mp ±, le ≤, leq ≤, leqslant ≤, ge ≥, geq ≥, "
     "geqslant ≥, ne ≠, neq ≠, lt <, gt >, ll <, gg >, approx ≈, sim ≈, simeq ≈, equiv ≡, propto ∝, infty ∞, to →, "
     "rightarrow →, mapsto →, Rightarrow ⇒, implies ⇒, iff ⇔, Leftrightarrow ⇔, in ∈, notin ∉, subset ⊂, subseteq ⊂, "
@@ -21,19 +21,19 @@ _SILENT = word_set(
 )
 _WITH_SILENT_ARGUMENT = word_set("begin end label tag color hspace phantom")
 _TEXTS = word_set("text textbf textit textrm texttt mathrm mbox operatorname")
-_ACCENTS = table("hat hat, widehat hat, bar bar, overline bar, tilde tilde, dot dot, vec vector")
+_ACCENTS = word_map("hat hat, widehat hat, bar bar, overline bar, tilde tilde, dot dot, vec vector")
 # Used if a language has no words for these signs.
-_WORDLESS = {"from": "", "to": ",", "of": "", "_": "", "²": "^2", "³": "^3"}
+_FALLBACK_SIGNS = {"from": "", "to": ",", "of": "", "_": "", "²": "^2", "³": "^3"}
 _FUNCTIONS = word_set("sin cos tan log ln exp max min det mod gcd")
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:\.\d+)?"
 _BEFORE_UNIT = r"(?:\s|~|\\[ ,;:!])*\\(?:text|mathrm)\b"
 
 
 def formula_words(latex: str, language: Language) -> str:
-    return _Formula(latex, language).words()
+    return _FormulaParser(latex, language).words()
 
 
-class _Formula:
+class _FormulaParser:
     """A recursive-descent parser that consumes LaTeX and returns its spoken words."""
 
     def __init__(self, latex: str, language: Language) -> None:
@@ -52,11 +52,11 @@ class _Formula:
         return found[0] if found else ""
 
     def _sign(self, sign: str) -> str:
-        return self._language.signs.get(sign, _WORDLESS.get(sign, sign))
+        return self._language.signs.get(sign, _FALLBACK_SIGNS.get(sign, sign))
 
     def _until(self, closing: str) -> str:
         """Return the words up to the pattern `closing`, or up to the end if it is empty."""
-        if self._depth > DEEPEST:
+        if self._depth > MAX_DEPTH:
             return ""
         self._depth += 1
         said, previous = [], ""
@@ -69,7 +69,7 @@ class _Formula:
                 previous = ")"
                 continue
             before = self._rest.lstrip()
-            said.append(self._part())
+            said.append(self._term())
             previous = before[: len(before) - len(self._rest)].strip()
             if previous.startswith("\\"):  # A bracket after a command other than a function implies no "of" or "times".
                 previous = previous[1:] if previous[1:] in _FUNCTIONS else "="
@@ -81,17 +81,17 @@ class _Formula:
     def _argument(self) -> str:
         if digit := self._take(r"\d"):
             return self._language.cardinal(digit)
-        if self._depth > DEEPEST:
+        if self._depth > MAX_DEPTH:
             return ""
         self._depth += 1
-        words = self._letter(letter) if (letter := self._take("[A-Za-z]")) else self._part()
+        words = self._letter(letter) if (letter := self._take("[A-Za-z]")) else self._term()
         self._depth -= 1
         return words
 
     def _letter(self, letter: str) -> str:
         return "A" if letter == "a" else letter  # A lower-case "a" would be read as the article.
 
-    def _part(self) -> str:
+    def _term(self) -> str:
         """Consume one number, run of letters, command or symbol, and return its words."""
         if price := self._take(rf"\\\$ ?(?:{_NUMBER})"):
             return price[1:]

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-LONGEST_NUMBER = 18  # digits; a longer one is read digit by digit
+MAX_NUMBER_DIGITS = 18  # digits; a longer one is read digit by digit
 
 
 @functools.cache

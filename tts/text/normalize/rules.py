@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tts.spacing import compiled
 
-CLAIMED = "\0"  # Replaces the text that an earlier rule matched. Patterns can detect it as \0.
-_REACH = 60  # On each side of a match.
+MASK = "\0"  # Replaces the text that an earlier rule matched. Patterns can detect it as \0.
+_CONTEXT_CHARS = 60  # On each side of a match.
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Found:
+class RuleMatch:
     """A rule's match, with the original text on both sides. Indexing it gives a group, or "" if that is unset."""
 
     match: re.Match[str]
@@ -44,30 +44,30 @@ class Rule:
     """A pattern, and a function that returns the words for its matches."""
 
     pattern: str
-    say: Callable[[Found], str | None]  # Returning None leaves the match to later rules.
-    needs: str = r"\d"  # The rule is skipped unless the text matches this cheap pattern.
+    verbalize: Callable[[RuleMatch], str | None]  # Returning None leaves the match to later rules.
+    prefilter: str = r"\d"  # The rule is skipped unless the text matches this cheap pattern.
 
 
 def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
     """Return non-overlapping edits in text order. `before` is earlier text that the rules see as context."""
     edits = []
-    free = text
+    unmatched = text
     whole = before + text
     present: dict[str, bool] = {}
     for rule in rules:
-        if rule.needs not in present:
-            present[rule.needs] = bool(compiled(rule.needs).search(text))
-        if not present[rule.needs]:
+        if rule.prefilter not in present:
+            present[rule.prefilter] = bool(compiled(rule.prefilter).search(text))
+        if not present[rule.prefilter]:
             continue
-        for match in compiled(rule.pattern).finditer(free):
+        for match in compiled(rule.pattern).finditer(unmatched):
             start, end = match.span()
-            left = whole[max(0, len(before) + start - _REACH) : len(before) + start]
+            left = whole[max(0, len(before) + start - _CONTEXT_CHARS) : len(before) + start]
             if (
-                CLAIMED not in match[0]
-                and (spoken := rule.say(Found(match, left, text[end : end + _REACH]))) is not None
+                MASK not in match[0]
+                and (spoken := rule.verbalize(RuleMatch(match, left, text[end : end + _CONTEXT_CHARS]))) is not None
             ):
                 edits.append(Edit(start, end, spoken))
-                free = free[:start] + CLAIMED * (end - start) + free[end:]
+                unmatched = unmatched[:start] + MASK * (end - start) + unmatched[end:]
     return sorted(edits, key=lambda edit: edit.start)
 
 
@@ -78,6 +78,6 @@ def apply_rules(rules: Iterable[Rule], text: str) -> str:
     return re.sub(r" (?=[,.])", "", " ".join(text.split()))
 
 
-def either(words: Iterable[str]) -> str:
+def any_of(words: Iterable[str]) -> str:
     """Return a pattern that matches any of `words`, trying the longest first."""
     return "(?:" + "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) + ")"

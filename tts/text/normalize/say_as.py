@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable
 
-from tts.text.normalize.languages import Language, language_of
+from tts.text.normalize.languages import Language, get_language
 from tts.text.normalize.latex import formula_words
-from tts.text.normalize.numerals import LONGEST_NUMBER
+from tts.text.normalize.numerals import MAX_NUMBER_DIGITS
 from tts.text.normalize.rules import apply_rules
 from tts.text.roman import NUMERAL, roman_value
 
 
 def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
     """Return the words in the language `code`, or None if `kind` is unknown or does not match the text."""
-    language = language_of(code)
+    language = get_language(code)
     words = _KINDS[kind](language, text, format) if kind in _KINDS else None
     return apply_rules(language.rules, words) if words and language.signs else words
 
@@ -33,7 +33,7 @@ def _whole(text: str) -> int | None:
     if re.fullmatch(NUMERAL, text):
         return roman_value(text)
     found = re.fullmatch(r"(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:\.|[a-zèºª]{1,3})?", text)
-    return int(re.sub(r"\D", "", found[1])) if found and len(found[1]) <= LONGEST_NUMBER else None
+    return int(re.sub(r"\D", "", found[1])) if found and len(found[1]) <= MAX_NUMBER_DIGITS else None
 
 
 def _cardinal(language: Language, text: str, format: str) -> str | None:

@@ -5,17 +5,17 @@ Markdown parsers need a whole block and give no offsets inside it, so they can s
 
 from dataclasses import replace
 
-from tts.text.characters import clean, count_removed_by_clean, last_mark
+from tts.text.characters import count_removed_characters, last_mark, normalize_characters
 from tts.text.omissions import Omission
 from tts.text.roman import NUMERAL, roman_value
 from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, TokenContext, with_pictographs_spelled
-from tts.text.scan.scanner import BLANKS, LONGEST_MARKUP, LONGEST_TOKEN, Setting
-from tts.text.scan.source import Source
+from tts.text.scan.scanner import BLANKS, MAX_MARKUP_CHARS, MAX_TOKEN_CHARS, ScanContext
+from tts.text.scan.source import SourceBuffer
 from tts.text.scan.ssml import SsmlScanner
 from tts.text.scan.tokens import Break, Token
-from tts.text.script import Ending
+from tts.text.types import Ending
 
-LONGEST_FRONT_MATTER = 20_000
+MAX_FRONT_MATTER_CHARS = 20_000
 
 _EOL = r"[\r\n]"
 _FENCE = rf"(?:```+[^`\r\n]{{0,200}}|~~~+[^~\r\n]{{0,200}}){_EOL}"
@@ -49,8 +49,8 @@ _NUMBERED_LINE = (
 class BlockScanner(SsmlScanner):
     """Adds Markdown's block structure, and normalizes the characters of each token."""
 
-    def __init__(self, source: Source, setting: Setting) -> None:
-        super().__init__(source, setting)
+    def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
+        super().__init__(source, context)
         self._block: Ending = "paragraph"
         self._block_is_empty = True
         self._one_line = False  # True if the block ends with its line.
@@ -65,10 +65,10 @@ class BlockScanner(SsmlScanner):
         text = token.text
         if not text.isascii():
             in_heading, in_item = self._block == "heading", self._block == "item"
-            context = TokenContext(self._previous, self._next_word, in_heading, in_item, self._options.language)
-            text = with_pictographs_spelled(text, context)
-        count_removed_by_clean(text, self._setting.omissions)
-        text = clean(text, self._unspaced)
+            surroundings = TokenContext(self._previous, self._next_word, in_heading, in_item, self._options.language)
+            text = with_pictographs_spelled(text, surroundings)
+        count_removed_characters(text, self._context.omissions)
+        text = normalize_characters(text, self._unspaced)
         self._events.append(token if text == token.text else replace(token, text=text))
         self._block_is_empty = False
         self._last_mark, self._previous = last_mark(text), text
@@ -99,7 +99,7 @@ class BlockScanner(SsmlScanner):
     def _line_end(self, character: str) -> None:
         hyphenated = self._word.endswith(("-", "\xad")) and self._word[-2:-1].isalpha()
         if hyphenated and not self._one_line and (wrap := self._source.match(r"\r?\n[ \t]*\p{Ll}", 20)):
-            self._word, self._said = self._word[:-1], self._said[:-1]
+            self._word, self._spoken = self._word[:-1], self._spoken[:-1]
             self._source.position += len(wrap[0]) - 1
             return
         if self._one_line:
@@ -109,14 +109,14 @@ class BlockScanner(SsmlScanner):
     def _start_line(self) -> None:
         source = self._source
         if source.position == 0:
-            source.position += len(source.run(r"[\r\n]*", LONGEST_TOKEN))
-            if source.take(FRONT_MATTER, LONGEST_FRONT_MATTER):
-                self._setting.omissions.add(Omission.FRONT_MATTER)
-        indent = source.run(BLANKS, LONGEST_TOKEN)
+            source.position += len(source.run(r"[\r\n]*", MAX_TOKEN_CHARS))
+            if source.take(FRONT_MATTER, MAX_FRONT_MATTER_CHARS):
+                self._context.omissions.add(Omission.FRONT_MATTER)
+        indent = source.run(BLANKS, MAX_TOKEN_CHARS)
         source.position += len(indent)
         while not self._fenced and source.match(r">[^\d=]", 2):
             source.position += 1
-            source.position += len(source.run(BLANKS, LONGEST_TOKEN))
+            source.position += len(source.run(BLANKS, MAX_TOKEN_CHARS))
         if self._at_blank_line():
             self._in_table = False
             self._end_paragraph()
@@ -129,7 +129,7 @@ class BlockScanner(SsmlScanner):
 
     def _take_line(self, pattern: str) -> bool:
         """Consume a line that is only syntax, and end the open block. Return True if the line matched."""
-        if found := self._source.match(pattern, LONGEST_MARKUP):
+        if found := self._source.match(pattern, MAX_MARKUP_CHARS):
             self._source.position += len(found[0]) - 1
             self._end_paragraph()
         return bool(found)
@@ -137,7 +137,7 @@ class BlockScanner(SsmlScanner):
     def _start_block(self) -> bool:
         """Start the block that this line's syntax opens, and return False if it opens none."""
         source = self._source
-        if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, LONGEST_MARKUP):
+        if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, MAX_MARKUP_CHARS):
             self._block = "heading"
         if self._take_line(_RULE) or self._take_line(_LINK_DEFINITION):
             return True

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 _ATTRIBUTE = r"""\s+(?:[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)|hidden|disabled|checked|async|defer|open)"""
-ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # This only finds a tag. `element_of` parses it.
+ELEMENT = rf"</?[A-Za-z][\w:-]*(?:{_ATTRIBUTE})*\s*/?>"  # This only finds a tag. `parse_element` parses it.
 
 _NAMES = {
     "heading": "h1 h2 h3 h4 h5 h6 caption summary",
@@ -36,7 +36,7 @@ class Element:
         return ROLES.get(self.name)
 
 
-def element_of(tag: str) -> Element | None:
+def parse_element(tag: str) -> Element | None:
     """Parse a tag that matches `ELEMENT`."""
     if not (parts := re.fullmatch(r"(?s)<(/?)([\w:-]+)(.*?)(/?)>", tag)):
         return None

@@ -2,10 +2,10 @@
 
 import re
 
-from tts.text.scan.source import Source
+from tts.text.scan.source import SourceBuffer
 
-LONGEST_INLINE = 400
-LONGEST_DISPLAY = 2000
+MAX_INLINE_CHARS = 400
+MAX_DISPLAY_CHARS = 2000
 
 _LINES = r"(?:[^$\n]|\n(?![ \t\r]*\n)|(?<=\\)\$)"  # no blank line
 _DISPLAY = rf"\$\$(?![\s.,)]+[A-Za-z]{{3,}} [a-z]{{2}}|\$)({_LINES}+?)\$\$"
@@ -17,23 +17,23 @@ _INLINE = rf"\$(?:(?= ?\d)({_AFTER_DIGIT}+)|(?! ?\d)((?:\\.|\.(?! )|[^$.\\\n])+)
 _SIGNS = r"[\\^_=<>+]"
 
 
-def formula_at(source: Source) -> tuple[str, int] | None:
+def formula_at(source: SourceBuffer) -> tuple[str, int] | None:
     """Return the LaTeX that starts at this `$` or backslash and its length in the source, or None."""
     if source.peek() == "\\":
-        found = source.match(_BRACKETED, LONGEST_DISPLAY) or source.match(_ENVIRONMENT, LONGEST_DISPLAY)
+        found = source.match(_BRACKETED, MAX_DISPLAY_CHARS) or source.match(_ENVIRONMENT, MAX_DISPLAY_CHARS)
         if not found:
             return None
         latex = found[1] or found[2]
         is_formula = re.search(_SIGNS, latex) or (found[0][1] == "(" and not _has_words(latex))
         return (latex, len(found[0])) if is_formula else None  # Otherwise they are escaped brackets.
     if source.peek(1) == "$":
-        found = source.match(_DISPLAY, LONGEST_DISPLAY)
+        found = source.match(_DISPLAY, MAX_DISPLAY_CHARS)
         return (
             (found[1], len(found[0])) if found and (re.search(_SIGNS, found[1]) or not _has_words(found[1])) else None
         )
     if source.peek(-1).isascii() and source.peek(-1).isalnum():
         return None
-    if not (found := source.match(_INLINE, LONGEST_INLINE)):
+    if not (found := source.match(_INLINE, MAX_INLINE_CHARS)):
         return None
     latex, after = found[1] or found[2], source.peek(len(found[0]))
     if (

@@ -7,13 +7,13 @@ from dataclasses import replace
 from tts.errors import Notice
 from tts.text.omissions import Omission
 from tts.text.patterns import word_set
-from tts.text.scan.asides import CITATION_RESIDUE, take_citation, take_reasoning_start
+from tts.text.scan.annotations import CITATION_RESIDUE, take_citation, take_reasoning_start
 from tts.text.scan.blocks import BlockScanner
 from tts.text.scan.elements import Element
 from tts.text.scan.formulas import formula_at
-from tts.text.scan.scanner import LONGEST_MARKUP, LONGEST_TOKEN, Setting
-from tts.text.scan.source import SLICE, Source
-from tts.text.scan.ssml import LONGEST_UNSPOKEN
+from tts.text.scan.scanner import MAX_MARKUP_CHARS, MAX_TOKEN_CHARS, ScanContext
+from tts.text.scan.source import SLICE_CHARS, SourceBuffer
+from tts.text.scan.ssml import MAX_HIDDEN_CHARS
 from tts.text.scan.tokens import Token
 
 _NARROW_SPACES = "\xa0\u2009\u202f"
@@ -39,8 +39,8 @@ class MarkupScanner(BlockScanner):
 
     special = r"\s\[\]\\`*_~<>&|#!${【\x1b\u2060"
 
-    def __init__(self, source: Source, setting: Setting) -> None:
-        super().__init__(source, setting)
+    def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
+        super().__init__(source, context)
         self._literal_until = 0  # The end of the current code span.
         self._skips: dict[int, int] = {}  # Maps the start of a link's closing syntax to its length.
         self._styled_at = -1  # The end of the last markup that may be inside a word.
@@ -49,24 +49,24 @@ class MarkupScanner(BlockScanner):
     def _emit(self, token: Token) -> None:
         if "turn" in token.text or ":c" in token.text:
             written, text = (re.sub(CITATION_RESIDUE, "", each) for each in (token.written, token.text))
-            self._setting.omissions.add(Omission.CITATION, text != token.text)
+            self._context.omissions.add(Omission.CITATION, text != token.text)
             token = replace(token, written=written, text=text)
         if token.written:
             super()._emit(token)
 
-    def _add(self, text: str, length: int, said: str | None = None) -> None:
+    def _add(self, text: str, length: int, spoken: str | None = None) -> None:
         last = self._word[-1:] or " "
         starts_word = (text[:1].isupper() and (last.islower() or last in ".,;!?")) or (
             last == ":" and text[:1].isalpha()
         )
         if self._styled_at == self._source.position and starts_word:  # as in "**Note:**Keep"
-            self._part()
-        super()._add(text, length, said)
+            self._mark_boundary()
+        super()._add(text, length, spoken)
 
     def _finish(self) -> None:
         if self._reasoning_end:
             text = "A block of reasoning is never closed, so all the text after its start is left out."
-            self._setting.notify(Notice(text, "unread"))
+            self._context.notify(Notice(text, "unread"))
         super()._finish()
 
     def _step(self, character: str) -> None:
@@ -75,11 +75,11 @@ class MarkupScanner(BlockScanner):
         if self._reasoning_end:
             if source.take(self._reasoning_end, 40):
                 self._reasoning_end = None
-                self._setting.omissions.add(Omission.REASONING)
+                self._context.omissions.add(Omission.REASONING)
                 self._start_line()
             else:
                 source.position += 1
-                source.position += len(source.run(r"[^<\[]*", SLICE))
+                source.position += len(source.run(r"[^<\[]*", SLICE_CHARS))
         elif in_number and source.match(r".[0-9]{3}\D", 5):
             self._add(character, 1)  # This space is a thousands separator.
         else:
@@ -98,9 +98,9 @@ class MarkupScanner(BlockScanner):
         source = self._source
         match character:
             case "$" | "\\" if formula := formula_at(source):
-                self._part()
+                self._mark_boundary()
                 latex, length = formula
-                self._add(" ".join(latex.split()), length, self._setting.say_as("latex", latex, "") or "")
+                self._add(" ".join(latex.split()), length, self._context.say_as("latex", latex, "") or "")
             case "$" if source.peek(1) == "$":
                 self._add("$$", 2)
             case "\\" | "\u2060" if source.peek(1) in string.punctuation:
@@ -113,16 +113,16 @@ class MarkupScanner(BlockScanner):
                 self._end_word()
                 self._reasoning_end = end
             case "[" | "【" if take_citation(source, self._word, self._previous):
-                self._setting.omissions.add(Omission.CITATION)
-                self._part()
+                self._context.omissions.add(Omission.CITATION)
+                self._mark_boundary()
             case "[" | "!":
                 return self._link()
-            case "{" if source.take(_SHORTCODE, LONGEST_TOKEN):
-                self._part()
+            case "{" if source.take(_SHORTCODE, MAX_TOKEN_CHARS):
+                self._mark_boundary()
             case "<" if source.take(r"<\|start\|>assistant|<\|(?!start\|)\w+\|>", 40):  # a model's control token
-                self._part()
-            case "<" if link := source.match(_AUTOLINK, LONGEST_MARKUP):
-                self._part()
+                self._mark_boundary()
+            case "<" if link := source.match(_AUTOLINK, MAX_MARKUP_CHARS):
+                self._mark_boundary()
                 self._literal_until = source.position + len(link[0]) - 1
                 self._skip_later(self._literal_until, 1)
                 source.position += 1
@@ -133,10 +133,10 @@ class MarkupScanner(BlockScanner):
             case "&":
                 return self._entity()
             case "|" if not (self._one_line or self._word) and (bars := source.match(_ABSOLUTE_VALUE, 30)):
-                self._add(bars[0], len(bars[0]), self._setting.say_as("latex", bars[0], "") or "")
+                self._add(bars[0], len(bars[0]), self._context.say_as("latex", bars[0], "") or "")
             case "|":
                 source.position += 1
-                if not source.match(rf"[ \t]*{_EOL}", LONGEST_TOKEN):
+                if not source.match(rf"[ \t]*{_EOL}", MAX_TOKEN_CHARS):
                     self._end_cell()
             case "#" if self._block == "heading" and not self._word:
                 closing = source.match(rf"(#+)[ \t]*{_EOL}", 20)
@@ -148,7 +148,7 @@ class MarkupScanner(BlockScanner):
 
     def _emphasis(self, mark: str) -> None:
         source = self._source
-        length = len(source.run(f"[{mark}]*", LONGEST_TOKEN))
+        length = len(source.run(f"[{mark}]*", MAX_TOKEN_CHARS))
         before, after = self._word[-1:], source.peek(length)
         within_word = before.isalnum() and after.isalnum()
         if mark == "*" and length == 2 and before.isdigit() and after.isdigit():
@@ -161,7 +161,7 @@ class MarkupScanner(BlockScanner):
             source.position += length
             self._styled_at = source.position
             if mark == "~" or (within_word and before.isdigit() != after.isdigit()) or after in ("*", "_", "`"):
-                self._part()
+                self._mark_boundary()
 
     def _is_sign(self, before: str, after: str) -> bool:
         """Return True if a single asterisk means "times", as in 2*3 and a*b, but not in un*believ*able."""
@@ -177,15 +177,15 @@ class MarkupScanner(BlockScanner):
         if source.peek(-1).isalpha() and source.peek(1).isalpha():
             self._add("'", 1)  # The backtick was typed in place of an apostrophe.
             return
-        source.position += len(source.run("`*", LONGEST_TOKEN))
-        self._part()
-        if span := source.match(r"[^`\r\n]+`", LONGEST_TOKEN):
+        source.position += len(source.run("`*", MAX_TOKEN_CHARS))
+        self._mark_boundary()
+        if span := source.match(r"[^`\r\n]+`", MAX_TOKEN_CHARS):
             self._literal_until = source.position + len(span[0]) - 1
             self._skip_later(self._literal_until, 1)
 
     def _link(self) -> bool:
         source = self._source
-        if not (link := source.match(_LINK, LONGEST_MARKUP)):
+        if not (link := source.match(_LINK, MAX_MARKUP_CHARS)):
             return False
         if (reference := link["reference"]) and link["opening"] == "[":
             is_index = self._word[-1:].isalnum() or (reference.isdigit() and link["label"].isdigit())  # grid[i][j]
@@ -194,7 +194,7 @@ class MarkupScanner(BlockScanner):
         label_end = len(link["opening"]) + len(link["label"])
         self._skip_later(source.position + label_end, len(link[0]) - label_end)
         source.position += len(link["opening"])
-        self._part()
+        self._mark_boundary()
         return True
 
     def _skip_later(self, start: int, length: int) -> None:
@@ -207,15 +207,15 @@ class MarkupScanner(BlockScanner):
         if element.opens and not (element.role or element.attributes or is_wrapper or self._at_component()):
             return False  # <name> and List<int> are text
         source = self._source
-        is_seam = element.opens and self._styled_at == source.position and self._word[-1:].isdigit()
+        is_boundary = element.opens and self._styled_at == source.position and self._word[-1:].isdigit()
         source.position += length
         match element.role:
             case "unspoken" if not element.closes:
                 start = source.position
-                source.skip_past(f"</{element.name}>", LONGEST_UNSPOKEN)
+                source.skip_past(f"</{element.name}>", MAX_HIDDEN_CHARS)
                 if source.position > start and element.name not in ("script", "style"):
-                    self._setting.omissions.add(Omission.HIDDEN_HTML)
-                self._part()
+                    self._context.omissions.add(Omission.HIDDEN_HTML)
+                self._mark_boundary()
             case "heading" | "item" as block if not element.closes:
                 self._begin(block)
                 if block == "heading":
@@ -225,14 +225,14 @@ class MarkupScanner(BlockScanner):
                     self._end_paragraph()
             case "cell" if element.opens:
                 self._end_cell()
-            case "inline" if not is_seam:
+            case "inline" if not is_boundary:
                 self._styled_at = source.position
             case _ if element.name == "sup" and element.opens:
                 self._superscript()
             case _ if element.name == "br":
                 self._end_word()
             case _:
-                self._part()
+                self._mark_boundary()
         return True
 
     def _at_component(self) -> bool:
@@ -240,12 +240,12 @@ class MarkupScanner(BlockScanner):
         if self._word:
             return False
         alone = "" if self._previous else rf"<(\p{{Lu}}\p{{Ll}}\w*)>[ \t]*{_EOL}[\s\S]*?</\1>|"
-        return bool(self._source.match(rf"{alone}<(?P<name>[\w:-]+)>[^\r\n]*?</(?P=name)>", LONGEST_MARKUP))
+        return bool(self._source.match(rf"{alone}<(?P<name>[\w:-]+)>[^\r\n]*?</(?P=name)>", MAX_MARKUP_CHARS))
 
     def _superscript(self) -> None:
         """Handle the content of a <sup> as an exponent, an ordinal suffix, a footnote mark or ordinary words."""
         source, word = self._source, self._word
-        found = source.match(_SUPERSCRIPT, LONGEST_MARKUP)
+        found = source.match(_SUPERSCRIPT, MAX_MARKUP_CHARS)
         inner = re.sub("<[^<>]*>", "", found[1]).replace("&minus;", "-").replace("−", "-").strip() if found else ""
         is_link = bool(found) and ("<a" in found[1] or inner.startswith(("[", "&#91;")))
         is_base = re.search(r"(?:^|[^\w.,])(?:[\d.]{1,3}|[\d.]*[^\W\d]{1,2})$|\)$", word) and word[-1] != "."
@@ -256,5 +256,5 @@ class MarkupScanner(BlockScanner):
         else:
             if is_link or re.fullmatch(r"[\d, –-]+|[a-z*†‡]|TM|®", inner):
                 source.position += len(found[0])
-                self._setting.omissions.add(Omission.SYMBOL if inner in ("TM", "®") else Omission.CITATION)
-            self._part()
+                self._context.omissions.add(Omission.SYMBOL if inner in ("TM", "®") else Omission.CITATION)
+            self._mark_boundary()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tts.text.characters import EMOJI, has_speech, last_mark
-from tts.text.patterns import compiled, table, word_set
+from tts.text.patterns import compiled, word_map, word_set
 
 CHECKED_BOX, EMPTY_BOX = "☑", "☐"
 
@@ -41,15 +41,15 @@ _WORDS = {
 }
 # What a heart means after each of these words. After any other word it is decorative.
 _HEARTS = {
-    "en": table("i love, we love, they love, with love, in love"),
-    "de": table("ich liebe, wir lieben, mit Liebe"),
-    "fr": table("je aime, j' aime, on aime, nous aimons, avec amour"),
-    "es": table("yo amo, nosotros amamos, con amor"),
-    "it": table("io amo, noi amiamo, con amore"),
-    "pt": table("eu amo, nós amamos, com amor"),
-    "nl": table("ik hou van, wij houden van, we houden van, met liefde"),
-    "ru": table("я люблю, мы любим, с любовью"),
-    "zh": table("我 爱, 我们 爱"),
+    "en": word_map("i love, we love, they love, with love, in love"),
+    "de": word_map("ich liebe, wir lieben, mit Liebe"),
+    "fr": word_map("je aime, j' aime, on aime, nous aimons, avec amour"),
+    "es": word_map("yo amo, nosotros amamos, con amor"),
+    "it": word_map("io amo, noi amiamo, con amore"),
+    "pt": word_map("eu amo, nós amamos, com amor"),
+    "nl": word_map("ik hou van, wij houden van, we houden van, met liefde"),
+    "ru": word_map("я люблю, мы любим, с любовью"),
+    "zh": word_map("我 爱, 我们 爱"),
 }
 
 

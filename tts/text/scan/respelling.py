@@ -7,28 +7,28 @@ from dataclasses import replace
 
 from tts.errors import InputError
 from tts.spacing import UNSPACED, gap
-from tts.text.characters import safe
+from tts.text.characters import strip_invisible
 from tts.text.scan.tokens import Event, Lookahead, Token
 
 # Without these limits, a small request could expand to hundreds of times its size.
-LONGEST_RESPELLED = 2000
-FREE_GROWTH = 20_000
-MOST_GROWTH = 5  # Times the text read so far, in addition to `FREE_GROWTH`.
+MAX_RESPELLED_CHARS = 2000
+FREE_GROWTH_CHARS = 20_000
+MAX_GROWTH_FACTOR = 5  # Times the text read so far, in addition to `FREE_GROWTH_CHARS`.
 
 # Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". Each Chinese character is an atom.
 _ATOM = rf"[^\W_{UNSPACED}]+|."
 _TOO_MUCH = (
-    f"The pronunciations make the text over {MOST_GROWTH} times as long, or one word over {LONGEST_RESPELLED:,} "
-    "characters. Shorten their spoken sides, or write those in the text."
+    f"The pronunciations make the text over {MAX_GROWTH_FACTOR} times as long, or one word over "
+    f"{MAX_RESPELLED_CHARS:,} characters. Shorten their spoken sides, or write those in the text."
 )
 
 
 class _Entries:
     """A pronunciation list with prefix lookup by binary search, so that its size hardly affects the cost."""
 
-    def __init__(self, entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> None:
-        self._tidy = tidy
-        self._exact = {self._tidied(written): spoken for written, spoken in entries}
+    def __init__(self, entries: Iterable[tuple[str, str]], normalize: Callable[[str], str]) -> None:
+        self._normalize = normalize
+        self._exact = {self._normalized(written): spoken for written, spoken in entries}
         # An entry in capitals matches only capitals, or "US" would catch "us". Among entries that differ only in case,
         # the first wins.
         self._loose = {each.lower(): spoken for each, spoken in reversed(self._exact.items()) if not each.isupper()}
@@ -40,26 +40,28 @@ class _Entries:
 
     def spoken(self, text: str) -> str | None:
         spoken = self._exact.get(text) or self._loose.get(text.lower())
-        return spoken and self._tidied(spoken)
+        return spoken and self._normalized(spoken)
 
-    def _tidied(self, side: str) -> str:
-        return self._tidy(safe(" ".join(side.split())))
+    def _normalized(self, side: str) -> str:
+        return self._normalize(strip_invisible(" ".join(side.split())))
 
 
-def respell(events: Iterator[Event], entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> Iterator[Event]:
+def respell(
+    events: Iterator[Event], entries: Iterable[tuple[str, str]], normalize: Callable[[str], str]
+) -> Iterator[Event]:
     """Yield the events with the longest matching entry applied at each position.
 
     `normalize` must be the character normalization that the tokens went through, so that the entries can match them.
     """
-    known = _Entries(entries, tidy)
+    known = _Entries(entries, normalize)
     ahead = Lookahead(events)
-    room = FREE_GROWTH
+    growth_budget = FREE_GROWTH_CHARS
     for event in ahead:
         if isinstance(event, Token):
             before = len(event.text) + 1
             event = _respell_token(event, known, ahead)
-            room += MOST_GROWTH * before - len(event.text) - 1
-            if room < 0:
+            growth_budget += MAX_GROWTH_FACTOR * before - len(event.text) - 1
+            if growth_budget < 0:
                 raise InputError(_TOO_MUCH)
         yield event
 
@@ -75,7 +77,7 @@ def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
             spoken, covered, rest = found
             done += gap(done, spoken) + spoken if done[-1:].isalnum() else spoken
             done += gap(done, rest) if rest[:1].isalnum() else ""
-            if len(done) > LONGEST_RESPELLED:
+            if len(done) > MAX_RESPELLED_CHARS:
                 raise InputError(_TOO_MUCH)
             for last in covered:
                 next(ahead)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
-from tts.text.characters import count_unreadable, has_speech, safe
-from tts.text.omissions import Omissions
+from tts.text.characters import count_unreadable, has_speech, strip_invisible
+from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
-from tts.text.scan.source import Source
-from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, tag_of
+from tts.text.scan.source import SourceBuffer
+from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, parse_tag
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
-LONGEST_TOKEN = 300  # A longer run without a space is split, so that no later stage gets a huge word.
-LONGEST_MARKUP = 2000
+MAX_TOKEN_CHARS = 300  # A longer run without a space is split, so that no later stage gets a huge word.
+MAX_MARKUP_CHARS = 2000
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
 INDENT = "\u3000"  # Chinese and Japanese start a paragraph with this instead of a blank line.
@@ -21,13 +21,13 @@ _TRAILING = ".,;:!?…)]}\"'’”%-" + "".join(WIDE_MARKS)
 
 
 @dataclass(frozen=True)
-class Setting:
+class ScanContext:
     """The options and callbacks of one request, which its scanner uses."""
 
     options: TextOptions
     say_as: Callable[[str, str, str], str | None]  # Returns the words for a kind, a text and a format.
     notify: Notify
-    omissions: Omissions
+    omissions: OmissionCounter
 
 
 class Scanner:
@@ -35,17 +35,17 @@ class Scanner:
 
     special = r"\s\["  # The characters that may end a word or start markup.
 
-    def __init__(self, source: Source, setting: Setting) -> None:
-        self._source, self._setting, self._options = source, setting, setting.options
-        self._unspaced = unspaced = setting.options.unspaced  # If True, CJK punctuation also ends a token.
-        self._tags = TagChecker(setting.options.voices)
+    def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
+        self._source, self._context, self._options = source, context, context.options
+        self._unspaced = unspaced = context.options.unspaced  # If True, CJK punctuation also ends a token.
+        self._tags = TagChecker(context.options.voices)
         self._voice: str | None = None
         self._ordinary = f"[^{self.special}{_MARKS if unspaced else ''}]*"
         self._events: list[Event] = []
-        self._word = self._said = ""
+        self._word = self._spoken = ""
         self._start = self._end = 0
-        self._parted = False
-        self._held: list[Control] = []  # These events wait for the current word's trailing punctuation.
+        self._at_boundary = False
+        self._pending_controls: list[Control] = []  # These events wait for the current word's trailing punctuation.
 
     def __iter__(self) -> Iterator[Event]:
         while True:
@@ -66,7 +66,7 @@ class Scanner:
     def _step(self, character: str) -> None:
         """Process the input at the current position, where the next character is `character`."""
         source = self._source
-        if len(self._word) >= LONGEST_TOKEN:
+        if len(self._word) >= MAX_TOKEN_CHARS:
             self._end_word()
         elif character in LINE_ENDS:
             self._line_end(character)
@@ -75,10 +75,10 @@ class Scanner:
         elif character.isspace():
             self._end_word(spaced=True)
             source.position += 1
-        elif run := source.run(self._ordinary, LONGEST_TOKEN - len(self._word)):
+        elif run := source.run(self._ordinary, MAX_TOKEN_CHARS - len(self._word)):
             self._add(run, len(run))
         elif self._unspaced and self._ends_clause(character):
-            marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", LONGEST_TOKEN - len(self._word))
+            marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", MAX_TOKEN_CHARS - len(self._word))
             self._add(marks, len(marks))
             self._end_word(spaced=source.peek() not in LINE_ENDS)
         elif character != "[" or source.peek(-1) in ESCAPES or not self._tag():
@@ -87,13 +87,13 @@ class Scanner:
     def _tag(self) -> bool:
         """Consume a control tag and return True, or give a notice if the text only resembles one."""
         source = self._source
-        if (found := source.match(TAG, LONGEST_TAG)) and (tag := tag_of(found, self._options.voices)):
+        if (found := source.match(TAG, LONGEST_TAG)) and (tag := parse_tag(found, self._options.voices)):
             source.position += len(found[0])
             self._control(self._tags.checked(tag))
             return True
         near_miss = source.match(NEAR_MISS, LONGEST_TAG)
         if near_miss and source.peek(len(near_miss[0])) != "(":  # It is not a link's label.
-            self._setting.notify(self._tags.near_miss(near_miss))
+            self._context.notify(self._tags.near_miss(near_miss))
         return False
 
     def _control(self, event: Control, after_marks: bool = False) -> None:
@@ -103,15 +103,15 @@ class Scanner:
         """
         if isinstance(event, VoiceChange):
             self._voice = event.name
-        self._held.append(event)
-        if after_marks and self._word[-1:].isalnum() and len(self._held) < 10:
-            self._part()
+        self._pending_controls.append(event)
+        if after_marks and self._word[-1:].isalnum() and len(self._pending_controls) < 10:
+            self._mark_boundary()
         else:
             self._end_word()
 
-    def _part(self) -> None:
+    def _mark_boundary(self) -> None:
         """Record that markup was removed here, so that only trailing punctuation can still join the current word."""
-        self._parted = True
+        self._at_boundary = True
 
     def _ends_clause(self, mark: str) -> bool:
         """Return True if `mark` ends a Chinese or Japanese clause, unlike those in 3：30 and 文件.txt."""
@@ -128,7 +128,7 @@ class Scanner:
         self._start_line()
 
     def _start_line(self) -> None:
-        self._source.position += len(self._source.run(BLANKS, LONGEST_TOKEN))
+        self._source.position += len(self._source.run(BLANKS, MAX_TOKEN_CHARS))
         if self._at_blank_line():
             self._end_paragraph()
 
@@ -145,25 +145,25 @@ class Scanner:
     def _finish(self) -> None:
         self._end_word()
 
-    def _add(self, text: str, length: int, said: str | None = None) -> None:
-        """Add `text` to the word in place of the next `length` source characters. `said` overrides its spoken form."""
-        if self._parted and text[:1] not in _TRAILING and has_speech(self._word):
+    def _add(self, text: str, length: int, spoken: str | None = None) -> None:
+        """Add `text` to the word in place of the next `length` source characters. `spoken` overrides its reading."""
+        if self._at_boundary and text[:1] not in _TRAILING and has_speech(self._word):
             self._end_word()
         if not self._word:
             self._start = self._source.position
         self._word += text
-        self._said += text if said is None else said
+        self._spoken += text if spoken is None else spoken
         self._source.position += length
-        self._end, self._parted = self._source.position, False
+        self._end, self._at_boundary = self._source.position, False
 
     def _end_word(self, spaced: bool = False) -> None:
-        count_unreadable(self._word, self._setting.omissions)
-        if written := safe(self._word):
-            said = written if self._said == self._word else safe(self._said)
-            self._emit(Token(written, said, self._start, self._end, spaced))
-        self._word = self._said = ""
-        self._events += self._held
-        self._held.clear()
+        count_unreadable(self._word, self._context.omissions)
+        if written := strip_invisible(self._word):
+            spoken = written if self._spoken == self._word else strip_invisible(self._spoken)
+            self._emit(Token(written, spoken, self._start, self._end, spaced))
+        self._word = self._spoken = ""
+        self._events += self._pending_controls
+        self._pending_controls.clear()
 
     def _emit(self, token: Token) -> None:
         self._events.append(token)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tts.text.patterns import compiled
 
-SLICE = 1024
+SLICE_CHARS = 1024
 
 
 class _Flush(str):
@@ -15,7 +15,7 @@ class _Flush(str):
 FLUSH: str = _Flush()  # An empty piece that ends the current sentence, so that it is spoken without waiting.
 
 
-class Source:
+class SourceBuffer:
     """A cursor over streamed text, which pulls more pieces only when a result depends on them.
 
     No result depends on where the pieces are split. A line feed is added after the last piece, so that every word and
@@ -50,15 +50,15 @@ class Source:
         self.position = min(self.position, self._offset + len(self._window))
         return flushed
 
-    def run(self, pattern: str, most: int) -> str:
+    def run(self, pattern: str, max_chars: int) -> str:
         """Return up to `max_chars` characters that match a repeated character class, such as `[ab]*`."""
         while True:
             index = self.position - self._offset
-            found: str = compiled(pattern).match(self._window, index, index + most)[0]
-            if len(found) == most or index + len(found) < len(self._window) or not self._pull():
+            found: str = compiled(pattern).match(self._window, index, index + max_chars)[0]
+            if len(found) == max_chars or index + len(found) < len(self._window) or not self._pull():
                 return found
 
-    def match(self, pattern: str, most: int) -> Any:
+    def match(self, pattern: str, max_chars: int) -> Any:
         """Return a match of at most `max_chars` characters at `position`, or None, without consuming it.
 
         No match of `pattern` may be a prefix of a longer match, or end in a negative lookahead. In both cases, the
@@ -66,22 +66,22 @@ class Source:
         """
         while True:
             index = self.position - self._offset
-            found = compiled(pattern).match(self._window, index, index + most, partial=True)
+            found = compiled(pattern).match(self._window, index, index + max_chars, partial=True)
             if found is None or not found.partial:
                 return found
-            if index + most <= len(self._window) or not self._pull():
+            if index + max_chars <= len(self._window) or not self._pull():
                 return None
 
-    def take(self, pattern: str, most: int) -> Any:
+    def take(self, pattern: str, max_chars: int) -> Any:
         """Return the result of `match`, and consume the matched text."""
-        if found := self.match(pattern, most):
+        if found := self.match(pattern, max_chars):
             self.position += len(found[0])
         return found
 
-    def skip_past(self, closing: str, most: int) -> None:
+    def skip_past(self, closing: str, max_chars: int) -> None:
         """Advance past the next `closing`, ignoring case, unless it is more than `max_chars` characters away."""
         pattern = compiled(f"(?i){closing}")
-        limit = self.position + most
+        limit = self.position + max_chars
         while True:
             # Remembering failed searches keeps thousands of unclosed openers linear.
             start = max(self.position, self._absent_until.get(closing, 0) - len(closing))
@@ -108,9 +108,9 @@ class Source:
 
 
 def slices(pieces: Iterable[str]) -> Iterator[str]:
-    """Split long pieces, because a `Source` copies its window each time that it pulls one."""
+    """Split long pieces, because a `SourceBuffer` copies its window each time that it pulls one."""
     for piece in pieces:
         if piece is FLUSH:
             yield piece
-        for start in range(0, len(piece), SLICE):
-            yield piece[start : start + SLICE]
+        for start in range(0, len(piece), SLICE_CHARS):
+            yield piece[start : start + SLICE_CHARS]

@@ -7,19 +7,19 @@ import re
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
 from tts.text.patterns import word_set
-from tts.text.scan.elements import ELEMENT, Element, element_of
-from tts.text.scan.scanner import LONGEST_MARKUP, Scanner, Setting
-from tts.text.scan.source import Source
-from tts.text.scan.tags import DURATION, ESCAPES, seconds_of
+from tts.text.scan.elements import ELEMENT, Element, parse_element
+from tts.text.scan.scanner import MAX_MARKUP_CHARS, ScanContext, Scanner
+from tts.text.scan.source import SourceBuffer
+from tts.text.scan.tags import DURATION, ESCAPES, parse_duration
 from tts.text.scan.tokens import Break, SpeedChange, VoiceChange
 
-LONGEST_UNSPOKEN = 200_000  # A `<script>` or `<!--` that is not closed within this distance hides nothing.
+MAX_HIDDEN_CHARS = 200_000  # A `<script>` or `<!--` that is not closed within this distance hides nothing.
 
-STRENGTHS = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}
+BREAK_STRENGTHS_S = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.8, "x-strong": 1.2}
 RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.75}
 
 _NAMES = word_set("speak break say-as voice prosody emphasis phoneme lang")
-_HEEDED = {
+_SUPPORTED_ATTRIBUTES = {
     "break": {"time", "strength"},
     "prosody": {"rate"},
     "voice": {"name"},
@@ -33,8 +33,8 @@ class SsmlScanner(Scanner):
 
     special = Scanner.special + "<&"
 
-    def __init__(self, source: Source, setting: Setting) -> None:
-        super().__init__(source, setting)
+    def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
+        super().__init__(source, context)
         self._in_speak = False
         self._speed = 1.0
         self._outer_speeds: list[float] = []
@@ -64,17 +64,17 @@ class SsmlScanner(Scanner):
         """Handle the markup that starts with `<`, and return False if it is ordinary text."""
         source = self._source
         if (self._in_speak or self._options.normalize) and source.take("<!--", 4):
-            source.skip_past("-->", LONGEST_UNSPOKEN)
-            self._part()
+            source.skip_past("-->", MAX_HIDDEN_CHARS)
+            self._mark_boundary()
             return True
-        if not (tag := source.match(ELEMENT, LONGEST_MARKUP)):
-            return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", LONGEST_MARKUP))
-        if not (element := element_of(tag[0])):
+        if not (tag := source.match(ELEMENT, MAX_MARKUP_CHARS)):
+            return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", MAX_MARKUP_CHARS))
+        if not (element := parse_element(tag[0])):
             return False
         if not self._is_ssml(element):
             return self._other_element(element, len(tag[0]))
         source.position += len(tag[0])
-        self._part()
+        self._mark_boundary()
         if element.opens:
             self._open(element)
         if element.closes:
@@ -122,7 +122,9 @@ class SsmlScanner(Scanner):
                 self._replace(element)
             case _:
                 self._ignore(f"<{name}>")
-        for attribute in sorted(attributes.keys() - _HEEDED[name]) if name in _HEEDED else ():
+        for attribute in (
+            sorted(attributes.keys() - _SUPPORTED_ATTRIBUTES[name]) if name in _SUPPORTED_ATTRIBUTES else ()
+        ):
             self._ignore(f"<{name} {attribute}>")
 
     def _close(self, name: str) -> None:
@@ -134,7 +136,7 @@ class SsmlScanner(Scanner):
                 self._end_word()
                 self._end_paragraph()
             # Before </p>, the paragraph's longer pause applies instead.
-            case "s" if not self._source.match(r"\s*</p>", LONGEST_MARKUP):
+            case "s" if not self._source.match(r"\s*</p>", MAX_MARKUP_CHARS):
                 self._end_sentence()
             case "sub":
                 self._in_sub = False
@@ -150,15 +152,15 @@ class SsmlScanner(Scanner):
     def _replace(self, element: Element) -> None:
         """Set the spoken form of a `sub` or `say-as` element. Its written content stays in the captions."""
         name, attributes = element.name, element.attributes
-        content = None if element.closes else self._source.match(rf"(?i)([^<]*)</{name}\s*>", LONGEST_MARKUP)
+        content = None if element.closes else self._source.match(rf"(?i)([^<]*)</{name}\s*>", MAX_MARKUP_CHARS)
         written = " ".join(html.unescape(content[1]).split()) if content else ""
         kind = attributes.get("interpret-as", "").lower()
         if name == "sub":
-            said = attributes.get("alias")
+            spoken = attributes.get("alias")
         else:
-            said = self._setting.say_as(kind, written, attributes.get("format", ""))
-        if content and written and said:
-            self._add(written, len(content[1]), " ".join(said.split()))
+            spoken = self._context.say_as(kind, written, attributes.get("format", ""))
+        if content and written and spoken:
+            self._add(written, len(content[1]), " ".join(spoken.split()))
         else:
             self._ignore(
                 "<sub>" if name == "sub" else f"<say-as interpret-as={kind!r:.40}>", "It does not fit its text"
@@ -166,20 +168,20 @@ class SsmlScanner(Scanner):
 
     def _ignore(self, markup: str, reason: str = "It is not supported") -> None:
         text = f"The SSML {markup:.80} has no effect, and its words are read as usual. {reason}."
-        self._setting.notify(Notice(text, "ignored"))
+        self._context.notify(Notice(text, "ignored"))
 
 
 def _seconds(attributes: dict[str, str]) -> float:
     if "time" in attributes:
         if duration := re.fullmatch(f"(?ai){DURATION}", attributes["time"].strip()):
-            return seconds_of(duration)
+            return parse_duration(duration)
         if attributes["time"].strip() == "0":
             return 0.0
         raise InputError(f"A <break> has the time {attributes['time']!r:.40}. Give it a unit, as in 500ms or 2s.")
     strength = attributes.get("strength", "medium").strip().lower()
-    if strength not in STRENGTHS:
-        raise InputError(f"A <break> has the strength {strength!r:.40}. Use one of: {', '.join(STRENGTHS)}.")
-    return STRENGTHS[strength]
+    if strength not in BREAK_STRENGTHS_S:
+        raise InputError(f"A <break> has the strength {strength!r:.40}. Use one of: {', '.join(BREAK_STRENGTHS_S)}.")
+    return BREAK_STRENGTHS_S[strength]
 
 
 def _speed(rate: str, outer: float) -> float:

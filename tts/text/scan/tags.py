@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from tts.errors import InputError, Notice
-from tts.text.scan.elements import ELEMENT, element_of
+from tts.text.scan.elements import ELEMENT, parse_element
 from tts.text.scan.tokens import VoiceChange
-from tts.text.script import Pause
+from tts.text.types import Pause
 
-LONGEST_PAUSE = 60
-MOST_SILENCE = 600
+MAX_PAUSE_S = 60
+MAX_TOTAL_PAUSE_S = 600
 LONGEST_TAG = 120
 ESCAPES = ("\\", "\u2060")  # Documents escape with the invisible word joiner.
 
@@ -28,7 +28,7 @@ NEAR_MISS = (
 Notify = Callable[[Notice], None]
 
 
-def seconds_of(duration: re.Match[str]) -> float:
+def parse_duration(duration: re.Match[str]) -> float:
     amount, unit = float(duration["amount"].replace(",", ".")), duration["unit"].lower()
     if unit.startswith("min"):
         return amount * 60
@@ -45,10 +45,10 @@ def known_voice(name: str, voices: Collection[str] | None) -> str | None:
     return next((each for each in (name, name.strip()) if each in alike), alike[0] if len(alike) == 1 else None)
 
 
-def tag_of(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
+def parse_tag(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
     """Convert a match of `TAG` to an event, or return None for a stage direction such as `[voice breaking]`."""
     if not (name := found["name"]):
-        return Pause(seconds_of(found))
+        return Pause(parse_duration(found))
     name = name.strip("\"'“”") or name
     is_voice = " " not in name if voices is None else known_voice(name, voices)
     return VoiceChange(name) if is_voice else None
@@ -60,7 +60,7 @@ def tags_in(text: str, voices: Collection[str] | None) -> Iterator[Pause | Voice
     This includes tags in comments and reasoning, which have no effect.
     """
     for found in re.finditer(TAG, text):
-        if text[found.start() - 1 : found.start()] not in ESCAPES and (tag := tag_of(found, voices)):
+        if text[found.start() - 1 : found.start()] not in ESCAPES and (tag := parse_tag(found, voices)):
             yield tag
 
 
@@ -75,7 +75,9 @@ def voices_named(text: str, voices: Collection[str] | None = None) -> set[str]:
         The names, spelled as in `voices` if that is given.
     """
     names = {tag.name for tag in tags_in(text, voices) if isinstance(tag, VoiceChange)}
-    elements = (element_of(found[0]) for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text) if len(found[0]) < 500)
+    elements = (
+        parse_element(found[0]) for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text) if len(found[0]) < 500
+    )
     names |= {element.attributes.get("name") for element in elements if element}
     return {known for name in names if name and (known := known_voice(name, voices))}
 
@@ -94,11 +96,11 @@ class TagChecker:
         return known
 
     def pause(self, seconds: float) -> Pause:
-        if seconds > LONGEST_PAUSE:
-            raise InputError(f"A pause of {seconds:g} s is over the limit of {LONGEST_PAUSE} s. Shorten it.")
+        if seconds > MAX_PAUSE_S:
+            raise InputError(f"A pause of {seconds:g} s is over the limit of {MAX_PAUSE_S} s. Shorten it.")
         self._silence = round(self._silence + seconds, 6)
-        if self._silence > MOST_SILENCE:
-            raise InputError(f"The pauses add up to over the limit of {MOST_SILENCE} s. Shorten or remove some.")
+        if self._silence > MAX_TOTAL_PAUSE_S:
+            raise InputError(f"The pauses add up to over the limit of {MAX_TOTAL_PAUSE_S} s. Shorten or remove some.")
         return Pause(seconds)
 
     def checked(self, tag: Pause | VoiceChange) -> Pause | VoiceChange:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tts.text.script import Ending, Pause
+from tts.text.types import Ending, Pause
 
 
 @dataclass(frozen=True)

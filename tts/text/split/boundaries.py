@@ -10,14 +10,14 @@ from tts.text.scan.tokens import Lookahead
 
 # Returns True if the period after a word ends the sentence. Its arguments are the previous word, the word without its
 # period, and a function that returns the next word.
-PointRule = Callable[[str, str, Callable[[], str]], bool]
+PeriodRule = Callable[[str, str, Callable[[], str]], bool]
 
 _CJK_SENTENCE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー][.!?]+$"
 _QUOTING = ("と", "って", "라고", "하고")  # After a quotation, these particles continue the sentence.
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
 
-def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointRule) -> bool:
+def ends_sentence(previous: str, text: str, ahead: Lookahead, period_rule: PeriodRule) -> bool:
     """Return True if the token `text` ends a sentence. The next token is pulled only if the answer depends on it."""
     mark = last_mark(text)
     if not mark or mark not in ".!?…":
@@ -42,11 +42,11 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, point_ends: PointR
         return False
     if closed and mark != "." and following().isalpha() and (verb := ahead.token(1)):  # "Why?" Tom asked.
         return verb.text.rstrip(".,;") not in _SPEECH_VERBS
-    return mark != "." or point_ends(previous, word[:-1], following)
+    return mark != "." or period_rule(previous, word[:-1], following)
 
 
-def point_ends_in(language: str, _previous: str, word: str, _following: Callable[[], str]) -> bool:
-    """Apply sentencex's abbreviation list. With `language` bound, this function is a `PointRule`."""
+def period_ends_sentence(language: str, _previous: str, word: str, _following: Callable[[], str]) -> bool:
+    """Apply sentencex's abbreviation list. With `language` bound, this function is a `PeriodRule`."""
     import sentencex
 
     if re.fullmatch(r"(?:[^\W\d]\.)*[^\W\d]", word):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from tts.text.characters import last_mark
 from tts.text.scan.tokens import Break, Control, Event, Lookahead, Token, VoiceChange
-from tts.text.script import Ending
-from tts.text.split.boundaries import PointRule, ends_sentence
+from tts.text.split.boundaries import PeriodRule, ends_sentence
+from tts.text.types import Ending
 
 # A long clause is split after the next lower-case word, which is unlikely to be a part of a number or a name.
-LONG_CLAUSE = 400
-LONGEST_CLAUSE = 600
+LONG_CLAUSE_CHARS = 400
+MAX_CLAUSE_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Clause:
     ending: Ending
 
 
-def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause | Control]:
+def clauses(events: Iterator[Event], period_rule: PeriodRule) -> Iterator[Clause | Control]:
     """Group the tokens into clauses, and pass the control events through in order."""
     ahead = Lookahead(events)
     tokens: list[Token] = []
@@ -32,7 +32,7 @@ def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause |
         if isinstance(event, Token):
             tokens.append(event)
             length += len(event.text) + 1
-            ends = ends_sentence(previous, event.text, ahead, point_ends)
+            ends = ends_sentence(previous, event.text, ahead, period_rule)
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
         else:
@@ -52,6 +52,6 @@ def clauses(events: Iterator[Event], point_ends: PointRule) -> Iterator[Clause |
 def _cut_after(text: str, length: int) -> Ending | None:
     if last_mark(text) in (",", ";", ":", "—"):
         return "clause"
-    if length > LONGEST_CLAUSE or (length > LONG_CLAUSE and text.isalpha() and text.islower()):
+    if length > MAX_CLAUSE_CHARS or (length > LONG_CLAUSE_CHARS and text.isalpha() and text.islower()):
         return "word"
     return None

@@ -7,24 +7,24 @@ from tts.text.characters import OPENERS
 from tts.text.normalize.english.context import FUNCTION_WORDS
 from tts.text.normalize.english.dates import MONTHS, WEEKDAYS
 from tts.text.normalize.english.measures import UNITS
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table, word_set
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map, word_set
 
-TITLES = table(
+TITLES = word_map(
     "Mr Mister, Mrs Missus, Ms Miz, Mx Mix, Dr Doctor, Drs Doctors, Prof Professor, St Saint, Mt Mount, Ft Fort, "
     "Rev Reverend, Fr Father, Gen General, Col Colonel, Capt Captain, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, "
     "Maj Major, Adm Admiral, Cmdr Commander, Pvt Private, Gov Governor, Sen Senator, Rep Representative, "
     "Pres President, Hon Honorable, Det Detective, Insp Inspector, Supt Superintendent, Messrs Messers, Mme Madame, "
     "Mlle Mademoiselle, Brig Brigadier, Cdr Commander, Lieut Lieutenant, Amb Ambassador, Atty Attorney, Msgr Monsignor"
 )
-STREETS = table(
+STREETS = word_map(
     "St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place, Sq Square, Hwy Highway, "
     "Pkwy Parkway, Ter Terrace, Cir Circle, Expy Expressway, Expwy Expressway, Fwy Freeway, Tpke Turnpike, "
     "Trl Trail, Cres Crescent, Plz Plaza, Hts Heights, Aly Alley, Xing Crossing, Jct Junction, Cswy Causeway, "
     "Gdns Gardens, Pky Parkway, Rte Route, Byp Bypass"
 )
-_LEAD_INS = table("e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a also known as")
-_ANYWHERE = table(
+_LEAD_INS = word_map("e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a also known as")
+_ANYWHERE = word_map(
     "etc et cetera, approx approximately, dept department, govt government, misc miscellaneous, Jr Junior, "
     "Sr Senior, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, Assn Association, Univ University, "
     "Bldg Building, Esq Esquire, appt appointment, asst assistant, avg average, incl including, excl excluding, "
@@ -34,14 +34,14 @@ _ANYWHERE = table(
     "attn attention, mgmt management, mgr manager, mtg meeting, natl national, pkg package, pls please, "
     "ppl people, thx thanks, btw by the way, w.r.t with respect to"
 )
-_SLASHED = table("w/ with, w/o without, b/c because, c/o care of, n/a N A, y/o years old, y/n Y N, a/c A C, b/w B W")
-_BEFORE_NUMBERS = table(
+_SLASHED = word_map("w/ with, w/o without, b/c because, c/o care of, n/a N A, y/o years old, y/n Y N, a/c A C, b/w B W")
+_BEFORE_NUMBERS = word_map(
     "no number, nos numbers, fig figure, figs figures, p page, pp pages, pg page, vol volume, vols volumes, "
     "ch chapter, chap chapter, sec section, art article, para paragraph, eq equation, apt apartment, ste suite, "
     "rm room, ext extension, tel telephone, est established, c circa, ca circa, op opus, ver version, ref reference, "
     "min minimum, max maximum, pop population, ep episode, pt part"
 )
-STATES = table(
+STATES = word_map(
     "AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware, "
     "FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky, "
     "LA Louisiana, ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri, "
@@ -50,7 +50,7 @@ STATES = table(
     "SC South Carolina, SD South Dakota, TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington, "
     "WV West Virginia, WI Wisconsin, WY Wyoming"
 )
-_COMPASS = table("N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest")
+_COMPASS = word_map("N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest")
 _SENTENCE_OPENERS = (FUNCTION_WORDS - {"long", "high", "will", "more"}) | word_set(
     "also although another any anyone ask both bring call come do does don't everyone everything few go how however "
     "just let look many meanwhile most much never nobody none nothing once one only others people please see several "
@@ -121,7 +121,7 @@ def abbreviation_ends_sentence(previous: str, word: str, following: Callable[[],
     return True
 
 
-def _street_or_title(found: Found) -> str | None:
+def _street_or_title(found: RuleMatch) -> str | None:
     """Expand an abbreviation such as "St." or "Dr." as a street or as a title, depending on its context."""
     word = found[1].title()
     if found[1].islower() and word not in ("Mr", "Mrs", "Dr", "Prof") and not found.precedes(" [A-Z]"):
@@ -136,32 +136,32 @@ def _street_or_title(found: Found) -> str | None:
     return TITLES[word] if word in ("Mr", "Mrs", "Dr", "Prof") else None
 
 
-def _anywhere(found: Found) -> str | None:
+def _anywhere(found: RuleMatch) -> str | None:
     known = _ANYWHERE | _LEAD_INS
     return known.get(found[1]) or known.get(found[1].lower()) or known.get(found[1].title())
 
 
-def _is_answer(found: Found) -> bool:
+def _is_answer(found: RuleMatch) -> bool:
     """Tell "No. 20 people saw him" from "No. 2 pencils are required". Grades and ranks are small numbers."""
     is_count = found.precedes(_QUANTITY) or (found.precedes(_NUMBER_AND_PLURAL) and not found.precedes(r" (?:\d|10) "))
     return bool(is_count and found.follows(r"^[\"']?|[\"?] ?"))
 
 
-def _before_number(found: Found) -> str | None:
+def _before_number(found: RuleMatch) -> str | None:
     if found[1].lower() == "no" and _is_answer(found):
         return None
     return None if found.follows(r"\d ?") and found[1] in ("min", "sec", "pt") else _BEFORE_NUMBERS[found[1].lower()]
 
 
-def _state(found: Found) -> str | None:
+def _state(found: RuleMatch) -> str | None:
     ambiguous = found[0] in ("OK", "OR", "IN", "ME", "HI", "OH", "MD", "MA", "MS", "ID", "PA", "LA")
     is_state = found.precedes(r" \d{5}\b") or (not ambiguous and found.follows(r"\b[A-Z][a-z]+, "))
     return STATES[found[0]] if is_state else None
 
 
-def _compass(found: Found) -> str | None:
-    in_address = found.follows(rf"\b{either([*STREETS, *STREETS.values()])}\.? ") or (
-        found.follows(r"\b\d+ ") and found.precedes(rf" \w+ (?:\w+ )?{either([*STREETS, *STREETS.values()])}\b")
+def _compass(found: RuleMatch) -> str | None:
+    in_address = found.follows(rf"\b{any_of([*STREETS, *STREETS.values()])}\.? ") or (
+        found.follows(r"\b\d+ ") and found.precedes(rf" \w+ (?:\w+ )?{any_of([*STREETS, *STREETS.values()])}\b")
     )
     return _COMPASS[found[1]] if in_address else None
 
@@ -171,18 +171,18 @@ _NOT_WORDS = [word for word in (*_ANYWHERE, *_LEAD_INS) if word.lower() not in (
 
 RULES = (
     Rule(
-        rf"\b({either([*TITLES, *STREETS, 'MR', 'MRS', 'DR', *map(str.lower, _PLAIN_TITLES)])})\b(\.)?",
+        rf"\b({any_of([*TITLES, *STREETS, 'MR', 'MRS', 'DR', *map(str.lower, _PLAIN_TITLES)])})\b(\.)?",
         _street_or_title,
         r"\w",
     ),
-    Rule(rf"(?<![\w.])((?i:{either(_NOT_WORDS)})|Corp|Bros|Sr|(?:Ave|esp)(?=\.))\b\.?", _anywhere, r"\w"),
-    Rule(rf"(?<![\w.'])((?i:{either(_BEFORE_NUMBERS)}))\.(?= ?[\d\0]| [IVX]+\b)", _before_number, r"\.."),
+    Rule(rf"(?<![\w.])((?i:{any_of(_NOT_WORDS)})|Corp|Bros|Sr|(?:Ave|esp)(?=\.))\b\.?", _anywhere, r"\w"),
+    Rule(rf"(?<![\w.'])((?i:{any_of(_BEFORE_NUMBERS)}))\.(?= ?[\d\0]| [IVX]+\b)", _before_number, r"\.."),
     Rule(r"\b(Apt|Ste|Rm|Vol|Fig|pp)(?= #?[\d\0])", _before_number),
     Rule(r"(?<=[\w.] )v\.?(?= [A-Z])", lambda _: "versus", " v"),
     Rule(r"\bCo\.(?!\w)", lambda found: "Company" if found.follows(r"[A-Z&]\S* |and ") else None, "Co"),
-    Rule(rf"(?i)(?<![^\s(])(?:{either(_SLASHED)}(?![\w/])|w/(?=\w\w))", lambda found: _SLASHED[found[0].lower()], "/"),
-    Rule(rf"\b{either(STATES)}\b", _state, _CAPITAL),
-    Rule(rf"\b({either(_COMPASS)})\b\.?", _compass, _CAPITAL),
+    Rule(rf"(?i)(?<![^\s(])(?:{any_of(_SLASHED)}(?![\w/])|w/(?=\w\w))", lambda found: _SLASHED[found[0].lower()], "/"),
+    Rule(rf"\b{any_of(STATES)}\b", _state, _CAPITAL),
+    Rule(rf"\b({any_of(_COMPASS)})\b\.?", _compass, _CAPITAL),
     # The period of an initial would be spoken as a pause. "A" keeps it, or it would be read as the article.
     Rule(r"(?<![\w.])([B-HJ-Z])\.(?= [A-Z])", lambda found: found[1], _CAPITAL),
 )

@@ -5,7 +5,7 @@ import re
 from tts.text.normalize.english.abbreviations import STATES, STREETS
 from tts.text.normalize.english.dates import DATE_LEAD
 from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
-from tts.text.normalize.rules import Found, Rule, either
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
 
 _CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
 _CODE = (
@@ -14,28 +14,28 @@ _CODE = (
     r"[.:]?(?: is| was)?:? #?"
 )
 _DIVISIONS = "part|chapter|episode|season|lesson|step|section|volume|book|day|week|module|unit|track|level|act|scene"
-_STATE_NAME = either(STATES.values())
-_STREET_ENDS = either([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
+_STATE_NAME = any_of(STATES.values())
+_STREET_ENDS = any_of([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
 _STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{_STREET_ENDS}\b"
 
 
-def _groups(found: Found) -> str:
+def _groups(found: RuleMatch) -> str:
     groups = re.findall(r"\d+", found[0])
     words = ", ".join("eight hundred" if group == "800" and len(groups) > 2 else digits(group) for group in groups)
     return f"plus {words}" if "+" in found[0] else words
 
 
-def _international(found: Found) -> str | None:
+def _international(found: RuleMatch) -> str | None:
     return _groups(found) if len(re.findall(r"\d", found[0])) >= 8 else None
 
 
-def _local_phone(found: Found) -> str | None:
+def _local_phone(found: RuleMatch) -> str | None:
     """Read 555-0142 as a telephone number, but leave a range such as 500-1000 to later rules."""
     is_range = found[2][0] != "0" and found[1].endswith("0") and found[2].endswith("0")
     return None if is_range and not found.follows(_CALL + r".{0,12}") else _groups(found)
 
 
-def _called(found: Found) -> str | None:
+def _called(found: RuleMatch) -> str | None:
     """Read an emergency or telephone number digit by digit if a word such as "call" introduces it."""
     short = found[0] in ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
     if short and found.follows(_CALL + r"(?: (?:is|to|on|the|\d+ or))?:? "):
@@ -49,25 +49,25 @@ def _called(found: Found) -> str | None:
     return None
 
 
-def _code(found: Found) -> str | None:
+def _code(found: RuleMatch) -> str | None:
     after_state = found.follows(rf"[a-z], (?:[A-Z]{{2}}|{_STATE_NAME}) ") or (
-        found.follows(rf"[a-z], (?:{either(STATES)}|{_STATE_NAME}), ") and not found.precedes(" [a-z]")
+        found.follows(rf"[a-z], (?:{any_of(STATES)}|{_STATE_NAME}), ") and not found.precedes(" [a-z]")
     )
     in_postal_address = len(found[0]) in (5, 10) and after_state and not found.precedes(r" (?:people|[a-z]+[^sui]s)\b")
     numbered = len(found[0]) >= 5 and found.follows(r"#")
     return _groups(found) if in_postal_address or numbered or found.follows(_CODE) else None
 
 
-def _place_number(found: Found) -> str | None:
+def _place_number(found: RuleMatch) -> str | None:
     labelled = found.follows(r"(?i:\b(?:room|rm|suite|ste|apt|apartment|flight|route|highway|hwy|boeing|box))\.? #?")
     return in_pairs(found[0]) if labelled or found.precedes(rf"[A-Z]? {_STREET}") else None
 
 
-def _zero_padded(found: Found) -> str | None:
+def _zero_padded(found: RuleMatch) -> str | None:
     return cardinal(found[1]) if found.follows(rf"(?i:\b(?:{_DIVISIONS})) #?") else None
 
 
-def _version(found: Found) -> str | None:
+def _version(found: RuleMatch) -> str | None:
     parts = found[2].split(".")
     if re.fullmatch(r"(?:19|20)\d\d\.[01]\d\.[0-3]\d", found[0]) and not found.follows(r"(?i:version|release) "):
         return None  # a date

@@ -3,10 +3,10 @@
 import re
 
 from tts.text.normalize.english.spelling import digits
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Rule, RuleMatch
 
 
-def _flag(found: Found) -> str | None:
+def _flag(found: RuleMatch) -> str | None:
     """Read a command-line flag. A dash before an ordinary word is punctuation, or starts a suffix such as -ing."""
     dashes, name = found[1], found[2]
     if dashes == "--":
@@ -18,12 +18,12 @@ def _flag(found: Found) -> str | None:
 
 
 RULES = (
-    Rule(r"(?<![^\s(\"])(--?)([A-Za-z]+)(?![\w'])", _flag, needs="-"),
+    Rule(r"(?<![^\s(\"])(--?)([A-Za-z]+)(?![\w'])", _flag, prefilter="-"),
     Rule(r"(?<= )-(?=\d)", lambda found: "dash " if found.follows(r"\b(?:kill|killall|head|tail|gzip) ") else None),
     Rule(r"(?<=chmod )[0-7]{3,4}\b|(?<=chmod -R )[0-7]{3,4}\b", lambda found: digits(found[0])),
-    Rule(r"^\$(?= [a-z./])", lambda found: None if found.before else "", needs=r"\$"),  # A shell prompt is silent.
-    Rule(r"(?<!\w)\$(?=[A-Za-z_{(])", lambda _: "dollar ", needs=r"\$"),
-    Rule(r"(?<= )&&(?= )", lambda _: "and", needs="&&"),
-    Rule(r"(?<!\S)\.\.?/(?=\w)", lambda found: "dot " * found[0].count(".") + "slash ", needs=r"\./"),
+    Rule(r"^\$(?= [a-z./])", lambda found: None if found.before else "", prefilter=r"\$"),  # A shell prompt is silent.
+    Rule(r"(?<!\w)\$(?=[A-Za-z_{(])", lambda _: "dollar ", prefilter=r"\$"),
+    Rule(r"(?<= )&&(?= )", lambda _: "and", prefilter="&&"),
+    Rule(r"(?<!\S)\.\.?/(?=\w)", lambda found: "dot " * found[0].count(".") + "slash ", prefilter=r"\./"),
     Rule(r"(?<=[a-z]):(?=\d{2,5}\b(?!:))", lambda found: " colon " if found.follows(r"\b(?:localhost|host)") else None),
 )

@@ -1,6 +1,6 @@
 """Infers the grammatical role of a number from the English words around it."""
 
-from tts.text.normalize.rules import Found
+from tts.text.normalize.rules import RuleMatch
 from tts.text.patterns import word_set
 
 FUNCTION_WORDS = word_set(
@@ -18,26 +18,26 @@ _LABELS = (
 )
 
 
-def is_labelled(found: Found) -> bool:
+def is_labelled(found: RuleMatch) -> bool:
     """Return True if the number is part of a label, as in "seat 12 A" and "I-35W"."""
     return found.follows(rf"(?i:\b(?:{_LABELS})s?)\.? #?|\b[A-Z]+-|#")
 
 
-def ends_name(found: Found) -> bool:
+def ends_name(found: RuleMatch) -> bool:
     """Return True if the number ends a product name, as in "an iPhone 6s" and "the Pixel 4a"."""
     return found.follows(r"(?:\b[a-z]+[A-Z]\w*|[\w,] [A-Z][a-z]+) ")
 
 
-def is_near(found: Found, words: str) -> bool:
+def is_near(found: RuleMatch, words: str) -> bool:
     """Return True if the context on either side has a word that starts with the pattern `words`."""
     return found.follows(rf"(?i:\b(?:{words})).*") or found.precedes(rf".*(?i:\b(?:{words}))")
 
 
-def next_word(found: Found) -> str:
+def next_word(found: RuleMatch) -> str:
     return found.after.split()[0].rstrip(".,;:!?\"')") if found.precedes(" [A-Za-z]") else ""
 
 
-def describes_noun(found: Found) -> bool:
+def describes_noun(found: RuleMatch) -> bool:
     """Return True if the amount modifies a noun, as in "a $5 bill". Its unit is then spoken in the singular."""
     word = next_word(found)
     return found.follows(r"\b[Aa]n? ") and word != "" and word.lower() not in FUNCTION_WORDS

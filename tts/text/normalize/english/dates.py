@@ -4,20 +4,20 @@ import re
 
 from tts.text.normalize.english.context import FUNCTION_WORDS, next_word
 from tts.text.normalize.english.spelling import in_pairs, ordinal, with_oh
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map
 
-MONTHS = table(
+MONTHS = word_map(
     "Jan January, Feb February, Mar March, Apr April, May May, Jun June, Jul July, Aug August, Sep September, "
     "Oct October, Nov November, Dec December"
 )
-WEEKDAYS = table(
+WEEKDAYS = word_map(
     "Mon Monday, Tue Tuesday, Tues Tuesday, Wed Wednesday, Thu Thursday, Thur Thursday, Thurs Thursday, Fri Friday, "
     "Sat Saturday, Sun Sunday"
 )
-MONTH = rf"(?i:{either(MONTHS.values())}\b|{either([*MONTHS, 'Sept'])}\b\.?)"
-_MONTH_NAME = rf"(?i:{either([*MONTHS.values(), *MONTHS, 'Sept'])})"
-WEEKDAY = rf"(?:{either(WEEKDAYS.values())}\b|{either(WEEKDAYS)}\b\.?)"
+MONTH = rf"(?i:{any_of(MONTHS.values())}\b|{any_of([*MONTHS, 'Sept'])}\b\.?)"
+_MONTH_NAME = rf"(?i:{any_of([*MONTHS.values(), *MONTHS, 'Sept'])})"
+WEEKDAY = rf"(?:{any_of(WEEKDAYS.values())}\b|{any_of(WEEKDAYS)}\b\.?)"
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _NTH = r"(?:st|nd|rd|th)?"
@@ -31,7 +31,7 @@ def _month(written: str) -> str:
     return MONTHS[written[:3].title()]
 
 
-def _is_word(found: Found, month: str) -> bool:
+def _is_word(found: RuleMatch, month: str) -> bool:
     """Return True if a lower-case "may" or "march" is an ordinary word, because no date surrounds it."""
     if month.rstrip(".") not in ("may", "march", "mar"):
         return False
@@ -54,12 +54,12 @@ def date(day: int, month: int, year: int) -> str:
     return f"{words}{',' * bool(day)} {in_pairs(str(year))}".strip() if year else words
 
 
-def _iso(found: Found) -> str | None:
+def _iso(found: RuleMatch) -> str | None:
     date = _date(int(found[3]), int(found[4]), found[1])
     return f"{date} at " if date and found[5] else date
 
 
-def _numeric(found: Found) -> str | None:
+def _numeric(found: RuleMatch) -> str | None:
     """Read a numeric date with the month first, as in the United States, unless its values or periods rule that out."""
     first, second = int(found[1]), int(found[3])
     if first > 12 or (found[2] == "." and second <= 12):
@@ -68,7 +68,7 @@ def _numeric(found: Found) -> str | None:
     return _date(first, second, found[4])
 
 
-def _short_numeric(found: Found) -> str | None:
+def _short_numeric(found: RuleMatch) -> str | None:
     """Read a form such as 10/17 as a date if the context shows that it is not a fraction."""
     first, second = int(found[1]), int(found[2])
     is_unusual = (second > 12 and second not in (16, 20)) or first > second  # It would be an unusual fraction.
@@ -83,14 +83,14 @@ def _short_numeric(found: Found) -> str | None:
     return _date(first, second)
 
 
-def _joined(found: Found) -> str | None:
+def _joined(found: RuleMatch) -> str | None:
     """Read a date whose day, month name and year are joined without spaces, such as 03-Mar-2021."""
     month = list(MONTHS).index(found["month"][:3].title()) + 1
     date = _date(month, int(found["day"]), found["year"], day_first=found.match.start("day") == found.match.start())
     return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
 
 
-def _month_year(found: Found) -> str | None:
+def _month_year(found: RuleMatch) -> str | None:
     is_led = found.follows(rf"{DATE_LEAD}|(?i:\b(?:in|to|through|as of)) |\d ?[-–] ?") or found.precedes(r" ?[-–] ?\d")
     if (
         (len(found[1]) == 1 and not is_led)
@@ -101,14 +101,14 @@ def _month_year(found: Found) -> str | None:
     return f"{list(MONTHS.values())[int(found[1]) - 1]} {in_pairs(found[2])}"
 
 
-def _month_day(found: Found) -> str | None:
+def _month_day(found: RuleMatch) -> str | None:
     if _is_word(found, found[1]) or found.precedes(r" (?:people|million|billion|percent|times|miles|years|days)\b"):
         return None
     days = f"{ordinal(found[2])} to {ordinal(found[3])}" if found[3] else ordinal(found[2])
     return f"{_month(found[1])} {days}"
 
 
-def _day_month(found: Found) -> str | None:
+def _day_month(found: RuleMatch) -> str | None:
     if _is_word(found, found[3]):
         return None
     days = f"{ordinal(found[1])} to the {ordinal(found[2])}" if found[2] else ordinal(found[1])
@@ -116,14 +116,14 @@ def _day_month(found: Found) -> str | None:
     return date if found.follows(r"(?i:\bthe) ") else f"the {date}"
 
 
-def _short_month(found: Found) -> str | None:
+def _short_month(found: RuleMatch) -> str | None:
     """Expand an abbreviated month. Those that are also names, such as "Jan", need a date around them."""
     dated = found.precedes(rf" '?\d| ?[-–] ?{MONTH}") or found.follows(rf"{MONTH} ?[-–] ?|\d(?:st|nd|rd|th) of ")
     led = found.follows(r"(?i:\b(?:in|since|until|early|late|last|next|mid))[ -]")
     return _month(found[0]) if dated or led or found[1] in ("Feb", "Apr", "Sept", "Oct", "Nov") else None
 
 
-def _short_weekday(found: Found) -> str | None:
+def _short_weekday(found: RuleMatch) -> str | None:
     link = r"(?: ?[-–/&] ?|,? (?:to|through|and|or) |, )"
     dated = found.precedes(rf",? (?:{MONTH}|\d|at \d)|{link}{WEEKDAY}") or found.follows(WEEKDAY + link)
     dated = dated or (found.precedes(",$") and not found.follows(r"[A-Z]\S* "))  # The date is in the next clause.
@@ -149,6 +149,6 @@ RULES = (
         _day_month,
     ),
     Rule(rf"\b({MONTH}) ?({_DAY}){_NTH}(?: ?[-–] ?({_DAY}){_NTH})?(?![\w%]|[.,:]\d)", _month_day),
-    Rule(rf"\b({either([*MONTHS, 'Sept'])})\b(?<!May)\.?", _short_month, needs="[A-Z][a-z]{2,4}\\b"),
-    Rule(rf"\b({either(WEEKDAYS)})\b\.?", _short_weekday, needs="[A-Z][a-z]{2,4}\\b"),
+    Rule(rf"\b({any_of([*MONTHS, 'Sept'])})\b(?<!May)\.?", _short_month, prefilter="[A-Z][a-z]{2,4}\\b"),
+    Rule(rf"\b({any_of(WEEKDAYS)})\b\.?", _short_weekday, prefilter="[A-Z][a-z]{2,4}\\b"),
 )

@@ -11,10 +11,10 @@ from tts.text.normalize.english.context import (
     next_word,
 )
 from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, fraction, mixed, plural
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table, word_set
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map, word_set
 
-UNITS = table(
+UNITS = word_map(
     "km kilometer, m meter, cm centimeter, mm millimeter, μm micrometer, nm nanometer, mi mile, yd yard, yds yard, "
     "ft foot, in inch, kg kilogram, kgs kilogram, Kg kilogram, g gram, mg milligram, μg microgram, mcg microgram, "
     "lb pound, lbs pound, oz ounce, floz fluid ounce, L liter, l liter, ml milliliter, mL milliliter, cl centiliter, "
@@ -45,7 +45,7 @@ _RECASED = {
     for unit in _CASELESS
     for recased in (unit.upper(), unit.lower(), unit.title(), unit[:2].upper() + unit[2:])
     if recased not in UNITS
-} | table("MBps megabyte per second, GBps gigabyte per second, KBps kilobyte per second")
+} | word_map("MBps megabyte per second, GBps gigabyte per second, KBps kilobyte per second")
 # These are units only near a word of their subject.
 _SUBJECTS = {
     "A": r"current|draw|fuse|rated|charg|circuit|breaker|suppl|output|volt|amp|socket|outlet|wire|[\d.]+ ?V\b",
@@ -70,8 +70,8 @@ _TIMED = (
     r"(?: of| is|:)?) "
 )
 _SIZES = "long|wide|tall|high|deep|thick|across|length|width|height|depth|measur|cut|screen|monitor"
-_BEARINGS = table("N north, S south, E east, W west")
-_SPEEDS = table("km/h kilometers per hour, m/s meters per second")
+_BEARINGS = word_map("N north, S south, E east, W west")
+_SPEEDS = word_map("km/h kilometers per hour, m/s meters per second")
 _PERIODS = ("s", "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year")
 _UNCHANGING = ("hertz", "percent", "horsepower", "mille", "kelvin", "stone")
 _QUANTITY = (
@@ -79,7 +79,7 @@ _QUANTITY = (
     r"(?P<scale> (?:[mb]illion|thousand))?"
 )
 _UNIT = (
-    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{either(UNITS | _RECASED)})"
+    rf"(?P<gap>[ -]?)(?P<shape>(?:sq|cu)\.? ?)?(?P<unit>fl\.? oz|° [CFNSEW]\b|{any_of(UNITS | _RECASED)})"
     r"(?P<power>\^?[23](?!\d))?"
     r"(?:(?<=[%°‰])|(?![\w']|-[a-z]+\b(?<!-long)(?<!-wide)(?<!-high)))(?P<point>\.(?= [a-z\d(]|[,;]))?"
 )
@@ -93,7 +93,7 @@ def _in_plural(name: str) -> str:
     return (head + tail).strip()
 
 
-def _is_unit(found: Found) -> bool:
+def _is_unit(found: RuleMatch) -> bool:
     """Return True if the matched symbol is a unit here. Some are also words, labels or the "s" of a decade."""
     unit, spaced = found["unit"], found["gap"] == " "
     if unit == "in" and found["gap"] and not found["shape"] and not found["power"]:
@@ -106,7 +106,7 @@ def _is_unit(found: Found) -> bool:
     return len(unit) > 1 or not unit.isalpha() or _letter_is_unit(found)
 
 
-def _letter_is_unit(found: Found) -> bool:
+def _letter_is_unit(found: RuleMatch) -> bool:
     unit, number, glued = found["unit"], found["number"], not found["gap"]
     if is_labelled(found) or found.precedes(r"\.[A-Za-z]") or found.follows(r"\b[NSEW] "):
         return False
@@ -138,7 +138,7 @@ def _letter_is_unit(found: Found) -> bool:
     return not (glued and ends_name(found) and number.isdecimal() and (int(number[:9]) < 50 or unit not in "mg"))
 
 
-def _measure(found: Found) -> str | None:
+def _measure(found: RuleMatch) -> str | None:
     if not _is_unit(found):
         return None
     symbol = re.sub("[. ]", "", found["unit"])
@@ -171,25 +171,25 @@ def _measure(found: Found) -> str | None:
     return f"{words} {name if singular else _in_plural(name)}"
 
 
-def _rate(found: Found) -> str | None:
+def _rate(found: RuleMatch) -> str | None:
     per_period = found[1] in _PERIODS and found.follows(r"\d \w+")
     is_unit = len(found[1]) > 1 and found[1] != "in" and (found[1] in UNITS or found[1] in _PERIODS)
     per_unit = is_unit and found.follows(r"\d") and found[0][0] == "/"  # 2/lb, 5/day
-    if not (per_period or per_unit) and not found.follows(rf"(?:\d ?{either(UNITS | _RECASED)}|[$£€¥][\d.,]+[kKM]?) ?"):
+    if not (per_period or per_unit) and not found.follows(rf"(?:\d ?{any_of(UNITS | _RECASED)}|[$£€¥][\d.,]+[kKM]?) ?"):
         return None
     return f" per {UNITS.get(found[1], found[1])}{' squared' if found[2] else ''}"
 
 
-def _bare_unit(found: Found) -> str:
+def _bare_unit(found: RuleMatch) -> str:
     name = UNITS[found[0]]
     return name if found.follows(r"(?i:\b(?:per|an?|one|each|every|square|last|first)) ") else _in_plural(name)
 
 
-def _height(found: Found) -> str:
+def _height(found: RuleMatch) -> str:
     return f"{counted(found[1], 'foot')} {counted(found[2], 'inch')}"
 
 
-def _marked_length(found: Found) -> str | None:
+def _marked_length(found: RuleMatch) -> str | None:
     """Read a quotation mark after a number as feet or inches, unless a quotation is open."""
     if re.search(rf"(?:^|[ (]){found[2]}", found.before) or not found.precedes(r" [a-z×]|x"):
         return None
@@ -202,28 +202,28 @@ def _marked_length(found: Found) -> str | None:
     return f"{cardinal(found[1])} {name if singular else _in_plural(name)}"
 
 
-def _by(found: Found) -> str | None:
+def _by(found: RuleMatch) -> str | None:
     """Read the "x" between two numbers as "times" in a product, and as "by" in dimensions."""
-    if found.follows(r"\b0") or not found.follows(rf"\d ?(?:{either(UNITS)}\.?|['\"])?"):
+    if found.follows(r"\b0") or not found.follows(rf"\d ?(?:{any_of(UNITS)}\.?|['\"])?"):
         return None
     is_product = found.precedes(r"[\d.]+ ?(?:=|\^|is \d+\W*$|equals)") or found[0] == " × "
     return " times " if is_product and found.follows(r"\d") else " by "
 
 
-def _temperature(found: Found) -> str | None:
+def _temperature(found: RuleMatch) -> str | None:
     if is_labelled(found) or found.precedes(r"\.[A-Z]| [A-Z][a-z]| batter") or len(found[1]) < 2:
         return None
     return f"{cardinal(found[1])} degrees {'Celsius' if found[2] == 'C' else 'Fahrenheit'}"
 
 
-def _exponent(found: Found) -> str | None:
+def _exponent(found: RuleMatch) -> str | None:
     """Read the caret in "10^6 m". The rule for units then reads the exponent together with its unit."""
-    if found.follows(r"\d") and found.precedes(rf"\d+ ?{either(UNITS)}(?!\w)"):
+    if found.follows(r"\d") and found.precedes(rf"\d+ ?{any_of(UNITS)}(?!\w)"):
         return " to the power of minus " if "-" in found[0] else " to the power of "
     return None
 
 
-def _angle(found: Found) -> str:
+def _angle(found: RuleMatch) -> str:
     parts = zip(found.match.groups(), ("degree", "minute", "second"), strict=False)
     words = " ".join(counted(re.sub(r"^0(?=\d)", "", number), unit) for number, unit in parts if number)
     return f"{words} {_BEARINGS[found[4]]}" if found[4] else words
@@ -241,8 +241,8 @@ RULES = (
     Rule(r'(?<=\d/\d)"|(?<=\d/\d\d)"', lambda found: None if found.before.count('"') % 2 else " inch"),
     Rule(_QUANTITY + _UNIT, _measure),
     Rule(r" ?/ ?([A-Za-z]+)(\^?2)?\b", _rate),
-    Rule(r"\b(?:km/h|m/s)\b", lambda found: _SPEEDS[found[0]], needs="/"),
-    Rule(r"\b(?:km|cm|kg|mph|kWh|mg|ml|oz)\b(?![/.]\w)", _bare_unit, needs="[kcm][mgplW]|oz"),
+    Rule(r"\b(?:km/h|m/s)\b", lambda found: _SPEEDS[found[0]], prefilter="/"),
+    Rule(r"\b(?:km|cm|kg|mph|kWh|mg|ml|oz)\b(?![/.]\w)", _bare_unit, prefilter="[kcm][mgplW]|oz"),
     Rule(rf"(?<![\w./])({NUMBER})(['\"])", _marked_length),
     Rule(rf"(?<![\w.])({NUMBER})(?: degrees)? ?([CF])\b(?!-)", _temperature),
 )

@@ -2,23 +2,23 @@
 
 from tts.text.normalize.english.context import describes_noun, is_near
 from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, plural
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map
 
-_SIGNS = table(
+_SIGNS = word_map(
     "$ dollar, £ pound, € euro, ¥ yen, ₹ rupee, ₩ won, ₽ ruble, ₿ bitcoin, ₺ lira, ₪ shekel, ₦ naira, ₱ peso, "
     "₴ hryvnia, ₫ dong, ฿ baht, ₸ tenge, "
     "US$ US dollar, C$ Canadian dollar, CA$ Canadian dollar, A$ Australian dollar, AU$ Australian dollar, "
     "NZ$ New Zealand dollar, HK$ Hong Kong dollar, S$ Singapore dollar, R$ real, Rs rupee, Rs. rupee"
 )
-_CODES = table(
+_CODES = word_map(
     "USD US dollar, EUR euro, GBP pound, JPY yen, INR rupee, CAD Canadian dollar, AUD Australian dollar, "
     "NZD New Zealand dollar, CHF Swiss franc, CNY yuan, RMB yuan, KRW won, MXN peso, BTC bitcoin"
 )
 _NAMES = _SIGNS | _CODES
-_PLURALS = table("yen yen, won won, dong dong, baht baht, tenge tenge, yuan yuan, naira naira, real reais")
-_SMALL_COINS = table("dollar cent, euro cent, pound penny")
-_SCALES = table("k thousand, m million, mm million, mn million, b billion, bn billion, t trillion, tn trillion")
+_PLURALS = word_map("yen yen, won won, dong dong, baht baht, tenge tenge, yuan yuan, naira naira, real reais")
+_SMALL_COINS = word_map("dollar cent, euro cent, pound penny")
+_SCALES = word_map("k thousand, m million, mm million, mn million, b billion, bn billion, t trillion, tn trillion")
 _SCALE = r"(?i:[ -]?(?:thousand|[mb]illion|trillion|lakh|crore|[mbt]n)\b|(?:k|mm?|b|t)\b)"
 _AMOUNT = (
     rf"(?P<low>{NUMBER})(?:(?P<low_scale>{_SCALE})?(?:[-–]| to (?=[\d.]+{_SCALE})|"
@@ -44,7 +44,7 @@ def _exact(number: str, name: str, names: str) -> str:
     return f"{large} and {small}" if whole.strip("0") else small
 
 
-def _amount(found: Found) -> str:
+def _amount(found: RuleMatch) -> str:
     groups = found.match.groupdict()
     name = _NAMES[groups.get("code") or found["sign"]]
     names = name if describes_noun(found) else _PLURALS.get(name) or plural(name)
@@ -57,11 +57,11 @@ def _amount(found: Found) -> str:
     return f"minus {words}" if groups.get("minus") else words
 
 
-def _coins(found: Found) -> str:
+def _coins(found: RuleMatch) -> str:
     return counted(found[1], "cent") if found[2] == "¢" else _pence(found[1])
 
 
-def _old_sterling(found: Found) -> str | None:
+def _old_sterling(found: RuleMatch) -> str | None:
     """Read a pre-decimal British price, such as "£2 3s. 6d."."""
     pounds, shillings, pence = found["pounds"], found["shillings"], found["pence"]
     is_price = found[0].endswith(".") and is_near(found, "cost|price|paid|pay|sold|worth|wage|fare|rent|shilling|£")
@@ -83,10 +83,10 @@ RULES = (
         _old_sterling,
     ),
     Rule(
-        rf"(?<![A-Za-z\d])(?P<sign>{either(_NAMES)}) ?(?P<minus>-)?{_AMOUNT}"
-        rf"(?: (?P<code>{either(_CODES)})\b| dollars?\b)?",
+        rf"(?<![A-Za-z\d])(?P<sign>{any_of(_NAMES)}) ?(?P<minus>-)?{_AMOUNT}"
+        rf"(?: (?P<code>{any_of(_CODES)})\b| dollars?\b)?",
         _amount,
     ),
-    Rule(rf"{_AMOUNT} ?(?P<sign>[$£€¥₹₽]|{either(_CODES)}\b)", _amount),
+    Rule(rf"{_AMOUNT} ?(?P<sign>[$£€¥₹₽]|{any_of(_CODES)}\b)", _amount),
     Rule(r"(?<![\w.])(\d\d?)(¢|p\b)", _coins),
 )

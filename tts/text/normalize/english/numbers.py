@@ -16,10 +16,10 @@ from tts.text.normalize.english.spelling import (
     plural,
     with_oh,
 )
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map
 
-_SCALES = table("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
+_SCALES = word_map("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
 _YEAR_LEAD = rf"(?:(?i:\b(?:in|by|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "
 _PLURALS = ("people", "men", "women", "children", "feet", "staff")
 _RANGE_START = (
@@ -27,7 +27,7 @@ _RANGE_START = (
 )
 
 
-def _subtracts(found: Found) -> bool:
+def _subtracts(found: RuleMatch) -> bool:
     """Return True if a hyphen is a minus sign, as in "x - y" and "3x-2 = 7", but not in "x-ray" or "a 3-d film"."""
     term = r"(?:\d*[a-zα-ω]|\d+)(?:\^\d)?"
     if not (found.follows(rf"(?:(?<![\w'-]){term}|\))") and found.precedes(rf"{term}(?![\w'])|\(")):
@@ -36,7 +36,7 @@ def _subtracts(found: Found) -> bool:
     return in_equation or (found[0] == " - " and (found.precedes(r"\d*[b-z]\b") or found.follows(r"\b\d*[b-z]")))
 
 
-def _dash(found: Found) -> str | None:
+def _dash(found: RuleMatch) -> str | None:
     """Read a dash as "minus" in a subtraction, or as "to" in a range."""
     if found[0] in ("-", " - ") and _subtracts(found):
         return " minus "
@@ -57,7 +57,7 @@ def _dash(found: Found) -> str | None:
     return None
 
 
-def _decade(found: Found) -> str | None:
+def _decade(found: RuleMatch) -> str | None:
     if found.follows(r"\b[A-Z]+-"):
         return plural(in_pairs(found[1]))
     if len(found[1]) < 3 and found[1][-1] != "0" and "'" not in found[0]:
@@ -70,7 +70,7 @@ def _decade(found: Found) -> str | None:
     return plural(words.removeprefix("one ") if found[1] in ("100", "1000") else words)
 
 
-def _fraction(found: Found) -> str:
+def _fraction(found: RuleMatch) -> str:
     top, bottom = found[2], found[3]
     if found[1] and int(top) < int(bottom):
         return mixed(found[1], top, bottom)
@@ -86,7 +86,7 @@ def _fraction(found: Found) -> str:
     return f"{cardinal(found[1])} {words}" if found[1] else words
 
 
-def _scaled(found: Found) -> str | None:
+def _scaled(found: RuleMatch) -> str | None:
     is_term = found[2] in "xk" and (
         found.precedes(r" ?[-+=^<>≤≥]\s?[\w(]") or found.follows(r"[\w)] ?[+=] ?")
     )  # 5x + 3
@@ -95,17 +95,17 @@ def _scaled(found: Found) -> str | None:
     )
 
 
-def _rating(found: Found) -> str:
+def _rating(found: RuleMatch) -> str:
     return f"{cardinal(found[1])} out of {cardinal(found[2])}"
 
 
-def _year(found: Found) -> str | None:
+def _year(found: RuleMatch) -> str | None:
     """Read a number such as 1987 as a year, unless it counts something."""
     if found.follows(_YEAR_LEAD) or found.precedes(r" ?(?:AD|BCE?|CE|A\.D|B\.C)\b"):
         return in_pairs(found[0])
     # The unit or noun comes after the end of a range.
     after = re.sub(r"^(?: ?[-–] ?| to | or )[\d,]+", "", found.after)
-    if after != found.after and re.match(rf" ?(?!in\b|[A-Z]\b|s\b){either(UNITS)}(?!\w)", after):
+    if after != found.after and re.match(rf" ?(?!in\b|[A-Z]\b|s\b){any_of(UNITS)}(?!\w)", after):
         return None
     word = re.findall(r"^ ([a-z']+)|$", after)[0]
     is_plural = word in _PLURALS or (re.fullmatch(r"[a-z]+[^su']s", word) and word not in FUNCTION_WORDS)
@@ -116,16 +116,16 @@ def _year(found: Found) -> str | None:
     return None if counts or is_sum or not 1100 <= int(found[0]) <= 2099 else in_pairs(found[0])
 
 
-def _power(found: Found) -> str:
+def _power(found: RuleMatch) -> str:
     named = {"2": "squared", "3": "cubed"}.get(found[2])
     return f" {named}" if named and not found[1] else f" to the power of {'minus ' * len(found[1])}{cardinal(found[2])}"
 
 
-def _scientific(found: Found) -> str:
+def _scientific(found: RuleMatch) -> str:
     return f"{cardinal(found[1])} times ten to the power of {'minus ' * (found[2] == '-')}{cardinal(found[3])}"
 
 
-def _cardinal(found: Found) -> str:
+def _cardinal(found: RuleMatch) -> str:
     number = found[0]
     if number.isdecimal():
         in_name = found.follows(r"[A-Za-z]|[A-Z]-") or found.precedes(r"[pi]\b")  # A320, 1080p
@@ -140,7 +140,7 @@ RULES = (
     Rule(r"(?<![\w/.])(?:(\d{1,3})[ -])?(\d{1,4})/([1-9]\d{0,3})((?i:ths?|rds?|nds?))?(?![\w/]|\.\d)", _fraction),
     Rule(r"(?<![\w/.])(\d\d?\.\d\d?)/(5|10|20|100)(?:\.0)?(?![\w/]|\.\d)", _rating),
     Rule(r"(?<![\w.])([1-9]\d\d)(?=\([a-z]\))|(?<![\w.$])40[13](?=[kKbB]\b)", lambda found: in_pairs(found[0]) + " "),
-    Rule(r" ?[-–] ?|(?<=\d)(?:—|--)(?=\d)", _dash, needs="[-–—]"),
+    Rule(r" ?[-–] ?|(?<=\d)(?:—|--)(?=\d)", _dash, prefilter="[-–—]"),
     Rule(r"(?<![^\s(\[=:,\"~])[-–](?=[\d\0]|\.\d)", lambda found: "minus " if found.precedes(r"[$£€¥.]?\d") else None),
     Rule(r"(?<![\d.])(\d{1,3}(?:,\d{3})+|\d+)(?i:st|nd|rd|th)\b", lambda found: ordinal(found[1])),
     Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),

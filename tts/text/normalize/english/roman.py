@@ -1,7 +1,7 @@
 """Verbalizes Roman numerals where the context shows that they are not letters or the pronoun "I"."""
 
 from tts.text.normalize.english.spelling import cardinal, ordinal
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Rule, RuleMatch
 from tts.text.roman import NUMERAL, roman_value
 
 _NUMERAL = rf"(?<![\w.-]){NUMERAL}(?!\w|-[a-z]|'[^s])"
@@ -18,7 +18,7 @@ _RANKS = r"(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Prince|Sultan|Pha
 _VERB_AFTER_I = r"'| (?:AM|WAS|HA(?:VE|D)|DO|DID|CAN|WILL|[CW]OULD|THINK|KNOW|READ|LIKE|LOVE|WANT|NEED|\w{3,}ED)\b"
 
 
-def _numeral(found: Found) -> str | None:
+def _numeral(found: RuleMatch) -> str | None:
     numeral, value = found[0], roman_value(found[0])
     if len(numeral) == 1 and numeral not in "IVX":
         return None
@@ -55,6 +55,8 @@ def _numeral(found: Found) -> str | None:
 
 
 RULES = (
-    Rule(r"\bWW ?(II?|[12])\b", lambda found: f"World War {'One' if found[1] in ('I', '1') else 'Two'}", needs="WW"),
-    Rule(_NUMERAL, _numeral, needs=r"[IVXLCDM]\b"),
+    Rule(
+        r"\bWW ?(II?|[12])\b", lambda found: f"World War {'One' if found[1] in ('I', '1') else 'Two'}", prefilter="WW"
+    ),
+    Rule(_NUMERAL, _numeral, prefilter=r"[IVXLCDM]\b"),
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from tts.text.normalize.numerals import LONGEST_NUMBER, spell
+from tts.text.normalize.numerals import MAX_NUMBER_DIGITS, spell
 
 # A single space may also separate two numbers, as in "2 500 mg pills".
 _SPACED = (
@@ -23,7 +23,7 @@ def digits(text: str) -> str:
 def cardinal(text: str | int) -> str:
     """Return the words for a whole or decimal number that matches `NUMBER`."""
     whole, _, decimals = re.sub("[, ]", "", str(text)).partition(".")
-    if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
+    if len(whole) > MAX_NUMBER_DIGITS or re.match(r"0\d", whole):
         words = digits(whole)
     else:
         words = spell("en", int(whole), "numbering") if whole else ""
@@ -32,7 +32,7 @@ def cardinal(text: str | int) -> str:
 
 def ordinal(text: str | int) -> str:
     whole = str(text).replace(",", "")
-    return digits(whole) if len(whole) > LONGEST_NUMBER else spell("en", int(whole), "ordinal")
+    return digits(whole) if len(whole) > MAX_NUMBER_DIGITS else spell("en", int(whole), "ordinal")
 
 
 def in_pairs(text: str) -> str:

@@ -2,11 +2,11 @@
 
 import unicodedata
 
-from tts.text.normalize.rules import Found, Rule, either
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
 from tts.text.normalize.signs import GREEK, SIGNS, greek_name
-from tts.text.patterns import table
+from tts.text.patterns import word_map
 
-_WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√∛→⇒⇔∈∉⊂∪∩∂∇∀∃∝≡"} | table(
+_WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√∛→⇒⇔∈∉⊂∪∩∂∇∀∃∝≡"} | word_map(
     "== equals, +/- plus or minus, != is not equal to, <= is less than or equal to, >= is greater than or equal to, "
     "§§ sections, ¶ paragraph, ++ plus plus, $ dollars, € euros, £ pounds, ¥ yen, -> to, => to, ∑ the sum of, "
     "∏ the product of, ∫ the integral of, ∆ delta, ∴ therefore, ≅ is congruent to, ∠ angle, ⊥ is perpendicular to, "
@@ -18,14 +18,14 @@ _SYMBOL = r"[^\w\s.,;:!?'\"-]"
 _OPERAND_BEFORE = r"(?:[\d%)]|\b[\dΑ-ω]*[A-Za-z]|\bd[vxy]|[Α-ω∞]) ?"
 
 
-def _word(found: Found) -> str:
+def _word(found: RuleMatch) -> str:
     words = _WORDS[found[0]]
     if words.startswith("is ") and not found.follows(_OPERAND_BEFORE):
         words = words.removeprefix("is ")
     return f" {words} "
 
 
-def _comparison(found: Found) -> str | None:
+def _comparison(found: RuleMatch) -> str | None:
     words = "less than" if found[0] == "<" else "greater than"
     if found.follows(_OPERAND_BEFORE) and found.precedes(r" ?(?:[-$.]?\d|[A-Za-z]\b)"):
         return f" is {words} "
@@ -34,7 +34,7 @@ def _comparison(found: Found) -> str | None:
     return ", " if found.follows(r"\w ") and found.precedes(r" \w") else None  # File > Save
 
 
-def _between_operands(found: Found) -> str | None:
+def _between_operands(found: RuleMatch) -> str | None:
     if found[0] == "/" and found.follows(r"\b[a-z]") and found.precedes(r"[A-Z]\b"):  # m/V, though not I/O
         return " over "
     if not (found.follows(_OPERAND_BEFORE) and found.precedes(r" ?(?:[\d(√Α-ω∆∂]|[a-z]\b|d[txy]\b)")):
@@ -46,7 +46,7 @@ def _between_operands(found: Found) -> str | None:
     return " times "
 
 
-def _arrow(found: Found) -> str | None:
+def _arrow(found: RuleMatch) -> str | None:
     """Read an arrow between two words as "to" or "from". Any other arrow is decorative."""
     name = unicodedata.name(found[0])
     if not (found.follows(r"[\w)] ?") and found.precedes(r" ?[\w(]")) or not ("LEFT" in name or "RIGHT" in name):
@@ -54,18 +54,18 @@ def _arrow(found: Found) -> str | None:
     return " to and from " if "LEFT" in name and "RIGHT" in name else " from " if "LEFT" in name else " to "
 
 
-def _currency(found: Found) -> str:
+def _currency(found: RuleMatch) -> str:
     return f" {unicodedata.name(found[0], 'currency').lower().removesuffix(' sign').rpartition(' symbol ')[2]} "
 
 
-def _hash(found: Found) -> str | None:
+def _hash(found: RuleMatch) -> str | None:
     return " sharp" if found.follows(r"\b[A-G]") else "number " if found.precedes(r" ?\d") else None
 
 
 RULES = (
     Rule(r"\([cC]\)(?= ?[\d\0])", lambda found: "" if found.follows("(?i:copyright) ") else "copyright"),
-    Rule(rf"(?<![^\s(=])-(?=[∞√{GREEK}])", lambda _: "minus ", needs="-"),
-    Rule(rf"(?<!=){either(_WORDS)}(?![=$])", _word, _SYMBOL),
+    Rule(rf"(?<![^\s(=])-(?=[∞√{GREEK}])", lambda _: "minus ", prefilter="-"),
+    Rule(rf"(?<!=){any_of(_WORDS)}(?![=$])", _word, _SYMBOL),
     Rule(rf"(?<![{_GREEK}])[{GREEK}](?![{_GREEK}])", lambda found: f" {greek_name(found[0])} ", f"[{GREEK}]"),
     Rule(r"(?<=[\w)\0])\^(?=[\w(\0-])-?", lambda found: f" to the power of {'minus ' * len(found[0][1:])}", _SYMBOL),
     Rule("[←-⇿⟵-⟿]", _arrow, _SYMBOL),

@@ -4,9 +4,9 @@ import re
 
 from tts.text.normalize.english.dates import MONTH, WEEKDAY
 from tts.text.normalize.english.spelling import cardinal, counted, in_pairs, with_oh
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Rule, RuleMatch
 
-_HALF_DAY = r" ?(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
+_AM_PM = r" ?(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)"
 _LENGTH_LEAD = (
     r"(?i:\b(?:in|for|took|takes|lasts?|lasted|ran|runs|time of|record of|duration|elapsed|length|runtime|uptime|"
     r"clocked)(?: is| was|:)?) "
@@ -20,7 +20,7 @@ def _count(written: str, unit: str) -> str:
     return counted(str(int(written)), unit)
 
 
-def _with_half_day(found: Found) -> str:
+def _twelve_hour_time(found: RuleMatch) -> str:
     words = cardinal(int(found["hour"]))
     if found["minute"].strip("0"):
         words += f" {with_oh(found['minute'])}"
@@ -29,7 +29,7 @@ def _with_half_day(found: Found) -> str:
     return f"{words} {found['half'].upper()}M"
 
 
-def _with_seconds(found: Found) -> str:
+def _with_seconds(found: RuleMatch) -> str:
     """Read h:mm:ss as a duration or a time of day, or as three numbers if the context suggests neither."""
     seconds = counted(f"{int(found[3])}{found[4]}", "second") if (found[3] + found[4]).strip("0.") else ""
     is_length = found.follows(_LENGTH_LEAD) or found.precedes(r" (?:long|left|remaining|elapsed)") or int(found[1]) > 24
@@ -53,7 +53,7 @@ def _zone(offset: str) -> str:
     return f"{words} {cardinal(int(minutes))}" if minutes.strip("0") else words
 
 
-def _clock(found: Found) -> str:
+def _clock(found: RuleMatch) -> str:
     hour = int(found[1])
     if found.follows(_BOOK):
         return f"{cardinal(hour)} {cardinal(int(found[2]))}"
@@ -63,11 +63,11 @@ def _clock(found: Found) -> str:
         return "midnight"
     if hour > 12:
         return f"{cardinal(hour)} hundred"
-    bare = found.precedes(r" (?:o'clock|noon|midnight)| ?(?:[-–]|to) ?[\d:]+" + _HALF_DAY)
+    bare = found.precedes(r" (?:o'clock|noon|midnight)| ?(?:[-–]|to) ?[\d:]+" + _AM_PM)
     return cardinal(hour) if bare else f"{cardinal(hour)} o'clock"
 
 
-def _clock_or_ratio(found: Found) -> str:
+def _clock_or_ratio(found: RuleMatch) -> str:
     ratio = found.precedes(r" (?:ratio|scale|odds|aspect)") or found.follows(r"(?:ratio|scale|odds)(?: \w+)? ")
     if found.follows(r"(?<!\S)--?[A-Za-z]+[ =]|(?i:\bports?:?) |chown "):
         return " colon ".join(map(cardinal, found[0].split(":")))
@@ -79,14 +79,14 @@ def _clock_or_ratio(found: Found) -> str:
     )
 
 
-def _military(found: Found) -> str:
+def _military(found: RuleMatch) -> str:
     return f"oh {in_pairs(found[0][1:])}" if found[0][0] == "0" else in_pairs(found[0])
 
 
 RULES = (
     Rule(
-        rf"(?<![\w.,:$£€])(?P<hour>[01]?\d)(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?{_HALF_DAY}",
-        _with_half_day,
+        rf"(?<![\w.,:$£€])(?P<hour>[01]?\d)(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?{_AM_PM}",
+        _twelve_hour_time,
     ),
     Rule(rf"\b(?:UTC|GMT) ?({_OFFSET})", lambda found: _zone(found[1])),
     Rule(rf"(?<![\d:])(\d\d?):([0-5]\d):([0-5]\d)(\.\d+)?(?: ?(Z\b|{_OFFSET}))?(?!:?\d)", _with_seconds),

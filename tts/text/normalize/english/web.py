@@ -5,10 +5,10 @@ from functools import partial
 
 from tts.text.normalize.addresses import address_rules, spelled_address
 from tts.text.normalize.english.spelling import cardinal, digits
-from tts.text.normalize.rules import Found, Rule
-from tts.text.patterns import table
+from tts.text.normalize.rules import Rule, RuleMatch
+from tts.text.patterns import word_map
 
-_MARKS = table(
+_MARKS = word_map(
     ". dot, / slash, @ at, _ underscore, - dash, + plus, : colon, ? question mark, = equals, & and, # hash, "
     "% percent, ~ tilde, \\ backslash"
 )
@@ -23,12 +23,12 @@ def _piece(piece: str) -> str:
     return piece if piece.isalpha() else _MARKS.get(piece, "")
 
 
-def _hashtag(found: Found) -> str:
+def _hashtag(found: RuleMatch) -> str:
     return "hashtag " + re.sub(r"(?<=[a-z])(?=[A-Z])", " ", found[1])
 
 
 RULES = (
     *address_rules(_piece),
     Rule(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?(?!\.?\d)", partial(spelled_address, _piece)),
-    Rule(r"(?<![\w&\0])#([A-Za-z]{2,})", _hashtag, needs="#"),
+    Rule(r"(?<![\w&\0])#([A-Za-z]{2,})", _hashtag, prefilter="#"),
 )

@@ -4,20 +4,20 @@ import re
 from functools import partial
 
 from tts.text.normalize.localized.context import is_dative
-from tts.text.normalize.localized.speller import NUMBER, Speller, parts_of
-from tts.text.normalize.rules import Found, Rule, either
-from tts.text.patterns import table
+from tts.text.normalize.localized.speller import NUMBER, Speller, split_number
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map
 
-_CURRENCIES = table("€ EUR, $ $, US$ USD, R$ BRL, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, Fr. CHF") | {
+_CURRENCIES = word_map("€ EUR, $ $, US$ USD, R$ BRL, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, Fr. CHF") | {
     code: code for code in ("EUR", "USD", "GBP", "CHF", "BRL", "JPY", "CNY", "CAD", "AUD", "MXN", "ARS", "COP", "CLP")
 }
 _CURRENCY_WORDS = r"(?i:euros?\b)"
 _MILLIONS, _BILLIONS = ("M", "Mio", "Mill", "mln", "mn", "mi"), ("Md", "Mds", "Mrd", "mld", "bn", "bi")
 _LARGE_NUMBER = r"(?:m|b|tr)il+(?:i?[oó]n(?:e[ns]?|[is])?|[ij]?ard(?:en?|os?|[is])?|joen|[hi](?:ão|ões))"
 _SCALE_WORD = rf"(?i:(?:mil(?:le|a)? )?{_LARGE_NUMBER}|mila?|mille|milliers?)\b"
-_SCALE = rf"(?: ?(?P<scale>{_SCALE_WORD}|{either([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
+_SCALE = rf"(?: ?(?P<scale>{_SCALE_WORD}|{any_of([*_MILLIONS, *_BILLIONS, 'k'])}\b\.?))"
 # Maps each symbol to its CLDR unit id.
-_UNITS = table(
+_UNITS = word_map(
     "km length-kilometer, m length-meter, cm length-centimeter, mm length-millimeter, μm length-micrometer, "
     "nm length-nanometer, km^2 area-square-kilometer, km2 area-square-kilometer, m^2 area-square-meter, "
     "m2 area-square-meter, qm area-square-meter, mq area-square-meter, cm^2 area-square-centimeter, ha area-hectare, "
@@ -36,23 +36,23 @@ _UNITS = table(
     "GB digital-gigabyte, Go digital-gigabyte, TB digital-terabyte, To digital-terabyte, Mbit digital-megabit, "
     "Gbit digital-gigabit"
 )
-_UNIT = rf"(?P<unit>[°º] [CF]\b|{either(_UNITS)})(?:(?<=[%°‰])|(?![\w'^-]|\.\w))(?:\.(?= [a-z\d]))?"
+_UNIT = rf"(?P<unit>[°º] [CF]\b|{any_of(_UNITS)})(?:(?<=[%°‰])|(?![\w'^-]|\.\w))(?:\.(?= [a-z\d]))?"
 
 
 def _scaled(speller: Speller, number: str, scale: str, name: str) -> str:
     """Read a number with a scale such as "million", followed by the plural unit `name`."""
     scale = scale.rstrip(".")
     if scale in (*_MILLIONS, *_BILLIONS):
-        scale = speller.in_number(speller.words.million if scale in _MILLIONS else speller.words.billion, number)
+        scale = speller.inflect(speller.words.million if scale in _MILLIONS else speller.words.billion, number)
     if scale in ("k", "mil", "mila", "mille"):
-        whole, _, decimals = parts_of(number)
+        whole, _, decimals = split_number(number)
         return speller.counted(whole + decimals[:3].ljust(3, "0"), name)
     return f"{speller.cardinal(number, scale)} {scale} {speller.of(name) if name else ''}".strip()
 
 
 def _exact(speller: Speller, code: str, whole: str, cents: str, dative: bool) -> str:
     words, cents = speller.counted(whole, speller.currency(code, whole), dative), str(int(cents))
-    cent = speller.in_number(speller.words.cent, cents)
+    cent = speller.inflect(speller.words.cent, cents)
     if cents == "0":
         return words
     if not whole.strip("0"):
@@ -60,11 +60,11 @@ def _exact(speller: Speller, code: str, whole: str, cents: str, dative: bool) ->
     return speller.words.money.format(whole=words, cents=speller.cardinal(cents), cent=cent)
 
 
-def _money(speller: Speller, found: Found) -> str | None:
+def _money(speller: Speller, found: RuleMatch) -> str | None:
     code, number = _CURRENCIES.get(found["sign"], "EUR"), found["number"]
     if code in ("$", "USD", "GBP") and found[0][0] != number[0] and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
         number = number.replace(",", "")  # A leading sign shows that the amount is written as in English.
-    whole, _, cents = parts_of(number)
+    whole, _, cents = split_number(number)
     if found["scale"]:
         words = _scaled(speller, number, found["scale"], speller.currency(code, "2"))
     elif len(cents) != 2:
@@ -74,11 +74,11 @@ def _money(speller: Speller, found: Found) -> str | None:
     return f"{speller.signs['-']} {words}" if found.match.groupdict().get("minus") else words
 
 
-def _symbol(found: Found) -> str:
+def _symbol(found: RuleMatch) -> str:
     return found["unit"].replace(" ", "").replace("º", "°")
 
 
-def _measure(speller: Speller, found: Found) -> str | None:
+def _measure(speller: Speller, found: RuleMatch) -> str | None:
     symbol, number = _symbol(found), found["number"]
     if (symbol.isalpha() and len(symbol) == 1) or symbol == "ha":  # It may also be a label, an initial or a verb.
         named = found.follows(rf"(?i:\b(?:{speller.words.labels})) |[a-z][A-Z]\w* ") or found.precedes(r"\. [A-Z]")
@@ -94,13 +94,13 @@ def _measure(speller: Speller, found: Found) -> str | None:
     return speller.counted(number, name, is_dative(found))
 
 
-def _after_fraction(speller: Speller, found: Found) -> str | None:
+def _after_fraction(speller: Speller, found: RuleMatch) -> str | None:
     if not found.follows(r"\d/\d"):
         return None
     return " " + speller.unit(_UNITS[_symbol(found)], "2" if found.follows(r"\d \d/\d") else "1")
 
 
-def _rate(speller: Speller, found: Found) -> str | None:
+def _rate(speller: Speller, found: RuleMatch) -> str | None:
     if not (found[1] in _UNITS or found[1].isalpha()):
         return None
     name = speller.unit(_UNITS[found[1]], "1") if found[1] in _UNITS else found[1]
@@ -108,7 +108,7 @@ def _rate(speller: Speller, found: Found) -> str | None:
 
 
 def rules(speller: Speller) -> list[Rule]:
-    money, sign = partial(_money, speller), either(_CURRENCIES)
+    money, sign = partial(_money, speller), any_of(_CURRENCIES)
     amount = rf"(?P<number>{NUMBER})(?:[,.][-–]+)?{_SCALE}?"
     return [
         Rule(r"(?<![\w.,])(\d+)€(\d\d)(?!\w)", lambda found: _exact(speller, "EUR", found[1], found[2], False)),
@@ -121,7 +121,7 @@ def rules(speller: Speller) -> list[Rule]:
             rf"(?P<number>{NUMBER}) (?P<scale>(?:Mio|Mrd|mln|mld|Mds?)\b\.?)",
             lambda found: _scaled(speller, found["number"], found["scale"], ""),
         ),
-        Rule(rf"(?<=\0) ?{_UNIT}", partial(_after_fraction, speller), needs="/"),
-        Rule(r"(?<=\0) ?/ ?([^\W\d]+(?:\^?[23])?)(?!\w)", partial(_rate, speller), needs="/"),
-        Rule(r"[€$£]", lambda found: speller.currency(_CURRENCIES[found[0]], "2"), needs="[€$£]"),
+        Rule(rf"(?<=\0) ?{_UNIT}", partial(_after_fraction, speller), prefilter="/"),
+        Rule(r"(?<=\0) ?/ ?([^\W\d]+(?:\^?[23])?)(?!\w)", partial(_rate, speller), prefilter="/"),
+        Rule(r"[€$£]", lambda found: speller.currency(_CURRENCIES[found[0]], "2"), prefilter="[€$£]"),
     ]

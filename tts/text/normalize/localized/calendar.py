@@ -4,7 +4,7 @@ from functools import partial
 
 from tts.text.normalize.localized.context import german_ending, is_led_by
 from tts.text.normalize.localized.speller import Speller
-from tts.text.normalize.rules import Found, Rule, either
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
 
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])"
 _MONTH = r"(?P<month>1[0-2]|0?[1-9])"
@@ -23,13 +23,13 @@ def month_numbers(speller: Speller) -> dict[str, int]:
     return {name.lower().rstrip("."): number for number, name in names}
 
 
-def _numeric(speller: Speller, found: Found) -> str:
+def _numeric(speller: Speller, found: RuleMatch) -> str:
     year = found.match.groupdict().get("year") or "0"
     date = speller.date(int(found["day"]), int(found["month"]), int(year), german_ending(speller, found))
     return f"{date}, " if found[0].endswith("T") else date
 
 
-def _without_year(speller: Speller, found: Found) -> str | None:
+def _without_year(speller: Speller, found: RuleMatch) -> str | None:
     """Read a form such as 3/4 as a date only if the word before it or a leading zero shows that it is one."""
     led = is_led_by(found, speller.words.date_leads) and not found.precedes(r" (?:d[eiuoa]\w{0,3}|van)\b")
     if found["mark"] == ".":
@@ -38,7 +38,7 @@ def _without_year(speller: Speller, found: Found) -> str | None:
     return _numeric(speller, found) if led or padded else None
 
 
-def _month_and_year(speller: Speller, found: Found) -> str | None:
+def _month_and_year(speller: Speller, found: RuleMatch) -> str | None:
     if found.precedes(r" ?[=×*+]") or found[0] == "1/2000":
         return None  # A fraction.
     if not is_led_by(found, _MONTH_LEADS):  # Laws and magazines are numbered in the same way.
@@ -46,7 +46,7 @@ def _month_and_year(speller: Speller, found: Found) -> str | None:
     return speller.date(0, int(found["month"]), int(found["year"]))
 
 
-def _named(speller: Speller, months: dict[str, int], found: Found) -> str | None:
+def _named(speller: Speller, months: dict[str, int], found: RuleMatch) -> str | None:
     month = months[found["month"].lower()]
     is_short = found["month"].lower() != speller.months("wide")[month - 1].lower()
     if is_short and not (found["year"] or (found["point"] and found.after)):
@@ -55,7 +55,7 @@ def _named(speller: Speller, months: dict[str, int], found: Found) -> str | None
     return date if is_short or not found["point"] else None
 
 
-def _clock(speller: Speller, found: Found) -> str | None:
+def _clock(speller: Speller, found: RuleMatch) -> str | None:
     has_word = found["word"] or found.precedes(rf" ?(?:[-–]|bis|tot) ?[\d.:]+{_HOUR_WORD}")
     if found["mark"] == "." and not (has_word or is_led_by(found, speller.words.time_leads)):
         return None
@@ -82,7 +82,7 @@ def _clock(speller: Speller, found: Found) -> str | None:
 
 def rules(speller: Speller) -> list[Rule]:
     months, numeric, clock = month_numbers(speller), partial(_numeric, speller), partial(_clock, speller)
-    wide = either(name.lower() for name in speller.months("wide"))
+    wide = any_of(name.lower() for name in speller.months("wide"))
     minute = r"(?P<minute>[0-5]\d)"
     return [
         Rule(rf"(?<![\w/.-])(?P<year>\d{{4}})([-/]){_MONTH}\2{_DAY}(?:T(?=\d)|(?![\w/]))", numeric),
@@ -97,7 +97,7 @@ def rules(speller: Speller) -> list[Rule]:
         ),
         Rule(rf"(?<![\w/.,]){_MONTH}/(?P<year>(?:19|20)\d\d)(?![\w/])", partial(_month_and_year, speller)),
         Rule(
-            rf"(?<![\w,])(?<!\d\.){_DAY}(?:\.?[º°]|\.|er)?(?: de)? (?P<month>(?i:{either(months)}))\b"
+            rf"(?<![\w,])(?<!\d\.){_DAY}(?:\.?[º°]|\.|er)?(?: de)? (?P<month>(?i:{any_of(months)}))\b"
             rf"(?P<point>(?<!\w{{6}})\.(?= [\da-z]))?(?:(?: de)? (?P<year>[12]\d{{3}})(?!\w))?",
             partial(_named, speller, months),
         ),

@@ -3,7 +3,7 @@
 import re
 
 from tts.text.normalize.localized.speller import Speller
-from tts.text.normalize.rules import Found
+from tts.text.normalize.rules import RuleMatch
 
 _GOVERNS_DATIVE = "mit|in|nach|vor|seit|von|bei|zu|aus|ab"
 _WEAK_LEADS = (
@@ -13,20 +13,20 @@ _WEAK_LEADS = (
 _NEUTER = r" (?:Mal|Kapitel|Buch|Jahr|Jahrhundert|Kind|Spiel|Semester|Quartal|Tor|Album|\w+geschoss|\w+chen)\b"
 
 
-def is_led_by(found: Found, words: str) -> bool:
+def is_led_by(found: RuleMatch, words: str) -> bool:
     return found.follows(rf"(?i:\b(?:{words})) ")
 
 
-def is_dative(found: Found) -> bool:
+def is_dative(found: RuleMatch) -> bool:
     return is_led_by(found, _GOVERNS_DATIVE)
 
 
-def next_word(found: Found) -> str:
+def next_word(found: RuleMatch) -> str:
     word = re.match(r" ([^\W\d]+)", found.after)
     return word[1] if word else ""
 
 
-def counted_noun(speller: Speller, found: Found) -> str:
+def counted_noun(speller: Speller, found: RuleMatch) -> str:
     """Return the word that the number counts, or "" if the number is a label, as in "page 21"."""
     return (
         ""
@@ -35,7 +35,7 @@ def counted_noun(speller: Speller, found: Found) -> str:
     )
 
 
-def german_ending(speller: Speller, found: Found) -> str:
+def german_ending(speller: Speller, found: RuleMatch) -> str:
     """Return the inflection to add to a German ordinal such as "dritte", from its article or else its noun."""
     earlier = r"(?: \d+\.(?: und| oder| ?[-–/]))? ?"  # the article of "am 3. und 4. Mai" serves both
     if found.follows(rf"(?i:\b(?:{_WEAK_LEADS})){earlier}"):

@@ -5,7 +5,7 @@ from functools import partial
 
 from tts.text.normalize.localized.context import counted_noun, is_dative, is_led_by, next_word
 from tts.text.normalize.localized.speller import NUMBER, Speller
-from tts.text.normalize.rules import Found, Rule, either
+from tts.text.normalize.rules import Rule, RuleMatch, any_of
 from tts.text.normalize.signs import GREEK, greek_name
 
 _CALL = r"(?i:\b(?:t[eé]l|ll[aá]m|chiam|lig[au]|bel\b|ruf|appel|m[oó]vil|cel+ular|handy|fax|whatsapp)).{0,20}"
@@ -13,7 +13,7 @@ _YEAR_LEADS = "jahre?s?|seit|bis|ab|anno|sommer|winter|herbst|frühjahr|anfang|e
 _OPERAND = r"(?:[\d)]|\b[A-Za-z]) ?"
 
 
-def _telephone(speller: Speller, found: Found) -> str | None:
+def _telephone(speller: Speller, found: RuleMatch) -> str | None:
     count = len(re.findall(r"\d", found[0]))
     if count < 7 or not (found[0][0] in "+0(" or found.follows(_CALL)):
         return None
@@ -25,7 +25,7 @@ def _telephone(speller: Speller, found: Found) -> str | None:
     return f"{speller.signs['+']} {words}" if "+" in found[0] else words
 
 
-def _fraction(speller: Speller, found: Found) -> str:
+def _fraction(speller: Speller, found: RuleMatch) -> str:
     if len(found[2]) == 4:  # a season, or the number of a law
         return f"{speller.year(int(found[2]))} {speller.year(int(found[3]))}"
     words = speller.fraction(found[2], found[3])
@@ -44,7 +44,7 @@ def _fraction(speller: Speller, found: Found) -> str:
     return words
 
 
-def _dash(speller: Speller, found: Found) -> str | None:
+def _dash(speller: Speller, found: RuleMatch) -> str | None:
     left, right = re.search(r"[\d.,]*$", found.before), re.match(r"[\d.,]*", found.after)
     assert left and right
     if found.follows(_OPERAND) and (found.precedes(r"[\w.,]+(?: ?[-+×*] ?[\w.,]+)* ?=") or found.follows(r"= ?\w+")):
@@ -63,7 +63,7 @@ def _dash(speller: Speller, found: Found) -> str | None:
     return f" {speller.words.score if is_score else speller.signs['to']} "
 
 
-def _symbol(speller: Speller, found: Found) -> str | None:
+def _symbol(speller: Speller, found: RuleMatch) -> str | None:
     sign = {"−": "-", "x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}.get(
         found[0], found[0]
     )
@@ -77,14 +77,14 @@ def _symbol(speller: Speller, found: Found) -> str | None:
     return f" {speller.signs[sign]} "
 
 
-def _power(speller: Speller, found: Found) -> str:
+def _power(speller: Speller, found: RuleMatch) -> str:
     signs = speller.signs
     if named := {"2": "²", "3": "³"}.get(found[1] + found[2]):
         return f" {signs[named]}"
     return f" {signs['^']} {signs['-'] if found[1] else ''} {speller.cardinal(found[2])}"
 
 
-def _number(speller: Speller, found: Found) -> str:
+def _number(speller: Speller, found: RuleMatch) -> str:
     noun = counted_noun(speller, found)
     if re.fullmatch(r"0[1-9]", found[0]) and is_led_by(found, speller.words.labels):
         return speller.whole(int(found[0]))
@@ -97,7 +97,7 @@ def _number(speller: Speller, found: Found) -> str:
     return speller.cardinal(found[0], noun, is_dative(found))
 
 
-def _in_parts(speller: Speller, found: Found) -> str:
+def _in_parts(speller: Speller, found: RuleMatch) -> str:
     """Read a version number, a list without spaces, or a score, one number at a time."""
     joint = {".": speller.words.point, ",": ",", ":": speller.words.score}[found[1]]
     return f" {joint} ".join(map(speller.cardinal, found[0].split(found[1])))
@@ -108,7 +108,7 @@ def codes(speller: Speller) -> list[Rule]:
     short_forms = speller.words.before_numbers
     return [
         Rule(
-            rf"(?<![\w.'])(?!(?<=\d )s\.)((?i:{either(short_forms)}))(?:\.|(?<=[º°]))(?= ?[\d\0+(])",
+            rf"(?<![\w.'])(?!(?<=\d )s\.)((?i:{any_of(short_forms)}))(?:\.|(?<=[º°]))(?= ?[\d\0+(])",
             lambda found: short_forms[found[1].lower()],
         ),
         Rule(
@@ -125,10 +125,10 @@ def codes(speller: Speller) -> list[Rule]:
 def rules(speller: Speller) -> list[Rule]:
     signs = [*"+−=×÷±<>≤≥≠≈√∞%°&§x*·/~", "<=", ">=", "!=", "§§"]
     return [
-        Rule(r" ?[-–] ?", partial(_dash, speller), needs=r"[-–]"),
+        Rule(r" ?[-–] ?", partial(_dash, speller), prefilter=r"[-–]"),
         Rule(r"\^(-?)(\d+)", partial(_power, speller)),
-        Rule(either(signs), partial(_symbol, speller), needs=r"[^\w\s.,;:!?'\"()-]|\d ?x"),
-        Rule(rf"(?<![{GREEK}])[{GREEK}](?![^\W\dA-Za-z])", lambda found: greek_name(found[0]), needs=f"[{GREEK}]"),
+        Rule(any_of(signs), partial(_symbol, speller), prefilter=r"[^\w\s.,;:!?'\"()-]|\d ?x"),
+        Rule(rf"(?<![{GREEK}])[{GREEK}](?![^\W\dA-Za-z])", lambda found: greek_name(found[0]), prefilter=f"[{GREEK}]"),
         Rule(
             r"(?<![\w.,])(\d{2,4})(ern?|mal|fach\w*)\b",
             lambda found: speller.year(int(found[1])) + found[2] if speller.language == "de" else None,

@@ -5,7 +5,7 @@ from functools import partial
 
 from tts.text.normalize.localized.context import german_ending, is_led_by, next_word
 from tts.text.normalize.localized.speller import Speller
-from tts.text.normalize.rules import Found, Rule
+from tts.text.normalize.rules import Rule, RuleMatch
 from tts.text.roman import NUMERAL, roman_value
 
 _GROUPED = r"[1-9]\d{0,2}(?:[ .]\d{3}){1,2}"
@@ -19,7 +19,7 @@ _RULERS = (
 )
 
 
-def _suffixed(speller: Speller, found: Found) -> str | None:
+def _suffixed(speller: Speller, found: RuleMatch) -> str | None:
     digits = re.sub(r"\D", "", found[1])
     number = int(digits) if digits else roman_value(found[1])
     suffix, noun = found[2].lstrip("."), next_word(found)
@@ -44,7 +44,7 @@ def _suffixed(speller: Speller, found: Found) -> str | None:
     return speller.ordinal(number, "masculine-adjective" if shortens else "")
 
 
-def _with_point(speller: Speller, found: Found) -> str | None:
+def _german_ordinal(speller: Speller, found: RuleMatch) -> str | None:
     """Read a German number with a period as an ordinal. At the end of a sentence, it must follow an article."""
     ends_sentence = not found.after.strip("\"')")
     is_grouped = not found[1].isdecimal()  # "Er zahlte die 5.000." has an article, but is an amount.
@@ -53,7 +53,7 @@ def _with_point(speller: Speller, found: Found) -> str | None:
     return speller.ordinal(int(re.sub(r"\D", "", found[1])), german_ending(speller, found))
 
 
-def _roman(speller: Speller, found: Found) -> str | None:
+def _roman(speller: Speller, found: RuleMatch) -> str | None:
     numeral, value, language, words = found[1], roman_value(found[1]), speller.language, speller.words
     point = "" if language == "de" and found.after else found[2]
     if is_led_by(found, words.labels) and (len(numeral) > 1 or numeral in "IVX"):
@@ -83,11 +83,11 @@ def rules(speller: Speller) -> list[Rule]:
     if "º" in ends:
         ends += r"|\.?°"  # People often type a degree sign for the ordinal indicator.
     own = {
-        "de": [Rule(rf"(?<![\w,])(?<!\d\.)({_GROUPED}|\d{{1,3}})\.(?![\d.])", partial(_with_point, speller))],
-        "fr": [Rule(rf"(?<![\w'])({NUMERAL})({ends})\b", suffixed, needs=r"[IVX][eèr]")],
+        "de": [Rule(rf"(?<![\w,])(?<!\d\.)({_GROUPED}|\d{{1,3}})\.(?![\d.])", partial(_german_ordinal, speller))],
+        "fr": [Rule(rf"(?<![\w'])({NUMERAL})({ends})\b", suffixed, prefilter=r"[IVX][eèr]")],
     }
     return [
         Rule(rf"(?<![\w.,])({_GROUPED}|\d{{1,4}})\^?({ends})(?!\w)", suffixed),
         *own.get(speller.language, []),
-        Rule(rf"(?<![\w.'])({NUMERAL})(?![\w'])(\.?)", partial(_roman, speller), needs=r"[IVXLC]\b"),
+        Rule(rf"(?<![\w.'])({NUMERAL})(?![\w'])(\.?)", partial(_roman, speller), prefilter=r"[IVXLC]\b"),
     ]

@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
-from tts.text.normalize.numerals import LONGEST_NUMBER, spell
+from tts.text.normalize.numerals import MAX_NUMBER_DIGITS, spell
 from tts.text.normalize.signs import SIGNS
 
 _GROUPED = r"[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:'\d{3})+)(?!\d)"
@@ -13,7 +13,7 @@ _ENGLISH = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}|,000)(?!\d)"
 NUMBER = rf"(?<!\d)(?<!\d[.,])(?:{_ENGLISH}|{_GROUPED}(?:[.,]\d+)?|\d+(?:[.,]\d+)?)(?![.,]?\d)"
 
 
-def parts_of(number: str) -> tuple[str, str, str]:
+def split_number(number: str) -> tuple[str, str, str]:
     """Split a match of `NUMBER` into its integer digits, its decimal mark and its decimals."""
     found = re.fullmatch(rf"({_GROUPED}|[\d,]+(?=\.)|\d+(?:,\d{{3}}){{2,}}|[1-9]\d*,000|\d+)(?:([.,])(\d+))?", number)
     whole, mark, decimals = found.groups("") if found else (number, "", "")
@@ -44,8 +44,8 @@ class Speller:
 
     def cardinal(self, text: str, noun: str = "", dative: bool = False) -> str:
         """Return the words for a match of `NUMBER`, inflected to agree with the `noun` that it counts."""
-        whole, mark, decimals = parts_of(text)
-        if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
+        whole, mark, decimals = split_number(text)
+        if len(whole) > MAX_NUMBER_DIGITS or re.match(r"0\d", whole):
             words = self.digits(whole)
         else:
             words = self.whole(int(whole), "numbering" if mark else self._form(int(whole), noun, dative))
@@ -72,7 +72,7 @@ class Speller:
         elif self.language != "nl":
             part += f"|{part[:-1]}i" if self.language == "it" else f"|{part}s"
         count = self.whole(int(top), "cardinal" if self.language == "nl" else "cardinal-masculine")
-        return f"{count.replace('één', 'een')} {self.in_number(part, top)}"
+        return f"{count.replace('één', 'een')} {self.inflect(part, top)}"
 
     def date(self, day: int, month: int, year: int = 0, ending: str = "r") -> str:
         """Return the words for a date, leaving out any part that is 0. `ending` inflects a German day."""
@@ -90,7 +90,7 @@ class Speller:
 
     def counted(self, number: str, name: str, dative: bool = False) -> str:
         """Return the words for a number, followed by the name of its unit."""
-        whole, mark, _ = parts_of(number)
+        whole, mark, _ = split_number(number)
         words = self.cardinal(number, name, dative)
         if self.language == "it" and words == "una" and name[0] in "aeiou":
             return f"un'{name}"
@@ -100,7 +100,7 @@ class Speller:
         """Return `name` in the form that follows a word for millions, such as "d'euros"."""
         return f"d'{name}" if self.language == "fr" and name[0] in "aeiouh" else f"{self.words.of} {name}".strip()
 
-    def in_number(self, forms: str, number: str) -> str:
+    def inflect(self, forms: str, number: str) -> str:
         """Choose the singular or the plural from forms such as "hour|hours"."""
         return forms.split("|")[0 if self._is_one(number) else -1]
 
@@ -111,7 +111,7 @@ class Speller:
         from babel.numbers import get_currency_name
 
         if code == "$":  # The text does not say which country's dollar it means.
-            return self.in_number(self.words.dollar, number)
+            return self.inflect(self.words.dollar, number)
         name = get_currency_name(code, 1 if self._is_one(number) else 2, self.language)
         if self.language == "pt":
             name = name.lower().split()[0] if code == "BRL" else name.lower()
@@ -121,7 +121,7 @@ class Speller:
         return re.fullmatch(self.words.feminine, noun.split()[0], re.IGNORECASE) is not None
 
     def is_noun(self, word: str) -> bool:
-        return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.small_words, word, re.IGNORECASE)
+        return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.non_nouns, word, re.IGNORECASE)
 
     def _form(self, number: int, noun: str, dative: bool) -> str:
         """Return the CLDR rule set that makes `number` agree with `noun`."""
@@ -134,8 +134,8 @@ class Speller:
         return "numbering" if self.language == "it" and re.match("z|gn|ps|s[^aeiou]", noun) else "cardinal-masculine"
 
     def _is_one(self, number: str) -> bool:
-        whole, _, decimals = parts_of(number)
-        if len(whole) > LONGEST_NUMBER:
+        whole, _, decimals = split_number(number)
+        if len(whole) > MAX_NUMBER_DIGITS:
             return False
         return Decimal(f"{whole}.{decimals}") < 2 if self.language == "fr" else whole == "1" and not decimals
 

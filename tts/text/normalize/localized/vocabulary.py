@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tts.text.patterns import table
+from tts.text.patterns import word_map
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Vocabulary:
     before_numbers: Mapping[str, str]  # abbreviations
 
     # These fields are case-insensitive patterns that the rules search for.
-    small_words: str  # words that are not nouns, in addition to those of one or two letters
+    non_nouns: str  # words that are not nouns, in addition to those of one or two letters
     feminine: str  # nouns, by their endings and the commonest exceptions
     between: str
     time_leads: str
@@ -52,8 +52,8 @@ VOCABULARIES = {
         parts=("halb|Halbe", "Drittel", "Viertel"),
         million="Million|Millionen",
         billion="Milliarde|Milliarden",
-        before_numbers=table("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
-        small_words="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
+        before_numbers=word_map("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
+        non_nouns="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
         feminine=r"(?!.*(?:ende|auge|name|käse|junge|kunde|byte|gebäude|sprung)$).*(?:e|ung|heit|keit|schaft|ion|tät)|"
         r".*(?:frau|person|nacht|stadt|zahl|zeit|fahrt|tür|hand|wand|prise|tochter|mutter|schwester|liga|erin)",
         between="zwischen",
@@ -78,8 +78,8 @@ VOCABULARIES = {
         parts=("demi|demis", "tiers", "quart|quarts"),
         million="million|millions",
         billion="milliard|milliards",
-        before_numbers=table("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
-        small_words="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
+        before_numbers=word_map("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
+        non_nouns="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
         feminine=r"(?:.*(?:tion|sion|[^ô]té|ée|ette|elle|ille|ine|ure|ance|ence|ise|ière|ie|ade|onne|che)(?<!musée)"
         r"(?<!lycée)(?<!dimanche)|femme|fois|page|minute|seconde|nuit|maison|place|chambre|tasse|livre(?= )|pomme|"
         r"cuillère|pièce|voix|chose|classe|table|boîte|étape|équipe|école|carte|lettre|ligne|rue|guerre|salle)s?",
@@ -105,11 +105,11 @@ VOCABULARIES = {
         parts=("medio|medios", "tercio|tercios", "cuarto|cuartos"),
         million="millón|millones",
         billion="mil millones",
-        before_numbers=table(
+        before_numbers=word_map(
             "n.º número, n.° número, nº número, n° número, núm número, pág página, art artículo, "
             "aprox aproximadamente, tel teléfono, cap capítulo"
         ),
-        small_words="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
+        non_nouns="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
         feminine=r"(?!(?:día|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*ista|atleta)s?$)"
         r".*(?:as?|[cs]ión|[cs]iones|[dt]ad(?:es)?)|(?:mujer|flor|red|ley|imagen)(?:es)?|vez|veces|"
         r"(?:noche|calle|clase|parte|tarde|foto|mano|moto|llave|fuente|frase|serie|especie|nave|madre)s?",
@@ -135,8 +135,8 @@ VOCABULARIES = {
         parts=("mezzo|mezzi", "terzo|terzi", "quarto|quarti"),
         million="milione|milioni",
         billion="miliardo|miliardi",
-        before_numbers=table("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
-        small_words="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
+        before_numbers=word_map("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
+        non_nouns="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
         feminine=r"(?!(?:problema|tema|sistema|programma|pianeta|poeta)$).*(?:a|à|[zs]ione)|notte|chiave|parte|classe",
         between="tra|fra",
         time_leads="alle|dalle|ore|le",
@@ -160,11 +160,11 @@ VOCABULARIES = {
         parts=("meio|meios", "terço|terços", "quarto|quartos"),
         million="milhão|milhões",
         billion="bilhão|bilhões",
-        before_numbers=table(
+        before_numbers=word_map(
             "n.º número, n.° número, nº número, n° número, pág página, art artigo, aprox aproximadamente, "
             "tel telefone, cap capítulo"
         ),
-        small_words="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
+        non_nouns="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
         feminine=r"(?!(?:dia|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*grama|.*ista|atleta)s?$)"
         r".*(?:as?|[çs]ão|[çs]ões|dades?|age(?:m|ns))|(?:mulher|flor|vez|colher|cor)(?:es)?|"
         r"(?:noite|classe|parte|tarde|foto|mão|moto|chave|fonte|frase|série|espécie|equipe|árvore|mãe|irmã|maçã)s?",
@@ -190,8 +190,8 @@ VOCABULARIES = {
         parts=("half|halve", "derde", "kwart"),
         million="miljoen",
         billion="miljard",
-        before_numbers=table("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
-        small_words=".*",  # Dutch numbers are not inflected.
+        before_numbers=word_map("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
+        non_nouns=".*",  # Dutch numbers are not inflected.
         feminine="",
         between="tussen",
         time_leads="om|rond",

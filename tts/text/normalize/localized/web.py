@@ -5,17 +5,17 @@ from functools import partial
 from tts.text.normalize.addresses import address_rules
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Rule
-from tts.text.patterns import table
+from tts.text.patterns import word_map
 
 _MARKS = {
-    "de": table("@ at, / Schrägstrich, _ Unterstrich, - Bindestrich, : Doppelpunkt, ? Fragezeichen, # Raute"),
-    "fr": table("@ arobase, / slash, _ tiret bas, - tiret, : deux-points, ? point d'interrogation, # dièse"),
-    "es": table("@ arroba, / barra, _ guion bajo, - guion, : dos puntos, ? interrogación, # almohadilla"),
-    "it": table(
+    "de": word_map("@ at, / Schrägstrich, _ Unterstrich, - Bindestrich, : Doppelpunkt, ? Fragezeichen, # Raute"),
+    "fr": word_map("@ arobase, / slash, _ tiret bas, - tiret, : deux-points, ? point d'interrogation, # dièse"),
+    "es": word_map("@ arroba, / barra, _ guion bajo, - guion, : dos puntos, ? interrogación, # almohadilla"),
+    "it": word_map(
         "@ chiocciola, / barra, _ trattino basso, - trattino, : due punti, ? punto interrogativo, # cancelletto"
     ),
-    "pt": table("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
-    "nl": table("@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"),
+    "pt": word_map("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
+    "nl": word_map("@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"),
 }
 _WORD_ENDINGS = {"fr": ("es", "se"), "it": ("es",)}  # as in "salarié.es" and "p.es."
 

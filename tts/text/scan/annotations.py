@@ -4,7 +4,7 @@ import re
 
 from tts.text.characters import last_mark
 from tts.text.patterns import word_set
-from tts.text.scan.source import Source
+from tts.text.scan.source import SourceBuffer
 
 _REASONING = "think|thinking|thought|thoughts|reason|reasoning|reflection|scratchpad|seed:think"
 _REASONING_ENDS = {
@@ -42,7 +42,7 @@ _LEADS = word_set(
 _VARIABLES = word_set("arr args argv array row nums lst vec buf dp")
 
 
-def take_reasoning_start(source: Source, previous: str) -> str | None:
+def take_reasoning_start(source: SourceBuffer, previous: str) -> str | None:
     """Consume the start of a reasoning block and return a pattern for its end, or return None.
 
     `previous` is the word before it.
@@ -54,7 +54,7 @@ def take_reasoning_start(source: Source, previous: str) -> str | None:
     return None
 
 
-def take_citation(source: Source, word: str, previous: str) -> bool:
+def take_citation(source: SourceBuffer, word: str, previous: str) -> bool:
     """Consume a citation mark, and return True if there was one.
 
     `word` is the text that the mark is attached to, and `previous` is the word before that in the same block.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tts.text.characters import OPENERS
 from tts.text.normalize.localized.calendar import month_numbers
 from tts.text.normalize.localized.speller import Speller
-from tts.text.split.boundaries import point_ends_in
+from tts.text.split.boundaries import period_ends_sentence
 
 _GERMAN_ORDINAL = r"(?:\d\d?\.[-–]?)?\d{1,3}(?:\.\d{3})?|[IVX]+"
 _BEFORE_ORDINAL = (
@@ -14,7 +14,7 @@ _BEFORE_ORDINAL = (
 )
 
 
-class Points:
+class LocalizedPeriodRule:
     """The `PeriodRule` of a localized language."""
 
     def __init__(self, speller: Speller) -> None:
@@ -28,10 +28,10 @@ class Points:
         if speller.language == "de" and previous[-1:].isdigit() and word in ("Mio", "Mrd", "Min", "Std"):
             return following().istitle() and not speller.is_noun(following())
         if word.lower() in self._short_months or word.lower() in speller.words.before_numbers:
-            goes_on = re.match(r"[\da-z+(]", following())
-            if goes_on or word.lower() in self._short_months:
-                return not goes_on
-        return point_ends_in(speller.language, previous, word, following)
+            continues = re.match(r"[\da-z+(]", following())
+            if continues or word.lower() in self._short_months:
+                return not continues
+        return period_ends_sentence(speller.language, previous, word, following)
 
     def _is_ordinal(self, previous: str, after: str) -> bool:
         """Return True if a German number with a period is an ordinal. A capital after it may only be a noun's."""

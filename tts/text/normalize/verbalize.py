@@ -3,19 +3,19 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, lost_symbols, speakable
-from tts.text.normalize.languages import language_of
+from tts.text.characters import CLOSERS, EMOJI, has_speech, keep_speakable, last_mark, lost_symbols
+from tts.text.normalize.languages import get_language
 from tts.text.normalize.rules import Edit, find_edits
-from tts.text.omissions import Omissions
+from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
-from tts.text.script import Word
 from tts.text.split.clauses import Clause
+from tts.text.types import Word
 
 _MARKS = frozenset(".!?,;:")
 
 
-def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omissions) -> list[Word]:
+def verbalize_clause(clause: Clause, before: str, options: TextOptions, omissions: OmissionCounter) -> list[Word]:
     """Return the words of a clause. `before` is the text just before it.
 
     The result does not depend on any text after the clause, so a stream never has to wait for more.
@@ -24,12 +24,12 @@ def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omiss
     if not options.normalize:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
-    language = language_of(options.language)
+    language = get_language(options.language)
     edits = find_edits(language.rules, " ".join(token.text for token in tokens), before)
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(tokens, edits):
-        spoken = speakable(text, language.kept, options.scripts)
+        spoken = keep_speakable(text, language.kept_symbols, options.scripts)
         omissions.add_symbols(lost_symbols(text, spoken))
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","

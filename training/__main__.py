@@ -7,8 +7,7 @@ from pathlib import Path
 import torch
 
 from training import corpus, teacher
-from training.contrast import restore_contrast
-from training.trainer import STAGES, Trainer
+from training.trainer import STAGES, Trainer, restore_contrast
 from tts.models.mini.config import WEIGHTS
 from tts.models.mini.piper_voices import PIPER_VOICES
 

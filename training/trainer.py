@@ -15,6 +15,7 @@ from torch import Tensor
 from training.batches import Example, collate, load_examples, shuffled_groups
 from training.losses import decoder_losses, encoder_losses
 from training.muon import Muon
+from tts.models.mini.encoder import TextEncoder, kinds_of_place
 from tts.models.mini.network import MiniNetwork
 
 MUON_LR, ADAMW_LR = 3e-3, 3e-3
@@ -23,6 +24,8 @@ WARM_UP_STEPS = 30
 DECAY_FRACTION = 0.7
 CHECKPOINT_STEPS = 100
 VALIDATION_LINES = 100  # Per voice.
+
+CONTRAST_SAMPLE_LINES = 100  # The encoder's variance is measured on this many lines.
 
 
 @dataclass(frozen=True)
@@ -107,3 +110,24 @@ class Trainer:
     def _groups(self) -> Iterator[list[Example]]:
         for epoch in itertools.count():
             yield from shuffled_groups(self.examples, epoch)
+
+
+@torch.no_grad()
+def restore_contrast(encoder: TextEncoder, examples: Sequence[Example]) -> None:
+    """Rescale the encoder's predictions so that they vary as much as the teacher's. `examples` are of one voice.
+
+    Regression pulls each latent towards the mean for its phoneme, which flattens the intonation. So each component's
+    deviation from that mean is scaled up to the teacher's standard deviation.
+    """
+    voice = examples[0].voice[None]
+    kinds = [kinds_of_place(example.phonemes[None])[0, :-1] for example in examples]
+    every_kind, teachers = torch.cat(kinds), torch.cat([example.sketch[:, :-1] for example in examples]).float()
+    usual = torch.zeros_like(encoder.usual[0]).index_add_(0, every_kind, teachers)
+    usual /= torch.bincount(every_kind, minlength=len(usual)).clamp(min=1)[:, None]
+
+    encoder.contrast[voice] = 1
+    ours = torch.cat(
+        [encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:CONTRAST_SAMPLE_LINES]]
+    )
+    ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:CONTRAST_SAMPLE_LINES])]).std(0)
+    encoder.usual[voice], encoder.contrast[voice] = usual, ratio

@@ -13,7 +13,7 @@ from tts.models.mini.phonemes import ipa_of, phoneme_ids
 from tts.models.mini.words import word_starts
 from tts.models.phonemes import phonemize
 from tts.models.phonemes.homographs import readings
-from tts.models.phonemes.lexicon import look_up
+from tts.models.phonemes.names import look_up
 
 CORRECTED = [
     ("Last winter she read the letters again.", "ɹˈɛd"),

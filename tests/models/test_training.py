@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from benchmarks.texts import SENTENCES
 from training import teacher, trainer
 from training.batches import collate
-from training.contrast import restore_contrast
+from training.trainer import restore_contrast
 from tts.models.mini.encoder import kinds_of_place
 from tts.models.mini.network import MiniNetwork
 

@@ -12,7 +12,7 @@ from tts.documents.blocks import ParsedDocument, TocEntry
 from tts.documents.document import OmissionFilter
 from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, Archive, open_archive
 from tts.documents.main_content import find_omitted_elements, hidden_classes
-from tts.documents.markup import BlockWriter, parse_html
+from tts.documents.webpage import BlockWriter, parse_html
 from tts.errors import InputError
 
 _DAMAGED = "The EPUB file is damaged or incomplete. Download or export it again."

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from tts.documents.blocks import TocEntry
 from tts.documents.chapters import CONTENTS_TITLE
-from tts.text.roman import roman_value
+from tts.text.numerals import roman_value
 
 PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # Levels, outermost first.
 MAX_HEADING_LINES, MAX_HEADING_CHARS = 6, 400

@@ -9,7 +9,7 @@ from tts.text.normalize.verbalize import verbalize_clause
 from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
-from tts.text.split.clauses import Clause, clauses
+from tts.text.split import Clause, clauses
 from tts.text.types import Ending, Pause, Sentence, Word
 
 LONG_SENTENCE_CHARS = 400  # A longer sentence is yielded in parts.

@@ -1,11 +1,19 @@
-"""Corrects the names that eSpeak misreads or spells out."""
+"""Corrects the names that eSpeak misreads or spells out.
 
+The corrections come from gruut's American English lexicon, which is derived from the CMU Pronouncing Dictionary.
+"""
+
+import bisect
 import functools
 import re
+import sqlite3
+import threading
 import unicodedata
 
+import gruut_lang_en
+
 from tts.models.phonemes.espeak import VOWELS, to_ipa
-from tts.models.phonemes.lexicon import look_up
+from tts.models.phonemes.locks import fork_safe
 
 # The lexicon's American reading of these words is not a correction of eSpeak's British one.
 _BRITISH = re.compile(r"anthony|herbs?|lieutenants?|schedule[ds]?|.+(ham|wic[hk]|cester|shire|burgh|bury)")
@@ -14,6 +22,9 @@ _BEFORE_SILENT_R = {"ɪ": "iə", "ɛ": "eə", "ʊ": "ʊə"}
 # Voicing, and a few other contrasts, vary between speakers and between transcribers.
 _MERGED_CONSONANTS = str.maketrans("zʒʃðŋxɬ", "sssθnkl")
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:\w+ )?([A-Z])(?: WITH .*)?")
+
+MAX_VARIANTS = 6
+_LOCK = fork_safe(threading.Lock())  # for the one connection
 
 
 @functools.lru_cache(4096)
@@ -114,3 +125,25 @@ def _to_british(phonemes: list[str], spelling: str) -> str:
             sound = _BRITISH_VOWELS.get(sound, sound)
         parts.append(stress + sound)
     return "".join(parts)
+
+
+def look_up(word: str) -> list[list[str]]:
+    """Return the pronunciations of a lower-case word, each as a list of phonemes. Thread-safe."""
+    with _LOCK:
+        database = _database()
+
+        def word_in(row: int) -> str:
+            return database.execute("SELECT word FROM word_phonemes WHERE id = ?", (row,)).fetchone()[0]
+
+        # The table has no index on its words, and a scan takes 10 ms. Its rows are sorted, so a binary search works.
+        (last,) = database.execute("SELECT MAX(id) FROM word_phonemes").fetchone()
+        first = bisect.bisect_left(range(last + 1), word, lo=1, key=word_in)
+        query = "SELECT phonemes FROM word_phonemes WHERE id BETWEEN ? AND ? AND word = ? ORDER BY pron_order"
+        rows = database.execute(query, (first, first + MAX_VARIANTS, word)).fetchall()
+    return [phonemes.replace("\N{COMBINING DOUBLE INVERTED BREVE}", "").split() for (phonemes,) in rows]
+
+
+@functools.cache
+def _database() -> sqlite3.Connection:
+    path = gruut_lang_en.get_lang_dir() / "lexicon.db"
+    return sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True, check_same_thread=False)

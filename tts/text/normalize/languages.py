@@ -14,7 +14,7 @@ from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
 from tts.text.normalize.rules import Rule
 from tts.text.normalize.signs import GREEK, SIGNS, greek_name
-from tts.text.split.boundaries import PeriodRule, period_ends_sentence
+from tts.text.split import PeriodRule, period_ends_sentence
 
 # In languages whose numbers the model reads itself, these rules protect mathematical notation from the clean-up.
 _PRESERVING_RULES = (

@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from tts.text.normalize.languages import Language, get_language
 from tts.text.normalize.latex import formula_words
-from tts.text.normalize.numerals import MAX_NUMBER_DIGITS
 from tts.text.normalize.rules import apply_rules
-from tts.text.roman import NUMERAL, roman_value
+from tts.text.numerals import MAX_NUMBER_DIGITS, NUMERAL, roman_value
 
 
 def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:

@@ -9,7 +9,7 @@ from tts.text.normalize.rules import Edit, find_edits
 from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
-from tts.text.split.clauses import Clause
+from tts.text.split import Clause
 from tts.text.types import Word
 
 _MARKS = frozenset(".!?,;:")

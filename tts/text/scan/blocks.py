@@ -6,8 +6,8 @@ Markdown parsers need a whole block and give no offsets inside it, so they can s
 from dataclasses import replace
 
 from tts.text.characters import count_removed_characters, last_mark, normalize_characters
+from tts.text.numerals import NUMERAL, roman_value
 from tts.text.omissions import Omission
-from tts.text.roman import NUMERAL, roman_value
 from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, TokenContext, with_pictographs_spelled
 from tts.text.scan.scanner import BLANKS, MAX_MARKUP_CHARS, MAX_TOKEN_CHARS, ScanContext
 from tts.text.scan.source import SourceBuffer

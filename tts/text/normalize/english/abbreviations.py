@@ -10,6 +10,9 @@ from tts.text.normalize.english.measures import UNITS
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
 from tts.text.patterns import word_map, word_set
 
+_COMMON_WORDS = (FUNCTION_WORDS - {"a", "i", "it", "who"}) | word_set("do don't please stop help warning never me go")
+_INITIALISMS = word_set("AI API ATM BBC CEO CIA CPU DNA EU FAQ FBI GPU ID IRS NASA NATO OK UFO UK UN URL USA USB")
+
 TITLES = word_map(
     "Mr Mister, Mrs Missus, Ms Miz, Mx Mix, Dr Doctor, Drs Doctors, Prof Professor, St Saint, Mt Mount, Ft Fort, "
     "Rev Reverend, Fr Father, Gen General, Col Colonel, Capt Captain, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, "
@@ -57,6 +60,20 @@ _SENTENCE_OPENERS = (FUNCTION_WORDS - {"long", "high", "will", "more"}) | word_s
     "some someone still such take tell thank thanks though thus try turn two well why yes yet"
 )
 _SHORT_FORMS = {word.lower() for word in (*_ANYWHERE, *_BEFORE_NUMBERS, *MONTHS, *WEEKDAYS, *UNITS, *STREETS)}
+
+
+def _lower_case_capitals(found: RuleMatch) -> str | None:
+    """Lower-case a word in a run of capitals that includes a common word. Models would otherwise spell it out."""
+    word = found[0]
+    if word in _INITIALISMS or not re.search("[AEIOUY]", word) or (word == "US" and found.follows("THE ")):
+        return None
+    run = re.split(r"\S*[a-z]\S*", found.before)[-1] + word + re.split(r"\S*[a-z]", found.after)[0]
+    words = re.findall(r"[a-z']+", run.lower())
+    if len("".join(words)) < 3 or _COMMON_WORDS.isdisjoint(words):
+        return None
+    return word.lower() if found.before.strip("\"'(") else word.capitalize()
+
+
 _SHORT_FORMS |= word_set("al co d sept sq cu fl ed eds ibid temp calif")
 _LETTERED = word_set(
     "a an plan vitamin option type grade class section part point group block gate letter appendix exhibit figure "
@@ -186,3 +203,6 @@ RULES = (
     # The period of an initial would be spoken as a pause. "A" keeps it, or it would be read as the article.
     Rule(r"(?<![\w.])([B-HJ-Z])\.(?= [A-Z])", lambda found: found[1], _CAPITAL),
 )
+
+
+CAPITALS_RULE = Rule(r"(?<![\w'\0])[A-Z][A-Z']*[A-Z](?![\w\0])", _lower_case_capitals, prefilter="[A-Z]{2}")

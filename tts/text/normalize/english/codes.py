@@ -1,11 +1,21 @@
-"""Verbalizes numbers that identify things: telephone numbers, postcodes, rooms, houses and versions."""
+"""Verbalizes identifiers in English: addresses, shell commands, telephone numbers, postcodes, rooms and versions."""
 
 import re
+from functools import partial
 
+from tts.text.normalize.addresses import address_rules, spelled_address
 from tts.text.normalize.english.abbreviations import STATES, STREETS
 from tts.text.normalize.english.dates import DATE_LEAD
 from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.patterns import word_map
+
+_ADDRESS_MARKS = word_map(
+    ". dot, / slash, @ at, _ underscore, - dash, + plus, : colon, ? question mark, = equals, & and, # hash, "
+    "% percent, ~ tilde, \\ backslash"
+)
+_SPELLED = frozenset({"www", "io", "ai", "uk", "eu", "edu", "us", "ca", "au", "api", "faq"})
+
 
 _CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
 _CODE = (
@@ -17,6 +27,29 @@ _DIVISIONS = "part|chapter|episode|season|lesson|step|section|volume|book|day|we
 _STATE_NAME = any_of(STATES.values())
 _STREET_ENDS = any_of([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
 _STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{_STREET_ENDS}\b"
+
+
+def _address_piece(piece: str) -> str:
+    if piece.isdecimal():
+        return cardinal(piece) if len(piece) <= 2 else digits(piece)
+    if piece.lower() in _SPELLED:
+        return " ".join(piece.upper()) if "a" not in piece.lower() else piece.upper()
+    return piece if piece.isalpha() else _ADDRESS_MARKS.get(piece, "")
+
+
+def _hashtag(found: RuleMatch) -> str:
+    return "hashtag " + re.sub(r"(?<=[a-z])(?=[A-Z])", " ", found[1])
+
+
+def _flag(found: RuleMatch) -> str | None:
+    """Read a command-line flag. A dash before an ordinary word is punctuation, or starts a suffix such as -ing."""
+    dashes, name = found[1], found[2]
+    if dashes == "--":
+        return None if name[0].isupper() or found.precedes(r"[^-]*\w--") else f"dash dash {name}"
+    if len(name) > 1 and re.search("[aeiouy]", name) and name not in ("la", "al", "it", "aux", "ef"):
+        return None
+    is_negative = name in "xyz" and (found.follows(r"[=+(] ?") or found.precedes(r" ?[=+^]"))
+    return f"{'minus' if is_negative else 'dash'} {' '.join(name)}"
 
 
 def _groups(found: RuleMatch) -> str:
@@ -81,6 +114,20 @@ def _version(found: RuleMatch) -> str | None:
 
 
 RULES = (
+    # URLs, e-mail addresses, paths and hashtags.
+    *address_rules(_address_piece),
+    Rule(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?(?!\.?\d)", partial(spelled_address, _address_piece)),
+    Rule(r"(?<![\w&\0])#([A-Za-z]{2,})", _hashtag, prefilter="#"),
+    # Shell commands.
+    Rule(r"(?<![^\s(\"])(--?)([A-Za-z]+)(?![\w'])", _flag, prefilter="-"),
+    Rule(r"(?<= )-(?=\d)", lambda found: "dash " if found.follows(r"\b(?:kill|killall|head|tail|gzip) ") else None),
+    Rule(r"(?<=chmod )[0-7]{3,4}\b|(?<=chmod -R )[0-7]{3,4}\b", lambda found: digits(found[0])),
+    Rule(r"^\$(?= [a-z./])", lambda found: None if found.before else "", prefilter=r"\$"),  # A shell prompt is silent.
+    Rule(r"(?<!\w)\$(?=[A-Za-z_{(])", lambda _: "dollar ", prefilter=r"\$"),
+    Rule(r"(?<= )&&(?= )", lambda _: "and", prefilter="&&"),
+    Rule(r"(?<!\S)\.\.?/(?=\w)", lambda found: "dot " * found[0].count(".") + "slash ", prefilter=r"\./"),
+    Rule(r"(?<=[a-z]):(?=\d{2,5}\b(?!:))", lambda found: " colon " if found.follows(r"\b(?:localhost|host)") else None),
+    # Numbers that identify something.
     Rule(r"(?<![\w)])\+\d{1,3}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,12}(?!\d)", _international),
     Rule(r"(?<![\w-])(?:1[ .-])?(?:\(\d{3}\)[ .-]?|\d{3}[ ./-])\d{3}[ .-]\d{4}(?![\d-]|[^\Wx])", _groups),
     Rule(r"(?<=\0) ?x(\d{2,5})\b", lambda found: f", extension {digits(found[1])}"),

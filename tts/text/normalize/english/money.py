@@ -1,8 +1,11 @@
 """Verbalizes amounts of money in English, and amounts that are written with a decimal comma."""
 
+import re
+
+from tts.text.normalize.english import measures
 from tts.text.normalize.english.context import describes_noun, is_near
 from tts.text.normalize.english.spelling import NUMBER, cardinal, counted, plural
-from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.normalize.rules import Rule, RuleMatch, any_of, apply_rules
 from tts.text.patterns import word_map
 
 _SIGNS = word_map(
@@ -24,6 +27,9 @@ _AMOUNT = (
     rf"(?P<low>{NUMBER})(?:(?P<low_scale>{_SCALE})?(?:[-–]| to (?=[\d.]+{_SCALE})|"
     rf"(?:[-–]| to )[$£€](?=[\d.]+{_SCALE}))(?P<high>{NUMBER}))?(?P<scale>{_SCALE})?"
 )
+
+_DECIMAL_COMMA = r"(?<![\d.,])(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d\d?(?![\d]|[.,]\d)"
+_CONTINENTAL_UNIT = r"(?:[€%]|°C|(?:EUR|CHF|[kcm]?m|[km]?g|[cm]l|kWh?)\b)"
 
 
 def _scaled(number: str, scale: str) -> str:
@@ -76,7 +82,13 @@ def _pence(number: str) -> str:
     return f"{cardinal(number)} {'penny' if number == '1' else 'pence'}"
 
 
-RULES = (
+def _with_decimal_point(found: RuleMatch) -> str:
+    """Read an amount such as "3,20 €" or "1,5 kg" by rewriting it in English notation."""
+    written = re.sub(r"[.,]", lambda mark: "." if mark[0] == "," else ",", found[0])
+    return apply_rules((*_CURRENCY_RULES, *measures.RULES), written)
+
+
+_CURRENCY_RULES = (
     Rule(
         r"(?<![\w.])(?:£(?P<pounds>\d[\d,]*)[.,]? )?(?=\d\d?[sd]\b)"
         r"(?:(?P<shillings>1?\d)s\b\.?(?: (?=\d\d?d\b))?)?(?:(?P<pence>1?\d)d\b\.?)?(?<=[sd.])",
@@ -90,3 +102,5 @@ RULES = (
     Rule(rf"{_AMOUNT} ?(?P<sign>[$£€¥₹₽]|{any_of(_CODES)}\b)", _amount),
     Rule(r"(?<![\w.])(\d\d?)(¢|p\b)", _coins),
 )
+_CONTINENTAL_AMOUNT = rf"(?:€|\bEUR|\bCHF) ?{_DECIMAL_COMMA}|{_DECIMAL_COMMA} ?{_CONTINENTAL_UNIT}"
+RULES = (Rule(_CONTINENTAL_AMOUNT, _with_decimal_point, prefilter=r"\d,\d"), *_CURRENCY_RULES)

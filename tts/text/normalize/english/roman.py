@@ -2,7 +2,7 @@
 
 from tts.text.normalize.english.spelling import cardinal, ordinal
 from tts.text.normalize.rules import Rule, RuleMatch
-from tts.text.roman import NUMERAL, roman_value
+from tts.text.numerals import NUMERAL, roman_value
 
 _NUMERAL = rf"(?<![\w.-]){NUMERAL}(?!\w|-[a-z]|'[^s])"
 _LABELS = (

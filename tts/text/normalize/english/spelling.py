@@ -2,7 +2,7 @@
 
 import re
 
-from tts.text.normalize.numerals import MAX_NUMBER_DIGITS, spell
+from tts.text.numerals import MAX_NUMBER_DIGITS, spell
 
 # A single space may also separate two numbers, as in "2 500 mg pills".
 _SPACED = (

@@ -1,6 +1,7 @@
 """Builds the rules for German, French, Spanish, Italian, Portuguese and Dutch, with words from the Unicode CLDR."""
 
-from tts.text.normalize.localized import amounts, calendar, numbers, ordinals, web
+from tts.text.normalize.addresses import address_rules
+from tts.text.normalize.localized import amounts, calendar, numbers, ordinals
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Rule
 
@@ -8,7 +9,7 @@ from tts.text.normalize.rules import Rule
 def rules(speller: Speller) -> tuple[Rule, ...]:
     """Return the rules for one language. An earlier rule wins, so the most specific forms come first."""
     return (
-        *web.rules(speller),
+        *address_rules(speller.address_piece, speller.words.word_endings),
         *calendar.rules(speller),
         *numbers.codes(speller),
         *ordinals.rules(speller),

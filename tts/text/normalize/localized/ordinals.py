@@ -6,7 +6,7 @@ from functools import partial
 from tts.text.normalize.localized.context import german_ending, is_led_by, next_word
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Rule, RuleMatch
-from tts.text.roman import NUMERAL, roman_value
+from tts.text.numerals import NUMERAL, roman_value
 
 _GROUPED = r"[1-9]\d{0,2}(?:[ .]\d{3}){1,2}"
 _QUEENS = "Elisabeth|Élisabeth|Elizabeth|Elisabetta|Isabel|Katharina|Catherine|Catalina|Caterina|Catarina|Mar[ií]a"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tts.text.characters import OPENERS
 from tts.text.normalize.localized.calendar import month_numbers
 from tts.text.normalize.localized.speller import Speller
-from tts.text.split.boundaries import period_ends_sentence
+from tts.text.split import period_ends_sentence
 
 _GERMAN_ORDINAL = r"(?:\d\d?\.[-–]?)?\d{1,3}(?:\.\d{3})?|[IVX]+"
 _BEFORE_ORDINAL = (

@@ -5,8 +5,8 @@ import re
 from decimal import Decimal
 
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
-from tts.text.normalize.numerals import MAX_NUMBER_DIGITS, spell
 from tts.text.normalize.signs import SIGNS
+from tts.text.numerals import MAX_NUMBER_DIGITS, spell
 
 _GROUPED = r"[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:'\d{3})+)(?!\d)"
 _ENGLISH = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}|,000)(?!\d)"
@@ -82,6 +82,15 @@ class Speller:
             said = self.ordinal(1) if day == 1 and self.language != "nl" else self.whole(day)
         parts = (day and said, month and self.months("wide")[month - 1], year and self.year(year))
         return self.words.date.join(part for part in parts if part)
+
+    def address_piece(self, piece: str) -> str:
+        """Return the words for a run of letters, a run of digits or one mark in a URL or a path."""
+        if piece.isdecimal():
+            return self.cardinal(piece) if len(piece) <= 2 else self.digits(piece)
+        if piece.isalpha():
+            return "W W W" if piece.lower() == "www" else piece
+        marks = {**self.signs, **self.words.address_marks, ".": self.words.point}
+        return marks.get("/" if piece == "\\" else piece, "")
 
     def months(self, width: str) -> list[str]:
         from babel.dates import get_month_names

@@ -24,6 +24,7 @@ class Vocabulary:
     million: str
     billion: str
     before_numbers: Mapping[str, str]  # abbreviations
+    address_marks: Mapping[str, str]  # punctuation in a URL or a path
 
     # These fields are case-insensitive patterns that the rules search for.
     non_nouns: str  # words that are not nouns, in addition to those of one or two letters
@@ -34,6 +35,9 @@ class Vocabulary:
     labels: str  # before a number that names something
     century: str
     ordinal_ends: str
+
+    # These follow a dot in ordinary words, so they are not taken for a top-level domain.
+    word_endings: tuple[str, ...] = ()
 
 
 VOCABULARIES = {
@@ -53,6 +57,9 @@ VOCABULARIES = {
         million="Million|Millionen",
         billion="Milliarde|Milliarden",
         before_numbers=word_map("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
+        address_marks=word_map(
+            "@ at, / Schrägstrich, _ Unterstrich, - Bindestrich, : Doppelpunkt, ? Fragezeichen, # Raute"
+        ),
         non_nouns="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
         feminine=r"(?!.*(?:ende|auge|name|käse|junge|kunde|byte|gebäude|sprung)$).*(?:e|ung|heit|keit|schaft|ion|tät)|"
         r".*(?:frau|person|nacht|stadt|zahl|zeit|fahrt|tür|hand|wand|prise|tochter|mutter|schwester|liga|erin)",
@@ -79,6 +86,9 @@ VOCABULARIES = {
         million="million|millions",
         billion="milliard|milliards",
         before_numbers=word_map("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
+        address_marks=word_map(
+            "@ arobase, / slash, _ tiret bas, - tiret, : deux-points, ? point d'interrogation, # dièse"
+        ),
         non_nouns="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
         feminine=r"(?:.*(?:tion|sion|[^ô]té|ée|ette|elle|ille|ine|ure|ance|ence|ise|ière|ie|ade|onne|che)(?<!musée)"
         r"(?<!lycée)(?<!dimanche)|femme|fois|page|minute|seconde|nuit|maison|place|chambre|tasse|livre(?= )|pomme|"
@@ -89,6 +99,7 @@ VOCABULARIES = {
         labels="chapitre|partie|tome|livre|acte|scène|page|numéro|article|salle|chambre|ligne|étape|titre|volume",
         century="siècles?",
         ordinal_ends="(?:er|i?ère|re|i?[èe]me|e|nde?)s?",
+        word_endings=("es", "se"),  # as in "salarié.es"
     ),
     "es": Vocabulary(
         comma="coma",
@@ -108,6 +119,9 @@ VOCABULARIES = {
         before_numbers=word_map(
             "n.º número, n.° número, nº número, n° número, núm número, pág página, art artículo, "
             "aprox aproximadamente, tel teléfono, cap capítulo"
+        ),
+        address_marks=word_map(
+            "@ arroba, / barra, _ guion bajo, - guion, : dos puntos, ? interrogación, # almohadilla"
         ),
         non_nouns="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
         feminine=r"(?!(?:día|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*ista|atleta)s?$)"
@@ -136,6 +150,9 @@ VOCABULARIES = {
         million="milione|milioni",
         billion="miliardo|miliardi",
         before_numbers=word_map("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
+        address_marks=word_map(
+            "@ chiocciola, / barra, _ trattino basso, - trattino, : due punti, ? punto interrogativo, # cancelletto"
+        ),
         non_nouns="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
         feminine=r"(?!(?:problema|tema|sistema|programma|pianeta|poeta)$).*(?:a|à|[zs]ione)|notte|chiave|parte|classe",
         between="tra|fra",
@@ -144,6 +161,7 @@ VOCABULARIES = {
         labels="capitolo|parte|tomo|libro|atto|canto|pagina|numero|articolo|sala|stanza|binario|linea|titolo|volume",
         century="secol[oi]",
         ordinal_ends="[ºª]|-?esim[oa]",
+        word_endings=("es",),  # as in "p.es."
     ),
     "pt": Vocabulary(
         comma="vírgula",
@@ -164,6 +182,7 @@ VOCABULARIES = {
             "n.º número, n.° número, nº número, n° número, pág página, art artigo, aprox aproximadamente, "
             "tel telefone, cap capítulo"
         ),
+        address_marks=word_map("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
         non_nouns="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
         feminine=r"(?!(?:dia|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*grama|.*ista|atleta)s?$)"
         r".*(?:as?|[çs]ão|[çs]ões|dades?|age(?:m|ns))|(?:mulher|flor|vez|colher|cor)(?:es)?|"
@@ -191,6 +210,9 @@ VOCABULARIES = {
         million="miljoen",
         billion="miljard",
         before_numbers=word_map("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
+        address_marks=word_map(
+            "@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"
+        ),
         non_nouns=".*",  # Dutch numbers are not inflected.
         feminine="",
         between="tussen",

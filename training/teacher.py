@@ -10,6 +10,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from tts.files import atomic_write
 from tts.models.hub import fetch
 from tts.models.mini.config import LATENT_SIZE, MAX_PHONEMES, PLACES_PER_PHONEME, places_of
 from tts.models.mini.phonemes import PAD, phoneme_ids
@@ -63,14 +64,13 @@ def record(voice: str, lines: Sequence[str], out: Path) -> None:
         sketch = np.concatenate([(priors - mean) @ axes.T / scale, np.log(lengths)], 2)
         sketches.append(sketch.reshape(-1, sketch.shape[2]).astype(np.float16))
 
-    partial = out.with_suffix(".partial.npz")
-    np.savez(
-        partial,
-        mean=mean,
-        basis=axes * scale[:, None],
-        spread=np.exp(log_spreads.mean(0)),  # It hardly varies between positions.
-        lengths=np.array([len(ids) for ids in texts]),
-        phonemes=np.concatenate(texts),
-        sketches=np.concatenate(sketches),
-    )
-    partial.replace(out)
+    with atomic_write(out) as file:
+        np.savez(
+            file,
+            mean=mean,
+            basis=axes * scale[:, None],
+            spread=np.exp(log_spreads.mean(0)),  # It hardly varies between positions.
+            lengths=np.array([len(ids) for ids in texts]),
+            phonemes=np.concatenate(texts),
+            sketches=np.concatenate(sketches),
+        )

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from training.batches import Example, collate, load_examples, shuffled_groups
 from training.losses import decoder_losses, encoder_losses
 from training.muon import Muon
+from tts.files import atomic_write
 from tts.models.mini.encoder import TextEncoder, kinds_of_place
 from tts.models.mini.network import MiniNetwork
 
@@ -25,7 +26,7 @@ DECAY_FRACTION = 0.7
 CHECKPOINT_STEPS = 100
 VALIDATION_LINES = 100  # Per voice.
 
-CONTRAST_SAMPLE_LINES = 100  # The encoder's variance is measured on this many lines.
+CONTRAST_LINES = 100  # The encoder's variance is measured on this many lines.
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,8 @@ class Trainer:
                 optimizer.zero_grad()
             if step % CHECKPOINT_STEPS == 0 or step == stage.steps:
                 states = [optimizer.state_dict() for optimizer in optimizers]
-                partial = checkpoint.with_suffix(".partial")
-                torch.save({"network": self.network.state_dict(), "optimizers": states, "step": step}, partial)
-                partial.replace(checkpoint)
+                with atomic_write(checkpoint) as file:
+                    torch.save({"network": self.network.state_dict(), "optimizers": states, "step": step}, file)
                 minutes, losses = (time.process_time() - started) / 60, self.validate(stage).numpy().round(4)
                 print(f"{stage.name}, step {step}, {minutes:.1f} min: held-out losses {losses}", flush=True)
 
@@ -95,9 +95,8 @@ class Trainer:
         """Save the network as a safetensors file, with its parameters in bfloat16."""
         weights = self.network.state_dict()
         weights |= {name: weight.detach().bfloat16() for name, weight in self.network.named_parameters()}
-        partial = path.with_suffix(".partial")
-        save_file(weights, partial)
-        partial.replace(path)
+        with atomic_write(path) as file:
+            file.write(save(weights))
 
     def _optimizers(self) -> tuple[torch.optim.Optimizer, ...]:
         matrices: list[Tensor] = []
@@ -126,8 +125,6 @@ def restore_contrast(encoder: TextEncoder, examples: Sequence[Example]) -> None:
     usual /= torch.bincount(every_kind, minlength=len(usual)).clamp(min=1)[:, None]
 
     encoder.contrast[voice] = 1
-    ours = torch.cat(
-        [encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:CONTRAST_SAMPLE_LINES]]
-    )
-    ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:CONTRAST_SAMPLE_LINES])]).std(0)
+    ours = torch.cat([encoder(example.phonemes[None], voice)[1][0, :-1, :-1] for example in examples[:CONTRAST_LINES]])
+    ratio = (teachers - usual[every_kind]).std(0) / (ours - usual[torch.cat(kinds[:CONTRAST_LINES])]).std(0)
     encoder.usual[voice], encoder.contrast[voice] = usual, ratio

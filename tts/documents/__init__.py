@@ -15,21 +15,18 @@ from tts.documents.boilerplate import remove_boilerplate
 from tts.documents.chapters import split_chapters
 from tts.documents.document import OMISSIONS, Chapter, Document, OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
+from tts.documents.limits import check_text_length
 from tts.errors import InputError
 from tts.text.characters import one_line
 
 __all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
 
 # The parsers are listed by name, so that a format's library is imported only when that format is read.
-TEXT_PARSERS = {
+PARSERS = {
     **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
     **dict.fromkeys((".srt", ".vtt"), "subtitles:read_subtitles"),
-}
-PARSERS = {
-    **TEXT_PARSERS,
     ".epub": "epub:read_epub",
     ".pdf": "pdf:read_pdf",
     ".docx": "word:read_word",
@@ -56,13 +53,9 @@ def open_document(
         InputError: The file is unreadable, unsupported, too large or without text, or an argument is unknown.
     """
     path, omissions = Path(path), OmissionFilter(keep)
-    name = _parser_name(path)
-    parser = pkgutil.resolve_name(f"{__name__}.{name}")
-    parsed: ParsedDocument = (
-        parser(path, omissions, encoding) if name in TEXT_PARSERS.values() else parser(path, omissions)
-    )
-    if sum(len(block.text) for block in parsed.blocks) > MAX_TEXT_CHARS:
-        raise InputError(TOO_MUCH_TEXT)
+    parser = pkgutil.resolve_name(f"{__name__}.{_parser_name(path)}")
+    parsed: ParsedDocument = parser(path, omissions, encoding)
+    check_text_length(sum(len(block.text) for block in parsed.blocks))
     remove_boilerplate(parsed, omissions)
     if not parsed.entries and all(block.marker is not None for block in parsed.blocks):
         parsed.entries = find_headings([block.text for block in parsed.blocks])
@@ -73,9 +66,9 @@ def open_document(
         split_chapters(parsed), title, author, language, date, parsed.cover, omissions.left_out, parsed.remark
     )
     if not document.chapters:
-        fix = (
-            f"{document.notice} Ask to keep that." if document.notice else "If it has pictures of text, use OCR first."
-        )
+        fix = "If it has pictures of text, use OCR first."
+        if document.notice:
+            fix = f"{document.notice} Choose to keep that text if you want to hear it."
         raise InputError(f"{path.name!r} has no text to speak. {fix}")
     return document
 

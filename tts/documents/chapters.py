@@ -19,9 +19,11 @@ CONTENTS_TITLE = (
     r"(?i)(?:table of )?contents|(?:list of )?(?:illustrations|figures|tables|plates)|table des matières|sommaire"
     r"|inhalt(?:sverzeichnis)?|inhoud(?:sopgave)?|[íi]ndice|sumário"
 )
+CHAPTER_WORDS = "chapter|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk"
+PART_WORDS = "part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek"
 _BYLINE = r"(?im)^\W*by\b"
-_BARE_NUMBER = r"(?i:chapter|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk) [\w-]+[.:]?"
-_PART = r"(?i)(?:part|book|volume|vol\.|partie|livre|tome|teil|buch|band|parte|libro|livro|deel|boek)\s"
+_BARE_NUMBER = rf"(?i:{CHAPTER_WORDS}) [\w-]+[.:]?"
+_PART = rf"(?i)(?:{PART_WORDS}|vol\.|tome|band)\s"
 _FRONT_OR_BACK_TITLE = (
     rf"{CONTENTS_TITLE}|cover(?: page| image)?|(?:half[- ]?)?title ?page|half[- ]?title"
     r"|copyright(?: page| notice)?|imprint"
@@ -38,12 +40,8 @@ def split_chapters(parsed: ParsedDocument) -> tuple[Chapter, ...]:
     """Split the blocks at the table-of-contents entries, and return the chapters that have text to speak."""
     blocks = parsed.blocks
     offsets = [0, *accumulate(len(block.text) for block in blocks)]
-    entries = sorted(parsed.entries, key=lambda entry: entry.position)
-    starts = [
-        (0, "", ""),
-        *_chapter_starts(_merge_numbered_titles(entries, blocks), blocks, offsets, len(blocks), ""),
-        (len(blocks), "", ""),
-    ]
+    entries = _merge_numbered_titles(sorted(parsed.entries, key=lambda entry: entry.position), blocks)
+    starts = [(0, "", ""), *_chapter_starts(entries, blocks, offsets, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in starts)
     chapters: list[Chapter] = []
     is_opening, is_book = True, offsets[-1] > LONG_CHAPTER_CHARS
@@ -99,9 +97,8 @@ def _chapter_starts(
             yield head.position, title, part
             continue
         first, *rest = _chapter_starts(sections, blocks, offsets, stop, title or " ")
-        is_bare = offsets[first[0]] - offsets[head.position] < BARE_HEADING_CHARS and not _has_prose(
-            blocks[head.position : first[0]]
-        )
+        is_short = offsets[first[0]] - offsets[head.position] < BARE_HEADING_CHARS
+        is_bare = is_short and not _has_prose(blocks[head.position : first[0]])
         if is_bare and not re.fullmatch(_FRONT_OR_BACK_TITLE, first[1]):
             yield head.position, *first[1:]
         else:
@@ -134,9 +131,8 @@ def _is_title_page_before_contents(text: str, next_title: str) -> bool:
     Such a title page may include a dedication in whole sentences, which would otherwise count as body text.
     """
     has_byline = re.search(_BYLINE, text[:BARE_HEADING_CHARS])
-    return bool(
-        has_byline and len(text) < MAX_COPYRIGHT_PAGE_CHARS and re.fullmatch(CONTENTS_TITLE, next_title.strip(".: "))
-    )
+    precedes_contents = re.fullmatch(CONTENTS_TITLE, next_title.strip(".: "))
+    return bool(has_byline and precedes_contents and len(text) < MAX_COPYRIGHT_PAGE_CHARS)
 
 
 def _only_names_the_work(title: str, blocks: list[Block], work_title: str, is_book: bool) -> bool:

@@ -83,12 +83,9 @@ class OmissionFilter:
             raise InputError(f"Cannot keep {min(unknown)!r:.40}. Choose from: {choices}; or all.", "keep")
         self._words: Counter[str] = Counter()
 
-    def keeps(self, kind: str) -> bool:
-        return not self._kept.isdisjoint(("all", kind))
-
     def omit(self, kind: str, text: str) -> bool:
         """Return True, and count the words of `text`, if text of this kind is to be left out."""
-        if self.keeps(kind):
+        if "all" in self._kept or kind in self._kept:
             return False
         self._words[kind] += sum(1 for _ in re.finditer(r"\w\S*", text))
         return True

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from tts.documents.blocks import ParsedDocument, TocEntry
 from tts.documents.document import OmissionFilter
-from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, Archive, open_archive
+from tts.documents.limits import Archive, check_text_length, open_archive
 from tts.documents.main_content import find_omitted_elements, hidden_classes
 from tts.documents.webpage import BlockWriter, parse_html
 from tts.errors import InputError
@@ -23,7 +23,7 @@ MAX_NAVIGATION_HEADING_WORDS = 30
 Link = tuple[str, int, str, str]  # The title, nesting level, target page and target id.
 
 
-def read_epub(path: Path, omissions: OmissionFilter) -> ParsedDocument:
+def read_epub(path: Path, omissions: OmissionFilter, _encoding: str | None) -> ParsedDocument:
     with open_archive(path, _DAMAGED) as archive:
         book = _Package(archive)
         parsed = ParsedDocument(cover=book.cover())
@@ -61,22 +61,17 @@ def _write_pages(
         tree = parse_html(book.archive.read(name))
         if not (body := tree.body):
             continue
-        if (
-            name == book.navigation
-            and _is_only_navigation(body)
-            and omissions.omit("contents", body.text(separator=" "))
-        ):
+        is_navigation = name == book.navigation and _is_only_navigation(body)
+        if is_navigation and omissions.omit("contents", body.text(separator=" ")):
             continue
-        writer = BlockWriter(
-            parsed, omissions, find_omitted_elements(tree, body, hidden, is_web_page=False), anchor_ids
-        )
+        omitted = find_omitted_elements(tree, body, hidden, is_web_page=False)
+        writer = BlockWriter(parsed, omissions, omitted, anchor_ids)
         writer.write(body)
         anchors |= {(name, id): min(position, len(parsed.blocks)) for id, position in writer.anchors.items()}
         for block in parsed.blocks[start:]:
             block.matter = block.matter or (None if is_linear else "front")
             length += len(block.text)
-        if length > MAX_TEXT_CHARS:
-            raise InputError(TOO_MUCH_TEXT)
+        check_text_length(length)
     return anchors
 
 

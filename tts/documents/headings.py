@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from tts.documents.blocks import TocEntry
-from tts.documents.chapters import CONTENTS_TITLE
+from tts.documents.chapters import CHAPTER_WORDS, CONTENTS_TITLE, PART_WORDS
 from tts.text.numerals import roman_value
 
 PART, CHAPTER, SECTION, TITLED_NUMBER, ROMAN_NUMBER, ARABIC_NUMBER = range(1, 7)  # Levels, outermost first.
@@ -24,8 +24,8 @@ _NUMBER = (
     r"(?:\d{1,3}|[IVXLC]{1,9}|(?i:(?:the )?(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first"
     r"|second|third|fifth|twelfth|thir|fif|twen|for|last|premi|erste|prim|eerste)\w{0,14}(?:-\w{3,7})?))"
 )
-_PART_WORD = r"(?i:part|book|volume|partie|livre|teil|buch|parte|libro|livro|deel|boek)"
-_CHAPTER_WORD = r"(?i:chapter|stave|letter|canto|act|chapitre|kapitel|cap[ií]tulo|capitolo|hoofdstuk)"
+_PART_WORD = f"(?i:{PART_WORDS})"
+_CHAPTER_WORD = f"(?i:{CHAPTER_WORDS}|stave|letter|canto|act)"
 _NOT_HEADING_WORD = r"(?i:fig|figure|table|plate|page|note|footnote|illustration|speaker|participant)"
 _TITLE = r"[.:]?|(?:[.:]|\.? ?[-–—]+) ?\S.{0,100}| [A-Z][^a-z\n]{0,100}"
 _UNNUMBERED = (
@@ -147,9 +147,8 @@ def _in_series(candidates: list[_Candidate], offsets: list[int]) -> list[_Candid
         steps = [(a.position, b.position) for a, b in pairwise(members) if _is_next(a, b)]
         # Numbers that keep recurring, as those of the speakers in a transcript do, are as ambiguous as bare digits.
         is_ambiguous = is_arabic or len(members) > 2 * len({each.number for each in members})
-        if not is_ambiguous or sum(offsets[b] - offsets[a] for a, b in steps) >= MIN_AMBIGUOUS_CHAPTER_CHARS * len(
-            steps
-        ):
+        chars = sum(offsets[end] - offsets[start] for start, end in steps)
+        if not is_ambiguous or chars >= MIN_AMBIGUOUS_CHAPTER_CHARS * len(steps):
             confirmed.update(position for step in steps for position in step)
     return [each for each in candidates if not each.needs_series or each.position in confirmed]
 

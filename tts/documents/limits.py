@@ -18,6 +18,12 @@ TOO_MUCH_MARKUP = "The document is over the limit of 100 MB, unpacked and with i
 _PARSE_ERRORS = (zipfile.BadZipFile, zlib.error, LookupError, EOFError, RuntimeError, ValueError, SyntaxError)
 
 
+def check_text_length(chars: int) -> None:
+    """Raise `InputError` if a document with this many characters is over the limit."""
+    if chars > MAX_TEXT_CHARS:
+        raise InputError(TOO_MUCH_TEXT)
+
+
 class Archive:
     """Reads members of a zip file, up to a limit on their total uncompressed size."""
 

@@ -44,6 +44,7 @@ _CERTAIN_SITE_CLASS = (
     r"(?:.*[-_])?(?:ads?|advert\w*|gdpr|navbox|catlinks|printfooter|noprint|hatnote|ambox|newsletter|subscribe|signup"
     r"|share|cookies?[-_]?(?:banner|bar|consent|notice|popup)|modal|popup|toolbar)(?:[-_].*)?"
 )
+_FORM_CONTROLS = "button, form, textarea, input[type=email], input[type=submit]"
 _CHECK_BOXES = "input[type=checkbox i], input[type=radio i]"
 _COMMENTS = "div#comments, section#comments, .comments-area, .comment-list, .commentlist"
 _HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden"
@@ -91,12 +92,8 @@ def find_omitted_elements(
         if kind:
             omitted[node.mem_id] = kind
     if is_web_page:
-        omitted = (
-            dict.fromkeys(
-                (node.mem_id for node in _site_elements(body, _prose_lengths(body, omitted), omitted)), "menus"
-            )
-            | omitted
-        )
+        site = {node.mem_id: "menus" for node in _site_elements(body, _prose_lengths(body, omitted), omitted)}
+        omitted = site | omitted
     return omitted | dict.fromkeys((node.mem_id for node in _linked_contents(body)), "contents")
 
 
@@ -136,9 +133,7 @@ def _suggested_kind(node: LexborNode, hidden: set[str], is_web_page: bool) -> st
 
 def _reads_as_content(node: LexborNode) -> bool:
     """Return True if an element has paragraphs, a list or a table, with few links and no form controls."""
-    if node.css_first("button, form, textarea, input[type=email], input[type=submit]") or _is_mostly_links(
-        node, 1, 0.15
-    ):
+    if node.css_first(_FORM_CONTROLS) or _has_link_density(node, 1, 0.15):
         return False
     return bool(node.css_first("p, li, td, dd, blockquote")) and _count_letters([node]) >= MIN_CONTENT_LETTERS
 
@@ -204,7 +199,7 @@ def _site_elements(body: LexborNode, prose: dict[int, int], omitted: OmittedElem
             is_callout = node.tag == "aside" and main is not body and _reads_as_content(node)
             if not is_callout and not (node.parent and node.parent.tag in ("blockquote", "figure")):
                 yield node
-        elif not prose.get(node.mem_id) and _is_mostly_links(node, 1 if node.tag in ("header", "a") else 3):
+        elif not prose.get(node.mem_id) and _has_link_density(node, 1 if node.tag in ("header", "a") else 3):
             yield node
 
 
@@ -213,13 +208,13 @@ def _linked_contents(body: LexborNode) -> Iterator[LexborNode]:
     for heading in body.css("h1, h2, h3, h4"):
         if re.fullmatch(CONTENTS_TITLE, heading.text().strip(" \n.:")):
             node, links = heading.next, list[LexborNode]()
-            while node and (not node.text().strip() or (node.is_element_node and _is_mostly_links(node, 1, 0.1))):
+            while node and (not node.text().strip() or (node.is_element_node and _has_link_density(node, 1, 0.1))):
                 links += [node] if node.text().strip() else []
                 node = node.next
             yield from [heading, *links] if links else ()
 
 
-def _is_mostly_links(node: LexborNode, min_links: int, share: float = 0.7) -> bool:
+def _has_link_density(node: LexborNode, min_links: int, share: float = 0.7) -> bool:
     """Return True if the element has at least `min_links` links, which hold at least `share` of its text."""
     links = node.css("a[href]")
     return len(links) >= min_links and _count_letters(links) >= share * _count_letters([node])

@@ -13,7 +13,7 @@ from pypdfium2 import PdfDocument, PdfiumError
 from tts.documents.blocks import Block, ParsedDocument, TocEntry
 from tts.documents.document import OmissionFilter
 from tts.documents.headings import division_level
-from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
+from tts.documents.limits import check_text_length
 from tts.documents.pdf_lines import Line, extract_lines
 from tts.documents.pdf_margins import remove_margins
 from tts.documents.pdf_paragraphs import BULLET, Paragraph, group_paragraphs, paragraph_texts
@@ -29,7 +29,7 @@ _NO_TITLE = r"(?i)untitled.*|anonymous|microsoft word.*|.*\.(?:docx?|dvi|pdf|tex
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
-def read_pdf(path: Path, omissions: OmissionFilter) -> ParsedDocument:
+def read_pdf(path: Path, omissions: OmissionFilter, _encoding: str | None) -> ParsedDocument:
     try:
         with reading(path) as file, _pdfium_lock, closing(PdfDocument(file)) as pdf:
             pages, image_pages = _read_pages(pdf)
@@ -72,8 +72,8 @@ def _read_pages(pdf: PdfDocument) -> tuple[list[list[Line]], int]:
             pages.append(lines := extract_lines(page))
             page_chars = sum(len(line.text) for line in lines)
             image_pages += page_chars < 10 and any(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
-        if (length := length + page_chars) > MAX_TEXT_CHARS:
-            raise InputError(TOO_MUCH_TEXT)
+        length += page_chars
+        check_text_length(length)
     return pages, image_pages
 
 

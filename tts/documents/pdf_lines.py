@@ -52,18 +52,15 @@ def extract_lines(page: PdfPage) -> list[Line]:
     size, turns = 0.0, 0
     for word in re.finditer(_WORD, characters.text):
         x, y = characters.origin(word.start(), turns)
-        if (
-            not extents
-            or abs(y - extents[-1][2]) > 0.6 * size
-            or not -size < x - extents[-1][1] < MAX_WORD_GAP_EM * size
-        ):
+        is_adjacent = extents and -size < x - extents[-1][1] < MAX_WORD_GAP_EM * size
+        if not is_adjacent or abs(y - extents[-1][2]) > 0.6 * size:
             size, turns = characters.size_and_turns(word.end() - 1)
             x, y = characters.origin(word.start(), turns)
             groups.append([])
             extents.append((x, x, characters.origin(word.end() - 1, turns)[1] if word[0][-1].isalpha() else y))
         groups[-1].append(word)
         extents[-1] = (extents[-1][0], characters.end(word.end() - 1, turns), extents[-1][2])
-    lines = [characters.line(words, *place) for words, place in zip(groups, extents, strict=True)]
+    lines = [characters.line(words, left, right) for words, (left, right, _) in zip(groups, extents, strict=True)]
     return [line for line in lines if line.text and line.size]
 
 
@@ -115,7 +112,7 @@ class _Characters:
         size = abs(pdfium.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
         return (size, round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4) if math.isfinite(size) else (0.0, 0)
 
-    def line(self, words: list[re.Match[str]], left: float, right: float, y: float) -> Line:
+    def line(self, words: list[re.Match[str]], left: float, right: float) -> Line:
         """Build a line from its words, with superscripts wrapped by `wrap_superscript`."""
         samples = [max(words[start::3], key=lambda word: len(word[0])) for start in range(min(3, len(words)))]
         samples = [word for word in samples if len(word[0]) > 2] or samples

@@ -9,8 +9,7 @@ from tts.documents.blocks import Block, ParsedDocument, TocEntry
 from tts.documents.boilerplate import END_OF_WORK
 from tts.documents.document import OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT
-from tts.errors import InputError
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, check_text_length
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.scan.blocks import FRONT_MATTER
@@ -54,8 +53,7 @@ def read_text_file(path: Path, encoding: str | None) -> str:
     """Decode a text file that is within the size limit."""
     # A character takes up to four bytes.
     text = decode_text(read_bytes(path, 4 * MAX_TEXT_CHARS + 4, TOO_MUCH_TEXT), encoding)
-    if len(text) > MAX_TEXT_CHARS:
-        raise InputError(TOO_MUCH_TEXT)
+    check_text_length(len(text))
     return text
 
 

@@ -7,6 +7,7 @@ whole paragraph, because the meaning depends on the text on both sides.
 import re
 
 from tts.documents.document import OmissionFilter
+from tts.text.characters import POWER_WORDS
 
 SUP_START, SUP_END, SUB_START, SUB_END = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"  # Unicode noncharacters
 CONTEXT_CHARS = 30
@@ -17,10 +18,7 @@ _SUPERSCRIPTS = str.maketrans("0123456789-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹�
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _ENDINGS = r"(?i)st|nd|rd|th|d|e|er|re|ère|ème|es|de|ste|[oa]s?|tm|sm"  # Mostly the suffixes of ordinals.
 _BRACKETED_MARK = r"\[(?:(?:\w+\.? )?\d[\d, –-]*|\w{1,2}|[\w ]+(?:needed|\?))\]"
-_TAKES_A_POWER = (
-    r"(?i)(?:\b(?:sin|cos|tan|log|sec|inch(?:es)?|f[eo]{2}t|yards?|miles?|\w*met(?:er|re)s?|radius|chi)"
-    r"|[=×÷*+] ?\(?\w+\)?|\w/\w{1,3})$"
-)
+_TAKES_A_POWER = rf"(?i)(?:\b(?:{POWER_WORDS}|log|radius|chi)|[=×÷*+] ?\(?\w+\)?|\w/\w{{1,3}})$"
 
 
 def wrap_superscript(text: str) -> str:

@@ -61,10 +61,8 @@ def parse_html(data: bytes, encoding: str | None = None) -> LexborHTMLParser:
     declared = None if encoding else re.match(_CHARSET, data[:1024])
     # A page that was saved again as UTF-8 keeps its old declaration. Lexbor knows the web's names for charsets.
     if declared and data.decode(errors="replace").encode() != data:
-        data, encoding = (
-            LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html,
-            "utf-8",
-        )
+        data = LexborHTMLParser(b"<meta charset=" + declared[1] + b">" + data, encoding=True).raw_html
+        encoding = "utf-8"
     page = _escape_unfinished_markup(decode_text(data, encoding))
     # An HTML parser treats XHTML's <title/> as a start tag.
     return LexborHTMLParser(re.sub(_SELF_CLOSED, r"<\1\2></\1>", page))
@@ -190,10 +188,8 @@ class BlockWriter:
             # Beside the paragraph, the picture may repeat a letter that the style sheet hides.
             if not self._block_tail() and text.lstrip().casefold().startswith(self._drop_capital.casefold()):
                 self._drop_capital = ""
-            text, self._drop_capital = (
-                self._drop_capital + (text if text[1:2].strip() else text.lstrip()).lstrip("\n"),
-                "",
-            )
+            text = self._drop_capital + (text if text[1:2].strip() else text.lstrip()).lstrip("\n")
+            self._drop_capital = ""
         first, *others = re.split(r"\n[ \t]*\n", text) if self._preformatted else (text,)
         self._parts.append(first)
         for paragraph in others:

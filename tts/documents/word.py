@@ -51,7 +51,7 @@ _RUN_PARTS = (
 )
 
 
-def read_word(path: Path, omissions: OmissionFilter) -> ParsedDocument:
+def read_word(path: Path, omissions: OmissionFilter, _encoding: str | None) -> ParsedDocument:
     with reading(path) as file:
         if file.read(len(_OLE)) == _OLE:
             raise InputError(_ENCRYPTED)
@@ -105,10 +105,8 @@ class _WordParser:
         if properties.author != "python-docx":  # python-docx invents properties for a file that has none.
             parsed.author = properties.author
             parsed.date = properties.created.date().isoformat() if properties.created else ""
-        parsed.title, parsed.language = (
-            properties.title.replace("Word Document", "") or parsed.title,
-            properties.language,
-        )
+        parsed.title = properties.title.replace("Word Document", "") or parsed.title
+        parsed.language = properties.language
         return parsed
 
     def _remark(self) -> str:
@@ -146,9 +144,8 @@ class _WordParser:
             for cell in cells:
                 self._add_blocks(cell)
         else:
-            self._parsed.add(
-                join_cells([self._text(each) for cell in cells for each in find_outermost(cell, "p")]), "- "
-            )
+            texts = [self._text(paragraph) for cell in cells for paragraph in find_outermost(cell, "p")]
+            self._parsed.add(join_cells(texts), "- ")
 
     def _add_paragraph(self, paragraph: Any) -> None:
         text, self._drop_capital = self._drop_capital + self._text(paragraph), ""

@@ -28,10 +28,12 @@ _PLAIN_FORMS = {
     **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
+# After one of these units or functions, a raised 2 or 3 is an exponent and not a footnote mark.
+POWER_WORDS = r"inch(?:es)?|miles?|f[oe][oe]t|yards?|\w*met(?:er|re)s?|sec|sin|cos|tan"
 # A raised number after a word or a mark, unless the word is a unit or a function that takes a power.
 _FOOTNOTE_MARK = (
     r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))"
-    r"(?!(?<=\b(?:inch(?:es)?|miles?|f[oe][oe]t|yards?|\w*met(?:er|re)s?|sec|sin|cos|tan|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
+    rf"(?!(?<=\b(?:{POWER_WORDS}|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
 )
 _PLAIN = str.maketrans(_PLAIN_FORMS)
 

@@ -90,9 +90,8 @@ def _best_cut(ahead: list[Word], max_words: int) -> tuple[int, Ending]:
     for count in counts:
         if count < len(ahead) and ahead[count].spoken.lower() in CONJUNCTIONS:
             return count, "word"
-    return min(
-        max_words, (len(ahead) + 1) // 2
-    ), "word"  # Two halves sound better than a long part and a very short one.
+    # Two halves sound better than a long part and a very short one.
+    return min(max_words, (len(ahead) + 1) // 2), "word"
 
 
 def _split_word(word: Word, checker: _SizeChecker) -> list[Word]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from tts.text.characters import last_mark
@@ -52,16 +53,12 @@ class LiveText:
         seems_complete = last_mark(tail.rstrip().rstrip("*_`")) in tuple(".!?…") and not re.search(_WITHIN_TAG, tail)
         if self._flush_seconds is None or not seems_complete:
             return self._pieces.get()
-        try:
+        with suppress(Empty):
             return self._pieces.get(timeout=self._flush_seconds)
-        except Empty:
-            pass
-        try:
-            return self._pieces.get(
-                timeout=(AMBIGUOUS_WAIT_FACTOR - 1) * self._flush_seconds if _may_continue(tail) else 0
-            )
-        except Empty:
-            return FLUSH
+        extra_seconds = (AMBIGUOUS_WAIT_FACTOR - 1) * self._flush_seconds if _may_continue(tail) else 0
+        with suppress(Empty):
+            return self._pieces.get(timeout=extra_seconds)
+        return FLUSH
 
 
 def _may_continue(tail: str) -> bool:

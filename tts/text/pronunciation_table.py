@@ -53,7 +53,9 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
             if any(cell.strip(":-") for cell in cells):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise InputError(f"The pronunciation list has an open quotation mark before line {reader.line_num}.") from error
+        raise InputError(
+            f"The pronunciation list has an open quotation mark before line {reader.line_num}. Close it."
+        ) from error
 
 
 def _side(cell: str) -> str:

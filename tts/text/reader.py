@@ -62,9 +62,8 @@ def read(
         raise InputError(_BLANK)
     notify = _deduplicated(notify)
     if _needs_prescan(text, options):
-        deque(
-            _check_scripts(_scan([text], options, None, notify, OmissionCounter()), options, notify, math.inf), maxlen=0
-        )
+        events = _scan([text], options, None, notify, OmissionCounter())
+        deque(_check_scripts(events, options, notify, math.inf), maxlen=0)  # Run it only for its errors and notices.
     return _run_pipeline([text], options, stopped, notify, is_stream=False)
 
 

@@ -10,7 +10,7 @@ from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
 from tts.text.split import Clause, clauses
-from tts.text.types import Ending, Pause, Sentence, Word
+from tts.text.types import MID_SENTENCE, Ending, Pause, Sentence, Word
 
 LONG_SENTENCE_CHARS = 400  # A longer sentence is yielded in parts.
 MIN_FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
@@ -42,15 +42,13 @@ def sentences(
     for item in clauses(events, get_language(options.language).period_rule):
         if isinstance(item, Clause):
             spoken = verbalize_clause(item, before, options, omissions)
-            if spoken and ending not in ("word", "clause"):
+            if spoken and ending not in MID_SENTENCE:
                 yield from flush()
             words += spoken
-            if spoken or ending in ("word", "clause"):
+            if spoken or ending in MID_SENTENCE:
                 ending = item.ending
-            continues = item.ending in ("word", "clause")
-            before = (
-                (before + " ".join(token.text for token in item.tokens))[-CONTEXT_CHARS:] + " " if continues else ""
-            )
+            continues = item.ending in MID_SENTENCE
+            before = (before + item.text)[-CONTEXT_CHARS:] + " " if continues else ""
             too_long = continues and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE_CHARS
             ready = not continues or (not started and _is_first_clause(words))
             if too_long or (eager and ready and item.tokens[-1].spaced):
@@ -65,7 +63,7 @@ def sentences(
                 speed = item.speed
             elif isinstance(item, Pause):
                 yield item
-    if ending in ("word", "clause"):
+    if ending in MID_SENTENCE:
         ending = "sentence"
     yield from flush()
 

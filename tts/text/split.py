@@ -30,6 +30,10 @@ class Clause:
     tokens: tuple[Token, ...]
     ending: Ending
 
+    @property
+    def text(self) -> str:
+        return " ".join(token.text for token in self.tokens)
+
 
 def clauses(events: Iterator[Event], period_rule: PeriodRule) -> Iterator[Clause | Control]:
     """Group the tokens into clauses, and pass the control events through in order."""
@@ -45,11 +49,10 @@ def clauses(events: Iterator[Event], period_rule: PeriodRule) -> Iterator[Clause
             ends = ends_sentence(previous, event.text, ahead, period_rule)
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
+        elif isinstance(event, Break):
+            ending, previous = event.ending, ""
         else:
-            ending = (
-                event.ending if isinstance(event, Break) else "sentence" if isinstance(event, VoiceChange) else "word"
-            )
-            previous = ""
+            ending, previous = "sentence" if isinstance(event, VoiceChange) else "word", ""
         if ending and tokens:
             yield Clause(tuple(tokens), ending)
             tokens, length = [], 0

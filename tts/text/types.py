@@ -6,6 +6,7 @@ from typing import Literal
 from tts.spacing import join_words
 
 Ending = Literal["word", "clause", "sentence", "item", "heading", "paragraph"]
+MID_SENTENCE: tuple[Ending, ...] = ("word", "clause")  # After these boundaries, the sentence continues.
 
 
 @dataclass(frozen=True)

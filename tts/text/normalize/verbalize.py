@@ -1,7 +1,7 @@
 """Converts a clause to spoken words, each with the source offsets of the tokens that it came from."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tts.text.characters import CLOSERS, EMOJI, has_speech, keep_speakable, last_mark, lost_symbols
 from tts.text.normalize.languages import get_language
@@ -10,7 +10,7 @@ from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
 from tts.text.split import Clause
-from tts.text.types import Word
+from tts.text.types import MID_SENTENCE, Word
 
 _MARKS = frozenset(".!?,;:")
 
@@ -25,10 +25,10 @@ def verbalize_clause(clause: Clause, before: str, options: TextOptions, omission
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
     language = get_language(options.language)
-    edits = find_edits(language.rules, " ".join(token.text for token in tokens), before)
+    edits = find_edits(language.rules, clause.text, before)
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
-    for group, text in _apply(tokens, edits):
+    for group, text in _apply(clause, edits):
         spoken = keep_speakable(text, language.kept_symbols, options.scripts)
         omissions.add_symbols(lost_symbols(text, spoken))
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
@@ -36,7 +36,7 @@ def verbalize_clause(clause: Clause, before: str, options: TextOptions, omission
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
     words = _attach_marks(words)
     # Expanding an abbreviation removes its period, which may also have ended the sentence.
-    lost_stop = clause.ending not in ("word", "clause") and last_mark(tokens[-1].text) == "."
+    lost_stop = clause.ending not in MID_SENTENCE and last_mark(tokens[-1].text) == "."
     if words and (lost_stop or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
         last = words[-1]
         body = last.spoken.rstrip(CLOSERS) if lost_stop else last.spoken
@@ -44,14 +44,13 @@ def verbalize_clause(clause: Clause, before: str, options: TextOptions, omission
     return words
 
 
-def _apply(tokens: Sequence[Token], edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
+def _apply(clause: Clause, edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
     """Yield each token with its edited text. Tokens that one edit spans are yielded as one group."""
-    text = " ".join(token.text for token in tokens)
-    pending = deque(edits)
+    text, pending = clause.text, deque(edits)
     group: list[Token] = []
     edited = ""
     position, end = 0, -1
-    for token in tokens:
+    for token in clause.tokens:
         group.append(token)
         end += len(token.text) + 1
         while pending and pending[0].start < end:

@@ -17,16 +17,16 @@ from tts.text.types import Ending
 
 MAX_FRONT_MATTER_CHARS = 20_000
 
-_EOL = r"[\r\n]"
-_FENCE = rf"(?:```+[^`\r\n]{{0,200}}|~~~+[^~\r\n]{{0,200}}){_EOL}"
-_UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{_EOL}"
-_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{_EOL}"
-_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{_EOL}"
+EOL = r"[\r\n]"
+_FENCE = rf"(?:```+[^`\r\n]{{0,200}}|~~~+[^~\r\n]{{0,200}}){EOL}"
+_UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{EOL}"
+_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{EOL}"
+_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{EOL}"
 _LINK_DEFINITION = (
     r"\[(?!\^)[^\[\]\r\n]+\]: *<?(?:(?:https?:|/|#)[^\r\n]*|\S*(?:\w\.\w|/|mailto:)\S*(?: +[\"'(][^\r\n]*)? *)[\r\n]"
 )
 _ALERT = r"\[!(?P<kind>[A-Za-z]+)\]|(?::::+ ?|!!! )(?P<kind>[a-z]+)[ \t\r\n]"
-_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
+_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{EOL}"
 _ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
 _GERMAN_DATE = (
     r"\d\d?\. (?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|September|Oktober|November|Dezember|"
@@ -37,11 +37,11 @@ FRONT_MATTER = (
     r"\ufeff?(?:---[ \t]*\r?\n(?:#.*\n){0,9}[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#]|- ).*\n|\r?\n){0,200}?(?:---|\.\.\.)|"
     r"\+\+\+[ \t]*\r?\n(?:[\w.-]+ *=|\[).*\n(?:.*\n){0,200}?\+\+\+)[ \t]*[\r\n]"
 )
-_TITLE = rf"[^\r\n]{{1,60}}{_EOL}"
-_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{_EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
+_TITLE = rf"[^\r\n]{{1,60}}{EOL}"
+_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
 # This matches a heading with no markup: a numeral alone on its line, or before a short title.
 _NUMBERED_LINE = (
-    rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{_EOL}|"
+    rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{EOL}|"
     rf"(?:(?<=\w\w)\.(?= [A-Z])|\.(?= (?![A-Z]\.)[A-Z][^.\r\n]{{1,60}}\r?\n[ \t]*[\r\n])))"
 )
 

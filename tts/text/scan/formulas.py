@@ -28,17 +28,15 @@ def formula_at(source: SourceBuffer) -> tuple[str, int] | None:
         return (latex, len(found[0])) if is_formula else None  # Otherwise they are escaped brackets.
     if source.peek(1) == "$":
         found = source.match(_DISPLAY, MAX_DISPLAY_CHARS)
-        return (
-            (found[1], len(found[0])) if found and (re.search(_SIGNS, found[1]) or not _has_words(found[1])) else None
-        )
+        is_formula = found and (re.search(_SIGNS, found[1]) or not _has_words(found[1]))
+        return (found[1], len(found[0])) if is_formula else None
     if source.peek(-1).isascii() and source.peek(-1).isalnum():
         return None
     if not (found := source.match(_INLINE, MAX_INLINE_CHARS)):
         return None
     latex, after = found[1] or found[2], source.peek(len(found[0]))
-    if (
-        after.isdigit() or latex[-1] in "-–/(=+,:" or (latex[-1] == " ") != (latex[0] == " ")
-    ):  # "$5 or $ 6" and "$HOME/$USER"
+    # The second dollar sign starts something new in "$5 or $ 6" and "$HOME/$USER".
+    if after.isdigit() or latex[-1] in "-–/(=+,:" or (latex[-1] == " ") != (latex[0] == " "):
         return None
     if latex[0] == " " and ((found[1] and not re.search(r"[\\^=]", latex)) or latex.strip()[-1:] in "-=+"):
         return None

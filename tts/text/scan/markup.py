@@ -8,7 +8,7 @@ from tts.errors import Notice
 from tts.text.omissions import Omission
 from tts.text.patterns import word_set
 from tts.text.scan.annotations import CITATION_RESIDUE, take_citation, take_reasoning_start
-from tts.text.scan.blocks import BlockScanner
+from tts.text.scan.blocks import EOL, BlockScanner
 from tts.text.scan.elements import Element
 from tts.text.scan.formulas import formula_at
 from tts.text.scan.scanner import MAX_MARKUP_CHARS, MAX_TOKEN_CHARS, ScanContext
@@ -17,7 +17,6 @@ from tts.text.scan.ssml import MAX_HIDDEN_CHARS
 from tts.text.scan.tokens import Token
 
 _NARROW_SPACES = "\xa0\u2009\u202f"
-_EOL = r"[\r\n]"
 _TARGET = r"(?:\((?:[^()\r\n]|\([^()\r\n]*\))*\)|\[(?P<reference>[^\[\]\r\n]{0,80})\])"
 _BRACKETED = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\]"  # Three levels deep.
 _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|{_BRACKETED}){{0,300}})\]{_TARGET}"
@@ -136,10 +135,10 @@ class MarkupScanner(BlockScanner):
                 self._add(bars[0], len(bars[0]), self._context.say_as("latex", bars[0], "") or "")
             case "|":
                 source.position += 1
-                if not source.match(rf"[ \t]*{_EOL}", MAX_TOKEN_CHARS):
+                if not source.match(rf"[ \t]*{EOL}", MAX_TOKEN_CHARS):
                     self._end_cell()
             case "#" if self._block == "heading" and not self._word:
-                closing = source.match(rf"(#+)[ \t]*{_EOL}", 20)
+                closing = source.match(rf"(#+)[ \t]*{EOL}", 20)
                 source.position += len(closing[1]) if closing else 0
                 return bool(closing)
             case _:
@@ -239,7 +238,7 @@ class MarkupScanner(BlockScanner):
         """Return True for a custom tag that is closed on its line, or later if it stands alone, as in MDX."""
         if self._word:
             return False
-        alone = "" if self._previous else rf"<(\p{{Lu}}\p{{Ll}}\w*)>[ \t]*{_EOL}[\s\S]*?</\1>|"
+        alone = "" if self._previous else rf"<(\p{{Lu}}\p{{Ll}}\w*)>[ \t]*{EOL}[\s\S]*?</\1>|"
         return bool(self._source.match(rf"{alone}<(?P<name>[\w:-]+)>[^\r\n]*?</(?P=name)>", MAX_MARKUP_CHARS))
 
     def _superscript(self) -> None:

@@ -122,10 +122,9 @@ class SsmlScanner(Scanner):
                 self._replace(element)
             case _:
                 self._ignore(f"<{name}>")
-        for attribute in (
-            sorted(attributes.keys() - _SUPPORTED_ATTRIBUTES[name]) if name in _SUPPORTED_ATTRIBUTES else ()
-        ):
-            self._ignore(f"<{name} {attribute}>")
+        if name in _SUPPORTED_ATTRIBUTES:
+            for attribute in sorted(attributes.keys() - _SUPPORTED_ATTRIBUTES[name]):
+                self._ignore(f"<{name} {attribute}>")
 
     def _close(self, name: str) -> None:
         match name:

@@ -87,6 +87,7 @@ _QUANTITY = r" [\d,.]+(?:%| (?:people|men|women|children|feet|percent|more|of (?
 _NUMBER_AND_PLURAL = (
     r" [\d,.]+ (?:[mb]illion|(?!does|goes|has|was|says|shows|wins|comes|means|seems)[a-z]{2,}[^su\W]s)\b"
 )
+_STREET_TYPE = any_of([*STREETS, *STREETS.values()])
 _STREET_NAME = r"(?:\w+,? [A-Z][\w']+|\d(?:st|nd|rd|th)|^(?:Main|High|Wall)) "
 
 
@@ -177,10 +178,8 @@ def _state(found: RuleMatch) -> str | None:
 
 
 def _compass(found: RuleMatch) -> str | None:
-    in_address = found.follows(rf"\b{any_of([*STREETS, *STREETS.values()])}\.? ") or (
-        found.follows(r"\b\d+ ") and found.precedes(rf" \w+ (?:\w+ )?{any_of([*STREETS, *STREETS.values()])}\b")
-    )
-    return _COMPASS[found[1]] if in_address else None
+    before_street = found.follows(r"\b\d+ ") and found.precedes(rf" \w+ (?:\w+ )?{_STREET_TYPE}\b")
+    return _COMPASS[found[1]] if before_street or found.follows(rf"\b{_STREET_TYPE}\.? ") else None
 
 
 _CAPITAL = r"\b[A-Z]"

@@ -11,12 +11,13 @@ MONTHS = word_map(
     "Jan January, Feb February, Mar March, Apr April, May May, Jun June, Jul July, Aug August, Sep September, "
     "Oct October, Nov November, Dec December"
 )
+_MONTH_NAMES = list(MONTHS.values())
 WEEKDAYS = word_map(
     "Mon Monday, Tue Tuesday, Tues Tuesday, Wed Wednesday, Thu Thursday, Thur Thursday, Thurs Thursday, Fri Friday, "
     "Sat Saturday, Sun Sunday"
 )
 MONTH = rf"(?i:{any_of(MONTHS.values())}\b|{any_of([*MONTHS, 'Sept'])}\b\.?)"
-_MONTH_NAME = rf"(?i:{any_of([*MONTHS.values(), *MONTHS, 'Sept'])})"
+_MONTH_WORD = rf"(?i:{any_of([*MONTHS.values(), *MONTHS, 'Sept'])})"
 WEEKDAY = rf"(?:{any_of(WEEKDAYS.values())}\b|{any_of(WEEKDAYS)}\b\.?)"
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
@@ -43,15 +44,20 @@ def _is_word(found: RuleMatch, month: str) -> bool:
 def _date(month: int, day: int, year: str = "", day_first: bool = False) -> str | None:
     if not (1 <= month <= 12 and 1 <= day <= 31):
         return None
-    name = list(MONTHS.values())[month - 1]
+    name = _MONTH_NAMES[month - 1]
     date = f"the {ordinal(day)} of {name}" if day_first else f"{name} {ordinal(day)}"
     return f"{date}, {with_oh(year)}" if year else date
 
 
 def date(day: int, month: int, year: int) -> str:
     """Return the words for a date, leaving out any part that is 0."""
-    words = f"{list(MONTHS.values())[month - 1] if month else 'the' * bool(day)} {ordinal(day) if day else ''}".strip()
+    words = f"{_MONTH_NAMES[month - 1] if month else 'the' * bool(day)} {ordinal(day) if day else ''}".strip()
     return f"{words}{',' * bool(day)} {in_pairs(str(year))}".strip() if year else words
+
+
+def _with_one_article(found: RuleMatch, date: str | None) -> str | None:
+    """Remove the date's own "the" if the text already has one before it."""
+    return date.removeprefix("the ") if date and found.follows(r"(?i:\bthe) ") else date
 
 
 def _iso(found: RuleMatch) -> str | None:
@@ -63,8 +69,7 @@ def _numeric(found: RuleMatch) -> str | None:
     """Read a numeric date with the month first, as in the United States, unless its values or periods rule that out."""
     first, second = int(found[1]), int(found[3])
     if first > 12 or (found[2] == "." and second <= 12):
-        date = _date(second, first, found[4], day_first=True)
-        return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
+        return _with_one_article(found, _date(second, first, found[4], day_first=True))
     return _date(first, second, found[4])
 
 
@@ -87,18 +92,15 @@ def _joined(found: RuleMatch) -> str | None:
     """Read a date whose day, month name and year are joined without spaces, such as 03-Mar-2021."""
     month = list(MONTHS).index(found["month"][:3].title()) + 1
     date = _date(month, int(found["day"]), found["year"], day_first=found.match.start("day") == found.match.start())
-    return date and (date.removeprefix("the ") if found.follows(r"(?i:\bthe) ") else date)
+    return _with_one_article(found, date)
 
 
 def _month_year(found: RuleMatch) -> str | None:
     is_led = found.follows(rf"{DATE_LEAD}|(?i:\b(?:in|to|through|as of)) |\d ?[-–] ?") or found.precedes(r" ?[-–] ?\d")
-    if (
-        (len(found[1]) == 1 and not is_led)
-        or found.precedes(r" ?[=×*+]| (?:of|s|sec|second)\b")
-        or found.follows(r"[=×*+] ?")
-    ):
+    is_fraction = found.precedes(r" ?[=×*+]| (?:of|s|sec|second)\b") or found.follows(r"[=×*+] ?")
+    if is_fraction or (len(found[1]) == 1 and not is_led):
         return None  # A fraction, or a reference number.
-    return f"{list(MONTHS.values())[int(found[1]) - 1]} {in_pairs(found[2])}"
+    return f"{_MONTH_NAMES[int(found[1]) - 1]} {in_pairs(found[2])}"
 
 
 def _month_day(found: RuleMatch) -> str | None:
@@ -112,8 +114,7 @@ def _day_month(found: RuleMatch) -> str | None:
     if _is_word(found, found[3]):
         return None
     days = f"{ordinal(found[1])} to the {ordinal(found[2])}" if found[2] else ordinal(found[1])
-    date = f"{days} of {_month(found[3])}"
-    return date if found.follows(r"(?i:\bthe) ") else f"the {date}"
+    return _with_one_article(found, f"the {days} of {_month(found[3])}")
 
 
 def _short_month(found: RuleMatch) -> str | None:
@@ -135,9 +136,9 @@ def _short_weekday(found: RuleMatch) -> str | None:
 
 RULES = (
     Rule(r"(?<![\w/.-])(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d)|(?![\w/]))", _iso),
-    Rule(rf"(?<![\w-])(?P<day>{_DAY})([-/.]?)(?P<month>{_MONTH_NAME})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
-    Rule(rf"(?<![\w-])(?P<month>{_MONTH_NAME})([-/.])(?P<day>{_DAY})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
-    Rule(rf"(?<![\w-])(?P<year>\d{{4}})([-/.])(?P<month>{_MONTH_NAME})\2(?P<day>{_DAY})\b", _joined),
+    Rule(rf"(?<![\w-])(?P<day>{_DAY})([-/.]?)(?P<month>{_MONTH_WORD})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
+    Rule(rf"(?<![\w-])(?P<month>{_MONTH_WORD})([-/.])(?P<day>{_DAY})\2(?P<year>\d{{4}}|\d\d)\b", _joined),
+    Rule(rf"(?<![\w-])(?P<year>\d{{4}})([-/.])(?P<month>{_MONTH_WORD})\2(?P<day>{_DAY})\b", _joined),
     Rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<=/)\d\d|(?<=\d\d[-.]\d\d[-.])\d\d(?!-))(?![\w/])", _numeric),
     Rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/])", _short_numeric),
     Rule(r"(?<![\w/])(0?[1-9]|1[0-2])/((?:19|20)\d\d)(?![\w/])", _month_year),

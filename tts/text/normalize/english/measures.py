@@ -116,11 +116,8 @@ def _letter_is_unit(found: RuleMatch) -> bool:
         return False
     if unit == "g" and number in ("3", "4", "5") and found.precedes(r" (?:network|phone|signal|cover|service|data)"):
         return False
-    if (
-        glued
-        and unit == "m"
-        and not (found["power"] or describes_noun(found) or found.precedes(rf"/| ?[x×]|{_COUNTED}"))
-    ):
+    is_bare_m = glued and unit == "m" and not found["power"]
+    if is_bare_m and not (describes_noun(found) or found.precedes(rf"/| ?[x×]|{_COUNTED}")):
         return is_near(found, f"{_SIZES}|{_DISTANCES}")  # Otherwise it may mean millions.
     if glued and unit == "L" and found.precedes(" (?:suit|jacket|jeans|trousers|pants)"):
         return False
@@ -147,12 +144,8 @@ def _measure(found: RuleMatch) -> str | None:
         name = "pint"
     if shape := found["shape"][:2] or found["power"][-1:]:
         name = f"{'square' if shape in ('sq', '2') else 'cubic'} {name}"
-    if (
-        found["unit"] == "m"
-        and not found["gap"]
-        and found.follows(r"(?<!\b[Aa] )(?<!\bthe )")
-        and found.precedes(_COUNTED)
-    ):
+    is_glued_m = found["unit"] == "m" and not found["gap"]
+    if is_glued_m and found.precedes(_COUNTED) and not found.follows(r"\b(?:[Aa]|the) "):
         name = "million"
     elif name == "meter" and (found.follows(r"\d ?hr? ?") or found.precedes(r" ago| \d+s\b")):
         name = "minute"

@@ -21,6 +21,7 @@ from tts.text.patterns import word_map
 
 _SCALES = word_map("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
 _YEAR_LEAD = rf"(?:(?i:\b(?:in|by|since|until|year|circa|c\.|during|before|after|from|AD))|{MONTH}(?: \w{{1,4}},?)?) "
+_SUM_LEAD = r"[=+×*$-] |(?:^| )-|\b(?:total|sum|score|count|answer|population)(?: (?:is|was|of))?:? "
 _PLURALS = ("people", "men", "women", "children", "feet", "staff")
 _RANGE_START = (
     rf"(?:\d(?:st|nd|rd|th|s|[kKMB]|[%°]\w?| ?[AaPp]\.?[Mm]\.?| ?(?:kg|km|cm|mg|g))?|\b{MONTH}|\b{WEEKDAY}|noon)"
@@ -87,12 +88,11 @@ def _fraction(found: RuleMatch) -> str:
 
 
 def _scaled(found: RuleMatch) -> str | None:
-    is_term = found[2] in "xk" and (
-        found.precedes(r" ?[-+=^<>≤≥]\s?[\w(]") or found.follows(r"[\w)] ?[+=] ?")
-    )  # 5x + 3
-    return (
-        None if is_term and not found.precedes(r" ?[-–] ?[\d.]+[xk]\b") else f"{cardinal(found[1])} {_SCALES[found[2]]}"
-    )
+    """Read "5k" and "3x" with their scale, unless they are terms of a formula such as 5x + 3."""
+    by_operator = found.precedes(r" ?[-+=^<>≤≥]\s?[\w(]") or found.follows(r"[\w)] ?[+=] ?")
+    if found[2] in "xk" and by_operator and not found.precedes(r" ?[-–] ?[\d.]+[xk]\b"):
+        return None
+    return f"{cardinal(found[1])} {_SCALES[found[2]]}"
 
 
 def _rating(found: RuleMatch) -> str:
@@ -110,9 +110,7 @@ def _year(found: RuleMatch) -> str | None:
     word = re.findall(r"^ ([a-z']+)|$", after)[0]
     is_plural = word in _PLURALS or (re.fullmatch(r"[a-z]+[^su']s", word) and word not in FUNCTION_WORDS)
     counts = is_plural and not found.follows(r"(?i:\b(?:the|his|her|their|our|its|in|from)) (?:\d+ ?[-–] ?)?")
-    is_sum = found.follows(
-        r"[=+×*$-] |(?:^| )-|\b(?:total|sum|score|count|answer|population)(?: (?:is|was|of))?:? "
-    ) or found.precedes(r" ?[=+×*]")
+    is_sum = found.follows(_SUM_LEAD) or found.precedes(r" ?[=+×*]")
     return None if counts or is_sum or not 1100 <= int(found[0]) <= 2099 else in_pairs(found[0])
 
 
@@ -148,10 +146,7 @@ RULES = (
     Rule(r"(?<![\w'])'(\d\d)(?![\w'])", lambda found: with_oh(found[1])),
     Rule(r"\^(-?)(\d+(?:\.\d+)?)", _power),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
-    Rule(
-        rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)",
-        _scaled,
-    ),
+    Rule(rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)", _scaled),
     Rule(r"(?<![\w.])(?<!\d,)[12]\d{3}(?!\w|[.,]\d)", _year),
     Rule(r"(?<![\w.,])\d{1,3}(?: \d{3})+(?<=0)(?![\w.,]\d|\w)", lambda found: cardinal(found[0].replace(" ", ""))),
     Rule(NUMBER, _cardinal),

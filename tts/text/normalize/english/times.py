@@ -74,9 +74,8 @@ def _clock_or_ratio(found: RuleMatch) -> str:
     if not ratio and len(found[1]) <= 2 and len(found[2]) == 2 and int(found[2]) < 60:
         return _clock(found)
     is_small = "1" in (found[1], found[2]) or max(len(found[1]), len(found[2])) < 3
-    return (" " if found.follows(_BOOK) else " to " if ratio or is_small else " colon ").join(
-        map(cardinal, found[0].split(":"))
-    )
+    separator = " " if found.follows(_BOOK) else " to " if ratio or is_small else " colon "
+    return separator.join(map(cardinal, found[0].split(":")))
 
 
 def _military(found: RuleMatch) -> str:

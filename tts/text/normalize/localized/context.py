@@ -28,11 +28,8 @@ def next_word(found: RuleMatch) -> str:
 
 def counted_noun(speller: Speller, found: RuleMatch) -> str:
     """Return the word that the number counts, or "" if the number is a label, as in "page 21"."""
-    return (
-        ""
-        if is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
-        else next_word(found)
-    )
+    is_label = is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
+    return "" if is_label else next_word(found)
 
 
 def german_ending(speller: Speller, found: RuleMatch) -> str:

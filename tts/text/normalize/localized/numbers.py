@@ -10,6 +10,7 @@ from tts.text.normalize.signs import GREEK, greek_name
 
 _CALL = r"(?i:\b(?:t[eé]l|ll[aá]m|chiam|lig[au]|bel\b|ruf|appel|m[oó]vil|cel+ular|handy|fax|whatsapp)).{0,20}"
 _YEAR_LEADS = "jahre?s?|seit|bis|ab|anno|sommer|winter|herbst|frühjahr|anfang|ende"
+_SIGN_ALIASES = {"−": "-", "x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}
 _OPERAND = r"(?:[\d)]|\b[A-Za-z]) ?"
 
 
@@ -32,11 +33,8 @@ def _fraction(speller: Speller, found: RuleMatch) -> str:
     if found[1]:
         return f"{speller.cardinal(found[1])} {speller.signs['&']} {words}"
     noun = next_word(found)
-    if (
-        found[0] == "1/2"
-        and (speller.is_noun(noun) or noun in ("l", "kg"))
-        and speller.language in ("de", "es", "it", "pt")
-    ):
+    is_half_of_noun = found[0] == "1/2" and (speller.is_noun(noun) or noun in ("l", "kg"))
+    if is_half_of_noun and speller.language in ("de", "es", "it", "pt"):
         feminine = speller.is_feminine(noun)
         if speller.language == "de":
             return "eine halbe" if feminine else "ein halber"
@@ -64,9 +62,7 @@ def _dash(speller: Speller, found: RuleMatch) -> str | None:
 
 
 def _symbol(speller: Speller, found: RuleMatch) -> str | None:
-    sign = {"−": "-", "x": "×", "*": "×", "·": "×", "<=": "≤", ">=": "≥", "!=": "≠", "~": "≈", "§§": "§"}.get(
-        found[0], found[0]
-    )
+    sign = _SIGN_ALIASES.get(found[0], found[0])
     between = found.follows(_OPERAND) and found.precedes(r" ?(?:[\d(]|[a-z]\b)")
     if found[0] == "x":
         between = (found.follows(r"\d ?") and found.precedes(r" ?\d")) or (found.follows(r"\d") and found.precedes(" "))

@@ -96,7 +96,7 @@ def words_of(document):
 
 
 @pytest.mark.parametrize(("write", "seeds"), [(write_html, 40), (write_book, 20), (write_word, 6)])
-def test_words_in_equal_words_read_plus_words_counted(tmp_path, write, seeds):
+def test_every_word_is_read_or_counted(tmp_path, write, seeds):
     for seed in range(seeds):
         path = write(tmp_path, generator := Generator(seed))
         document = open_document(path)

@@ -46,14 +46,15 @@ def break_parser(tmp_path, monkeypatch):
     return install
 
 
-def test_the_text_and_the_refusals_come_back_and_a_long_text_stays_behind(tmp_path):
+def test_child_returns_truncated_text_or_error(tmp_path):
     (tmp_path / "a.html").write_text("<h1>Café</h1>" + "x" * 1000, encoding="utf-8")
     assert apart.read_apart(tmp_path / "a.html", 10, lambda: False) == ("# Café\n\nxx", 1008)
     with pytest.raises(InputError, match="Check the path"):
         apart.read_apart(tmp_path / "gone.txt", 10, lambda: False)
 
 
-def test_the_child_is_modest_and_is_killed_when_its_caller_leaves(endless, children):
+def test_child_is_low_priority_and_cancellable(endless, children):
+    """The child also must not load torch."""
     polls, seen = count(), {}
 
     def stopped():
@@ -73,7 +74,7 @@ def test_the_child_is_modest_and_is_killed_when_its_caller_leaves(endless, child
     assert "libtorch" not in seen["libraries"]
 
 
-def test_the_time_limit_ends_the_child_and_frees_its_turn(endless, children, monkeypatch):
+def test_cpu_limit_kills_child_and_frees_slot(endless, children, monkeypatch):
     monkeypatch.setattr(apart, "MOST_SECONDS", 0)
     for _ in range(3):
         with pytest.raises(InputError, match="Split it"):
@@ -81,7 +82,8 @@ def test_the_time_limit_ends_the_child_and_frees_its_turn(endless, children, mon
     assert [child.returncode for child in children] == [-9] * 3
 
 
-def test_time_in_which_the_child_does_not_run_is_not_held_against_the_file(endless, monkeypatch):
+def test_elapsed_time_limit_reports_busy(endless, monkeypatch):
+    """Time in which the child does not run is not held against the file."""
     monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
     clock = count(step=600)  # Each poll takes ten minutes.
     monkeypatch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
@@ -89,7 +91,8 @@ def test_time_in_which_the_child_does_not_run_is_not_held_against_the_file(endle
         apart.read_apart(endless, 10, lambda: False)
 
 
-def test_a_long_queue_is_reported_as_busy_and_a_short_one_is_waited_for(note, children, monkeypatch):
+def test_queue_timeout_reports_busy(note, children, monkeypatch):
+    """A slot that becomes free before the timeout is used."""
     monkeypatch.setattr(apart, "_slots", turns := threading.Semaphore(0))
     with monkeypatch.context() as patch, pytest.raises(BusyError, match="Try again"):
         clock = count(step=10)
@@ -107,9 +110,7 @@ def test_a_long_queue_is_reported_as_busy_and_a_short_one_is_waited_for(note, ch
     ],
     ids=["exception", "signal"],
 )
-def test_a_parser_crash_has_its_own_message_and_is_logged_without_the_text(
-    note, break_parser, caplog, statement, logged
-):
+def test_parser_crash_is_logged_without_text(note, break_parser, caplog, statement, logged):
     break_parser(statement)
     with pytest.raises(ShiftvoiceError, match="parser failed") as raised:
         apart.read_apart(note, 20, lambda: False)
@@ -117,13 +118,14 @@ def test_a_parser_crash_has_its_own_message_and_is_logged_without_the_text(
     assert logged in caplog.text and "Hello there" not in caplog.text
 
 
-def test_a_file_that_needs_too_much_memory_is_refused(note, break_parser):
+def test_memory_hungry_file_is_refused(note, break_parser):
     break_parser("bytearray(2**31)")
     with pytest.raises(InputError, match="Split it"):
         apart.read_apart(note, 20, lambda: False)
 
 
-def test_the_memory_limit_holds_where_the_system_does_not_enforce_it(endless, monkeypatch):
+def test_parent_enforces_memory_limit(endless, monkeypatch):
+    """This covers systems that do not enforce the limit themselves."""
     # The child keeps the usual limit, so only the parent can act.
     monkeypatch.setattr(apart, "MAX_MEMORY_BYTES", 2**20)
     polls = count()
@@ -132,7 +134,7 @@ def test_the_memory_limit_holds_where_the_system_does_not_enforce_it(endless, mo
     assert next(polls) < 100
 
 
-def test_a_parser_that_dies_near_the_memory_limit_counts_against_the_file(endless, children, monkeypatch):
+def test_crash_near_memory_limit_is_input_error(endless, children, monkeypatch):
     """PDFium aborts when an allocation fails."""
     pipes = []
 

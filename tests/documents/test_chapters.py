@@ -44,7 +44,7 @@ def book(tmp_path):
     return write_epub(tmp_path / "rain.epub", pages, contents, manifest, metadata, files)
 
 
-def test_an_epub_is_cut_by_its_table_of_contents(book):
+def test_epub_is_split_by_table_of_contents(book):
     document = open_document(book)
     assert outline(document) == [
         ("Rain", "front"),
@@ -61,12 +61,12 @@ def test_an_epub_is_cut_by_its_table_of_contents(book):
     assert document.left_out == {"numbers": 1, "hidden": 1}
 
 
-def test_the_child_process_gives_the_same_document(book):
+def test_subprocess_gives_the_same_document(book):
     here, there = open_document(book, "hidden"), apart.open_apart(book, lambda: False, {"hidden"})
     assert vars(there) == vars(here) | {"cover": None} and "Unseen" in there.text
 
 
-def test_an_old_epub_has_an_ncx_and_a_picture_has_its_fallback(tmp_path):
+def test_epub2_ncx_and_image_fallback(tmp_path):
     points = "".join(
         f'<navPoint><navLabel><text>{title}</text></navLabel><content src="{page}"/></navPoint>'
         for title, page in (("Ebb", "a.xhtml"), ("Flow", "b.xhtml"))
@@ -82,7 +82,7 @@ def test_an_old_epub_has_an_ncx_and_a_picture_has_its_fallback(tmp_path):
     assert [(each.title, each.text) for each in document.chapters] == [("Ebb", TEXT), ("Flow", "In words\n\nDrawn")]
 
 
-def test_a_short_opening_is_a_chapter_of_the_body(tmp_path):
+def test_short_opening_is_body(tmp_path):
     (tmp_path / "a.md").write_text("# Morning\n\nIt rained.\n\n## Noon\n\nIt stopped.")
     assert outline(open_document(tmp_path / "a.md")) == [("Morning", "body"), ("Noon", "body")]
 
@@ -117,7 +117,7 @@ Updated editions will replace the previous one.
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".html"])
-def test_gutenbergs_boilerplate_is_left_out(tmp_path, suffix):
+def test_gutenberg_boilerplate_is_skipped(tmp_path, suffix):
     path = tmp_path / f"pg1{suffix}"
     blocks = GUTENBERG.split("\n\n")
     page = "".join(f"<h2>{each}</h2>" if each.startswith("CHAPTER") else f"<p>{each}</p>" for each in blocks)
@@ -133,7 +133,7 @@ def test_gutenbergs_boilerplate_is_left_out(tmp_path, suffix):
 @pytest.mark.parametrize(
     "front", ["---\ntitle: Notes\nauthor: 'Ann'\n...\n", '+++\ntitle = "Notes"\nauthor = "Ann"\n+++\n']
 )
-def test_markdown_is_cut_at_its_headings_and_stays_as_it_is(tmp_path, front):
+def test_markdown_is_split_at_headings(tmp_path, front):
     text = f"{TEXT}[^1]\n\n## The *first* [day](a.md)\n\n```sh\n# a comment\n```\n\nNight\n-----\n\nC:\\*.txt"
     (tmp_path / "a.md").write_text(f"{front}\n{text}\n\n[^1]: A note\n    of two lines.\n")
     document = open_document(tmp_path / "a.md")
@@ -182,11 +182,13 @@ def test_each_unmarked_heading_starts_a_chapter(tmp_path, headings, suffix):
     ],
     ids=range(8),
 )
-def test_names_join_their_numbers_and_other_numbers_start_no_chapter(tmp_path, suffix, text, titles):
+def test_titles_join_chapter_numbers(tmp_path, suffix, text, titles):
+    """Other numbers start no chapter."""
     assert body_titles(tmp_path, text, suffix) == titles
 
 
-def test_a_table_of_contents_starts_no_chapter_and_hides_no_prose(tmp_path):
+def test_contents_lines_start_no_chapter(tmp_path):
+    """The table of contents also hides no prose."""
     table = "".join(f"CHAPTER {number}\n\nWhat the miller saw, and more    9\n\n" for number in ("I", "II"))
     text = f"CONTENTS\n\n{table}TO THE READER\n\n{TEXT * 4}\n\nCHAPTER I\n\n{PAGE}CHAPTER II\n\n{PAGE}"
     assert body_titles(tmp_path, text) == ["TO THE READER", "CHAPTER I", "CHAPTER II"]
@@ -204,19 +206,19 @@ def test_a_table_of_contents_starts_no_chapter_and_hides_no_prose(tmp_path):
         "## Summary",
     ],
 )
-def test_a_short_opening_list_or_poem_and_closing_notes_are_body(tmp_path, opening):
+def test_opening_list_poem_and_notes_are_body(tmp_path, opening):
     (tmp_path / "a.md").write_text(f"{opening}\n\n## Method\n\n{TEXT}\n\n## Notes\n\nIt keeps.")
     assert {chapter.matter for chapter in open_document(tmp_path / "a.md").chapters} == {"body"}
 
 
-def test_a_title_page_with_a_dedication_is_front_matter_before_the_contents(tmp_path):
+def test_title_page_with_dedication_is_front(tmp_path):
     opening = "THE MILL\n\nby Ann Weir\n\nTo my sister, who kept the lamp burning.\n\n"
     body = f"CHAPTER I\n\n{PAGE * 50}CHAPTER II\n\n{PAGE * 50}FINALE.\n\n{PAGE}"
     assert body_titles(tmp_path, f"{opening}CONTENTS\n\nThe Weir\n\n{body}") == ["CHAPTER I", "CHAPTER II", "FINALE."]
     assert body_titles(tmp_path, opening + body)[0] == "book"
 
 
-def test_short_lines_after_a_table_of_contents_are_in_the_body(tmp_path):
+def test_short_lines_after_contents_are_body(tmp_path):
     poems = "Contents\n\nThe Mill\nThe Weir\n\nThe Mill\n\nthe wheel is still\n\nThe Weir\n\nthe water falls"
     assert body_titles(tmp_path, poems) == ["The Mill", "The Weir"]
     story = f'Contents\n\nChapter 1 . . . . 3\n\n"Stop," said Tom.\n\nChapter 1\n\n{PAGE}Chapter 2\n\n{PAGE}'

@@ -39,7 +39,7 @@ def heard(path: Path) -> list[tuple[str, str]]:
     return [(sentence.spoken, sentence.ending) for sentence in read(read_document(path))]
 
 
-def test_html_keeps_its_structure_and_drops_what_is_not_content(tmp_path: Path) -> None:
+def test_html_keeps_structure_and_content(tmp_path: Path) -> None:
     (tmp_path / "page.HTM").write_text(
         "<!doctype html><title>Tab</title><style>p{}</style><nav><nav>Home</nav>Away</nav><h2>Te<b>a</b></h2>"
         "<script>if (a<b) x()</script><p>Boil\n\nwater.<span hidden>No</span><ol start=2><li><p>Pour<li>Wait</ol>"
@@ -69,7 +69,7 @@ def test_markdown_front_matter_is_dropped(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("changes", [{}, encrypted("book/font.otf")])
-def test_a_book_is_read_in_spine_order(tmp_path: Path, changes: dict[str, str]) -> None:
+def test_epub_is_read_in_spine_order(tmp_path: Path, changes: dict[str, str]) -> None:
     assert heard(write_book(tmp_path, changes)) == [("First.", "heading"), ("Last.", "sentence")]
 
 

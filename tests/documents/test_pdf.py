@@ -1,4 +1,4 @@
-"""Paragraphs and chapters from letters at places."""
+"""Paragraphs and chapters are inferred from the layout of a PDF."""
 
 import pytest
 from PIL import Image
@@ -29,7 +29,7 @@ def column(x, lines, top=680):
 
 
 @pytest.mark.parametrize("across", [False, True])
-def test_two_columns_are_read_one_after_the_other_without_their_footnote(tmp_path, across):
+def test_pdf_columns_are_read_without_footnote(tmp_path, across):
     lines = column(72, LEFT) + column(320, RIGHT)
     lines = sorted(lines, key=lambda line: -line[1]) if across else lines
     page = [
@@ -45,7 +45,8 @@ def test_two_columns_are_read_one_after_the_other_without_their_footnote(tmp_pat
     assert "Seen twice, in May." in open_document(tmp_path / "a.pdf", "footnotes").text
 
 
-def test_a_novel_loses_its_heads_and_numbers_and_runs_on_over_its_pages(tmp_path):
+def test_pdf_running_heads_and_numbers_are_skipped(tmp_path):
+    """Paragraphs also continue across pages."""
     texts = [
         ["The boat left the quay before the sun was up, and", "nobody on board had a word to say about the"],
         ["weather, which was as bad as it had been all week.", "They ate their bread and looked at the sea."],
@@ -64,7 +65,8 @@ def test_a_novel_loses_its_heads_and_numbers_and_runs_on_over_its_pages(tmp_path
     ]
 
 
-def test_line_numbers_go_and_a_tables_numbers_stay(tmp_path):
+def test_pdf_line_numbers_are_skipped(tmp_path):
+    """The numbers of a table are kept."""
     lines = ["The witness said that she had seen", "the van at the gate on both of the", "nights, and heard it start."]
     numbered = [each for pair in zip(column(30, "123"), column(72, lines), strict=True) for each in pair]
     rows = zip(column(72, "123"), column(150, ["Tea", "Milk", "Jam"]), column(250, ["4", "12", "7"]), strict=True)
@@ -72,7 +74,7 @@ def test_line_numbers_go_and_a_tables_numbers_stay(tmp_path):
     assert document.text == " ".join(lines) + "\n\n- 1, Tea, 4\n\n- 2, Milk, 12\n\n- 3, Jam, 7"
 
 
-def test_a_pdf_that_cannot_be_read_gets_its_cause(tmp_path):
+def test_unreadable_pdf_error_names_cause(tmp_path):
     page = column(72, RIGHT)
     Image.new("L", (20, 20)).save(tmp_path / "scanned.pdf")
     locked = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >> /ID [<01> <01>]"
@@ -110,29 +112,31 @@ def opened(tmp_path, *pages, **options):
     ],
     ids=range(8),
 )
-def test_fractions_powers_and_dashes_survive(tmp_path, lines, text):
+def test_pdf_keeps_fractions_powers_and_dashes(tmp_path, lines, text):
     assert opened(tmp_path, column(72, lines)).text == text
 
 
-def test_the_ligatures_of_tex_fonts_become_letters(tmp_path):
+def test_pdf_tex_ligatures_become_letters(tmp_path):
     page = column(72, ["An e\x0bort to \x0cnd the o\x0ece."])
     assert opened(tmp_path, page, font="CMR10").text == "An effort to find the office."
 
 
-def test_rotated_headers_are_read_and_a_stamp_in_the_margin_is_not(tmp_path):
+def test_pdf_rotated_header_kept_stamp_skipped(tmp_path):
     headers = [(200, 600, -10, "Salted"), (260, 600, -10, "Smoked")]
     row = [(72, 580, 10, "Herring"), (195, 580, 10, "12"), (255, 580, 10, "7")]
     document = opened(tmp_path, [*column(72, RIGHT), *headers, *row, (20, 300, -10, "Archive copy")])
     assert document.text.endswith("- Salted, Smoked\n\n- Herring, 12, 7") and document.left_out == {"heads": 2}
 
 
-def test_small_rows_and_price_lists_are_not_footnotes_or_contents(tmp_path):
+def test_pdf_small_rows_and_price_lists_are_kept(tmp_path):
+    """They are not mistaken for footnotes or a table of contents."""
     prices = column(72, ["Tea ........ 9", "Milk ........ 4", "Jam ........ 2"], top=600)
     document = opened(tmp_path, [*column(72, RIGHT[:1]), *prices, (72, 90, 8, "2 hours of labour")])
     assert document.text.endswith("- Tea, 9\n\n- Milk, 4\n\n- Jam, 2\n\n2 hours of labour") and not document.left_out
 
 
-def test_rows_and_lines_that_repeat_at_a_pages_edge_are_not_running_heads(tmp_path):
+def test_pdf_repeated_body_rows_are_kept(tmp_path):
+    """Rows that repeat at the edge of a page are not always running heads."""
     table = [
         (x, y, 10, text)
         for y, row in ((700, "Fish Port Tons"), (680, "Cod Hull 4"))
@@ -143,7 +147,7 @@ def test_rows_and_lines_that_repeat_at_a_pages_edge_are_not_running_heads(tmp_pa
     assert not opened(tmp_path, *verses).left_out
 
 
-def test_a_printers_line_with_a_counter_is_a_running_foot(tmp_path):
+def test_pdf_slug_line_is_a_running_foot(tmp_path):
     pages = [
         [*column(72, [line]), (72, 20, 6, f"Frame 0000{index} proof")]
         for index, line in enumerate(LEFT[::2] + RIGHT[:1])
@@ -151,10 +155,10 @@ def test_a_printers_line_with_a_counter_is_a_running_foot(tmp_path):
     assert opened(tmp_path, *pages).left_out == {"heads": 9}
 
 
-def test_a_footnote_continues_in_the_next_column(tmp_path):
+def test_pdf_footnote_continues_in_next_column(tmp_path):
     notes = [(72, 60, 8, "^1^Seen twice in"), (320, 120, 8, "the same bay.")]
     assert opened(tmp_path, column(72, LEFT) + column(320, RIGHT) + notes).text == PAPER
 
 
-def test_a_large_stamp_close_to_the_text_is_left_out(tmp_path):
+def test_pdf_large_stamp_is_skipped(tmp_path):
     assert opened(tmp_path, [*column(72, RIGHT), (64, 300, -20, "Archive copy")]).left_out == {"heads": 2}

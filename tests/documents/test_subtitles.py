@@ -59,6 +59,6 @@ is<00:02.500><c> out</c>
     ],
     ids=["subrip", "webvtt", "rolling", "speakers"],
 )
-def test_only_the_words_are_read(tmp_path, name, source, text):
+def test_subtitles_give_only_their_words(tmp_path, name, source, text):
     (tmp_path / name).write_text(source, newline="\r\n")
     assert read_document(tmp_path / name) == text

@@ -40,7 +40,7 @@ def opened(tmp_path):
         ("pictures", '<img alt="Extra" src="boat.png">'),
     ],
 )
-def test_each_kind_is_left_out_and_named_and_can_be_kept(opened, kind, markup):
+def test_omissions_are_reported_and_can_be_kept(opened, kind, markup):
     page = f"<div>The mill closed.{markup} It never reopened.</div>"
     document = opened(page)
     assert document.text.split() == "The mill closed. It never reopened.".split()  # noqa: SIM905
@@ -50,7 +50,7 @@ def test_each_kind_is_left_out_and_named_and_can_be_kept(opened, kind, markup):
         assert "Extra" in kept.text and "closed.Extra" not in kept.text and not kept.notice
 
 
-def test_an_article_is_taken_from_its_site_with_its_headline(opened):
+def test_article_is_extracted_with_headline(opened):
     document = opened(
         '<html lang="en-GB"><title>Ferry | The Post</title><meta name="Author" content="A. Writer">'
         '<a href="#main">Skip to content</a><header><a href="/in">Sign in</a></header><h1>Ferry</h1>'
@@ -97,7 +97,7 @@ def test_an_article_is_taken_from_its_site_with_its_headline(opened):
     ],
     ids=lambda value: value[:30],
 )
-def test_what_carries_meaning_is_kept(opened, page, text):
+def test_meaningful_html_is_kept(opened, page, text):
     assert opened(page).text == text
 
 
@@ -115,7 +115,8 @@ def test_a_declared_charset_is_honoured(opened, declaration, encoding, text):
     assert opened(f"{declaration}<p>{text}".encode(encoding)).text == text
 
 
-def test_a_chapter_shows_no_escapes_and_still_stays_text(opened, tmp_path):
+def test_chapter_escapes_are_invisible(opened, tmp_path):
+    """The escaped characters are still read as text."""
     plain = "# a*b* [aside] <i>c</i> _d_"
     text = opened("<p>" + plain.replace("<", "&lt;")).chapters[0].text
     assert text.replace("\u2060", "") == plain
@@ -123,14 +124,14 @@ def test_a_chapter_shows_no_escapes_and_still_stays_text(opened, tmp_path):
     assert read_document(tmp_path / "page.html") == text.replace("\u2060", "\\")
 
 
-def test_a_page_of_only_clutter_and_an_unknown_kind_say_what_to_do(opened):
+def test_empty_page_and_bad_keep_errors(opened):
     with pytest.raises(InputError, match=r"menus and banners.*keep"):
         opened("<nav>Home</nav>")
     with pytest.raises(InputError, match="Choose from: footnotes"):
         opened("<p>Text", "notes")
 
 
-def test_the_limit_counts_text_and_not_markup(opened):
+def test_size_limit_counts_text_not_markup(opened):
     assert opened(f'<img src="data:{"A" * 21_000_000}"><p>Short.').text == "Short."
 
 
@@ -150,12 +151,12 @@ def test_the_limit_counts_text_and_not_markup(opened):
     ],
     ids=range(7),
 )
-def test_boxes_powers_and_sections_with_misleading_names_are_kept(opened, page, text):
+def test_boxes_powers_and_misnamed_sections_kept(opened, page, text):
     document = opened(page)
     assert (document.text, document.notice) == (text, "")
 
 
-def test_an_article_is_kept_beside_a_longer_list_of_other_posts(opened):
+def test_article_kept_beside_longer_post_list(opened):
     document = opened(f"<article><h1>Ferry</h1><p>It sank.</p></article><article>{PROSE}</article>")
     assert "It sank." in document.text
 
@@ -167,7 +168,7 @@ def test_pause_and_voice_tags_work(opened):
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".md", ".html", ".srt"])
-def test_a_named_encoding_overrides_detection_and_declaration(tmp_path, suffix):
+def test_named_encoding_overrides_charset(tmp_path, suffix):
     (path := tmp_path / f"a{suffix}").write_bytes(
         ("<meta charset=koi8-r>" * (suffix == ".html") + "Ναι").encode("cp1253")
     )
@@ -175,11 +176,11 @@ def test_a_named_encoding_overrides_detection_and_declaration(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("name", ["cookie-banner", "newsletter", "share"])
-def test_a_banner_with_a_paragraph_is_still_left_out(opened, name):
+def test_banner_with_paragraph_is_skipped(opened, name):
     document = opened(f'<article>{PROSE}<div class="{name}"><p>Please agree to hear more from us.</div></article>')
     assert document.left_out == {"menus": 7}
 
 
-def test_a_headline_is_kept_in_a_wrapper_with_a_misleading_name(opened):
+def test_headline_kept_in_misnamed_wrapper(opened):
     page = f'<article><header class="banner"><h1>Ferry</h1></header><div itemprop="articleBody">{PROSE}</div></article>'
     assert opened(page).text.startswith("# Ferry")

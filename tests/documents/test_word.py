@@ -45,7 +45,7 @@ def report(tmp_path_factory):
     return path
 
 
-def test_a_word_file_is_read_as_it_is_printed(report):
+def test_word_file_is_read_as_printed(report):
     document = open_document(report)
     assert (document.title, document.author) == ("Tides", "Ann")
     assert [chapter.text for chapter in document.chapters] == [
@@ -63,7 +63,7 @@ def test_a_word_file_is_read_as_it_is_printed(report):
 @pytest.mark.parametrize(
     ("body", "cause"), [(b"<w:document", "damaged"), (b"<a/>", "damaged"), (b" " * 105_000_000, "100 MB")], ids=range(3)
 )
-def test_a_bad_body_gets_its_cause(report, tmp_path, body, cause):
+def test_damaged_word_body_error_names_cause(report, tmp_path, body, cause):
     with (
         zipfile.ZipFile(report) as good,
         zipfile.ZipFile(tmp_path / "a.docx", "w", zipfile.ZIP_DEFLATED, True, 1) as bad,
@@ -77,7 +77,7 @@ def test_a_bad_body_gets_its_cause(report, tmp_path, body, cause):
 @pytest.mark.parametrize(
     ("name", "data", "cause"), [("a.docx", b"\xd0\xcf\x11\xe0", "password"), ("a.doc", b"", r"\.docx")]
 )
-def test_old_and_locked_files_get_their_cause(tmp_path, name, data, cause):
+def test_old_or_encrypted_word_file_is_refused(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=cause):
         open_document(tmp_path / name)
@@ -130,12 +130,12 @@ UP, DOWN = (f'<w:vertAlign w:val="{position}"/>' for position in ("superscript",
     ],
     ids=range(11),
 )
-def test_symbols_boxes_fractions_and_tags_are_kept(tmp_path, markup, text):
+def test_word_symbols_boxes_and_tags_are_kept(tmp_path, markup, text):
     document = opened(tmp_path, markup)
     assert (document.text, document.notice) == (text, "")
 
 
-def test_smartart_is_read_and_what_is_never_read_is_reported(tmp_path):
+def test_word_smartart_and_unread_report(tmp_path):
     file = docx.Document()
     points = "".join(
         f"<dgm:pt><dgm:t><a:p><a:r><a:t>{text}</a:t></a:r></a:p></dgm:t></dgm:pt>" for text in ("Sow", "Reap")

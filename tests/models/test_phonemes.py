@@ -59,28 +59,28 @@ UNCHANGED = [
 
 
 @pytest.mark.parametrize(("text", "ipa"), CORRECTED, ids=[text for text, _ in CORRECTED])
-def test_a_word_that_espeak_may_misread_is_correct(text, ipa):
+def test_espeak_misreadings_are_corrected(text, ipa):
     assert ipa in phonemize(text)
 
 
 @pytest.mark.parametrize("text", UNCHANGED)
-def test_ordinary_text_has_the_phonemes_that_piper_gives(text):
+def test_ordinary_text_matches_piper(text):
     piper = PiperVoice(None, PiperConfig(0, 1, 0, "en", {}, PhonemeType.ESPEAK))
     assert phonemize(text) == " ".join("".join(sentence) for sentence in piper.phonemize(text))
 
 
-def test_another_piper_voice_in_the_process_changes_nothing():
+def test_other_piper_voice_has_no_effect():
     expected = phonemize("The bath water is rather hot.")
     PiperVoice(None, PiperConfig(0, 1, 0, "de", {}, PhonemeType.ESPEAK)).phonemize("Guten Tag.")
     assert phonemize("The bath water is rather hot.") == expected
 
 
-def test_a_text_leaves_nothing_behind_for_the_next():
+def test_no_state_leaks_between_texts():
     phonemize("It ended..")
     assert phonemize("Nobody came.") == "nˈəʊbɒdi kˈeɪm."
 
 
-def test_a_process_forked_while_another_thread_phonemizes_can_phonemize():
+def test_phonemize_is_fork_safe():
     stop = threading.Event()
 
     def keep_busy():
@@ -106,7 +106,7 @@ def test_threads_get_the_same_phonemes():
         assert list(pool.map(phonemize, texts)) == list(map(phonemize, texts))
 
 
-def test_the_model_has_a_symbol_for_every_reading():
+def test_mini_has_symbols_for_all_readings():
     for candidates in readings().values():
         for reading in candidates:
             assert set(reading.ipa) <= set(ipa_of(range(3, SYMBOLS))), reading
@@ -116,7 +116,8 @@ def test_the_lexicon_is_found_by_binary_search():
     assert all(look_up(word) for word in ("aaron", "joaquin", "o'brien", "zurich")) and not look_up("zzzzq")
 
 
-def test_mixed_corrections_leave_no_placeholder_and_keep_the_words_in_order():
+def test_mixed_corrections_keep_word_order():
+    """No placeholder is left in the output."""
     generator = random.Random(0)
     pool = ["read", "Joaquin's", "A", "or", "hm,", "n-no", "the", "wound...", "Dvořák", "lives.", '"Shh!"', "(close)"]
     for _ in range(200):

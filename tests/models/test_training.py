@@ -19,7 +19,7 @@ def recording(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stage", trainer.STAGES, ids=lambda stage: stage.name)
-def test_each_stage_learns_from_the_teacher_resumes_and_exports(recording, stage, tmp_path, monkeypatch):
+def test_stage_learns_resumes_and_exports(recording, stage, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "VALIDATION_LINES", 1)
     monkeypatch.setattr(trainer, "WARM_UP_STEPS", 10)
     stage, first = replace(stage, steps=3), trainer.Trainer([recording])
@@ -37,7 +37,7 @@ def test_each_stage_learns_from_the_teacher_resumes_and_exports(recording, stage
     MiniNetwork().load_state_dict(load_file(tmp_path / "mini.safetensors"))
 
 
-def test_restored_sketches_depart_from_the_usual_as_far_as_the_teachers(recording, monkeypatch):
+def test_contrast_matches_teacher_variance(recording, monkeypatch):
     monkeypatch.setattr(trainer, "VALIDATION_LINES", 0)
     made = trainer.Trainer([recording])
     encoder, example = made.network.encoder, made.examples[0]

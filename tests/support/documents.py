@@ -6,7 +6,7 @@ CONTAINER = '<container><rootfiles><rootfile full-path="book/package.opf"/></roo
 
 
 def write_epub(path, pages, contents=(), manifest="", metadata="", files=()):
-    """pages: the markup of each, by its name. contents: the items of the navigation's list."""
+    """Write an EPUB. `pages` maps file names to markup, and `contents` has the items of the navigation list."""
     items = "".join(f'<item id="{name}" href="{name}" media-type="application/xhtml+xml"/>' for name in pages)
     spine = "".join(f'<itemref idref="{name}"/>' for name in pages)
     if contents:
@@ -28,7 +28,10 @@ def listed(target, title, *below):
 
 
 def write_pdf(path, pages, about="", trailer="", font="Times-Roman"):
-    """pages: for each, its lines as (x, y, size, text). Text between two ^ is raised. A negative size rotates it."""
+    """Write a PDF, in which each page is a list of (x, y, size, text) lines.
+
+    Text between two ^ is a superscript. A negative size rotates the line.
+    """
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",

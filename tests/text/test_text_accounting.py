@@ -62,7 +62,7 @@ def counts_in(notices):
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=12), st.sampled_from(["en", "de", "fr", "ru"]))
-def test_every_fragment_is_spoken_or_is_markup_or_is_counted(fragments, language):
+def test_every_fragment_is_spoken_or_counted(fragments, language):
     text = "Start " + " ".join(template for template, _ in fragments) + " end."
     text = text.replace("WORD", "marmot").replace("SILENT", "quokka")
     for script_of in (read, read_stream):
@@ -72,7 +72,7 @@ def test_every_fragment_is_spoken_or_is_markup_or_is_counted(fragments, language
 
 
 @pytest.mark.parametrize("language", ["en", "de"])
-def test_no_symbol_vanishes_without_a_notice(language):
+def test_dropped_symbols_get_a_notice(language):
     symbols = [
         chr(code) for code in range(128, sys.maxunicode) if unicodedata.category(chr(code)) in ("So", "Sm", "Sc")
     ]
@@ -81,7 +81,8 @@ def test_no_symbol_vanishes_without_a_notice(language):
         assert notices or re.findall(r"\w+", spoken) != ["Left", "right"] or symbol in spoken, ascii(symbol)
 
 
-def test_the_notice_names_each_kind_once_and_plain_prose_has_none():
+def test_omission_notice_names_each_kind_once():
+    """Plain prose gets no notice."""
     _, notices = spoken_and_notices(read, "---\ntitle: A\n---\nIt held.[1][2] Press ⌘ or ⌥ 🎉")
     assert notices == [
         "Left out of the speech: 1 block of front matter, 2 citation or footnote marks, 1 emoji, "
@@ -90,7 +91,7 @@ def test_the_notice_names_each_kind_once_and_plain_prose_has_none():
     assert spoken_and_notices(read, "“Well—it’s 5% off,” she said… (and/or *more*).")[1] == []
 
 
-def test_no_pause_ties_a_mark_to_the_wrong_label():
+def test_check_box_stays_with_its_label():
     texts = ["Use: ☐ Tea ☑ Jam", "✓ Vegan ✗ Nuts", "Vegan: ✓ Nuts: ✗"]
     spoken = [next(read(text)).spoken.rstrip(".") for text in texts]
     assert spoken == ["Use: unchecked Tea checked Jam", "yes, Vegan no Nuts", "Vegan: yes, Nuts: no"]

@@ -8,13 +8,13 @@ from tts.text import TextOptions, read, read_stream
 
 
 @pytest.mark.parametrize("first", ["It costs $5 today. ", "It costs $5. ", "We know $x = 2$. ", "It is so [2]. Yes "])
-def test_a_sentence_does_not_wait_for_a_formula_or_a_mark_that_never_comes(first):
+def test_stream_does_not_wait_for_unclosed_markup(first):
     pieces = iter([first, "And so ", "on. ", "And on."])
     next(read_stream(pieces))
     assert list(pieces) == ["And so ", "on. ", "And on."]
 
 
-def test_long_reasoning_is_not_kept():
+def test_long_reasoning_is_not_buffered():
     list(read("<think>Hm.</think>Yes."))
     pieces = ["<thi", "nk>", *["Is 1 < 2? Let me see. " * 10] * 3000, "</th", "ink>Yes."]
     tracemalloc.start()
@@ -25,7 +25,7 @@ def test_long_reasoning_is_not_kept():
         tracemalloc.stop()
 
 
-def test_a_formula_is_one_word_in_its_place():
+def test_formula_is_one_word_with_offsets():
     text = r"So ($\frac{a}{2} \le 9$), yes."
     word = next(read(text)).words[1]
     assert (word.spoken, text[word.start : word.end]) == (
@@ -35,7 +35,7 @@ def test_a_formula_is_one_word_in_its_place():
 
 
 @pytest.mark.parametrize("unit", ["{", r"\frac", "^", "(x", r"\sqrt{"])
-def test_a_formula_may_nest_as_deep_as_it_likes(unit):
+def test_deeply_nested_formula_is_read(unit):
     assert "y" in " ".join(sentence.spoken for sentence in read(f"$$={unit * 300} y$$")).replace(")", "").split()
 
 
@@ -43,5 +43,5 @@ def test_a_formula_may_nest_as_deep_as_it_likes(unit):
     ("text", "spoken"),
     [("面积是 120 m²。", "面积是 120 m²。"), ("9 - 4 = 5", "9 − 4 = 5"), (r"$x^2 \le \frac{1}{2}$", "x ² ≤ 1/2")],
 )
-def test_numbers_that_are_left_to_the_model_keep_their_signs(text, spoken):
+def test_unverbalized_numbers_keep_their_signs(text, spoken):
     assert [sentence.spoken for sentence in read(text, TextOptions("zh", scripts=("Latin", "Han")))] == [spoken]

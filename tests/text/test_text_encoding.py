@@ -37,31 +37,31 @@ def test_encodings_give_the_same_text(encoding, text):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("size", [1, 2, 3, 5])
-def test_a_pipe_may_break_within_a_character(encoding, size):
+def test_pipe_may_split_a_character(encoding, size):
     data = (text := "It’s a café – €5 é").encode(encoding)
     assert "".join(decode_stream(data[at : at + size] for at in range(0, len(data), size))) == text
 
 
-def test_a_pipe_is_decoded_as_it_arrives():
+def test_pipe_is_decoded_incrementally():
     blocks = iter([b"One. ", "Café. ".encode(), b"Three. ", b"Four."])
     texts = decode_stream(blocks)
     assert [next(texts) for _ in range(3)] == ["One. ", "Café. ", "Three. "]
     assert list(blocks) == [b"Four."]
 
 
-def test_so_is_one_with_no_ascii_in_it():
+def test_non_ascii_pipe_is_decoded_incrementally():
     blocks = iter(["你好。".encode() + "再".encode()[:2], "再见。".encode()[2:], b"!"])
     texts = decode_stream(blocks)
     assert [next(texts) for _ in range(2)] == ["你好。", "再见。"] and list(blocks) == [b"!"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-32-le", "utf-32-be"])
-def test_utf_32_needs_no_mark(encoding):
+def test_utf_32_is_detected_without_bom(encoding):
     assert decode_text("It’s a café, and it opens at nine.".encode(encoding)) == "It’s a café, and it opens at nine."
 
 
 @pytest.mark.parametrize("data", [bytes(range(256)) * 4, b"%PDF-1.7\n", b"{\\rtf1 Hi}"], ids=range(3))
-def test_what_is_not_text_is_refused_from_a_pipe_too(data):
+def test_binary_data_is_refused_from_a_pipe(data):
     with pytest.raises(InputError, match="not plain text"):
         list(decode_stream([data]))
 
@@ -100,7 +100,7 @@ def test_windows_1252_wins_a_near_tie(text):
     assert decode_text(text.encode("cp1252")) == text
 
 
-def test_a_windows_1252_pronunciation_list_is_not_taken_for_a_similar_encoding(tmp_path):
+def test_windows_1252_pronunciation_list(tmp_path):
     names = ["Nuñez", "Renée", "Brontë", "Søren", "Müller", "Ångström", "crème", "São", "Besançon"]
     for count in range(1, len(names) + 1):
         (tmp_path / "names.txt").write_bytes("".join(f"{name} = x\n" for name in names[:count]).encode("cp1252"))

@@ -13,35 +13,35 @@ def sentence_of(*spoken: str) -> Sentence:
     return Sentence(tuple(Word(text, text, at, at + 1) for at, text in enumerate(spoken)), "paragraph", "john")
 
 
-def test_a_sentence_that_fits_is_measured_once_and_left_whole() -> None:
+def test_fitting_sentence_is_measured_once() -> None:
     asked: list[str] = []
     sentence = sentence_of("Close", "the", "gate.")
     assert list(fit(sentence, lambda text: asked.append(text) or len(text), 15)) == [sentence]
     assert asked == ["Close the gate."]
 
 
-def test_a_cut_prefers_a_clause() -> None:
+def test_split_prefers_clause_boundary() -> None:
     text = "When the rain stopped, we walked slowly home."
     parts = [(part.spoken, part.ending, part.voice) for part in fit(sentence_of(*text.split()), len, 36)]
     assert parts == [("When the rain stopped,", "clause", "john"), ("we walked slowly home.", "paragraph", "john")]
 
 
 @pytest.mark.parametrize("words", [["river"] * 3000, ["a" * 18_000]])
-def test_long_input_costs_about_one_measurement_a_part(words: list[str]) -> None:
+def test_fit_measures_about_once_per_part(words: list[str]) -> None:
     asked: list[str] = []
     parts = list(fit(sentence_of(*words), lambda text: asked.append(text) or len(text), 100))
     assert len(parts) < 220
     assert len(asked) <= len(parts) + 3
 
 
-def test_a_limit_too_small_for_a_character_is_an_error() -> None:
+def test_limit_below_one_character_is_an_error() -> None:
     with pytest.raises(InputError, match="no room"):
         list(fit(sentence_of("word"), lambda text: len(text) + 5, 3))
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.from_regex(r"([abW,]{1,30}( [abW]{1,9}){0,3})?", fullmatch=True), min_size=1), st.integers(8, 60))
-def test_parts_fit_and_nothing_is_lost_or_reordered(words: list[str], limit: int) -> None:
+def test_parts_fit_and_keep_all_text_in_order(words: list[str], limit: int) -> None:
     def uneven(text: str) -> int:
         return len(text) // 3 + 5 * text.count("W") + len(text) % 3
 

@@ -15,12 +15,12 @@ def then_nothing(*pieces):
 
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("text", ["Let me check.", "Ask the Dr.", "Well,", "It is 2.", '"Why?"', "See [this", "So.\n"])
-def test_a_flush_gives_up_what_was_held(text, normalize):
+def test_flush_yields_buffered_text(text, normalize):
     options = TextOptions(normalize=normalize, pronunciations={"check. now": "never"})
     assert next(read_stream(then_nothing(text, FLUSH), options)).words == next(read(text, options)).words
 
 
-def test_places_voices_and_lists_go_on_after_a_flush():
+def test_flush_keeps_offsets_voice_and_list():
     pieces = [FLUSH, "[voice john] Two things.\n", FLUSH, FLUSH, "- Tea.", FLUSH, "\n- Cake"]
     sentences, text = list(read_stream(pieces)), "".join(pieces)
     assert [(each.written, each.voice) for each in sentences] == [(w, "john") for w in ("Two things.", "Tea.", "Cake")]
@@ -29,7 +29,7 @@ def test_places_voices_and_lists_go_on_after_a_flush():
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from([FLUSH, FLUSH, " cat ", *" \n\\*_`[]&#|-.1$"]), max_size=12))
-def test_no_flush_loses_a_word_or_its_place(pieces):
+def test_flush_loses_no_word_or_offset(pieces):
     pieces = ["So ", *pieces, FLUSH, "cat"]
     text, words = "".join(pieces), [word for sentence in read_stream(pieces) for word in sentence.words]
     assert words[-1].end == len(text) and sum(word.written.count("cat") for word in words) == text.count("cat")
@@ -43,7 +43,7 @@ def test_no_flush_loses_a_word_or_its_place(pieces):
         *((text, None) for text in ("Let me", "Well,", "")),
     ],
 )
-def test_a_finished_sentence_is_flushed_after_the_wait_and_a_doubtful_one_later(text, seconds):
+def test_idle_flush_waits_longer_if_ambiguous(text, seconds):
     class Quiet:
         pieces, waited = [text], 0
 

@@ -73,9 +73,9 @@ def test_matching(text: str, expected: str) -> None:
 
 
 @pytest.mark.parametrize("text", ["SQL,sequel\ntext,speech", "SQL = sequel\n\ntext,speech"])
-def test_an_entry_that_looks_like_a_header_is_kept(text: str) -> None:
+def test_header_like_entry_is_kept(text: str) -> None:
     assert parse_pronunciations(text) == {"SQL": "sequel", "text": "speech"}
 
 
-def test_the_separator_is_that_of_the_whole_list() -> None:
+def test_delimiter_is_chosen_for_whole_list() -> None:
     assert parse_pronunciations("SQL,sequel\nTL;DR,in short") == {"SQL": "sequel", "TL;DR": "in short"}

@@ -50,7 +50,7 @@ def test_spoken(text: str, expected: list[str]) -> None:
 
 
 @pytest.mark.parametrize("text", ["?!...", "...", "🙂", "***", "\0", "<p></p>"])
-def test_text_with_nothing_to_say_yields_nothing(text: str) -> None:
+def test_text_without_speech_yields_nothing(text: str) -> None:
     assert list(read(text)) == []
 
 
@@ -66,7 +66,7 @@ def test_text_with_nothing_to_say_yields_nothing(text: str) -> None:
         ("Hi [pause 60s]" * 11, "limit of 600 s"),
     ],
 )
-def test_bad_text_is_refused_at_the_call(text: str, cause: str) -> None:
+def test_bad_text_raises_before_iteration(text: str, cause: str) -> None:
     with pytest.raises(InputError, match=cause):
         read(text, TextOptions(voices={"john", "alba"}))
 
@@ -95,7 +95,7 @@ def test_endings(text: str) -> None:
     ]
 
 
-def test_words_keep_their_written_form_and_place() -> None:
+def test_words_keep_written_form_and_offsets() -> None:
     text = "## Pay **$12.50** for [5 km](https://example.com) &amp; go"
     assert [(word.written, word.spoken, text[word.start : word.end]) for word in sentences(text)[0].words] == [
         ("Pay", "Pay", "Pay"),
@@ -123,7 +123,7 @@ def test_voices_named_leaves_out_escaped_tags() -> None:
     assert voices_named(r"[voice john] a [voice:alba] b \[voice bob] [voice of reason]") == {"john", "alba"}
 
 
-def test_without_normalizing_only_spaces_and_controls_change() -> None:
+def test_normalize_false_keeps_text_as_written() -> None:
     assert spoken("**Dr.**\u00a0Li paid\0 $5 & left", normalize=False)[-1].endswith("Li paid $5 & left")
 
 
@@ -140,7 +140,7 @@ def test_other_languages_get_no_english_words(language: str, text: str, expected
 
 
 @pytest.mark.parametrize("text", ["river " * 3000, "a" * 20_000, "one, " * 3000])
-def test_an_endless_sentence_comes_in_bounded_parts(text: str) -> None:
+def test_long_sentence_comes_in_bounded_parts(text: str) -> None:
     parts = spoken(text)
     assert max(map(len, parts)) < 1500
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
@@ -151,7 +151,7 @@ def test_warm_up_leaves_reading_unchanged() -> None:
     assert spoken("Pay $2.") == ["Pay two dollars."]
 
 
-def test_the_import_loads_no_library() -> None:
+def test_import_loads_no_heavy_library() -> None:
     code = "import sys, tts.text; print({'torch', 'regex', 'sentencex', 'unicode_rbnf'} & set(sys.modules))"
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).strip() == "set()"

@@ -13,7 +13,7 @@ VOICES = ("john", "alba", "Mary Ann")
 
 @pytest.fixture(params=["whole", "in pieces"])
 def reading(request):
-    """Gives the script of a text, and its notices."""
+    """Return the sentences and pauses of a text, and its notices."""
 
     def script(text, **options):
         notices, reader = [], read if request.param == "whole" else read_stream
@@ -23,7 +23,7 @@ def reading(request):
 
 
 @pytest.mark.parametrize("normalize", [True, False])
-def test_voices_rates_and_breaks_nest_and_end(reading, normalize):
+def test_ssml_voices_rates_and_breaks_nest(reading, normalize):
     text = (
         '<speak>One. <voice name=" JOHN ">Two. <prosody rate="50%">Three <prosody rate="+50%">four</prosody></prosody>?'
         '</voice><break time="1.5s"/>Five &amp; six.<break strength="weak"/></speak>'
@@ -41,7 +41,7 @@ def test_voices_rates_and_breaks_nest_and_end(reading, normalize):
     assert notices == []
 
 
-def test_sentences_and_paragraphs_keep_their_endings(reading):
+def test_ssml_sentence_and_paragraph_endings(reading):
     script, _ = reading("<speak><p><s>One</s><s>Two.</s>\n</p><p>Three</p></speak>")
     assert [(each.spoken, each.ending) for each in script] == [
         ("One", "sentence"),
@@ -59,7 +59,7 @@ def test_sentences_and_paragraphs_keep_their_endings(reading):
         ("de", 'say-as interpret-as="date" format="mdy"', "5/3/1999", "dritter Mai neunzehnhundertneunundneunzig"),
     ],
 )
-def test_replaced_words_keep_their_place(reading, language, element, written, spoken):
+def test_ssml_replacements_keep_offsets(reading, language, element, written, spoken):
     text = f"<{element}>{written}</{element.split()[0]}>"
     (sentence,), _ = reading(text, language=language)
     assert [(word.written, word.spoken, text[word.start : word.end]) for word in sentence.words] == [
@@ -82,7 +82,7 @@ def test_replaced_words_keep_their_place(reading, language, element, written, sp
         ("Yes. <think>But is it?", "Yes.", "never closed"),
     ],
 )
-def test_what_has_no_effect_gets_one_notice(reading, text, spoken, notice):
+def test_ignored_markup_gets_one_notice(reading, text, spoken, notice):
     script, notices = reading(text)
     assert " ".join(each.spoken for each in script) == spoken
     assert len(notices) == 1 and notice in notices[0]
@@ -98,12 +98,12 @@ def test_what_has_no_effect_gets_one_notice(reading, text, spoken, notice):
         ('Write `<voice name="bob">` or [voice guide](a.md) there.', {}),
     ],
 )
-def test_nothing_is_said_of_what_was_not_left_out(reading, text, options):
+def test_no_notice_when_nothing_is_omitted(reading, text, options):
     script, notices = reading(text, **options)
     assert script and notices == []
 
 
-def test_a_whole_text_gives_its_notices_at_the_call():
+def test_read_gives_notices_before_iteration():
     notices = []
     read("One. " * 100 + "Two<sigh/> привет.", notify=notices.append)
     assert [notice.kind for notice in notices] == ["ignored", "unread"]
@@ -120,18 +120,18 @@ def test_a_whole_text_gives_its_notices_at_the_call():
         ('<prosody rate="brisk">', "x-fast"),
     ],
 )
-def test_bad_ssml_is_refused_at_the_call(markup, cause):
+def test_bad_ssml_raises_before_iteration(markup, cause):
     with pytest.raises(InputError, match=cause):
         read(f"Hello. {markup} Bye.", TextOptions(voices=VOICES))
 
 
-def test_a_name_may_differ_in_case_and_outer_spaces(reading):
+def test_voice_name_ignores_case_and_spaces(reading):
     text = '[voice  John ] One. [voice mary ann] Two. <voice name="ALBA">Three.</voice> Four.'
     assert [each.voice for each in reading(text)[0]] == ["john", "Mary Ann", "alba", "Mary Ann"]
     assert voices_named(text, VOICES) == set(VOICES)
 
 
-def test_a_writer_may_stall_within_a_tag():
+def test_no_flush_inside_an_ssml_tag():
     live = LiveText(flush_seconds=0)
     live.write('Wait<break time="1.')
     threading.Timer(0.2, lambda: (live.write('5s"/>'), live.end())).start()

@@ -65,13 +65,13 @@ def flat(items: Iterable[Sentence | Pause]) -> list[object]:
     return [part for item in items for part in ([item] if isinstance(item, Pause) else item.words)]
 
 
-def test_a_decimal_cut_in_two() -> None:
+def test_decimal_split_across_pieces() -> None:
     assert [item.spoken for item in read_stream(["It weighs 2.", "75 kilos."])] == [
         "It weighs two point seven five kilos."
     ]
 
 
-def test_each_part_comes_before_the_next_piece_is_pulled() -> None:
+def test_stream_yields_before_pulling_more() -> None:
     log = []
 
     def pieces() -> Iterator[str]:
@@ -87,7 +87,7 @@ def test_each_part_comes_before_the_next_piece_is_pulled() -> None:
 @pytest.mark.parametrize(
     ("bad", "cause"), [("[pause 99s]", "60 s"), ('<voice name="x">', "unknown voice"), ("да " * 20, "Cyrillic")]
 )
-def test_errors_are_raised_when_they_are_met(bad: str, cause: str) -> None:
+def test_stream_errors_are_raised_lazily(bad: str, cause: str) -> None:
     stream = read_stream(["All is well. ", bad], TextOptions(voices=["john"]))
     assert next(stream).spoken == "All is well."
     with pytest.raises(InputError, match=cause):
@@ -101,7 +101,7 @@ def test_a_blank_stream_is_refused() -> None:
 
 @quick
 @given(marked_up, st.integers(1, 5), any_options)
-def test_piece_boundaries_make_no_difference(text: str, size: int, options: TextOptions) -> None:
+def test_stream_is_independent_of_chunking(text: str, size: int, options: TextOptions) -> None:
     in_pieces = list(read_stream([text[at : at + size] for at in range(0, len(text), size)], options))
     assert in_pieces == list(read_stream([text], options))
     assert flat(in_pieces) == flat(read(text, options))
@@ -109,7 +109,7 @@ def test_piece_boundaries_make_no_difference(text: str, size: int, options: Text
 
 @quick
 @given(st.lists(st.text(st.characters(), max_size=4) | st.sampled_from(FRAGMENTS), max_size=30), any_options)
-def test_any_text_gives_safe_words_in_order(parts: list[str], options: TextOptions) -> None:
+def test_any_text_gives_clean_words_in_order(parts: list[str], options: TextOptions) -> None:
     text = "".join(parts) + " latin" * 60
     words = [word for item in read(text, options) if isinstance(item, Sentence) for word in item.words]
     assert all(0 <= word.start <= word.end <= len(text) for word in words)

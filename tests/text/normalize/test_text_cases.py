@@ -38,7 +38,7 @@ def test_case(case: dict[str, Any], tmp_path: Path) -> None:
     assert len(sentences) == case.get("sentences", len(sentences)), sentences
 
 
-def test_a_character_at_a_time_gives_the_same_words() -> None:
+def test_streaming_by_character_matches_read() -> None:
     for case in (case for case in CASES if re.search(r"[<\[$\\\n]", case["text"]) or "language" in case):
         text, options = case["text"], TextOptions(case.get("language", "en"))
         whole, streamed = (
@@ -48,5 +48,5 @@ def test_a_character_at_a_time_gives_the_same_words() -> None:
         assert streamed == whole
 
 
-def test_a_price_with_two_rates_is_not_a_path() -> None:
+def test_price_with_two_rates_is_not_a_path() -> None:
     assert "Euro pro Monat" in next(read("Es kostet 5 €/Monat/Person.", TextOptions("de"))).spoken

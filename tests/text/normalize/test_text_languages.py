@@ -20,7 +20,7 @@ def test_prose_is_unchanged(language):
     assert " ".join(sentence.spoken for sentence in read(PROSE[language], TextOptions(language))) == PROSE[language]
 
 
-def test_words_keep_their_written_form_and_place():
+def test_words_keep_written_form_and_offsets():
     text = "Am 3. Mai kostete es **1.200,50 €**."
     (sentence,) = read(text, TextOptions("de"))
     assert [(word.written, word.spoken, word.start) for word in sentence.words] == [
@@ -46,7 +46,7 @@ def test_rarer_forms(language, text, spoken):
     assert [sentence.spoken for sentence in read(text, TextOptions(language))] == [spoken]
 
 
-def test_a_german_number_with_a_point_may_end_its_sentence():
+def test_german_number_may_end_a_sentence():
     text = "Er zählte bis 10. Peter stand im 2. Stock. Es kostet 5 Mio. Das ist viel."
     assert [sentence.spoken for sentence in read(text, TextOptions("de"))] == [
         "Er zählte bis zehn.",

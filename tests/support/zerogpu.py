@@ -133,7 +133,7 @@ def _gpu_is_the_cpu():
     torch.version.cuda = built_for
     import support.cuda  # noqa: F401  # here, and not in every worker
     from tts.backends.cuda.backend import CudaBackend
-    from tts.tuning.tuner import Tuner
+    from tts.compilation.tuner import Tuner
     from tts.zerogpu import driver, tuner
     from tts.zerogpu.worker import GpuWorker
 
@@ -161,12 +161,14 @@ def _gpu_is_the_cpu():
         build = GpuWorker._build
         patch.setattr(CudaBackend, "check_tools", lambda backend: None)
         patch.setattr(GpuWorker, "_build", lambda *args: build(*args) if args[1].name == "mini" else _no_toolkit())
-        patch.setattr("tts.tuning.stages.extract_library", lambda archive: _while_held() or extract_library(archive))
+        patch.setattr(
+            "tts.compilation.stages.extract_library", lambda archive: _while_held() or extract_library(archive)
+        )
         # It takes long to compile for a CPU's own threads, and to probe its instruction sets.
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)
         torch.set_num_threads(1)
-        patch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
+        patch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
 
     def unpack_on_the_cpu(callback=None):
         for placeholder, original in patching.cuda_aliases.items():

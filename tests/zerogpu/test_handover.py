@@ -5,12 +5,12 @@ import threading
 import numpy as np
 import pytest
 
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 from tts.errors import BusyError, InputError, SynthesisError
-from tts.models.protocols import Cost, EncodedVoice, Piece, Prompt, Segment
+from tts.models.segments import Cost, EncodedVoice, Prompt, Segment, SegmentOutput
 from tts.zerogpu import driver
 from tts.zerogpu.durations import Durations
-from tts.zerogpu.order import Stage, Timing
+from tts.zerogpu.messages import GpuTiming, Stage
 
 SEGMENTS = [Segment(Prompt((), 5.0), EncodedVoice("any"), (0, index), 0.0) for index in range(4)]
 CPU, GPU = 0, 1
@@ -18,14 +18,18 @@ CPU, GPU = 0, 1
 
 def pieces(device, segments):
     return [
-        Piece(np.array([device, each.seed[1], half]), bool(half), segment=each) for each in segments for half in (0, 1)
+        SegmentOutput(np.array([device, each.seed[1], half]), bool(half), segment=each)
+        for each in segments
+        for half in (0, 1)
     ]
 
 
 def speak(gpu, cpu):
     """The device of each segment, and the kinds of notice."""
     notices = []
-    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(Job(SEGMENTS))
+    spoken = driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), notices).run(
+        RequestState(SEGMENTS)
+    )
     heard = np.array([piece.samples for piece in spoken])
     assert heard[:, 1:].tolist() == [[index, half] for index in range(4) for half in (0, 1)]
     assert heard[::2, 0].tolist() == heard[1::2, 0].tolist()
@@ -68,7 +72,7 @@ def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, 
         if len(asked) > granted:
             raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
         yield from pieces(GPU, order.segments)
-        yield Timing(0, 1, fresh=False)
+        yield GpuTiming(0, 1, fresh=False)
 
     assert speak(gpu, cpu) == (devices, ["cpu"] * (granted < 2))
     assert asked == [(80, 2)] * min(granted + 1, 2)
@@ -88,10 +92,10 @@ def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
     monkeypatch.setattr(driver, "GpuCall", NotedCall)
 
     def gpu(order):
-        yield from (*pieces(GPU, order.segments), Timing(0, 1, fresh=False))
+        yield from (*pieces(GPU, order.segments), GpuTiming(0, 1, fresh=False))
 
     begun = []
-    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(Job(SEGMENTS)):
+    for _ in driver.ZeroGpuDriver("any", gpu, cpu, Stage.EAGER, Durations(Cost(), 0), []).run(RequestState(SEGMENTS)):
         calls[0].wait(60)
         begun.append(len(calls))
     assert begun == [1, 1, 1, 1, 2, 2, 2, 2]  # while the first call's third segment is read
@@ -131,7 +135,7 @@ def test_the_duration_follows_the_model_and_then_the_calls():
     light, heavy = Durations(Cost(), 0), Durations(Cost(1.0, 0.3), 4 * 10**9)
     assert (light.seconds(5, 500), heavy.seconds(5, 100)) == (45, 42)
     for _ in range(16):
-        light.record(SEGMENTS, Timing(start=1.0, work=0.1, fresh=True))
+        light.record(SEGMENTS, GpuTiming(start=1.0, work=0.1, fresh=True))
     assert light.seconds(5, 500) == 5
-    light.record(SEGMENTS, Timing(start=8.0, work=20, fresh=True))
+    light.record(SEGMENTS, GpuTiming(start=8.0, work=20, fresh=True))
     assert light.seconds(5, 500) > 45

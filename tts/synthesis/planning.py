@@ -10,10 +10,10 @@ from typing import Any, cast
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
 from tts.models.abilities import instruction_tokens, scripts_of
-from tts.models.protocols import EncodedVoice, Manner, Segment
+from tts.models.segments import Conditioning, EncodedVoice, Segment
 from tts.synthesis.languages import check_language
 from tts.synthesis.request import Request
-from tts.synthesis.stretch import Stretch
+from tts.synthesis.text_range import TextRange
 from tts.text import Pause, Sentence, TextOptions, read, read_stream, voices_named
 from tts.text.fit import fit
 from tts.text.reader import Stopped
@@ -35,7 +35,7 @@ class Plan:
         catalogue: Catalogue,
         encode: Callable[[Any], EncodedVoice] = EncodedVoice,
         stopped: Stopped = None,
-        stretch: Stretch | None = None,
+        text_range: TextRange | None = None,
     ) -> None:
         self.request, self.model, self.seed = request, catalogue.model, cast(int, request.seed)
         self.pause: float | None = None  # asked for since the last segment; at the end, what follows the speech
@@ -48,21 +48,21 @@ class Plan:
         options = TextOptions(self._manner.language, request.normalize, listed, names, scripts_of(self.model))
         if isinstance(text, str):
             self._script = read(text, options, stopped, self.notices.append)
-            characters = len(text[stretch.first : stretch.last] if stretch else text)
+            characters = len(text[text_range.first : text_range.last] if text_range else text)
             self.expected_seconds = characters * SECONDS_PER_CHARACTER / request.speed
         else:
             self._script = read_stream(_only_strings(text), options, stopped, self.notices.append)
         own = self.model.default_voice if request.voice_name is None else request.voice_name
         own = (isinstance(own, str) and known_voice(own, names)) or own
         tagged = voices_named(text, names) if isinstance(text, str) else ()
-        self._indexes = stretch.indexes() if stretch else itertools.count()
-        self._script = stretch.within(self._script) if stretch else self._script
+        self._indexes = text_range.indexes() if text_range else itertools.count()
+        self._script = text_range.within(self._script) if text_range else self._script
         self._encode, self._voices = encode, {None: encode(own)} | {name: encode(name) for name in tagged}
 
     def __iter__(self) -> Iterator[Segment]:
         model, asked = self.model, self.request.temperature
         temperature = model.default_temperature if asked is None else float(asked)
-        prompt_for = functools.lru_cache(8)(model.plan)
+        prompt_for = functools.lru_cache(8)(model.tokenize)
         for item in self._script:
             if isinstance(item, Pause):
                 self.pause = (self.pause or 0.0) + item.seconds
@@ -84,7 +84,7 @@ class Plan:
         self._was_too_fast_or_slow = True
         return replace(sentence, speed=min(max(speed, MIN_SPEED), MAX_SPEED) / self.request.speed)
 
-    def _choose_manner(self) -> Manner:
+    def _choose_manner(self) -> Conditioning:
         """Instructions that the model cannot follow get a notice. A language that it cannot speak is an error."""
         model, name, language = self.model, Path(self.model.name).name, self.request.language or self.model.language
         tokens = instruction_tokens(model, self.request.instructions or "")
@@ -93,7 +93,7 @@ class Plan:
                 Notice(f"The model {name} cannot follow instructions, so they are left out.", "ignored")
             )
         check_language(model, language)
-        return Manner(tokens, language)
+        return Conditioning(tokens, language)
 
 
 def _only_strings(pieces: Any) -> Iterator[str]:

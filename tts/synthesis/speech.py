@@ -18,11 +18,11 @@ from tts.audio.captions import WIDTH, Mark, caption_format_of, render_captions
 from tts.audio.encode import save, write
 from tts.audio.formats import format_of
 from tts.audio.pcm import Samples
-from tts.engine.job import Job
+from tts.engine.request import RequestState
 from tts.errors import InputError, Notice
 from tts.files import atomic_write
+from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.forking import check_not_forked
-from tts.synthesis.relay import Relay
 from tts.synthesis.transcript import Transcript
 
 
@@ -98,7 +98,12 @@ class Speech:
     """Chunks in order, made as they are read with `for` or `async for`. Closing or dropping it frees its rows."""
 
     def __init__(
-        self, chunks: Generator[Chunk, None, None], job: Job, sample_rate: int, seed: int, relay: Relay | None = None
+        self,
+        chunks: Generator[Chunk, None, None],
+        job: RequestState,
+        sample_rate: int,
+        seed: int,
+        relay: AsyncTextBridge | None = None,
     ) -> None:
         self._chunks, self._job, self._relay = chunks, job, relay
         self._thread: ThreadPoolExecutor | None = None  # the loop's own pool has too few for many listeners

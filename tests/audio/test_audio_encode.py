@@ -1,7 +1,10 @@
+import inspect
 import io
 import os
+import sys
 import tracemalloc
 import wave
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +117,69 @@ def test_an_interrupted_save_leaves_nothing(tmp_path, format):
     with pytest.raises(KeyboardInterrupt):
         save(chunks(), tmp_path / "out", RATE, format)
     assert not list(tmp_path.iterdir())
+
+
+def interrupt_call(number, action):
+    """Run `action`, raising KeyboardInterrupt on entry to the `number`th audio function that it calls.
+
+    Returns:
+        False if `action` made fewer calls than that.
+    """
+    calls = count()
+
+    def profile(frame, event, _):
+        is_audio = frame.f_globals.get("__name__", "").startswith("tts.audio")
+        is_function = not frame.f_code.co_flags & inspect.CO_GENERATOR
+        if event == "call" and is_audio and is_function and next(calls) == number:
+            raise KeyboardInterrupt
+
+    sys.setprofile(profile)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    assert next(calls) <= number, "the interrupt was swallowed"
+    return False
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_ctrl_c_is_never_swallowed(tmp_path, format, saved):
+    def action():
+        return save([SPEECH], tmp_path / "out", RATE, format) if saved else streamed([SPEECH], format)
+
+    number = 0
+    while interrupt_call(number, action):
+        assert not list(tmp_path.iterdir())
+        number += 1
+    assert number > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
+@pytest.mark.parametrize("name", ["pipe:1", "part: 1?a=%20#b", "Zoë 物語", "caf\udce9"])
+def test_unusual_file_names_are_saved(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    save([SPEECH], name, RATE, "flac")
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+    assert len(decode(Path(name).read_bytes(), "flac", RATE)[0]) == len(SPEECH)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+@pytest.mark.parametrize("format", FORMATS)
+def test_write_failure_keeps_the_earlier_file(tmp_path, format):
+    import resource
+
+    (path := tmp_path / "out").write_bytes(b"earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(ShiftvoiceError, match=r"Cannot write .*out: File too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+        try:
+            save([SPEECH] * 4, path, RATE, format)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
 
 
 @pytest.mark.skipif(not Path("/dev/full").is_char_device(), reason="needs /dev/full")

@@ -1,10 +1,10 @@
 """Writes the compressed formats through PyAV's own copy of FFmpeg."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
@@ -87,38 +87,12 @@ RECIPES = {
 }
 
 
-class _File:
-    """Keeps a failure to write from FFmpeg, which would try on, while PyAV printed every error but the last."""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self._failure = file, cast(BaseException | None, None)
-
-    def write(self, data: bytes) -> int:
-        self._attempt(self._file.write, data)
-        return len(data)
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._attempt(self._file.seek, offset, whence) or 0
-
-    def tell(self) -> int:
-        return self._attempt(self._file.tell) or 0
-
-    def check(self) -> None:
-        if self._failure:
-            raise self._failure
-
-    def _attempt(self, action: Callable[..., int], *arguments: object) -> int | None:
-        try:
-            return None if self._failure else action(*arguments)
-        except BaseException as failure:  # Ctrl-C too
-            self._failure = failure
-            return None
-
-
 class Compressor:
-    """Encodes 16-bit PCM into `sink`, an object with `write`.
+    """Encodes 16-bit PCM into `sink`, which is an FFmpeg URL or an object with `write`.
 
-    Unless `live`, it must seek too, as `finish` goes back to put the length in the header. For MP4, also read.
+    PyAV swallows a KeyboardInterrupt that is raised while FFmpeg calls the sink, and the bytes are lost with it. So the
+    sink's methods must be written in C and must not check for signals, which rules out Python's buffered files.
+    Unless `live` is set, the sink must be seekable, because `finish` goes back to put the length in the header.
     """
 
     def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
@@ -130,11 +104,8 @@ class Compressor:
             container_options |= recipe.tagged_container_options
         if live:
             container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._sink, self._file = sink, _File(sink)
         self._bundler = Bundler() if recipe.container == "mp4" and not live else None
-        self._container = av.open(
-            sink if live else self._file, "w", format=recipe.container, container_options=container_options
-        )
+        self._container = av.open(sink, "w", format=recipe.container, container_options=container_options)
         codec_options = dict(recipe.live_codec_options) if live else {}
         self._stream = cast("AudioStream", self._container.add_stream(recipe.codec, rate, codec_options))
         self._stream.layout = "mono"
@@ -191,16 +162,14 @@ class Compressor:
             ]
         )
         self._container.close()
-        self._file.check()
-        if self._bundler:
-            self._bundler.rewrite_index(self._sink)
 
-    def write_all(self, blocks: Iterable[bytes]) -> None:
+    def write_all(self, blocks: Iterable[bytes], file: BinaryIO) -> None:
         try:
             for pcm in blocks:
                 self.write(pcm)
-                self._file.check()
             self.finish()
+            if self._bundler:
+                self._bundler.rewrite_index(file)
         except BaseException:
             with suppress(Exception):  # let go of the sink, with no second error to hide the first
                 self._container.close()

@@ -3,6 +3,8 @@
 import os
 import struct
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO
 
 from tts.audio.compress import RECIPES, Compressor, Tags
@@ -10,7 +12,7 @@ from tts.audio.formats import check_output, format_of, output_rate
 from tts.audio.pcm import Samples, silence, to_pcm16
 from tts.audio.resample import Resampler
 from tts.errors import InputError
-from tts.files import atomic_write
+from tts.files import atomic_write, explained
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 MAX_WAV_BYTES = UNKNOWN_SIZE - 37  # the 32-bit RIFF size also counts 36 bytes of header
@@ -22,17 +24,19 @@ class Encoder:
     def __init__(self, format: str, source_rate: int, sample_rate: int | None = None) -> None:
         self.sample_rate = output_rate(format, source_rate, sample_rate)
         self._resampler = Resampler(source_rate, self.sample_rate)
-        self._outbox = _Outbox()
-        self._compressor = Compressor(self._outbox, format, self.sample_rate, live=True) if format in RECIPES else None
+        self._pending: list[bytes] = []
+        # This sink has no `seek`, so FFmpeg cannot go back to bytes that were already sent.
+        self._sink = SimpleNamespace(write=self._pending.append)
+        self._compressor = Compressor(self._sink, format, self.sample_rate, live=True) if format in RECIPES else None
         self._finished = False
         if format == "wav":
-            self._outbox.write(_wav_header(self.sample_rate))
+            self._sink.write(_wav_header(self.sample_rate))
 
     def encode(self, samples: Samples) -> bytes:
         if self._finished:
             raise RuntimeError("This stream is finished.")
         self._write(self._resampler.push(samples))
-        return self._outbox.take()
+        return self._take()
 
     def finish(self) -> bytes:
         if not self._finished:
@@ -40,7 +44,7 @@ class Encoder:
             self._write(self._resampler.push(silence(0, self.sample_rate), last=True))
             if self._compressor:
                 self._compressor.finish()
-        return self._outbox.take()
+        return self._take()
 
     def stream(self, chunks: Iterable[Samples]) -> Iterator[bytes]:
         """The whole stream, in parts that are not empty."""
@@ -54,7 +58,12 @@ class Encoder:
             file.flush()
 
     def _write(self, samples: Samples) -> None:
-        (self._compressor or self._outbox).write(to_pcm16(samples))
+        (self._compressor or self._sink).write(to_pcm16(samples))
+
+    def _take(self) -> bytes:
+        data = b"".join(self._pending)
+        self._pending.clear()
+        return data
 
 
 def save(
@@ -72,17 +81,21 @@ def save(
     format = format_of(path) if format is None else format
     check_output(format, sample_rate)
     with atomic_write(path) as file:
-        write(chunks, file, source_rate, format, sample_rate, tags)
+        if format not in RECIPES or not file.seekable() or (format == "m4a" and not file.readable()):
+            write(chunks, file, source_rate, format, sample_rate)
+            return
+        import av
+
+        rate = output_rate(format, source_rate, sample_rate)
+        pcm = Encoder("pcm", source_rate, rate).stream(chunks)
+        try:  # Without "file:", FFmpeg would read a name with a colon as another protocol.
+            Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm, file)
+        except av.FFmpegError:
+            with explained(Path(path)):
+                raise
 
 
-def write(
-    chunks: Iterable[Samples],
-    file: BinaryIO,
-    source_rate: int,
-    format: str,
-    sample_rate: int | None,
-    tags: Tags | None = None,
-) -> None:
+def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: str, sample_rate: int | None) -> None:
     """`save`, to a file that is open and empty."""
     rate = output_rate(format, source_rate, sample_rate)
     pcm = Encoder("pcm", source_rate, rate).stream(chunks)
@@ -91,21 +104,7 @@ def write(
     elif format == "wav":
         _write_wav(pcm, file, rate)
     else:
-        Compressor(file, format, rate, live=False, tags=tags).write_all(pcm)
-
-
-class _Outbox:
-    """Has no `seek`, so that FFmpeg cannot go back to bytes that are already sent."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def write(self, data: bytes) -> None:
-        self._parts.append(data)
-
-    def take(self) -> bytes:
-        parts, self._parts = self._parts, []
-        return b"".join(parts)
+        Compressor(getattr(file, "raw", file), format, rate, live=False).write_all(pcm, file)
 
 
 def _wav_header(rate: int, size: int = UNKNOWN_SIZE) -> bytes:

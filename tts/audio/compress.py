@@ -4,14 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tts.audio.bundles import Bundler
-
 if TYPE_CHECKING:
-    from av.audio.frame import AudioFrame
     from av.audio.stream import AudioStream
 
 
@@ -104,7 +101,6 @@ class Compressor:
             container_options |= recipe.tagged_container_options
         if live:
             container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._bundler = Bundler() if recipe.container == "mp4" and not live else None
         self._container = av.open(sink, "w", format=recipe.container, container_options=container_options)
         codec_options = dict(recipe.live_codec_options) if live else {}
         self._stream = cast("AudioStream", self._container.add_stream(recipe.codec, rate, codec_options))
@@ -140,15 +136,11 @@ class Compressor:
         frame.sample_rate = self._rate
         frame.pts = self._position
         self._position += frame.samples
-        self._encode(frame)
-
-    def _encode(self, frame: "AudioFrame | None") -> None:
-        packets = self._stream.encode(frame)
-        self._container.mux(list(self._bundler.push(packets, last=frame is None)) if self._bundler else packets)
+        self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
         self.write(bytes(2 * max(0, self._fewest_samples - self._position)))
-        self._encode(None)  # the encoder's tail must go in before the trailer
+        self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
         self._container.set_chapters(
             [
                 {
@@ -163,13 +155,11 @@ class Compressor:
         )
         self._container.close()
 
-    def write_all(self, blocks: Iterable[bytes], file: BinaryIO) -> None:
+    def write_all(self, blocks: Iterable[bytes]) -> None:
         try:
             for pcm in blocks:
                 self.write(pcm)
             self.finish()
-            if self._bundler:
-                self._bundler.rewrite_index(file)
         except BaseException:
             with suppress(Exception):  # let go of the sink, with no second error to hide the first
                 self._container.close()

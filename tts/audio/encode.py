@@ -81,7 +81,7 @@ def save(
     format = format_of(path) if format is None else format
     check_output(format, sample_rate)
     with atomic_write(path) as file:
-        if format not in RECIPES or not file.seekable() or (format == "m4a" and not file.readable()):
+        if format not in RECIPES or not file.seekable():
             write(chunks, file, source_rate, format, sample_rate)
             return
         import av
@@ -89,7 +89,7 @@ def save(
         rate = output_rate(format, source_rate, sample_rate)
         pcm = Encoder("pcm", source_rate, rate).stream(chunks)
         try:  # Without "file:", FFmpeg would read a name with a colon as another protocol.
-            Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm, file)
+            Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm)
         except av.FFmpegError:
             with explained(Path(path)):
                 raise
@@ -99,12 +99,12 @@ def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: s
     """`save`, to a file that is open and empty."""
     rate = output_rate(format, source_rate, sample_rate)
     pcm = Encoder("pcm", source_rate, rate).stream(chunks)
-    if format == "pcm" or not file.seekable() or (format == "m4a" and not file.readable()):
+    if format == "pcm" or not file.seekable():
         Encoder(format, source_rate, sample_rate).write_to(file, chunks)
     elif format == "wav":
         _write_wav(pcm, file, rate)
     else:
-        Compressor(getattr(file, "raw", file), format, rate, live=False).write_all(pcm, file)
+        Compressor(getattr(file, "raw", file), format, rate, live=False).write_all(pcm)
 
 
 def _wav_header(rate: int, size: int = UNKNOWN_SIZE) -> bytes:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import sentencex
 
+from tts.text.normalize.english import dates
+
 PACKAGES = ("fortunes", "fortunes-min", "wordnet-base")
 NOT_PROSE = {"ascii-art", "perl", "translate-me", "disclaimer"}
 PLAIN_SENTENCE = re.compile(r"[A-Z][a-zA-Z0-9,;:' -]{2,175}[.!?]")
 HELD_OUT = Path(__file__).parent.parent / "benchmarks" / "sentences.txt"
-MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+MONTHS = list(dates.MONTHS.values())
 
 
 def unpack_packages(folder: Path) -> None:

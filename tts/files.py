@@ -39,9 +39,9 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot read {path.name}: {error.strerror}. Name a file that you may read.") from error
 
 
-def read_bytes(path: Path, most: int, too_large: str) -> bytes:
+def read_bytes(path: Path, max_bytes: int, too_large: str) -> bytes:
     with reading(path) as file:
-        if len(data := file.read(most + 1)) > most:
+        if len(data := file.read(max_bytes + 1)) > max_bytes:
             raise InputError(too_large)
     return data
 
@@ -55,37 +55,37 @@ def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterat
     With `overwrite=False`, an existing file raises `InputError`, even if another process created it during the block.
     """
     path = Path(path)
-    with explained(path):
-        earlier = _mode_of(path)
-    if earlier is not None and not stat.S_ISREG(earlier):
-        with _opened(path, "w", path) as file:
+    with explain_write_errors(path):
+        old_mode = _writable_mode(path)
+    if old_mode is not None and not stat.S_ISREG(old_mode):
+        with _open_for_writing(path, "w", path) as file:
             yield file
         return
 
     target = path.resolve()
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
+    temp_path = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
     try:
-        with _opened(draft, "x+", path) as file:
-            if earlier is not None:
+        with _open_for_writing(temp_path, "x+", path) as file:
+            if old_mode is not None:
                 with suppress(OSError):  # some file systems have no permissions
-                    draft.chmod(stat.S_IMODE(earlier))
+                    temp_path.chmod(stat.S_IMODE(old_mode))
             yield file
-            with explained(path):
+            with explain_write_errors(path):
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
-        with explained(path):
+        with explain_write_errors(path):
             if not overwrite:
                 target.touch(exist_ok=False)  # Only one of two competing writers can reserve the name.
-            draft.replace(target)
+            temp_path.replace(target)
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temp_path.unlink()
 
 
 def check_writable(path: Path) -> None:
     """Refuses now what `atomic_write` would refuse after long work."""
-    with explained(path):
-        if _mode_of(path) is None:
+    with explain_write_errors(path):
+        if _writable_mode(path) is None:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
@@ -116,15 +116,15 @@ def safe_name(text: str) -> str:
     return name.encode(encoding, "ignore")[:120].decode(encoding, "ignore").strip(" .") or "untitled"
 
 
-def remove_drafts(path: Path) -> None:
+def remove_temp_files(path: Path) -> None:
     """Those of `path` that a killed process left. The caller must know that nobody is writing it."""
     target = path.resolve()
-    for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.part"):
+    for temp_path in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.part"):
         with suppress(OSError):
-            draft.unlink()
+            temp_path.unlink()
 
 
-def _mode_of(path: Path) -> int | None:
+def _writable_mode(path: Path) -> int | None:
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -139,18 +139,18 @@ def _mode_of(path: Path) -> int | None:
 class _RawFile(io.FileIO):
     """Explains its own failures, so that an unrelated OSError in the caller's block is not blamed on the disk."""
 
-    shown: Path
+    display_path: Path
 
     def write(self, data: Any) -> int:
-        with explained(self.shown):
+        with explain_write_errors(self.display_path):
             return super().write(data)
 
 
 @contextmanager
-def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
-    with explained(shown):
+def _open_for_writing(path: Path, mode: str, display_path: Path) -> Iterator[BinaryIO]:
+    with explain_write_errors(display_path):
         raw = _RawFile(path, mode)
-    raw.shown = shown
+    raw.display_path = display_path
     with raw:  # closing the raw file first drops the buffer, so a second failure cannot hide the first
         file = io.BufferedRandom(raw) if raw.readable() else io.BufferedWriter(raw)
         yield file
@@ -159,7 +159,7 @@ def _opened(path: Path, mode: str, shown: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explain_write_errors(path: Path) -> Iterator[None]:
     """Turns a failure to write `path` into an error for the user."""
     try:
         yield

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from support.signals import from_pcm, snr
 
-from tts.audio.resample import Resampler
+from tts.audio.pcm import Resampler
 from tts.audio.speakers import RATE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs ALSA")

@@ -26,9 +26,9 @@ from benchmarks.judges import RATE
 from benchmarks.texts import SENTENCES
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.audiobook import FILES_TO_A_COLLECTION
-from tts.books.choice import chosen
+from tts.books.audiobook import FILES_PER_GC
 from tts.books.recordings import Recordings
+from tts.books.selection import select_chapters
 from tts.cli import main
 from tts.documents import Chapter, Document, open_document
 from tts.synthesis.languages import with_document_language
@@ -118,7 +118,7 @@ def test_a_folder_gets_a_tagged_file_for_each_chapter(make, tmp_path, format):
 
 
 def test_a_folder_does_not_hold_the_buffers_of_finished_files(mini, tmp_path):
-    document = Document(tuple(Chapter(f"Part {number}", "Again.") for number in range(FILES_TO_A_COLLECTION)), "Parts")
+    document = Document(tuple(Chapter(f"Part {number}", "Again.") for number in range(FILES_PER_GC)), "Parts")
     gc.collect()
     gc.disable()  # as in a long chapter, which outlives the young collections
     try:
@@ -251,7 +251,7 @@ BOOK = Document(tuple(Chapter("", "Text.", matter) for matter in ["front", *["bo
     ],
 )
 def test_chapters_are_chosen_by_their_numbers(choice, numbers):
-    assert list(chosen(BOOK, choice)) == numbers.split()
+    assert list(select_chapters(BOOK, choice)) == numbers.split()
 
 
 @pytest.mark.parametrize(

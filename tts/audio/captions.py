@@ -16,19 +16,19 @@ from tts.spacing import CLAUSE_MARKS, UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, 
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
 WIDTH = 42  # characters in a line
-WIDTHS = range(10, 201)
-SHORTEST_CUE_SECONDS = 1.0
-LONGEST_CUE_SECONDS = 7.0
-LONGEST_GAP_SECONDS = 1.0  # a longer pause clears the screen
+VALID_WIDTHS = range(10, 201)
+MIN_CUE_SECONDS = 1.0
+MAX_CUE_SECONDS = 7.0
+MAX_GAP_SECONDS = 1.0  # a longer pause clears the screen
 
 # SRT has no escapes: players show "&lt;" as it is, and read "<...>", "{...}" and "\N" as markup.
 # The full-width forms read the same, mean nothing to a player, and turn back under NFKC.
 SRT_MARKUP = re.compile(r"[<>{}]|\\(?=[Nnh])|&(?=#?\w+;)")
 FULL_WIDTH_OFFSET = 0xFEE0
 # Without spaces, a line may break after any character, but not before a closing mark or after an opening one.
-UNBROKEN = f"[{WIDE_OPENERS}“‘]*(?:[^ “‘{UNSPACED}{WIDE}]+|.)[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}”’ー….,!?]* ?"
+UNBREAKABLE_RUN = f"[{WIDE_OPENERS}“‘]*(?:[^ “‘{UNSPACED}{WIDE}]+|.)[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}”’ー….,!?]* ?"
 # Where such a sentence may be cut between cues: only where `join_words` puts back what stood there.
-UNSPACED_CUT = (
+UNSPACED_BOUNDARY = (
     f"(?<![{UNSPACED}]) | (?![{UNSPACED}])|(?<=[{UNSPACED}])(?=[{UNSPACED}])(?!ー)"
     f"|(?<=[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}])(?=[\\w{WIDE_OPENERS}“‘])"
 )
@@ -55,8 +55,10 @@ def caption_format_of(path: str | os.PathLike[str]) -> str:
 
 
 def check_caption_width(width: object) -> None:
-    if not isinstance(width, int) or width not in WIDTHS:
-        raise InputError(f"The width of captions must be {WIDTHS[0]} to {WIDTHS[-1]} characters, not {width!r:.20}.")
+    if not isinstance(width, int) or width not in VALID_WIDTHS:
+        raise InputError(
+            f"The width of captions must be {VALID_WIDTHS[0]} to {VALID_WIDTHS[-1]} characters, not {width!r:.20}."
+        )
 
 
 def render_captions(marks: Iterable[Mark], format: str, width: int = WIDTH) -> Iterator[str]:
@@ -69,7 +71,7 @@ def render_captions(marks: Iterable[Mark], format: str, width: int = WIDTH) -> I
 
 def _srt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     for number, cue in enumerate(_cues(marks, width), 1):
-        text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _lines(cue, width))
+        text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _balanced_lines(cue, width))
         yield f"{number}\n{_timing(cue, ',')}\n{text}\n\n"
 
 
@@ -77,7 +79,7 @@ def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     yield "WEBVTT\n\n"
     for cue in _cues(marks, width):
         # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner shows as nothing.
-        text = html.escape(_lines(cue, width), quote=False).replace("{\\", "{\u2060\\")
+        text = html.escape(_balanced_lines(cue, width), quote=False).replace("{\\", "{\u2060\\")
         yield f"{_timing(cue, '.')}\n{text}\n\n"
 
 
@@ -95,15 +97,15 @@ def _json(marks: Iterable[Mark]) -> Iterator[str]:
 
 def _cues(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
     """A short cue stays on screen into the pause after it."""
-    for cue, following in pairwise(chain(_grouped(marks, width), [[]])):
-        until = min([cue[0].start + SHORTEST_CUE_SECONDS, *(mark.start for mark in following[:1])])
+    for cue, following in pairwise(chain(_group_into_cues(marks, width), [[]])):
+        until = min([cue[0].start + MIN_CUE_SECONDS, *(mark.start for mark in following[:1])])
         yield [*cue[:-1], replace(cue[-1], end=max(cue[-1].end, until))]
 
 
-def _grouped(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
+def _group_into_cues(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
     cue: list[Mark] = []
-    for word in chain.from_iterable(map(_words, marks)):
-        while cue and (count := _cut(cue, word, width)):
+    for word in chain.from_iterable(map(_split_into_words, marks)):
+        while cue and (count := _split_point(cue, word, width)):
             yield cue[:count]
             del cue[:count]
         cue.append(word)
@@ -111,24 +113,24 @@ def _grouped(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
         yield cue
 
 
-def _words(mark: Mark) -> list[Mark]:
+def _split_into_words(mark: Mark) -> list[Mark]:
     """Where a model times only sentences, the words share the time by their lengths."""
     text = BLANKS.sub(" ", mark.text).strip()  # a blank line would end the cue
-    words = re.split(UNSPACED_CUT, text) if has_unspaced(text) else text.split()
+    words = re.split(UNSPACED_BOUNDARY, text) if has_unspaced(text) else text.split()
     ends = [0, *accumulate(len(word) + 1 for word in words)]
     times = [mark.start + (mark.end - mark.start) * end / (ends[-1] or 1) for end in ends]
     return [replace(mark, text=word, start=times[index], end=times[index + 1]) for index, word in enumerate(words)]
 
 
-def _cut(cue: list[Mark], word: Mark, width: int) -> int:
+def _split_point(cue: list[Mark], word: Mark, width: int) -> int:
     """How many words of `cue` must go on screen before `word` can follow; 0 if it can join them."""
     starts = [*(each.start for each in cue), word.start]
-    lasting = [count for count in range(len(cue), 0, -1) if starts[count] - starts[0] >= SHORTEST_CUE_SECONDS]
-    if lasting and (word.sentence != cue[-1].sentence or word.start - cue[-1].end > LONGEST_GAP_SECONDS):
+    long_enough = [count for count in range(len(cue), 0, -1) if starts[count] - starts[0] >= MIN_CUE_SECONDS]
+    if long_enough and (word.sentence != cue[-1].sentence or word.start - cue[-1].end > MAX_GAP_SECONDS):
         return len(cue)
-    if len(_wrap(_text([*cue, word]), width)) <= 2 and word.end - cue[0].start <= LONGEST_CUE_SECONDS:
+    if len(_wrap(_text([*cue, word]), width)) <= 2 and word.end - cue[0].start <= MAX_CUE_SECONDS:
         return 0
-    late_cuts = [count for count in lasting if count > len(cue) // 2] or [len(cue)]
+    late_cuts = [count for count in long_enough if count > len(cue) // 2] or [len(cue)]
     at_clause = (count for count in late_cuts if cue[count - 1].text.endswith(CLAUSE_MARKS))
     return next(at_clause, late_cuts[len(late_cuts) // 2])  # not the latest cut, which may strand one word
 
@@ -141,23 +143,23 @@ def _wrap(text: str, width: int) -> list[str]:
     if not has_unspaced(text):
         return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
     lines = [""]
-    for part in re.findall(UNBROKEN, text):
-        if lines[-1] and _columns(lines[-1] + part.rstrip()) > width:
+    for part in re.findall(UNBREAKABLE_RUN, text):
+        if lines[-1] and _display_width(lines[-1] + part.rstrip()) > width:
             lines.append("")
         lines[-1] += part
     return [line.rstrip() for line in lines]
 
 
-def _columns(text: str) -> int:
+def _display_width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
-def _lines(cue: list[Mark], width: int) -> str:
+def _balanced_lines(cue: list[Mark], width: int) -> str:
     """The cue's text, with two lines made about equal in length."""
     text = _text(cue)
     lines = _wrap(text, width)
     if len(lines) == 2:
-        narrower = (_wrap(text, less) for less in range(len(text) // 2, width))
+        narrower = (_wrap(text, narrow_width) for narrow_width in range(len(text) // 2, width))
         lines = next((option for option in narrower if len(option) == 2), lines)
     return "\n".join(lines)
 

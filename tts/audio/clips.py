@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from tts.audio.pcm import Samples
-from tts.audio.resample import Resampler
+from tts.audio.pcm import Resampler, Samples
 from tts.errors import InputError
 from tts.files import read_bytes
 
@@ -27,7 +26,7 @@ MIN_RATE, MAX_RATE = 2_000, 768_000  # outside these, a header is damaged and re
 SILENT_RMS = 10 ** (-70 / 20)
 DEMUXERS = "wav,mp3,flac,ogg,mov,matroska"  # mov reads m4a and matroska reads webm
 TOO_LARGE = f"The clip is over {MAX_BYTES // 10**6} MB. Cut it to {MAX_SECONDS} seconds or compress it."
-ACCEPTED = "Use a wav, mp3, flac, ogg, m4a or webm recording."
+FORMAT_ADVICE = "Use a wav, mp3, flac, ogg, m4a or webm recording."
 
 
 @dataclass(frozen=True)
@@ -63,19 +62,19 @@ def _decode(data: bytes, rate: int) -> tuple[Samples, str | None]:
     try:
         with av.open(io.BytesIO(data), "r", container_options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
-                raise InputError(f"The file has no audio track. {ACCEPTED}")
-            opening = _Opening(container)
+                raise InputError(f"The file has no audio track. {FORMAT_ADVICE}")
+            limited = _LimitedFrames(container)
             # Joined recordings can change their rate or channels on the way.
-            runs = groupby(opening, attrgetter("sample_rate", "layout.nb_channels", "layout.name", "format.name"))
-            parts = [_to_mono(_resampled(frames, source, rate, channels)) for (source, channels, *_), frames in runs]
+            runs = groupby(limited, attrgetter("sample_rate", "layout.nb_channels", "layout.name", "format.name"))
+            parts = [_to_mono(_resample(frames, source, rate, channels)) for (source, channels, *_), frames in runs]
     except InputError:
         raise
     except (av.FFmpegError, OSError, ValueError) as error:
-        raise InputError(f"The file is not audio, or it is damaged. {ACCEPTED}") from error
-    return np.concatenate([np.zeros(0, np.float32), *parts])[: MAX_SECONDS * rate], opening.notice
+        raise InputError(f"The file is not audio, or it is damaged. {FORMAT_ADVICE}") from error
+    return np.concatenate([np.zeros(0, np.float32), *parts])[: MAX_SECONDS * rate], limited.notice
 
 
-class _Opening:
+class _LimitedFrames:
     """The frames of a recording up to the time limit or to damage, with a notice if either ended it."""
 
     def __init__(self, container: "InputContainer") -> None:
@@ -101,7 +100,7 @@ class _Opening:
             self.notice = f"The clip is damaged after {seconds:.1f} s, so it was trimmed to that."
 
 
-def _resampled(frames: Iterable["AudioFrame"], source_rate: int, rate: int, channels: int) -> NDArray[np.float32]:
+def _resample(frames: Iterable["AudioFrame"], source_rate: int, rate: int, channels: int) -> NDArray[np.float32]:
     """[time, channels], resampled frame by frame so that a high source rate costs no memory."""
     import av
 

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CodecConfig:
     container: str
     codec: str
     bit_rates: tuple[int, int, int] | None = None  # below 16 kHz, below 32 kHz, and above
-    fewest_samples: int = 1  # decoders reject a shorter stream, so silence makes up the rest
+    min_samples: int = 1  # decoders reject a shorter stream, so silence makes up the rest
     container_options: Mapping[str, str] = field(default_factory=dict)
     # For a live stream: each trades a little size for less audio held back.
     live_container_options: Mapping[str, str] = field(default_factory=dict)
     live_codec_options: Mapping[str, str] = field(default_factory=dict)
     tagged_container_options: Mapping[str, str] = field(default_factory=dict)
-    holds_cover: bool = False
+    supports_cover: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Tags:
     chapters: Sequence[ChapterMark] = ()  # read only once all the audio is in, which only MP4 allows
 
 
-RECIPES = {
-    "mp3": Recipe(
+CODECS = {
+    "mp3": CodecConfig(
         "mp3",
         "libmp3lame",
         (32_000, 64_000, 96_000),
@@ -58,29 +58,29 @@ RECIPES = {
         live_container_options={"write_xing": "0"},
         live_codec_options={"reservoir": "0"},
         tagged_container_options={"id3v2_version": "3"},  # the latest that all players read
-        holds_cover=True,
+        supports_cover=True,
     ),
-    "opus": Recipe("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
-    "aac": Recipe("adts", "aac", (32_000, 64_000, 96_000), fewest_samples=2048),
-    "m4a": Recipe(
+    "opus": CodecConfig("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
+    "aac": CodecConfig("adts", "aac", (32_000, 64_000, 96_000), min_samples=2048),
+    "m4a": CodecConfig(
         "mp4",
         "aac",
         (32_000, 64_000, 96_000),
-        fewest_samples=2048,
+        min_samples=2048,
         container_options={"brand": "M4A "},
         live_container_options={"movflags": "delay_moov+default_base_moof", "frag_duration": "100000"},
         tagged_container_options={"movflags": "disable_chpl"},  # that second list of chapters ends at 255
-        holds_cover=True,
+        supports_cover=True,
     ),
-    "flac": Recipe(
+    "flac": CodecConfig(
         "flac",
         "flac",
         container_options={"metadata_header_padding": "0"},
         live_codec_options={"frame_size": "512"},
-        holds_cover=True,
+        supports_cover=True,
     ),
-    "mulaw": Recipe("mulaw", "pcm_mulaw", fewest_samples=0),
-    "alaw": Recipe("alaw", "pcm_alaw", fewest_samples=0),
+    "mulaw": CodecConfig("mulaw", "pcm_mulaw", min_samples=0),
+    "alaw": CodecConfig("alaw", "pcm_alaw", min_samples=0),
 }
 
 
@@ -95,26 +95,26 @@ class Compressor:
     def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
         import av
 
-        recipe = RECIPES[format]
-        container_options = dict(recipe.container_options)
+        config = CODECS[format]
+        container_options = dict(config.container_options)
         if tags:
-            container_options |= recipe.tagged_container_options
+            container_options |= config.tagged_container_options
         if live:
-            container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._container = av.open(sink, "w", format=recipe.container, container_options=container_options)
-        codec_options = dict(recipe.live_codec_options) if live else {}
-        self._stream = cast("AudioStream", self._container.add_stream(recipe.codec, rate, codec_options))
+            container_options |= {"flush_packets": "1", **config.live_container_options}
+        self._container = av.open(sink, "w", format=config.container, container_options=container_options)
+        codec_options = dict(config.live_codec_options) if live else {}
+        self._stream = cast("AudioStream", self._container.add_stream(config.codec, rate, codec_options))
         self._stream.layout = "mono"
-        if recipe.bit_rates:
-            low, middle, high = recipe.bit_rates
+        if config.bit_rates:
+            low, middle, high = config.bit_rates
             self._stream.bit_rate = low if rate < 16_000 else middle if rate < 32_000 else high
         self._rate = rate
-        self._fewest_samples = recipe.fewest_samples
+        self._min_samples = config.min_samples
         self._position = 0
         self._chapters = tags.chapters if tags else ()
         if tags:
             self._container.metadata.update(tags.fields)
-            if tags.cover and recipe.holds_cover:
+            if tags.cover and config.supports_cover:
                 self._add_cover(tags.cover)
 
     def _add_cover(self, cover: Cover) -> None:
@@ -139,7 +139,7 @@ class Compressor:
         self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
-        self.write(bytes(2 * max(0, self._fewest_samples - self._position)))
+        self.write(bytes(2 * max(0, self._min_samples - self._position)))
         self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
         self._container.set_chapters(
             [

@@ -7,12 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import BinaryIO
 
-from tts.audio.compress import RECIPES, Compressor, Tags
+from tts.audio.compress import CODECS, Compressor, Tags
 from tts.audio.formats import check_output, format_of, output_rate
-from tts.audio.pcm import Samples, silence, to_pcm16
-from tts.audio.resample import Resampler
+from tts.audio.pcm import Resampler, Samples, silence, to_pcm16
 from tts.errors import InputError
-from tts.files import atomic_write, explained
+from tts.files import atomic_write, explain_write_errors
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 MAX_WAV_BYTES = UNKNOWN_SIZE - 37  # the 32-bit RIFF size also counts 36 bytes of header
@@ -27,7 +26,7 @@ class Encoder:
         self._pending: list[bytes] = []
         # This sink has no `seek`, so FFmpeg cannot go back to bytes that were already sent.
         self._sink = SimpleNamespace(write=self._pending.append)
-        self._compressor = Compressor(self._sink, format, self.sample_rate, live=True) if format in RECIPES else None
+        self._compressor = Compressor(self._sink, format, self.sample_rate, live=True) if format in CODECS else None
         self._finished = False
         if format == "wav":
             self._sink.write(_wav_header(self.sample_rate))
@@ -81,7 +80,7 @@ def save(
     format = format_of(path) if format is None else format
     check_output(format, sample_rate)
     with atomic_write(path) as file:
-        if format not in RECIPES or not file.seekable():
+        if format not in CODECS or not file.seekable():
             write(chunks, file, source_rate, format, sample_rate)
             return
         import av
@@ -91,7 +90,7 @@ def save(
         try:  # Without "file:", FFmpeg would read a name with a colon as another protocol.
             Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm)
         except av.FFmpegError:
-            with explained(Path(path)):
+            with explain_write_errors(Path(path)):
                 raise
 
 

@@ -9,9 +9,9 @@ from tts.audio.pcm import Samples
 TARGET_RMS = 0.1  # -20 dBFS
 MAX_GAIN_DB = 24.0
 BLOCK_SECONDS = 0.04
-MEMORY_SECONDS = 1.5  # of speech; much less and the gain would follow single words
-TRUST_SECONDS = 0.5  # of speech before a level measured from nothing counts in full
-SETTLING_DB_PER_SECOND = 40.0
+AVERAGING_SECONDS = 1.5  # of speech; much less and the gain would follow single words
+WARM_UP_SECONDS = 0.5  # of speech before a level measured from nothing counts in full
+MAX_SLEW_DB_PER_SECOND = 40.0
 SILENCE_POWER = 10 ** (-56 / 10)
 PAUSE_RATIO = 10 ** (-26 / 10)  # of the speech's power; keeps breaths and room noise out of the measure
 KNEE = 0.7
@@ -25,7 +25,7 @@ def active_rms(samples: Samples, rate: int) -> float:
     powers = [float(np.dot(block, block)) / max(1, len(block)) for block in blocks]
     level = 0.0
     for _ in range(2):  # the first pass finds the level that the second judges pauses by
-        weights = [_activity(power, level) for power in powers]
+        weights = [_speech_activity(power, level) for power in powers]
         if not any(weights):
             return 0.0
         level = float(np.average(powers, weights=weights))
@@ -45,8 +45,8 @@ class Leveller:
         self._ramp = np.arange(size, dtype=np.float32) / size
         self._filled = 0
         self._level = expected_rms**2 if expected_rms else 0.0  # mean power of the speech so far
-        self._heard = MEMORY_SECONDS if expected_rms else 0.0  # seconds of speech behind that mean
-        self._gain_db = self._wanted_db()
+        self._speech_seconds = AVERAGING_SECONDS if expected_rms else 0.0  # seconds of speech behind that mean
+        self._gain_db = self._target_gain_db()
         self._gain_from = self._gain_to = 10 ** (self._gain_db / 20)
 
     def push(self, samples: Samples) -> Samples:
@@ -63,22 +63,22 @@ class Leveller:
             if self._filled == len(self._block):
                 self._end_block()
         output *= samples
-        return _limited(output)
+        return _soft_limit(output)
 
     def _end_block(self) -> None:
         self._filled = 0
         power = float(np.dot(self._block, self._block)) / len(self._block)
-        seconds = BLOCK_SECONDS * _activity(power, self._level)
+        seconds = BLOCK_SECONDS * _speech_activity(power, self._level)
         if seconds > 0:
-            self._heard = min(self._heard + seconds, MEMORY_SECONDS)
-            self._level += (power - self._level) * seconds / self._heard
-        most = SETTLING_DB_PER_SECOND * BLOCK_SECONDS
-        self._gain_db += min(max(self._wanted_db() - self._gain_db, -most), most)
+            self._speech_seconds = min(self._speech_seconds + seconds, AVERAGING_SECONDS)
+            self._level += (power - self._level) * seconds / self._speech_seconds
+        max_step = MAX_SLEW_DB_PER_SECOND * BLOCK_SECONDS
+        self._gain_db += min(max(self._target_gain_db() - self._gain_db, -max_step), max_step)
         self._gain_from, self._gain_to = self._gain_to, 10 ** (self._gain_db / 20)
 
-    def _wanted_db(self) -> float:
+    def _target_gain_db(self) -> float:
         shortfall = 10 * math.log10(TARGET_RMS**2 / max(self._level, SILENCE_POWER))
-        return min(shortfall, MAX_GAIN_DB) * min(self._heard / TRUST_SECONDS, 1.0)
+        return min(shortfall, MAX_GAIN_DB) * min(self._speech_seconds / WARM_UP_SECONDS, 1.0)
 
 
 class Fader:
@@ -86,33 +86,33 @@ class Fader:
 
     def __init__(self, rate: int) -> None:
         size = round(FADE_SECONDS * rate)
-        self._rise = (np.sin(np.linspace(0, np.pi / 2, size, endpoint=False)) ** 2).astype(np.float32)
-        self._rise_left = self._rise
-        self._held = np.zeros(0, np.float32)
+        self._fade_in = (np.sin(np.linspace(0, np.pi / 2, size, endpoint=False)) ** 2).astype(np.float32)
+        self._fade_in_left = self._fade_in
+        self._tail = np.zeros(0, np.float32)
 
     def push(self, samples: Samples, last: bool = False) -> Samples:
-        output = np.concatenate([self._held, samples], dtype=np.float32)
-        rise, self._rise_left = self._rise_left[: len(samples)], self._rise_left[len(samples) :]
-        output[len(self._held) :][: len(rise)] *= rise
-        edge = max(0, len(output) - len(self._rise))
+        output = np.concatenate([self._tail, samples], dtype=np.float32)
+        fade_in, self._fade_in_left = self._fade_in_left[: len(samples)], self._fade_in_left[len(samples) :]
+        output[len(self._tail) :][: len(fade_in)] *= fade_in
+        edge = max(0, len(output) - len(self._fade_in))
         if last:
-            output[edge:] *= self._rise[: len(output) - edge][::-1]
+            output[edge:] *= self._fade_in[: len(output) - edge][::-1]
             edge = len(output)
-        self._held = output[edge:]
+        self._tail = output[edge:]
         return output[:edge]
 
 
-def _activity(power: float, level: float) -> float:
+def _speech_activity(power: float, level: float) -> float:
     """How far a block counts as speech: 0 up to the threshold, rising to 1 at 6 dB above it."""
     threshold = max(SILENCE_POWER, PAUSE_RATIO * level)
     return min((power / threshold - 1) / 3, 1.0) if threshold < power < math.inf else 0.0
 
 
-def _limited(samples: Samples) -> Samples:
+def _soft_limit(samples: Samples) -> Samples:
     """Bends peaks above the knee towards the ceiling, in place. With no look-ahead the gain cannot duck in time."""
     peaks = np.abs(samples) > KNEE
     if peaks.any():
-        room = CEILING - KNEE
+        headroom = CEILING - KNEE
         loud = samples[peaks]
-        samples[peaks] = np.copysign(KNEE + room * np.tanh((np.abs(loud) - KNEE) / room), loud)
+        samples[peaks] = np.copysign(KNEE + headroom * np.tanh((np.abs(loud) - KNEE) / headroom), loud)
     return samples

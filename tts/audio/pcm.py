@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 
 Samples: TypeAlias = NDArray[np.float32]  # mono, full scale at 1.0
@@ -17,3 +18,14 @@ def to_pcm16(samples: Samples) -> bytes:
 
 def silence(seconds: float, rate: int) -> Samples:
     return np.zeros(round(seconds * rate), np.float32)
+
+
+class Resampler:
+    """Gives the same samples however the input is cut. Equal rates pass through with no delay."""
+
+    def __init__(self, source_rate: int, rate: int, channels: int = 1) -> None:
+        self._stream = None if source_rate == rate else soxr.ResampleStream(source_rate, rate, channels)
+
+    def push(self, samples: Samples, last: bool = False) -> Samples:
+        samples = np.ascontiguousarray(samples, np.float32)
+        return samples if self._stream is None else self._stream.resample_chunk(samples, last)

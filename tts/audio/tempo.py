@@ -25,8 +25,8 @@ class Tempo:
         self._speed = float(speed)
         self._rate = rate
         self._graph = None if speed == 1 else _atempo_graph(self._speed, rate)
-        self._taken = 0
-        self._given = 0
+        self._input_samples = 0
+        self._output_samples = 0
 
     def push(self, samples: Samples) -> Samples:
         if self._graph is None or len(samples) == 0:
@@ -38,21 +38,21 @@ class Tempo:
             piece = np.array(samples[None, start : start + step], np.float32)
             frame = av.AudioFrame.from_ndarray(piece, format="flt", layout="mono")
             frame.sample_rate = self._rate
-            frame.pts = self._taken
-            self._taken += frame.samples
+            frame.pts = self._input_samples
+            self._input_samples += frame.samples
             self._graph.push(frame)
         output = _drain(self._graph)
-        self._given += len(output)
+        self._output_samples += len(output)
         return output
 
     def finish(self) -> Samples:
         if self._graph is None:
             return silence(0, self._rate)
-        owed = round(self._taken / self._speed) - self._given
+        remaining = round(self._input_samples / self._speed) - self._output_samples
         # The filter's own flush drops up to a window of sound, so push the tail out with silence and cut that off.
         tail = self.push(silence(FLUSH_SECONDS, self._rate))
         self._graph = None
-        return tail[: max(owed, len(np.trim_zeros(tail, "b")))]
+        return tail[: max(remaining, len(np.trim_zeros(tail, "b")))]
 
 
 def _atempo_graph(speed: float, rate: int) -> "Graph":

@@ -1,6 +1,6 @@
 """Chapters in, one audiobook out. What has been spoken is kept, so that nothing is spoken twice."""
 
+from tts.books.assembler import Progress
 from tts.books.audiobook import Audiobook, make_audiobook
-from tts.books.progress import Progress
 
 __all__ = ["Audiobook", "Progress", "make_audiobook"]

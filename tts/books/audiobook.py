@@ -11,18 +11,16 @@ from typing import Any
 from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.assembler import Assembler
-from tts.books.chapter_folder import check_no_other_book, outdated_files, remove_own
-from tts.books.choice import chosen, numbered
+from tts.books.assembler import Assembler, Progress, ProgressReporter
 from tts.books.migration import move_out_of_cache
 from tts.books.narrator import Narrator
-from tts.books.output import Output, cover_of
-from tts.books.progress import Progress, Reporter
+from tts.books.output import Output, make_cover
+from tts.books.ownership import WrittenFiles, check_no_other_book, outdated_files, remove_own_files
 from tts.books.recordings import Recordings
-from tts.books.written import WrittenFiles
+from tts.books.selection import number_chapters, select_chapters
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
-from tts.files import check_outputs, remove_drafts
+from tts.files import check_outputs, remove_temp_files
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
@@ -31,8 +29,8 @@ from tts.synthesis.request import Request
 from tts.synthesis.speech import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
 
-SEED = 0  # not a random one, or the same command could not go on where it stopped
-FILES_TO_A_COLLECTION = 8  # one takes a tenth of a second
+DEFAULT_SEED = 0  # not a random one, or the same command could not go on where it stopped
+FILES_PER_GC = 8  # one takes a tenth of a second
 
 
 @dataclass
@@ -94,35 +92,35 @@ def make_audiobook(
         recordings = Recordings(document.title, output, parent)
     else:
         recordings = Recordings.of_file(source, parent)
-    choice = chosen(document, chapters)
-    options["seed"] = SEED if options.get("seed") is None else options["seed"]
+    selected = select_chapters(document, chapters)
+    options["seed"] = DEFAULT_SEED if options.get("seed") is None else options["seed"]
     request = Request("", **options)
     target = Output(output, format, sample_rate, captions, caption_width)
     with ExitStack() as stack:
-        stack.enter_context(recordings.held())
+        stack.enter_context(recordings.lock())
         synthesizer = synthesizer or stack.enter_context(load())
         request = with_document_language(request, document.language, synthesizer.model.name)
         voices_dir = synthesizer.library.catalogue.folder
         inputs = input_files(synthesizer.model.name, voices_dir, source, options.get("pronunciations"))
-        check_outputs(target.files(document, list(choice)), inputs)
+        check_outputs(target.files(document, list(selected)), inputs)
         written = WrittenFiles(recordings.identity, settings.books_dir)
-        book = write_book(document, choice, request, synthesizer, target, recordings, written, progress)
+        book = write_book(document, selected, request, synthesizer, target, recordings, written, progress)
     if document.notice:
         book.notices.insert(0, Notice(document.notice, "unread"))
     return book
 
 
-def work_parent(chosen_folder: str | os.PathLike[str] | None, settings: Settings) -> Path:
+def work_parent(work: str | os.PathLike[str] | None, settings: Settings) -> Path:
     """Return the folder that holds every book's work folder."""
-    if chosen_folder:
-        return Path(chosen_folder)
+    if work:
+        return Path(work)
     move_out_of_cache(settings)
     return settings.books_dir
 
 
 def write_book(
     document: Document,
-    choice: dict[str, Chapter],
+    selected: dict[str, Chapter],
     request: Request,
     synthesizer: Synthesizer,
     output: Output,
@@ -131,41 +129,41 @@ def write_book(
     progress: Callable[[Progress], object],
 ) -> Audiobook:
     """`request` has all but the text. The caller holds `recordings`."""
-    whole = replace(request, text="\n".join(chapter.text for chapter in choice.values()))  # its tags may name a clone
+    whole = replace(request, text="\n".join(chapter.text for chapter in selected.values()))  # its tags may name a clone
     is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
     synthesizer, book = synthesizer.speaker_of(whole), Audiobook(recordings.folder)
     Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
-    plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
-    cover = cover_of(document.cover) if document.cover else None
+    plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in selected.items()}
+    cover = make_cover(document.cover) if document.cover else None
     if document.cover and not cover:
         book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
-    if not output.is_folder and output.format != "m4a" and len(choice) > 1:
+    if not output.is_folder and output.format != "m4a" and len(selected) > 1:
         book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
-    tracks = list(output.tracks(document, list(choice)))
+    tracks = list(output.tracks(document, list(selected)))
     if output.is_folder:
         check_no_other_book(tracks, written)
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
-        assembler = Assembler(document, plans, narrator, Reporter(choice, progress), book.notices)
+        assembler = Assembler(document, plans, narrator, ProgressReporter(selected, progress), book.notices)
         for track in tracks:
-            remove_drafts(track.audio)
+            remove_temp_files(track.audio)
             chapter_marks: list[ChapterMark] = []
             with MarkSpool() as marks, closing(assembler.chunks(track.numbers, chapter_marks)) as chunks:
                 samples = (chunk.samples for chunk in (marks.passing(chunks) if track.captions else chunks))
                 tags = Tags(track.fields, cover, chapter_marks)
                 save(samples, track.audio, synthesizer.sample_rate, output.format, output.sample_rate, tags)
                 if track.captions:
-                    remove_drafts(track.captions)
+                    remove_temp_files(track.captions)
                     save_captions(marks, track.captions, output.caption_width)
             written.add(track.files)
             book.files.append(track.audio)
             book.chapters += chapter_marks
-            if len(book.files) % FILES_TO_A_COLLECTION == 0:
+            if len(book.files) % FILES_PER_GC == 0:
                 gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
-    skipped = {number: chapter for number, chapter in numbered(document).items() if number not in choice}
+    skipped = {number: chapter for number, chapter in number_chapters(document).items() if number not in selected}
     is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
     if output.is_folder:
-        current = list(output.tracks(document, list(numbered(document))))
-        book.removed, notices = remove_own(outdated_files(tracks, current, is_whole_book), written)
+        current = list(output.tracks(document, list(number_chapters(document))))
+        book.removed, notices = remove_own_files(outdated_files(tracks, current, is_whole_book), written)
         book.notices += notices
     # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.
     if is_whole_book:

@@ -35,7 +35,7 @@ def move_out_of_cache(settings: Settings) -> None:
     log.warning("Moved the speech that version 0.1 kept for audiobooks from %s to %s.", old, new)
 
 
-def shared_folder(recordings: Recordings) -> Path:
+def legacy_folder(recordings: Recordings) -> Path:
     """Return the folder in which version 0.1 kept this book's speech, with that of any book of the same name."""
     return recordings.folder.with_name(f"{recordings.name}.speech")
 
@@ -44,7 +44,7 @@ class Migration:
     """Moves recordings from the shared folder to a book's own."""
 
     def __init__(self, recordings: Recordings, model_name: str) -> None:
-        self._recordings, self._folder = recordings, shared_folder(recordings)
+        self._recordings, self._folder = recordings, legacy_folder(recordings)
         # The hub's weights are pinned. Those in a folder may have changed in a way that the old key does not show.
         files = Path(model_name).rglob("*.safetensors") if Path(model_name).is_absolute() else ()
         weights = [file.stat() for file in files if file.parent.name != "embeddings" and file.is_file()]

@@ -4,19 +4,17 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from tts.audio.captions import CAPTION_FORMATS, WIDTH, caption_format_of, check_caption_width
 from tts.audio.compress import Cover
 from tts.audio.formats import FORMATS, check_output, format_of
-from tts.books.choice import numbered
-from tts.books.written import WrittenFiles
+from tts.books.selection import number_chapters
 from tts.documents import Document
 from tts.errors import InputError
-from tts.files import check_writable, explained, safe_name
+from tts.files import check_writable, explain_write_errors, safe_name
 
-LARGEST_COVER = 1400  # pixels; some players show no larger one
+MAX_COVER_PIXELS = 1400  # pixels; some players show no larger one
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Output:
         self._captions = Path(captions) if captions and captions not in CAPTION_FORMATS else None
         self._caption_format = caption_format_of(self._captions) if self._captions else captions
         if self.is_folder:
-            with explained(self.path):
+            with explain_write_errors(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
         for file in [self.path / "chapter"] if self.is_folder else filter(None, (self.path, self._captions)):
             check_writable(file)
@@ -66,10 +64,10 @@ class Output:
         fields = {name: value for name, value in fields.items() if value} | {"genre": "Audiobook"}
         if not self.is_folder:
             kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's mark of an audiobook
-            captions = self._captions or self._beside(self.path)
+            captions = self._captions or self._captions_for(self.path)
             yield Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)
             return
-        chapters = numbered(document)
+        chapters = number_chapters(document)
         digits = max(2, len(str(len(chapters))))
         body = sum(number.isdigit() for number in chapters)
         for place, (number, chapter) in enumerate(chapters.items(), 1):
@@ -79,36 +77,26 @@ class Output:
                 suffix = self._suffix or FORMATS[self.format].suffixes[0]
                 audio = self.path / f"{label} {safe_name(chapter.title)}{suffix}"
                 own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
-                yield Track((number,), audio, self._beside(audio), fields | own)
+                yield Track((number,), audio, self._captions_for(audio), fields | own)
 
     def files(self, document: Document, numbers: Sequence[str]) -> list[Path]:
         """Return every file that would be written."""
         return [file for track in self.tracks(document, numbers) for file in track.files]
 
-    def _beside(self, audio: Path) -> Path | None:
+    def _captions_for(self, audio: Path) -> Path | None:
         return audio.with_suffix(f".{self._caption_format}") if self._caption_format else None
 
 
-def default_path(stem: str, format: str | None, captions: str | None, written: WrittenFiles) -> Path:
-    """Return `STEM.FORMAT`, or `STEM 2.FORMAT` and so on if that would replace a file that is not this book's."""
-    suffixes = [format or "m4b", *([captions] if captions in CAPTION_FORMATS else [])]
-    for number in count(1):
-        files = [Path(f"{stem} {number}.{suffix}" if number > 1 else f"{stem}.{suffix}") for suffix in suffixes]
-        if all(file in written or not os.path.lexists(file) for file in files):
-            break
-    return files[0]
-
-
-def cover_of(picture: bytes) -> Cover | None:
+def make_cover(picture: bytes) -> Cover | None:
     """As a JPEG, which every player shows. None if it cannot be read, as a drawing in SVG cannot."""
     from PIL import Image
 
     try:
         with Image.open(io.BytesIO(picture)) as image:
-            image.thumbnail((LARGEST_COVER, LARGEST_COVER))
-            paper = Image.new("RGB", image.size, "white")
-            paper.paste(ink := image.convert("RGBA"), mask=ink)
+            image.thumbnail((MAX_COVER_PIXELS, MAX_COVER_PIXELS))
+            background = Image.new("RGB", image.size, "white")
+            background.paste(foreground := image.convert("RGBA"), mask=foreground)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
-    paper.save(jpeg := io.BytesIO(), "JPEG", quality=90)
-    return Cover(jpeg.getvalue(), *paper.size)
+    background.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return Cover(jpeg.getvalue(), *background.size)

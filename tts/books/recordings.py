@@ -18,7 +18,7 @@ from typing import Self
 import numpy as np
 
 from tts.errors import ShiftvoiceError
-from tts.files import atomic_write, explained, safe_name
+from tts.files import atomic_write, explain_write_errors, safe_name
 from tts.models.segments import SegmentOutput
 
 ID_DIGITS = 12
@@ -39,12 +39,12 @@ class Recordings:
         return cls(Path(source).stem, source, parent)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Keeps out a second run on this book. A killed process leaves the lock free."""
         from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
-            with explained(self.folder):
+            with explain_write_errors(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
                 try:
                     stack.enter_context(FileLock(self.folder / "lock", blocking=False))
@@ -76,20 +76,20 @@ class Recordings:
         """Delete the recordings that are not in use, among those whose key starts with `prefix`."""
         for file in self.folder.glob(f"{glob.escape(prefix)}*.npz"):
             if file.stem not in used_keys:
-                with explained(file):
+                with explain_write_errors(file):
                     file.unlink()
 
     def size(self) -> int:
-        return size_of(self.folder)
+        return recordings_size(self.folder)
 
     def clear(self) -> None:
-        with self.held():
+        with self.lock():
             pass  # Windows cannot remove a lock that is held
-        with explained(self.folder):
+        with explain_write_errors(self.folder):
             shutil.rmtree(self.folder)
 
 
-def size_of(folder: Path) -> int:
+def recordings_size(folder: Path) -> int:
     """Return the bytes that the recordings in a work folder take."""
     return sum(file.stat().st_size for file in folder.glob("*.npz"))
 

@@ -9,14 +9,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tts.audio.formats import FORMATS
-from tts.books.assembler import expected_seconds
-from tts.books.audiobook import SEED, Audiobook, work_parent, write_book
-from tts.books.choice import chosen, numbered
-from tts.books.migration import shared_folder
-from tts.books.output import Output, cover_of, default_path
-from tts.books.progress import Progress
-from tts.books.recordings import Recordings, size_of
-from tts.books.written import WrittenFiles
+from tts.books.assembler import Progress, expected_seconds
+from tts.books.audiobook import DEFAULT_SEED, Audiobook, work_parent, write_book
+from tts.books.migration import legacy_folder
+from tts.books.output import Output, make_cover
+from tts.books.ownership import WrittenFiles, default_path
+from tts.books.recordings import Recordings, recordings_size
+from tts.books.selection import number_chapters, select_chapters
 from tts.cli import speaking
 from tts.documents import Chapter, Document
 from tts.errors import InputError, ShiftvoiceError
@@ -26,7 +25,7 @@ from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
 from tts.text.characters import one_line
 
-LARGEST_PICTURE = 50 * 2**20
+MAX_COVER_BYTES = 50 * 2**20
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -44,42 +43,42 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--work", type=Path, metavar="FOLDER", help="where speech is kept (default: TTS_BOOKS_DIR)")
     command.add_argument("--clear", action="store_true", help="remove the speech that is kept for FILE, and stop")
     speaking.add_speech_arguments(command)
-    command.set_defaults(seed=SEED)
+    command.set_defaults(seed=DEFAULT_SEED)
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     recordings = Recordings.of_file(args.file, work_parent(args.work, settings))
     if args.clear:
-        _clear(args.file, recordings)
+        _clear_recordings(args.file, recordings)
         return
-    document = _document(args)
-    choice = chosen(document, args.chapters)
+    document = _load_book(args)
+    selected = select_chapters(document, args.chapters)
     request = Request.of(vars(args) | {"text": ""})
     if args.list:
-        _list(document, choice, request.speed)
+        _print_chapters(document, selected, request.speed)
         return
-    request = speaking.in_language_of(document, request, settings)
+    request = speaking.apply_document_language(document, request, settings)
     settings = speaking.settings_for(request, settings)
     if args.dry_run:
-        speaking.print_words([replace(request, text=chapter.text) for chapter in choice.values()], settings)
+        speaking.print_words([replace(request, text=chapter.text) for chapter in selected.values()], settings)
         return
     written = WrittenFiles(recordings.identity, settings.books_dir)
     name = args.output or default_path(args.file.stem, args.format, args.captions, written)
     output = Output(name, args.format, args.sample_rate, args.captions, args.caption_width)
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, args.cover)
-    check_outputs(output.files(document, list(choice)), inputs)
+    check_outputs(output.files(document, list(selected)), inputs)
     if not args.output and output.path.stem != args.file.stem:
         _tell(f"Writing {output.path}, because another file has the default name. To replace that, name it with -o.")
-    if args.chapters is None and (skipped := len(document.chapters) - len(choice)):
+    if args.chapters is None and (skipped := len(document.chapters) - len(selected)):
         _tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
-    is_long = sum(len(chapter.text) for chapter in choice.values()) >= speaking.LONG_TEXT
-    with speaking.terminated_gently(), recordings.held():
+    is_long = sum(len(chapter.text) for chapter in selected.values()) >= speaking.LONG_TEXT_CHARS
+    with speaking.sigterm_as_interrupt(), recordings.lock():
         _tell(f"Speech is kept in {recordings.folder}, so that none is made twice.")
         try:
-            with speaking.open_synthesizer(settings, is_long) as synthesizer, _Display() as display:
+            with speaking.open_synthesizer(settings, is_long) as synthesizer, _ProgressDisplay() as display:
                 if is_long:
                     synthesizer.warm_up(wait=False)
-                book = write_book(document, choice, request, synthesizer, output, recordings, written, display.show)
+                book = write_book(document, selected, request, synthesizer, output, recordings, written, display.show)
         except (KeyboardInterrupt, ShiftvoiceError):
             if recordings.size():
                 _tell("Stopped. The speech so far is kept: run the same command to go on.")
@@ -88,45 +87,48 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     clear = ["shiftvoice", "book", str(args.file), "--clear", *(["--work", str(args.work)] if args.work else [])]
     _tell(f"The speech that is kept for later changes takes {recordings.size() / 1e6:,.1f} MB. To remove it:")
     _tell(f"  {shlex.join(clear)}")
-    _mention_shared_folder(recordings)
+    _report_legacy_folder(recordings)
 
 
-def _clear(file: Path, recordings: Recordings) -> None:
+def _clear_recordings(file: Path, recordings: Recordings) -> None:
     if recordings.folder.exists():
         size = recordings.size()
         recordings.clear()
         _tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
     else:
         _tell(f"Nothing was removed: {recordings.folder.parent} has no work folder for {file}.")
-    _mention_shared_folder(recordings)
+    _report_legacy_folder(recordings)
 
 
-def _mention_shared_folder(recordings: Recordings) -> None:
-    if size := size_of(folder := shared_folder(recordings)):
+def _report_legacy_folder(recordings: Recordings) -> None:
+    if size := recordings_size(folder := legacy_folder(recordings)):
         kept = f"{folder} holds {size / 1e6:,.1f} MB of speech that version 0.1 kept for all books with this name."
         _tell(f"{kept} Chapters that you have not made again since then still use it. After that, delete it.")
 
 
-def _document(args: argparse.Namespace) -> Document:
-    document = speaking.document_of(args)
+def _load_book(args: argparse.Namespace) -> Document:
+    document = speaking.load_document(args)
     if args.cover:
-        picture = read_bytes(args.cover, LARGEST_PICTURE, "The cover is over the limit of 50 MB. Save it smaller.")
-        if not cover_of(picture):
+        picture = read_bytes(args.cover, MAX_COVER_BYTES, "The cover is over the limit of 50 MB. Save it smaller.")
+        if not make_cover(picture):
             raise InputError(f"{args.cover.name} is not a picture that can be read. Save it as JPEG or PNG.")
         document = replace(document, cover=picture)
     title, author = one_line(args.title or document.title), one_line(args.author or document.author)
     return replace(document, title=title, author=author)
 
 
-def _list(document: Document, choice: dict[str, Chapter], speed: float) -> None:
+def _print_chapters(document: Document, selected: dict[str, Chapter], speed: float) -> None:
     print(document.title + f", by {document.author}" * bool(document.author))
     total = 0.0
-    for number, chapter in numbered(document).items():
+    for number, chapter in number_chapters(document).items():
         seconds = expected_seconds(chapter, speed)
-        total += seconds * (number in choice)
-        remarks = [f"{chapter.matter} matter"] * (chapter.matter != "body") + ["skipped"] * (number not in choice)
-        print(f"{number:>4}  {_clock(seconds):>8}  {chapter.title}" + f"  ({', '.join(remarks)})" * bool(remarks))
-    print(f"      {_clock(total):>8}  expected, for {_chapters(len(choice))}")
+        total += seconds * (number in selected)
+        remarks = [f"{chapter.matter} matter"] * (chapter.matter != "body") + ["skipped"] * (number not in selected)
+        print(
+            f"{number:>4}  {_format_duration(seconds):>8}  {chapter.title}"
+            + f"  ({', '.join(remarks)})" * bool(remarks)
+        )
+    print(f"      {_format_duration(total):>8}  expected, for {_count_chapters(len(selected))}")
 
 
 def _report(book: Audiobook, output: Output, speaker: str) -> None:
@@ -134,17 +136,18 @@ def _report(book: Audiobook, output: Output, speaker: str) -> None:
         _tell(notice)
     for file in book.removed:
         _tell(f"Removed the outdated file {file}.")
-    length = _clock(sum(mark.end - mark.start for mark in book.chapters))
-    _tell(f"Wrote {output.path}: {_chapters(len(book.chapters))}, {length} ({speaker}).")
-    _tell(f"Newly spoken: {_clock(book.spoken_seconds)}. Spoken before: {_clock(book.reused_seconds)}.")
+    length = _format_duration(sum(mark.end - mark.start for mark in book.chapters))
+    _tell(f"Wrote {output.path}: {_count_chapters(len(book.chapters))}, {length} ({speaker}).")
+    spoken, reused = _format_duration(book.spoken_seconds), _format_duration(book.reused_seconds)
+    _tell(f"Newly spoken: {spoken}. Spoken before: {reused}.")
 
 
-class _Display:
+class _ProgressDisplay:
     """A line for each chapter as it starts, and below them a bar for the whole book."""
 
-    def __enter__(self) -> "_Display":
-        seldom = speaking.seconds_between_updates()
-        self._bar = tqdm(total=1, mininterval=seldom, miniters=0, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+    def __enter__(self) -> "_ProgressDisplay":
+        interval = speaking.progress_interval()
+        self._bar = tqdm(total=1, mininterval=interval, miniters=0, bar_format="{percentage:3.0f}%|{bar}| {desc}")
         self._place = 0
         return self
 
@@ -152,7 +155,7 @@ class _Display:
         self._bar.close()
 
     def show(self, progress: Progress) -> None:
-        left = "" if progress.seconds_left is None else f", {_clock(progress.seconds_left)} left"
+        left = "" if progress.seconds_left is None else f", {_format_duration(progress.seconds_left)} left"
         chapter = f"chapter {progress.place} of {progress.count} at {progress.of_chapter:.0%}"
         self._bar.set_description_str(chapter + left, refresh=False)
         self._bar.update(progress.of_book - self._bar.n)
@@ -161,12 +164,12 @@ class _Display:
             self._bar.write(f"{progress.number:>4}  {progress.title}", sys.stderr)
 
 
-def _clock(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
-def _chapters(count: int) -> str:
+def _count_chapters(count: int) -> str:
     return f"{count} chapter{'s' * (count != 1)}"
 
 

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 CHECKOUT = CHECKOUT_VOICES.parent
 SPACE_FILES = ["app.py", "requirements.txt", "README.md", "CHANGELOG.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
 ZERO_GPU = "zero-a10g"  # the hub's name for it, whatever the card
-NOT_IN_PLAN = (402, 403)
-PLANS = (
+PAID_PLAN_STATUSES = (402, 403)
+PLAN_ADVICE = (
     "A free account may have two ZeroGPU Spaces, once its email is verified and it is 30 days old. "
     "Other hardware, the basic CPU too, needs a paid plan."
 )
-LOG_IN = "Run `hf auth login` with a token that may write there."
+LOGIN_ADVICE = "Run `hf auth login` with a token that may write there."
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -52,8 +52,8 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     except HFValidationError as error:
         raise InputError(f"{args.space!r} cannot name a Space. Use USER/NAME.") from error
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        fixes = {401: LOG_IN, 402: PLANS, 403: f"{PLANS} If that is not it: {LOG_IN}"}
-        fix = fixes.get(_status(error), "Put that right, and deploy again.")
+        fixes = {401: LOGIN_ADVICE, 402: PLAN_ADVICE, 403: f"{PLAN_ADVICE} If that is not it: {LOGIN_ADVICE}"}
+        fix = fixes.get(_http_status(error), "Put that right, and deploy again.")
         raise ShiftvoiceError(f"Could not upload {args.space}: {str(error).strip()}\n{fix}") from error
     print(f"Uploaded. The Space is building at {url}")
 
@@ -65,7 +65,7 @@ def _create(hub: "HfApi", args: argparse.Namespace) -> "RepoUrl":
     try:
         return create(space_hardware=args.hardware)
     except Exception as error:
-        if args.hardware or _status(error) not in NOT_IN_PLAN:
+        if args.hardware or _http_status(error) not in PAID_PLAN_STATUSES:
             raise
     print("The hub refused a Space on its basic CPU, which needs a paid plan. Asking for ZeroGPU instead.")
     from huggingface_hub import SpaceHardware
@@ -82,5 +82,5 @@ def _configure(hub: "HfApi", space: str, args: argparse.Namespace) -> None:
         print(f"The Space's hardware is now {args.hardware}.")
 
 
-def _status(error: Exception) -> int:
+def _http_status(error: Exception) -> int:
     return getattr(getattr(error, "response", None), "status_code", 0)

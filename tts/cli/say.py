@@ -26,7 +26,7 @@ from tts.synthesis.speech import Chunk, MarkSpool
 from tts.text.encoding import decode_stream, decode_text
 
 _UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
-PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+PROGRESS_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -61,19 +61,19 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, stdin)
     check_outputs([Path(output)] * writes_file + [args.captions] * bool(captions), inputs)
 
-    with speaking.terminated_gently(), ExitStack() as stack:
+    with speaking.sigterm_as_interrupt(), ExitStack() as stack:
         speakers = args.play and stack.enter_context(Speakers())
         caption_file = captions and stack.enter_context(atomic_write(args.captions))
         length = len(request.text) if isinstance(request.text, str) else 0
-        is_long = length >= speaking.LONG_TEXT
+        is_long = length >= speaking.LONG_TEXT_CHARS
         synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.live or is_long))
         speech = synthesizer.start(request, retry=writes_file and not args.play)
         if is_long:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
-        samples = _watched(marks.passing(speech) if captions else speech, length)
+        samples = _with_progress(marks.passing(speech) if captions else speech, length)
         if speakers:
-            samples = speakers.passing(samples, speech.sample_rate)
+            samples = speakers.play(samples, speech.sample_rate)
         if speakers and args.output is None:
             deque(samples, maxlen=0)
         elif output == "-":
@@ -89,8 +89,8 @@ def _request(args: argparse.Namespace, settings: Settings) -> Request:
     if args.text not in (None, "-") and args.file:
         raise InputError("Give a text or --file, not both.")
     if args.file and str(args.file) != "-":
-        document = speaking.document_of(args)
-        return speaking.in_language_of(document, Request.of(vars(args) | {"text": document.text}), settings)
+        document = speaking.load_document(args)
+        return speaking.apply_document_language(document, Request.of(vars(args) | {"text": document.text}), settings)
     return Request.of(vars(args) | {"text": _text(args)})
 
 
@@ -104,11 +104,11 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     return decode_stream(iter(lambda: raw.read(65536), b""), args.encoding)
 
 
-def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
+def _with_progress(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
     """Shows notices, and a progress bar once the work has taken a while."""
-    seldom = speaking.seconds_between_updates()
+    interval = speaking.progress_interval()
     with tqdm(
-        total=length, disable=not length, delay=3, mininterval=seldom, smoothing=0.05, bar_format=PROGRESS
+        total=length, disable=not length, delay=3, mininterval=interval, smoothing=0.05, bar_format=PROGRESS_FORMAT
     ) as bar:
         for chunk in chunks:
             for notice in chunk.notices:

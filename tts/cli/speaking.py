@@ -23,7 +23,7 @@ from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import variant_for_request
 from tts.voices.catalogue import Catalogue
 
-LONG_TEXT = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
+LONG_TEXT_CHARS = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
 DOCUMENT_HELP = "a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt document"
 
 
@@ -49,7 +49,7 @@ def add_speech_arguments(command: argparse.ArgumentParser) -> None:
     )
 
 
-def document_of(args: argparse.Namespace) -> Document:
+def load_document(args: argparse.Namespace) -> Document:
     document = open_document(args.file, args.keep, encoding=args.encoding)
     if document.notice:
         hint = f" To hear any of it, add --keep {','.join(document.left_out)}." if document.left_out else ""
@@ -57,7 +57,7 @@ def document_of(args: argparse.Namespace) -> Document:
     return document
 
 
-def in_language_of(document: Document, request: Request, settings: Settings) -> Request:
+def apply_document_language(document: Document, request: Request, settings: Settings) -> Request:
     """Apply the language that the document declares, and tell the user, who may not know that it declares one."""
     applied = with_document_language(request, document.language, settings.model)
     if applied.language and applied.language != request.language:
@@ -99,7 +99,7 @@ def open_synthesizer(settings: Settings, is_long: bool) -> Synthesizer:
 
 
 @contextmanager
-def terminated_gently() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """SIGTERM acts as Ctrl-C does, so that drafts are removed."""
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -108,6 +108,6 @@ def terminated_gently() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def seconds_between_updates() -> float:
+def progress_interval() -> float:
     """Of a progress bar. A log should not fill up with them."""
     return 0.2 if sys.stderr.isatty() else 10

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from tts.errors import InputError
-from tts.files import explained
+from tts.files import explain_write_errors
 from tts.models.segments import Cloning, Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
@@ -46,7 +46,7 @@ class Catalogue:
             return False
         if file.suffix.lower() != saved.SUFFIX:
             raise InputError(f"The voice {name!r} is a file that was put in the voices folder. Remove it there.")
-        with explained(file):
+        with explain_write_errors(file):
             file.unlink(missing_ok=True)
         return True
 

@@ -14,9 +14,9 @@ from cachetools import LRUCache, cached
 
 from tts.audio.clips import Clip, read_clip
 from tts.audio.level import active_rms
-from tts.audio.resample import Resampler
+from tts.audio.pcm import Resampler
 from tts.errors import InputError
-from tts.files import explained, reading
+from tts.files import explain_write_errors, reading
 from tts.models.abilities import CLONING, relative_of
 from tts.models.fingerprints import sample_part
 from tts.models.registry import BEST
@@ -125,7 +125,7 @@ class VoiceLibrary:
             self._encoded.pop(name, None)
 
     def _save(self, name: str, voice: saved.SavedVoice, overwrite: bool) -> None:
-        with explained(folder := self.catalogue.folder):
+        with explain_write_errors(folder := self.catalogue.folder):
             folder.mkdir(parents=True, exist_ok=True)
         saved.write_voice(folder / (name + saved.SUFFIX), voice, overwrite)
 

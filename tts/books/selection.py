@@ -10,7 +10,7 @@ from tts.errors import InputError
 _PREFIXES = {"front": "f", "body": "", "back": "b"}
 
 
-def numbered(document: Document) -> dict[str, Chapter]:
+def number_chapters(document: Document) -> dict[str, Chapter]:
     """The body counts from 1, as the book's own chapters mostly do. Front matter is f1 on, and back matter b1 on."""
     counts: Counter[str] = Counter()
     chapters = {}
@@ -20,9 +20,9 @@ def numbered(document: Document) -> dict[str, Chapter]:
     return chapters
 
 
-def chosen(document: Document, choice: str | int | Iterable[int | str] | None) -> dict[str, Chapter]:
+def select_chapters(document: Document, choice: str | int | Iterable[int | str] | None) -> dict[str, Chapter]:
     """In the order of the book. `choice` has numbers, ranges, "front", "body", "back" or "all"; by default "body"."""
-    chapters = numbered(document)
+    chapters = number_chapters(document)
     numbers = list(chapters)
     body = [number for number in numbers if number.isdigit()]
     if not isinstance(choice, str):

@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 from pathlib import Path
@@ -5,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tts.errors import InputError, ShiftvoiceError
-from tts.files import atomic_write
+from tts.files import atomic_write, check_writable
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -76,6 +77,18 @@ def test_an_unwritable_folder_is_named(tmp_path):
         pytest.skip("root may write anywhere")
     with pytest.raises(InputError, match="permission"):
         write(tmp_path / "out")
+
+
+def test_check_writable_probes_an_existing_files_folder(tmp_path, monkeypatch):
+    """The refusal is simulated, since root may write anywhere."""
+
+    def refuse(dir):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    write(tmp_path / "out")
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    with pytest.raises(InputError, match="permission"):
+        check_writable(tmp_path / "out")
 
 
 @pytest.mark.skipif(not Path("/dev/full").is_char_device(), reason="needs /dev/full")

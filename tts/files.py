@@ -85,7 +85,7 @@ def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterat
 def check_writable(path: Path) -> None:
     """Refuses now what `atomic_write` would refuse after long work."""
     with explain_write_errors(path):
-        if _writable_mode(path) is None:
+        if (mode := _writable_mode(path)) is None or stat.S_ISREG(mode):
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
@@ -116,12 +116,12 @@ def safe_name(text: str) -> str:
     return name.encode(encoding, "ignore")[:120].decode(encoding, "ignore").strip(" .") or "untitled"
 
 
-def remove_temp_files(path: Path) -> None:
-    """Those of `path` that a killed process left. The caller must know that nobody is writing it."""
-    target = path.resolve()
-    for temp_path in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.part"):
-        with suppress(OSError):
-            temp_path.unlink()
+def remove_temp_files(paths: Iterable[Path]) -> None:
+    """Delete the temporary files that a killed `atomic_write` left. No process may be writing to these paths."""
+    for target in map(Path.resolve, paths):
+        for temp_path in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 12}.part"):
+            with suppress(OSError):
+                temp_path.unlink()
 
 
 def _writable_mode(path: Path) -> int | None:

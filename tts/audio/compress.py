@@ -10,6 +10,9 @@ import numpy as np
 
 if TYPE_CHECKING:
     from av.audio.stream import AudioStream
+    from av.container import Chapter
+
+MILLISECOND = Fraction(1, 1000)
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class Compressor:
         stream.disposition = av.stream.Disposition.attached_pic
         stream.metadata["comment"] = "Cover (front)"
         packet = av.Packet(cover.jpeg)
-        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, Fraction(1, 1000)
+        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, MILLISECOND
         self._container.mux(packet)
 
     def write(self, pcm: bytes) -> None:
@@ -141,18 +144,7 @@ class Compressor:
     def finish(self) -> None:
         self.write(bytes(2 * max(0, self._min_samples - self._position)))
         self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
-        self._container.set_chapters(
-            [
-                {
-                    "id": index,
-                    "start": round(mark.start * 1000),
-                    "end": round(mark.end * 1000),
-                    "time_base": Fraction(1, 1000),
-                    "metadata": {"title": mark.title},
-                }
-                for index, mark in enumerate(self._chapters)
-            ]
-        )
+        self._container.set_chapters([_ffmpeg_chapter(index, mark) for index, mark in enumerate(self._chapters)])
         self._container.close()
 
     def write_all(self, blocks: Iterable[bytes]) -> None:
@@ -164,3 +156,8 @@ class Compressor:
             with suppress(Exception):  # let go of the sink, with no second error to hide the first
                 self._container.close()
             raise
+
+
+def _ffmpeg_chapter(index: int, mark: ChapterMark) -> "Chapter":
+    start, end = round(mark.start * 1000), round(mark.end * 1000)
+    return {"id": index, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": mark.title}}

@@ -1,20 +1,21 @@
 """Turns samples into the bytes of an audio format, as a stream or as a saved file."""
 
+import io
 import os
-import struct
+import wave
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import BinaryIO
 
 from tts.audio.compress import CODECS, Compressor, Tags
-from tts.audio.formats import check_output, format_of, output_rate
+from tts.audio.formats import format_of, output_rate
 from tts.audio.pcm import Resampler, Samples, silence, to_pcm16
 from tts.errors import InputError
 from tts.files import atomic_write, explain_write_errors
 
-UNKNOWN_SIZE = 0xFFFFFFFF
-MAX_WAV_BYTES = UNKNOWN_SIZE - 37  # the 32-bit RIFF size also counts 36 bytes of header
+UNKNOWN_WAV_SIZE = b"\xff" * 4
+MAX_WAV_BYTES = 2**32 - 38  # The 32-bit RIFF size also counts 36 bytes of the header.
 
 
 class Encoder:
@@ -29,7 +30,7 @@ class Encoder:
         self._compressor = Compressor(self._sink, format, self.sample_rate, live=True) if format in CODECS else None
         self._finished = False
         if format == "wav":
-            self._sink.write(_wav_header(self.sample_rate))
+            self._sink.write(_streaming_wav_header(self.sample_rate))
 
     def encode(self, samples: Samples) -> bytes:
         if self._finished:
@@ -78,14 +79,13 @@ def save(
     The format, the rate and the path are checked before the first chunk is asked for. A pipe gets the live form.
     """
     format = format_of(path) if format is None else format
-    check_output(format, sample_rate)
+    rate = output_rate(format, source_rate, sample_rate)
     with atomic_write(path) as file:
         if format not in CODECS or not file.seekable():
             write(chunks, file, source_rate, format, sample_rate)
             return
         import av
 
-        rate = output_rate(format, source_rate, sample_rate)
         pcm = Encoder("pcm", source_rate, rate).stream(chunks)
         try:  # Without "file:", FFmpeg would read a name with a colon as another protocol.
             Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm)
@@ -106,21 +106,18 @@ def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: s
         Compressor(getattr(file, "raw", file), format, rate, live=False).write_all(pcm)
 
 
-def _wav_header(rate: int, size: int = UNKNOWN_SIZE) -> bytes:
-    mono_pcm16 = struct.pack("<HHIIHH", 1, 1, rate, 2 * rate, 2, 16)
-    riff = struct.pack("<4sI4s4sI", b"RIFF", min(36 + size, UNKNOWN_SIZE), b"WAVE", b"fmt ", len(mono_pcm16))
-    return riff + mono_pcm16 + struct.pack("<4sI", b"data", size)
+def _streaming_wav_header(rate: int) -> bytes:
+    """Return a WAV header whose two size fields say "unknown", which the `wave` module cannot write."""
+    _write_wav([], file := io.BytesIO(), rate)
+    header = file.getvalue()
+    return header[:4] + UNKNOWN_WAV_SIZE + header[8:-4] + UNKNOWN_WAV_SIZE
 
 
 def _write_wav(blocks: Iterable[bytes], file: BinaryIO, rate: int) -> None:
-    file.write(_wav_header(rate))
-    size = 0
-    for pcm in blocks:
-        if (size := size + len(pcm)) > MAX_WAV_BYTES:
-            raise InputError(
-                f"A WAV file holds at most 4 GB, which is {MAX_WAV_BYTES / (2 * rate * 3600):.1f} hours at {rate} Hz. "
-                "Save as flac, opus or mp3, or split the text."
-            )
-        file.write(pcm)
-    file.seek(0)
-    file.write(_wav_header(rate, size))
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, rate, 0, "NONE", ""))  # Mono, 16 bits, uncompressed.
+        for pcm in blocks:
+            if 2 * wav.getnframes() + len(pcm) > MAX_WAV_BYTES:
+                limit = f"4 GB, which is {MAX_WAV_BYTES / (2 * rate * 3600):.1f} hours at {rate} Hz"
+                raise InputError(f"A WAV file holds at most {limit}. Save as flac, opus or mp3, or split the text.")
+            wav.writeframesraw(pcm)

@@ -11,7 +11,7 @@ from typing import Any
 from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.assembler import Assembler, Progress, ProgressReporter
+from tts.books.assembler import Assembler, Progress
 from tts.books.migration import move_out_of_cache
 from tts.books.narrator import Narrator
 from tts.books.output import Output, make_cover
@@ -87,11 +87,9 @@ def make_audiobook(
     """
     document = source if isinstance(source, Document) else open_document(source, keep)
     settings = Settings.from_env()
-    parent = work_parent(work, settings)
-    if isinstance(source, Document):  # It has no path, and different documents may have the same title.
-        recordings = Recordings(document.title, output, parent)
-    else:
-        recordings = Recordings.of_file(source, parent)
+    # A `Document` has no path and its title may not be unique, so the output's path identifies the book.
+    name, identity = (document.title, output) if isinstance(source, Document) else (Path(source).stem, source)
+    recordings = Recordings(name, identity, work_parent(work, settings))
     selected = select_chapters(document, chapters)
     options["seed"] = DEFAULT_SEED if options.get("seed") is None else options["seed"]
     request = Request("", **options)
@@ -102,7 +100,7 @@ def make_audiobook(
         request = with_document_language(request, document.language, synthesizer.model.name)
         voices_dir = synthesizer.library.catalogue.folder
         inputs = input_files(synthesizer.model.name, voices_dir, source, options.get("pronunciations"))
-        check_outputs(target.files(document, list(selected)), inputs)
+        check_outputs(target.files(document, selected), inputs)
         written = WrittenFiles(recordings.identity, settings.books_dir)
         book = write_book(document, selected, request, synthesizer, target, recordings, written, progress)
     if document.notice:
@@ -139,30 +137,30 @@ def write_book(
         book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
     if not output.is_folder and output.format != "m4a" and len(selected) > 1:
         book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
-    tracks = list(output.tracks(document, list(selected)))
+    tracks = output.tracks(document, selected)
     if output.is_folder:
         check_no_other_book(tracks, written)
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
-        assembler = Assembler(document, plans, narrator, ProgressReporter(selected, progress), book.notices)
+        assembler = Assembler(document, plans, narrator, progress)
         for track in tracks:
-            remove_temp_files(track.audio)
+            remove_temp_files(track.files)
             chapter_marks: list[ChapterMark] = []
             with MarkSpool() as marks, closing(assembler.chunks(track.numbers, chapter_marks)) as chunks:
                 samples = (chunk.samples for chunk in (marks.passing(chunks) if track.captions else chunks))
                 tags = Tags(track.fields, cover, chapter_marks)
                 save(samples, track.audio, synthesizer.sample_rate, output.format, output.sample_rate, tags)
                 if track.captions:
-                    remove_temp_files(track.captions)
                     save_captions(marks, track.captions, output.caption_width)
             written.add(track.files)
             book.files.append(track.audio)
             book.chapters += chapter_marks
             if len(book.files) % FILES_PER_GC == 0:
                 gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
+    book.notices += assembler.notices
     skipped = {number: chapter for number, chapter in number_chapters(document).items() if number not in selected}
     is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
     if output.is_folder:
-        current = list(output.tracks(document, list(number_chapters(document))))
+        current = output.tracks(document, number_chapters(document))
         book.removed, notices = remove_own_files(outdated_files(tracks, current, is_whole_book), written)
         book.notices += notices
     # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,8 +47,8 @@ class Output:
         self.path, self.sample_rate, self.caption_width = Path(path), sample_rate, caption_width
         self.is_folder = os.fspath(path).endswith(("/", os.sep)) or self.path.is_dir() or not self.path.suffix
         self.format = "m4a" if format == "m4b" else format or ("mp3" if self.is_folder else format_of(path))
-        self._suffix = ".m4b" if format == "m4b" else None
         check_output(self.format, sample_rate)
+        self._suffix = ".m4b" if format == "m4b" else FORMATS[self.format].suffixes[0]
         check_caption_width(caption_width)
         self._captions = Path(captions) if captions and captions not in CAPTION_FORMATS else None
         self._caption_format = caption_format_of(self._captions) if self._captions else captions
@@ -58,28 +58,29 @@ class Output:
         for file in [self.path / "chapter"] if self.is_folder else filter(None, (self.path, self._captions)):
             check_writable(file)
 
-    def tracks(self, document: Document, numbers: Sequence[str]) -> Iterator[Track]:
+    def tracks(self, document: Document, numbers: Collection[str]) -> list[Track]:
+        """Return the tracks that hold the chapters with these numbers."""
         author, title = document.author, document.title
         fields = {"album": title, "artist": author, "album_artist": author, "date": document.date[:4]}
         fields = {name: value for name, value in fields.items() if value} | {"genre": "Audiobook"}
         if not self.is_folder:
-            kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's mark of an audiobook
+            kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's players treat this as an audiobook.
             captions = self._captions or self._captions_for(self.path)
-            yield Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)
-            return
-        chapters = number_chapters(document)
+            return [Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)]
+        chapters, tracks = number_chapters(document), []
         digits = max(2, len(str(len(chapters))))
-        body = sum(number.isdigit() for number in chapters)
+        # File names sort in the book's order: front matter is 00-01 and so on, and back matter follows the body.
+        groups = {"front": 0, "back": sum(number.isdigit() for number in chapters) + 1}
         for place, (number, chapter) in enumerate(chapters.items(), 1):
-            if number in numbers:  # the names sort in the order of the book, whichever chapters are made when
-                order = {"front": 0, "back": body + 1}.get(chapter.matter) if not number.isdigit() else int(number)
-                label = f"{order:0{digits}}" + ("" if number.isdigit() else f"-{int(number[1:]):02}")
-                suffix = self._suffix or FORMATS[self.format].suffixes[0]
-                audio = self.path / f"{label} {safe_name(chapter.title)}{suffix}"
+            if number in numbers:
+                is_body = chapter.matter == "body"
+                label = number.zfill(digits) if is_body else f"{groups[chapter.matter]:0{digits}}-{number[1:].zfill(2)}"
+                audio = self.path / f"{label} {safe_name(chapter.title)}{self._suffix}"
                 own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
-                yield Track((number,), audio, self._captions_for(audio), fields | own)
+                tracks.append(Track((number,), audio, self._captions_for(audio), fields | own))
+        return tracks
 
-    def files(self, document: Document, numbers: Sequence[str]) -> list[Path]:
+    def files(self, document: Document, numbers: Collection[str]) -> list[Path]:
         """Return every file that would be written."""
         return [file for track in self.tracks(document, numbers) for file in track.files]
 

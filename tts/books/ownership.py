@@ -14,6 +14,10 @@ from tts.books.output import Track
 from tts.errors import InputError, Notice, ShiftvoiceError
 from tts.files import atomic_write, explain_write_errors, file_identity
 
+# This matches the number and the title, as `Output.tracks` writes them.
+CHAPTER_NAME = re.compile(r"(\d{2,}(?:-\d{2,})?) (.+)")
+MAX_NAMES_SHOWN = 3
+
 
 class WrittenFiles:
     """The output files of one book, which is identified by the path `book`.
@@ -50,10 +54,6 @@ class WrittenFiles:
 def _size_and_mtime(path: Path) -> list[int]:
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
-
-
-CHAPTER_NAME = re.compile(r"(\d{2,}(?:-\d{2,})?) (.+)")  # The number and the title, as `Output.tracks` writes them.
-MAX_NAMES_SHOWN = 3
 
 
 def default_path(stem: str, format: str | None, captions: str | None, written: WrittenFiles) -> Path:

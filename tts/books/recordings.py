@@ -13,7 +13,6 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -33,10 +32,6 @@ class Recordings:
         self.folder = next(parent.glob(f"*{ending}"), parent / f"{self.name}{ending}")  # A link may have another name.
         same_name = parent.glob(f"{glob.escape(self.name)}-{'[0-9a-f]' * ID_DIGITS}.speech")
         self._same_name = [folder for folder in same_name if folder != self.folder]
-
-    @classmethod
-    def of_file(cls, source: str | os.PathLike[str], parent: Path) -> Self:
-        return cls(Path(source).stem, source, parent)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -78,9 +73,6 @@ class Recordings:
             if file.stem not in used_keys:
                 with explain_write_errors(file):
                     file.unlink()
-
-    def size(self) -> int:
-        return recordings_size(self.folder)
 
     def clear(self) -> None:
         with self.lock():

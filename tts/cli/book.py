@@ -17,6 +17,7 @@ from tts.books.ownership import WrittenFiles, default_path
 from tts.books.recordings import Recordings, recordings_size
 from tts.books.selection import number_chapters, select_chapters
 from tts.cli import speaking
+from tts.cli.speaking import tell
 from tts.documents import Chapter, Document
 from tts.errors import InputError, ShiftvoiceError
 from tts.files import check_outputs, read_bytes
@@ -47,7 +48,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
-    recordings = Recordings.of_file(args.file, work_parent(args.work, settings))
+    recordings = Recordings(args.file.stem, args.file, work_parent(args.work, settings))
     if args.clear:
         _clear_recordings(args.file, recordings)
         return
@@ -66,44 +67,45 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     name = args.output or default_path(args.file.stem, args.format, args.captions, written)
     output = Output(name, args.format, args.sample_rate, args.captions, args.caption_width)
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, args.cover)
-    check_outputs(output.files(document, list(selected)), inputs)
+    check_outputs(output.files(document, selected), inputs)
     if not args.output and output.path.stem != args.file.stem:
-        _tell(f"Writing {output.path}, because another file has the default name. To replace that, name it with -o.")
+        tell(f"Writing {output.path}, because another file has the default name. To replace that, name it with -o.")
     if args.chapters is None and (skipped := len(document.chapters) - len(selected)):
-        _tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
+        tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
     is_long = sum(len(chapter.text) for chapter in selected.values()) >= speaking.LONG_TEXT_CHARS
     with speaking.sigterm_as_interrupt(), recordings.lock():
-        _tell(f"Speech is kept in {recordings.folder}, so that none is made twice.")
+        tell(f"Speech is kept in {recordings.folder}, so that none is made twice.")
         try:
-            with speaking.open_synthesizer(settings, is_long) as synthesizer, _ProgressDisplay() as display:
+            with speaking.open_synthesizer(settings, is_long) as synthesizer, (display := _ProgressDisplay()).bar:
                 if is_long:
                     synthesizer.warm_up(wait=False)
                 book = write_book(document, selected, request, synthesizer, output, recordings, written, display.show)
         except (KeyboardInterrupt, ShiftvoiceError):
-            if recordings.size():
-                _tell("Stopped. The speech so far is kept: run the same command to go on.")
+            if recordings_size(recordings.folder):
+                tell("Stopped. The speech so far is kept: run the same command to go on.")
             raise
     _report(book, output, f"{Path(synthesizer.model.name).name}, seed {request.seed}")
+    size = recordings_size(recordings.folder)
     clear = ["shiftvoice", "book", str(args.file), "--clear", *(["--work", str(args.work)] if args.work else [])]
-    _tell(f"The speech that is kept for later changes takes {recordings.size() / 1e6:,.1f} MB. To remove it:")
-    _tell(f"  {shlex.join(clear)}")
+    tell(f"The speech that is kept for later changes takes {size / 1e6:,.1f} MB. To remove it:")
+    tell(f"  {shlex.join(clear)}")
     _report_legacy_folder(recordings)
 
 
 def _clear_recordings(file: Path, recordings: Recordings) -> None:
     if recordings.folder.exists():
-        size = recordings.size()
+        size = recordings_size(recordings.folder)
         recordings.clear()
-        _tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
+        tell(f"Removed {size / 1e6:,.1f} MB of speech from {recordings.folder}.")
     else:
-        _tell(f"Nothing was removed: {recordings.folder.parent} has no work folder for {file}.")
+        tell(f"Nothing was removed: {recordings.folder.parent} has no work folder for {file}.")
     _report_legacy_folder(recordings)
 
 
 def _report_legacy_folder(recordings: Recordings) -> None:
     if size := recordings_size(folder := legacy_folder(recordings)):
         kept = f"{folder} holds {size / 1e6:,.1f} MB of speech that version 0.1 kept for all books with this name."
-        _tell(f"{kept} Chapters that you have not made again since then still use it. After that, delete it.")
+        tell(f"{kept} Chapters that you have not made again since then still use it. After that, delete it.")
 
 
 def _load_book(args: argparse.Namespace) -> Document:
@@ -124,44 +126,38 @@ def _print_chapters(document: Document, selected: dict[str, Chapter], speed: flo
         seconds = expected_seconds(chapter, speed)
         total += seconds * (number in selected)
         remarks = [f"{chapter.matter} matter"] * (chapter.matter != "body") + ["skipped"] * (number not in selected)
-        print(
-            f"{number:>4}  {_format_duration(seconds):>8}  {chapter.title}"
-            + f"  ({', '.join(remarks)})" * bool(remarks)
-        )
+        suffix = f"  ({', '.join(remarks)})" if remarks else ""
+        print(f"{number:>4}  {_format_duration(seconds):>8}  {chapter.title}{suffix}")
     print(f"      {_format_duration(total):>8}  expected, for {_count_chapters(len(selected))}")
 
 
 def _report(book: Audiobook, output: Output, speaker: str) -> None:
     for notice in book.notices:
-        _tell(notice)
+        tell(notice)
     for file in book.removed:
-        _tell(f"Removed the outdated file {file}.")
+        tell(f"Removed the outdated file {file}.")
     length = _format_duration(sum(mark.end - mark.start for mark in book.chapters))
-    _tell(f"Wrote {output.path}: {_count_chapters(len(book.chapters))}, {length} ({speaker}).")
+    tell(f"Wrote {output.path}: {_count_chapters(len(book.chapters))}, {length} ({speaker}).")
     spoken, reused = _format_duration(book.spoken_seconds), _format_duration(book.reused_seconds)
-    _tell(f"Newly spoken: {spoken}. Spoken before: {reused}.")
+    tell(f"Newly spoken: {spoken}. Spoken before: {reused}.")
 
 
 class _ProgressDisplay:
-    """A line for each chapter as it starts, and below them a bar for the whole book."""
+    """Prints a line for each chapter as it starts, above a progress bar for the whole book."""
 
-    def __enter__(self) -> "_ProgressDisplay":
+    def __init__(self) -> None:
         interval = speaking.progress_interval()
-        self._bar = tqdm(total=1, mininterval=interval, miniters=0, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+        self.bar = tqdm(total=1, mininterval=interval, miniters=0, bar_format="{percentage:3.0f}%|{bar}| {desc}")
         self._place = 0
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._bar.close()
 
     def show(self, progress: Progress) -> None:
         left = "" if progress.seconds_left is None else f", {_format_duration(progress.seconds_left)} left"
         chapter = f"chapter {progress.place} of {progress.count} at {progress.of_chapter:.0%}"
-        self._bar.set_description_str(chapter + left, refresh=False)
-        self._bar.update(progress.of_book - self._bar.n)
+        self.bar.set_description_str(chapter + left, refresh=False)
+        self.bar.update(progress.of_book - self.bar.n)
         if progress.place != self._place:
             self._place = progress.place
-            self._bar.write(f"{progress.number:>4}  {progress.title}", sys.stderr)
+            self.bar.write(f"{progress.number:>4}  {progress.title}", sys.stderr)
 
 
 def _format_duration(seconds: float) -> str:
@@ -171,7 +167,3 @@ def _format_duration(seconds: float) -> str:
 
 def _count_chapters(count: int) -> str:
     return f"{count} chapter{'s' * (count != 1)}"
-
-
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr)

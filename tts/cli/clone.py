@@ -1,10 +1,10 @@
 """Save a voice from a clip of 1 to 30 s."""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
+from tts.cli.speaking import tell
 from tts.models.registry import BEST, open_model
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
@@ -27,5 +27,5 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     with Synthesizer.open(replace(settings, model=cloning_variant(open_model(model)))) as synthesizer:
         voice = synthesizer.clone(args.clip, args.name, args.transcript, overwrite=args.force)
     if voice.notice:
-        print(voice.notice, file=sys.stderr)
+        tell(voice.notice)
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --voice {voice.name}.")

@@ -1,11 +1,11 @@
 """Save a voice from a description of it."""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from tts.audio.formats import format_of
+from tts.cli.speaking import tell
 from tts.errors import InputError
 from tts.files import check_outputs, check_writable
 from tts.models.registry import design_model_for, open_model
@@ -41,6 +41,6 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
             args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force
         )
     voice.sample.save(output)
-    print(f"Wrote {output} (seed {voice.sample.seed}). For another, run this again with --force.", file=sys.stderr)
+    tell(f"Wrote {output} (seed {voice.sample.seed}). For another, run this again with --force.")
     model = voice.model if settings.model == "auto" else settings.model
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --model {model} --voice {voice.name}.")

@@ -11,18 +11,18 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tts.audio.captions import caption_format_of, check_caption_width, render_captions
+from tts.audio.captions import caption_format_of, check_caption_width
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import Samples
 from tts.audio.speakers import Speakers
 from tts.cli import speaking
 from tts.errors import InputError
-from tts.files import atomic_write, check_outputs
+from tts.files import check_outputs, check_writable
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
-from tts.synthesis.speech import Chunk, MarkSpool
+from tts.synthesis.speech import Chunk, MarkSpool, save_captions
 from tts.text.encoding import decode_stream, decode_text
 
 _UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
@@ -53,17 +53,18 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     format = args.format or ("wav" if output == "-" else format_of(output))
     check_output(format, args.sample_rate)
     check_caption_width(args.caption_width)
-    captions = args.captions and caption_format_of(args.captions)
+    if args.captions:
+        caption_format_of(args.captions)
+        check_writable(args.captions)
     if output == "-" and sys.stdout.isatty():
         raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
     writes_file = output != "-" and not (args.play and args.output is None)
     stdin = "/dev/stdin" if request.live else None  # The shell may have redirected it from a file.
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, stdin)
-    check_outputs([Path(output)] * writes_file + [args.captions] * bool(captions), inputs)
+    check_outputs([Path(output)] * writes_file + [args.captions] * bool(args.captions), inputs)
 
     with speaking.sigterm_as_interrupt(), ExitStack() as stack:
         speakers = args.play and stack.enter_context(Speakers())
-        caption_file = captions and stack.enter_context(atomic_write(args.captions))
         length = len(request.text) if isinstance(request.text, str) else 0
         is_long = length >= speaking.LONG_TEXT_CHARS
         synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.live or is_long))
@@ -71,7 +72,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         if is_long:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
-        samples = _with_progress(marks.passing(speech) if captions else speech, length)
+        samples = _with_progress(marks.passing(speech) if args.captions else speech, length)
         if speakers:
             samples = speakers.play(samples, speech.sample_rate)
         if speakers and args.output is None:
@@ -80,9 +81,9 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
             Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
             save(samples, output, speech.sample_rate, format, args.sample_rate)
-            print(f"Wrote {output} ({Path(synthesizer.model.name).name}, seed {request.seed})", file=sys.stderr)
-        if caption_file:
-            caption_file.writelines(part.encode() for part in render_captions(marks, captions, args.caption_width))
+            speaking.tell(f"Wrote {output} ({Path(synthesizer.model.name).name}, seed {request.seed})")
+        if args.captions:
+            save_captions(marks, args.captions, args.caption_width)
 
 
 def _request(args: argparse.Namespace, settings: Settings) -> Request:

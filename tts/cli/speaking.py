@@ -49,11 +49,16 @@ def add_speech_arguments(command: argparse.ArgumentParser) -> None:
     )
 
 
+def tell(text: str) -> None:
+    """Print a message to standard error, since standard output may be carrying audio or text."""
+    print(text, file=sys.stderr)
+
+
 def load_document(args: argparse.Namespace) -> Document:
     document = open_document(args.file, args.keep, encoding=args.encoding)
     if document.notice:
         hint = f" To hear any of it, add --keep {','.join(document.left_out)}." if document.left_out else ""
-        print(document.notice + hint, file=sys.stderr)
+        tell(document.notice + hint)
     return document
 
 
@@ -62,7 +67,7 @@ def apply_document_language(document: Document, request: Request, settings: Sett
     applied = with_document_language(request, document.language, settings.model)
     if applied.language and applied.language != request.language:
         name = language_name(applied.language)
-        print(f"The document declares its language as {name}. Use --language to choose another.", file=sys.stderr)
+        tell(f"The document declares its language as {name}. Use --language to choose another.")
     return applied
 
 
@@ -89,7 +94,7 @@ def print_words(requests: list[Request], settings: Settings, as_phonemes: bool =
             else:
                 print(segment.sentence.spoken, flush=request.live)
         for notice in plan.notices:
-            print(notice, file=sys.stderr)
+            tell(notice)
 
 
 def open_synthesizer(settings: Settings, is_long: bool) -> Synthesizer:

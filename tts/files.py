@@ -1,4 +1,4 @@
-"""Reads and writes users' files, with errors that say what to do. No reader ever finds half of a written file."""
+"""Reads files and writes them atomically, turning system errors into messages that say what to do."""
 
 import errno
 import glob
@@ -21,25 +21,27 @@ PATH_PROBLEMS = {
     errno.ENOTDIR: "part of that path is a file, not a folder. Choose another path.",
     errno.EEXIST: "a file has that name. Choose another path.",
     errno.EISDIR: "it is a folder. Add a file name.",
-    errno.EACCES: "permission was denied. Choose a place that you may write to.",
-    errno.EPERM: "permission was denied. Choose a place that you may write to.",
-    errno.EROFS: "the disk is read-only. Choose a place that you may write to.",
+    errno.EACCES: "permission was denied. Choose a writable location.",
+    errno.EPERM: "permission was denied. Choose a writable location.",
+    errno.EROFS: "the disk is read-only. Choose a writable location.",
     errno.ENAMETOOLONG: "the name is too long. Choose a shorter one.",
 }
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a binary file. An `OSError` in the block becomes an `InputError` that names the file."""
     try:
         with path.open("rb") as file:
             yield file
     except OSError as error:
         if isinstance(error, FileNotFoundError):
             raise InputError(f"The file {path.name} does not exist. Check the path.") from error
-        raise InputError(f"Cannot read {path.name}: {error.strerror}. Name a file that you may read.") from error
+        raise InputError(f"Cannot read {path.name}: {error.strerror}. Choose a readable file.") from error
 
 
 def read_bytes(path: Path, max_bytes: int, too_large: str) -> bytes:
+    """Return the file's contents, or raise `InputError(too_large)` if it has more than `max_bytes`."""
     with reading(path) as file:
         if len(data := file.read(max_bytes + 1)) > max_bytes:
             raise InputError(too_large)
@@ -48,11 +50,21 @@ def read_bytes(path: Path, max_bytes: int, too_large: str) -> bytes:
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[BinaryIO]:
-    """A binary file that takes the name `path` only if the block ends without an exception.
+    """Write to a temporary file, and rename it to `path` if the block ends without an exception.
 
-    A file that is replaced keeps its permissions, and a symlink keeps pointing at it. Devices and pipes cannot be
-    replaced, so they are written directly: they cannot be read back, and may not be seekable.
-    With `overwrite=False`, an existing file raises `InputError`, even if another process created it during the block.
+    A replaced file keeps its permissions, and a symlink keeps pointing at it. Several threads or processes may write
+    to one path at once, and readers always see a complete file.
+
+    Args:
+        path: The destination. A device or a pipe cannot be replaced, so it is written directly.
+        overwrite: If False, an existing file is an error, even if another process created it during the block.
+
+    Yields:
+        A binary file. Unless `path` is a device or a pipe, it is also readable and seekable.
+
+    Raises:
+        UnwritablePathError: The path cannot be written, or it exists and `overwrite` is False.
+        ShiftvoiceError: Writing failed, for example because the disk is full.
     """
     path = Path(path)
     with explain_write_errors(path):
@@ -67,12 +79,12 @@ def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterat
     try:
         with _open_for_writing(temp_path, "x+", path) as file:
             if old_mode is not None:
-                with suppress(OSError):  # some file systems have no permissions
+                with suppress(OSError):  # Some file systems have no permissions.
                     temp_path.chmod(stat.S_IMODE(old_mode))
             yield file
             with explain_write_errors(path):
                 file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+                os.fsync(file.fileno())  # Otherwise a power cut could leave an empty file under the final name.
         with explain_write_errors(path):
             if not overwrite:
                 target.touch(exist_ok=False)  # Only one of two competing writers can reserve the name.
@@ -83,7 +95,7 @@ def atomic_write(path: str | os.PathLike[str], overwrite: bool = True) -> Iterat
 
 
 def check_writable(path: Path) -> None:
-    """Refuses now what `atomic_write` would refuse after long work."""
+    """Raise the error that `atomic_write` would raise for this path, so that it comes before any long work."""
     with explain_write_errors(path):
         if (mode := _writable_mode(path)) is None or stat.S_ISREG(mode):
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
@@ -110,7 +122,10 @@ def file_identity(path: Path) -> tuple[int, int] | str | None:
 
 
 def safe_name(text: str) -> str:
-    """A part of a file's name that every system takes, and that is never a path."""
+    """Turn text into part of a file name that is valid on every system and contains no path separator.
+
+    Work folders and chapter files are found again by these names, so the result for a given text must not change.
+    """
     name = " ".join(re.sub(r'[\x00-\x1f<>"/\\|?*]', " ", text.replace(": ", " - ").replace(":", " ")).split())
     encoding = sys.getfilesystemencoding()
     return name.encode(encoding, "ignore")[:120].decode(encoding, "ignore").strip(" .") or "untitled"
@@ -125,19 +140,20 @@ def remove_temp_files(paths: Iterable[Path]) -> None:
 
 
 def _writable_mode(path: Path) -> int | None:
+    """Return the file's mode, or None if it does not exist. Raise `OSError` if it is a folder or read-only."""
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
         return None
     if stat.S_ISDIR(mode):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-    if not os.access(path, os.W_OK):  # a rename would replace a read-only file without complaint
+    if not os.access(path, os.W_OK):  # A rename would silently replace a read-only file.
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     return mode
 
 
 class _RawFile(io.FileIO):
-    """Explains its own failures, so that an unrelated OSError in the caller's block is not blamed on the disk."""
+    """Translates only its own write errors, so that an unrelated `OSError` is not blamed on this file."""
 
     display_path: Path
 
@@ -151,7 +167,7 @@ def _open_for_writing(path: Path, mode: str, display_path: Path) -> Iterator[Bin
     with explain_write_errors(display_path):
         raw = _RawFile(path, mode)
     raw.display_path = display_path
-    with raw:  # closing the raw file first drops the buffer, so a second failure cannot hide the first
+    with raw:  # Closing the raw file discards the buffer, so a failed flush cannot hide an earlier error.
         file = io.BufferedRandom(raw) if raw.readable() else io.BufferedWriter(raw)
         yield file
         if not file.closed:
@@ -160,14 +176,14 @@ def _open_for_writing(path: Path, mode: str, display_path: Path) -> Iterator[Bin
 
 @contextmanager
 def explain_write_errors(path: Path) -> Iterator[None]:
-    """Turns a failure to write `path` into an error for the user."""
+    """Turn an `OSError` in the block into a `ShiftvoiceError` that says why `path` cannot be written."""
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has left, which a shell ends on quietly
+        raise  # The reader closed the pipe. The command line exits quietly in that case.
     except OSError as error:
         if error.errno in PATH_PROBLEMS:
             raise UnwritablePathError(f"Cannot write {path}: {PATH_PROBLEMS[error.errno]}") from error
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise ShiftvoiceError(f"Cannot write {path}: the disk is full. Free some space or use another.") from error
-        raise ShiftvoiceError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+            raise ShiftvoiceError(f"Cannot write {path}: the disk is full. Free space or use another disk.") from error
+        raise ShiftvoiceError(f"Cannot write {path}: {error.strerror}. Choose another location.") from error

@@ -1,1 +1,1 @@
-"""Samples in, samples or bytes out. No torch."""
+"""Decodes, processes, encodes and plays audio, and renders captions. This package does not import torch."""

@@ -1,4 +1,4 @@
-"""Captions in the words as they were written: SRT, WebVTT and JSON."""
+"""Renders timestamps as SRT, WebVTT or JSON captions, using the words as they were written."""
 
 import html
 import json
@@ -15,29 +15,38 @@ from tts.errors import InputError
 from tts.spacing import CLAUSE_MARKS, UNSPACED, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS, has_unspaced, join_words
 
 CAPTION_FORMATS = ("srt", "vtt", "json")
-WIDTH = 42  # characters in a line
+WIDTH = 42  # The default number of characters in a line.
 VALID_WIDTHS = range(10, 201)
 MIN_CUE_SECONDS = 1.0
 MAX_CUE_SECONDS = 7.0
-MAX_GAP_SECONDS = 1.0  # a longer pause clears the screen
+MAX_GAP_SECONDS = 1.0  # A longer pause ends the cue.
 
 # SRT has no escapes: players show "&lt;" as it is, and read "<...>", "{...}" and "\N" as markup.
-# The full-width forms read the same, mean nothing to a player, and turn back under NFKC.
+# We substitute the full-width forms, which look similar, are not markup, and are restored by NFKC normalization.
 SRT_MARKUP = re.compile(r"[<>{}]|\\(?=[Nnh])|&(?=#?\w+;)")
 FULL_WIDTH_OFFSET = 0xFEE0
-# Without spaces, a line may break after any character, but not before a closing mark or after an opening one.
+# Chinese and Japanese lines may break after any character, except before a closing mark or after an opening one.
 UNBREAKABLE_RUN = f"[{WIDE_OPENERS}“‘]*(?:[^ “‘{UNSPACED}{WIDE}]+|.)[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}”’ー….,!?]* ?"
-# Where such a sentence may be cut between cues: only where `join_words` puts back what stood there.
+# Such text is split into words only at places where `join_words` restores the original spacing.
 UNSPACED_BOUNDARY = (
     f"(?<![{UNSPACED}]) | (?![{UNSPACED}])|(?<=[{UNSPACED}])(?=[{UNSPACED}])(?!ー)"
     f"|(?<=[{''.join(WIDE_MARKS)}{WIDE_CLOSERS}])(?=[\\w{WIDE_OPENERS}“‘])"
 )
-BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # lone surrogates could not be saved as UTF-8
+BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # UTF-8 cannot encode lone surrogates.
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A word or a sentence as written: spoken from `start` to `end` seconds, and found at `source[first:last]`."""
+    """The timestamp of a word or a sentence. Immutable, and so thread-safe.
+
+    Attributes:
+        text: The word or sentence as it was written.
+        start: The time at which it starts, in seconds.
+        end: The time at which it ends, in seconds.
+        first: The offset of its first character in the source text.
+        last: The offset after its last character in the source text.
+        sentence: The index of its sentence.
+    """
 
     text: str
     start: float
@@ -48,9 +57,10 @@ class Mark:
 
 
 def caption_format_of(path: str | os.PathLike[str]) -> str:
+    """Return the caption format that the path's suffix names, or raise `InputError`."""
     format = Path(path).suffix.lower().removeprefix(".")
     if format not in CAPTION_FORMATS:
-        raise InputError(f"Cannot tell a caption format from the name {path}. End it with .srt, .vtt or .json.")
+        raise InputError(f"The name {path} has no known caption suffix. End it with .srt, .vtt or .json.")
     return format
 
 
@@ -62,7 +72,19 @@ def check_caption_width(width: object) -> None:
 
 
 def render_captions(marks: Iterable[Mark], format: str, width: int = WIDTH) -> Iterator[str]:
-    """The pieces of a caption file, made as the marks arrive. Save them as UTF-8."""
+    """Render a caption file incrementally, as the marks arrive. Calls share no state, so this is thread-safe.
+
+    Args:
+        marks: The timestamps, in order.
+        format: One of `CAPTION_FORMATS`.
+        width: The maximum number of characters in a line.
+
+    Returns:
+        An iterator over the parts of the file, which should be saved as UTF-8.
+
+    Raises:
+        InputError: The format or the width is invalid.
+    """
     if format not in CAPTION_FORMATS:
         raise InputError(f"Unknown caption format {format!r}. Choose one of {', '.join(CAPTION_FORMATS)}.")
     check_caption_width(width)
@@ -78,13 +100,13 @@ def _srt(marks: Iterable[Mark], width: int) -> Iterator[str]:
 def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     yield "WEBVTT\n\n"
     for cue in _cues(marks, width):
-        # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner shows as nothing.
+        # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner is invisible.
         text = html.escape(_balanced_lines(cue, width), quote=False).replace("{\\", "{\u2060\\")
         yield f"{_timing(cue, '.')}\n{text}\n\n"
 
 
 def fields_of(mark: Mark) -> dict[str, object]:
-    """For JSON, to the millisecond."""
+    """Return the mark's fields for JSON, with its times rounded to milliseconds."""
     return asdict(mark) | {"start": round(float(mark.start), 3), "end": round(float(mark.end), 3)}
 
 
@@ -96,7 +118,7 @@ def _json(marks: Iterable[Mark]) -> Iterator[str]:
 
 
 def _cues(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
-    """A short cue stays on screen into the pause after it."""
+    """Yield the cues, extending each short one into the pause that follows it."""
     for cue, following in pairwise(chain(_group_into_cues(marks, width), [[]])):
         until = min([cue[0].start + MIN_CUE_SECONDS, *(mark.start for mark in following[:1])])
         yield [*cue[:-1], replace(cue[-1], end=max(cue[-1].end, until))]
@@ -114,8 +136,8 @@ def _group_into_cues(marks: Iterable[Mark], width: int) -> Iterator[list[Mark]]:
 
 
 def _split_into_words(mark: Mark) -> list[Mark]:
-    """Where a model times only sentences, the words share the time by their lengths."""
-    text = BLANKS.sub(" ", mark.text).strip()  # a blank line would end the cue
+    """Split a mark into words, dividing its duration in proportion to their lengths."""
+    text = BLANKS.sub(" ", mark.text).strip()  # A blank line would end the cue.
     words = re.split(UNSPACED_BOUNDARY, text) if has_unspaced(text) else text.split()
     ends = [0, *accumulate(len(word) + 1 for word in words)]
     times = [mark.start + (mark.end - mark.start) * end / (ends[-1] or 1) for end in ends]
@@ -123,7 +145,7 @@ def _split_into_words(mark: Mark) -> list[Mark]:
 
 
 def _split_point(cue: list[Mark], word: Mark, width: int) -> int:
-    """How many words of `cue` must go on screen before `word` can follow; 0 if it can join them."""
+    """Return how many words of `cue` must become a cue of their own, or 0 if `word` can be appended."""
     starts = [*(each.start for each in cue), word.start]
     long_enough = [count for count in range(len(cue), 0, -1) if starts[count] - starts[0] >= MIN_CUE_SECONDS]
     if long_enough and (word.sentence != cue[-1].sentence or word.start - cue[-1].end > MAX_GAP_SECONDS):
@@ -132,7 +154,7 @@ def _split_point(cue: list[Mark], word: Mark, width: int) -> int:
         return 0
     late_cuts = [count for count in long_enough if count > len(cue) // 2] or [len(cue)]
     at_clause = (count for count in late_cuts if cue[count - 1].text.endswith(CLAUSE_MARKS))
-    return next(at_clause, late_cuts[len(late_cuts) // 2])  # not the latest cut, which may strand one word
+    return next(at_clause, late_cuts[len(late_cuts) // 2])  # The latest cut could leave one word on its own.
 
 
 def _text(cue: list[Mark]) -> str:
@@ -155,7 +177,7 @@ def _display_width(text: str) -> int:
 
 
 def _balanced_lines(cue: list[Mark], width: int) -> str:
-    """The cue's text, with two lines made about equal in length."""
+    """Wrap the cue's text. If it takes two lines, make them about equally long."""
     text = _text(cue)
     lines = _wrap(text, width)
     if len(lines) == 2:
@@ -166,7 +188,7 @@ def _balanced_lines(cue: list[Mark], width: int) -> str:
 
 def _timing(cue: list[Mark], decimal_mark: str) -> str:
     start = max(0, round(cue[0].start * 1000))
-    end = max(start + 1, round(cue[-1].end * 1000))  # WebVTT wants the end after the start
+    end = max(start + 1, round(cue[-1].end * 1000))  # WebVTT requires the end to be after the start.
     return f"{_timestamp(start, decimal_mark)} --> {_timestamp(end, decimal_mark)}"
 
 

@@ -1,4 +1,4 @@
-"""Reads a recording of a voice to clone. Its bytes may come from anyone."""
+"""Decodes and validates a voice clip for cloning. The file is treated as untrusted input."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -22,23 +22,37 @@ if TYPE_CHECKING:
 MIN_SECONDS = 1
 MAX_SECONDS = 30
 MAX_BYTES = 50_000_000
-MIN_RATE, MAX_RATE = 2_000, 768_000  # outside these, a header is damaged and resampling could take gigabytes
+# A rate outside this range indicates a damaged header, and resampling could take gigabytes.
+MIN_RATE, MAX_RATE = 2_000, 768_000
 SILENT_RMS = 10 ** (-70 / 20)
-DEMUXERS = "wav,mp3,flac,ogg,mov,matroska"  # mov reads m4a and matroska reads webm
+DEMUXERS = "wav,mp3,flac,ogg,mov,matroska"  # The mov demuxer reads m4a, and the matroska demuxer reads webm.
 TOO_LARGE = f"The clip is over {MAX_BYTES // 10**6} MB. Cut it to {MAX_SECONDS} seconds or compress it."
 FORMAT_ADVICE = "Use a wav, mp3, flac, ogg, m4a or webm recording."
 
 
 @dataclass(frozen=True)
 class Clip:
+    """A mono recording of a voice."""
+
     samples: Samples
     sample_rate: int
-    notice: str | None = None  # for the user, when only part of the recording was kept
-    transcript: str = ""  # its words, where they are known
+    notice: str | None = None  # Tells the user that only part of the recording was kept.
+    transcript: str = ""  # The words that are spoken, if they are known.
 
 
 def read_clip(source: bytes | Path, sample_rate: int) -> Clip:
-    """The first 30 seconds of a recording, in mono at `sample_rate`."""
+    """Decode the first 30 seconds of a recording. Thread-safe.
+
+    Args:
+        source: The file's contents or its path. The format is detected from the contents.
+        sample_rate: The rate to resample to.
+
+    Returns:
+        The mono clip, with a notice if it was trimmed.
+
+    Raises:
+        InputError: The file is unreadable, too large, not audio, too short or silent.
+    """
     data = source if isinstance(source, bytes) else read_bytes(source, MAX_BYTES, TOO_LARGE)
     if len(data) > MAX_BYTES:
         raise InputError(TOO_LARGE)
@@ -48,7 +62,7 @@ def read_clip(source: bytes | Path, sample_rate: int) -> Clip:
     if len(samples) < MIN_SECONDS * sample_rate:
         seconds = len(samples) * 100 // sample_rate / 100
         raise InputError(f"The clip is too short: {seconds:g} s. Record {MIN_SECONDS} to {MAX_SECONDS} s of speech.")
-    samples = samples / max(1.0, float(np.abs(samples).max()))  # float files may pass full scale
+    samples = samples / max(1.0, float(np.abs(samples).max()))  # Floating-point files may exceed full scale.
     if samples.std() < SILENT_RMS:
         raise InputError("The clip is silent. Check the microphone and record again.")
     return Clip(samples, sample_rate, notice)
@@ -57,14 +71,14 @@ def read_clip(source: bytes | Path, sample_rate: int) -> Clip:
 def _decode(data: bytes, rate: int) -> tuple[Samples, str | None]:
     import av
 
-    # The demuxer list shuts out playlists, and the empty protocol list any other way to a second file or a URL.
+    # The demuxer list excludes playlists. Allowing no protocols blocks any other reference to a file or a URL.
     options = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none"}
     try:
         with av.open(io.BytesIO(data), "r", container_options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise InputError(f"The file has no audio track. {FORMAT_ADVICE}")
             limited = _LimitedFrames(container)
-            # Joined recordings can change their rate or channels on the way.
+            # Joined recordings can change their sample rate or channel layout partway through.
             runs = groupby(limited, attrgetter("sample_rate", "layout.nb_channels", "layout.name", "format.name"))
             parts = [_to_mono(_resample(frames, source, rate, channels)) for (source, channels, *_), frames in runs]
     except InputError:
@@ -75,7 +89,7 @@ def _decode(data: bytes, rate: int) -> tuple[Samples, str | None]:
 
 
 class _LimitedFrames:
-    """The frames of a recording up to the time limit or to damage, with a notice if either ended it."""
+    """Iterates over a recording's frames up to the time limit or a damaged frame. Either one sets `notice`."""
 
     def __init__(self, container: "InputContainer") -> None:
         self._container = container
@@ -84,7 +98,7 @@ class _LimitedFrames:
     def __iter__(self) -> Iterator["AudioFrame"]:
         import av
 
-        seconds = 0.0  # counted, since a browser's recording states no duration and any file can lie
+        seconds = 0.0  # The header's duration may be wrong, and a browser's recording has none.
         try:
             for frame in self._container.decode(audio=0):
                 if not MIN_RATE <= frame.sample_rate <= MAX_RATE:
@@ -101,7 +115,7 @@ class _LimitedFrames:
 
 
 def _resample(frames: Iterable["AudioFrame"], source_rate: int, rate: int, channels: int) -> NDArray[np.float32]:
-    """[time, channels], resampled frame by frame so that a high source rate costs no memory."""
+    """Return samples of shape [time, channels]. Frames are resampled one at a time to limit memory use."""
     import av
 
     to_float = av.AudioResampler(format="flt")
@@ -112,8 +126,8 @@ def _resample(frames: Iterable["AudioFrame"], source_rate: int, rate: int, chann
 
 
 def _to_mono(channels: NDArray[np.float32]) -> Samples:
-    """The mean of the channels that carry sound, each turned to agree with the loudest so that none cancels it."""
-    with np.errstate(all="ignore"):  # NaN and overflow show in the result, which is checked
+    """Average the channels that are not silent, inverting any that would cancel the loudest one."""
+    with np.errstate(all="ignore"):  # The caller checks the result for NaN and overflow.
         energies = np.einsum("tc,tc->c", channels, channels)
         agreement = channels[:, energies.argmax()] @ channels
         weights = np.where(agreement < 0, -1.0, 1.0) * (energies >= 0.01 * energies.max())

@@ -1,4 +1,4 @@
-"""Writes the compressed formats through PyAV's own copy of FFmpeg."""
+"""Encodes the compressed formats with the FFmpeg libraries that PyAV includes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,12 +17,14 @@ MILLISECOND = Fraction(1, 1000)
 
 @dataclass(frozen=True)
 class CodecConfig:
+    """FFmpeg's container, codec and options for one output format."""
+
     container: str
     codec: str
-    bit_rates: tuple[int, int, int] | None = None  # below 16 kHz, below 32 kHz, and above
-    min_samples: int = 1  # decoders reject a shorter stream, so silence makes up the rest
+    bit_rates: tuple[int, int, int] | None = None  # For rates below 16 kHz, below 32 kHz, and the rest.
+    min_samples: int = 1  # Decoders reject a shorter stream, so it is padded with silence.
     container_options: Mapping[str, str] = field(default_factory=dict)
-    # For a live stream: each trades a little size for less audio held back.
+    # The live options reduce a stream's latency, at the cost of a slightly larger output.
     live_container_options: Mapping[str, str] = field(default_factory=dict)
     live_codec_options: Mapping[str, str] = field(default_factory=dict)
     tagged_container_options: Mapping[str, str] = field(default_factory=dict)
@@ -31,8 +33,10 @@ class CodecConfig:
 
 @dataclass(frozen=True)
 class ChapterMark:
+    """A chapter's title, with its start and end in seconds from the start of its file. Immutable."""
+
     title: str
-    start: float  # seconds
+    start: float
     end: float
 
 
@@ -45,11 +49,11 @@ class Cover:
 
 @dataclass(frozen=True)
 class Tags:
-    """What a saved file says of itself, as far as its format can."""
+    """The metadata of a saved file. A format ignores the parts that it cannot store."""
 
-    fields: Mapping[str, str]  # by FFmpeg's names
+    fields: Mapping[str, str]  # The keys are FFmpeg's metadata names.
     cover: Cover | None = None
-    chapters: Sequence[ChapterMark] = ()  # read only once all the audio is in, which only MP4 allows
+    chapters: Sequence[ChapterMark] = ()  # MP4 only. They are read after the last sample, so the list may grow.
 
 
 CODECS = {
@@ -60,7 +64,7 @@ CODECS = {
         container_options={"id3v2_version": "0"},
         live_container_options={"write_xing": "0"},
         live_codec_options={"reservoir": "0"},
-        tagged_container_options={"id3v2_version": "3"},  # the latest that all players read
+        tagged_container_options={"id3v2_version": "3"},  # ID3v2.3 is the newest that all players read.
         supports_cover=True,
     ),
     "opus": CodecConfig("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
@@ -72,7 +76,7 @@ CODECS = {
         min_samples=2048,
         container_options={"brand": "M4A "},
         live_container_options={"movflags": "delay_moov+default_base_moof", "frag_duration": "100000"},
-        tagged_container_options={"movflags": "disable_chpl"},  # that second list of chapters ends at 255
+        tagged_container_options={"movflags": "disable_chpl"},  # Nero's chapter list is limited to 255.
         supports_cover=True,
     ),
     "flac": CodecConfig(
@@ -142,18 +146,20 @@ class Compressor:
         self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
+        """Flush the encoder, and write the chapters and the trailer."""
         self.write(bytes(2 * max(0, self._min_samples - self._position)))
-        self._container.mux(self._stream.encode(None))  # the encoder's tail must go in before the trailer
+        self._container.mux(self._stream.encode(None))
         self._container.set_chapters([_ffmpeg_chapter(index, mark) for index, mark in enumerate(self._chapters)])
         self._container.close()
 
     def write_all(self, blocks: Iterable[bytes]) -> None:
+        """Encode all the blocks and finish. The container is closed even if that fails."""
         try:
             for pcm in blocks:
                 self.write(pcm)
             self.finish()
         except BaseException:
-            with suppress(Exception):  # let go of the sink, with no second error to hide the first
+            with suppress(Exception):  # A second error must not hide the first.
                 self._container.close()
             raise
 

@@ -1,4 +1,4 @@
-"""Turns samples into the bytes of an audio format, as a stream or as a saved file."""
+"""Encodes samples in an audio format, either as a live stream or as a saved file."""
 
 import io
 import os
@@ -19,7 +19,10 @@ MAX_WAV_BYTES = 2**32 - 38  # The 32-bit RIFF size also counts 36 bytes of the h
 
 
 class Encoder:
-    """One live stream. What `encode` and then `finish` return, joined in order, is the whole; any part may be empty."""
+    """Encodes one live stream. Not thread-safe.
+
+    The stream is the concatenation of what `encode` and then `finish` return. Any of those parts may be empty.
+    """
 
     def __init__(self, format: str, source_rate: int, sample_rate: int | None = None) -> None:
         self.sample_rate = output_rate(format, source_rate, sample_rate)
@@ -33,12 +36,14 @@ class Encoder:
             self._sink.write(_streaming_wav_header(self.sample_rate))
 
     def encode(self, samples: Samples) -> bytes:
+        """Encode `samples`, and return the bytes that are ready."""
         if self._finished:
-            raise RuntimeError("This stream is finished.")
+            raise RuntimeError("The stream has already been finished, so it cannot take more audio.")
         self._write(self._resampler.push(samples))
         return self._take()
 
     def finish(self) -> bytes:
+        """End the stream, and return its remaining bytes. Later calls return no bytes."""
         if not self._finished:
             self._finished = True
             self._write(self._resampler.push(silence(0, self.sample_rate), last=True))
@@ -47,12 +52,13 @@ class Encoder:
         return self._take()
 
     def stream(self, chunks: Iterable[Samples]) -> Iterator[bytes]:
-        """The whole stream, in parts that are not empty."""
+        """Encode all the chunks and finish, yielding only the parts that are not empty."""
         yield from filter(None, map(self.encode, chunks))
         if rest := self.finish():
             yield rest
 
     def write_to(self, file: BinaryIO, chunks: Iterable[Samples]) -> None:
+        """Write the whole stream to `file`, flushing each part so that a player receives it immediately."""
         for data in self.stream(chunks):
             file.write(data)
             file.flush()
@@ -74,9 +80,22 @@ def save(
     sample_rate: int | None = None,
     tags: Tags | None = None,
 ) -> None:
-    """Writes `chunks` to `path` atomically, in flat memory, with the true length in the header.
+    """Write audio to a file atomically, as it arrives, with its true length in the header.
 
-    The format, the rate and the path are checked before the first chunk is asked for. A pipe gets the live form.
+    The format, the rate and the path are validated before the first chunk is read. Different files can be saved from
+    different threads at once.
+
+    Args:
+        chunks: The audio.
+        path: The file. A pipe cannot seek, so it receives a live stream with no length and no tags.
+        source_rate: The sample rate of `chunks`.
+        format: A key of `FORMATS`. By default, the path's suffix decides.
+        sample_rate: The file's sample rate. By default, `output_rate` decides.
+        tags: The file's metadata.
+
+    Raises:
+        InputError: The format, the rate or the path is invalid, or the audio is too long for a WAV file.
+        ShiftvoiceError: The file cannot be written, for example because the disk is full.
     """
     format = format_of(path) if format is None else format
     rate = output_rate(format, source_rate, sample_rate)
@@ -95,14 +114,14 @@ def save(
 
 
 def write(chunks: Iterable[Samples], file: BinaryIO, source_rate: int, format: str, sample_rate: int | None) -> None:
-    """`save`, to a file that is open and empty."""
+    """Write audio as `save` does, but with no tags, to an empty `io.BytesIO` or an empty file from `open`."""
     rate = output_rate(format, source_rate, sample_rate)
     pcm = Encoder("pcm", source_rate, rate).stream(chunks)
     if format == "pcm" or not file.seekable():
         Encoder(format, source_rate, sample_rate).write_to(file, chunks)
     elif format == "wav":
         _write_wav(pcm, file, rate)
-    else:
+    else:  # FFmpeg must bypass Python's buffer. See `Compressor`.
         Compressor(getattr(file, "raw", file), format, rate, live=False).write_all(pcm)
 
 

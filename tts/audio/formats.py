@@ -1,4 +1,4 @@
-"""The output formats and the sample rates that each can carry."""
+"""Lists the output formats and the sample rates that each one supports."""
 
 import os
 from collections.abc import Mapping
@@ -17,9 +17,9 @@ AAC_RATES = (*MPEG_RATES, 64_000, 88_200, 96_000)
 @dataclass(frozen=True)
 class Format:
     media_type: str
-    suffixes: tuple[str, ...]  # the first is the one to give a new file
-    rates: tuple[int, ...] = ()  # what the codec takes; empty for any
-    default_rate: int | None = None  # None for the source's rate
+    suffixes: tuple[str, ...]  # New files get the first one.
+    rates: tuple[int, ...] = ()  # The rates that the codec supports. Empty means any rate.
+    default_rate: int | None = None  # None means the source's rate.
 
 
 FORMATS: Mapping[str, Format] = {
@@ -36,16 +36,16 @@ FORMATS: Mapping[str, Format] = {
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    """The format that a file's name asks for."""
+    """Return the format that the path's suffix names, or raise `InputError`."""
     for name, spec in FORMATS.items():
         if Path(path).suffix.lower() in spec.suffixes:
             return name
     suffixes = ", ".join(suffix for spec in FORMATS.values() for suffix in spec.suffixes)
-    raise InputError(f"Cannot tell an audio format from the name {path}. End it with one of {suffixes}.")
+    raise InputError(f"The name {path} has no known audio suffix. End it with one of {suffixes}.")
 
 
 def check_output(format: str, sample_rate: int | None = None) -> None:
-    """Refuses an unknown format, and a rate that it cannot deliver."""
+    """Raise `InputError` if the format is unknown or does not support the sample rate."""
     if not isinstance(format, str) or format not in FORMATS:
         raise InputError(f"Unknown audio format {format!r}. Choose one of {', '.join(FORMATS)}.")
     if sample_rate is None:
@@ -53,13 +53,14 @@ def check_output(format: str, sample_rate: int | None = None) -> None:
     if not isinstance(sample_rate, Integral) or not MIN_RATE <= sample_rate <= MAX_RATE:
         raise InputError(f"The sample rate must be a whole number from {MIN_RATE} to {MAX_RATE}, not {sample_rate!r}.")
     rates = FORMATS[format].rates
-    # Opus decoders choose their own output rate, so there the rate only sets the bandwidth.
+    # Opus decoders choose their own output rate, so for Opus the rate only sets the bandwidth.
     if rates and sample_rate not in rates and format != "opus":
-        raise InputError(f"{format} has no sample rate of {sample_rate}. Choose one of {', '.join(map(str, rates))}.")
+        choices = ", ".join(map(str, rates))
+        raise InputError(f"The {format} format does not support {sample_rate} Hz. Choose one of {choices}.")
 
 
 def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -> int:
-    """The rate to encode at: the wanted one, or else the next above it that the codec takes."""
+    """Return the rate to encode at: the requested one, or else the next higher one that the codec supports."""
     check_output(format, sample_rate)
     spec = FORMATS[format]
     wanted = int(sample_rate or spec.default_rate or source_rate)

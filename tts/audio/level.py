@@ -1,4 +1,4 @@
-"""Keeps speech at one loudness and its edges free of clicks."""
+"""Normalizes the loudness of speech, and fades the edges of segments to prevent clicks."""
 
 import math
 
@@ -9,22 +9,22 @@ from tts.audio.pcm import Samples
 TARGET_RMS = 0.1  # -20 dBFS
 MAX_GAIN_DB = 24.0
 BLOCK_SECONDS = 0.04
-AVERAGING_SECONDS = 1.5  # of speech; much less and the gain would follow single words
-WARM_UP_SECONDS = 0.5  # of speech before a level measured from nothing counts in full
+AVERAGING_SECONDS = 1.5  # With a much shorter window, the gain would follow single words.
+WARM_UP_SECONDS = 0.5  # With no expected level, the gain is phased in over this much speech.
 MAX_SLEW_DB_PER_SECOND = 40.0
 SILENCE_POWER = 10 ** (-56 / 10)
-PAUSE_RATIO = 10 ** (-26 / 10)  # of the speech's power; keeps breaths and room noise out of the measure
+PAUSE_RATIO = 10 ** (-26 / 10)  # Blocks this far below the speech level are breaths or room noise.
 KNEE = 0.7
 CEILING = 0.98
 FADE_SECONDS = 0.005
 
 
 def active_rms(samples: Samples, rate: int) -> float:
-    """The RMS of the speech in `samples` without its pauses, as `Leveller` measures it; 0 for silence."""
+    """Return the RMS of the speech without its pauses, as `Leveller` measures it. Silence gives 0."""
     blocks = np.array_split(samples, max(1, round(len(samples) / (BLOCK_SECONDS * rate))))
     powers = [float(np.dot(block, block)) / max(1, len(block)) for block in blocks]
     level = 0.0
-    for _ in range(2):  # the first pass finds the level that the second judges pauses by
+    for _ in range(2):  # The second pass detects pauses relative to the level from the first.
         weights = [_speech_activity(power, level) for power in powers]
         if not any(weights):
             return 0.0
@@ -33,10 +33,15 @@ def active_rms(samples: Samples, rate: int) -> float:
 
 
 class Leveller:
-    """Brings one voice to `TARGET_RMS` with no delay. `expected_rms` is that voice's usual `active_rms`, if known.
+    """Automatic gain control that brings one voice to `TARGET_RMS` without adding latency. Not thread-safe.
 
-    Each block's gain comes from the blocks before it, and blocks are counted from the start of the stream, so the
-    output does not depend on how the input is cut. Every rule is continuous, so neither does it jump on rounding noise.
+    Each block's gain depends only on earlier blocks, which are counted from the start of the stream. The output
+    therefore does not depend on chunk boundaries. The gain is a continuous function of the input, so rounding errors
+    cannot make it jump.
+
+    Args:
+        rate: The sample rate.
+        expected_rms: The voice's usual `active_rms`, if it is known. It sets the initial gain.
     """
 
     def __init__(self, rate: int, expected_rms: float | None = None) -> None:
@@ -44,12 +49,13 @@ class Leveller:
         self._block = np.zeros(size, np.float32)
         self._ramp = np.arange(size, dtype=np.float32) / size
         self._filled = 0
-        self._level = expected_rms**2 if expected_rms else 0.0  # mean power of the speech so far
-        self._speech_seconds = AVERAGING_SECONDS if expected_rms else 0.0  # seconds of speech behind that mean
+        self._level = expected_rms**2 if expected_rms else 0.0  # The running mean power of the speech.
+        self._speech_seconds = AVERAGING_SECONDS if expected_rms else 0.0  # The weight of that mean.
         self._gain_db = self._target_gain_db()
         self._gain_from = self._gain_to = 10 ** (self._gain_db / 20)
 
     def push(self, samples: Samples) -> Samples:
+        """Return the samples with the gain applied. The gain is interpolated linearly within each block."""
         output = np.empty(len(samples), np.float32)
         done = 0
         while done < len(samples):
@@ -66,6 +72,7 @@ class Leveller:
         return _soft_limit(output)
 
     def _end_block(self) -> None:
+        """Update the level estimate, and choose the gain that the next block ramps to."""
         self._filled = 0
         power = float(np.dot(self._block, self._block)) / len(self._block)
         seconds = BLOCK_SECONDS * _speech_activity(power, self._level)
@@ -82,7 +89,7 @@ class Leveller:
 
 
 class Fader:
-    """Fades one segment in and out, so that it starts and ends at zero. Holds back only the length of the fade."""
+    """Fades one segment in and out, so that it starts and ends at zero. The latency is the length of the fade."""
 
     def __init__(self, rate: int) -> None:
         size = round(FADE_SECONDS * rate)
@@ -103,13 +110,13 @@ class Fader:
 
 
 def _speech_activity(power: float, level: float) -> float:
-    """How far a block counts as speech: 0 up to the threshold, rising to 1 at 6 dB above it."""
+    """Return a block's weight as speech: 0 up to the threshold, rising to 1 at 6 dB above it."""
     threshold = max(SILENCE_POWER, PAUSE_RATIO * level)
     return min((power / threshold - 1) / 3, 1.0) if threshold < power < math.inf else 0.0
 
 
 def _soft_limit(samples: Samples) -> Samples:
-    """Bends peaks above the knee towards the ceiling, in place. With no look-ahead the gain cannot duck in time."""
+    """Compress peaks above `KNEE` towards `CEILING`, in place. The gain has no look-ahead, so peaks can occur."""
     peaks = np.abs(samples) > KNEE
     if peaks.any():
         headroom = CEILING - KNEE

@@ -9,13 +9,16 @@ from tts.errors import ShiftvoiceError
 
 RATE = 48_000
 PERIOD_MS = 50
-BUFFER_SECONDS = 2.0  # taken from the speech before it is played
-TAIL_SECONDS = 0.4  # of silence, which pushes the last word through the device's own buffers
+BUFFER_SECONDS = 2.0  # Generation may run this far ahead of playback.
+TAIL_SECONDS = 0.4  # This much silence flushes the last word through the device's own buffers.
 STALL_SECONDS = 10.0
 
 
 class Speakers:
-    """The default output device. It can be opened before the model is, so a machine without sound says so at once."""
+    """The default output device. miniaudio runs one playback thread, which stops when the `with` block ends.
+
+    Open it before the model is loaded, so that a missing device is reported immediately.
+    """
 
     def __init__(self) -> None:
         import miniaudio
@@ -36,7 +39,7 @@ class Speakers:
         self._device.close()
 
     def play(self, chunks: Iterable[Samples], rate: int) -> Iterator[Samples]:
-        """Plays what passes, and ends when all of it has been heard."""
+        """Play the chunks and yield each one. The iterator ends when playback has finished."""
         resampler = Resampler(rate, RATE)
         next(callback := self._device_callback())
         for index, samples in enumerate(chunks):
@@ -47,6 +50,7 @@ class Speakers:
         self._enqueue(resampler.push(silence(TAIL_SECONDS, rate), last=True), 0)
 
     def _enqueue(self, samples: Samples, max_buffered_seconds: float) -> None:
+        """Append samples to the buffer, and block while it holds more than `max_buffered_seconds`."""
         with self._consumed:
             self._buffer += to_pcm16(samples)
             while len(self._buffer) > 2 * RATE * max_buffered_seconds:
@@ -54,7 +58,7 @@ class Speakers:
                     raise ShiftvoiceError("The sound device stopped playing. Check that it is still connected.")
 
     def _device_callback(self) -> Generator[bytes, int, None]:
-        """The device's thread sends the frames that it wants. Where it gets fewer, it plays silence."""
+        """Yield the number of frames that the playback thread asks for. It fills any shortfall with silence."""
         frames = yield b""
         while True:
             with self._consumed:

@@ -1,4 +1,4 @@
-"""Changes the speed of speech and keeps its pitch."""
+"""Changes the speed of speech without changing its pitch, using FFmpeg's atempo filter."""
 
 import math
 from fractions import Fraction
@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 
 MIN_SPEED = 0.25
 MAX_SPEED = 4.0
-FRAME_SECONDS = 0.02  # atempo holds back as much output as its input frame makes, so frames stay short
-FLUSH_SECONDS = 0.5  # longer than the filters' windows at any speed
+FRAME_SECONDS = 0.02  # The filter delays its output by one input frame, so frames are kept short.
+FLUSH_SECONDS = 0.5  # This exceeds the filter's window at any speed.
 
 
 class Tempo:
-    """One stream. The output lasts `1 / speed` times the input, and slightly more where that would cut off sound."""
+    """Time-stretches one stream. Not thread-safe.
+
+    The output is `1 / speed` times as long as the input, or slightly longer if that would cut off sound.
+    """
 
     def __init__(self, speed: float, rate: int) -> None:
         self._speed = float(speed)
@@ -29,6 +32,7 @@ class Tempo:
         self._output_samples = 0
 
     def push(self, samples: Samples) -> Samples:
+        """Return the output that is ready."""
         if self._graph is None or len(samples) == 0:
             return samples
         import av
@@ -46,10 +50,11 @@ class Tempo:
         return output
 
     def finish(self) -> Samples:
+        """End the stream, and return the remaining output."""
         if self._graph is None:
             return silence(0, self._rate)
         remaining = round(self._input_samples / self._speed) - self._output_samples
-        # The filter's own flush drops up to a window of sound, so push the tail out with silence and cut that off.
+        # The filter's own flush drops up to a window of sound, so flush it with silence and then trim the silence.
         tail = self.push(silence(FLUSH_SECONDS, self._rate))
         self._graph = None
         return tail[: max(remaining, len(np.trim_zeros(tail, "b")))]
@@ -61,7 +66,7 @@ def _atempo_graph(speed: float, rate: int) -> "Graph":
     # One stage cannot go below 0.5, and above 2 it skips sound instead of blending it.
     stages = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2
     graph = Graph()
-    graph.threads = 1  # or each stream starts a pool that it never uses
+    graph.threads = 1  # Otherwise each stream starts a thread pool that it never uses.
     graph.link_nodes(
         graph.add_abuffer(sample_rate=rate, format="flt", layout="mono", time_base=Fraction(1, rate)),
         *(graph.add("atempo", repr(stage)) for stage in stages),

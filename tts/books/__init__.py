@@ -1,4 +1,4 @@
-"""Chapters in, one audiobook out. What has been spoken is kept, so that nothing is spoken twice."""
+"""Makes audiobooks from documents. Generated speech is stored, so a later run generates only what changed."""
 
 from tts.books.assembler import Progress
 from tts.books.audiobook import Audiobook, make_audiobook

@@ -1,4 +1,4 @@
-"""How far a book has come, and how long the rest may take."""
+"""Joins a book's chapters into continuous audio with chapter and word timestamps, and reports progress."""
 
 import time
 from collections import deque

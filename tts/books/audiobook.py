@@ -1,4 +1,4 @@
-"""From a document to the files of an audiobook."""
+"""Turns a document into the files of an audiobook."""
 
 import gc
 import os
@@ -29,17 +29,29 @@ from tts.synthesis.request import Request
 from tts.synthesis.speech import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
 
-DEFAULT_SEED = 0  # not a random one, or the same command could not go on where it stopped
-FILES_PER_GC = 8  # one takes a tenth of a second
+DEFAULT_SEED = 0  # With a random seed, running the same command again could not resume the book.
+FILES_PER_GC = 8  # A full garbage collection takes about 0.1 s, so it does not run after every file.
 
 
 @dataclass
 class Audiobook:
-    work: Path  # the folder of its recordings
-    files: list[Path] = field(default_factory=list)  # of audio
-    removed: list[Path] = field(default_factory=list, kw_only=True)  # outdated files of a chapter folder
-    chapters: list[ChapterMark] = field(default_factory=list)  # each with its times in its own file
-    spoken_seconds: float = 0.0  # that the model made in this run
+    """The result of `make_audiobook`. Nothing changes it after it is returned, so any thread may read it.
+
+    Attributes:
+        work: The folder in which the book's speech is stored for later runs.
+        files: The audio files that were written, in order.
+        removed: The outdated files that were deleted from a chapter folder.
+        chapters: Each chapter's title, start and end. The times are seconds from the start of the chapter's file.
+        spoken_seconds: The duration of the speech that the model generated in this run.
+        reused_seconds: The duration of the speech that was reused instead of being generated again.
+        notices: Messages about text that was left out, speech that was cut off, and options that were ignored.
+    """
+
+    work: Path
+    files: list[Path] = field(default_factory=list)
+    removed: list[Path] = field(default_factory=list, kw_only=True)
+    chapters: list[ChapterMark] = field(default_factory=list)
+    spoken_seconds: float = 0.0
     reused_seconds: float = 0.0
     notices: list[Notice] = field(default_factory=list)
 
@@ -59,27 +71,27 @@ def make_audiobook(
     progress: Callable[[Progress], object] = lambda _: None,
     **options: Any,
 ) -> Audiobook:
-    """Speak a document into one file, or into a folder with a file for each chapter.
+    """Speak a document into one audio file, or into a folder with one file per chapter.
 
-    A second call speaks only what the first did not, or what has changed since. Different books can be made from
-    different threads at once.
+    Speech is stored as it is generated, so a later call generates only the sentences that are missing or have changed.
+    Different books can be made from different threads at once.
 
     Args:
         source: A document, or its path.
-        output: A file, or a folder: one that exists, ends in a slash or has no suffix.
-        synthesizer: The model that speaks. By default, `tts.load()`.
-        chapters: Such as "2-5,8" or "all". By default, the body.
+        output: A file or a folder. It is a folder if it is an existing folder, ends in a slash or has no suffix.
+        synthesizer: The synthesizer to use. By default, one is loaded with `tts.load()` and closed afterwards.
+        chapters: The chapters to speak, such as "2-5,8" or "all". By default, the body of the book.
         keep: The kinds of text to read although they are usually left out, such as "footnotes".
-        format: By default that of the output's suffix, or mp3 for a folder.
-        sample_rate: By default, the model's.
-        captions: A file, or "srt", "vtt" or "json" for captions beside the audio.
-        caption_width: The most characters in a line of captions.
-        work: The folder that holds the work folders. By default, `TTS_BOOKS_DIR`.
-        progress: Called for each sentence.
-        **options: Those of `Synthesizer.speak`.
+        format: The audio format. By default, the output's suffix decides, and a folder gets mp3.
+        sample_rate: The output's sample rate. By default, the model's.
+        captions: A caption file, or "srt", "vtt" or "json" to write captions next to each audio file.
+        caption_width: The maximum number of characters in a line of captions.
+        work: The parent of the book's work folder. By default, `TTS_BOOKS_DIR`.
+        progress: Called with a `Progress` for each sentence, on the calling thread.
+        **options: The options of `Synthesizer.speak`. The seed is 0 by default.
 
     Returns:
-        The files, the chapters' times, and the notices.
+        The files that were written, the chapters' times, and the notices.
 
     Raises:
         InputError: The document or an option is invalid, or an output would replace an input or another book's chapter.
@@ -126,17 +138,23 @@ def write_book(
     written: WrittenFiles,
     progress: Callable[[Progress], object],
 ) -> Audiobook:
-    """`request` has all but the text. The caller holds `recordings`."""
-    whole = replace(request, text="\n".join(chapter.text for chapter in selected.values()))  # its tags may name a clone
+    """Generate the selected chapters, write their files, and delete outdated files and recordings.
+
+    The caller must hold `recordings.lock()`. `request` supplies the speech options, and its text is ignored.
+    """
+    # The model is chosen from the whole text, because a voice tag in any chapter may name a cloned voice.
+    whole = replace(request, text="\n".join(chapter.text for chapter in selected.values()))
     is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
     synthesizer, book = synthesizer.speaker_of(whole), Audiobook(recordings.folder)
-    Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
+    # Validate the options alone first, so that their errors are not blamed on a chapter. Then plan every chapter
+    # before generating any speech, so that an error in a late chapter is reported immediately.
+    Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)
     plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in selected.items()}
     cover = make_cover(document.cover) if document.cover else None
     if document.cover and not cover:
-        book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
+        book.notices.append(Notice("The cover image could not be read, so the book has no cover.", "ignored"))
     if not output.is_folder and output.format != "m4a" and len(selected) > 1:
-        book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
+        book.notices.append(Notice("This format has no chapter marks. Use .m4b, .m4a or a folder instead.", "ignored"))
     tracks = output.tracks(document, selected)
     if output.is_folder:
         check_no_other_book(tracks, written)
@@ -155,7 +173,7 @@ def write_book(
             book.files.append(track.audio)
             book.chapters += chapter_marks
             if len(book.files) % FILES_PER_GC == 0:
-                gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
+                gc.collect()  # PyAV's buffers are in reference cycles, which reach the rarely collected generation.
     book.notices += assembler.notices
     skipped = {number: chapter for number, chapter in number_chapters(document).items() if number not in selected}
     is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
@@ -163,7 +181,7 @@ def write_book(
         current = output.tracks(document, number_chapters(document))
         book.removed, notices = remove_own_files(outdated_files(tracks, current, is_whole_book), written)
         book.notices += notices
-    # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.
+    # A partial run must not delete the other chapters' speech, and a fallback model must not delete the usual one's.
     if is_whole_book:
         narrator.prune(_valid_plans(skipped, request, synthesizer), only_own_family=is_fallback)
     book.spoken_seconds, book.reused_seconds = narrator.spoken_seconds, narrator.reused_seconds
@@ -177,9 +195,11 @@ def _valid_plans(chapters: dict[str, Chapter], request: Request, synthesizer: Sy
 
 
 def _plan(number: str, chapter: Chapter, request: Request, synthesizer: Synthesizer) -> Plan:
-    """All are made first, so that a fault in a late chapter costs no hours."""
+    """Plan one chapter, and name the chapter in any `InputError`."""
     library = synthesizer.library
     try:
         return Plan(replace(request, text=chapter.text), library.catalogue, library.encoded)
     except InputError as error:
-        raise InputError(f"Chapter {number} ({chapter.title}): {error} Or choose the other chapters.") from error
+        raise InputError(
+            f"Chapter {number} ({chapter.title}): {error} You can also select only the other chapters."
+        ) from error

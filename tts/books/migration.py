@@ -1,4 +1,4 @@
-"""Takes over the speech that version 0.1 kept for audiobooks.
+"""Migrates the speech that version 0.1 stored for audiobooks.
 
 That version kept it in the cache, in one folder `NAME.speech` for all books with the same name. Its keys covered only
 a sample of the model's weights. A key cannot be reversed, so each recording is migrated when a book asks for it.
@@ -30,7 +30,7 @@ def move_out_of_cache(settings: Settings) -> None:
             with suppress(FileNotFoundError):  # Another run has moved it.
                 shutil.move(file, new / file.parent.name / file.name)
     except OSError as error:
-        fix = "Set TTS_BOOKS_DIR to a folder with enough space that you may write to, and do not delete the cache yet."
+        fix = "Set TTS_BOOKS_DIR to a writable folder with enough space, and do not delete the cache yet."
         raise ShiftvoiceError(f"Cannot move the kept speech from {old} to {new}: {error.strerror}. {fix}") from error
     log.warning("Moved the speech that version 0.1 kept for audiobooks from %s to %s.", old, new)
 

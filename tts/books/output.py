@@ -1,4 +1,4 @@
-"""Where an audiobook goes: its files, their names and their tags."""
+"""Decides the names and tags of an audiobook's files, and prepares its cover."""
 
 import io
 import os
@@ -14,14 +14,14 @@ from tts.documents import Document
 from tts.errors import InputError
 from tts.files import check_writable, explain_write_errors, safe_name
 
-MAX_COVER_PIXELS = 1400  # pixels; some players show no larger one
+MAX_COVER_PIXELS = 1400  # The limit on each side. Some players do not show larger covers.
 
 
 @dataclass(frozen=True)
 class Track:
-    """One file."""
+    """One audio file, with its captions file and its tags."""
 
-    numbers: tuple[str, ...]  # of its chapters
+    numbers: tuple[str, ...]  # The numbers of the chapters in this file.
     audio: Path
     captions: Path | None
     fields: dict[str, str]
@@ -32,7 +32,10 @@ class Track:
 
 
 class Output:
-    """A file, or a folder with a file for each chapter. Bad choices are refused here, before any speech."""
+    """An audiobook's destination: one file, or a folder with one file per chapter.
+
+    The constructor validates the options and creates the folder, so that errors come before any speech is generated.
+    """
 
     def __init__(
         self,
@@ -43,7 +46,7 @@ class Output:
         caption_width: int = WIDTH,
     ) -> None:
         if os.fspath(path) == "-":
-            raise InputError("An audiobook cannot go to a pipe. Name a file or a folder, or use `say --file`.")
+            raise InputError("An audiobook cannot be written to a pipe. Name a file or a folder, or use `say --file`.")
         self.path, self.sample_rate, self.caption_width = Path(path), sample_rate, caption_width
         self.is_folder = os.fspath(path).endswith(("/", os.sep)) or self.path.is_dir() or not self.path.suffix
         self.format = "m4a" if format == "m4b" else format or ("mp3" if self.is_folder else format_of(path))
@@ -89,7 +92,7 @@ class Output:
 
 
 def make_cover(picture: bytes) -> Cover | None:
-    """As a JPEG, which every player shows. None if it cannot be read, as a drawing in SVG cannot."""
+    """Convert an image to a JPEG, which every player supports. Return None if it is unreadable, as SVG is."""
     from PIL import Image
 
     try:

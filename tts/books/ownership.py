@@ -1,4 +1,4 @@
-"""Records which book wrote each output file, so that a book can tell its own files from others."""
+"""Tracks which book wrote each output file, so that a book replaces or deletes only its own files."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class WrittenFiles:
     """The output files of one book, which is identified by the path `book`.
 
     Each file has a JSON record in `books_dir/outputs`, with the book and the file's size and modification time. The
-    records are outside the work folder so that they survive `--clear`. A file with no record counts as nobody's.
+    records are outside the work folder so that they survive `--clear`. A file with no record belongs to no book.
     """
 
     def __init__(self, book: str, books_dir: Path) -> None:
@@ -41,6 +41,7 @@ class WrittenFiles:
         return None
 
     def add(self, paths: Iterable[Path]) -> None:
+        """Record that this book wrote these files. A failure to store the records is ignored."""
         with suppress(OSError, ShiftvoiceError):  # With `--work`, a book does not need a writable data folder.
             self._folder.mkdir(parents=True, exist_ok=True)
             for path in paths:
@@ -99,7 +100,7 @@ def outdated_files(made: Sequence[Track], current: Sequence[Track], is_whole_boo
 
 
 def remove_own_files(files: Sequence[Path], written: WrittenFiles) -> tuple[list[Path], list[Notice]]:
-    """Delete those of `files` that this book wrote. Return them, and a notice about the rest."""
+    """Delete the files that this book wrote. Return the deleted files, and a notice about any that were kept."""
     own = [file for file in files if file in written]
     for file in own:
         with explain_write_errors(file):

@@ -1,6 +1,6 @@
-"""Stores each segment of a book as the model spoke it, in a file named by everything that its speech depends on.
+"""Stores the model's output for each segment of a book, under a hash of everything that the speech depends on.
 
-A book's work folder is `NAME-ID.speech`, where ID tells apart books that have the same name. A recording is an `.npz`
+A book's work folder is `NAME-ID.speech`, where ID distinguishes books that have the same name. A recording is an `.npz`
 file with `samples` (float16), `token_starts` (seconds) and `capped`.
 """
 
@@ -24,18 +24,18 @@ ID_DIGITS = 12
 
 
 class Recordings:
-    """One book's work folder, inside `parent`. The `identity` is the path that the book belongs to."""
+    """One book's work folder, inside `parent`. The path `identity` distinguishes the book from all others."""
 
     def __init__(self, name: str, identity: str | os.PathLike[str], parent: Path) -> None:
         self.name, self.identity = safe_name(name), os.path.normcase(os.path.realpath(identity))
         ending = f"-{hashlib.sha256(os.fsencode(self.identity)).hexdigest()[:ID_DIGITS]}.speech"
-        self.folder = next(parent.glob(f"*{ending}"), parent / f"{self.name}{ending}")  # A link may have another name.
+        self.folder = next(parent.glob(f"*{ending}"), parent / f"{self.name}{ending}")  # A symlink's name may differ.
         same_name = parent.glob(f"{glob.escape(self.name)}-{'[0-9a-f]' * ID_DIGITS}.speech")
         self._same_name = [folder for folder in same_name if folder != self.folder]
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Keeps out a second run on this book. A killed process leaves the lock free."""
+        """Create the folder, and lock it against other runs. The system releases the lock if the process dies."""
         from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
@@ -60,7 +60,7 @@ class Recordings:
         return None
 
     def save(self, key: str, recording: SegmentOutput) -> SegmentOutput:
-        """Return what `load` will return, so that a resumed run equals an uninterrupted one."""
+        """Store a recording. Return it as `load` would, so that a resumed run equals an uninterrupted one."""
         samples = recording.samples.astype(np.float16)  # Not int16: samples may exceed full scale before levelling.
         with atomic_write(self.folder / f"{key}.npz") as file:
             starts = np.array(recording.token_starts, np.float64)
@@ -75,19 +75,20 @@ class Recordings:
                     file.unlink()
 
     def clear(self) -> None:
+        """Delete the work folder, or raise `ShiftvoiceError` if another run is using it."""
         with self.lock():
-            pass  # Windows cannot remove a lock that is held
+            pass  # This only checks for another run. Windows cannot delete a lock file that is held.
         with explain_write_errors(self.folder):
             shutil.rmtree(self.folder)
 
 
 def recordings_size(folder: Path) -> int:
-    """Return the bytes that the recordings in a work folder take."""
+    """Return the total size in bytes of the recordings in a work folder."""
     return sum(file.stat().st_size for file in folder.glob("*.npz"))
 
 
 def read_recording(path: Path) -> SegmentOutput | None:
-    """Return None if the file is missing or damaged."""
+    """Return the recording, or None if the file is missing or damaged."""
     try:
         # `ZipFile.read` verifies a member's CRC. NumPy alone trusts a damaged header, and may never reach that check.
         with zipfile.ZipFile(path) as archive:

@@ -1,4 +1,4 @@
-"""Numbers a book's chapters, and chooses among them."""
+"""Numbers a book's chapters, and parses a selection of them."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ _PREFIXES = {"front": "f", "body": "", "back": "b"}
 
 
 def number_chapters(document: Document) -> dict[str, Chapter]:
-    """The body counts from 1, as the book's own chapters mostly do. Front matter is f1 on, and back matter b1 on."""
+    """Return the chapters by number: 1, 2, ... for the body, f1, ... for front matter and b1, ... for back matter."""
     counts: Counter[str] = Counter()
     chapters = {}
     for chapter in document.chapters:
@@ -21,7 +21,15 @@ def number_chapters(document: Document) -> dict[str, Chapter]:
 
 
 def select_chapters(document: Document, choice: str | int | Iterable[int | str] | None) -> dict[str, Chapter]:
-    """In the order of the book. `choice` has numbers, ranges, "front", "body", "back" or "all"; by default "body"."""
+    """Return the selected chapters by number, in the book's order.
+
+    Args:
+        document: The book.
+        choice: Numbers, ranges such as "2-5" or "10-", "front", "body", "back" or "all". None means "body".
+
+    Raises:
+        InputError: The choice is malformed, or it selects no chapter.
+    """
     chapters = number_chapters(document)
     numbers = list(chapters)
     body = [number for number in numbers if number.isdigit()]
@@ -35,7 +43,7 @@ def select_chapters(document: Document, choice: str | int | Iterable[int | str] 
         first, dash, last = (each.lstrip("0") or each for each in part.partition("-"))
         first, last = (first or body[0], last or body[-1]) if dash else (first, first)
         if first not in chapters or last not in chapters or numbers.index(first) > numbers.index(last):
-            fix = "Write a choice like 2-5,8 or front,body or all. --list shows the chapters."
+            fix = "Use a selection such as 2-5,8 or front,body or all. --list shows the chapters."
             raise InputError(f"{part!r:.40} does not name chapters of this book, which has 1 to {body[-1]}. {fix}")
         wanted |= set(numbers[numbers.index(first) : numbers.index(last) + 1])
     if not wanted:

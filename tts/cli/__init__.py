@@ -1,4 +1,7 @@
-"""The `shiftvoice` command. Each module is one subcommand: its docstring, its `add_arguments` and its `run`."""
+"""Implements the `shiftvoice` command.
+
+Each subcommand is a module with `run` and, optionally, `add_arguments`. The module's docstring is its help text.
+"""
 
 import argparse
 import io
@@ -18,9 +21,17 @@ SETTING_FLAGS = ("model", "precision", "host", "port", "wyoming_port", "wyoming_
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one subcommand. Call this on the main thread, because some subcommands install signal handlers.
+
+    Args:
+        arguments: The command line without the program's name. By default, `sys.argv[1:]`.
+
+    Raises:
+        SystemExit: The status is 2 for invalid input, 130 after Ctrl-C, and 1 for any other reported error.
+    """
     args = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack the letters of a text or a name
+        sys.stdout.reconfigure(encoding="utf-8")  # The locale's encoding may lack characters that we print.
     logging.basicConfig(format="%(message)s")
     try:
         given = {name: getattr(args, name, None) for name in SETTING_FLAGS}
@@ -30,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
-    except BrokenPipeError:  # the reader has all that it wanted; spare Python's last flush the same error
+    except BrokenPipeError:  # The reader closed the pipe. Redirect, or Python's final flush would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -38,14 +49,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    models = f"the model: auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a folder"
     for module in (say, book, voices, clone, design, download, serve, deploy):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.set_defaults(run=module.run)
         if module is not deploy:
-            command.add_argument(
-                "--model", help=f"auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a folder"
-            )
-            command.add_argument("--precision", choices=PRECISIONS)
+            command.add_argument("--model", help=models)
+            command.add_argument("--precision", choices=PRECISIONS, help="the numerical precision (default: exact)")
         if hasattr(module, "add_arguments"):
             module.add_arguments(command)
     return parser

@@ -1,4 +1,4 @@
-"""Make an audiobook with chapters. The same command goes on where it stopped."""
+"""Make an audiobook with chapters. Run the same command again to resume."""
 
 import argparse
 import shlex
@@ -31,18 +31,16 @@ MAX_COVER_BYTES = 50 * 2**20
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", type=Path, metavar="FILE", help=speaking.DOCUMENT_HELP)
-    command.add_argument(
-        "-o", "--output", metavar="OUT", help="a file, or a folder for a file each chapter (default: FILE's name, .m4b)"
-    )
-    command.add_argument("--list", action="store_true", help="show the chapters and their expected lengths")
-    command.add_argument("--chapters", metavar="CHOICE", help="such as 2-5,8 or front,body or all (default: body)")
-    command.add_argument("--format", help=f"m4b, {', '.join(FORMATS)}; by default OUT's suffix, or mp3 for a folder")
-    command.add_argument("--captions", metavar="FILE", help="or just srt, vtt or json, for captions beside the audio")
-    command.add_argument("--title", help="in place of the document's own")
-    command.add_argument("--author")
-    command.add_argument("--cover", type=Path, metavar="PICTURE")
+    command.add_argument("-o", "--output", metavar="OUT", help="a file, or a folder of chapters (default: NAME.m4b)")
+    command.add_argument("--list", action="store_true", help="list the chapters and their estimated durations")
+    command.add_argument("--chapters", metavar="CHOICE", help="chapters to read, such as 2-5,8 or all (default: body)")
+    command.add_argument("--format", help=f"m4b, {', '.join(FORMATS)} (default: OUT's suffix, or mp3 for a folder)")
+    command.add_argument("--captions", metavar="FILE", help="a caption file, or srt, vtt or json to name it after OUT")
+    command.add_argument("--title", help="override the document's title")
+    command.add_argument("--author", help="override the document's author")
+    command.add_argument("--cover", type=Path, metavar="PICTURE", help="override the document's cover image")
     command.add_argument("--work", type=Path, metavar="FOLDER", help="where speech is kept (default: TTS_BOOKS_DIR)")
-    command.add_argument("--clear", action="store_true", help="remove the speech that is kept for FILE, and stop")
+    command.add_argument("--clear", action="store_true", help="delete the speech that is kept for FILE, and exit")
     speaking.add_speech_arguments(command)
     command.set_defaults(seed=DEFAULT_SEED)
 
@@ -69,12 +67,12 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, args.cover)
     check_outputs(output.files(document, selected), inputs)
     if not args.output and output.path.stem != args.file.stem:
-        tell(f"Writing {output.path}, because another file has the default name. To replace that, name it with -o.")
+        tell(f"Writing {output.path}, because another file has the default name. Use -o to replace that file.")
     if args.chapters is None and (skipped := len(document.chapters) - len(selected)):
-        tell(f"Skipping the front and back matter ({skipped} of the entries in --list). --chapters all reads it too.")
+        tell(f"Skipping the front and back matter ({skipped} of the entries in --list). Use --chapters all to read it.")
     is_long = sum(len(chapter.text) for chapter in selected.values()) >= speaking.LONG_TEXT_CHARS
     with speaking.sigterm_as_interrupt(), recordings.lock():
-        tell(f"Speech is kept in {recordings.folder}, so that none is made twice.")
+        tell(f"Speech is kept in {recordings.folder}, so that later runs can reuse it.")
         try:
             with speaking.open_synthesizer(settings, is_long) as synthesizer, (display := _ProgressDisplay()).bar:
                 if is_long:
@@ -82,7 +80,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
                 book = write_book(document, selected, request, synthesizer, output, recordings, written, display.show)
         except (KeyboardInterrupt, ShiftvoiceError):
             if recordings_size(recordings.folder):
-                tell("Stopped. The speech so far is kept: run the same command to go on.")
+                tell("Stopped. The speech so far is kept, so run the same command to resume.")
             raise
     _report(book, output, f"{Path(synthesizer.model.name).name}, seed {request.seed}")
     size = recordings_size(recordings.folder)
@@ -105,15 +103,16 @@ def _clear_recordings(file: Path, recordings: Recordings) -> None:
 def _report_legacy_folder(recordings: Recordings) -> None:
     if size := recordings_size(folder := legacy_folder(recordings)):
         kept = f"{folder} holds {size / 1e6:,.1f} MB of speech that version 0.1 kept for all books with this name."
-        tell(f"{kept} Chapters that you have not made again since then still use it. After that, delete it.")
+        tell(f"{kept} Those books still use it. Delete it after you have made each of them again.")
 
 
 def _load_book(args: argparse.Namespace) -> Document:
+    """Open the document, and apply --cover, --title and --author."""
     document = speaking.load_document(args)
     if args.cover:
-        picture = read_bytes(args.cover, MAX_COVER_BYTES, "The cover is over the limit of 50 MB. Save it smaller.")
+        picture = read_bytes(args.cover, MAX_COVER_BYTES, "The cover is over the limit of 50 MB. Use a smaller image.")
         if not make_cover(picture):
-            raise InputError(f"{args.cover.name} is not a picture that can be read. Save it as JPEG or PNG.")
+            raise InputError(f"{args.cover.name} cannot be read as an image. Save it as JPEG or PNG.")
         document = replace(document, cover=picture)
     title, author = one_line(args.title or document.title), one_line(args.author or document.author)
     return replace(document, title=title, author=author)
@@ -131,13 +130,13 @@ def _print_chapters(document: Document, selected: dict[str, Chapter], speed: flo
     print(f"      {_format_duration(total):>8}  expected, for {_count_chapters(len(selected))}")
 
 
-def _report(book: Audiobook, output: Output, speaker: str) -> None:
+def _report(book: Audiobook, output: Output, details: str) -> None:
     for notice in book.notices:
         tell(notice)
     for file in book.removed:
         tell(f"Removed the outdated file {file}.")
     length = _format_duration(sum(mark.end - mark.start for mark in book.chapters))
-    tell(f"Wrote {output.path}: {_count_chapters(len(book.chapters))}, {length} ({speaker}).")
+    tell(f"Wrote {output.path}: {_count_chapters(len(book.chapters))}, {length} ({details}).")
     spoken, reused = _format_duration(book.spoken_seconds), _format_duration(book.reused_seconds)
     tell(f"Newly spoken: {spoken}. Spoken before: {reused}.")
 

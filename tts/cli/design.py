@@ -1,4 +1,4 @@
-"""Save a voice from a description of it."""
+"""Design a voice from a description, and save it."""
 
 import argparse
 from dataclasses import replace
@@ -17,17 +17,17 @@ from tts.voices.library import check_can_save
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("description", metavar="DESCRIPTION", help='such as "a calm, low voice"')
-    command.add_argument("--name", required=True)
-    command.add_argument("--language", help="of the voice's sample; by default English, or the description's script")
+    command.add_argument("description", metavar="DESCRIPTION", help='how the voice sounds, such as "a calm, low voice"')
+    command.add_argument("--name", required=True, help="the name to save the voice under")
+    command.add_argument("--language", help="the sample's language (default: English, or from DESCRIPTION's script)")
     command.add_argument("--seed", help="the same seed gives the same voice")
-    command.add_argument("-o", "--output", metavar="OUT", help="the sample, to listen to (default: NAME.wav)")
+    command.add_argument("-o", "--output", metavar="OUT", help="the file for a sample of the voice (default: NAME.wav)")
     command.add_argument("--force", action="store_true", help="replace a saved voice that has this name, and NAME.wav")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
     output = args.output or f"{args.name}.wav"
-    # What can be refused without the model is refused before it loads.
+    # Validate as much as possible before loading the model.
     check_can_save(settings.voices_dir, args.name, args.force)
     format_of(output)
     check_writable(Path(output))
@@ -41,6 +41,6 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
             args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force
         )
     voice.sample.save(output)
-    tell(f"Wrote {output} (seed {voice.sample.seed}). For another, run this again with --force.")
+    tell(f"Wrote {output} (seed {voice.sample.seed}). For another voice, run this again with --force.")
     model = voice.model if settings.model == "auto" else settings.model
     print(f"Saved {voice.name} in {settings.voices_dir}. Speak with --model {model} --voice {voice.name}.")

@@ -1,4 +1,4 @@
-"""Fetch a model and all its voices, for use with no network."""
+"""Download a model and all its voices for offline use."""
 
 import argparse
 
@@ -14,7 +14,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
 
 
 def _fetch(model: Model) -> str:
-    """By loading it, which asks for just the files that speaking will, and shows that they are whole."""
+    """Load the model and its voices, which downloads exactly the files that speech needs and verifies them."""
     network, voices = model.load_network(), model.preset_names()
     model.tokenize("Ready.")
     for voice in voices:

@@ -1,4 +1,4 @@
-"""Speak a text, a document or a pipe."""
+"""Speak a text, a document or standard input."""
 
 import argparse
 import os
@@ -25,19 +25,19 @@ from tts.synthesis.request import Request
 from tts.synthesis.speech import Chunk, MarkSpool, save_captions
 from tts.text.encoding import decode_stream, decode_text
 
-_UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
+_UNDECODED = "[\udc80-\udcff]"  # Python escapes an argument's undecodable bytes as these surrogates.
 PROGRESS_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("text", nargs="?", metavar="TEXT", help="without it, standard input is spoken as it arrives")
+    command.add_argument("text", nargs="?", metavar="TEXT", help="the text (default: standard input, as it arrives)")
     command.add_argument("-f", "--file", type=Path, help=speaking.DOCUMENT_HELP)
-    command.add_argument("-o", "--output", metavar="OUT", help="- for a pipe (default: speech.wav)")
-    command.add_argument("--play", action="store_true", help="use the speakers, and write a file only if -o names one")
-    command.add_argument("--format", help=f"{', '.join(FORMATS)}; by default that of OUT's suffix, or wav for a pipe")
+    command.add_argument("-o", "--output", metavar="OUT", help="a file, or - for standard output (default: speech.wav)")
+    command.add_argument("--play", action="store_true", help="play on the speakers; save a file only with -o")
+    command.add_argument("--format", help=f"{', '.join(FORMATS)} (default: OUT's suffix, or wav for a pipe)")
     command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
     speaking.add_speech_arguments(command)
-    command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA in place of the words")
+    command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA instead of the words")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     if args.dry_run:
         speaking.print_words([request], settings, args.phonemes)
         return
-    # What can be refused without the model is refused before it loads.
+    # Validate as much as possible before loading the model.
     output = "speech.wav" if args.output is None else args.output
     format = args.format or ("wav" if output == "-" else format_of(output))
     check_output(format, args.sample_rate)
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         if speakers:
             samples = speakers.play(samples, speech.sample_rate)
         if speakers and args.output is None:
-            deque(samples, maxlen=0)
+            deque(samples, maxlen=0)  # Consume the iterator, which plays the audio.
         elif output == "-":
             Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
@@ -100,13 +100,13 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
         return decode_text(os.fsencode(args.text)) if re.search(_UNDECODED, args.text) else str(args.text)
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):
         raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
-    # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
+    # Unbuffered reads return text as soon as it arrives, and let Python exit while a thread is still blocked here.
     raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
     return decode_stream(iter(lambda: raw.read(65536), b""), args.encoding)
 
 
 def _with_progress(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
-    """Shows notices, and a progress bar once the work has taken a while."""
+    """Yield the samples while printing notices. A progress bar appears after three seconds."""
     interval = speaking.progress_interval()
     with tqdm(
         total=length, disable=not length, delay=3, mininterval=interval, smoothing=0.05, bar_format=PROGRESS_FORMAT

@@ -1,4 +1,4 @@
-"""What `say` and `book` share: their options, and the choice of the model that speaks."""
+"""Holds what the commands share: the speech options, document loading and the choice of model."""
 
 import argparse
 import signal
@@ -23,30 +23,26 @@ from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import variant_for_request
 from tts.voices.catalogue import Catalogue
 
-LONG_TEXT_CHARS = 5000  # characters; from here on the tuned path repays the work of building it beside the speech
+LONG_TEXT_CHARS = 5000  # From this length, compiling in the background saves more time than it costs.
 DOCUMENT_HELP = "a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt document"
 
 
 def add_speech_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--keep", default="", metavar="KINDS", help=f"read these too: {', '.join(OMISSIONS)}; or all")
-    command.add_argument(
-        "--encoding", metavar="NAME", help="of a text file or a pipe, such as cp1250 (default: detected)"
-    )
-    command.add_argument("--sample-rate", type=int, metavar="HZ")
-    command.add_argument("--voice")
+    command.add_argument("--keep", default="", metavar="KINDS", help=f"also read these: {', '.join(OMISSIONS)}; or all")
+    command.add_argument("--encoding", metavar="NAME", help="the input's encoding, such as cp1250 (default: detected)")
+    command.add_argument("--sample-rate", type=int, metavar="HZ", help="the output's sample rate")
+    command.add_argument("--voice", help="a name that `shiftvoice voices` lists")
     command.add_argument("--seed", help="the same seed gives the same speech")
-    command.add_argument("--speed", type=float, default=1.0, help="0.25 to 4, with the pitch kept")
-    command.add_argument("--temperature", type=float)
+    command.add_argument("--speed", type=float, default=1.0, help="the speed, from 0.25 to 4; the pitch is kept")
+    command.add_argument("--temperature", type=float, help="the sampling temperature; higher is more varied")
     command.add_argument("--instructions", metavar="TEXT", help='how to speak, such as "Whisper."')
-    command.add_argument("--language", help="a code such as fr, or a name")
+    command.add_argument("--language", help="a language code such as fr, or a language's name")
     command.add_argument(
-        "--caption-width", type=int, default=WIDTH, metavar="N", help=f"characters in a line (default: {WIDTH})"
+        "--caption-width", type=int, default=WIDTH, metavar="N", help=f"characters per caption line (default: {WIDTH})"
     )
-    command.add_argument("--pronunciations", type=Path, metavar="FILE", help="one `written = spoken` a line")
-    command.add_argument("--no-normalize", dest="normalize", action="store_false", help="no clean-up or number words")
-    command.add_argument(
-        "--dry-run", action="store_true", help="print the words that would be spoken, a segment a line"
-    )
+    command.add_argument("--pronunciations", type=Path, metavar="FILE", help="a file of `written = spoken` lines")
+    command.add_argument("--no-normalize", dest="normalize", action="store_false", help="skip text normalization")
+    command.add_argument("--dry-run", action="store_true", help="print the words to be spoken, one segment per line")
 
 
 def tell(text: str) -> None:
@@ -55,6 +51,7 @@ def tell(text: str) -> None:
 
 
 def load_document(args: argparse.Namespace) -> Document:
+    """Open the document, and tell the user what was left out of it."""
     document = open_document(args.file, args.keep, encoding=args.encoding)
     if document.notice:
         hint = f" To hear any of it, add --keep {','.join(document.left_out)}." if document.left_out else ""
@@ -72,7 +69,7 @@ def apply_document_language(document: Document, request: Request, settings: Sett
 
 
 def settings_for(request: Request, settings: Settings) -> Settings:
-    """So that only the model that speaks is loaded."""
+    """Return settings that name the model variant for this request, so that no other variant is loaded."""
     if request.language or settings.model != "auto":
         catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
         if (speaker := variant_for_request(request, catalogue)) != catalogue.model.name:
@@ -82,6 +79,7 @@ def settings_for(request: Request, settings: Settings) -> Settings:
 
 
 def print_words(requests: list[Request], settings: Settings, as_phonemes: bool = False) -> None:
+    """Print each segment's normalized words or phonemes, for --dry-run."""
     catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
     model = catalogue.model
     if as_phonemes and not isinstance(model, ReadsPhonemes):
@@ -98,21 +96,21 @@ def print_words(requests: list[Request], settings: Settings, as_phonemes: bool =
 
 
 def open_synthesizer(settings: Settings, is_long: bool) -> Synthesizer:
-    """A light model is done with a short text before the kernels could be built, so it uses only what is there."""
+    """Open the synthesizer. For a short text on a small model, use the kernels only if they are already built."""
     heavy = settings.model != "auto" and not cost_of(open_for_text(settings.model)).suits_cpu
     return Synthesizer.open(settings, is_long or heavy or is_built(settings.cache_dir))
 
 
 @contextmanager
 def sigterm_as_interrupt() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does, so that drafts are removed."""
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Make SIGTERM raise KeyboardInterrupt during the block, so that temporary files are removed."""
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        signal.signal(signal.SIGTERM, previous_handler)
 
 
 def progress_interval() -> float:
-    """Of a progress bar. A log should not fill up with them."""
+    """Return the seconds between progress bar updates. They are rare when the output goes to a log."""
     return 0.2 if sys.stderr.isatty() else 10

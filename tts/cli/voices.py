@@ -1,4 +1,4 @@
-"""List the voices."""
+"""List the available voices."""
 
 import argparse
 

@@ -26,7 +26,7 @@ from tts.models.pocket.config import FRAME_RATE
 TARGET_HEAD = ("Work", "Measure", "Target", "Measured", "Met")
 INTRODUCTION = (
     "# Speed\n\nWritten by `make bench`; [benchmarks.md](benchmarks.md) has the method. Each section is one run. Times "
-    "are the median and the 95th percentile, in ms. Speed is the throughput over all streams, as a multiple of real time."
+    "are the median and the 95th percentile, in ms. Speed is the throughput of all streams, as a real-time factor."
 )
 
 

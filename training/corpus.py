@@ -1,4 +1,4 @@
-"""The training text: prose from two Debian packages, and made-up lines of the kinds that prose lacks."""
+"""Builds the training text from the prose in Debian packages, and from generated lines of numbers and letters."""
 
 import random
 import re
@@ -9,11 +9,13 @@ from pathlib import Path
 
 import sentencex
 
+from tts.text.normalize.english import dates
+
 PACKAGES = ("fortunes", "fortunes-min", "wordnet-base")
 NOT_PROSE = {"ascii-art", "perl", "translate-me", "disclaimer"}
 PLAIN_SENTENCE = re.compile(r"[A-Z][a-zA-Z0-9,;:' -]{2,175}[.!?]")
 HELD_OUT = Path(__file__).parent.parent / "benchmarks" / "sentences.txt"
-MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+MONTHS = list(dates.MONTHS.values())
 
 
 def unpack_packages(folder: Path) -> None:
@@ -67,7 +69,7 @@ def letters(rng: random.Random) -> str:
 
 
 def build_corpus(root: Path, size: int) -> list[str]:
-    """About `size` distinct lines, the same on every run, with none of the benchmark's sentences."""
+    """Return about `size` distinct lines. They are the same on every run, and exclude the benchmark's sentences."""
     rng = random.Random(0)
     fortunes = sorted(set(fortune_sentences(root)))
     examples = sorted(set(wordnet_examples(root)))
@@ -84,7 +86,7 @@ def build_corpus(root: Path, size: int) -> list[str]:
         line.insert(rng.randrange(len(line)), insert)
         return " ".join(line)
 
-    def fragment() -> str:  # what a sentence too long for the cache is cut into
+    def fragment() -> str:  # This imitates a piece of a sentence that was too long for the KV cache.
         line = rng.choice(long_lines).split()
         start = rng.randrange(len(line) // 2)
         return " ".join(line[start : rng.randint(start + 2, len(line))]).rstrip(",;:.?!") + rng.choice(["", ","])

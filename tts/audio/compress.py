@@ -1,6 +1,6 @@
-"""Writes the compressed formats through PyAV's own copy of FFmpeg."""
+"""Encodes the compressed formats with the FFmpeg libraries that PyAV includes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -8,31 +8,35 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tts.audio.bundles import Bundler
-
 if TYPE_CHECKING:
-    from av.audio.frame import AudioFrame
     from av.audio.stream import AudioStream
+    from av.container import Chapter
+
+MILLISECOND = Fraction(1, 1000)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CodecConfig:
+    """FFmpeg's container, codec and options for one output format."""
+
     container: str
     codec: str
-    bit_rates: tuple[int, int, int] | None = None  # below 16 kHz, below 32 kHz, and above
-    fewest_samples: int = 1  # decoders reject a shorter stream, so silence makes up the rest
+    bit_rates: tuple[int, int, int] | None = None  # For rates below 16 kHz, below 32 kHz, and the rest.
+    min_samples: int = 1  # Decoders reject a shorter stream, so it is padded with silence.
     container_options: Mapping[str, str] = field(default_factory=dict)
-    # For a live stream: each trades a little size for less audio held back.
+    # The live options reduce a stream's latency, at the cost of a slightly larger output.
     live_container_options: Mapping[str, str] = field(default_factory=dict)
     live_codec_options: Mapping[str, str] = field(default_factory=dict)
     tagged_container_options: Mapping[str, str] = field(default_factory=dict)
-    holds_cover: bool = False
+    supports_cover: bool = False
 
 
 @dataclass(frozen=True)
 class ChapterMark:
+    """A chapter's title, with its start and end in seconds from the start of its file. Immutable."""
+
     title: str
-    start: float  # seconds
+    start: float
     end: float
 
 
@@ -45,109 +49,79 @@ class Cover:
 
 @dataclass(frozen=True)
 class Tags:
-    """What a saved file says of itself, as far as its format can."""
+    """The metadata of a saved file. A format ignores the parts that it cannot store."""
 
-    fields: Mapping[str, str]  # by FFmpeg's names
+    fields: Mapping[str, str]  # The keys are FFmpeg's metadata names.
     cover: Cover | None = None
-    chapters: Sequence[ChapterMark] = ()  # read only once all the audio is in, which only MP4 allows
+    chapters: Sequence[ChapterMark] = ()  # MP4 only. They are read after the last sample, so the list may grow.
 
 
-RECIPES = {
-    "mp3": Recipe(
+CODECS = {
+    "mp3": CodecConfig(
         "mp3",
         "libmp3lame",
         (32_000, 64_000, 96_000),
         container_options={"id3v2_version": "0"},
         live_container_options={"write_xing": "0"},
         live_codec_options={"reservoir": "0"},
-        tagged_container_options={"id3v2_version": "3"},  # the latest that all players read
-        holds_cover=True,
+        tagged_container_options={"id3v2_version": "3"},  # ID3v2.3 is the newest that all players read.
+        supports_cover=True,
     ),
-    "opus": Recipe("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
-    "aac": Recipe("adts", "aac", (32_000, 64_000, 96_000), fewest_samples=2048),
-    "m4a": Recipe(
+    "opus": CodecConfig("ogg", "libopus", (24_000, 40_000, 48_000), live_container_options={"page_duration": "20000"}),
+    "aac": CodecConfig("adts", "aac", (32_000, 64_000, 96_000), min_samples=2048),
+    "m4a": CodecConfig(
         "mp4",
         "aac",
         (32_000, 64_000, 96_000),
-        fewest_samples=2048,
+        min_samples=2048,
         container_options={"brand": "M4A "},
         live_container_options={"movflags": "delay_moov+default_base_moof", "frag_duration": "100000"},
-        tagged_container_options={"movflags": "disable_chpl"},  # that second list of chapters ends at 255
-        holds_cover=True,
+        tagged_container_options={"movflags": "disable_chpl"},  # Nero's chapter list is limited to 255.
+        supports_cover=True,
     ),
-    "flac": Recipe(
+    "flac": CodecConfig(
         "flac",
         "flac",
         container_options={"metadata_header_padding": "0"},
         live_codec_options={"frame_size": "512"},
-        holds_cover=True,
+        supports_cover=True,
     ),
-    "mulaw": Recipe("mulaw", "pcm_mulaw", fewest_samples=0),
-    "alaw": Recipe("alaw", "pcm_alaw", fewest_samples=0),
+    "mulaw": CodecConfig("mulaw", "pcm_mulaw", min_samples=0),
+    "alaw": CodecConfig("alaw", "pcm_alaw", min_samples=0),
 }
 
 
-class _File:
-    """Keeps a failure to write from FFmpeg, which would try on, while PyAV printed every error but the last."""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self._failure = file, cast(BaseException | None, None)
-
-    def write(self, data: bytes) -> int:
-        self._attempt(self._file.write, data)
-        return len(data)
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._attempt(self._file.seek, offset, whence) or 0
-
-    def tell(self) -> int:
-        return self._attempt(self._file.tell) or 0
-
-    def check(self) -> None:
-        if self._failure:
-            raise self._failure
-
-    def _attempt(self, action: Callable[..., int], *arguments: object) -> int | None:
-        try:
-            return None if self._failure else action(*arguments)
-        except BaseException as failure:  # Ctrl-C too
-            self._failure = failure
-            return None
-
-
 class Compressor:
-    """Encodes 16-bit PCM into `sink`, an object with `write`.
+    """Encodes 16-bit PCM into `sink`, which is an FFmpeg URL or an object with `write`.
 
-    Unless `live`, it must seek too, as `finish` goes back to put the length in the header. For MP4, also read.
+    PyAV swallows a KeyboardInterrupt that is raised while FFmpeg calls the sink, and the bytes are lost with it. So the
+    sink's methods must be written in C and must not check for signals, which rules out Python's buffered files.
+    Unless `live` is set, the sink must be seekable, because `finish` goes back to put the length in the header.
     """
 
     def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
         import av
 
-        recipe = RECIPES[format]
-        container_options = dict(recipe.container_options)
+        config = CODECS[format]
+        container_options = dict(config.container_options)
         if tags:
-            container_options |= recipe.tagged_container_options
+            container_options |= config.tagged_container_options
         if live:
-            container_options |= {"flush_packets": "1", **recipe.live_container_options}
-        self._sink, self._file = sink, _File(sink)
-        self._bundler = Bundler() if recipe.container == "mp4" and not live else None
-        self._container = av.open(
-            sink if live else self._file, "w", format=recipe.container, container_options=container_options
-        )
-        codec_options = dict(recipe.live_codec_options) if live else {}
-        self._stream = cast("AudioStream", self._container.add_stream(recipe.codec, rate, codec_options))
+            container_options |= {"flush_packets": "1", **config.live_container_options}
+        self._container = av.open(sink, "w", format=config.container, container_options=container_options)
+        codec_options = dict(config.live_codec_options) if live else {}
+        self._stream = cast("AudioStream", self._container.add_stream(config.codec, rate, codec_options))
         self._stream.layout = "mono"
-        if recipe.bit_rates:
-            low, middle, high = recipe.bit_rates
+        if config.bit_rates:
+            low, middle, high = config.bit_rates
             self._stream.bit_rate = low if rate < 16_000 else middle if rate < 32_000 else high
         self._rate = rate
-        self._fewest_samples = recipe.fewest_samples
+        self._min_samples = config.min_samples
         self._position = 0
         self._chapters = tags.chapters if tags else ()
         if tags:
             self._container.metadata.update(tags.fields)
-            if tags.cover and recipe.holds_cover:
+            if tags.cover and config.supports_cover:
                 self._add_cover(tags.cover)
 
     def _add_cover(self, cover: Cover) -> None:
@@ -157,7 +131,7 @@ class Compressor:
         stream.disposition = av.stream.Disposition.attached_pic
         stream.metadata["comment"] = "Cover (front)"
         packet = av.Packet(cover.jpeg)
-        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, Fraction(1, 1000)
+        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, MILLISECOND
         self._container.mux(packet)
 
     def write(self, pcm: bytes) -> None:
@@ -169,39 +143,27 @@ class Compressor:
         frame.sample_rate = self._rate
         frame.pts = self._position
         self._position += frame.samples
-        self._encode(frame)
-
-    def _encode(self, frame: "AudioFrame | None") -> None:
-        packets = self._stream.encode(frame)
-        self._container.mux(list(self._bundler.push(packets, last=frame is None)) if self._bundler else packets)
+        self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
-        self.write(bytes(2 * max(0, self._fewest_samples - self._position)))
-        self._encode(None)  # the encoder's tail must go in before the trailer
-        self._container.set_chapters(
-            [
-                {
-                    "id": index,
-                    "start": round(mark.start * 1000),
-                    "end": round(mark.end * 1000),
-                    "time_base": Fraction(1, 1000),
-                    "metadata": {"title": mark.title},
-                }
-                for index, mark in enumerate(self._chapters)
-            ]
-        )
+        """Flush the encoder, and write the chapters and the trailer."""
+        self.write(bytes(2 * max(0, self._min_samples - self._position)))
+        self._container.mux(self._stream.encode(None))
+        self._container.set_chapters([_ffmpeg_chapter(index, mark) for index, mark in enumerate(self._chapters)])
         self._container.close()
-        self._file.check()
-        if self._bundler:
-            self._bundler.rewrite_index(self._sink)
 
     def write_all(self, blocks: Iterable[bytes]) -> None:
+        """Encode all the blocks and finish. The container is closed even if that fails."""
         try:
             for pcm in blocks:
                 self.write(pcm)
-                self._file.check()
             self.finish()
         except BaseException:
-            with suppress(Exception):  # let go of the sink, with no second error to hide the first
+            with suppress(Exception):  # A second error must not hide the first.
                 self._container.close()
             raise
+
+
+def _ffmpeg_chapter(index: int, mark: ChapterMark) -> "Chapter":
+    start, end = round(mark.start * 1000), round(mark.end * 1000)
+    return {"id": index, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": mark.title}}

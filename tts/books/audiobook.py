@@ -1,4 +1,4 @@
-"""From a document to the files of an audiobook."""
+"""Turns a document into the files of an audiobook."""
 
 import gc
 import os
@@ -11,18 +11,16 @@ from typing import Any
 from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.assembler import Assembler
-from tts.books.chapter_folder import check_no_other_book, outdated_files, remove_own
-from tts.books.choice import chosen, numbered
+from tts.books.assembler import Assembler, Progress
 from tts.books.migration import move_out_of_cache
 from tts.books.narrator import Narrator
-from tts.books.output import Output, cover_of
-from tts.books.progress import Progress, Reporter
+from tts.books.output import Output, make_cover
+from tts.books.ownership import WrittenFiles, check_no_other_book, outdated_files, remove_own_files
 from tts.books.recordings import Recordings
-from tts.books.written import WrittenFiles
+from tts.books.selection import number_chapters, select_chapters
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
-from tts.files import check_outputs, remove_drafts
+from tts.files import check_outputs, remove_temp_files
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
@@ -31,17 +29,29 @@ from tts.synthesis.request import Request
 from tts.synthesis.results import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
 
-SEED = 0  # not a random one, or the same command could not go on where it stopped
-FILES_TO_A_COLLECTION = 8  # one takes a tenth of a second
+DEFAULT_SEED = 0  # With a random seed, running the same command again could not resume the book.
+FILES_PER_GC = 8  # A full garbage collection takes about 0.1 s, so it does not run after every file.
 
 
 @dataclass
 class Audiobook:
-    work: Path  # the folder of its recordings
-    files: list[Path] = field(default_factory=list)  # of audio
-    removed: list[Path] = field(default_factory=list, kw_only=True)  # outdated files of a chapter folder
-    chapters: list[ChapterMark] = field(default_factory=list)  # each with its times in its own file
-    spoken_seconds: float = 0.0  # that the model made in this run
+    """The result of `make_audiobook`. Nothing changes it after it is returned, so any thread may read it.
+
+    Attributes:
+        work: The folder in which the book's speech is stored for later runs.
+        files: The audio files that were written, in order.
+        removed: The outdated files that were deleted from a chapter folder.
+        chapters: Each chapter's title, start and end. The times are seconds from the start of the chapter's file.
+        spoken_seconds: The duration of the speech that the model generated in this run.
+        reused_seconds: The duration of the speech that was reused instead of being generated again.
+        notices: Messages about text that was left out, speech that was cut off, and options that were ignored.
+    """
+
+    work: Path
+    files: list[Path] = field(default_factory=list)
+    removed: list[Path] = field(default_factory=list, kw_only=True)
+    chapters: list[ChapterMark] = field(default_factory=list)
+    spoken_seconds: float = 0.0
     reused_seconds: float = 0.0
     notices: list[Notice] = field(default_factory=list)
 
@@ -61,27 +71,27 @@ def make_audiobook(
     progress: Callable[[Progress], object] = lambda _: None,
     **options: Any,
 ) -> Audiobook:
-    """Speak a document into one file, or into a folder with a file for each chapter.
+    """Speak a document into one audio file, or into a folder with one file per chapter.
 
-    A second call speaks only what the first did not, or what has changed since. Different books can be made from
-    different threads at once.
+    Speech is stored as it is generated, so a later call generates only the sentences that are missing or have changed.
+    Different books can be made from different threads at once.
 
     Args:
         source: A document, or its path.
-        output: A file, or a folder: one that exists, ends in a slash or has no suffix.
-        synthesizer: The model that speaks. By default, `tts.load()`.
-        chapters: Such as "2-5,8" or "all". By default, the body.
+        output: A file or a folder. It is a folder if it is an existing folder, ends in a slash or has no suffix.
+        synthesizer: The synthesizer to use. By default, one is loaded with `tts.load()` and closed afterwards.
+        chapters: The chapters to speak, such as "2-5,8" or "all". By default, the body of the book.
         keep: The kinds of text to read although they are usually left out, such as "footnotes".
-        format: By default that of the output's suffix, or mp3 for a folder.
-        sample_rate: By default, the model's.
-        captions: A file, or "srt", "vtt" or "json" for captions beside the audio.
-        caption_width: The most characters in a line of captions.
-        work: The folder that holds the work folders. By default, `TTS_BOOKS_DIR`.
-        progress: Called for each sentence.
-        **options: Those of `Synthesizer.speak`.
+        format: The audio format. By default, the output's suffix decides, and a folder gets mp3.
+        sample_rate: The output's sample rate. By default, the model's.
+        captions: A caption file, or "srt", "vtt" or "json" to write captions next to each audio file.
+        caption_width: The maximum number of characters in a line of captions.
+        work: The parent of the book's work folder. By default, `TTS_BOOKS_DIR`.
+        progress: Called with a `Progress` for each sentence, on the calling thread.
+        **options: The options of `Synthesizer.speak`. The seed is 0 by default.
 
     Returns:
-        The files, the chapters' times, and the notices.
+        The files that were written, the chapters' times, and the notices.
 
     Raises:
         InputError: The document or an option is invalid, or an output would replace an input or another book's chapter.
@@ -89,40 +99,38 @@ def make_audiobook(
     """
     document = source if isinstance(source, Document) else open_document(source, keep)
     settings = Settings.from_env()
-    parent = work_parent(work, settings)
-    if isinstance(source, Document):  # It has no path, and different documents may have the same title.
-        recordings = Recordings(document.title, output, parent)
-    else:
-        recordings = Recordings.of_file(source, parent)
-    choice = chosen(document, chapters)
-    options["seed"] = SEED if options.get("seed") is None else options["seed"]
+    # A `Document` has no path and its title may not be unique, so the output's path identifies the book.
+    name, identity = (document.title, output) if isinstance(source, Document) else (Path(source).stem, source)
+    recordings = Recordings(name, identity, work_parent(work, settings))
+    selected = select_chapters(document, chapters)
+    options["seed"] = DEFAULT_SEED if options.get("seed") is None else options["seed"]
     request = Request("", **options)
     target = Output(output, format, sample_rate, captions, caption_width)
     with ExitStack() as stack:
-        stack.enter_context(recordings.held())
+        stack.enter_context(recordings.lock())
         synthesizer = synthesizer or stack.enter_context(load())
         request = with_document_language(request, document.language, synthesizer.model.name)
         voices_dir = synthesizer.library.catalogue.folder
         inputs = input_files(synthesizer.model.name, voices_dir, source, options.get("pronunciations"))
-        check_outputs(target.files(document, list(choice)), inputs)
+        check_outputs(target.files(document, selected), inputs)
         written = WrittenFiles(recordings.identity, settings.books_dir)
-        book = write_book(document, choice, request, synthesizer, target, recordings, written, progress)
+        book = write_book(document, selected, request, synthesizer, target, recordings, written, progress)
     if document.notice:
         book.notices.insert(0, Notice(document.notice, "unread"))
     return book
 
 
-def work_parent(chosen_folder: str | os.PathLike[str] | None, settings: Settings) -> Path:
+def work_parent(work: str | os.PathLike[str] | None, settings: Settings) -> Path:
     """Return the folder that holds every book's work folder."""
-    if chosen_folder:
-        return Path(chosen_folder)
+    if work:
+        return Path(work)
     move_out_of_cache(settings)
     return settings.books_dir
 
 
 def write_book(
     document: Document,
-    choice: dict[str, Chapter],
+    selected: dict[str, Chapter],
     request: Request,
     synthesizer: Synthesizer,
     output: Output,
@@ -130,44 +138,50 @@ def write_book(
     written: WrittenFiles,
     progress: Callable[[Progress], object],
 ) -> Audiobook:
-    """`request` has all but the text. The caller holds `recordings`."""
-    whole = replace(request, text="\n".join(chapter.text for chapter in choice.values()))  # its tags may name a clone
+    """Generate the selected chapters, write their files, and delete outdated files and recordings.
+
+    The caller must hold `recordings.lock()`. `request` supplies the speech options, and its text is ignored.
+    """
+    # The model is chosen from the whole text, because a voice tag in any chapter may name a cloned voice.
+    whole = replace(request, text="\n".join(chapter.text for chapter in selected.values()))
     is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
     synthesizer, book = synthesizer.for_request(whole), Audiobook(recordings.folder)
-    Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)  # no chapter's faults
-    plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in choice.items()}
-    cover = cover_of(document.cover) if document.cover else None
+    # Validate the options alone first, so that their errors are not blamed on a chapter. Then plan every chapter
+    # before generating any speech, so that an error in a late chapter is reported immediately.
+    Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)
+    plans = {number: _plan(number, chapter, request, synthesizer) for number, chapter in selected.items()}
+    cover = make_cover(document.cover) if document.cover else None
     if document.cover and not cover:
-        book.notices.append(Notice("The cover is not a picture that can be read, so the book has none.", "ignored"))
-    if not output.is_folder and output.format != "m4a" and len(choice) > 1:
-        book.notices.append(Notice("Only .m4b and .m4a files get chapter marks. A folder gets a file each.", "ignored"))
-    tracks = list(output.tracks(document, list(choice)))
+        book.notices.append(Notice("The cover image could not be read, so the book has no cover.", "ignored"))
+    if not output.is_folder and output.format != "m4a" and len(selected) > 1:
+        book.notices.append(Notice("This format has no chapter marks. Use .m4b, .m4a or a folder instead.", "ignored"))
+    tracks = output.tracks(document, selected)
     if output.is_folder:
         check_no_other_book(tracks, written)
     with closing(Narrator(synthesizer, list(plans.values()), recordings)) as narrator:
-        assembler = Assembler(document, plans, narrator, Reporter(choice, progress), book.notices)
+        assembler = Assembler(document, plans, narrator, progress)
         for track in tracks:
-            remove_drafts(track.audio)
+            remove_temp_files(track.files)
             chapter_marks: list[ChapterMark] = []
             with MarkSpool() as marks, closing(assembler.chunks(track.numbers, chapter_marks)) as chunks:
                 samples = (chunk.samples for chunk in (marks.passing(chunks) if track.captions else chunks))
                 tags = Tags(track.fields, cover, chapter_marks)
                 save(samples, track.audio, synthesizer.sample_rate, output.format, output.sample_rate, tags)
                 if track.captions:
-                    remove_drafts(track.captions)
                     save_captions(marks, track.captions, output.caption_width)
             written.add(track.files)
             book.files.append(track.audio)
             book.chapters += chapter_marks
-            if len(book.files) % FILES_TO_A_COLLECTION == 0:
-                gc.collect()  # PyAV leaves each file's buffers in a cycle, which is too old for Python to look at
-    skipped = {number: chapter for number, chapter in numbered(document).items() if number not in choice}
+            if len(book.files) % FILES_PER_GC == 0:
+                gc.collect()  # PyAV's buffers are in reference cycles, which reach the rarely collected generation.
+    book.notices += assembler.notices
+    skipped = {number: chapter for number, chapter in number_chapters(document).items() if number not in selected}
     is_whole_book = all(chapter.matter != "body" for chapter in skipped.values())
     if output.is_folder:
-        current = list(output.tracks(document, list(numbered(document))))
-        book.removed, notices = remove_own(outdated_files(tracks, current, is_whole_book), written)
+        current = output.tracks(document, number_chapters(document))
+        book.removed, notices = remove_own_files(outdated_files(tracks, current, is_whole_book), written)
         book.notices += notices
-    # A trial of a few chapters, or a run while the hub is down, must not cost the user the rest of their work.
+    # A partial run must not delete the other chapters' speech, and a fallback model must not delete the usual one's.
     if is_whole_book:
         narrator.prune(_valid_plans(skipped, request, synthesizer), only_own_family=is_fallback)
     book.spoken_seconds, book.reused_seconds = narrator.spoken_seconds, narrator.reused_seconds
@@ -181,9 +195,11 @@ def _valid_plans(chapters: dict[str, Chapter], request: Request, synthesizer: Sy
 
 
 def _plan(number: str, chapter: Chapter, request: Request, synthesizer: Synthesizer) -> Plan:
-    """All are made first, so that a fault in a late chapter costs no hours."""
+    """Plan one chapter, and name the chapter in any `InputError`."""
     library = synthesizer.library
     try:
         return Plan(replace(request, text=chapter.text), library.catalogue, library.encoded)
     except InputError as error:
-        raise InputError(f"Chapter {number} ({chapter.title}): {error} Or choose the other chapters.") from error
+        raise InputError(
+            f"Chapter {number} ({chapter.title}): {error} You can also select only the other chapters."
+        ) from error

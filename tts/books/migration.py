@@ -1,4 +1,4 @@
-"""Takes over the speech that version 0.1 kept for audiobooks.
+"""Migrates the speech that version 0.1 stored for audiobooks.
 
 That version kept it in the cache, in one folder `NAME.speech` for all books with the same name. Its keys covered only
 a sample of the model's weights. A key cannot be reversed, so each recording is migrated when a book asks for it.
@@ -30,12 +30,12 @@ def move_out_of_cache(settings: Settings) -> None:
             with suppress(FileNotFoundError):  # Another run has moved it.
                 shutil.move(file, new / file.parent.name / file.name)
     except OSError as error:
-        fix = "Set TTS_BOOKS_DIR to a folder with enough space that you may write to, and do not delete the cache yet."
+        fix = "Set TTS_BOOKS_DIR to a writable folder with enough space, and do not delete the cache yet."
         raise ShiftvoiceError(f"Cannot move the kept speech from {old} to {new}: {error.strerror}. {fix}") from error
     log.warning("Moved the speech that version 0.1 kept for audiobooks from %s to %s.", old, new)
 
 
-def shared_folder(recordings: Recordings) -> Path:
+def legacy_folder(recordings: Recordings) -> Path:
     """Return the folder in which version 0.1 kept this book's speech, with that of any book of the same name."""
     return recordings.folder.with_name(f"{recordings.name}.speech")
 
@@ -44,7 +44,7 @@ class Migration:
     """Moves recordings from the shared folder to a book's own."""
 
     def __init__(self, recordings: Recordings, model_name: str) -> None:
-        self._recordings, self._folder = recordings, shared_folder(recordings)
+        self._recordings, self._folder = recordings, legacy_folder(recordings)
         # The hub's weights are pinned. Those in a folder may have changed in a way that the old key does not show.
         files = Path(model_name).rglob("*.safetensors") if Path(model_name).is_absolute() else ()
         weights = [file.stat() for file in files if file.parent.name != "embeddings" and file.is_file()]

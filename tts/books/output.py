@@ -1,29 +1,27 @@
-"""Where an audiobook goes: its files, their names and their tags."""
+"""Decides the names and tags of an audiobook's files, and prepares its cover."""
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from tts.audio.captions import CAPTION_FORMATS, WIDTH, caption_format_of, check_caption_width
 from tts.audio.compress import Cover
 from tts.audio.formats import FORMATS, check_output, format_of
-from tts.books.choice import numbered
-from tts.books.written import WrittenFiles
+from tts.books.selection import number_chapters
 from tts.documents import Document
 from tts.errors import InputError
-from tts.files import check_writable, explained, safe_name
+from tts.files import check_writable, explain_write_errors, safe_name
 
-LARGEST_COVER = 1400  # pixels; some players show no larger one
+MAX_COVER_PIXELS = 1400  # The limit on each side. Some players do not show larger covers.
 
 
 @dataclass(frozen=True)
 class Track:
-    """One file."""
+    """One audio file, with its captions file and its tags."""
 
-    numbers: tuple[str, ...]  # of its chapters
+    numbers: tuple[str, ...]  # The numbers of the chapters in this file.
     audio: Path
     captions: Path | None
     fields: dict[str, str]
@@ -34,7 +32,10 @@ class Track:
 
 
 class Output:
-    """A file, or a folder with a file for each chapter. Bad choices are refused here, before any speech."""
+    """An audiobook's destination: one file, or a folder with one file per chapter.
+
+    The constructor validates the options and creates the folder, so that errors come before any speech is generated.
+    """
 
     def __init__(
         self,
@@ -45,70 +46,61 @@ class Output:
         caption_width: int = WIDTH,
     ) -> None:
         if os.fspath(path) == "-":
-            raise InputError("An audiobook cannot go to a pipe. Name a file or a folder, or use `say --file`.")
+            raise InputError("An audiobook cannot be written to a pipe. Name a file or a folder, or use `say --file`.")
         self.path, self.sample_rate, self.caption_width = Path(path), sample_rate, caption_width
         self.is_folder = os.fspath(path).endswith(("/", os.sep)) or self.path.is_dir() or not self.path.suffix
         self.format = "m4a" if format == "m4b" else format or ("mp3" if self.is_folder else format_of(path))
-        self._suffix = ".m4b" if format == "m4b" else None
         check_output(self.format, sample_rate)
+        self._suffix = ".m4b" if format == "m4b" else FORMATS[self.format].suffixes[0]
         check_caption_width(caption_width)
         self._captions = Path(captions) if captions and captions not in CAPTION_FORMATS else None
         self._caption_format = caption_format_of(self._captions) if self._captions else captions
         if self.is_folder:
-            with explained(self.path):
+            with explain_write_errors(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
         for file in [self.path / "chapter"] if self.is_folder else filter(None, (self.path, self._captions)):
             check_writable(file)
 
-    def tracks(self, document: Document, numbers: Sequence[str]) -> Iterator[Track]:
+    def tracks(self, document: Document, numbers: Collection[str]) -> list[Track]:
+        """Return the tracks that hold the chapters with these numbers."""
         author, title = document.author, document.title
         fields = {"album": title, "artist": author, "album_artist": author, "date": document.date[:4]}
         fields = {name: value for name, value in fields.items() if value} | {"genre": "Audiobook"}
         if not self.is_folder:
-            kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's mark of an audiobook
-            captions = self._captions or self._beside(self.path)
-            yield Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)
-            return
-        chapters = numbered(document)
+            kind = {"media_type": "2"} if self.format == "m4a" else {}  # Apple's players treat this as an audiobook.
+            captions = self._captions or self._captions_for(self.path)
+            return [Track(tuple(numbers), self.path, captions, fields | {"title": title} | kind)]
+        chapters, tracks = number_chapters(document), []
         digits = max(2, len(str(len(chapters))))
-        body = sum(number.isdigit() for number in chapters)
+        # File names sort in the book's order: front matter is 00-01 and so on, and back matter follows the body.
+        groups = {"front": 0, "back": sum(number.isdigit() for number in chapters) + 1}
         for place, (number, chapter) in enumerate(chapters.items(), 1):
-            if number in numbers:  # the names sort in the order of the book, whichever chapters are made when
-                order = {"front": 0, "back": body + 1}.get(chapter.matter) if not number.isdigit() else int(number)
-                label = f"{order:0{digits}}" + ("" if number.isdigit() else f"-{int(number[1:]):02}")
-                suffix = self._suffix or FORMATS[self.format].suffixes[0]
-                audio = self.path / f"{label} {safe_name(chapter.title)}{suffix}"
+            if number in numbers:
+                is_body = chapter.matter == "body"
+                label = number.zfill(digits) if is_body else f"{groups[chapter.matter]:0{digits}}-{number[1:].zfill(2)}"
+                audio = self.path / f"{label} {safe_name(chapter.title)}{self._suffix}"
                 own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
-                yield Track((number,), audio, self._beside(audio), fields | own)
+                tracks.append(Track((number,), audio, self._captions_for(audio), fields | own))
+        return tracks
 
-    def files(self, document: Document, numbers: Sequence[str]) -> list[Path]:
+    def files(self, document: Document, numbers: Collection[str]) -> list[Path]:
         """Return every file that would be written."""
         return [file for track in self.tracks(document, numbers) for file in track.files]
 
-    def _beside(self, audio: Path) -> Path | None:
+    def _captions_for(self, audio: Path) -> Path | None:
         return audio.with_suffix(f".{self._caption_format}") if self._caption_format else None
 
 
-def default_path(stem: str, format: str | None, captions: str | None, written: WrittenFiles) -> Path:
-    """Return `STEM.FORMAT`, or `STEM 2.FORMAT` and so on if that would replace a file that is not this book's."""
-    suffixes = [format or "m4b", *([captions] if captions in CAPTION_FORMATS else [])]
-    for number in count(1):
-        files = [Path(f"{stem} {number}.{suffix}" if number > 1 else f"{stem}.{suffix}") for suffix in suffixes]
-        if all(file in written or not os.path.lexists(file) for file in files):
-            break
-    return files[0]
-
-
-def cover_of(picture: bytes) -> Cover | None:
-    """As a JPEG, which every player shows. None if it cannot be read, as a drawing in SVG cannot."""
+def make_cover(picture: bytes) -> Cover | None:
+    """Convert an image to a JPEG, which every player supports. Return None if it is unreadable, as SVG is."""
     from PIL import Image
 
     try:
         with Image.open(io.BytesIO(picture)) as image:
-            image.thumbnail((LARGEST_COVER, LARGEST_COVER))
-            paper = Image.new("RGB", image.size, "white")
-            paper.paste(ink := image.convert("RGBA"), mask=ink)
+            image.thumbnail((MAX_COVER_PIXELS, MAX_COVER_PIXELS))
+            background = Image.new("RGB", image.size, "white")
+            background.paste(foreground := image.convert("RGBA"), mask=foreground)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
-    paper.save(jpeg := io.BytesIO(), "JPEG", quality=90)
-    return Cover(jpeg.getvalue(), *paper.size)
+    background.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return Cover(jpeg.getvalue(), *background.size)

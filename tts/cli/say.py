@@ -1,4 +1,4 @@
-"""Speak a text, a document or a pipe."""
+"""Speak a text, a document or standard input."""
 
 import argparse
 import os
@@ -11,33 +11,33 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tts.audio.captions import caption_format_of, check_caption_width, render_captions
+from tts.audio.captions import caption_format_of, check_caption_width
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.audio.pcm import Samples
 from tts.audio.speakers import Speakers
 from tts.cli import speaking
 from tts.errors import InputError
-from tts.files import atomic_write, check_outputs
+from tts.files import check_outputs, check_writable
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
-from tts.synthesis.results import Chunk, MarkSpool
+from tts.synthesis.results import Chunk, MarkSpool, save_captions
 from tts.text.encoding import decode_stream, decode_text
 
-_UNDECODED = "[\udc80-\udcff]"  # what Python makes of an argument's bytes that the locale does not know
-PROGRESS = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+_UNDECODED = "[\udc80-\udcff]"  # Python escapes an argument's undecodable bytes as these surrogates.
+PROGRESS_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument("text", nargs="?", metavar="TEXT", help="without it, standard input is spoken as it arrives")
+    command.add_argument("text", nargs="?", metavar="TEXT", help="the text (default: standard input, as it arrives)")
     command.add_argument("-f", "--file", type=Path, help=speaking.DOCUMENT_HELP)
-    command.add_argument("-o", "--output", metavar="OUT", help="- for a pipe (default: speech.wav)")
-    command.add_argument("--play", action="store_true", help="use the speakers, and write a file only if -o names one")
-    command.add_argument("--format", help=f"{', '.join(FORMATS)}; by default that of OUT's suffix, or wav for a pipe")
+    command.add_argument("-o", "--output", metavar="OUT", help="a file, or - for standard output (default: speech.wav)")
+    command.add_argument("--play", action="store_true", help="play on the speakers; save a file only with -o")
+    command.add_argument("--format", help=f"{', '.join(FORMATS)} (default: OUT's suffix, or wav for a pipe)")
     command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
     speaking.add_speech_arguments(command)
-    command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA in place of the words")
+    command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA instead of the words")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
@@ -48,49 +48,50 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     if args.dry_run:
         speaking.print_words([request], settings, args.phonemes)
         return
-    # What can be refused without the model is refused before it loads.
+    # Validate as much as possible before loading the model.
     output = "speech.wav" if args.output is None else args.output
     format = args.format or ("wav" if output == "-" else format_of(output))
     check_output(format, args.sample_rate)
     check_caption_width(args.caption_width)
-    captions = args.captions and caption_format_of(args.captions)
+    if args.captions:
+        caption_format_of(args.captions)
+        check_writable(args.captions)
     if output == "-" and sys.stdout.isatty():
         raise InputError("`-o -` writes audio to standard output. Pipe it to a player, or name a file.")
     writes_file = output != "-" and not (args.play and args.output is None)
     stdin = "/dev/stdin" if request.is_live else None  # The shell may have redirected it from a file.
     inputs = input_files(settings.model, settings.voices_dir, args.file, args.pronunciations, stdin)
-    check_outputs([Path(output)] * writes_file + [args.captions] * bool(captions), inputs)
+    check_outputs([Path(output)] * writes_file + [args.captions] * bool(args.captions), inputs)
 
-    with speaking.terminated_gently(), ExitStack() as stack:
+    with speaking.sigterm_as_interrupt(), ExitStack() as stack:
         speakers = args.play and stack.enter_context(Speakers())
-        caption_file = captions and stack.enter_context(atomic_write(args.captions))
         length = len(request.text) if isinstance(request.text, str) else 0
-        is_long = length >= speaking.LONG_TEXT
+        is_long = length >= speaking.LONG_TEXT_CHARS
         synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.is_live or is_long))
         speech = synthesizer.start(request, retry=writes_file and not args.play)
         if is_long:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
-        samples = _watched(marks.passing(speech) if captions else speech, length)
+        samples = _with_progress(marks.passing(speech) if args.captions else speech, length)
         if speakers:
-            samples = speakers.passing(samples, speech.sample_rate)
+            samples = speakers.play(samples, speech.sample_rate)
         if speakers and args.output is None:
-            deque(samples, maxlen=0)
+            deque(samples, maxlen=0)  # Consume the iterator, which plays the audio.
         elif output == "-":
             Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
             save(samples, output, speech.sample_rate, format, args.sample_rate)
-            print(f"Wrote {output} ({Path(synthesizer.model.name).name}, seed {request.seed})", file=sys.stderr)
-        if caption_file:
-            caption_file.writelines(part.encode() for part in render_captions(marks, captions, args.caption_width))
+            speaking.tell(f"Wrote {output} ({Path(synthesizer.model.name).name}, seed {request.seed})")
+        if args.captions:
+            save_captions(marks, args.captions, args.caption_width)
 
 
 def _request(args: argparse.Namespace, settings: Settings) -> Request:
     if args.text not in (None, "-") and args.file:
         raise InputError("Give a text or --file, not both.")
     if args.file and str(args.file) != "-":
-        document = speaking.document_of(args)
-        return speaking.in_language_of(document, Request.of(vars(args) | {"text": document.text}), settings)
+        document = speaking.load_document(args)
+        return speaking.apply_document_language(document, Request.of(vars(args) | {"text": document.text}), settings)
     return Request.of(vars(args) | {"text": _text(args)})
 
 
@@ -99,16 +100,16 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
         return decode_text(os.fsencode(args.text)) if re.search(_UNDECODED, args.text) else str(args.text)
     if sys.stdin is None or (sys.stdin.isatty() and args.text is None and args.file is None):
         raise InputError('There is nothing to say. Give a text, as in `shiftvoice say "Hello."`, or --file, or a pipe.')
-    # Unbuffered: a piece is spoken when it comes, and Python may exit while a thread still waits here.
+    # Unbuffered reads return text as soon as it arrives, and let Python exit while a thread is still blocked here.
     raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
     return decode_stream(iter(lambda: raw.read(65536), b""), args.encoding)
 
 
-def _watched(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
-    """Shows notices, and a progress bar once the work has taken a while."""
-    seldom = speaking.seconds_between_updates()
+def _with_progress(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
+    """Yield the samples while printing notices. A progress bar appears after three seconds."""
+    interval = speaking.progress_interval()
     with tqdm(
-        total=length, disable=not length, delay=3, mininterval=seldom, smoothing=0.05, bar_format=PROGRESS
+        total=length, disable=not length, delay=3, mininterval=interval, smoothing=0.05, bar_format=PROGRESS_FORMAT
     ) as bar:
         for chunk in chunks:
             for notice in chunk.notices:

@@ -1,36 +1,38 @@
-"""Opens a file as chapters of text that `read` can speak."""
+"""Parses a document file into chapters of text that `tts.text.read` can speak.
+
+Each format has a parser that returns a `ParsedDocument`: a list of paragraphs and a table of contents. `open_document`
+then removes Project Gutenberg's notices, detects headings if the parser found none, and splits the paragraphs into
+chapters. Text that is left out, such as footnotes, goes through an `OmissionFilter`, which counts it for a notice.
+"""
 
 import os
 import pkgutil
 from collections.abc import Collection
 from pathlib import Path
 
-from tts.documents.blocks import Contents, with_backslashes
-from tts.documents.boilerplate import leave_out_boilerplate
-from tts.documents.chapters import chapters_of
-from tts.documents.document import OMISSIONS, Chapter, Document, Sieve
+from tts.documents.blocks import ParsedDocument, with_backslashes
+from tts.documents.boilerplate import remove_boilerplate
+from tts.documents.chapters import split_chapters
+from tts.documents.document import OMISSIONS, Chapter, Document, OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
+from tts.documents.limits import check_text_length
 from tts.errors import InputError
 from tts.text.characters import one_line
 
 __all__ = ["OMISSIONS", "SUFFIXES", "Chapter", "Document", "open_document", "read_document"]
 
-# By name, so that only the library of the format at hand is imported.
-TEXT_READERS = {
+# The parsers are listed by name, so that a format's library is imported only when that format is read.
+PARSERS = {
     **dict.fromkeys((".txt", ".text"), "plain:read_plain"),
     **dict.fromkeys((".md", ".markdown"), "plain:read_markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "webpage:read_webpage"),
     **dict.fromkeys((".srt", ".vtt"), "subtitles:read_subtitles"),
-}
-READERS = {
-    **TEXT_READERS,
     ".epub": "epub:read_epub",
     ".pdf": "pdf:read_pdf",
     ".docx": "word:read_word",
 }
-SUFFIXES = tuple(READERS)
-LONGEST_FIELD = 300
+SUFFIXES = tuple(PARSERS)
+MAX_METADATA_CHARS = 300
 
 
 def open_document(
@@ -50,25 +52,23 @@ def open_document(
     Raises:
         InputError: The file is unreadable, unsupported, too large or without text, or an argument is unknown.
     """
-    path, sieve = Path(path), Sieve(keep)
-    name = _reader_of(path)
-    reader = pkgutil.resolve_name(f"{__name__}.{name}")
-    contents: Contents = reader(path, sieve, encoding) if name in TEXT_READERS.values() else reader(path, sieve)
-    if sum(len(block.text) for block in contents.blocks) > MOST_TEXT:
-        raise InputError(TOO_MUCH_TEXT)
-    leave_out_boilerplate(contents, sieve)
-    if not contents.entries and all(block.marker is not None for block in contents.blocks):
-        contents.entries = find_headings([block.text for block in contents.blocks])
-    contents.title = one_line(contents.title) or one_line(path.stem)
-    fields = (contents.title, contents.author, contents.language, contents.date)
-    title, author, language, date = (one_line(field)[:LONGEST_FIELD] for field in fields)
+    path, omissions = Path(path), OmissionFilter(keep)
+    parser = pkgutil.resolve_name(f"{__name__}.{_parser_name(path)}")
+    parsed: ParsedDocument = parser(path, omissions, encoding)
+    check_text_length(sum(len(block.text) for block in parsed.blocks))
+    remove_boilerplate(parsed, omissions)
+    if not parsed.entries and all(block.marker is not None for block in parsed.blocks):
+        parsed.entries = find_headings([block.text for block in parsed.blocks])
+    parsed.title = one_line(parsed.title) or one_line(path.stem)
+    fields = (parsed.title, parsed.author, parsed.language, parsed.date)
+    title, author, language, date = (one_line(field)[:MAX_METADATA_CHARS] for field in fields)
     document = Document(
-        chapters_of(contents), title, author, language, date, contents.cover, sieve.left_out, contents.remark
+        split_chapters(parsed), title, author, language, date, parsed.cover, omissions.left_out, parsed.remark
     )
     if not document.chapters:
-        fix = (
-            f"{document.notice} Ask to keep that." if document.notice else "If it has pictures of text, use OCR first."
-        )
+        fix = "If it has pictures of text, use OCR first."
+        if document.notice:
+            fix = f"{document.notice} Choose to keep that text if you want to hear it."
         raise InputError(f"{path.name!r} has no text to speak. {fix}")
     return document
 
@@ -90,13 +90,14 @@ def read_document(
         InputError: As for `open_document`.
     """
     text = open_document(path, keep, encoding=encoding).text
-    return text if _reader_of(Path(path)).startswith("plain") else with_backslashes(text)
+    return text if _parser_name(Path(path)).startswith("plain") else with_backslashes(text)
 
 
-def _reader_of(path: Path) -> str:
-    if (suffix := path.suffix.lower() or ".txt") not in READERS:  # a pipe has no suffix
+def _parser_name(path: Path) -> str:
+    """Return the "module:function" name of the parser for the file's suffix."""
+    if (suffix := path.suffix.lower() or ".txt") not in PARSERS:  # A pipe has no suffix.
         raise InputError(
             f"Cannot read {suffix!r:.20} files. Save the document as .txt, .md, .html, .epub, .pdf, .docx, "
             ".srt or .vtt."
         )
-    return READERS[suffix]
+    return PARSERS[suffix]

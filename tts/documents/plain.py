@@ -1,21 +1,20 @@
-"""Plain text and Markdown, which stay as they are but for being cut at their headings."""
+"""Parses plain text and Markdown. The text is split at its headings, and its markup is kept."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from tts.documents.blocks import Block, Contents, Entry
+from tts.documents.blocks import Block, ParsedDocument, TocEntry
 from tts.documents.boilerplate import END_OF_WORK
-from tts.documents.document import Sieve
+from tts.documents.document import OmissionFilter
 from tts.documents.headings import find_headings
-from tts.documents.limits import MOST_TEXT, TOO_MUCH_TEXT
-from tts.errors import InputError
+from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, check_text_length
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.scan.blocks import FRONT_MATTER
 
-Heading = tuple[int, str, int]  # where it starts, its title and its level
+Heading = tuple[int, str, int]  # The character offset, title and level.
 
 _FENCED_OR_HEADING = (
     r"(?m)^ {0,3}(?P<fence>```|~~~)|^(?P<marks>#{1,6})[ \t]+(?P<title>.{1,300})"
@@ -27,34 +26,34 @@ _KINDS = {"Footnote": "footnotes", "Illustration": "pictures", "Pg": "numbers", 
 _PARAGRAPH = r"(?m)^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+"
 
 
-def read_plain(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    text = text_of(path, encoding)
-    if "PROJECT GUTENBERG" in text:  # whose transcribers put these in brackets
-        text = re.sub(_BRACKETED, lambda found: "" if sieve.drops(_KINDS[found[1]], found[0]) else found[0], text)
-    return _cut(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
+def read_plain(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
+    text = read_text_file(path, encoding)
+    if "PROJECT GUTENBERG" in text:  # Its transcribers put footnotes, illustrations and page numbers in brackets.
+        text = re.sub(_BRACKETED, lambda found: "" if omissions.omit(_KINDS[found[1]], found[0]) else found[0], text)
+    return _split_at_headings(text, max(list(_markdown_headings(text)), _unmarked_headings(text), key=len))
 
 
-def read_markdown(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    text = text_of(path, encoding)
+def read_markdown(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
+    text = read_text_file(path, encoding)
     front = found[0] if (found := re.match(rf"\s*+{FRONT_MATTER}", text)) else ""
     text = re.sub(
-        _NOTE_DEFINITION, lambda note: "" if sieve.drops("footnotes", note[1]) else note[0], text[len(front) :]
+        _NOTE_DEFINITION, lambda note: "" if omissions.omit("footnotes", note[1]) else note[0], text[len(front) :]
     )
     headings = list(_markdown_headings(text))
-    unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # a novel may mark only its title
-    contents = _cut(text, max(headings, unmarked, key=len))
+    unmarked = _unmarked_headings(text) if len(headings) < 2 else []  # A novel may mark only its title.
+    parsed = _split_at_headings(text, max(headings, unmarked, key=len))
     fields = dict(re.findall(r"""(?m)^(title|author|lang|date)[ \t]*[:=][ \t]*["']?(.{1,300}?)["']?[ \t]*$""", front))
     tops = [title for _, title, level in headings if level == 1]
-    contents.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
-    contents.author, contents.language, contents.date = (fields.get(name, "") for name in ("author", "lang", "date"))
-    return contents
+    parsed.title = fields.get("title") or (tops[0] if len(tops) == 1 else "")
+    parsed.author, parsed.language, parsed.date = (fields.get(name, "") for name in ("author", "lang", "date"))
+    return parsed
 
 
-def text_of(path: Path, encoding: str | None) -> str:
+def read_text_file(path: Path, encoding: str | None) -> str:
     """Decode a text file that is within the size limit."""
-    text = decode_text(read_bytes(path, 4 * MOST_TEXT + 4, TOO_MUCH_TEXT), encoding)  # a letter takes up to four bytes
-    if len(text) > MOST_TEXT:
-        raise InputError(TOO_MUCH_TEXT)
+    # A character takes up to four bytes.
+    text = decode_text(read_bytes(path, 4 * MAX_TEXT_CHARS + 4, TOO_MUCH_TEXT), encoding)
+    check_text_length(len(text))
     return text
 
 
@@ -72,7 +71,7 @@ def _markdown_headings(text: str) -> Iterator[Heading]:
 
 
 def _unmarked_headings(text: str) -> list[Heading]:
-    licence = re.search(END_OF_WORK, text)  # it has numbered sections of its own
+    licence = re.search(END_OF_WORK, text)  # The licence has numbered sections of its own.
     paragraphs = list(re.finditer(_PARAGRAPH, text[: licence.start()] if licence else text))
     is_fenced, texts = False, []
     for paragraph in paragraphs:
@@ -83,9 +82,10 @@ def _unmarked_headings(text: str) -> list[Heading]:
     return [(paragraphs[entry.position].start(), entry.title, entry.level) for entry in entries]
 
 
-def _cut(text: str, headings: list[Heading]) -> Contents:
+def _split_at_headings(text: str, headings: list[Heading]) -> ParsedDocument:
+    """Return a document with one block for each heading's section."""
     starts = [0, *(start for start, _, _ in headings), len(text)]
-    return Contents(
+    return ParsedDocument(
         [Block(text[start:end].strip("\n"), None) for start, end in pairwise(starts)],
-        [Entry(title, level, position) for position, (_, title, level) in enumerate(headings, 1)],
+        [TocEntry(title, level, position) for position, (_, title, level) in enumerate(headings, 1)],
     )

@@ -1,4 +1,4 @@
-"""SubRip and WebVTT subtitles, read as running text."""
+"""Parses SubRip and WebVTT subtitles into running text."""
 
 import html
 import re
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts.documents.blocks import Contents
-from tts.documents.document import Sieve
-from tts.documents.plain import text_of
+from tts.documents.blocks import ParsedDocument
+from tts.documents.document import OmissionFilter
+from tts.documents.plain import read_text_file
 
 PARAGRAPH_GAP_S = 2.0
 
@@ -31,10 +31,10 @@ class _Cue:
     lines: list[str]
 
 
-def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
-    """A paragraph ends where the speaker changes, or where a silence follows a complete sentence."""
-    source = text_of(path, encoding)
-    is_rolling = bool(re.search(_WORD_TIME, source))  # automatic captions repeat each line as it scrolls up
+def read_subtitles(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
+    """Join the cues into paragraphs, which end at a change of speaker or at a silence after a full sentence."""
+    source = read_text_file(path, encoding)
+    is_rolling = bool(re.search(_WORD_TIME, source))  # Automatic captions repeat each line as it scrolls up.
     paragraphs: list[list[str]] = [[]]
     end, speaker = 0.0, ""
     for cue in _cues(source):
@@ -47,16 +47,16 @@ def read_subtitles(path: Path, sieve: Sieve, encoding: str | None) -> Contents:
                 speaker, last = named[0], ""
                 paragraphs.append([])
             follows_silence = index == 0 and cue.start - end >= PARAGRAPH_GAP_S
-            if last.endswith(("...", "…")) and text.startswith(("...", "…")):  # these only mark a continuation
+            if last.endswith(("...", "…")) and text.startswith(("...", "…")):  # These dots only mark a continuation.
                 paragraphs[-1][-1], text = last.rstrip(".…"), text.lstrip(".…")
             elif _is_new_speaker(text) or (follows_silence and re.search(_SENTENCE_END, last[-8:])):
                 paragraphs.append([])
             paragraphs[-1].append(re.sub(_SPEAKER_DASH, "", text))
         end = cue.end
-    contents = Contents()
+    parsed = ParsedDocument()
     for lines in paragraphs:
-        contents.add(" ".join(lines))
-    return contents
+        parsed.add(" ".join(lines))
+    return parsed
 
 
 def _is_new_speaker(line: str) -> bool:

@@ -28,7 +28,7 @@ _DINGBATS = {
 
 
 def _table(characters: dict[int, str]) -> dict[int, str]:
-    """Unknown codes become private characters, which the text front end reports and does not read as letters."""
+    """Build a translation table. Unknown codes become private-use characters, which the text front end reports."""
     known = {code: characters.get(code, chr(PRIVATE_OFFSET + code)) for code in range(0x21, 0x100)} | {0x20: " "}
     return known | {PRIVATE_OFFSET + code: character for code, character in known.items()} | {0xA0: " "}
 
@@ -40,7 +40,7 @@ _TABLES = {
 _TABLES["symbol"] = _table(_SYMBOL) | {ord(sign): sign for sign in "µ×"}  # converters leave these as Unicode
 
 
-def from_font(text: str, font: str) -> str:
+def decode_symbol_font(text: str, font: str) -> str:
     """Return the characters that `font` draws for `text`. Text in an ordinary font is unchanged."""
     name = font.lower().replace(" ", "").removesuffix("-regular").removesuffix("mt")
     return text.translate(_TABLES[name]) if name in _TABLES else text

@@ -1,14 +1,14 @@
-"""Brings the characters of a word down to those that the models know."""
+"""Normalizes characters, and removes those that the models cannot speak."""
 
 import re
 import unicodedata
 
 from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
 from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
-from tts.text.omissions import Omission, Omissions
+from tts.text.omissions import Omission, OmissionCounter
 from tts.text.patterns import compiled
 
-EMOJI = "\ufffc"  # stands for a run of emoji, which is heard as a comma
+EMOJI = "\ufffc"  # The placeholder for a run of emoji. Between words, it becomes a comma.
 OPENERS = "\"'([{«‹“‘„¿¡" + WIDE_OPENERS
 CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
@@ -17,7 +17,7 @@ _EMOJI_RUN = (
     r"(?:[0-9#*]\ufe0f?\u20e3|(?!↔(?!\ufe0f))"
     r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
 )
-_FIELDS = "alt|target|param|type|returns?|rtype|raises|width|height|align|caption"  # of reStructuredText
+_FIELDS = "alt|target|param|type|returns?|rtype|raises|width|height|align|caption"  # reStructuredText fields.
 _SHORTCODES = rf"(?<![\w:])(?!:(?:{_FIELDS}):)(?::(?:[a-z][a-z\d_-]+|[-+]1|100):)+(?![\w:])"
 _EMOTICON = rf"(?<![^ ])(?:[:;]-?[()DPp]+|<3+|\^_*\^)(?![^ ])|{_SHORTCODES}"
 _PLAIN_FORMS = {
@@ -28,33 +28,38 @@ _PLAIN_FORMS = {
     **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
+# After one of these units or functions, a raised 2 or 3 is an exponent and not a footnote mark.
+POWER_WORDS = r"inch(?:es)?|miles?|f[oe][oe]t|yards?|\w*met(?:er|re)s?|sec|sin|cos|tan"
 # A raised number after a word or a mark, unless the word is a unit or a function that takes a power.
 _FOOTNOTE_MARK = (
     r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))"
-    r"(?!(?<=\b(?:inch(?:es)?|miles?|f[oe][oe]t|yards?|\w*met(?:er|re)s?|sec|sin|cos|tan|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
+    rf"(?!(?<=\b(?:{POWER_WORDS}|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
 )
 _PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
-def safe(word: str) -> str:
-    """Without control characters, lone surrogates and invisible marks."""
+def strip_invisible(word: str) -> str:
+    """Return `word` without control characters, lone surrogates and invisible characters."""
     return word if word.isascii() and word.isprintable() else str(compiled(_UNSAFE).sub("", word))
 
 
 def one_line(text: str) -> str:
-    """Safe words with single spaces, for text that goes to a model without being read aloud."""
-    return " ".join(filter(None, map(safe, text.split())))
+    """Return `text` with single spaces and no invisible characters, for titles, names and instructions."""
+    return " ".join(filter(None, map(strip_invisible, text.split())))
 
 
-def clean(word: str, keep_wide: bool = False) -> str:
-    """A safe word or phrase with plain quotes, letters and digits in place of their decorated forms."""
+def normalize_characters(word: str, keep_wide: bool = False) -> str:
+    """Replace typographic quotes, letters and digits with plain ones, and each run of emoji with `EMOJI`.
+
+    The input must have been through `strip_invisible`. With `keep_wide`, full-width punctuation is left unchanged.
+    """
     if keep_wide and not word.isascii():
-        return "".join(part if part in WIDE else clean(part) for part in re.split(f"([{WIDE}])", word))
+        return "".join(part if part in WIDE else normalize_characters(part) for part in re.split(f"([{WIDE}])", word))
     word = re.sub(_EMOTICON, EMOJI, word)
-    if word.isascii() or word == "−":  # alone, a minus sign must not become a dash
+    if word.isascii() or word == "−":  # A minus sign on its own must not become a dash.
         return word
     word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
-    word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # or 1½ would become 11/2
+    word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # Otherwise 1½ would become 11/2.
     word = re.sub(r"(?<![^\W\d])[º˚](?=[CF]\b)", "°", word)
     word = compiled(_FOOTNOTE_MARK).sub("", word)
     word = re.sub(r"(?<=[\w)])(?<![⁰¹²³⁴-⁹ⁿˣ])(?=[⁻⁰¹²³⁴-⁹ⁿˣ])", "^", word)
@@ -62,8 +67,8 @@ def clean(word: str, keep_wide: bool = False) -> str:
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), word).translate(_PLAIN)
 
 
-def count_removed_by_clean(word: str, omissions: Omissions) -> None:
-    """Count what `clean` would remove from a safe word."""
+def count_removed_characters(word: str, omissions: OmissionCounter) -> None:
+    """Count the emoji, symbols and footnote marks that `normalize_characters` would remove from `word`."""
     omissions.add(Omission.EMOJI, len(re.findall(_EMOTICON, word)))
     if not word.isascii():
         omissions.add_symbols(re.findall("[™®℠]", word))
@@ -72,28 +77,28 @@ def count_removed_by_clean(word: str, omissions: Omissions) -> None:
         omissions.add(Omission.CITATION, len(compiled(_FOOTNOTE_MARK).findall(word)))
 
 
-def count_unreadable(word: str, omissions: Omissions) -> None:
-    """Count the visible characters that `safe` would remove."""
+def count_unreadable(word: str, omissions: OmissionCounter) -> None:
+    """Count the visible characters that `strip_invisible` would remove."""
     if not word.isascii():
         omissions.add(Omission.UNREADABLE, len(compiled(r"[\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]").findall(word)))
 
 
 def lost_symbols(text: str, spoken: str) -> list[str]:
-    """Return the symbols that `speakable` removed from `text`. Punctuation, and ASCII used as such, do not count."""
+    """Return the symbols that `keep_speakable` removed from `text`. Punctuation does not count."""
     if text.isalpha():
         return []
     symbols = compiled(rf"(?![{EMOJI}^`|~<>])[\p{{S}}\p{{No}}\p{{Nl}}†‡‰‱§¶※%&@]").findall(text)
     return [symbol for symbol in symbols if symbol not in spoken]
 
 
-def speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
-    """`text` with only words in `scripts`, digits, the punctuation that shapes a phrase, and the class `symbols`."""
+def keep_speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
+    """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`."""
     if text.isascii() and text.isalpha():
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
     text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
-    symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode gives the last two to no script
+    symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode assigns the last two to no script.
     text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
     text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
     text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
@@ -106,6 +111,6 @@ def has_speech(text: str) -> bool:
 
 
 def last_mark(text: str) -> str:
-    """The last character, not counting closing quotes, brackets and emoji. A wide mark comes as its ASCII twin."""
+    """Return the last character before any closing quotes, brackets and emoji. Full-width marks become ASCII."""
     mark = text.rstrip(CLOSERS + EMOJI + " ")[-1:]
     return WIDE_MARKS.get(mark, mark)

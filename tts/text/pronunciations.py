@@ -11,32 +11,56 @@ from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.pronunciation_table import table_entries
 
-MOST_ENTRIES = 5000
-LONGEST_WRITTEN = 100
-LONGEST_SPOKEN = 200
-LARGEST_LIST = 1024 * 1024
+MAX_ENTRIES = 5000
+MAX_WRITTEN_CHARS = 100
+MAX_SPOKEN_CHARS = 200
+MAX_LIST_CHARS = 1024 * 1024
 
 _TOO_LARGE = "The pronunciation list is over the limit of 1 MB. Shorten it."
-_TOO_MANY = f"The pronunciation list is over the limit of {MOST_ENTRIES} entries. Shorten it."
+_TOO_MANY = f"The pronunciation list is over the limit of {MAX_ENTRIES} entries. Shorten it."
 
 
 def load_pronunciations(path: Path) -> dict[str, str]:
-    return parse_pronunciations(decode_text(read_bytes(path, 2 * LARGEST_LIST, _TOO_LARGE), is_prose=False))
+    """Read a pronunciation list from a file. Thread-safe.
+
+    Args:
+        path: A file in UTF-8, UTF-16, UTF-32 or Windows-1252, in a format that `parse_pronunciations` accepts.
+
+    Returns:
+        The spoken form of each written form.
+
+    Raises:
+        InputError: The file is unreadable, malformed or over a limit.
+    """
+    return parse_pronunciations(decode_text(read_bytes(path, 2 * MAX_LIST_CHARS, _TOO_LARGE), is_prose=False))
 
 
 def parse_pronunciations(text: str) -> dict[str, str]:
-    """A JSON object, a table with a header, or one `written = spoken` a line, where a separator may stand for `=`."""
-    if len(text) > LARGEST_LIST:
+    """Parse a pronunciation list. Thread-safe.
+
+    Args:
+        text: A JSON object, a table with a header, or one `written = spoken` entry per line. A tab, comma or semicolon
+            may replace the `=`.
+
+    Returns:
+        The spoken form of each written form.
+
+    Raises:
+        InputError: The list is malformed or over a limit.
+    """
+    if len(text) > MAX_LIST_CHARS:
         raise InputError(_TOO_LARGE)
-    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))  # a list that was copied from a chat
+    # A list that was copied from a chat has code fences.
+    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))
     is_json = text.lstrip().startswith("{")
-    entries = _parse_json(text) if is_json else _gathered(table_entries(text) or _line_entries(text))
+    entries = _parse_json(text) if is_json else _collect_entries(table_entries(text) or _line_entries(text))
     check_pronunciations(entries)
     return entries
 
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:
-    if len(entries) > MOST_ENTRIES:
+    """Raise `InputError` if there are too many entries, or if one is empty or too long."""
+    if len(entries) > MAX_ENTRIES:
         raise InputError(_TOO_MANY)
     for number, (written, spoken) in enumerate(entries.items(), 1):
         _check_entry(written, spoken, f"Entry {number}")
@@ -45,10 +69,10 @@ def check_pronunciations(entries: Mapping[str, str]) -> None:
 def _check_entry(written: object, spoken: object, place: str) -> None:
     if not (isinstance(written, str) and isinstance(spoken, str) and written.strip() and spoken.strip()):
         raise InputError(f"{place} of the pronunciation list needs text on both sides, as in: SQL = sequel")
-    if len(written) > LONGEST_WRITTEN or len(spoken) > LONGEST_SPOKEN:
+    if len(written) > MAX_WRITTEN_CHARS or len(spoken) > MAX_SPOKEN_CHARS:
         raise InputError(
             f"{place} of the pronunciation list is too long. "
-            f"Keep to {LONGEST_WRITTEN} written and {LONGEST_SPOKEN} spoken characters."
+            f"Keep to {MAX_WRITTEN_CHARS} written and {MAX_SPOKEN_CHARS} spoken characters."
         )
 
 
@@ -62,14 +86,14 @@ def _parse_json(text: str) -> dict[str, str]:
         ) from error
 
 
-def _gathered(entries: Iterable[tuple[int, str, str]]) -> dict[str, str]:
-    gathered = {}
+def _collect_entries(entries: Iterable[tuple[int, str, str]]) -> dict[str, str]:
+    collected = {}
     for count, (line, written, spoken) in enumerate(entries, 1):
         _check_entry(written, spoken, f"Line {line}")
-        if count > MOST_ENTRIES:
+        if count > MAX_ENTRIES:
             raise InputError(_TOO_MANY)
-        gathered[written] = spoken
-    return gathered
+        collected[written] = spoken
+    return collected
 
 
 def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
@@ -78,7 +102,7 @@ def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(lines, 1):
         if not line.strip(" \t\xa0,;") or re.match(r"\s*#(?!\w[^\s=]*\s*=)", line):  # "#tag = ..." is an entry
             continue
-        if number == 1 and re.fullmatch("sep=.", line):  # Excel's hint
+        if number == 1 and re.fullmatch("sep=.", line):  # Excel names its delimiter in this way.
             continue
         fields = _fields(re.split(r"\s#\s", line)[0].strip()[:10_000], delimiters)
         if len(fields) != 2:
@@ -90,7 +114,7 @@ def _line_entries(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _fields(line: str, delimiters: list[str]) -> list[str]:
-    """Cut at an equals sign, or else at the first of `delimiters` that makes a pair."""
+    """Split a line at an equals sign or arrow, or else at the first of `delimiters` that gives two fields."""
     for equals in (" => ", " -> ", " = "):
         if equals in line:
             return line.split(equals, 1)

@@ -5,28 +5,28 @@ Markdown parsers need a whole block and give no offsets inside it, so they can s
 
 from dataclasses import replace
 
-from tts.text.characters import clean, count_removed_by_clean, last_mark
+from tts.text.characters import count_removed_characters, last_mark, normalize_characters
+from tts.text.numerals import NUMERAL, roman_value
 from tts.text.omissions import Omission
-from tts.text.roman import NUMERAL, roman_value
 from tts.text.scan.pictographs import CHECKED_BOX, EMPTY_BOX, MARK, TokenContext, with_pictographs_spelled
-from tts.text.scan.scanner import BLANKS, LONGEST_MARKUP, LONGEST_TOKEN, Setting
-from tts.text.scan.source import Source
+from tts.text.scan.scanner import BLANKS, MAX_MARKUP_CHARS, MAX_TOKEN_CHARS, ScanContext
+from tts.text.scan.source import SourceBuffer
 from tts.text.scan.ssml import SsmlScanner
 from tts.text.scan.tokens import Break, Token
-from tts.text.script import Ending
+from tts.text.types import Ending
 
-LONGEST_FRONT_MATTER = 20_000
+MAX_FRONT_MATTER_CHARS = 20_000
 
-_EOL = r"[\r\n]"
-_FENCE = rf"(?:```+[^`\r\n]{{0,200}}|~~~+[^~\r\n]{{0,200}}){_EOL}"
-_UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{_EOL}"
-_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{_EOL}"
-_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{_EOL}"
+EOL = r"[\r\n]"
+_FENCE = rf"(?:```+[^`\r\n]{{0,200}}|~~~+[^~\r\n]{{0,200}}){EOL}"
+_UNDERLINE = rf"(?:=={{2,}}|--{{2,}})[ \t]*{EOL}"
+_RULE = rf"(?:[-*_=~][ \t]*){{3,}}{EOL}"
+_TABLE_RULE = rf"\|?[ \t]*:?-+:?[ \t]*\|[-:| \t]*{EOL}"
 _LINK_DEFINITION = (
     r"\[(?!\^)[^\[\]\r\n]+\]: *<?(?:(?:https?:|/|#)[^\r\n]*|\S*(?:\w\.\w|/|mailto:)\S*(?: +[\"'(][^\r\n]*)? *)[\r\n]"
 )
 _ALERT = r"\[!(?P<kind>[A-Za-z]+)\]|(?::::+ ?|!!! )(?P<kind>[a-z]+)[ \t\r\n]"
-_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{_EOL}"
+_BOLD_LINE = rf"\*\*[^*\r\n]{{0,80}}[^*\r\n.!?]\*\*:?[ \t]*{EOL}"
 _ITEM_NUMBER = r"([0-9]{1,3})[.)][ \t]+\S"
 _GERMAN_DATE = (
     r"\d\d?\. (?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|September|Oktober|November|Dezember|"
@@ -37,36 +37,38 @@ FRONT_MATTER = (
     r"\ufeff?(?:---[ \t]*\r?\n(?:#.*\n){0,9}[\w-]+:.*\n(?:(?:[\w-]+:|[ \t#]|- ).*\n|\r?\n){0,200}?(?:---|\.\.\.)|"
     r"\+\+\+[ \t]*\r?\n(?:[\w.-]+ *=|\[).*\n(?:.*\n){0,200}?\+\+\+)[ \t]*[\r\n]"
 )
-_TITLE = rf"[^\r\n]{{1,60}}{_EOL}"
-_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{_EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
-# With no markup: a numeral alone on its line, or before a short title.
+_TITLE = rf"[^\r\n]{{1,60}}{EOL}"
+_NUMBERED_HEADING = rf"({NUMERAL})(?:[.:]?(?=[ \t*#]*(?:{EOL}|</h))|[.:)](?= (?:[^A-Z]|[A-Z][^.]))|(?= [-–—] ))"
+# This matches a heading with no markup: a numeral alone on its line, or before a short title.
 _NUMBERED_LINE = (
-    rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{_EOL}|"
+    rf"({NUMERAL})(?:\.?[ \t]*\r?\n[ \t]*[\r\n]|(?<=\w\w)\.?[ \t]*{EOL}|"
     rf"(?:(?<=\w\w)\.(?= [A-Z])|\.(?= (?![A-Z]\.)[A-Z][^.\r\n]{{1,60}}\r?\n[ \t]*[\r\n])))"
 )
 
 
 class BlockScanner(SsmlScanner):
-    def __init__(self, source: Source, setting: Setting) -> None:
-        super().__init__(source, setting)
+    """Adds Markdown's block structure, and normalizes the characters of each token."""
+
+    def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
+        super().__init__(source, context)
         self._block: Ending = "paragraph"
         self._block_is_empty = True
-        self._one_line = False  # the block ends with its line
+        self._one_line = False  # True if the block ends with its line.
         self._fenced = False
-        self._in_table = False  # from a table's row of dashes to the next blank line
-        self._title_words = 0  # on this line; -1 once a word shows that it is no title
+        self._in_table = False  # True from a table's delimiter row to the next blank line.
+        self._title_words = 0  # The number of title-case words so far, or -1 after any other word.
         self._last_mark = ""
-        self._previous = ""  # the last word of the block
-        self._chapter = 0  # the value of the last Roman numeral that began a heading
+        self._previous = ""  # The last word of the block.
+        self._chapter = 0  # The value of the last Roman numeral that began a heading.
 
     def _emit(self, token: Token) -> None:
         text = token.text
         if not text.isascii():
             in_heading, in_item = self._block == "heading", self._block == "item"
-            context = TokenContext(self._previous, self._next_word, in_heading, in_item, self._options.language)
-            text = with_pictographs_spelled(text, context)
-        count_removed_by_clean(text, self._setting.omissions)
-        text = clean(text, self._unspaced)
+            surroundings = TokenContext(self._previous, self._next_word, in_heading, in_item, self._options.language)
+            text = with_pictographs_spelled(text, surroundings)
+        count_removed_characters(text, self._context.omissions)
+        text = normalize_characters(text, self._unspaced)
         self._events.append(token if text == token.text else replace(token, text=text))
         self._block_is_empty = False
         self._last_mark, self._previous = last_mark(text), text
@@ -97,7 +99,7 @@ class BlockScanner(SsmlScanner):
     def _line_end(self, character: str) -> None:
         hyphenated = self._word.endswith(("-", "\xad")) and self._word[-2:-1].isalpha()
         if hyphenated and not self._one_line and (wrap := self._source.match(r"\r?\n[ \t]*\p{Ll}", 20)):
-            self._word, self._said = self._word[:-1], self._said[:-1]
+            self._word, self._spoken = self._word[:-1], self._spoken[:-1]
             self._source.position += len(wrap[0]) - 1
             return
         if self._one_line:
@@ -107,14 +109,14 @@ class BlockScanner(SsmlScanner):
     def _start_line(self) -> None:
         source = self._source
         if source.position == 0:
-            source.position += len(source.run(r"[\r\n]*", LONGEST_TOKEN))
-            if source.take(FRONT_MATTER, LONGEST_FRONT_MATTER):
-                self._setting.omissions.add(Omission.FRONT_MATTER)
-        indent = source.run(BLANKS, LONGEST_TOKEN)
+            source.position += len(source.run(r"[\r\n]*", MAX_TOKEN_CHARS))
+            if source.take(FRONT_MATTER, MAX_FRONT_MATTER_CHARS):
+                self._context.omissions.add(Omission.FRONT_MATTER)
+        indent = source.run(BLANKS, MAX_TOKEN_CHARS)
         source.position += len(indent)
         while not self._fenced and source.match(r">[^\d=]", 2):
             source.position += 1
-            source.position += len(source.run(BLANKS, LONGEST_TOKEN))
+            source.position += len(source.run(BLANKS, MAX_TOKEN_CHARS))
         if self._at_blank_line():
             self._in_table = False
             self._end_paragraph()
@@ -126,15 +128,16 @@ class BlockScanner(SsmlScanner):
             self._continue_block(indented=bool(indent))
 
     def _take_line(self, pattern: str) -> bool:
-        """Step over a line of pure syntax, which ends the open block."""
-        if found := self._source.match(pattern, LONGEST_MARKUP):
+        """Consume a line that is only syntax, and end the open block. Return True if the line matched."""
+        if found := self._source.match(pattern, MAX_MARKUP_CHARS):
             self._source.position += len(found[0]) - 1
             self._end_paragraph()
         return bool(found)
 
     def _start_block(self) -> bool:
+        """Start the block that this line's syntax opens, and return False if it opens none."""
         source = self._source
-        if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, LONGEST_MARKUP):
+        if self._block == "paragraph" and not self._block_is_empty and source.match(_UNDERLINE, MAX_MARKUP_CHARS):
             self._block = "heading"
         if self._take_line(_RULE) or self._take_line(_LINK_DEFINITION):
             return True
@@ -175,14 +178,17 @@ class BlockScanner(SsmlScanner):
         return found[1] if found and not is_ordinal else None
 
     def _add_item_number(self, number: str) -> None:
-        """A comma keeps the number with its item, where a full stop would make it a sentence."""
+        """Emit an item's number with a comma, because a period would make the number a sentence of its own."""
         start, written = self._source.position, number + self._source.peek(len(number))
         self._source.position = self._end = start + len(written)
         self._events.append(Token(written, f"{int(number)},", start, self._end, spaced=True))
         self._block_is_empty = False
 
     def _number_heading(self, pattern: str = _NUMBERED_HEADING) -> bool:
-        """Read a Roman numeral that opens a heading as a number. "C" and "CLI" count only in their turn."""
+        """Read a Roman numeral that opens a heading as a number, and return True if there was one.
+
+        An ambiguous numeral such as "C" or "CLI" counts only if it continues the sequence of headings.
+        """
         if not (found := self._source.match(pattern, 100)):
             return False
         numeral, value = found[1], roman_value(found[1])
@@ -195,14 +201,14 @@ class BlockScanner(SsmlScanner):
         return True
 
     def _may_number(self, number: str) -> bool:
-        """False for a number that ends a wrapped sentence."""
+        """Return True if `number` starts a list item here, and does not just end a wrapped sentence."""
         return number == "1" or self._between_sentences()
 
     def _between_sentences(self) -> bool:
         return self._block_is_empty or self._block == "item" or self._last_mark in ".:!?"
 
     def _continue_block(self, indented: bool) -> None:
-        """A line break is a space, unless it follows a list item or a short line in title case."""
+        """Treat a line break as a space, unless it follows a list item or a short line in title case."""
         if self._source.peek().isupper() and not self._block_is_empty and not indented:
             if self._block == "item":
                 self._end_paragraph()

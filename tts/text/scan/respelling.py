@@ -7,29 +7,30 @@ from dataclasses import replace
 
 from tts.errors import InputError
 from tts.spacing import UNSPACED, gap
-from tts.text.characters import safe
+from tts.text.characters import strip_invisible
 from tts.text.scan.tokens import Event, Lookahead, Token
 
-# In characters. Without these, a small request could stand for hundreds of times its own size.
-LONGEST_RESPELLED = 2000
-FREE_GROWTH = 20_000
-MOST_GROWTH = 5  # times the text read so far, on top of the free part
+# Without these limits, a small request could expand to hundreds of times its size.
+MAX_RESPELLED_CHARS = 2000
+FREE_GROWTH_CHARS = 20_000
+MAX_GROWTH_FACTOR = 5  # Times the text read so far, in addition to `FREE_GROWTH_CHARS`.
 
-# Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". A Chinese character is one.
+# Entries match whole atoms, so "cat" is found in "cat's" but not in "catalogue". Each Chinese character is an atom.
 _ATOM = rf"[^\W_{UNSPACED}]+|."
 _TOO_MUCH = (
-    f"The pronunciations make the text over {MOST_GROWTH} times as long, or one word over {LONGEST_RESPELLED:,} "
-    "characters. Shorten their spoken sides, or write those in the text."
+    f"The pronunciations make the text over {MAX_GROWTH_FACTOR} times as long, or one word over "
+    f"{MAX_RESPELLED_CHARS:,} characters. Shorten their spoken sides, or write those in the text."
 )
 
 
 class _Entries:
-    """Sorted by their lower-cased written side, so the cost of a match hardly grows with the list."""
+    """A pronunciation list with prefix lookup by binary search, so that its size hardly affects the cost."""
 
-    def __init__(self, entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> None:
-        self._tidy = tidy
-        self._exact = {self._tidied(written): spoken for written, spoken in entries}
-        # An entry in capitals matches only capitals, or "US" would catch "us". Of the others, the first counts.
+    def __init__(self, entries: Iterable[tuple[str, str]], normalize: Callable[[str], str]) -> None:
+        self._normalize = normalize
+        self._exact = {self._normalized(written): spoken for written, spoken in entries}
+        # An entry in capitals matches only capitals, or "US" would catch "us". Among entries that differ only in case,
+        # the first wins.
         self._loose = {each.lower(): spoken for each, spoken in reversed(self._exact.items()) if not each.isupper()}
         self._sorted = sorted(map(str.lower, self._exact))
 
@@ -39,39 +40,44 @@ class _Entries:
 
     def spoken(self, text: str) -> str | None:
         spoken = self._exact.get(text) or self._loose.get(text.lower())
-        return spoken and self._tidied(spoken)
+        return spoken and self._normalized(spoken)
 
-    def _tidied(self, side: str) -> str:
-        return self._tidy(safe(" ".join(side.split())))
+    def _normalized(self, side: str) -> str:
+        return self._normalize(strip_invisible(" ".join(side.split())))
 
 
-def respell(events: Iterator[Event], entries: Iterable[tuple[str, str]], tidy: Callable[[str], str]) -> Iterator[Event]:
-    """`events` with the longest entry at each place applied. `tidy` is what the tokens' text has been through."""
-    known = _Entries(entries, tidy)
+def respell(
+    events: Iterator[Event], entries: Iterable[tuple[str, str]], normalize: Callable[[str], str]
+) -> Iterator[Event]:
+    """Yield the events with the longest matching entry applied at each position.
+
+    `normalize` must be the character normalization that the tokens went through, so that the entries can match them.
+    """
+    known = _Entries(entries, normalize)
     ahead = Lookahead(events)
-    room = FREE_GROWTH
+    growth_budget = FREE_GROWTH_CHARS
     for event in ahead:
         if isinstance(event, Token):
             before = len(event.text) + 1
             event = _respell_token(event, known, ahead)
-            room += MOST_GROWTH * before - len(event.text) - 1
-            if room < 0:
+            growth_budget += MAX_GROWTH_FACTOR * before - len(event.text) - 1
+            if growth_budget < 0:
                 raise InputError(_TOO_MUCH)
         yield event
 
 
 def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
-    """Takes from `ahead` the further tokens that a phrase covers."""
+    """Return the respelled token, and consume from `ahead` any further tokens that a phrase covers."""
     done = ""
     rest = token.text
-    for _ in range(len(rest)):  # bounded, so that overlapping phrases cannot chain into one huge token
+    for _ in range(len(rest)):  # The bound keeps overlapping phrases from chaining into one huge token.
         if not rest:
             break
         if found := _longest_entry(rest, known, ahead):
             spoken, covered, rest = found
             done += gap(done, spoken) + spoken if done[-1:].isalnum() else spoken
             done += gap(done, rest) if rest[:1].isalnum() else ""
-            if len(done) > LONGEST_RESPELLED:
+            if len(done) > MAX_RESPELLED_CHARS:
                 raise InputError(_TOO_MUCH)
             for last in covered:
                 next(ahead)
@@ -83,7 +89,7 @@ def _respell_token(token: Token, known: _Entries, ahead: Lookahead) -> Token:
 
 
 def _longest_entry(text: str, known: _Entries, ahead: Lookahead) -> tuple[str, list[Token], str] | None:
-    """The spoken form, the further tokens that the entry covers, and what is left of the last token."""
+    """Return the longest match's spoken form, the further tokens it covers, and the rest of the last token."""
     best = None
     covered: list[Token] = []
     matched = ""

@@ -1,6 +1,6 @@
-"""Guesses at grammar from the words around a number."""
+"""Infers the grammatical role of a number from the English words around it."""
 
-from tts.text.normalize.rules import Found
+from tts.text.normalize.rules import RuleMatch
 from tts.text.patterns import word_set
 
 FUNCTION_WORDS = word_set(
@@ -18,26 +18,26 @@ _LABELS = (
 )
 
 
-def is_labelled(found: Found) -> bool:
-    """True in "seat 12 A" and "I-35W", where the number and its letter name something."""
+def is_labelled(found: RuleMatch) -> bool:
+    """Return True if the number is part of a label, as in "seat 12 A" and "I-35W"."""
     return found.follows(rf"(?i:\b(?:{_LABELS})s?)\.? #?|\b[A-Z]+-|#")
 
 
-def ends_name(found: Found) -> bool:
-    """True in "an iPhone 6s" and "the Pixel 4a"."""
+def ends_name(found: RuleMatch) -> bool:
+    """Return True if the number ends a product name, as in "an iPhone 6s" and "the Pixel 4a"."""
     return found.follows(r"(?:\b[a-z]+[A-Z]\w*|[\w,] [A-Z][a-z]+) ")
 
 
-def is_near(found: Found, words: str) -> bool:
-    """Whether a word that starts with one of `words` is in sight."""
+def is_near(found: RuleMatch, words: str) -> bool:
+    """Return True if the context on either side has a word that starts with the pattern `words`."""
     return found.follows(rf"(?i:\b(?:{words})).*") or found.precedes(rf".*(?i:\b(?:{words}))")
 
 
-def next_word(found: Found) -> str:
+def next_word(found: RuleMatch) -> str:
     return found.after.split()[0].rstrip(".,;:!?\"')") if found.precedes(" [A-Za-z]") else ""
 
 
-def describes_noun(found: Found) -> bool:
-    """True in "a $5 bill" and "a 10 km race", where the unit is said in the singular."""
+def describes_noun(found: RuleMatch) -> bool:
+    """Return True if the amount modifies a noun, as in "a $5 bill". Its unit is then spoken in the singular."""
     word = next_word(found)
     return found.follows(r"\b[Aa]n? ") and word != "" and word.lower() not in FUNCTION_WORDS

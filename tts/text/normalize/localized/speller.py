@@ -1,26 +1,28 @@
-"""Numbers, units, currencies and months in one language's words, from the Unicode CLDR."""
+"""Spells out numbers, units, currencies and months with the words of the Unicode CLDR."""
 
 import functools
 import re
 from decimal import Decimal
 
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
-from tts.text.normalize.numerals import LONGEST_NUMBER, spell
 from tts.text.normalize.signs import SIGNS
+from tts.text.numerals import MAX_NUMBER_DIGITS, spell
 
 _GROUPED = r"[1-9]\d{0,2}(?:(?:\.\d{3})+|(?: \d{3})+|(?:'\d{3})+)(?!\d)"
 _ENGLISH = r"[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}|,000)(?!\d)"
 NUMBER = rf"(?<!\d)(?<!\d[.,])(?:{_ENGLISH}|{_GROUPED}(?:[.,]\d+)?|\d+(?:[.,]\d+)?)(?![.,]?\d)"
 
 
-def parts_of(number: str) -> tuple[str, str, str]:
-    """The whole digits, the decimal mark and the decimals of what `NUMBER` matches."""
+def split_number(number: str) -> tuple[str, str, str]:
+    """Split a match of `NUMBER` into its integer digits, its decimal mark and its decimals."""
     found = re.fullmatch(rf"({_GROUPED}|[\d,]+(?=\.)|\d+(?:,\d{{3}}){{2,}}|[1-9]\d*,000|\d+)(?:([.,])(\d+))?", number)
     whole, mark, decimals = found.groups("") if found else (number, "", "")
     return re.sub(r"\D", "", whole), mark, decimals
 
 
 class Speller:
+    """Spells out numbers and units in one language. Thread-safe."""
+
     def __init__(self, language: str) -> None:
         self.language, self.words, self.signs = language, VOCABULARIES[language], SIGNS[language]
 
@@ -29,7 +31,7 @@ class Speller:
 
     def whole(self, number: int, form: str = "numbering") -> str:
         if self.language == "nl" and number == 1:
-            return "één"  # without its accents it is the article
+            return "één"  # Without its accents, it is the article.
         if self.language == "nl" and 1100 <= number < 2000:
             return self.year(number)
         return spell(self.language, number, form)
@@ -41,9 +43,9 @@ class Speller:
         return self.whole(hundreds) + self.whole(100).removeprefix("ein") + (self.whole(rest) if rest else "")
 
     def cardinal(self, text: str, noun: str = "", dative: bool = False) -> str:
-        """What `NUMBER` matches, agreeing with the `noun` that it counts."""
-        whole, mark, decimals = parts_of(text)
-        if len(whole) > LONGEST_NUMBER or re.match(r"0\d", whole):
+        """Return the words for a match of `NUMBER`, inflected to agree with the `noun` that it counts."""
+        whole, mark, decimals = split_number(text)
+        if len(whole) > MAX_NUMBER_DIGITS or re.match(r"0\d", whole):
             words = self.digits(whole)
         else:
             words = self.whole(int(whole), "numbering" if mark else self._form(int(whole), noun, dative))
@@ -54,7 +56,7 @@ class Speller:
         return f"{words} {self.words.comma if mark == ',' else self.words.point} {decimals}"
 
     def ordinal(self, number: int, ending: str = "") -> str:
-        """`ending` is CLDR's: a gender, or in German the last letter."""
+        """Return an ordinal. `ending` selects the CLDR rule set: a gender, or in German the last letter."""
         if self.language not in ("de", "nl"):
             ending = ending or "masculine"
         return spell(self.language, number, f"ordinal-{ending}".rstrip("-"))
@@ -70,10 +72,10 @@ class Speller:
         elif self.language != "nl":
             part += f"|{part[:-1]}i" if self.language == "it" else f"|{part}s"
         count = self.whole(int(top), "cardinal" if self.language == "nl" else "cardinal-masculine")
-        return f"{count.replace('één', 'een')} {self.in_number(part, top)}"
+        return f"{count.replace('één', 'een')} {self.inflect(part, top)}"
 
     def date(self, day: int, month: int, year: int = 0, ending: str = "r") -> str:
-        """A part that is 0 is left out. `ending` is that of a German day."""
+        """Return the words for a date, leaving out any part that is 0. `ending` inflects a German day."""
         if self.language == "de":
             said = self.ordinal(day, ending)
         else:
@@ -81,25 +83,34 @@ class Speller:
         parts = (day and said, month and self.months("wide")[month - 1], year and self.year(year))
         return self.words.date.join(part for part in parts if part)
 
+    def address_piece(self, piece: str) -> str:
+        """Return the words for a run of letters, a run of digits or one mark in a URL or a path."""
+        if piece.isdecimal():
+            return self.cardinal(piece) if len(piece) <= 2 else self.digits(piece)
+        if piece.isalpha():
+            return "W W W" if piece.lower() == "www" else piece
+        marks = {**self.signs, **self.words.address_marks, ".": self.words.point}
+        return marks.get("/" if piece == "\\" else piece, "")
+
     def months(self, width: str) -> list[str]:
         from babel.dates import get_month_names
 
         return list(get_month_names(width, locale=self.language).values())  # type: ignore[arg-type]
 
     def counted(self, number: str, name: str, dative: bool = False) -> str:
-        """A number and the name of its unit."""
-        whole, mark, _ = parts_of(number)
+        """Return the words for a number, followed by the name of its unit."""
+        whole, mark, _ = split_number(number)
         words = self.cardinal(number, name, dative)
         if self.language == "it" and words == "una" and name[0] in "aeiou":
             return f"un'{name}"
         return f"{words} {self.of(name) if whole.endswith('000000') and not mark else name}"
 
     def of(self, name: str) -> str:
-        """`name` as it follows a word for millions."""
+        """Return `name` in the form that follows a word for millions, such as "d'euros"."""
         return f"d'{name}" if self.language == "fr" and name[0] in "aeiouh" else f"{self.words.of} {name}".strip()
 
-    def in_number(self, forms: str, number: str) -> str:
-        """The singular or the plural of "hour|hours"."""
+    def inflect(self, forms: str, number: str) -> str:
+        """Choose the singular or the plural from forms such as "hour|hours"."""
         return forms.split("|")[0 if self._is_one(number) else -1]
 
     def unit(self, unit: str, number: str) -> str:
@@ -108,8 +119,8 @@ class Speller:
     def currency(self, code: str, number: str) -> str:
         from babel.numbers import get_currency_name
 
-        if code == "$":  # whose dollar, the text does not say
-            return self.in_number(self.words.dollar, number)
+        if code == "$":  # The text does not say which country's dollar it means.
+            return self.inflect(self.words.dollar, number)
         name = get_currency_name(code, 1 if self._is_one(number) else 2, self.language)
         if self.language == "pt":
             name = name.lower().split()[0] if code == "BRL" else name.lower()
@@ -119,9 +130,10 @@ class Speller:
         return re.fullmatch(self.words.feminine, noun.split()[0], re.IGNORECASE) is not None
 
     def is_noun(self, word: str) -> bool:
-        return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.small_words, word, re.IGNORECASE)
+        return (len(word) > 2 or word in ("an", "Ei")) and not re.fullmatch(self.words.non_nouns, word, re.IGNORECASE)
 
     def _form(self, number: int, noun: str, dative: bool) -> str:
+        """Return the CLDR rule set that makes `number` agree with `noun`."""
         if not self.is_noun(noun) or (self.language in ("de", "it") and number != 1):
             return "numbering"
         if self.language == "de" and dative:
@@ -131,8 +143,8 @@ class Speller:
         return "numbering" if self.language == "it" and re.match("z|gn|ps|s[^aeiou]", noun) else "cardinal-masculine"
 
     def _is_one(self, number: str) -> bool:
-        whole, _, decimals = parts_of(number)
-        if len(whole) > LONGEST_NUMBER:
+        whole, _, decimals = split_number(number)
+        if len(whole) > MAX_NUMBER_DIGITS:
             return False
         return Decimal(f"{whole}.{decimals}") < 2 if self.language == "fr" else whole == "1" and not decimals
 
@@ -141,6 +153,6 @@ class Speller:
 def _unit_name(language: str, unit: str, is_one: bool) -> str:
     from babel.units import format_unit
 
-    if unit == "degree":  # CLDR's Dutch for it is only for angles
+    if unit == "degree":  # CLDR's Dutch word for a plain degree applies only to angles.
         return _unit_name(language, "temperature-celsius", is_one).split()[0]
     return " ".join(format_unit(1 if is_one else 2, unit, "long", locale=language).split()[1:])

@@ -1,14 +1,14 @@
-"""The few words of each language that CLDR does not have: those that join numbers, and those that give them away."""
+"""Lists the words that the CLDR lacks for each language: words that join numbers, and context words for the rules."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tts.text.patterns import table
+from tts.text.patterns import word_map
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    # What is said. A bar parts a singular from its plural.
+    # These fields are spoken. A vertical bar separates a singular from its plural.
     comma: str
     point: str
     per: str
@@ -19,14 +19,15 @@ class Vocabulary:
     dollar: str
     full_hour: str
     clock: str
-    date: str  # between its day, month and year
+    date: str  # between the day, month and year
     parts: tuple[str, ...]  # halves, thirds and quarters
     million: str
     billion: str
     before_numbers: Mapping[str, str]  # abbreviations
+    address_marks: Mapping[str, str]  # punctuation in a URL or a path
 
-    # What is looked for, as patterns that ignore case.
-    small_words: str  # which a number before them does not count, beside those of one or two letters
+    # These fields are case-insensitive patterns that the rules search for.
+    non_nouns: str  # words that are not nouns, in addition to those of one or two letters
     feminine: str  # nouns, by their endings and the commonest exceptions
     between: str
     time_leads: str
@@ -34,6 +35,9 @@ class Vocabulary:
     labels: str  # before a number that names something
     century: str
     ordinal_ends: str
+
+    # These follow a dot in ordinary words, so they are not taken for a top-level domain.
+    word_endings: tuple[str, ...] = ()
 
 
 VOCABULARIES = {
@@ -52,8 +56,11 @@ VOCABULARIES = {
         parts=("halb|Halbe", "Drittel", "Viertel"),
         million="Million|Millionen",
         billion="Milliarde|Milliarden",
-        before_numbers=table("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
-        small_words="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
+        before_numbers=word_map("nr Nummer, ca circa, abs Absatz, s Seite, art Artikel, tel Telefon, kap Kapitel"),
+        address_marks=word_map(
+            "@ at, / Schrägstrich, _ Unterstrich, - Bindestrich, : Doppelpunkt, ? Fragezeichen, # Raute"
+        ),
+        non_nouns="(?-i:[a-zäöü].*)|uhr|der|die|das|er|sie|es|ich|wir|dann|danach|aber|und|doch|ein|eine|im|am|in",
         feminine=r"(?!.*(?:ende|auge|name|käse|junge|kunde|byte|gebäude|sprung)$).*(?:e|ung|heit|keit|schaft|ion|tät)|"
         r".*(?:frau|person|nacht|stadt|zahl|zeit|fahrt|tür|hand|wand|prise|tochter|mutter|schwester|liga|erin)",
         between="zwischen",
@@ -78,8 +85,11 @@ VOCABULARIES = {
         parts=("demi|demis", "tiers", "quart|quarts"),
         million="million|millions",
         billion="milliard|milliards",
-        before_numbers=table("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
-        small_words="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
+        before_numbers=word_map("n° numéro, nº numéro, p page, art article, env environ, tél téléphone, chap chapitre"),
+        address_marks=word_map(
+            "@ arobase, / slash, _ tiret bas, - tiret, : deux-points, ? point d'interrogation, # dièse"
+        ),
+        non_nouns="aux|avec|dans|des|est|était|les|par|pour|que|qui|sur|une|plus|moins|mais|contre",
         feminine=r"(?:.*(?:tion|sion|[^ô]té|ée|ette|elle|ille|ine|ure|ance|ence|ise|ière|ie|ade|onne|che)(?<!musée)"
         r"(?<!lycée)(?<!dimanche)|femme|fois|page|minute|seconde|nuit|maison|place|chambre|tasse|livre(?= )|pomme|"
         r"cuillère|pièce|voix|chose|classe|table|boîte|étape|équipe|école|carte|lettre|ligne|rue|guerre|salle)s?",
@@ -89,6 +99,7 @@ VOCABULARIES = {
         labels="chapitre|partie|tome|livre|acte|scène|page|numéro|article|salle|chambre|ligne|étape|titre|volume",
         century="siècles?",
         ordinal_ends="(?:er|i?ère|re|i?[èe]me|e|nde?)s?",
+        word_endings=("es", "se"),  # as in "salarié.es"
     ),
     "es": Vocabulary(
         comma="coma",
@@ -105,11 +116,14 @@ VOCABULARIES = {
         parts=("medio|medios", "tercio|tercios", "cuarto|cuartos"),
         million="millón|millones",
         billion="mil millones",
-        before_numbers=table(
+        before_numbers=word_map(
             "n.º número, n.° número, nº número, n° número, núm número, pág página, art artículo, "
             "aprox aproximadamente, tel teléfono, cap capítulo"
         ),
-        small_words="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
+        address_marks=word_map(
+            "@ arroba, / barra, _ guion bajo, - guion, : dos puntos, ? interrogación, # almohadilla"
+        ),
+        non_nouns="con|contra|del|desde|entre|era|está|fue|había|hasta|las|los|más|menos|para|pero|por|que|son|una",
         feminine=r"(?!(?:día|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*ista|atleta)s?$)"
         r".*(?:as?|[cs]ión|[cs]iones|[dt]ad(?:es)?)|(?:mujer|flor|red|ley|imagen)(?:es)?|vez|veces|"
         r"(?:noche|calle|clase|parte|tarde|foto|mano|moto|llave|fuente|frase|serie|especie|nave|madre)s?",
@@ -135,8 +149,11 @@ VOCABULARIES = {
         parts=("mezzo|mezzi", "terzo|terzi", "quarto|quarti"),
         million="milione|milioni",
         billion="miliardo|miliardi",
-        before_numbers=table("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
-        small_words="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
+        before_numbers=word_map("n numero, n° numero, nº numero, pag pagina, art articolo, tel telefono, cap capitolo"),
+        address_marks=word_map(
+            "@ chiocciola, / barra, _ trattino basso, - trattino, : due punti, ? punto interrogativo, # cancelletto"
+        ),
+        non_nouns="all|alla|che|con|dal|dei|del|della|era|fra|gli|meno|nel|nella|non|per|più|sono|sul|tra|una",
         feminine=r"(?!(?:problema|tema|sistema|programma|pianeta|poeta)$).*(?:a|à|[zs]ione)|notte|chiave|parte|classe",
         between="tra|fra",
         time_leads="alle|dalle|ore|le",
@@ -144,6 +161,7 @@ VOCABULARIES = {
         labels="capitolo|parte|tomo|libro|atto|canto|pagina|numero|articolo|sala|stanza|binario|linea|titolo|volume",
         century="secol[oi]",
         ordinal_ends="[ºª]|-?esim[oa]",
+        word_endings=("es",),  # as in "p.es."
     ),
     "pt": Vocabulary(
         comma="vírgula",
@@ -160,11 +178,12 @@ VOCABULARIES = {
         parts=("meio|meios", "terço|terços", "quarto|quartos"),
         million="milhão|milhões",
         billion="bilhão|bilhões",
-        before_numbers=table(
+        before_numbers=word_map(
             "n.º número, n.° número, nº número, n° número, pág página, art artigo, aprox aproximadamente, "
             "tel telefone, cap capítulo"
         ),
-        small_words="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
+        address_marks=word_map("@ arroba, / barra, _ sublinhado, - hífen, : dois pontos, ? interrogação, # cardinal"),
+        non_nouns="até|com|contra|das|dos|era|está|foi|mais|mas|menos|não|nas|nos|para|pela|pelo|por|que|são|uma",
         feminine=r"(?!(?:dia|problema|tema|mapa|idioma|sistema|programa|planeta|poema|.*grama|.*ista|atleta)s?$)"
         r".*(?:as?|[çs]ão|[çs]ões|dades?|age(?:m|ns))|(?:mulher|flor|vez|colher|cor)(?:es)?|"
         r"(?:noite|classe|parte|tarde|foto|mão|moto|chave|fonte|frase|série|espécie|equipe|árvore|mãe|irmã|maçã)s?",
@@ -190,8 +209,11 @@ VOCABULARIES = {
         parts=("half|halve", "derde", "kwart"),
         million="miljoen",
         billion="miljard",
-        before_numbers=table("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
-        small_words=".*",  # its numbers have one form
+        before_numbers=word_map("nr nummer, ca circa, blz bladzijde, art artikel, tel telefoon"),
+        address_marks=word_map(
+            "@ apenstaartje, / slash, _ liggend streepje, - streepje, : dubbele punt, ? vraagteken, # hekje"
+        ),
+        non_nouns=".*",  # Dutch numbers are not inflected.
         feminine="",
         between="tussen",
         time_leads="om|rond",

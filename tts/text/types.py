@@ -1,4 +1,4 @@
-"""What the text front end hands to a model: sentences to speak, and pauses between them."""
+"""Defines the output of the text front end: sentences to speak, and pauses between them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,11 +6,12 @@ from typing import Literal
 from tts.spacing import join_words
 
 Ending = Literal["word", "clause", "sentence", "item", "heading", "paragraph"]
+MID_SENTENCE: tuple[Ending, ...] = ("word", "clause")  # After these boundaries, the sentence continues.
 
 
 @dataclass(frozen=True)
 class Word:
-    """A stretch of the source, `source[start:end]`, and how it is read aloud."""
+    """The span `source[start:end]`, with its written form for captions and its spoken form for the model."""
 
     written: str
     spoken: str
@@ -24,8 +25,8 @@ class Sentence:
 
     words: tuple[Word, ...]
     ending: Ending = "sentence"
-    voice: str | None = None  # None: the request's voice
-    speed: float = 1.0  # times the request's
+    voice: str | None = None  # None means the request's voice.
+    speed: float = 1.0  # A multiple of the request's speed.
 
     @property
     def spoken(self) -> str:
@@ -38,4 +39,6 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Pause:
+    """A silence that a control tag or an SSML `<break>` requested."""
+
     seconds: float

@@ -1,39 +1,42 @@
-"""Puts a clause into spoken words, each tied to the tokens that it came from."""
+"""Converts a clause to spoken words, each with the source offsets of the tokens that it came from."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from tts.text.characters import CLOSERS, EMOJI, has_speech, last_mark, lost_symbols, speakable
-from tts.text.normalize.languages import language_of
+from tts.text.characters import CLOSERS, EMOJI, has_speech, keep_speakable, last_mark, lost_symbols
+from tts.text.normalize.languages import get_language
 from tts.text.normalize.rules import Edit, find_edits
-from tts.text.omissions import Omissions
+from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.tokens import Token
-from tts.text.script import Word
-from tts.text.split.clauses import Clause
+from tts.text.split import Clause
+from tts.text.types import MID_SENTENCE, Word
 
 _MARKS = frozenset(".!?,;:")
 
 
-def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omissions) -> list[Word]:
-    """`before` is the text just before the clause. Nothing after it matters, so a stream need not wait."""
+def verbalize_clause(clause: Clause, before: str, options: TextOptions, omissions: OmissionCounter) -> list[Word]:
+    """Return the words of a clause. `before` is the text just before it.
+
+    The result does not depend on any text after the clause, so a stream never has to wait for more.
+    """
     tokens = clause.tokens
     if not options.normalize:
         as_written = [Word(token.written, token.text, token.start, token.end) for token in tokens]
         return as_written if any(has_speech(token.text) for token in tokens) else []
-    language = language_of(options.language)
-    edits = find_edits(language.rules, " ".join(token.text for token in tokens), before)
+    language = get_language(options.language)
+    edits = find_edits(language.rules, clause.text, before)
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
-    for group, text in _apply(tokens, edits):
-        spoken = speakable(text, language.kept, options.scripts)
+    for group, text in _apply(clause, edits):
+        spoken = keep_speakable(text, language.kept_symbols, options.scripts)
         omissions.add_symbols(lost_symbols(text, spoken))
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
     words = _attach_marks(words)
-    # An abbreviation's point is lost with its letters, but may have ended the sentence too.
-    lost_stop = clause.ending not in ("word", "clause") and last_mark(tokens[-1].text) == "."
+    # Expanding an abbreviation removes its period, which may also have ended the sentence.
+    lost_stop = clause.ending not in MID_SENTENCE and last_mark(tokens[-1].text) == "."
     if words and (lost_stop or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
         last = words[-1]
         body = last.spoken.rstrip(CLOSERS) if lost_stop else last.spoken
@@ -41,14 +44,13 @@ def words_of(clause: Clause, before: str, options: TextOptions, omissions: Omiss
     return words
 
 
-def _apply(tokens: Sequence[Token], edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
-    """Each token with its edited text. Tokens that one edit spans come as a group."""
-    text = " ".join(token.text for token in tokens)
-    pending = deque(edits)
+def _apply(clause: Clause, edits: list[Edit]) -> Iterator[tuple[list[Token], str]]:
+    """Yield each token with its edited text. Tokens that one edit spans are yielded as one group."""
+    text, pending = clause.text, deque(edits)
     group: list[Token] = []
     edited = ""
     position, end = 0, -1
-    for token in tokens:
+    for token in clause.tokens:
         group.append(token)
         end += len(token.text) + 1
         while pending and pending[0].start < end:
@@ -65,7 +67,7 @@ def _join(left: str, right: str) -> str:
 
 
 def _attach_marks(words: list[Word]) -> list[Word]:
-    """Joins what has no sound of its own, such as a spaced dash or an emoji, to a neighbouring word."""
+    """Attach tokens that have no sound of their own, such as a dash or an emoji, to a neighbouring word."""
     joined: list[Word] = []
     leading: list[Word] = []
     for word in words:

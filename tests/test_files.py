@@ -16,7 +16,7 @@ def write(path, data=b"new"):
         file.write(data)
 
 
-def test_the_name_appears_only_at_the_end(tmp_path):
+def test_file_appears_only_when_complete(tmp_path):
     path = tmp_path / ("n" * 250)
     with atomic_write(path) as file:
         file.write(b"new")
@@ -27,7 +27,7 @@ def test_the_name_appears_only_at_the_end(tmp_path):
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, FileNotFoundError])
-def test_a_failure_passes_through_and_keeps_the_earlier_file(tmp_path, failure):
+def test_failure_propagates_and_keeps_earlier_file(tmp_path, failure):
     path = tmp_path / "out"
     path.write_bytes(b"old")
     with pytest.raises(failure), atomic_write(path) as file:
@@ -37,7 +37,7 @@ def test_a_failure_passes_through_and_keeps_the_earlier_file(tmp_path, failure):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_permissions_follow_the_umask_or_the_earlier_file(tmp_path):
+def test_permissions_follow_umask_or_earlier_file(tmp_path):
     path, plain = tmp_path / "out", tmp_path / "plain"
     write(path)
     plain.touch()
@@ -47,7 +47,7 @@ def test_permissions_follow_the_umask_or_the_earlier_file(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-def test_a_symlink_is_followed(tmp_path):
+def test_symlink_is_followed(tmp_path):
     link = tmp_path / "link"
     link.symlink_to("target")
     write(link)
@@ -55,7 +55,7 @@ def test_a_symlink_is_followed(tmp_path):
     assert (tmp_path / "target").read_bytes() == b"new"
 
 
-def test_a_pipe_is_written_through(tmp_path):
+def test_pipe_is_written_directly(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write(tmp_path / "pipe")
@@ -64,14 +64,14 @@ def test_a_pipe_is_written_through(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "cause"), [("no/out", "does not exist"), ("", "is a folder"), ("a/b", "is a file")])
-def test_a_bad_path_is_named(tmp_path, name, cause):
+def test_bad_path_error_names_cause(tmp_path, name, cause):
     (tmp_path / "a").touch()
     with pytest.raises(InputError, match=cause) as caught:
         write(tmp_path / name)
     assert str(tmp_path / name) in str(caught.value)
 
 
-def test_an_unwritable_folder_is_named(tmp_path):
+def test_unwritable_folder_is_reported(tmp_path):
     tmp_path.chmod(0o500)
     if os.access(tmp_path, os.W_OK):
         pytest.skip("root may write anywhere")
@@ -79,7 +79,7 @@ def test_an_unwritable_folder_is_named(tmp_path):
         write(tmp_path / "out")
 
 
-def test_check_writable_probes_an_existing_files_folder(tmp_path, monkeypatch):
+def test_check_writable_probes_folder_of_existing_file(tmp_path, monkeypatch):
     """The refusal is simulated, since root may write anywhere."""
 
     def refuse(dir):
@@ -93,6 +93,6 @@ def test_check_writable_probes_an_existing_files_folder(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not Path("/dev/full").is_char_device(), reason="needs /dev/full")
 @pytest.mark.parametrize("size", [1, 100_000])
-def test_a_full_disk_is_named(size):
+def test_full_disk_is_reported(size):
     with pytest.raises(ShiftvoiceError, match="/dev/full: the disk is full"):
         write("/dev/full", bytes(size))

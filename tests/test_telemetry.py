@@ -26,5 +26,5 @@ def test_telemetry_is_off_by_default(imports):
     assert report(imports) == ["1", "True", "False"]
 
 
-def test_the_user_can_turn_telemetry_on():
+def test_user_can_enable_telemetry():
     assert report("import tts", **dict(zip(VARIABLES, ("0", "0", "True"), strict=True))) == ["0", "False", "True"]

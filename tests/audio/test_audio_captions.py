@@ -34,7 +34,7 @@ def played(marks, format):
         return [cue.ass.decode().split(",", 8)[8] for packet in file.demux() for cue in packet.decode()]
 
 
-def test_the_layout_of_each_format():
+def test_srt_vtt_and_json_layout():
     marks = [Mark("Hi", 0, 0.5, 0, 2, 0), Mark("you.", 0.5, 1, 3, 7, 0), Mark("Café.", 3599.9996, 3601.25, 8, 13, 1)]
     srt = "1\n00:00:00,000 --> 00:00:01,000\nHi you.\n\n2\n01:00:00,000 --> 01:00:01,250\nCafé.\n\n"
     vtt = "WEBVTT\n\n00:00:00.000 --> 00:00:01.000\nHi you.\n\n01:00:00.000 --> 01:00:01.250\nCafé.\n\n"
@@ -44,7 +44,7 @@ def test_the_layout_of_each_format():
 
 
 @pytest.mark.parametrize("format", ["srt", "vtt"])
-def test_cues_are_readable_and_keep_to_their_sentence(format):
+def test_cues_are_readable_and_follow_sentences(format):
     cues = [cue.split("\\N") for cue in played(word_marks("Listen to all this.", LONG, "The end."), format)]
     assert cues[0] == ["Listen to all this."] and cues[-1] == ["The end."]
     assert cues[1][-1].endswith("hills,")
@@ -59,7 +59,7 @@ def timed(marks, width=42):
     return [(60 * int(a) + float(b), 60 * int(c) + float(d), text) for a, b, c, d, text in cues]
 
 
-def test_a_short_cue_stays_through_a_pause_or_joins_the_next():
+def test_short_cue_is_extended_or_merged():
     spoken = [("Yes.", 0, 0.3), ("No.", 0.5, 0.8), ("Well?", 1.1, 1.4), ("Go.", 3, 3.2)]
     marks = [Mark(*each, 0, 0, sentence) for sentence, each in enumerate(spoken)]
     assert timed(marks) == [(0, 1, "Yes. No."), (1.1, 2.1, "Well?"), (3, 4, "Go.")]
@@ -68,7 +68,7 @@ def test_a_short_cue_stays_through_a_pause_or_joins_the_next():
 @pytest.mark.parametrize("width", [16, 42, 80])
 @given(st.lists(st.tuples(st.integers(1, 30), st.sampled_from([0.2, 0.6, 2])), min_size=1, max_size=8), st.booleans())
 @settings(max_examples=25)
-def test_every_cue_lasts_a_second_and_fits_its_width(width, sentences, by_sentence):
+def test_cue_duration_and_width_limits(width, sentences, by_sentence):
     marks, now = [], 0.0
     for number, (count, pause) in enumerate(sentences):
         words = LONG.split()[:count]
@@ -82,14 +82,14 @@ def test_every_cue_lasts_a_second_and_fits_its_width(width, sentences, by_senten
     assert all(one[1] <= other[0] for one, other in itertools.pairwise(cues))
 
 
-def test_a_long_sentence_mark_is_shared_out_and_a_pause_starts_another_cue():
+def test_long_marks_and_pauses_split_cues():
     cues = timed([Mark(LONG, 0, 9, 0, len(LONG), 0)])
     assert (len(cues), cues[0][0], cues[-1][1]) == (3, 0, 9)
     assert played([Mark("Wait", 0, 1, 0, 4, 0), Mark("now", 4, 5, 5, 8, 0)], "srt") == ["Wait", "now"]
 
 
 @pytest.mark.parametrize("text", ["<b>x</b>", "R&D &amp; x", "a --> b", r"{\an8}x", "{y:i}x", r"C:\New", "a\n\n2\r\nb"])
-def test_markup_stays_text_in_a_player(text):
+def test_markup_is_escaped_for_players(text):
     marks = [Mark(text, 0, 1, 0, len(text), 0)]
     [srt], [vtt] = played(marks, "srt"), played(marks, "vtt")
     assert not re.search(r"[<{]|\\[Nnh]|&\w+;", srt)
@@ -100,7 +100,7 @@ def test_markup_stays_text_in_a_player(text):
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text("a <>-&{\\\n\r\x00\u2028\ud800", max_size=60), max_size=4))
-def test_no_text_breaks_the_file(texts):
+def test_any_text_gives_a_valid_file(texts):
     marks = [Mark(f"x{text}", index, index + 1, 0, 0, index) for index, text in enumerate(texts)]
     for format, headers in (("srt", 0), ("vtt", 1)):
         file = rendered(marks, format).encode()
@@ -110,13 +110,13 @@ def test_no_text_breaks_the_file(texts):
 
 
 @pytest.mark.parametrize("format", ["srt", "vtt", "json"])
-def test_captions_come_before_the_marks_end(format):
+def test_captions_are_rendered_incrementally(format):
     marks = iter(word_marks("word " * 1000))
     assert "word" in "".join(itertools.islice(render_captions(marks, format), 2))
     assert len(list(marks)) > 950
 
 
-def test_an_unknown_format_is_refused_at_once():
+def test_unknown_caption_format_is_refused():
     assert caption_format_of("talk.en.VTT") == "vtt"
     with pytest.raises(InputError, match=r"\.srt"):
         caption_format_of("talk.txt")

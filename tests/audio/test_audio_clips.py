@@ -54,7 +54,7 @@ def assert_is_the_tone(clip, seconds=1.5):
         ("OGG", "OPUS", 48_000, 2),
     ],
 )
-def test_any_depth_rate_and_channel_count_gives_the_same_voice(format, subtype, rate, channels):
+def test_any_depth_rate_and_channels_decode(format, subtype, rate, channels):
     data = by_soundfile(np.tile(tone(1.5, rate)[:, None], channels), rate, format, subtype)
     assert_is_the_tone(read_clip(data, RATE))
 
@@ -70,16 +70,16 @@ def test_phone_and_browser_recordings(container, codec, live):
 
 
 @pytest.mark.parametrize("gains", [(1, -1), (0, 1), (0, 0, 1, 0, 0, 0)])
-def test_opposed_or_empty_channels_do_not_weaken_the_voice(gains):
+def test_downmix_handles_inverted_and_empty_channels(gains):
     assert_is_the_tone(read_clip(by_soundfile(np.outer(tone(1.5), gains)), RATE))
 
 
-def test_a_path_is_judged_by_its_content(tmp_path):
+def test_format_is_detected_from_content(tmp_path):
     (tmp_path / "clip.mp3").write_bytes(by_soundfile(tone(1)))
     assert_is_the_tone(read_clip(tmp_path / "clip.mp3", RATE), seconds=1)
 
 
-def test_a_long_clip_is_trimmed_and_its_rest_never_decoded():
+def test_long_clip_is_trimmed_while_decoding():
     samples = tone(180, 8_000)
     samples[32 * 8_000 :] = np.nan
     clip = read_clip(by_soundfile(samples, 8_000, subtype="FLOAT"), RATE)
@@ -95,7 +95,7 @@ def test_joined_recordings_may_change_rate():
     assert pitch_of(clip.samples[-RATE:]) == pytest.approx(220, abs=2)
 
 
-def test_a_cut_off_file_gives_what_it_has():
+def test_truncated_file_is_partly_decoded():
     data = by_soundfile(tone(4), format="FLAC")
     assert len(read_clip(data[: len(data) // 2], RATE).samples) / RATE == pytest.approx(2, abs=0.3)
 
@@ -115,12 +115,12 @@ def test_a_cut_off_file_gives_what_it_has():
         (lambda: bytes(MAX_BYTES + 1), "50 MB"),
     ],
 )
-def test_an_unusable_clip_is_refused_with_the_cause(make, cause):
+def test_unusable_clip_error_names_cause(make, cause):
     with pytest.raises(InputError, match=cause):
         read_clip(make(), RATE)
 
 
-def test_a_missing_file_or_a_folder_is_named(tmp_path):
+def test_unreadable_path_error_names_file(tmp_path):
     with pytest.raises(InputError, match=r"gone\.wav does not exist"):
         read_clip(tmp_path / "gone.wav", RATE)
     with pytest.raises(InputError, match="Cannot read"):
@@ -142,7 +142,7 @@ def test_references_to_other_files_are_not_followed(tmp_path, monkeypatch, listi
 
 
 @pytest.mark.parametrize("format", ["WAV", "FLAC", "OGG", "MP3"])
-def test_a_damaged_header_gives_a_clip_or_a_refusal(format):
+def test_damaged_header_never_crashes(format):
     whole = np.frombuffer(by_soundfile(tone(1.5, 8_000), 8_000, format), np.uint8)
     random = np.random.default_rng(0)
     for _ in range(25):

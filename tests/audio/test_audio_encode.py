@@ -35,7 +35,7 @@ def test_pcm_is_clipped_rounded_and_little_endian():
 @pytest.mark.parametrize("saved", [False, True])
 @pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000])
 @pytest.mark.parametrize("format", FORMATS)
-def test_every_format_keeps_pitch_length_and_tail(tmp_path, format, rate, saved):
+def test_formats_keep_pitch_length_and_tail(tmp_path, format, rate, saved):
     chunks = cut_at_random(SPEECH, seed=rate)
     path = tmp_path / f"out{FORMATS[format].suffixes[0]}"
     if saved:
@@ -43,9 +43,7 @@ def test_every_format_keeps_pitch_length_and_tail(tmp_path, format, rate, saved)
     samples, decoded_rate = decode(path.read_bytes() if saved else streamed(chunks, format, rate), format, rate)
 
     assert decoded_rate == (48_000 if format == "opus" else rate)
-    padded = format in ("aac", "m4a") or (
-        format == "mp3" and not saved
-    )  # nothing in these says where the codec's padding is
+    padded = format in ("aac", "m4a") or (format == "mp3" and not saved)  # These do not record the codec's padding.
     assert -0.001 < len(samples) / decoded_rate - 0.55 < (2304 / rate if padded else 0.001)
     assert pitch_of(samples, decoded_rate) == pytest.approx(220, abs=3)
     end = np.flatnonzero(np.abs(samples) > 0.15)[-1]
@@ -53,7 +51,7 @@ def test_every_format_keeps_pitch_length_and_tail(tmp_path, format, rate, saved)
 
 
 @pytest.mark.parametrize("rate", [None, 16_000])
-def test_streamed_wav_is_one_header_and_then_pcm(rate):
+def test_streamed_wav_is_header_then_pcm(rate):
     wav = streamed(cut_at_random(SPEECH, 1), "wav", rate)
     assert wav[44:] == streamed([SPEECH], "pcm", rate)
     assert wav[4:8] == wav[40:44] == b"\xff" * 4
@@ -62,18 +60,18 @@ def test_streamed_wav_is_one_header_and_then_pcm(rate):
 
 
 @pytest.mark.parametrize(("format", "seconds"), [("mp3", 0.1), ("opus", 0.06), ("aac", 0.1), ("flac", 0.04)])
-def test_a_stream_is_playable_early(format, seconds):
+def test_stream_is_playable_early(format, seconds):
     samples, _ = decode(Encoder(format, RATE).encode(tone(seconds)), format, RATE)
     assert len(samples) > 0
 
 
-def test_mulaw_and_alaw_are_headerless_at_telephone_rate():
+def test_mulaw_and_alaw_are_headerless_8khz():
     assert streamed([silence(1, RATE)], "mulaw") == b"\xff" * 8000
     assert streamed([silence(1, RATE)], "alaw") == b"\xd5" * 8000
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".opus"])
-def test_a_saved_file_states_its_true_length(tmp_path, suffix):
+def test_saved_header_has_true_length(tmp_path, suffix):
     save(cut_at_random(SPEECH, 2), tmp_path / f"out{suffix}", RATE)
     assert soundfile.info(tmp_path / f"out{suffix}").duration == pytest.approx(0.55, abs=1e-4)
     assert len(soundfile.read(tmp_path / f"out{suffix}")[0]) == len(SPEECH)
@@ -84,7 +82,7 @@ def test_a_saved_file_states_its_true_length(tmp_path, suffix):
 
 @pytest.mark.parametrize("length", [0, 1, 513])
 @pytest.mark.parametrize("format", ["mp3", "opus", "aac", "m4a", "flac"])
-def test_next_to_no_sound_still_decodes(tmp_path, format, length):
+def test_tiny_audio_still_decodes(tmp_path, format, length):
     save([SPEECH[:length]], tmp_path / "out", RATE, format)
     for data in (streamed([SPEECH[:length]], format), (tmp_path / "out").read_bytes()):
         samples, rate = decode(data, format, RATE)
@@ -92,7 +90,7 @@ def test_next_to_no_sound_still_decodes(tmp_path, format, length):
 
 
 @pytest.mark.parametrize("format", ["wav", "flac"])
-def test_saving_runs_in_flat_memory(tmp_path, format):
+def test_save_does_not_buffer_audio(tmp_path, format):
     second = np.random.default_rng(0).uniform(-1, 1, RATE).astype(np.float32)
     tracemalloc.start()
     save([second] * 100, tmp_path / "out", RATE, format)
@@ -101,7 +99,7 @@ def test_saving_runs_in_flat_memory(tmp_path, format):
     assert peak < (tmp_path / "out").stat().st_size / 4
 
 
-def test_wav_refuses_to_outgrow_its_size_field(tmp_path, monkeypatch):
+def test_wav_over_4_gb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(encode, "MAX_WAV_BYTES", 3 * len(SPEECH))
     with pytest.raises(InputError, match=r"4 GB.*flac"):
         save([SPEECH, SPEECH], tmp_path / "out.wav", RATE)
@@ -109,7 +107,7 @@ def test_wav_refuses_to_outgrow_its_size_field(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_an_interrupted_save_leaves_nothing(tmp_path, format):
+def test_interrupted_save_leaves_no_file(tmp_path, format):
     def chunks():
         yield SPEECH
         raise KeyboardInterrupt
@@ -184,21 +182,21 @@ def test_write_failure_keeps_the_earlier_file(tmp_path, format):
 
 @pytest.mark.skipif(not Path("/dev/full").is_char_device(), reason="needs /dev/full")
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_full_disk_is_reported_through_the_codec(format, capfd):
+def test_full_disk_is_reported_for_every_format(format, capfd):
     with pytest.raises(ShiftvoiceError, match="disk is full"):
         save([SPEECH] * 20, "/dev/full", RATE, format)
     assert capfd.readouterr().err == ""
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a FIFO")
-def test_a_pipe_gets_the_live_form(tmp_path):
+def test_pipe_gets_a_live_stream(tmp_path):
     os.mkfifo(tmp_path / "out.wav")
     with os.fdopen(os.open(tmp_path / "out.wav", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         save([SPEECH[:1000]], tmp_path / "out.wav", RATE)
         assert reader.read() == streamed([SPEECH[:1000]], "wav")
 
 
-def test_the_name_chooses_the_format():
+def test_suffix_selects_the_format():
     assert [format_of(name) for name in ("a.b.MP3", "a.ogg", "a.ulaw")] == ["mp3", "opus", "mulaw"]
     with pytest.raises(InputError, match=r"\.wav.*\.flac"):
         format_of("speech.txt")
@@ -214,6 +212,6 @@ def test_the_name_chooses_the_format():
         ("mp3", 9000, "11025"),
     ],
 )
-def test_unusable_output_is_refused_with_the_choices(format, rate, advice):
+def test_bad_format_or_rate_lists_choices(format, rate, advice):
     with pytest.raises(InputError, match=advice):
         check_output(format, rate)

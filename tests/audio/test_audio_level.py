@@ -19,13 +19,13 @@ def faded(chunks):
     return np.concatenate([fader.push(chunk, last=index == len(chunks) - 1) for index, chunk in enumerate(chunks)])
 
 
-def test_active_rms_leaves_out_pauses():
+def test_active_rms_excludes_pauses():
     assert active_rms(np.concatenate([tone(1), hiss(5, 0.003)]), RATE) == pytest.approx(0.3 / 2**0.5, rel=0.02)
     assert active_rms(silence(1, RATE), RATE) == active_rms(silence(0, RATE), RATE) == 0
 
 
 @pytest.mark.parametrize("rms", [0.01, 0.04, 0.1, 0.3])
-def test_any_voice_settles_within_a_second_and_does_not_pump(rms):
+def test_gain_settles_without_pumping(rms):
     speech = syllables(5, rms)
     output = Leveller(RATE).push(speech)
     assert loudness(output[RATE : 2 * RATE]) == pytest.approx(-20, abs=1)
@@ -33,12 +33,12 @@ def test_any_voice_settles_within_a_second_and_does_not_pump(rms):
     assert np.ptp(decibels(output[settled] / speech[settled])) < 1
 
 
-def test_a_known_voice_is_right_from_the_first_sample():
+def test_expected_rms_sets_initial_gain():
     speech = syllables(0.03, 0.025)
     np.testing.assert_allclose(Leveller(RATE, 0.025).push(speech), 4 * speech, atol=1e-6)
 
 
-def test_a_louder_segment_is_brought_back():
+def test_gain_falls_for_louder_segment():
     leveller = Leveller(RATE, 0.03)
     leveller.push(syllables(3, 0.03))
     assert loudness(leveller.push(syllables(4, 0.09))[2 * RATE :]) == pytest.approx(-20, abs=1)
@@ -51,13 +51,13 @@ def test_silence_does_not_raise_the_gain():
     assert decibels(leveller.push(hiss(30, 0.003))[-RATE:].std() / 0.003) == pytest.approx(0, abs=1)
 
 
-def test_the_gain_never_steps():
+def test_gain_is_continuous():
     output = Leveller(RATE).push(np.full(2 * RATE, 0.01, np.float32))
     assert output[-1] == pytest.approx(0.1, rel=0.01)
     assert np.abs(np.diff(decibels(output))).max() < 0.01
 
 
-def test_a_shout_is_bent_and_not_clipped():
+def test_peaks_are_soft_limited():
     output = Leveller(RATE, 0.05).push(tone(0.02, peak=0.6))
     assert 0.9 < np.abs(output).max() < 1
     assert np.all(np.diff(output[:27]) > 0)
@@ -76,7 +76,7 @@ def test_levelling_ignores_chunking_and_rounding_noise(seed, expected_rms):
     np.testing.assert_allclose(Leveller(RATE, expected_rms).push(speech + hiss(5, 1e-7, 99)), whole, rtol=0, atol=2e-5)
 
 
-def test_a_segment_starts_and_ends_without_a_step():
+def test_fades_start_and_end_at_zero():
     segment = np.ones(1000, np.float32)
     output = faded([segment])
     assert output[0] == output[-1] == 0

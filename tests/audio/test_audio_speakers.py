@@ -22,7 +22,7 @@ def play(folder, configuration, *arguments):
     return subprocess.run(command, cwd=folder, env=os.environ | devices, capture_output=True, text=True)
 
 
-def test_the_speakers_get_all_that_the_file_gets(tmp_path):
+def test_playback_matches_saved_file(tmp_path):
     device = 'pcm.default { type file; slave.pcm { type null }; file "played.raw"; format raw }'
     assert play(tmp_path, device, "-o", "a.wav").returncode == 0
     saved, rate = soundfile.read(tmp_path / "a.wav", dtype="float32")
@@ -33,7 +33,7 @@ def test_the_speakers_get_all_that_the_file_gets(tmp_path):
     assert snr(*ends) > 40
 
 
-def test_a_machine_without_sound_says_so(tmp_path):
+def test_missing_sound_device_is_reported(tmp_path):
     result = play(tmp_path, "")
     assert result.returncode == 1 and "No sound device" in result.stderr
     assert [file.name for file in tmp_path.iterdir()] == ["alsa.conf"]

@@ -15,7 +15,7 @@ def stretched(chunks, speed):
 
 
 @pytest.mark.parametrize("speed", SPEEDS)
-def test_length_scales_while_pitch_and_tail_stay(speed):
+def test_tempo_keeps_pitch_and_tail(speed):
     output = stretched([tone(2), tone(0.1, pitch=1000)], speed)
     assert len(output) * speed / RATE == pytest.approx(2.1, rel=0.03)
     assert pitch_of(output) == pytest.approx(220, abs=3)
@@ -25,13 +25,13 @@ def test_length_scales_while_pitch_and_tail_stay(speed):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("speed", SPEEDS)
-def test_chunking_changes_nothing(speed, seed):
+def test_tempo_ignores_chunking(speed, seed):
     speech = syllables(1)
     np.testing.assert_array_equal(stretched(cut_at_random(speech, seed), speed), stretched([speech], speed))
 
 
 @pytest.mark.parametrize("speed", SPEEDS)
-def test_most_of_a_long_chunk_comes_out_at_once(speed):
+def test_tempo_holds_back_little_audio(speed):
     assert len(Tempo(speed, RATE).push(tone(1))) > 0.75 * RATE / speed
 
 
@@ -43,13 +43,13 @@ def test_very_short_input_is_kept(speed, length):
     assert length < 100 or np.abs(output).max() > 0.1
 
 
-def test_normal_speed_is_the_identity_with_no_delay():
+def test_normal_speed_is_the_identity():
     tempo = Tempo(1.0, RATE)
     np.testing.assert_array_equal(tempo.push(tone(0.01)), tone(0.01))
     assert len(tempo.finish()) == 0
 
 
 @pytest.mark.parametrize("speed", [0, -1, 0.24, 4.01, 10**400, float("nan"), float("inf"), "2", None, True])
-def test_a_bad_speed_is_refused(speed):
+def test_bad_speed_is_refused(speed):
     with pytest.raises(InputError, match=r"0\.25 to 4"):
         Request("Hello.", speed=speed)

@@ -1,4 +1,4 @@
-"""Audiobooks with the real mini model: their chapters and tags, and that nothing is spoken twice."""
+"""Audiobooks with the real mini model: their chapters, their tags, and the reuse of stored speech."""
 
 import errno
 import gc
@@ -14,6 +14,7 @@ from itertools import count
 
 import av
 import numpy as np
+import psutil
 import pytest
 import soundfile
 from PIL import Image
@@ -40,8 +41,21 @@ PAGES = {
     "Noon/Night: =;#\\ é": "<h1>Evening</h1><p>They came home.<span class='pagenum'>9</span></p>",
     "Index": "<p>Boat, home.</p>",
 }
-# A shell ignores SIGINT for what it runs in the background, as it may run these tests.
-COMMAND = "import signal, tts.cli; signal.signal(signal.SIGINT, signal.default_int_handler); tts.cli.main()"
+# This runs the command, but suspends itself after its first new recording, so that a signal always finds it mid-book.
+COMMAND = """
+import os, signal, tts.cli
+from tts.books.recordings import Recordings
+
+def save_and_suspend(*arguments):
+    Recordings.save = save
+    recording = save(*arguments)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return recording
+
+save, Recordings.save = Recordings.save, save_and_suspend
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell disables SIGINT for background jobs.
+tts.cli.main()
+"""
 TITLES = list(PAGES)[1:3]
 
 
@@ -70,7 +84,7 @@ def samples_of(book):
     return soundfile.read(book.files[0], dtype="float32")[0]
 
 
-def test_an_m4b_has_chapters_tags_a_cover_and_captions(make, epub, tmp_path, whisper):
+def test_m4b_has_chapters_tags_cover_and_captions(make, epub, tmp_path, whisper):
     seen = []
     book = make("a.m4b", captions="json", progress=seen.append)
     with av.open(book.files[0]) as file:
@@ -99,7 +113,7 @@ def test_an_m4b_has_chapters_tags_a_cover_and_captions(make, epub, tmp_path, whi
 
 
 @pytest.mark.parametrize("format", [None, "m4a", "flac", "opus"])
-def test_a_folder_gets_a_tagged_file_for_each_chapter(make, tmp_path, format):
+def test_folder_gets_tagged_chapter_files(make, tmp_path, format):
     book = make("out", chapters="front,2", format=format, captions="any.srt")
     names = ["00-01 Title Page", "02 Noon Night - =;# é"]
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == sorted(
@@ -117,10 +131,10 @@ def test_a_folder_gets_a_tagged_file_for_each_chapter(make, tmp_path, format):
     assert book.files[1].with_suffix(".srt").read_text().startswith("1\n00:00:00,")
 
 
-def test_a_folder_does_not_hold_the_buffers_of_finished_files(mini, tmp_path):
+def test_finished_files_release_their_buffers(mini, tmp_path):
     document = Document(tuple(Chapter(f"Part {number}", "Again.") for number in range(FILES_PER_GC)), "Parts")
     gc.collect()
-    gc.disable()  # as in a long chapter, which outlives the young collections
+    gc.disable()  # In a long chapter, the buffers also survive the young generations' collections.
     try:
         tts.make_audiobook(document, tmp_path / "parts", mini, work=tmp_path)
         assert not any(type(held) is av.filter.Graph for held in gc.get_objects())
@@ -128,16 +142,16 @@ def test_a_folder_does_not_hold_the_buffers_of_finished_files(mini, tmp_path):
         gc.enable()
 
 
-def test_an_m4b_holds_more_than_255_chapters(tmp_path):
+def test_m4b_holds_over_255_chapters(tmp_path):
     marks = [ChapterMark(f"Psalm {number}", number / 100, (number + 1) / 100) for number in range(300)]
     save([np.zeros(24_000, np.float32)], tmp_path / "a.m4b", 8000, tags=Tags({}, None, marks))
     with av.open(tmp_path / "a.m4b") as file:
         assert [chapter["metadata"]["title"] for chapter in file.chapters()] == [mark.title for mark in marks]
 
 
-def test_only_what_changed_is_spoken_again(make, mini, epub):
+def test_only_changed_sentences_are_regenerated(make, mini, epub):
     first, again = make(), make("b.wav")
-    assert first.reused_seconds > 0  # a sentence comes twice
+    assert first.reused_seconds > 0  # One sentence occurs twice.
     assert again.spoken_seconds == 0 and np.array_equal(samples_of(first), samples_of(again))
     assert make(speed=1.5, sample_rate=16_000, level=False).spoken_seconds == 0
 
@@ -149,20 +163,20 @@ def test_only_what_changed_is_spoken_again(make, mini, epub):
     document = open_document(epub)
     edited = [replace(each, text=each.text.replace("Morning", "Morning\n\nIt rained.")) for each in document.chapters]
     changes = {"source": replace(document, title="tides", chapters=tuple(edited)), "pronunciations": {"Vance": "Vons"}}
-    mended, made = new_recordings(**changes)
-    assert made == 2 and snr(samples_of(mended), samples_of(make("d.wav", work="fresh", **changes))) > 60
+    revised, made = new_recordings(**changes)
+    assert made == 2 and snr(samples_of(revised), samples_of(make("d.wav", work="fresh", **changes))) > 60
     for option in ({"voice": "john"}, {"seed": 1}, {"temperature": 0.1}):
         assert new_recordings(chapters=2, **option)[1] == 2
 
 
-def test_other_weights_do_not_reuse_the_recordings(make, mini, monkeypatch):
+def test_changed_weights_invalidate_recordings(make, mini, monkeypatch):
     first, norm = make(chapters=2), mini.runtime.network.speech.decoder.norm
     assert make(chapters=2).spoken_seconds == 0
     monkeypatch.setattr(norm.weight, "data", norm.weight * 1.001)
     assert make(chapters=2).spoken_seconds == pytest.approx(first.spoken_seconds, rel=0.1)
 
 
-def test_a_full_disk_and_a_damaged_recording_lose_nothing_else(make, tmp_path, monkeypatch):
+def test_resume_after_full_disk_and_damage(make, tmp_path, monkeypatch):
     whole, calls, fsync = make("whole.wav", work="fresh"), count(), os.fsync
 
     def filling(descriptor):
@@ -181,7 +195,7 @@ def test_a_full_disk_and_a_damaged_recording_lose_nothing_else(make, tmp_path, m
     assert 0 < resumed.spoken_seconds < whole.spoken_seconds and snr(samples_of(resumed), samples_of(whole)) > 60
 
 
-def test_the_command_goes_on_after_ctrl_c_and_after_a_kill(make, tmp_path, capsys):
+def test_resume_after_ctrl_c_and_kill(make, tmp_path, capsys):
     (source := tmp_path / "long.txt").write_text(" ".join(SENTENCES[:20]))
     (folder := tmp_path / "out").mkdir()
     arguments = ["book", str(source), "-o", str(folder / "a.flac"), "--work", str(tmp_path / "work")]
@@ -192,16 +206,16 @@ def test_the_command_goes_on_after_ctrl_c_and_after_a_kill(make, tmp_path, capsy
     for ending in (signal.SIGINT, signal.SIGKILL):
         before = kept()
         with subprocess.Popen([sys.executable, "-c", COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as run:
-            eventually(lambda: kept() > before, 120)  # noqa: B023
-            run.send_signal(signal.SIGSTOP)
             try:
+                eventually(lambda: psutil.Process(run.pid).status() == psutil.STATUS_STOPPED, 300)
+                assert kept() > before
                 with pytest.raises(tts.ShiftvoiceError, match="Another run"):
                     make(source=source)
             finally:
                 run.send_signal(ending)
                 run.send_signal(signal.SIGCONT)
             assert ("run the same command" in run.stderr.read()) == (ending == signal.SIGINT)
-        assert len(list(folder.iterdir())) == (ending == signal.SIGKILL)  # its draft
+        assert len(list(folder.iterdir())) == (ending == signal.SIGKILL)  # The temporary file.
     main(arguments)
     told = capsys.readouterr().err
     assert re.search(r"Spoken before: 0:00:(?!00)", told) and f"{source} --clear --work" in told
@@ -212,7 +226,7 @@ def test_the_command_goes_on_after_ctrl_c_and_after_a_kill(make, tmp_path, capsy
     assert list((tmp_path / "work").iterdir()) == []
 
 
-def test_a_model_that_times_only_sentences_makes_a_book_too(tiny, tmp_path):
+def test_book_with_only_sentence_timestamps(tiny, tmp_path):
     document = Document((Chapter("One", "Hi."), Chapter("Two", "[pause 3s] Go.")), "Short")
     books = [tts.make_audiobook(document, tmp_path / "a.m4b", tiny, work=tmp_path, captions="json") for _ in range(2)]
     assert books[0].chapters == books[1].chapters and books[1].spoken_seconds == 0
@@ -220,7 +234,7 @@ def test_a_model_that_times_only_sentences_makes_a_book_too(tiny, tmp_path):
     assert marks[1]["start"] == pytest.approx(books[0].chapters[1].start + 3.3, abs=0.01)
 
 
-def test_the_list_and_the_words_need_no_model(epub, capsys):
+def test_list_and_dry_run_output(epub, capsys):
     main(["book", str(epub), "--list", "--chapters", "2-"])
     main(["book", str(epub), "--dry-run", "--chapters", "2", "--keep", "numbers"])
     assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()] == [
@@ -250,7 +264,7 @@ BOOK = Document(tuple(Chapter("", "Text.", matter) for matter in ["front", *["bo
         (3, "3"),
     ],
 )
-def test_chapters_are_chosen_by_their_numbers(choice, numbers):
+def test_chapter_selection_syntax(choice, numbers):
     assert list(select_chapters(BOOK, choice)) == numbers.split()
 
 
@@ -266,7 +280,7 @@ def test_chapters_are_chosen_by_their_numbers(choice, numbers):
         ({"source": Document((*BOOK.chapters[:3], Chapter("Late", "[pause 99s] Go.")))}, r"Chapter 3 \(Late\).*60 s"),
     ],
 )
-def test_bad_input_is_refused_before_any_speech(make, tmp_path, options, advice):
+def test_bad_input_is_refused_before_speech(make, tmp_path, options, advice):
     with pytest.raises(tts.InputError, match=advice):
         make(**{"source": BOOK} | options)
     assert not list(tmp_path.rglob("*.npz"))
@@ -281,10 +295,10 @@ def test_bad_input_is_refused_before_any_speech(make, tmp_path, options, advice)
         ("und", None, "auto", ""),
     ],
 )
-def test_a_book_is_spoken_in_its_language_unless_another_was_chosen(declared, asked, model, language):
+def test_document_language_is_the_default(declared, asked, model, language):
     assert with_document_language(Request("", language=asked), declared, model).language == language
 
 
-def test_a_title_never_leads_out_of_the_work_folder(tmp_path):
+def test_title_cannot_escape_work_folder(tmp_path):
     folder = Recordings("../../x\0", "book.md", tmp_path).folder
     assert folder.parent == tmp_path and re.fullmatch(r"x-[0-9a-f]{12}\.speech", folder.name)

@@ -32,7 +32,7 @@ def write(path, *titles):
     return path
 
 
-def takes(book):
+def recording_names(book):
     return {file.name for file in book.work.glob("*.npz")}
 
 
@@ -40,7 +40,7 @@ def names(folder):
     return sorted(file.name for file in Path(folder).iterdir())
 
 
-def test_work_survives_deleting_the_cache_and_moving_the_book(mini, monkeypatch, tmp_path):
+def test_recordings_survive_cache_deletion_and_move(mini, monkeypatch, tmp_path):
     monkeypatch.delenv("TTS_BOOKS_DIR")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     book = tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini)
@@ -50,18 +50,18 @@ def test_work_survives_deleting_the_cache_and_moving_the_book(mini, monkeypatch,
     assert tts.make_audiobook("moved/book.md", "a.wav", mini).spoken_seconds == 0
 
 
-def test_clear_removes_only_the_named_books_work(mini, capsys):
+def test_clear_removes_only_the_named_book(mini, capsys):
     first = tts.make_audiobook(write("a/book.md", "Ant"), "a.wav", mini)
     second = tts.make_audiobook(write("b/book.txt", "Bee"), "b.wav", mini)
-    kept = takes(second)
+    kept = recording_names(second)
     main(["book", "absent/book.md", "--clear"])
-    assert "Nothing was removed" in capsys.readouterr().err and len(takes(first)) == 2
+    assert "Nothing was removed" in capsys.readouterr().err and len(recording_names(first)) == 2
     Path("link.md").symlink_to("a/book.md")
     main(["book", "b/../link.md", "--clear"])
-    assert not first.work.exists() and takes(second) == kept != set()
+    assert not first.work.exists() and recording_names(second) == kept != set()
 
 
-def test_the_default_output_replaces_only_this_books_own_file():
+def test_default_output_spares_other_files():
     main(["book", write("a/book.md", "Ant")])
     first = Path("book.m4b").read_bytes()
     for title in ("Bee", "Cow"):
@@ -72,7 +72,7 @@ def test_the_default_output_replaces_only_this_books_own_file():
     ]
 
 
-def test_remaking_a_folder_removes_only_our_stale_chapters(mini):
+def test_remake_removes_only_own_stale_chapters(mini):
     def make(*titles, **options):
         return tts.make_audiobook(write("book.md", *titles), "out", mini, format="wav", captions="srt", **options)
 
@@ -94,38 +94,40 @@ def test_remaking_a_folder_removes_only_our_stale_chapters(mini):
     assert names("out") == [*ours, "03 Cow.srt", "09 Mine.wav"] and "09 Mine.wav" in notice
 
 
-def test_remaking_the_body_keeps_back_matter_whose_number_has_changed(mini):
+def test_remake_keeps_renumbered_back_matter(mini):
     tts.make_audiobook(write("book.md", "Ant", "Bee", "Index"), "out", mini, format="wav", chapters="all")
     tts.make_audiobook(write("book.md", "Ant", "Bee", "Cow", "Index"), "out", mini, format="wav")
     assert names("out") == ["01 Ant.wav", "02 Bee.wav", "03 Cow.wav", "03-01 Index.wav"]
 
 
-def test_a_book_does_not_replace_another_books_chapters(mini):
+def test_other_books_chapters_are_not_replaced(mini):
     tts.make_audiobook(write("a/book.md", "Ant"), "out", mini, format="wav")
     with pytest.raises(tts.InputError, match=r"was made from .*a.book\.md"):
         tts.make_audiobook(write("b/book.md", "Ant"), "out", mini, format="wav")
 
 
-def test_only_a_whole_book_prunes_and_skipped_matter_stays(mini):
+def test_only_whole_book_runs_prune(mini):
     def make(*titles, **options):
         return tts.make_audiobook(write("book.md", *titles), "a.wav", mini, **options)
 
-    original = takes(make("Ant", "Bee", "Index", chapters="all"))
-    assert takes(make("Ant", "Bee", "Index", chapters=1, voice="john")) > original
+    original = recording_names(make("Ant", "Bee", "Index", chapters="all"))
+    assert recording_names(make("Ant", "Bee", "Index", chapters=1, voice="john")) > original
     edited = make("Ant", "Cow", "Index")
-    assert len(edited.chapters) == 2 and len(takes(edited)) == 6 and len(takes(edited) & original) == 4
+    assert (
+        len(edited.chapters) == 2 and len(recording_names(edited)) == 6 and len(recording_names(edited) & original) == 4
+    )
 
 
-def test_a_fallback_model_does_not_prune_the_usual_models_work(mini, tiny, monkeypatch):
-    usual = takes(tts.make_audiobook(write("book.md", "Ant"), "a.wav", tiny))
+def test_fallback_model_keeps_other_recordings(mini, tiny, monkeypatch):
+    usual = recording_names(tts.make_audiobook(write("book.md", "Ant"), "a.wav", tiny))
     with monkeypatch.context() as patch:
         patch.setattr(mini, "load_notices", [Notice("The hub is down.", "model")])
-        assert usual and takes(tts.make_audiobook("book.md", "a.wav", mini)) > usual
-    assert not takes(tts.make_audiobook("book.md", "a.wav", mini)) & usual
+        assert usual and recording_names(tts.make_audiobook("book.md", "a.wav", mini)) > usual
+    assert not recording_names(tts.make_audiobook("book.md", "a.wav", mini)) & usual
 
 
 @pytest.mark.parametrize("work", [None, "disk"])
-def test_the_work_of_version_0_1_is_reused(mini, work, capsys):
+def test_version_0_1_recordings_are_reused(mini, work, capsys):
     shutil.copytree(RELEASE / "tale.speech", Path(work or "cache/books", "tale.speech"))
     sources = [shutil.copy(RELEASE / "tale.md", name) for name in ("tale.md", "tale.txt")]
     main(["book", sources[0], "--clear", *(["--work", work] if work else [])])
@@ -137,7 +139,7 @@ def test_the_work_of_version_0_1_is_reused(mini, work, capsys):
     assert not list(Path().rglob("tale.speech/*.npz"))
 
 
-def test_a_failed_move_out_of_the_cache_is_an_error_and_loses_nothing(capsys):
+def test_failed_migration_loses_nothing(capsys):
     shutil.copytree(RELEASE / "tale.speech", "cache/books/tale.speech")
     Path("books").touch()
     with pytest.raises(SystemExit):
@@ -145,7 +147,7 @@ def test_a_failed_move_out_of_the_cache_is_an_error_and_loses_nothing(capsys):
     assert "do not delete the cache" in capsys.readouterr().err and len(names("cache/books/tale.speech")) == 2
 
 
-def test_a_capped_take_of_version_0_1_is_spoken_again(mini):
+def test_capped_legacy_recording_is_regenerated(mini):
     shutil.copytree(RELEASE / "tale.speech", "books/tale.speech")
     file = min(Path("books/tale.speech").iterdir())
     with np.load(file) as kept:
@@ -155,7 +157,7 @@ def test_a_capped_take_of_version_0_1_is_spoken_again(mini):
     assert book.spoken_seconds > 0 and book.reused_seconds > 0 and not book.notices
 
 
-def test_a_flipped_bit_never_changes_a_recording(tmp_path):
+def test_flipped_bit_never_changes_a_recording(tmp_path):
     recordings = Recordings("book", "book.md", tmp_path)
     recordings.folder.mkdir()
     saved = recordings.save("key", SegmentOutput(np.linspace(0, 1, 9000, dtype=np.float32), True, False, (0.0, 0.5)))

@@ -22,7 +22,7 @@ def feed(monkeypatch, data):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
 
 
-def test_say_writes_what_python_speaks_with_its_true_length_and_captions(mini, tmp_path, monkeypatch):
+def test_say_matches_python_api(mini, tmp_path, monkeypatch):
     monkeypatch.setenv("TTS_COMPILE", "aot")
     monkeypatch.setenv("TTS_CACHE_DIR", str(tmp_path / "cache"))
     text, out = "Ten\u00a0miles\tnorth.", tmp_path / "out.wav"
@@ -31,10 +31,10 @@ def test_say_writes_what_python_speaks_with_its_true_length_and_captions(mini, t
     with wave.open(str(out)) as file:
         assert file.getnframes() == len(expected) and snr(from_pcm(file.readframes(10**9)), expected) > 60
     assert [mark["text"] for mark in json.loads((tmp_path / "c.json").read_text())] == ["Ten", "miles", "north."]
-    assert not (tmp_path / "cache").exists()  # a one-off compiles nothing
+    assert not (tmp_path / "cache").exists()  # A short text compiles nothing.
 
 
-def test_a_pipe_is_spoken_before_it_closes(mini):
+def test_stdin_is_spoken_before_it_closes(mini):
     with subprocess.Popen(
         [*COMMAND, "say", "-o", "-", "--seed", "1"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as say:
@@ -51,7 +51,7 @@ def test_a_pipe_is_spoken_before_it_closes(mini):
     )
 
 
-def test_an_interrupted_say_keeps_the_earlier_file_and_leaves_no_draft(tmp_path):
+def test_interrupted_say_keeps_earlier_file(tmp_path):
     (out := tmp_path / "book.mp3").write_bytes(b"earlier")
     with subprocess.Popen([*COMMAND, "say", long_text(900), "-o", out, "--captions", tmp_path / "book.srt"]) as say:
         eventually(lambda: any(file.stat().st_size for file in tmp_path.glob(".book.mp3*")), 120)
@@ -60,21 +60,21 @@ def test_an_interrupted_say_keeps_the_earlier_file_and_leaves_no_draft(tmp_path)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["voices"], ["say", "--dry-run", "Dr. Vance paid $5."]])
-def test_what_needs_no_weights_imports_no_torch(arguments):
+def test_light_commands_do_not_import_torch(arguments):
     result = subprocess.run([sys.executable, "-c", NO_TORCH, *arguments], capture_output=True, text=True, check=True)
     assert {"--help": "serve", "voices": "john", "say": "Doctor Vance paid five dollars.\n"}[
         arguments[0]
     ] in result.stdout
 
 
-def test_a_dry_run_keeps_its_accents_in_an_ascii_locale():
+def test_dry_run_keeps_accents_in_ascii_locale():
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [sys.executable, "-m", "tts", "say", "--dry-run", "--model", "mini", "A café for £2."]
     assert subprocess.check_output(command, env=ascii_only).decode() == "A café for two pounds.\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_document_or_a_pipe_reads_the_same_in_any_usual_encoding(tmp_path, capsys, monkeypatch, encoding):
+def test_common_encodings_are_detected(tmp_path, capsys, monkeypatch, encoding):
     data = "# Café\r\n\r\nIt’s £5. Go in.\r\n".encode(encoding)
     (file := tmp_path / "a.md").write_bytes(data)
     feed(monkeypatch, data)
@@ -100,21 +100,21 @@ def test_a_document_or_a_pipe_reads_the_same_in_any_usual_encoding(tmp_path, cap
         (["clone", "a.wav", "--name", "me"], "cannot clone"),
     ],
 )
-def test_bad_input_gets_one_line_and_no_file(tmp_path, monkeypatch, capsys, arguments, message):
+def test_bad_input_exits_without_writing(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit) as exit:
         main(arguments)
     assert exit.value.code == 2 and message in capsys.readouterr().err and not os.listdir(tmp_path)  # noqa: PTH208
 
 
-def test_a_bad_setting_is_named(monkeypatch, capsys):
+def test_bad_setting_is_named(monkeypatch, capsys):
     monkeypatch.setenv("TTS_MAX_REQUESTS", "many")
     with pytest.raises(SystemExit):
         main(["voices"])
     assert "TTS_MAX_REQUESTS" in capsys.readouterr().err
 
 
-def test_clone_saves_a_voice_that_is_listed_and_speaks(tiny_folder, tmp_path, monkeypatch, capsys):
+def test_cloned_voice_is_listed_and_speaks(tiny_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TTS_MODEL", str(tiny_folder))
     monkeypatch.setenv("TTS_VOICES_DIR", "voices")
@@ -127,7 +127,7 @@ def test_clone_saves_a_voice_that_is_listed_and_speaks(tiny_folder, tmp_path, mo
     assert soundfile.info("a.flac").samplerate == 16_000 and len(decode((tmp_path / "a.bin").read_bytes())[0]) > 24_000
 
 
-def test_voices_marks_the_non_commercial_ones(capsys):
+def test_voices_marks_non_commercial_licences(capsys):
     main(["voices", "--model", "pocket"])
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines() if "non-commercial" in line] == [
         "cosette",
@@ -135,7 +135,7 @@ def test_voices_marks_the_non_commercial_ones(capsys):
     ]
 
 
-def test_a_named_encoding_applies_to_a_document_and_to_a_pipe(tmp_path, capsys, monkeypatch):
+def test_encoding_flag_applies_to_all_inputs(tmp_path, capsys, monkeypatch):
     (file := tmp_path / "a.txt").write_bytes(data := "See Łódź.".encode("iso8859-2"))
     feed(monkeypatch, data)
     for source in (["say", "--file", str(file)], ["book", str(file)], ["say"]):
@@ -143,6 +143,6 @@ def test_a_named_encoding_applies_to_a_document_and_to_a_pipe(tmp_path, capsys, 
         assert capsys.readouterr().out == "See Łódź.\n"
 
 
-def test_phonemes_are_printed_a_segment_a_line(capsys):
+def test_phonemes_print_one_segment_per_line(capsys):
     main(["say", "--dry-run", "--phonemes", "--model", "mini", "Plan A is fine. Hm, two."])
     assert capsys.readouterr().out.splitlines() == ["plˈan ˈeɪ ɪz fˈaɪn.", "həm, tˈuː."]

@@ -1,4 +1,4 @@
-"""What whoever runs it asks of the command."""
+"""The commands and flags that an operator uses: --version, download and serve."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from tts.web.server import Server
 from tts.web.service import Service
 
 
-def test_the_version_is_the_packages(capsys):
+def test_version_flag_prints_package_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"shiftvoice {tts.__version__}\n" and tts.__version__[0].isdigit()
@@ -32,14 +32,14 @@ def test_download_fetches_every_voice(tiny_folder, monkeypatch, capsys):
     assert "work with no network" in capsys.readouterr().out
 
 
-def test_after_download_every_voice_speaks_offline(tmp_path):
+def test_downloaded_voices_work_offline(tmp_path):
     main(["download", "--model", "mini"])
     command = [sys.executable, "-m", "tts", "say", "One. [voice john] Two.", "-o", tmp_path / "a.wav"]
     subprocess.run(command, check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     assert (tmp_path / "a.wav").stat().st_size > 20_000
 
 
-def test_the_flags_of_serve_become_settings(monkeypatch):
+def test_serve_flags_become_settings(monkeypatch):
     seen = []
     monkeypatch.setattr("tts.cli.serve.run", lambda args, settings: seen.append(settings))
     monkeypatch.setenv("TTS_WYOMING_DISCOVERY", "1")
@@ -49,8 +49,8 @@ def test_the_flags_of_serve_become_settings(monkeypatch):
         main(["serve", "--port", "70000"])
 
 
-def test_the_log_level_holds_and_a_busy_port_names_its_flag(monkeypatch, caplog):
-    caplog.set_level(logging.INFO, "tts")  # and puts it back
+def test_log_level_and_busy_port_error(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "tts")  # This also restores the level after the test.
     monkeypatch.setenv("TTS_LOG_LEVEL", "WARNING")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         service = Service(replace(Settings.from_env(), port=taken.getsockname()[1]))

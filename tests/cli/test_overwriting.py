@@ -38,7 +38,7 @@ def assert_refused(arguments, message, capsys):
 
 @pytest.mark.parametrize("command", [["say", "--file"], ["book"]])
 @pytest.mark.parametrize("output", ["n.md", "voices/../n.md", "missing/../n.md", "symbolic.wav", "hard.wav"])
-def test_an_output_never_replaces_the_document(command, output, capsys):
+def test_output_never_replaces_the_document(command, output, capsys):
     Path("symbolic.wav").symlink_to("n.md")
     os.link("n.md", "hard.wav")
     assert_refused([*command, "n.md", "-o", output, "--format", "wav"], "would replace n.md", capsys)
@@ -53,21 +53,21 @@ def test_an_output_never_replaces_the_document(command, output, capsys):
         ("say Hi -o a.json --format wav --captions ./a.json", "named twice"),
     ],
 )
-def test_an_output_never_replaces_another_input_or_output(arguments, message, capsys):
+def test_output_never_replaces_other_inputs_or_outputs(arguments, message, capsys):
     assert_refused(arguments.split(), message, capsys)
 
 
-def test_an_output_never_replaces_a_clip_that_a_saved_voice_hides(capsys):
+def test_output_never_replaces_a_shadowed_clip(capsys):
     Path("voices/mine.voice").touch()
     assert_refused(["say", "Hi", "-o", "voices/mine.wav"], "would replace", capsys)
 
 
-def test_an_output_never_replaces_a_models_file(qwen_folders, capsys):
+def test_output_never_replaces_a_model_file(qwen_folders, capsys):
     shutil.copytree(qwen_folders["presets"], "model")
     assert_refused(["say", "Hi", "--model", "model", "--captions", "model/config.json"], "would replace", capsys)
 
 
-def test_an_output_never_replaces_redirected_standard_input():
+def test_output_never_replaces_redirected_stdin():
     with Path("n.md").open() as stdin:
         say = subprocess.run([sys.executable, "-m", "tts", "say", "-o", "n.md", "--format", "wav"], stdin=stdin)
     assert say.returncode == 2 and Path("n.md").read_text() == "Go home."
@@ -80,7 +80,7 @@ def test_make_audiobook_never_replaces_an_input(mini):
         tts.make_audiobook("n.md", "n.md", mini, format="wav")
 
 
-def test_clone_replaces_a_voice_only_with_force(tiny_folder, capsys):
+def test_clone_overwrites_only_with_force(tiny_folder, capsys):
     Path("longer.wav").write_bytes(as_file(hum(3)))
     clone = ["clone", "--model", str(tiny_folder), "--name"]
     main([*clone, "x", "voices/mine.wav"])
@@ -91,7 +91,7 @@ def test_clone_replaces_a_voice_only_with_force(tiny_folder, capsys):
 
 
 @pytest.mark.usefixtures("short_qwen")
-def test_design_replaces_a_voice_or_its_sample_only_with_force(qwen_folders, capsys):
+def test_design_overwrites_only_with_force(qwen_folders, capsys):
     design = ["design", "A calm, low voice.", "--seed", "2", "--model", str(qwen_folders["design"]), "--name"]
     Path("x.wav").write_bytes(b"a recording")
     assert_refused([*design, "x"], "x.wav already exists", capsys)
@@ -103,7 +103,7 @@ def test_design_replaces_a_voice_or_its_sample_only_with_force(qwen_folders, cap
     assert Path("x.wav").read_bytes().startswith(b"RIFF") and read_voice(Path("voices/x.voice")).transcript
 
 
-def test_python_keeps_a_voice_that_is_saved_while_it_encodes(tiny_folder, monkeypatch):
+def test_concurrently_saved_voice_is_kept(tiny_folder, monkeypatch):
     read_clip = library.read_clip
 
     def read_while_another_process_saves(*arguments):

@@ -165,14 +165,18 @@ def test_unusual_file_names_are_saved(tmp_path, monkeypatch, name):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+@pytest.mark.parametrize("fraction", [0.1, 1])
 @pytest.mark.parametrize("format", FORMATS)
-def test_write_failure_keeps_the_earlier_file(tmp_path, format):
+def test_write_failure_keeps_the_earlier_file(tmp_path, format, fraction):
+    """At a fraction of 1, only the last byte does not fit, so the error comes from the final flush."""
     import resource
 
-    (path := tmp_path / "out").write_bytes(b"earlier")
+    save([SPEECH] * 4, path := tmp_path / "out", RATE, format)
+    max_bytes = int(fraction * path.stat().st_size) - 1
+    path.write_bytes(b"earlier")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.raises(ShiftvoiceError, match=r"Cannot write .*out: File too large"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, limits[1]))
         try:
             save([SPEECH] * 4, path, RATE, format)
         finally:

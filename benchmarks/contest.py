@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.parity import ROOT
 from tts.settings import Settings
-from tts.web.metrics import Playback
+from tts.web.metrics import UnderrunDetector
 
 LAST_RELEASE = "e0d932b"
 
@@ -92,8 +92,8 @@ def summarize(results: list[Result]) -> Result:
         return np.percentile(times, [50, 95]).round(1).tolist()
 
     def underruns(stream: Any) -> int:
-        playback = Playback()
-        return sum(playback.ran_dry(0, came, seconds) for came, seconds in stream.tolist())
+        playback = UnderrunDetector()
+        return sum(playback.is_underrun(0, came, seconds) for came, seconds in stream.tolist())
 
     return {
         "first_ms": until(0),

@@ -9,8 +9,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tts.settings import Settings
-from tts.web.guard import PAGE_PATH, Guard
-from tts.web.origins import refusal
+from tts.web.middleware import PAGE_PATH, AccessMiddleware
+from tts.web.origins import check_host_and_origin
 
 FOREIGN = {"Origin": "https://foreign.example"}
 PROXY = {"X-Forwarded-For": "192.0.2.1"}
@@ -24,7 +24,9 @@ LISTED = {"allowed_origins": ("https://*.app.example/",)}
 
 def refusal_code(headers, settings):
     raw = [(name.lower().encode(), value.encode()) for name, value in ({"Host": "127.0.0.1:7860"} | headers).items()]
-    problem = refusal({"headers": raw, "server": ("127.0.0.1", 7860)}, Settings(**settings), "host" not in settings)
+    problem = check_host_and_origin(
+        {"headers": raw, "server": ("127.0.0.1", 7860)}, Settings(**settings), "host" not in settings
+    )
     return problem and problem.code
 
 
@@ -149,7 +151,7 @@ def test_a_foreign_page_reaches_no_route(server):
 
 
 def test_a_server_on_every_interface_refuses_a_rebound_name(server):
-    guard = Guard(server._apps["/v1"], server.service, on_loopback=False)
+    guard = AccessMiddleware(server._apps["/v1"], server.service, on_loopback=False)
     assert TestClient(guard, "http://shiftvoice:7860").get("/v1/audio/voices").status_code == 200
     reply = TestClient(guard, "http://rebound.example:7860").get("/v1/audio/voices")
     assert reply.status_code == 403 and "TTS_ALLOWED_HOSTS" in reply.text

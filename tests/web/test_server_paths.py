@@ -9,7 +9,7 @@ from support.signals import as_file, hum
 from tts.errors import InputError, ModelError, Notice
 from tts.synthesis.planning import Plan
 from tts.web import redaction
-from tts.web.problems import problem_of
+from tts.web.errors import to_api_error
 
 SECRET = "/home/alice smith/.cache/shiftvoice"
 
@@ -29,7 +29,7 @@ SECRET = "/home/alice smith/.cache/shiftvoice"
 )
 def test_paths_are_removed_and_the_advice_stays(message, shown):
     for kind in (InputError, ModelError):
-        assert problem_of(kind(message)).message == (shown or message)
+        assert to_api_error(kind(message)).message == (shown or message)
 
 
 def test_health_the_page_and_speech_show_notices_without_paths(server, monkeypatch):
@@ -78,4 +78,4 @@ def test_a_configured_folder_is_removed_whatever_its_name(monkeypatch, folder):
     monkeypatch.setenv("TTS_CACHE_DIR", folder)
     monkeypatch.setattr(redaction, "_known_folders", redaction._known_folders.__wrapped__)
     message = f"Cannot write {folder}: see [{folder}/build.log], from -I{folder}/include."
-    assert redaction.without_paths(message) == "Cannot write [path]: see [[path]], from -I[path]."
+    assert redaction.redact_paths(message) == "Cannot write [path]: see [[path]], from -I[path]."

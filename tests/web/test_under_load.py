@@ -26,7 +26,7 @@ from benchmarks.serving import free_port
 from benchmarks.texts import long_text
 from tts.models.protocols import Prompt
 from tts.settings import Settings
-from tts.web.metrics import Playback
+from tts.web.metrics import UnderrunDetector
 
 
 def request(url, text, **fields):
@@ -251,9 +251,9 @@ def test_health_turns_unhealthy_while_the_engine_is_stuck(server, configure):
 
 
 def test_an_underrun_counts_only_when_the_reader_was_waiting():
-    playback = Playback()
+    playback = UnderrunDetector()
     times = [(0.0, 0.5), (0.5, 1.0), (1.0, 3.0), (9.0, 9.0)]
-    assert [playback.ran_dry(asked, came, 1.0) for asked, came in times] == [False, False, True, False]
+    assert [playback.is_underrun(asked, came, 1.0) for asked, came in times] == [False, False, True, False]
 
 
 def test_sigterm_lets_running_speech_finish_and_cuts_off_what_outlasts_the_limit(mini):

@@ -10,13 +10,13 @@ from tts.synthesis.speech import Chunk
 PLAYER_BUFFER = 0.1  # seconds that a listener is taken to hold before playing
 
 
-class Playback:
+class UnderrunDetector:
     """A listener who plays audio as it comes, and notes when there is none to play."""
 
     def __init__(self) -> None:
         self._dry_at: float | None = None
 
-    def ran_dry(self, asked: float, came: float, seconds: float) -> bool:
+    def is_underrun(self, asked: float, came: float, seconds: float) -> bool:
         """For `seconds` of audio. A reader who asks only after running dry has nobody else to blame."""
         dry_at = came + PLAYER_BUFFER if self._dry_at is None else self._dry_at
         self._dry_at = (came + PLAYER_BUFFER if came > dry_at else dry_at) + seconds
@@ -52,13 +52,13 @@ class Metrics:
 
     def watch(self, chunks: Iterable[Chunk], began: float, live: bool) -> Generator[Chunk, None, None]:
         """With `live` text, the waits are the writer's, and say nothing of us."""
-        playback, seconds, asked = Playback(), 0.0, began
+        playback, seconds, asked = UnderrunDetector(), 0.0, began
         for chunk in chunks:
             came = time.monotonic()
             if not live:
                 if not seconds:
                     self._first_audio.observe(came - began)
-                self._underruns.inc(playback.ran_dry(asked, came, chunk.seconds))
+                self._underruns.inc(playback.is_underrun(asked, came, chunk.seconds))
             seconds += chunk.seconds
             self._audio.inc(chunk.seconds)
             yield chunk

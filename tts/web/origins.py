@@ -14,14 +14,14 @@ from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from tts.settings import Settings
-from tts.web.problems import Problem
+from tts.web.errors import ApiError
 
 CONTAINER_NAMES = ("host.docker.internal", "host.containers.internal")  # what a container calls this machine
 PRIVATE_DOMAINS = (".local", ".internal", ".home.arpa")  # reserved, so nobody can register a name under them
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
-def refusal(scope: Scope, settings: Settings, on_loopback: bool) -> Problem | None:
+def check_host_and_origin(scope: Scope, settings: Settings, on_loopback: bool) -> ApiError | None:
     """Return the error for a request whose Host or Origin is not allowed, or None."""
     headers = Headers(scope=scope)
     host, port = _address(f"//{headers.get('host', 'localhost')}")
@@ -30,12 +30,12 @@ def refusal(scope: Scope, settings: Settings, on_loopback: bool) -> Problem | No
     proxied = any(name in headers for name in PROXY_HEADERS) and port is None and server_port != 80
 
     if not _is_allowed_host(host, settings, on_loopback, proxied):
-        return Problem(403, f"The host {host!r:.80} is not served here. Add it to TTS_ALLOWED_HOSTS.", "bad_host")
+        return ApiError(403, f"The host {host!r:.80} is not served here. Add it to TTS_ALLOWED_HOSTS.", "bad_host")
     origin = headers.get("origin")
     if origin is None or _is_allowed_origin(origin, headers, settings, proxy_host=host if proxied else None):
         return None
     message = f"Pages from {origin!r:.80} may not call this server. Add that origin to TTS_ALLOWED_ORIGINS."
-    return Problem(403, message, "bad_origin")
+    return ApiError(403, message, "bad_origin")
 
 
 def is_local_page(scope: Scope) -> bool:

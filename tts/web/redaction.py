@@ -35,16 +35,16 @@ def _known_folders() -> re.Pattern[str]:
     return re.compile(rf"(?:{alternatives})(?:[/\\]\S*\w)?")
 
 
-def without_paths(text: str) -> str:
+def redact_paths(text: str) -> str:
     text = _known_folders().sub("[path]", text)
     return ABSOLUTE_PATH.sub(lambda found: "[path]" if any(map(str.isalnum, found[0])) else found[0], text)
 
 
 def public_notice(notice: Notice) -> Notice:
-    return Notice(without_paths(notice), notice.kind)
+    return Notice(redact_paths(notice), notice.kind)
 
 
 def public_status(synthesizer: Synthesizer, on_cpu: bool = False) -> dict[str, Any]:
     """Return `synthesizer.describe()` with no paths in its notices."""
     status = synthesizer.describe(on_cpu)
-    return status | {"notices": [without_paths(notice) for notice in status["notices"]]}
+    return status | {"notices": [redact_paths(notice) for notice in status["notices"]]}

@@ -9,8 +9,8 @@ from starlette.types import ASGIApp
 
 from tts.settings import Settings
 from tts.web.api import build_api
-from tts.web.guard import Guard
 from tts.web.health import health_of
+from tts.web.middleware import AccessMiddleware
 from tts.web.service import Service
 
 
@@ -22,7 +22,7 @@ class Replica:
         self._service.default.warm_up(wait=False)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return Guard(build_api(self._service), self._service, on_loopback=False)  # Ray chooses the address
+        return AccessMiddleware(build_api(self._service), self._service, on_loopback=False)  # Ray chooses the address
 
     def check_health(self) -> None:
         if health_of(self._service)["status"] == "stuck":

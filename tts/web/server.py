@@ -21,13 +21,13 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from tts.errors import InputError
 from tts.web.api import PATHS, build_api
 from tts.web.api.wyoming import WyomingServer
-from tts.web.guard import MAX_MESSAGE_BYTES, PAGE_PATH, Guard
+from tts.web.errors import ApiError, to_api_error
+from tts.web.middleware import MAX_MESSAGE_BYTES, PAGE_PATH, AccessMiddleware
 from tts.web.origins import is_loopback
-from tts.web.page.files import own_temporary_folder, sweep_files
-from tts.web.page.gradio_link import cancel_on_reset, forget_finished, mend
+from tts.web.page.files import private_temp_folder, sweep_files
+from tts.web.page.gradio_patches import cancel_on_reset, forget_finished, mend
 from tts.web.page.layout import STATIC, THEME, build_page, static
 from tts.web.page.routes import build_routes
-from tts.web.problems import Problem, problem_of
 from tts.web.service import Service
 
 GRADIO_START_PATH = "/gradio_api/startup-events"  # Gradio calls this on itself, once, with no key
@@ -36,8 +36,8 @@ FLUSH_SECONDS = 0.5
 CLOSING_SECONDS = 20
 SWEEP_SECONDS = 30
 SIGNAL_POLL_SECONDS = 0.2
-SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
-MALFORMED = Problem(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
+MAX_SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
+MALFORMED = ApiError(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
 # What Gradio's own routes raise for a malformed POST. An error in one of our endpoints never gets that far.
 GRADIO_INPUT_ERRORS = (TypeError, ValueError, LookupError, FnIndexInferError, ClientDisconnect)
 
@@ -69,7 +69,7 @@ class Server:
                 run_history=False,
                 enable_monitoring=False,
                 max_threads=settings.max_requests + SPARE_EVENTS,
-                state_session_capacity=SESSIONS,
+                state_session_capacity=MAX_SESSIONS,
                 theme=THEME,
                 css=static("page.css"),
                 favicon_path=STATIC / "icon.svg",
@@ -120,7 +120,7 @@ class Server:
             LocalContext.blocks.set(self.page)
             await app(scope, receive, send)
 
-        guarded = Guard(route, self.service, is_loopback(self.service.settings.host))
+        guarded = AccessMiddleware(route, self.service, is_loopback(self.service.settings.host))
 
         async def front(scope: Scope, receive: Receive, send: Send) -> None:
             self._loop = asyncio.get_running_loop()
@@ -145,7 +145,7 @@ async def _answering_errors(
         await app(scope, receive, noting)
     except Exception as error:
         is_clients = isinstance(error, input_errors) and scope.get("method") == "POST"
-        problem = MALFORMED if is_clients else problem_of(error)
+        problem = MALFORMED if is_clients else to_api_error(error)
         if not started:
             await problem.response()(scope, receive, send)
 
@@ -174,7 +174,7 @@ def _closing_when_idle(service: Service) -> type[H11Protocol]:
     return Protocol
 
 
-@own_temporary_folder()
+@private_temp_folder()
 def serve(service: Service) -> None:
     """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
     server, signals_received = Server(service), list[int]()

@@ -163,7 +163,7 @@ def test_a_full_server_refuses_a_turn_and_a_socket_between_turns_holds_no_place(
 
 
 def test_finished_turns_leave_no_speech_behind_and_only_the_latest_are_kept(client, monkeypatch):
-    monkeypatch.setattr("tts.web.api.turns.TURN_CHARACTERS", 30_000)
+    monkeypatch.setattr("tts.web.api.turns.TURN_OVERHEAD_CHARACTERS", 30_000)
     made, start = weakref.WeakSet(), Speech.__init__
     monkeypatch.setattr(Speech, "__init__", lambda speech, *parts: made.add(speech) or start(speech, *parts))
     for turn in range(6):

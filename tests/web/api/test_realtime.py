@@ -16,7 +16,7 @@ from websockets.exceptions import ConnectionClosed
 
 from benchmarks.texts import TWENTY_WORDS, long_text
 from tts.web.api.options import SpeechOptions
-from tts.web.api.realtime.fields import updated, without_script
+from tts.web.api.realtime.fields import apply_settings, extract_script
 
 EVENTS = TypeAdapter(RealtimeServerEvent)
 
@@ -132,10 +132,10 @@ def test_instructions_may_give_the_line_and_the_rest_of_them_is_the_manner(realt
     assert snr(audio_of(until(realtime, "response.done")), soxr.resample(expected, 22_050, 24_000)) > 40
     realtime.response.create(response={"input": [], "instructions": "Greet the caller."})
     assert "Say exactly" in until(realtime, "response.done")[-1].response.status_details.error.message
-    fields, line = without_script({"instructions": "Whisper. Say exactly the following, and no more: Hi."})
-    assert (updated(SpeechOptions(), fields).instructions, line) == ("Whisper.", "Hi.")
+    fields, line = extract_script({"instructions": "Whisper. Say exactly the following, and no more: Hi."})
+    assert (apply_settings(SpeechOptions(), fields).instructions, line) == ("Whisper.", "Hi.")
     pipecats = "You are a text-to-speech engine. Do not answer.\n\nDelivery instructions: Whisper."
-    assert updated(SpeechOptions(), {"instructions": pipecats}).instructions == "Whisper."
+    assert apply_settings(SpeechOptions(), {"instructions": pipecats}).instructions == "Whisper."
 
 
 def test_a_truncated_item_keeps_what_was_played(realtime):

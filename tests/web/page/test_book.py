@@ -12,8 +12,8 @@ from support.servers import eventually, is_idle, reports_truncation
 from benchmarks.browser import speak, wait_until_made
 from benchmarks.texts import long_text
 from tts.errors import BusyError, InputError
-from tts.web.page.chapters import cut_chapter
-from tts.web.ticket import MAX_CHARACTERS
+from tts.web.context import MAX_CHARACTERS
+from tts.web.page.documents import split_chapter
 
 IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"
 LONG = "".join(f"<p>{long_text(20)}</p>" for _ in range(80))
@@ -101,7 +101,7 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
 @pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
 def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
     text = "[voice john] [voice breaking] " + unit * (250_000 // len(unit))
-    parts = list(cut_chapter(text, ["john"]))
+    parts = list(split_chapter(text, ["john"]))
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
     assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")
@@ -139,7 +139,7 @@ def test_a_model_configuration_keeps_its_own_language(server):
 
 
 def test_the_page_shows_a_busy_parser_a_refused_language_and_truncation(page, server, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("tts.web.page.chapters.open_apart", Mock(side_effect=BusyError("The server is busy.")))
+    monkeypatch.setattr("tts.web.page.documents.open_apart", Mock(side_effect=BusyError("The server is busy.")))
     (book := tmp_path / "a.txt").write_text("Hello.")
     with page.expect_response("**/page/document") as reply:
         page.set_input_files("#document", book)

@@ -21,7 +21,7 @@ from support.signals import as_file, decode, from_pcm, hum, snr
 from benchmarks.texts import long_text
 from tts.documents import apart
 from tts.web.page import files
-from tts.web.server import SESSIONS
+from tts.web.server import MAX_SESSIONS
 
 
 @pytest.fixture(scope="module")
@@ -204,10 +204,10 @@ def test_a_killed_servers_files_go_at_the_next_start_and_a_living_ones_stay(tmp_
     for file in (dead / "clip.wav", dead.with_suffix(".lock"), tmp_path / "another-apps.wav"):
         file.touch()
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    with files.own_temporary_folder():
+    with files.private_temp_folder():
         living = files.download_folder()
         os.environ["GRADIO_TEMP_DIR"] = str(tmp_path)
-        with files.own_temporary_folder():
+        with files.private_temp_folder():
             assert living.exists() and not dead.exists()
     assert [file.name for file in tmp_path.iterdir()] == ["another-apps.wav"]
 
@@ -268,9 +268,9 @@ def test_a_full_disk_is_named(server, client, monkeypatch):
 
 def test_gradio_keeps_little_of_calls_that_are_over(server):
     queue = server.page._queue
-    for _ in range(SESSIONS + 4):
+    for _ in range(MAX_SESSIONS + 4):
         call(server, "voices")
     queue.pending_messages_per_session.clear()  # as its own bound does, in time
     server.sweep()
     eventually(lambda: not queue.pending_event_ids_session)
-    assert len(server.page.state_holder.session_data) <= SESSIONS and not queue.event_analytics
+    assert len(server.page.state_holder.session_data) <= MAX_SESSIONS and not queue.event_analytics

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from tts.web.guard import PAGE_PATH
+from tts.web.middleware import PAGE_PATH
 
 
 @pytest.fixture

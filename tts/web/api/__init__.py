@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 from tts.errors import ShiftvoiceError
 from tts.version import __version__
 from tts.web.api import listings, realtime, reference, speech, text_socket, voices
+from tts.web.errors import to_api_error
 from tts.web.health import add_gauges
-from tts.web.problems import problem_of
 from tts.web.request_log import log_request
 from tts.web.service import Service
 
@@ -30,4 +30,4 @@ async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         request.app.state.service.metrics.errors.labels("input").inc()
         log_request("http", "input")
-    return problem_of(error).response()
+    return to_api_error(error).response()

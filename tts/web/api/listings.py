@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tts.errors import InputError
+from tts.web.errors import ApiError, ErrorBody
 from tts.web.health import health_of
-from tts.web.problems import ErrorBody, Problem
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
@@ -32,7 +32,7 @@ async def get_model(request: Request, name: str) -> dict[str, Any] | Response:
     try:
         return _model(request.app.state.service.models.name_of(name))
     except InputError as error:
-        return Problem(404, str(error), "model_not_found", "model").response()
+        return ApiError(404, str(error), "model_not_found", "model").response()
 
 
 @router.get("/v1/audio/models")

@@ -10,7 +10,7 @@ from tts.audio.formats import output_rate
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.synthesis.request import MAX_TEMPERATURE, Request
 from tts.web.api.parts import Part, parts_of, parts_of_file
-from tts.web.ticket import Ticket
+from tts.web.context import RequestContext
 
 PCM_RATE = 24_000  # clients assume it of headerless pcm
 AUDIO_TOKENS_PER_SECOND = 20
@@ -67,7 +67,7 @@ class SpeechOptions(BaseModel):
         return output_rate(format, PCM_RATE, self.sample_rate)
 
     def audio(
-        self, ticket: Ticket, text: str | Iterator[str], format: str, as_file: bool = False
+        self, ticket: RequestContext, text: str | Iterator[str], format: str, as_file: bool = False
     ) -> Generator[Part, None, None]:
         """For `ticket.each`. The first part comes only with the first audio, so an error can still get a status.
 
@@ -88,7 +88,7 @@ def usage_of(text: str, seconds: float) -> dict[str, int]:
     return {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
 
 
-def _our_voice(ticket: Ticket, model: str, voice: str | None) -> str | None:
+def _our_voice(ticket: RequestContext, model: str, voice: str | None) -> str | None:
     catalogue = ticket.service.models.catalogue(model, ticket.built_in_only)
     mapped = ticket.service.settings.voice_map.get(voice or "")
     # An entry that names a saved voice would reveal that name in the error.

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from fastapi import WebSocket, WebSocketDisconnect
 
 from tts.errors import InputError
-from tts.web.guard import MAX_MESSAGE_BYTES, is_limited_to_built_in_voices
+from tts.web.middleware import MAX_MESSAGE_BYTES, is_limited_to_built_in_voices
 from tts.web.service import Service
 
 SUBPROTOCOL = "realtime"

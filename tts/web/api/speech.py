@@ -10,11 +10,11 @@ from starlette.types import Receive, Scope, Send
 
 from tts.audio.formats import FORMATS
 from tts.web.api.options import SpeechOptions, usage_of
-from tts.web.guard import is_limited_to_built_in_voices
-from tts.web.problems import ErrorBody, problem_of
+from tts.web.context import MAX_CHARACTERS, RequestContext, until_first
+from tts.web.errors import ErrorBody, to_api_error
+from tts.web.middleware import is_limited_to_built_in_voices
 from tts.web.service import Service
 from tts.web.streaming import EVENT_STREAM, Stream, hang_up
-from tts.web.ticket import MAX_CHARACTERS, Ticket, until_first
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -53,19 +53,19 @@ class SpeechResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         stream = Stream(send, self._service.settings.idle_seconds)
         try:
-            with Ticket(self._service, "http", is_limited_to_built_in_voices(scope)) as ticket:
+            with RequestContext(self._service, "http", is_limited_to_built_in_voices(scope)) as ticket:
                 await until_first(self._speak(ticket, stream), hang_up(receive))
         except Exception as error:
             if not stream.started:
-                await problem_of(error).response()(scope, receive, send)
+                await to_api_error(error).response()(scope, receive, send)
             elif not isinstance(error, TimeoutError):
                 # Returning with the body unfinished breaks the connection, so no client takes it for complete.
-                detail = problem_of(error).detail
+                detail = to_api_error(error).detail
                 log.warning("A stream ended early: %s", type(error).__name__)
                 if self._as_events:
                     await stream.write_event({"type": "speech.audio.error", "error": detail})
 
-    async def _speak(self, ticket: Ticket, stream: Stream) -> None:
+    async def _speak(self, ticket: RequestContext, stream: Stream) -> None:
         # libsndfile cannot read a FLAC file unless its header has the exact length, which is known only at the end.
         as_file = self._format == "flac" and not self._as_events
         async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format, as_file)):
@@ -82,6 +82,6 @@ class SpeechResponse(Response):
             await stream.write_event({"type": "speech.audio.done", "usage": usage, **ticket.report})
         await stream.end()
 
-    def _own_headers(self, ticket: Ticket) -> dict[str, object]:
+    def _own_headers(self, ticket: RequestContext) -> dict[str, object]:
         notice = {"x-notice": " ".join(ticket.notices)} if ticket.notices else {}
         return {"x-sample-rate": self._request.rate_for(self._format), "x-seed": ticket.speech.seed, **notice}

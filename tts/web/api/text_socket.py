@@ -16,8 +16,8 @@ from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
 from tts.web.api.sockets import FAILED, LONGEST_ID, NORMAL, POLICY, TRY_LATER, Event, EventSocket
 from tts.web.api.turns import Turn, Turns, finished_turns
-from tts.web.problems import Problem, problem_of
-from tts.web.ticket import until_first
+from tts.web.context import until_first
+from tts.web.errors import ApiError, to_api_error
 
 router = APIRouter()
 
@@ -78,7 +78,7 @@ class _Conversation:
             except ConnectionError:
                 raise
             except Exception as error:
-                await self._refuse(problem_of(error), id)
+                await self._refuse(to_api_error(error), id)
 
     def _id_of(self, event: Event) -> str | int | None:
         id = event.get("turn")
@@ -157,7 +157,7 @@ class _Conversation:
         else:
             raise InputError("No such turn is open, or was lately. Name the turn that is being played.", "turn")
 
-    async def _refuse(self, problem: Problem, id: str | int | None) -> None:
+    async def _refuse(self, problem: ApiError, id: str | int | None) -> None:
         """A bad message ends the turn that it names, which would otherwise be spoken with a hole in it."""
         if turn := self._open(id):
             await self._turns.stop(turn, problem=problem)
@@ -199,7 +199,7 @@ class _Conversation:
         await self._socket.send({"type": kind, **({"turn": turn.id} if self._named else {}), **fields})
 
 
-def _closing_code(problem: Problem) -> int:
+def _closing_code(problem: ApiError) -> int:
     return TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY
 
 

@@ -13,12 +13,12 @@ from tts.text import FLUSH
 from tts.text.live import LiveText
 from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
-from tts.web.problems import Problem, problem_of
+from tts.web.context import MAX_CHARACTERS, RequestContext, check_length, until_first
+from tts.web.errors import ApiError, to_api_error
 from tts.web.service import Service
-from tts.web.ticket import MAX_CHARACTERS, Ticket, check_length, until_first
 
 MOST_WAITING = 128  # turns on one connection; Pipecat asks for each sentence of a reply at once
-TURN_CHARACTERS = 1000  # what a finished turn counts for, beside its text
+TURN_OVERHEAD_CHARACTERS = 1000  # what a finished turn counts for, beside its text
 
 
 class Turn:
@@ -28,8 +28,8 @@ class Turn:
         self.options, self.format = options, options.response_format or "pcm"
         self.text, self.ended = text or "", text is not None
         self.transcript = Transcript()  # of the audio that has been sent
-        self.ticket: Ticket | None = None  # while it is spoken, and as it finishes
-        self.problem: Problem | None = None
+        self.ticket: RequestContext | None = None  # while it is spoken, and as it finishes
+        self.problem: ApiError | None = None
         self.truncated = False  # Set when the turn has been spoken.
         self._live = None if self.ended else LiveText(flush_seconds)
         self._flushed_at, self._all_sent = 0, False
@@ -68,14 +68,14 @@ class Turn:
         if self._live:
             self._live.end()
 
-    def stop(self, problem: Problem | None = None) -> None:
+    def stop(self, problem: ApiError | None = None) -> None:
         self.problem = self.problem or problem
         self._stopped.set()
         self._ready.set()
         if self.ticket:
             self.ticket.cancel()
 
-    async def speak(self, new_ticket: Callable[[], Ticket], send: Callable[[Part], Awaitable[None]]) -> None:
+    async def speak(self, new_ticket: Callable[[], RequestContext], send: Callable[[Part], Awaitable[None]]) -> None:
         """Raises only if the connection is lost. Any other failure becomes the turn's `problem`."""
         await self._ready.wait()
         if self._stopped.is_set():
@@ -91,12 +91,12 @@ class Turn:
             raise
         except Exception as error:
             if not self._stopped.is_set():
-                self.problem = problem_of(error)
+                self.problem = to_api_error(error)
         finally:
             if self._live:
                 self._live.end()
 
-    async def _send_all(self, ticket: Ticket, send: Callable[[Part], Awaitable[None]]) -> None:
+    async def _send_all(self, ticket: RequestContext, send: Callable[[Part], Awaitable[None]]) -> None:
         text = iter(self._live) if self._live else self.text
         async for part in ticket.each(self.options.audio(ticket, text, self.format)):
             async with self._sending:
@@ -125,7 +125,11 @@ class Turns(Generic[AnyTurn]):
         finish: Callable[[AnyTurn], Awaitable[None]],
         built_in_only: bool = False,
     ) -> None:
-        self._new_ticket, self._send, self._finish = partial(Ticket, service, route, built_in_only), send, finish
+        self._new_ticket, self._send, self._finish = (
+            partial(RequestContext, service, route, built_in_only),
+            send,
+            finish,
+        )
         self.open: list[AnyTurn] = []
         self._arrived = asyncio.Event()
 
@@ -146,7 +150,7 @@ class Turns(Generic[AnyTurn]):
         self.open.append(turn)
         self._arrived.set()
 
-    async def stop(self, *turns: AnyTurn, problem: Problem | None = None) -> None:
+    async def stop(self, *turns: AnyTurn, problem: ApiError | None = None) -> None:
         """They are finished when this returns, so the client's next event meets a settled state."""
         for turn in turns:
             turn.stop(problem)
@@ -174,4 +178,4 @@ class Turns(Generic[AnyTurn]):
 
 def finished_turns() -> LRUCache[Any, Any]:
     """For the last hundred or so, or fewer long ones: a client is still playing a turn well after it was sent."""
-    return LRUCache(MAX_CHARACTERS + TURN_CHARACTERS, lambda turn: len(turn.text) + TURN_CHARACTERS)
+    return LRUCache(MAX_CHARACTERS + TURN_OVERHEAD_CHARACTERS, lambda turn: len(turn.text) + TURN_OVERHEAD_CHARACTERS)

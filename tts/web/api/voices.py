@@ -8,11 +8,11 @@ from starlette.exceptions import HTTPException
 
 from tts.errors import InputError
 from tts.voices.library import NO_CONSENT, check_name
-from tts.web.guard import VOICES_PATH, has_key, is_limited_to_built_in_voices
-from tts.web.problems import ErrorBody
+from tts.web.context import RequestContext
+from tts.web.errors import ErrorBody
+from tts.web.middleware import VOICES_PATH, has_key, is_limited_to_built_in_voices
 from tts.web.request_log import log_request
 from tts.web.service import Service
-from tts.web.ticket import Ticket
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
@@ -49,7 +49,7 @@ async def add_voice(
 
     _being_added.add(name)
     try:
-        with Ticket(service, "clone") as ticket:
+        with RequestContext(service, "clone") as ticket:
             voice = await ticket.clone(model, await audio_sample.read(), transcript, name)
     finally:
         _being_added.discard(name)

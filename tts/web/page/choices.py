@@ -9,9 +9,9 @@ from tts.models.abilities import cost_of
 from tts.models.hub import LARGE_BYTES
 from tts.synthesis.relatives import cloner_for
 from tts.synthesis.synthesizer import Synthesizer
+from tts.web.context import RequestContext
 from tts.web.pool import ModelPool
 from tts.web.redaction import public_status
-from tts.web.ticket import Ticket
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def choices_of(models: ModelPool) -> dict[str, Any]:
     }
 
 
-def load_model(ticket: Ticket, name: object) -> Synthesizer:
+def load_model(ticket: RequestContext, name: object) -> Synthesizer:
     """A failure's own words are for whoever runs the server: they name its files and settings."""
     try:
         return ticket.synthesizer(name)

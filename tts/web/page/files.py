@@ -64,7 +64,7 @@ def sweep_files() -> None:
 
 
 @contextmanager
-def own_temporary_folder() -> Iterator[None]:
+def private_temp_folder() -> Iterator[None]:
     """Gradio's folder is shared by every app on the machine, and we must sweep only our own files.
 
     A server holds its folder's lock for as long as it lives, so a free lock marks what a killed one left behind.

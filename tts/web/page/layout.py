@@ -13,10 +13,10 @@ from tts.documents import SUFFIXES
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
 from tts.text.options import LANGUAGE_CODES
 from tts.voices.catalogue import CLIP_SUFFIXES
-from tts.web.guard import MAX_PCM_BYTES, PAGE_PATH
-from tts.web.page.endpoints import Endpoints
+from tts.web.context import MAX_CHARACTERS
+from tts.web.middleware import MAX_PCM_BYTES, PAGE_PATH
+from tts.web.page.gradio_api import Endpoints
 from tts.web.service import Service
-from tts.web.ticket import MAX_CHARACTERS
 
 STATIC = Path(__file__).with_name("static")
 QUEUE_SIZE = 32  # in front of our own limit on requests; ZeroGPU's default would be 1
@@ -36,9 +36,9 @@ FACTS = {
     "documents": SUFFIXES,
     "clips": CLIP_SUFFIXES,
     "clipSeconds": clips.MAX_SECONDS,
-    "mostCharacters": MAX_CHARACTERS,
-    "mostFileBytes": clips.MAX_BYTES,
-    "mostPcmBytes": MAX_PCM_BYTES,
+    "maxCharacters": MAX_CHARACTERS,
+    "maxFileBytes": clips.MAX_BYTES,
+    "maxPcmBytes": MAX_PCM_BYTES,
 }
 
 THEME = gr.themes.Base(

@@ -26,16 +26,16 @@ from tts.errors import InputError, ShiftvoiceError
 from tts.files import safe_name
 from tts.synthesis.text_range import TextRange
 from tts.voices.library import NO_CONSENT
-from tts.web.guard import PAGE_PATH
-from tts.web.page.chapters import open_chapters
+from tts.web.context import RequestContext, until_first
+from tts.web.errors import to_api_error
+from tts.web.middleware import PAGE_PATH
 from tts.web.page.choices import choices_of, load_model
-from tts.web.page.endpoints import design_files, design_voice
+from tts.web.page.documents import open_chapters
 from tts.web.page.files import scratch_folder
+from tts.web.page.gradio_api import design_files, design_voice
 from tts.web.page.speech import StretchResponse
-from tts.web.problems import problem_of
 from tts.web.service import Service
 from tts.web.streaming import hang_up
-from tts.web.ticket import Ticket, until_first
 
 PCM_BLOCK = 2**20
 
@@ -61,7 +61,7 @@ Seconds = Annotated[float, Field(gt=-1e9, lt=1e9, allow_inf_nan=False)]
 
 def build_routes(service: Service) -> FastAPI:
     async def answer(request: Request, error: Exception) -> Response:
-        return problem_of(error).response()
+        return to_api_error(error).response()
 
     routes = FastAPI(openapi_url=None, redirect_slashes=False)
     routes.state.service = service
@@ -79,7 +79,7 @@ def choices(service: Serving) -> dict[str, Any]:
 
 @router.post("/model")
 async def model(service: Serving, name: Annotated[str, Body(embed=True)]) -> None:
-    with Ticket(service, "model") as ticket:
+    with RequestContext(service, "model") as ticket:
         await ticket.run(load_model, ticket, name)
 
 
@@ -105,7 +105,7 @@ async def document(
             shutil.copyfileobj(file.file, copy)
         return open_chapters(path, keep.split(), lambda: ticket.cancelled, service.models)
 
-    with Ticket(service, "document") as ticket:
+    with RequestContext(service, "document") as ticket:
         return await _while_present(request, ticket.run(read))
 
 
@@ -119,7 +119,7 @@ async def clone(
 ) -> dict[str, Any]:
     if not consent:
         raise InputError(NO_CONSENT)
-    with Ticket(service, "clone") as ticket:
+    with RequestContext(service, "clone") as ticket:
         await ticket.run(load_model, ticket, service.models.cloner_of(model))
         voice = await ticket.clone(model, await clip.read(), transcript)
     return {"name": voice.name, "notice": voice.notice}
@@ -153,7 +153,7 @@ async def encode(
         async for data in request.stream():  # Before admission, so that a slow upload holds no slot.
             await asyncio.to_thread(spool.write, data)
         spool.seek(0)
-        with Ticket(service, "download") as ticket:
+        with RequestContext(service, "download") as ticket:
             blocks = iter(lambda: b"" if ticket.cancelled else spool.read(PCM_BLOCK), b"")
             samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
             saving = ticket.run(save, samples, folder / "speech", source_rate, format, sample_rate)

@@ -12,13 +12,13 @@ from tts.audio.pcm import silence, to_pcm16
 from tts.errors import BusyError
 from tts.synthesis.postprocess import NATURAL_PAUSE
 from tts.synthesis.text_range import TextRange
+from tts.web.context import RequestContext, request_from, until_first
+from tts.web.errors import to_api_error
 from tts.web.page.choices import load_model
-from tts.web.page.endpoints import encode_message
-from tts.web.problems import problem_of
+from tts.web.page.gradio_api import encode_message
 from tts.web.redaction import public_status
 from tts.web.service import Service
 from tts.web.streaming import EVENT_STREAM, Stream, hang_up
-from tts.web.ticket import Ticket, request_from, until_first
 
 Message = dict[str, Any]
 
@@ -38,21 +38,21 @@ class StretchResponse(Response):
         stream = Stream(send, self._service.settings.idle_seconds)
         await stream.start(EVENT_STREAM)
         try:
-            with Ticket(self._service, "page") as ticket:
+            with RequestContext(self._service, "page") as ticket:
                 await until_first(self._speak(ticket, stream), self._tell_place(ticket, stream), hang_up(receive))
         except TimeoutError:  # nothing was read
             return
         except Exception as error:
             draining = self._service.admission.draining
-            problem = problem_of(BusyError("The server is restarting.", draining=True) if draining else error)
+            problem = to_api_error(BusyError("The server is restarting.", draining=True) if draining else error)
             await self._write(stream, {"error": problem.detail, "status": problem.status})
         await stream.end()
 
-    async def _speak(self, ticket: Ticket, stream: Stream) -> None:
+    async def _speak(self, ticket: RequestContext, stream: Stream) -> None:
         async for message in ticket.each(self._messages(ticket)):
             await self._write(stream, message)
 
-    async def _tell_place(self, ticket: Ticket, stream: Stream) -> None:
+    async def _tell_place(self, ticket: RequestContext, stream: Stream) -> None:
         place = 0
         while True:
             await asyncio.sleep(LINE_SECONDS)
@@ -63,7 +63,7 @@ class StretchResponse(Response):
         self._sent_at = time.monotonic()
         await stream.write_event(message)
 
-    def _messages(self, ticket: Ticket) -> Generator[Message, None, None]:
+    def _messages(self, ticket: RequestContext) -> Generator[Message, None, None]:
         given, text_range, request = self._given, self._text_range, request_from(self._given)
         load_model(ticket, self._service.models.speaker_of(request, given.get("model")))
         for seq, chunk in enumerate(ticket.start(given, text_range)):

@@ -53,7 +53,7 @@ def text_of(messages: list[Message]) -> str:
     return "\n\n".join(message.text for message in messages if message.role != "system")
 
 
-def without_script(fields: Any) -> tuple[Any, str]:
+def extract_script(fields: Any) -> tuple[Any, str]:
     """A response's fields, and the line that its instructions gave, if they did."""
     instructions = fields.get("instructions") if isinstance(fields, dict) else None
     if isinstance(instructions, str) and (found := SCRIPT.search(instructions)):
@@ -61,7 +61,7 @@ def without_script(fields: Any) -> tuple[Any, str]:
     return fields, ""
 
 
-def updated(options: SpeechOptions, fields: Any) -> SpeechOptions:
+def apply_settings(options: SpeechOptions, fields: Any) -> SpeechOptions:
     """With a session's or a response's settings. Our extras ride beside `audio`."""
     try:
         output = (fields.get("audio") or {}).get("output") or {}

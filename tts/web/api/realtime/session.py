@@ -7,14 +7,14 @@ from pydantic import BaseModel, Field
 from tts.errors import InputError
 from tts.web.api.options import SpeechOptions
 from tts.web.api.parts import Part
-from tts.web.api.realtime.fields import Message, new_id, output_of, text_of, updated, without_script
+from tts.web.api.realtime.fields import Message, apply_settings, extract_script, new_id, output_of, text_of
 from tts.web.api.realtime.response import Events, Response
 from tts.web.api.sockets import POLICY, Event, EventSocket
 from tts.web.api.turns import Turns, finished_turns
-from tts.web.problems import Problem, problem_of
-from tts.web.ticket import check_length, until_first
+from tts.web.context import check_length, until_first
+from tts.web.errors import ApiError, to_api_error
 
-NOTHING_TO_SAY = Problem(
+NOTHING_TO_SAY = ApiError(
     400,
     'The text is blank. Give it in a user message, or in instructions after "Say exactly the following:".',
     "invalid_value",
@@ -42,7 +42,7 @@ class Session:
         try:
             self._socket.service.models.name_of(self._options.model)
         except InputError as error:
-            await self._refuse(problem_of(error), {})
+            await self._refuse(to_api_error(error), {})
             await self._socket.close(POLICY)
             return
         await self._send("session.created", session=self._describe())
@@ -58,12 +58,12 @@ class Session:
             except ConnectionError:
                 raise
             except Exception as error:
-                await self._refuse(problem_of(error), event)
+                await self._refuse(to_api_error(error), event)
 
     async def _handle(self, event: Event) -> None:
         match event.get("type"):
             case "session.update":
-                options = updated(self._options, event.get("session"))
+                options = apply_settings(self._options, event.get("session"))
                 self._socket.service.models.name_of(options.model)
                 self._options = options
                 await self._send("session.updated", session=self._describe())
@@ -122,8 +122,8 @@ class Session:
             raise InputError("A response's input is a list of items.", "input")
         text = text_of([self._message(item) for item in given or ()])
         if not text.strip():
-            fields, text = without_script(fields)
-        options, takes_items = updated(self._options, fields), not text and given is None
+            fields, text = extract_script(fields)
+        options, takes_items = apply_settings(self._options, fields), not text and given is None
         text = text_of(self._unspoken) if takes_items else text
         self._responses.check_room(len(text), turns=1)
         self._unspoken = [] if takes_items else self._unspoken
@@ -144,7 +144,7 @@ class Session:
         if response := next((each for each in self._responses.open if wanted in (None, each.id)), None):
             await self._responses.stop(response)
         else:
-            await self._refuse(Problem(400, "No such response is in progress.", "response_cancel_not_active"), event)
+            await self._refuse(ApiError(400, "No such response is in progress.", "response_cancel_not_active"), event)
 
     async def _send_part(self, response: Response, part: Part) -> None:
         await self._send_all(response.events_of(part))
@@ -155,7 +155,7 @@ class Session:
             await self._refuse(response.problem, {})
         await self._send_all(response.last_events())
 
-    async def _refuse(self, problem: Problem, event: Event) -> None:
+    async def _refuse(self, problem: ApiError, event: Event) -> None:
         cause = event.get("event_id")
         await self._send("error", error=problem.detail | {"event_id": cause if isinstance(cause, str) else None})
 

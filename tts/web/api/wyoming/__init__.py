@@ -9,7 +9,7 @@ from typing import Any, cast
 from tts.errors import InputError
 from tts.web.api.wyoming.connection import Connection
 from tts.web.api.wyoming.voices import built_in_only
-from tts.web.guard import MAX_MESSAGE_BYTES
+from tts.web.middleware import MAX_MESSAGE_BYTES
 from tts.web.origins import is_loopback
 from tts.web.service import Service
 

@@ -18,15 +18,15 @@ from tts.web.api.parts import Part
 from tts.web.api.sockets import IdleClock
 from tts.web.api.turns import Turn, Turns
 from tts.web.api.wyoming.voices import built_in_only, describe, options_for
-from tts.web.guard import MAX_MESSAGE_BYTES
-from tts.web.problems import Problem, problem_of
+from tts.web.context import until_first
+from tts.web.errors import ApiError, to_api_error
+from tts.web.middleware import MAX_MESSAGE_BYTES
 from tts.web.service import Service
-from tts.web.ticket import until_first
 
 PCM = (PCM_RATE, 2, 1)  # the rate, the bytes of a sample, and the channels
 TOO_LARGE = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
 MALFORMED = "That is not a Wyoming event. Send a line of JSON with a type, and any data that its type needs."
-TRUNCATED = Problem(500, "Part of the speech was cut off or silent. Try again.", "speech_truncated")
+TRUNCATED = ApiError(500, "Part of the speech was cut off or silent. Try again.", "speech_truncated")
 
 
 class _Turn(Turn):
@@ -74,7 +74,7 @@ class Connection:
             except ConnectionError:
                 raise
             except Exception as error:
-                await self._refuse(problem_of(error))
+                await self._refuse(to_api_error(error))
 
     async def _receive(self) -> Event:
         bounded = _Bounded(self._reader)
@@ -84,7 +84,7 @@ class Connection:
         except (OSError, EOFError) as error:
             raise ConnectionError from error
         if bounded.refusal:
-            await self._refuse(Problem(400, bounded.refusal, "invalid_value"))
+            await self._refuse(ApiError(400, bounded.refusal, "invalid_value"))
         if bounded.refusal or (event is None and self._reader.at_eof()):
             raise ConnectionError
         if event is None:
@@ -129,7 +129,7 @@ class Connection:
             self._turns.check_room(len(text or ""))
             turn = _Turn(options_for(asked.voice), text, self._service.settings.flush_seconds)
         except Exception as error:
-            (turn := _Turn(SpeechOptions(), "")).stop(problem_of(error))
+            (turn := _Turn(SpeechOptions(), "")).stop(to_api_error(error))
         turn.streamed = streamed
         self._turns.add(turn)
         return turn
@@ -142,7 +142,7 @@ class Connection:
                 text = _checked(SynthesizeChunk.from_event(event).text)
             self._turns.check_room(len(text))
         except Exception as error:
-            turn.stop(problem_of(error))
+            turn.stop(to_api_error(error))
         else:
             if turn.write(text):
                 self._clock.note_activity()
@@ -164,7 +164,7 @@ class Connection:
         if turn.streamed:
             await self._send(SynthesizeStopped())
 
-    async def _refuse(self, problem: Problem) -> None:
+    async def _refuse(self, problem: ApiError) -> None:
         await self._send(Error(problem.message.encode(errors="replace").decode(), problem.code))
 
     async def _send(self, event: Eventable) -> None:

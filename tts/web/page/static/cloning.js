@@ -1,7 +1,7 @@
 // The two ways to a voice of one's own: from a clip, and from a description.
 function tooLarge(file) {
   const megabytes = (bytes) => `${Math.ceil(bytes / 1e6)} MB`;
-  return file.size > FACTS.mostFileBytes && `${file.name} has ${megabytes(file.size)}, over the limit of ${megabytes(FACTS.mostFileBytes)}.`;
+  return file.size > FACTS.maxFileBytes && `${file.name} has ${megabytes(file.size)}, over the limit of ${megabytes(FACTS.maxFileBytes)}.`;
 }
 
 // Calls `take` with each file that is chosen, even the same one twice.

@@ -27,7 +27,7 @@ class Downloads {
     const [format, wanted, source_rate] = [byId("format").value, byId("sample_rate").value, passages[0].rate];
     const pcm = new Blob(passages.map((passage) => passage.toBlob()));
     if (format === "wav" && !wanted) return [Downloads.wav(pcm, source_rate), ".wav"];
-    if (pcm.size > FACTS.mostPcmBytes) throw new Problem("This is too long to convert. Download it as wav, at the model's own rate.");
+    if (pcm.size > FACTS.maxPcmBytes) throw new Problem("This is too long to convert. Download it as wav, at the model's own rate.");
     tell(part("saving"), `Converting to ${format}…`);
     const query = new URLSearchParams({ format, source_rate, ...(wanted && { sample_rate: wanted }) });
     try {

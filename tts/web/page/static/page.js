@@ -24,7 +24,7 @@ function isAsAsked({ options }) {
 // In a book, Speak goes on from the sentence that has been reached, with the controls as they are now.
 async function speak() {
   Tape.allowSound();
-  if (!book.opened && countOf(form.text) > FACTS.mostCharacters && !(await book.open(new File([form.text], "Your text.md")))) return;
+  if (!book.opened && countOf(form.text) > FACTS.maxCharacters && !(await book.open(new File([form.text], "Your text.md")))) return;
   if (!book.opened) return player.speak(new Reading({ chapters: [{ title: "", text: form.text }], options: form.options }));
   const { run } = player;
   const reading = readingOfBook();

@@ -58,7 +58,7 @@ async def until_first(*work: Coroutine[Any, Any, Any]) -> None:
         raise error
 
 
-class Ticket:
+class RequestContext:
     """Entering raises `BusyError` when the server is full. Leaving, however it happens, frees the rows at once."""
 
     speaker: Synthesizer

@@ -12,8 +12,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
-from tts.web.origins import PROXY_HEADERS, is_local_page, refusal
-from tts.web.problems import Problem
+from tts.web.errors import ApiError
+from tts.web.origins import PROXY_HEADERS, check_host_and_origin, is_local_page
 from tts.web.request_log import log_request
 from tts.web.service import Service
 
@@ -31,13 +31,13 @@ MAX_PCM_BYTES = 500_000_000  # about three hours, which the page sends to have t
 # An upload has a form around it.
 MOST_FILE_BYTES = dict.fromkeys(UPLOAD_PATHS, MAX_FILE_BYTES + 2**16) | {f"{PAGE_PATH}/encode": MAX_PCM_BYTES}
 
-NO_KEY = Problem(
+NO_KEY = ApiError(
     401,
     "The API key is missing or wrong. Send `Authorization: Bearer KEY`; in a browser, give it as the password.",
     "invalid_api_key",
     headers={"WWW-Authenticate": 'Basic realm="Shiftvoice", charset="UTF-8"'},
 )
-NOT_LOCAL = Problem(
+NOT_LOCAL = ApiError(
     403, "With no API key, voices can be changed only on a server that is on loopback. Set TTS_API_KEY.", "not_local"
 )
 
@@ -75,12 +75,12 @@ def _is_open(path: str) -> bool:
     return path in OPEN_PATHS or path.startswith("/v1/models/")
 
 
-async def _refuse(problem: Problem, scope: Scope, receive: Receive, send: Send) -> None:
+async def _refuse(problem: ApiError, scope: Scope, receive: Receive, send: Send) -> None:
     log_request(scope["type"], str(problem.code))
     await problem.response()(scope, receive, send)
 
 
-class Guard:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
         self._app, self._service, self._on_loopback = app, service, on_loopback
         self._with_cors = CORSMiddleware(  # for any origin that has not been refused by then
@@ -90,7 +90,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif not (problem := refusal(scope, self._service.settings, self._on_loopback)):
+        elif not (problem := check_host_and_origin(scope, self._service.settings, self._on_loopback)):
             await self._with_cors(scope, receive, send)
         elif problem.code == "bad_origin" and self._may_use_built_in_voices(scope):
             await self._with_cors({**scope, BUILT_IN_ONLY: True}, receive, send)
@@ -122,7 +122,7 @@ class Guard:
         too_large = f"The {'file' if is_upload else 'body'} is over the limit of {most // 10**6} MB. Send less."
         stated = Headers(scope=scope).get("content-length", "")
         if stated.isdecimal() and int(stated) > most:
-            await _refuse(Problem(413, too_large, "too_large"), scope, receive, send)
+            await _refuse(ApiError(413, too_large, "too_large"), scope, receive, send)
             return
         received, complete, idle = 0, False, self._service.settings.idle_seconds
         began = time.monotonic()

@@ -21,10 +21,10 @@ from tts.synthesis.speech import save_captions
 from tts.voices.library import NO_CONSENT
 from tts.voices.manifests import Voice
 from tts.voices.saved import SUFFIX, SavedVoice, write_voice
+from tts.web.context import MAX_CHARACTERS, RequestContext, check_length
 from tts.web.page.files import download_folder, uploaded
-from tts.web.page.gradio_link import Reader
+from tts.web.page.gradio_patches import Reader
 from tts.web.service import Service
-from tts.web.ticket import MAX_CHARACTERS, Ticket, check_length
 
 # Of /speak, /speak_with_captions and /stream. Callers give them by position, so a new one goes last.
 ARGUMENTS = {
@@ -74,7 +74,7 @@ async def clone_upload(service: Service, clip: Any, consent: object, model: obje
     with uploaded(clip) as path:
         if consent is not True:
             raise InputError(NO_CONSENT)
-        with Ticket(service, "clone") as ticket:
+        with RequestContext(service, "clone") as ticket:
             return await ticket.clone(model, path, transcript)
 
 
@@ -88,7 +88,7 @@ async def design_voice(
         clip = clip_of(request, ticket.start(vars(request) | {"model": designer}))
         return library.keep(clip), clip
 
-    with Ticket(service, "design") as ticket:
+    with RequestContext(service, "design") as ticket:
         return await Reader(service.settings.idle_seconds).while_present(ticket.run(design))
 
 
@@ -100,7 +100,7 @@ def design_files(clip: Clip, folder: Path) -> tuple[Path, Path]:
 
 
 async def read_upload(service: Service, document: Any) -> str:
-    with uploaded(document) as path, Ticket(service, "document") as ticket:
+    with uploaded(document) as path, RequestContext(service, "document") as ticket:
         reading = ticket.run(read_apart, path, MAX_CHARACTERS, lambda: ticket.cancelled)
         try:
             text, length = await Reader(service.settings.idle_seconds).while_present(reading)
@@ -135,7 +135,7 @@ class Endpoints:
     async def stream(self, *values: Any) -> AsyncIterator[dict[str, Any]]:
         """Numbered chunks, whose `pcm` is base64 of 16-bit little-endian samples. Iterate over `client.submit`."""
         reader = Reader(self._service.settings.idle_seconds)
-        with Ticket(self._service, "gradio") as ticket:
+        with RequestContext(self._service, "gradio") as ticket:
             async for message in reader.paced(ticket.each(_messages(ticket, _named(self.stream, values)))):
                 yield message
 
@@ -166,7 +166,7 @@ class Endpoints:
     async def _files(self, given: dict[str, Any]) -> list[Any]:
         format, sample_rate = given["format"], given["sample_rate"]
 
-        def write(ticket: Ticket) -> list[Path]:
+        def write(ticket: RequestContext) -> list[Path]:
             check_output(format, sample_rate)
             folder = download_folder()
             paths = [folder / f"speech{FORMATS[format].suffixes[0]}"]
@@ -179,14 +179,14 @@ class Endpoints:
             return paths
 
         reader = Reader(self._service.settings.idle_seconds)
-        with Ticket(self._service, "gradio") as ticket:
+        with RequestContext(self._service, "gradio") as ticket:
             paths = await reader.while_present(ticket.run(write, ticket))
         for notice in ticket.notices:
             gr.Warning(notice)
         return [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
 
 
-def _messages(ticket: Ticket, given: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
+def _messages(ticket: RequestContext, given: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
     sample_rate, marks = given["sample_rate"], given["marks"]
     check_output("pcm", sample_rate)
     chunks = ticket.start(given)

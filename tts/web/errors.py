@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
 from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError, UnwritablePathError
-from tts.web.redaction import without_paths
+from tts.web.redaction import redact_paths
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class ErrorBody(BaseModel):
 
 
 @dataclass(frozen=True)
-class Problem:
+class ApiError:
     status: int
     message: str
     code: str | None = None
@@ -51,44 +51,44 @@ class Problem:
         return Response(json.dumps({"error": self.detail}), self.status, self.headers, "application/json")
 
 
-def problem_of(error: Exception) -> Problem:
+def to_api_error(error: Exception) -> ApiError:
     match error:
         case RequestValidationError() | ValidationError():
             first = error.errors()[0]
             if first["type"] == "json_invalid":
-                return Problem(400, "The body is not valid JSON.", "invalid_json")
+                return ApiError(400, "The body is not valid JSON.", "invalid_json")
             fields = [str(part) for part in first["loc"] if part != "body"]
             hint = "" if fields else " Send a JSON object, with Content-Type: application/json."
-            return Problem(
+            return ApiError(
                 400, f"{'.'.join(fields) or 'body'}: {first['msg']}.{hint}", "invalid_value", next(iter(fields), None)
             )
         case HTTPException():
-            return Problem(error.status_code, error.detail, headers=error.headers)
+            return ApiError(error.status_code, error.detail, headers=error.headers)
         case UnwritablePathError():
             log.error("%s", error)
-            return Problem(500, "The server cannot write to one of its folders. Its log names it.", "internal_error")
+            return ApiError(500, "The server cannot write to one of its folders. Its log names it.", "internal_error")
         case InputError():
-            return Problem(400, _public_message(error), "invalid_value", error.option)
+            return ApiError(400, _public_message(error), "invalid_value", error.option)
         case BusyError():
             status, code = (503, "shutting_down") if error.draining else (429, "server_busy")
-            return Problem(status, _public_message(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
+            return ApiError(status, _public_message(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
         case DownloadError() if (error.status or 500) >= 500:
-            return Problem(503, _public_message(error), "model_unavailable", "model")
+            return ApiError(503, _public_message(error), "model_unavailable", "model")
         case ModelError():  # not a 5xx, which clients would retry to no purpose
-            return Problem(404, _public_message(error), "model_not_found", "model")
+            return ApiError(404, _public_message(error), "model_not_found", "model")
         case ShiftvoiceError():
-            return Problem(500, _public_message(error), "speech_failed")
+            return ApiError(500, _public_message(error), "speech_failed")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             log.error("The disk is full.")
-            return Problem(507, "The server's disk is full. Try again once it has room.", "disk_full")
+            return ApiError(507, "The server's disk is full. Try again once it has room.", "disk_full")
     # Without its message, which may quote the user's text.
     log.error("A request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return Problem(500, "The server failed. Its log has the details.", "internal_error")
+    return ApiError(500, "The server failed. Its log has the details.", "internal_error")
 
 
 def _public_message(error: ShiftvoiceError) -> str:
     """Remove the paths, and log them for the operator. An `InputError` is not logged, as it may quote a user's text."""
-    message = without_paths(str(error))
+    message = redact_paths(str(error))
     if message != str(error) and not isinstance(error, InputError):
         log.warning("%s", error)
     return message

@@ -15,8 +15,8 @@ from gradio.exceptions import InvalidPathError
 from gradio.server_messages import ProcessCompletedMessage
 
 from tts.errors import InputError
-from tts.web.problems import problem_of
-from tts.web.redaction import without_paths
+from tts.web.errors import to_api_error
+from tts.web.redaction import redact_paths
 
 BACKLOG = 16  # messages that may wait for one reader
 POLL_SECONDS = 0.02
@@ -79,13 +79,13 @@ def mend(page: gr.Blocks) -> None:
         try:
             return await process(block_fn, inputs, **rest)
         except gr.Error as error:
-            message = without_paths(error.message)
+            message = redact_paths(error.message)
         except ConnectionError:
             message = "The client has left."
         except InvalidPathError:
             message = "That file was not uploaded. Upload it; with gradio_client, use `handle_file`."
         except Exception as error:
-            message = problem_of(error).message
+            message = to_api_error(error).message
         raise gr.Error(message, print_exception=False)
 
     async def cancel_event(event_id: str) -> None:

@@ -9,8 +9,8 @@ from tts.documents.apart import open_apart
 from tts.errors import InputError
 from tts.text.scan.tags import LONGEST_TAG, tags_in
 from tts.text.scan.tokens import VoiceChange
+from tts.web.context import MAX_CHARACTERS
 from tts.web.pool import ModelPool
-from tts.web.ticket import MAX_CHARACTERS
 
 CUTS = ("\n\n", ". ", "。", "\n", " ")  # the best place to end a part comes first
 
@@ -22,7 +22,7 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
         raise InputError(str(error).replace(str(path), path.name)) from None
     chapters, voices = [], {voice.name for model in models.names for voice in models.catalogue(model).voices()}
     for number, chapter in enumerate(document.chapters, 1):
-        parts, title = list(cut_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"
+        parts, title = list(split_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"
         for part, text in enumerate(parts, 1):
             name = f"{title} ({part} of {len(parts)})" if len(parts) > 1 else title
             chapters.append({"title": name, "text": text, "matter": chapter.matter})
@@ -36,7 +36,7 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
     }
 
 
-def cut_chapter(text: str, voices: Collection[str]) -> Iterator[str]:
+def split_chapter(text: str, voices: Collection[str]) -> Iterator[str]:
     """Each part opens in the voice that the one before it ended in."""
     start, opening, room = 0, "", MAX_CHARACTERS - LONGEST_TAG
     while len(opening) + len(text) - start > MAX_CHARACTERS:

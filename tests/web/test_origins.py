@@ -151,7 +151,7 @@ def test_a_foreign_page_reaches_no_route(server):
 
 
 def test_a_server_on_every_interface_refuses_a_rebound_name(server):
-    guard = AccessMiddleware(server._apps["/v1"], server.service, on_loopback=False)
+    guard = AccessMiddleware(server.api, server.service, on_loopback=False)
     assert TestClient(guard, "http://shiftvoice:7860").get("/v1/audio/voices").status_code == 200
     reply = TestClient(guard, "http://rebound.example:7860").get("/v1/audio/voices")
     assert reply.status_code == 403 and "TTS_ALLOWED_HOSTS" in reply.text

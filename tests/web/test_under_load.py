@@ -26,6 +26,7 @@ from benchmarks.serving import free_port
 from benchmarks.texts import long_text
 from tts.models.protocols import Prompt
 from tts.settings import Settings
+from tts.web.api.turns import Conversation
 from tts.web.metrics import UnderrunDetector
 
 
@@ -124,14 +125,19 @@ def test_one_who_may_not_wait_for_room_is_told_to_retry_on_every_route(server, m
     assert busy.get() == before + 4
 
 
-def test_waiting_in_line_is_not_idleness(server, configure, monkeypatch):
+def test_waiting_in_line_is_not_idleness(server, monkeypatch):
+    conversations, add_turn = [], Conversation.add_turn
+    monkeypatch.setattr(Conversation, "add_turn", lambda self, turn: (conversations.append(self), add_turn(self, turn)))
     with ExitStack() as stack:
         with no_room(server, monkeypatch):
-            configure(idle_seconds=0.5)
             waiting = stack.enter_context(connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream"))
             waiting.send(json.dumps({"type": "text", "text": "Hello there. And"}))
-            with pytest.raises(TimeoutError):
-                waiting.recv(1.5)
+            eventually(lambda: httpx.get(f"{server.url}/health").json()["waiting"] == 1)
+            # The timeout is short only while the request is queued, so the machine's speed does not matter.
+            with monkeypatch.context() as patch:
+                patch.setattr(conversations[-1], "idle_seconds", 0.5)
+                queued_at = time.monotonic()
+                eventually(lambda: conversations[-1]._active_at > queued_at + 1.5)
             assert httpx.get(f"{server.url}/health").json()["waiting"] == 1
         assert isinstance(waiting.recv(60), bytes)
 

@@ -1,4 +1,4 @@
-"""Errors in OpenAI's shape."""
+"""Converts exceptions to errors in OpenAI's format, which every protocol uses."""
 
 import errno
 import json
@@ -12,6 +12,7 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from tts.errors import BusyError, DownloadError, InputError, ModelError, ShiftvoiceError, UnwritablePathError
 from tts.web.redaction import redact_paths
@@ -34,24 +35,26 @@ class ErrorBody(BaseModel):
 
 @dataclass(frozen=True)
 class ApiError:
+    """An error that is safe to show to a client."""
+
     status: int
     message: str
     code: str | None = None
     param: str | None = None
     headers: Mapping[str, str] | None = None
 
-    @property
-    def detail(self) -> dict[str, Any]:
-        of_client = "rate_limit_error" if self.status == 429 else "invalid_request_error"
-        kind = "server_error" if self.status >= 500 else of_client
+    def to_json(self) -> dict[str, Any]:
+        client_error = "rate_limit_error" if self.status == 429 else "invalid_request_error"
+        kind = "server_error" if self.status >= 500 else client_error
         return {"message": self.message, "type": kind, "param": self.param, "code": self.code}
 
-    def response(self) -> Response:
-        # ASCII, since a message may quote a lone surrogate.
-        return Response(json.dumps({"error": self.detail}), self.status, self.headers, "application/json")
+    def to_response(self) -> Response:
+        # `JSONResponse` encodes as UTF-8, which fails if the message quotes a lone surrogate.
+        return Response(json.dumps({"error": self.to_json()}), self.status, self.headers, "application/json")
 
 
 def to_api_error(error: Exception) -> ApiError:
+    """Convert an exception for a client, and log any details that only the operator may see."""
     match error:
         case RequestValidationError() | ValidationError():
             first = error.errors()[0]
@@ -59,11 +62,12 @@ def to_api_error(error: Exception) -> ApiError:
                 return ApiError(400, "The body is not valid JSON.", "invalid_json")
             fields = [str(part) for part in first["loc"] if part != "body"]
             hint = "" if fields else " Send a JSON object, with Content-Type: application/json."
-            return ApiError(
-                400, f"{'.'.join(fields) or 'body'}: {first['msg']}.{hint}", "invalid_value", next(iter(fields), None)
-            )
+            message = f"{'.'.join(fields) or 'body'}: {first['msg']}.{hint}"
+            return ApiError(400, message, "invalid_value", next(iter(fields), None))
         case HTTPException():
             return ApiError(error.status_code, error.detail, headers=error.headers)
+        case ClientDisconnect():
+            return ApiError(400, "The client has disconnected.")
         case UnwritablePathError():
             log.error("%s", error)
             return ApiError(500, "The server cannot write to one of its folders. Its log names it.", "internal_error")
@@ -74,14 +78,14 @@ def to_api_error(error: Exception) -> ApiError:
             return ApiError(status, _public_message(error), code, headers={"Retry-After": str(RETRY_SECONDS)})
         case DownloadError() if (error.status or 500) >= 500:
             return ApiError(503, _public_message(error), "model_unavailable", "model")
-        case ModelError():  # not a 5xx, which clients would retry to no purpose
+        case ModelError():  # Clients would retry a 5xx status, and a retry cannot help here.
             return ApiError(404, _public_message(error), "model_not_found", "model")
         case ShiftvoiceError():
             return ApiError(500, _public_message(error), "speech_failed")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             log.error("The disk is full.")
-            return ApiError(507, "The server's disk is full. Try again once it has room.", "disk_full")
-    # Without its message, which may quote the user's text.
+            return ApiError(507, "The server's disk is full. Try again once it has free space.", "disk_full")
+    # The exception's message is not logged, because it may quote a user's text.
     log.error("A request failed with %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return ApiError(500, "The server failed. Its log has the details.", "internal_error")
 

@@ -1,10 +1,11 @@
-"""What stands in front of every route: checks of host and origin, CORS, the API key, and limits on a request's body."""
+"""ASGI middleware: host and origin checks, CORS, the API key, limits on request bodies, and unhandled errors."""
 
 import asyncio
 import base64
 import hmac
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -12,26 +13,27 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
-from tts.web.errors import ApiError
-from tts.web.origins import PROXY_HEADERS, check_host_and_origin, is_local_page
-from tts.web.request_log import log_request
+from tts.web.errors import ApiError, to_api_error
+from tts.web.metrics import log_request
+from tts.web.origins import PROXY_HEADERS, check_host_and_origin, has_proxy_headers, is_local_page
 from tts.web.service import Service
 
-MAX_MESSAGE_BYTES = 2 * 2**20  # holds the longest text, even with every character escaped
-SLOWEST_BODY = 4000  # bytes a second, past its first TTS_IDLE_SECONDS
+MAX_MESSAGE_BYTES = 2 * 2**20  # This holds the longest text, even if every character is escaped.
+MAX_PCM_BYTES = 500_000_000  # This is about three hours of audio, which the page uploads to convert its format.
+MIN_BODY_BYTES_PER_SECOND = 4000  # A body may fall `TTS_IDLE_SECONDS` behind this rate.
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # A browser cannot add a header to a WebSocket handshake.
-VOICES_PATH = "/v1/audio/voices"
-OPEN_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
-SPEECH_PATHS = ("/v1/audio/speech", "/v1/audio/speech/stream", "/v1/realtime")
-BUILT_IN_ONLY = "shiftvoice.built_in_only"  # A key in the ASGI scope.
-PAGE_PATH = "/gradio_api/page"  # of the page's own routes; a Space's proxies pass on what lies under /gradio_api
-UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, f"{PAGE_PATH}/document", f"{PAGE_PATH}/clone")
-MAX_PCM_BYTES = 500_000_000  # about three hours, which the page sends to have them put in another format
-# An upload has a form around it.
-MOST_FILE_BYTES = dict.fromkeys(UPLOAD_PATHS, MAX_FILE_BYTES + 2**16) | {f"{PAGE_PATH}/encode": MAX_PCM_BYTES}
+BUILT_IN_ONLY = "shiftvoice.built_in_only"  # This is a key in the ASGI scope.
 
-NO_KEY = ApiError(
+PAGE_PATH = "/gradio_api/page"  # The page's routes are under /gradio_api, which a Space's proxies always forward.
+VOICES_PATH = "/v1/audio/voices"
+PUBLIC_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
+SPEECH_PATHS = ("/v1/audio/speech", "/v1/audio/speech/stream", "/v1/realtime")
+UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, f"{PAGE_PATH}/document", f"{PAGE_PATH}/clone")
+# The extra 64 KiB are for the multipart form around the file.
+MAX_UPLOAD_BYTES = dict.fromkeys(UPLOAD_PATHS, MAX_FILE_BYTES + 2**16) | {f"{PAGE_PATH}/encode": MAX_PCM_BYTES}
+
+INVALID_KEY = ApiError(
     401,
     "The API key is missing or wrong. Send `Authorization: Bearer KEY`; in a browser, give it as the password.",
     "invalid_api_key",
@@ -40,9 +42,11 @@ NO_KEY = ApiError(
 NOT_LOCAL = ApiError(
     403, "With no API key, voices can be changed only on a server that is on loopback. Set TTS_API_KEY.", "not_local"
 )
+MALFORMED_CALL = ApiError(400, "That call is malformed. /gradio_api/info lists the endpoints and their arguments.")
 
 
 def has_key(scope: Scope, key: str | None) -> bool:
+    """Return True if the server has no key, or if the request carries it in any of the documented ways."""
     if key is None:
         return True
     headers = Headers(scope=scope)
@@ -57,87 +61,113 @@ def has_key(scope: Scope, key: str | None) -> bool:
 
 
 def is_limited_to_built_in_voices(scope: Scope) -> bool:
-    """Return True if the guard admitted this request on condition that it cannot use or list saved voices."""
+    """Return True if `AccessMiddleware` accepted this request on condition that it cannot use or list saved voices."""
     return BUILT_IN_ONLY in scope
 
 
-def _only_speaks_or_lists(scope: Scope) -> bool:
+class AccessMiddleware:
+    """Checks, in this order, a request's host and origin, its API key, and its body's size and transfer rate."""
+
+    def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
+        self._app, self._service, self._on_loopback = app, service, on_loopback
+        # CORS allows every origin that gets this far. It precedes the key check, because a preflight has no key.
+        self._cors = CORSMiddleware(
+            self._check_key, ["*"], ["*"], ["*"], allow_credentials=True, expose_headers=EXPOSED_HEADERS
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        settings = self._service.settings
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif not (error := check_host_and_origin(scope, settings, self._on_loopback)):
+            await self._cors(scope, receive, send)
+        elif error.code == "bad_origin" and settings.api_key is None and _is_open_to_local_page(scope):
+            await self._cors({**scope, BUILT_IN_ONLY: True}, receive, send)
+        else:
+            await _refuse(error, scope, receive, send)
+
+    async def _check_key(self, scope: Scope, receive: Receive, send: Send) -> None:
+        key, path = self._service.settings.api_key, scope["path"]
+        changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
+        if (changes_voices or not _is_public(path)) and not has_key(scope, key):
+            await _refuse(INVALID_KEY, scope, receive, send)
+        # The client's address proves nothing, because remote clients of a local proxy also connect from loopback.
+        elif changes_voices and key is None and (not self._on_loopback or has_proxy_headers(scope)):
+            await _refuse(NOT_LOCAL, scope, receive, send)
+        elif scope["type"] == "websocket":
+            await self._app(scope, receive, send)
+        else:
+            await self._limit_body(scope, receive, send)
+
+    async def _limit_body(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Enforce the limits. Starlette's `RequestBodyLimitMiddleware` has no timeout, and answers in plain text."""
+        limit = MAX_UPLOAD_BYTES.get(scope["path"], MAX_MESSAGE_BYTES)
+        kind = "file" if scope["path"] in MAX_UPLOAD_BYTES else "body"
+        too_large = f"The {kind} is over the limit of {limit // 10**6} MB. Send a smaller one."
+        declared = Headers(scope=scope).get("content-length", "")
+        if declared.isdecimal() and int(declared) > limit:
+            await _refuse(ApiError(413, too_large, "too_large"), scope, receive, send)
+            return
+        received, complete, started_at = 0, False, time.monotonic()
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, complete
+            lag = max(0.0, time.monotonic() - started_at - received / MIN_BODY_BYTES_PER_SECOND)
+            try:
+                async with asyncio.timeout(None if complete else self._service.settings.idle_seconds - lag):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The body did not arrive in time.") from None
+            received, complete = received + len(message.get("body", b"")), not message.get("more_body")
+            if received > limit:
+                raise HTTPException(413, too_large)
+            return message
+
+        await self._app(scope, receive_within_limits, send)
+
+
+@dataclass(frozen=True)
+class ErrorMiddleware:
+    """Answers an unhandled exception in OpenAI's format.
+
+    Starlette's handler for `Exception` raises it again, and Uvicorn then logs its message, which may quote user text.
+    """
+
+    app: ASGIApp
+    malformed_call_errors: tuple[type[Exception], ...] = ()  # In a POST, these exceptions are the client's fault.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def send_and_record(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            await self.app(scope, receive, send_and_record)
+        except Exception as error:
+            is_malformed = isinstance(error, self.malformed_call_errors) and scope.get("method") == "POST"
+            api_error = MALFORMED_CALL if is_malformed else to_api_error(error)
+            if not started:
+                await api_error.to_response()(scope, receive, send)
+
+
+def _is_open_to_local_page(scope: Scope) -> bool:
+    """Return True if a page on another localhost port asks to speak or to list. Built-in voices are public."""
     method, headers = scope.get("method"), Headers(scope=scope)
     if method == "OPTIONS":
         method = headers.get("access-control-request-method")
         # If this preflight passed, the page could send a proxy's headers and be taken for the server's own page.
         if any(name in headers.get("access-control-request-headers", "").lower() for name in PROXY_HEADERS):
             return False
-    return scope["path"] in SPEECH_PATHS or (_is_open(scope["path"]) and method == "GET")
+    return is_local_page(scope) and (scope["path"] in SPEECH_PATHS or (_is_public(scope["path"]) and method == "GET"))
 
 
-def _is_open(path: str) -> bool:
-    return path in OPEN_PATHS or path.startswith("/v1/models/")
+def _is_public(path: str) -> bool:
+    return path in PUBLIC_PATHS or path.startswith("/v1/models/")
 
 
-async def _refuse(problem: ApiError, scope: Scope, receive: Receive, send: Send) -> None:
-    log_request(scope["type"], str(problem.code))
-    await problem.response()(scope, receive, send)
-
-
-class AccessMiddleware:
-    def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
-        self._app, self._service, self._on_loopback = app, service, on_loopback
-        self._with_cors = CORSMiddleware(  # for any origin that has not been refused by then
-            self._with_key, ["*"], ["*"], ["*"], allow_credentials=True, expose_headers=EXPOSED_HEADERS
-        )
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-        elif not (problem := check_host_and_origin(scope, self._service.settings, self._on_loopback)):
-            await self._with_cors(scope, receive, send)
-        elif problem.code == "bad_origin" and self._may_use_built_in_voices(scope):
-            await self._with_cors({**scope, BUILT_IN_ONLY: True}, receive, send)
-        else:
-            await _refuse(problem, scope, receive, send)
-
-    def _may_use_built_in_voices(self, scope: Scope) -> bool:
-        """A page under development on another localhost port needs no setting, since built-in voices are public."""
-        return self._service.settings.api_key is None and is_local_page(scope) and _only_speaks_or_lists(scope)
-
-    async def _with_key(self, scope: Scope, receive: Receive, send: Send) -> None:
-        key, path = self._service.settings.api_key, scope["path"]
-        changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
-        if (changes_voices or not _is_open(path)) and not has_key(scope, key):
-            await _refuse(NO_KEY, scope, receive, send)
-        elif changes_voices and key is None and not self._is_local(scope):
-            await _refuse(NOT_LOCAL, scope, receive, send)
-        elif scope["type"] == "websocket":
-            await self._app(scope, receive, send)
-        else:
-            await self._with_limits(scope, receive, send)
-
-    def _is_local(self, scope: Scope) -> bool:
-        """The client's address would not tell: a proxy on this machine brings strangers from loopback."""
-        return self._on_loopback and not any(name in Headers(scope=scope) for name in PROXY_HEADERS)
-
-    async def _with_limits(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload, most = scope["path"] in MOST_FILE_BYTES, MOST_FILE_BYTES.get(scope["path"], MAX_MESSAGE_BYTES)
-        too_large = f"The {'file' if is_upload else 'body'} is over the limit of {most // 10**6} MB. Send less."
-        stated = Headers(scope=scope).get("content-length", "")
-        if stated.isdecimal() and int(stated) > most:
-            await _refuse(ApiError(413, too_large, "too_large"), scope, receive, send)
-            return
-        received, complete, idle = 0, False, self._service.settings.idle_seconds
-        began = time.monotonic()
-
-        async def receive_within_limits() -> Message:
-            nonlocal received, complete
-            behind = max(0.0, time.monotonic() - began - received / SLOWEST_BODY)
-            try:
-                async with asyncio.timeout(None if complete else idle - behind):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(408, "The body did not arrive in time.") from None
-            received, complete = received + len(message.get("body", b"")), not message.get("more_body")
-            if received > most:
-                raise HTTPException(413, too_large)
-            return message
-
-        await self._app(scope, receive_within_limits, send)
+async def _refuse(error: ApiError, scope: Scope, receive: Receive, send: Send) -> None:
+    log_request(scope["type"], str(error.code))
+    await error.to_response()(scope, receive, send)

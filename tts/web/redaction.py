@@ -8,7 +8,6 @@ from typing import Any
 
 from huggingface_hub import constants as hub_constants
 
-from tts.errors import Notice
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 
@@ -36,12 +35,9 @@ def _known_folders() -> re.Pattern[str]:
 
 
 def redact_paths(text: str) -> str:
+    """Replace each absolute path in `text` with "[path]"."""
     text = _known_folders().sub("[path]", text)
     return ABSOLUTE_PATH.sub(lambda found: "[path]" if any(map(str.isalnum, found[0])) else found[0], text)
-
-
-def public_notice(notice: Notice) -> Notice:
-    return Notice(redact_paths(notice), notice.kind)
 
 
 def public_status(synthesizer: Synthesizer, on_cpu: bool = False) -> dict[str, Any]:

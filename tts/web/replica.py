@@ -9,32 +9,36 @@ from starlette.types import ASGIApp
 
 from tts.settings import Settings
 from tts.web.api import build_api
-from tts.web.health import health_of
 from tts.web.middleware import AccessMiddleware
 from tts.web.service import Service
 
 
 class Replica:
-    """One engine, as in `shiftvoice serve`, but with no page: Gradio's queue lives in a single process."""
+    """One engine that serves the APIs. It has no page, because Gradio's queue works only within one process."""
 
     def __init__(self) -> None:
         self._service = Service(Settings.from_env())
         self._service.default.warm_up(wait=False)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return AccessMiddleware(build_api(self._service), self._service, on_loopback=False)  # Ray chooses the address
+        # Ray chooses the address, so we cannot assume that it is loopback.
+        return AccessMiddleware(build_api(self._service), self._service, on_loopback=False)
 
     def check_health(self) -> None:
-        if health_of(self._service)["status"] == "stuck":
-            raise RuntimeError("The engine is stuck.")  # Ray then replaces the replica
+        if self._service.health()["status"] == "stuck":
+            raise RuntimeError("The engine is stuck.")  # Ray then replaces the replica.
 
 
 def build(arguments: Mapping[str, str]) -> Any:
-    """replicas: how many. cpus, gpus: for each. The `TTS_` settings of this process go to every replica."""
+    """Return the Ray Serve application. Every replica gets the `TTS_` settings of this process.
+
+    Args:
+        arguments: `replicas` is the number of replicas. `cpus` and `gpus` are the resources of each.
+    """
     settings, cpus = Settings.from_env(), int(arguments.get("cpus", 1))
     environment = {name: value for name, value in os.environ.items() if name.startswith("TTS_")}
     environment["OMP_NUM_THREADS"] = str(cpus)
-    # On a thread of their own, our routes would send into an endless queue, and never wait for a slow reader.
+    # On a separate thread, our routes would write to an unbounded queue, and a slow client would cause no backpressure.
     environment["RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD"] = "0"
     deployment = serve.deployment(
         serve.ingress()(Replica),
@@ -45,7 +49,7 @@ def build(arguments: Mapping[str, str]) -> Any:
             "num_gpus": float(arguments.get("gpus", 0)),
             "runtime_env": {"env_vars": environment},
         },
-        # Well above our own bound, so that a full replica answers 429 at once and Ray queues nothing.
+        # This is well above our own limit, so that a full replica answers 429 at once and Ray queues nothing.
         max_ongoing_requests=8 * settings.max_requests + 64,
         graceful_shutdown_timeout_s=settings.drain_seconds,
     )

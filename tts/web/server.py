@@ -1,4 +1,4 @@
-"""Serves the page and the API on one port, and shuts down without cutting anyone off."""
+"""Serves the page and the APIs on one port, and shuts down gracefully."""
 
 import asyncio
 import gc
@@ -7,54 +7,53 @@ import signal
 import threading
 import time
 import webbrowser
-from functools import partial
 from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
-from gradio.route_utils import FnIndexInferError
 from starlette.middleware import Middleware
-from starlette.requests import ClientDisconnect, HTTPConnection
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from tts.errors import InputError
-from tts.web.api import PATHS, build_api
+from tts.web.api import PATH_PREFIXES, build_api
 from tts.web.api.wyoming import WyomingServer
-from tts.web.errors import ApiError, to_api_error
-from tts.web.middleware import MAX_MESSAGE_BYTES, PAGE_PATH, AccessMiddleware
+from tts.web.middleware import MAX_MESSAGE_BYTES, PAGE_PATH, AccessMiddleware, ErrorMiddleware
 from tts.web.origins import is_loopback
+from tts.web.page import gradio_patches, routes
 from tts.web.page.files import private_temp_folder, sweep_files
-from tts.web.page.gradio_patches import cancel_on_reset, forget_finished, mend
-from tts.web.page.layout import STATIC, THEME, build_page, static
-from tts.web.page.routes import build_routes
+from tts.web.page.layout import STATIC, THEME, build_page, read_static
 from tts.web.service import Service
 
-GRADIO_START_PATH = "/gradio_api/startup-events"  # Gradio calls this on itself, once, with no key
-SPARE_EVENTS = 16  # so that a full server can still refuse a request, and act on Stop
+# Our application serves these paths and everything under them. Gradio serves the rest.
+OUR_PREFIXES = tuple(f"{path}/" for path in (*PATH_PREFIXES, PAGE_PATH, *gradio_patches.CANCEL_PATHS))
+GRADIO_STARTUP_PATH = "/gradio_api/startup-events"  # Gradio requests this from itself once, without the key.
+EXTRA_GRADIO_WORKERS = 16  # These let a full server refuse a Gradio call at once, instead of queueing it.
+MAX_SESSIONS = 16  # Gradio copies the whole page for each session, and would keep 10,000. We store nothing in them.
 FLUSH_SECONDS = 0.5
-CLOSING_SECONDS = 20
+SHUTDOWN_TIMEOUT_SECONDS = 20  # This is counted from the end of the drain period.
 SWEEP_SECONDS = 30
 SIGNAL_POLL_SECONDS = 0.2
-MAX_SESSIONS = 16  # Gradio copies the whole page for each, and would keep 10,000. We store nothing in them
-MALFORMED = ApiError(400, "That call is malformed. /gradio_api/info lists the endpoints and what they take.")
-# What Gradio's own routes raise for a malformed POST. An error in one of our endpoints never gets that far.
-GRADIO_INPUT_ERRORS = (TypeError, ValueError, LookupError, FnIndexInferError, ClientDisconnect)
 
 
 class Server:
+    """Gradio's HTTP server, with our routes and middleware in front of Gradio's own. Use it from one thread.
+
+    Gradio has to start the server, because the `spaces` package registers with ZeroGPU inside `Blocks.launch`.
+    """
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self.page = build_page(service)
-        routes = build_routes(service)
-        routes.add_middleware(lambda app: partial(_answering_errors, app, ()))
-        self._apps = dict.fromkeys(PATHS, build_api(service)) | {PAGE_PATH: routes}
+        self.api = build_api(service, routes.router, gradio_patches.cancel_router)
         self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
 
     def start(self) -> None:
+        """Start listening and set `url`, or raise `InputError` if a port is not available."""
         settings = self.service.settings
-        mend(self.page)
+        gradio_patches.apply(self.page)
         try:
             _, url, _ = self.page.launch(
                 server_name=settings.host,
@@ -64,26 +63,25 @@ class Server:
                 # In a hosted notebook, Gradio would otherwise open a public tunnel without being asked.
                 share=os.environ.get("GRADIO_SHARE", "").lower() == "true",
                 _frontend=False,  # Skip Gradio's request for its own page, which has no key and would be logged.
-                ssr_mode=False,  # the rendering proxy would answer for our routes, and drop WebSockets
-                num_workers=0,  # Gradio's file workers would bypass the key
+                ssr_mode=False,  # The rendering proxy would answer for our routes, and would drop WebSockets.
+                num_workers=0,  # Gradio's file workers would bypass the API key.
                 run_history=False,
                 enable_monitoring=False,
-                max_threads=settings.max_requests + SPARE_EVENTS,
+                max_threads=settings.max_requests + EXTRA_GRADIO_WORKERS,
                 state_session_capacity=MAX_SESSIONS,
                 theme=THEME,
-                css=static("page.css"),
+                css=read_static("page.css"),
                 favicon_path=STATIC / "icon.svg",
                 footer_links=["api", "settings"],
-                app_kwargs={"middleware": [Middleware(self._in_front_of)]},
+                app_kwargs={"middleware": [Middleware(self._wrap_gradio)]},
             )
         except OSError as error:
             cause = f"Cannot listen on {settings.host}, port {settings.port or 7860}"
             fix = "Choose another with `shiftvoice serve --port`, or GRADIO_SERVER_PORT"
-            raise InputError(f"{cause}: it is in use, or not this machine's to use. {fix}.") from error
-        cancel_on_reset(self.page)
-        self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # four bytes a character
-        self.page.server.config.ws_per_message_deflate = False  # audio does not shrink, and trying costs time
-        self.page.server.config.http_protocol_class = _closing_when_idle(self.service)
+            raise InputError(f"{cause}: the port is in use, or the address is not available. {fix}.") from error
+        self.page.server.config.ws_max_size = 4 * MAX_MESSAGE_BYTES  # UTF-8 has up to four bytes per character.
+        self.page.server.config.ws_per_message_deflate = False  # Compressing audio costs time and saves little.
+        self.page.server.config.http_protocol_class = _protocol_with_header_timeout(self.service)
         self.url = url.rstrip("/")
         if self._wyoming:
             try:
@@ -91,67 +89,49 @@ class Server:
             except InputError:
                 self.page.close(verbose=False)
                 raise
-        LocalContext.blocks.set(self.page)
+        LocalContext.blocks.set(self.page)  # On ZeroGPU, the warm-up calls `spaces`, which reads this.
         self.service.default.warm_up(wait=False)
         LocalContext.blocks.set(None)
 
     def sweep(self) -> None:
+        """Delete old temporary files, and Gradio's records of finished calls."""
         sweep_files()
-        self._loop.call_soon_threadsafe(forget_finished, self.page)
+        self._loop.call_soon_threadsafe(gradio_patches.prune_state, self.page)
 
     def stop(self) -> None:
-        self.service.admission.drain(self.service.settings.drain_seconds)
-        time.sleep(FLUSH_SECONDS)  # Gradio sends a finished request's last messages a little later
+        """Give active requests `TTS_DRAIN_SECONDS` to finish, and then close the ports and the models."""
+        self.service.limiter.drain(self.service.settings.drain_seconds)
+        time.sleep(FLUSH_SECONDS)  # A request sends its last messages after it has released its slot.
         if self._wyoming:
             self._loop.call_soon_threadsafe(self._wyoming.stop)
         self.page.close(verbose=False)
         self.service.models.close()
 
-    def _in_front_of(self, page: ASGIApp) -> ASGIApp:
-        async def route(scope: Scope, receive: Receive, send: Send) -> None:
-            path = scope.get("path", "")
-            app = next((app for ours, app in self._apps.items() if f"{path}/".startswith(f"{ours}/")), None)
-            if app is None:
-                await _answering_errors(page, GRADIO_INPUT_ERRORS, scope, receive, send)
-                return
-            # `spaces` looks here for the visitor's quota, and for the sockets that its worker must close.
-            request: Any = HTTPConnection(scope)
-            LocalContext.request.set(gr.Request(request))
-            LocalContext.blocks.set(self.page)
-            await app(scope, receive, send)
+    def _wrap_gradio(self, gradio_app: ASGIApp) -> ASGIApp:
+        """Return an application that checks access, and then passes a request to our routes or to Gradio's."""
 
-        guarded = AccessMiddleware(route, self.service, is_loopback(self.service.settings.host))
+        async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+            if f"{scope.get('path')}/".startswith(OUR_PREFIXES):
+                # `spaces` reads these to find the visitor's quota, and the sockets that its worker must close.
+                connection: Any = HTTPConnection(scope)
+                LocalContext.request.set(gr.Request(connection))
+                LocalContext.blocks.set(self.page)
+                await self.api(scope, receive, send)
+            else:
+                await ErrorMiddleware(gradio_app, gradio_patches.MALFORMED_CALL_ERRORS)(scope, receive, send)
 
-        async def front(scope: Scope, receive: Receive, send: Send) -> None:
+        checked = AccessMiddleware(dispatch, self.service, is_loopback(self.service.settings.host))
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
             self._loop = asyncio.get_running_loop()
-            starting = not self.url and scope.get("path") == GRADIO_START_PATH
-            await (page if starting else guarded)(scope, receive, send)
+            is_startup = not self.url and scope.get("path") == GRADIO_STARTUP_PATH
+            await (gradio_app if is_startup else checked)(scope, receive, send)
 
-        return front
-
-
-async def _answering_errors(
-    app: ASGIApp, input_errors: tuple[type[Exception], ...], scope: Scope, receive: Receive, send: Send
-) -> None:
-    """Answer an unhandled exception in OpenAI's shape. Uvicorn would log its message, which may quote a user's text."""
-    started = False
-
-    async def noting(message: Message) -> None:
-        nonlocal started
-        started = True
-        await send(message)
-
-    try:
-        await app(scope, receive, noting)
-    except Exception as error:
-        is_clients = isinstance(error, input_errors) and scope.get("method") == "POST"
-        problem = MALFORMED if is_clients else to_api_error(error)
-        if not started:
-            await problem.response()(scope, receive, send)
+        return app
 
 
-def _closing_when_idle(service: Service) -> type[H11Protocol]:
-    """Uvicorn waits for ever for a request's headers."""
+def _protocol_with_header_timeout(service: Service) -> type[H11Protocol]:
+    """Return an HTTP protocol that closes a connection whose headers never arrive. Uvicorn has no such timeout."""
 
     class Protocol(H11Protocol):
         def connection_made(self, transport: Any) -> None:
@@ -168,7 +148,8 @@ def _closing_when_idle(service: Service) -> type[H11Protocol]:
             super().connection_lost(exc)
 
         def _close_if_idle(self) -> None:
-            if self in self.connections and (self.cycle is None or self.cycle.response_complete):  # not a WebSocket
+            # A connection that was upgraded to a WebSocket is no longer in `connections`.
+            if self in self.connections and (self.cycle is None or self.cycle.response_complete):
                 self.transport.close()
 
     return Protocol
@@ -176,10 +157,10 @@ def _closing_when_idle(service: Service) -> type[H11Protocol]:
 
 @private_temp_folder()
 def serve(service: Service) -> None:
-    """Until SIGTERM or Ctrl-C. Running speech may then finish; a second signal ends it."""
+    """Serve until SIGTERM or Ctrl-C, and then let active requests finish. A second signal ends the process at once."""
     server, signals_received = Server(service), list[int]()
     server.start()
-    gc.freeze()  # a full collection would otherwise stop all speech while it walks torch and Gradio
+    gc.freeze()  # Otherwise a full collection would pause all speech while it scans the objects of torch and Gradio.
     signals = (signal.SIGTERM, signal.SIGINT)
     for number in signals:
         signal.signal(number, lambda number, _: signals_received.append(number))
@@ -195,8 +176,8 @@ def serve(service: Service) -> None:
             next_sweep = time.monotonic() + SWEEP_SECONDS
     for number in signals:
         signal.signal(number, signal.SIG_DFL)
-    # A stuck engine, or a download, would otherwise hold the process for ever.
-    last_resort = threading.Timer(service.settings.drain_seconds + CLOSING_SECONDS, os._exit, [1])
-    last_resort.daemon = True
-    last_resort.start()
+    # A stuck engine, or a download, would otherwise keep the process alive indefinitely.
+    watchdog = threading.Timer(service.settings.drain_seconds + SHUTDOWN_TIMEOUT_SECONDS, os._exit, [1])
+    watchdog.daemon = True
+    watchdog.start()
     server.stop()

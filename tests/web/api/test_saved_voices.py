@@ -9,7 +9,6 @@ from starlette.testclient import TestClient
 from support.signals import hum
 
 import tts
-from tts.web.api import PATHS
 from tts.web.middleware import AccessMiddleware
 
 
@@ -100,6 +99,6 @@ def test_with_no_key_a_public_or_proxied_server_allows_no_change(sdk, pocket_ser
     add(sdk)
     with pytest.raises(openai.PermissionDeniedError, match="TTS_API_KEY"):
         sdk.audio.voices.delete("mine", extra_headers={"X-Forwarded-For": "192.0.2.1"})
-    public = TestClient(AccessMiddleware(pocket_server._apps[PATHS[0]], pocket_server.service, on_loopback=False))
+    public = TestClient(AccessMiddleware(pocket_server.api, pocket_server.service, on_loopback=False))
     assert public.delete("/v1/audio/voices/mine").status_code == public.post("/v1/audio/voices").status_code == 403
     assert "mine" in public.get("/v1/audio/voices").text

@@ -83,7 +83,7 @@ def test_blank_text_takes_no_place_and_keeps_none(server, configure, first):
         for blank in ["", " ", "\u200b"] * 200:
             text.send(json.dumps({"type": "text", "text": blank}))
             time.sleep(0.05)
-            places.add(len(server.service.admission.tickets))
+            places.add(len(server.service.limiter.active))
     assert max(places) == bool(first.strip())
     eventually(lambda: is_idle(server.url))
 

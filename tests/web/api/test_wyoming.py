@@ -24,7 +24,7 @@ from tts.models.registry import OFFERED, open_model
 from tts.voices.catalogue import BuiltInCatalogue, Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.web.api.wyoming import WyomingServer, announce
-from tts.web.api.wyoming.voices import describe, options_for
+from tts.web.api.wyoming.connection import describe, options_for
 
 JOHN = SynthesizeVoice("john")
 

@@ -12,7 +12,7 @@ from support.servers import eventually, is_idle, reports_truncation
 from benchmarks.browser import speak, wait_until_made
 from benchmarks.texts import long_text
 from tts.errors import BusyError, InputError
-from tts.web.context import MAX_CHARACTERS
+from tts.web.events import MAX_CHARACTERS
 from tts.web.page.documents import split_chapter
 
 IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"

@@ -99,7 +99,7 @@ def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_
 
     page.click(".sv-rest")
     expect(page.locator(".sv-download")).to_have_text("Download")
-    monkeypatch.setattr(files, "KEEP_SECONDS", -1)
+    monkeypatch.setattr(files, "MAX_AGE_SECONDS", -1)
     files.sweep_files()  # as time would
     expected = mini.speak(text, seed=1)
     for format, rate, opening in (("mp3", "16000", b"\xff"), ("wav", "", b"RIFF")):

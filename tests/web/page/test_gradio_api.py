@@ -170,7 +170,7 @@ def test_the_file_route_is_not_a_proxy(server, monkeypatch):
 
 def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    monkeypatch.setattr(files, "KEEP_BYTES", 250_000)
+    monkeypatch.setattr(files, "MAX_TOTAL_BYTES", 250_000)
     folders = [files.download_folder() for _ in range(4)]
     for folder, age, size in zip(folders, (0, 60, 120, 3600), (10**5, 10**5, 10**5, 1), strict=True):
         (folder / "a.wav").write_bytes(bytes(size))

@@ -1,55 +1,75 @@
-"""Routes that only report: models, health and metrics."""
+"""Read-only routes: models, health, metrics and the API reference."""
 
+from html import escape
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tts.errors import InputError
 from tts.web.errors import ApiError, ErrorBody
-from tts.web.health import health_of
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
+DOCS_HEADER = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<title>Shiftvoice API</title><body style="font-family: system-ui; max-width: 50rem; margin: auto; padding: 1rem">
+<h1>Shiftvoice API</h1><p>The types and replies are in <a href="openapi.json">openapi.json</a>.</p>"""
 
-def _model(name: str) -> dict[str, Any]:
+
+def _model_object(name: str) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
-
-
-def _models(request: Request) -> list[dict[str, Any]]:
-    return [_model(name) for name in request.app.state.service.models.names]
 
 
 @router.get("/v1/models")
 async def list_models(request: Request) -> dict[str, Any]:
-    """The default first. The others are fetched and loaded when they are first asked for."""
-    return {"object": "list", "data": _models(request)}
+    """List the models, starting with the default. The others are downloaded and loaded on first use."""
+    return {"object": "list", "data": list(map(_model_object, request.app.state.service.models.names))}
 
 
 @router.get("/v1/models/{name}", response_model=dict[str, Any])
 async def get_model(request: Request, name: str) -> dict[str, Any] | Response:
-    """One model. For one of OpenAI's names, it is the default model."""
+    """Describe one model. OpenAI's model names refer to the default model."""
     try:
-        return _model(request.app.state.service.models.name_of(name))
+        return _model_object(request.app.state.service.models.name_of(name))
     except InputError as error:
-        return ApiError(404, str(error), "model_not_found", "model").response()
+        return ApiError(404, str(error), "model_not_found", "model").to_response()
 
 
 @router.get("/v1/audio/models")
 async def list_audio_models(request: Request) -> dict[str, Any]:
-    """The list of /v1/models, where Open WebUI looks for it."""
-    return {"models": _models(request)}
+    """List the same models as /v1/models, at the path that Open WebUI uses."""
+    return {"models": (await list_models(request))["data"]}
 
 
 @router.get("/health")
 async def health(request: Request, response: Response) -> dict[str, Any]:
-    """The model and path in use, and the load. 503 while the engine is stuck or the server is shutting down."""
-    report = health_of(request.app.state.service)
+    """Report the model in use and the load. The status is 503 if the engine is stuck or the server is shutting down."""
+    report = request.app.state.service.health()
     response.status_code = 200 if report["status"] == "ok" else 503
     return report
 
 
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
-    """For Prometheus."""
+    """Export the metrics for Prometheus."""
     return Response(generate_latest(request.app.state.service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/docs", include_in_schema=False)
+async def reference(request: Request) -> HTMLResponse:
+    """Render the OpenAPI schema as plain HTML.
+
+    FastAPI's own page loads Swagger UI from a CDN. That script would run in our origin, and could use saved voices.
+    """
+    schema, html = request.app.openapi(), [DOCS_HEADER]
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            html.append(f"<h2>{method.upper()} {escape(path)}</h2><p>{escape(operation.get('description', ''))}</p>")
+            fields = {parameter["name"]: parameter for parameter in operation.get("parameters", ())}
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                fields |= schema["components"]["schemas"][content["schema"]["$ref"].rpartition("/")[2]]["properties"]
+            items = (f"<li><code>{name}</code> {escape(each.get('description', ''))}" for name, each in fields.items())
+            html.append(f"<ul>{''.join(items)}</ul>")
+    return HTMLResponse("\n".join(html))

@@ -1,20 +1,17 @@
-"""`POST /v1/audio/speech`."""
+"""`POST /v1/audio/speech`, which is compatible with OpenAI's speech route."""
 
-import base64
 import logging
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.types import Receive, Scope, Send
 
 from tts.audio.formats import FORMATS
-from tts.web.api.options import SpeechOptions, usage_of
-from tts.web.context import MAX_CHARACTERS, RequestContext, until_first
-from tts.web.errors import ErrorBody, to_api_error
-from tts.web.middleware import is_limited_to_built_in_voices
-from tts.web.service import Service
-from tts.web.streaming import EVENT_STREAM, Stream, hang_up
+from tts.web.api.options import SpeechOptions, estimate_usage
+from tts.web.context import RequestContext
+from tts.web.errors import ErrorBody
+from tts.web.events import MAX_CHARACTERS, Audio, Done, Error, Event, SpeechTask, Started, Timestamps, notice_fields
+from tts.web.streaming import EVENT_STREAM, SpeechResponse
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -34,54 +31,47 @@ class SpeechRequest(SpeechOptions):
     },
 )
 async def create_speech(body: SpeechRequest, request: Request) -> Response:
-    """Speak a text. The audio is streamed as it is made, as mp3 unless another format is named.
+    """Speak a text. The audio is streamed as it is generated, and is mp3 by default.
 
     FLAC is sent once it is complete.
     """
-    return SpeechResponse(request.app.state.service, body)
+    return _OpenAiResponse(RequestContext.for_http(request, "http"), body)
 
 
-class SpeechResponse(Response):
-    """Listens for a hang-up from the start, and sends no headers until there is audio."""
+class _OpenAiResponse(SpeechResponse):
+    """Serializes the events as a plain audio stream, or as server-sent events."""
 
-    def __init__(self, service: Service, body: SpeechRequest) -> None:
-        super().__init__()
-        self._service, self._request = service, body
-        self._format = body.response_format or "mp3"
-        self._as_events = body.stream_format == "sse"
+    def __init__(self, context: RequestContext, body: SpeechRequest) -> None:
+        super().__init__(context)
+        self._request, self._format, self._sse = body, body.response_format or "mp3", body.stream_format == "sse"
+        self._timestamps: dict[str, Any] = {}  # These go out with the next audio.
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        stream = Stream(send, self._service.settings.idle_seconds)
-        try:
-            with RequestContext(self._service, "http", is_limited_to_built_in_voices(scope)) as ticket:
-                await until_first(self._speak(ticket, stream), hang_up(receive))
-        except Exception as error:
-            if not stream.started:
-                await to_api_error(error).response()(scope, receive, send)
-            elif not isinstance(error, TimeoutError):
-                # Returning with the body unfinished breaks the connection, so no client takes it for complete.
-                detail = to_api_error(error).detail
-                log.warning("A stream ended early: %s", type(error).__name__)
-                if self._as_events:
-                    await stream.write_event({"type": "speech.audio.error", "error": detail})
-
-    async def _speak(self, ticket: RequestContext, stream: Stream) -> None:
+    def prepare(self, context: RequestContext) -> SpeechTask:
         # libsndfile cannot read a FLAC file unless its header has the exact length, which is known only at the end.
-        as_file = self._format == "flac" and not self._as_events
-        async for part in ticket.each(self._request.audio(ticket, self._request.input, self._format, as_file)):
-            if not stream.started:
-                media_type = EVENT_STREAM if self._as_events else FORMATS[self._format].media_type
-                await stream.start(media_type, self._own_headers(ticket))
-            if self._as_events:
-                audio = base64.b64encode(part.data).decode()
-                await stream.write_event({"type": "speech.audio.delta", "audio": audio, **part.times})
-            else:
-                await stream.write(part.data)
-        if self._as_events:
-            usage = usage_of(self._request.input, ticket.seconds)
-            await stream.write_event({"type": "speech.audio.done", "usage": usage, **ticket.report})
-        await stream.end()
+        whole_file = self._format == "flac" and not self._sse
+        return self._request.to_task(context, self._request.input, self._format, whole_file)
 
-    def _own_headers(self, ticket: RequestContext) -> dict[str, object]:
-        notice = {"x-notice": " ".join(ticket.notices)} if ticket.notices else {}
-        return {"x-sample-rate": self._request.rate_for(self._format), "x-seed": ticket.speech.seed, **notice}
+    async def send_event(self, event: Event) -> None:
+        match event:
+            case Started(sample_rate, seed, notices):
+                notice = {"x-notice": " ".join(notices)} if notices else {}
+                media_type = EVENT_STREAM if self._sse else FORMATS[self._format].media_type
+                await self.send_headers(media_type, {"x-sample-rate": sample_rate, "x-seed": seed, **notice})
+            case Timestamps() if self._sse:
+                self._timestamps = event.to_json()
+            case Audio(data) if data and not self._sse:
+                await self.write(data)
+            case Audio(data) if self._sse and (data or self._timestamps):
+                await self.write_sse({"type": "speech.audio.delta", "audio": event.to_base64(), **self._timestamps})
+                self._timestamps = {}
+            case Done(seconds, notices) if self._sse:
+                usage = estimate_usage(self._request.input, seconds)
+                await self.write_sse({"type": "speech.audio.done", "usage": usage, **notice_fields(notices)}, end=True)
+            case Done():
+                await self.write(b"", end=True)
+            case Error(error) if not self.headers_sent:
+                await self.send_instead(error.to_response())
+            case Error(error):  # The body is left unfinished, so that no client mistakes it for complete.
+                log.warning("A stream ended early with the error %s.", error.code)
+                if self._sse:
+                    await self.write_sse({"type": "speech.audio.error", "error": error.to_json()})

@@ -1,38 +1,39 @@
-"""`/v1/audio/speech/stream`: text in as it is written, audio out as it is made.
+"""`/v1/audio/speech/stream`: a WebSocket that receives text as it is written, and sends audio as it is generated.
 
-A client that names its turns has a conversation. One that does not has one turn, and the socket closes after it.
+A client that gives its turns ids can have many. Otherwise it has a single turn, after which the socket closes.
 """
 
 from collections import deque
-from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, WebSocket
+from fastapi import APIRouter, WebSocket, status
 from pydantic import BaseModel, Field, StrictBool
 
 from tts.errors import InputError
 from tts.settings import FlushSeconds
 from tts.web.api.options import SpeechOptions
-from tts.web.api.parts import Part
-from tts.web.api.sockets import FAILED, LONGEST_ID, NORMAL, POLICY, TRY_LATER, Event, EventSocket
-from tts.web.api.turns import Turn, Turns, finished_turns
-from tts.web.context import until_first
-from tts.web.errors import ApiError, to_api_error
+from tts.web.api.sockets import MAX_ID_CHARACTERS, Json, WebSocketConversation
+from tts.web.api.turns import Turn
+from tts.web.errors import ApiError
+from tts.web.events import Audio, Cancelled, Done, Error, Event, FinalEvent, Started, Timestamps, notice_fields
 
 router = APIRouter()
 
 USAGE = 'Send an optional "start", then {"type": "text", "text": ...} events and any "flush", then "end" or "cancel".'
 MAX_PENDING_NOTICES = 32
 
+TurnId = str | int | None
+
 
 @router.websocket("/v1/audio/speech/stream")
 async def stream_text(websocket: WebSocket) -> None:
-    with suppress(ConnectionError):
-        await _Conversation(await EventSocket.accept(websocket)).run()
+    conversation = _TextConversation(websocket)
+    await conversation.accept()
+    await conversation.run()
 
 
 class _Options(SpeechOptions):
-    """These two are on by default only where turns are named."""
+    """These defaults are for a single-turn socket. With turn ids, `_begin_turn` enables both options."""
 
     marks: StrictBool = False
     flush_seconds: FlushSeconds | None = None
@@ -42,59 +43,128 @@ class _Cancel(BaseModel):
     played: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
 
 
-# The fields that a message may have beside `type` and `turn`.
+# Each type of message may have these fields, in addition to `type` and `turn`.
 _FIELDS = {"start": list(_Options.model_fields), "text": ["text"], "cancel": list(_Cancel.model_fields)}
 
 
 class _Turn(Turn):
-    def __init__(self, id: str | int | None, options: _Options) -> None:
+    def __init__(self, id: TurnId, options: _Options) -> None:
         super().__init__(options, None, options.flush_seconds)
-        self.id, self.marks = id, options.marks
-        self.played: float | None = None
-        self.started = False
+        self.id, self.wants_marks = id, options.marks
+        self.played_seconds: float | None = None  # The client reports this when it cancels.
 
 
-class _Conversation:
-    def __init__(self, socket: EventSocket) -> None:
-        self._socket = socket
-        self._turns = Turns[_Turn](socket.service, "text_socket", self._send_part, self._finish, socket.built_in_only)
-        self._finished = finished_turns()
-        self._shared: dict[str, Any] = {}  # the options of a `start` that named no turn
-        self._named = False
-        # Each notice waits for the end of its turn, or of any turn if its id is None.
-        self._notices: deque[tuple[str | int | None, str]] = deque(maxlen=MAX_PENDING_NOTICES)
+class _TextConversation(WebSocketConversation[_Turn]):
+    route = "text_socket"
 
-    async def run(self) -> None:
-        await until_first(self._listen(), self._turns.keep_speaking())
+    def __init__(self, socket: WebSocket) -> None:
+        super().__init__(socket)
+        self._defaults: Json = {}  # These options come from a `start` message that named no turn.
+        self._multi_turn = False
+        # Each notice is sent at the end of its turn, or at the end of any turn if its id is None.
+        self._notices: deque[tuple[TurnId, str]] = deque(maxlen=MAX_PENDING_NOTICES)
 
-    async def _listen(self) -> None:
-        while True:
-            id = None
-            try:
-                event = await self._socket.receive(self._turns.owes_reply)
-                id = self._id_of(event)
-                self._note_unknown_fields(event, id)
-                await self._handle(event, id)
-            except ConnectionError:
-                raise
-            except Exception as error:
-                await self._refuse(to_api_error(error), id)
+    async def handle(self, message: Json) -> None:
+        self._multi_turn = self._multi_turn or (message.get("turn") is not None and not self.turns)
+        kind, id = message.get("type"), self._turn_id(message)
+        if self._multi_turn and not self.holds_slot:
+            self.mark_active()
+        if self._multi_turn and id is None and message.get("turn") is not None:
+            rule = f"a whole number, or a string of up to {MAX_ID_CHARACTERS} characters"
+            raise InputError(f"A turn's id must be {rule}.", "turn")
+        self._note_unknown_fields(message, id)
+        turn = self._open_turn(id)
+        if kind == "cancel":
+            await self._cancel(id, _Cancel.model_validate(message).played)
+        elif kind == "start" and id is None and not turn:
+            options = _Options.model_validate(self._defaults | message).validated()
+            self._defaults = options.model_dump(exclude_unset=True)
+        elif self._multi_turn and id is None:
+            if kind != "ping":
+                raise InputError(f'Name a "turn", as the earlier messages did. {USAGE}', "turn")
+        elif id in self.history:
+            # Messages for a cancelled or failed turn may already have been in flight, so they are dropped silently.
+            if isinstance(self.history[id].outcome, Done):
+                raise InputError(f"The turn {id!r} is over. Give the next one a new id.", "turn")
+        elif kind == "start" and not turn:
+            self._begin_turn(id, message)
+        else:
+            self._continue_turn(turn or self._begin_turn(id, {}), message)
 
-    def _id_of(self, event: Event) -> str | int | None:
-        id = event.get("turn")
-        self._named = self._named or (id is not None and not self._turns.open)
-        if not self._named:
-            return None
-        if not self._turns.holds_place:
-            self._socket.note_activity()
-        if id is not None and (type(id) not in (str, int) or len(str(id)) > LONGEST_ID):
-            raise InputError(f"A turn's id is a whole number, or a string of up to {LONGEST_ID} characters.", "turn")
-        return id
+    async def reject(self, error: ApiError, message: Json | None = None) -> None:
+        """Report a bad message, and fail the turn that it names, which would otherwise be spoken with text missing."""
+        id = self._turn_id(message or {})
+        if turn := self._open_turn(id):
+            await self.stop_turns(turn, error=error)
+        elif self._multi_turn and (id is None or id in self.history or error.param == "turn"):
+            await self.send({"type": "error", "error": error.to_json()})
+        else:
+            (turn := _Turn(id, _Options())).stop(error)
+            await self.send_event(turn, Error(error))
 
-    def _note_unknown_fields(self, event: Event, id: str | int | None) -> None:
-        kind = str(event.get("type"))
+    async def send_event(self, turn: _Turn, event: Event) -> None:
+        if isinstance(event, FinalEvent):
+            self.history[turn.id] = turn
+        close_code = status.WS_1000_NORMAL_CLOSURE
+        match event:
+            case Started(sample_rate, seed) if self._multi_turn:
+                await self._send_json("started", turn, sample_rate=sample_rate, seed=seed)
+            case Timestamps() if turn.wants_marks:
+                await self._send_json("marks", turn, **event.to_json())
+            case Audio(data) if data:
+                await self.send(data)
+            case Done(_, notices) if turn.started:
+                fields = notice_fields(notices) | {"notices": [*self._take_notices(turn), *notices]}
+                await self._send_json(
+                    "done", turn, sample_rate=turn.started.sample_rate, seed=turn.started.seed, **fields
+                )
+            case Cancelled():
+                await self._send_cancelled(turn, turn.played_seconds)
+            case Error(error):
+                await self._send_json("error", turn, error=error.to_json())
+                close_code = _close_code(error)
+        if isinstance(event, FinalEvent) and not self._multi_turn:
+            await self.close(close_code)
+            raise ConnectionError
+
+    def _turn_id(self, message: Json) -> TurnId:
+        """Return the message's turn id, or None if it has no valid one or the socket has a single turn."""
+        id = message.get("turn")
+        return id if self._multi_turn and type(id) in (str, int) and len(str(id)) <= MAX_ID_CHARACTERS else None
+
+    def _open_turn(self, id: TurnId) -> _Turn | None:
+        return next((turn for turn in self.turns if turn.id == id), None)
+
+    def _begin_turn(self, id: TurnId, fields: Json) -> _Turn:
+        implied = {"marks": True, "flush_seconds": self.service.settings.flush_seconds} if self._multi_turn else {}
+        self.check_limits(0, new_turns=1)
+        self.add_turn(turn := _Turn(id, _Options.model_validate(implied | self._defaults | fields).validated()))
+        return turn
+
+    def _continue_turn(self, turn: _Turn, message: Json) -> None:
+        match message:
+            case {"type": "text", "text": str(text)} if not turn.text_complete:
+                self.add_text(turn, text)
+            case {"type": "flush"} if not turn.text_complete:
+                turn.flush()
+            case {"type": "end"} if not turn.text_complete:
+                turn.end_text()
+            case _:
+                raise InputError(USAGE)
+
+    async def _cancel(self, id: TurnId, played_seconds: float | None) -> None:
+        if turns := [turn for turn in self.turns if id in (None, turn.id)]:
+            turns[0].played_seconds = played_seconds
+            await self.stop_turns(*turns)
+        elif id in self.history:
+            await self._send_cancelled(self.history[id], played_seconds)
+        else:
+            raise InputError("No such turn is open or recently finished. Name the turn that is being played.", "turn")
+
+    def _note_unknown_fields(self, message: Json, id: TurnId) -> None:
+        kind = str(message.get("type"))
         known = ["type", "turn", *_FIELDS.get(kind, ())]
-        if unknown := ", ".join(repr(name) for name in event if name not in known):
+        if unknown := ", ".join(repr(name) for name in message if name not in known):
             notice = f"Ignored unknown fields in a {kind!r:.20} message: {unknown:.200}. It takes: {', '.join(known)}."
             if (id, notice) not in self._notices:
                 self._notices.append((id, notice))
@@ -105,104 +175,17 @@ class _Conversation:
             self._notices.remove(entry)
         return [notice for _, notice in taken]
 
-    async def _handle(self, event: Event, id: str | int | None) -> None:
-        kind, turn = event.get("type"), self._open(id)
-        if kind == "cancel":
-            await self._cancel(id, _Cancel.model_validate(event).played)
-        elif kind == "start" and id is None and not turn:
-            self._shared = self._options(event).model_dump(exclude_unset=True)
-        elif self._named and id is None:
-            if kind != "ping":
-                raise InputError(f'Name a "turn", as the earlier messages did. {USAGE}', "turn")
-        elif id in self._finished:
-            # What was on its way when the turn was stopped is no fault of the client's.
-            if not (self._finished[id].cancelled or self._finished[id].problem):
-                raise InputError(f"The turn {id!r} is over. Give the next one a new id.", "turn")
-        elif kind == "start" and not turn:
-            self._begin(id, event)
-        else:
-            self._write(turn or self._begin(id, {}), event)
-
-    def _write(self, turn: _Turn, event: Event) -> None:
-        match event:
-            case {"type": "text", "text": str(text)} if not turn.ended:
-                self._turns.check_room(len(text))
-                if turn.write(text):
-                    self._socket.note_activity()
-            case {"type": "flush"} if not turn.ended:
-                turn.flush()
-            case {"type": "end"} if not turn.ended:
-                turn.end()
-            case _:
-                raise InputError(USAGE)
-
-    def _begin(self, id: str | int | None, fields: Event) -> _Turn:
-        usual = {"marks": True, "flush_seconds": self._socket.service.settings.flush_seconds} if self._named else {}
-        self._turns.check_room(0, turns=1)
-        self._turns.add(turn := _Turn(id, self._options(usual | self._shared | fields)))
-        return turn
-
-    def _options(self, fields: Event) -> _Options:
-        return _Options.model_validate(self._shared | fields).checked()
-
-    def _open(self, id: str | int | None) -> _Turn | None:
-        return next((turn for turn in self._turns.open if turn.id == id), None)
-
-    async def _cancel(self, id: str | int | None, played: float | None) -> None:
-        if turns := [turn for turn in self._turns.open if id in (None, turn.id)]:
-            turns[0].played = played
-            await self._turns.stop(*turns)
-        elif id in self._finished:
-            await self._send_cancelled(self._finished[id], played)
-        else:
-            raise InputError("No such turn is open, or was lately. Name the turn that is being played.", "turn")
-
-    async def _refuse(self, problem: ApiError, id: str | int | None) -> None:
-        """A bad message ends the turn that it names, which would otherwise be spoken with a hole in it."""
-        if turn := self._open(id):
-            await self._turns.stop(turn, problem=problem)
-        elif self._named and (id is None or id in self._finished or problem.param == "turn"):
-            await self._socket.send({"type": "error", "error": problem.detail})
-        else:
-            (turn := _Turn(id, _Options())).stop(problem)
-            await self._finish(turn)
-
-    async def _send_part(self, turn: _Turn, part: Part) -> None:
-        if self._named and not turn.started:
-            turn.started = True
-            await self._send("started", turn, **_facts(turn))
-        if turn.marks and (times := part.times):
-            await self._send("marks", turn, **times)
-        if part.data:
-            await self._socket.send(part.data)
-
-    async def _finish(self, turn: _Turn) -> None:
-        self._finished[turn.id] = turn
-        if problem := turn.problem:
-            await self._send("error", turn, error=problem.detail)
-        elif turn.cancelled:
-            await self._send_cancelled(turn, turn.played)
-        elif turn.ticket:
-            notices = [*self._take_notices(turn), *turn.ticket.notices]
-            await self._send("done", turn, **_facts(turn), **turn.ticket.report | {"notices": notices})
-        if not self._named:
-            await self._socket.close(_closing_code(problem) if problem else NORMAL)
-            raise ConnectionError
-
-    async def _send_cancelled(self, turn: _Turn, played: float | None) -> None:
-        fields: Event = {"text": turn.said(played), "seconds": round(turn.transcript.seconds, 3)}
+    async def _send_cancelled(self, turn: _Turn, played_seconds: float | None) -> None:
+        fields: Json = {"text": turn.spoken_text(played_seconds), "seconds": round(turn.transcript.seconds, 3)}
         if notices := self._take_notices(turn):
             fields["notices"] = notices
-        await self._send("cancelled", turn, **fields)
+        await self._send_json("cancelled", turn, **fields)
 
-    async def _send(self, kind: str, turn: _Turn, **fields: Any) -> None:
-        await self._socket.send({"type": kind, **({"turn": turn.id} if self._named else {}), **fields})
-
-
-def _closing_code(problem: ApiError) -> int:
-    return TRY_LATER if problem.headers else FAILED if problem.status >= 500 else POLICY
+    async def _send_json(self, kind: str, turn: _Turn, **fields: Any) -> None:
+        await self.send({"type": kind, **({"turn": turn.id} if self._multi_turn else {}), **fields})
 
 
-def _facts(turn: _Turn) -> dict[str, Any]:
-    assert turn.ticket is not None
-    return {"sample_rate": turn.options.rate_for(turn.format), "seed": turn.ticket.speech.seed}
+def _close_code(error: ApiError) -> int:
+    if error.code in ("server_busy", "shutting_down"):
+        return status.WS_1013_TRY_AGAIN_LATER
+    return status.WS_1011_INTERNAL_ERROR if error.status >= 500 else status.WS_1008_POLICY_VIOLATION

@@ -1,1 +1,1 @@
-"""The Gradio page, its player, and the endpoints for `gradio_client`."""
+"""The web page and the Gradio API. Gradio serves both."""

@@ -1,25 +1,42 @@
-"""A document as the page takes it: chapters that each fit in one request."""
+"""Parses uploaded documents: into one text for the Gradio API, or into chapters for the page."""
 
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from tts.documents import OMISSIONS
-from tts.documents.apart import open_apart
+from tts.documents.apart import open_apart, read_apart
 from tts.errors import InputError
 from tts.text.scan.tags import LONGEST_TAG, tags_in
 from tts.text.scan.tokens import VoiceChange
-from tts.web.context import MAX_CHARACTERS
+from tts.web.context import RequestContext, Result
+from tts.web.events import MAX_CHARACTERS, check_length
 from tts.web.pool import ModelPool
 
-CUTS = ("\n\n", ". ", "。", "\n", " ")  # the best place to end a part comes first
+SEPARATORS = ("\n\n", ". ", "。", "\n", " ")  # A long chapter is split at the first of these that it has.
+
+IsCancelled = Callable[[], bool]
 
 
-def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool], models: ModelPool) -> dict[str, Any]:
-    try:
-        document = open_apart(path, stopped, keep)
-    except InputError as error:
-        raise InputError(str(error).replace(str(path), path.name)) from None
+async def parse_document(context: RequestContext, path: Path, parse: Callable[[Path, IsCancelled], Result]) -> Result:
+    """Enter `context`, and run `parse` until it returns or the client disconnects. Errors give only the file's name."""
+    with context:
+        try:
+            return await context.run(parse, path, lambda: context.cancelled)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), path.name)) from None
+
+
+def read_text(path: Path, is_cancelled: IsCancelled) -> str:
+    """Return the document's text, or raise `InputError` if it is too long for one request."""
+    text, length = read_apart(path, MAX_CHARACTERS, is_cancelled)
+    check_length(length)
+    return text
+
+
+def open_chapters(path: Path, keep: Collection[str], is_cancelled: IsCancelled, models: ModelPool) -> dict[str, Any]:
+    """Return the document as the page stores it, with chapters that each fit in one request."""
+    document = open_apart(path, is_cancelled, keep)
     chapters, voices = [], {voice.name for model in models.names for voice in models.catalogue(model).voices()}
     for number, chapter in enumerate(document.chapters, 1):
         parts, title = list(split_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"
@@ -37,13 +54,13 @@ def open_chapters(path: Path, keep: Collection[str], stopped: Callable[[], bool]
 
 
 def split_chapter(text: str, voices: Collection[str]) -> Iterator[str]:
-    """Each part opens in the voice that the one before it ended in."""
-    start, opening, room = 0, "", MAX_CHARACTERS - LONGEST_TAG
-    while len(opening) + len(text) - start > MAX_CHARACTERS:
-        found = ((text.rfind(cut, start + room // 2, start + room), len(cut)) for cut in CUTS)
-        end = next((at + size for at, size in found if at >= 0), start + room)
-        yield (part := opening + text[start:end])
+    """Yield parts that each fit in one request. Each part starts with the voice that the previous one ended with."""
+    start, voice_tag, limit = 0, "", MAX_CHARACTERS - LONGEST_TAG
+    while len(voice_tag) + len(text) - start > MAX_CHARACTERS:
+        found = ((text.rfind(each, start + limit // 2, start + limit), len(each)) for each in SEPARATORS)
+        end = next((at + size for at, size in found if at >= 0), start + limit)
+        yield (part := voice_tag + text[start:end])
         named = [tag.name for tag in tags_in(part, voices) if isinstance(tag, VoiceChange)]
-        start, opening = end, f"[voice {named[-1]}] " if named else ""
+        start, voice_tag = end, f"[voice {named[-1]}] " if named else ""
     if text[start:].strip():
-        yield opening + text[start:]
+        yield voice_tag + text[start:]

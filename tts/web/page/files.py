@@ -1,4 +1,4 @@
-"""Uploads and downloads. Gradio serves whatever lies in its folder to anyone who can name it."""
+"""Temporary files for uploads and downloads. Gradio serves any file in its folder to a client who knows the path."""
 
 import os
 import secrets
@@ -14,23 +14,26 @@ from gradio.utils import get_upload_folder
 
 from tts.errors import InputError
 
-KEEP_SECONDS = 1800
-KEEP_BYTES = 2 * 2**30
+MAX_AGE_SECONDS = 1800
+MAX_TOTAL_BYTES = 2 * 2**30
 
 
 @contextmanager
-def uploaded(file: Any) -> Iterator[Path]:
-    """An upload, moved to where no client can name it, and removed after the block."""
+def take_upload(file: Any) -> Iterator[Path]:
+    """Move a Gradio upload to a path that no client knows, yield that path, and delete the file after the block."""
     name, folder = file.get("path") if isinstance(file, dict) else file, Path(get_upload_folder()).resolve()
     path = Path(name).resolve() if isinstance(name, str) and "\0" not in name else folder
     if not (path.is_relative_to(folder) and path.is_file()):
-        raise InputError("No file was uploaded, or it has expired. Upload it; with gradio_client, use `handle_file`.")
+        raise InputError(
+            "No file was uploaded, or it has expired. Upload it first; with gradio_client, use `handle_file`."
+        )
     with scratch_folder() as hidden:
         yield path.replace(hidden / path.name)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Yield a new folder, and delete it after the block."""
     folder = download_folder()
     try:
         yield folder
@@ -39,48 +42,48 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def download_folder() -> Path:
-    """A new folder, with a name that cannot be guessed, for files that a client will fetch."""
+    """Create a folder for files that a client will fetch. Its name cannot be guessed, and `sweep_files` deletes it."""
     folder = Path(get_upload_folder()) / secrets.token_hex(16)
     folder.mkdir(parents=True)
     return folder
 
 
 def sweep_files() -> None:
-    """Remove old uploads and downloads, and then the oldest of the rest until they fit.
+    """Delete the files that are older than `MAX_AGE_SECONDS`, and the oldest of the rest beyond `MAX_TOTAL_BYTES`.
 
-    Gradio's own sweeper can die under load, and leaves folders behind.
+    Gradio's own cleanup task can crash under load, and it leaves folders behind.
     """
     entries = []
     for entry in Path(get_upload_folder()).glob("*"):
-        with suppress(OSError):  # a file may go while we look
+        with suppress(OSError):  # A request may delete its files during the scan.
             stats = [each.stat() for each in (entry, *entry.glob("*"))]
             entries.append((max(stat.st_mtime for stat in stats), sum(stat.st_size for stat in stats), entry))
     total = 0
     for changed, size, entry in sorted(entries, reverse=True):
         total += size
-        if total > KEEP_BYTES or changed < time.time() - KEEP_SECONDS:
-            with suppress(OSError):  # a bare file is an upload that broke off
+        if total > MAX_TOTAL_BYTES or changed < time.time() - MAX_AGE_SECONDS:
+            with suppress(OSError):  # An entry that is not a folder is an interrupted upload.
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
 @contextmanager
 def private_temp_folder() -> Iterator[None]:
-    """Gradio's folder is shared by every app on the machine, and we must sweep only our own files.
+    """Give Gradio a folder for this server only. Its default is shared with other apps, whose files we must not delete.
 
-    A server holds its folder's lock for as long as it lives, so a free lock marks what a killed one left behind.
+    A server holds its folder's lock while it runs. An unlocked folder was left by a killed server, and is deleted.
     """
     shared = Path(get_upload_folder())
     for lock in shared.glob("shiftvoice-*.lock"):
-        with suppress(OSError), _removed_after(lock.with_suffix("")):
+        with suppress(OSError), _lock_then_delete(lock.with_suffix("")):
             pass
-    with _removed_after(ours := shared / f"shiftvoice-{secrets.token_hex(8)}"):
+    with _lock_then_delete(ours := shared / f"shiftvoice-{secrets.token_hex(8)}"):
         ours.mkdir(0o700)
         os.environ["GRADIO_TEMP_DIR"] = str(ours)
         yield
 
 
 @contextmanager
-def _removed_after(folder: Path) -> Iterator[None]:
+def _lock_then_delete(folder: Path) -> Iterator[None]:
     with FileLock(lock := folder.with_suffix(".lock"), blocking=False):
         try:
             yield

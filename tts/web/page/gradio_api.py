@@ -1,32 +1,30 @@
-"""The Gradio API, for `gradio_client`."""
+"""The Gradio API, which `gradio_client` calls."""
 
-import base64
+import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 import gradio as gr
 from gradio.data_classes import FileData
+from starlette.requests import ClientDisconnect
 
 from tts.audio.captions import caption_format_of
-from tts.audio.clips import Clip
-from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output
-from tts.documents.apart import read_apart
-from tts.errors import InputError
-from tts.synthesis.design import clip_of, design_request
+from tts.errors import Notice
 from tts.synthesis.speech import save_captions
-from tts.voices.library import NO_CONSENT
-from tts.voices.manifests import Voice
-from tts.voices.saved import SUFFIX, SavedVoice, write_voice
-from tts.web.context import MAX_CHARACTERS, RequestContext, check_length
-from tts.web.page.files import download_folder, uploaded
-from tts.web.page.gradio_patches import Reader
+from tts.web.context import RequestContext
+from tts.web.events import Audio, Cancelled, Error, Event, SpeechTask, Started, Timestamps, speech_events
+from tts.web.page.documents import parse_document, read_text
+from tts.web.page.files import download_folder, take_upload
+from tts.web.page.gradio_patches import GradioContext
 from tts.web.service import Service
+from tts.web.voices import clone_voice, design_voice
 
-# Of /speak, /speak_with_captions and /stream. Callers give them by position, so a new one goes last.
+# These are the types and defaults of the speech endpoints' arguments. Callers pass them by position, so add at the end.
 ARGUMENTS = {
     "text": (str, inspect.Parameter.empty),
     "voice": (str | None, None),
@@ -47,158 +45,122 @@ ARGUMENTS = {
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _takes_all_but(*left_out: str) -> Callable[[Method], Method]:
-    def sign(method: Method) -> Method:
-        signature, by_place = inspect.signature(method), inspect.Parameter.POSITIONAL_OR_KEYWORD
-        taken = [
-            inspect.Parameter(name, by_place, annotation=kind, default=default)
+def _speech_arguments(*, exclude: tuple[str, ...]) -> Callable[[Method], Method]:
+    """Give a method that takes `*values` the signature in `ARGUMENTS`. Gradio builds an endpoint from its signature."""
+
+    def decorate(method: Method) -> Method:
+        signature, positional = inspect.signature(method), inspect.Parameter.POSITIONAL_OR_KEYWORD
+        parameters = [
+            inspect.Parameter(name, positional, annotation=kind, default=default)
             for name, (kind, default) in ARGUMENTS.items()
-            if name not in left_out
+            if name not in exclude
         ]
-        vars(method)["__signature__"] = signature.replace(parameters=[signature.parameters["self"], *taken])
-        method.__annotations__ |= {each.name: each.annotation for each in taken}
+        vars(method)["__signature__"] = signature.replace(parameters=[signature.parameters["self"], *parameters])
+        method.__annotations__ |= {each.name: each.annotation for each in parameters}
         return method
 
-    return sign
-
-
-def _named(method: Callable[..., Any], values: tuple[Any, ...]) -> dict[str, Any]:
-    return inspect.signature(method).bind(*values).arguments
-
-
-def encode_message(seq: int, sample_rate: int, pcm: bytes) -> dict[str, Any]:
-    return {"seq": seq, "sample_rate": sample_rate, "pcm": base64.b64encode(pcm).decode()}
-
-
-async def clone_upload(service: Service, clip: Any, consent: object, model: object, transcript: str | None) -> Voice:
-    with uploaded(clip) as path:
-        if consent is not True:
-            raise InputError(NO_CONSENT)
-        with RequestContext(service, "clone") as ticket:
-            return await ticket.clone(model, path, transcript)
-
-
-async def design_voice(
-    service: Service, description: Any, language: Any, seed: Any, model: object
-) -> tuple[Voice, Clip]:
-    def design() -> tuple[Voice, Clip]:
-        request, designer = design_request(description, language, seed), service.models.designer_of(model)
-        library = ticket.synthesizer(service.models.cloner_of(model)).library
-        library.check_can_keep(None)
-        clip = clip_of(request, ticket.start(vars(request) | {"model": designer}))
-        return library.keep(clip), clip
-
-    with RequestContext(service, "design") as ticket:
-        return await Reader(service.settings.idle_seconds).while_present(ticket.run(design))
-
-
-def design_files(clip: Clip, folder: Path) -> tuple[Path, Path]:
-    """The clip to listen to, and the voice as a file for a voices folder."""
-    save([clip.samples], sample := folder / "sample.wav", clip.sample_rate)
-    write_voice(voice := folder / f"designed{SUFFIX}", SavedVoice.of(clip))
-    return sample, voice
-
-
-async def read_upload(service: Service, document: Any) -> str:
-    with uploaded(document) as path, RequestContext(service, "document") as ticket:
-        reading = ticket.run(read_apart, path, MAX_CHARACTERS, lambda: ticket.cancelled)
-        try:
-            text, length = await Reader(service.settings.idle_seconds).while_present(reading)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), path.name)) from None
-        check_length(length)
-        return text
+    return decorate
 
 
 class Endpoints:
-    """Gradio reads each method's signature and docstring for its API page."""
+    """Each public method is an endpoint. Gradio shows its signature and its docstring on the API page."""
 
     def __init__(self, service: Service) -> None:
+        """Register the endpoints. Call this inside a `gr.Blocks` block."""
         self._service = service
-
-    def register(self) -> None:
-        speaking = (self.speak, self.stream, self.speak_with_captions)
-        for method in (*speaking, self.clone, self.read_document, self.voices, self.design):
+        speech = (self.speak, self.stream, self.speak_with_captions)
+        for method in (*speech, self.clone, self.read_document, self.voices, self.design):
             gr.api(method, api_name=method.__name__)
 
-    @_takes_all_but("captions", "marks")
+    @_speech_arguments(exclude=("captions", "marks"))
     async def speak(self, *values: Any) -> FileData:
-        """The whole speech as a file: WAV, unless another format is named."""
-        return (await self._files(_named(self.speak, values)))[0]
+        """Return the speech as one file. The default format is WAV."""
+        return (await self._speak_to_files(_by_name(self.speak, values)))[0]
 
-    @_takes_all_but("marks")
+    @_speech_arguments(exclude=("marks",))
     async def speak_with_captions(self, *values: Any) -> tuple[FileData, FileData]:
-        """The speech, and its captions as srt, vtt or json."""
-        return tuple(await self._files(_named(self.speak_with_captions, values)))
+        """Return the speech, and its captions as srt, vtt or json."""
+        return tuple(await self._speak_to_files(_by_name(self.speak_with_captions, values)))
 
-    @_takes_all_but("format", "captions")
+    @_speech_arguments(exclude=("format", "captions"))
     async def stream(self, *values: Any) -> AsyncIterator[dict[str, Any]]:
-        """Numbered chunks, whose `pcm` is base64 of 16-bit little-endian samples. Iterate over `client.submit`."""
-        reader = Reader(self._service.settings.idle_seconds)
-        with RequestContext(self._service, "gradio") as ticket:
-            async for message in reader.paced(ticket.each(_messages(ticket, _named(self.stream, values)))):
-                yield message
+        """Yield numbered chunks, whose `pcm` is base64 of 16-bit little-endian samples. Use `client.submit`."""
+        fields, context = _by_name(self.stream, values), GradioContext(self._service, "gradio")
+        task, seq = SpeechTask(fields, "pcm", fields["sample_rate"]), 0
+        extras: dict[str, Any] = {}  # These go out with the next audio.
+        async with aclosing(speech_events(context, lambda _: task)) as events:
+            async for event in events:
+                match _raise_on_failure(event):
+                    case Started(sample_rate):
+                        rate = sample_rate
+                    case Notice():
+                        extras.setdefault("notices", []).append(event)
+                    case Timestamps(_, marks, estimates) if fields["marks"]:
+                        extras["marks"] = list(map(asdict, marks))
+                        extras |= {"estimates": list(map(asdict, estimates))} if estimates else {}
+                    case Audio() as audio:
+                        defaults: dict[str, Any] = {"marks": []} if fields["marks"] else {}
+                        yield {"seq": seq, "sample_rate": rate, "pcm": audio.to_base64(), **defaults, **extras}
+                        seq, extras = seq + 1, {}
+                        await context.wait_for_reader()
 
     async def clone(
         self, clip: FileData, consent: bool = False, model: str | None = None, transcript: str | None = None
     ) -> dict[str, Any]:
-        """A private voice from a clip of 1 to 30 s. Pass the `voice` that comes back to /speak or /stream."""
-        voice = await clone_upload(self._service, clip, consent, model, transcript)
+        """Make a private voice from a clip of 1 to 30 s. Pass the returned `voice` to /speak or /stream."""
+        with take_upload(clip) as path:
+            voice = await clone_voice(GradioContext(self._service, "clone"), path, consent, model, transcript)
         return {"voice": voice.name, "notice": voice.notice}
 
     async def design(
         self, description: str, language: str | None = None, seed: int | None = None, model: str | None = None
     ) -> tuple[str, FileData, FileData]:
-        """A private voice from a description: its name for /speak, a sample of it, and a file for a voices folder."""
-        voice, clip = await design_voice(self._service, description, language, seed, model)
-        paths = design_files(clip, download_folder())
-        files: Any = [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
-        return voice.name, files[0], files[1]
+        """Make a private voice from a description. Return its name, a sample, and a file for a voices folder."""
+        context = GradioContext(self._service, "design")
+        voice, _, (sample, file) = await design_voice(context, download_folder(), description, language, seed, model)
+        return voice.name, _file_data(sample), _file_data(file)
 
     async def read_document(self, document: FileData) -> str:
-        """The text of a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt file, ready for /speak or /stream."""
-        return await read_upload(self._service, document)
+        """Return the text of a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt file, ready for /speak or /stream."""
+        with take_upload(document) as path:
+            return await parse_document(GradioContext(self._service, "document"), path, read_text)
 
     def voices(self, model: str | None = None) -> list[dict[str, Any]]:
-        """A model's voices, the default first."""
+        """List a model's voices, starting with the default."""
         return [voice.listing() for voice in self._service.models.catalogue(model).voices()]
 
-    async def _files(self, given: dict[str, Any]) -> list[Any]:
-        format, sample_rate = given["format"], given["sample_rate"]
+    async def _speak_to_files(self, fields: dict[str, Any]) -> list[Any]:
+        paths: list[Path] = []
 
-        def write(ticket: RequestContext) -> list[Path]:
-            check_output(format, sample_rate)
-            folder = download_folder()
-            paths = [folder / f"speech{FORMATS[format].suffixes[0]}"]
-            if "captions" in given:
-                paths.append(folder / f"speech.{caption_format_of('captions.' + str(given['captions']))}")
-            samples = (chunk.samples for chunk in ticket.start(given, retry=True))
-            save(samples, paths[0], ticket.speech.sample_rate, format, sample_rate)
-            if "captions" in given:
-                save_captions(ticket.marks, paths[1])
-            return paths
+        def prepare(context: RequestContext) -> SpeechTask:
+            check_output(fields["format"])
+            paths.append(download_folder() / f"speech{FORMATS[fields['format']].suffixes[0]}")
+            if "captions" in fields:
+                paths.append(paths[0].with_suffix("." + caption_format_of(f"captions.{fields['captions']}")))
+            return SpeechTask(fields, fields["format"], fields["sample_rate"], whole_file=True, path=paths[0])
 
-        reader = Reader(self._service.settings.idle_seconds)
-        with RequestContext(self._service, "gradio") as ticket:
-            paths = await reader.while_present(ticket.run(write, ticket))
-        for notice in ticket.notices:
+        context = GradioContext(self._service, "gradio")
+        events = [_raise_on_failure(event) async for event in speech_events(context, prepare)]
+        for notice in context.stats.notices:
             gr.Warning(notice)
-        return [FileData(path=str(path), orig_name=path.name).model_dump() for path in paths]
+        if "captions" in fields:
+            marks = [mark for event in events if isinstance(event, Timestamps) for mark in event.marks]
+            await asyncio.to_thread(save_captions, marks, paths[1])
+        return list(map(_file_data, paths))
 
 
-def _messages(ticket: RequestContext, given: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
-    sample_rate, marks = given["sample_rate"], given["marks"]
-    check_output("pcm", sample_rate)
-    chunks = ticket.start(given)
-    encoder, seq = Encoder("pcm", ticket.speech.sample_rate, sample_rate), -1
-    for seq, chunk in enumerate(chunks):
-        message = encode_message(seq, encoder.sample_rate, encoder.encode(chunk.samples))
-        if marks:
-            message["marks"] = [asdict(mark) for mark in chunk.marks]
-        if marks and chunk.estimates:
-            message["estimates"] = [asdict(mark) for mark in chunk.estimates]
-        if chunk.notices:
-            message["notices"] = list(chunk.notices)
-        yield message
-    if rest := encoder.finish():
-        yield encode_message(seq + 1, encoder.sample_rate, rest) | ({"marks": []} if marks else {})
+def _by_name(method: Callable[..., Any], values: tuple[Any, ...]) -> dict[str, Any]:
+    return inspect.signature(method).bind(*values).arguments
+
+
+def _file_data(path: Path) -> Any:
+    return FileData(path=str(path), orig_name=path.name).model_dump()
+
+
+def _raise_on_failure(event: Event) -> Event:
+    """Return the event, unless it is one that Gradio can report only as an exception."""
+    if isinstance(event, Error):
+        raise gr.Error(event.error.message)
+    if isinstance(event, Cancelled):
+        raise ClientDisconnect
+    return event

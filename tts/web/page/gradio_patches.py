@@ -1,136 +1,127 @@
-"""What we need from Gradio beyond its public interface, kept in one place."""
+"""Everything that depends on Gradio's internals. This module is why requirements.txt pins Gradio."""
 
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable
-from typing import Any, TypeVar
+from typing import Annotated, Any
 
 import gradio as gr
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Body
 from gradio import processing_utils, route_utils, routes
 from gradio.context import LocalContext
-from gradio.data_classes import ResetBody
 from gradio.exceptions import InvalidPathError
 from gradio.server_messages import ProcessCompletedMessage
 
 from tts.errors import InputError
+from tts.web.context import RequestContext
 from tts.web.errors import to_api_error
 from tts.web.redaction import redact_paths
+from tts.web.service import Service
 
-BACKLOG = 16  # messages that may wait for one reader
+CANCEL_PATHS = ("/gradio_api/cancel", "/gradio_api/reset")
+# Gradio's own routes raise these for a malformed POST. An exception in one of our endpoints never gets that far.
+MALFORMED_CALL_ERRORS = (TypeError, ValueError, LookupError, route_utils.FnIndexInferError)
+MAX_UNREAD_MESSAGES = 16
 POLL_SECONDS = 0.02
 
-Result = TypeVar("Result")
+cancel_router = APIRouter(include_in_schema=False)
 
 
-class Reader:
-    """The client of the running event. Gradio would queue any amount for one that is slow, or gone."""
+class GradioContext(RequestContext):
+    """The context of the Gradio call that is running.
 
-    def __init__(self, idle_seconds: float) -> None:
-        blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-        self._idle_seconds = idle_seconds
-        self._queue = None if blocks is None else blocks._queue
-        self._event = None if self._queue is None else self._queue.event_ids_to_events.get(str(event))
+    Gradio does not tell an endpoint that its client is slow or gone, so this class polls Gradio's queue.
+    """
 
-    async def paced(self, items: AsyncIterator[Result]) -> AsyncIterator[Result]:
-        while (item := await self.while_present(anext(items, None))) is not None:
-            yield item
-            deadline = time.monotonic() + self._idle_seconds
-            while self._backlog() > BACKLOG:
-                if time.monotonic() > deadline:
-                    raise InputError(f"Nothing was read for {self._idle_seconds:g} s, so the speech was stopped.")
-                await asyncio.sleep(POLL_SECONDS)
+    def __init__(self, service: Service, route: str) -> None:
+        super().__init__(service, route, self._poll_for_disconnect)
+        self._queue = _current_queue()
+        self._event = self._queue.event_ids_to_events.get(LocalContext.event_id.get(None))
 
-    async def while_present(self, work: Awaitable[Result]) -> Result:
-        task = asyncio.ensure_future(work)
-        try:
-            while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
-                self._backlog()
-            return task.result()
-        finally:
-            task.cancel()
+    async def wait_for_reader(self) -> None:
+        """Apply backpressure: wait until the client has read most of its messages, or raise if it has stopped."""
+        idle_seconds, started_at = self.service.settings.idle_seconds, time.monotonic()
+        while (self._unread_messages() or 0) > MAX_UNREAD_MESSAGES:
+            if time.monotonic() > started_at + idle_seconds:
+                raise InputError(f"The client read nothing for {idle_seconds:g} s, so the speech was stopped.")
+            await asyncio.sleep(POLL_SECONDS)
 
-    def _backlog(self) -> int:
-        if self._queue is None or self._event is None:
+    async def _poll_for_disconnect(self) -> None:
+        while self._unread_messages() is not None:
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _unread_messages(self) -> int | None:
+        """Return the number of messages that are queued for the client, or None if it has cancelled or left."""
+        if self._event is None:  # The call bypassed the queue.
             return 0
         messages = self._queue.pending_messages_per_session.get(self._event.session_hash)
-        if messages is None or not self._event.alive:
-            raise ConnectionError
-        return messages.qsize()
+        return messages.qsize() if messages is not None and self._event.alive else None
 
 
-class _Upload(route_utils.GradioUploadFile):
-    """Gradio names an upload by its contents, so two clients with one file would take it from each other."""
+@cancel_router.post(CANCEL_PATHS[0])
+@cancel_router.post(CANCEL_PATHS[1])
+async def cancel_call(event_id: Annotated[str | None, Body(embed=True)] = None) -> dict[str, bool]:
+    """Cancel one call, which its `GradioContext` sees as a disconnect. This takes precedence over Gradio's routes.
 
-    def __init__(self, *args: Any, **more: Any) -> None:
-        super().__init__(*args, **more)
+    Gradio's `/cancel` would cancel all of the client's calls to the endpoint, and its `/reset` does nothing. If a job
+    is cancelled before it has an event id, `gradio_client` submits it anyway, and only its `/reset` carries the id.
+    """
+    queue = _current_queue()
+    if event := queue.event_ids_to_events.get(event_id):
+        if event.session_hash in queue.pending_messages_per_session:
+            queue.send_message(event, ProcessCompletedMessage(output={}, success=True))
+        await queue.clean_events(event_id=event_id)
+    return {"success": True}
+
+
+class _UniqueUpload(route_utils.GradioUploadFile):
+    """Gradio names an upload by its hash. Without a salt, a client could delete another's upload of the same file."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.sha.update(secrets.token_bytes(16))
 
 
-def mend(page: gr.Blocks) -> None:
-    """Call this before launch."""
-    queue: Any = page._queue
-    process, unqueue = page.process_api, queue.remove_from_queue
+def apply(page: gr.Blocks) -> None:
+    """Apply the patches. Call this before `page.launch`."""
+    process = page.process_api
 
-    async def process_api(block_fn: Any, inputs: list[Any], **rest: Any) -> dict[str, Any]:
-        """Gradio would fail a call that leaves out its defaults, and log any error with the values in it."""
+    async def process_api(block_fn: Any, inputs: list[Any], **kwargs: Any) -> dict[str, Any]:
+        """Gradio would refuse a call that omits its defaults, and would log exceptions that quote a user's text."""
         inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
         try:
-            return await process(block_fn, inputs, **rest)
+            return await process(block_fn, inputs, **kwargs)
         except gr.Error as error:
             message = redact_paths(error.message)
-        except ConnectionError:
-            message = "The client has left."
         except InvalidPathError:
-            message = "That file was not uploaded. Upload it; with gradio_client, use `handle_file`."
+            message = "That file was not uploaded. Upload it first; with gradio_client, use `handle_file`."
         except Exception as error:
             message = to_api_error(error).message
         raise gr.Error(message, print_exception=False)
 
-    async def cancel_event(event_id: str) -> None:
-        tasks = [task for task in queue._asyncio_tasks if task.get_name().endswith(f">{event_id}") and task.cancel()]
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await unqueue(event_id)
-
-    async def refuse_url(*args: Any, **options: Any) -> str:
+    async def refuse_url(*args: Any, **kwargs: Any) -> str:
         raise InputError("Files are not fetched from URLs. Upload the file itself.")
 
     vars(page)["process_api"] = process_api
-    # Gradio would cancel all of a client's jobs on the endpoint, and tell it of only one.
-    vars(routes)["cancel_tasks"], queue.remove_from_queue = lambda _: asyncio.sleep(0), cancel_event
-    # It would download any input that looks like a file at a URL, whatever its size, before our code runs.
+    # Before our code runs, Gradio would download any input that looks like a file's URL, whatever its size.
     processing_utils.async_ssrf_protected_download = refuse_url
     vars(routes)["secure_url_stream_response"] = refuse_url  # `/gradio_api/file=URL` would be an open proxy.
-    vars(route_utils)["GradioUploadFile"] = _Upload
-    vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # it would answer before our guard does
-    queue.ANALYTICS_MAX_EVENTS = 0  # after every event it would run pandas over the last 10,000
-    queue.sleep_when_free = 0.005  # it polls, and takes the GIL each time
+    vars(route_utils)["GradioUploadFile"] = _UniqueUpload
+    vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # It would answer preflights before our checks run.
+    page._queue.ANALYTICS_MAX_EVENTS = 0  # After every call, Gradio would run pandas over the last 10,000.
+    page._queue.sleep_when_free = 0.005  # The queue polls, and takes the GIL from the engine each time.
 
 
-def cancel_on_reset(page: gr.Blocks) -> None:
-    """Make `/reset`, which Gradio ignores, cancel its event. Call this after launch.
-
-    If a job is cancelled before it has an event id, `gradio_client` sends `/cancel` with no id and submits the job
-    anyway. It then sends `/reset` with the id, which is the only message that identifies the job.
-    """
-    queue = page._queue
-
-    async def reset(body: ResetBody) -> dict[str, bool]:
-        if event := queue.event_ids_to_events.get(body.event_id):
-            await queue.remove_from_queue(body.event_id)
-            if (messages := queue.pending_messages_per_session.get(event.session_hash)) is not None:
-                messages.put_nowait(ProcessCompletedMessage(output={}, success=True, event_id=body.event_id))
-        return {"success": True}
-
-    page.app.router.routes.insert(0, APIRoute("/gradio_api/reset", reset, methods=["POST"]))
-
-
-def forget_finished(page: gr.Blocks) -> None:
-    """Gradio keeps a note of every session, cancelled event and file for ever."""
+def prune_state(page: gr.Blocks) -> None:
+    """Drop Gradio's records of closed sessions and of files, which it never frees. Call this on the event loop."""
     queue = page._queue
     for session in set(queue.pending_event_ids_session) - set(queue.pending_messages_per_session):
         del queue.pending_event_ids_session[session]
-    page.app.iterators_to_reset.intersection_update(queue.event_ids_to_events)
     for names in page.temp_file_sets:
         names.clear()
+
+
+def _current_queue() -> Any:
+    page = LocalContext.blocks.get()
+    assert page is not None
+    return page._queue

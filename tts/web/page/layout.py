@@ -1,4 +1,4 @@
-"""Puts the page together. Its markup and scripts are in `static/`, and what they call is in `routes`."""
+"""Builds the Gradio app from the markup and the scripts in `static/`. The scripts call the routes in `routes.py`."""
 
 import json
 import os
@@ -13,19 +13,19 @@ from tts.documents import SUFFIXES
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
 from tts.text.options import LANGUAGE_CODES
 from tts.voices.catalogue import CLIP_SUFFIXES
-from tts.web.context import MAX_CHARACTERS
+from tts.web.events import MAX_CHARACTERS
 from tts.web.middleware import MAX_PCM_BYTES, PAGE_PATH
 from tts.web.page.gradio_api import Endpoints
 from tts.web.service import Service
 
 STATIC = Path(__file__).with_name("static")
-QUEUE_SIZE = 32  # in front of our own limit on requests; ZeroGPU's default would be 1
-# They share one scope, and each uses only those before it.
+QUEUE_SIZE = 32  # Gradio's queue comes before our concurrency limit. On ZeroGPU, its default size would be 1.
+# The scripts are concatenated into one scope, and each uses only those before it.
 SCRIPTS = (
     "elements", "server", "store", "reading", "tape", "maker", "run", "script", "view", "downloads", "player", "keys",
     "form", "voices", "cloning", "book", "forget", "page",
 )  # fmt: skip
-# What the scripts know as `FACTS`.
+# The scripts receive these values as `FACTS`.
 FACTS = {
     "routes": PAGE_PATH,
     "languages": [(code, name.title()) for name, code in LANGUAGE_CODES.items()],
@@ -45,7 +45,7 @@ THEME = gr.themes.Base(
     primary_hue="indigo",
     neutral_hue="slate",
     radius_size="lg",
-    font=["ui-sans-serif", "system-ui", "sans-serif"],  # no web fonts: the page needs nothing from elsewhere
+    font=["ui-sans-serif", "system-ui", "sans-serif"],  # Web fonts would be loaded from another host.
     font_mono=["ui-monospace", "monospace"],
 ).set(
     body_text_color_subdued="*neutral_500",
@@ -54,15 +54,16 @@ THEME = gr.themes.Base(
 )
 
 
-def static(name: str) -> str:
+def read_static(name: str) -> str:
     return (STATIC / name).read_text(encoding="utf-8")
 
 
 def build_page(service: Service) -> gr.Blocks:
-    markup = static("page.html").format(icon=static("icon.svg"), player=static("player.html"))
-    scripts = [f"const FACTS = {json.dumps(FACTS)};", *(static(f"{name}.js") for name in SCRIPTS)]
+    """Return the Gradio app, which has the page and the Gradio API and has not been launched."""
+    markup = read_static("page.html").format(icon=read_static("icon.svg"), player=read_static("player.html"))
+    scripts = [f"const FACTS = {json.dumps(FACTS)};", *(read_static(f"{name}.js") for name in SCRIPTS)]
     analytics = os.environ.get("GRADIO_ANALYTICS_ENABLED") == "True"  # Gradio's own default is on.
     with gr.Blocks(title="Shiftvoice", analytics_enabled=analytics) as page:
         gr.HTML(html_template=markup, js_on_load="\n".join(scripts), apply_default_css=False)
-        Endpoints(service).register()
+        Endpoints(service)
     return page.queue(max_size=QUEUE_SIZE, default_concurrency_limit=None)

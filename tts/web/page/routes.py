@@ -1,163 +1,156 @@
-"""What the page asks of the server. These routes are no public API, and keep nothing for a visit but its clones.
+"""The routes that the page's scripts call. They are not a public API, and keep no state except private clones.
 
-The page sends no Gradio event: after one that meets a broken connection, Gradio sends no other, and reloads the page.
+The page does not use Gradio's events. After one of them meets a broken connection, Gradio reloads the page.
 """
 
 import asyncio
 import base64
+import logging
 import shutil
 import tempfile
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Body, Depends, FastAPI, Form, Request, Response, UploadFile
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, Body, Depends, Form, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 from pydantic import Field
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from tts.audio.captions import Mark, render_captions
 from tts.audio.encode import save
 from tts.audio.formats import check_output
-from tts.errors import InputError, ShiftvoiceError
+from tts.errors import DownloadError, ModelError
 from tts.files import safe_name
+from tts.models.abilities import cost_of
+from tts.models.hub import LARGE_BYTES
+from tts.synthesis.relatives import cloner_for
+from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.text_range import TextRange
-from tts.voices.library import NO_CONSENT
-from tts.web.context import RequestContext, until_first
-from tts.web.errors import to_api_error
+from tts.web.context import RequestContext
 from tts.web.middleware import PAGE_PATH
-from tts.web.page.choices import choices_of, load_model
-from tts.web.page.documents import open_chapters
+from tts.web.page.documents import IsCancelled, open_chapters, parse_document
 from tts.web.page.files import scratch_folder
-from tts.web.page.gradio_api import design_files, design_voice
-from tts.web.page.speech import StretchResponse
-from tts.web.service import Service
-from tts.web.streaming import hang_up
+from tts.web.page.speech import PageSpeechResponse
+from tts.web.pool import ModelPool
+from tts.web.redaction import public_status
+from tts.web.voices import clone_voice, design_voice
 
-PCM_BLOCK = 2**20
+log = logging.getLogger(__name__)
+router = APIRouter(prefix=PAGE_PATH, include_in_schema=False)
 
-Result = TypeVar("Result")
-
-router = APIRouter(prefix=PAGE_PATH)
-
-
-async def _service(request: Request) -> Service:
-    return request.app.state.service
+PCM_BLOCK_BYTES = 2**20
 
 
-def _folder() -> Iterator[Path]:
-    """For one request's files. It goes once the reply has been sent."""
+class _PageContext(RequestContext):
+    def load_model(self, model: object) -> Synthesizer:
+        """Give the visitor a short error. The full one names files and settings, and is logged for the operator."""
+        try:
+            return super().load_model(model)
+        except ModelError as error:
+            log.warning("The model %s could not be loaded. %s", model, error)
+            cause = "could not be downloaded" if isinstance(error, DownloadError) else "has missing or damaged files"
+            raise ModelError(f"The model {model} {cause}. The server's log has the details.") from error
+
+
+def _request_folder() -> Iterator[Path]:
+    """Yield a folder that is deleted once the response has been sent."""
     with scratch_folder() as folder:
         yield folder
 
 
-Serving = Annotated[Service, Depends(_service)]
-Folder = Annotated[Path, Depends(_folder)]
+Folder = Annotated[Path, Depends(_request_folder)]
 Seconds = Annotated[float, Field(gt=-1e9, lt=1e9, allow_inf_nan=False)]
 
 
-def build_routes(service: Service) -> FastAPI:
-    async def answer(request: Request, error: Exception) -> Response:
-        return to_api_error(error).response()
-
-    routes = FastAPI(openapi_url=None, redirect_slashes=False)
-    routes.state.service = service
-    for kind in (RequestValidationError, HTTPException, ShiftvoiceError, OSError):
-        routes.add_exception_handler(kind, answer)
-    routes.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=400))
-    routes.include_router(router)
-    return routes
-
-
 @router.get("/choices")
-def choices(service: Serving) -> dict[str, Any]:
-    return choices_of(service.models)
+def choices(request: Request) -> dict[str, Any]:
+    """List the models with their voices and capabilities, without loading any."""
+    models = request.app.state.service.models
+    return {
+        "default": models.default_name,
+        "models": [_describe_model(models, name) for name in models.names],
+        "can_design": models.can_design,
+        "status": public_status(models.default),
+    }
 
 
 @router.post("/model")
-async def model(service: Serving, name: Annotated[str, Body(embed=True)]) -> None:
-    with RequestContext(service, "model") as ticket:
-        await ticket.run(load_model, ticket, name)
+async def load_model(request: Request, name: Annotated[str, Body(embed=True)]) -> None:
+    with _PageContext.for_http(request, "model") as context:
+        await context.run(context.load_model, name)
 
 
 @router.post("/speak")
 async def speak(
-    service: Serving,
-    request: Annotated[dict[str, Any], Body()],
+    request: Request,
+    fields: Annotated[dict[str, Any], Body(alias="request")],
     first: Annotated[int, Body(ge=0)],
     last: Annotated[int, Body(ge=0)],
     index: Annotated[int | None, Body(ge=0, lt=2**31)] = None,
 ) -> Response:
-    return StretchResponse(service, request, TextRange(first, last, index or 0, count_skipped=index is None))
+    """Speak the sentences that overlap `text[first:last]`. `index` is that of their first segment, if it is known."""
+    text_range = TextRange(first, last, index or 0, count_skipped=index is None)
+    return PageSpeechResponse(_PageContext.for_http(request, "page"), fields, text_range)
 
 
 @router.post("/document")
 async def document(
-    request: Request, service: Serving, folder: Folder, file: UploadFile, keep: Annotated[str, Form()] = ""
+    request: Request, folder: Folder, file: UploadFile, keep: Annotated[str, Form()] = ""
 ) -> dict[str, Any]:
-    def read() -> dict[str, Any]:
-        name = PureWindowsPath(file.filename or "")  # This kind splits at both slashes and backslashes.
-        suffix = f".{safe_name(name.suffix[:10])}" if name.suffix else ""
-        with (path := folder / (safe_name(name.stem) + suffix)).open("wb") as copy:
+    def parse(path: Path, is_cancelled: IsCancelled) -> dict[str, Any]:
+        with path.open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
-        return open_chapters(path, keep.split(), lambda: ticket.cancelled, service.models)
+        return open_chapters(path, keep.split(), is_cancelled, request.app.state.service.models)
 
-    with RequestContext(service, "document") as ticket:
-        return await _while_present(request, ticket.run(read))
+    name = PureWindowsPath(file.filename or "")  # This kind of path splits at both slashes and backslashes.
+    suffix = f".{safe_name(name.suffix[:10])}" if name.suffix else ""
+    path = folder / (safe_name(name.stem) + suffix)
+    return await parse_document(_PageContext.for_http(request, "document"), path, parse)
 
 
 @router.post("/clone")
 async def clone(
-    service: Serving,
+    request: Request,
     clip: UploadFile,
     model: Annotated[str, Form()],
     consent: Annotated[bool, Form()] = False,
     transcript: Annotated[str, Form()] = "",
 ) -> dict[str, Any]:
-    if not consent:
-        raise InputError(NO_CONSENT)
-    with RequestContext(service, "clone") as ticket:
-        await ticket.run(load_model, ticket, service.models.cloner_of(model))
-        voice = await ticket.clone(model, await clip.read(), transcript)
+    voice = await clone_voice(_PageContext.for_http(request, "clone"), await clip.read(), consent, model, transcript)
     return {"name": voice.name, "notice": voice.notice}
 
 
 @router.post("/forget")
-def forget(service: Serving, names: Annotated[list[str], Body(embed=True)]) -> None:
-    """Delete unsaved clones. Their names cannot be guessed, so whoever knows one may delete it."""
+def forget(request: Request, names: Annotated[list[str], Body(embed=True)]) -> None:
+    """Delete private clones. Their names cannot be guessed, so whoever knows one may delete it."""
     for name in names:
-        service.models.forget_clone(name)
+        request.app.state.service.models.forget_clone(name)
 
 
 @router.post("/design")
-async def design(
-    request: Request, service: Serving, folder: Folder, given: Annotated[dict[str, Any], Body()]
-) -> dict[str, Any]:
-    asked = map(given.get, ("description", "language", "seed", "model"))
-    voice, clip = await _while_present(request, design_voice(service, *asked))
-    sample, file = (base64.b64encode(path.read_bytes()).decode() for path in design_files(clip, folder))
+async def design(request: Request, folder: Folder, fields: Annotated[dict[str, Any], Body()]) -> dict[str, Any]:
+    arguments = map(fields.get, ("description", "language", "seed", "model"))
+    voice, clip, paths = await design_voice(_PageContext.for_http(request, "design"), folder, *arguments)
+    sample, file = (base64.b64encode(path.read_bytes()).decode() for path in paths)
     return {"name": voice.name, "transcript": clip.transcript, "sample": sample, "file": file}
 
 
 @router.post("/encode")
 async def encode(
-    request: Request, service: Serving, folder: Folder, source_rate: int, format: str, sample_rate: int | None = None
+    request: Request, folder: Folder, source_rate: int, format: str, sample_rate: int | None = None
 ) -> Response:
-    """The body is 16-bit PCM. The browser holds what was made, so no download depends on a file that we keep."""
+    """Convert a body of 16-bit PCM. The browser holds the audio, so no download depends on a file that we keep."""
     check_output("pcm", source_rate)
     check_output(format, sample_rate)
     with tempfile.TemporaryFile() as spool:
-        async for data in request.stream():  # Before admission, so that a slow upload holds no slot.
+        async for data in request.stream():  # This comes before admission, so that a slow upload holds no slot.
             await asyncio.to_thread(spool.write, data)
         spool.seek(0)
-        with RequestContext(service, "download") as ticket:
-            blocks = iter(lambda: b"" if ticket.cancelled else spool.read(PCM_BLOCK), b"")
+        with _PageContext.for_http(request, "download") as context:
+            blocks = iter(lambda: b"" if context.cancelled else spool.read(PCM_BLOCK_BYTES), b"")
             samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
-            saving = ticket.run(save, samples, folder / "speech", source_rate, format, sample_rate)
-            await _while_present(request, saving)
+            await context.run(save, samples, folder / "speech", source_rate, format, sample_rate)
     return FileResponse(folder / "speech")
 
 
@@ -166,14 +159,22 @@ def captions(format: str, marks: list[tuple[str, Seconds, Seconds, int, int, int
     return Response("".join(render_captions((Mark(*mark) for mark in marks), format)), media_type="text/plain")
 
 
-async def _while_present(request: Request, work: Coroutine[Any, Any, Result]) -> Result:
-    """Call this once the body has been read."""
-    results = []
-
-    async def run() -> None:
-        results.append(await work)
-
-    await until_first(run(), hang_up(request.receive))
-    if not results:
-        raise HTTPException(400, "The client has left.")
-    return results[0]
+def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
+    try:
+        catalogue = models.catalogue(name)
+        voices = [(voice.name, voice.label) for voice in catalogue.voices()]
+    except ModelError:  # The visitor gets the error when they choose this model.
+        return {"name": name, "voices": []}
+    cloner, size = Path(cloner_for(catalogue.model)).name, cost_of(catalogue.model).weight_bytes
+    if loaded := models.loaded.get(cloner):  # Only the loaded weights show whether they include an encoder.
+        reason = loaded.library.cannot_clone()
+    else:
+        clones = cloner in models.names and models.catalogue(cloner).clones
+        reason = None if clones else f"The model {name} cannot clone on this server."
+    return {
+        "name": name,
+        "family": catalogue.model.family,
+        "voices": voices,
+        "cannot_clone": reason,
+        "download": size if size >= LARGE_BYTES and name not in models.loaded else 0,
+    }

@@ -1,72 +1,80 @@
-"""One response, and the events that tell of it."""
+"""Serializes one turn's events as the messages of a Realtime response."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
-from tts.web.api.options import SpeechOptions, usage_of
-from tts.web.api.parts import Part
-from tts.web.api.realtime.fields import item_of, new_id
-from tts.web.api.sockets import Event
+from tts.web.api.options import SpeechOptions, estimate_usage
+from tts.web.api.realtime.fields import item_json, new_id
+from tts.web.api.sockets import Json
 from tts.web.api.turns import Turn
-
-Events = Iterator[tuple[str, Event]]  # each a type and its fields
+from tts.web.events import Audio, Cancelled, Done, Error, Event, Started, Timestamps, notice_fields
+from tts.web.metrics import is_truncated
 
 
 class Response(Turn):
-    def __init__(self, options: SpeechOptions, text: str, fields: Event) -> None:
+    def __init__(self, options: SpeechOptions, text: str, fields: Json) -> None:
         super().__init__(options, text)
         self.id, self.item_id = new_id("resp"), new_id("item")
-        self.truncated_at: float | None = None  # Seconds, from the client's `conversation.item.truncate`.
+        self.truncated_at: float | None = None  # These seconds come from the client's `conversation.item.truncate`.
         self._metadata, self._in_conversation = fields.get("metadata"), fields.get("conversation") != "none"
         self._output = {"response_id": self.id, "output_index": 0}
         self._content = self._output | {"item_id": self.item_id, "content_index": 0}
-        self._started = False
-        self._written = 0  # characters that transcript deltas have carried
+        self._transcript_length = 0  # The transcript deltas have carried this many characters.
 
-    def item(self) -> Event:
-        is_whole = not (self.cancelled or self.problem or self.truncated or self.truncated_at is not None)
-        content = [{"type": "output_audio", "transcript": self.said(self.truncated_at)}]
-        return item_of(self.item_id, "assistant", "completed" if is_whole else "incomplete", content)
+    def to_item(self) -> Json:
+        is_complete = self._status()[0] == "completed" and self.truncated_at is None
+        content = [{"type": "output_audio", "transcript": self.spoken_text(self.truncated_at)}]
+        return item_json(self.item_id, "assistant", "completed" if is_complete else "incomplete", content)
 
-    def describe(self, status: str, **more: Any) -> Event:
-        facts = {"id": self.id, "object": "realtime.response", "status": status, "metadata": self._metadata}
-        return facts | {"status_details": None, "output": [], "output_modalities": ["audio"]} | more
+    def to_json(self, status: str, **more: Any) -> Json:
+        fields = {"id": self.id, "object": "realtime.response", "status": status, "metadata": self._metadata}
+        return fields | {"status_details": None, "output": [], "output_modalities": ["audio"]} | more
 
-    def events_of(self, part: Part) -> Events:
-        if not self._started:
-            self._started, item = True, item_of(self.item_id, "assistant", "in_progress", [])
-            yield "response.output_item.added", self._output | {"item": item}
-            if self._in_conversation:
-                yield "conversation.item.added", {"item": item}
-            yield "response.content_part.added", self._content | {"part": {"type": "audio", "transcript": ""}}
-        if times := part.times:
-            yield self._transcript_delta(max((word.last for word in (*part.marks, *part.estimates)), default=0), times)
-        if part.data:
-            yield "response.output_audio.delta", self._content | {"delta": base64.b64encode(part.data).decode()}
+    def serialize(self, event: Event) -> Iterator[tuple[str, Json]]:
+        """Yield the type and the fields of each message that reports `event`."""
+        match event:
+            case Started():
+                item = item_json(self.item_id, "assistant", "in_progress", [])
+                yield "response.output_item.added", self._output | {"item": item}
+                if self._in_conversation:
+                    yield "conversation.item.added", {"item": item}
+                yield "response.content_part.added", self._content | {"part": {"type": "audio", "transcript": ""}}
+            case Timestamps(_, marks, estimates):
+                end = max((word.last for word in (*marks, *estimates)), default=0)
+                yield self._transcript_delta(end, event.to_json())
+            case Audio(data) if data:
+                yield "response.output_audio.delta", self._content | {"delta": event.to_base64()}
+            case Done() | Error() | Cancelled():
+                yield from self._final_messages()
 
-    def last_events(self) -> Events:
-        item, said = self.item(), self.said(self.truncated_at)
-        if self._started:
-            if len(said) > self._written:
-                yield self._transcript_delta(len(said), {})
+    def _final_messages(self) -> Iterator[tuple[str, Json]]:
+        item, spoken = self.to_item(), self.spoken_text(self.truncated_at)
+        if self.started:
+            if len(spoken) > self._transcript_length:
+                yield self._transcript_delta(len(spoken), {})
             yield "response.output_audio.done", self._content
-            yield "response.output_audio_transcript.done", self._content | {"transcript": said}
-            yield "response.content_part.done", self._content | {"part": {"type": "audio", "transcript": said}}
+            yield "response.output_audio_transcript.done", self._content | {"transcript": spoken}
+            yield "response.content_part.done", self._content | {"part": {"type": "audio", "transcript": spoken}}
             if self._in_conversation:
                 yield "conversation.item.done", {"item": item}
             yield "response.output_item.done", self._output | {"item": item}
-        status, details = "completed", None
-        if self.problem:
-            status, details = "failed", {"type": "failed", "error": self.problem.detail}
-        elif self.cancelled:
-            status, details = "cancelled", {"type": "cancelled", "reason": "client_cancelled"}
-        elif self.truncated:
-            status, details = "incomplete", {"type": "incomplete", "reason": "max_output_tokens"}
-        output, usage = [item] if self._started else [], usage_of(self.text, self.transcript.seconds)
-        response = self.describe(status, status_details=details, output=output, usage=usage)
-        yield "response.done", {"response": response | (self.ticket.report if self.ticket else {})}
+        status, details = self._status()
+        output, usage = [item] if self.started else [], estimate_usage(self.text, self.transcript.seconds)
+        notices = notice_fields(self.context.stats.notices) if self.context else {}
+        response = self.to_json(status, status_details=details, output=output, usage=usage, **notices)
+        yield "response.done", {"response": response}
 
-    def _transcript_delta(self, until: int, times: Event) -> tuple[str, Event]:
-        delta, self._written = self.text[self._written : until], max(self._written, until)
-        return "response.output_audio_transcript.delta", self._content | {"delta": delta} | times
+    def _status(self) -> tuple[str, Json | None]:
+        match self.outcome:
+            case Error(error):
+                return "failed", {"type": "failed", "error": error.to_json()}
+            case Cancelled():
+                return "cancelled", {"type": "cancelled", "reason": "client_cancelled"}
+            case Done(_, notices) if is_truncated(notices):
+                return "incomplete", {"type": "incomplete", "reason": "max_output_tokens"}
+        return "completed", None
+
+    def _transcript_delta(self, end: int, timestamps: Json) -> tuple[str, Json]:
+        delta = self.text[self._transcript_length : end]
+        self._transcript_length = max(self._transcript_length, end)
+        return "response.output_audio_transcript.delta", self._content | {"delta": delta} | timestamps

@@ -1,188 +1,214 @@
-"""One Wyoming client."""
+"""One Wyoming connection. Wyoming calls its messages events, and this module keeps `Event` for our own."""
 
 import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, cast
 
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
-from wyoming.error import Error
-from wyoming.event import Event, Eventable, async_read_event, async_write_event
+from wyoming.error import Error as WyomingError
+from wyoming.event import Event as Message
+from wyoming.event import Eventable, async_read_event, async_write_event
+from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 from wyoming.ping import Ping, Pong
-from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStopped
+from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStopped, SynthesizeVoice
 
 from tts.errors import InputError
+from tts.models.abilities import languages_of, relative_of
+from tts.settings import Settings
+from tts.text import LANGUAGES
+from tts.version import __version__
 from tts.web.api.options import PCM_RATE, SpeechOptions
-from tts.web.api.parts import Part
-from tts.web.api.sockets import IdleClock
-from tts.web.api.turns import Turn, Turns
-from tts.web.api.wyoming.voices import built_in_only, describe, options_for
-from tts.web.context import until_first
+from tts.web.api.turns import Conversation, Turn
 from tts.web.errors import ApiError, to_api_error
+from tts.web.events import Audio, Done, Error, Event, FinalEvent, Started
+from tts.web.metrics import is_truncated
 from tts.web.middleware import MAX_MESSAGE_BYTES
 from tts.web.service import Service
 
-PCM = (PCM_RATE, 2, 1)  # the rate, the bytes of a sample, and the channels
+PCM_FORMAT = (PCM_RATE, 2, 1)  # These are the sample rate, the bytes per sample and the number of channels.
 TOO_LARGE = f"An event may have at most {MAX_MESSAGE_BYTES:,} bytes."
 MALFORMED = "That is not a Wyoming event. Send a line of JSON with a type, and any data that its type needs."
 TRUNCATED = ApiError(500, "Part of the speech was cut off or silent. Try again.", "speech_truncated")
 
 
+def is_built_in_only(settings: Settings) -> bool:
+    """Return True if saved voices must be hidden. Wyoming has no authentication, so it would bypass the API key."""
+    return bool(settings.api_key) and not settings.wyoming_saved_voices
+
+
+def describe(service: Service) -> Info:
+    """List the voices of the default model, and of its variants for other languages.
+
+    Wyoming has no concept of a model, so a variant's voice is named `model/voice`.
+    """
+    models, default = service.models, service.default.model
+    variants = (relative_of(default, language) for language in LANGUAGES if language not in languages_of(default))
+    offered = [name for variant in variants if variant and (name := Path(variant).name) in models.names]
+    voices = []
+    for model in dict.fromkeys([None, *offered]):
+        catalogue = models.catalogue(model, is_built_in_only(service.settings))
+        voices += [
+            TtsVoice(
+                name=f"{model}/{voice.name}" if model else voice.name,
+                attribution=Attribution(voice.credit, voice.source),
+                installed=True,
+                description=voice.label,
+                version=None,
+                languages=list(languages_of(catalogue.model)),
+            )
+            for voice in catalogue.voices()
+        ]
+    about = "Streaming text-to-speech"
+    return Info(tts=[TtsProgram("shiftvoice", Attribution("Shiftvoice", ""), True, about, __version__, voices, True)])
+
+
+def options_for(voice: SynthesizeVoice | None) -> SpeechOptions:
+    """Convert a voice that `describe` listed to speech options."""
+    name, language = (voice.name, voice.language) if voice else (None, None)
+    model, _, name = name.rpartition("/") if isinstance(name, str) else (None, "", name)
+    return SpeechOptions(model=model or None, voice=name, language=language, response_format="pcm").validated()
+
+
 class _Turn(Turn):
-    streamed = started = False
+    streamed = False  # This is True if the turn began with `synthesize-start`.
 
 
-class _Bounded:
-    """The library would read an event of any size."""
+class _LimitedReader:
+    """Limits the size of a message, which the `wyoming` library does not do.
+
+    The library swallows `ValueError`, so the reason for a refusal is kept in `fatal_error`.
+    """
 
     def __init__(self, reader: asyncio.StreamReader) -> None:
         self._reader = reader
-        self.refusal: str | None = None
+        self.fatal_error: str | None = None
 
     async def readline(self) -> bytes:
         try:
             line = await self._reader.readline()
         except ValueError:
-            self.refusal = TOO_LARGE
+            self.fatal_error = TOO_LARGE
             raise
+        # This also stops a web page from sending Wyoming events as the body of a form.
         if re.search(rb" HTTP/1\.[01]\r\n", line[-11:]):
-            self.refusal = "This port speaks Wyoming, not HTTP."  # nor may a web page send events as a form's body
-        return b"" if self.refusal else line
+            self.fatal_error = "This port speaks Wyoming, not HTTP."
+        return b"" if self.fatal_error else line
 
     async def readexactly(self, size: int) -> bytes:
         if size > MAX_MESSAGE_BYTES:
-            self.refusal = TOO_LARGE
+            self.fatal_error = TOO_LARGE
             raise ValueError
         return await self._reader.readexactly(size)
 
 
-class Connection:
+class WyomingConversation(Conversation[_Turn, Message]):
+    route = "wyoming"
+
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._service, self._reader, self._writer = service, reader, writer
-        self._clock = IdleClock(service.settings.idle_seconds)
-        self._turns = Turns[_Turn](service, "wyoming", self._send_part, self._finish, built_in_only(service.settings))
-        self._stream: _Turn | None = None  # from `synthesize-start` to `synthesize-stop`, even if it has failed
+        super().__init__(service, is_built_in_only(service.settings))
+        self._reader, self._writer = reader, writer
+        self._stream: _Turn | None = None  # This is set from `synthesize-start` to `-stop`, even if the turn fails.
 
-    async def run(self) -> None:
-        await until_first(self._listen(), self._turns.keep_speaking())
-
-    async def _listen(self) -> None:
-        while True:
-            try:
-                await self._handle(await self._receive())
-            except ConnectionError:
-                raise
-            except Exception as error:
-                await self._refuse(to_api_error(error))
-
-    async def _receive(self) -> Event:
-        bounded = _Bounded(self._reader)
+    async def receive(self) -> Message:
+        reader = _LimitedReader(self._reader)
         try:
             with _parsing():
-                event = await self._clock.wait(async_read_event(cast(Any, bounded)), self._turns.owes_reply)
+                message = await async_read_event(cast(Any, reader))
         except (OSError, EOFError) as error:
             raise ConnectionError from error
-        if bounded.refusal:
-            await self._refuse(ApiError(400, bounded.refusal, "invalid_value"))
-        if bounded.refusal or (event is None and self._reader.at_eof()):
+        if reader.fatal_error:
+            await self.reject(ApiError(400, reader.fatal_error, "invalid_value"))
+        if reader.fatal_error or (message is None and self._reader.at_eof()):
             raise ConnectionError
-        if event is None:
+        if message is None:
             raise InputError(MALFORMED)
-        if not self._turns.holds_place:
-            self._clock.note_activity()
-        return event
+        return message
 
-    async def _handle(self, event: Event) -> None:
-        match event.type:
+    async def handle(self, message: Message) -> None:
+        if not self.holds_slot:
+            self.mark_active()
+        match message.type:  # The protocol requires that unknown types are ignored.
             case "describe":
-                await self._send(describe(self._service))
+                await self._send(describe(self.service))
             case "ping":
                 with _parsing():
-                    await self._send(Pong(Ping.from_event(event).text))
-            case "synthesize" if self._stream:  # the whole text again, for servers that take no stream
+                    await self._send(Pong(Ping.from_event(message).text))
+            case "synthesize" if self._stream:  # Clients repeat the whole text, for servers that cannot stream.
                 if not self._stream.text:
-                    self._write(self._stream, event)
+                    self._continue_turn(self._stream, message)
             case "synthesize":
-                self._begin(event, streamed=False)
+                self._begin_turn(message, streamed=False)
             case "synthesize-start":
                 if self._stream:
-                    self._stream.end()
-                self._stream = self._begin(event, streamed=True)
+                    self._stream.end_text()
+                self._stream = self._begin_turn(message, streamed=True)
             case "synthesize-chunk" if self._stream:
-                self._write(self._stream, event)
+                self._continue_turn(self._stream, message)
             case "synthesize-stop" if self._stream:
-                self._stream.end()
+                self._stream.end_text()
                 self._stream = None
             case "synthesize-chunk" | "synthesize-stop":
                 raise InputError("No stream is open. Send synthesize-start first.")
-            # The protocol asks that other events be passed over.
 
-    def _begin(self, event: Event, streamed: bool) -> _Turn:
-        """A request that is refused still takes its turn, so that its client gets the event that it waits for."""
-        self._turns.check_room(0, turns=1)
+    async def reject(self, error: ApiError, message: Message | None = None) -> None:
+        await self._send(WyomingError(error.message.encode(errors="replace").decode(), error.code))
+
+    async def send_event(self, turn: _Turn, event: Event) -> None:
+        match event:
+            case Started():
+                await self._send(AudioStart(*PCM_FORMAT))
+            case Audio(data) if data:
+                await self._send(AudioChunk(*PCM_FORMAT, data))
+                self.mark_active()
+            case Error(error):
+                await self.reject(error)
+            case Done(_, notices) if is_truncated(notices):
+                # Wyoming has no warnings, and Home Assistant caches any speech that ends without an error.
+                await self.reject(TRUNCATED)
+        if isinstance(event, FinalEvent):
+            if turn.started or not turn.streamed:
+                await self._send(AudioStop())
+            if turn.streamed:
+                await self._send(SynthesizeStopped())
+
+    def _begin_turn(self, message: Message, streamed: bool) -> _Turn:
+        """Queue a turn. An invalid request is queued as a failed turn, because its client waits for the last event."""
+        self.check_limits(0, new_turns=1)
         try:
             with _parsing():
-                asked, text = (SynthesizeStart.from_event(event), None) if streamed else _whole(event)
-            if asked.text_format not in (None, "text", "ssml"):
+                request = SynthesizeStart.from_event(message) if streamed else Synthesize.from_event(message)
+            text = None if streamed else _text_of(message)
+            if request.text_format not in (None, "text", "ssml"):
                 raise InputError("The text_format must be text or ssml.")
-            self._turns.check_room(len(text or ""))
-            turn = _Turn(options_for(asked.voice), text, self._service.settings.flush_seconds)
+            self.check_limits(len(text or ""))
+            turn = _Turn(options_for(request.voice), text, self.service.settings.flush_seconds)
         except Exception as error:
             (turn := _Turn(SpeechOptions(), "")).stop(to_api_error(error))
         turn.streamed = streamed
-        self._turns.add(turn)
+        self.add_turn(turn)
         return turn
 
-    def _write(self, turn: _Turn, event: Event) -> None:
-        if turn.problem:
-            return
+    def _continue_turn(self, turn: _Turn, message: Message) -> None:
         try:
-            with _parsing():
-                text = _checked(SynthesizeChunk.from_event(event).text)
-            self._turns.check_room(len(text))
+            if not turn.outcome:
+                self.add_text(turn, _text_of(message))
         except Exception as error:
             turn.stop(to_api_error(error))
-        else:
-            if turn.write(text):
-                self._clock.note_activity()
 
-    async def _send_part(self, turn: _Turn, part: Part) -> None:
-        if not turn.started:
-            turn.started = True
-            await self._send(AudioStart(*PCM))
-        if part.data:
-            await self._send(AudioChunk(*PCM, part.data))
-
-    async def _finish(self, turn: _Turn) -> None:
-        if turn.problem:
-            await self._refuse(turn.problem)
-        elif turn.truncated:  # Wyoming has no warnings, and Home Assistant caches whatever ends without an error.
-            await self._refuse(TRUNCATED)
-        if turn.started or not turn.streamed:
-            await self._send(AudioStop())
-        if turn.streamed:
-            await self._send(SynthesizeStopped())
-
-    async def _refuse(self, problem: ApiError) -> None:
-        await self._send(Error(problem.message.encode(errors="replace").decode(), problem.code))
-
-    async def _send(self, event: Eventable) -> None:
+    async def _send(self, message: Eventable) -> None:
         try:
-            async with asyncio.timeout(self._clock.seconds):
-                await async_write_event(event.event(), self._writer)
+            async with asyncio.timeout(self.idle_seconds):
+                await async_write_event(message.event(), self._writer)
         except (OSError, RuntimeError) as error:
             raise ConnectionError from error
-        if isinstance(event, AudioChunk):
-            self._clock.note_activity()
 
 
-def _whole(event: Event) -> tuple[Synthesize, str]:
-    asked = Synthesize.from_event(event)
-    return asked, _checked(asked.text)
-
-
-def _checked(text: object) -> str:
+def _text_of(message: Message) -> str:
+    with _parsing():
+        text: object = SynthesizeChunk.from_event(message).text
     if not isinstance(text, str):
         raise InputError(f"The text must be a string, not {type(text).__name__}.")
     return text

@@ -7,8 +7,8 @@ class Maker {
   static CHAPTER_PAUSE = 1; // seconds
 
   // `changed` is called after each message, with the passage that was replaced, if any.
-  constructor(reading, voices, changed) {
-    Object.assign(this, { reading, voices, changed });
+  constructor(reading, voices, changed, replaced) {
+    Object.assign(this, { reading, voices, changed, replaced });
     this.job = null; // the stretch that is being made
     this.whole = null; // a chapter to make all of, wherever the listener is
     this.problem = null;
@@ -73,41 +73,46 @@ class Maker {
     }
   }
 
-  receive(job, message) {
-    job.line = message.line ?? 0;
+  receive(job, event) {
+    job.line = event.position ?? 0;
     this.problem = null;
-    let replaced = null;
-    if (message.done) this.finish(job, message.done);
-    else if ("pcm" in message) replaced = this.record(job, message);
-    this.changed(replaced);
+    if (event.type === "started") [job.rate, this.status, this.reading.options.seed] = [event.rate, event.status, event.seed];
+    if (event.type === "notice") this.notices.add(event.notice);
+    if (event.type === "timestamps") this.addTimestamps(job, event);
+    if (event.type === "audio") this.addAudio(job, event);
+    if (event.type === "done") this.finish(job, event);
+    if (event.type === "queued" || event.type === "audio" || event.type === "done") this.changed();
   }
 
-  record(job, { pcm, sample_rate: rate, sentence, marks, estimates, notices, status, seed, pace, elapsed }) {
+  open(job, first = Infinity) {
+    if (!job.passage) {
+      job.passage = new Passage({ from: Math.min(job.place, first), to: job.place + 1, rate: job.rate });
+      job.began = job.samples / job.rate;
+      const replaced = this.reading.add(job.passage);
+      if (replaced) this.replaced(replaced);
+    }
+    return job.passage;
+  }
+
+  addTimestamps(job, { sentence, marks, estimates }) {
     const [first, last] = (sentence ?? []).map((place) => place + job.chapter.first);
     if (sentence && job.passage && job.passage.first !== null) this.close(job, first, sentence[2]);
-    let replaced = null;
-    if (!job.passage) {
-      const from = Math.min(job.place, first ?? Infinity);
-      replaced = this.reading.add((job.passage = new Passage({ from, to: job.place + 1, rate })));
-      job.began = job.samples / rate;
-    }
-    const { passage } = job;
+    const passage = this.open(job, first);
     if (sentence) Object.assign(passage, { first, last, to: Math.max(last, passage.to) });
-    const samples = new Int16Array(fromBase64(pcm).buffer);
-    passage.append(samples);
-    job.samples += samples.length;
     const moved = ({ text, start, end, first, last, sentence }) => {
       const places = { first: first + job.chapter.first, last: last + job.chapter.first };
       return { text, start: start - job.began, end: end - job.began, ...places, sentence: job.first + sentence };
     };
     passage.time(marks.map(moved), estimates.map(moved));
+  }
 
-    if (status) [this.status, this.reading.options.seed] = [status, seed];
-    for (const notice of notices) this.notices.add(notice);
-    this.seconds += samples.length / rate;
+  addAudio(job, { pcm, pace, elapsed }) {
+    const samples = new Int16Array(fromBase64(pcm).buffer);
+    this.open(job).append(samples);
+    job.samples += samples.length;
+    this.seconds += samples.length / job.rate;
     this.elapsed += elapsed - job.elapsed;
     [job.elapsed, this.pace] = [elapsed, pace];
-    return replaced;
   }
 
   close(job, to, nextIndex) {
@@ -116,11 +121,11 @@ class Maker {
     this.failures = 0;
   }
 
-  finish(job, { following, index, silence }) {
+  finish(job, { nextStart, nextIndex, silence }) {
     const { chapter, passage } = job;
-    const chapterFollows = following === null && chapter.last < this.reading.length;
+    const chapterFollows = nextStart === null && chapter.last < this.reading.length;
     passage.append(new Int16Array(chapterFollows ? Maker.CHAPTER_PAUSE * passage.rate : silence));
-    this.close(job, following === null ? chapter.last : chapter.first + following, index);
+    this.close(job, nextStart === null ? chapter.last : chapter.first + nextStart, nextIndex);
     this.job = null;
   }
 }

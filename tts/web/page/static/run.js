@@ -6,11 +6,11 @@ class Run {
     this.reading = reading;
     this.tape = new Tape(reading, place);
     this.stopped = true; // nothing is being made either, unlike in a pause
-    this.maker = new Maker(reading, voices, (replaced) => {
-      if (replaced) this.tape.replace(replaced);
+    const update = () => {
       this.advance();
       changed(this);
-    });
+    };
+    this.maker = new Maker(reading, voices, update, (passage) => this.tape.replace(passage));
   }
 
   get place() {

@@ -54,7 +54,7 @@ class Server {
           const message = JSON.parse(event.slice("data: ".length));
           if (message.error) throw new Problem(message.error.message, message.status, message.error.param);
           yield message;
-          if (message.done) return;
+          if (message.type === "done") return;
         }
       }
     } finally {

@@ -101,12 +101,12 @@ def speak(page: Page, text: str, seed: str = "1") -> None:
 
 def wait_until_made(page: Page, seconds: float = 120) -> None:
     """Until the player has all that it wants for now."""
-    made = "(({ run, next, refused }) => refused || (run && !next && !run.making))(shiftvoice.player)"
+    made = "(({ session, pending, refusal }) => refusal || (session && !pending && !session.isFetching))(shiftvoice.player)"
     page.wait_for_function(made, timeout=seconds * 1000, polling=100)
 
 
 def received(page: Page) -> NDArray[np.int16]:
-    parts = "shiftvoice.player.run.reading.passages.map((passage) => passage.toBlob())"
+    parts = "shiftvoice.player.session.timeline.segments.map((segment) => segment.toBlob())"
     return np.frombuffer(base64.b64decode(page.evaluate(AS_BASE64, parts)), "<i2")
 
 

@@ -57,7 +57,9 @@ def in_chromium(url: str, rounds: int) -> None:
         page.wait_for_timeout(1500)
         speak(page, long_text(21))
         heard = np.trim_zeros(played(page, seconds=300))
-        seconds, gaps = page.evaluate("(({ maker, tape }) => [maker.seconds, tape.underruns])(shiftvoice.player.run)")
+        seconds, gaps = page.evaluate(
+            "(({ prefetcher, scheduler }) => [prefetcher.seconds, scheduler.underruns])(shiftvoice.player.session)"
+        )
         same = np.array_equal(heard, np.trim_zeros(received(page)))
         print(f"Played {seconds:.0f} s: {gaps} gaps; the speakers got exactly what was sent: {same}")
 

@@ -52,7 +52,9 @@ def click_word(page, word):
 
 def player(page, expression):
     """Evaluates `expression` with the names of the player's parts."""
-    return page.evaluate(f"(({{ reading, tape, maker, place, chapter }}) => {expression})(shiftvoice.player.run)")
+    return page.evaluate(
+        f"(({{ timeline, scheduler, prefetcher, charIndex, chapter }}) => {expression})(shiftvoice.player.session)"
+    )
 
 
 def download(page, selector=".sv-download"):

@@ -15,7 +15,7 @@ from tts.errors import BusyError, InputError
 from tts.web.events import MAX_CHARACTERS
 from tts.web.page.documents import split_chapter
 
-IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"
+IN_SMALL = "void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 3 })"
 LONG = "".join(f"<p>{long_text(20)}</p>" for _ in range(80))
 BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav>Home and away</nav>
 <h1>The lamp</h1><p>Use a *star* or [brackets] &lt;b&gt;here.</p>{LONG}<p>It went out.</p>
@@ -39,7 +39,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     page.keyboard.press("Space")
     wait_until_made(page)
     eventually(lambda: is_idle(server.url))
-    assert 3 <= player(page, "maker.seconds") < 30
+    assert 3 <= player(page, "prefetcher.seconds") < 30
     assert download(page)[0] == "03 The shore (partial).wav"
 
     page.keyboard.press("Home")
@@ -60,7 +60,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     expect(marked(page)).to_contain_text(word)
     page.select_option("#voice", "john")
     page.click("#speak")
-    page.wait_for_function("shiftvoice.player.run.reading.options.voice == 'john'")
+    page.wait_for_function("shiftvoice.player.session.timeline.options.voice == 'john'")
     assert player(page, "chapter.title") == "The boat"
     page.click("#stop")
 
@@ -75,7 +75,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
 
 
 def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(page):
-    page.evaluate(f"{IN_SMALL}; shiftvoice.Reading.KEPT_SECONDS = 1")
+    page.evaluate(f"{IN_SMALL}; shiftvoice.Timeline.MAX_STORED_SECONDS = 1")
     page.evaluate("(text) => { document.querySelector('#text').value = text }", long_text(7500))
     page.click("#speak")
     state_is(page, "playing")
@@ -84,13 +84,13 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
     for _ in range(3):
         page.keyboard.press("n")
         wait_until_made(page)
-    chapters = player(page, "reading.passages.map(({ from }) => reading.chapterAt(from) == chapter)")
+    chapters = player(page, "timeline.segments.map(({ from }) => timeline.chapterAt(from) == chapter)")
     assert chapters and all(chapters)
     page.wait_for_function(f"shiftvoice.Store.all('passage/').then((kept) => kept.length == {len(chapters)})")
 
     page.keyboard.press("9")
     wait_until_made(page)
-    in_memory = player(page, "reading.passages.filter(({ chunks }) => chunks).map(({ to }) => to > place)")
+    in_memory = player(page, "timeline.segments.filter(({ chunks }) => chunks).map(({ to }) => to > charIndex)")
     assert in_memory and all(in_memory)
     page.click("#close-book")
     assert len(page.input_value("#text")) == len(long_text(7500))

@@ -67,7 +67,7 @@ def test_a_reload_keeps_the_text_the_options_the_speech_and_the_place_until_they
     expect(marked(page)).to_have_text(word)
     page.click(".sv-play")
     state_is(page, "playing")
-    assert download(page) == before and player(page, "maker.seconds") == 0
+    assert download(page) == before and player(page, "prefetcher.seconds") == 0
 
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#forget")
@@ -87,7 +87,7 @@ def test_an_example_can_be_undone_and_undo_loses_nothing_either(page):
 
 
 def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_it_is_partial(page, mini, monkeypatch):
-    page.evaluate("void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 2, LOW_SECONDS: 1 })")
+    page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 2, LOW_WATER_SECONDS: 1 })")
     speak(page, text := long_text(6))
     state_is(page, "playing")
     page.click("#stop")

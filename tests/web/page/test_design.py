@@ -62,7 +62,7 @@ def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
     assert_same(
         received(page) / 32767, qwen.service.default.speak(text, seed=1, instructions="Whisper.", language="zh")
     )
-    heard = "reading.passages.flatMap((each) => each.words.map(({ start }) => each.heardAt(start * each.rate + 1)))"
+    heard = "timeline.segments.flatMap((each) => each.words.map(({ start }) => each.wordAt(start * each.rate + 1)))"
     assert [text[word["first"] : word["last"]] for word in player(page, heard)] == [
         "今天天气很好，",
         "我们去公园散步。",

@@ -25,7 +25,7 @@ def sound(samples):
 
 
 def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
-    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 1")
+    page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 1")
     text = "🙂 <img src=x onerror=alert(1)> Follow me. [pause 300ms] [voice john] One more. Plain words."
     speak(page, text, seed="7")
     wait_until_made(page)
@@ -51,9 +51,9 @@ def test_a_pause_loses_and_repeats_no_sample(page, mini):
         pause()
         state_is(page, "paused")
         wait_until_made(page)
-        place = player(page, "[place, tape.position.offset]")
+        place = player(page, "[charIndex, scheduler.position.offset]")
         page.wait_for_timeout(300)
-        assert player(page, "[place, tape.position.offset]") == place
+        assert player(page, "[charIndex, scheduler.position.offset]") == place
         pause()
     assert np.array_equal(sound(played(page)), sound(received(page)))
     assert snr(received(page) / 32767, mini.speak(SHORT, seed=1).samples) > 60
@@ -77,25 +77,25 @@ def test_a_skip_counts_an_unfinished_sentence_at_its_whole_length(page):
     wait_until_made(page)
     page.click("#stop")
     just_begun = "{ complete: false, length: 600, words: [] }"
-    player(page, f"void (reading.passages = [Object.assign(reading.passages[0], {just_begun})])")
-    page.evaluate("shiftvoice.player.go({ place: 0 })")
+    player(page, f"void (timeline.segments = [Object.assign(timeline.segments[0], {just_begun})])")
+    page.evaluate("shiftvoice.player.seek({ charIndex: 0 })")
     for seconds, reached in [(10, 10), (-10, 0), (2, 2), (-1, 1), (9, 10)]:
         page.evaluate("(seconds) => shiftvoice.player.skip(seconds)", seconds)
-        assert player(page, "place") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
+        assert player(page, "charIndex") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
 
 
 def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls_along(page, server):
-    page.evaluate("void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 2 })")
+    page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 2 })")
     text = f"{long_text(100)} Far off, seven ships sailed. Nobody saw them go. {long_text(100)} The very end."
     speak(page, text)
     state_is(page, "playing")
     click_word(page, "ships")
     expect(marked(page)).to_have_text("ships")
     state_is(page, "playing")
-    assert player(page, "tape.position.passage.first") >= text.index("Far off")
+    assert player(page, "scheduler.position.segment.first") >= text.index("Far off")
     page.keyboard.press("k")
     state_is(page, "paused")
-    page.evaluate("(place) => shiftvoice.player.go({ place })", text.index("ships"))
+    page.evaluate("(charIndex) => shiftvoice.player.seek({ charIndex })", text.index("ships"))
     wait_until_made(page)
     for key, word in [
         ("Shift+ArrowRight", "sailed."), ("Shift+ArrowRight", "Nobody"), ("Shift+ArrowLeft", "sailed."),
@@ -104,22 +104,22 @@ def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls
         page.keyboard.press(key)
         expect(marked(page)).to_have_text(word)
     page.keyboard.press("l")
-    assert 100 < player(page, "place") < 250
+    assert 100 < player(page, "charIndex") < 250
     page.keyboard.press("j")
-    assert player(page, "place") < 50
+    assert player(page, "charIndex") < 50
     page.keyboard.press("9")
-    assert player(page, "place") == pytest.approx(0.9 * len(text), abs=15)
+    assert player(page, "charIndex") == pytest.approx(0.9 * len(text), abs=15)
     expect(marked(page)).to_be_in_viewport()
 
     bar = page.locator(".sv-seek")
     bar.click(position={"x": bar.bounding_box()["width"] / 4, "y": 10})
-    assert player(page, "place") == pytest.approx(len(text) / 4, rel=0.1)
+    assert player(page, "charIndex") == pytest.approx(len(text) / 4, rel=0.1)
     expect(marked(page)).to_be_in_viewport()
     page.keyboard.press("Space")
     state_is(page, "playing")
     page.evaluate("document.querySelector('.sv-script').scrollTop = 0")
     expect(marked(page)).to_be_in_viewport()
-    assert player(page, "maker.seconds") < 90  # of about ten minutes
+    assert player(page, "prefetcher.seconds") < 90  # of about ten minutes
     page.keyboard.press("Escape")
     state_is(page, "stopped")
     eventually(lambda: is_idle(server.url))
@@ -136,18 +136,18 @@ def test_media_keys(page):
     assert long_text(4).startswith(page.evaluate("navigator.mediaSession.metadata.title"))
     page.evaluate("keys.pause(); keys.seekto({ seekTime: 0 }); keys.nexttrack()")
     state_is(page, "paused")
-    assert player(page, "place") == len(long_text(1)) + 1
+    assert player(page, "charIndex") == len(long_text(1)) + 1
     page.evaluate("keys.seekforward({ seekOffset: 1 })")
-    assert player(page, "tape.position.offset") == pytest.approx(22_050, abs=1)
+    assert player(page, "scheduler.position.offset") == pytest.approx(22_050, abs=1)
     page.evaluate("keys.previoustrack(); keys.previoustrack()")
-    assert player(page, "place") == 0
+    assert player(page, "charIndex") == 0
     page.evaluate("keys.play()")
     state_is(page, "playing")
 
 
 @pytest.mark.parametrize("how", ["stop", "close"])
 def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
-    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 3000")
+    page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 3000")
     with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
         speak(page, long_text(400))
         state_is(page, "playing")
@@ -184,13 +184,13 @@ def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, m
     expect(page.locator(".sv-why")).to_contain_text("came too slowly")
     line.mend()
     assert np.array_equal(sound(played(page)), sound(received(page)))
-    assert player(page, "tape.wanted") >= 0.5
+    assert player(page, "scheduler.targetBufferSeconds") >= 0.5
 
 
 @pytest.mark.parametrize("how", ["cut", "silent"])
 def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit, line, server, mini, how):
     page, text = visit(line.url), f"{SHORT} The end."
-    page.evaluate("window.notReloaded = true; shiftvoice.Server.SILENT_MS = 3000")
+    page.evaluate("window.notReloaded = true; shiftvoice.Server.IDLE_TIMEOUT_MS = 3000")
     if how == "cut":
         line.breaks_after = 140_000  # within the second sentence
     else:
@@ -202,7 +202,7 @@ def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit,
         assert 0 < len(received(page)) < 22_050 * 3
         eventually(lambda: is_idle(server.url))
     else:
-        page.wait_for_function("shiftvoice.player.run")
+        page.wait_for_function("shiftvoice.player.session")
         line.go_silent()
     line.mend()
     state_is(page, "done")

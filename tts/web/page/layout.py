@@ -22,11 +22,11 @@ STATIC = Path(__file__).with_name("static")
 QUEUE_SIZE = 32  # Gradio's queue comes before our concurrency limit. On ZeroGPU, its default size would be 1.
 # The scripts are concatenated into one scope, and each uses only those before it.
 SCRIPTS = (
-    "elements", "server", "store", "reading", "tape", "maker", "run", "script", "view", "downloads", "player", "keys",
-    "form", "voices", "cloning", "book", "forget", "page",
+    "elements", "server", "store", "timeline", "scheduler", "prefetcher", "session", "text_view", "player_view",
+    "downloads", "player", "keys", "form", "voices", "cloning", "book", "forget", "page",
 )  # fmt: skip
-# The scripts receive these values as `FACTS`.
-FACTS = {
+# The scripts receive these values as `CONFIG`.
+CONFIG = {
     "routes": PAGE_PATH,
     "languages": [(code, name.title()) for name, code in LANGUAGE_CODES.items()],
     "suffixes": {name: format.suffixes[0] for name, format in FORMATS.items()},
@@ -61,7 +61,7 @@ def read_static(name: str) -> str:
 def build_page(service: Service) -> gr.Blocks:
     """Return the Gradio app, which has the page and the Gradio API and has not been launched."""
     markup = read_static("page.html").format(icon=read_static("icon.svg"), player=read_static("player.html"))
-    scripts = [f"const FACTS = {json.dumps(FACTS)};", *(read_static(f"{name}.js") for name in SCRIPTS)]
+    scripts = [f"const CONFIG = {json.dumps(CONFIG)};", *(read_static(f"{name}.js") for name in SCRIPTS)]
     analytics = os.environ.get("GRADIO_ANALYTICS_ENABLED") == "True"  # Gradio's own default is on.
     with gr.Blocks(title="Shiftvoice", analytics_enabled=analytics) as page:
         gr.HTML(html_template=markup, js_on_load="\n".join(scripts), apply_default_css=False)

@@ -1,10 +1,10 @@
 // The open document. It stands in front of the visitor's text, and never takes its place.
 class Book {
   // `listen` is called with the number of a chapter that is clicked.
-  constructor(form, listen) {
-    Object.assign(this, { form, listen, opened: null, number: 0 });
-    offerFiles(byId("open"), byId("document"), FACTS.documents, (file) => this.open(file));
-    byId("open").title = FACTS.documents.join(", ");
+  constructor(form, onChapterClick) {
+    Object.assign(this, { form, onChapterClick, opened: null, number: 0 });
+    setUpFilePicker(byId("open"), byId("document"), CONFIG.documents, (file) => this.open(file));
+    byId("open").title = CONFIG.documents.join(", ");
     byId("close-book").addEventListener("click", () => this.close());
     byId("edit").addEventListener("click", () => {
       form.replaceText(this.opened.chapters[this.number].text);
@@ -36,7 +36,7 @@ class Book {
   // Only the label of the blank choice changes, so the document's language is never saved with the form.
   showLanguage() {
     const name = this.language && new Intl.DisplayNames("en", { type: "language" }).of(this.language);
-    write(byId("language").options[0], name ? `${name} (declared)` : Form.OWN_LANGUAGE);
+    updateText(byId("language").options[0], name ? `${name} (declared)` : Form.DEFAULT_LANGUAGE_LABEL);
   }
 
   async restore() {
@@ -48,21 +48,21 @@ class Book {
   async open(file, keep = []) {
     const [note, attempt] = [byId("source-note"), (this.attempt = {})];
     try {
-      if (tooLarge(file)) throw new Problem(`${tooLarge(file)} Split it, or save it without its pictures.`);
-      tell(note, `Opening ${file.name}…`);
+      if (sizeError(file)) throw new RequestError(`${sizeError(file)} Split it, or save it without its pictures.`);
+      showMessage(note, `Opening ${file.name}…`);
       const found = await Server.json("document", Server.form({ file, keep: keep.join(" ") }));
       if (attempt !== this.attempt) return false;
       const current = file === this.opened?.file ? this.opened.chapters[this.number].title : null;
       const opened = { ...found, title: found.title || file.name, id: newId(), file, keep };
       this.show(opened, found.chapters.findIndex(({ title }) => title === current));
       Store.put("book", opened);
-      tell(note, `Opened ${file.name}. Press Speak${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`);
+      showMessage(note, `Opened ${file.name}. Press Speak${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`);
       note.scrollIntoView({ block: "nearest" });
       return true;
-    } catch (problem) {
+    } catch (error) {
       if (attempt !== this.attempt) return false;
       if (this.opened) this.show(this.opened, this.number); // its boxes go back to what it has
-      tell(note, problem.message, "error");
+      showMessage(note, error.message, "error");
       return false;
     }
   }
@@ -71,7 +71,7 @@ class Book {
     this.attempt = null;
     this.show(null);
     Store.delete("book");
-    tell(byId("source-note"));
+    showMessage(byId("source-note"));
   }
 
   show(opened, number = -1) {
@@ -81,26 +81,26 @@ class Book {
     byId("draft").hidden = byId("examples").hidden = Boolean(opened);
     if (!opened) return;
     const { title, author, chapters, notice, omissions, keep, file } = opened;
-    const seconds = ({ text }) => (text.length * FACTS.secondsPerCharacter) / this.form.options.speed;
-    const all = clock(chapters.reduce((total, chapter) => total + seconds(chapter), 0));
-    write(byId("book-title"), title);
-    write(byId("book-facts"), [author, chapters.length > 1 && `${chapters.length} chapters`, `about ${all}`].filter(Boolean).join(" · "));
+    const seconds = ({ text }) => (text.length * CONFIG.secondsPerCharacter) / this.form.options.speed;
+    const all = formatTime(chapters.reduce((total, chapter) => total + seconds(chapter), 0));
+    updateText(byId("book-title"), title);
+    updateText(byId("book-facts"), [author, chapters.length > 1 && `${chapters.length} chapters`, `about ${all}`].filter(Boolean).join(" · "));
     const rows = chapters.map((chapter, at) => {
-      const cells = [make("span", { dir: "auto" }, chapter.title), make("span", {}, clock(seconds(chapter)))];
-      const button = make("button", { type: "button", tabIndex: -1, onclick: () => this.listen(at) }, ...cells);
+      const cells = [createElement("span", { dir: "auto" }, chapter.title), createElement("span", {}, formatTime(seconds(chapter)))];
+      const button = createElement("button", { type: "button", tabIndex: -1, onclick: () => this.onChapterClick(at) }, ...cells);
       button.dataset.matter = chapter.matter;
-      return make("li", {}, button);
+      return createElement("li", {}, button);
     });
     byId("chapters").replaceChildren(...rows);
     byId("chapters").onkeydown = (event) => {
       const row = event.target.closest("li")?.[{ ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key]];
       if (row) row.firstChild.focus(event.preventDefault());
     };
-    write(byId("left-out"), notice);
+    updateText(byId("left-out"), notice);
     const boxes = Object.entries(omissions).map(([kind, label]) => {
       const onchange = () => this.open(file, [...byId("omissions").querySelectorAll(":checked")].map(({ value }) => value));
-      const box = make("input", { type: "checkbox", value: kind, checked: keep.includes(kind), onchange });
-      return make("label", { className: "sv-check" }, box, `Keep ${label}`);
+      const box = createElement("input", { type: "checkbox", value: kind, checked: keep.includes(kind), onchange });
+      return createElement("label", { className: "sv-check" }, box, `Keep ${label}`);
     });
     byId("omissions").replaceChildren(...boxes);
     this.select(number >= 0 ? number : Math.max(0, chapters.findIndex(({ matter }) => matter === "body")));

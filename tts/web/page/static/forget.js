@@ -1,5 +1,5 @@
 // "Forget them": erases the visitor's work in this browser and their clones on the server, and reloads every open tab.
-function offerForgetting(voices, player) {
+function setUpForget(voices, player) {
   // The server's names for the clones stay in storage until it has deleted them, so a failed request can be repeated.
   const PENDING_KEY = "clones that shiftvoice must delete";
   const storage = Store.storages().at(-1);
@@ -25,7 +25,7 @@ function offerForgetting(voices, player) {
   byId("forget").addEventListener("click", () => {
     if (!confirm("Forget your text, document, voices and last speech, in every tab?")) return;
     const failure = "Your work is erased from this browser's storage, but the server still has your cloned voices. Press Forget them again.";
-    erase().then(() => location.reload(), () => tell(byId("forget-note"), failure, "error"));
+    erase().then(() => location.reload(), () => showMessage(byId("forget-note"), failure, "error"));
   });
 
   // `pageshow` covers a page that the Back button restores from memory.

@@ -11,30 +11,30 @@ class Form {
     "A dialogue": ([one, other = one]) =>
       `[voice ${one}] Did you hear that? [voice ${other}] Only the wind. [pause 700ms] [voice ${one}] The wind doesn't knock.`,
   };
-  static MOST_DRAFTS = 20;
-  static OWN_LANGUAGE = "the model's own";
+  static MAX_DRAFTS = 20;
+  static DEFAULT_LANGUAGE_LABEL = "the model's own";
 
   constructor() {
-    fill(byId("language"), [["", Form.OWN_LANGUAGE], ...FACTS.languages]);
-    fill(byId("format"), Object.keys(FACTS.suffixes).map((name) => [name, name]));
-    fill(byId("sample_rate"), [["", "own rate"], ...FACTS.rates.map((rate) => [String(rate), `${rate / 1000} kHz`])]);
-    Object.assign(byId("speed"), { min: FACTS.speeds[0], max: FACTS.speeds[1], value: 1 });
+    setOptions(byId("language"), [["", Form.DEFAULT_LANGUAGE_LABEL], ...CONFIG.languages]);
+    setOptions(byId("format"), Object.keys(CONFIG.suffixes).map((name) => [name, name]));
+    setOptions(byId("sample_rate"), [["", "own rate"], ...CONFIG.rates.map((rate) => [String(rate), `${rate / 1000} kHz`])]);
+    Object.assign(byId("speed"), { min: CONFIG.speeds[0], max: CONFIG.speeds[1], value: 1 });
     this.fields = [...element.querySelectorAll("[name]")];
     this.voiceNames = [];
-    this.saved = Store.noted("form") ?? { text: Form.EXAMPLES["A story"]() };
-    this.drafts = Store.noted("drafts") ?? [];
-    for (const field of this.fields) if (field.name in this.saved) field[Form.holder(field)] = this.saved[field.name];
+    this.saved = Store.loadValue("form") ?? { text: Form.EXAMPLES["A story"]() };
+    this.drafts = Store.loadValue("drafts") ?? [];
+    for (const field of this.fields) if (field.name in this.saved) field[Form.valueProperty(field)] = this.saved[field.name];
 
     for (const [label, example] of Object.entries(Form.EXAMPLES)) {
       const onclick = () => this.replaceText(example(this.voiceNames));
-      byId("examples").append(make("button", { type: "button", className: "sv-chip", onclick }, label));
+      byId("examples").append(createElement("button", { type: "button", className: "sv-chip", onclick }, label));
     }
     byId("undo").addEventListener("click", () => this.undo());
     element.addEventListener("input", ({ target }) => target.name && this.save());
     this.draw();
   }
 
-  static holder = (field) => (field.type === "checkbox" ? "checked" : "value");
+  static valueProperty = (field) => (field.type === "checkbox" ? "checked" : "value");
 
   get text() {
     return byId("text").value;
@@ -48,28 +48,28 @@ class Form {
   // By the names of a request's fields. What is no number is passed on, for the server to refuse.
   get options() {
     const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
-    const heat = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
-    const numbers = { speed: Number(speed), temperature: Number.isFinite(heat ?? 0) ? heat : temperature };
+    const parsed = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
+    const numbers = { speed: Number(speed), temperature: Number.isFinite(parsed ?? 0) ? parsed : temperature };
     return { voice, model, seed, instructions, language, normalize, pronunciations, ...numbers };
   }
 
   values() {
-    const listed = this.fields.filter((field) => field.options?.length !== 0); // some lists have yet to come
-    return { ...this.saved, ...Object.fromEntries(listed.map((field) => [field.name, field[Form.holder(field)]])) };
+    const filled = this.fields.filter((field) => field.options?.length !== 0); // some lists have yet to come
+    return { ...this.saved, ...Object.fromEntries(filled.map((field) => [field.name, field[Form.valueProperty(field)]])) };
   }
 
   save() {
-    Store.note("form", this.values());
+    Store.saveValue("form", this.values());
     this.draw();
   }
 
   draw() {
-    write(byId("speed-shown"), `${Number(byId("speed").value).toFixed(2)}×`);
+    updateText(byId("speed-shown"), `${Number(byId("speed").value).toFixed(2)}×`);
     byId("undo").hidden = !this.drafts.length;
   }
 
   replaceText(text) {
-    if (this.isDraft && text !== this.text) this.drafts = [...this.drafts, this.text].slice(-Form.MOST_DRAFTS);
+    if (this.isDraft && text !== this.text) this.drafts = [...this.drafts, this.text].slice(-Form.MAX_DRAFTS);
     this.setText(text);
   }
 
@@ -82,7 +82,7 @@ class Form {
 
   setText(text) {
     byId("text").value = text;
-    Store.note("drafts", this.drafts);
+    Store.saveValue("drafts", this.drafts);
     this.save();
   }
 

@@ -2,14 +2,14 @@
 class Player {
   static FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
   static SLOW_FRAME_MS = 250; // while nothing is heard, and for the figures
-  static AGAIN_SECONDS = 1.5; // into a sentence or a chapter, after which "back" goes to its own start
+  static RESTART_SECONDS = 1.5; // into a sentence or a chapter, after which "back" goes to its own start
 
   // `speakAnew` is what Play does with nothing to play. `onDraw` holds functions that get the player.
-  constructor(voices, speakAnew) {
-    Object.assign(this, { voices, speakAnew, run: null, next: null, refused: null, onDraw: [] });
-    this.view = new View();
-    this.script = new Script(part("script"), (place) => this.go({ place }, true));
-    new Downloads(() => this.run);
+  constructor(voices, speakForm) {
+    Object.assign(this, { voices, speakForm, session: null, pending: null, refusal: null, onDraw: [] });
+    this.view = new PlayerView();
+    this.textView = new TextView(byClass("script"), (charIndex) => this.seek({ charIndex }, true));
+    new Downloads(() => this.session);
 
     const clicks = {
       play: () => this.toggle(),
@@ -17,181 +17,181 @@ class Player {
       next: () => this.stepChapter(1),
       back: () => this.stepSentence(-1),
       forward: () => this.stepSentence(1),
-      rest: () => this.makeRest(),
-      wave: ({ offsetX }) => this.go(this.view.bars[Math.floor(offsetX / View.BAR)], true),
+      rest: () => this.fetchRest(),
+      wave: ({ offsetX }) => this.seek(this.view.bars[Math.floor(offsetX / PlayerView.BAR_PIXELS)], true),
     };
-    for (const [name, act] of Object.entries(clicks)) part(name).addEventListener("click", act);
-    const seek = part("seek");
-    seek.addEventListener("input", () => ((this.view.dragging = true), this.script.follow(), this.draw()));
-    seek.addEventListener("change", () => ((this.view.dragging = false), this.goToShare(seek.value / seek.max)));
+    for (const [name, action] of Object.entries(clicks)) byClass(name).addEventListener("click", action);
+    const seek = byClass("seek");
+    seek.addEventListener("input", () => ((this.view.dragging = true), this.textView.resumeAutoScroll(), this.draw()));
+    seek.addEventListener("change", () => ((this.view.dragging = false), this.seekToFraction(seek.value / seek.max)));
     seek.addEventListener("pointerup", () => setTimeout(() => (this.view.dragging = false))); // if it was put back
-    new ResizeObserver(() => this.draw()).observe(part("wave"));
+    new ResizeObserver(() => this.draw()).observe(byClass("wave"));
   }
 
   get active() {
-    return this.next ?? this.run;
+    return this.pending ?? this.session;
   }
 
   async restore() {
-    const reading = await Reading.restore();
-    if (!reading || this.run) return;
-    const { id, place } = Store.noted("place") ?? {};
-    this.run = this.runOf(reading, id === reading.id && place < reading.length ? place : 0);
+    const timeline = await Timeline.restore();
+    if (!timeline || this.session) return;
+    const { id, place: charIndex } = Store.loadValue("place") ?? {};
+    this.session = this.createSession(timeline, id === timeline.id && charIndex < timeline.length ? charIndex : 0);
     this.draw();
   }
 
-  runOf(reading, place) {
-    return new Run(reading, place, this.voices, (run) => this.settle(run));
+  createSession(timeline, charIndex) {
+    return new PlaybackSession(timeline, charIndex, this.voices, (session) => this.onSessionChange(session));
   }
 
-  speak(reading, place = 0) {
+  speak(timeline, charIndex = 0) {
     this.stop();
-    this.next = Object.assign(this.runOf(reading, place), { clicked: performance.now() });
-    if (reading.length) this.play();
-    else this.refuse("The text is blank. Give some words to speak.");
+    this.pending = Object.assign(this.createSession(timeline, charIndex), { clickedAt: performance.now() });
+    if (timeline.length) this.play();
+    else this.showRefusal("The text is blank. Give some words to speak.");
     this.reveal();
   }
 
   // Brings the player on screen, and gives it the keys.
   reveal() {
-    part("player").focus({ preventScroll: true });
-    const { top } = part("player").getBoundingClientRect();
-    if (top < 0 || part("script").getBoundingClientRect().bottom > innerHeight) part("player").scrollIntoView();
+    byClass("player").focus({ preventScroll: true });
+    const { top } = byClass("player").getBoundingClientRect();
+    if (top < 0 || byClass("script").getBoundingClientRect().bottom > innerHeight) byClass("player").scrollIntoView();
   }
 
-  settle(run) {
-    if (run.maker.failed) this.voices.refresh(); // the server may have other voices now
-    if (run === this.next && run.hasSpeech) {
-      [this.run, this.next] = [run, null];
-      run.reading.save();
-      tell(part("saving"));
+  onSessionChange(session) {
+    if (session.prefetcher.failed) this.voices.refresh(); // the server may have other voices now
+    if (session === this.pending && session.hasSpeech) {
+      [this.session, this.pending] = [session, null];
+      session.timeline.save();
+      showMessage(byClass("saving"));
       this.draw();
-    } else if (run === this.next && run.maker.failed) this.refuse(run.maker.problem.message);
-    else if (run === this.next && !run.making) this.refuse("There is nothing to say in this text. Give some words to speak.");
-    else if (!run.making || run.state !== this.view.shown) this.draw();
+    } else if (session === this.pending && session.prefetcher.failed) this.showRefusal(session.prefetcher.error.message);
+    else if (session === this.pending && !session.isFetching) this.showRefusal("There is nothing to say in this text. Give some words to speak.");
+    else if (!session.isFetching || session.state !== this.view.shown) this.draw();
   }
 
-  refuse(message) {
+  showRefusal(message) {
     this.stop();
-    this.refused = message;
+    this.refusal = message;
     this.draw();
   }
 
   play() {
-    if (!this.active) return this.speakAnew();
-    Tape.allowSound();
-    this.refused = null;
+    if (!this.active) return this.speakForm();
+    PlaybackScheduler.unlockAudio();
+    this.refusal = null;
     this.active.play();
     this.draw();
   }
 
   pause() {
-    this.active?.tape.pause();
+    this.active?.scheduler.pause();
     this.draw();
   }
 
   toggle() {
-    if (this.active?.tape.playing) this.pause();
+    if (this.active?.scheduler.playing) this.pause();
     else this.play();
   }
 
   stop() {
-    this.next?.stop();
-    this.run?.stop();
-    this.next = this.refused = null;
+    this.pending?.stop();
+    this.session?.stop();
+    this.pending = this.refusal = null;
     this.draw();
   }
 
-  makeRest() {
-    if (this.next) return;
-    this.run.resumeMaking(this.run.chapter);
+  fetchRest() {
+    if (this.pending) return;
+    this.session.resumeFetching(this.session.chapter);
     this.draw();
   }
 
-  go(position, thenPlay = false) {
-    if (!this.run || !position) return;
-    if (this.next) this.stop();
-    const ended = this.run.tape.finished;
-    this.run.tape.seek(position);
-    this.run.maker.tryAgain();
-    this.script.follow();
-    if ((thenPlay || ended) && !this.run.tape.finished) this.play();
+  seek(position, thenPlay = false) {
+    if (!this.session || !position) return;
+    if (this.pending) this.stop();
+    const ended = this.session.scheduler.finished;
+    this.session.scheduler.seek(position);
+    this.session.prefetcher.clearError();
+    this.textView.resumeAutoScroll();
+    if ((thenPlay || ended) && !this.session.scheduler.finished) this.play();
     this.draw();
   }
 
-  goToShare(share) {
-    if (!this.run) return;
-    const { first, last } = this.run.chapter;
-    this.go({ place: share < 1 ? this.script.start("word", first + Math.floor(share * (last - first))) : last });
+  seekToFraction(fraction) {
+    if (!this.session) return;
+    const { first, last } = this.session.chapter;
+    this.seek({ charIndex: fraction < 1 ? this.textView.startOf("word", first + Math.floor(fraction * (last - first))) : last });
   }
 
   skip(seconds) {
-    this.go(this.run?.positionIn(seconds));
+    this.seek(this.session?.positionAfter(seconds));
   }
 
   stepWord(step) {
-    if (!this.run) return;
-    const { first = this.run.place, last = first } = this.wordsAt(this.run.tape.position, true);
-    this.go({ place: step > 0 ? this.script.after("word", last - 1) : this.script.start("word", Math.max(first - 1, 0)) });
+    if (!this.session) return;
+    const { first = this.session.charIndex, last = first } = this.wordsAt(this.session.scheduler.position, true);
+    this.seek({ charIndex: step > 0 ? this.textView.nextStart("word", last - 1) : this.textView.startOf("word", Math.max(first - 1, 0)) });
   }
 
   stepSentence(step) {
-    if (!this.run) return;
-    const { reading, place, tape } = this.run;
-    const startOf = (place) => reading.at(place)?.from ?? this.script.start("sentence", place);
-    if (step > 0) return this.go({ place: reading.at(place)?.complete ? reading.at(place).to : this.script.after("sentence", place) });
-    const { passage, offset } = tape.position;
-    const again = passage ? offset / passage.rate > Player.AGAIN_SECONDS : place > startOf(place);
-    this.go({ place: again ? startOf(place) : startOf(Math.max(startOf(place) - 1, 0)) });
+    if (!this.session) return;
+    const { timeline, charIndex, scheduler } = this.session;
+    const startOf = (charIndex) => timeline.segmentAt(charIndex)?.from ?? this.textView.startOf("sentence", charIndex);
+    if (step > 0) return this.seek({ charIndex: timeline.segmentAt(charIndex)?.complete ? timeline.segmentAt(charIndex).to : this.textView.nextStart("sentence", charIndex) });
+    const { segment, offset } = scheduler.position;
+    const restarts = segment ? offset / segment.rate > Player.RESTART_SECONDS : charIndex > startOf(charIndex);
+    this.seek({ charIndex: restarts ? startOf(charIndex) : startOf(Math.max(startOf(charIndex) - 1, 0)) });
   }
 
   stepChapter(step) {
-    if (!this.run) return;
-    const { reading, chapter, tape } = this.run;
-    const again = step < 0 && reading.timing(chapter, tape.position).before > 2 * Player.AGAIN_SECONDS;
-    const wanted = reading.chapters[Math.max(reading.chapters.indexOf(chapter) + (again ? 0 : step), 0)];
-    if (wanted) this.go({ place: wanted.first });
+    if (!this.session) return;
+    const { timeline, chapter, scheduler } = this.session;
+    const restarts = step < 0 && timeline.durations(chapter, scheduler.position).before > 2 * Player.RESTART_SECONDS;
+    const wanted = timeline.chapters[Math.max(timeline.chapters.indexOf(chapter) + (restarts ? 0 : step), 0)];
+    if (wanted) this.seek({ charIndex: wanted.first });
   }
 
-  draw(isRoutine = false) {
+  draw(isTimerTick = false) {
     clearTimeout(this.frame);
-    const { active, run, view, script } = this;
-    active?.advance();
-    const isHeard = active?.tape.sounding;
-    const wait = isHeard ? Player.FRAME_MS : Player.SLOW_FRAME_MS;
-    if (active?.tape.playing || active?.making) this.frame = setTimeout(() => this.draw(true), wait);
-    view.state(active, this.refused);
-    view.wave(run?.reading, run?.tape.position);
-    if (run) {
-      const { reading, tape, chapter } = run;
-      const position = view.dragging ? { place: chapter.first + Number(part("seek").value) } : tape.position;
-      if (run.clicked && !run.firstSound && tape.sounding && tape.now >= tape.sources[0].at) {
-        run.firstSound = performance.now() - run.clicked - (1000 * (tape.now - tape.sources[0].at)) / tape.context.sampleRate;
+    const { active, session, view, textView } = this;
+    active?.update();
+    const isAudible = active?.scheduler.isAudible;
+    const wait = isAudible ? Player.FRAME_MS : Player.SLOW_FRAME_MS;
+    if (active?.scheduler.playing || active?.isFetching) this.frame = setTimeout(() => this.draw(true), wait);
+    view.drawState(active, this.refusal);
+    view.drawWaveform(session?.timeline, session?.scheduler.position);
+    if (session) {
+      const { timeline, scheduler, chapter } = session;
+      const position = view.dragging ? { charIndex: chapter.first + Number(byClass("seek").value) } : scheduler.position;
+      if (session.clickedAt && !session.firstAudioMs && scheduler.isAudible && scheduler.now >= scheduler.sources[0].at) {
+        session.firstAudioMs = performance.now() - session.clickedAt - (1000 * (scheduler.now - scheduler.sources[0].at)) / scheduler.context.sampleRate;
       }
-      if (!(isRoutine && isHeard && performance.now() < this.figuresAt + Player.SLOW_FRAME_MS)) {
-        this.figuresAt = performance.now();
-        view.figures(run);
-        view.progress(run, chapter, position);
+      if (!(isTimerTick && isAudible && performance.now() < this.statsDrawnAt + Player.SLOW_FRAME_MS)) {
+        this.statsDrawnAt = performance.now();
+        view.drawStats(session);
+        view.drawProgress(session, chapter, position);
       }
-      script.show(chapter, Boolean(reading.book));
+      textView.show(chapter, Boolean(timeline.book));
       const { first, last } = this.wordsAt(position);
-      script.highlight(first, last);
-      if (run.place !== this.noted) Store.note("place", { id: reading.id, place: (this.noted = run.place) });
+      textView.highlight(first, last);
+      if (session.charIndex !== this.savedIndex) Store.saveValue("place", { id: timeline.id, place: (this.savedIndex = session.charIndex) });
     }
-    for (const follow of this.onDraw) follow(this);
+    for (const listener of this.onDraw) listener(this);
   }
 
   // What is timed as one, such as "7:05", is one word. A clause without spaces is cut into words if `finely`.
-  wordsAt(position, finely = false) {
-    const { passage, offset, place } = position;
-    const timed = place === undefined ? passage.heardAt(offset) : passage?.words.find(({ last }) => last > place);
-    const word = passage?.words.find(({ first }) => first === timed?.first);
-    if (timed && !(word && Passage.isPhrase(word) && (finely || place !== undefined))) return timed;
-    const at = this.run.reading.placeOf(position);
-    if (this.found?.at !== at || this.found.chapter !== this.script.chapter) {
-      const [first, last] = this.script.spans("word", at).find(([, last]) => last > at) ?? [];
-      this.found = { at, first, last, chapter: this.script.chapter };
+  wordsAt(position, splitClauses = false) {
+    const { segment, offset, charIndex } = position;
+    const timed = charIndex === undefined ? segment.wordAt(offset) : segment?.words.find(({ last }) => last > charIndex);
+    const word = segment?.words.find(({ first }) => first === timed?.first);
+    if (timed && !(word && Segment.isClause(word) && (splitClauses || charIndex !== undefined))) return timed;
+    const at = this.session.timeline.charIndexOf(position);
+    if (this.cachedWord?.at !== at || this.cachedWord.chapter !== this.textView.chapter) {
+      const [first, last] = this.textView.spans("word", at).find(([, last]) => last > at) ?? [];
+      this.cachedWord = { at, first, last, chapter: this.textView.chapter };
     }
-    return this.found;
+    return this.cachedWord;
   }
 }

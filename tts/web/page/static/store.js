@@ -18,7 +18,7 @@ class Store {
   }
 
   // For what changes often and must be saved at once. A tab finds its own value, and a new tab the latest.
-  static note(key, value) {
+  static saveValue(key, value) {
     for (const storage of Store.closed ? [] : Store.storages()) {
       try {
         storage.setItem(Store.PREFIX + key, JSON.stringify(value));
@@ -28,7 +28,7 @@ class Store {
     }
   }
 
-  static noted(key) {
+  static loadValue(key) {
     return JSON.parse(Store.storages().map((storage) => storage.getItem(Store.PREFIX + key)).find(Boolean) ?? "null");
   }
 
@@ -41,30 +41,30 @@ class Store {
   }
 
   // For what is large. A blob that is read from here stays on disk.
-  static put = (key, value) => Store.ask((files) => files.put(value, key));
-  static get = (key) => Store.ask((files) => files.get(key));
-  static delete = (key) => Store.ask((files) => files.delete(key));
-  static under = (prefix) => IDBKeyRange.bound(prefix, `${prefix}\uffff`);
-  static all = async (prefix) => (await Store.ask((files) => files.getAll(Store.under(prefix)))) ?? [];
+  static put = (key, value) => Store.query((files) => files.put(value, key));
+  static get = (key) => Store.query((files) => files.get(key));
+  static delete = (key) => Store.query((files) => files.delete(key));
+  static withPrefix = (prefix) => IDBKeyRange.bound(prefix, `${prefix}\uffff`);
+  static all = async (prefix) => (await Store.query((files) => files.getAll(Store.withPrefix(prefix)))) ?? [];
 
   // Erases this tab's generation, and starts the next one unless another tab has done so.
   static async forget() {
     const cleared = Store.transact((files) => files.clear());
     Store.erased = true;
-    Store.removeNotes((key) => key.startsWith(Store.PREFIX));
+    Store.removeValues((key) => key.startsWith(Store.PREFIX));
     if (Store.currentName() === Store.NAME) Store.storages().at(-1)?.setItem(Store.GENERATION_KEY, `shiftvoice-${Date.now()}`);
     await cleared;
   }
 
-  static removeNotes(isUnwanted) {
+  static removeValues(isUnwanted) {
     for (const storage of Store.storages()) {
       for (const key of Object.keys(storage)) if (/^shiftvoice(-\d+)?\//.test(key) && isUnwanted(key)) storage.removeItem(key);
     }
   }
 
-  static ask = async (question) => (Store.closed ? undefined : Store.transact(question));
+  static query = async (operation) => (Store.closed ? undefined : Store.transact(operation));
 
-  static async transact(question) {
+  static async transact(operation) {
     try {
       Store.database ??= new Promise((resolve, reject) => {
         const opening = indexedDB.open(Store.NAME);
@@ -73,7 +73,7 @@ class Store {
         opening.onerror = reject;
       });
       const transaction = (await Store.database).transaction("files", "readwrite");
-      const request = question(transaction.objectStore("files"));
+      const request = operation(transaction.objectStore("files"));
       await new Promise((resolve, reject) => Object.assign(transaction, { oncomplete: resolve, onabort: reject }));
       return request.result;
     } catch {
@@ -82,4 +82,4 @@ class Store {
   }
 }
 
-Store.removeNotes((key) => !key.startsWith(Store.PREFIX)); // left in this tab's session by an earlier generation
+Store.removeValues((key) => !key.startsWith(Store.PREFIX)); // left in this tab's session by an earlier generation

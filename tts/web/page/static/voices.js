@@ -1,6 +1,6 @@
 // The Model and Voice lists, which always agree, and the visitor's own voices.
 class Voices {
-  static SETTLE_MS = 250; // arrow keys pass through every model on the way, and those should not be loaded
+  static DEBOUNCE_MS = 250; // arrow keys pass through every model on the way, and those should not be loaded
   static RETRY_MS = 2000;
 
   // `onChange` holds functions that get these lists after each change.
@@ -20,15 +20,15 @@ class Voices {
     this.chosen[model] = voice;
     this.own = await Store.all("voice/");
     while (!(await this.refresh(model))) await new Promise((resolve) => setTimeout(resolve, Voices.RETRY_MS));
-    if (this.model.name !== this.working) this.choose(this.model.name);
+    if (this.model.name !== this.lastLoaded) this.choose(this.model.name);
   }
 
   async refresh(wanted) {
     const choices = await Server.json("choices").catch(() => null);
     if (!choices) return false;
     Object.assign(this, { models: choices.models, canDesign: choices.can_design, status: choices.status });
-    if (!this.models.some(({ name }) => name === this.working)) this.working = choices.default;
-    fill(byId("model"), this.models.map(({ name }) => [name, name]), wanted);
+    if (!this.models.some(({ name }) => name === this.lastLoaded)) this.lastLoaded = choices.default;
+    setOptions(byId("model"), this.models.map(({ name }) => [name, name]), wanted);
     this.show();
     return true;
   }
@@ -37,9 +37,9 @@ class Voices {
     const { name, family, voices } = this.model;
     const own = this.own.filter((voice) => voice.family === family).map(({ id }, at) => [id, `Your voice ${at + 1}`]);
     const pairs = [...own, ...voices];
-    fill(byId("voice"), pairs, pairs.some(([value]) => value === this.chosen[name]) ? this.chosen[name] : voices[0]?.[0]);
+    setOptions(byId("voice"), pairs, pairs.some(([value]) => value === this.chosen[name]) ? this.chosen[name] : voices[0]?.[0]);
     this.form.setVoiceNames(voices.map(([name]) => name));
-    for (const follow of this.onChange) follow(this);
+    for (const listener of this.onChange) listener(this);
   }
 
   // Only the last choice counts, in whatever order the answers come.
@@ -47,20 +47,20 @@ class Voices {
     const choice = (this.choice = {});
     const { download } = this.model;
     this.show();
-    tell(byId("model-note"));
-    await new Promise((resolve) => setTimeout(resolve, Voices.SETTLE_MS));
+    showMessage(byId("model-note"));
+    await new Promise((resolve) => setTimeout(resolve, Voices.DEBOUNCE_MS));
     if (choice !== this.choice) return;
     const size = download ? ` The first time, that is a download of ${(download / 1e9).toFixed(1)} GB.` : "";
-    tell(byId("model-note"), `Loading ${name}…${size}`);
-    const problem = await Server.send("model", { name }).then(() => null, (problem) => problem);
+    showMessage(byId("model-note"), `Loading ${name}…${size}`);
+    const error = await Server.send("model", { name }).then(() => null, (error) => error);
     if (choice !== this.choice) return;
-    if (problem && name !== this.working) {
-      byId("model").value = this.working;
+    if (error && name !== this.lastLoaded) {
+      byId("model").value = this.lastLoaded;
       this.show();
-      return tell(byId("model-note"), `${problem.message} Back to ${this.working}.`, "error");
+      return showMessage(byId("model-note"), `${error.message} Back to ${this.lastLoaded}.`, "error");
     }
-    this.working = name;
-    tell(byId("model-note"), problem?.message, "error");
+    this.lastLoaded = name;
+    showMessage(byId("model-note"), error?.message, "error");
     this.refresh(); // only once it is loaded is it known whether it clones
   }
 
@@ -74,12 +74,12 @@ class Voices {
   }
 
   // Runs `work` with the server's name for a voice. One of the visitor's that the server has lost is cloned again.
-  async using(id, work) {
+  async withVoice(id, work) {
     const voice = this.own.find((each) => each.id === id);
     try {
       return await work(voice?.name ?? id);
-    } catch (problem) {
-      if (!voice || problem.option !== "voice" || Store.closed) throw problem;
+    } catch (error) {
+      if (!voice || error.option !== "voice" || Store.closed) throw error;
     }
     const { model, clip, transcript } = voice;
     voice.name = (await Server.json("clone", Server.form({ model, clip, transcript, consent: true }))).name;

@@ -1,0 +1,216 @@
+// A text, and the audio that has been made of it so far. A `place` counts code points, as the server does, through
+// all the chapters. A `position` is { passage, offset } in samples, or a { place } to go to, or both once that is found.
+const codePointLength = (text) => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
+const newId = () => `${Date.now()}-${Math.random().toString(36).slice(2)}`;
+
+// One sentence's audio, with the pause after it.
+class Segment {
+  static PEAK_SECONDS = 0.04;
+  static SNAP_SECONDS = 0.4;
+
+  constructor(fields) {
+    this.first = this.last = null; // the sentence; `from` and `to` also cover what lies between it and the next
+    this.marks = []; // { text, start, end, first, last, sentence }, in seconds from our start
+    this.words = []; // the same for each word, which is `guessed` where the model does not tell
+    this.peaks = [];
+    this.length = 0;
+    this.chunks = []; // null while the samples are only in `blob`
+    this.complete = false;
+    Object.assign(this, fields);
+  }
+
+  get seconds() {
+    return this.length / this.rate;
+  }
+
+  get samplesPerPeak() {
+    return Math.round(this.rate * Segment.PEAK_SECONDS);
+  }
+
+  append(samples) {
+    for (let i = 0, samplesPerPeak = this.samplesPerPeak; i < samples.length; i++) {
+      const at = Math.floor((this.length + i) / samplesPerPeak);
+      this.peaks[at] = Math.max(this.peaks[at] ?? 0, Math.abs(samples[i]));
+    }
+    this.chunks.push(samples);
+    this.length += samples.length;
+  }
+
+  addTimestamps(marks, estimates) {
+    this.marks.push(...marks);
+    const all = [...this.words, ...marks, ...estimates.map((word) => ({ ...word, guessed: true }))];
+    this.words = [...new Map(all.map((word) => [word.first, word])).values()].sort((one, other) => one.first - other.first);
+  }
+
+  toBlob() {
+    return this.blob ?? new Blob(this.chunks);
+  }
+
+  // If the browser has cleared its storage, the listener gets silence, and not a player that hangs.
+  load() {
+    const loaded = (samples) => Object.assign(this, { chunks: [new Int16Array(samples)], loading: null });
+    return (this.loading ??= this.blob.arrayBuffer().then(loaded, () => loaded(this.length)));
+  }
+
+  samplesFrom(offset) {
+    for (const chunk of this.chunks) {
+      if (offset < chunk.length) return chunk.subarray(offset);
+      offset -= chunk.length;
+    }
+  }
+
+  // Null until the times of the words have come.
+  offsetOf(charIndex) {
+    if (charIndex <= (this.first ?? this.from)) return 0;
+    const word = this.words.find(({ last }) => last > charIndex);
+    if (!word) return this.complete ? this.length : null;
+    const fraction = Segment.isClause(word) ? Math.max(0, charIndex - word.first) / (word.last - word.first) : 0;
+    if (!fraction && !word.guessed) return Math.round(word.start * this.rate);
+    if (!this.complete) return null;
+    // From the lull before the guess, so as not to start within a word.
+    const guess = Math.floor((word.start + fraction * (word.end - word.start)) / Segment.PEAK_SECONDS);
+    const earliest = Math.max(0, guess - Segment.SNAP_SECONDS / Segment.PEAK_SECONDS);
+    const near = this.peaks.slice(earliest, guess + 1);
+    return (earliest + Math.max(0, near.lastIndexOf(Math.min(...near)))) * this.samplesPerPeak;
+  }
+
+  // Text without spaces is timed by clauses. A place within one goes by its share of the letters.
+  static isClause = ({ text }) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{3}/u.test(text);
+
+  // The words that are heard at `offset`, and the likeliest place among them.
+  wordAt(offset) {
+    const seconds = (offset + 1) / this.rate;
+    const word = this.words.findLast(({ start }) => start <= seconds) ?? this.words[0];
+    if (!word) return { charIndex: this.first ?? this.from, first: this.first, last: this.last };
+    const { start, end, first, last } = word;
+    const fraction = Segment.isClause(word) ? Math.min(Math.max((seconds - start) / (end - start), 0), 1) || 0 : 0;
+    return { charIndex: first + Math.floor(fraction * (last - first - 1)), first, last };
+  }
+}
+
+class Timeline {
+  static MAX_STORED_SECONDS = 7200; // 350 MB of the browser's disk. What goes is made again if it is wanted
+
+  // `book` is the id of the document that the chapters come from, if any.
+  constructor({ id = newId(), book = null, title = "", chapters, options }) {
+    Object.assign(this, { id, book, title, options, length: 0, segments: [] });
+    this.chapters = chapters.map(({ title, text }) => ({ title, text, first: this.length, last: (this.length += codePointLength(text)) }));
+  }
+
+  static async restore() {
+    const fields = await Store.get("reading");
+    if (!fields) return null;
+    const timeline = new Timeline(fields);
+    for (const stored of await Store.all(`passage/${fields.id}/`)) timeline.segments.push(new Segment(stored));
+    timeline.segments.sort((one, other) => one.from - other.from);
+    return timeline;
+  }
+
+  // In place of the last one.
+  save() {
+    const { id, book, title, chapters, options } = this;
+    Store.delete(Store.withPrefix("passage/"));
+    Store.put("reading", { id, book, title, chapters, options });
+  }
+
+  // An estimate, for text that has no audio yet.
+  get secondsPerCharacter() {
+    return CONFIG.secondsPerCharacter / this.options.speed;
+  }
+
+  chapterAt(charIndex) {
+    return this.chapters.find(({ last }) => charIndex < last) ?? this.chapters.at(-1);
+  }
+
+  segmentsIn({ first, last }) {
+    return this.segments.slice(this.countBefore(first), this.countBefore(last));
+  }
+
+  countBefore(charIndex) {
+    let [low, high] = [0, this.segments.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.segments[middle].from < charIndex) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  segmentAt(charIndex) {
+    const segment = this.segments[this.countBefore(charIndex + 1) - 1];
+    return segment && charIndex < segment.to ? segment : null;
+  }
+
+  charIndexOf({ segment, offset, charIndex }) {
+    return charIndex ?? segment.wordAt(offset).charIndex;
+  }
+
+  // What can be played from `position` on: its passages and seconds, and the `gap` at which it ends, if before `end`.
+  bufferedFrom(position, maxSeconds = Infinity, end = this.length) {
+    const found = { segments: [], seconds: position.segment ? -position.offset / position.segment.rate : 0, gap: null };
+    for (let charIndex = position.segment?.from ?? position.charIndex; charIndex < end && found.seconds < maxSeconds; ) {
+      const segment = this.segmentAt(charIndex);
+      if (segment) found.segments.push(segment), (found.seconds += segment.seconds);
+      if (!segment?.complete) return { ...found, gap: segment?.from ?? charIndex };
+      charIndex = segment.to;
+    }
+    return found;
+  }
+
+  // The first place in a chapter that has no audio yet, or null.
+  firstGapIn({ first, last }) {
+    return this.bufferedFrom({ charIndex: first }, Infinity, last).gap;
+  }
+
+  // Seconds of a chapter: `before` a position, `made` so far, and in `all`. What is not made goes by its letters.
+  durations(chapter, position) {
+    const segments = this.segmentsIn(chapter);
+    const sum = (items, measure) => items.reduce((total, each) => total + measure(each), 0);
+    const completed = segments.filter(({ complete }) => complete);
+    const [characters, seconds] = [({ from, to }) => to - from, (each) => each.seconds];
+    const observedRate = (sum(completed, seconds) + 200 * this.secondsPerCharacter) / (sum(completed, characters) + 200);
+    const upTo = (charIndex) => {
+      const earlier = completed.filter(({ to }) => to <= charIndex);
+      return sum(earlier, seconds) + Math.max(0, charIndex - chapter.first - sum(earlier, characters)) * observedRate;
+    };
+    const { segment, offset, charIndex } = position;
+    const before = segment ? upTo(segment.from) + offset / segment.rate : upTo(charIndex);
+    return { before, generated: sum(segments, seconds), total: Math.max(upTo(chapter.last), before), observedRate };
+  }
+
+  // Returns the unfinished passage that it takes the place of, if any.
+  add(segment) {
+    const old = this.segmentAt(segment.from);
+    const replaced = old && !old.complete ? old : null;
+    if (replaced) this.segments.splice(this.segments.indexOf(replaced), 1);
+    this.segments.splice(this.countBefore(segment.from + 1), 0, segment);
+    return replaced;
+  }
+
+  async finish(segment, to, nextIndex) {
+    Object.assign(segment, { to, nextIndex, complete: true, blob: segment.toBlob(), madeAt: Date.now() });
+    const key = this.keyOf(segment);
+    await Store.put(key, { ...segment, chunks: null, loading: null });
+    segment.blob = (await Store.get(key))?.blob ?? segment.blob;
+  }
+
+  keyOf({ from }) {
+    return `passage/${this.id}/${from}`;
+  }
+
+  // Only the next half minute stays in memory. Past the limit, the oldest audio of other chapters goes altogether.
+  evict(position, inProgress) {
+    const near = new Set(this.bufferedFrom(position, 30).segments);
+    for (const segment of this.segments) if (segment.complete && !near.has(segment)) segment.chunks = null;
+    let excess = this.segments.reduce((total, { seconds }) => total + seconds, 0) - Timeline.MAX_STORED_SECONDS;
+    if (excess <= 0) return;
+    const oldestFirst = (one, other) => (one.madeAt ?? 0) - (other.madeAt ?? 0); // those left unfinished before all
+    const needed = new Set([...this.segmentsIn(this.chapterAt(this.charIndexOf(position))), ...this.bufferedFrom(position, 600).segments]);
+    for (const segment of this.segments.filter((each) => each !== inProgress && !needed.has(each)).sort(oldestFirst)) {
+      if (excess <= 0) break;
+      excess -= segment.seconds;
+      this.segments.splice(this.segments.indexOf(segment), 1);
+      Store.delete(this.keyOf(segment));
+    }
+  }
+}

@@ -95,7 +95,7 @@ def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_
     page.select_option("#format", "flac")
     name, data = download(page)
     assert name == "speech (partial).flac" and np.array_equal(decode(data)[0] * 32768, received(page))
-    expect(page.locator(".sv-saving")).to_contain_text("only what has been made")
+    expect(page.locator(".sv-saving")).to_contain_text("only the audio that has been generated")
 
     page.click(".sv-rest")
     expect(page.locator(".sv-download")).to_have_text("Download")
@@ -193,7 +193,7 @@ def test_a_model_that_fails_gives_one_plain_message_and_the_working_one_back(vis
         expect(page.locator(".sv-note:visible")).to_have_count(0)
 
         page.select_option("#model", "broken")
-        message = "The model broken has missing or damaged files. The server's log has the details. Back to mini."
+        message = "The model broken has missing or damaged files. The server's log has the details. Switched back to mini."
         expect(page.locator(".sv-note:visible")).to_have_text([message])
         assert [page.input_value(name) for name in ("#model", "#voice")] == ["mini", "john"]
 

@@ -159,7 +159,7 @@ def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, serve
     with no_room(server, monkeypatch):
         speak(page, "Hello there.")
         expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
-        expect(page.locator(".sv-why")).to_contain_text("when there is room")
+        expect(page.locator(".sv-why")).to_contain_text("as soon as the server has capacity")
     wait_until_made(page)
     assert received(page).any()
 
@@ -172,7 +172,7 @@ def test_a_slow_machines_speech_is_stored_up_and_the_page_says_why(page, monkeyp
     monkeypatch.setattr(Speech, "__next__", at_half_pace)
     monkeypatch.setattr(Speech, "pace", 0.5)
     speak(page, "A small boat turned for home.")
-    expect(page.locator(".sv-why")).to_contain_text("0.50× the pace")
+    expect(page.locator(".sv-why")).to_contain_text("0.50× real time")
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
 
 
@@ -181,7 +181,7 @@ def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, m
     page = visit(line.url)
     line.bytes_a_second = 15_000  # a quarter of what the speech takes
     speak(page, SHORT)
-    expect(page.locator(".sv-why")).to_contain_text("came too slowly")
+    expect(page.locator(".sv-why")).to_contain_text("arrived too slowly")
     line.mend()
     assert np.array_equal(sound(played(page)), sound(received(page)))
     assert player(page, "scheduler.targetBufferSeconds") >= 0.5

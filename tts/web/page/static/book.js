@@ -1,6 +1,6 @@
-// The open document. It stands in front of the visitor's text, and never takes its place.
+// The open document. It hides the visitor's own text until it is closed, and never overwrites it.
 class Book {
-  // `listen` is called with the number of a chapter that is clicked.
+  // `onChapterClick` receives the chapter's index.
   constructor(form, onChapterClick) {
     Object.assign(this, { form, onChapterClick, opened: null, number: 0 });
     setUpFilePicker(byId("open"), byId("document"), CONFIG.documents, (file) => this.open(file));
@@ -22,12 +22,12 @@ class Book {
     }
   }
 
-  // The language that the document declares, if the chosen model goes by it.
+  // The language that the document declares, or "" if the chosen model ignores that.
   get language() {
     return this.opened?.languages?.[byId("model").value] ?? "";
   }
 
-  // The form's options. A language that the visitor has chosen comes before the document's.
+  // The form's options. A language that the visitor has chosen overrides the document's.
   get options() {
     const { options } = this.form;
     return { ...options, language: options.language || this.language };
@@ -44,11 +44,11 @@ class Book {
     if (opened && !this.opened) this.show(opened);
   }
 
-  // Returns whether it is now the open one.
+  // Uploads and shows a document. Returns false if that fails, or if a later call has superseded this one.
   async open(file, keep = []) {
     const [note, attempt] = [byId("source-note"), (this.attempt = {})];
     try {
-      if (sizeError(file)) throw new RequestError(`${sizeError(file)} Split it, or save it without its pictures.`);
+      if (sizeError(file)) throw new RequestError(`${sizeError(file)} Split it, or save it without its images.`);
       showMessage(note, `Opening ${file.name}…`);
       const found = await Server.json("document", Server.form({ file, keep: keep.join(" ") }));
       if (attempt !== this.attempt) return false;
@@ -61,7 +61,7 @@ class Book {
       return true;
     } catch (error) {
       if (attempt !== this.attempt) return false;
-      if (this.opened) this.show(this.opened, this.number); // its boxes go back to what it has
+      if (this.opened) this.show(this.opened, this.number); // This resets the checkboxes.
       showMessage(note, error.message, "error");
       return false;
     }
@@ -106,7 +106,7 @@ class Book {
     this.select(number >= 0 ? number : Math.max(0, chapters.findIndex(({ matter }) => matter === "body")));
   }
 
-  // Tab stops at this chapter alone; the arrow keys reach the others.
+  // Marks the current chapter. Only that one is a tab stop, and the arrow keys reach the others.
   select(number) {
     const list = byId("chapters");
     const [old, button] = [list.querySelector("[aria-current]"), list.children[number].firstChild];

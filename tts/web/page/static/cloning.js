@@ -1,10 +1,10 @@
-// The two ways to a voice of one's own: from a clip, and from a description.
+// The controls that clone a voice from a clip, and that design one from a description.
 function sizeError(file) {
   const megabytes = (bytes) => `${Math.ceil(bytes / 1e6)} MB`;
-  return file.size > CONFIG.maxFileBytes && `${file.name} has ${megabytes(file.size)}, over the limit of ${megabytes(CONFIG.maxFileBytes)}.`;
+  return file.size > CONFIG.maxFileBytes && `${file.name} is ${megabytes(file.size)}, over the limit of ${megabytes(CONFIG.maxFileBytes)}.`;
 }
 
-// Calls `take` with each file that is chosen, even the same one twice.
+// Calls `onFile` with each file that is chosen, even if the same one is chosen twice.
 function setUpFilePicker(button, input, suffixes, onFile) {
   input.accept = suffixes.join();
   button.addEventListener("click", () => input.click());
@@ -22,7 +22,7 @@ function preview(audio, blob) {
   if (blob) audio.src = URL.createObjectURL(blob);
 }
 
-// Shows that a button's work is under way, and then what came of it.
+// Runs `work` on each click. `note` shows `busyMessage`, and then the message or the error from `work`.
 function setUpAsyncButton(button, note, busyMessage, work) {
   button.addEventListener("click", async () => {
     if (button.ariaBusy) return;
@@ -38,7 +38,7 @@ class Cloning {
 
   constructor(voices) {
     this.voices = voices;
-    setUpFilePicker(byId("choose-clip"), byId("clip"), ["audio/*", ...CONFIG.clips], (file) => this.onFile(file));
+    setUpFilePicker(byId("choose-clip"), byId("clip"), ["audio/*", ...CONFIG.clips], (file) => this.useClip(file));
     byId("record").addEventListener("click", () => (this.recorder ? this.recorder.stop() : this.record()));
     setUpAsyncButton(byId("clone"), byId("clone-note"), "Cloning…", () => this.clone());
     Store.get("clip").then((clip) => clip && !this.clip && this.show(clip));
@@ -48,14 +48,14 @@ class Cloning {
     });
   }
 
-  async onFile(file) {
-    if (sizeError(file)) return showMessage(byId("clone-note"), `${sizeError(file)} Cut it to ${CONFIG.clipSeconds} seconds.`, "error");
+  async useClip(file) {
+    if (sizeError(file)) return showMessage(byId("clone-note"), `${sizeError(file)} Trim it to ${CONFIG.clipSeconds} seconds.`, "error");
     showMessage(byId("clone-note"));
     this.show(file);
     Store.put("clip", file);
   }
 
-  // Consent is given for one clip.
+  // Consent applies to one clip, so a new clip clears the checkbox.
   show(clip) {
     this.clip = clip;
     byId("consent").checked = false;
@@ -67,7 +67,7 @@ class Cloning {
     byId("record").disabled = true;
     const stream = await navigator.mediaDevices?.getUserMedia({ audio: true }).catch(() => null);
     byId("record").disabled = false;
-    if (!stream) return showMessage(byId("clone-note"), "No microphone could be opened. Allow it for this page, which must be on https or localhost.", "error");
+    if (!stream) return showMessage(byId("clone-note"), "Could not open a microphone. Allow this page to use it, which requires https or localhost.", "error");
     const recorder = (this.recorder = new MediaRecorder(stream));
     const startedAt = performance.now();
     const tick = () => {
@@ -81,7 +81,7 @@ class Cloning {
       for (const track of stream.getTracks()) track.stop();
       updateText(byId("record"), "Record");
       this.recorder = null;
-      this.onFile(new File([data], "Your recording", { type: data.type }));
+      this.useClip(new File([data], "Your recording", { type: data.type }));
     };
     recorder.start();
     tick();
@@ -91,7 +91,7 @@ class Cloning {
     const [{ model }, chosen, transcript] = [this.voices, this.clip, byId("transcript").value];
     if (!chosen) throw new RequestError("Choose or record a clip first.");
     if (!byId("consent").checked) throw new RequestError("Cloning needs the speaker's consent. Tick the box if you have it.");
-    const clip = new Blob([await chosen.arrayBuffer()]); // the file may be moved later
+    const clip = new Blob([await chosen.arrayBuffer()]); // This is a copy, because the file may be moved later.
     const { name, notice } = await Server.json("clone", Server.form({ model: model.name, clip, transcript, consent: true }));
     if (chosen === this.clip) {
       byId("transcript").value = "";
@@ -117,7 +117,7 @@ function setUpDesign(form, voices) {
     voices.add(model, result.name, design.sample, result.transcript);
     Store.put("design", design);
     show(design);
-    byId("sample").play().catch(() => {}); // the click may be too long ago
+    byId("sample").play().catch(() => {}); // The browser may block playback this long after the click.
     return "Your voice is ready. Press Speak.";
   });
 }

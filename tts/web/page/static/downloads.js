@@ -1,4 +1,4 @@
-// Files are put together at the click, from the audio that the browser holds, so they never expire.
+// The download buttons. Each file is built on demand from the audio in the browser, so a download never expires.
 class Downloads {
   constructor(currentSession) {
     const setUpButton = (button, build) =>
@@ -9,7 +9,7 @@ class Downloads {
           const [blob, suffix] = await build(timeline.segmentsIn(chapter), chapter);
           const name = `${Downloads.nameOf(timeline, chapter)}${partial ? " (partial)" : ""}${suffix}`;
           saveFile(blob, name);
-          showMessage(byClass("saving"), partial ? `${name} holds only what has been made so far.` : "");
+          showMessage(byClass("saving"), partial ? `${name} has only the audio that has been generated so far.` : "");
         } catch (error) {
           showMessage(byClass("saving"), error.message, "error");
         }
@@ -27,7 +27,7 @@ class Downloads {
     const [format, wanted, source_rate] = [byId("format").value, byId("sample_rate").value, segments[0].rate];
     const pcm = new Blob(segments.map((segment) => segment.toBlob()));
     if (format === "wav" && !wanted) return [Downloads.wav(pcm, source_rate), ".wav"];
-    if (pcm.size > CONFIG.maxPcmBytes) throw new RequestError("This is too long to convert. Download it as wav, at the model's own rate.");
+    if (pcm.size > CONFIG.maxPcmBytes) throw new RequestError("This audio is too long to convert. Download it as wav, at the model's own rate.");
     showMessage(byClass("saving"), `Converting to ${format}…`);
     const query = new URLSearchParams({ format, source_rate, ...(wanted && { sample_rate: wanted }) });
     try {
@@ -55,7 +55,8 @@ class Downloads {
     const header = new DataView(new ArrayBuffer(44));
     [..."RIFF    WAVEfmt                     data"].forEach((letter, at) => header.setUint8(at, letter.charCodeAt(0)));
     const fields = { 4: 36 + pcm.size, 16: 16, 20: 0x10001, 24: rate, 28: 2 * rate, 32: 0x100002, 40: pcm.size };
-    for (const [at, value] of Object.entries(fields)) header.setUint32(at, value, true); // mono, 16-bit PCM
+    // The format is mono, 16-bit PCM.
+    for (const [at, value] of Object.entries(fields)) header.setUint32(at, value, true);
     return new Blob([header, pcm], { type: "audio/wav" });
   }
 }

@@ -1,5 +1,5 @@
-// Helpers for the markup. Gradio gives these scripts `element`, which holds it.
-// Whatever comes from the visitor or the server is set as text, never as HTML.
+// Helpers for the DOM. Gradio gives these scripts `element`, which contains the page's markup.
+// Anything from the visitor or the server is inserted as text, never as HTML.
 const byId = (id) => element.querySelector(`#${id}`);
 const byClass = (name) => element.querySelector(`.sv-${name}`);
 
@@ -13,7 +13,7 @@ function updateText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-// Says something beside the control that it is about. An error is brought on screen.
+// Shows a message next to its control, or hides it if `text` is empty. An error is scrolled into view.
 function showMessage(note, text, kind = "") {
   text ??= "";
   if (note.textContent === text && note.dataset.kind === kind) return;
@@ -22,7 +22,7 @@ function showMessage(note, text, kind = "") {
   if (text && kind === "error") note.scrollIntoView({ block: "nearest" });
 }
 
-// Keeps `wanted` chosen if it is among the [value, label] pairs.
+// Sets the options from [value, label] pairs, and selects `wanted` if it is among them.
 function setOptions(select, pairs, wanted = select.value) {
   const shown = [...select.options].map((option) => [option.value, option.text]);
   if (String(shown) !== String(pairs)) select.replaceChildren(...pairs.map(([value, label]) => new Option(label, value)));
@@ -32,7 +32,7 @@ function setOptions(select, pairs, wanted = select.value) {
 function saveFile(blob, name) {
   const href = URL.createObjectURL(blob);
   createElement("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 600_000); // the browser may first ask where to put it
+  setTimeout(() => URL.revokeObjectURL(href), 600_000); // The browser may first ask where to save the file.
 }
 
 function formatTime(seconds) {

@@ -14,7 +14,7 @@ function setUpForget(voices, player) {
 
   async function erase() {
     player.stop();
-    const stored = Store.all("voice/"); // includes the voices that other tabs made
+    const stored = Store.all("voice/"); // This includes the voices from other tabs.
     await Store.forget();
     for (const { name } of [...voices.own, ...(await stored)]) clones.add(name);
     await deleteClones();

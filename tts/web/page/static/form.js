@@ -1,4 +1,4 @@
-// The text and the options. They are saved as they change, and text that is replaced can be brought back.
+// The text and the options. They are saved on every change, and Undo restores a text that was replaced.
 class Form {
   static EXAMPLES = {
     "A story": () =>
@@ -40,12 +40,13 @@ class Form {
     return byId("text").value;
   }
 
-  // Whether the text is worth keeping.
+  // Whether the text is the visitor's own, and so must be kept for Undo.
   get isDraft() {
     return this.text.trim() && !Object.values(Form.EXAMPLES).some((example) => example(this.voiceNames) === this.text);
   }
 
-  // By the names of a request's fields. What is no number is passed on, for the server to refuse.
+  // The options, as the fields of a request. A temperature that is not a number is sent as text, for the server to
+  // refuse.
   get options() {
     const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
     const parsed = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
@@ -54,7 +55,7 @@ class Form {
   }
 
   values() {
-    const filled = this.fields.filter((field) => field.options?.length !== 0); // some lists have yet to come
+    const filled = this.fields.filter((field) => field.options?.length !== 0); // Some lists may not have loaded yet.
     return { ...this.saved, ...Object.fromEntries(filled.map((field) => [field.name, field[Form.valueProperty(field)]])) };
   }
 
@@ -73,7 +74,7 @@ class Form {
     this.setText(text);
   }
 
-  // What was typed since goes to the far end of the drafts, so that Undo loses nothing either.
+  // The current text becomes the oldest draft, so that Undo does not lose it.
   undo() {
     const draft = this.drafts.pop();
     if (this.isDraft) this.drafts.unshift(this.text);
@@ -86,7 +87,7 @@ class Form {
     this.save();
   }
 
-  // The dialogue names voices, so it follows the model.
+  // The dialogue example names voices, so it is rewritten when the model changes.
   setVoiceNames(names) {
     const dialogue = Form.EXAMPLES["A dialogue"];
     const wasDialogue = this.text === dialogue(this.voiceNames);

@@ -1,4 +1,4 @@
-// The keyboard, and the media keys of a keyboard, a headset or a lock screen.
+// Keyboard shortcuts, and the media keys of a keyboard, a headset or a lock screen.
 function listenToKeys(player) {
   const keys = {
     " ": () => player.toggle(),
@@ -17,7 +17,7 @@ function listenToKeys(player) {
 
   document.addEventListener("keydown", (event) => {
     const { target, ctrlKey, metaKey, altKey } = event;
-    const key = event.key?.toLowerCase(); // autofill sends none
+    const key = event.key?.toLowerCase(); // An event from autofill has no key.
     let action = null;
     if (key === "enter" && (ctrlKey || metaKey)) action = () => player.speakForm();
     else if (player.active && !(ctrlKey || metaKey || altKey)) {
@@ -47,7 +47,7 @@ function listenToMediaKeys(player) {
   for (const [name, action] of Object.entries(actions)) mediaSession.setActionHandler(name, action);
   const durations = () => player.session.timeline.durations(player.session.chapter, player.session.scheduler.position);
 
-  // A browser gives these keys only to a page with a media element that is playing, and over 5 s long.
+  // A browser sends media keys only to a page that is playing a media element longer than 5 s.
   const silence = Downloads.wav(new Blob([new Int16Array(8000 * 10)]), 8000);
   const silentAudio = createElement("audio", { id: "media-keys", loop: true, hidden: true, preload: "none", src: URL.createObjectURL(silence) });
   element.append(silentAudio);
@@ -56,7 +56,7 @@ function listenToMediaKeys(player) {
     const now = { playing: Boolean(active?.scheduler.playing), chapter: session?.chapter, segment: session?.scheduler.position.segment };
     if (active && now.playing !== shown.playing) {
       mediaSession.playbackState = now.playing ? "playing" : "paused";
-      if (now.playing) silentAudio.play().catch(() => {}); // a pause may overtake it
+      if (now.playing) silentAudio.play().catch(() => {}); // A pause can interrupt the call.
       else silentAudio.pause();
     }
     if (session && now.chapter !== shown.chapter) {

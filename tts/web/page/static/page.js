@@ -1,4 +1,4 @@
-// Joins the parts.
+// The entry point, which creates the components and connects them.
 const form = new Form();
 const voices = new Voices(form);
 const player = new Player(voices, speak);
@@ -16,15 +16,16 @@ function timelineOfBook() {
   return new Timeline({ book: id, title, chapters, options: book.options });
 }
 
-// Whether the controls still say what the reading was made with. It has the seed that a blank one was given.
+// Whether a timeline was generated with the form's current options. A blank seed matches any seed.
 function matchesForm({ options }) {
   return Object.entries(book.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
 }
 
-// In a book, Speak goes on from the sentence that has been reached, with the controls as they are now.
+// In a book, Speak continues from the current sentence, with the current options.
 async function speak() {
   PlaybackScheduler.unlockAudio();
-  if (!book.opened && codePointLength(form.text) > CONFIG.maxCharacters && !(await book.open(new File([form.text], "Your text.md")))) return;
+  const isTooLong = !book.opened && codePointLength(form.text) > CONFIG.maxCharacters;
+  if (isTooLong && !(await book.open(new File([form.text], "Your text.md")))) return;
   if (!book.opened) return player.speak(new Timeline({ chapters: [{ title: "", text: form.text }], options: form.options }));
   const { session } = player;
   const timeline = timelineOfBook();
@@ -52,4 +53,4 @@ voices.onChange.push(() => book.showLanguage());
 voices.onChange.push(({ status }) => player.session?.prefetcher.status || player.view.drawStatus(status));
 
 const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]);
-window.shiftvoice = { player, ready, Prefetcher, Timeline, Server, Store }; // for tests and benchmarks
+window.shiftvoice = { player, ready, Prefetcher, Timeline, Server, Store }; // The tests and benchmarks use this.

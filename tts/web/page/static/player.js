@@ -1,10 +1,10 @@
-// What a listener can do. A new run takes the place of the last only once it has speech, so a refusal loses nothing.
+// The playback controls. A new session is `pending` until it has speech, so a refused request keeps the last speech.
 class Player {
-  static FRAME_MS = 40; // drawing more often would take cores from a server on the same machine
-  static SLOW_FRAME_MS = 250; // while nothing is heard, and for the figures
-  static RESTART_SECONDS = 1.5; // into a sentence or a chapter, after which "back" goes to its own start
+  static FRAME_MS = 40; // A higher frame rate would take CPU time from a server on the same computer.
+  static SLOW_FRAME_MS = 250; // This applies while no audio is playing, and always to the statistics.
+  static RESTART_SECONDS = 1.5; // After this much of a sentence, "back" restarts it. A chapter gets twice as long.
 
-  // `speakAnew` is what Play does with nothing to play. `onDraw` holds functions that get the player.
+  // Play calls `speakForm` if there is no session. The functions in `onDraw` receive the player after each frame.
   constructor(voices, speakForm) {
     Object.assign(this, { voices, speakForm, session: null, pending: null, refusal: null, onDraw: [] });
     this.view = new PlayerView();
@@ -24,7 +24,8 @@ class Player {
     const seek = byClass("seek");
     seek.addEventListener("input", () => ((this.view.dragging = true), this.textView.resumeAutoScroll(), this.draw()));
     seek.addEventListener("change", () => ((this.view.dragging = false), this.seekToFraction(seek.value / seek.max)));
-    seek.addEventListener("pointerup", () => setTimeout(() => (this.view.dragging = false))); // if it was put back
+    // If the thumb ends where it started, there is no `change` event.
+    seek.addEventListener("pointerup", () => setTimeout(() => (this.view.dragging = false)));
     new ResizeObserver(() => this.draw()).observe(byClass("wave"));
   }
 
@@ -52,7 +53,7 @@ class Player {
     this.reveal();
   }
 
-  // Brings the player on screen, and gives it the keys.
+  // Scrolls the player into view, and gives it the keyboard focus.
   reveal() {
     byClass("player").focus({ preventScroll: true });
     const { top } = byClass("player").getBoundingClientRect();
@@ -60,15 +61,15 @@ class Player {
   }
 
   onSessionChange(session) {
-    if (session.prefetcher.failed) this.voices.refresh(); // the server may have other voices now
+    if (session.prefetcher.failed) this.voices.refresh(); // The server's voices may have changed.
     if (session === this.pending && session.hasSpeech) {
       [this.session, this.pending] = [session, null];
       session.timeline.save();
       showMessage(byClass("saving"));
       this.draw();
-    } else if (session === this.pending && session.prefetcher.failed) this.showRefusal(session.prefetcher.error.message);
-    else if (session === this.pending && !session.isFetching) this.showRefusal("There is nothing to say in this text. Give some words to speak.");
-    else if (!session.isFetching || session.state !== this.view.shown) this.draw();
+    } else if (session === this.pending && !session.isFetching) {
+      this.showRefusal(session.prefetcher.error?.message ?? "There is nothing to say in this text. Give some words to speak.");
+    } else if (!session.isFetching || session.state !== this.view.shown) this.draw();
   }
 
   showRefusal(message) {
@@ -139,7 +140,8 @@ class Player {
     if (!this.session) return;
     const { timeline, charIndex, scheduler } = this.session;
     const startOf = (charIndex) => timeline.segmentAt(charIndex)?.from ?? this.textView.startOf("sentence", charIndex);
-    if (step > 0) return this.seek({ charIndex: timeline.segmentAt(charIndex)?.complete ? timeline.segmentAt(charIndex).to : this.textView.nextStart("sentence", charIndex) });
+    const current = timeline.segmentAt(charIndex);
+    if (step > 0) return this.seek({ charIndex: current?.complete ? current.to : this.textView.nextStart("sentence", charIndex) });
     const { segment, offset } = scheduler.position;
     const restarts = segment ? offset / segment.rate > Player.RESTART_SECONDS : charIndex > startOf(charIndex);
     this.seek({ charIndex: restarts ? startOf(charIndex) : startOf(Math.max(startOf(charIndex) - 1, 0)) });
@@ -166,7 +168,8 @@ class Player {
       const { timeline, scheduler, chapter } = session;
       const position = view.dragging ? { charIndex: chapter.first + Number(byClass("seek").value) } : scheduler.position;
       if (session.clickedAt && !session.firstAudioMs && scheduler.isAudible && scheduler.now >= scheduler.sources[0].at) {
-        session.firstAudioMs = performance.now() - session.clickedAt - (1000 * (scheduler.now - scheduler.sources[0].at)) / scheduler.context.sampleRate;
+        const playedMs = (1000 * (scheduler.now - scheduler.sources[0].at)) / scheduler.context.sampleRate;
+        session.firstAudioMs = performance.now() - session.clickedAt - playedMs;
       }
       if (!(isTimerTick && isAudible && performance.now() < this.statsDrawnAt + Player.SLOW_FRAME_MS)) {
         this.statsDrawnAt = performance.now();
@@ -181,7 +184,8 @@ class Player {
     for (const listener of this.onDraw) listener(this);
   }
 
-  // What is timed as one, such as "7:05", is one word. A clause without spaces is cut into words if `finely`.
+  // Returns the range of the word at a position. Text with a single timestamp, such as "7:05", counts as one word. A
+  // clause without spaces is split into words if `splitClauses` is set, or if the position comes from a seek.
   wordsAt(position, splitClauses = false) {
     const { segment, offset, charIndex } = position;
     const timed = charIndex === undefined ? segment.wordAt(offset) : segment?.words.find(({ last }) => last > charIndex);

@@ -1,13 +1,13 @@
-// Draws the player.
+// Draws the player's state, statistics, seek bar and waveform.
 class PlayerView {
   static STATES = {
     idle: "Ready", waiting: "Starting", queued: "Waiting in line", buffering: "Buffering", reconnecting: "Reconnecting",
     playing: "Speaking", paused: "Paused", done: "Done", stopped: "Stopped", failed: "Failed",
   };
-  static BAR_PIXELS = 5; // pixels
+  static BAR_PIXELS = 5;
 
   constructor() {
-    this.bars = []; // the position that each bar of the wave stands for
+    this.bars = []; // These are the positions of the waveform's bars.
     this.dragging = false;
   }
 
@@ -16,7 +16,8 @@ class PlayerView {
     const { scheduler, prefetcher } = session ?? {};
     let detail = "";
     if (name === "queued") detail = ` · number ${prefetcher.job.queuePosition}`;
-    if (name === "buffering" && scheduler.targetBufferSeconds) detail = ` · ${Math.min(Math.floor((100 * scheduler.bufferedSeconds) / scheduler.targetBufferSeconds), 99)}%`;
+    const target = name === "buffering" && scheduler.targetBufferSeconds;
+    if (target) detail = ` · ${Math.min(Math.floor((100 * scheduler.bufferedSeconds) / target), 99)}%`;
     if (name !== this.shown) byClass("player").dataset.state = this.shown = name;
     updateText(byClass("state"), PlayerView.STATES[name] + detail);
     const label = scheduler?.playing ? "Pause" : "Play";
@@ -26,21 +27,24 @@ class PlayerView {
   }
 
   static waitMessage({ scheduler, prefetcher }) {
-    if (prefetcher.error?.status === 429) return "The server is full. Yours starts when there is room.";
-    if (prefetcher.error) return "The connection to the server is lost. Nothing is gone, and the speech goes on when it is back.";
-    if (prefetcher.job.queuePosition && !scheduler.isAudible) return "The server is speaking to as many listeners as it can. Yours starts when there is room.";
-    if (scheduler.prebufferSeconds) {
-      const cause = prefetcher.status?.compiling ? "While it compiles, this machine" : "This machine";
-      return `${cause} makes speech at ${Math.min(prefetcher.pace, 0.99).toFixed(2)}× the pace of playing, so some is stored up first.`;
+    if (prefetcher.error?.status === 429 || (prefetcher.job?.queuePosition && !scheduler.isAudible)) {
+      return "The server is busy. Your speech will start as soon as the server has capacity.";
     }
-    return scheduler.underruns ? "The audio came too slowly, so more of it is now stored up before it plays." : "";
+    if (prefetcher.error) return "The connection to the server is lost. The speech will continue when it is restored.";
+    if (scheduler.prebufferSeconds) {
+      const factor = Math.min(prefetcher.pace, 0.99).toFixed(2);
+      const cause = prefetcher.status?.compiling ? ", because it is still compiling the model" : "";
+      return `Buffering: the server is generating audio slower than it plays (${factor}× real time)${cause}.`;
+    }
+    return scheduler.underruns ? "The audio arrived too slowly, so the player now buffers more before it plays." : "";
   }
 
   drawStatus({ model, path, compiling, device, precision, notices }, more = []) {
     const mode = path === "eager" && compiling ? "eager (compiling)" : path;
     updateText(byClass("running"), [model, mode, device, precision === "fast" && precision].filter(Boolean).join(" · "));
     const all = [...more, ...notices];
-    if (all.join("") !== byClass("notices").textContent) byClass("notices").replaceChildren(...all.map((text) => createElement("li", {}, text)));
+    const list = byClass("notices");
+    if (all.join("") !== list.textContent) list.replaceChildren(...all.map((text) => createElement("li", {}, text)));
   }
 
   drawStats({ timeline, prefetcher, firstAudioMs }) {
@@ -73,15 +77,16 @@ class PlayerView {
     seek.style.setProperty("--made", `linear-gradient(90deg, var(--sv-line) 0, ${stops.join(" ")} var(--sv-line) 0)`);
 
     const finishing = isFetching && prefetcher.wholeChapter === chapter;
-    const remaining = finishing && prefetcher.elapsed > 2 ? ` The rest takes about ${formatTime((Math.max(total - generated, 0) * prefetcher.elapsed) / prefetcher.seconds)}.` : "";
+    const waitSeconds = (Math.max(total - generated, 0) * prefetcher.elapsed) / prefetcher.seconds;
+    const remaining = finishing && prefetcher.elapsed > 2 ? ` The rest will take about ${formatTime(waitSeconds)}.` : "";
     updateText(byClass("download"), partial ? "Download part" : timeline.chapters.length > 1 ? "Download chapter" : "Download");
-    updateText(byClass("made"), `${formatTime(generated)} of about ${formatTime(total)} is made.${remaining}`);
+    updateText(byClass("made"), `${formatTime(generated)} of about ${formatTime(total)} has been generated.${remaining}`);
     byClass("partial").hidden = !partial || (finishing && !remaining && chapter.last - chapter.first <= prefetcher.rangeCharacters);
     byClass("rest").hidden = finishing;
     for (const button of [byClass("download"), ...byClass("captions").children]) button.disabled = !generated;
   }
 
-  // The audio around the playhead.
+  // Draws the peaks of the audio around the playhead.
   drawWaveform(timeline, position) {
     const canvas = byClass("wave");
     const count = Math.floor(canvas.clientWidth / PlayerView.BAR_PIXELS);
@@ -89,14 +94,16 @@ class PlayerView {
     const current = position?.segment;
     let bars = current ? toBars(current) : [];
     let now = current ? position.offset / current.samplesPerPeak : 0;
-    for (let charIndex = current?.from ?? position?.charIndex, segment; now < count && (segment = timeline?.segmentAt(charIndex - 1)); charIndex = segment.from) {
+    let start = current?.from ?? position?.charIndex;
+    for (let segment; now < count && (segment = timeline?.segmentAt(start - 1)); start = segment.from) {
       bars = toBars(segment).concat(bars);
       now += segment.peaks.length;
     }
     for (let segment = current; segment?.complete && bars.length < now + count && (segment = timeline.segmentAt(segment.to)); ) {
       bars = bars.concat(toBars(segment));
     }
-    const first = Math.max(0, Math.floor(Math.min(now - count / 2, position?.charIndex >= timeline?.length ? bars.length - count : now)));
+    const isAtEnd = position?.charIndex >= timeline?.length;
+    const first = Math.max(0, Math.floor(Math.min(now - count / 2, isAtEnd ? bars.length - count : now)));
     this.bars = bars.slice(first, first + count);
 
     const scale = devicePixelRatio;

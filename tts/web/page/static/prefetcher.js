@@ -1,20 +1,20 @@
-// Has a reading made, a stretch at a time, ahead of its listener. Between stretches the server holds nothing for it.
+// Requests a timeline's audio ahead of playback, one text range at a time. Between ranges, the server holds no state.
 class Prefetcher {
   static RANGE_SECONDS = 180;
-  static LOW_WATER_SECONDS = 120; // of audio ahead, under which the next stretch is asked for
-  static NEARBY_CHARACTERS = 300; // characters; a running stretch gets there about as soon as a new one would
+  static LOW_WATER_SECONDS = 120; // The next range is requested when less audio than this is buffered.
+  static NEARBY_CHARACTERS = 300; // The current request reaches a gap this close about as soon as a new one would.
   static RETRY_MS = [300, 1000, 2000, 4000];
-  static CHAPTER_PAUSE_SECONDS = 1; // seconds
+  static CHAPTER_PAUSE_SECONDS = 1;
 
-  // `changed` is called after each message, with the passage that was replaced, if any.
+  // `onChange` is called after each update. `onReplace` receives an incomplete segment that is being generated again.
   constructor(timeline, voices, onChange, onReplace) {
     Object.assign(this, { timeline, voices, onChange, onReplace });
-    this.job = null; // the stretch that is being made
-    this.wholeChapter = null; // a chapter to make all of, wherever the listener is
+    this.job = null; // This is the state of the request in progress.
+    this.wholeChapter = null; // This chapter is fetched in full, wherever playback is.
     this.error = null;
     this.failures = this.retryAt = 0;
     this.notices = new Set();
-    this.seconds = this.elapsed = 0; // of audio, and of making it
+    this.seconds = this.elapsed = 0; // These are the seconds of audio received, and the time taken to generate them.
   }
 
   get rangeCharacters() {
@@ -30,7 +30,8 @@ class Prefetcher {
     const { gap } = this.timeline.bufferedFrom(position, Prefetcher.LOW_WATER_SECONDS);
     if (this.job) {
       const { charIndex, last, segment } = this.job;
-      if (gap === null || (gap >= (segment?.from ?? charIndex) && gap < Math.min(charIndex + Prefetcher.NEARBY_CHARACTERS, last))) return;
+      const reach = Math.min(charIndex + Prefetcher.NEARBY_CHARACTERS, last);
+      if (gap === null || (gap >= (segment?.from ?? charIndex) && gap < reach)) return;
       this.stop();
     }
     const first = gap ?? (this.wholeChapter && this.timeline.firstGapIn(this.wholeChapter));
@@ -52,16 +53,16 @@ class Prefetcher {
     const chapter = timeline.chapterAt(first);
     const nextGenerated = timeline.segments[timeline.countBefore(first + 1)]?.from ?? Infinity;
     const last = Math.min(first + this.rangeCharacters, chapter.last, nextGenerated);
-    const job = { chapter, first, last, charIndex: first, samples: 0, elapsed: 0, queuePosition: 0, controller: new AbortController() };
+    const job = { chapter, first, last, charIndex: first, samples: 0, elapsed: 0, controller: new AbortController() };
     this.job = job;
     const before = first > chapter.first ? timeline.segmentAt(first - 1) : null;
     const range = { first: first - chapter.first, last: last - chapter.first, index: before?.complete ? before.nextIndex : null };
     try {
       await this.voices.withVoice(timeline.options.voice, async (voice) => {
         const request = { ...timeline.options, voice, text: chapter.text };
-        for await (const message of Server.events("speak", { request, ...range }, job.controller)) {
+        for await (const event of Server.events("speak", { request, ...range }, job.controller)) {
           if (this.job !== job) return;
-          this.receive(job, message);
+          this.receive(job, event);
         }
       });
     } catch (error) {
@@ -73,6 +74,7 @@ class Prefetcher {
     }
   }
 
+  // Applies one event from `speech.py`. Timestamps come just before the audio that they describe.
   receive(job, event) {
     job.queuePosition = event.position ?? 0;
     this.error = null;
@@ -81,9 +83,10 @@ class Prefetcher {
     if (event.type === "timestamps") this.addTimestamps(job, event);
     if (event.type === "audio") this.addAudio(job, event);
     if (event.type === "done") this.finish(job, event);
-    if (event.type === "queued" || event.type === "audio" || event.type === "done") this.onChange();
+    if (["queued", "audio", "done"].includes(event.type)) this.onChange();
   }
 
+  // Returns the segment that is being received, and creates it if there is none.
   openSegment(job, first = Infinity) {
     if (!job.segment) {
       job.segment = new Segment({ from: Math.min(job.charIndex, first), to: job.charIndex + 1, rate: job.rate });
@@ -94,6 +97,7 @@ class Prefetcher {
     return job.segment;
   }
 
+  // `sentence` is [first, last, the server's segment index], and is present only at the start of a sentence.
   addTimestamps(job, { sentence, marks, estimates }) {
     const [first, last] = (sentence ?? []).map((charIndex) => charIndex + job.chapter.first);
     if (sentence && job.segment && job.segment.first !== null) this.closeSegment(job, first, sentence[2]);

@@ -1,31 +1,31 @@
-// Plays a reading from any position, with no gaps while more of it arrives.
+// Plays a timeline from any position with Web Audio. Playback is gapless while more audio is still arriving.
 class PlaybackScheduler {
-  static JITTER_BUFFER_SECONDS = 0.1; // seconds of jitter buffer
-  static STOP_DELAY_SECONDS = 0.03; // seconds by which a pause is set ahead, so that it falls on a known sample
-  static MAX_BUFFER_SECONDS = 30; // seconds; a long text on a slow machine is then played in stretches
-  static SCHEDULE_AHEAD_SECONDS = 10; // seconds that are handed to the browser at a time
-  static MODEL_RATES = [22050, 24000]; // of our models
+  static JITTER_BUFFER_SECONDS = 0.1;
+  static STOP_DELAY_SECONDS = 0.03; // A pause is scheduled this far ahead, so that it falls on a known sample.
+  static MAX_BUFFER_SECONDS = 30; // On a slow computer, a long text then plays with breaks.
+  static SCHEDULE_AHEAD_SECONDS = 10;
+  static MODEL_RATES = [22050, 24000];
   static contexts = new Map();
 
-  // One context for each rate. At another rate, each chunk would be resampled alone, and click at its ends.
+  // Each sample rate has its own context. Otherwise each chunk would be resampled separately, and click at its ends.
   static context(rate) {
-    if (!PlaybackScheduler.contexts.has(rate)) PlaybackScheduler.contexts.set(rate, new AudioContext({ sampleRate: rate }));
-    return PlaybackScheduler.contexts.get(rate);
+    if (!this.contexts.has(rate)) this.contexts.set(rate, new AudioContext({ sampleRate: rate }));
+    return this.contexts.get(rate);
   }
 
-  // A browser allows sound only from within a click or a key.
+  // Call this from a click or key handler, because a browser starts audio only after a user gesture.
   static unlockAudio() {
-    for (const rate of new Set([...PlaybackScheduler.MODEL_RATES, ...PlaybackScheduler.contexts.keys()])) PlaybackScheduler.context(rate).resume();
+    for (const rate of new Set([...this.MODEL_RATES, ...this.contexts.keys()])) this.context(rate).resume();
   }
 
   constructor(timeline, charIndex) {
     this.timeline = timeline;
-    this.cursor = { charIndex }; // the first sample not yet scheduled
-    this.end = null; // the context's sample at which it is due; whole samples keep the seams exact
-    this.sources = []; // { node, passage, offset, place, at, length }
+    this.cursor = { charIndex }; // This is the position of the first sample that is not yet scheduled.
+    this.end = null; // This is when the cursor is due, in the context's samples. Whole samples keep the joins exact.
+    this.sources = []; // Each is { node, segment, offset, charIndex, at, length }.
     this.playing = false;
     this.underruns = 0;
-    this.prebufferSeconds = 0; // seconds to hold before playing, for a machine that is known to be slow
+    this.prebufferSeconds = 0; // The session raises this if generation is slower than playback.
     this.expectsMore = true;
   }
 
@@ -33,7 +33,7 @@ class PlaybackScheduler {
     return this.context.currentTime * this.context.sampleRate;
   }
 
-  // What is being heard.
+  // The position that is being played.
   get position() {
     return this.sources.length ? this.positionAt(Math.floor(this.now)) : this.cursor;
   }
@@ -46,9 +46,10 @@ class PlaybackScheduler {
     return !this.isAudible && this.cursor.charIndex >= this.timeline.length;
   }
 
-  // Seconds to have in hand before playing starts, or starts again. Each underrun doubles it.
+  // The audio to buffer before playback starts or resumes. Each underrun doubles it.
   get targetBufferSeconds() {
-    return Math.min(Math.max(this.prebufferSeconds, this.underruns && 2 ** this.underruns / 4), PlaybackScheduler.MAX_BUFFER_SECONDS);
+    const backoff = this.underruns && 2 ** this.underruns / 4;
+    return Math.min(Math.max(this.prebufferSeconds, backoff), PlaybackScheduler.MAX_BUFFER_SECONDS);
   }
 
   positionAt(time) {
@@ -81,7 +82,7 @@ class PlaybackScheduler {
     this.end = null;
   }
 
-  // An unfinished passage is being made again, and is played from its start.
+  // Unschedules an incomplete segment that is being generated again. Its replacement plays from the start.
   replace(segment) {
     if (this.position.segment === segment) return this.seek({ charIndex: segment.from });
     const from = this.sources.findIndex((source) => source.segment === segment);
@@ -92,7 +93,7 @@ class PlaybackScheduler {
     if (this.cursor.segment === segment) this.cursor = { charIndex: segment.from };
   }
 
-  // Whether there are samples at the cursor, which it moves to them.
+  // Resolves the cursor to a segment and an offset, and returns whether there are samples to play there.
   resolveCursor() {
     for (;;) {
       if (!this.cursor.segment) {
@@ -113,10 +114,13 @@ class PlaybackScheduler {
       if (this.isAudible && this.end > this.now + PlaybackScheduler.SCHEDULE_AHEAD_SECONDS * segment.rate) return;
       if (!segment.chunks) return void (segment.loading ?? segment.load().then(() => this.schedule()));
       this.context ??= PlaybackScheduler.context(segment.rate);
+      // Web Audio renders 128 samples at a time, so audio that is due sooner than that is already late.
       if (this.end === null || this.end < this.now + 128) {
         if (this.end !== null) this.underruns++;
         this.end = null;
-        if (this.expectsMore && this.timeline.bufferedFrom(this.cursor, this.targetBufferSeconds).gap !== null && this.bufferedSeconds < this.targetBufferSeconds) return;
+        const target = this.targetBufferSeconds;
+        const { gap, seconds } = this.timeline.bufferedFrom(this.cursor, target);
+        if (this.expectsMore && gap !== null && seconds < target) return;
         this.end = Math.ceil(this.now + PlaybackScheduler.JITTER_BUFFER_SECONDS * segment.rate);
       }
       this.start(segment, offset, segment.samplesFrom(offset));

@@ -1,4 +1,4 @@
-// Calls the routes of `routes.py`.
+// The client for the routes in `routes.py`.
 class RequestError extends Error {
   static network = () => new RequestError("The server cannot be reached. Check the connection, and try again.", 0);
 
@@ -7,15 +7,16 @@ class RequestError extends Error {
     Object.assign(this, { status, option });
   }
 
-  // Whether the same request may well work in a moment.
+  // Whether the same request may succeed in a moment. The status 0 means a network error.
   get isRetryable() {
     return [0, 408, 429, 502, 503, 504].includes(this.status);
   }
 }
 
 class Server {
-  static IDLE_TIMEOUT_MS = 12_000; // a stream is never silent for over 2 s, so this one is dead, though nothing has said so
-  static RESPONSE_TIMEOUT_MS = 30_000; // a slow line must first carry a chapter's text
+  // The server sends a heartbeat every 2 s, so a longer silence means a dead connection.
+  static IDLE_TIMEOUT_MS = 12_000;
+  static RESPONSE_TIMEOUT_MS = 30_000; // This includes the time to upload a chapter's text.
 
   static async send(route, body, signal) {
     const isRaw = body === undefined || body instanceof Blob || body instanceof FormData;
@@ -23,8 +24,8 @@ class Server {
     const options = { method: body === undefined ? "GET" : "POST", body: isRaw ? body : JSON.stringify(body), headers, signal };
     const reply = await Server.orNetworkError(fetch(`${window.gradio_config.root}${CONFIG.routes}/${route}`, options));
     if (reply.ok) return reply;
-    const { error } = await reply.json().catch(() => ({})); // a proxy answers in its own way
-    const fallback = reply.status === 413 ? "That is more than this server takes." : "The server is not answering. Try again.";
+    const { error } = await reply.json().catch(() => ({})); // A proxy's error may not be JSON.
+    const fallback = reply.status === 413 ? "The request is too large for this server." : "The server is not answering. Try again.";
     throw new RequestError(error?.message ?? fallback, reply.status, error?.param);
   }
 
@@ -38,7 +39,8 @@ class Server {
     return form;
   }
 
-  // Yields messages up to the one that says `done`. Aborting `controller` hangs up.
+  // Yields server-sent events up to and including `done`. Aborting `controller` closes the connection. `EventSource`
+  // cannot be used, because it cannot send a POST body or headers.
   static async *events(route, body, controller) {
     let timer = setTimeout(() => controller.abort(), Server.RESPONSE_TIMEOUT_MS);
     try {
@@ -62,8 +64,8 @@ class Server {
     }
   }
 
-  // On a Space, the page around ours holds the visitor's sign-in, which ZeroGPU needs to find their quota.
-  // Gradio sets the flag, and asks in this way for its own calls.
+  // On a Space, the parent page holds the visitor's sign-in, which ZeroGPU needs to find their quota.
+  // Gradio sets this flag, and requests the headers in the same way for its own calls.
   static quotaHeaders() {
     if (!window.supports_zerogpu_headers) return {};
     return new Promise((resolve) => {

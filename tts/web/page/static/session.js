@@ -1,11 +1,11 @@
-// One reading, with what makes it and what plays it.
+// One timeline, with the prefetcher that fills it and the scheduler that plays it.
 class PlaybackSession {
-  static SAFETY_FACTOR = 1.2; // on the length of the speech and on the time that making it takes, which are both estimates
+  static SAFETY_FACTOR = 1.2; // The speech's duration and the time to generate it are both estimates.
 
   constructor(timeline, charIndex, voices, onChange) {
     this.timeline = timeline;
     this.scheduler = new PlaybackScheduler(timeline, charIndex);
-    this.stopped = true; // nothing is being made either, unlike in a pause
+    this.stopped = true; // A stopped session fetches nothing, but a paused one keeps prefetching.
     const update = () => {
       this.update();
       onChange(this);
@@ -25,7 +25,7 @@ class PlaybackSession {
     return this.timeline.segments.some(({ first }) => first !== null);
   }
 
-  // Whether audio is on its way, or would be but for the connection.
+  // Whether a request is in progress, or is about to be retried.
   get isFetching() {
     return !this.stopped && Boolean(this.prefetcher.job || this.prefetcher.error?.isRetryable);
   }
@@ -41,18 +41,19 @@ class PlaybackSession {
     return scheduler.end !== null || (scheduler.targetBufferSeconds && scheduler.bufferedSeconds) ? "buffering" : "waiting";
   }
 
-  // Call this often.
+  // If the rest takes longer to generate than to play, the difference must be buffered before playback starts.
+  get prebufferSeconds() {
+    const [{ length, secondsPerCharacter }, { pace, job }] = [this.timeline, this.prefetcher];
+    if (!pace || pace >= 1) return 0;
+    const expected = PlaybackSession.SAFETY_FACTOR * (length - (job?.first ?? length)) * secondsPerCharacter;
+    const generated = job?.segment ? job.samples / job.rate : 0;
+    return Math.max(expected - generated, 1) * (PlaybackSession.SAFETY_FACTOR / pace - 1);
+  }
+
+  // Schedules buffered audio, requests more and evicts old audio. Call this after each event and on each frame.
   update() {
     const { timeline, scheduler, prefetcher } = this;
-    const pace = prefetcher.pace && prefetcher.pace < 1 && prefetcher.pace;
-    scheduler.prebufferSeconds = 0;
-    if (pace) {
-      // What is still to come takes longer to make than to play, and the difference must be in hand first.
-      const characters = timeline.length - (prefetcher.job?.first ?? timeline.length);
-      const generated = prefetcher.job?.segment ? prefetcher.job.samples / prefetcher.job.segment.rate : 0;
-      const remainingSeconds = Math.max(PlaybackSession.SAFETY_FACTOR * characters * timeline.secondsPerCharacter - generated, 1);
-      scheduler.prebufferSeconds = remainingSeconds * (PlaybackSession.SAFETY_FACTOR / pace - 1);
-    }
+    scheduler.prebufferSeconds = this.prebufferSeconds;
     scheduler.expectsMore = !prefetcher.failed;
     scheduler.schedule();
     if (scheduler.finished || (prefetcher.failed && !scheduler.isAudible && !scheduler.resolveCursor())) scheduler.pause();
@@ -72,8 +73,9 @@ class PlaybackSession {
   resumeFetching(wholeChapter) {
     this.stopped = false;
     this.prefetcher.clearError();
-    // A short text is made in full, so that it can be downloaded wherever its listener went.
-    this.prefetcher.wholeChapter = wholeChapter ?? (this.chapter.last - this.chapter.first <= this.prefetcher.rangeCharacters ? this.chapter : null);
+    // A short text is fetched in full, so that it can be downloaded even if the visitor has skipped part of it.
+    const isShort = this.chapter.last - this.chapter.first <= this.prefetcher.rangeCharacters;
+    this.prefetcher.wholeChapter = wholeChapter ?? (isShort ? this.chapter : null);
   }
 
   stop() {
@@ -84,15 +86,16 @@ class PlaybackSession {
     this.prefetcher.clearError();
   }
 
-  // The position some seconds from now. What is not made goes by its letters, in an unfinished passage too.
+  // Returns the position `seconds` from now, which may be negative. Text with no audio yet has an estimated duration.
   positionAfter(seconds) {
     const { timeline } = this;
     const { secondsPerCharacter } = timeline;
-    const durationOf = (segment) => Math.max(segment.seconds, segment.complete ? 0 : (segment.to - segment.from) * secondsPerCharacter);
+    const durationOf = ({ seconds, complete, from, to }) => Math.max(seconds, complete ? 0 : (to - from) * secondsPerCharacter);
     let { segment, offset, charIndex } = this.scheduler.position;
     if (segment) seconds += offset / segment.rate;
     else if ((segment = timeline.segmentAt(charIndex))) seconds += (charIndex - segment.from) * secondsPerCharacter;
-    for (charIndex = segment?.from ?? charIndex; seconds < 0 && (segment = timeline.segmentAt(charIndex - 1)); charIndex = segment.from) {
+    charIndex = segment?.from ?? charIndex;
+    for (; seconds < 0 && (segment = timeline.segmentAt(charIndex - 1)); charIndex = segment.from) {
       seconds += durationOf(segment);
     }
     for (; seconds >= 0 && (segment = timeline.segmentAt(charIndex)); charIndex = segment.to) {

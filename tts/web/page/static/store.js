@@ -1,10 +1,10 @@
-// Keeps a visitor's work in their own browser. Where storage is blocked or full, the page works on without it.
+// Keeps a visitor's work in their browser. If storage is blocked or full, the page works without it.
 //
 // Each "Forget them" starts a new generation of storage, under a new name. A tab reads and writes only the generation
 // that it was loaded with, so one that was asleep or away cannot bring old text back, and cannot erase newer work.
 class Store {
   static GENERATION_KEY = "generation of shiftvoice";
-  static NAME = Store.currentName(); // of the database, and the prefix of the notes
+  static NAME = Store.currentName(); // This is the database's name, and the prefix of the Web Storage keys.
   static PREFIX = `${Store.NAME}/`;
   static erased = false;
 
@@ -17,13 +17,13 @@ class Store {
     return Store.erased || Store.currentName() !== Store.NAME;
   }
 
-  // For what changes often and must be saved at once. A tab finds its own value, and a new tab the latest.
+  // Saves a small value synchronously, in Web Storage. A tab reads back its own value, and a new tab reads the latest.
   static saveValue(key, value) {
     for (const storage of Store.closed ? [] : Store.storages()) {
       try {
         storage.setItem(Store.PREFIX + key, JSON.stringify(value));
       } catch {
-        storage.removeItem(Store.PREFIX + key); // an older value must not come back in its place
+        storage.removeItem(Store.PREFIX + key); // Otherwise a reload would restore an older value.
       }
     }
   }
@@ -40,7 +40,7 @@ class Store {
     }
   }
 
-  // For what is large. A blob that is read from here stays on disk.
+  // Large values go in IndexedDB. A blob that is read from there stays on disk.
   static put = (key, value) => Store.query((files) => files.put(value, key));
   static get = (key) => Store.query((files) => files.get(key));
   static delete = (key) => Store.query((files) => files.delete(key));
@@ -82,4 +82,4 @@ class Store {
   }
 }
 
-Store.removeValues((key) => !key.startsWith(Store.PREFIX)); // left in this tab's session by an earlier generation
+Store.removeValues((key) => !key.startsWith(Store.PREFIX)); // Remove what an earlier generation left in this tab.

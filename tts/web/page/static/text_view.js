@@ -1,11 +1,12 @@
-// Shows the chapter that is being read, marks the words that are heard, and scrolls with them.
+// Shows the current chapter, highlights the word that is being spoken, and scrolls to keep it in view.
 class TextView {
-  static BLOCK = /[^]{1,3000}?(?:\n\s*\n|$)|[^]{1,3000}[.!?。！？]\s*|[^]{1,3000}\s|[^]{1,3000}/gu; // each word lays out only its own
-  static MANUAL_SCROLL_MS = 4000; // after the visitor has scrolled
+  // The text is split into blocks, so that moving the highlight lays out only one block again.
+  static BLOCK = /[^]{1,3000}?(?:\n\s*\n|$)|[^]{1,3000}[.!?。！？]\s*|[^]{1,3000}\s|[^]{1,3000}/gu;
+  static MANUAL_SCROLL_MS = 4000; // Automatic scrolling pauses for this long after the visitor scrolls.
 
   constructor(box, onWordClick) {
     this.box = box;
-    this.blocks = []; // { node, first, letters, marker }
+    this.blocks = []; // Each is { node, first, characters, marker }. `marker` is the length of a heading's "# ".
     this.scrolledAt = -Infinity;
     for (const kind of ["wheel", "touchmove", "pointerdown"]) {
       box.addEventListener(kind, () => (this.scrolledAt = performance.now()), { passive: true });
@@ -68,14 +69,14 @@ class TextView {
       range.setStart(node, offset - 1);
       range.setEnd(node, offset);
     }
-    // The caret goes to the nearer side of a letter, which in Chinese may already be the next word.
+    // The caret snaps to the nearer side of a character, which in Chinese may already be in the next word.
     const onPreviousCharacter = !range.collapsed && x < range.getBoundingClientRect().right;
     range.setStart(block.node, 0);
     range.setEnd(node, offset);
     return block.first + Math.min(block.marker + codePointLength(range.toString()) - onPreviousCharacter, block.characters.length - 1);
   }
 
-  // The [first, last] places of each "word" or "sentence" in and beside the block that holds `place`.
+  // Returns the [first, last] range of each "word" or "sentence" in the block at `charIndex` and its neighbors.
   spans(granularity, charIndex) {
     const at = this.blocks.findLastIndex(({ first }) => first <= charIndex);
     const segmenter = new Intl.Segmenter(undefined, { granularity });

@@ -1,20 +1,22 @@
-// A text, and the audio that has been made of it so far. A `place` counts code points, as the server does, through
-// all the chapters. A `position` is { passage, offset } in samples, or a { place } to go to, or both once that is found.
+// A timeline is a text with the audio that has been generated for it so far.
+// A `charIndex` counts code points, as the server does, across all the chapters. A `position` is { segment, offset },
+// with the offset in samples, or a { charIndex } to seek to. It has all three once the seek has been resolved.
 const codePointLength = (text) => text.length - (text.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0);
 const newId = () => `${Date.now()}-${Math.random().toString(36).slice(2)}`;
 
-// One sentence's audio, with the pause after it.
+// One sentence's audio, with the pause after it. Its fields are stored in IndexedDB, so they must not be renamed.
 class Segment {
   static PEAK_SECONDS = 0.04;
   static SNAP_SECONDS = 0.4;
 
   constructor(fields) {
-    this.first = this.last = null; // the sentence; `from` and `to` also cover what lies between it and the next
-    this.marks = []; // { text, start, end, first, last, sentence }, in seconds from our start
-    this.words = []; // the same for each word, which is `guessed` where the model does not tell
+    // This is the sentence's range. `from` and `to` also cover the text up to the next one.
+    this.first = this.last = null;
+    this.marks = []; // Each is { text, start, end, first, last, sentence }, with times from the segment's start.
+    this.words = []; // These are the best times for each word. An estimate has `guessed` set.
     this.peaks = [];
     this.length = 0;
-    this.chunks = []; // null while the samples are only in `blob`
+    this.chunks = []; // This is null while the samples are only in `blob`.
     this.complete = false;
     Object.assign(this, fields);
   }
@@ -46,7 +48,7 @@ class Segment {
     return this.blob ?? new Blob(this.chunks);
   }
 
-  // If the browser has cleared its storage, the listener gets silence, and not a player that hangs.
+  // Reads the samples from `blob`. If the browser has cleared its storage, they are silence, so playback does not hang.
   load() {
     const loaded = (samples) => Object.assign(this, { chunks: [new Int16Array(samples)], loading: null });
     return (this.loading ??= this.blob.arrayBuffer().then(loaded, () => loaded(this.length)));
@@ -59,7 +61,7 @@ class Segment {
     }
   }
 
-  // Null until the times of the words have come.
+  // Returns the sample offset at which a character is spoken, or null if its timestamps have not arrived.
   offsetOf(charIndex) {
     if (charIndex <= (this.first ?? this.from)) return 0;
     const word = this.words.find(({ last }) => last > charIndex);
@@ -67,17 +69,17 @@ class Segment {
     const fraction = Segment.isClause(word) ? Math.max(0, charIndex - word.first) / (word.last - word.first) : 0;
     if (!fraction && !word.guessed) return Math.round(word.start * this.rate);
     if (!this.complete) return null;
-    // From the lull before the guess, so as not to start within a word.
+    // Start at the quietest point just before the estimate, to avoid starting in the middle of a word.
     const guess = Math.floor((word.start + fraction * (word.end - word.start)) / Segment.PEAK_SECONDS);
     const earliest = Math.max(0, guess - Segment.SNAP_SECONDS / Segment.PEAK_SECONDS);
     const near = this.peaks.slice(earliest, guess + 1);
     return (earliest + Math.max(0, near.lastIndexOf(Math.min(...near)))) * this.samplesPerPeak;
   }
 
-  // Text without spaces is timed by clauses. A place within one goes by its share of the letters.
+  // Text without spaces is timed by clause. Times within a clause are interpolated linearly.
   static isClause = ({ text }) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{3}/u.test(text);
 
-  // The words that are heard at `offset`, and the likeliest place among them.
+  // Returns the range of the word that is spoken at `offset`, and the most likely `charIndex` within it.
   wordAt(offset) {
     const seconds = (offset + 1) / this.rate;
     const word = this.words.findLast(({ start }) => start <= seconds) ?? this.words[0];
@@ -89,7 +91,9 @@ class Segment {
 }
 
 class Timeline {
-  static MAX_STORED_SECONDS = 7200; // 350 MB of the browser's disk. What goes is made again if it is wanted
+  static IN_MEMORY_SECONDS = 30;
+  static PROTECTED_SECONDS = 600; // This much audio after the playhead is never evicted.
+  static MAX_STORED_SECONDS = 7200; // This is 350 MB on disk. Evicted audio is generated again if it is needed.
 
   // `book` is the id of the document that the chapters come from, if any.
   constructor({ id = newId(), book = null, title = "", chapters, options }) {
@@ -106,14 +110,14 @@ class Timeline {
     return timeline;
   }
 
-  // In place of the last one.
+  // Replaces the stored timeline. The storage keys, "reading" and "passage/", are those that visitors' browsers have.
   save() {
     const { id, book, title, chapters, options } = this;
     Store.delete(Store.withPrefix("passage/"));
     Store.put("reading", { id, book, title, chapters, options });
   }
 
-  // An estimate, for text that has no audio yet.
+  // This estimate is used for text that has no audio yet.
   get secondsPerCharacter() {
     return CONFIG.secondsPerCharacter / this.options.speed;
   }
@@ -145,7 +149,8 @@ class Timeline {
     return charIndex ?? segment.wordAt(offset).charIndex;
   }
 
-  // What can be played from `position` on: its passages and seconds, and the `gap` at which it ends, if before `end`.
+  // Returns the contiguous audio from `position` on: its `segments`, its `seconds`, and the `gap` at which it stops.
+  // The gap is a character index, or null if the audio reaches `end` or lasts `maxSeconds`.
   bufferedFrom(position, maxSeconds = Infinity, end = this.length) {
     const found = { segments: [], seconds: position.segment ? -position.offset / position.segment.rate : 0, gap: null };
     for (let charIndex = position.segment?.from ?? position.charIndex; charIndex < end && found.seconds < maxSeconds; ) {
@@ -157,12 +162,13 @@ class Timeline {
     return found;
   }
 
-  // The first place in a chapter that has no audio yet, or null.
+  // Returns the index of the first character in a chapter that has no audio yet, or null.
   firstGapIn({ first, last }) {
     return this.bufferedFrom({ charIndex: first }, Infinity, last).gap;
   }
 
-  // Seconds of a chapter: `before` a position, `made` so far, and in `all`. What is not made goes by its letters.
+  // Returns a chapter's seconds `before` a position, `generated` so far, and in `total`. Text without audio is
+  // estimated at the rate observed so far, smoothed toward the default rate.
   durations(chapter, position) {
     const segments = this.segmentsIn(chapter);
     const sum = (items, measure) => items.reduce((total, each) => total + measure(each), 0);
@@ -175,10 +181,10 @@ class Timeline {
     };
     const { segment, offset, charIndex } = position;
     const before = segment ? upTo(segment.from) + offset / segment.rate : upTo(charIndex);
-    return { before, generated: sum(segments, seconds), total: Math.max(upTo(chapter.last), before), observedRate };
+    return { before, generated: sum(segments, seconds), total: Math.max(upTo(chapter.last), before) };
   }
 
-  // Returns the unfinished passage that it takes the place of, if any.
+  // Inserts a segment, and returns the incomplete segment that it replaces, if any.
   add(segment) {
     const old = this.segmentAt(segment.from);
     const replaced = old && !old.complete ? old : null;
@@ -198,14 +204,16 @@ class Timeline {
     return `passage/${this.id}/${from}`;
   }
 
-  // Only the next half minute stays in memory. Past the limit, the oldest audio of other chapters goes altogether.
+  // Frees all samples except those of the next `IN_MEMORY_SECONDS`. If the timeline is over `MAX_STORED_SECONDS`, this
+  // also deletes the oldest segments of other chapters from storage.
   evict(position, inProgress) {
-    const near = new Set(this.bufferedFrom(position, 30).segments);
+    const near = new Set(this.bufferedFrom(position, Timeline.IN_MEMORY_SECONDS).segments);
     for (const segment of this.segments) if (segment.complete && !near.has(segment)) segment.chunks = null;
     let excess = this.segments.reduce((total, { seconds }) => total + seconds, 0) - Timeline.MAX_STORED_SECONDS;
     if (excess <= 0) return;
-    const oldestFirst = (one, other) => (one.madeAt ?? 0) - (other.madeAt ?? 0); // those left unfinished before all
-    const needed = new Set([...this.segmentsIn(this.chapterAt(this.charIndexOf(position))), ...this.bufferedFrom(position, 600).segments]);
+    const oldestFirst = (one, other) => (one.madeAt ?? 0) - (other.madeAt ?? 0); // Incomplete segments sort first.
+    const upcoming = this.bufferedFrom(position, Timeline.PROTECTED_SECONDS).segments;
+    const needed = new Set([...this.segmentsIn(this.chapterAt(this.charIndexOf(position))), ...upcoming]);
     for (const segment of this.segments.filter((each) => each !== inProgress && !needed.has(each)).sort(oldestFirst)) {
       if (excess <= 0) break;
       excess -= segment.seconds;

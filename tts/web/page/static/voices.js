@@ -1,12 +1,12 @@
-// The Model and Voice lists, which always agree, and the visitor's own voices.
+// Keeps the Model and Voice lists consistent, and holds the visitor's own voices.
 class Voices {
-  static DEBOUNCE_MS = 250; // arrow keys pass through every model on the way, and those should not be loaded
+  static DEBOUNCE_MS = 250; // Arrow keys select each model on the way, and those should not be loaded.
   static RETRY_MS = 2000;
 
-  // `onChange` holds functions that get these lists after each change.
+  // The functions in `onChange` receive this object after each change.
   constructor(form) {
     Object.assign(this, { form, models: [], own: [], onChange: [] });
-    this.chosen = {}; // the last voice of each model
+    this.chosen = {}; // This maps each model to the voice that was last chosen for it.
     byId("model").addEventListener("change", () => this.choose(byId("model").value));
     byId("voice").addEventListener("change", () => (this.chosen[this.model.name] = byId("voice").value));
   }
@@ -42,7 +42,7 @@ class Voices {
     for (const listener of this.onChange) listener(this);
   }
 
-  // Only the last choice counts, in whatever order the answers come.
+  // Loads a model. If the visitor has chosen another one in the meantime, the response is ignored.
   async choose(name) {
     const choice = (this.choice = {});
     const { download } = this.model;
@@ -50,21 +50,21 @@ class Voices {
     showMessage(byId("model-note"));
     await new Promise((resolve) => setTimeout(resolve, Voices.DEBOUNCE_MS));
     if (choice !== this.choice) return;
-    const size = download ? ` The first time, that is a download of ${(download / 1e9).toFixed(1)} GB.` : "";
+    const size = download ? ` On first use, the server downloads ${(download / 1e9).toFixed(1)} GB.` : "";
     showMessage(byId("model-note"), `Loading ${name}…${size}`);
     const error = await Server.send("model", { name }).then(() => null, (error) => error);
     if (choice !== this.choice) return;
     if (error && name !== this.lastLoaded) {
       byId("model").value = this.lastLoaded;
       this.show();
-      return showMessage(byId("model-note"), `${error.message} Back to ${this.lastLoaded}.`, "error");
+      return showMessage(byId("model-note"), `${error.message} Switched back to ${this.lastLoaded}.`, "error");
     }
     this.lastLoaded = name;
     showMessage(byId("model-note"), error?.message, "error");
-    this.refresh(); // only once it is loaded is it known whether it clones
+    this.refresh(); // Whether a model can clone is known only once it is loaded.
   }
 
-  // `name` is the server's. The clip stays here, since the server forgets a clone when it restarts.
+  // Adds a voice that the server knows as `name`. The clip is stored too, because a restart clears the server's clones.
   add(model, name, clip, transcript) {
     const voice = { id: `own/${newId()}`, model: model.name, family: model.family, name, clip, transcript };
     this.own.push(voice);
@@ -73,7 +73,7 @@ class Voices {
     this.show();
   }
 
-  // Runs `work` with the server's name for a voice. One of the visitor's that the server has lost is cloned again.
+  // Runs `work` with the server's name for a voice. If the server has lost a visitor's voice, it is cloned again.
   async withVoice(id, work) {
     const voice = this.own.find((each) => each.id === id);
     try {

@@ -74,12 +74,12 @@ def refusal_code(headers, settings):
         (FOREIGN, {"allowed_origins": ("*",)}, None),
     ],
 )
-def test_who_is_served(headers, settings, code):
+def test_host_and_origin_rules(headers, settings, code):
     assert refusal_code(headers, settings) == code
 
 
 @pytest.mark.parametrize("host", ["you-tts.hf.space", "custom.example", "proxy.spaces.internal.huggingface.tech"])
-def test_a_space_serves_whatever_its_proxy_forwards_and_can_be_embedded(monkeypatch, host):
+def test_space_allows_any_host_and_origin(monkeypatch, host):
     headers = {"Host": host, **PROXY, **FOREIGN}
     assert refusal_code(headers, EVERYWHERE) == "bad_host"
     monkeypatch.setenv("SPACE_ID", "you/tts")
@@ -87,7 +87,7 @@ def test_a_space_serves_whatever_its_proxy_forwards_and_can_be_embedded(monkeypa
     assert refusal_code(headers, EVERYWHERE | LISTED) == "bad_origin"
 
 
-def test_a_page_on_another_local_port_gets_only_the_built_in_voices(pocket_server):
+def test_localhost_page_gets_only_built_in_voices(pocket_server):
     service, url = pocket_server.service, pocket_server.url
     service.default.clone(as_file(hum(2)), "private_one")
     try:
@@ -136,7 +136,7 @@ def test_a_page_on_another_local_port_gets_only_the_built_in_voices(pocket_serve
         service.models.catalogue().delete("private_one")
 
 
-def test_a_foreign_page_reaches_no_route(server):
+def test_foreign_origin_reaches_no_route(server):
     for path in ("/v1/realtime", "/v1/audio/speech/stream"):
         with pytest.raises(InvalidStatus, match="403"):
             connect(server.url.replace("http", "ws") + path, origin=FOREIGN["Origin"])
@@ -150,14 +150,14 @@ def test_a_foreign_page_reaches_no_route(server):
     assert "TTS_ALLOWED_HOSTS" in httpx.get(server.url, headers={"Host": "rebound.example"}).text
 
 
-def test_a_server_on_every_interface_refuses_a_rebound_name(server):
+def test_public_server_refuses_dns_rebinding(server):
     guard = AccessMiddleware(server.api, server.service, on_loopback=False)
     assert TestClient(guard, "http://shiftvoice:7860").get("/v1/audio/voices").status_code == 200
     reply = TestClient(guard, "http://rebound.example:7860").get("/v1/audio/voices")
     assert reply.status_code == 403 and "TTS_ALLOWED_HOSTS" in reply.text
 
 
-def test_a_listed_page_passes_its_preflight_with_no_key_and_can_read_our_headers(server, configure):
+def test_allowed_origin_gets_cors_headers(server, configure):
     configure(allowed_origins=tuple(FOREIGN.values()), api_key="k")
     asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
     with httpx.Client(base_url=server.url, headers=FOREIGN, timeout=60) as client:

@@ -17,7 +17,7 @@ def pool_of(default, **settings):
     )
 
 
-def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_clones_stay(mini, tiny_folder):
+def test_pool_unloads_only_unused_models(mini, tiny_folder):
     pool = pool_of(mini, models=(str(tiny_folder),), unload_seconds=0.2)
     with pool.use("tiny") as first, pool.use(None):
         voice = first.clone(as_file(hum(2)))
@@ -31,7 +31,7 @@ def test_an_unused_model_is_unloaded_but_not_the_default_nor_one_in_use_and_its_
     pool.unload_unused(0)
 
 
-def test_models_that_are_loaded_before_launch_share_their_clones(mini, tiny_folder, tmp_path):
+def test_preloaded_models_share_clones(mini, tiny_folder, tmp_path):
     pool = pool_of(mini, models=(str(tiny_folder), str(shutil.copytree(tiny_folder, tmp_path / "twin"))))
     pool.load_all()
     with pool.loaded["tiny"] as first, pool.loaded["twin"] as second:
@@ -40,7 +40,7 @@ def test_models_that_are_loaded_before_launch_share_their_clones(mini, tiny_fold
 
 
 @pytest.mark.parametrize("unloaded", [False, True])
-def test_a_forgotten_clone_is_gone_whether_or_not_its_model_is_loaded(mini, tiny_folder, unloaded):
+def test_forget_clone_works_when_unloaded(mini, tiny_folder, unloaded):
     pool = pool_of(mini, models=(str(tiny_folder),))
     with pool.use("tiny") as synthesizer:
         forgotten, kept = (synthesizer.clone(as_file(hum(1.2))).name for _ in range(2))
@@ -51,7 +51,7 @@ def test_a_forgotten_clone_is_gone_whether_or_not_its_model_is_loaded(mini, tiny
     pool.unload_unused(0)
 
 
-def test_visitors_get_only_the_listed_models(mini, monkeypatch):
+def test_pool_offers_only_listed_models(mini, monkeypatch):
     assert "pocket" in pool_of(mini).names
     monkeypatch.setenv("TTS_MODELS", "pocket:french, pocket:german")
     pool = pool_of(mini)
@@ -62,13 +62,13 @@ def test_visitors_get_only_the_listed_models(mini, monkeypatch):
         pool_of(mini, models=("pockett",))
 
 
-def test_a_model_that_does_not_fit_the_memory_is_refused_before_it_is_fetched(mini, monkeypatch):
+def test_oversized_model_is_refused_before_download(mini, monkeypatch):
     monkeypatch.setattr("tts.models.fitness.free_memory", lambda: 10**9)
     with pytest.raises(tts.ShiftvoiceError, match=r"no room.*5\.5 GB"), pool_of(mini, models=("qwen",)).use("qwen"):
         pass
 
 
-def test_a_language_goes_to_its_model_only_if_that_is_on_offer(mini):
+def test_language_routes_only_to_offered_models(mini):
     pool = pool_of(mini, models=("pocket", "pocket:french"))
     speakers = [pool.speaker_of(Request("Hi", language=code), "pocket") for code in ("fr", "de", None)]
     assert speakers == ["pocket:french", "pocket", "pocket"]

@@ -30,7 +30,7 @@ def ray(monkeypatch):
     sys.modules.pop("tts.web.replica", None)  # It has imported the mock.
 
 
-def test_by_default_ray_reports_nothing_stays_on_loopback_and_applies_back_pressure(ray):
+def test_ray_defaults_are_private_with_backpressure(ray):
     home = str(Path.home())
     ray_serve.main([])
     wanted = {
@@ -49,7 +49,7 @@ def test_by_default_ray_reports_nothing_stays_on_loopback_and_applies_back_press
     ray.shutdown.assert_called_once()
 
 
-def test_the_flags_reach_the_proxy_and_the_replicas(ray):
+def test_ray_flags_reach_proxy_and_replicas(ray):
     ray_serve.main(["--replicas", "3", "--cpus", "2", "--gpus", "0.5", "--host", "0.0.0.0", "--port", "9000"])
     ray.serve.start.assert_called_once_with(http_options={"host": "0.0.0.0", "port": 9000})
     deployment = ray.serve.deployment.call_args.kwargs
@@ -57,7 +57,7 @@ def test_the_flags_reach_the_proxy_and_the_replicas(ray):
     assert (deployment["num_replicas"], resources["num_cpus"], resources["num_gpus"]) == (3, 2, 0.5)
 
 
-def test_without_ray_the_command_says_how_to_install_it(monkeypatch):
+def test_missing_ray_gives_install_hint(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(SystemExit, match=r"pip install '\.\[ray\]'"):
         ray_serve.main([])

@@ -12,7 +12,7 @@ from tts.web.page.layout import build_page
 from tts.web.server import serve
 
 
-def test_a_start_sends_no_analytics_and_opens_no_tunnel_even_in_a_hosted_notebook(monkeypatch):
+def test_startup_sends_no_analytics_or_tunnel(monkeypatch):
     monkeypatch.delenv("GRADIO_ANALYTICS_ENABLED")
     monkeypatch.setenv("KAGGLE_KERNEL_RUN_TYPE", "Interactive")
     outgoing = Mock(side_effect=RuntimeError)
@@ -22,7 +22,7 @@ def test_a_start_sends_no_analytics_and_opens_no_tunnel_even_in_a_hosted_noteboo
         assert not outgoing.called and not server.page.config["analytics_enabled"]
 
 
-def test_the_operator_can_turn_gradios_analytics_on(server, monkeypatch):
+def test_gradio_analytics_are_opt_in(server, monkeypatch):
     monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
     monkeypatch.setattr("gradio.analytics._do_analytics_request", send := Mock())
     monkeypatch.setattr("gradio.analytics.version_check", Mock())
@@ -38,7 +38,7 @@ def signal_handlers_restored():
 
 
 @pytest.mark.usefixtures("signal_handlers_restored")
-def test_ctrl_c_is_noticed_before_the_next_sweep_even_if_it_interrupts_no_wait(server, monkeypatch):
+def test_ctrl_c_is_noticed_before_next_sweep(server, monkeypatch):
     # Like Ctrl-C on Windows, `interrupt_main` marks the signal as pending and does not wake a blocked thread.
     ctrl_c, stand_in = threading.Timer(0.2, _thread.interrupt_main), Mock()
     monkeypatch.setattr("tts.web.server.print", lambda *args, **options: ctrl_c.start(), raising=False)

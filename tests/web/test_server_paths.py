@@ -27,12 +27,12 @@ SECRET = "/home/alice smith/.cache/shiftvoice"
         pytest.param("(/" * 100_000, None, id="a long quotation of the client's input"),
     ],
 )
-def test_paths_are_removed_and_the_advice_stays(message, shown):
+def test_errors_redact_paths(message, shown):
     for kind in (InputError, ModelError):
         assert to_api_error(kind(message)).message == (shown or message)
 
 
-def test_health_the_page_and_speech_show_notices_without_paths(server, monkeypatch):
+def test_notices_redact_paths(server, monkeypatch):
     notice = f"{SECRET} cannot be written. Set TTS_CACHE_DIR."
     monkeypatch.setattr(server.service.default.runtime.tuner, "notices", [notice])
     make_plan = Plan.__init__
@@ -52,7 +52,7 @@ def test_health_the_page_and_speech_show_notices_without_paths(server, monkeypat
     assert all("Set TTS_CACHE_DIR" in text and "alice" not in text for text in texts)
 
 
-def test_a_damaged_models_path_goes_to_the_log_and_not_to_the_client(server, monkeypatch, caplog):
+def test_damaged_model_path_is_only_logged(server, monkeypatch, caplog):
     def damaged(settings):
         raise ModelError(f"{SECRET}/model.safetensors is damaged.")
 
@@ -65,7 +65,7 @@ def test_a_damaged_models_path_goes_to_the_log_and_not_to_the_client(server, mon
     assert SECRET in caplog.text
 
 
-def test_a_voices_folder_that_cannot_be_written_is_named_only_in_the_log(pocket_server, monkeypatch, tmp_path, caplog):
+def test_unwritable_voices_path_is_only_logged(pocket_server, monkeypatch, tmp_path, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setattr(pocket_server.service.default.library.catalogue, "folder", tmp_path / "file" / "voices")
     form, files = {"name": "mine", "consent": "true"}, {"audio_sample": as_file(hum(1.5))}
@@ -74,7 +74,7 @@ def test_a_voices_folder_that_cannot_be_written_is_named_only_in_the_log(pocket_
 
 
 @pytest.mark.parametrize("folder", ["/srv/OneDrive - Contoso Ltd/cache", "/srv/R&D, team/alice smith"])
-def test_a_configured_folder_is_removed_whatever_its_name(monkeypatch, folder):
+def test_configured_folder_with_punctuation_is_redacted(monkeypatch, folder):
     monkeypatch.setenv("TTS_CACHE_DIR", folder)
     monkeypatch.setattr(redaction, "_known_folders", redaction._known_folders.__wrapped__)
     message = f"Cannot write {folder}: see [{folder}/build.log], from -I{folder}/include."

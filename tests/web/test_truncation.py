@@ -11,20 +11,20 @@ from support.servers import reports_truncation
 from websockets.sync.client import connect
 
 
-def test_plain_http_logs_and_counts_truncation(server, monkeypatch, caplog):
+def test_http_logs_and_counts_truncation(server, monkeypatch, caplog):
     sdk = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
     with reports_truncation(server, "http", monkeypatch, caplog):
         assert sdk.audio.speech.create(model="tts-1", voice="alloy", input="Hello there.").content
 
 
-def test_the_last_server_sent_event_says_truncated(server, monkeypatch, caplog):
+def test_sse_reports_truncation(server, monkeypatch, caplog):
     with reports_truncation(server, "http", monkeypatch, caplog):
         reply = httpx.post(f"{server.url}/v1/audio/speech", json={"input": "Hi.", "stream_format": "sse"}, timeout=60)
     done = json.loads(reply.text.rpartition("data: ")[2])
     assert done["truncated"] is True and len(done["notices"]) == 1
 
 
-def test_the_text_sockets_done_event_says_truncated(server, monkeypatch, caplog):
+def test_text_socket_reports_truncation(server, monkeypatch, caplog):
     with (
         reports_truncation(server, "text_socket", monkeypatch, caplog),
         connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as socket,
@@ -35,7 +35,7 @@ def test_the_text_sockets_done_event_says_truncated(server, monkeypatch, caplog)
     assert done["truncated"] is True and len(done["notices"]) == 1
 
 
-def test_a_truncated_realtime_response_is_incomplete(server, monkeypatch, caplog):
+def test_realtime_reports_truncation(server, monkeypatch, caplog):
     sdk = openai.OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", api_key="unused")
     with (
         reports_truncation(server, "realtime", monkeypatch, caplog),
@@ -49,7 +49,7 @@ def test_a_truncated_realtime_response_is_incomplete(server, monkeypatch, caplog
     assert len(response.notices) == 1
 
 
-def test_replies_that_are_sent_whole_are_retried(server, monkeypatch, caplog, tmp_path):
+def test_whole_file_responses_retry_segments(server, monkeypatch, caplog, tmp_path):
     seeds = fail_segments(monkeypatch, "Hi", "capped", times=1)
     Client(server.url, verbose=False, download_files=tmp_path).predict("Hi.", seed=1, api_name="/speak")
     assert len(seeds) == 2
@@ -58,7 +58,7 @@ def test_replies_that_are_sent_whole_are_retried(server, monkeypatch, caplog, tm
     assert "outcome=truncated" not in caplog.text
 
 
-def test_the_gradio_api_logs_and_counts_truncation(server, monkeypatch, caplog, tmp_path):
+def test_gradio_reports_truncation(server, monkeypatch, caplog, tmp_path):
     client = Client(server.url, verbose=False, download_files=tmp_path)
     with reports_truncation(server, "gradio", monkeypatch, caplog):
         assert client.predict("Hi.", api_name="/speak").endswith(".wav")

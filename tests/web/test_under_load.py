@@ -42,7 +42,7 @@ def pcm(url, text, **fields):
         return from_pcm(reply.read())
 
 
-def test_it_listens_on_loopback_unless_it_is_a_space_or_told_otherwise(monkeypatch):
+def test_default_host_is_loopback_except_on_space(monkeypatch):
     assert Settings.from_env().host == "127.0.0.1"
     monkeypatch.setenv("SPACE_ID", "someone/shiftvoice")
     assert Settings.from_env().host == "0.0.0.0"
@@ -50,7 +50,7 @@ def test_it_listens_on_loopback_unless_it_is_a_space_or_told_otherwise(monkeypat
     assert Settings.from_env().host == "::1"
 
 
-def test_the_key_guards_every_route_but_health_and_the_built_in_listings(tiny_folder, tmp_path, caplog):
+def test_api_key_guards_all_private_routes(tiny_folder, tmp_path, caplog):
     (tmp_path / "mine.wav").write_bytes(as_file(hum(2)))
     with running(model=str(tiny_folder), api_key="s3cret", voices_dir=tmp_path) as server:
         assert "invalid_api_key" not in caplog.text  # No client has connected yet.
@@ -87,7 +87,7 @@ def test_the_key_guards_every_route_but_health_and_the_built_in_listings(tiny_fo
         )
 
 
-def test_one_bound_serves_all_routes_and_those_being_served_go_on(server, configure, mini):
+def test_concurrency_limit_spans_all_routes(server, configure, mini):
     configure(max_requests=1)
     client = Client(server.url, verbose=False)
     with connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as served:
@@ -104,7 +104,7 @@ def test_one_bound_serves_all_routes_and_those_being_served_go_on(server, config
     assert pcm(server.url, "Hi.").any()
 
 
-def test_one_who_may_not_wait_for_room_is_told_to_retry_on_every_route(server, monkeypatch):
+def test_queue_timeout_is_busy_on_every_route(server, monkeypatch):
     monkeypatch.setattr(server.service.default, "max_wait_seconds", 0)
     sockets, busy = server.url.replace("http", "ws"), server.service.metrics.errors.labels("busy")._value
     before = busy.get()
@@ -125,7 +125,7 @@ def test_one_who_may_not_wait_for_room_is_told_to_retry_on_every_route(server, m
     assert busy.get() == before + 4
 
 
-def test_waiting_in_line_is_not_idleness(server, monkeypatch):
+def test_queued_socket_is_not_idle(server, monkeypatch):
     conversations, add_turn = [], Conversation.add_turn
     monkeypatch.setattr(Conversation, "add_turn", lambda self, turn: (conversations.append(self), add_turn(self, turn)))
     with ExitStack() as stack:
@@ -142,7 +142,7 @@ def test_waiting_in_line_is_not_idleness(server, monkeypatch):
         assert isinstance(waiting.recv(60), bytes)
 
 
-def test_a_hang_up_ends_the_work_on_its_text(server, monkeypatch):
+def test_disconnect_stops_text_processing(server, monkeypatch):
     planned = []
 
     def slow_and_silent(text):
@@ -156,7 +156,7 @@ def test_a_hang_up_ends_the_work_on_its_text(server, monkeypatch):
     assert len(planned) < 1000
 
 
-def test_a_hang_up_frees_its_rows_within_two_steps(server, monkeypatch):
+def test_disconnect_frees_rows_within_two_steps(server, monkeypatch):
     with (
         rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch),
         request(server.url, long_text(100)) as reply,
@@ -165,14 +165,14 @@ def test_a_hang_up_frees_its_rows_within_two_steps(server, monkeypatch):
     assert pcm(server.url, "Hi.").any()
 
 
-def test_two_requests_at_once_each_get_their_own_speech(server):
+def test_concurrent_requests_get_their_own_audio(server):
     texts = ["Apples only.", "Oranges only."]
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(lambda text: pcm(server.url, text, seed=1), texts))
     assert all(snr(got, pcm(server.url, text, seed=1)) > 60 for got, text in zip(together, texts, strict=True))
 
 
-def test_a_reader_that_stalls_and_a_body_that_never_comes_are_let_go(server, configure):
+def test_stalled_reader_and_body_time_out(server, configure):
     configure(idle_seconds=1)
     with request(server.url, "[pause 60s] " * 9, sample_rate=96_000) as stalled:
         eventually(lambda: is_idle(server.url))
@@ -192,7 +192,7 @@ def test_a_reader_that_stalls_and_a_body_that_never_comes_are_let_go(server, con
         b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n",
     ],
 )
-def test_a_connection_whose_request_never_ends_is_closed(server, configure, start):
+def test_unfinished_request_is_closed(server, configure, start):
     configure(idle_seconds=0.3)
     with socket.create_connection(("127.0.0.1", server.page.server_port), timeout=30) as slow:
         slow.sendall(start)
@@ -203,7 +203,7 @@ def test_a_connection_whose_request_never_ends_is_closed(server, configure, star
                 time.sleep(0.05)
 
 
-def test_many_short_requests_with_hang_ups_leave_nothing_behind(pocket_server):
+def test_disconnects_leak_no_threads_or_rows(pocket_server):
     def one(number):
         with request(pocket_server.url, f"Sentence {number}.") as reply:
             return next(reply.iter_raw()) if number % 10 == 0 else reply.read()
@@ -223,9 +223,7 @@ def test_many_short_requests_with_hang_ups_leave_nothing_behind(pocket_server):
 
 
 @pytest.mark.parametrize("stream_format", ["audio", "sse"])
-def test_a_stream_that_fails_part_way_does_not_end_cleanly_and_the_text_stays_out_of_the_log(
-    server, monkeypatch, caplog, stream_format
-):
+def test_midstream_failure_breaks_connection_without_logging_text(server, monkeypatch, caplog, stream_format):
     caplog.set_level(logging.DEBUG, "tts")
     batch, calls = server.service.default.runtime.engine.batch, iter(range(10**6))
     vocode, data = batch._vocode, b""
@@ -243,7 +241,7 @@ def test_a_stream_that_fails_part_way_does_not_end_cleanly_and_the_text_stays_ou
     assert "ZeroDivisionError" in caplog.text and "secret" not in caplog.text
 
 
-def test_health_turns_unhealthy_while_the_engine_is_stuck(server, configure):
+def test_health_reports_stuck_engine(server, configure):
     configure(stuck_seconds=0.2)
     free = threading.Event()
     with ThreadPoolExecutor(1) as pool:
@@ -256,13 +254,13 @@ def test_health_turns_unhealthy_while_the_engine_is_stuck(server, configure):
     eventually(lambda: httpx.get(f"{server.url}/health").status_code == 200)
 
 
-def test_an_underrun_counts_only_when_the_reader_was_waiting():
+def test_underrun_counts_only_while_client_waits():
     playback = UnderrunDetector()
     times = [(0.0, 0.5), (0.5, 1.0), (1.0, 3.0), (9.0, 9.0)]
     assert [playback.is_underrun(asked, came, 1.0) for asked, came in times] == [False, False, True, False]
 
 
-def test_sigterm_lets_running_speech_finish_and_cuts_off_what_outlasts_the_limit(mini):
+def test_sigterm_drains_then_cancels(mini):
     port = free_port()
     url, command = f"http://127.0.0.1:{port}", [sys.executable, "-m", "tts", "serve", "--port", str(port)]
     with subprocess.Popen(command, env=os.environ | {"TTS_DRAIN_SECONDS": "10"}, stdout=subprocess.PIPE) as serve:

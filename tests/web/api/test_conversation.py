@@ -45,7 +45,7 @@ def client(server):
     eventually(lambda: is_idle(server.url))
 
 
-def test_turns_are_spoken_in_order_each_with_its_options_and_its_word_times(client, mini):
+def test_turns_keep_order_options_and_timestamps(client, mini):
     client.send("start", seed=2, sample_rate=22_050)
     client.send("text", "a", text="The first ")
     client.say(7, "The second.", voice="john")
@@ -60,7 +60,7 @@ def test_turns_are_spoken_in_order_each_with_its_options_and_its_word_times(clie
         assert marks == [(mark.text, round(mark.end, 3)) for mark in expected.marks]
 
 
-def test_a_finished_sentence_is_spoken_unasked_and_anything_after_a_flush(client):
+def test_auto_flush_and_explicit_flush(client):
     def words_until(last):
         words = []
         while last not in words:
@@ -75,7 +75,7 @@ def test_a_finished_sentence_is_spoken_unasked_and_anything_after_a_flush(client
 
 
 @pytest.mark.parametrize("start", [{"turn": 1, "flush_seconds": None}, {}], ids=["turned off", "no turns"])
-def test_without_the_wait_a_sentence_is_held(client, configure, start):
+def test_sentence_is_held_without_auto_flush(client, configure, start):
     configure(flush_seconds=0)
     client.socket.send(json.dumps({"type": "start", **start}))
     client.send("text", start.get("turn"), text="Let me check.")
@@ -83,13 +83,13 @@ def test_without_the_wait_a_sentence_is_held(client, configure, start):
         client.socket.recv(0.5)
 
 
-def test_a_lone_turn_gets_its_word_times_if_it_asks(client):
+def test_single_turn_timestamps_are_opt_in(client):
     client.say(None, "Hello there.", marks=True)
     events = client.until("done")[1]
     assert [mark["text"] for event in events for mark in event.get("marks", ())] == ["Hello", "there."]
 
 
-def test_a_cancel_tells_the_text_of_exactly_the_audio_that_was_sent(client, server, monkeypatch):
+def test_cancel_reports_text_of_sent_audio(client, server, monkeypatch):
     text = long_text(400)
     with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
         client.send("text", "long", text=text)
@@ -111,7 +111,7 @@ def test_a_cancel_tells_the_text_of_exactly_the_audio_that_was_sent(client, serv
     assert {event["turn"] for event in client.until("done")[1]} == {"after"}
 
 
-def test_a_cancel_after_the_end_tells_what_had_been_played(client, whisper):
+def test_cancel_after_done_reports_played_text(client, whisper):
     client.say(1, TWENTY_WORDS, seed=1)
     audio, events = client.until("done")
     played = [mark for event in events for mark in event.get("marks", ())][8]["end"]
@@ -139,7 +139,7 @@ def test_a_cancel_after_the_end_tells_what_had_been_played(client, whisper):
         ([{"type": "text", "turn": 1, "text": " " * 60_000}] * 2, 1, "limit of 100,000"),
     ],
 )
-def test_a_bad_message_gets_an_error_and_the_conversation_goes_on(client, messages, turn, cause):
+def test_conversation_survives_bad_message(client, messages, turn, cause):
     client.say(0, "🙂")
     client.until("done")
     for message in messages:
@@ -152,7 +152,7 @@ def test_a_bad_message_gets_an_error_and_the_conversation_goes_on(client, messag
     assert audio.std() > 0.02 and {event["turn"] for event in events} == {2}
 
 
-def test_a_full_server_refuses_a_turn_and_a_socket_between_turns_holds_no_place(client, server, configure):
+def test_only_active_turn_needs_a_slot(client, server, configure):
     configure(max_requests=0)
     client.say(1, "Hi.")
     assert client.until("error")[1][0]["error"]["code"] == "server_busy"
@@ -162,7 +162,7 @@ def test_a_full_server_refuses_a_turn_and_a_socket_between_turns_holds_no_place(
     eventually(lambda: is_idle(server.url))
 
 
-def test_finished_turns_leave_no_speech_behind_and_only_the_latest_are_kept(client, monkeypatch):
+def test_turn_history_is_bounded(client, monkeypatch):
     monkeypatch.setattr("tts.web.api.turns.TURN_OVERHEAD_CHARACTERS", 30_000)
     made, start = weakref.WeakSet(), Speech.__init__
     monkeypatch.setattr(Speech, "__init__", lambda speech, *parts: made.add(speech) or start(speech, *parts))

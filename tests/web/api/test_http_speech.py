@@ -43,7 +43,7 @@ def at_24k(audio):
     return soxr.resample(audio.samples, audio.sample_rate, 24_000)
 
 
-def test_pcm_is_what_python_speaks_at_24_khz_and_wav_only_adds_a_header(sdk, mini):
+def test_pcm_and_wav_match_python(sdk, mini):
     pcm, wav = (speech(sdk, format, text="One. Two.").content for format in ("pcm", "wav"))
     assert snr(from_pcm(pcm), at_24k(mini.speak("One. Two.", seed=1))) > 60
     assert wav[:4] == b"RIFF" and snr(from_pcm(wav[44:]), from_pcm(pcm)) > 60
@@ -66,19 +66,19 @@ def test_every_format_keeps_its_tail(sdk, mini, format, media_type):
     assert len(samples) / rate == pytest.approx(mini.speak(TEXT, seed=1).seconds, abs=0.1)
 
 
-def test_a_flac_reply_opens_in_libsndfile(sdk, mini):
+def test_flac_opens_in_libsndfile(sdk, mini):
     samples, rate = soundfile.read(io.BytesIO(speech(sdk, "flac").content), dtype="float32")
     assert rate == 24_000 and snr(samples, at_24k(mini.speak(TEXT, seed=1))) > 60
 
 
-def test_our_extras_ride_in_the_body(sdk, mini):
+def test_extra_options_in_body(sdk, mini):
     options = {"speed": 2, "normalize": False, "pronunciations": {"marmalade": "jam"}}
     expected = mini.speak(TEXT, seed=1, **options)
     assert snr(from_pcm(speech(sdk, sample_rate=22_050, unknown_field=1, **options).content), expected.samples) > 60
     assert len(speech(sdk, "mulaw", **options).content) == pytest.approx(8000 * expected.seconds, abs=2)
 
 
-def test_livekits_request_for_events_gets_deltas_then_done(server):
+def test_sse_sends_deltas_then_done(server):
     body = {
         "model": "gpt-4o-mini-tts",
         "voice": "ash",
@@ -95,7 +95,7 @@ def test_livekits_request_for_events_gets_deltas_then_done(server):
 
 
 @pytest.mark.parametrize("format", ["pcm", "aac"])
-def test_events_carry_the_word_times_with_their_sound(server, mini, format):
+def test_sse_timestamps_accompany_audio(server, mini, format):
     body = {"input": TWENTY_WORDS, "seed": 1, "response_format": format, "stream_format": "sse"}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
     events = [json.loads(block.removeprefix("data: ")) for block in reply.text.strip().split("\n\n")]
@@ -105,7 +105,7 @@ def test_events_carry_the_word_times_with_their_sound(server, mini, format):
     assert sum("marks" in event for event in events) > 2
 
 
-def test_each_request_logs_one_line_with_its_sizes_and_not_its_text(sdk, server, caplog):
+def test_request_log_omits_text(sdk, server, caplog):
     def lines():
         return [record.getMessage() for record in caplog.records if record.name == "tts.requests"]
 
@@ -123,7 +123,7 @@ def test_each_request_logs_one_line_with_its_sizes_and_not_its_text(sdk, server,
     assert [line["outcome"] for line in refused] == ["input", "input"] and "marmalade" not in caplog.text
 
 
-def test_openais_voices_map_to_ours_and_the_owner_can_change_that(sdk, configure):
+def test_openai_voice_mapping_and_override(sdk, configure):
     ours = {name: speech(sdk, voice=name, text="Hi.").content for name in ("ljspeech", "john")}
     assert len(OPENAI_VOICES) == 13
     for voice, likes in OPENAI_VOICES.items():
@@ -132,7 +132,7 @@ def test_openais_voices_map_to_ours_and_the_owner_can_change_that(sdk, configure
     assert speech(sdk, voice={"id": "alloy"}, text="Hi.").content == ours["john"]
 
 
-def test_nothing_to_say_is_a_short_silence(sdk):
+def test_unspeakable_text_gives_short_silence(sdk):
     assert set(speech(sdk, text="🙂").content) == {0}
 
 
@@ -151,13 +151,13 @@ def test_nothing_to_say_is_a_short_silence(sdk):
         ({"model": "tts-11"}, "Unknown model"),
     ],
 )
-def test_errors_have_openais_shape_and_come_before_any_audio(sdk, change, message):
+def test_errors_use_openai_format_before_audio(sdk, change, message):
     with pytest.raises(openai.BadRequestError, match=message) as refusal:
         speech(sdk, **change)
     assert set(refusal.value.body) == {"message", "type", "param", "code"}
 
 
-def test_a_name_from_the_network_is_never_opened(sdk, server, tiny_folder):
+def test_client_names_are_never_opened(sdk, server, tiny_folder):
     for voice in (str(tiny_folder / "embeddings/long.safetensors"), f"{server.url}/health", "../voices/john"):
         with pytest.raises(openai.BadRequestError, match="Unknown voice"):
             speech(sdk, voice=voice)
@@ -165,7 +165,7 @@ def test_a_name_from_the_network_is_never_opened(sdk, server, tiny_folder):
         speech(sdk, model=str(tiny_folder))
 
 
-def test_one_model_can_be_retrieved_without_the_key_and_openais_names_mean_the_default(sdk, configure):
+def test_retrieve_model_without_key(sdk, configure):
     configure(api_key="secret")
     assert sdk.models.retrieve("pocket:french") in list(sdk.models.list())
     _, realtime_models, _ = get_args(RealtimeSessionCreateRequest.model_fields["model"].annotation)
@@ -188,12 +188,12 @@ def test_one_model_can_be_retrieved_without_the_key_and_openais_names_mean_the_d
     ],
     ids=["cut", "list", "surrogate", "large", "large and chunked", "method", "path"],
 )
-def test_a_malformed_request_gets_the_same_shape(server, method, path, content, status):
+def test_malformed_request_uses_openai_format(server, method, path, content, status):
     reply = httpx.request(method, server.url + path, content=content, headers={"content-type": "application/json"})
     assert reply.status_code == status and reply.json()["error"]["message"]
 
 
-def test_the_listings_suit_the_sdk_and_open_webui(sdk, server):
+def test_listings_suit_sdk_and_open_webui(sdk, server):
     assert [model.id for model in sdk.models.list()][:3] == ["mini", "pocket", "pocket:french"]
     assert httpx.get(f"{server.url}/v1/audio/models").json()["models"][0]["id"] == "mini"
     voices = httpx.get(f"{server.url}/v1/audio/voices").json()["voices"]
@@ -202,7 +202,7 @@ def test_the_listings_suit_the_sdk_and_open_webui(sdk, server):
     assert [voice["id"] for voice in pocket if "non-commercial" in voice["name"]] == ["cosette", "jean"]
 
 
-def test_metrics_count_what_happened(sdk, server):
+def test_metrics_count_requests(sdk, server):
     def read():
         families = text_string_to_metric_families(httpx.get(f"{server.url}/metrics").text)
         return {

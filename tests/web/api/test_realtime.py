@@ -55,7 +55,7 @@ def audio_of(events):
     )
 
 
-def test_it_speaks_each_response_in_turn_with_its_metadata(realtime, mini):
+def test_realtime_responses_keep_order_and_metadata(realtime, mini):
     output = {"format": {"type": "audio/pcm", "rate": 24000}, "speed": 1.5}
     realtime.send({"type": "session.update", "session": {"type": "realtime", "seed": 3, "audio": {"output": output}}})
     assert realtime.recv().session.audio.output.speed == 1.5
@@ -69,7 +69,7 @@ def test_it_speaks_each_response_in_turn_with_its_metadata(realtime, mini):
         assert snr(audio_of(events), soxr.resample(mini.speak(text, ours, 3, speed=1.5).samples, 22_050, 24_000)) > 40
 
 
-def test_it_cancels_a_running_and_a_waiting_response(realtime, server, monkeypatch):
+def test_realtime_cancels_running_and_queued_responses(realtime, server, monkeypatch):
     with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
         create(realtime, long_text(400))
         running = until(realtime, "response.output_audio.delta")[-1].response_id
@@ -82,7 +82,7 @@ def test_it_cancels_a_running_and_a_waiting_response(realtime, server, monkeypat
     assert realtime.recv().error.code == "response_cancel_not_active"
 
 
-def test_it_goes_on_after_bad_events(realtime):
+def test_realtime_survives_bad_events(realtime):
     for event in (
         {"type": "input_audio_buffer.commit"},
         {"type": "session.update", "session": 7},
@@ -99,7 +99,7 @@ def test_it_goes_on_after_bad_events(realtime):
     assert audio_of(until(realtime, "response.done")).std() > 0.02
 
 
-def test_a_response_has_openais_events_in_their_order_and_word_times_with_its_transcript(realtime):
+def test_realtime_event_order_and_timestamps(realtime):
     create(realtime, text := f"{TWENTY_WORDS} **So** it went.\n")
     events = until(realtime, "response.done")
     assert [event.type for event in events if not event.type.endswith("delta")] == [
@@ -113,7 +113,7 @@ def test_a_response_has_openais_events_in_their_order_and_word_times_with_its_tr
     assert events[4] is deltas[0] and len({event.item_id for event in events if hasattr(event, "item_id")}) == 1
 
 
-def test_a_system_item_is_not_read_aloud(realtime):
+def test_system_item_is_not_spoken(realtime):
     realtime.response.create(response={"input": [message("Be kind.", "system"), message("Hello.")]})
     assert said(realtime) == "Hello."
     for item in (message("Be kind.", "system"), message("Not this.", id="gone"), message("Again.", id="kept")):
@@ -125,7 +125,7 @@ def test_a_system_item_is_not_read_aloud(realtime):
     assert said(realtime) == "Again."
 
 
-def test_instructions_may_give_the_line_and_the_rest_of_them_is_the_manner(realtime, mini):
+def test_script_is_extracted_from_instructions(realtime, mini):
     script = "\nSay exactly the following:\nNote: it is late.\n"
     realtime.response.create(response={"input": [], "instructions": script, "seed": 1})
     expected = mini.speak("Note: it is late.", seed=1).samples
@@ -138,7 +138,7 @@ def test_instructions_may_give_the_line_and_the_rest_of_them_is_the_manner(realt
     assert apply_settings(SpeechOptions(), {"instructions": pipecats}).instructions == "Whisper."
 
 
-def test_a_truncated_item_keeps_what_was_played(realtime):
+def test_truncated_item_keeps_played_text(realtime):
     create(realtime, TWENTY_WORDS)
     events = until(realtime, "response.done")
     item = events[-1].response.output[0].id
@@ -152,7 +152,7 @@ def test_a_truncated_item_keeps_what_was_played(realtime):
     assert truncated.transcript == retrieved.item.content[0].transcript == TWENTY_WORDS[: fourth["last"]]
 
 
-def test_truncating_what_is_being_spoken_ends_it(realtime):
+def test_truncate_cancels_active_response(realtime):
     create(realtime, long_text(400))
     item = until(realtime, "response.output_audio.delta")[-1].item_id
     realtime.conversation.item.truncate(item_id=item, content_index=0, audio_end_ms=0)
@@ -165,7 +165,7 @@ def test_truncating_what_is_being_spoken_ends_it(realtime):
 
 
 @pytest.mark.parametrize(("kind", "codec"), [("audio/pcma", "pcm_alaw"), ("audio/pcmu", "pcm_mulaw")])
-def test_both_telephone_formats_decode_to_the_speech(realtime, mini, kind, codec):
+def test_mulaw_and_alaw_decode_to_speech(realtime, mini, kind, codec):
     realtime.session.update(session={"type": "realtime", "audio": {"output": {"format": {"type": kind}}}})
     assert realtime.recv().session.audio.output.format.type == kind
     create(realtime, "Hello there.", seed=1)
@@ -177,7 +177,7 @@ def test_both_telephone_formats_decode_to_the_speech(realtime, mini, kind, codec
     assert snr(samples, soxr.resample(mini.speak("Hello there.", seed=1).samples, 22_050, 8000)) > 30
 
 
-def test_an_unknown_model_is_refused_in_the_url_and_in_a_session_update(server, realtime):
+def test_realtime_refuses_unknown_model(server, realtime):
     realtime.send({"type": "session.update", "session": {"type": "realtime", "model": "pockett"}})
     assert "Unknown model 'pockett'" in realtime.recv().error.message
     sdk = openai.OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", api_key="unused")

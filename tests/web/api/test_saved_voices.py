@@ -39,7 +39,7 @@ def saved(server, **headers):
     return [voice["id"] for voice in voices if not voice["built_in"]]
 
 
-def test_a_voice_is_added_spoken_listed_and_deleted(sdk, pocket_server, folder):
+def test_saved_voice_lifecycle(sdk, pocket_server, folder):
     large = wav(1.5)[1] + bytes(3_000_000)  # over the limit of other bodies
     voice = Voice.model_validate(add(sdk, audio_sample=("clip.wav", large)).to_dict())
     assert "mine" in saved(pocket_server)
@@ -67,13 +67,13 @@ def test_a_voice_is_added_spoken_listed_and_deleted(sdk, pocket_server, folder):
         ({"model": "mini"}, "cannot clone"),
     ],
 )
-def test_a_bad_voice_is_refused_and_nothing_is_saved(sdk, folder, change, cause):
+def test_invalid_voice_is_not_saved(sdk, folder, change, cause):
     with pytest.raises(openai.BadRequestError, match=cause):
         add(sdk, **change)
     assert not list(folder.glob("mine.*"))
 
 
-def test_a_clip_that_the_owner_put_there_is_not_deleted(sdk, folder):
+def test_operator_clip_cannot_be_deleted(sdk, folder):
     folder.mkdir(exist_ok=True)
     (folder / "mine.wav").write_bytes(wav(1.5)[1])
     with pytest.raises(openai.BadRequestError, match="Remove it there"):
@@ -81,7 +81,7 @@ def test_a_clip_that_the_owner_put_there_is_not_deleted(sdk, folder):
     assert (folder / "mine.wav").exists()
 
 
-def test_with_a_key_changes_need_it_and_the_owner_may_open_the_list(sdk, pocket_server, monkeypatch):
+def test_voice_changes_and_listing_need_key(sdk, pocket_server, monkeypatch):
     service = pocket_server.service
     monkeypatch.setattr(service, "settings", replace(service.settings, api_key="secret"))
     stranger = sdk.with_options(api_key="wrong")
@@ -95,7 +95,7 @@ def test_with_a_key_changes_need_it_and_the_owner_may_open_the_list(sdk, pocket_
     assert "mine" in saved(pocket_server)
 
 
-def test_with_no_key_a_public_or_proxied_server_allows_no_change(sdk, pocket_server):
+def test_keyless_public_server_refuses_voice_changes(sdk, pocket_server):
     add(sdk)
     with pytest.raises(openai.PermissionDeniedError, match="TTS_API_KEY"):
         sdk.audio.voices.delete("mine", extra_headers={"X-Forwarded-For": "192.0.2.1"})

@@ -16,7 +16,7 @@ def socket(server, path):
     return connect(server.url.replace("http", "ws") + path)
 
 
-def test_streamed_text_is_spoken_before_it_ends_and_whole_after(server, mini):
+def test_socket_speaks_before_text_ends(server, mini):
     pieces = ["When the rain had stopped, it weighed 2.", "75 kilos."]
     with socket(server, TEXT_SOCKET) as text:
         text.send(json.dumps({"type": "start", "voice": "john", "seed": 2, "sample_rate": 22_050}))
@@ -40,7 +40,7 @@ def test_streamed_text_is_spoken_before_it_ends_and_whole_after(server, mini):
         ([{"type": "text", "text": " " * 60_000}] * 2, "limit of 100,000"),
     ],
 )
-def test_bad_streamed_text_gets_an_error_and_no_clean_close(server, messages, cause):
+def test_socket_error_on_bad_text(server, messages, cause):
     with socket(server, TEXT_SOCKET) as text:
         for message in messages:
             text.send(message if isinstance(message, str) else json.dumps(message))
@@ -52,7 +52,7 @@ def test_bad_streamed_text_gets_an_error_and_no_clean_close(server, messages, ca
     eventually(lambda: is_idle(server.url))
 
 
-def test_idle_sockets_hold_no_place_and_time_out(server, configure):
+def test_idle_sockets_hold_no_slot_and_close(server, configure):
     configure(max_requests=1, idle_seconds=2)
     with ExitStack() as stack:
         idle = [stack.enter_context(socket(server, path)) for path in (TEXT_SOCKET, REALTIME, TEXT_SOCKET)]
@@ -68,14 +68,14 @@ def test_idle_sockets_hold_no_place_and_time_out(server, configure):
     eventually(lambda: is_idle(server.url))
 
 
-def test_a_message_past_the_limit_closes_the_socket(server):
+def test_oversized_message_closes_socket(server):
     with socket(server, TEXT_SOCKET) as text, pytest.raises(ConnectionClosed, match="1009"):
         text.send("x" * (2**21 + 1))
         text.recv(60)
 
 
 @pytest.mark.parametrize("first", ["", " \n", "A word"])
-def test_blank_text_takes_no_place_and_keeps_none(server, configure, first):
+def test_blank_text_holds_no_slot(server, configure, first):
     configure(idle_seconds=0.5)
     places = set()
     with socket(server, TEXT_SOCKET) as text, pytest.raises(ConnectionClosed, match="1001"):
@@ -88,7 +88,7 @@ def test_blank_text_takes_no_place_and_keeps_none(server, configure, first):
     eventually(lambda: is_idle(server.url))
 
 
-def test_an_unknown_field_gets_one_notice_with_the_end_of_its_turn(server):
+def test_unknown_field_gets_one_notice(server):
     def notices_after(*messages):
         for message in messages:
             text.send(json.dumps(message))

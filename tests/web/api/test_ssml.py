@@ -29,7 +29,7 @@ def expected(mini):
 
 
 @pytest.mark.parametrize("text", [str, iter])
-def test_from_python(mini, expected, text):
+def test_ssml_from_python(mini, expected, text):
     audio = mini.speak(text(SSML), seed=1)
     assert snr(audio.samples, expected) > 40
     assert [notice.kind for notice in audio.notices] == ["ignored"]
@@ -38,20 +38,20 @@ def test_from_python(mini, expected, text):
     assert audio.marks[3].end - audio.marks[3].start == pytest.approx(slow.end - slow.start, abs=0.02)
 
 
-def test_from_the_command_line(expected, tmp_path, capsys):
+def test_ssml_from_command_line(expected, tmp_path, capsys):
     main(["say", SSML, "--model", "mini", "--seed", "1", "-o", str(tmp_path / "a.wav")])
     assert snr(soundfile.read(tmp_path / "a.wav")[0], expected) > 40
     assert "<mark>" in capsys.readouterr().err
 
 
-def test_over_http(server, expected):
+def test_ssml_over_http(server, expected):
     body = {"input": SSML, "seed": 1, "response_format": "pcm"}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=120)
     assert snr(from_pcm(reply.content), soxr.resample(expected, 22_050, 24_000)) > 40
     assert "<mark>" in reply.headers["x-notice"]
 
 
-def test_over_a_socket_in_pieces(server, expected):
+def test_ssml_over_socket_in_pieces(server, expected):
     with connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as socket:
         pieces = [{"type": "text", "text": SSML[at : at + 3]} for at in range(0, len(SSML), 3)]
         for event in [{"type": "start", "seed": 1}, *pieces, {"type": "end"}]:
@@ -62,7 +62,7 @@ def test_over_a_socket_in_pieces(server, expected):
     assert "<mark>" in json.loads(messages[-1])["notices"][0]
 
 
-def test_a_notice_after_the_last_sound_is_not_lost(mini):
+def test_notice_after_last_audio_is_delivered(mini):
     def pieces():
         yield "Good night. "
         assert heard.wait(60)
@@ -76,7 +76,7 @@ def test_a_notice_after_the_last_sound_is_not_lost(mini):
     assert [notice.kind for notice in notices] == ["unread"]
 
 
-def test_a_rate_and_a_speed_together_stay_within_the_limits(mini):
+def test_ssml_rate_times_speed_is_clamped(mini):
     audio = mini.speak('<prosody rate="200%">Good night.</prosody>', seed=1, speed=4)
     assert len(audio.samples) == len(mini.speak("Good night.", seed=1, speed=4).samples)
     assert "0.25 to 4" in audio.notices[0]

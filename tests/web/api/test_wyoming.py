@@ -71,14 +71,14 @@ def seeded(monkeypatch):
     monkeypatch.setattr("tts.synthesis.request.secrets", SimpleNamespace(randbelow=lambda _: 3))
 
 
-def test_it_describes_its_voices_and_answers_a_ping(home):
+def test_wyoming_describe_and_ping(home):
     info, pong = talk(home, Event("unheard-of"), Describe(), "info", Ping("hi"), "pong")
     (program,) = Info.from_event(info).tts
     assert program.installed and program.supports_synthesize_streaming and pong.data["text"] == "hi"
     assert [(voice.name, voice.languages) for voice in program.voices] == [("ljspeech", ["en"]), ("john", ["en"])]
 
 
-def test_pockets_other_languages_are_described_and_can_be_asked_for(home, tmp_path):
+def test_wyoming_offers_language_variants(home, tmp_path):
     def catalogue(name, built_in_only=False):
         return (BuiltInCatalogue if built_in_only else Catalogue)(open_model(name or "pocket"), tmp_path)
 
@@ -93,14 +93,14 @@ def test_pockets_other_languages_are_described_and_can_be_asked_for(home, tmp_pa
     assert "mine" not in {voice.name for voice in describe(service).tts[0].voices}
 
 
-def test_a_whole_text_is_spoken(home, mini, seeded):
+def test_wyoming_speaks_whole_text(home, mini, seeded):
     events = talk(home, Synthesize("The light is on.", JOHN), "audio-stop")
     assert kinds(events) == ["audio-start", "audio-stop"]
     assert_speaks(events, mini.speak("The light is on.", "john"))
 
 
 @pytest.mark.parametrize("pieces", [["The door ", "is shut.", "audio-chunk", " Good night."], []])
-def test_a_stream_is_spoken_as_it_comes_and_once(home, mini, seeded, pieces):
+def test_wyoming_speaks_streamed_text_once(home, mini, seeded, pieces):
     text = "The door is shut. Good night."
     chunks = [piece if piece == "audio-chunk" else SynthesizeChunk(piece) for piece in pieces]
     events = talk(home, SynthesizeStart(JOHN), *chunks, Synthesize(text, JOHN), SynthesizeStop(), "synthesize-stopped")
@@ -132,7 +132,7 @@ def test_a_stream_is_spoken_as_it_comes_and_once(home, mini, seeded, pieces):
         ),
     ],
 )
-def test_bad_input_gets_an_error_and_the_connection_goes_on(home, script, cause):
+def test_wyoming_survives_bad_input(home, script, cause):
     events = talk(home, *script, Synthesize("Hi."), "audio-start", "audio-stop")
     assert cause in events[0].data["text"] and kinds(events).count("error") == kinds(events).count("audio-start") == 1
 
@@ -140,11 +140,11 @@ def test_bad_input_gets_an_error_and_the_connection_goes_on(home, script, cause)
 @pytest.mark.parametrize(
     ("sent", "cause"), [(b'{"type": "x", "payload_length": 3000000}\n', "at most"), (b"GET / HTTP/1.1\r\n", "not HTTP")]
 )
-def test_what_cannot_be_read_past_ends_the_connection(home, sent, cause):
+def test_wyoming_closes_on_unreadable_input(home, sent, cause):
     assert cause in talk(home, sent, "closed")[0].data["text"]
 
 
-def test_it_has_the_servers_limits(home, monkeypatch):
+def test_wyoming_shares_server_limits(home, monkeypatch):
     with rows_freed_within_two_steps(home.service.default.runtime.engine, monkeypatch):
         talk(home, Synthesize(long_text(400)), "audio-chunk")
     eventually(lambda: is_idle(home.url))
@@ -152,7 +152,7 @@ def test_it_has_the_servers_limits(home, monkeypatch):
     assert talk(home, Synthesize("Hi."), "closed")[0].data["code"] == "server_busy"
 
 
-def test_it_is_off_unless_asked_for_and_warns_of_a_key_and_names_a_busy_port(server, caplog):
+def test_wyoming_startup_default_warning_and_busy_port(server, caplog):
     async def start(**changes):
         wyoming = WyomingServer(SimpleNamespace(settings=replace(server.service.settings, **changes)))
         await wyoming.start()
@@ -167,7 +167,7 @@ def test_it_is_off_unless_asked_for_and_warns_of_a_key_and_names_a_busy_port(ser
         asyncio.run(start(wyoming_port=taken.getsockname()[1]))
 
 
-def test_discovery_announces_the_port_unless_nobody_could_reach_it(monkeypatch, caplog):
+def test_wyoming_discovery_skips_loopback(monkeypatch, caplog):
     announcer = Mock(return_value=AsyncMock())
     monkeypatch.setitem(sys.modules, "wyoming.zeroconf", SimpleNamespace(HomeAssistantZeroconf=announcer))
     assert asyncio.run(announce("127.0.0.1", 10200)) is None and not announcer.called and "--host" in caplog.text
@@ -177,13 +177,13 @@ def test_discovery_announces_the_port_unless_nobody_could_reach_it(monkeypatch, 
     assert asyncio.run(announce("0.0.0.0", 10200)) is None and "pip install zeroconf" in caplog.text
 
 
-def test_truncated_speech_ends_with_an_error(home, monkeypatch, caplog):
+def test_wyoming_reports_truncation(home, monkeypatch, caplog):
     with reports_truncation(home, "wyoming", monkeypatch, caplog):
         events = talk(home, Synthesize("Hi."), "audio-stop")
     assert kinds(events) == ["audio-start", "error", "audio-stop"] and events[-2].data["code"] == "speech_truncated"
 
 
-def test_our_own_exception_is_not_blamed_on_the_client(home, monkeypatch, caplog):
+def test_wyoming_internal_error_is_not_client_error(home, monkeypatch, caplog):
     monkeypatch.setattr("tts.web.api.wyoming.connection.describe", lambda service: {}["missing"])
     assert talk(home, Describe(), "error")[0].data["code"] == "internal_error" and "KeyError" in caplog.text
 
@@ -212,7 +212,7 @@ def was_spoken(events):
     return events[0].type == "audio-start" and error_codes <= {"speech_truncated"}
 
 
-def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_key, monkeypatch):
+def test_wyoming_hides_saved_voices_with_key(with_key, monkeypatch):
     files_read = Mock(wraps=VoiceLibrary._encode_file)
     monkeypatch.setattr(VoiceLibrary, "_encode_file", lambda *args: files_read(*args))
     (info,) = talk(with_key, Describe(), "info")
@@ -234,7 +234,7 @@ def test_with_a_key_saved_voices_are_neither_listed_nor_named_nor_spoken(with_ke
     assert was_spoken(talk(with_key, *live)) and not files_read.called
 
 
-def test_the_operator_can_open_saved_voices_to_wyoming(with_key, monkeypatch):
+def test_wyoming_saved_voices_opt_in(with_key, monkeypatch):
     settings = replace(with_key.service.settings, wyoming_saved_voices=True, list_saved_voices=False)
     monkeypatch.setattr(with_key.service, "settings", settings)
     info, *speech = talk(with_key, Describe(), "info", Synthesize("Hi.", SynthesizeVoice("hidden")), "audio-stop")

@@ -23,7 +23,7 @@ BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav
 <h1>The shore</h1><p>All were safe.</p>{LONG}"""
 
 
-def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, server, tmp_path):
+def test_book_chapters_are_generated_on_demand(page, server, tmp_path):
     (book := tmp_path / "keeper.html").write_text(BOOK)
     assert len(BOOK) > 2 * MAX_CHARACTERS
     page.evaluate(IN_SMALL)
@@ -74,7 +74,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     assert page.input_value("#text") == "My draft."
 
 
-def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(page):
+def test_pasted_novel_has_bounded_storage(page):
     page.evaluate(f"{IN_SMALL}; shiftvoice.Timeline.MAX_STORED_SECONDS = 1")
     page.evaluate("(text) => { document.querySelector('#text').value = text }", long_text(7500))
     page.click("#speak")
@@ -99,7 +99,7 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
 
 
 @pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
-def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
+def test_split_chapter_keeps_limit_and_voice(unit):
     text = "[voice john] [voice breaking] " + unit * (250_000 // len(unit))
     parts = list(split_chapter(text, ["john"]))
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
@@ -107,7 +107,7 @@ def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")
 
 
-def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(page, tmp_path):
+def test_document_language_applies_until_overridden(page, tmp_path):
     def language_sent_by_speak():
         with page.expect_request("**/page/speak") as sent:
             page.click("#speak")
@@ -132,13 +132,13 @@ def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(pa
     assert language_sent_by_speak() == ""
 
 
-def test_a_model_configuration_keeps_its_own_language(server):
+def test_language_variant_ignores_document_language(server):
     files = {"file": ("livre.html", b'<html lang="fr"><p>Bonjour.</p></html>')}
     languages = httpx.post(f"{server.url}/gradio_api/page/document", files=files, timeout=60).json()["languages"]
     assert (languages["mini"], languages["pocket"], languages["pocket:german"]) == ("fr", "fr", "")
 
 
-def test_the_page_shows_a_busy_parser_a_refused_language_and_truncation(page, server, tmp_path, monkeypatch, caplog):
+def test_page_shows_busy_language_and_truncation_messages(page, server, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("tts.web.page.documents.open_apart", Mock(side_effect=BusyError("The server is busy.")))
     (book := tmp_path / "a.txt").write_text("Hello.")
     with page.expect_response("**/page/document") as reply:

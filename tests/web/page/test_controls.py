@@ -33,7 +33,7 @@ def clone(page, clip):
     page.click("#clone")
 
 
-def test_a_refused_speak_explains_itself_and_keeps_the_text_and_the_last_speech(page):
+def test_refused_speak_keeps_text_and_audio(page):
     speak(page, "Keep this.")
     wait_until_made(page)
     kept = download(page)
@@ -51,7 +51,7 @@ def test_a_refused_speak_explains_itself_and_keeps_the_text_and_the_last_speech(
     state_is(page, "done")
 
 
-def test_a_reload_keeps_the_text_the_options_the_speech_and_the_place_until_they_are_forgotten(page, server):
+def test_reload_restores_state_until_forgotten(page, server):
     page.click("#options summary")
     page.fill("#pronunciations", "SQL = sequel")
     page.select_option("#voice", "john")
@@ -75,7 +75,7 @@ def test_a_reload_keeps_the_text_the_options_the_speech_and_the_place_until_they
     assert page.evaluate("shiftvoice.ready.then(() => shiftvoice.Store.all(''))") == []
 
 
-def test_an_example_can_be_undone_and_undo_loses_nothing_either(page):
+def test_undo_restores_every_draft(page):
     page.fill("#text", "My draft.")
     page.click("text=A chat reply")
     page.click("text=Numbers and dates")
@@ -86,7 +86,7 @@ def test_an_example_can_be_undone_and_undo_loses_nothing_either(page):
         assert page.input_value("#text") == draft
 
 
-def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_it_is_partial(page, mini, monkeypatch):
+def test_download_formats_and_partial_audio(page, mini, monkeypatch):
     page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 2, LOW_WATER_SECONDS: 1 })")
     speak(page, text := long_text(6))
     state_is(page, "playing")
@@ -118,7 +118,7 @@ def test_a_download_has_the_format_shown_at_the_click_never_expires_and_says_if_
     assert b"The baker left" in download(page, ".sv-captions [data-kind=srt]")[1]
 
 
-def test_a_stop_that_is_slow_to_arrive_ends_only_its_own_speech(visit, line, server, mini):
+def test_late_stop_spares_next_request(visit, line, server, mini):
     page = visit(line.url)
     line.bytes_a_second = 200_000
     speak(page, long_text(400))
@@ -130,7 +130,7 @@ def test_a_stop_that_is_slow_to_arrive_ends_only_its_own_speech(visit, line, ser
     eventually(lambda: is_idle(server.url))
 
 
-def test_with_no_connection_each_control_says_so_and_works_again_afterwards(visit, line, tmp_path):
+def test_controls_recover_from_lost_connection(visit, line, tmp_path):
     page = visit(line.url)
     speak(page, "Made before.")
     wait_until_made(page)
@@ -150,7 +150,7 @@ def test_with_no_connection_each_control_says_so_and_works_again_afterwards(visi
     assert download(page)[0] == "speech.mp3"
 
 
-def test_only_a_new_model_changes_the_voices_and_the_dialogue_follows(visit, pocket_server):
+def test_voices_and_dialogue_follow_model(visit, pocket_server):
     page = visit(pocket_server.url)
     page.select_option("#voice", "short")
     page.focus("#voice")
@@ -172,7 +172,7 @@ def test_only_a_new_model_changes_the_voices_and_the_dialogue_follows(visit, poc
     expect(page.locator("#choose-clip")).to_be_enabled()
 
 
-def test_a_model_that_fails_gives_one_plain_message_and_the_working_one_back(visit, tiny_folder, tmp_path, monkeypatch):
+def test_failed_model_load_restores_previous_model(visit, tiny_folder, tmp_path, monkeypatch):
     broken = shutil.copytree(tiny_folder, tmp_path / "broken")
     for weights in broken.glob("*.safetensors"):
         weights.write_bytes(b"damaged")
@@ -193,12 +193,14 @@ def test_a_model_that_fails_gives_one_plain_message_and_the_working_one_back(vis
         expect(page.locator(".sv-note:visible")).to_have_count(0)
 
         page.select_option("#model", "broken")
-        message = "The model broken has missing or damaged files. The server's log has the details. Switched back to mini."
+        message = (
+            "The model broken has missing or damaged files. The server's log has the details. Switched back to mini."
+        )
         expect(page.locator(".sv-note:visible")).to_have_text([message])
         assert [page.input_value(name) for name in ("#model", "#voice")] == ["mini", "john"]
 
 
-def test_on_a_phone_the_player_each_error_and_an_upload_are_on_screen(visit, server, tmp_path):
+def test_phone_layout_keeps_feedback_visible(visit, server, tmp_path):
     page = visit(server.url, **PHONE)
     speak(page, "Hello.", seed="x")
     expect(page.locator(".sv-error")).to_be_in_viewport(ratio=1)
@@ -221,7 +223,7 @@ def test_on_a_phone_the_player_each_error_and_an_upload_are_on_screen(visit, ser
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_cloning(visit, pocket_server, tiny, tmp_path):
+def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_path):
     (silent := tmp_path / "silent.wav").write_bytes(as_file(np.zeros(48_000)))
     with av.open(clip := tmp_path / "me.webm", "w") as file:
         frame = av.AudioFrame.from_ndarray(hum(2, 48_000)[None], "flt", "mono")
@@ -268,7 +270,7 @@ def test_cloning(visit, pocket_server, tiny, tmp_path):
     expect(page.locator("#voice option:checked")).to_have_text("Your voice 2")
 
 
-def test_after_a_restart_a_clone_still_speaks_and_a_voice_that_is_gone_leaves_the_list(visit, tiny_folder, tmp_path):
+def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
     (clip := tmp_path / "mine.wav").write_bytes(as_file(hum(2)))
     with Line(None) as line:
         with running(model=str(tiny_folder), voices_dir=tmp_path) as server:

@@ -32,7 +32,7 @@ def assert_same(samples, audio):
     np.testing.assert_allclose(samples, audio.samples, atol=1e-3)
 
 
-def test_openais_instructions_and_the_gradio_api_reach_the_model(qwen, tmp_path):
+def test_instructions_clone_and_design_through_apis(qwen, tmp_path):
     own, client = qwen.service.default, Client(qwen.url, verbose=False, download_files=tmp_path)
     expected = own.speak("Hi", seed=1, instructions="Whisper.", language="de")
     reply = OpenAI(base_url=f"{qwen.url}/v1", api_key="unused").audio.speech.create(
@@ -53,7 +53,7 @@ def test_openais_instructions_and_the_gradio_api_reach_the_model(qwen, tmp_path)
     assert own.library.private[cloned].transcript == "Hmm."
 
 
-def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
+def test_page_designs_and_downloads_voice(qwen, visit):
     page, text = visit(qwen.url), "今天天气很好，我们去公园散步。再见！"
     page.fill("#instructions", "Whisper.")
     page.select_option("#language", label="Chinese")
@@ -90,7 +90,7 @@ def test_a_visitor_instructs_designs_hears_and_keeps_a_voice(qwen, visit):
     expect(page.locator(".sv-figures")).to_contain_text("Base")
 
 
-def test_a_small_server_does_not_offer_a_large_model_and_says_what_it_cannot_follow(server):
+def test_small_server_explains_missing_capabilities(server):
     assert not server.service.models.can_design
     body = {"input": "Hello.", "instructions": "Whisper."}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)

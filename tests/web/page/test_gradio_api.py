@@ -34,7 +34,7 @@ def read_wav(path):
         return from_pcm(file.readframes(file.getnframes()))
 
 
-def test_speak_and_stream_give_what_python_gives(client, mini):
+def test_gradio_speak_and_stream_match_python(client, mini):
     text, expected = long_text(2), mini.speak(long_text(2), "john", 7).samples
     assert snr(read_wav(client.predict(text, voice="john", seed=7, api_name="/speak")), expected) > 60
     chunks = list(client.submit(text, voice="john", seed=7, api_name="/stream"))
@@ -43,7 +43,7 @@ def test_speak_and_stream_give_what_python_gives(client, mini):
     assert snr(from_pcm(b"".join(base64.b64decode(chunk["pcm"]) for chunk in chunks)), expected) > 60
 
 
-def test_two_visitors_at_once_each_get_their_own(server, client, mini):
+def test_concurrent_gradio_clients_get_own_audio(server, client, mini):
     texts = ["Apples only.", "Oranges only."]
     jobs = [
         each.submit(text, seed=1, api_name="/speak")
@@ -55,7 +55,7 @@ def test_two_visitors_at_once_each_get_their_own(server, client, mini):
     )
 
 
-def test_a_document_with_options_captions_and_another_format(client, mini, tmp_path):
+def test_gradio_document_options_and_captions(client, mini, tmp_path):
     (page := tmp_path / "page.html").write_text("<h1>SQL</h1><p>It costs $5 &lt;b&gt;.</p>", encoding="utf-16")
     text = client.predict(handle_file(page), api_name="/read_document")
     options = {"seed": 1, "speed": 2, "pronunciations": {"SQL": "sequel"}}
@@ -80,13 +80,13 @@ def test_a_document_with_options_captions_and_another_format(client, mini, tmp_p
         ({"sample_rate": 1}, "sample rate"),
     ],
 )
-def test_bad_input_gets_its_message(client, api_name, arguments, message):
+def test_gradio_reports_bad_input(client, api_name, arguments, message):
     with pytest.raises(AppError, match=message):
         client.predict(**{"text": "Hello."} | arguments, api_name=api_name)
 
 
 @pytest.mark.parametrize("api_name", ["/speak", "/stream"])
-def test_cancelling_frees_the_rows(server, client, monkeypatch, api_name):
+def test_gradio_cancel_frees_rows(server, client, monkeypatch, api_name):
     engine = server.service.default.runtime.engine
     with rows_freed_within_two_steps(engine, monkeypatch):
         job = client.submit(long_text(1000), api_name=api_name)
@@ -96,7 +96,7 @@ def test_cancelling_frees_the_rows(server, client, monkeypatch, api_name):
 
 
 @pytest.mark.parametrize("api_name", ["/speak", "/stream"])
-def test_a_job_that_is_cancelled_before_it_has_an_id_stops(server, client, monkeypatch, caplog, api_name):
+def test_gradio_cancel_before_event_id(server, client, monkeypatch, caplog, api_name):
     cancelled, send = threading.Event(), client.send_data
     monkeypatch.setattr(client, "send_data", lambda *args: cancelled.wait(60) and send(*args))
     eventually(lambda: is_idle(server.url))
@@ -112,7 +112,7 @@ def test_a_job_that_is_cancelled_before_it_has_an_id_stops(server, client, monke
     eventually(lambda: job.communicator.event_id not in client.pending_event_ids)
 
 
-def test_a_client_that_never_reads_gets_only_a_bounded_buffer(server, configure):
+def test_gradio_stream_buffer_is_bounded(server, configure):
     configure(idle_seconds=1)
     endpoint = next(index for index, fn in server.page.fns.items() if fn.api_name == "stream")
     data = [long_text(1000), None, None, None, 1, None, True, None, None, False]
@@ -122,7 +122,7 @@ def test_a_client_that_never_reads_gets_only_a_bounded_buffer(server, configure)
     assert server.page._queue.pending_messages_per_session["deaf"].qsize() < 25
 
 
-def test_a_path_on_the_server_is_not_an_upload(server, tmp_path):
+def test_server_path_is_not_an_upload(server, tmp_path):
     (secret := tmp_path / "secret.txt").write_text("Not for visitors.")
     for document in (str(secret), {"path": str(secret)}, {"path": str(secret), "meta": {"_type": "gradio.FileData"}}):
         started = httpx.post(f"{server.url}/gradio_api/call/read_document", json={"data": [document]}).json()
@@ -130,7 +130,7 @@ def test_a_path_on_the_server_is_not_an_upload(server, tmp_path):
         assert "event: error" in reply and "visitors" not in reply and secret.exists()
 
 
-def test_a_clone_needs_consent_and_is_private(pocket_server, tiny, tmp_path):
+def test_gradio_clone_is_private_and_needs_consent(pocket_server, tiny, tmp_path):
     (clip := tmp_path / "clip.flac").write_bytes(as_file(hum(2), format="FLAC"))
     client = Client(pocket_server.url, verbose=False, download_files=tmp_path)
     with pytest.raises(AppError, match="consent"):
@@ -148,19 +148,19 @@ def test_a_clone_needs_consent_and_is_private(pocket_server, tiny, tmp_path):
     assert read_wav(client.predict("Hello.", model="mini", api_name="/speak")).any()
 
 
-def test_two_clients_with_the_same_file_do_not_collide(server):
+def test_identical_uploads_do_not_collide(server):
     uploads = [httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"Same.")}) for _ in range(2)]
     for (path,) in (upload.json() for upload in uploads):
         assert "Same." in call(server, "read_document", {"path": path, "meta": {"_type": "gradio.FileData"}})
 
 
-def test_a_url_in_place_of_a_value_is_not_fetched(client):
+def test_url_input_is_not_fetched(client):
     with Hub() as elsewhere, pytest.raises(AppError, match="not fetched from URLs"):
         client.predict("Hello.", voice=handle_file(f"{elsewhere.url}/voice.wav"), api_name="/speak")
     assert not elsewhere.requests
 
 
-def test_the_file_route_is_not_a_proxy(server, monkeypatch):
+def test_file_route_is_not_a_proxy(server, monkeypatch):
     # Gradio's own fetch would ask Google's DNS about a private address.
     monkeypatch.setattr("safehttpx.async_resolve_hostname_google", AsyncMock(return_value=[]))
     with Hub() as elsewhere:
@@ -168,7 +168,7 @@ def test_the_file_route_is_not_a_proxy(server, monkeypatch):
     assert reply.status_code == 400 and "not fetched from URLs" in reply.text and not elsewhere.requests
 
 
-def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
+def test_sweep_enforces_age_and_size_limits(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     monkeypatch.setattr(files, "MAX_TOTAL_BYTES", 250_000)
     folders = [files.download_folder() for _ in range(4)]
@@ -180,7 +180,7 @@ def test_old_files_and_those_past_the_bound_are_swept(tmp_path, monkeypatch):
     assert set(tmp_path.iterdir()) == set(folders[:2])
 
 
-def test_a_document_is_parsed_outside_the_server_and_only_while_its_caller_waits(server, client, tmp_path, monkeypatch):
+def test_cancel_kills_document_parser(server, client, tmp_path, monkeypatch):
     children, popen = [], apart.subprocess.Popen
 
     def frozen(*args, **more):
@@ -199,7 +199,7 @@ def test_a_document_is_parsed_outside_the_server_and_only_while_its_caller_waits
     assert children[0].returncode == -signal.SIGKILL
 
 
-def test_a_killed_servers_files_go_at_the_next_start_and_a_living_ones_stay(tmp_path, monkeypatch):
+def test_startup_deletes_only_dead_servers_files(tmp_path, monkeypatch):
     (dead := tmp_path / "shiftvoice-dead").mkdir()
     for file in (dead / "clip.wav", dead.with_suffix(".lock"), tmp_path / "another-apps.wav"):
         file.touch()
@@ -217,13 +217,13 @@ def call(server, name, *data):
     return httpx.get(f"{server.url}/gradio_api/call/{name}/{started['event_id']}", timeout=60).text
 
 
-def test_a_call_may_leave_out_its_defaults(server, mini):
+def test_gradio_call_may_omit_defaults(server, mini):
     (file,) = json.loads(call(server, "speak", "Hello.", None, 3).rpartition("data: ")[2])
     assert snr(decode(httpx.get(file["url"]).content)[0], mini.speak("Hello.", seed=3).samples) > 60
     assert "event: complete" in call(server, "stream", "Hello.") and "blank" in call(server, "speak")
 
 
-def test_no_malformed_call_puts_its_text_in_the_log(server, capfd, caplog):
+def test_malformed_call_text_is_not_logged(server, capfd, caplog):
     secret = "My secret plan."
     with httpx.Client(base_url=f"{server.url}/gradio_api", timeout=60) as raw:
         for index, fn in server.page.fns.items():
@@ -236,7 +236,7 @@ def test_no_malformed_call_puts_its_text_in_the_log(server, capfd, caplog):
     assert "secret" not in "".join(capfd.readouterr()) + caplog.text
 
 
-def test_cancelling_one_job_leaves_the_clients_other_job_running(server, client):
+def test_gradio_cancel_spares_other_jobs(server, client):
     cancelled, other = (client.submit(long_text(1000), api_name="/stream") for _ in range(2))
     eventually(lambda: cancelled.outputs() and other.outputs())
     cancelled.cancel()
@@ -248,7 +248,7 @@ def test_cancelling_one_job_leaves_the_clients_other_job_running(server, client)
 
 
 @pytest.mark.parametrize("endpoint", ["clone", "read_document"])
-def test_a_refused_upload_is_removed(server, endpoint):
+def test_refused_upload_is_deleted(server, endpoint):
     (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("refused.wav", as_file(hum(2)))}).json()
     assert httpx.get(f"{server.url}/gradio_api/file={path}").is_success
     reply = call(server, endpoint, {"path": path, "meta": {"_type": "gradio.FileData"}})
@@ -256,7 +256,7 @@ def test_a_refused_upload_is_removed(server, endpoint):
     assert not list(Path(server.page.app.uploaded_file_dir).rglob("refused.wav"))
 
 
-def test_a_full_disk_is_named(server, client, monkeypatch):
+def test_full_disk_is_reported(server, client, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -266,7 +266,7 @@ def test_a_full_disk_is_named(server, client, monkeypatch):
     assert "disk is full" in call(server, "speak", "Hi.")
 
 
-def test_gradio_keeps_little_of_calls_that_are_over(server):
+def test_gradio_state_is_pruned(server):
     queue = server.page._queue
     for _ in range(MAX_SESSIONS + 4):
         call(server, "voices")

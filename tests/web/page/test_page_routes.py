@@ -17,7 +17,7 @@ def routes(server):
 
 
 @pytest.mark.parametrize("kind", [TypeError, ValueError, KeyError])
-def test_our_own_exception_is_a_logged_server_error(routes, monkeypatch, caplog, kind):
+def test_page_exception_is_logged_server_error(routes, monkeypatch, caplog, kind):
     error = kind("the visitor's text")
 
     def broken(*args):
@@ -47,12 +47,12 @@ def test_our_own_exception_is_a_logged_server_error(routes, monkeypatch, caplog,
         ("/captions?format=vtt", [["Hi", 0, float("nan"), 0, 1, 0]]),
     ],
 )
-def test_a_clients_mistake_is_a_400(routes, path, body):
+def test_page_bad_input_is_400(routes, path, body):
     reply = routes.post(path, content=json.dumps(body), headers={"content-type": "application/json"})
     assert reply.status_code == 400
 
 
-def test_requests_whose_bodies_never_arrive_hold_no_slot(server, configure):
+def test_stalled_uploads_hold_no_slot(server, configure):
     configure(max_requests=2)
     form = "multipart/form-data; boundary=x"
     paths = [f"{PAGE_PATH}/{name}" for name in ("encode?source_rate=8000&format=wav", "document", "clone", "speak")]
@@ -66,6 +66,6 @@ def test_requests_whose_bodies_never_arrive_hold_no_slot(server, configure):
 
 
 @pytest.mark.parametrize("name", ["..", "..\\../" + "語" * 300 + ".txt"], ids=["dots", "long"])
-def test_an_upload_may_have_any_name(server, routes, name):
+def test_upload_accepts_any_file_name(server, routes, name):
     assert routes.post("/document", files={"file": (name, b"Hi.")}).status_code == 200
     assert httpx.post(f"{server.url}/gradio_api/upload", files={"files": (name, b"Hi.")}).status_code in (200, 400)

@@ -24,7 +24,7 @@ def sound(samples):
     return samples[samples != 0]
 
 
-def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
+def test_ranges_match_python_and_play_gaplessly(page, mini):
     page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 1")
     text = "🙂 <img src=x onerror=alert(1)> Follow me. [pause 300ms] [voice john] One more. Plain words."
     speak(page, text, seed="7")
@@ -43,7 +43,7 @@ def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
     expect(page.locator(".sv-first")).to_contain_text("ms")
 
 
-def test_a_pause_loses_and_repeats_no_sample(page, mini):
+def test_pause_preserves_every_sample(page, mini):
     speak(page, SHORT)
     for pause in (lambda: page.keyboard.press("Space"), lambda: page.click(".sv-play")):
         page.evaluate("tap.blocks.heard = tap.blocks.length")
@@ -59,7 +59,7 @@ def test_a_pause_loses_and_repeats_no_sample(page, mini):
     assert snr(received(page) / 32767, mini.speak(SHORT, seed=1).samples) > 60
 
 
-def test_a_click_plays_from_that_very_word(page, mini):
+def test_click_plays_from_that_word(page, mini):
     text = f"🙂🙂 {SHORT}"
     speak(page, text)
     wait_until_made(page)
@@ -72,7 +72,7 @@ def test_a_click_plays_from_that_very_word(page, mini):
     assert np.array_equal(sound(played(page)), sound(received(page)[round(start * 22_050) :]))
 
 
-def test_a_skip_counts_an_unfinished_sentence_at_its_whole_length(page):
+def test_skip_estimates_incomplete_segment(page):
     speak(page, long_text(6))
     wait_until_made(page)
     page.click("#stop")
@@ -84,7 +84,7 @@ def test_a_skip_counts_an_unfinished_sentence_at_its_whole_length(page):
         assert player(page, "charIndex") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
 
 
-def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls_along(page, server):
+def test_seek_into_ungenerated_text(page, server):
     page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 2 })")
     text = f"{long_text(100)} Far off, seven ships sailed. Nobody saw them go. {long_text(100)} The very end."
     speak(page, text)
@@ -125,7 +125,7 @@ def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls
     eventually(lambda: is_idle(server.url))
 
 
-def test_media_keys(page):
+def test_media_keys_control_playback(page):
     page.add_init_script(NOTE_MEDIA_KEYS)
     page.reload()
     page.wait_for_function("window.shiftvoice?.ready.then(() => true)")
@@ -146,7 +146,7 @@ def test_media_keys(page):
 
 
 @pytest.mark.parametrize("how", ["stop", "close"])
-def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
+def test_stop_or_closed_tab_frees_rows(page, server, monkeypatch, how):
     page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 3000")
     with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
         speak(page, long_text(400))
@@ -155,7 +155,7 @@ def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
     eventually(lambda: is_idle(server.url))
 
 
-def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, server, monkeypatch):
+def test_page_shows_queue_position(page, server, monkeypatch):
     with no_room(server, monkeypatch):
         speak(page, "Hello there.")
         expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
@@ -164,7 +164,7 @@ def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, serve
     assert received(page).any()
 
 
-def test_a_slow_machines_speech_is_stored_up_and_the_page_says_why(page, monkeypatch):
+def test_slow_generation_is_prebuffered(page, monkeypatch):
     def at_half_pace(speech, read=Speech.__next__):
         time.sleep(2 * (chunk := read(speech)).seconds)
         return chunk
@@ -176,7 +176,7 @@ def test_a_slow_machines_speech_is_stored_up_and_the_page_says_why(page, monkeyp
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
 
 
-def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, monkeypatch):
+def test_slow_connection_grows_buffer(visit, line, monkeypatch):
     monkeypatch.setattr(Speech, "pace", None)  # a busy machine must not be the reason
     page = visit(line.url)
     line.bytes_a_second = 15_000  # a quarter of what the speech takes
@@ -188,7 +188,7 @@ def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, m
 
 
 @pytest.mark.parametrize("how", ["cut", "silent"])
-def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit, line, server, mini, how):
+def test_playback_resumes_after_broken_connection(visit, line, server, mini, how):
     page, text = visit(line.url), f"{SHORT} The end."
     page.evaluate("window.notReloaded = true; shiftvoice.Server.IDLE_TIMEOUT_MS = 3000")
     if how == "cut":

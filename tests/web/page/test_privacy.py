@@ -47,7 +47,7 @@ def open_tab(context, url):
     return tab
 
 
-def test_forget_clears_every_tab_and_deletes_the_clones_on_the_server(browser, pocket_server, tmp_path, monkeypatch):
+def test_forget_clears_tabs_and_server_clones(browser, pocket_server, tmp_path, monkeypatch):
     (clip := tmp_path / "me.wav").write_bytes(as_file(hum(1.2)))
     clones = pocket_server.service.default.library.private
     url, others = pocket_server.url, set(clones)
@@ -87,7 +87,7 @@ def test_forget_clears_every_tab_and_deletes_the_clones_on_the_server(browser, p
 
 
 @pytest.mark.parametrize("path", ["/v1/realtime", "/v1/audio/speech/stream"])
-def test_a_browser_sends_the_key_as_a_subprotocol(browser, server, configure, caplog, path):
+def test_browser_sends_key_as_subprotocol(browser, server, configure, caplog, path):
     caplog.set_level(logging.DEBUG, "tts")
     url = server.url.replace("http", "ws") + path
     with browser.new_context() as context:
@@ -99,7 +99,7 @@ def test_a_browser_sends_the_key_as_a_subprotocol(browser, server, configure, ca
     assert "s3cre" not in caplog.text
 
 
-def test_no_page_loads_anything_from_another_host(browser, server):
+def test_pages_load_nothing_from_other_hosts(browser, server):
     urls = []
     with browser.new_context() as context:
         context.on("request", lambda request: urls.append(request.url))

@@ -1,4 +1,4 @@
-"""The key, overload, hang-ups and faults."""
+"""The API key, overload, disconnects and failures."""
 
 import json
 import logging
@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import httpx
 import openai
@@ -26,7 +27,7 @@ from benchmarks.serving import free_port
 from benchmarks.texts import long_text
 from tts.models.protocols import Prompt
 from tts.settings import Settings
-from tts.web.api.turns import Conversation
+from tts.web.context import RequestContext
 from tts.web.metrics import UnderrunDetector
 
 
@@ -125,15 +126,12 @@ def test_queue_timeout_is_busy_on_every_route(server, monkeypatch):
     assert busy.get() == before + 4
 
 
-def test_queued_socket_is_not_idle(server, monkeypatch):
-    conversations, add_turn = [], Conversation.add_turn
-    monkeypatch.setattr(Conversation, "add_turn", lambda self, turn: (conversations.append(self), add_turn(self, turn)))
+def test_queued_socket_is_not_idle(server, monkeypatch, conversations):
     with ExitStack() as stack:
         with no_room(server, monkeypatch):
             waiting = stack.enter_context(connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream"))
             waiting.send(json.dumps({"type": "text", "text": "Hello there. And"}))
             eventually(lambda: httpx.get(f"{server.url}/health").json()["waiting"] == 1)
-            # The timeout is short only while the request is queued, so the machine's speed does not matter.
             with monkeypatch.context() as patch:
                 patch.setattr(conversations[-1], "idle_seconds", 0.5)
                 queued_at = time.monotonic()
@@ -143,15 +141,21 @@ def test_queued_socket_is_not_idle(server, monkeypatch):
 
 
 def test_disconnect_stops_text_processing(server, monkeypatch):
-    planned = []
+    planned, cancelled, cancel = [], threading.Event(), RequestContext.cancel
 
-    def slow_and_silent(text):
-        planned.append(time.sleep(0.01))
+    def blocked_and_silent(text):
+        planned.append(text)
+        assert cancelled.wait(60)
         return Prompt((), 0)
 
-    monkeypatch.setattr(server.service.default.model, "plan", slow_and_silent)
-    with pytest.raises(httpx.TimeoutException):
-        httpx.post(f"{server.url}/v1/audio/speech", json={"input": long_text(1500)}, timeout=1)
+    eventually(lambda: is_idle(server.url))
+    monkeypatch.setattr(RequestContext, "cancel", lambda context: (cancel(context), cancelled.set()))
+    monkeypatch.setattr(server.service.default.model, "plan", blocked_and_silent)
+    with closing(HTTPConnection("127.0.0.1", server.page.server_port)) as client:
+        body = json.dumps({"input": long_text(1500)})
+        client.request("POST", "/v1/audio/speech", body, {"Content-Type": "application/json"})
+        eventually(lambda: planned)
+    eventually(cancelled.is_set)
     eventually(lambda: is_idle(server.url) and "shiftvoice-text" not in str(threading.enumerate()))
     assert len(planned) < 1000
 
@@ -200,7 +204,7 @@ def test_unfinished_request_is_closed(server, configure, start):
         with pytest.raises(ConnectionError):
             for _ in range(600):
                 slow.sendall(b"a")
-                time.sleep(0.05)
+                time.sleep(0.05)  # This paces the slow client.
 
 
 def test_disconnects_leak_no_threads_or_rows(pocket_server):

@@ -52,8 +52,8 @@ def test_socket_error_on_bad_text(server, messages, cause):
     eventually(lambda: is_idle(server.url))
 
 
-def test_idle_sockets_hold_no_slot_and_close(server, configure):
-    configure(max_requests=1, idle_seconds=2)
+def test_idle_sockets_hold_no_slot_and_close(server, configure, conversations):
+    configure(max_requests=1)
     with ExitStack() as stack:
         idle = [stack.enter_context(socket(server, path)) for path in (TEXT_SOCKET, REALTIME, TEXT_SOCKET)]
         assert (
@@ -62,6 +62,8 @@ def test_idle_sockets_hold_no_slot_and_close(server, configure):
             .content
         )
         idle[2].send(json.dumps({"type": "text", "text": "And then it stalls"}))
+        for conversation in conversations:
+            conversation.idle_seconds = 0.5
         for each in idle:
             list(each)
             assert each.close_code == 1001
@@ -75,16 +77,19 @@ def test_oversized_message_closes_socket(server):
 
 
 @pytest.mark.parametrize("first", ["", " \n", "A word"])
-def test_blank_text_holds_no_slot(server, configure, first):
-    configure(idle_seconds=0.5)
-    places = set()
+def test_blank_text_holds_no_slot(server, conversations, first):
+    def admitted():
+        return server.service.metrics.registry.get_sample_value("tts_requests_total", {"route": "text_socket"}) or 0
+
+    expected = admitted() + bool(first.strip())
     with socket(server, TEXT_SOCKET) as text, pytest.raises(ConnectionClosed, match="1001"):
         text.send(json.dumps({"type": "text", "text": first}))
+        eventually(lambda: admitted() == expected)
+        conversations[0].idle_seconds = 0.5
         for blank in ["", " ", "\u200b"] * 200:
             text.send(json.dumps({"type": "text", "text": blank}))
-            time.sleep(0.05)
-            places.add(len(server.service.limiter.active))
-    assert max(places) == bool(first.strip())
+            time.sleep(0.05)  # This paces the client.
+    assert admitted() == expected
     eventually(lambda: is_idle(server.url))
 
 

@@ -148,8 +148,10 @@ def test_wyoming_shares_server_limits(home, monkeypatch):
     with rows_freed_within_two_steps(home.service.default.runtime.engine, monkeypatch):
         talk(home, Synthesize(long_text(400)), "audio-chunk")
     eventually(lambda: is_idle(home.url))
-    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, max_requests=0, idle_seconds=0.3))
-    assert talk(home, Synthesize("Hi."), "closed")[0].data["code"] == "server_busy"
+    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, max_requests=0))
+    assert talk(home, Synthesize("Hi."), "error")[0].data["code"] == "server_busy"
+    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, idle_seconds=0.3))
+    talk(home, Synthesize("Hi."), "closed")
 
 
 def test_wyoming_startup_default_warning_and_busy_port(server, caplog):

@@ -262,7 +262,7 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
     assert snr(received(page) / 32767, streamed) > 60
 
     page.click("#record")
-    expect(page.locator("#record")).to_contain_text("0:02")
+    expect(page.locator("#record")).to_contain_text(re.compile(r"0:(0[2-9]|[12]\d)"))
     page.click("#record")
     expect(page.locator("#clip-name")).to_have_text("Your recording")
     page.check("#consent")

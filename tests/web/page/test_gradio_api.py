@@ -112,12 +112,14 @@ def test_gradio_cancel_before_event_id(server, client, monkeypatch, caplog, api_
     eventually(lambda: job.communicator.event_id not in client.pending_event_ids)
 
 
-def test_gradio_stream_buffer_is_bounded(server, configure):
+def test_gradio_stream_buffer_is_bounded(server, configure, caplog):
+    eventually(lambda: is_idle(server.url))
+    caplog.clear()
     configure(idle_seconds=1)
     endpoint = next(index for index, fn in server.page.fns.items() if fn.api_name == "stream")
     data = [long_text(1000), None, None, None, 1, None, True, None, None, False]
     httpx.post(f"{server.url}/gradio_api/queue/join", json={"data": data, "fn_index": endpoint, "session_hash": "deaf"})
-    eventually(lambda: not is_idle(server.url))
+    eventually(lambda: "route=gradio outcome=stopped" in caplog.text)
     eventually(lambda: is_idle(server.url))
     assert server.page._queue.pending_messages_per_session["deaf"].qsize() < 25
 

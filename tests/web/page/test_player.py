@@ -1,6 +1,6 @@
 """The player in a real browser: Chromium, or the Firefox that FIREFOX names."""
 
-import time
+import threading
 
 import numpy as np
 import pytest
@@ -9,7 +9,8 @@ from support.page import begins_to_play, click_word, marked, player, state_is
 from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
 from support.signals import snr
 
-from benchmarks.browser import played, received, speak, wait_until_made
+from benchmarks.browser import played as recorded
+from benchmarks.browser import received, speak, wait_until_made
 from benchmarks.texts import long_text
 from tts import Speech
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
@@ -18,6 +19,24 @@ SHORT = "The lamp was lit. A small boat turned for home."
 NOTE_MEDIA_KEYS = """window.keys = {};
 const setHandler = MediaSession.prototype.setActionHandler;
 MediaSession.prototype.setActionHandler = function (name, act) { setHandler.call(this, name, (keys[name] = act)); };"""
+
+
+RECORD_HIGHLIGHTS = """(box) => {
+  window.highlighted = [];
+  const record = () => highlighted.push(box.querySelector("mark")?.textContent);
+  new MutationObserver(record).observe(box, { childList: true, subtree: true });
+}"""
+
+
+def wait_for_silence(page):
+    """Wait until the recorder has delivered over a second of silence, which is longer than any pause in these texts."""
+    page.wait_for_function("tap.blocks.length > 200 && tap.blocks.slice(-200).every((block) => block.every((x) => !x))")
+
+
+def played(page):
+    state_is(page, "done")
+    wait_for_silence(page)
+    return recorded(page)
 
 
 def sound(samples):
@@ -51,9 +70,10 @@ def test_pause_preserves_every_sample(page, mini):
         pause()
         state_is(page, "paused")
         wait_until_made(page)
-        place = player(page, "[charIndex, scheduler.position.offset]")
-        page.wait_for_timeout(300)
-        assert player(page, "[charIndex, scheduler.position.offset]") == place
+        position = player(page, "[charIndex, scheduler.position.offset]")
+        later = player(page, "scheduler.context.currentTime") + 0.3
+        page.wait_for_function("(time) => shiftvoice.player.session.scheduler.context.currentTime > time", arg=later)
+        assert player(page, "[charIndex, scheduler.position.offset]") == position
         pause()
     assert np.array_equal(sound(played(page)), sound(received(page)))
     assert snr(received(page) / 32767, mini.speak(SHORT, seed=1).samples) > 60
@@ -63,8 +83,9 @@ def test_click_plays_from_that_word(page, mini):
     text = f"🙂🙂 {SHORT}"
     speak(page, text)
     wait_until_made(page)
+    page.wait_for_function("tap.heard")
     page.click("#stop")
-    page.wait_for_timeout(400)
+    wait_for_silence(page)
     page.evaluate("tap.blocks.length = 0")
     with begins_to_play(page):
         click_word(page, "turned")
@@ -89,8 +110,9 @@ def test_seek_into_ungenerated_text(page, server):
     text = f"{long_text(100)} Far off, seven ships sailed. Nobody saw them go. {long_text(100)} The very end."
     speak(page, text)
     state_is(page, "playing")
+    page.eval_on_selector(".sv-script", RECORD_HIGHLIGHTS)  # Playback soon moves on to the next word.
     click_word(page, "ships")
-    expect(marked(page)).to_have_text("ships")
+    page.wait_for_function("highlighted.includes('ships')")
     state_is(page, "playing")
     assert player(page, "scheduler.position.segment.first") >= text.index("Far off")
     page.keyboard.press("k")
@@ -165,14 +187,23 @@ def test_page_shows_queue_position(page, server, monkeypatch):
 
 
 def test_slow_generation_is_prebuffered(page, monkeypatch):
-    def at_half_pace(speech, read=Speech.__next__):
-        time.sleep(2 * (chunk := read(speech)).seconds)
-        return chunk
+    text, chunks, may_continue = "A small boat turned for home.", [], threading.Event()
 
-    monkeypatch.setattr(Speech, "__next__", at_half_pace)
+    def stall_after_first_chunk(speech, read=Speech.__next__):
+        assert not chunks or may_continue.wait(60)
+        chunks.append(read(speech))
+        return chunks[-1]
+
+    monkeypatch.setattr(Speech, "__next__", stall_after_first_chunk)
     monkeypatch.setattr(Speech, "pace", 0.5)
-    speak(page, "A small boat turned for home.")
+    speak(page, text)
     expect(page.locator(".sv-why")).to_contain_text("0.50× real time")
+    state_is(page, "buffering")
+    prebuffer_seconds = player(page, "scheduler.targetBufferSeconds")
+    may_continue.set()
+    wait_until_made(page)
+    # At half of real time, playback would underrun unless the buffer is as long as the audio that is still to come.
+    assert prebuffer_seconds >= sum(chunk.seconds for chunk in chunks[1:])
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
 
 

@@ -12,10 +12,10 @@ from support.servers import eventually, is_idle, reports_truncation
 from benchmarks.browser import speak, wait_until_made
 from benchmarks.texts import long_text
 from tts.errors import BusyError, InputError
-from tts.web.page.chapters import cut_chapter
-from tts.web.ticket import MAX_CHARACTERS
+from tts.web.events import MAX_CHARACTERS
+from tts.web.page.documents import split_chapter
 
-IN_SMALL = "void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 3 })"
+IN_SMALL = "void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 3 })"
 LONG = "".join(f"<p>{long_text(20)}</p>" for _ in range(80))
 BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav>Home and away</nav>
 <h1>The lamp</h1><p>Use a *star* or [brackets] &lt;b&gt;here.</p>{LONG}<p>It went out.</p>
@@ -23,7 +23,7 @@ BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav
 <h1>The shore</h1><p>All were safe.</p>{LONG}"""
 
 
-def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, server, tmp_path):
+def test_book_chapters_are_generated_on_demand(page, server, tmp_path):
     (book := tmp_path / "keeper.html").write_text(BOOK)
     assert len(BOOK) > 2 * MAX_CHARACTERS
     page.evaluate(IN_SMALL)
@@ -39,7 +39,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     page.keyboard.press("Space")
     wait_until_made(page)
     eventually(lambda: is_idle(server.url))
-    assert 3 <= player(page, "maker.seconds") < 30
+    assert 3 <= player(page, "prefetcher.seconds") < 30
     assert download(page)[0] == "03 The shore (partial).wav"
 
     page.keyboard.press("Home")
@@ -60,7 +60,7 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     expect(marked(page)).to_contain_text(word)
     page.select_option("#voice", "john")
     page.click("#speak")
-    page.wait_for_function("shiftvoice.player.run.reading.options.voice == 'john'")
+    page.wait_for_function("shiftvoice.player.session.timeline.options.voice == 'john'")
     assert player(page, "chapter.title") == "The boat"
     page.click("#stop")
 
@@ -74,8 +74,8 @@ def test_a_book_is_heard_from_any_chapter_and_made_only_as_it_is_needed(page, se
     assert page.input_value("#text") == "My draft."
 
 
-def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(page):
-    page.evaluate(f"{IN_SMALL}; shiftvoice.Reading.KEPT_SECONDS = 1")
+def test_pasted_novel_has_bounded_storage(page):
+    page.evaluate(f"{IN_SMALL}; shiftvoice.Timeline.MAX_STORED_SECONDS = 1")
     page.evaluate("(text) => { document.querySelector('#text').value = text }", long_text(7500))
     page.click("#speak")
     state_is(page, "playing")
@@ -84,13 +84,13 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
     for _ in range(3):
         page.keyboard.press("n")
         wait_until_made(page)
-    chapters = player(page, "reading.passages.map(({ from }) => reading.chapterAt(from) == chapter)")
+    chapters = player(page, "timeline.segments.map(({ from }) => timeline.chapterAt(from) == chapter)")
     assert chapters and all(chapters)
     page.wait_for_function(f"shiftvoice.Store.all('passage/').then((kept) => kept.length == {len(chapters)})")
 
     page.keyboard.press("9")
     wait_until_made(page)
-    in_memory = player(page, "reading.passages.filter(({ chunks }) => chunks).map(({ to }) => to > place)")
+    in_memory = player(page, "timeline.segments.filter(({ chunks }) => chunks).map(({ to }) => to > charIndex)")
     assert in_memory and all(in_memory)
     page.click("#close-book")
     assert len(page.input_value("#text")) == len(long_text(7500))
@@ -99,15 +99,15 @@ def test_a_pasted_novel_is_taken_and_what_the_browser_holds_of_it_is_bounded(pag
 
 
 @pytest.mark.parametrize("unit", ["One two. ", "Para graph.\n\n", "你好。", "x"])
-def test_a_long_chapter_is_cut_into_parts_that_fit_and_keep_their_voice(unit):
+def test_split_chapter_keeps_limit_and_voice(unit):
     text = "[voice john] [voice breaking] " + unit * (250_000 // len(unit))
-    parts = list(cut_chapter(text, ["john"]))
+    parts = list(split_chapter(text, ["john"]))
     assert len(parts) == 3 and max(map(len, parts)) <= MAX_CHARACTERS
     assert all(part.startswith("[voice john] ") and part.endswith(unit) for part in parts)
     assert "".join(re.sub(r"^\[voice john] ", "", part) for part in parts) == text.removeprefix("[voice john] ")
 
 
-def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(page, tmp_path):
+def test_document_language_applies_until_overridden(page, tmp_path):
     def language_sent_by_speak():
         with page.expect_request("**/page/speak") as sent:
             page.click("#speak")
@@ -132,14 +132,14 @@ def test_a_documents_language_applies_until_it_is_closed_or_another_is_chosen(pa
     assert language_sent_by_speak() == ""
 
 
-def test_a_model_configuration_keeps_its_own_language(server):
+def test_language_variant_ignores_document_language(server):
     files = {"file": ("livre.html", b'<html lang="fr"><p>Bonjour.</p></html>')}
     languages = httpx.post(f"{server.url}/gradio_api/page/document", files=files, timeout=60).json()["languages"]
     assert (languages["mini"], languages["pocket"], languages["pocket:german"]) == ("fr", "fr", "")
 
 
-def test_the_page_shows_a_busy_parser_a_refused_language_and_truncation(page, server, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("tts.web.page.chapters.open_apart", Mock(side_effect=BusyError("The server is busy.")))
+def test_page_shows_busy_language_and_truncation_messages(page, server, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("tts.web.page.documents.open_apart", Mock(side_effect=BusyError("The server is busy.")))
     (book := tmp_path / "a.txt").write_text("Hello.")
     with page.expect_response("**/page/document") as reply:
         page.set_input_files("#document", book)

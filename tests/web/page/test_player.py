@@ -1,6 +1,6 @@
 """The player in a real browser: Chromium, or the Firefox that FIREFOX names."""
 
-import time
+import threading
 
 import numpy as np
 import pytest
@@ -9,7 +9,8 @@ from support.page import begins_to_play, click_word, marked, player, state_is
 from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
 from support.signals import snr
 
-from benchmarks.browser import played, received, speak, wait_until_made
+from benchmarks.browser import played as recorded
+from benchmarks.browser import received, speak, wait_until_made
 from benchmarks.texts import long_text
 from tts import Speech
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
@@ -20,12 +21,30 @@ const setHandler = MediaSession.prototype.setActionHandler;
 MediaSession.prototype.setActionHandler = function (name, act) { setHandler.call(this, name, (keys[name] = act)); };"""
 
 
+RECORD_HIGHLIGHTS = """(box) => {
+  window.highlighted = [];
+  const record = () => highlighted.push(box.querySelector("mark")?.textContent);
+  new MutationObserver(record).observe(box, { childList: true, subtree: true });
+}"""
+
+
+def wait_for_silence(page):
+    """Wait until the recorder has delivered over a second of silence, which is longer than any pause in these texts."""
+    page.wait_for_function("tap.blocks.length > 200 && tap.blocks.slice(-200).every((block) => block.every((x) => !x))")
+
+
+def played(page):
+    state_is(page, "done")
+    wait_for_silence(page)
+    return recorded(page)
+
+
 def sound(samples):
     return samples[samples != 0]
 
 
-def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
-    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 1")
+def test_ranges_match_python_and_play_gaplessly(page, mini):
+    page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 1")
     text = "🙂 <img src=x onerror=alert(1)> Follow me. [pause 300ms] [voice john] One more. Plain words."
     speak(page, text, seed="7")
     wait_until_made(page)
@@ -43,7 +62,7 @@ def test_stretches_join_to_what_python_gives_and_play_with_no_seam(page, mini):
     expect(page.locator(".sv-first")).to_contain_text("ms")
 
 
-def test_a_pause_loses_and_repeats_no_sample(page, mini):
+def test_pause_preserves_every_sample(page, mini):
     speak(page, SHORT)
     for pause in (lambda: page.keyboard.press("Space"), lambda: page.click(".sv-play")):
         page.evaluate("tap.blocks.heard = tap.blocks.length")
@@ -51,20 +70,22 @@ def test_a_pause_loses_and_repeats_no_sample(page, mini):
         pause()
         state_is(page, "paused")
         wait_until_made(page)
-        place = player(page, "[place, tape.position.offset]")
-        page.wait_for_timeout(300)
-        assert player(page, "[place, tape.position.offset]") == place
+        position = player(page, "[charIndex, scheduler.position.offset]")
+        later = player(page, "scheduler.context.currentTime") + 0.3
+        page.wait_for_function("(time) => shiftvoice.player.session.scheduler.context.currentTime > time", arg=later)
+        assert player(page, "[charIndex, scheduler.position.offset]") == position
         pause()
     assert np.array_equal(sound(played(page)), sound(received(page)))
     assert snr(received(page) / 32767, mini.speak(SHORT, seed=1).samples) > 60
 
 
-def test_a_click_plays_from_that_very_word(page, mini):
+def test_click_plays_from_that_word(page, mini):
     text = f"🙂🙂 {SHORT}"
     speak(page, text)
     wait_until_made(page)
+    page.wait_for_function("tap.heard")
     page.click("#stop")
-    page.wait_for_timeout(400)
+    wait_for_silence(page)
     page.evaluate("tap.blocks.length = 0")
     with begins_to_play(page):
         click_word(page, "turned")
@@ -72,30 +93,31 @@ def test_a_click_plays_from_that_very_word(page, mini):
     assert np.array_equal(sound(played(page)), sound(received(page)[round(start * 22_050) :]))
 
 
-def test_a_skip_counts_an_unfinished_sentence_at_its_whole_length(page):
+def test_skip_estimates_incomplete_segment(page):
     speak(page, long_text(6))
     wait_until_made(page)
     page.click("#stop")
     just_begun = "{ complete: false, length: 600, words: [] }"
-    player(page, f"void (reading.passages = [Object.assign(reading.passages[0], {just_begun})])")
-    page.evaluate("shiftvoice.player.go({ place: 0 })")
+    player(page, f"void (timeline.segments = [Object.assign(timeline.segments[0], {just_begun})])")
+    page.evaluate("shiftvoice.player.seek({ charIndex: 0 })")
     for seconds, reached in [(10, 10), (-10, 0), (2, 2), (-1, 1), (9, 10)]:
         page.evaluate("(seconds) => shiftvoice.player.skip(seconds)", seconds)
-        assert player(page, "place") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
+        assert player(page, "charIndex") == pytest.approx(reached / SECONDS_PER_CHARACTER, abs=2)
 
 
-def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls_along(page, server):
-    page.evaluate("void Object.assign(shiftvoice.Maker, { STRETCH_SECONDS: 3, LOW_SECONDS: 2 })")
+def test_seek_into_ungenerated_text(page, server):
+    page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 2 })")
     text = f"{long_text(100)} Far off, seven ships sailed. Nobody saw them go. {long_text(100)} The very end."
     speak(page, text)
     state_is(page, "playing")
+    page.eval_on_selector(".sv-script", RECORD_HIGHLIGHTS)  # Playback soon moves on to the next word.
     click_word(page, "ships")
-    expect(marked(page)).to_have_text("ships")
+    page.wait_for_function("highlighted.includes('ships')")
     state_is(page, "playing")
-    assert player(page, "tape.position.passage.first") >= text.index("Far off")
+    assert player(page, "scheduler.position.segment.first") >= text.index("Far off")
     page.keyboard.press("k")
     state_is(page, "paused")
-    page.evaluate("(place) => shiftvoice.player.go({ place })", text.index("ships"))
+    page.evaluate("(charIndex) => shiftvoice.player.seek({ charIndex })", text.index("ships"))
     wait_until_made(page)
     for key, word in [
         ("Shift+ArrowRight", "sailed."), ("Shift+ArrowRight", "Nobody"), ("Shift+ArrowLeft", "sailed."),
@@ -104,28 +126,28 @@ def test_the_bar_the_keys_and_a_click_reach_text_that_is_not_made_and_it_scrolls
         page.keyboard.press(key)
         expect(marked(page)).to_have_text(word)
     page.keyboard.press("l")
-    assert 100 < player(page, "place") < 250
+    assert 100 < player(page, "charIndex") < 250
     page.keyboard.press("j")
-    assert player(page, "place") < 50
+    assert player(page, "charIndex") < 50
     page.keyboard.press("9")
-    assert player(page, "place") == pytest.approx(0.9 * len(text), abs=15)
+    assert player(page, "charIndex") == pytest.approx(0.9 * len(text), abs=15)
     expect(marked(page)).to_be_in_viewport()
 
     bar = page.locator(".sv-seek")
     bar.click(position={"x": bar.bounding_box()["width"] / 4, "y": 10})
-    assert player(page, "place") == pytest.approx(len(text) / 4, rel=0.1)
+    assert player(page, "charIndex") == pytest.approx(len(text) / 4, rel=0.1)
     expect(marked(page)).to_be_in_viewport()
     page.keyboard.press("Space")
     state_is(page, "playing")
     page.evaluate("document.querySelector('.sv-script').scrollTop = 0")
     expect(marked(page)).to_be_in_viewport()
-    assert player(page, "maker.seconds") < 90  # of about ten minutes
+    assert player(page, "prefetcher.seconds") < 90  # of about ten minutes
     page.keyboard.press("Escape")
     state_is(page, "stopped")
     eventually(lambda: is_idle(server.url))
 
 
-def test_media_keys(page):
+def test_media_keys_control_playback(page):
     page.add_init_script(NOTE_MEDIA_KEYS)
     page.reload()
     page.wait_for_function("window.shiftvoice?.ready.then(() => true)")
@@ -136,18 +158,18 @@ def test_media_keys(page):
     assert long_text(4).startswith(page.evaluate("navigator.mediaSession.metadata.title"))
     page.evaluate("keys.pause(); keys.seekto({ seekTime: 0 }); keys.nexttrack()")
     state_is(page, "paused")
-    assert player(page, "place") == len(long_text(1)) + 1
+    assert player(page, "charIndex") == len(long_text(1)) + 1
     page.evaluate("keys.seekforward({ seekOffset: 1 })")
-    assert player(page, "tape.position.offset") == pytest.approx(22_050, abs=1)
+    assert player(page, "scheduler.position.offset") == pytest.approx(22_050, abs=1)
     page.evaluate("keys.previoustrack(); keys.previoustrack()")
-    assert player(page, "place") == 0
+    assert player(page, "charIndex") == 0
     page.evaluate("keys.play()")
     state_is(page, "playing")
 
 
 @pytest.mark.parametrize("how", ["stop", "close"])
-def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
-    page.evaluate("shiftvoice.Maker.STRETCH_SECONDS = 3000")
+def test_stop_or_closed_tab_frees_rows(page, server, monkeypatch, how):
+    page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 3000")
     with rows_freed_within_two_steps(server.service.default.runtime.engine, monkeypatch):
         speak(page, long_text(400))
         state_is(page, "playing")
@@ -155,42 +177,51 @@ def test_stop_or_a_closed_tab_frees_the_rows(page, server, monkeypatch, how):
     eventually(lambda: is_idle(server.url))
 
 
-def test_a_visitor_who_must_wait_is_told_their_place_and_then_served(page, server, monkeypatch):
+def test_page_shows_queue_position(page, server, monkeypatch):
     with no_room(server, monkeypatch):
         speak(page, "Hello there.")
         expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
-        expect(page.locator(".sv-why")).to_contain_text("when there is room")
+        expect(page.locator(".sv-why")).to_contain_text("as soon as the server has capacity")
     wait_until_made(page)
     assert received(page).any()
 
 
-def test_a_slow_machines_speech_is_stored_up_and_the_page_says_why(page, monkeypatch):
-    def at_half_pace(speech, read=Speech.__next__):
-        time.sleep(2 * (chunk := read(speech)).seconds)
-        return chunk
+def test_slow_generation_is_prebuffered(page, monkeypatch):
+    text, chunks, may_continue = "A small boat turned for home.", [], threading.Event()
 
-    monkeypatch.setattr(Speech, "__next__", at_half_pace)
+    def stall_after_first_chunk(speech, read=Speech.__next__):
+        assert not chunks or may_continue.wait(60)
+        chunks.append(read(speech))
+        return chunks[-1]
+
+    monkeypatch.setattr(Speech, "__next__", stall_after_first_chunk)
     monkeypatch.setattr(Speech, "pace", 0.5)
-    speak(page, "A small boat turned for home.")
-    expect(page.locator(".sv-why")).to_contain_text("0.50× the pace")
+    speak(page, text)
+    expect(page.locator(".sv-why")).to_contain_text("0.50× real time")
+    state_is(page, "buffering")
+    prebuffer_seconds = player(page, "scheduler.targetBufferSeconds")
+    may_continue.set()
+    wait_until_made(page)
+    # At half of real time, playback would underrun unless the buffer is as long as the audio that is still to come.
+    assert prebuffer_seconds >= sum(chunk.seconds for chunk in chunks[1:])
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
 
 
-def test_on_a_slow_connection_it_stores_up_more_and_loses_nothing(visit, line, monkeypatch):
+def test_slow_connection_grows_buffer(visit, line, monkeypatch):
     monkeypatch.setattr(Speech, "pace", None)  # a busy machine must not be the reason
     page = visit(line.url)
     line.bytes_a_second = 15_000  # a quarter of what the speech takes
     speak(page, SHORT)
-    expect(page.locator(".sv-why")).to_contain_text("came too slowly")
+    expect(page.locator(".sv-why")).to_contain_text("arrived too slowly")
     line.mend()
     assert np.array_equal(sound(played(page)), sound(received(page)))
-    assert player(page, "tape.wanted") >= 0.5
+    assert player(page, "scheduler.targetBufferSeconds") >= 0.5
 
 
 @pytest.mark.parametrize("how", ["cut", "silent"])
-def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit, line, server, mini, how):
+def test_playback_resumes_after_broken_connection(visit, line, server, mini, how):
     page, text = visit(line.url), f"{SHORT} The end."
-    page.evaluate("window.notReloaded = true; shiftvoice.Server.SILENT_MS = 3000")
+    page.evaluate("window.notReloaded = true; shiftvoice.Server.IDLE_TIMEOUT_MS = 3000")
     if how == "cut":
         line.breaks_after = 140_000  # within the second sentence
     else:
@@ -202,7 +233,7 @@ def test_after_a_broken_connection_it_goes_on_by_itself_with_nothing_lost(visit,
         assert 0 < len(received(page)) < 22_050 * 3
         eventually(lambda: is_idle(server.url))
     else:
-        page.wait_for_function("shiftvoice.player.run")
+        page.wait_for_function("shiftvoice.player.session")
         line.go_silent()
     line.mend()
     state_is(page, "done")

@@ -1,0 +1,66 @@
+"""Parses uploaded documents: into one text for the Gradio API, or into chapters for the page."""
+
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from tts.documents import OMISSIONS
+from tts.documents.apart import open_apart, read_apart
+from tts.errors import InputError
+from tts.text.scan.tags import LONGEST_TAG, tags_in
+from tts.text.scan.tokens import VoiceChange
+from tts.web.context import RequestContext, Result
+from tts.web.events import MAX_CHARACTERS, check_length
+from tts.web.pool import ModelPool
+
+SEPARATORS = ("\n\n", ". ", "。", "\n", " ")  # A long chapter is split at the first of these that it has.
+
+IsCancelled = Callable[[], bool]
+
+
+async def parse_document(context: RequestContext, path: Path, parse: Callable[[Path, IsCancelled], Result]) -> Result:
+    """Enter `context`, and run `parse` until it returns or the client disconnects. Errors give only the file's name."""
+    with context:
+        try:
+            return await context.run(parse, path, lambda: context.cancelled)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), path.name)) from None
+
+
+def read_text(path: Path, is_cancelled: IsCancelled) -> str:
+    """Return the document's text, or raise `InputError` if it is too long for one request."""
+    text, length = read_apart(path, MAX_CHARACTERS, is_cancelled)
+    check_length(length)
+    return text
+
+
+def open_chapters(path: Path, keep: Collection[str], is_cancelled: IsCancelled, models: ModelPool) -> dict[str, Any]:
+    """Return the document as the page stores it, with chapters that each fit in one request."""
+    document = open_apart(path, is_cancelled, keep)
+    chapters, voices = [], {voice.name for model in models.names for voice in models.catalogue(model).voices()}
+    for number, chapter in enumerate(document.chapters, 1):
+        parts, title = list(split_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"
+        for part, text in enumerate(parts, 1):
+            name = f"{title} ({part} of {len(parts)})" if len(parts) > 1 else title
+            chapters.append({"title": name, "text": text, "matter": chapter.matter})
+    return {
+        "title": document.title,
+        "author": document.author,
+        "languages": models.document_languages(document.language),
+        "chapters": chapters,
+        "notice": document.notice,
+        "omissions": {kind: label for kind, label in OMISSIONS.items() if kind in keep or kind in document.left_out},
+    }
+
+
+def split_chapter(text: str, voices: Collection[str]) -> Iterator[str]:
+    """Yield parts that each fit in one request. Each part starts with the voice that the previous one ended with."""
+    start, voice_tag, limit = 0, "", MAX_CHARACTERS - LONGEST_TAG
+    while len(voice_tag) + len(text) - start > MAX_CHARACTERS:
+        found = ((text.rfind(each, start + limit // 2, start + limit), len(each)) for each in SEPARATORS)
+        end = next((at + size for at, size in found if at >= 0), start + limit)
+        yield (part := voice_tag + text[start:end])
+        named = [tag.name for tag in tags_in(part, voices) if isinstance(tag, VoiceChange)]
+        start, voice_tag = end, f"[voice {named[-1]}] " if named else ""
+    if text[start:].strip():
+        yield voice_tag + text[start:]

@@ -82,7 +82,7 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
 
 
 def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Model, plan: Plan, report: Report) -> None:
-    settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
+    settings = Settings.from_env(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
     with patch("tts.engine.admission.MAX_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
         runtime = synthesizer.runtime

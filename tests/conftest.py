@@ -1,6 +1,5 @@
 import os
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -90,9 +89,7 @@ def pocket_server(tiny_folder):
 @pytest.fixture
 def configure(server, monkeypatch):
     """Changes the running server's settings for one test."""
-    return lambda **changes: monkeypatch.setattr(
-        server.service, "settings", replace(server.service.settings, **changes)
-    )
+    return lambda **changes: monkeypatch.setattr(server.service, "settings", server.service.settings.replace(**changes))
 
 
 @pytest.fixture(scope="session")

@@ -40,4 +40,4 @@ def test_links_lead_to_files(page):
 
 def test_every_setting_is_in_the_manual():
     documented = set(re.findall(r"`((?:TTS|GRADIO)_\w+)`", (ROOT / "docs/use.md").read_text()))
-    assert documented == set(map(settings.variable_of, vars(settings.Settings()))) - {"SPACES_ZERO_GPU"}
+    assert documented == set(map(settings.variable_of, settings.Settings.model_fields)) - {"SPACES_ZERO_GPU"}

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 from tts.errors import InputError, ShiftvoiceError, UnwritablePathError
 
+CHECKOUT = Path(__file__).parent.parent  # In an installed package, this is site-packages.
 PATH_PROBLEMS = {
     errno.ENOENT: "its folder does not exist. Create the folder or choose another.",
     errno.ENOTDIR: "part of that path is a file, not a folder. Choose another path.",

@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -53,7 +52,7 @@ def test_log_level_and_busy_port_error(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "tts")  # This also restores the level after the test.
     monkeypatch.setenv("TTS_LOG_LEVEL", "WARNING")
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        service = Service(replace(Settings.from_env(), port=taken.getsockname()[1]))
+        service = Service(Settings.from_env().replace(port=taken.getsockname()[1]))
         with pytest.raises(tts.InputError, match="--port"):
             Server(service).start()
     service.models.close()

@@ -25,7 +25,7 @@ LISTED = {"allowed_origins": ("https://*.app.example/",)}
 def refusal_code(headers, settings):
     raw = [(name.lower().encode(), value.encode()) for name, value in ({"Host": "127.0.0.1:7860"} | headers).items()]
     problem = check_host_and_origin(
-        {"headers": raw, "server": ("127.0.0.1", 7860)}, Settings(**settings), "host" not in settings
+        {"headers": raw, "server": ("127.0.0.1", 7860)}, Settings.from_env(**settings), "host" not in settings
     )
     return problem and problem.code
 

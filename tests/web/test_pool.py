@@ -75,5 +75,5 @@ def test_oversized_model_is_refused_before_download(mini, monkeypatch):
 
 def test_language_routes_only_to_offered_models(mini):
     pool = pool_of(mini, models=("pocket", "pocket:french"))
-    speakers = [pool.speaker_of(Request("Hi", language=code), "pocket") for code in ("fr", "de", None)]
+    speakers = [pool.model_for_request(Request("Hi", language=code), "pocket") for code in ("fr", "de", None)]
     assert speakers == ["pocket:french", "pocket", "pocket"]

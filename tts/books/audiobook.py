@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tts.audio.captions import WIDTH
 from tts.audio.compress import ChapterMark, Tags
@@ -21,13 +21,15 @@ from tts.books.selection import number_chapters, select_chapters
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
 from tts.files import check_outputs, remove_temp_files
-from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
 from tts.synthesis.results import MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer, load
+
+if TYPE_CHECKING:
+    from tts.settings import Settings
 
 DEFAULT_SEED = 0  # With a random seed, running the same command again could not resume the book.
 FILES_PER_GC = 8  # A full garbage collection takes about 0.1 s, so it does not run after every file.
@@ -97,6 +99,8 @@ def make_audiobook(
         InputError: The document or an option is invalid, or an output would replace an input or another book's chapter.
         ShiftvoiceError: Another run is making this book, the disk is full, or the model failed.
     """
+    from tts.settings import Settings
+
     document = source if isinstance(source, Document) else open_document(source, keep)
     settings = Settings.from_env()
     # A `Document` has no path and its title may not be unique, so the output's path identifies the book.
@@ -120,7 +124,7 @@ def make_audiobook(
     return book
 
 
-def work_parent(work: str | os.PathLike[str] | None, settings: Settings) -> Path:
+def work_parent(work: str | os.PathLike[str] | None, settings: "Settings") -> Path:
     """Return the folder that holds every book's work folder."""
     if work:
         return Path(work)

@@ -8,17 +8,20 @@ import logging
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tts.books.recordings import Recordings, read_recording
 from tts.errors import ShiftvoiceError
 from tts.models.segments import Segment, SegmentOutput
-from tts.settings import Settings
 from tts.synthesis.retries import has_failed
+
+if TYPE_CHECKING:
+    from tts.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-def move_out_of_cache(settings: Settings) -> None:
+def move_out_of_cache(settings: "Settings") -> None:
     """Move every book's recordings from the cache, which users may delete, to the data folder."""
     old, new = settings.cache_dir / "books", settings.books_dir
     files = list(old.glob(f"*.speech/{'[0-9a-f]' * 32}.npz"))

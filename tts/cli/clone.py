@@ -1,7 +1,6 @@
 """Clone a voice from a clip of 1 to 30 seconds, and save it."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from tts.cli.speaking import tell
@@ -24,7 +23,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> None:
     check_can_save(settings.voices_dir, args.name, args.force)
     model = PREFERRED_MODEL if settings.model == "auto" else settings.model  # The fallback model cannot clone.
-    with Synthesizer.open(replace(settings, model=cloning_variant(open_model(model)))) as synthesizer:
+    with Synthesizer.open(settings.replace(model=cloning_variant(open_model(model)))) as synthesizer:
         voice = synthesizer.clone(args.clip, args.name, args.transcript, overwrite=args.force)
     if voice.notice:
         tell(voice.notice)

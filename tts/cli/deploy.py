@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tts.errors import InputError, ShiftvoiceError
-from tts.settings import CHECKOUT_VOICES, Settings
+from tts.files import CHECKOUT
+from tts.settings import Settings
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi, RepoUrl
 
-CHECKOUT = CHECKOUT_VOICES.parent
 SPACE_FILES = ["app.py", "requirements.txt", "README.md", "CHANGELOG.md", "LICENSE", "tts/*", "voices/*.toml", "docs/*"]
 ZERO_GPU = "zero-a10g"  # This is the hub's name for ZeroGPU, whichever GPU it provides.
 PAID_PLAN_STATUSES = (402, 403)

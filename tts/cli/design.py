@@ -1,7 +1,6 @@
 """Design a voice from a description, and save it."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from tts.audio.formats import format_of
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
     design_request(args.description, args.language, args.seed)
     designer = design_model_for(None if settings.model == "auto" else open_model(settings.model))
-    with Synthesizer.open(replace(settings, model=designer)) as synthesizer:
+    with Synthesizer.open(settings.replace(model=designer)) as synthesizer:
         voice = synthesizer.design(
             args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force
         )

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from dataclasses import replace
 from typing import get_args
 
 from tts.settings import LogLevel, Settings
@@ -26,4 +25,4 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
 
     logging.basicConfig(format=LOG_FORMAT, force=True)
     # Only app.py can request a GPU from ZeroGPU.
-    serve(Service(replace(settings, device="cpu") if settings.zero_gpu else settings))
+    serve(Service(settings.replace(device="cpu") if settings.zero_gpu else settings))

@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from tts.audio.captions import WIDTH
@@ -71,7 +70,7 @@ def settings_for(request: Request, settings: Settings) -> Settings:
     if request.language or settings.model != "auto":
         catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
         if (speaker := variant_for_request(request, catalogue)) != catalogue.model.name:
-            return replace(settings, model=speaker)
+            return settings.replace(model=speaker)
         check_language(catalogue.model, request.language)
     return settings
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from tts.errors import ShiftvoiceError
 from tts.files import atomic_write
-from tts.settings import Settings
 
 MIN_CACHED_BYTES = 32 * 2**20  # A smaller file is hashed in a few milliseconds.
 SHA256_BYTES = 32
@@ -39,6 +38,8 @@ def _cached_digest(file: Path) -> bytes:
     status = file.stat()
     if status.st_size < MIN_CACHED_BYTES:
         return _digest(file)
+    from tts.settings import Settings
+
     # The change time moves even when a tool restores the modification time.
     version = (file.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     entry = Settings.from_env().cache_dir / "digests" / hashlib.sha256(ascii(version).encode()).hexdigest()

@@ -102,9 +102,6 @@ class Speech:
             self._chunks.close()
 
     def cancel(self) -> None:
-        """Stop the speech from any thread.
-
-        The reader gets `SpeechCancelledError`, so it knows that audio is missing.
-        """
+        """Stop the speech from any thread. The reader gets `SpeechCancelledError`, because audio is missing."""
         self._state.cancel()
         self._stop_bridge()

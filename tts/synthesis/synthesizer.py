@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
@@ -18,7 +18,6 @@ from tts.errors import InputError, Notice
 from tts.models.base import Model
 from tts.models.registry import design_model_for, with_fallback
 from tts.models.resources import memory_warning, speed_warning
-from tts.settings import Settings
 from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
 from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
@@ -35,6 +34,9 @@ from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
 
+if TYPE_CHECKING:
+    from tts.settings import Settings
+
 log = logging.getLogger(__name__)
 
 
@@ -49,7 +51,7 @@ class Synthesizer:
         max_wait_seconds: How long a request may queue before it fails. None means that there is no limit.
     """
 
-    def __init__(self, model: Model, settings: Settings, tune: bool = True) -> None:
+    def __init__(self, model: Model, settings: "Settings", tune: bool = True) -> None:
         claim_process()
         if tune and settings.compile != "off" and settings.device != "cuda":
             start_building(settings.cache_dir)  # The kernels compile on the other cores while torch is imported.
@@ -66,12 +68,12 @@ class Synthesizer:
         self.max_wait_seconds = settings.max_wait_seconds
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
         self._settings = settings
-        self._variants = ModelCache(lambda name: _start(replace(settings, model=name), tune))
+        self._variants = ModelCache(lambda name: _start(settings.replace(model=name), tune))
         self._variants.clones[model.family] = self.library.unsaved_clones
         self._close_runtime = weakref.finalize(self, unless_forked, runtime.close)
 
     @classmethod
-    def open(cls, settings: Settings, tune: bool = True, **subclass_options: Any) -> Self:
+    def open(cls, settings: "Settings", tune: bool = True, **subclass_options: Any) -> Self:
         """Load the model that `settings` names. Unlike `tts.load`, this starts no compilation in the background."""
         synthesizer, notices = with_fallback(
             settings.model, partial(cls, settings=settings, tune=tune, **subclass_options)
@@ -286,7 +288,7 @@ class Synthesizer:
         if (design_model := design_model_for(self.model)) == self.model.name:
             clip = clip_of(request, self.start(request))
         else:  # That model is large and seldom needed, so it is not cached.
-            with Synthesizer.open(replace(self._settings, model=design_model)) as designer:
+            with Synthesizer.open(self._settings.replace(model=design_model)) as designer:
                 clip = clip_of(request, designer.start(request))
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
@@ -390,10 +392,12 @@ def load(
         InputError: The model's name or a setting is invalid.
         ModelError: The model's files cannot be downloaded or read.
     """
+    from tts.settings import Settings
+
     return _start(Settings.from_env(model=model and os.fspath(model), precision=precision), tune)
 
 
-def _start(settings: Settings, tune: bool) -> Synthesizer:
+def _start(settings: "Settings", tune: bool) -> Synthesizer:
     synthesizer = Synthesizer.open(settings, tune)
     if tune:
         synthesizer.warm_up(wait=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts.settings import CHECKOUT_VOICES
+from tts.files import CHECKOUT
 
 INSTALLED_VOICES = Path(__file__).with_name("builtin")  # A wheel installs `voices/` here.
 
@@ -40,6 +40,6 @@ class Voice:
 
 @functools.cache
 def manifests() -> Mapping[str, Voice]:
-    folder = INSTALLED_VOICES if any(INSTALLED_VOICES.glob("*.toml")) else CHECKOUT_VOICES
+    folder = INSTALLED_VOICES if any(INSTALLED_VOICES.glob("*.toml")) else CHECKOUT / "voices"
     files = sorted(folder.glob("*.toml"))
     return {file.stem: Voice(file.stem, **tomllib.loads(file.read_text(encoding="utf-8-sig"))) for file in files}

@@ -25,7 +25,7 @@ from tts.audio.formats import check_output, output_rate
 from tts.audio.pcm import Samples
 from tts.errors import InputError, Notice, SpeechCancelledError
 from tts.synthesis.request import Request
-from tts.synthesis.speech import Chunk
+from tts.synthesis.results import Chunk
 from tts.synthesis.text_range import TextRange
 from tts.text.pronunciations import parse_pronunciations
 from tts.web.context import RequestContext
@@ -166,14 +166,14 @@ def start_speech(
     if isinstance(pronunciations, str):
         pronunciations = parse_pronunciations(pronunciations)
     request = Request.of({**fields, "pronunciations": pronunciations})
-    context.stats.model = context.service.models.speaker_of(request, fields.get("model"), context.built_in_only)
+    context.stats.model = context.service.models.model_for_request(request, fields.get("model"), context.built_in_only)
     if isinstance(text, str):
         context.stats.characters = len(text)
     context.synthesizer = context.load_model(context.stats.model)
     context.speech = context.cleanup.enter_context(context.synthesizer.start(request, text_range, retry=retry))
     if context.cancelled:  # The cancellation came before there was any speech to cancel.
         raise SpeechCancelledError
-    return context.stats.record_chunks(context.speech, request.live)
+    return context.stats.record_chunks(context.speech, request.is_live)
 
 
 def check_length(characters: int) -> None:

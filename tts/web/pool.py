@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from tts.errors import BusyError, InputError, ModelError
@@ -69,11 +68,8 @@ class ModelPool:
             cause = f"This server does not offer {model}. Its operator can add it to TTS_MODELS."
         raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
 
-    def speaker_of(self, request: Request, model: object, built_in_only: bool = False) -> str:
-        """Return the variant that the request needs, if it is offered.
-
-        Otherwise return `model`, which will refuse it.
-        """
+    def model_for_request(self, request: Request, model: object, built_in_only: bool = False) -> str:
+        """Return the variant that the request needs. If that is not offered, return `model`, which will refuse it."""
         wanted = Path(variant_for_request(request, self.catalogue(model, built_in_only))).name
         return wanted if wanted in self.names else self.name_of(model)
 
@@ -82,10 +78,10 @@ class ModelPool:
         full_names = self._offered | {self.default_name: self.default.model.name}
         return {name: document_language(declared, full_names[name]) for name in self.names}
 
-    def cloner_of(self, model: object) -> str:
+    def cloning_model(self, model: object) -> str:
         return self.name_of(Path(cloning_variant(self.catalogue(model).model)).name)
 
-    def designer_of(self, model: object) -> str:
+    def design_model(self, model: object) -> str:
         return self.name_of(Path(design_model_for(self.catalogue(model).model)).name)
 
     def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
@@ -104,7 +100,7 @@ class ModelPool:
         """Load every offered model permanently. One that cannot be loaded is no longer offered."""
         for name in self.names[1:]:
             try:
-                self.cache.add(name, self._load(replace(self._settings, model=self._offered[name])))
+                self.cache.add(name, self._load(self._settings.replace(model=self._offered[name])))
             except ModelError as error:
                 log.warning("%s is not offered. %s", name, error)
         self.names = list(self.loaded)
@@ -118,7 +114,7 @@ class ModelPool:
             self.cache.unload_unused(0)
             if reason := memory_warning(model):
                 raise BusyError(f"This server has too little free memory now: {reason}")
-        synthesizer = self._load(replace(self._settings, model=self._offered[name]))
+        synthesizer = self._load(self._settings.replace(model=self._offered[name]))
         synthesizer.warm_up(wait=False)
         return synthesizer
 

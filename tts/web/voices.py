@@ -50,7 +50,9 @@ async def clone_voice(
         if name is not None:
             reserved.add(name)
         try:
-            return await context.run(lambda: context.load_model(models.cloner_of(model)).clone(clip, name, transcript))
+            return await context.run(
+                lambda: context.load_model(models.cloning_model(model)).clone(clip, name, transcript)
+            )
         finally:
             reserved.discard(name or "")
 
@@ -66,8 +68,8 @@ async def design_voice(
     models, sample, voice_file = context.service.models, folder / "sample.wav", folder / f"designed{SUFFIX}"
 
     def design() -> tuple[Voice, Clip, tuple[Path, Path]]:
-        request, designer = design_request(description, language, seed), models.designer_of(model)
-        library = context.load_model(models.cloner_of(model)).library
+        request, designer = design_request(description, language, seed), models.design_model(model)
+        library = context.load_model(models.cloning_model(model)).library
         library.check_can_keep(None)
         clip = clip_of(request, start_speech(context, vars(request) | {"model": designer}))
         save([clip.samples], sample, clip.sample_rate)

@@ -22,9 +22,8 @@ class DurationEstimator:
     def __init__(self, cost: Cost, weight_bytes: int) -> None:
         self._cost = cost
         self._starts = deque([(WORKER_START_S + weight_bytes / COPY_BYTES_PER_S) / START_SAFETY_FACTOR], HISTORY_CALLS)
-        self._works = deque(
-            [(PRIOR_WEIGHT_S, PRIOR_WEIGHT_S / WORK_SAFETY_FACTOR)], HISTORY_CALLS
-        )  # Predicted, actual.
+        # The predicted and the actual seconds of each call's work.
+        self._works = deque([(PRIOR_WEIGHT_S, PRIOR_WEIGHT_S / WORK_SAFETY_FACTOR)], HISTORY_CALLS)
 
     def seconds(self, longest: float, total: float) -> int:
         """Return the time to ask for, given the seconds of audio in the longest segment and in all of them.

@@ -1,5 +1,4 @@
 import io
-from dataclasses import replace
 
 import httpx
 import openai
@@ -83,7 +82,7 @@ def test_operator_clip_cannot_be_deleted(sdk, folder):
 
 def test_voice_changes_and_listing_need_key(sdk, pocket_server, monkeypatch):
     service = pocket_server.service
-    monkeypatch.setattr(service, "settings", replace(service.settings, api_key="secret"))
+    monkeypatch.setattr(service, "settings", service.settings.replace(api_key="secret"))
     stranger = sdk.with_options(api_key="wrong")
     with pytest.raises(openai.AuthenticationError):
         add(stranger)
@@ -91,7 +90,7 @@ def test_voice_changes_and_listing_need_key(sdk, pocket_server, monkeypatch):
     with pytest.raises(openai.AuthenticationError):
         stranger.audio.voices.delete("mine")
     assert saved(pocket_server) == [] and "mine" in saved(pocket_server, authorization="Bearer secret")
-    monkeypatch.setattr(service, "settings", replace(service.settings, list_saved_voices=True))
+    monkeypatch.setattr(service, "settings", service.settings.replace(list_saved_voices=True))
     assert "mine" in saved(pocket_server)
 
 

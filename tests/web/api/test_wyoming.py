@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
@@ -89,7 +88,7 @@ def test_wyoming_offers_language_variants(home, tmp_path):
     assert (voices["alba"], voices["mine"], voices["pocket:french/estelle"]) == (["en"], ["en"], ["fr"])
     options = options_for(SynthesizeVoice("pocket:french/estelle"))
     assert (options.model, options.voice) == ("pocket:french", "estelle")
-    service.settings = replace(service.settings, api_key="secret")
+    service.settings = service.settings.replace(api_key="secret")
     assert "mine" not in {voice.name for voice in describe(service).tts[0].voices}
 
 
@@ -148,15 +147,15 @@ def test_wyoming_shares_server_limits(home, monkeypatch):
     with rows_freed_within_two_steps(home.service.default.runtime.engine, monkeypatch):
         talk(home, Synthesize(long_text(400)), "audio-chunk")
     eventually(lambda: is_idle(home.url))
-    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, max_requests=0))
+    monkeypatch.setattr(home.service, "settings", home.service.settings.replace(max_requests=0))
     assert talk(home, Synthesize("Hi."), "error")[0].data["code"] == "server_busy"
-    monkeypatch.setattr(home.service, "settings", replace(home.service.settings, idle_seconds=0.3))
+    monkeypatch.setattr(home.service, "settings", home.service.settings.replace(idle_seconds=0.3))
     talk(home, Synthesize("Hi."), "closed")
 
 
 def test_wyoming_startup_default_warning_and_busy_port(server, caplog):
     async def start(**changes):
-        wyoming = WyomingServer(SimpleNamespace(settings=replace(server.service.settings, **changes)))
+        wyoming = WyomingServer(SimpleNamespace(settings=server.service.settings.replace(**changes)))
         await wyoming.start()
         address = wyoming._server.sockets[0].getsockname()
         wyoming.stop()
@@ -195,7 +194,7 @@ def with_key(pocket_server, monkeypatch):
     """A server with a key, whose saved voices are `hidden`, `alloy`, and one that replaces the preset `short`."""
     service = pocket_server.service
     changes = {"api_key": "k", "list_saved_voices": True, "voice_map": {"nova": "hidden"}, "wyoming_port": free_port()}
-    monkeypatch.setattr(service, "settings", replace(service.settings, **changes))
+    monkeypatch.setattr(service, "settings", service.settings.replace(**changes))
     service.settings.voices_dir.mkdir(exist_ok=True)
     files = [service.settings.voices_dir / f"{name}.wav" for name in ("hidden", "alloy", "short")]
     for file in files:
@@ -237,7 +236,7 @@ def test_wyoming_hides_saved_voices_with_key(with_key, monkeypatch):
 
 
 def test_wyoming_saved_voices_opt_in(with_key, monkeypatch):
-    settings = replace(with_key.service.settings, wyoming_saved_voices=True, list_saved_voices=False)
+    settings = with_key.service.settings.replace(wyoming_saved_voices=True, list_saved_voices=False)
     monkeypatch.setattr(with_key.service, "settings", settings)
     info, *speech = talk(with_key, Describe(), "info", Synthesize("Hi.", SynthesizeVoice("hidden")), "audio-stop")
     assert "hidden" in [voice.name for voice in Info.from_event(info).tts[0].voices]

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from tts.audio.captions import caption_format_of
 from tts.audio.formats import FORMATS, check_output
 from tts.errors import Notice
-from tts.synthesis.speech import save_captions
+from tts.synthesis.results import save_captions
 from tts.web.context import RequestContext
 from tts.web.events import Audio, Cancelled, Error, Event, SpeechTask, Started, Timestamps, speech_events
 from tts.web.page.documents import parse_document, read_text

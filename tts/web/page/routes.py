@@ -22,11 +22,10 @@ from tts.audio.encode import save
 from tts.audio.formats import check_output
 from tts.errors import DownloadError, ModelError
 from tts.files import safe_name
-from tts.models.abilities import cost_of
 from tts.models.hub import LARGE_BYTES
-from tts.synthesis.relatives import cloner_for
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.text_range import TextRange
+from tts.synthesis.variants import cloning_variant
 from tts.web.context import RequestContext
 from tts.web.middleware import PAGE_PATH
 from tts.web.page.documents import IsCancelled, open_chapters, parse_document
@@ -165,11 +164,11 @@ def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
         voices = [(voice.name, voice.label) for voice in catalogue.voices()]
     except ModelError:  # The visitor gets the error when they choose this model.
         return {"name": name, "voices": []}
-    cloner, size = Path(cloner_for(catalogue.model)).name, cost_of(catalogue.model).weight_bytes
+    cloner, size = Path(cloning_variant(catalogue.model)).name, catalogue.model.capabilities.cost.weight_bytes
     if loaded := models.loaded.get(cloner):  # Only the loaded weights show whether they include an encoder.
-        reason = loaded.library.cannot_clone()
+        reason = loaded.library.cloning_error()
     else:
-        clones = cloner in models.names and models.catalogue(cloner).clones
+        clones = cloner in models.names and models.catalogue(cloner).model.capabilities.supports_cloning
         reason = None if clones else f"The model {name} cannot clone on this server."
     return {
         "name": name,

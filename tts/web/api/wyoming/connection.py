@@ -16,7 +16,6 @@ from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStopped, SynthesizeVoice
 
 from tts.errors import InputError
-from tts.models.abilities import languages_of, relative_of
 from tts.settings import Settings
 from tts.text import LANGUAGES
 from tts.version import __version__
@@ -45,7 +44,7 @@ def describe(service: Service) -> Info:
     Wyoming has no concept of a model, so a variant's voice is named `model/voice`.
     """
     models, default = service.models, service.default.model
-    variants = (relative_of(default, language) for language in LANGUAGES if language not in languages_of(default))
+    variants = (default.variant_for(code) for code in LANGUAGES if code not in default.capabilities.languages)
     offered = [name for variant in variants if variant and (name := Path(variant).name) in models.names]
     voices = []
     for model in dict.fromkeys([None, *offered]):
@@ -57,7 +56,7 @@ def describe(service: Service) -> Info:
                 installed=True,
                 description=voice.label,
                 version=None,
-                languages=list(languages_of(catalogue.model)),
+                languages=list(catalogue.model.capabilities.languages),
             )
             for voice in catalogue.voices()
         ]

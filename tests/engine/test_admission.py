@@ -16,14 +16,14 @@ from tts.errors import BusyError
 from tts.models.segments import EncodedVoice, Phase, Prompt, Segment, SegmentOutput
 
 RATE, FRAME, BUFFER = 100, 0.08, 0.1
-UNBATCHED_RUNNER = SimpleNamespace(batchable_with=lambda row: [])
 
 
 class Machine:
     """A decode step costs 10 ms and 6 ms a row, and a prefill 40 ms: 11 times real time at best."""
 
     def __init__(self, admission=None):
-        self.scheduler = Scheduler(UNBATCHED_RUNNER, admission or AdmissionController(), 40, 8, RATE, lambda row: None)
+        runner = SimpleNamespace(batchable_with=self._other_prefills, executor=SimpleNamespace(on_gpu=False))
+        self.scheduler = Scheduler(runner, admission or AdmissionController(), 40, 8, RATE, lambda row: None)
         self.estimator = ThroughputEstimator()
         self.now, self.slowness, self.frames_left = 0.0, 1.0, {}
         self.requests, self.began, self.ended, self.underruns = [], {}, {}, 0
@@ -42,6 +42,10 @@ class Machine:
             self._step()
             for request in self.requests:
                 self._play(request)
+
+    def _other_prefills(self, row):
+        running = self.scheduler.running
+        return [other for other in running if other != row and running[other].phase is Phase.PREFILL]
 
     def _step(self):
         scheduler = self.scheduler
@@ -80,13 +84,15 @@ def test_in_a_crowd_nobody_hears_a_gap_and_all_begin_in_order(seed):
     for _ in range(40):
         machine.arrive(rng.uniform(1, 8), rng.randint(1, 3), speed=rng.choice([1, 1, 1, 2]))
         machine.run(0.05)
-    places = [job.queue_position for job in machine.requests if job.queue_position]
+    places = [request.queue_position for request in machine.requests if request.queue_position]
     assert len(places) > 20 and places == sorted(set(places))
     machine.run(60)
     assert len(machine.ended) == 40 and machine.underruns == 0
-    began = np.array([machine.began[job] for job in machine.requests])
-    assert (np.maximum.accumulate(began) - began).max() < 0.1  # those seated together may share their first step
-    assert sum(job.samples_sent for job in machine.requests) / RATE / max(machine.ended.values()) > 8
+    began = np.array([machine.began[request] for request in machine.requests])
+    assert (
+        np.maximum.accumulate(began) - began
+    ).max() < 0.1  # Requests that are admitted together may share their first step.
+    assert sum(request.samples_sent for request in machine.requests) / RATE / max(machine.ended.values()) > 8
 
 
 def test_capacity_follows_the_machine():
@@ -106,7 +112,7 @@ def test_a_burst_after_a_lone_listener_is_seated_by_what_the_machine_can_do_for_
     assert machine.estimator.throughput == pytest.approx(5, rel=0.1)
     arrived, burst = machine.now, [machine.arrive(3) for _ in range(8)]
     machine.run(5)
-    waits = [machine.began[job] - arrived for job in burst]
+    waits = [machine.began[request] - arrived for request in burst]
     assert waits[-2] < 0.3 and waits[-1] < 0.7 and machine.underruns == 0
 
 
@@ -138,11 +144,11 @@ def test_a_wait_that_turns_out_too_long_is_refused_then():
     machine.slowness = 4
     machine.arrive(60, is_live=True, input_finished=False).expected_seconds = 0
     machine.run(1)
-    job = machine.arrive(max_wait_seconds=2)
+    request = machine.arrive(max_wait_seconds=2)
     machine.run(1.5)
-    assert job.queue_position == 1
+    assert request.queue_position == 1
     machine.run(1)
-    assert isinstance(machine.ended[job], BusyError)
+    assert isinstance(machine.ended[request], BusyError)
 
 
 def test_a_writer_who_falls_silent_gives_up_their_seat():
@@ -150,22 +156,22 @@ def test_a_writer_who_falls_silent_gives_up_their_seat():
     machine.slowness = 4
     machine.arrive(1, is_live=True, input_finished=False)
     machine.run(1)
-    job = machine.arrive()
+    request = machine.arrive()
     machine.run(1)
-    assert job.queue_position == 1
+    assert request.queue_position == 1
     machine.run(IDLE_RESERVATION_S)
-    assert job in machine.began
+    assert request in machine.began
 
 
 def test_two_models_share_one_room():
-    room = AdmissionController()
-    full, other = Machine(room), Machine(room)
+    admission = AdmissionController()
+    full, other = Machine(admission), Machine(admission)
     for _ in range(12):
         full.arrive()
     full.run(1)
-    job = other.arrive()
+    request = other.arrive()
     other.run(0.1)
-    assert job.queue_position > 1 and room.has_low_buffer
+    assert request.queue_position > 1 and admission.has_low_buffer
 
 
 def test_a_real_engine_measures_itself_and_refuses_who_would_wait(mini, monkeypatch):

@@ -112,11 +112,11 @@ def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_double
     step, shared_steps = batch.decode, []
 
     def failing_once(rows, *more):
-        pieces = step(rows, *more)
+        outputs = step(rows, *more)
         shared_steps.extend(rows[1:2])
         if len(rows) > 1 and len(shared_steps) == 5:
             raise MemoryError
-        return pieces
+        return outputs
 
     monkeypatch.setattr(batch, "decode", failing_once)
     got = either.speak(long_text(4), seed=1)
@@ -146,7 +146,7 @@ def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny,
     def until_all_have_come():
         is_held.set()
         deadline = time.monotonic() + 60
-        while sum(bool(job.pending) for job in list(engine._arrivals)) < 3 and time.monotonic() < deadline:
+        while sum(bool(request.pending) for request in list(engine._arrivals)) < 3 and time.monotonic() < deadline:
             time.sleep(0.01)
 
     with ThreadPoolExecutor(4) as pool:

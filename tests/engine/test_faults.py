@@ -33,10 +33,10 @@ class Rig:
         return create_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
 
     def submit(self, engine, seed):
-        job = RequestState((), input_finished=True)
-        job.pending.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
-        engine.submit(job)
-        return job
+        request = RequestState((), input_finished=True)
+        request.pending.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
+        engine.submit(request)
+        return request
 
     @cached_property
     def undisturbed(self):
@@ -53,12 +53,12 @@ class Rig:
         return engine.runner.step.codec, "samples"
 
 
-def outcome(engine, job):
+def outcome(engine, request):
     """Step the engine until it is idle. Return the request's samples, or its error."""
     while engine.step():
         pass
-    *pieces, error = (job.outputs.get_nowait() for _ in range(job.outputs.qsize()))
-    return error or np.concatenate([piece.samples for piece in pieces])
+    *outputs, error = (request.outputs.get_nowait() for _ in range(request.outputs.qsize()))
+    return error or np.concatenate([output.samples for output in outputs])
 
 
 @pytest.fixture(scope="module", params=["mini", "pocket", "qwen"])
@@ -132,8 +132,8 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
     later = [rig.submit(engine, GOOD_SEED) for _ in range(2)]  # One of them reuses the failed row and its pages.
-    for job in later:
-        assert_same(outcome(engine, job), expected)
+    for request in later:
+        assert_same(outcome(engine, request), expected)
 
 
 @pytest.mark.parametrize("rig", ["pocket"], indirect=True)

@@ -77,12 +77,12 @@ def test_whisper_understands_it(mini, whisper, voice):
 
 def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
     prompt, network = mini.model.tokenize(TWENTY_WORDS), mini.runtime.network
-    batch = mini.model.create_runner(network, 1)
-    batch.allocate(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
-    row, latents = batch.states[0], []
+    runner = mini.model.create_runner(network, 1)
+    runner.allocate(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
+    row, latents = runner.states[0], []
     while not row.cursor.finished:
-        alone = batch.phase(0) is not Phase.DECODE
-        batch.execute(batch.phase(0), [0])
+        alone = runner.phase(0) is not Phase.DECODE
+        runner.execute(runner.phase(0), [0])
         latents += [] if alone else [row.previous]
     assert len(latents) > 1.5 * WINDOW
     sketch = (torch.tensor(row.cursor.starts).diff()[:, None] - 0.5).log()  # only its lengths count

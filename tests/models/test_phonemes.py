@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from piper import PhonemeType, PiperConfig, PiperVoice
-from tts.models.mini.words import word_starts
 
 from tts.models.mini.config import SYMBOLS
-from tts.models.mini.phonemes import ipa_of, phoneme_ids
+from tts.models.mini.phonemes import ipa_of, phoneme_ids, word_starts
 from tts.models.phonemes import phonemize
 from tts.models.phonemes.homographs import readings
 from tts.models.phonemes.names import look_up

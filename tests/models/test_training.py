@@ -23,16 +23,16 @@ def test_stage_learns_resumes_and_exports(recording, stage, tmp_path, monkeypatc
     monkeypatch.setattr(trainer, "VALIDATION_LINES", 1)
     monkeypatch.setattr(trainer, "WARM_UP_STEPS", 10)
     stage, first = replace(stage, steps=3), trainer.Trainer([recording])
-    batch, encoder = collate(first.examples), first.network.encoder.sketch.weight.clone()
-    before = stage.losses(first.network.eval(), batch).sum()
+    runner, encoder = collate(first.examples), first.network.encoder.sketch.weight.clone()
+    before = stage.losses(first.network.eval(), runner).sum()
     first.train(stage, tmp_path / "checkpoint.pt")
-    after = stage.losses(first.network.eval(), batch).sum()
+    after = stage.losses(first.network.eval(), runner).sum()
     assert after < before
     assert torch.equal(encoder, first.network.encoder.sketch.weight) == (stage.name == "decoder")
 
     second = trainer.Trainer([recording])
     second.train(replace(stage, losses=lambda *_: pytest.fail("it was done")), tmp_path / "checkpoint.pt")
-    assert stage.losses(second.network.eval(), batch).sum() == after
+    assert stage.losses(second.network.eval(), runner).sum() == after
     second.export(tmp_path / "mini.safetensors")
     MiniNetwork().load_state_dict(load_file(tmp_path / "mini.safetensors"))
 

@@ -126,6 +126,6 @@ def test_a_design_that_cannot_work_is_refused_before_any_download(mini):
 
 def test_each_sample_is_one_sentence_and_the_descriptions_script_picks_it():
     for code, sentence in SENTENCES.items():
-        assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.scripts)))) == 1
+        assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.named("").capabilities.scripts)))) == 1
     descriptions = ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"]
     assert [design_request(each, None, 1).language for each in descriptions] == ["en", "zh", "ja", "ko", "ru"]

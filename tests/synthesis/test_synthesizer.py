@@ -171,7 +171,7 @@ def test_a_writers_error_comes_after_the_speech_before_it(mini):
 
 def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch):
     planned, plan = [], mini.model.tokenize
-    monkeypatch.setattr(mini.model, "plan", lambda text: planned.append(text) or plan(text))
+    monkeypatch.setattr(mini.model, "tokenize", lambda text: planned.append(text) or plan(text))
     with mini.stream(long_text(2000)) as speech:
         next(speech)
     assert len(planned) == 1
@@ -201,6 +201,7 @@ def test_a_notice_is_a_string_with_a_kind(mini):
 
 def test_stream_and_speak_take_a_requests_fields_and_no_others(mini):
     for method in (mini.stream, mini.speak):
-        assert inspect.signature(method).parameters == inspect.signature(Request).parameters
+        text, *options = inspect.signature(method).parameters.values()  # Only `stream` takes async text.
+        assert text.name == "text" and options == list(inspect.signature(Request).parameters.values())[1:]
         with pytest.raises(TypeError, match="sped"):
             method("Hello.", sped=2)

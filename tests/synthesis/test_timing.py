@@ -25,9 +25,9 @@ def test_a_word_has_a_time_by_its_first_sound_and_its_mark_by_its_last(mini, spe
 
 
 def test_a_model_that_gives_its_times_only_at_the_end_has_the_same_marks(mini, monkeypatch):
-    early, piece = mini.speak(TEXT, seed=1), _Row.piece
+    early, output = mini.speak(TEXT, seed=1), _Row.output
     monkeypatch.setattr(
-        _Row, "piece", lambda row, made: piece(row, made) if row.cursor.finished else SegmentOutput(made)
+        _Row, "output", lambda row, samples: output(row, samples) if row.cursor.finished else SegmentOutput(samples)
     )
     late = mini.speak(TEXT, seed=1)
     assert late.marks == early.marks and late.estimates == early.estimates == ()

@@ -117,7 +117,7 @@ def test_mini_explains_voices_that_are_not_its_own(start):
 
 
 def test_private_clones_are_bounded(start, monkeypatch):
-    monkeypatch.setattr(library, "PRIVATE_CLIPS", 2)
+    monkeypatch.setattr(library, "MAX_UNSAVED_CLONES", 2)
     synthesizer = start()
     first, *_, last = (synthesizer.clone(CLIP) for _ in range(3))
     assert len(hello(synthesizer, last))

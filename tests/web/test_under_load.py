@@ -20,12 +20,12 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps, running
 from support.signals import as_file, from_pcm, hum, snr
-from tts.models.protocols import Prompt
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from benchmarks.serving import free_port
 from benchmarks.texts import long_text
+from tts.models.segments import Prompt
 from tts.settings import Settings
 from tts.web.context import RequestContext
 from tts.web.metrics import UnderrunDetector
@@ -150,7 +150,7 @@ def test_disconnect_stops_text_processing(server, monkeypatch):
 
     eventually(lambda: is_idle(server.url))
     monkeypatch.setattr(RequestContext, "cancel", lambda context: (cancel(context), cancelled.set()))
-    monkeypatch.setattr(server.service.default.model, "plan", blocked_and_silent)
+    monkeypatch.setattr(server.service.default.model, "tokenize", blocked_and_silent)
     with closing(HTTPConnection("127.0.0.1", server.page.server_port)) as client:
         body = json.dumps({"input": long_text(1500)})
         client.request("POST", "/v1/audio/speech", body, {"Content-Type": "application/json"})

@@ -22,7 +22,7 @@ def test_cloning_with_pocket_never_asks_after_a_cuda_stream(tiny, asked):
 
 def test_nor_does_cloning_with_qwen_though_transformers_own_encoder_would(qwen_folders, asked):
     network = (model := open_model(str(qwen_folders["base"]))).load_network()
-    model.encode_transcribed(network, hum(1.5), "A hum.")
+    model.encode_clip(network, hum(1.5), "A hum.")
     assert not asked
     network.encoders["codes"].mimi(torch.from_numpy(hum(1.5))[None, None])
     assert asked

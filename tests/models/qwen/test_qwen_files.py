@@ -13,7 +13,7 @@ from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, 
 from tts.compilation.config import BuildConfig
 from tts.errors import InputError, ModelError
 from tts.layers.stored import StoredLinear
-from tts.models.registry import BEST, open_model
+from tts.models.registry import PREFERRED_MODEL, open_model
 from tts.settings import Settings
 from tts.voices.manifests import manifests
 
@@ -86,7 +86,7 @@ def test_names_and_presets_need_no_download():
     expected = ["qwen", "qwen", "qwen:0.6b", "qwen:base", "qwen:base", "qwen:0.6b-base", "qwen:design"]
     assert [open_model(name).name for name in names] == expected
     presets = {name for name, voice in manifests().items() if voice.model == "qwen"}
-    assert len(presets) == 9 and set(open_model("qwen").preset_names()) == presets and BEST == "pocket"
+    assert len(presets) == 9 and set(open_model("qwen").preset_names()) == presets and PREFERRED_MODEL == "pocket"
     with pytest.raises(InputError, match=r"qwen:0\.6b-base"):
         open_model("qwen:7b")
 
@@ -103,7 +103,7 @@ def test_text_is_tokenized_as_transformers_does_but_never_into_a_special_token(q
 def test_the_checkpoints_of_one_size_share_a_compiled_step(qwen_folders):
     def package(kind):
         model = open_model(str(qwen_folders[kind]))
-        step = model.create_runner(model.load_network(), 2).runner.step
-        return BuildConfig.of(model, Settings.from_env(), "cpu").package(model, step, 1)
+        step = model.create_runner(model.load_network(), 2).step
+        return BuildConfig.of(model, Settings.from_env(), "cpu").package(model, step)
 
     assert package("presets") == package("base") == package("design") != package("small")

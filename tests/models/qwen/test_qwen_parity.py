@@ -47,8 +47,8 @@ def upstream(qwen_folders):
     return dict(zip(cases, zip(cases.values(), ask_upstream(list(cases.values())), strict=True), strict=True))
 
 
-def assert_parity(model, batch, names, upstream):
-    for name, ours in zip(names, speak(model, batch, [upstream[name][0] for name in names]), strict=True):
+def assert_parity(model, runner, names, upstream):
+    for name, ours in zip(names, speak(model, runner, [upstream[name][0] for name in names]), strict=True):
         same_codes, error = compare(ours, upstream[name][1])
         assert same_codes and error < AUDIO_TOLERANCE, name
 
@@ -57,16 +57,16 @@ def assert_parity(model, batch, names, upstream):
 @pytest.mark.parametrize("kind", CASES)
 def test_rows_that_join_late_give_upstreams_codes_and_audio(qwen_folders, upstream, kind, kernels):
     model = open_model(str(qwen_folders[kind]))
-    batch = optimized_runner(model) if kernels else model.create_runner(model.load_network(), 8)
-    assert_parity(model, batch, list(CASES[kind]), upstream)
-    assert_parity(model, batch, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
+    runner = optimized_runner(model) if kernels else model.create_runner(model.load_network(), 8)
+    assert_parity(model, runner, list(CASES[kind]), upstream)
+    assert_parity(model, runner, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
 
 
 def test_so_does_the_compiled_step(qwen_folders, upstream):
     model = open_model(str(qwen_folders["small"]))
-    batch = optimized_runner(model, compiled=True)
-    assert batch.executor.sizes == list(range(1, 9))
-    assert_parity(model, batch, list(CASES["small"]), upstream)
+    runner = optimized_runner(model, compiled=True)
+    assert runner.executor.compiled_sizes == list(range(1, 9))
+    assert_parity(model, runner, list(CASES["small"]), upstream)
 
 
 @torch.inference_mode()
@@ -92,6 +92,6 @@ def test_the_cases_reach_the_end_of_speech_the_penalty_and_the_draws(upstream):
 @pytest.mark.parametrize("name", ["transcript", "clip past the encoder's window"])
 def test_a_clip_is_encoded_as_upstream_does(qwen_folders, upstream, name):
     model, (case, expected) = open_model(str(qwen_folders["base"])), upstream[name]
-    speaker = Speaker.of(model.encode_transcribed(model.load_network(), case.clip, case.transcript))
+    speaker = Speaker.of(model.encode_clip(model.load_network(), case.clip, case.transcript))
     np.testing.assert_allclose(speaker.vector, expected["vector"], atol=1e-4)
     np.testing.assert_array_equal(speaker.frames, expected["clip_codes"])

@@ -10,8 +10,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from benchmarks.qwen.checkpoints import END
 from benchmarks.qwen.parity import noise_clip, segment_of, speak
 from benchmarks.qwen.upstream import Case
-from tts.models.qwen import batch as batch_module
 from tts.models.qwen.prompt import frame_cap
+from tts.models.qwen.runner import CPU_PREFILL_POSITIONS
 from tts.models.qwen.speaker import Speaker
 from tts.models.qwen.step import REPETITION_PENALTY, TOP_K, sample
 from tts.models.registry import open_model
@@ -31,10 +31,10 @@ def opened(folder, rows=3):
     return model, model.create_runner(model.load_network(), rows)
 
 
-def own_steps(batch, row):
+def own_steps(runner, row):
     count = 0
-    while batch.phase(row) is not Phase.DECODE:
-        count += not batch.execute(batch.phase(row), [row])
+    while runner.phase(row) is not Phase.DECODE:
+        count += not runner.execute(runner.phase(row), [row])
     return count
 
 
@@ -58,26 +58,26 @@ def test_draws_follow_the_softmax_of_the_fifty_likeliest_and_no_noise_is_greedy(
 def test_speech_that_would_not_stop_ends_at_the_cap_and_the_end_itself_has_no_sound(qwen_folders):
     ends = {}
     for kind in ("small", "design"):
-        model, batch = opened(qwen_folders[kind])
-        segment = segment_of(model, batch.executor.network, Case(None, "No", "ryan" if kind == "small" else ""))
-        batch.allocate(0, segment)
-        own_steps(batch, 0)
-        pieces = [batch.execute(batch.phase(0), [0])[0]]
+        model, runner = opened(qwen_folders[kind])
+        segment = segment_of(model, runner.executor.network, Case(None, "No", "ryan" if kind == "small" else ""))
+        runner.allocate(0, segment)
+        own_steps(runner, 0)
+        pieces = [runner.execute(runner.phase(0), [0])[0]]
         while not pieces[-1].last:
-            pieces.append(batch.execute(batch.phase(0), [0])[0])
+            pieces.append(runner.execute(runner.phase(0), [0])[0])
         ends[kind] = len(pieces) == frame_cap(len(segment.prompt.tokens)), pieces[-1].capped, len(pieces[-1].samples)
     assert ends == {"small": (True, True, 1920), "design": (False, False, 0)}
 
 
 def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folders):
-    model, batch = opened(qwen_folders["presets"], 4)
+    model, runner = opened(qwen_folders["presets"], 4)
     case = Case(None, preset="ryan", instructions=INSTRUCTIONS)
     cases = [case, replace(case, text="Other words."), replace(case, preset="eric"), replace(case, language="de")]
     steps = []
     for row, each in enumerate(cases):
-        batch.allocate(row, segment_of(model, batch.executor.network, each))
-        steps.append(own_steps(batch, row))
-    first_pages = batch.step.cache.pool.block_tables[:4, 0].tolist()
+        runner.allocate(row, segment_of(model, runner.executor.network, each))
+        steps.append(own_steps(runner, row))
+    first_pages = runner.step.cache.pool.block_tables[:4, 0].tolist()
     assert first_pages[0] == first_pages[1] and len(set(first_pages)) == 3 and steps[1] < steps[0]
 
 
@@ -85,47 +85,47 @@ def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folde
 def test_a_row_never_reads_a_prefix_that_another_has_yet_to_write(qwen_folders, first_leaves):
     case = Case(None, preset="ryan", instructions=INSTRUCTIONS, frames=1)
     (expected,) = speak(*opened(qwen_folders["presets"]), [case])
-    model, batch = opened(qwen_folders["presets"])
+    model, runner = opened(qwen_folders["presets"])
     for row in (0, 1):
-        batch.allocate(row, segment_of(model, batch.executor.network, case))
+        runner.allocate(row, segment_of(model, runner.executor.network, case))
     if first_leaves:
-        batch.release(0)
-    own_steps(batch, 1)
-    np.testing.assert_array_equal(batch.execute(batch.phase(1), [1])[1].samples, expected.samples[0])
+        runner.release(0)
+    own_steps(runner, 1)
+    np.testing.assert_array_equal(runner.execute(runner.phase(1), [1])[1].samples, expected.samples[0])
 
 
 def test_a_clip_with_a_transcript_ends_in_silence_and_primes_the_codec_once(qwen_folders):
-    model, batch = opened(qwen_folders["base"])
-    segment = segment_of(model, batch.executor.network, Case(None, clip=noise_clip(2), transcript="Yes."))
+    model, runner = opened(qwen_folders["base"])
+    segment = segment_of(model, runner.executor.network, Case(None, clip=noise_clip(2), transcript="Yes."))
     assert len(Speaker.of(segment.voice).frames) == np.ceil(2.5 * 12.5)
     steps = []
     for row in (0, 1):
-        batch.allocate(row, segment)
-        steps.append(own_steps(batch, row))
-    assert steps[0] > steps[1] == np.ceil(batch.states[1].position / batch_module.PREFILL_POSITIONS)
-    pieces = batch.step([0, 1])
+        runner.allocate(row, segment)
+        steps.append(own_steps(runner, row))
+    assert steps[0] > steps[1] == np.ceil(runner.states[1].position / CPU_PREFILL_POSITIONS)
+    pieces = runner.execute(Phase.DECODE, [0, 1])
     np.testing.assert_allclose(pieces[0].samples, pieces[1].samples, atol=1e-6)
 
 
 def test_the_longest_prompt_fits_the_cache_of_one_row(qwen_folders):
-    model, batch = opened(qwen_folders["base"], 1)
+    model, runner = opened(qwen_folders["base"], 1)
     case = Case(None, "9" * 64, clip=noise_clip(30), transcript="9" * 256, language="en")
     instructions = open_model(str(qwen_folders["presets"])).tokenize_instructions("9" * 250)
-    segment = replace(segment_of(model, batch.executor.network, case), conditioning=Conditioning(instructions, "en"))
-    assert batch.has_room(segment)
-    batch.allocate(0, segment)
+    segment = replace(segment_of(model, runner.executor.network, case), conditioning=Conditioning(instructions, "en"))
+    assert runner.can_allocate(segment)
+    runner.allocate(0, segment)
 
 
 def test_logits_that_are_not_numbers_do_not_pass_for_speech(qwen_folders):
-    model, batch = opened(qwen_folders["presets"])
-    batch.executor.network.talker.predictor.norm.weight.fill_(torch.nan)
-    (spoken,) = speak(model, batch, [Case(None, preset="ryan")])
+    model, runner = opened(qwen_folders["presets"])
+    runner.executor.network.talker.predictor.norm.weight.fill_(torch.nan)
+    (spoken,) = speak(model, runner, [Case(None, preset="ryan")])
     assert np.isnan(spoken.samples[0]).all()
 
 
 def test_the_step_is_one_graph_with_no_host_read_and_no_random_draw(qwen_folders):
-    runner = opened(qwen_folders["small"])[1].runner
-    graph = make_fx(runner.step, tracing_mode="fake", _allow_non_fake_inputs=True)(*runner.idle_tensors(2)).graph
+    executor = opened(qwen_folders["small"])[1].executor
+    graph = make_fx(executor.step, tracing_mode="fake", _allow_non_fake_inputs=True)(*executor.example_inputs(2)).graph
     targets = {str(node.target) for node in graph.nodes}
     assert "aten.topk.default" in targets
     assert not [name for name in targets if any(word in name for word in (".item", "scalar_dense", "rand", "multinom"))]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 
-def test_the_benchmarks_turn_off_onnxruntimes_telemetry():
+def test_benchmarks_disable_ort_telemetry():
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     command = [sys.executable, "-c", "import benchmarks, os; print(os.environ.get('ORT_DISABLE_TELEMETRY'))"]
     assert subprocess.check_output(command, env=environment, cwd=Path(__file__).parent.parent, text=True) == "1\n"

@@ -21,7 +21,7 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_an_example_runs_and_makes_the_files_that_it_names(language, code, server, tmp_path, monkeypatch):
+def test_example_runs_and_writes_its_files(language, code, server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if language == "sh":
         subprocess.run(code, shell=True, check=True, env=os.environ | {"PATH": str(Path(sys.executable).parent)})
@@ -33,11 +33,11 @@ def test_an_example_runs_and_makes_the_files_that_it_names(language, code, serve
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_to_files(page):
+def test_links_resolve(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_every_setting_is_in_the_manual():
+def test_every_setting_is_documented():
     documented = set(re.findall(r"`((?:TTS|GRADIO)_\w+)`", (ROOT / "docs/use.md").read_text()))
     assert documented == set(map(settings.variable_of, settings.Settings.model_fields)) - {"SPACES_ZERO_GPU"}

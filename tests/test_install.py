@@ -86,26 +86,26 @@ def index(tmp_path):
         server.shutdown()
 
 
-def test_the_cpu_build_is_taken_where_its_index_answers(make, index, tmp_path):
+def test_cpu_torch_index_is_used(make, index, tmp_path):
     make(".venv/.torch", f"BIN={Path(sys.executable).parent}", f"TORCH_INDEX={index}")
     assert (tmp_path / "installed/torch-2.0.0+cpu.dist-info").exists()
 
 
-def test_the_install_goes_on_where_it_does_not(make, tmp_path):
+def test_unreachable_cpu_index_is_skipped(make, tmp_path):
     said = make(
         "-s", ".venv/.torch", f"BIN={Path(sys.executable).parent}", f"TORCH_INDEX=http://127.0.0.1:{free_port()}"
     )
     assert "Taking PyPI's" in said and (tmp_path / ".venv/.torch").exists()
 
 
-def test_only_linux_with_no_gpu_and_no_index_of_its_own_asks(make, tmp_path):
+def test_cpu_index_only_on_linux_without_gpu(make, tmp_path):
     assert ("whl/cpu" in make("--dry-run", "run")) == (sys.platform == "linux")
     assert "whl/cpu" not in make("--dry-run", "run", PIP_FIND_LINKS="wheels")
     (tmp_path / "tools/nvidia-smi").touch(0o755)
     assert "whl/cpu" not in make("--dry-run", "run")
 
 
-def test_windows_has_its_own_folder_of_commands(make):
+def test_windows_uses_scripts_folder(make):
     planned = make("--dry-run", "run", OS="Windows_NT")
     assert ".venv/Scripts/python app.py" in planned and ".venv/bin" not in planned
 
@@ -122,7 +122,7 @@ def test_windows_has_its_own_folder_of_commands(make):
         ({"libc": ("", "")}, "glibc 2.28"),
     ],
 )
-def test_an_unsupported_platform_is_refused_before_anything_is_installed(make, python, tmp_path, platform, message):
+def test_unsupported_platform_is_refused(make, python, tmp_path, platform, message):
     python("python3", **platform)
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         make("-s", "run")
@@ -137,14 +137,14 @@ def test_an_unsupported_platform_is_refused_before_anything_is_installed(make, p
         {"system": "win32", "build": "win-amd64"},
     ],
 )
-def test_a_supported_platform_installs_once(make, python, platform):
+def test_supported_platform_installs_once(make, python, platform):
     python("python3", **platform)
     assert "pip install" in make("-s", "run")
     assert "pip install" not in (again := make("-s", "run")) and "ran app.py" in again
 
 
 @pytest.mark.parametrize("fault", ["unsupported Python", "other Python", "no pip"])
-def test_a_failed_or_wrong_venv_is_replaced(make, python, tmp_path, fault):
+def test_broken_venv_is_replaced(make, python, tmp_path, fault):
     python("python3", {"unsupported Python": (3, 15), "other Python": (3, 13), "no pip": (3, 12)}[fault])
     python("python3.12")
     subprocess.run([tmp_path / "tools/python3", "-m", "venv", ".venv"], cwd=tmp_path, check=True)
@@ -156,11 +156,11 @@ def test_a_failed_or_wrong_venv_is_replaced(make, python, tmp_path, fault):
     assert make("-s", "run") == "Python 3.12 ran app.py\n"
 
 
-def test_pip_accepts_the_same_python_versions_as_make():
+def test_pip_and_make_accept_same_pythons():
     accepted = SpecifierSet(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"])
     assert list(accepted.filter(["3.10.9", "3.11.0", "3.14.9", "3.15.0"])) == ["3.11.0", "3.14.9"]
 
 
-def test_the_cuda_check_uses_the_torch_that_a_space_installs(make):
+def test_cuda_check_uses_space_torch_version(make):
     (pin,) = (line for line in (ROOT / "constraints.txt").read_text().splitlines() if line.startswith("torch=="))
     assert pin.replace("==", "===") in make("--dry-run", "check-cuda-build")

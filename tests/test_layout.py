@@ -27,7 +27,7 @@ def part_of(module):
 
 
 @pytest.mark.parametrize("file", sorted((ROOT / "tts").rglob("*.py")), ids=lambda file: str(file.relative_to(ROOT)))
-def test_a_module_imports_only_what_its_place_allows(file):
+def test_imports_follow_layer_order(file):
     own = part_of(".".join(file.relative_to(ROOT / "tts").with_suffix("").parts))
     nodes = list(ast.walk(ast.parse(file.read_text())))
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]

@@ -18,13 +18,13 @@ from tts.settings import Settings
         ("GRADIO_SERVER_PORT", "http", "integer"),
     ],
 )
-def test_a_bad_variable_is_named_with_its_fix(monkeypatch, variable, text, fix):
+def test_bad_variable_is_named_with_fix(monkeypatch, variable, text, fix):
     monkeypatch.setenv(variable, text)
     with pytest.raises(InputError, match=f"{variable} .*{fix}"):
         Settings.from_env()
 
 
-def test_an_argument_goes_before_its_variable_and_is_checked_too(monkeypatch):
+def test_override_replaces_variable_and_is_validated(monkeypatch):
     monkeypatch.setenv("TTS_PRECISION", "odd")
     monkeypatch.setenv("TTS_PORT", "tcp://set-by-kubernetes")
     assert Settings.from_env(precision="fast", model=None).precision == "fast"
@@ -32,5 +32,5 @@ def test_an_argument_goes_before_its_variable_and_is_checked_too(monkeypatch):
         Settings.from_env(precision="best")
 
 
-def test_importing_the_package_loads_no_pydantic():
+def test_import_tts_does_not_load_pydantic():
     subprocess.run([sys.executable, "-c", "import sys, tts; assert 'pydantic' not in sys.modules"], check=True)

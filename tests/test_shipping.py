@@ -28,7 +28,7 @@ def shipped_files(folder):
     return {path.relative_to(folder) for path in folder.glob("tts/**/[!.]*.*") if path.suffix != ".pyc"}
 
 
-def test_the_wheel_says_and_serves_outside_the_checkout(tmp_path):
+def test_wheel_works_outside_checkout(tmp_path):
     pip = [sys.executable, "-m", "pip", "-q"]
     subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("shiftvoice-*.whl")
@@ -111,7 +111,7 @@ def hub(monkeypatch):
         yield hub
 
 
-def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys, tmp_path):
+def test_deploy_uploads_nothing_private(hub, monkeypatch, capsys, tmp_path):
     monkeypatch.setenv("HF_TOKEN", "hf_writer")
     ignored = shutil.ignore_patterns(".venv", ".git", ".*_cache", ".hypothesis", "work")
     checkout = shutil.copytree(ROOT, tmp_path / "checkout", symlinks=True, ignore=ignored)
@@ -148,7 +148,7 @@ def test_deploy_uploads_a_space_and_nothing_private(hub, monkeypatch, capsys, tm
     assert "/spaces/me/voice" in capsys.readouterr().out
 
 
-def test_a_free_account_gets_zerogpu_and_is_told_why_it_cannot_have_other_hardware(hub, monkeypatch, capsys):
+def test_free_account_gets_zerogpu(hub, monkeypatch, capsys):
     monkeypatch.setenv("HF_TOKEN", "hf_writer")
     hub.free_account = True
     with pytest.raises(SystemExit):
@@ -158,7 +158,7 @@ def test_a_free_account_gets_zerogpu_and_is_told_why_it_cannot_have_other_hardwa
     assert hub.hardware == "zero-a10g" and "Asking for ZeroGPU" in capsys.readouterr().out
 
 
-def test_a_space_that_exists_changes_only_as_asked(hub, monkeypatch):
+def test_existing_space_changes_only_as_asked(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_writer")
     hub.hardware = "t4-small"
     main(["deploy", "me/voice"])
@@ -167,7 +167,7 @@ def test_a_space_that_exists_changes_only_as_asked(hub, monkeypatch):
     assert hub.hardware == "zero-a10g" and b"private" in dict(hub.requests)["/api/spaces/me/voice/settings"]
 
 
-def test_deploy_without_a_token_says_how_to_log_in(hub, monkeypatch, capsys):
+def test_deploy_without_token_explains_login(hub, monkeypatch, capsys):
     monkeypatch.setenv("HF_TOKEN", "hf_reader")
     with pytest.raises(SystemExit):
         main(["deploy", "me/voice"])

@@ -44,9 +44,7 @@ def compiled_mini():
 
 
 @pytest.mark.parametrize("name", ["mini", "tiny"])
-def test_under_torch_compile_the_step_is_one_graph_with_no_item_for_any_text_voice_or_position(
-    name, request, monkeypatch
-):
+def test_step_is_one_graph_without_item(name, request, monkeypatch):
     synthesizer, graphs = request.getfixturevalue(name), []
     runner, voices = synthesizer.runtime.engine.executor, synthesizer.voices()
     expected = synthesizer.speak(SENTENCES[0], seed=0).samples
@@ -64,19 +62,19 @@ def test_under_torch_compile_the_step_is_one_graph_with_no_item_for_any_text_voi
         assert not [node for node in graph.nodes if node.target == "item"]
 
 
-def test_it_speaks_eagerly_while_it_compiles_and_the_same_afterwards(compiled_mini):
+def test_speech_is_unchanged_by_compilation(compiled_mini):
     synthesizer, before, path_before = compiled_mini
     assert (path_before, synthesizer.path, synthesizer.notices) == ("eager", "compiled", [])
     assert snr(synthesizer.speak(long_text(3), seed=1).samples, before.samples) > 60
 
 
-def test_the_next_start_is_tuned_from_its_first_request_and_needs_no_compiler(compiled_mini, monkeypatch):
+def test_warm_start_is_compiled_without_compiler(compiled_mini, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     with tts.Synthesizer.open(Settings.from_env(compile="aot", batch_sizes=(2,))) as synthesizer:
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
 
 
-def test_a_package_asks_for_no_executable_stack_and_the_build_leaves_nothing_behind(compiled_mini):
+def test_package_has_no_exec_stack_or_leftovers(compiled_mini):
     folder = Settings.from_env().cache_dir
     (package,) = folder.glob("mini-*-2.so")
     headers = subprocess.check_output(["readelf", "-lW", package], text=True)
@@ -84,7 +82,7 @@ def test_a_package_asks_for_no_executable_stack_and_the_build_leaves_nothing_beh
     assert b"libgomp" not in package.read_bytes()
 
 
-def test_with_no_compiler_it_stays_eager_and_says_so(tiny_folder, tmp_path, monkeypatch, caplog):
+def test_missing_compiler_falls_back_to_eager(tiny_folder, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CXX", "no-such-compiler")
     with open_tuned(tiny_folder, (1,), cache_dir=tmp_path) as synthesizer:
         synthesizer.warm_up()
@@ -93,13 +91,13 @@ def test_with_no_compiler_it_stays_eager_and_says_so(tiny_folder, tmp_path, monk
         assert synthesizer.speak("Still here.").seconds > 0.3
 
 
-def test_a_cache_folder_that_cannot_be_written_gives_a_notice(tiny_folder, tmp_path):
+def test_unwritable_cache_gives_notice(tiny_folder, tmp_path):
     (tmp_path / "file").touch()
     with open_tuned(tiny_folder, (1,), cache_dir=tmp_path / "file" / "cache") as synthesizer:
         assert "Set TTS_CACHE_DIR" in synthesizer.notices[0] and synthesizer.speak("Still here.").seconds > 0.3
 
 
-def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(compiled_mini, tmp_path):
+def test_damaged_files_and_killed_builder(compiled_mini, tmp_path):
     folder = shutil.copytree(Settings.from_env().cache_dir, tmp_path / "cache")
     for file in (folder / library_name(), *folder.glob("mini-*-2.so")):
         file.write_bytes(file.read_bytes()[:20_000])
@@ -122,9 +120,7 @@ def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(
         assert snr(synthesizer.speak(long_text(3), seed=1).samples, compiled_mini[1].samples) > 60
 
 
-def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_fails(
-    compiled_mini, mini, tmp_path, monkeypatch
-):
+def test_package_survives_oom_but_not_failed_check(compiled_mini, mini, tmp_path, monkeypatch):
     runtime, (good,) = compiled_mini[0].runtime, Settings.from_env().cache_dir.glob("mini-*-2.so")
     target, compiled = replace(runtime.config, folder=str(tmp_path)), []
     load, check = target.backend.load_package, SelfCheck(mini.model, mini.runtime.network, target)
@@ -140,7 +136,7 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
     assert compiled == [1] and list(tmp_path.iterdir()) == []
 
 
-def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
+def test_wrong_kernels_fall_back_with_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
     stream = Packed.stream
     monkeypatch.setattr(Packed, "stream", lambda *args: stream(*args) * 1.02)
     with tts.Synthesizer.open(
@@ -152,7 +148,7 @@ def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mi
         )
 
 
-def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, upstream_cases, monkeypatch):
+def test_compiled_pocket_matches_upstream(tiny_folder, upstream_cases, monkeypatch):
     if shutil.which("clang++"):  # CI has it, without OpenMP; mini's package is built by g++
         monkeypatch.setenv("CXX", "clang++")
     with open_tuned(tiny_folder, (4,)) as synthesizer:
@@ -162,7 +158,7 @@ def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, u
     assert errors.same_length and max(errors.latent, errors.logit, errors.audio) < STEP_TOLERANCE
 
 
-def test_jit_mode_serves_from_torch_compile_and_is_not_stuck_while_it_compiles(mini, monkeypatch):
+def test_jit_mode_is_not_reported_stuck(mini, monkeypatch):
     torch.compiler.reset()
     compile, step_seconds = partial(torch.compile, backend="aot_eager"), []  # Inductor has its turn above
     with tts.Synthesizer.open(Settings.from_env(compile="jit", batch_sizes=(1,))) as synthesizer:
@@ -177,7 +173,7 @@ def test_jit_mode_serves_from_torch_compile_and_is_not_stuck_while_it_compiles(m
 
 
 @pytest.mark.parametrize("groups", [None, Group.SHORTS | Group.HALVES | Group.BYTES], ids=["native", "all forms"])
-def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini, monkeypatch, groups):
+def test_fast_mini_vocoder_matches_eager(compiled_mini, monkeypatch, groups):
     if groups:  # those that this processor lacks run as portable code
         monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
     with tts.load("mini", "fast") as synthesizer:
@@ -186,6 +182,6 @@ def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_
         assert snr(synthesizer.speak(long_text(2), seed=1).samples, expected) > 40
 
 
-def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
+def test_fast_is_close_to_exact(tiny_folder, upstream_cases):
     with tts.load(tiny_folder, "fast") as synthesizer:
         assert 1e-4 < compare(synthesizer, upstream_cases, forced=True).latent < 0.05

@@ -106,7 +106,7 @@ def playback(codec, mini):
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-def test_real_mimi_passes_on_speech_that_opens_with_silence_and_fails_with_a_30_db_error(codec, playback, precision):
+def test_selfcheck_with_real_mimi_and_leading_silence(codec, playback, precision):
     target, plain = target_of(playback, precision), Mimi(codec.decoder, int8=precision == "fast")
     check, optimized = SelfCheck(playback, plain, target), target.backend.optimized_layers(plain)
     check.verify(check.create_runner(optimized))
@@ -116,9 +116,7 @@ def test_real_mimi_passes_on_speech_that_opens_with_silence_and_fails_with_a_30_
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 @pytest.mark.parametrize("family", ["mini", "pocket", "qwen"])
-def test_each_family_passes_with_margin_and_fails_with_a_30_db_error(
-    family, precision, tiny_folder, qwen_folders, monkeypatch
-):
+def test_selfcheck_passes_and_detects_30_db_error(family, precision, tiny_folder, qwen_folders, monkeypatch):
     model = open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[family]))
     target = target_of(model, precision)
     plain = target.load_network(model)

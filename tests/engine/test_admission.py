@@ -79,7 +79,7 @@ class Machine:
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_in_a_crowd_nobody_hears_a_gap_and_all_begin_in_order(seed):
+def test_overload_is_fifo_without_underruns(seed):
     machine, rng = Machine(), random.Random(seed)
     for _ in range(40):
         machine.arrive(rng.uniform(1, 8), rng.randint(1, 3), speed=rng.choice([1, 1, 1, 2]))
@@ -95,7 +95,7 @@ def test_in_a_crowd_nobody_hears_a_gap_and_all_begin_in_order(seed):
     assert sum(request.samples_sent for request in machine.requests) / RATE / max(machine.ended.values()) > 8
 
 
-def test_capacity_follows_the_machine():
+def test_throughput_follows_machine_speed():
     machine = Machine()
     for _ in range(30):
         machine.arrive(20)
@@ -105,7 +105,7 @@ def test_capacity_follows_the_machine():
     assert before == pytest.approx(11, rel=0.1) and machine.estimator.throughput == pytest.approx(11 / 1.5, rel=0.1)
 
 
-def test_a_burst_after_a_lone_listener_is_seated_by_what_the_machine_can_do_for_a_crowd():
+def test_burst_uses_batched_throughput():
     machine = Machine()
     machine.arrive(20)
     machine.run(5)
@@ -116,7 +116,7 @@ def test_a_burst_after_a_lone_listener_is_seated_by_what_the_machine_can_do_for_
     assert waits[-2] < 0.3 and waits[-1] < 0.7 and machine.underruns == 0
 
 
-def test_a_machine_too_slow_for_anyone_speaks_to_one_at_a_time_and_says_so():
+def test_slow_machine_admits_one_request():
     machine = Machine()
     machine.slowness = 10
     first, second = machine.arrive(2), machine.arrive(2)
@@ -126,7 +126,7 @@ def test_a_machine_too_slow_for_anyone_speaks_to_one_at_a_time_and_says_so():
     assert len(machine.ended) == 2
 
 
-def test_a_wait_that_would_be_too_long_is_refused_at_once_and_a_short_one_is_not():
+def test_long_expected_wait_is_refused_at_once():
     machine = Machine()
     for _ in range(10):
         machine.arrive(10)
@@ -139,7 +139,7 @@ def test_a_wait_that_would_be_too_long_is_refused_at_once_and_a_short_one_is_not
     assert machine.requests[-1] in machine.began
 
 
-def test_a_wait_that_turns_out_too_long_is_refused_then():
+def test_long_actual_wait_is_refused():
     machine = Machine()
     machine.slowness = 4
     machine.arrive(60, is_live=True, input_finished=False).expected_seconds = 0
@@ -151,7 +151,7 @@ def test_a_wait_that_turns_out_too_long_is_refused_then():
     assert isinstance(machine.ended[request], BusyError)
 
 
-def test_a_writer_who_falls_silent_gives_up_their_seat():
+def test_idle_request_loses_reservation():
     machine = Machine()
     machine.slowness = 4
     machine.arrive(1, is_live=True, input_finished=False)
@@ -163,7 +163,7 @@ def test_a_writer_who_falls_silent_gives_up_their_seat():
     assert request in machine.began
 
 
-def test_two_models_share_one_room():
+def test_models_share_one_queue():
     admission = AdmissionController()
     full, other = Machine(admission), Machine(admission)
     for _ in range(12):
@@ -174,7 +174,7 @@ def test_two_models_share_one_room():
     assert request.queue_position > 1 and admission.has_low_buffer
 
 
-def test_a_real_engine_measures_itself_and_refuses_who_would_wait(mini, monkeypatch):
+def test_real_engine_measures_and_refuses(mini, monkeypatch):
     mini.speak("Measure this.")
     assert mini.capacity > 0
     monkeypatch.setattr(type(mini.runtime.engine), "throughput", 0.5)
@@ -187,7 +187,7 @@ def test_a_real_engine_measures_itself_and_refuses_who_would_wait(mini, monkeypa
     assert isinstance(mini.speak("Now there is room."), tts.Audio)
 
 
-def test_a_sentence_that_is_played_faster_takes_as_much_more_of_the_machine():
+def test_fast_sentence_raises_utilization():
     machine = Machine()
     usual, hurried = machine.arrive(), machine.arrive()
     hurried.pending[0] = replace(hurried.pending[0], sentence=replace(hurried.pending[0].sentence, speed=4))
@@ -196,7 +196,7 @@ def test_a_sentence_that_is_played_faster_takes_as_much_more_of_the_machine():
     assert hurried.real_time_factor == usual.real_time_factor / 4
 
 
-def test_status_follows_the_request():
+def test_status_transitions():
     machine = Machine()
     machine.slowness = 4
     first, second = machine.arrive(1, is_live=True, input_finished=False), machine.arrive(1)

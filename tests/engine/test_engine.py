@@ -19,7 +19,7 @@ def either(request):
     return request.getfixturevalue(request.param)
 
 
-def test_a_request_is_the_same_alone_and_in_a_crowd(either):
+def test_output_is_independent_of_batch(either):
     voices = [voice.name for voice in either.voices()]
     requests = [(f"{SENTENCES[i]} {SENTENCES[i + 9]}", voices[i % 2], i) for i in range(5)]
     alone = [either.speak(*request).samples for request in requests]
@@ -28,14 +28,14 @@ def test_a_request_is_the_same_alone_and_in_a_crowd(either):
     assert min(map(snr, together, alone)) > 60
 
 
-def test_one_seed_gives_one_speech_from_any_thread_and_another_seed_another(either):
+def test_seed_is_reproducible_across_threads(either):
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(lambda seed: either.speak("Testing again.", seed=seed).samples, [3, 3, 3, 4])
     assert snr(others[0], first) > 60 and snr(others[1], first) > 60
     assert len(others[2]) != len(first) or snr(others[2], first) < 30
 
 
-def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
+def test_inline_driver_matches_threaded(tiny, monkeypatch):
     expected = tiny.speak(long_text(15), seed=1).samples
     engine = create_engine(tiny.model, tiny.runtime.network, tiny.runtime.config)
     monkeypatch.setattr(tiny.runtime, "driver", InlineDriver(engine))
@@ -46,7 +46,7 @@ def test_the_inline_driver_gives_what_the_threaded_one_does(tiny, monkeypatch):
 
 
 @pytest.mark.parametrize("how", ["close", "drop", "cancel"])
-def test_giving_up_frees_the_rows_within_two_steps(mini, monkeypatch, how):
+def test_cancel_frees_rows_within_two_steps(mini, monkeypatch, how):
     with rows_freed_within_two_steps(mini.runtime.engine, monkeypatch):
         speech = mini.stream(long_text(100))
         for _ in range(4):
@@ -61,7 +61,7 @@ def test_giving_up_frees_the_rows_within_two_steps(mini, monkeypatch, how):
             list(speech)
 
 
-def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
+def test_slow_reader_holds_no_row(tiny, monkeypatch):
     engine, seeds, allocate = tiny.runtime.engine, [], tiny.runtime.engine.runner.allocate
     monkeypatch.setattr(
         engine.runner, "allocate", lambda row, segment: seeds.append(segment.seed[0]) or allocate(row, segment)
@@ -75,7 +75,7 @@ def test_a_slow_reader_holds_no_row_and_a_bounded_buffer(tiny, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["before the step", "half-way", "nan"])
-def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
+def test_failure_affects_only_its_request(tiny, monkeypatch, fault):
     expected, batch = tiny.speak(long_text(4), seed=1).samples, tiny.runtime.engine.runner
     doomed, shared, admit, step = set(), [], batch.allocate, batch.decode
 
@@ -107,7 +107,7 @@ def test_a_request_that_fails_takes_no_other_with_it(tiny, monkeypatch, fault):
     assert snr(tiny.speak(long_text(4), seed=1).samples, expected) > 60
 
 
-def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_doubled(either, monkeypatch):
+def test_transient_fault_loses_no_audio(either, monkeypatch):
     expected, batch = either.speak(long_text(4), seed=1), either.runtime.engine.runner
     step, shared_steps = batch.decode, []
 
@@ -123,7 +123,7 @@ def test_after_a_fault_that_passes_every_row_goes_on_with_nothing_lost_or_double
     assert len(shared_steps) >= 5 and snr(got.samples, expected.samples) > 60 and got.marks == expected.marks
 
 
-def test_a_listener_with_a_lead_gets_several_frames_a_step_and_the_same_speech(tiny, monkeypatch):
+def test_multi_step_decode_gives_same_audio(tiny, monkeypatch):
     engine, spoken = tiny.runtime.engine, []
     for has_time in (False, True):
         monkeypatch.setattr(engine, "_has_time", lambda deadline, has_time=has_time: has_time)
@@ -132,7 +132,7 @@ def test_a_listener_with_a_lead_gets_several_frames_a_step_and_the_same_speech(t
     assert snr(*map(np.concatenate, spoken)) > 100
 
 
-def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny, monkeypatch):
+def test_batched_prefill_matches_single(tiny, monkeypatch):
     engine, prefilled, texts = tiny.runtime.engine, [], ["One.", "Two of us.", "And then there were three."]
 
     def streamed(text):  # `speak` would add prefills, by retrying the segments that these random weights never end.
@@ -157,7 +157,7 @@ def test_a_crowd_is_prefilled_together_and_each_gets_what_they_would_alone(tiny,
 
 
 @pytest.mark.parametrize("failing_layer", [0, 1])
-def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, monkeypatch, failing_layer):
+def test_unfilled_prefix_is_not_shared(tiny, tiny_folder, monkeypatch, failing_layer):
     with tts.load(tiny_folder) as synthesizer:
         cache = synthesizer.runtime.engine.runner.cache
         fill, layer = cache.fill, cache.layer
@@ -175,7 +175,7 @@ def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, mo
         assert cache.pool.holds(tiny.library.encoded("long").key)
 
 
-def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_counts_as_stuck(tiny_folder, monkeypatch):
+def test_device_failure_reaches_every_reader(tiny_folder, monkeypatch):
     with tts.load(tiny_folder) as synthesizer, ThreadPoolExecutor(3) as pool:
         engine = synthesizer.runtime.engine
         for name in ("execute", "release"):
@@ -185,7 +185,7 @@ def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_coun
         assert engine.stats().step_seconds == float("inf")
 
 
-def test_closing_ends_waiting_readers_and_an_unused_synthesizer_leaves_no_thread(tiny_folder):
+def test_close_ends_readers_and_threads(tiny_folder):
     def engines():
         return sum(thread.name == "shiftvoice-engine" for thread in threading.enumerate())
 

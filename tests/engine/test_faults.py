@@ -104,7 +104,7 @@ def inject_fault(engine, monkeypatch, owner, name, good_calls):
 
 @pytest.mark.parametrize("place", ["vocoder", "decode step"])
 @pytest.mark.parametrize(("max_batch_size", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
-def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, max_batch_size, good_calls):
+def test_exception_spares_other_requests(rig, monkeypatch, place, max_batch_size, good_calls):
     expected, engine = rig.undisturbed, rig.open(max_batch_size)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.executor, "run")
@@ -113,7 +113,7 @@ def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, ma
     assert isinstance(outcome(engine, bad), SynthesisError)
 
 
-def test_a_request_that_the_model_cannot_size_fails_alone(rig):
+def test_allocation_error_fails_one_request(rig):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     bad.pending[0] = replace(bad.pending[0], prompt=replace(bad.pending[0].prompt, tokens=None))
@@ -121,7 +121,7 @@ def test_a_request_that_the_model_cannot_size_fails_alone(rig):
     assert isinstance(outcome(engine, bad), SynthesisError)
 
 
-def test_a_row_of_nan_costs_another_request_no_audio(rig):
+def test_nan_row_spares_other_requests(rig):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     while not bad.samples_sent:
@@ -137,7 +137,7 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
 
 
 @pytest.mark.parametrize("rig", ["pocket"], indirect=True)
-def test_rows_restart_in_a_full_cache_after_their_shared_prefix_was_withdrawn(rig, monkeypatch):
+def test_restart_in_full_cache_after_prefix_withdrawn(rig, monkeypatch):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     inject_fault(engine, monkeypatch, engine.executor, "run", good_calls=0)

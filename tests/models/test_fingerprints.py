@@ -40,7 +40,7 @@ def start(folder, tmp_path):
 
 
 @pytest.mark.parametrize("part", ["flow_net", "mimi.decoder.", "mimi.encoder.", "self_attn.out_proj"])
-def test_every_part_of_pocket_counts(folder, tiny_folder, part):
+def test_pocket_fingerprint_covers_every_part(folder, tiny_folder, part):
     assert fingerprint(folder) == fingerprint(tiny_folder)
     scale(folder / "model.safetensors", part)
     assert fingerprint(folder) != fingerprint(tiny_folder)
@@ -49,12 +49,12 @@ def test_every_part_of_pocket_counts(folder, tiny_folder, part):
 @pytest.mark.parametrize(
     ("file", "part"), [("model.safetensors", "o_proj"), ("speech_tokenizer/model.safetensors", "decoder.decoder")]
 )
-def test_every_file_of_qwen_counts(qwen_folders, tmp_path, file, part):
+def test_qwen_fingerprint_covers_every_file(qwen_folders, tmp_path, file, part):
     scale(shutil.copytree(qwen_folders["presets"], tmp_path / "model") / file, part)
     assert fingerprint(tmp_path / "model") != fingerprint(qwen_folders["presets"])
 
 
-def test_a_large_file_is_read_again_only_after_it_changes(folder, monkeypatch):
+def test_large_file_digest_is_cached(folder, monkeypatch):
     read, digest = [], fingerprints._digest
     monkeypatch.setattr(fingerprints, "MIN_CACHED_BYTES", 100_000)
     monkeypatch.setattr(fingerprints, "_digest", lambda file: read.append(file.name) or digest(file))
@@ -65,7 +65,7 @@ def test_a_large_file_is_read_again_only_after_it_changes(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("kept_by_version_0_1", [False, True])
-def test_new_weights_reuse_neither_a_book_nor_a_voice_state(start, folder, tmp_path, monkeypatch, kept_by_version_0_1):
+def test_new_weights_invalidate_books_and_voices(start, folder, tmp_path, monkeypatch, kept_by_version_0_1):
     (source := tmp_path / "a.txt").write_text("Go.")
     with start() as synthesizer, monkeypatch.context() as patch:
         if kept_by_version_0_1:
@@ -89,7 +89,7 @@ def test_new_weights_reuse_neither_a_book_nor_a_voice_state(start, folder, tmp_p
         assert tts.make_audiobook(source, tmp_path / "a.wav", synthesizer, work=tmp_path).reused_seconds == 0
 
 
-def test_a_voice_of_version_0_1_still_speaks_with_weights_that_cannot_clone(start, folder, tmp_path):
+def test_version_0_1_voice_needs_no_encoder(start, folder, tmp_path):
     with start() as synthesizer:
         synthesizer.clone(as_file(hum(2)), "me")
     voice = read_voice(file := tmp_path / "voices/me.voice")

@@ -55,7 +55,7 @@ def hub(mini, tiny_folder, tmp_path, monkeypatch):
         yield hub
 
 
-def test_auto_takes_pocket_where_it_is_served_and_then_needs_no_hub(hub, monkeypatch):
+def test_auto_downloads_pocket_then_works_offline(hub, monkeypatch):
     for _ in range(2):
         with tts.load("auto") as synthesizer:
             assert (synthesizer.model.name, synthesizer.notices) == ("pocket", [])
@@ -64,7 +64,7 @@ def test_auto_takes_pocket_where_it_is_served_and_then_needs_no_hub(hub, monkeyp
     assert {repo for repo, _, path in hub.requests if path == WEIGHTS} == {GATED_REPO}
 
 
-def test_without_access_to_the_gated_weights_the_open_ones_serve(hub):
+def test_gated_weights_fall_back_to_open(hub):
     hub.gated.add(GATED_REPO)
     with tts.load("pocket") as synthesizer:
         labels = [voice.label for voice in synthesizer.voices()]
@@ -91,7 +91,7 @@ def test_without_access_to_the_gated_weights_the_open_ones_serve(hub):
     ],
     ids=["gated", "missing", "unreachable", "offline", "cut short", "down"],
 )
-def test_auto_falls_back_with_the_reason_and_a_named_model_never_does(hub, monkeypatch, caplog, fault, reason):
+def test_only_auto_falls_back(hub, monkeypatch, caplog, fault, reason):
     fault(hub, monkeypatch)
     with pytest.raises(DownloadError, match=reason) as refusal:
         tts.load("pocket")
@@ -106,13 +106,13 @@ def change_tensors(hub, repo, path, part, factor):
     hub.files[key] = save({name: tensor * factor if part in name else tensor for name, tensor in tensors.items()})
 
 
-def test_a_preset_that_does_not_match_the_weights_is_not_spoken(hub):
+def test_mismatched_preset_is_refused(hub):
     change_tensors(hub, OPEN_REPO, "alba.safetensors", "cache", -1)
     with pytest.raises(tts.ModelError, match="'alba' does not match the weights"):
         tts.load("pocket")
 
 
-def test_a_voice_cloned_with_the_gated_weights_speaks_with_the_open_ones(hub, tmp_path, monkeypatch):
+def test_gated_clone_speaks_with_open_weights(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("TTS_VOICES_DIR", str(tmp_path / "voices"))
     with tts.load("pocket") as synthesizer:
         expected = synthesizer.library.encoded(synthesizer.clone(as_file(hum(2)), "me").name)
@@ -123,7 +123,7 @@ def test_a_voice_cloned_with_the_gated_weights_speaks_with_the_open_ones(hub, tm
         assert synthesizer.library.cloning_error() and synthesizer.library.encoded("me") == expected
 
 
-def test_the_next_start_recovers_from_a_cut_download_and_from_a_damaged_copy(hub, tmp_path):
+def test_cut_or_damaged_download_recovers(hub, tmp_path):
     hub.cut.add(WEIGHTS)
     with pytest.raises(DownloadError):
         tts.load("pocket")
@@ -135,7 +135,7 @@ def test_the_next_start_recovers_from_a_cut_download_and_from_a_damaged_copy(hub
     assert tts.load("pocket").model.name == "pocket"
 
 
-def test_a_checksum_refuses_a_wrong_file_and_repairs_a_damaged_one(hub):
+def test_checksum_refuses_and_repairs(hub):
     hub.files[FILE.repo, FILE.revision, FILE.path] = BODY[::-1]
     with pytest.raises(DownloadError, match=r"voice\.onnx.*wrong checksum"):
         fetch(FILE)
@@ -144,7 +144,7 @@ def test_a_checksum_refuses_a_wrong_file_and_repairs_a_damaged_one(hub):
     assert fetch(FILE).read_bytes() == BODY
 
 
-def test_a_mirror_with_only_the_main_branch_serves_a_file_that_has_a_checksum(hub):
+def test_mirror_with_only_main_branch(hub):
     hub.files[FILE.repo, "main", FILE.path] = BODY
     assert fetch(FILE).read_bytes() == BODY
     with pytest.raises(DownloadError):
@@ -153,14 +153,14 @@ def test_a_mirror_with_only_the_main_branch_serves_a_file_that_has_a_checksum(hu
 
 @pytest.mark.parametrize("status", [429, 503])
 @pytest.mark.parametrize("failing_request", [0, 1, 2], ids=["probe", "metadata", "content"])
-def test_one_transient_error_does_not_fail_a_download(hub, status, failing_request):
+def test_transient_error_is_retried(hub, status, failing_request):
     hub.files[FILE.repo, FILE.revision, FILE.path] = BODY
     hub.fault = lambda *_: status if len(hub.requests) == failing_request + 1 else None
     assert fetch(FILE).read_bytes() == BODY
     assert len(hub.requests) > failing_request + 1
 
 
-def test_auto_takes_pocket_from_a_hub_that_stalls_for_longer_than_the_probe(hub, monkeypatch):
+def test_auto_survives_stalled_probe(hub, monkeypatch):
     monkeypatch.setattr("tts.models.hub.PROBE_SECONDS", 0.2)
     asked_again = threading.Event()
 
@@ -174,7 +174,7 @@ def test_auto_takes_pocket_from_a_hub_that_stalls_for_longer_than_the_probe(hub,
         assert (synthesizer.model.name, synthesizer.notices) == ("pocket", [])
 
 
-def test_a_lasting_error_from_the_gated_repository_gives_the_open_weights(hub, caplog):
+def test_gated_server_error_falls_back_to_open(hub, caplog):
     hub.fault = lambda method, repo: 503 if repo == GATED_REPO else None
     weights = HubSource("english").weights()
     assert OPEN_REPO.replace("/", "--") in str(weights)
@@ -185,7 +185,7 @@ def test_a_lasting_error_from_the_gated_repository_gives_the_open_weights(hub, c
     assert len(hub.requests) == 1  # With a usable file in the cache, the start does not wait for retries.
 
 
-def test_a_hub_that_cannot_be_reached_is_not_retried(hub, monkeypatch):
+def test_unreachable_hub_is_not_retried(hub, monkeypatch):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     point_at(monkeypatch, f"http://127.0.0.1:{free_port()}")

@@ -57,25 +57,25 @@ def random_priors(mini, frames):
 
 @pytest.mark.parametrize(("frames", "chunk"), [(50, 1), (50, 4), (50, 7), (90, 48), (50, 50), (1, 1), (5, 2)])
 @pytest.mark.parametrize("flush_alone", [False, True])
-def test_the_streamed_vocoder_equals_the_one_pass_decode(mini, one_pass, frames, chunk, flush_alone):
+def test_streamed_vocoder_matches_one_pass(mini, one_pass, frames, chunk, flush_alone):
     priors = random_priors(mini, frames)
     parts, stream = [*priors.split(chunk), *[priors[:0]] * flush_alone], VocoderStream()
     got = torch.cat([stream.push(mini.runtime.network.vocoders[1], part, part is parts[-1]) for part in parts])
     assert len(got) == 256 * frames and snr(got, one_pass(priors)) > 60
 
 
-def test_the_vocoder_holds_back_as_many_frames_as_it_reaches(mini):
+def test_vocoder_delay_equals_receptive_field(mini):
     samples = VocoderStream().push(mini.runtime.network.vocoders[1], random_priors(mini, 50), last=False)
     assert len(samples) // 256 == 50 - REACH
 
 
 @pytest.mark.parametrize("voice", ["ljspeech", "john"])
-def test_whisper_understands_it(mini, whisper, voice):
+def test_whisper_transcribes_speech(mini, whisper, voice):
     clips = [for_judges(mini.speak(text, voice, seed=0).samples, mini.sample_rate) for text in SENTENCES[:8]]
     assert whisper.judge(SENTENCES[:8], clips) < 0.1
 
 
-def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
+def test_inference_matches_training_inputs(mini):
     prompt, network = mini.model.tokenize(TWENTY_WORDS), mini.runtime.network
     runner = mini.model.create_runner(network, 1)
     runner.allocate(0, Segment(prompt, mini.library.encoded("john"), (0, 0), 0.8))
@@ -92,7 +92,7 @@ def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):
     torch.testing.assert_close(predicted, spoken, atol=1e-4, rtol=0)
 
 
-def test_the_decoder_equals_transformers_llama():
+def test_decoder_matches_transformers_llama():
     from transformers import LlamaConfig, LlamaModel
 
     shape = {"intermediate_size": FEED_FORWARD, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS}
@@ -107,7 +107,7 @@ def test_the_decoder_equals_transformers_llama():
 
 
 @given(st.integers(2, 9), st.lists(st.integers(0, 15), max_size=30))
-def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
+def test_cursor_visits_every_state_once(phonemes, timings):
     cursor, places = Cursor(length := state_count(phonemes)), []
     while not cursor.finished:
         places += cursor.states
@@ -118,7 +118,7 @@ def test_the_cursor_visits_every_place_once_and_always_ends(phonemes, timings):
 
 
 @pytest.mark.parametrize("spread", [0, 1])
-def test_places_last_their_median_with_no_spread_and_vary_as_predicted_with_all(spread):
+def test_durations_follow_predicted_distribution(spread):
     moves = np.array([token.bit_count() for token in range(16)])
     logits = np.float32(moves * np.log(0.2) + (4 - moves) * np.log(0.8))  # greedy choices would never move
     timing = DurationSampler(np.random.default_rng(0), spread, bias=0)
@@ -128,17 +128,17 @@ def test_places_last_their_median_with_no_spread_and_vary_as_predicted_with_all(
 
 
 @pytest.mark.parametrize("text", ["7.", "Oh?"])
-def test_a_tiny_text_never_babbles(mini, text):
+def test_short_text_does_not_babble(mini, text):
     assert all(0.15 < mini.speak(text, seed=seed).seconds < 2 for seed in range(50))
 
 
-def test_espeak_is_started_once_even_beside_piper(mini, monkeypatch):
+def test_espeak_is_initialized_once(mini, monkeypatch):
     expected = mini.model.tokenize("Hello.").tokens
     monkeypatch.setattr("piper.espeakbridge.initialize", lambda *_: pytest.fail("a second start frees tables in use"))
     assert load_piper("john").phonemize("Hello.") and mini.model.tokenize("Hello.").tokens == expected
 
 
-def test_reading_a_text_leaves_no_objects_behind():
+def test_phonemizer_leaks_no_objects():
     def blocks_after(readings):
         for number in range(readings):
             phoneme_ids(f"First, a clause; then {number} more. And a sentence?")
@@ -149,9 +149,9 @@ def test_reading_a_text_leaves_no_objects_behind():
     assert blocks_after(500) - before < 250  # Piper alone leaves 4,000
 
 
-def test_double_brackets_are_text_and_not_raw_phonemes(mini):
+def test_double_brackets_are_not_phonemes(mini):
     assert mini.model.tokenize("[[knight]]").tokens == mini.model.tokenize("knight").tokens
 
 
-def test_the_weights_are_small_enough_to_ship():
+def test_weights_are_small_enough_to_ship():
     assert WEIGHTS.stat().st_size <= 9_000_000

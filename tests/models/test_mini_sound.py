@@ -18,20 +18,20 @@ def opinion():
 
 
 @pytest.mark.parametrize("voice", ["ljspeech", "john"])
-def test_it_sounds_about_as_good_as_its_teacher(mini, opinion, voice):
+def test_mos_is_close_to_teacher(mini, opinion, voice):
     ours, piper = (listen(opinion, speak, PASSAGES[:3]) for speak in (our_speaker(mini, voice), piper_speaker(voice)))
     assert ours.score > piper.score - MARGIN and ours.worst_beside(piper) > -0.5
     assert ours.pitch_range == pytest.approx(piper.pitch_range, rel=MARGIN)
 
 
-def test_the_score_falls_for_a_rough_voice(mini, opinion):
+def test_mos_falls_for_rough_voice(mini, opinion):
     clip = our_speaker(mini, "ljspeech")(PASSAGES[0], 0)[: 7 * RATE]
     flutter = 1 + 0.5 * np.sin(2 * np.pi * 70 * np.arange(len(clip), dtype=np.float32) / RATE)
     assert opinion.score(clip * flutter) < opinion.score(clip) - 2 * MARGIN
 
 
 @pytest.mark.parametrize(("low", "octaves"), [(90, 0), (90, 1), (200, 0.5)])
-def test_the_pitch_of_a_glide_is_found_under_stronger_overtones(low, octaves):
+def test_pitch_tracker_follows_glide(low, octaves):
     phase = 2 * np.pi * np.cumsum(low * 2 ** np.linspace(0, octaves, 2 * RATE)) / RATE
     clip = np.pad(np.sin(phase) + 1.5 * np.sin(2 * phase) + np.sin(3 * phase), RATE // 2).astype(np.float32)
     assert np.median(pitches(clip)) == pytest.approx(low * 2 ** (octaves / 2), rel=0.02)

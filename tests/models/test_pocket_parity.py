@@ -39,18 +39,18 @@ def worst(errors):
     return max(errors.latent, errors.logit, errors.audio) if errors.same_length else 1.0
 
 
-def test_each_step_matches_for_presets_and_a_clone_in_rows_that_join_late(tiny, upstream_cases):
+def test_teacher_forced_steps_match_upstream(tiny, upstream_cases):
     lengths = [len(case.audio) // 1920 for case in upstream_cases]
     assert min(lengths) * 16 > 2 * 42 and len(set(lengths)) == 3  # past the vocoder's window; each ends by itself
     assert worst(compare(tiny, upstream_cases, forced=True)) < STEP_TOLERANCE
 
 
-def test_free_running_audio_matches(tiny, upstream_cases):
+def test_free_running_audio_matches_upstream(tiny, upstream_cases):
     assert worst(compare(tiny, upstream_cases, forced=False)) < 2e-4
 
 
 @pytest.mark.parametrize("config", ["english_2026-01", "english_drifting_26-09"])
-def test_the_other_designs_match(config, tmp_path):
+def test_other_architectures_match_upstream(config, tmp_path):
     folder = random_checkpoint(tmp_path / "model", "--tiny", "--config", config)
     cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough, this one.", hum(1.3))])
     with tts.load(folder) as synthesizer:
@@ -58,7 +58,7 @@ def test_the_other_designs_match(config, tmp_path):
 
 
 @pytest.mark.parametrize("size", ["2m", "7m"])  # 18m has nothing that these lack
-def test_the_small_models_match_at_their_own_size(size, tmp_path):
+def test_small_models_match_upstream(size, tmp_path):
     folder = random_checkpoint(tmp_path / "model", "--config", f"english_{size}_2026-10", "--end-bias=-1.5")
     cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough — this one.", hum(1.3))])
     with tts.load(folder) as synthesizer:
@@ -88,7 +88,7 @@ def no_spare_columns(*args, max_chunk):
         (MimiState, "reset", lambda state, row, clear: None),
     ],
 )
-def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, owner, name, mistake):
+def test_parity_check_detects_injected_error(tiny_folder, upstream_cases, monkeypatch, owner, name, mistake):
     monkeypatch.setattr(owner, name, mistake)
     with tts.load(tiny_folder) as synthesizer:
         synthesizer.speak("An earlier listener.", seed=0)
@@ -96,7 +96,7 @@ def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, o
 
 
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("*.yaml")), ids=lambda file: file.stem)
-def test_every_upstream_configuration_is_pinned_alike(file, monkeypatch):
+def test_configurations_match_upstream(file, monkeypatch):
     config = yaml.safe_load(file.read_text())
     source, asked = HubSource(file.stem), []
     assert (source.architecture, source.rules) == parse_config(config, file.stem)
@@ -112,7 +112,7 @@ def test_every_upstream_configuration_is_pinned_alike(file, monkeypatch):
     assert asked == [config["weights_path"], config["weights_path_without_voice_cloning"], tokenizer]
 
 
-def test_text_is_prepared_as_upstream_does():
+def test_text_preparation_matches_upstream():
     texts = [
         "hi",
         "it’s fine, ",
@@ -130,7 +130,7 @@ def test_text_is_prepared_as_upstream_does():
 
 
 @torch.no_grad()
-def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seconds(mini):
+def test_real_mimi_streaming_matches_one_pass(mini):
     speech = soxr.resample(mini.speak(long_text(7), seed=0).samples, mini.sample_rate, 24_000)[: 15 * 24_000]
     assert len(speech) == 15 * 24_000
     codec = MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval()

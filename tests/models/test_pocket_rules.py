@@ -45,38 +45,38 @@ def script_the_end(synthesizer, monkeypatch, logit_at):
         ("Five words are not short.", lambda step: -3.99 if step in (5, 12) else -4.0, 12 + 3),
     ],
 )
-def test_speech_ends_by_upstreams_threshold_minimum_and_tail(tiny, monkeypatch, text, logit_at, frames):
+def test_eos_threshold_minimum_and_tail(tiny, monkeypatch, text, logit_at, frames):
     script_the_end(tiny, monkeypatch, logit_at)
     audio = tiny.speak(text)
     assert len(audio.samples) == frames * 1920 and not audio.notices
 
 
-def test_the_length_cap_ends_babble_and_is_reported(tiny, monkeypatch):
+def test_length_cap_is_reported(tiny, monkeypatch):
     script_the_end(tiny, monkeypatch, lambda step: -9.0)
     audio = tiny.speak("Oh?")
     assert len(audio.samples) == frame_cap(len(tiny.model.tokenize("Oh?").tokens)) * 1920
     assert "length cap" in audio.notices[0]
 
 
-def test_the_cap_allows_for_slow_speech():
+def test_length_cap_allows_slow_speech():
     assert frame_cap(9) / config.FRAME_RATE >= 5  # "Well... I suppose... we wait."
 
 
-def test_the_temperature_is_a_variance_and_zero_makes_the_seed_irrelevant(tiny):
+def test_temperature_is_noise_variance(tiny):
     noise = sample_noise(Segment(Prompt((0,) * 50, 1), EncodedVoice(""), (0, 0), 0.3))
     assert noise.std() == pytest.approx(0.3**0.5, rel=0.03)
     assert snr(*(tiny.speak("Hello.", seed=seed, temperature=0).samples for seed in (1, 2))) > 80
 
 
 @pytest.mark.parametrize("text", ["river " * 3000, "x" * 2000, "See example.com for more. " + "word, " * 99])
-def test_every_segment_is_within_the_hard_limit_and_nothing_is_lost(tiny, text):
+def test_segments_fit_token_limit(tiny, text):
     segments = list(Plan(Request(text, normalize=False), tiny.library.catalogue))
     assert max(len(segment.prompt.tokens) for segment in segments) <= config.MAX_TOKENS
     assert "".join(segment.sentence.spoken for segment in segments).replace(" ", "") == text.replace(" ", "")
     assert all("example. com" not in segment.sentence.spoken for segment in segments)
 
 
-def test_the_longest_voice_text_and_speech_fit_the_cache_together(tiny, monkeypatch):
+def test_longest_segment_fits_cache(tiny, monkeypatch):
     voice = tiny.clone(as_file(hum(31)))
     assert "trimmed" in voice.notice
     script_the_end(tiny, monkeypatch, lambda step: -9.0)
@@ -85,17 +85,17 @@ def test_the_longest_voice_text_and_speech_fit_the_cache_together(tiny, monkeypa
     assert len(tiny.speak(text, voice, normalize=False).samples) == 234 * 1920
 
 
-def test_a_segment_starts_from_zero_even_unlevelled(tiny):
+def test_segment_starts_from_zero_without_levelling(tiny):
     assert tiny.speak("Hello there.", level=False).samples[0] == 0
 
 
-def test_any_text_stays_within_the_embeddings_and_the_plain_weights_are_float32(tiny):
+def test_token_ids_in_range_and_weights_float32(tiny):
     embeddings = tiny.runtime.network.backbone.embed_tokens.num_embeddings
     assert max(tiny.model.tokenize("ÿ 日本 \x01 <spare9>").tokens) < embeddings - 1  # the last is padding
     assert {weight.dtype for weight in tiny.runtime.network.parameters()} == {torch.float32}
 
 
-def test_a_zeroed_encoder_is_detected_and_the_presets_still_speak(folder):
+def test_zeroed_encoder_disables_only_cloning(folder):
     edit(folder / "model.safetensors", lambda ts: {k: v * (not k.startswith("mimi.encoder")) for k, v in ts.items()})
     with tts.load(folder) as synthesizer:
         with pytest.raises(tts.InputError, match=r"Accept the terms at https://huggingface\.co/kyutai/pocket-tts"):
@@ -117,13 +117,13 @@ def test_a_zeroed_encoder_is_detected_and_the_presets_still_speak(folder):
         ),
     ],
 )
-def test_a_checkpoint_that_does_not_fit_is_refused_by_the_tensors_name(folder, change, message):
+def test_mismatched_checkpoint_names_tensor(folder, change, message):
     edit(folder / "model.safetensors", change)
     with pytest.raises(tts.ModelError, match=message):
         tts.load(folder)
 
 
-def test_a_pickle_is_never_opened(folder):
+def test_pickle_is_never_opened(folder):
     class Trap:
         def __reduce__(self):
             return (folder / "opened").touch, ()
@@ -135,7 +135,7 @@ def test_a_pickle_is_never_opened(folder):
 
 
 @pytest.mark.parametrize("content", [None, "just: words", "[", ""])
-def test_a_folder_without_a_usable_config_is_refused(tmp_path, content):
+def test_unusable_config_is_refused(tmp_path, content):
     if content is not None:
         (tmp_path / "config.yaml").write_text(content)
     with pytest.raises(tts.ModelError, match=r"config\.yaml"):
@@ -151,14 +151,14 @@ def test_a_folder_without_a_usable_config_is_refused(tmp_path, content):
     ],
     ids=["other weights", "other depth", "other width"],
 )
-def test_a_voice_of_another_model_is_refused_by_name(folder, change):
+def test_other_models_voice_is_refused(folder, change):
     edit(folder / "embeddings/short.safetensors", change)
     with tts.load(folder) as synthesizer, pytest.raises(tts.InputError, match="'short' was made for another model"):
         synthesizer.stream("Hello.", "short")
 
 
 @pytest.mark.parametrize("older_format", [False, True])
-def test_a_voices_unused_nan_columns_are_left_out(folder, tiny, older_format):
+def test_voice_state_drops_nan_columns(folder, tiny, older_format):
     def pad(tensors):
         length = int(tensors[OFFSET])
         padded = {k: torch.cat([v, v * np.nan], 2) if "cache" in k else v for k, v in tensors.items()}

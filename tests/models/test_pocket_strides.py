@@ -32,7 +32,7 @@ def speak(runner, row, has_time):
     return np.concatenate([step[row].samples for step in steps if step]), steps
 
 
-def test_with_time_in_hand_audio_comes_a_step_later_and_is_the_same(runner, tiny):
+def test_deferred_vocoder_gives_same_audio(runner, tiny):
     begin(runner, tiny, 0)
     expected, prompt = speak(runner, 0, has_time=False)
     begin(runner, tiny, 0)
@@ -41,7 +41,7 @@ def test_with_time_in_hand_audio_comes_a_step_later_and_is_the_same(runner, tiny
     np.testing.assert_allclose(got, expected, atol=1e-5)
 
 
-def test_a_row_that_leaves_with_work_put_off_or_with_values_that_are_not_numbers_harms_no_later_one(runner, tiny):
+def test_released_row_does_not_affect_next(runner, tiny):
     begin(runner, tiny, 0)
     expected, _ = speak(runner, 0, has_time=False)
     begin(runner, tiny, 0)
@@ -53,13 +53,13 @@ def test_a_row_that_leaves_with_work_put_off_or_with_values_that_are_not_numbers
     assert np.array_equal(speak(runner, 0, has_time=False)[0], expected)
 
 
-def test_audio_that_was_kept_back_comes_with_the_step_of_another_row(runner, tiny):
+def test_deferred_audio_returns_with_other_row(runner, tiny):
     begin(runner, tiny, 0), begin(runner, tiny, 1)
     assert not runner.decode([0], lambda: True)
     assert set(runner.decode([1], lambda: False)) == {0, 1}
 
 
-def test_deferred_audio_survives_a_vocoder_fault_in_the_step_of_another_row(runner, tiny, monkeypatch):
+def test_deferred_audio_survives_vocoder_fault(runner, tiny, monkeypatch):
     begin(runner, tiny, 0)
     expected, _ = speak(runner, 0, has_time=False)
     begin(runner, tiny, 0), begin(runner, tiny, 1)

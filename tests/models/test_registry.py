@@ -11,7 +11,7 @@ from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import manifests
 
 
-def test_a_folder_goes_to_the_family_that_knows_it(tmp_path, tiny_folder, monkeypatch):
+def test_folder_selects_its_family(tmp_path, tiny_folder, monkeypatch):
     class Other(MiniModel):
         folder_description = "an x.json"
 
@@ -27,18 +27,18 @@ def test_a_folder_goes_to_the_family_that_knows_it(tmp_path, tiny_folder, monkey
     assert open_model(str(tiny_folder)).family == "pocket"
 
 
-def test_each_offered_name_opens_as_itself():
+def test_offered_names_round_trip():
     assert {"mini", "pocket", "pocket:french"} <= set(OFFERED)
     assert [open_model(name).name for name in OFFERED] == list(OFFERED)
 
 
 @pytest.mark.parametrize("family", ["mini", "pocket"])
-def test_a_familys_presets_are_those_with_a_manifest(family):
+def test_presets_match_manifests(family):
     described = {name for name, voice in manifests().items() if voice.model == family}
     assert set(open_model(family).preset_names()) == described
 
 
-def test_abilities_are_optional(tmp_path):
+def test_optional_capabilities_have_defaults(tmp_path):
     class ClonesOnly(MiniModel):
         capabilities = Capabilities(("en",), supports_cloning=True)
 

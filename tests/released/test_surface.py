@@ -69,7 +69,7 @@ METRICS = (
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_name_is_there_and_takes_its_arguments(name):
+def test_public_name_and_signature_exist(name):
     thing = resolve_name(name)
     if not NAMES[name]:
         assert thing is not None
@@ -82,19 +82,19 @@ def test_a_name_is_there_and_takes_its_arguments(name):
 
 
 @pytest.mark.parametrize(("variable", "text", "field", "value"), SETTINGS)
-def test_a_setting_reads_as_it_did(variable, text, field, value, monkeypatch):
+def test_setting_parses_as_released(variable, text, field, value, monkeypatch):
     monkeypatch.setenv(variable, text)
     assert getattr(Settings.from_env(), field) == value
 
 
 @pytest.mark.parametrize("command", FLAGS)
-def test_a_command_has_its_flags(command, capsys):
+def test_command_has_released_flags(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert set(FLAGS[command].split()) <= set(capsys.readouterr().out.replace(",", " ").split())
 
 
-def test_the_server_has_its_endpoints_routes_and_metrics(server):
+def test_server_has_released_routes_and_metrics(server):
     endpoints = Client(server.url, verbose=False).view_api(return_format="dict")["named_endpoints"]
     for name, arguments in ENDPOINTS.items():
         now = [each["parameter_name"] for each in endpoints[name]["parameters"]]
@@ -106,13 +106,13 @@ def test_the_server_has_its_endpoints_routes_and_metrics(server):
     assert [name for name in METRICS.split() if f"# TYPE tts_{name} " not in metrics] == []
 
 
-def test_the_ray_application_is_where_it_was():
+def test_ray_application_path_exists():
     stand_in = "import sys, types; sys.modules['ray'] = types.SimpleNamespace(serve=None)"  # Ray is an extra
     result = subprocess.run([sys.executable, "-c", f"{stand_in}; from tts.web.replica import build"])
     assert result.returncode == 0
 
 
-def test_a_saved_voice_of_format_1_speaks_as_it_did(tiny_folder, tmp_path):
+def test_format_1_voice_speaks_as_released(tiny_folder, tmp_path):
     shutil.copy(RELEASE / "kept.voice", tmp_path)
     expected = np.load(RELEASE / "kept.npy")
     with tts.Synthesizer.open(Settings.from_env(model=str(tiny_folder), voices_dir=tmp_path)) as synthesizer:

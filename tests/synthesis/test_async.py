@@ -31,7 +31,7 @@ def holds_nothing(synthesizer):
     return not planning and synthesizer.runtime.engine.stats().rows_in_use == 0
 
 
-def test_async_text_gives_the_speech_of_the_same_pieces_to_many_listeners(mini):
+def test_async_text_matches_sync_text(mini):
     pieces = ["When it stopped, it weighed 2.", "75 kilos"]
 
     async def listen(text):
@@ -45,7 +45,7 @@ def test_async_text_gives_the_speech_of_the_same_pieces_to_many_listeners(mini):
 
 
 @pytest.mark.parametrize("how", ["task", "cancel", "break", "drop"])
-def test_leaving_stops_the_writer_and_frees_the_rows(mini, how):
+def test_leaving_stops_writer_and_frees_rows(mini, how):
     async def main():
         closed, heard = asyncio.Event(), asyncio.Event()
 
@@ -76,7 +76,7 @@ def test_leaving_stops_the_writer_and_frees_the_rows(mini, how):
 
 
 @pytest.mark.parametrize(("fault", "kind"), [(KeyError("lost"), KeyError), (None, tts.InputError)])
-def test_a_fault_of_the_writer_follows_the_speech_before_it(mini, fault, kind):
+def test_writer_error_follows_earlier_speech(mini, fault, kind):
     marks = []
 
     async def main():
@@ -88,7 +88,7 @@ def test_a_fault_of_the_writer_follows_the_speech_before_it(mini, fault, kind):
     assert marks[-1].text == "fine."
 
 
-def test_an_endless_writer_that_never_waits_does_not_hold_the_loop(mini):
+def test_endless_writer_does_not_block_loop(mini):
     async def endless():
         for piece in itertools.cycle(["On ", "it ", "goes. "]):
             yield piece
@@ -100,12 +100,12 @@ def test_an_endless_writer_that_never_waits_does_not_hold_the_loop(mini):
     assert asyncio.run(main()).seconds
 
 
-def test_async_text_cannot_be_read_with_a_plain_for(mini):
+def test_async_text_needs_async_for(mini):
     with pytest.raises(tts.InputError, match="async for"):
         mini.speak(written("Hello."))
 
 
-def test_a_cancel_has_an_error_of_its_own(mini):
+def test_cancel_raises_speech_cancelled_error(mini):
     with mini.stream(long_text(20)) as speech, pytest.raises(tts.SpeechCancelledError) as stop:
         for _ in speech:
             speech.cancel()

@@ -13,7 +13,7 @@ import tts
 TEXTS = ["One for the road.", "🙂", "Two parts. [pause 1s] Both are here. [pause 0.5s]", "[voice john] Three."]
 
 
-def test_each_of_many_clips_is_what_speak_gives(mini):
+def test_speak_many_matches_speak(mini):
     for text, clip in zip(TEXTS, mini.speak_many(iter(TEXTS), seed=4, speed=1.2), strict=True):
         alone = mini.speak(text, seed=4, speed=1.2)
         assert (clip.marks, clip.seed, len(clip.samples)) == (alone.marks, 4, len(alone.samples))
@@ -21,7 +21,7 @@ def test_each_of_many_clips_is_what_speak_gives(mini):
     assert mini.speak_many([]) == []
 
 
-def test_many_clips_share_their_steps(mini):
+def test_speak_many_shares_steps(mini):
     def steps(texts):
         before = mini.runtime.engine.stats().steps
         mini.speak_many(texts, seed=0)
@@ -33,12 +33,12 @@ def test_many_clips_share_their_steps(mini):
 @pytest.mark.parametrize(
     ("texts", "message"), [("Hi.", "list of texts"), (["Hi.", " "], r"texts\[1\].*blank"), (["Hi.", 7], "not int")]
 )
-def test_a_bad_text_among_many_is_named(mini, texts, message):
+def test_speak_many_names_bad_text(mini, texts, message):
     with pytest.raises(tts.InputError, match=message):
         mini.speak_many(texts)
 
 
-def test_audio_saves_to_a_file_object_and_plays_in_a_notebook(mini, tmp_path):
+def test_audio_file_object_and_notebook_display(mini, tmp_path):
     audio, buffer = mini.speak("Hello there.", seed=0), io.BytesIO()
     buffer.write(b"kept")
     audio.save(buffer)

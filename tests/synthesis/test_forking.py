@@ -32,6 +32,6 @@ print(len(list(stream)) > 0)
 """
 
 
-def test_a_forked_child_works_before_a_load_and_is_refused_after():
+def test_fork_works_only_before_load():
     output = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True)
     assert output.splitlines() == ["works", "refused refused refused refused works", "True"]

@@ -22,7 +22,7 @@ def model(qwen_folders):
     return model
 
 
-def test_a_machine_too_slow_or_too_small_is_told_before_the_weights_are_fetched(model, monkeypatch, caplog):
+def test_resource_warning_precedes_download(model, monkeypatch, caplog):
     load, said = model.load_network, []
     monkeypatch.setattr(model, "load_network", lambda int8: said.extend(caplog.messages) or load(int8))
     monkeypatch.setattr(resources, "free_memory", lambda: 2 * 10**9)
@@ -30,7 +30,7 @@ def test_a_machine_too_slow_or_too_small_is_told_before_the_weights_are_fetched(
         assert said == synthesizer.notices and "5.5 GB of memory, and 2.0 GB" in said[0] and "for a GPU" in said[1]
 
 
-def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
+def test_container_memory_limit_is_used(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "CGROUP", tmp_path)
     (tmp_path / "memory.stat").write_text("anon 400\nfile 500\n")
     (tmp_path / "memory.max").write_text("1000\n")
@@ -39,7 +39,7 @@ def test_a_containers_limit_counts_as_the_memory(tmp_path, monkeypatch):
     assert resources.free_memory() > 10**6
 
 
-def test_no_second_copy_is_loaded_to_compile_where_it_would_not_fit(model, monkeypatch):
+def test_compile_is_skipped_without_memory(model, monkeypatch):
     with tts.Synthesizer(model, Settings.from_env(compile="aot"), tune=False) as synthesizer:
         synthesizer.runtime.compile_manager.pending = (Stage.PACKAGE,)
         monkeypatch.setattr(resources, "free_memory", lambda: 2 * 10**9)
@@ -48,7 +48,7 @@ def test_no_second_copy_is_loaded_to_compile_where_it_would_not_fit(model, monke
         assert synthesizer.path == "eager" and "second copy" in synthesizer.notices[-1]
 
 
-def test_its_listener_keeps_nobody_from_a_lighter_model(model, mini, monkeypatch):
+def test_slow_model_does_not_block_fast_model(model, mini, monkeypatch):
     monkeypatch.setattr(mini, "max_wait_seconds", 0)
     with tts.Synthesizer(model, Settings.from_env()) as heavy, heavy.stream("On and on. " * 999) as speech:
         estimator = heavy.runtime.engine._estimator
@@ -57,7 +57,7 @@ def test_its_listener_keeps_nobody_from_a_lighter_model(model, mini, monkeypatch
         assert mini.speak("There is room for me.").seconds > 0.5
 
 
-def test_it_rests_while_another_listener_is_short_of_audio_and_then_goes_on(model):
+def test_slow_model_yields_to_low_buffer(model):
     other = RequestState([])
     with tts.Synthesizer(model, Settings.from_env()) as heavy, heavy.stream("On and on. " * 999) as speech:
         next(speech)

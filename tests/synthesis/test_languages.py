@@ -17,7 +17,7 @@ from tts.synthesis.languages import document_language
         ("pl", "No model speaks the language 'pl'.*en, fr"),
     ],
 )
-def test_an_unspeakable_language_is_an_error_that_names_a_model(mini, language, message):
+def test_unsupported_language_names_a_model(mini, language, message):
     for call in (mini.speak, mini.stream, lambda text, **options: mini.speak_many([text], **options)):
         with pytest.raises(tts.InputError, match=message) as raised:
             call("Bonjour.", language=language)
@@ -33,14 +33,14 @@ def test_an_unspeakable_language_is_an_error_that_names_a_model(mini, language, 
         ("fr", "qwen:0.6b", "fr"),
     ],
 )
-def test_a_declaration_is_understood_in_its_usual_forms(declared, model, language, tmp_path, monkeypatch):
+def test_declared_language_forms_are_parsed(declared, model, language, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mini").mkdir()  # This folder is not the model.
     assert document_language(declared, model) == language
 
 
 @pytest.mark.parametrize("command", [["say", "--file"], ["book"]])
-def test_a_documents_language_applies_unless_another_is_named(command, tmp_path, monkeypatch, capsys):
+def test_document_language_is_the_default(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_epub(tmp_path / "a.epub", {"a.xhtml": "<p>Il a 21 ans.</p>"}, metadata="<dc:language>fr</dc:language>")
     with pytest.raises(SystemExit) as exit:

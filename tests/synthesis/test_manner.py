@@ -36,14 +36,14 @@ def kinds(audio):
     return [notice.kind for notice in audio.notices if notice.kind != "capped"]
 
 
-def test_instructions_and_language_change_the_speech_and_the_cap_says_so(qwen):
+def test_instructions_and_language_change_speech(qwen):
     options = [{}, {"instructions": "Whisper.\ud800"}, {"language": "French"}, {"language": "fr-CA"}]
     plain, told, french, canadian = (qwen.speak("Hi", seed=1, **each) for each in options)
     assert len({audio.samples.tobytes() for audio in (plain, told, french, canadian)}) == 3
     assert [notice.kind for notice in told.notices] == ["capped"]
 
 
-def test_what_a_model_cannot_follow_gets_a_notice_and_the_same_speech(mini, qwen_folders):
+def test_unsupported_instructions_give_notice(mini, qwen_folders):
     audio = mini.speak("Hello.", seed=1, instructions="Whisper.")
     assert kinds(audio) == ["ignored"] and "instructions" in audio.notices[0]
     np.testing.assert_array_equal(audio.samples, mini.speak("Hello.", seed=1, language="en-GB").samples)
@@ -56,7 +56,7 @@ def test_what_a_model_cannot_follow_gets_a_notice_and_the_same_speech(mini, qwen
 
 
 @pytest.mark.parametrize("options", [{"instructions": 3}, {"language": ["fr"]}, {"instructions": "9 " * 300}])
-def test_bad_options_are_refused_at_the_call(qwen, options):
+def test_bad_options_are_refused_at_once(qwen, options):
     with pytest.raises(tts.InputError, match=next(iter(options))):
         qwen.stream("Hi", **options)
 
@@ -73,11 +73,11 @@ def test_bad_options_are_refused_at_the_call(qwen, options):
         ("qwen", "design", "qwen"),
     ],
 )
-def test_a_language_picks_the_familys_model_for_it(model, language, expected, tmp_path):
+def test_language_selects_variant(model, language, expected, tmp_path):
     assert variant_for_request(Request("Hi", language=language), Catalogue(open_model(model), tmp_path)) == expected
 
 
-def test_chinese_is_spoken_by_sentences_with_their_places_and_captions(qwen, tmp_path):
+def test_chinese_sentences_spans_and_captions(qwen, tmp_path):
     text = "你好，世界。再见！"
     audio = qwen.speak(iter(text), "vivian", 1)
     assert [(mark.text, text[mark.first : mark.last]) for mark in audio.marks] == [
@@ -88,7 +88,7 @@ def test_chinese_is_spoken_by_sentences_with_their_places_and_captions(qwen, tmp
     assert "\n你好，世界。再见！\n" in (tmp_path / "a.vtt").read_text("utf-8") and not kinds(audio)
 
 
-def test_clones_and_voices_of_the_last_release_are_spoken_by_the_base_checkpoint(qwen, qwen_folders, tmp_path):
+def test_clones_use_base_checkpoint(qwen, qwen_folders, tmp_path):
     qwen.clone(as_file(hum(1.2)), "told", transcript="Hmm,\nyes.")
     shutil.copy(Path(__file__).parent.parent / "released/e0d932b/kept.voice", tmp_path / "voices")
     private = qwen.clone(as_file(hum(1.2)))
@@ -101,7 +101,7 @@ def test_clones_and_voices_of_the_last_release_are_spoken_by_the_base_checkpoint
             np.testing.assert_array_equal(qwen.speak("Hi", ours, 1).samples, base.speak("Hi", theirs, 1).samples)
 
 
-def test_a_designed_voice_is_one_clip_that_every_segment_goes_on_from(qwen, tiny, tmp_path, capsys, monkeypatch):
+def test_designed_voice_is_one_clip(qwen, tiny, tmp_path, capsys, monkeypatch):
     voice = qwen.design(DESCRIPTION, seed=SEED)
     assert voice.sample.seconds >= 1 and not kinds(qwen.speak("Hi. No.", voice, 1))
     monkeypatch.chdir(tmp_path)
@@ -118,13 +118,13 @@ def test_a_designed_voice_is_one_clip_that_every_segment_goes_on_from(qwen, tiny
     assert tiny.speak("Hi", "calm").seconds > 0  # another family takes it from its clip
 
 
-def test_a_design_that_cannot_work_is_refused_before_any_download(mini):
+def test_impossible_design_is_refused_early(mini):
     for arguments, message in (((" ",), "Describe"), (("Low.", "../x"), "cannot name"), (("Low.",), "cannot clone")):
         with pytest.raises(tts.InputError, match=message):
             mini.design(*arguments)
 
 
-def test_each_sample_is_one_sentence_and_the_descriptions_script_picks_it():
+def test_description_script_selects_sample():
     for code, sentence in SENTENCES.items():
         assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.named("").capabilities.scripts)))) == 1
     descriptions = ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"]

@@ -41,20 +41,20 @@ def test_three_failures_are_reported_once(mini, monkeypatch, fault):
 
 
 @FAULTS
-def test_a_stream_reports_and_does_not_retry(mini, monkeypatch, fault):
+def test_stream_reports_without_retry(mini, monkeypatch, fault):
     seeds = fail_segments(monkeypatch, "middle", fault, times=1)
     assert [notice.kind for chunk in mini.stream(TEXT, seed=1) for notice in chunk.notices] == ["capped"]
     assert len(seeds) == 1
 
 
-def test_speak_many_retries_as_speak_does(mini, monkeypatch):
+def test_speak_many_retries(mini, monkeypatch):
     seeds = fail_segments(monkeypatch, "middle", "capped", times=1)
     first, second = mini.speak_many([TEXT, "Next."], seed=1)
     assert len(seeds) == 2 and not first.notices and [mark.text for mark in second.marks] == ["Next."]
     assert snr(first.samples, mini.speak(TEXT, seed=1).samples) > 60
 
 
-def test_say_retries_for_a_file_but_not_for_a_pipe(monkeypatch, tmp_path, capsysbinary):
+def test_say_retries_for_file_but_not_pipe(monkeypatch, tmp_path, capsysbinary):
     seeds = fail_segments(monkeypatch, "middle", "silent", times=1)
     main(["say", "The middle.", "--seed", "1", "-o", "-"])
     assert len(seeds) == 1 and b"is silent" in capsysbinary.readouterr().err
@@ -63,7 +63,7 @@ def test_say_retries_for_a_file_but_not_for_a_pipe(monkeypatch, tmp_path, capsys
     assert np.abs(soundfile.read(tmp_path / "a.wav")[0]).max() > 0.1
 
 
-def test_a_retry_does_not_queue_behind_its_own_request_on_a_slow_machine(monkeypatch):
+def test_retry_skips_the_queue(monkeypatch):
     monkeypatch.setattr(Engine, "throughput", 0.005)
     seeds = fail_segments(monkeypatch, "middle", "capped", times=1)
     with ThreadPoolExecutor(1) as pool, tts.load("mini") as synthesizer:
@@ -72,7 +72,7 @@ def test_a_retry_does_not_queue_behind_its_own_request_on_a_slow_machine(monkeyp
 
 
 @FAULTS
-def test_a_book_retries_and_never_keeps_a_failed_take(mini, monkeypatch, tmp_path, fault):
+def test_book_never_keeps_failed_take(mini, monkeypatch, tmp_path, fault):
     (source := tmp_path / "a.txt").write_text(TEXT)
 
     def make(times):

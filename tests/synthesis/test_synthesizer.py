@@ -28,7 +28,7 @@ def gaps(audio):
     return [length for length in (edges[1::2] - edges[::2]) / audio.sample_rate if length > 0.02]
 
 
-def test_a_stream_is_mono_float32_and_adds_up_to_the_whole(mini, tmp_path):
+def test_stream_matches_speak(mini, tmp_path):
     chunks, whole = list(mini.stream(long_text(2), "john", 5)), mini.speak(long_text(2), "john", 5)
     assert len(chunks) > 3 and {(c.samples.dtype.name, c.samples.ndim, c.sample_rate) for c in chunks} == {
         ("float32", 1, 22_050)
@@ -55,19 +55,19 @@ def test_a_stream_is_mono_float32_and_adds_up_to_the_whole(mini, tmp_path):
         ({"pronunciations": ["a"]}, "Pronunciations"),
     ],
 )
-def test_bad_input_is_refused_at_the_call(mini, arguments, message):
+def test_bad_input_is_refused_at_once(mini, arguments, message):
     with pytest.raises(tts.InputError, match=message):
         mini.stream(**{"text": "Hello."} | arguments)
 
 
 @pytest.mark.parametrize("text", ["...", "?!...", "🙂"])
-def test_nothing_to_say_gives_a_short_silence_without_running_the_model(mini, text):
+def test_blank_text_gives_short_silence(mini, text):
     steps = mini.runtime.engine.stats().steps
     audio = mini.speak(text)
     assert 0.1 < audio.seconds < 1 and not audio.samples.any() and mini.runtime.engine.stats().steps == steps
 
 
-def test_three_thousand_words_with_no_punctuation_are_all_spoken_and_the_next_request_works(tiny, mini):
+def test_3000_unpunctuated_words_are_spoken(tiny, mini):
     marks = tiny.speak("river " * 3000, seed=0).marks
     assert sum(len(mark.text.split()) for mark in marks) == 3000
     assert tiny.speak("Hello.").seconds > 0.5
@@ -76,19 +76,19 @@ def test_three_thousand_words_with_no_punctuation_are_all_spoken_and_the_next_re
     assert max(len(segment.prompt.tokens) for segment in segments) <= mini.model.max_tokens
 
 
-def test_a_long_unpunctuated_text_keeps_its_last_words(mini, whisper):
+def test_unpunctuated_text_keeps_last_words(mini, whisper):
     audio = mini.speak(long_text(8).lower().replace(".", "").replace("?", "") + " under the purple umbrella.", seed=0)
     assert heard(whisper, audio, audio.seconds - 4).endswith("under the purple umbrella")
 
 
-def test_forty_steps_are_all_there_in_order(tiny):
+def test_numbered_steps_stay_in_order(tiny):
     text = " ".join(f"This is step {number}." for number in range(1, 41))
     marks = tiny.speak(text).marks
     assert " ".join(mark.text for mark in marks) == text and [mark.sentence for mark in marks] == list(range(40))
     assert all(a.start < a.end <= b.start for a, b in pairwise(marks))
 
 
-def test_word_times_point_at_the_words_as_written(mini, whisper):
+def test_word_times_match_source_text(mini, whisper):
     text = "Each **ticket** for the museum costs $12.50 during the summer."
     audio = mini.speak(text, seed=1, speed=0.9)
     assert [mark.text for mark in audio.marks] == text.replace("*", "").split()
@@ -98,7 +98,7 @@ def test_word_times_point_at_the_words_as_written(mini, whisper):
     assert heard(whisper, audio, price.end) == "during the summer"
 
 
-def test_pauses_follow_the_text_and_a_tag_lasts_as_written_at_any_speed(mini):
+def test_natural_and_tagged_pauses(mini):
     heading, sentence, paragraph, item = gaps(mini.speak("# Plan\n\nWe wake. We eat.\n\n- Rice\n- Tea", seed=0))
     assert sentence < item < min(heading, paragraph)
     assert gaps(mini.speak("The boat drifted\ntowards the shore.", seed=0)) == []
@@ -106,7 +106,7 @@ def test_pauses_follow_the_text_and_a_tag_lasts_as_written_at_any_speed(mini):
     assert gaps(tagged) == pytest.approx([3, 0.5, 0.1], abs=0.03)
 
 
-def test_a_dialogue_changes_voice_and_keeps_its_loudness_with_no_click_or_clipping(mini):
+def test_dialogue_keeps_loudness_without_clicks(mini):
     audio = mini.speak(f"{long_text(2)} [voice john] {long_text(2)}", seed=0)
     change = round(next(mark.start for mark in audio.marks if mark.sentence == 2) * audio.sample_rate)
     parts = np.split(audio.samples, [change])
@@ -123,7 +123,7 @@ def pitch(samples, rate=22_050):
 
 
 @pytest.mark.parametrize("speed", [0.25, 0.5, 2, 4])
-def test_speed_scales_the_length_and_keeps_the_pitch(mini, speed):
+def test_speed_keeps_pitch(mini, speed):
     plain, changed = (
         mini.speak("Count the boats slowly, and then go home.", seed=0, speed=each) for each in (1, speed)
     )
@@ -131,18 +131,18 @@ def test_speed_scales_the_length_and_keeps_the_pitch(mini, speed):
     assert pitch(changed.samples) == pytest.approx(pitch(plain.samples), rel=0.1)
 
 
-def test_pronunciations_come_from_a_mapping_or_a_file(mini, tmp_path):
+def test_pronunciations_from_mapping_or_file(mini, tmp_path):
     (file := tmp_path / "list.txt").write_text("SQL = sequel\r\n", encoding="utf-16")
     expected = mini.speak("I like sequel.", seed=0).samples
     for listed in ({"SQL": "sequel"}, file):
         assert snr(mini.speak("I like SQL.", seed=0, pronunciations=listed).samples, expected) > 60
 
 
-def test_words_that_cannot_be_read_are_reported(mini):
+def test_unreadable_words_are_reported(mini):
     assert "Cyrillic" in mini.speak("She wrote привет on the card.").notices[0]
 
 
-def test_streamed_text_is_spoken_from_its_first_clause_wherever_the_pieces_break(mini):
+def test_live_text_starts_at_first_clause(mini):
     text, first_sound = "When the rain had stopped, it weighed 2.75 kilos. We walked home.", threading.Event()
 
     def writer():
@@ -157,7 +157,7 @@ def test_streamed_text_is_spoken_from_its_first_clause_wherever_the_pieces_break
     assert snr(samples, mini.speak(iter(text), seed=0).samples) > 60
 
 
-def test_a_writers_error_comes_after_the_speech_before_it(mini):
+def test_writer_error_follows_earlier_speech(mini):
     def writer():
         yield "This much is fine. And "
         raise OSError("the language model went away")
@@ -169,7 +169,7 @@ def test_a_writers_error_comes_after_the_speech_before_it(mini):
     assert marks[-1].text == "fine."
 
 
-def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch):
+def test_first_audio_precedes_later_tokenization(mini, monkeypatch):
     planned, plan = [], mini.model.tokenize
     monkeypatch.setattr(mini.model, "tokenize", lambda text: planned.append(text) or plan(text))
     with mini.stream(long_text(2000)) as speech:
@@ -177,7 +177,7 @@ def test_first_audio_does_not_wait_for_the_rest_to_be_planned(mini, monkeypatch)
     assert len(planned) == 1
 
 
-def test_cancelling_ends_the_work_on_text_that_has_nothing_to_say(mini):
+def test_cancel_stops_text_front_end(mini):
     pulled, reader = count(), []
 
     def pieces():
@@ -194,12 +194,12 @@ def test_cancelling_ends_the_work_on_text_that_has_nothing_to_say(mini):
     assert next(pulled) <= 5
 
 
-def test_a_notice_is_a_string_with_a_kind(mini):
+def test_notice_is_string_with_kind(mini):
     (notice,) = pickle.loads(pickle.dumps(mini.speak("She wrote привет on the card.").notices))
     assert notice.kind == "unread" and json.loads(json.dumps(notice)) == notice
 
 
-def test_stream_and_speak_take_a_requests_fields_and_no_others(mini):
+def test_stream_and_speak_signatures_match_request(mini):
     for method in (mini.stream, mini.speak):
         text, *options = inspect.signature(method).parameters.values()  # Only `stream` takes async text.
         assert text.name == "text" and options == list(inspect.signature(Request).parameters.values())[1:]

@@ -11,7 +11,7 @@ TEXT = f"{TWENTY_WORDS} It cost **$12.50**, I think."
 
 
 @pytest.mark.parametrize("speed", [1, 1.7])
-def test_a_word_has_a_time_by_its_first_sound_and_its_mark_by_its_last(mini, speed):
+def test_estimates_and_marks_arrive_on_time(mini, speed):
     chunks, transcript = list(mini.stream(TEXT, seed=1, speed=speed)), tts.Transcript()
     marks = [mark for chunk in chunks for mark in chunk.marks]
     assert [mark.text for mark in marks] == TEXT.replace("*", "").split()
@@ -24,7 +24,7 @@ def test_a_word_has_a_time_by_its_first_sound_and_its_mark_by_its_last(mini, spe
     assert transcript.words == marks and len(chunks[1].samples) and sum(bool(chunk.marks) for chunk in chunks) > 3
 
 
-def test_a_model_that_gives_its_times_only_at_the_end_has_the_same_marks(mini, monkeypatch):
+def test_late_token_times_give_same_marks(mini, monkeypatch):
     early, output = mini.speak(TEXT, seed=1), _Row.output
     monkeypatch.setattr(
         _Row, "output", lambda row, samples: output(row, samples) if row.cursor.finished else SegmentOutput(samples)
@@ -33,7 +33,7 @@ def test_a_model_that_gives_its_times_only_at_the_end_has_the_same_marks(mini, m
     assert late.marks == early.marks and late.estimates == early.estimates == ()
 
 
-def test_a_model_with_no_times_sends_the_span_and_estimates_with_its_first_audio(tiny):
+def test_untimed_model_sends_span_and_estimates(tiny):
     text = "One fine day, we left."
     first, *_, last = tiny.stream(text, seed=0)
     assert (first.span, first.marks) == ((0, len(text)), ())
@@ -44,7 +44,7 @@ def test_a_model_with_no_times_sends_the_span_and_estimates_with_its_first_audio
     assert tiny.speak(text, seed=0).estimates == last.estimates
 
 
-def test_the_transcript_tells_what_was_heard_by_a_moment(mini):
+def test_transcript_reports_text_played(mini):
     transcript = tts.Transcript()
     transcript.add(audio := mini.speak(TEXT, seed=1))
     assert transcript.said(0) == 0 and transcript.said() == transcript.said(999) == len(TEXT)

@@ -30,13 +30,13 @@ def hello(synthesizer, voice):
     return synthesizer.speak("Good evening.", voice, seed=1).samples
 
 
-def test_every_manifest_has_a_language_a_credit_and_a_licence():
+def test_manifests_have_language_credit_and_licence():
     assert len(manifests()) == 38
     assert all(voice.language and voice.credit and voice.licence and voice.source for voice in manifests().values())
     assert all(voice.commercial == ("NC" not in voice.licence) for voice in manifests().values())
 
 
-def test_a_saved_a_private_and_a_dropped_in_voice_speak_alike(start, voices):
+def test_saved_unsaved_and_clip_voices_match(start, voices):
     first = start()
     private = first.clone(CLIP)
     first.clone(CLIP, "Zoë")
@@ -49,7 +49,7 @@ def test_a_saved_a_private_and_a_dropped_in_voice_speak_alike(start, voices):
         hello(later, private)
 
 
-def test_one_clip_in_any_form_gives_the_same_voice(tiny):
+def test_clip_format_does_not_change_voice(tiny):
     forms = [as_file(np.stack([hum(2, 48_000)] * 2, 1), 48_000), as_file(hum(2, 16_000), 16_000, "FLAC")]
     expected, other = (tiny.library.encoded(tiny.clone(clip).name).state for clip in (CLIP, as_file(hum(2, pitch=200))))
     assert all(
@@ -57,7 +57,7 @@ def test_one_clip_in_any_form_gives_the_same_voice(tiny):
     )
 
 
-def test_format_1_opens_and_another_models_voice_is_encoded_again_from_its_clip(start, voices):
+def test_format_1_voice_is_reencoded_for_other_model(start, voices):
     voices.mkdir()
     metadata = {"format": "shiftvoice-voice", "version": "1", "sample_rate": "48000", "encoded_by": "another model"}
     save_file({"clip": hum(2, 48_000), "state": np.zeros(3, np.float32)}, voices / "old.voice", metadata)
@@ -79,13 +79,13 @@ def test_format_1_opens_and_another_models_voice_is_encoded_again_from_its_clip(
             hello(synthesizer, name)
 
 
-def test_a_voice_that_pocket_tts_exported_can_be_dropped_in(start, voices, tiny_folder):
+def test_pocket_tts_export_is_usable(start, voices, tiny_folder):
     voices.mkdir()
     shutil.copy(tiny_folder / "embeddings/short.safetensors", voices / "mine.safetensors")
     assert snr(hello(start(), "mine"), hello(start(), "short")) > 80
 
 
-def test_a_failed_save_leaves_the_earlier_voice_whole(start, voices, monkeypatch):
+def test_failed_save_keeps_earlier_voice(start, voices, monkeypatch):
     synthesizer = start()
     synthesizer.clone(CLIP, "me")
     earlier = (voices / "me.voice").read_bytes()
@@ -101,12 +101,12 @@ def test_a_failed_save_leaves_the_earlier_voice_whole(start, voices, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden", "alba", "clone-1", "x" * 99])
-def test_a_name_that_is_a_path_or_is_taken_is_refused(tiny, name):
+def test_path_or_taken_name_is_refused(tiny, name):
     with pytest.raises(tts.InputError, match="name"):
         tiny.clone(CLIP, name)
 
 
-def test_mini_explains_voices_that_are_not_its_own(start):
+def test_mini_explains_foreign_voices(start):
     start().clone(CLIP, "me")
     mini = start("mini")
     for voice, cause in (("me", "is a clone"), ("alba", "for the pocket model"), ("nobody", "Unknown voice")):
@@ -116,7 +116,7 @@ def test_mini_explains_voices_that_are_not_its_own(start):
         mini.clone(CLIP)
 
 
-def test_private_clones_are_bounded(start, monkeypatch):
+def test_unsaved_clones_are_bounded(start, monkeypatch):
     monkeypatch.setattr(library, "MAX_UNSAVED_CLONES", 2)
     synthesizer = start()
     first, *_, last = (synthesizer.clone(CLIP) for _ in range(3))
@@ -125,7 +125,7 @@ def test_private_clones_are_bounded(start, monkeypatch):
         hello(synthesizer, first)
 
 
-def test_a_name_that_is_not_utf_8_is_listed_spoken_and_quoted_as_text(start, voices, tiny_folder):
+def test_non_utf8_voice_name(start, voices, tiny_folder):
     synthesizer = start()
     synthesizer.clone(CLIP, "me")
     (voices / "me.voice").rename(voices / os.fsdecode(b"Zo\xeb.voice"))
@@ -139,7 +139,7 @@ def test_a_name_that_is_not_utf_8_is_listed_spoken_and_quoted_as_text(start, voi
         hello(synthesizer, "bäd")
 
 
-def test_what_is_not_a_file_is_left_out_with_one_warning(start, voices, caplog):
+def test_non_file_is_skipped_with_one_warning(start, voices, caplog):
     (voices / "folder.wav").mkdir(parents=True)
     (voices / "dangling.voice").symlink_to("nowhere")
     (voices / "short.wav").symlink_to("short.wav")
@@ -151,7 +151,7 @@ def test_what_is_not_a_file_is_left_out_with_one_warning(start, voices, caplog):
     assert caplog.text.count("'dangling' is left out") == 1
 
 
-def test_a_file_or_a_folder_that_may_not_be_read_is_named(start, voices, monkeypatch, caplog):
+def test_unreadable_file_or_folder_is_named(start, voices, monkeypatch, caplog):
     def denied(*_):
         raise PermissionError(13, "Permission denied")  # root would read through any mode
 
@@ -165,7 +165,7 @@ def test_a_file_or_a_folder_that_may_not_be_read_is_named(start, voices, monkeyp
     assert "Cannot list the voices" in caplog.text
 
 
-def test_a_full_disk_is_named_for_the_folder_and_for_the_file(start, voices, monkeypatch):
+def test_full_disk_is_reported(start, voices, monkeypatch):
     def disk_full(*_, **__):
         raise OSError(28, "No space left on device")
 

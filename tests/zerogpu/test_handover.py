@@ -43,7 +43,7 @@ def cpu(job):
 
 
 @pytest.mark.parametrize(("made", "devices"), [(8, [CPU, CPU, GPU, GPU]), (6, [CPU, CPU, GPU, CPU]), (3, [CPU] * 4)])
-def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(made, devices, monkeypatch):
+def test_handover_happens_between_segments(made, devices, monkeypatch):
     monkeypatch.setattr(driver, "GPU_WAIT_S", 0)
     warm, answered = threading.Event(), threading.Event()
 
@@ -64,7 +64,7 @@ def test_the_gpu_takes_over_between_segments_and_hands_back_if_it_fails_there(ma
 
 
 @pytest.mark.parametrize(("granted", "devices"), [(2, [GPU] * 4), (1, [GPU, GPU, CPU, CPU]), (0, [CPU] * 4)])
-def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, monkeypatch):
+def test_long_text_is_split_over_calls(granted, devices, monkeypatch):
     monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
     monkeypatch.setattr(DurationEstimator, "seconds", lambda self, longest, total: 8 * total)
     asked = []
@@ -80,7 +80,7 @@ def test_a_long_text_is_split_over_calls_until_one_is_refused(granted, devices, 
     assert asked == [(80, 2)] * min(granted + 1, 2)
 
 
-def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
+def test_next_call_starts_before_underrun(monkeypatch):
     monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
     monkeypatch.setattr(driver, "NEXT_CALL_BUFFER_S", 6)
     monkeypatch.setattr(DurationEstimator, "seconds", lambda self, longest, total: 5 * total)
@@ -105,7 +105,7 @@ def test_the_next_call_begins_shortly_before_it_is_needed(monkeypatch):
     assert begun == [1, 1, 1, 1, 2, 2, 2, 2]  # while the first call's third segment is read
 
 
-def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):
+def test_busy_cpu_leaves_work_to_gpu(monkeypatch):
     monkeypatch.setattr(driver, "GPU_WAIT_S", 0)
     asked = threading.Event()
 
@@ -121,13 +121,13 @@ def test_a_full_cpu_leaves_everything_to_the_gpu(monkeypatch):
     assert speak(gpu, full) == ([GPU] * 4, [])
 
 
-def test_half_a_sentence_is_never_finished_by_another_device(monkeypatch):
+def test_device_never_changes_mid_segment(monkeypatch):
     monkeypatch.setattr(driver, "GPU_WAIT_S", 60)
     with pytest.raises(SynthesisError, match="middle of a sentence"):
         speak(lambda order: (piece for piece in pieces(GPU, order.segments)[:3]), cpu)
 
 
-def test_where_the_cpu_may_not_speak_the_error_says_why():
+def test_missing_cpu_fallback_is_explained():
     def refused(order):
         raise type("Refusal", (Exception,), {"title": "ZeroGPU quota exceeded"})
 
@@ -135,7 +135,7 @@ def test_where_the_cpu_may_not_speak_the_error_says_why():
         speak(refused, "it is too slow")
 
 
-def test_the_duration_follows_the_model_and_then_the_calls():
+def test_duration_estimate_adapts():
     light, heavy = DurationEstimator(Cost(), 0), DurationEstimator(Cost(1.0, 0.3), 4 * 10**9)
     assert (light.seconds(5, 500), heavy.seconds(5, 100)) == (45, 42)
     for _ in range(16):

@@ -15,7 +15,7 @@ QUEUE_SECONDS, DURATION_FACTOR = 60, 1.5  # `spaces` may wait this long for a GP
 
 @pytest.mark.parametrize("loading_seconds", [0, 400, 1000, 1700])
 @pytest.mark.parametrize("models", [1, 3])
-def test_builds_that_hang_cannot_outlast_the_start_of_a_space(monkeypatch, loading_seconds, models):
+def test_hung_builds_respect_start_up_deadline(monkeypatch, loading_seconds, models):
     age, stages = SimpleNamespace(seconds=loading_seconds), []
     created = psutil.Process().create_time()
     clock = SimpleNamespace(time=lambda: created + age.seconds, monotonic=lambda: age.seconds)

@@ -15,12 +15,12 @@ def asked(monkeypatch):
     return calls
 
 
-def test_cloning_with_pocket_never_asks_after_a_cuda_stream(tiny, asked):
+def test_pocket_cloning_does_not_touch_cuda(tiny, asked):
     tiny.model.encode_clip(tiny.runtime.network, hum(1.5))
     assert not asked
 
 
-def test_nor_does_cloning_with_qwen_though_transformers_own_encoder_would(qwen_folders, asked):
+def test_qwen_cloning_does_not_touch_cuda(qwen_folders, asked):
     network = (model := open_model(str(qwen_folders["base"]))).load_network()
     model.encode_clip(network, hum(1.5), "A hum.")
     assert not asked

@@ -78,7 +78,7 @@ def steps_on_cpu(url):
     return httpx.get(f"{url}/health").json()["steps"]
 
 
-def test_it_compiles_during_start_up_and_when_refused_serves_visitors_while_it_tries_again(running_space, mini):
+def test_start_up_compiles_and_retries(running_space, mini):
     _, url, _, at_launch = running_space
     before = at_launch[: [path for path, _ in at_launch].index("/startup-report")]
     asked = [int(query["durationSeconds"]) for path, query in before if path == "/schedule"]
@@ -95,12 +95,12 @@ def test_it_compiles_during_start_up_and_when_refused_serves_visitors_while_it_t
     assert health["compiling"] and health["path"] == "eager" and "tried again" in health["notices"][0]
 
 
-def test_the_weights_stay_on_disk_for_the_cpu_builder(running_space, tiny_folder, qwen_folders):
+def test_weights_stay_on_disk_for_cpu_builder(running_space, tiny_folder, qwen_folders):
     for original in (tiny_folder, qwen_folders["small"]):
         assert (running_space[2] / "hub" / original.name / "model.safetensors").exists()
 
 
-def test_a_fresh_and_a_reused_worker_give_the_speech_that_python_gives(zero, mini):
+def test_new_and_reused_workers_match_local(zero, mini):
     scheduler, url, client = zero
     expected = mini.speak(long_text(3), seed=4).samples
     for scheduler.keeps_worker, forks in ((False, 1), (True, 1), (False, 2)):
@@ -110,7 +110,7 @@ def test_a_fresh_and_a_reused_worker_give_the_speech_that_python_gives(zero, min
     assert steps_on_cpu(url) == 0
 
 
-def test_another_model_is_there_from_the_start_and_workers_leave_no_files(zero, running_space, tiny):
+def test_second_model_is_preloaded(zero, running_space, tiny):
     (scheduler, _, client), folders = zero, (running_space[2], Path(os.environ["TTS_CACHE_DIR"]) / "zerogpu")
     scheduler.keeps_worker, expected = False, tiny.speak("Hello.", seed=4).samples
     before = [sorted(folder.rglob("*")) for folder in folders]
@@ -119,7 +119,7 @@ def test_another_model_is_there_from_the_start_and_workers_leave_no_files(zero, 
     assert [sorted(folder.rglob("*")) for folder in folders] == before
 
 
-def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_folders):
+def test_qwen_speaks_on_verified_layers(zero, qwen_folders):
     (scheduler, url, client), name = zero, qwen_folders["small"].name
     scheduler.keeps_worker = False
     samples, notices = stream(client, "Hi.", model=name)
@@ -129,7 +129,7 @@ def test_qwen_speaks_in_a_worker_on_layers_that_passed_their_check(zero, qwen_fo
     assert all("length cap" in notice for notice in notices)  # random weights need not stop by themselves
 
 
-def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, mini):
+def test_cancel_releases_gpu(zero, mini):
     scheduler, url, client = zero
     job = client.submit(long_text(1000), api_name="/stream")
     eventually(job.outputs)
@@ -140,7 +140,7 @@ def test_a_cancelled_call_gives_the_gpu_back_and_leaves_its_worker_clean(zero, m
     assert len(scheduler.calls("/allow")) == forks
 
 
-def test_the_duration_follows_the_text_and_the_http_route_carries_the_visitors_token(zero):
+def test_duration_and_token_on_http_route(zero):
     scheduler, url, _ = zero
     for text in ("Hi.", long_text(4)):
         reply = httpx.post(f"{url}/v1/audio/speech", json={"input": text}, headers=VISITOR, timeout=60)
@@ -149,7 +149,7 @@ def test_the_duration_follows_the_text_and_the_http_route_carries_the_visitors_t
     assert int(short["durationSeconds"]) < int(longer["durationSeconds"]) and short["token"] in VISITOR.values()
 
 
-def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_asks_for_one_calls_worth(zero):
+def test_gpu_time_is_requested_only_as_needed(zero):
     scheduler, _, client = zero
     for arguments in ({"text": " "}, {"text": "Hi.", "voice": "nobody"}, {"text": "Hi.", "seed": -1}):
         with pytest.raises(AppError):
@@ -164,7 +164,7 @@ def test_bad_input_and_silence_ask_for_no_gpu_and_a_long_text_asks_for_one_calls
     eventually(lambda: scheduler.calls("/release"))
 
 
-def test_a_text_that_needs_several_calls_is_whole_and_the_pages_route_carries_the_token(zero, running_space, mini):
+def test_multi_call_text_and_token_on_page_route(zero, running_space, mini):
     (scheduler, url, _), text = zero, long_text(3)
     (running_space[2] / "split").touch()
     stretch = {"request": {"text": text, "seed": 4}, "first": 0, "last": len(text)}
@@ -184,7 +184,7 @@ def test_a_text_that_needs_several_calls_is_whole_and_the_pages_route_carries_th
         ({"/allow": 500}, "The GPU call failed"),  # the worker fails as it starts
     ],
 )
-def test_whatever_stops_the_call_the_cpu_speaks_with_a_notice(zero, mini, faults, reason):
+def test_refused_call_falls_back_to_cpu(zero, mini, faults, reason):
     scheduler, _, client = zero
     scheduler.keeps_worker, scheduler.faults = False, faults
     if not faults:
@@ -193,7 +193,7 @@ def test_whatever_stops_the_call_the_cpu_speaks_with_a_notice(zero, mini, faults
     assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == [reason + ON_CPU]
 
 
-def test_a_worker_that_is_aborted_before_its_audio_gives_way_to_the_cpu(zero, mini):
+def test_aborted_worker_falls_back_to_cpu(zero, mini):
     scheduler, _, client = zero
     scheduler.keeps_worker = False
     scheduler.workers_may_start.clear()
@@ -204,7 +204,7 @@ def test_a_worker_that_is_aborted_before_its_audio_gives_way_to_the_cpu(zero, mi
     assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == ["The GPU call failed" + ON_CPU]
 
 
-def test_the_cpu_speaks_until_a_cold_worker_does_and_nothing_is_doubled_or_lost(cold, mini):
+def test_cpu_covers_for_cold_worker(cold, mini):
     (scheduler, url, client), text, before = cold, long_text(8), steps_on_cpu(cold[1])
     job = client.submit(text, seed=4, api_name="/stream")
     eventually(job.outputs)
@@ -214,7 +214,7 @@ def test_the_cpu_speaks_until_a_cold_worker_does_and_nothing_is_doubled_or_lost(
     assert steps_on_cpu(url) > before
 
 
-def test_a_text_that_the_cpu_has_finished_gives_the_gpu_back_unused(cold, mini):
+def test_finished_text_releases_unused_gpu(cold, mini):
     scheduler, _, client = cold
     samples, notices = stream(client, "Hello there.")
     assert snr(samples, mini.speak("Hello there.", seed=4).samples) > 60 and notices == [CPU_FIRST]

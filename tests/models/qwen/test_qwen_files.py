@@ -23,7 +23,7 @@ def folder(qwen_folders, tmp_path):
     return shutil.copytree(qwen_folders["presets"], tmp_path / "copy")
 
 
-def test_the_loader_asks_for_exactly_the_tensors_of_the_real_files():
+def test_loader_expects_real_tensor_names():
     """The digests are of the sorted names and shapes in the headers of 1.7B VoiceDesign and of its codec."""
     files = tensor_shapes(main_config("voice_design", "1b7", tiny=False), codec_config(tiny=False))
     listed = [(len(file), hashlib.sha256(repr(sorted(file.items())).encode()).hexdigest()[:16]) for file in files]
@@ -39,14 +39,14 @@ def test_the_loader_asks_for_exactly_the_tensors_of_the_real_files():
         ("speech_tokenizer/model.safetensors", "decoder.decoder.5.alpha", None, "is missing"),
     ],
 )
-def test_other_tensors_are_refused_by_name(folder, file, name, tensor, fault):
+def test_unexpected_tensors_are_refused(folder, file, name, tensor, fault):
     tensors = {key: value.clone() for key, value in load_file(folder / file).items()} | {name: tensor}
     save_file({key: value for key, value in tensors.items() if value is not None}, folder / file)
     with pytest.raises(ModelError, match=f"{name} {fault}"):
         open_model(str(folder)).load_network()
 
 
-def test_a_size_that_the_configuration_lacks_is_not_taken_from_upstreams_defaults(folder):
+def test_missing_config_size_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
     del config["talker_config"]["code_predictor_config"]["rope_theta"]
     (folder / "config.json").write_text(json.dumps(config))
@@ -55,7 +55,7 @@ def test_a_size_that_the_configuration_lacks_is_not_taken_from_upstreams_default
 
 
 @pytest.mark.parametrize("file", ["model.safetensors", "vocab.json", "merges.txt", "speech_tokenizer/config.json"])
-def test_a_damaged_or_missing_file_is_named(folder, file):
+def test_damaged_or_missing_file_is_named(folder, file):
     (folder / file).write_bytes(b"one two three")
     with pytest.raises(ModelError, match=f"{file} is damaged"):
         open_model(str(folder)).load_network()
@@ -65,14 +65,14 @@ def test_a_damaged_or_missing_file_is_named(folder, file):
 
 
 @pytest.mark.parametrize("int8", [False, True])
-def test_the_talker_is_never_widened_and_the_codec_never_narrowed(qwen_folders, int8):
+def test_talker_and_codec_keep_their_dtypes(qwen_folders, int8):
     network = open_model(str(qwen_folders["presets"])).load_network(int8).float()
     assert {tensor.element_size() for tensor in network.talker.state_dict().values() if tensor.ndim > 1} <= {1, 2}
     assert network.talker.backbone.layers[0].mlp.up_proj.bits.element_size() == (1 if int8 else 2)
     assert {tensor.dtype for tensor in network.codec.state_dict().values()} == {torch.float32}
 
 
-def test_a_stored_layer_equals_torchs_whatever_its_type():
+def test_stored_layer_matches_torch():
     weight, bias, x = torch.randn(700, 500).bfloat16(), torch.randn(700), torch.randn(2, 3, 500)
     layer = StoredLinear(weight, bias)
     torch.testing.assert_close(layer(x), x @ weight.float().T + bias, atol=1e-4, rtol=0)
@@ -91,7 +91,7 @@ def test_names_and_presets_need_no_download():
         open_model("qwen:7b")
 
 
-def test_text_is_tokenized_as_transformers_does_but_never_into_a_special_token(qwen_folders):
+def test_tokenizer_matches_and_blocks_special_tokens(qwen_folders):
     model, theirs = open_model(str(qwen_folders["presets"])), Qwen2Tokenizer.from_pretrained(qwen_folders["presets"])
     text = "It's 2024 — cafe\u0301, 你好，Привет  and\ttabs."
     assert list(model.tokenize(f"\n\n{text}").tokens) == theirs.encode(text)
@@ -100,7 +100,7 @@ def test_text_is_tokenized_as_transformers_does_but_never_into_a_special_token(q
     assert sum(token >= TEXT_TOKENS for token in model.tokenize_instructions(marks)) == 2  # the turn's own
 
 
-def test_the_checkpoints_of_one_size_share_a_compiled_step(qwen_folders):
+def test_same_size_checkpoints_share_package(qwen_folders):
     def package(kind):
         model = open_model(str(qwen_folders[kind]))
         step = model.create_runner(model.load_network(), 2).step

@@ -55,14 +55,14 @@ def assert_parity(model, runner, names, upstream):
 
 @pytest.mark.parametrize("kernels", [False, True])
 @pytest.mark.parametrize("kind", CASES)
-def test_rows_that_join_late_give_upstreams_codes_and_audio(qwen_folders, upstream, kind, kernels):
+def test_late_rows_match_upstream(qwen_folders, upstream, kind, kernels):
     model = open_model(str(qwen_folders[kind]))
     runner = optimized_runner(model) if kernels else model.create_runner(model.load_network(), 8)
     assert_parity(model, runner, list(CASES[kind]), upstream)
     assert_parity(model, runner, list(CASES[kind])[:-3:-1], upstream)  # in rows that others have used
 
 
-def test_so_does_the_compiled_step(qwen_folders, upstream):
+def test_compiled_step_matches_upstream(qwen_folders, upstream):
     model = open_model(str(qwen_folders["small"]))
     runner = optimized_runner(model, compiled=True)
     assert runner.executor.compiled_sizes == list(range(1, 9))
@@ -70,7 +70,7 @@ def test_so_does_the_compiled_step(qwen_folders, upstream):
 
 
 @torch.inference_mode()
-def test_past_300_frames_the_streamed_codec_equals_one_call_of_upstreams(qwen_folders, upstream):
+def test_long_streamed_codec_matches_upstream(qwen_folders, upstream):
     codec, (case, expected) = open_model(str(qwen_folders["presets"])).load_network().codec, upstream["preset"]
     state, codes, parts = CodecState(codec, 1), torch.from_numpy(expected["codes"]).repeat(case.repeats, 1), []
     for start in range(0, len(codes), 5):
@@ -82,7 +82,7 @@ def test_past_300_frames_the_streamed_codec_equals_one_call_of_upstreams(qwen_fo
     assert len(codes) > 300 and error < AUDIO_TOLERANCE * np.abs(expected["repeated"]).max()
 
 
-def test_the_cases_reach_the_end_of_speech_the_penalty_and_the_draws(upstream):
+def test_cases_cover_eos_penalty_and_sampling(upstream):
     codes = {name: result["codes"] for name, (_, result) in upstream.items()}
     assert 2 <= len(codes["description"]) < 40 and 2 <= len(codes["description, sampled"]) < 40
     assert len(codes["preset"]) == 30
@@ -90,7 +90,7 @@ def test_the_cases_reach_the_end_of_speech_the_penalty_and_the_draws(upstream):
 
 
 @pytest.mark.parametrize("name", ["transcript", "clip past the encoder's window"])
-def test_a_clip_is_encoded_as_upstream_does(qwen_folders, upstream, name):
+def test_clip_encoding_matches_upstream(qwen_folders, upstream, name):
     model, (case, expected) = open_model(str(qwen_folders["base"])), upstream[name]
     speaker = Speaker.of(model.encode_clip(model.load_network(), case.clip, case.transcript))
     np.testing.assert_allclose(speaker.vector, expected["vector"], atol=1e-4)

@@ -38,7 +38,7 @@ def own_steps(runner, row):
     return count
 
 
-def test_the_first_code_is_penalised_once_and_is_a_sound_or_a_timely_end(qwen_folders):
+def test_first_code_penalty_and_suppression(qwen_folders):
     step = opened(qwen_folders["presets"])[1].step
     logits, seen = torch.ones(3, 3072), torch.zeros(3, 3072, dtype=torch.bool)
     logits[:, 1], seen[:, :2] = -1, True
@@ -47,7 +47,7 @@ def test_the_first_code_is_penalised_once_and_is_a_sound_or_a_timely_end(qwen_fo
     assert [(row[2048:].isfinite().nonzero().flatten() + 2048).tolist() for row in allowed] == [[], [], [END]]
 
 
-def test_draws_follow_the_softmax_of_the_fifty_likeliest_and_no_noise_is_greedy():
+def test_top_k_sampling_and_greedy():
     logits, free = torch.linspace(0, 5, 100).expand(20_000, -1), torch.full((20_000, 1), -1)
     noise = torch.from_numpy(np.random.default_rng(0).gumbel(size=(20_000, TOP_K)))
     shares = sample(logits, 0.9 * noise, free)[0].flatten().bincount() / 20_000
@@ -55,7 +55,7 @@ def test_draws_follow_the_softmax_of_the_fifty_likeliest_and_no_noise_is_greedy(
     assert (sample(logits, 0 * noise, free)[0] == 99).all()
 
 
-def test_speech_that_would_not_stop_ends_at_the_cap_and_the_end_itself_has_no_sound(qwen_folders):
+def test_length_cap_and_silent_eos(qwen_folders):
     ends = {}
     for kind in ("small", "design"):
         model, runner = opened(qwen_folders[kind])
@@ -69,7 +69,7 @@ def test_speech_that_would_not_stop_ends_at_the_cap_and_the_end_itself_has_no_so
     assert ends == {"small": (True, True, 1920), "design": (False, False, 0)}
 
 
-def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folders):
+def test_rows_share_prefix_pages(qwen_folders):
     model, runner = opened(qwen_folders["presets"], 4)
     case = Case(None, preset="ryan", instructions=INSTRUCTIONS)
     cases = [case, replace(case, text="Other words."), replace(case, preset="eric"), replace(case, language="de")]
@@ -82,7 +82,7 @@ def test_rows_with_the_same_instructions_and_voice_share_their_prefix(qwen_folde
 
 
 @pytest.mark.parametrize("first_leaves", [False, True])
-def test_a_row_never_reads_a_prefix_that_another_has_yet_to_write(qwen_folders, first_leaves):
+def test_unwritten_prefix_is_never_read(qwen_folders, first_leaves):
     case = Case(None, preset="ryan", instructions=INSTRUCTIONS, frames=1)
     (expected,) = speak(*opened(qwen_folders["presets"]), [case])
     model, runner = opened(qwen_folders["presets"])
@@ -94,7 +94,7 @@ def test_a_row_never_reads_a_prefix_that_another_has_yet_to_write(qwen_folders, 
     np.testing.assert_array_equal(runner.execute(runner.phase(1), [1])[1].samples, expected.samples[0])
 
 
-def test_a_clip_with_a_transcript_ends_in_silence_and_primes_the_codec_once(qwen_folders):
+def test_codec_is_primed_once_per_clip(qwen_folders):
     model, runner = opened(qwen_folders["base"])
     segment = segment_of(model, runner.executor.network, Case(None, clip=noise_clip(2), transcript="Yes."))
     assert len(Speaker.of(segment.voice).frames) == np.ceil(2.5 * 12.5)
@@ -107,7 +107,7 @@ def test_a_clip_with_a_transcript_ends_in_silence_and_primes_the_codec_once(qwen
     np.testing.assert_allclose(pieces[0].samples, pieces[1].samples, atol=1e-6)
 
 
-def test_the_longest_prompt_fits_the_cache_of_one_row(qwen_folders):
+def test_longest_prompt_fits_cache(qwen_folders):
     model, runner = opened(qwen_folders["base"], 1)
     case = Case(None, "9" * 64, clip=noise_clip(30), transcript="9" * 256, language="en")
     instructions = open_model(str(qwen_folders["presets"])).tokenize_instructions("9" * 250)
@@ -116,14 +116,14 @@ def test_the_longest_prompt_fits_the_cache_of_one_row(qwen_folders):
     runner.allocate(0, segment)
 
 
-def test_logits_that_are_not_numbers_do_not_pass_for_speech(qwen_folders):
+def test_nan_logits_give_nan_audio(qwen_folders):
     model, runner = opened(qwen_folders["presets"])
     runner.executor.network.talker.predictor.norm.weight.fill_(torch.nan)
     (spoken,) = speak(model, runner, [Case(None, preset="ryan")])
     assert np.isnan(spoken.samples[0]).all()
 
 
-def test_the_step_is_one_graph_with_no_host_read_and_no_random_draw(qwen_folders):
+def test_step_is_one_graph_without_sync_or_rng(qwen_folders):
     executor = opened(qwen_folders["small"])[1].executor
     graph = make_fx(executor.step, tracing_mode="fake", _allow_non_fake_inputs=True)(*executor.example_inputs(2)).graph
     targets = {str(node.target) for node in graph.nodes}

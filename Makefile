@@ -8,14 +8,21 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
+.PHONY: run test test-all lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
 
 # Two workers share the cores, so idle threads must sleep, not spin. A file's tests share costly fixtures.
-test: .venv/.dev .venv/qwen-tts .venv/distillmos chromium
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test: .venv/.test
+	$(PYTEST) --tier quick
+
+# TIER=slow leaves out the tests that `make test` runs.
+TIER ?= all
+test-all: .venv/.dev .venv/qwen-tts .venv/distillmos chromium
+	$(PYTEST) --tier $(TIER)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -99,7 +106,7 @@ endif
 .venv/.torch: constraints.txt .venv/pyvenv.cfg
 ifneq ($(TORCH_INDEX),)
 	$(INSTALL) --no-deps --retries 0 --timeout 5 --index-url $(TORCH_INDEX) torch \
-		|| echo "No torch from $(TORCH_INDEX). Taking PyPI's, which is larger."
+		|| echo "No torch from $(TORCH_INDEX). Using PyPI's, which is larger."
 endif
 	touch $@
 
@@ -107,16 +114,20 @@ endif
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: $(SPECS) .venv/.torch
-	$(INSTALL) --editable '.[dev]'
+.venv/.test: $(SPECS) .venv/.torch
+	$(INSTALL) --editable '.[test]'
 	touch $@ .venv/.run
 
-# The reference for Qwen needs an older transformers. These stand in front of ours, in its own process only.
+.venv/.dev: $(SPECS) .venv/.torch
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/.test .venv/.run
+
+# The reference for Qwen needs an older transformers. These packages shadow ours, in its own process only.
 .venv/qwen-tts: .venv/pyvenv.cfg | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ \
 		qwen-tts==0.1.1 transformers==4.57.3 tokenizers==0.22.2 huggingface-hub==0.36.2
 
-# The judge of sound. It asks for torchaudio and librosa, which the part that we use does not need.
+# The MOS predictor. It depends on torchaudio and librosa, but the part that we use does not need them.
 .venv/distillmos: .venv/pyvenv.cfg | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ distillmos==0.9.1 xls-r-sqa==0.1.0
 

@@ -9,7 +9,7 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="shiftvoice-tests-")
 for name in [name for name in os.environ if name.startswith(("TTS_", "GRADIO_"))]:
     del os.environ[name]
 os.environ.update(
-    OMP_NUM_THREADS="1",  # or the eager step's threads would follow the machine's load, and its last bits with them
+    OMP_NUM_THREADS="1",  # Otherwise the thread count follows the machine's load, which changes the last bits.
     TTS_MODEL="mini",
     TTS_COMPILE="off",
     TTS_DEVICE="cpu",
@@ -26,6 +26,48 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# `make test` runs these, except for the tests that need a peer package or are marked `slow`.
+QUICK_PATHS = [
+    Path(__file__).parent / name
+    for name in (
+        "audio",
+        "backends/test_kernels.py",
+        "cache",
+        "engine",
+        "models/test_mini.py",
+        "synthesis/test_synthesizer.py",
+        "test_layout.py",
+        "test_settings.py",
+        "text",
+        "web/api/test_http_speech.py",
+    )
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tier", choices=["all", "quick", "slow"], default="all", help="which tests to run")
+
+
+def is_in_quick_paths(path):
+    return any(path.is_relative_to(quick) for quick in QUICK_PATHS)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick tier must not even import the other test files, because they import packages that it lacks."""
+    if config.option.tier == "quick" and collection_path.match("test_*.py") and not is_in_quick_paths(collection_path):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    def tier_of(item):
+        is_slow = item.get_closest_marker("slow") or "tiny_folder" in item.fixturenames
+        return "quick" if is_in_quick_paths(item.path) and not is_slow else "slow"
+
+    if config.option.tier != "all":
+        config.hook.pytest_deselected(items=[item for item in items if tier_of(item) != config.option.tier])
+        items[:] = [item for item in items if tier_of(item) == config.option.tier]
+
 
 @pytest.fixture(scope="session")
 def mini():
@@ -37,7 +79,7 @@ def mini():
 
 @pytest.fixture(scope="session")
 def tiny_folder():
-    """A small Pocket with random weights, written by pocket-tts itself."""
+    """A small Pocket with random weights. The peer package pocket-tts writes it."""
     from benchmarks.parity import random_checkpoint
 
     return random_checkpoint(Path(SCRATCH.name) / "tiny", "--tiny")
@@ -88,7 +130,7 @@ def pocket_server(tiny_folder):
 
 @pytest.fixture
 def configure(server, monkeypatch):
-    """Changes the running server's settings for one test."""
+    """Return a function that changes the running server's settings for one test."""
     return lambda **changes: monkeypatch.setattr(server.service, "settings", server.service.settings.replace(**changes))
 
 
@@ -108,5 +150,5 @@ def qwen_folders():
 
 @pytest.fixture
 def short_qwen(monkeypatch):
-    """A length cap of a few frames, but room for the sample of a designed voice."""
+    """Cap speech at a few frames, except for the longer sample of a designed voice."""
     monkeypatch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)

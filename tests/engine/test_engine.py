@@ -14,7 +14,7 @@ from tts.engine.drivers import READ_AHEAD_SEGMENTS, InlineDriver
 from tts.synthesis.runtime import create_engine
 
 
-@pytest.fixture(params=["mini", "tiny"])
+@pytest.fixture(params=["mini", pytest.param("tiny", marks=pytest.mark.slow)])
 def either(request):
     return request.getfixturevalue(request.param)
 

@@ -25,12 +25,12 @@ class Rig:
     """An engine on the optimized layers that the test steps itself."""
 
     def __init__(self, model):
-        self.model, self.target = model, BuildConfig.of(model, Settings.from_env(), "cpu")
-        self.network = self.target.backend.optimized_layers(self.target.load_network(model))
+        self.model, self.config = model, BuildConfig.of(model, Settings.from_env(), "cpu")
+        self.network = self.config.backend.optimized_layers(self.config.load_network(model))
         self.voice = model.encode_preset(self.network, model.default_voice)
 
     def open(self, max_batch_size):
-        return create_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
+        return create_engine(self.model, self.network, replace(self.config, sizes=(max_batch_size,), streams=4))
 
     def submit(self, engine, seed):
         request = RequestState((), input_finished=True)
@@ -44,7 +44,7 @@ class Rig:
         return outcome(engine, self.submit(engine, GOOD_SEED))
 
     def last_vocoder_call(self, engine):
-        """The object and the name of the method that the vocoder calls last."""
+        """Return the object and the name of the method that the vocoder calls last."""
         match self.model.family:
             case "mini":
                 return self.network.vocoders[0].last, "forward"
@@ -61,9 +61,11 @@ def outcome(engine, request):
     return error or np.concatenate([output.samples for output in outputs])
 
 
-@pytest.fixture(scope="module", params=["mini", "pocket", "qwen"])
-def rig(request, tiny_folder, qwen_folders):
-    return Rig(open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[request.param])))
+@pytest.fixture(scope="module", params=["mini", pytest.param("pocket", marks=pytest.mark.slow), "qwen"])
+def rig(request, qwen_folders):
+    if request.param == "pocket":
+        return Rig(open_model(str(request.getfixturevalue("tiny_folder"))))
+    return Rig(open_model(str(qwen_folders["small"]) if request.param == "qwen" else "mini"))
 
 
 @pytest.fixture(autouse=True)

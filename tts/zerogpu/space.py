@@ -111,8 +111,9 @@ class ZeroGpuSynthesizer(Synthesizer):
         }
 
     def warm_up(self, wait: bool = False) -> None:
-        """Retry the stages that start-up did not finish, and compile for the CPU. Call this after launch."""
-        self._gpu_manager.start(RETRY_DELAYS_S)
+        """Retry every model's unfinished GPU stages, and compile this model for the CPU. Call this after launch."""
+        for manager in self._gpu.compile_managers.values():
+            manager.start(RETRY_DELAYS_S)
         if not self._why_no_cpu:
             super().warm_up(wait=False)
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from tts.audio.pcm import Samples
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.activations import Activation
-from tts.layers.conv import Conv, MonoConv
+from tts.layers.conv import Conv, SingleOutputConv
 from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.pocket.mimi import MimiDecoder, MimiState
 
 CHAT, MIMI = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
@@ -61,13 +61,13 @@ class Mimi(Network):
         return np.concatenate(pieces)
 
 
-def _stored(layer: nn.Linear, int8: bool = False) -> StoredLinear:
-    stored = StoredLinear(layer.weight.detach().bfloat16())
+def _stored(layer: nn.Linear, int8: bool = False) -> WeightOnlyLinear:
+    stored = WeightOnlyLinear(layer.weight.detach().bfloat16())
     if int8:
         stored.quantize_to_int8()
     return stored
 
 
 def _streaming(conv: Any, activation: Activation) -> nn.Module:
-    kind: Any = Conv.from_transposed if conv.transposed else MonoConv if conv.out_channels == 1 else Conv
+    kind: Any = Conv.from_transposed if conv.transposed else SingleOutputConv if conv.out_channels == 1 else Conv
     return kind(conv.weight, conv.bias, activation=activation)

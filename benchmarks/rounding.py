@@ -22,9 +22,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, MimiModel
 from benchmarks.judges import Wav2Vec2, Whisper, for_judges
 from benchmarks.real_weights import CHAT, MIMI, Chat, Mimi
 from tts.audio.pcm import Samples
-from tts.backends.choice import open_backend
 from tts.backends.cpu.kernels.build import compile_library
-from tts.backends.cpu.kernels.library import Group, load_library
+from tts.backends.cpu.kernels.library import DotFormat, load_library
+from tts.backends.device import open_backend
 from tts.cache import StaticShiftKVCache
 from tts.layers.attention import run_layers
 from tts.layers.network import Network
@@ -35,17 +35,17 @@ LEAST_DB, MOST_RISE = 35, 0.02
 WINDOWS, TOKENS = 8, 256
 MIMI_FORMS = {
     "`exact`": None,
-    "AVX2": Group.SHORTS,
-    "VNNI": Group.SHORTS | Group.BYTES,
-    "bfloat16 and bytes": Group.HALVES | Group.BYTES,
+    "AVX2": DotFormat.INT16,
+    "VNNI": DotFormat.INT16 | DotFormat.INT8,
+    "bfloat16 and bytes": DotFormat.BF16 | DotFormat.INT8,
 }
 SPEECH = "pocketsphinx-testdata"  # of Debian's: it has a LibriVox reader's sentences, with their text
 
 
-def tuned(network: Network, groups: Group | None) -> Any:
+def tuned(network: Network, groups: DotFormat | None) -> Any:
     """`exact`, or `fast` as it is on a processor with these `groups`."""
     backend = open_backend("cpu", "exact" if groups is None else "fast", Settings.from_env().cache_dir)
-    with patch("tts.backends.cpu.packed.native_groups", lambda: groups):
+    with patch("tts.backends.cpu.packed.native_dot_formats", lambda: groups):
         return backend.optimized_layers(network)
 
 
@@ -99,7 +99,7 @@ def chat_holds() -> bool:
     windows = torch.tensor([tokenizer(" ".join(text.split()[:1000])).input_ids[-TOKENS:] for text in texts])
     exact, holds = perplexity(tuned(Chat(model), None).model, windows), True
     print(f"\n| SmolLM2's layers | Perplexity | Rise |\n|---|---|---|\n| `exact` | {exact:.3f} | |")
-    for name, groups in (("16-bit", Group.SHORTS), ("8-bit", Group.BYTES)):
+    for name, groups in (("16-bit", DotFormat.INT16), ("8-bit", DotFormat.INT8)):
         got = perplexity(tuned(Chat(model, int8=True), groups).model, windows)
         print(f"| 8-bit weights, {name} inputs | {got:.3f} | {got / exact - 1:.2%} |", flush=True)
         holds &= got / exact - 1 < MOST_RISE
@@ -109,7 +109,7 @@ def chat_holds() -> bool:
 @torch.no_grad()
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        compile_library(library := Path(name) / "kernels.so", "native", "-DEVERY_FORM")
+        compile_library(library := Path(name) / "kernels.so", "native", "-DBUILD_ALL_FORMATS")
         load_library(library)
         if not all([mimi_holds(Path(name)), chat_holds()]):
             raise SystemExit(f"FAILED: under {LEAST_DB} dB, or a rise of {MOST_RISE:.0%} or more.")

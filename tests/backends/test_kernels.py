@@ -13,25 +13,25 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from tts.backends.cpu.fused import FusedLayer
 from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
-from tts.backends.cpu.layer import FusedLayer
-from tts.backends.cpu.packed import Packed
-from tts.backends.cpu.streaming import FusedGate, KernelJoin
-from tts.backends.cpu.winograd import WinogradBranches
+from tts.backends.cpu.packed import PackedGemm
+from tts.backends.cpu.streaming import FusedGatedConv, KernelHistoryConcat
+from tts.backends.cpu.winograd import WinogradMrf
 from tts.backends.cpu.work_queue import KernelWorkQueue
 from tts.cache import AttentionMetadata, StaticShiftKVCache
-from tts.cache.store import gather_pages
+from tts.cache.kv_cache import gather_pages
 from tts.layers.activations import Activation
-from tts.layers.branches import Branches
-from tts.layers.conv import Conv, Join, MonoConv
-from tts.layers.gate import Gate
+from tts.layers.branches import MultiReceptiveField
+from tts.layers.conv import Conv, HistoryConcat, SingleOutputConv
+from tts.layers.gate import GatedConv
 from tts.layers.network import WorkQueue
 from tts.layers.precision import int8_scale
 from tts.layers.transformer import GeluLayer
 from tts.settings import Settings
 
-ANOTHER_BUILD = """
+RUN_TESTS_WITH_LIBRARY = """
 import sys, pytest
 from tts.backends.cpu.kernels.library import load_library
 load_library(sys.argv[1])
@@ -43,7 +43,7 @@ ACTIVATIONS = st.sampled_from(Activation)
 @pytest.fixture(scope="module", autouse=True)
 def library():
     if not native():
-        load_library(build.built_library(Settings.from_env().cache_dir))
+        load_library(build.ensure_built(Settings.from_env().cache_dir))
     native().shiftvoice_set_threads(2)
 
 
@@ -59,7 +59,7 @@ def quantize_to_int8(layer):
 
 def rounding_error(packed, weight, x):
     """The most that a rounded input can add to a sum, where it has 8 bits. With more, 0."""
-    is_coarse = packed.weights.shape[5] > 1 and not packed.steps
+    is_coarse = packed.weights.shape[5] > 1 and not packed.quant_max
     return is_coarse * weight.float().abs().flatten(1).sum(1).max() * x.abs().flatten(1).amax(1) / 250
 
 
@@ -75,10 +75,10 @@ def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs,
     torch.manual_seed(rows)
     layer, x = nn.Linear(inputs, outputs), torch.randn(inputs, rows).T
     {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": quantize_to_int8}[kind](layer)
-    packed = Packed(layer)
+    packed = PackedGemm(layer)
     assert packed.weights.dtype == getattr(torch, kind) or inputs * outputs < 8
     torch.testing.assert_close(packed(x), layer(x))
-    fast = Packed(layer, fast=True)
+    fast = PackedGemm(layer, fast=True)
     assert ((fast(x) - layer(x)).abs().amax(1) < 2e-3 + rounding_error(fast, layer.weight, x)).all()
     assert all(torch.equal(each(x)[-1], each(x[-1])) for each in (packed, fast))
 
@@ -99,10 +99,10 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
     conv = Conv(
         weight, torch.randn(len(weight)), dilation=dilation, slope=0.1, residual=residual, activation=activation
     )
-    x = torch.randn(rows, length + conv.reach, channels)
-    torch.testing.assert_close(Packed(conv)(x), conv(x))
+    x = torch.randn(rows, length + conv.context_size, channels)
+    torch.testing.assert_close(PackedGemm(conv)(x), conv(x))
     x[0] *= 1000  # a loud neighbour must not coarsen the other rows
-    errors = Packed(conv, fast=True)(x) - conv(x)
+    errors = PackedGemm(conv, fast=True)(x) - conv(x)
     assert (errors.abs().amax((1, 2)) < 2e-3 * x.abs().amax((1, 2))).all()
 
 
@@ -111,8 +111,11 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
 def test_a_convolution_with_one_output_equals_torch(rows, length, channels, taps, activation):
     torch.manual_seed(length)
     parts, x = (torch.randn(1, channels, taps) / 10, torch.randn(1)), torch.randn(rows, length + taps - 1, channels)
-    mono, expected = MonoConv(*parts, slope=0.1, activation=activation), Conv(*parts, slope=0.1, activation=activation)
-    for layer in (mono, Packed(mono), Packed(mono, fast=True)):
+    mono, expected = (
+        SingleOutputConv(*parts, slope=0.1, activation=activation),
+        Conv(*parts, slope=0.1, activation=activation),
+    )
+    for layer in (mono, PackedGemm(mono), PackedGemm(mono, fast=True)):
         torch.testing.assert_close(layer(x), expected(x))
 
 
@@ -124,13 +127,13 @@ def test_a_stream_equals_torch_and_is_the_same_however_it_is_cut_and_whoever_is_
     torch.manual_seed(length)
     weight = (torch.randn(10, channels, taps) / 10).bfloat16()
     conv, rows = Conv(weight, torch.randn(10), stride=2, activation=Activation.ELU), torch.tensor([3, 0, 1])
-    x, added = torch.randn(3, frames, length, channels), torch.randn(3, frames, 2 * length, 5)
-    past = torch.randn(4, *conv.past_shape)
-    packed, pasts = Packed(conv, fast), [past.clone() for _ in range(3)]
-    got, expected = (each.stream(x, own, rows, added) for each, own in zip((packed, conv), pasts, strict=False))
-    bound = 1e-2 + rounding_error(packed, weight, torch.cat([x.flatten(), past.flatten()])[None]) if fast else 2e-5
-    assert (got - expected).abs().max() < bound and torch.equal(*pasts[:2])
-    alone = [packed.stream(x[:1, [i]], pasts[2], rows[:1], added[:1, [i]]) for i in range(frames)]
+    x, addend = torch.randn(3, frames, length, channels), torch.randn(3, frames, 2 * length, 5)
+    history = torch.randn(4, *conv.history_shape)
+    packed, histories = PackedGemm(conv, fast), [history.clone() for _ in range(3)]
+    got, expected = (each.stream(x, own, rows, addend) for each, own in zip((packed, conv), histories, strict=False))
+    bound = 1e-2 + rounding_error(packed, weight, torch.cat([x.flatten(), history.flatten()])[None]) if fast else 2e-5
+    assert (got - expected).abs().max() < bound and torch.equal(*histories[:2])
+    alone = [packed.stream(x[:1, [i]], histories[2], rows[:1], addend[:1, [i]]) for i in range(frames)]
     assert torch.equal(torch.cat(alone, 1), got[:1])
 
 
@@ -144,15 +147,15 @@ def test_a_stream_equals_torch_and_is_the_same_however_it_is_cut_and_whoever_is_
 )
 @example(64, 1, 4, [50], 2)
 @example(64, 16, 4, [50, 3], 1)
-def test_attention_equals_torch(depth, count, page_size, starts, group):
+def test_attention_equals_torch(head_dim, count, page_size, starts, group):
     torch.manual_seed(count)
-    cache = StaticShiftKVCache(1, 40, 3, 3, depth, max_chunk=count, page_size=page_size)
+    cache = StaticShiftKVCache(1, 40, 3, 3, head_dim, max_chunk=count, page_size=page_size)
     for row in range(3):
         cache.reserve(row, 200)
     pages = [part.normal_() for part in cache.layer(0)]
     metadata = AttentionMetadata(*map(torch.from_numpy, cache.place([*range(len(starts)), 3], [*starts, -1], count)))
-    query, mask = torch.randn(len(starts) + 1, count, 3 * group, depth), cache.mask(metadata)
-    got = torch.ops.shiftvoice.attend(query, *pages, metadata.block_tables, mask, depth**-0.5)
+    query, mask = torch.randn(len(starts) + 1, count, 3 * group, head_dim), cache.mask(metadata)
+    got = torch.ops.shiftvoice.paged_attention(query, *pages, metadata.block_tables, mask, head_dim**-0.5)
     expected = F.scaled_dot_product_attention(
         query.transpose(1, 2), *(gather_pages(p, metadata.block_tables) for p in pages), mask, enable_gqa=True
     )
@@ -163,15 +166,15 @@ def test_attention_equals_torch(depth, count, page_size, starts, group):
 @settings(max_examples=30)
 @given(st.sampled_from([8, 20, 64]), st.integers(1, 35), st.integers(0, 90))
 @torch.no_grad()
-def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(depth, count, start):
+def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(head_dim, count, start):
     torch.manual_seed(count)
-    norms, shapes = [nn.LayerNorm(45) for _ in range(2)], ((9 * depth, 45), (45, 3 * depth), (70, 45), (45, 70))
+    norms, shapes = [nn.LayerNorm(45) for _ in range(2)], ((9 * head_dim, 45), (45, 3 * head_dim), (70, 45), (45, 70))
     for part in nn.ModuleList(norms).parameters():
         part.normal_()
     plain = GeluLayer(0, 3, norms, [torch.randn(shape) / 12 for shape in shapes], torch.randn(2, 45))
-    x, angles, results = torch.randn(2, count, 45) + 3, torch.randn(2, count, depth // 2), []
-    for layer in (plain, FusedLayer.of_gelu(plain)):
-        cache = StaticShiftKVCache(1, 40, 1, 3, depth, max_chunk=count, page_size=7)
+    x, angles, results = torch.randn(2, count, 45) + 3, torch.randn(2, count, head_dim // 2), []
+    for layer in (plain, FusedLayer.from_gelu(plain)):
+        cache = StaticShiftKVCache(1, 40, 1, 3, head_dim, max_chunk=count, page_size=7)
         cache.reserve(0, 200)
         metadata = AttentionMetadata(*map(torch.from_numpy, cache.place([0, 1], [start, -1], count)))
         output = layer(x, (angles.cos(), angles.sin()), cache.mask(metadata), cache=cache, metadata=metadata)
@@ -181,7 +184,7 @@ def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(depth, coun
 
 @settings(max_examples=40)
 @given(st.integers(1, 90) | st.integers(1, 4000), st.sampled_from([32, 64, 96]), st.integers(0, 50), st.booleans())
-def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
+def test_a_stage_in_one_pass_equals_torch(length, channels, emitted, last):
     torch.manual_seed(length)
 
     def conv(taps, dilation):
@@ -189,28 +192,31 @@ def test_a_stage_in_one_pass_equals_torch(length, channels, made, last):
         return Conv(weight, torch.randn(channels), dilation=dilation, slope=0.1, residual=True)
 
     pairs = [(conv(3, 1), conv(3, 2)), (conv(5, 2), conv(5, 6)), (conv(7, 3), conv(7, 12))]
-    plain = Branches(pairs)
-    x = torch.randn(1, length + plain.reach, channels)
-    torch.testing.assert_close(WinogradBranches(plain)(x, made, last), plain(x, made, last), atol=5e-5, rtol=1e-5)
+    plain = MultiReceptiveField(pairs)
+    x = torch.randn(1, length + plain.context_size, channels)
+    torch.testing.assert_close(WinogradMrf(plain)(x, emitted, last), plain(x, emitted, last), atol=5e-5, rtol=1e-5)
 
 
 @settings(max_examples=20)
 @given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 30), st.integers(0, 20))
 @torch.no_grad()
-def test_a_gate_equals_torch(length, read, outputs, changed):
+def test_a_gate_equals_torch(length, read, outputs, output_offset):
     torch.manual_seed(length)
-    plain = Gate(Conv(torch.randn(64, read, 5) / 3, torch.randn(64)), nn.Linear(32, outputs), changed)
-    x = torch.randn(1, length + plain.reach, 50)
-    torch.testing.assert_close(FusedGate(plain)(x), plain(x))
-    torch.testing.assert_close(FusedGate(plain, fast=True)(x), plain(x), atol=1e-2, rtol=0)
+    plain = GatedConv(Conv(torch.randn(64, read, 5) / 3, torch.randn(64)), nn.Linear(32, outputs), output_offset)
+    x = torch.randn(1, length + plain.context_size, 50)
+    torch.testing.assert_close(FusedGatedConv(plain)(x), plain(x))
+    torch.testing.assert_close(FusedGatedConv(plain, fast=True)(x), plain(x), atol=1e-2, rtol=0)
 
 
 @settings(max_examples=30)
 @given(st.integers(0, 6), st.integers(0, 8) | st.integers(0, 900), st.integers(0, 3))
-def test_a_join_equals_torch(held, length, zeros):
-    pasts, x = torch.randn(6, 40).repeat(2, 1, 1), torch.randn(1, length, 40)
-    assert torch.equal(KernelJoin(Join())(pasts[0], held, x, zeros), Join()(pasts[1], held, x, zeros))
-    assert torch.equal(*pasts)
+def test_a_join_equals_torch(history_length, length, zeros):
+    histories, x = torch.randn(6, 40).repeat(2, 1, 1), torch.randn(1, length, 40)
+    assert torch.equal(
+        KernelHistoryConcat(HistoryConcat())(histories[0], history_length, x, zeros),
+        HistoryConcat()(histories[1], history_length, x, zeros),
+    )
+    assert torch.equal(*histories)
 
 
 @pytest.mark.parametrize("int8", [False, True])
@@ -218,13 +224,13 @@ def test_a_join_equals_torch(held, length, zeros):
 def test_whole_number_sums_cannot_overflow(int8):
     layer, x = nn.Linear(4096, 2), torch.ones(1, 4096)
     layer.weight.copy_(torch.tensor([[0.3], [-0.3]]) * (1 if int8 else 1 + torch.rand(2, 4096) / 9))
-    torch.testing.assert_close(Packed(layer, fast=True)(x), layer(x), rtol=1e-3, atol=0)
+    torch.testing.assert_close(PackedGemm(layer, fast=True)(x), layer(x), rtol=1e-3, atol=0)
 
 
 @pytest.mark.parametrize("rows", [1, 16, 500])
 @torch.no_grad()
 def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
-    packed, x = Packed(nn.Linear(200, 1000)), torch.randn(rows, 200)
+    packed, x = PackedGemm(nn.Linear(200, 1000)), torch.randn(rows, 200)
     results = []
     try:
         for threads in (1, 2, 7):  # more than there are cores, so that helpers lose theirs in mid-task
@@ -239,16 +245,16 @@ def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
 @pytest.mark.parametrize("threads", [1, 2, 7])
 @torch.no_grad()
 def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
-    convs = [Packed(Conv(torch.randn(40, 40, 3) / 11, None, activation=Activation.ELU)) for _ in range(4)]
-    other, rows, inputs = Packed(nn.Linear(200, 1000)), torch.tensor([1, 0]), torch.randn(8, 2, 3, 90, 40)
+    convs = [PackedGemm(Conv(torch.randn(40, 40, 3) / 11, None, activation=Activation.ELU)) for _ in range(4)]
+    other, rows, inputs = PackedGemm(nn.Linear(200, 1000)), torch.tensor([1, 0]), torch.randn(8, 2, 3, 90, 40)
     usual = other(other_input := torch.randn(20, 200))
 
     def stream(work_queue):
-        pasts, outputs = torch.zeros(4, 2, 2, 40), []
+        histories, outputs = torch.zeros(4, 2, 2, 40), []
         for x in inputs:
             with work_queue.deferring():
-                for conv, past in zip(convs, pasts, strict=True):
-                    x = conv.stream(x, past, rows)  # and the last one's result is let go
+                for conv, history in zip(convs, histories, strict=True):
+                    x = conv.stream(x, history, rows)  # and the last one's result is let go
             assert torch.equal(other(other_input), usual)
             work_queue.synchronize()
             outputs.append(x.clone())
@@ -265,7 +271,7 @@ def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
 
 def test_an_input_that_does_not_fit_raises():
     with pytest.raises(RuntimeError, match="does not fit"):
-        Packed(nn.Linear(64, 8))(torch.randn(2, 32))
+        PackedGemm(nn.Linear(64, 8))(torch.randn(2, 32))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
@@ -275,9 +281,13 @@ def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
 ):
     need(compiler)
     monkeypatch.setenv("CXX", compiler)
-    build.compile_library(library := tmp_path / "kernels.so", processor, *["-DEVERY_FORM"] * (processor == "x86-64"))
+    build.compile_library(
+        library := tmp_path / "kernels.so", processor, *["-DBUILD_ALL_FORMATS"] * (processor == "x86-64")
+    )
     assert not [name for name in (b"GOMP_", b"__kmpc_", b"omp_get_") if name in library.read_bytes()]
-    result = subprocess.run([sys.executable, "-c", ANOTHER_BUILD, library, __file__], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", RUN_TESTS_WITH_LIBRARY, library, __file__], capture_output=True, text=True
+    )
     assert result.returncode == 0 and "9 passed" in result.stdout, result.stdout
 
 
@@ -288,7 +298,7 @@ def build_check(compiler, folder, *flags):
     return program
 
 
-def assert_all_right(*command):
+def assert_checks_pass(*command):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0 and result.stdout.count(": right") == 37, result.stdout
 
@@ -299,11 +309,11 @@ def test_the_kernels_are_right_on_arm_with_its_dot_products(tmp_path):
     program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")
     assembly = next(tmp_path.glob("*.s")).read_text()
     assert "sdot" in assembly and "bfdot" in assembly
-    assert_all_right("qemu-aarch64", "-cpu", "max", program)
+    assert_checks_pass("qemu-aarch64", "-cpu", "max", program)
 
 
 def test_the_kernels_are_right_with_a_stand_in_for_amx(tmp_path):
-    assert_all_right(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_stand_in.h")))
+    assert_checks_pass(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_emulation.h")))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")

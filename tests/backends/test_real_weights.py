@@ -6,8 +6,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.real_weights import CHAT, Chat
-from tts.backends.choice import open_backend
 from tts.backends.cpu.package import extract_library
+from tts.backends.device import open_backend
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.compilation.aot import compile_step
 from tts.layers.attention import prefill, run_layers
@@ -54,27 +54,27 @@ def chat():
 
 
 @torch.inference_mode()
-def greedy(runner, prompts, led_by=None):
-    decoder, tokens, made = runner.network.model.model, np.array([prompt[-1] for prompt in prompts]), []
+def greedy(executor, prompts, forced=None):
+    decoder, tokens, predicted = executor.network.model.model, np.array([prompt[-1] for prompt in prompts]), []
     for row, prompt in enumerate(prompts):
-        runner.step.cache.reserve(row, len(prompt) + TOKENS)
-        prefill(decoder, decoder.embed_tokens(prompt[None, :-1]), runner.step.cache, row)
+        executor.step.cache.reserve(row, len(prompt) + TOKENS)
+        prefill(decoder, decoder.embed_tokens(prompt[None, :-1]), executor.step.cache, row)
     for index in range(TOKENS):
-        metadata = runner.place([0, 1], [len(prompt) - 1 + index for prompt in prompts])
-        made.append(runner([tokens[:, None], *metadata]).argmax(1))
-        tokens = made[-1] if led_by is None else led_by[:, index]
-    return np.stack(made, 1)
+        metadata = executor.place([0, 1], [len(prompt) - 1 + index for prompt in prompts])
+        predicted.append(executor([tokens[:, None], *metadata]).argmax(1))
+        tokens = predicted[-1] if forced is None else forced[:, index]
+    return np.stack(predicted, 1)
 
 
 def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_transformers_own(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
-    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
-    package = extract_library(compile_step(runner, 2, tmp_path / "step.pt2", backend.package_options()))
-    runner.install(2, backend.load_package(package, list(runner.step.tensors().values())))
-    np.testing.assert_array_equal(greedy(runner, prompts), answers)
+    executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
+    package = extract_library(compile_step(executor, 2, tmp_path / "step.pt2", backend.package_options()))
+    executor.install(2, backend.load_package(package, list(executor.step.tensors().values())))
+    np.testing.assert_array_equal(greedy(executor, prompts), answers)
 
 
 def test_in_fast_precision_nearly_all_of_them_are(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
-    assert (greedy(runner, prompts, led_by=answers) == answers).mean() >= 0.9
+    executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
+    assert (greedy(executor, prompts, forced=answers) == answers).mean() >= 0.9

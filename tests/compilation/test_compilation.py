@@ -17,10 +17,10 @@ from support.signals import snr
 import tts
 from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
+from tts.backends.checksum import has_valid_checksum
 from tts.backends.cpu.kernels.build import library_name
-from tts.backends.cpu.kernels.library import Group
-from tts.backends.cpu.packed import Packed
-from tts.backends.sealed import is_whole
+from tts.backends.cpu.kernels.library import DotFormat
+from tts.backends.cpu.packed import PackedGemm
 from tts.compilation import stages
 from tts.compilation.aot import export_step
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
@@ -104,7 +104,7 @@ def test_damaged_files_are_never_loaded_and_a_killed_builder_leaves_no_compiler(
     for file in (folder / library_name(), *folder.glob("mini-*-2.so")):
         file.write_bytes(file.read_bytes()[:20_000])
     with open_tuned("mini", (2,), cache_dir=folder) as synthesizer:
-        assert is_whole(folder / library_name()) and synthesizer.path == "eager"
+        assert has_valid_checksum(folder / library_name()) and synthesizer.path == "eager"
         (builder,) = eventually(lambda: [p for p in psutil.Process().children() if str(folder) in str(p.cmdline())])
         eventually(lambda: os.sched_getscheduler(builder.pid) == os.SCHED_IDLE)
         assert os.getsid(builder.pid) == os.getsid(0)
@@ -141,8 +141,8 @@ def test_a_package_outlasts_a_check_that_ran_out_of_memory_but_not_one_that_it_f
 
 
 def test_layers_that_differ_give_way_to_the_plain_ones_with_a_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
-    stream = Packed.stream
-    monkeypatch.setattr(Packed, "stream", lambda *args: stream(*args) * 1.02)
+    stream = PackedGemm.stream
+    monkeypatch.setattr(PackedGemm, "stream", lambda *args: stream(*args) * 1.02)
     with tts.Synthesizer.open(
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:
@@ -176,10 +176,12 @@ def test_jit_mode_serves_from_torch_compile_and_is_not_stuck_while_it_compiles(m
         assert snr(synthesizer.speak("Hello.", seed=1).samples, mini.speak("Hello.", seed=1).samples) > 60
 
 
-@pytest.mark.parametrize("groups", [None, Group.SHORTS | Group.HALVES | Group.BYTES], ids=["native", "all forms"])
+@pytest.mark.parametrize(
+    "groups", [None, DotFormat.INT16 | DotFormat.BF16 | DotFormat.INT8], ids=["native", "all forms"]
+)
 def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_one(compiled_mini, monkeypatch, groups):
     if groups:  # those that this processor lacks run as portable code
-        monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
+        monkeypatch.setattr("tts.backends.cpu.packed.native_dot_formats", lambda: groups)
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
         runtime.engine.executor.replace_network(runtime.config.backend.optimized_layers(runtime.network))

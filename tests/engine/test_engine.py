@@ -170,9 +170,9 @@ def test_a_voice_whose_pages_were_not_filled_is_not_shared(tiny, tiny_folder, mo
         with monkeypatch.context() as patch, pytest.raises(tts.SynthesisError, match="ZeroDivisionError"):
             patch.setattr(cache, "fill", partial_fill)
             synthesizer.speak("Hello.", "long", seed=1)
-        assert not cache.pool.holds(tiny.library.encoded("long").key)
+        assert not cache.pool.has_prefix(tiny.library.encoded("long").key)
         assert snr(*(each.speak("Hello.", "long", seed=1).samples for each in (synthesizer, tiny))) > 60
-        assert cache.pool.holds(tiny.library.encoded("long").key)
+        assert cache.pool.has_prefix(tiny.library.encoded("long").key)
 
 
 def test_when_the_device_fails_for_good_every_reader_is_told_and_the_engine_counts_as_stuck(tiny_folder, monkeypatch):

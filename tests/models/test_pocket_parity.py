@@ -17,7 +17,7 @@ import tts
 from benchmarks.parity import STEP_TOLERANCE, ask_upstream, compare, random_checkpoint
 from benchmarks.real_weights import MIMI, Mimi
 from benchmarks.texts import long_text
-from tts.backends.choice import open_backend
+from tts.backends.device import open_backend
 from tts.cache import StaticShiftKVCache
 from tts.models.pocket import mimi, transformer, voice_state
 from tts.models.pocket.config import parse_config

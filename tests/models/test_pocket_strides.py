@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from benchmarks.texts import SENTENCES
-from tts.backends.choice import open_backend
+from tts.backends.device import open_backend
 from tts.models.segments import Phase, Segment
 from tts.settings import Settings
 

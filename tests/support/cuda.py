@@ -19,10 +19,10 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tts.backends.choice import DeviceChoice
 from tts.backends.cuda import graphs, layers
 from tts.backends.cuda.backend import CudaBackend
-from tts.cache.store import gather_pages
+from tts.backends.device import DeviceChoice
+from tts.cache.kv_cache import gather_pages
 
 FREE_BYTES = 2**28
 NEEDS_THE_HOST = ("item", "_local_scalar_dense", "is_nonzero", "nonzero", "masked_select", "equal", "lift_fresh")
@@ -99,17 +99,17 @@ def stand_in(patch):
     """`patch` is a `pytest.MonkeyPatch`."""
     cuda = SimpleNamespace(CUDAGraph=RecordedGraph, current_stream=lambda: _stream, stream=nullcontext)
     patch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda, zeros=torch.zeros))
-    patch.setattr(graphs, "_side_stream", lambda: _stream)
-    for module in ("tts.synthesis.runtime", "tts.backends.choice"):
+    patch.setattr(graphs, "_capture_stream", lambda: _stream)
+    for module in ("tts.synthesis.runtime", "tts.backends.device"):
         patch.setattr(f"{module}.choose_device", lambda settings: DeviceChoice(settings.device))
     patch.setattr(torch.cuda, "mem_get_info", lambda: (FREE_BYTES, FREE_BYTES))
     patch.setattr(torch.cuda, "get_device_capability", lambda *_: (0, 0))
     patch.setattr(torch._C._aoti, "AOTIModelContainerRunnerCuda", PackageRunner, raising=False)
     patch.setattr(CudaBackend, "device", "cpu")
     if not find_spec("triton"):
-        patch.setattr("tts.backends.cuda.backend.load_kernel", lambda: None)
+        patch.setattr("tts.backends.cuda.backend.load_attention_kernel", lambda: None)
     if INTERPRETED:
         patch.setattr(torch.library, "wrap_triton", lambda kernel: kernel)
     else:
-        patch.setattr(layers, "attend_in_place", dense_attention)
-        patch.setattr("tts.backends.cuda.backend.attend_in_place", dense_attention)
+        patch.setattr(layers, "paged_attention", dense_attention)
+        patch.setattr("tts.backends.cuda.backend.paged_attention", dense_attention)

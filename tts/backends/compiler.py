@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-HOW_TO_GET_ONE = {
+INSTALL_ADVICE = {
     "darwin": "Run `xcode-select --install`",
     "win32": "Install Microsoft's C++ Build Tools, and start from their x64 Native Tools prompt, which has `cl`,",
 }
@@ -20,7 +20,7 @@ def find_compiler() -> str:
         # Without its tools, macOS has a stand-in at this name, which would open a dialogue.
         if (path := shutil.which(name)) and (sys.platform != "darwin" or _has_apple_tools()):
             return path
-    advice = HOW_TO_GET_ONE.get(sys.platform, "Install g++ or clang++")
+    advice = INSTALL_ADVICE.get(sys.platform, "Install g++ or clang++")
     raise BuildError(f"No C++ compiler was found, so speech stays on the slower eager path. {advice} to compile it.")
 
 

@@ -1,6 +1,6 @@
 """The key/value cache behind every attention layer in the product."""
 
-from tts.cache.ring import make_fixed_attention_mask
-from tts.cache.store import AttentionMetadata, StaticShiftKVCache
+from tts.cache.kv_cache import AttentionMetadata, StaticShiftKVCache
+from tts.cache.mask import make_fixed_attention_mask
 
 __all__ = ["AttentionMetadata", "StaticShiftKVCache", "make_fixed_attention_mask"]

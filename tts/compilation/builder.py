@@ -29,7 +29,7 @@ def main() -> None:
 
 
 def _build(fields: dict[str, Any], optimized: bool) -> None:
-    from tts.backends.cpu.package import leave_out_openmp
+    from tts.backends.cpu.package import disable_openmp
     from tts.compilation.config import BuildConfig
     from tts.compilation.selfcheck import SelfCheck
     from tts.compilation.stages import build_package, has_package
@@ -37,7 +37,7 @@ def _build(fields: dict[str, Any], optimized: bool) -> None:
 
     config = BuildConfig(**fields)
     if config.device == "cpu":
-        leave_out_openmp()
+        disable_openmp()
     model, backend = open_model(config.model), config.backend
     stored = config.load_network(model)
     network = backend.optimized_layers(stored) if optimized else backend.eager_layers(stored)

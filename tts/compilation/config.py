@@ -10,9 +10,9 @@ from typing import Self
 
 from torch import Tensor
 
-from tts.backends.choice import open_backend
-from tts.backends.protocol import Backend
-from tts.backends.sealed import digest_of
+from tts.backends.base import Backend
+from tts.backends.checksum import digest_of
+from tts.backends.device import open_backend
 from tts.layers.network import Network
 from tts.models.base import Model
 from tts.models.step import DecodeStep
@@ -67,7 +67,7 @@ class BuildConfig:
     def load_network(self, model: Model) -> Network:
         """Load the weights, in the form that the backend's `eager_layers` and `optimized_layers` take."""
         network = model.load_network(int8=self.backend.quantizes_to_int8)
-        return network if self.backend.packs_stored_weights else self.backend.eager_layers(network)
+        return network if self.backend.packs_checkpoint_weights else self.backend.eager_layers(network)
 
     def package(self, model: Model, step: DecodeStep) -> Path:
         """Return the path of the compiled step, which takes any batch size up to the largest."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from tts.backends.checksum import has_valid_checksum, publish_with_checksum, remove_with_checksum
 from tts.backends.cpu.package import extract_library
-from tts.backends.sealed import discard, is_whole, seal
 from tts.compilation.aot import compile_step
 from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
@@ -46,7 +46,7 @@ def install_graphs(config: BuildConfig, executor: StepExecutor, capture_now: boo
 
 
 def has_package(config: BuildConfig, model: Model, executor: StepExecutor) -> bool:
-    return is_whole(config.package(model, executor.step))
+    return has_valid_checksum(config.package(model, executor.step))
 
 
 def build_package(config: BuildConfig, model: Model, runner: ModelRunner[Any, Any], check: SelfCheck) -> None:
@@ -57,27 +57,27 @@ def build_package(config: BuildConfig, model: Model, runner: ModelRunner[Any, An
     executor, size = runner.executor, max(config.sizes)
     package = config.package(model, executor.step)
     package.parent.mkdir(parents=True, exist_ok=True)
-    if not is_whole(unchecked := package.with_name(f"unchecked-{package.name}")):
+    if not has_valid_checksum(unchecked := package.with_name(f"unchecked-{package.name}")):
         with tempfile.TemporaryDirectory(prefix="draft-", dir=package.parent, ignore_cleanup_errors=True) as scratch:
             archive = compile_step(executor, size, Path(scratch) / "step.pt2", config.backend.package_options())
-            seal(extract_library(archive), unchecked)
+            publish_with_checksum(extract_library(archive), unchecked)
     before = executor.compiled
     try:
         _install(config, unchecked, executor)
         for batch_size in {1, size}:
             check.verify(runner, batch_size)
     except SelfCheckError:
-        discard(unchecked)
+        remove_with_checksum(unchecked)
         raise
     finally:
         executor.compiled = before
-    seal(unchecked, package)
-    discard(unchecked)
+    publish_with_checksum(unchecked, package)
+    remove_with_checksum(unchecked)
 
 
 def install_package(config: BuildConfig, model: Model, executor: StepExecutor) -> None:
     """Switch to the compiled step if its package exists. Call this on the thread that runs the executor."""
-    if is_whole(package := config.package(model, executor.step)):
+    if has_valid_checksum(package := config.package(model, executor.step)):
         _install(config, package, executor)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tts.backends.protocol import Backend
+from tts.backends.base import Backend
 from tts.engine.admission import AdmissionController, ThroughputEstimator
 from tts.engine.request import RequestState, Sequence
 from tts.engine.scheduler import ScheduledBatch, Scheduler

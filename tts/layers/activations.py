@@ -11,7 +11,7 @@ class Activation(IntEnum):  # as in backends/cpu/kernels/product.h
     ELU = 1
     GELU = 2  # the tanh form
 
-    def of(self, x: Tensor, slope: float = 1.0) -> Tensor:
+    def apply(self, x: Tensor, slope: float = 1.0) -> Tensor:
         if self is Activation.LEAKY_RELU:
             return x if slope == 1 else F.leaky_relu(x, slope)
         return F.elu(x) if self is Activation.ELU else F.gelu(x, approximate="tanh")

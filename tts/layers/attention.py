@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 
-IN_PLACE = "shiftvoice"  # in the name of an attention that reads the cache's pages where they are
+PAGED_ATTENTION_PREFIX = "shiftvoice"  # in the name of an attention that reads the cache's pages where they are
 
-Angles = tuple[Tensor, Tensor]  # cosines and sines
+CosSin = tuple[Tensor, Tensor]  # cosines and sines
 
 
 def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]) -> Tensor:
@@ -39,7 +39,7 @@ def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: A
     if hasattr(last, "self_attn"):
         last.self_attn(last.input_layernorm(x), **options)
     else:  # a GELU layer, or a whole layer as one kernel
-        last(x, **options, stores_only=True)
+        last(x, **options, kv_only=True)
     cache.lengths[metadata.rows] = metadata.positions.amax(1) + 1  # kernels that write the pages keep no count
 
 
@@ -52,7 +52,8 @@ def layer_options(
         "attention_mask": cache.mask(metadata, x.dtype),
         "position_embeddings": decoder.rotary_emb(x, metadata.positions),
         "metadata": metadata,
-        "gather": not hasattr(decoder, "config") or IN_PLACE not in (decoder.config._attn_implementation or ""),
+        "gather": not hasattr(decoder, "config")
+        or PAGED_ATTENTION_PREFIX not in (decoder.config._attn_implementation or ""),
     }
 
 
@@ -60,7 +61,7 @@ def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> N
     """Gives one of transformers' decoders `attend(query [n, T, H, D], keys, values, tables, mask, scale)`."""
     from transformers import AttentionInterface
 
-    def in_place(
+    def attention_function(
         module: nn.Module, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, **options: Any
     ) -> tuple[Tensor, None]:
         return attend(
@@ -68,18 +69,18 @@ def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> N
         ), None
 
     # It keeps one list of attentions, and a process may use several devices.
-    AttentionInterface.register(name := f"{IN_PLACE}_{device}", in_place)
+    AttentionInterface.register(name := f"{PAGED_ATTENTION_PREFIX}_{device}", attention_function)
     decoder.config._attn_implementation = name
 
 
-class Rotary(nn.Module):
+class RotaryEmbedding(nn.Module):
     frequencies: Tensor
 
-    def __init__(self, depth: int, base: float) -> None:
+    def __init__(self, head_dim: int, base: float) -> None:
         super().__init__()
-        self.register_buffer("frequencies", 1.0 / base ** (torch.arange(0, depth, 2) / depth), persistent=False)
+        self.register_buffer("frequencies", 1.0 / base ** (torch.arange(0, head_dim, 2) / head_dim), persistent=False)
 
-    def forward(self, x: Tensor, positions: Tensor) -> Angles:
+    def forward(self, x: Tensor, positions: Tensor) -> CosSin:
         angles = positions[..., None] * self.frequencies
         return angles.cos(), angles.sin()
 
@@ -94,7 +95,7 @@ class RotaryAttention(nn.Module):
     def forward(
         self,
         x: Tensor,
-        angles: Angles,
+        angles: CosSin,
         mask: Tensor,
         cache: StaticShiftKVCache | None,
         metadata: AttentionMetadata[Tensor],
@@ -113,9 +114,9 @@ class RotaryAttention(nn.Module):
         parts: tuple[Tensor, Tensor, Tensor],
         mask: Tensor,
         cache: StaticShiftKVCache,
-        at: AttentionMetadata[Tensor],
+        metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
         """parts: the rotated queries and keys, and the values, each [n, H, T, D]."""
         query, key, value = parts
-        keys, values = cache.update(key, value, self.layer, {"metadata": at})
+        keys, values = cache.update(key, value, self.layer, {"metadata": metadata})
         return F.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2)

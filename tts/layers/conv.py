@@ -30,9 +30,9 @@ class Conv(nn.Module):
     ) -> None:
         super().__init__()
         self.dilation, self.slope, self.residual, self.activation = dilation, slope, residual, activation
-        self.stride, self.reach = stride, (weight.shape[2] - 1) * dilation
+        self.stride, self.context_size = stride, (weight.shape[2] - 1) * dilation
         self.in_channels, self.out_channels = weight.shape[1], weight.shape[0] // stride
-        self.past_shape = self.reach, self.in_channels
+        self.history_shape = self.context_size, self.in_channels
         self.weight = nn.Parameter(weight.transpose(1, 2).contiguous(), requires_grad=False)  # [out, taps, in]
         self.bias = None if bias is None else nn.Parameter(bias.clone(), requires_grad=False)
 
@@ -47,42 +47,48 @@ class Conv(nn.Module):
         return cls(taps, None if bias is None else bias.repeat(stride), stride=stride, slope=slope, **options)
 
     def forward(self, x: Tensor) -> Tensor:
-        active = self.activation.of(x, self.slope)
+        activated = self.activation.apply(x, self.slope)
         # As a channels-last conv2d, which is several times faster on a CPU than conv1d.
         weight = self.weight.float()[:, None].permute(0, 3, 1, 2)
-        y = F.conv2d(active[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
+        y = F.conv2d(activated[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
         y = y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
-        return y.add_(x.narrow(1, self.reach // 2, y.shape[1])) if self.residual else y
+        return y.add_(x.narrow(1, self.context_size // 2, y.shape[1])) if self.residual else y
 
-    def stream(self, x: Tensor, past: Tensor, rows: Tensor, added: Tensor | None = None) -> Tensor:
-        """[n, frames, T, in] -> [n, frames, T * stride, out], plus `added`. `past` is as for `after_past`."""
-        y = self(after_past(x.flatten(1, 2), past, rows)).unflatten(1, (x.shape[1], -1))
-        return y if added is None else y + added
+    def stream(self, x: Tensor, history: Tensor, rows: Tensor, addend: Tensor | None = None) -> Tensor:
+        """[n, frames, T, in] -> [n, frames, T * stride, out], plus `added`. `past` is as for `prepend_history`."""
+        y = self(prepend_history(x.flatten(1, 2), history, rows)).unflatten(1, (x.shape[1], -1))
+        return y if addend is None else y + addend
 
 
-class MonoConv(Conv):
+class SingleOutputConv(Conv):
     """With one output, which would leave most of a vector idle. So its taps become outputs, and are summed."""
 
     def forward(self, x: Tensor) -> Tensor:
-        taps, length = F.linear(self.activation.of(x, self.slope), self.weight[0].float()), x.shape[1] - self.reach
-        y = sum((taps[:, tap : tap + length, tap, None] for tap in range(self.reach)), taps[:, self.reach :, -1:])
+        taps, length = (
+            F.linear(self.activation.apply(x, self.slope), self.weight[0].float()),
+            x.shape[1] - self.context_size,
+        )
+        y = sum(
+            (taps[:, tap : tap + length, tap, None] for tap in range(self.context_size)),
+            taps[:, self.context_size :, -1:],
+        )
         return y if self.bias is None else y + self.bias
 
 
-class Join(nn.Module):
+class HistoryConcat(nn.Module):
     """The input of a convolution that is not causal, for one stream. A module, so that a backend can replace it."""
 
-    def forward(self, past: Tensor, held: int, x: Tensor, zeros: int) -> Tensor:
+    def forward(self, history: Tensor, history_length: int, x: Tensor, zeros: int) -> Tensor:
         """`held` rows of `past` [reach, C], then [1, T, C], then `zeros` rows. The last of them become `past`."""
-        y = torch.cat([past[None, :held], x, x.new_zeros(1, zeros, x.shape[2])], 1)
-        past[: y.shape[1]] = y[0, -len(past) :]
+        y = torch.cat([history[None, :history_length], x, x.new_zeros(1, zeros, x.shape[2])], 1)
+        history[: y.shape[1]] = y[0, -len(history) :]
         return y
 
 
-def after_past(x: Tensor, past: Tensor, rows: Tensor) -> Tensor:
+def prepend_history(x: Tensor, history: Tensor, rows: Tensor) -> Tensor:
     """[n, T, C] after the `rows` of `past`, [streams, reach, C], which then become the last of both."""
-    if not past.shape[1]:
+    if not history.shape[1]:
         return x
-    x = torch.cat([past[rows], x], 1)
-    past[rows] = x[:, -past.shape[1] :]
+    x = torch.cat([history[rows], x], 1)
+    history[rows] = x[:, -history.shape[1] :]
     return x

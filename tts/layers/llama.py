@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.attention import Angles, Rotary, RotaryAttention
+from tts.layers.attention import CosSin, RotaryAttention, RotaryEmbedding
 
 
-class Norm(nn.RMSNorm):
+class RMSNorm(nn.RMSNorm):
     variance_epsilon = 1e-6
 
     def __init__(self, width: int) -> None:
@@ -22,7 +22,7 @@ class Attention(nn.Module):
         self.layer_idx, self.head_dim, self.attend = index, width // heads, RotaryAttention(index)
         self.q_proj, self.k_proj, self.v_proj, self.o_proj = (_linear(width, width) for _ in range(4))
 
-    def forward(self, x: Tensor, position_embeddings: Angles, attention_mask: Tensor, **options: Any) -> Tensor:
+    def forward(self, x: Tensor, position_embeddings: CosSin, attention_mask: Tensor, **options: Any) -> Tensor:
         projected = torch.cat([self.q_proj(x), self.k_proj(x), self.v_proj(x)], 2)
         where = options["cache"], options["metadata"]
         return self.o_proj(self.attend(projected, position_embeddings, attention_mask, *where).flatten(2))
@@ -41,8 +41,8 @@ class FeedForward(nn.Module):
 class LlamaLayer(nn.Module):
     def __init__(self, index: int, width: int, heads: int, feed_forward: int) -> None:
         super().__init__()
-        self.input_layernorm, self.self_attn = Norm(width), Attention(index, width, heads)
-        self.post_attention_layernorm, self.mlp = Norm(width), FeedForward(width, feed_forward)
+        self.input_layernorm, self.self_attn = RMSNorm(width), Attention(index, width, heads)
+        self.post_attention_layernorm, self.mlp = RMSNorm(width), FeedForward(width, feed_forward)
 
     def forward(self, x: Tensor, **options: Any) -> Tensor:
         x = x + self.self_attn(self.input_layernorm(x), **options)
@@ -55,7 +55,7 @@ class Llama(nn.Module):
     def __init__(self, layers: int, width: int, heads: int, feed_forward: int) -> None:
         super().__init__()
         self.layers: Any = nn.ModuleList(LlamaLayer(index, width, heads, feed_forward) for index in range(layers))
-        self.norm, self.rotary_emb = Norm(width), Rotary(width // heads, 10_000)
+        self.norm, self.rotary_emb = RMSNorm(width), RotaryEmbedding(width // heads, 10_000)
 
     def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
         """x: [n, T, width]; positions: [n, T]; mask: [n, 1, T, T]."""

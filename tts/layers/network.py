@@ -42,7 +42,7 @@ class Network(nn.Module):
 
     @property
     def gated_layers(self) -> Sequence[nn.ModuleList]:
-        """Stacks of Llama or Qwen3 layers, built of `StoredLinear` without biases. A CPU fuses each into one kernel."""
+        """Stacks of Llama or Qwen3 layers, built of `WeightOnlyLinear` without biases. A CPU fuses each into one kernel."""
         return ()
 
     @property

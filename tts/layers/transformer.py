@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.attention import Angles, RotaryAttention
-from tts.layers.stored import StoredLinear
+from tts.layers.attention import CosSin, RotaryAttention
+from tts.layers.weight_only import WeightOnlyLinear
 
 
 class GeluLayer(nn.Module):
@@ -23,13 +23,13 @@ class GeluLayer(nn.Module):
         """
         super().__init__()
         self.heads, self.attend, (self.attention_norm, self.feed_forward_norm) = heads, RotaryAttention(index), norms
-        self.attention_in, self.attention_out, self.up, self.down = map(StoredLinear, weights)
+        self.attention_in, self.attention_out, self.up, self.down = map(WeightOnlyLinear, weights)
         self.register_buffer("scales", scales)
 
-    def forward(self, x: Tensor, position_embeddings: Angles, attention_mask: Tensor, **options: Any) -> Tensor:
+    def forward(self, x: Tensor, position_embeddings: CosSin, attention_mask: Tensor, **options: Any) -> Tensor:
         projected, where = self.attention_in(self.attention_norm(x)), (options["cache"], options["metadata"])
         attended = self.attend(projected, position_embeddings, attention_mask, *where)
-        if options.get("stores_only"):
+        if options.get("kv_only"):
             return x
         x = self._add(x, self.attention_out(attended.flatten(2)), 0)
         return self._add(x, self.down(F.gelu(self.up(self.feed_forward_norm(x)), approximate="tanh")), 1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tts.errors import ModelError
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 
 
 class Checkpoint:
@@ -30,12 +30,12 @@ class Checkpoint:
     def weight_and_bias(self, name: str, *shape: int, outputs: int | None = None) -> tuple[Tensor, Tensor]:
         return self.stored(f"{name}.weight", *shape), self.floats(f"{name}.bias", outputs or shape[0])
 
-    def stored_linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> StoredLinear:
+    def stored_linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> WeightOnlyLinear:
         weight = self.stored(f"{name}.weight", outputs, inputs)
-        return StoredLinear(weight, self.floats(f"{name}.bias", outputs) if bias else None)
+        return WeightOnlyLinear(weight, self.floats(f"{name}.bias", outputs) if bias else None)
 
     def fill(self, module: nn.Module, prefix: str) -> None:
-        """Load the tensors under `prefix` into `module`, and replace its linear layers with `StoredLinear`."""
+        """Load the tensors under `prefix` into `module`, and replace its linear layers with `WeightOnlyLinear`."""
         own = {name: old for name, old in module.state_dict().items() if "." not in name}
         taken = {name: self.floats(f"{prefix}.{name}", *old.shape) for name, old in own.items()}
         module.load_state_dict(taken, strict=False, assign=True)

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from tts.backends.cuda.staging import Staging
-from tts.backends.protocol import StepFunction
+from tts.backends.base import StepFunction
+from tts.backends.cuda.staging import StagingBuffer
 from tts.cache import StaticShiftKVCache
 from tts.layers.network import Network
 
@@ -94,7 +94,7 @@ class StepExecutor:
         return metadata if is_fixed else self.step.cache.narrow(metadata)
 
     def to_device(self, inputs: Arrays) -> list[Tensor]:
-        return Staging(inputs, self.device).send(inputs) if self.on_gpu else _tensors(inputs)
+        return StagingBuffer(inputs, self.device).send(inputs) if self.on_gpu else _tensors(inputs)
 
     def example_inputs(self, rows: int) -> list[Tensor]:
         """Return idle inputs on the device. Each has its own memory, as `torch.export` requires."""

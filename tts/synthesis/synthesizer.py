@@ -53,7 +53,7 @@ class Synthesizer:
         claim_process()
         if tune and settings.compile != "off" and settings.device != "cuda":
             start_building(settings.cache_dir)  # The kernels compile on the other cores while torch is imported.
-        from tts.backends.choice import choose_device
+        from tts.backends.device import choose_device
         from tts.synthesis.runtime import Runtime  # This imports torch, which takes seconds.
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision

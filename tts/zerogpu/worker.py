@@ -10,7 +10,7 @@ from contextlib import suppress
 import torch
 
 from tts.backends.compiler import BuildError
-from tts.backends.cuda.layers import load_kernel
+from tts.backends.cuda.layers import load_attention_kernel
 from tts.compilation import stages
 from tts.compilation.config import BuildConfig
 from tts.compilation.manager import Stage, StageFailure
@@ -41,7 +41,7 @@ class GpuWorker:
         os.register_at_fork(after_in_child=lambda: setattr(self, "_forked_at", time.monotonic()))
         if settings.compile != "off":
             with suppress(BuildError):  # The KERNELS stage reports this.
-                load_kernel()  # Import Triton now, so that no worker spends a visitor's quota on it.
+                load_attention_kernel()  # Import Triton now, so that no worker spends a visitor's quota on it.
 
     def add_model(self, model: Model) -> None:
         """Load a model's weights. Call this on the main thread before launch, or `spaces` will not manage them.

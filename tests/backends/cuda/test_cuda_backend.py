@@ -11,9 +11,9 @@ from benchmarks.families import family
 from tts import Synthesizer
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
-from tts.backends.cuda.graphs import Graph
-from tts.backends.cuda.layers import NarrowLinear
-from tts.backends.cuda.staging import Staging
+from tts.backends.cuda.graphs import GraphedStep
+from tts.backends.cuda.layers import Bf16Linear
+from tts.backends.cuda.staging import StagingBuffer
 from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.compilation.stages import install_graphs
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
 TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
 
 
-def target_of(model, precision="exact"):
+def config_of(model, precision="exact"):
     return BuildConfig.of(model, Settings.from_env(precision=precision, batch_sizes=(1, 4)), "cuda")
 
 
@@ -42,11 +42,11 @@ def speak_rows(model, network, together):
     while rows := [row for row in left if left[row]]:
         if alone := [row for row in rows if batch.phase(row) is not Phase.DECODE][:1]:
             rows = alone + (batch.batchable_with(alone[0]) if together else [])
-        pieces = batch.execute(batch.phase(rows[0]), rows)
-        most += [(bool(pieces), len(rows))] if alone else []
+        outputs = batch.execute(batch.phase(rows[0]), rows)
+        most += [(bool(outputs), len(rows))] if alone else []
         for row in rows:
-            spoken[row] += [pieces[row].samples] if row in pieces else []
-            left[row] = 0 if row in pieces and pieces[row].last else left[row] - (not alone)
+            spoken[row] += [outputs[row].samples] if row in outputs else []
+            left[row] = 0 if row in outputs and outputs[row].last else left[row] - (not alone)
             if not left[row]:
                 batch.release(row)
     return [np.concatenate(parts) for parts in spoken.values()], most
@@ -54,28 +54,28 @@ def speak_rows(model, network, together):
 
 @torch.inference_mode()
 def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model):
-    target = target_of(model)
-    network = target.load_network(model)
+    config = config_of(model)
+    network = config.load_network(model)
     expected, _ = speak_rows(model, model.load_network().float(), together=False)
-    spoken, own_steps = speak_rows(model, network, together=True)
+    spoken, other_steps = speak_rows(model, network, together=True)
     for got, wanted in zip(spoken, expected, strict=True):
         common = min(len(got), len(wanted))  # a row that was cut off may have had more of its frames decoded
         assert common > 4000 and snr(got[:common], wanted[:common]) > 60
     assert len(spoken[0]) == len(expected[0])
-    assert own_steps[0] == (False, 3)
-    assert model.family != "mini" or (True, 2) in own_steps
+    assert other_steps[0] == (False, 3)
+    assert model.family != "mini" or (True, 2) in other_steps
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, precision):
-    target = target_of(model, precision)
-    plain = target.load_network(model)
-    check, optimized = SelfCheck(model, plain, target), target.backend.optimized_layers(plain)
-    narrow = {name for name, layer in optimized.named_modules() if isinstance(layer, NarrowLinear)}
-    assert bool(narrow) == bool(plain.bfloat16_parts(precision == "fast"))
-    assert model.family != "mini" or not narrow  # its timing must stay exact
+    config = config_of(model, precision)
+    plain = config.load_network(model)
+    check, optimized = SelfCheck(model, plain, config), config.backend.optimized_layers(plain)
+    bf16_layers = {name for name, layer in optimized.named_modules() if isinstance(layer, Bf16Linear)}
+    assert bool(bf16_layers) == bool(plain.bfloat16_parts(precision == "fast"))
+    assert model.family != "mini" or not bf16_layers  # its timing must stay exact
     batch = check.create_runner(optimized)
-    install_graphs(target, batch.executor, capture_now=False)
+    install_graphs(config, batch.executor, capture_now=False)
     for size in (1, 2):
         check.verify(batch, size)
     assert batch.cache.pool.in_use == 0
@@ -83,23 +83,26 @@ def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, p
 
 def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_nothing(qwen_folders, monkeypatch):
     model = open_model(str(qwen_folders["small"]))
-    plain = (target := target_of(model, "fast")).load_network(model)
-    optimized = target.backend.optimized_layers(plain)
-    narrow = {name: layer for name, layer in optimized.named_modules() if isinstance(layer, NarrowLinear)}
-    assert narrow and all(name.startswith("talker.") for name in narrow)
-    assert all(layer.weight.data_ptr() == plain.get_submodule(name).bits.data_ptr() for name, layer in narrow.items())
-    check = SelfCheck(model, plain, target)
-    monkeypatch.setattr("tts.cache.store.gather_pages", None)
+    plain = (config := config_of(model, "fast")).load_network(model)
+    optimized = config.backend.optimized_layers(plain)
+    bf16_layers = {name: layer for name, layer in optimized.named_modules() if isinstance(layer, Bf16Linear)}
+    assert bf16_layers and all(name.startswith("talker.") for name in bf16_layers)
+    assert all(
+        layer.weight.data_ptr() == plain.get_submodule(name).raw_weight.data_ptr()
+        for name, layer in bf16_layers.items()
+    )
+    check = SelfCheck(model, plain, config)
+    monkeypatch.setattr("tts.cache.kv_cache.gather_pages", None)
     check.verify(check.create_runner(optimized), 2)
 
 
 def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_step(scratch, monkeypatch):
     model = family("mini").random_model(scratch, tiny=True)
-    plain = (target := target_of(model)).load_network(model)
+    plain = (config := config_of(model)).load_network(model)
     with torch.no_grad():  # every timing is tied, and no noise parts them
         plain.speech.timing_out.weight.zero_(), plain.speech.timing_out.bias.zero_()
     monkeypatch.setattr("tts.compilation.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
-    check = SelfCheck(model, plain, target)
+    check = SelfCheck(model, plain, config)
     plain.speech.timing_out.bias[-1] = 1e-6
     check.verify(check.create_runner(plain), 2)
     plain.speech.timing_out.bias[-1] = 1
@@ -112,23 +115,23 @@ def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, mon
     with Synthesizer(model, Settings.from_env(device="cuda", compile="aot", batch_sizes=(1, 4))) as synthesizer:
         synthesizer.runtime.compile_manager.start()
         synthesizer.runtime.compile_manager.wait()
-        engine, sends, send = synthesizer.runtime.engine, [], Staging.send
+        engine, sends, send = synthesizer.runtime.engine, [], StagingBuffer.send
         assert synthesizer.notices == ["No CUDA toolkit was found."]
         assert engine.executor.network.is_optimized and list(engine.executor.graphs) == [1, 4]
         monkeypatch.setattr(engine.runner.step, "forward", None)  # no Python of the step may run again
-        monkeypatch.setattr(Staging, "send", lambda *args: sends.append(1) or send(*args))
+        monkeypatch.setattr(StagingBuffer, "send", lambda *args: sends.append(1) or send(*args))
         assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
         assert len(sends) == engine.stats().steps
 
 
 def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
-    target = BuildConfig.of(model, Settings.from_env(), "cuda")
-    network, found = target.load_network(model), []
+    config = BuildConfig.of(model, Settings.from_env(), "cuda")
+    network, found = config.load_network(model), []
     for free in (2**14, 2**27, 2**27 + 2**10, 2**40):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (free, free))
-        found.append(target.within_memory(model, network))
+        found.append(config.within_memory(model, network))
     least, some, nearly_the_same, most = found
-    assert (least.rows, least.sizes, most.rows, most.sizes) == (2, (1,), 256 + 128, target.sizes)
+    assert (least.rows, least.sizes, most.rows, most.sizes) == (2, (1,), 256 + 128, config.sizes)
     assert some == nearly_the_same and least.rows < some.rows < most.rows
     state = [t for name, t in model.create_runner(network, some.rows).step.tensors().items() if "network." not in name]
     assert 2**27 / 16 < sum(tensor.nbytes for tensor in state) < 2**27 / 3
@@ -137,19 +140,19 @@ def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
 def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
     device = torch.device(CudaBackend.device)
     total = torch.zeros(2, device=device)
-    graph = Graph(lambda x, times: total.add_(x * times) + 0, device)
+    graph = GraphedStep(lambda x, times: total.add_(x * times) + 0, device)
     assert [graph(torch.ones(2), torch.tensor([n])).tolist() for n in (1, 2, 3)] == [[1, 1], [3, 3], [6, 6]]
     if device.type == "cpu":  # on a GPU, a failed capture may spoil later ones
         assert RecordedGraph.replays
         with pytest.raises(RuntimeError, match="capturing"):
-            Graph(lambda x: x * x.sum().item(), device)(torch.ones(2))
+            GraphedStep(lambda x: x * x.sum().item(), device)(torch.ones(2))
 
 
 def test_a_graph_still_replays_after_an_earlier_one_is_destroyed():
     device = torch.device(CudaBackend.device)
     gc.collect()  # Graphs that earlier tests left behind must not be destroyed between the two captures.
     weights, x = torch.eye(512, device=device), torch.rand(64, 512)
-    first, second = (Graph(lambda x: x @ weights, device) for _ in range(2))
+    first, second = (GraphedStep(lambda x: x @ weights, device) for _ in range(2))
     first(x), second(x)
     del first
     gc.collect()

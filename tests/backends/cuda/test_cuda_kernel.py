@@ -20,7 +20,7 @@ SHAPES = {
 @pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="needs a GPU, or TRITON_INTERPRET=1")
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_the_kernel_equals_dense_attention(shape, gpu):
-    from tts.backends.cuda.kernel import attend
+    from tts.backends.cuda.triton_attention import attend
 
     (heads, stored, depth, count, page, window), device = shape, "cpu" if INTERPRETED else "cuda"
     torch.manual_seed(0)
@@ -43,18 +43,18 @@ def test_the_kernel_compiles(architecture, shape):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from tts.backends.cuda.kernel import attend_tile, constants
+    from tts.backends.cuda.triton_attention import attention_kernel, constants
 
     heads, stored, depth = shape[:3]
     fixed = constants(heads, (1, stored, 1, depth), depth**-0.5)
     types = (
-        dict.fromkeys(attend_tile.arg_names, "*fp32")
+        dict.fromkeys(attention_kernel.arg_names, "*fp32")
         | {
-            "tables": "*i64",
+            "block_tables": "*i64",
         }
         | dict.fromkeys(["count", "blocks", "page_size"], "i32")
     )
-    source = ASTSource(attend_tile, types | dict.fromkeys(fixed, "constexpr"), fixed)
+    source = ASTSource(attention_kernel, types | dict.fromkeys(fixed, "constexpr"), fixed)
     compiled = triton.compile(source, GPUTarget("cuda", architecture, 32))
     assert compiled.asm["cubin"] and f".target sm_{architecture}" in compiled.asm["ptx"]
     assert compiled.metadata.shared <= 99 * 1024  # all that sm_120 gives a block

@@ -15,7 +15,7 @@ pytestmark = [
 aten = torch.ops.aten
 
 
-class AnotherDevice(TorchDispatchMode):
+class MetaDevice(TorchDispatchMode):
     """Only a copy may cross between it and the host, and what comes back is zeros."""
 
     downloads = 0
@@ -38,18 +38,18 @@ def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downlo
     voice = model.encode_preset(network, model.default_voice)
     monkeypatch.setattr(CudaBackend, "device", "meta")
     network = backend.optimized_layers(backend.eager_layers(network))
-    with AnotherDevice() as device:
-        batch, pieces = model.create_runner(network, 2), {}
+    with MetaDevice() as device:
+        batch, outputs = model.create_runner(network, 2), {}
         for row, text in enumerate(("No.", "Come in, do.")):
             batch.allocate(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
-        while not pieces:
+        while not outputs:
             alone, device.downloads = [row for row in (0, 1) if batch.phase(row) is not Phase.DECODE][:1], 0
             rows = alone + batch.batchable_with(*alone) if alone else [0, 1]
-            pieces = batch.execute(batch.phase(rows[0]), rows)
-            assert device.downloads == (bool(pieces) or not alone)
+            outputs = batch.execute(batch.phase(rows[0]), rows)
+            assert device.downloads == (bool(outputs) or not alone)
         batch.release(0)
 
 
 def test_a_tensor_on_the_host_would_be_noticed():
-    with AnotherDevice(), pytest.raises(AssertionError, match="mixes devices"):
+    with MetaDevice(), pytest.raises(AssertionError, match="mixes devices"):
         torch.ones(2, device="meta") + torch.ones(2)

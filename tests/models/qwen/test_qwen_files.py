@@ -12,7 +12,7 @@ from transformers import Qwen2Tokenizer
 from benchmarks.qwen.checkpoints import TEXT_TOKENS, codec_config, main_config, tensor_shapes
 from tts.compilation.config import BuildConfig
 from tts.errors import InputError, ModelError
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.registry import BEST, open_model
 from tts.settings import Settings
 from tts.voices.manifests import manifests
@@ -68,13 +68,13 @@ def test_a_damaged_or_missing_file_is_named(folder, file):
 def test_the_talker_is_never_widened_and_the_codec_never_narrowed(qwen_folders, int8):
     network = open_model(str(qwen_folders["presets"])).load_network(int8).float()
     assert {tensor.element_size() for tensor in network.talker.state_dict().values() if tensor.ndim > 1} <= {1, 2}
-    assert network.talker.backbone.layers[0].mlp.up_proj.bits.element_size() == (1 if int8 else 2)
+    assert network.talker.backbone.layers[0].mlp.up_proj.raw_weight.element_size() == (1 if int8 else 2)
     assert {tensor.dtype for tensor in network.codec.state_dict().values()} == {torch.float32}
 
 
 def test_a_stored_layer_equals_torchs_whatever_its_type():
     weight, bias, x = torch.randn(700, 500).bfloat16(), torch.randn(700), torch.randn(2, 3, 500)
-    layer = StoredLinear(weight, bias)
+    layer = WeightOnlyLinear(weight, bias)
     torch.testing.assert_close(layer(x), x @ weight.float().T + bias, atol=1e-4, rtol=0)
     layer.quantize_to_int8()
     torch.testing.assert_close(layer(x), x @ layer.weight.T + bias, atol=1e-3, rtol=0)

@@ -8,29 +8,29 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tts.backends.base import StepFunction
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.kernels.build import built_library, library_name
+from tts.backends.cpu.fused import FusedLayer
+from tts.backends.cpu.kernels.build import ensure_built, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
-from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.package import Package
-from tts.backends.cpu.packed import Packed
-from tts.backends.cpu.streaming import FusedGate, KernelJoin
+from tts.backends.cpu.packed import PackedGemm
+from tts.backends.cpu.streaming import FusedGatedConv, KernelHistoryConcat
 from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
-from tts.backends.cpu.winograd import WinogradBranches
+from tts.backends.cpu.winograd import WinogradMrf
 from tts.backends.cpu.work_queue import KernelWorkQueue
-from tts.backends.protocol import StepFunction
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.attention import use_attention
-from tts.layers.branches import Branches
-from tts.layers.conv import Conv, Join
-from tts.layers.gate import Gate
+from tts.layers.branches import MultiReceptiveField
+from tts.layers.conv import Conv, HistoryConcat
+from tts.layers.gate import GatedConv
 from tts.layers.network import Network
 from tts.layers.transformer import GeluLayer
 
 
 class CpuBackend:
     sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
-    packs_stored_weights = True
+    packs_checkpoint_weights = True
     supports_graphs = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
@@ -50,21 +50,21 @@ class CpuBackend:
         return network.float()
 
     def optimized_layers(self, network: Network) -> Network:
-        load_library(built_library(self._folder))
+        load_library(ensure_built(self._folder))
         native().shiftvoice_set_threads(usable_cores())
         optimized = copy_sharing_tensors(network)
-        replace_layers(optimized, (Branches,), WinogradBranches)
-        replace_layers(optimized, (Join,), KernelJoin)
+        replace_layers(optimized, (MultiReceptiveField,), WinogradMrf)
+        replace_layers(optimized, (HistoryConcat,), KernelHistoryConcat)
         quantizable_modules = optimized.quantizable_modules if self._fast else ()
         for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
-            replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
+            replace_layers(layers, (type(layers[0]),), partial(FusedLayer.from_gated, fast=fast))
         for part in [*quantizable_modules, optimized]:
-            replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not optimized))
-            replace_layers(part, (Gate,), partial(FusedGate, fast=part is not optimized))
-            replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not optimized))
+            replace_layers(part, (GeluLayer,), partial(FusedLayer.from_gelu, fast=part is not optimized))
+            replace_layers(part, (GatedConv,), partial(FusedGatedConv, fast=part is not optimized))
+            replace_layers(part, (nn.Linear, Conv), partial(PackedGemm, fast=part is not optimized))
         for decoder in optimized.cached_decoders:
-            use_attention(decoder, "cpu", torch.ops.shiftvoice.attend.default)
+            use_attention(decoder, "cpu", torch.ops.shiftvoice.paged_attention.default)
         for weight in optimized.parameters():  # not the buffers, which hold the packed weights
             weight.data = weight.data.float()
         optimized.is_optimized = optimized.skips_masked = True

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tts.backends.cpu.kernels.library import native
 
-GNU_STACK, EXECUTABLE = 0x6474E551, 1  # in an ELF file's program headers
+PT_GNU_STACK, PF_X = 0x6474E551, 1  # in an ELF file's program headers
 
 _aoti: Any = torch._C._aoti
 # Torch hands tensors to C, and takes them back, in capsules.
@@ -22,7 +22,7 @@ _unwrap = ctypes.PYFUNCTYPE(c_void_p, py_object, c_void_p)(("PyCapsule_GetPointe
 _wrap = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
 
 
-def leave_out_openmp() -> None:
+def disable_openmp() -> None:
     """For all that Inductor compiles in this process from now on. Clang comes without OpenMP, on macOS too."""
     from torch._inductor import cpp_builder
 
@@ -37,8 +37,8 @@ def extract_library(archive: Path) -> Path:
     if code.startswith(b"\x7fELF"):  # it asks for an executable stack that it never uses, which glibc 2.41 refuses
         start, size, count = struct.unpack_from("<Q14xHH", code, 32)
         for header in range(start, start + size * count, size):
-            if struct.unpack_from("<I", code, header) == (GNU_STACK,):
-                code[header + 4] &= ~EXECUTABLE
+            if struct.unpack_from("<I", code, header) == (PT_GNU_STACK,):
+                code[header + 4] &= ~PF_X
     library = archive.with_suffix(".so")
     library.write_bytes(code)
     return library
@@ -57,9 +57,9 @@ class Package:
         weakref.finalize(self, _close, library, self._model, self._bound).atexit = False  # a step may be running
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        bound, fresh = self._bound, _handles(inputs)
-        counts = c_size_t(len(bound)), c_size_t(len(fresh)), self._outputs
-        if not (output := native().shiftvoice_run(self._run, self._model, bound, fresh, *counts)):
+        bound, step_inputs = self._bound, _handles(inputs)
+        counts = c_size_t(len(bound)), c_size_t(len(step_inputs)), self._outputs
+        if not (output := native().shiftvoice_run(self._run, self._model, bound, step_inputs, *counts)):
             raise RuntimeError("the compiled step failed")
         return _tensor(output)
 

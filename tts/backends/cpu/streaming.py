@@ -3,28 +3,28 @@
 import torch
 from torch import Tensor, nn
 
-from tts.backends.cpu.packed import Packed
-from tts.layers.conv import Join
-from tts.layers.gate import Gate
+from tts.backends.cpu.packed import PackedGemm
+from tts.layers.conv import HistoryConcat
+from tts.layers.gate import GatedConv
 
 
-class KernelJoin(nn.Module):
-    def __init__(self, plain: Join) -> None:
+class KernelHistoryConcat(nn.Module):
+    def __init__(self, plain: HistoryConcat) -> None:
         super().__init__()
 
-    def forward(self, past: Tensor, held: int, x: Tensor, zeros: int) -> Tensor:
-        return torch.ops.shiftvoice.join.default(past, held, x, zeros)
+    def forward(self, history: Tensor, history_length: int, x: Tensor, zeros: int) -> Tensor:
+        return torch.ops.shiftvoice.concat_history.default(history, history_length, x, zeros)
 
 
-class FusedGate(nn.Module):
+class FusedGatedConv(nn.Module):
     """Stands in for `plain`, whose convolution has no dilation."""
 
-    def __init__(self, plain: Gate, fast: bool = False) -> None:
+    def __init__(self, plain: GatedConv, fast: bool = False) -> None:
         super().__init__()
-        conv, out = self.conv, self.out = Packed(plain.conv, fast), Packed(plain.out, fast)
-        self.reach = plain.reach
-        self._parts = [part for each in (conv, out) for part in (each.weights, each.scale, each.bias, each.steps)]
-        self._sizes = conv.in_channels, out.in_channels, out.out_channels, plain.changed
+        conv, out = self.conv, self.out = PackedGemm(plain.conv, fast), PackedGemm(plain.out, fast)
+        self.context_size = plain.context_size
+        self._parts = [part for each in (conv, out) for part in (each.weights, each.scale, each.bias, each.quant_max)]
+        self._sizes = conv.in_channels, out.in_channels, out.out_channels, plain.output_offset
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.shiftvoice.gate.default(x, *self._parts, *self._sizes)
+        return torch.ops.shiftvoice.gated_conv.default(x, *self._parts, *self._sizes)

@@ -13,10 +13,10 @@ from pathlib import Path
 import psutil
 import torch
 
-SOFT_PAUSE = 1
-LOOK_SECONDS = 0.1  # the system counts processor time in hundredths of a second
+OMP_PAUSE_SOFT = 1
+SAMPLE_INTERVAL_S = 0.1  # the system counts processor time in hundredths of a second
 
-_setting = threading.Lock()
+_thread_count_lock = threading.Lock()
 
 
 @functools.cache
@@ -42,15 +42,15 @@ def cpu_quota(groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/
 def use_threads(count: int) -> None:
     """For torch's operators on the calling thread alone."""
     if torch.get_num_threads() != count:
-        with _setting:
+        with _thread_count_lock:
             # Torch also makes the count the default of later threads, which are our caller's. Put that back.
-            usual: list[int] = []
-            _on_new_thread(lambda: usual.append(torch.get_num_threads()))
+            default: list[int] = []
+            _on_new_thread(lambda: default.append(torch.get_num_threads()))
             usable_cores()
             torch.set_num_threads(count)
-            _on_new_thread(lambda: torch.set_num_threads(usual[0]))
+            _on_new_thread(lambda: torch.set_num_threads(default[0]))
         if count == 1:
-            _dismiss_helpers()
+            _stop_openmp_workers()
 
 
 @contextmanager
@@ -69,16 +69,16 @@ class FreeCores:
     core of its own, a step takes many times longer than with fewer threads."""
 
     def __init__(self) -> None:
-        self._count, self._last = usable_cores(), self._look()
+        self._count, self._last = usable_cores(), self._sample()
 
     def count(self) -> int:
-        if time.monotonic() - self._last[0] > LOOK_SECONDS:
-            (began, before), (ended, after) = self._last, (look := self._look())
+        if time.monotonic() - self._last[0] > SAMPLE_INTERVAL_S:
+            (began, before), (ended, after) = self._last, (sample := self._sample())
             free = len(_allowed_cores()) - (after - before) / (ended - began)
-            self._count, self._last = max(1, min(usable_cores(), int(free + 0.4))), look
+            self._count, self._last = max(1, min(usable_cores(), int(free + 0.4))), sample
         return self._count
 
-    def _look(self) -> tuple[float, float]:
+    def _sample(self) -> tuple[float, float]:
         """The time, and the processor seconds that other programs have had on our cores."""
         cores = psutil.cpu_times(percpu=True)
         busy = sum(cores[core].user + cores[core].system for core in _allowed_cores() if core < len(cores))
@@ -96,7 +96,7 @@ def _on_new_thread(work: Callable[[], None]) -> None:
     thread.join()
 
 
-def _dismiss_helpers() -> None:
+def _stop_openmp_workers() -> None:
     """With more threads in a process than cores, GNU OpenMP lets all sleep between operators, which is slow."""
     with suppress(OSError, AttributeError):  # another OpenMP, or none
-        ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all(SOFT_PAUSE)
+        ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all(OMP_PAUSE_SOFT)

@@ -6,26 +6,26 @@ import torch
 from torch import Tensor, nn
 
 from tts.backends.cpu.kernels.library import native
-from tts.layers.branches import Branches
+from tts.layers.branches import MultiReceptiveField
 from tts.layers.conv import Conv
 
 
-class WinogradBranches(nn.Module):
+class WinogradMrf(nn.Module):
     """Stands in for `plain`, whose convolutions must have 3, 5 or 7 taps and a multiple of 32 channels."""
 
-    def __init__(self, plain: Branches) -> None:
+    def __init__(self, plain: MultiReceptiveField) -> None:
         super().__init__()
         convs: list[Conv] = [conv for pair in plain.pairs for conv in pair]
-        self.reach = plain.reach
-        self._weights = torch.stack([_at_points(conv.weight) for conv in convs])
+        self.context_size = plain.context_size
+        self._weights = torch.stack([_transform_weights(conv.weight) for conv in convs])
         self._biases = torch.stack([conv.bias for conv in convs if conv.bias is not None])
         self._options = torch.tensor([(conv.weight.shape[1], conv.dilation) for conv in convs]), convs[0].slope
 
-    def forward(self, x: Tensor, made: int, last: bool) -> Tensor:
-        return torch.ops.shiftvoice.branches(x, self._weights, self._biases, *self._options, made, last)
+    def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
+        return torch.ops.shiftvoice.winograd_mrf(x, self._weights, self._biases, *self._options, emitted, last)
 
 
-def _at_points(weight: Tensor) -> Tensor:
+def _transform_weights(weight: Tensor) -> Tensor:
     """[out, taps, in] -> [point, panel, in, panel width]: the taps as a polynomial, valued at each point."""
     roots = takewhile(bool, map(native().shiftvoice_winograd_root, count()))
     points = torch.tensor([0, *(sign * root for root in roots for sign in (1, -1))], dtype=torch.float64)

@@ -12,11 +12,11 @@ class KernelWorkQueue(WorkQueue):
 
     @contextmanager
     def deferring(self) -> Iterator[None]:
-        native().shiftvoice_put_off(1)
+        native().shiftvoice_set_deferring(1)
         try:
             yield
         finally:
-            native().shiftvoice_put_off(0)
+            native().shiftvoice_set_deferring(0)
 
     def synchronize(self) -> None:
-        native().shiftvoice_catch_up()
+        native().shiftvoice_synchronize()

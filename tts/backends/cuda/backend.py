@@ -7,22 +7,22 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tts.backends.base import StepFunction
 from tts.backends.compiler import BuildError, find_compiler
-from tts.backends.cuda.graphs import Graph
-from tts.backends.cuda.layers import InPlaceAttention, NarrowLinear, attend_in_place, load_kernel
-from tts.backends.protocol import StepFunction
+from tts.backends.cuda.graphs import GraphedStep
+from tts.backends.cuda.layers import Bf16Linear, PagedAttention, load_attention_kernel, paged_attention
 from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.attention import RotaryAttention, use_attention
 from tts.layers.network import Network
 
 # Of the free memory. The rest is for the steps' own work, for other models, and for the builder's copy of this one.
-STATE_SHARE = 0.25
+MAX_STATE_MEMORY_FRACTION = 0.25
 
 
 class CudaBackend:
     device = "cuda"
     sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
-    packs_stored_weights = quantizes_to_int8 = False
+    packs_checkpoint_weights = quantizes_to_int8 = False
     supports_graphs = True
 
     def __init__(self, fast: bool) -> None:
@@ -32,7 +32,7 @@ class CudaBackend:
         return torch.cuda.get_device_capability()
 
     def memory_for_state(self) -> float | None:
-        return STATE_SHARE * torch.cuda.mem_get_info()[0]
+        return MAX_STATE_MEMORY_FRACTION * torch.cuda.mem_get_info()[0]
 
     def is_exact(self, network: Network) -> bool:
         return not self._fast and not network.bfloat16_parts(self._fast)
@@ -44,13 +44,13 @@ class CudaBackend:
         return network.to(self.device).float()
 
     def optimized_layers(self, network: Network) -> Network:
-        load_kernel()
+        load_attention_kernel()
         optimized = copy_sharing_tensors(network)
         for part in optimized.bfloat16_parts(self._fast):
-            replace_layers(part, (nn.Linear,), NarrowLinear)
-        replace_layers(optimized, (RotaryAttention,), InPlaceAttention)
+            replace_layers(part, (nn.Linear,), Bf16Linear)
+        replace_layers(optimized, (RotaryAttention,), PagedAttention)
         for decoder in optimized.cached_decoders:
-            use_attention(decoder, "cuda", attend_in_place)
+            use_attention(decoder, "cuda", paged_attention)
         optimized.is_optimized = True
         return optimized
 
@@ -78,7 +78,7 @@ class CudaBackend:
         return sizes
 
     def wrap_step(self, step: StepFunction) -> StepFunction:
-        return Graph(step, torch.device(self.device))
+        return GraphedStep(step, torch.device(self.device))
 
     def set_thread_count(self, optimized: bool) -> None:
         """The host does too little for its threads to matter."""

@@ -7,14 +7,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tts.backends.cuda.staging import Staging
-from tts.backends.protocol import StepFunction
+from tts.backends.base import StepFunction
+from tts.backends.cuda.staging import StagingBuffer
 
-_one_capture = threading.Lock()  # torch allows a process no more
+_capture_lock = threading.Lock()  # torch allows a process no more
 
 
 @functools.cache
-def _side_stream() -> torch.cuda.Stream:
+def _capture_stream() -> torch.cuda.Stream:
     """The default stream cannot be captured. Nothing but captures may run on this one."""
     return torch.cuda.Stream()
 
@@ -40,12 +40,12 @@ def _detach_cublas_workspace(device: torch.device) -> None:
     graph.reset()
 
 
-class Graph:
+class GraphedStep:
     """`step` for inputs of one shape, from the host and to the host. The first call captures it."""
 
     def __init__(self, step: StepFunction, device: torch.device) -> None:
         self._step, self._device = step, device
-        self._captured: tuple[Staging, torch.cuda.CUDAGraph, Tensor] | None = None
+        self._captured: tuple[StagingBuffer, torch.cuda.CUDAGraph, Tensor] | None = None
 
     @torch.inference_mode()  # whoever calls: what one capture makes in this mode, the next must write to
     def __call__(self, *inputs: Tensor) -> Tensor:
@@ -56,14 +56,14 @@ class Graph:
             graph.replay()
             return output.to("cpu", copy=True)
 
-        staging = Staging(arrays, self._device)
-        fixed = staging.send(arrays)
+        staging = StagingBuffer(arrays, self._device)
+        static_inputs = staging.send(arrays)
         # The real step loads the kernels, which a capture may not. The capture runs nothing, so it advances no row.
-        result = self._step(*fixed).to("cpu", copy=True)
-        with _one_capture:
-            _side_stream().wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(_side_stream()):
+        result = self._step(*static_inputs).to("cpu", copy=True)
+        with _capture_lock:
+            _capture_stream().wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(_capture_stream()):
                 _detach_cublas_workspace(self._device)
-                graph, output = _capture(lambda: self._step(*fixed))
+                graph, output = _capture(lambda: self._step(*static_inputs))
         self._captured = staging, graph, output
         return result

@@ -13,7 +13,7 @@ from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import RotaryAttention
 
 
-class NarrowLinear(nn.Module):
+class Bf16Linear(nn.Module):
     """Multiplies in bfloat16. Norms, attention and the residual stream stay in float32."""
 
     weight: Tensor
@@ -28,7 +28,7 @@ class NarrowLinear(nn.Module):
         return y if self.bias is None else y + self.bias
 
 
-class InPlaceAttention(RotaryAttention):
+class PagedAttention(RotaryAttention):
     def __init__(self, plain: RotaryAttention) -> None:
         super().__init__(plain.layer)
 
@@ -37,25 +37,25 @@ class InPlaceAttention(RotaryAttention):
         parts: tuple[Tensor, Tensor, Tensor],
         mask: Tensor,
         cache: StaticShiftKVCache,
-        at: AttentionMetadata[Tensor],
+        metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
         query, key, value = parts
-        pages = cache.update(key, value, self.layer, {"metadata": at, "gather": False})
-        return attend_in_place(query.transpose(1, 2), *pages, at.block_tables, mask, query.shape[3] ** -0.5)
+        pages = cache.update(key, value, self.layer, {"metadata": metadata, "gather": False})
+        return paged_attention(query.transpose(1, 2), *pages, metadata.block_tables, mask, query.shape[3] ** -0.5)
 
 
-def load_kernel() -> None:
+def load_attention_kernel() -> None:
     """Triton brings its own assembler, so it needs no CUDA toolkit. It does build its launcher in C."""
     slower = "so the GPU runs torch's own layers, which are slower"
     if not any(map(shutil.which, [os.environ.get("CC", "gcc"), "clang"])):
         raise BuildError(f"No C compiler was found, {slower}. Install gcc.")
     try:
-        import_module("tts.backends.cuda.kernel").prepare()
+        import_module("tts.backends.cuda.triton_attention").prepare()
     except ImportError as error:
         raise BuildError(f"Triton could not be imported, {slower}. On Linux it comes with torch for CUDA.") from error
 
 
-def attend_in_place(
+def paged_attention(
     query: Tensor, keys: Tensor, values: Tensor, block_tables: Tensor, mask: Tensor, scale: float
 ) -> Tensor:
     return torch.ops.shiftvoice_cuda.attend.default(query, keys, values, block_tables, mask, scale)

@@ -8,20 +8,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-ALIGNMENT = 64  # bytes; compiled kernels count on 16
+ALIGNMENT_BYTES = 64  # bytes; compiled kernels count on 16
 
 
-class Staging:
+class StagingBuffer:
     """`tensors` are views of one buffer on the device, shaped like the arrays. Their addresses never change."""
 
     def __init__(self, like: Sequence[NDArray[Any]], device: torch.device) -> None:
-        starts = np.cumsum([0, *(-(-array.nbytes // ALIGNMENT) * ALIGNMENT for array in like)]).tolist()
+        starts = np.cumsum([0, *(-(-array.nbytes // ALIGNMENT_BYTES) * ALIGNMENT_BYTES for array in like)]).tolist()
         self._host = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
-        self._sent = torch.empty_like(self._host, device=device, pin_memory=False)
+        self._on_device = torch.empty_like(self._host, device=device, pin_memory=False)
         raw, spans = self._host.numpy(), [slice(at, at + array.nbytes) for at, array in zip(starts, like, strict=False)]
         self._arrays = [raw[span].view(each.dtype).reshape(each.shape) for span, each in zip(spans, like, strict=True)]
         self.tensors = [
-            self._sent[span].view(torch.from_numpy(array).dtype).view(array.shape)
+            self._on_device[span].view(torch.from_numpy(array).dtype).view(array.shape)
             for span, array in zip(spans, self._arrays, strict=True)
         ]
 
@@ -29,5 +29,5 @@ class Staging:
         """This does not wait for the copy. So read a result from the device before you send again."""
         for staged, array in zip(self._arrays, arrays, strict=True):
             staged[...] = array
-        self._sent.copy_(self._host, non_blocking=True)
+        self._on_device.copy_(self._host, non_blocking=True)
         return self.tensors

@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tts.layers.conv import Conv
-from tts.layers.gate import Gate
-from tts.layers.stored import Selection, StoredLinear
+from tts.layers.gate import GatedConv
+from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear
 from tts.models.mini.config import PRIOR_SIZE
 
 COUPLINGS = (6, 4, 2, 0)  # Their indexes in Piper's file, in inference order.
@@ -38,16 +38,18 @@ class Coupling(nn.Module):
         order = torch.arange(HALF) if COUPLINGS.index(number) % 2 else torch.arange(HALF).flip(0)
         weight, bias = parts("pre")
         width, same = len(weight), torch.eye(PRIOR_SIZE)
-        self.open = StoredLinear(torch.cat([F.pad(weight[:, order, 0], (HALF, 0)), same]), F.pad(bias, (0, PRIOR_SIZE)))
-        self.close = Selection(F.pad(same.roll(HALF, 0), (width, 0)))
+        self.open = WeightOnlyLinear(
+            torch.cat([F.pad(weight[:, order, 0], (HALF, 0)), same]), F.pad(bias, (0, PRIOR_SIZE))
+        )
+        self.close = ChannelSelect(F.pad(same.roll(HALF, 0), (width, 0)))
         weight, bias = parts("post")
         post, post_bias = -weight[order, :, 0], -bias[order]
         self.gates: Any = nn.ModuleList()
         for index in range(GATES):
             # The gates' skip outputs are summed and then go through `post`, so it is folded into each.
             weight, bias = parts(f"enc.res_skip_layers.{index}")
-            out = StoredLinear(
+            out = WeightOnlyLinear(
                 torch.cat([weight[:-width, :, 0], post @ weight[-width:, :, 0]]),
                 torch.cat([bias[:-width], post @ bias[-width:] + post_bias / GATES]),
             )
-            self.gates.append(Gate(Conv(*parts(f"enc.in_layers.{index}")), out, width + HALF - out.out_features))
+            self.gates.append(GatedConv(Conv(*parts(f"enc.in_layers.{index}")), out, width + HALF - out.out_features))

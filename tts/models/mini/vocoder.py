@@ -15,9 +15,9 @@ import torch.nn.functional as F
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from tts.layers.branches import Branches
-from tts.layers.conv import Conv, Join, MonoConv
-from tts.layers.gate import Gate
+from tts.layers.branches import MultiReceptiveField
+from tts.layers.conv import Conv, HistoryConcat, SingleOutputConv
+from tts.layers.gate import GatedConv
 from tts.layers.network import Network, WorkQueue
 from tts.models.mini import flow
 
@@ -60,10 +60,11 @@ class Vocoder(nn.Module):
             Conv.from_transposed(*parts(f"ups.{stage}", after_sum=stage > 0), SLOPE) for stage in range(STAGES)
         )
         self.stages: Any = nn.ModuleList(
-            Branches(branch(stage * BRANCHES + index) for index in range(BRANCHES)) for stage in range(STAGES)
+            MultiReceptiveField(branch(stage * BRANCHES + index) for index in range(BRANCHES))
+            for stage in range(STAGES)
         )
-        self.last = MonoConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
-        self.join = Join()
+        self.last = SingleOutputConv(*parts("conv_post", after_sum=True), slope=LAST_SLOPE)
+        self.join = HistoryConcat()
 
     def forward(self, priors: Tensor, frames: Tensor) -> Tensor:
         """Decode [n, F, 192] priors to [n, F * 256] samples in one stateless pass. `frames`, [n], has the lengths."""
@@ -72,8 +73,8 @@ class Vocoder(nn.Module):
             inside = torch.arange(x.shape[1], device=x.device) < frames[:, None] * (x.shape[1] // priors.shape[1])
             return F.pad(torch.where(inside[..., None], x, 0), (0, 0, edge, edge))
 
-        def convolve(conv: Conv | Gate, x: Tensor) -> Tensor:
-            return conv(padded(x, conv.reach // 2))
+        def convolve(conv: Conv | GatedConv, x: Tensor) -> Tensor:
+            return conv(padded(x, conv.context_size // 2))
 
         x = priors
         for coupling in self.couplings:
@@ -127,23 +128,23 @@ class _StreamCall:
             x = self._sum_branches(f"stage{stage}", branches, x)
         return self._convolve("last", vocoder.last, x)
 
-    def _extend(self, name: str, x: Tensor, reach: int) -> Tensor:
-        edge = -(-reach // 2)
-        history, length = self.histories.get(name) or (x.new_zeros(reach, x.shape[2]), edge)
+    def _extend(self, name: str, x: Tensor, context_size: int) -> Tensor:
+        edge = -(-context_size // 2)
+        history, length = self.histories.get(name) or (x.new_zeros(context_size, x.shape[2]), edge)
         x = self.vocoder.join(history, length, x, edge * self.last)
-        self.histories[name] = history, min(reach, x.shape[1])
+        self.histories[name] = history, min(context_size, x.shape[1])
         return x
 
     def _couple(self, name: str, coupling: flow.Coupling, x: Tensor) -> Tensor:
         x = coupling.open(x)
         for number, gate in enumerate(coupling.gates):
-            x = self._extend(f"{name}.{number}", x, gate.reach)
-            x = gate(x) if x.shape[1] > gate.reach else x[:, :0]
+            x = self._extend(f"{name}.{number}", x, gate.context_size)
+            x = gate(x) if x.shape[1] > gate.context_size else x[:, :0]
         return coupling.close(x)
 
     def _convolve(self, name: str, conv: Conv, x: Tensor) -> Tensor:
-        x = self._extend(name, x, conv.reach)
-        return conv(x) if x.shape[1] > conv.reach else x.new_zeros(1, 0, conv.out_channels)
+        x = self._extend(name, x, conv.context_size)
+        return conv(x) if x.shape[1] > conv.context_size else x.new_zeros(1, 0, conv.out_channels)
 
     def _upsample(self, name: str, conv: Conv, x: Tensor) -> Tensor:
         y, trim = self._convolve(name, conv, x), conv.stride // 2  # `trim` is the transposed convolution's padding.
@@ -151,8 +152,8 @@ class _StreamCall:
         self.output_counts[name] += y.shape[1]
         return y[:, start : -trim if self.last else None]
 
-    def _sum_branches(self, name: str, branches: Branches, x: Tensor) -> Tensor:
-        x = self._extend(name, x, branches.reach)
-        y = branches(x, self.output_counts[name], self.last) if x.shape[1] > branches.reach else x[:, :0]
+    def _sum_branches(self, name: str, branches: MultiReceptiveField, x: Tensor) -> Tensor:
+        x = self._extend(name, x, branches.context_size)
+        y = branches(x, self.output_counts[name], self.last) if x.shape[1] > branches.context_size else x[:, :0]
         self.output_counts[name] += y.shape[1]
         return y

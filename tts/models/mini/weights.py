@@ -10,7 +10,7 @@ from torch import nn
 from tts.backends.replacing import replace_layers
 from tts.errors import ModelError
 from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.fingerprints import id_of_files
 from tts.models.hub import fetch
 from tts.models.mini.config import PIPER_VOICES, WEIGHTS
@@ -26,7 +26,7 @@ class MiniWeights(Network):
             self.speech.load_state_dict(load_file(WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
-        replace_layers(self.speech.decoder.layers, (nn.Linear,), lambda layer: StoredLinear(layer.weight.detach()))
+        replace_layers(self.speech.decoder.layers, (nn.Linear,), lambda layer: WeightOnlyLinear(layer.weight.detach()))
         pipers = (Vocoder(read_vocoder_weights(fetch(file))) for file in PIPER_VOICES.values())
         self.vocoders: Any = nn.ModuleList(vocoders or pipers)
         self.checkpoint_id = "-".join([id_of_files([WEIGHTS]), *(str(file.sha256) for file in PIPER_VOICES.values())])

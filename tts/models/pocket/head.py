@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 
@@ -23,17 +23,17 @@ class FlowHead(nn.Module):
         weight, bias = after_bottleneck(file, f"{NAME}.cond_embed", width, sizes.width, bottleneck)
         if sizes.head_type == "lsd":  # The step is always from time 0 to 1, so the embeddings are constant.
             bias = bias + (_embed_time(file, 0, width) + _embed_time(file, 1, width)) / 2
-        self.condition = StoredLinear(weight, bias)
+        self.condition = WeightOnlyLinear(weight, bias)
         # One GEMM gives each block's shift, scale and gate, and then the output's shift and scale.
         parts = [file.weight_and_bias(f"{block}.adaLN_modulation.1", 3 * width, width) for block in blocks]
         parts.append(file.weight_and_bias(f"{NAME}.final_layer.adaLN_modulation.1", 2 * width, width))
-        self.modulation = StoredLinear(
+        self.modulation = WeightOnlyLinear(
             torch.cat([weight for weight, _ in parts]), torch.cat([bias for _, bias in parts])
         )
-        self.input = StoredLinear(*file.weight_and_bias(f"{NAME}.input_proj", width, LATENT_SIZE))
+        self.input = WeightOnlyLinear(*file.weight_and_bias(f"{NAME}.input_proj", width, LATENT_SIZE))
         self.norms = nn.ModuleList(file.norm(f"{block}.in_ln", width, EPS) for block in blocks)
         self.blocks: Any = nn.ModuleList(_mlp(file, f"{block}.mlp", width, width) for block in blocks)
-        self.output = StoredLinear(*file.weight_and_bias(f"{NAME}.final_layer.linear", LATENT_SIZE, width))
+        self.output = WeightOnlyLinear(*file.weight_and_bias(f"{NAME}.final_layer.linear", LATENT_SIZE, width))
 
     def forward(self, noise: Tensor, hidden: Tensor) -> Tensor:
         x = self.input(noise)
@@ -58,7 +58,7 @@ def after_bottleneck(
 
 def _mlp(file: Checkpoint, name: str, inputs: int, width: int) -> nn.Module:
     first, second = file.weight_and_bias(f"{name}.0", width, inputs), file.weight_and_bias(f"{name}.2", width, width)
-    return nn.Sequential(StoredLinear(*first), nn.SiLU(), StoredLinear(*second))
+    return nn.Sequential(WeightOnlyLinear(*first), nn.SiLU(), WeightOnlyLinear(*second))
 
 
 def _embed_time(file: Checkpoint, time: int, width: int) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, MonoConv, after_past
+from tts.layers.conv import Conv, SingleOutputConv, prepend_history
 from tts.layers.network import Network, WorkQueue
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec
@@ -62,7 +62,7 @@ def read_decoder(file: Checkpoint, sizes: Codec) -> MimiDecoder:
         grow = parts(f"{3 * stage + 2}.convtr", 2 * width, width, 2 * ratio, outputs=width)
         inner, outer = parts(f"{block}.1.conv", width // 2, width, 3), parts(f"{block}.3.conv", width, width // 2, 1)
         blocks += [[Conv.from_transposed(*grow, **elu)], [Conv(*inner, **elu), Conv(*outer, **elu)]]
-    blocks.append([MonoConv(*parts(f"{3 * len(RATIOS) + 2}.conv", 1, width, 3), **elu)])
+    blocks.append([SingleOutputConv(*parts(f"{3 * len(RATIOS) + 2}.conv", 1, width, 3), **elu)])
     upsample = file.stored("mimi.upsample.convtr.convtr.weight", sizes.width, 1, 2 * TICKS)
     return MimiDecoder(upsample, codec_transformer(file, "decoder", sizes), sizes.heads, sizes.window, blocks)
 
@@ -81,7 +81,7 @@ class MimiState(nn.Module):
             len(decoder.transformer.layers), decoder.window, rows, decoder.heads, width // decoder.heads,
             device, max_chunk=self.frames * self.ticks,
         )  # fmt: skip
-        shapes = {f"past_{index}": conv.past_shape for index, conv in enumerate(decoder.convs)}
+        shapes = {f"past_{index}": conv.history_shape for index, conv in enumerate(decoder.convs)}
         for name, shape in (shapes | {"past_frame": (1, width)}).items():
             self.register_buffer(name, torch.zeros(rows + 1, *shape, device=device), persistent=False)
 
@@ -101,7 +101,7 @@ class MimiState(nn.Module):
 
         The caller must synchronize `work_queue` before it reads the samples.
         """
-        both = after_past(frames, self.past_frame, metadata.rows)[:, :, None]
+        both = prepend_history(frames, self.past_frame, metadata.rows)[:, :, None]
         x = torch.addcmul(both[:, 1:] * decoder.spread[0], both[:, :-1], decoder.spread[1])
         with work_queue.deferring():
             return self._samples(decoder, x, metadata)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata
 from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 from tts.models.pocket.encoder import MimiEncoder
@@ -37,20 +37,20 @@ class PocketNetwork(Network):
             )
         self.backbone.embed_tokens = nn.Embedding.from_pretrained(tokens.float())
         self.backbone.embed_latent = file.stored_linear("flow_lm.input_linear", LATENT_SIZE, sizes.width, bias=False)
-        self.backbone.embed_voice = StoredLinear(
+        self.backbone.embed_voice = WeightOnlyLinear(
             file.stored("flow_lm.speaker_proj_weight", sizes.width, sizes.voice_latent_size)
         )
         self.backbone.norm = file.norm("flow_lm.out_norm", sizes.width)
         bottleneck = file.floats("flow_lm.z_proj.weight", sizes.bottleneck, sizes.width) if sizes.bottleneck else None
         self.head = FlowHead(file, sizes, bottleneck)
-        self.end_head = StoredLinear(*after_bottleneck(file, "flow_lm.out_eos", 1, sizes.width, bottleneck))
+        self.end_head = WeightOnlyLinear(*after_bottleneck(file, "flow_lm.out_eos", 1, sizes.width, bottleneck))
         self.first_latent = file.floats("flow_lm.bos_emb", LATENT_SIZE).numpy()
         self.register_buffer("latent_mean", file.floats("flow_lm.emb_mean", LATENT_SIZE))
         self.register_buffer("latent_std", file.floats("flow_lm.emb_std", LATENT_SIZE))
         bos = file.floats("flow_lm.bos_before_voice", 1, 1, sizes.width) if sizes.voice_bos else None
         self.register_buffer("voice_bos", bos)
         to_frame = file.stored("mimi.quantizer.output_proj.weight", sizes.decoder.width, LATENT_SIZE, 1)
-        self.latent_proj = StoredLinear(to_frame[..., 0])
+        self.latent_proj = WeightOnlyLinear(to_frame[..., 0])
         self.mimi, self.encoder = (
             read_decoder(file, sizes.decoder),
             MimiEncoder(file, sizes.encoder, sizes.voice_latent_size),
@@ -72,7 +72,7 @@ class PocketNetwork(Network):
 
     def float(self) -> Self:
         for linear in _stored_linears(self):
-            linear.widen()
+            linear.dequantize()
         return super().float()
 
     def vocode(self, latents: Tensor, state: MimiState, metadata: AttentionMetadata[Tensor]) -> Tensor:
@@ -88,5 +88,5 @@ class PocketNetwork(Network):
         return self.quantizable_modules if fast else []
 
 
-def _stored_linears(*parts: nn.Module) -> list[StoredLinear]:
-    return [layer for part in parts for layer in part.modules() if isinstance(layer, StoredLinear)]
+def _stored_linears(*parts: nn.Module) -> list[WeightOnlyLinear]:
+    return [layer for part in parts for layer in part.modules() if isinstance(layer, WeightOnlyLinear)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tts.layers.attention import Rotary
+from tts.layers.attention import RotaryEmbedding
 from tts.layers.transformer import GeluLayer
 from tts.models.checkpoint import Checkpoint
 
@@ -51,4 +51,4 @@ class Transformer(nn.Module):
         self.layers: Any = nn.ModuleList(
             read_layer(file, f"{name}.layers.{i}", i, shape, scaled) for i in range(layers)
         )
-        self.rotary_emb = Rotary(shape.head_size, base)
+        self.rotary_emb = RotaryEmbedding(shape.head_size, base)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, MonoConv, after_past
-from tts.layers.stored import StoredLinear
+from tts.layers.conv import Conv, SingleOutputConv, prepend_history
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.config import DecoderConfig
 from tts.models.qwen.constants import GROUPS
@@ -36,7 +36,7 @@ class Snake(nn.Module):
 class DepthwiseConv(nn.Module):
     taps: Tensor
     bias: Tensor
-    reach = TAPS - 1
+    context_size = TAPS - 1
 
     def __init__(self, file: Checkpoint, name: str, channels: int) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class CodecDecoder(nn.Module):
             mlp.down_proj = _scaled(mlp.down_proj, file.floats(f"{name}.mlp_layer_scale.scale", width))
         self.from_transformer = file.stored_linear("decoder.pre_transformer.output_proj", width, latent)
         self.upsampler = nn.Sequential(*_convnext_upsampler(config, file), *_snake_upsampler(config, file))
-        self.reach = _frames_of_history(self.upsampler)
+        self.context_size = _frames_of_history(self.upsampler)
 
     def _take_quantizer(self, config: DecoderConfig, file: Checkpoint) -> None:
         size, width = config.codebook_size, config.codebook_dim
@@ -85,7 +85,7 @@ class CodecDecoder(nn.Module):
                 usage = file.floats(f"{book}.cluster_usage", size).clamp(min=1e-5)
                 books.append(file.floats(f"{book}.embedding_sum", size, width // 2) / usage[:, None])
         self.register_buffer("codebooks", torch.stack(books))
-        self.from_codes = StoredLinear(torch.cat(projections, 1))
+        self.from_codes = WeightOnlyLinear(torch.cat(projections, 1))
 
 
 def _conv(file: Checkpoint, name: str, inputs: int, outputs: int, taps: int) -> tuple[Tensor, Tensor]:
@@ -97,7 +97,7 @@ def _transposed(file: Checkpoint, name: str, inputs: int, outputs: int, taps: in
 
 
 def _scaled(layer: nn.Linear, scale: Tensor) -> nn.Linear:
-    return StoredLinear(layer.weight * scale[:, None], None if layer.bias is None else layer.bias * scale)
+    return WeightOnlyLinear(layer.weight * scale[:, None], None if layer.bias is None else layer.bias * scale)
 
 
 def _convnext_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]:
@@ -136,7 +136,7 @@ def _snake_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]
             )
             for unit, dilation in enumerate(DILATIONS, 2)
         ]
-    last = MonoConv(*_conv(file, f"decoder.decoder.{stages + 2}", width, 1, TAPS))
+    last = SingleOutputConv(*_conv(file, f"decoder.decoder.{stages + 2}", width, 1, TAPS))
     return [*layers, Snake(file, f"decoder.decoder.{stages + 1}", width), last]
 
 
@@ -144,7 +144,7 @@ def _frames_of_history(layers: nn.Module) -> int:
     """Return the receptive field of all the convolutions together, in frames."""
     frames, rate = 0.0, 1
     for layer in layers.modules():
-        frames += getattr(layer, "reach", 0) / rate
+        frames += getattr(layer, "context_size", 0) / rate
         rate *= getattr(layer, "stride", 1)
     return math.ceil(frames)
 
@@ -160,8 +160,8 @@ class CodecState(nn.Module):
         )
         layers: list[tuple[str, Any]] = [("pre_conv", decoder.pre_conv), *decoder.upsampler.named_modules()]
         for name, layer in layers:
-            if getattr(layer, "reach", 0):
-                past = torch.zeros(rows + 1, layer.reach, layer.in_channels, device=device)
+            if getattr(layer, "context_size", 0):
+                past = torch.zeros(rows + 1, layer.context_size, layer.in_channels, device=device)
                 self.register_buffer(_past_of(name), past, persistent=False)
 
     def reset(self, row: int) -> None:
@@ -192,7 +192,7 @@ class CodecState(nn.Module):
                 y = self._run_causal(inner, f"{name}.{index}".lstrip("."), y, rows)
             return x + y if isinstance(layer, Residual) else y
         if (past := getattr(self, _past_of(name), None)) is not None:
-            x = after_past(x, past, rows)
+            x = prepend_history(x, past, rows)
         return layer(x)
 
 

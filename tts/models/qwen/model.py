@@ -117,7 +117,7 @@ class QwenModel(Model):
         return f"Of Qwen's checkpoints, only Base clones. Use the model `{Path(self._source.variant('base')).name}`."
 
     def fingerprint(self, network: Any) -> str:
-        parts = (network.talker.backbone.norm.weight, network.talker.code_table.bits[:8])
+        parts = (network.talker.backbone.norm.weight, network.talker.code_table.raw_weight[:8])
         return fingerprint_of(parts, network.checkpoint_id)
 
     @cached_property

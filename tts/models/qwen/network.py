@@ -3,7 +3,7 @@
 from torch import nn
 
 from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.codec import CodecDecoder
 from tts.models.qwen.config import CodecConfig, Config
@@ -31,7 +31,7 @@ class QwenNetwork(Network):
 
     def quantize_to_int8(self) -> None:
         for layer in (*self.talker.backbone.modules(), *self.talker.predictor.modules()):
-            if isinstance(layer, StoredLinear):
+            if isinstance(layer, WeightOnlyLinear):
                 layer.quantize_to_int8()
 
     @property

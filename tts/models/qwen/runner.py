@@ -131,7 +131,7 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
 
     def _first_recent_frame(self, frames: int) -> int:
         """Return the first of a clip's frames that is still within the convolutions' receptive field at its end."""
-        return max(0, frames - self.step.network.codec.reach)
+        return max(0, frames - self.step.network.codec.context_size)
 
     def _advance(self, state: _Row, output: Samples) -> SegmentOutput:
         state.previous = output[CODES].astype(np.int64)

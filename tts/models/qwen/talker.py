@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.stored import StoredTable
+from tts.layers.weight_only import WeightOnlyEmbedding
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.config import TalkerConfig
 from tts.models.qwen.constants import GROUPS
@@ -29,14 +29,16 @@ class Talker(nn.Module):
         if width != small.hidden_size:
             self.to_predictor = file.stored_linear(f"{predictor}.small_to_mtp_projection", width, small.hidden_size)
 
-        self.text_table = StoredTable(file.stored("talker.model.text_embedding.weight", config.text_vocab_size, text))
+        self.text_table = WeightOnlyEmbedding(
+            file.stored("talker.model.text_embedding.weight", config.text_vocab_size, text)
+        )
         self.text_in = file.stored_linear("talker.text_projection.linear_fc1", text, text)
         self.text_out = file.stored_linear("talker.text_projection.linear_fc2", text, width)
         tables = [file.stored("talker.model.codec_embedding.weight", config.vocab_size, width)] + [
             file.stored(f"{predictor}.model.codec_embedding.{i}.weight", small.vocab_size, width)
             for i in range(GROUPS - 1)
         ]
-        self.code_table = StoredTable(torch.cat(tables))
+        self.code_table = WeightOnlyEmbedding(torch.cat(tables))
         self.register_buffer("offsets", torch.tensor([0, *map(len, tables[:-1])]).cumsum(0))
 
     def embed_text(self, tokens: Tensor) -> Tensor:

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tts.backends.checksum import digest_of, has_valid_checksum, publish_with_checksum
 from tts.backends.compiler import BuildError, find_compiler
-from tts.backends.sealed import digest_of, is_whole, seal
 from tts.errors import ShiftvoiceError
 
 SOURCES = Path(__file__).parent
@@ -41,11 +41,11 @@ def compile_library(out: Path, processor: str = "native", *options: str) -> None
         target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
     compiler, flags = find_compiler(), [*FLAGS, *target, *options, "-pipe", "-fPIC", "-fvisibility=hidden"]
     objects = {source: out.with_name(f"{source.stem}.o") for source in sorted(SOURCES.glob("*.cpp"))}
-    _run_together([compiler, "-c", cpp, "-o", to, *flags, f"-I{torch / 'include'}"] for cpp, to in objects.items())
-    _run_together([[compiler, *objects.values(), "-o", out, *flags, "-shared", f"-L{torch / 'lib'}", "-ltorch_cpu"]])
+    _run_in_parallel([compiler, "-c", cpp, "-o", to, *flags, f"-I{torch / 'include'}"] for cpp, to in objects.items())
+    _run_in_parallel([[compiler, *objects.values(), "-o", out, *flags, "-shared", f"-L{torch / 'lib'}", "-ltorch_cpu"]])
 
 
-def _run_together(commands: Iterable[list[str | Path]]) -> None:
+def _run_in_parallel(commands: Iterable[list[str | Path]]) -> None:
     """With no pool of threads, which a program that wants to end would have to wait for."""
     processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for each in commands]
     for process, errors in [(process, process.communicate()[1]) for process in processes]:
@@ -54,20 +54,20 @@ def _run_together(commands: Iterable[list[str | Path]]) -> None:
 
 
 def is_built(folder: Path) -> bool:
-    return is_whole(folder / library_name())
+    return has_valid_checksum(folder / library_name())
 
 
-def built_library(folder: Path) -> Path:
+def ensure_built(folder: Path) -> Path:
     """Builds it if it is missing or damaged, or waits for whoever is building it."""
     library, log = folder / library_name(), folder / "kernels.log"
-    if is_whole(library):
+    if has_valid_checksum(library):
         return library
     if sys.platform == "win32":
         raise BuildError("Our CPU kernels do not build on Windows, so torch's are used. They do under WSL.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "kernels.lock"):
-            if not is_whole(library):
+            if not has_valid_checksum(library):
                 _build(library, log)
     except (OSError, ShiftvoiceError) as error:
         raise BuildError(f"Speech stays eager: {folder} cannot be written ({error}). Set TTS_CACHE_DIR.") from error
@@ -77,7 +77,7 @@ def built_library(folder: Path) -> Path:
 def start_building(folder: Path) -> None:
     def build() -> None:
         with suppress(BuildError):  # whoever asks for the library meets it again, and tells the user
-            built_library(folder)
+            ensure_built(folder)
 
     threading.Thread(target=build, name="shiftvoice-kernels", daemon=True).start()
 
@@ -91,4 +91,4 @@ def _build(library: Path, log: Path) -> None:
         except subprocess.CalledProcessError as error:
             log.write_bytes(error.stderr)
             raise BuildError(f"Our CPU kernels could not be built, so torch's are used. See {log}.") from error
-        seal(draft, library)
+        publish_with_checksum(draft, library)

@@ -8,29 +8,29 @@
 #include <utility>
 #include <vector>
 
-#include "backlog.h"
+#include "work_queue.h"
 
 using Handle = AtenTensorHandle;
 
-inline void check(bool holds, const char* message = "A call into torch failed.") {
-  if (!holds) throw std::runtime_error(message);
+inline void check(bool condition, const char* message = "A call into torch failed.") {
+  if (!condition) throw std::runtime_error(message);
 }
 
 class Tensor {
  public:
   // The values of `given`, copied only if they are not contiguous.
-  explicit Tensor(Handle given) : handle(given) {
+  explicit Tensor(Handle source) : handle(source) {
     int64_t rank, *sizes, *strides;
-    check(!aoti_torch_get_dim(given, &rank) && !aoti_torch_get_sizes(given, &sizes) &&
-          !aoti_torch_get_strides(given, &strides) && !aoti_torch_get_dtype(given, &type));
+    check(!aoti_torch_get_dim(source, &rank) && !aoti_torch_get_sizes(source, &sizes) &&
+          !aoti_torch_get_strides(source, &strides) && !aoti_torch_get_dtype(source, &type));
     shape.assign(sizes, sizes + rank);
     bool contiguous = true;
     for (int64_t axis = rank, stride = 1; axis--; stride *= sizes[axis]) contiguous &= sizes[axis] == 1 || strides[axis] == stride;
-    if (!contiguous && count()) allocate(), check(!aoti_torch_copy_(handle, given, 0));
-    keep_for_backlog();
+    if (!contiguous && count()) allocate(), check(!aoti_torch_copy_(handle, source, 0));
+    retain_if_deferring();
   }
 
-  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(), keep_for_backlog(); }
+  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(), retain_if_deferring(); }
   Tensor(const Tensor&) = delete;
   ~Tensor() {
     if (owned) aoti_torch_delete_tensor_object(handle);
@@ -56,18 +56,18 @@ class Tensor {
   int64_t* indices() const { return check(type == aoti_torch_dtype_int64(), "Expected int64."), (int64_t*)data(); }
 
   // Call this once the backlog is done.
-  static void free_kept() {
-    for (Handle each : std::exchange(kept, {})) aoti_torch_delete_tensor_object(each);
+  static void release_retained() {
+    for (Handle each : std::exchange(retained, {})) aoti_torch_delete_tensor_object(each);
   }
 
   std::vector<int64_t> shape;
   int32_t type;
 
  private:
-  static inline thread_local std::vector<Handle> kept;  // a helper that freed one might have to wait for Python
+  static inline thread_local std::vector<Handle> retained;  // a helper that freed one might have to wait for Python
 
-  void keep_for_backlog() {
-    if (Backlog::is_taking) check(!aoti_torch_new_tensor_handle(handle, &kept.emplace_back()));
+  void retain_if_deferring() {
+    if (WorkQueue::is_deferring) check(!aoti_torch_new_tensor_handle(handle, &retained.emplace_back()));
   }
 
   void allocate() {
@@ -91,14 +91,14 @@ struct Argument {
   }
 };
 
-template <class... Values, size_t... PLACES>
-void call_boxed(Handle (*kernel)(Values...), StableIValue* stack, std::index_sequence<PLACES...>) {
-  const Handle result = kernel(Argument<Values>(stack[PLACES]).value...);
+template <class... Values, size_t... INDICES>
+void call_boxed(Handle (*kernel)(Values...), StableIValue* stack, std::index_sequence<INDICES...>) {
+  const Handle result = kernel(Argument<Values>(stack[INDICES]).value...);
   stack[0] = (StableIValue)result;
 }
 
 template <class... Values>
-constexpr auto places_of(Handle (*)(Values...)) { return std::index_sequence_for<Values...>{}; }
+constexpr auto argument_indices(Handle (*)(Values...)) { return std::index_sequence_for<Values...>{}; }
 
 template <auto KERNEL>
-void boxed(StableIValue* stack, uint64_t, uint64_t) { call_boxed(KERNEL, stack, places_of(KERNEL)); }
+void boxed(StableIValue* stack, uint64_t, uint64_t) { call_boxed(KERNEL, stack, argument_indices(KERNEL)); }

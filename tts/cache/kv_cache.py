@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from tts.cache.pages import PagePool
-from tts.cache.ring import column_of, make_fixed_attention_mask
+from tts.cache.mask import column_of, make_fixed_attention_mask
+from tts.cache.page_pool import PagePool
 
 Array = TypeVar("Array", Tensor, NDArray[Any])
 
@@ -76,7 +76,9 @@ class StaticShiftKVCache(nn.Module):
         for name in ("lengths", "pinned"):
             self.register_buffer(name, torch.zeros(batch + 1, dtype=torch.long, device=device), persistent=False)
         self._host_pinned = np.zeros(batch + 1, np.int64)
-        self._owed: dict[int, tuple[Hashable, int]] = {}  # by row: a shared prefix that it must write, and its length
+        self._pending_prefixes: dict[
+            int, tuple[Hashable, int]
+        ] = {}  # by row: a shared prefix that it must write, and its length
 
     # In the step: fixed shapes and no host reads.
 
@@ -96,7 +98,7 @@ class StaticShiftKVCache(nn.Module):
         With `gather=False` the pages come back as they lie, for an attention that reads the block tables.
         """
         options = cache_kwargs or kwargs or {}
-        metadata = options.get("metadata") or self._place_all(key_states.shape[2], layer_idx, options)
+        metadata = options.get("metadata") or self._dense_metadata(key_states.shape[2], layer_idx, options)
         self.write(key_states, value_states, layer_idx, metadata)
         keys, values = self.layer(layer_idx)
         if not options.get("gather", True):
@@ -151,7 +153,7 @@ class StaticShiftKVCache(nn.Module):
         if not 0 <= pinned <= self.prefix:
             raise ValueError(f"Cannot pin {pinned} positions: the cache was made with prefix={self.prefix}.")
         for each in range(self.batch) if row is None else [row]:
-            self._withdraw_unwritten_prefix(each)
+            self._invalidate_unwritten_prefix(each)
             self.lengths[each], self.pinned[each], self._host_pinned[each] = 0, pinned, pinned
             if self.paged:
                 self.pool.release(each)
@@ -180,15 +182,15 @@ class StaticShiftKVCache(nn.Module):
         self._check_fits(length, pinned)
         self.reset(row, pinned=pinned)
         shared_blocks = pinned // self.page_size
-        is_there = self.pool.holds(prefix_key) and (not deferred or self._is_written(prefix_key))
-        present = shared_blocks * self.page_size if is_there else 0
-        if prefix_key is not None and not present:
-            self._owed[row] = prefix_key, shared_blocks * self.page_size
+        is_cached = self.pool.has_prefix(prefix_key) and (not deferred or self._is_written(prefix_key))
+        cached = shared_blocks * self.page_size if is_cached else 0
+        if prefix_key is not None and not cached:
+            self._pending_prefixes[row] = prefix_key, shared_blocks * self.page_size
         taken = self.pool.reserve(row, self._blocks(min(length, pinned + self.ring)), prefix_key, shared_blocks)
         if clear:
             self._clear(taken)
-        self.lengths[row] = present
-        return present
+        self.lengths[row] = cached
+        return cached
 
     def fill(self, row: int, layers: Sequence[tuple[Tensor, Tensor]], start: int = 0) -> None:
         """Store keys and values that were computed elsewhere, [h_kv, T, D] for each layer, from `start` on."""
@@ -247,16 +249,16 @@ class StaticShiftKVCache(nn.Module):
         return self.place([self.batch] * rows, [-1] * rows, count)
 
     def _is_written(self, prefix_key: Hashable) -> bool:
-        owed = [(row, length) for row, (key, length) in self._owed.items() if key == prefix_key]
-        return all(not length or self.lengths[row] >= length for row, length in owed)
+        pending = [(row, length) for row, (key, length) in self._pending_prefixes.items() if key == prefix_key]
+        return all(not length or self.lengths[row] >= length for row, length in pending)
 
-    def _withdraw_unwritten_prefix(self, row: int) -> None:
+    def _invalidate_unwritten_prefix(self, row: int) -> None:
         """A row that failed or left before it wrote its prefix must not hand empty pages to later rows."""
-        prefix_key, length = self._owed.pop(row, (None, 0))
+        prefix_key, length = self._pending_prefixes.pop(row, (None, 0))
         if length and self.lengths[row] < length:
-            self.pool.withdraw(prefix_key)
+            self.pool.invalidate(prefix_key)
 
-    def _place_all(self, count: int, layer: int, options: Mapping[str, Any]) -> AttentionMetadata[Tensor]:
+    def _dense_metadata(self, count: int, layer: int, options: Mapping[str, Any]) -> AttentionMetadata[Tensor]:
         if self.paged:
             raise ValueError("A paged cache needs a `metadata`. Make one with `place`.")
         rows, pinned = torch.arange(self.batch, device=self.lengths.device), self.pinned[: self.batch]

@@ -13,7 +13,7 @@ class PagePool:
         self.null_page = pages  # always zero; it stands in every unused entry of a table
         self.block_tables = np.full((rows + 1, blocks), self.null_page)  # the last row serves idle places in a step
         self._free = list(reversed(range(pages)))  # a stack, so that few pages are ever touched
-        self._own: dict[int, list[int]] = {}
+        self._private: dict[int, list[int]] = {}
         self._prefix_of: dict[int, Hashable] = {}
         self._prefixes: OrderedDict[Hashable, list[int]] = OrderedDict()  # least recently used first
 
@@ -22,7 +22,7 @@ class PagePool:
         """Pages that some row reads."""
         return self.null_page - len(self._free) - sum(len(self._prefixes[key]) for key in self._unused_prefixes())
 
-    def holds(self, key: Hashable) -> bool:
+    def has_prefix(self, key: Hashable) -> bool:
         return key in self._prefixes
 
     def has_room(self, blocks: int, key: Hashable = None) -> bool:
@@ -44,23 +44,23 @@ class PagePool:
         table = shared + taken
         self.block_tables[row, :blocks] = table
         if key is None:
-            self._own[row] = table
+            self._private[row] = table
         else:
-            self._prefixes[key], self._own[row] = table[:shared_blocks], table[shared_blocks:]
+            self._prefixes[key], self._private[row] = table[:shared_blocks], table[shared_blocks:]
             self._prefix_of[row] = key
         return taken
 
     def release(self, row: int) -> None:
-        self._free += reversed(self._own.pop(row, []))
+        self._free += reversed(self._private.pop(row, []))
         self._prefix_of.pop(row, None)
         self.block_tables[row] = self.null_page
 
-    def withdraw(self, key: Hashable) -> None:
+    def invalidate(self, key: Hashable) -> None:
         """No new row gets this prefix. Its pages come free like those of any that is not used."""
         if key in self._prefixes:
-            self._prefixes[nameless := object()] = self._prefixes.pop(key)
-            self._prefixes.move_to_end(nameless, last=False)
-            self._prefix_of = {row: nameless if own == key else own for row, own in self._prefix_of.items()}
+            self._prefixes[unreachable_key := object()] = self._prefixes.pop(key)
+            self._prefixes.move_to_end(unreachable_key, last=False)
+            self._prefix_of = {row: unreachable_key if own == key else own for row, own in self._prefix_of.items()}
 
     def _unused_prefixes(self) -> list[Hashable]:
         used = set(self._prefix_of.values())

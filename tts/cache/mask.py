@@ -14,8 +14,8 @@ Array = TypeVar("Array", Tensor, NDArray[Any])
 
 
 def column_of(positions: Array, pinned: Array, ring: int) -> Array:
-    laps = (positions - pinned).clip(min=0) // ring
-    return positions - laps * ring
+    wraps = (positions - pinned).clip(min=0) // ring
+    return positions - wraps * ring
 
 
 def make_fixed_attention_mask(
@@ -43,11 +43,13 @@ def make_fixed_attention_mask(
     column = torch.arange(columns, device=query.device)
 
     newest = query.amax(1, keepdim=True)
-    held = newest - (newest - column) % ring  # the latest position that was written to each ring column
-    in_ring = (column >= prefix) & (column < prefix + ring) & (held >= prefix)
+    stored = newest - (newest - column) % ring  # the latest position that was written to each ring column
+    in_ring = (column >= prefix) & (column < prefix + ring) & (stored >= prefix)
     # Each column is seen from its own position on: for ever if it is pinned, and never if it holds none.
-    since = torch.where(column < prefix, column, held)
-    until = torch.where(column < prefix, torch.iinfo(torch.int32).max, torch.where(in_ring, held + window, held))
-    visible = (since <= query) & (query < until)
+    visible_from = torch.where(column < prefix, column, stored)
+    visible_until = torch.where(
+        column < prefix, torch.iinfo(torch.int32).max, torch.where(in_ring, stored + window, stored)
+    )
+    visible = (visible_from <= query) & (query < visible_until)
     # The lowest finite value, as -inf would turn an idle row's softmax into NaN.
     return torch.where(visible, 0, torch.full((), torch.finfo(dtype).min, dtype=dtype, device=query.device))[:, None]

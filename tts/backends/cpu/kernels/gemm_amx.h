@@ -2,13 +2,13 @@
 // a chunk of a panel is two of its 16 by 16 matrices side by side, and a chunk of the copy is one.
 #pragma once
 
-#include "tile.h"
+#include "gemm_tile.h"
 
-constexpr int AMX_TILE = 16;  // rows. It always reads that many, so a copy has as many to spare.
+constexpr int AMX_TILE_ROWS = 16;  // rows. It always reads that many, so a copy has as many to spare.
 
-#if defined(PRETEND_AMX) || (defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__AVX512F__) && defined(__linux__))
+#if defined(EMULATE_AMX) || (defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__AVX512F__) && defined(__linux__))
 
-#if defined(PRETEND_AMX)
+#if defined(EMULATE_AMX)
 inline bool has_amx() { return true; }
 #else
 #include <sys/syscall.h>
@@ -27,27 +27,27 @@ inline void prepare_amx() {
     uint8_t palette = 1, reserved[15] = {};
     uint16_t bytes[16] = {64, 64, 64, 64, 64};
     uint8_t rows[16] = {16, 16, 16, 16, 16};
-  } SHAPES{};
-  _tile_loadconfig(&SHAPES);
+  } TILE_CONFIG{};
+  _tile_loadconfig(&TILE_CONFIG);
 }
 
 // Matrices 0 and 1 are the sums, 2 is the input, and 3 and 4 are the weights.
 template <class Weight>
-void multiply_on_amx(const Product& p, const Weight* weights, const Tile& tile, int64_t panel, Ahead ahead) {
-  const auto settle = [] { asm volatile("" ::: "memory"); };  // GCC does not know that these instructions touch memory
-  Floats results[AMX_TILE][2] = {};
-  Ints sums[AMX_TILE][2];
+void gemm_tile_amx(const GemmArgs& p, const Weight* weights, const Tile& tile, int64_t panel, Prefetcher prefetcher) {
+  const auto memory_barrier = [] { asm volatile("" ::: "memory"); };  // GCC does not know that these instructions touch memory
+  Floats results[AMX_TILE_ROWS][2] = {};
+  Ints sums[AMX_TILE_ROWS][2];
   const Weight* w = weights + panel * p.panel_size();
   asm volatile("" ::"r"(results), "r"(sums) : "memory");
   _tile_zero(0);
   _tile_zero(1);
   for (int64_t chunk = 0; chunk < p.chunks; chunk++)
     for (int64_t tap = 0; tap < p.taps; tap++, w += CHUNK * PANEL) {
-      ahead.fetch();
+      prefetcher.fetch();
       _tile_loadd(2, tile.input.line(chunk) + tap * p.dilation * CHUNK, 64);
       _tile_loadd(3, w, 128);
       _tile_loadd(4, w + LANES, 128);
-      if constexpr (IS<Weight, HalfPair>) {
+      if constexpr (IS_ONE_OF<Weight, Bf16Pair>) {
         _tile_dpbf16ps(0, 2, 3);
         _tile_dpbf16ps(1, 2, 4);
       } else {
@@ -57,19 +57,19 @@ void multiply_on_amx(const Product& p, const Weight* weights, const Tile& tile, 
         _tile_stored(1, &sums[0][1], 128);
         _tile_zero(0);
         _tile_zero(1);
-        settle();
-        const Step* steps = tile.input.steps + chunk * tile.input.stride + tap * p.dilation;
+        memory_barrier();
+        const QuantParams* quant = tile.input.quant + chunk * tile.input.stride + tap * p.dilation;
         for (int64_t row = 0; row < tile.rows; row++)
-          UNROLL for (int v = 0; v < 2; v++) results[row][v] += __builtin_convertvector(sums[row][v], Floats) * steps[row].size;
-        settle();
+          UNROLL for (int v = 0; v < 2; v++) results[row][v] += __builtin_convertvector(sums[row][v], Floats) * quant[row].scale;
+        memory_barrier();
       }
     }
-  if constexpr (IS<Weight, HalfPair>) {
+  if constexpr (IS_ONE_OF<Weight, Bf16Pair>) {
     _tile_stored(0, &results[0][0], 128);
     _tile_stored(1, &results[0][1], 128);
-    settle();
+    memory_barrier();
   }
-  finish(p, tile, panel, results[0], 2);
+  epilogue(p, tile, panel, results[0], 2);
 }
 
 #else
@@ -77,12 +77,12 @@ void multiply_on_amx(const Product& p, const Weight* weights, const Tile& tile, 
 inline bool has_amx() { return false; }
 inline void prepare_amx() {}
 template <class Weight>
-void multiply_on_amx(const Product&, const Weight*, const Tile&, int64_t, Ahead) {}
+void gemm_tile_amx(const GemmArgs&, const Weight*, const Tile&, int64_t, Prefetcher) {}
 
 #endif
 
 // Its sums of bfloat16 round in their own way, so it takes all of them or none. Those of quads are the vector code's.
 template <class Weight>
 bool uses_amx(int64_t rows) {
-  return (IS<Weight, HalfPair> || (IS<Weight, ByteQuad> && rows > TILE / 2)) && has_amx();
+  return (IS_ONE_OF<Weight, Bf16Pair> || (IS_ONE_OF<Weight, Int8Quad> && rows > TILE_ROWS / 2)) && has_amx();
 }

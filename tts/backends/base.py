@@ -13,7 +13,9 @@ StepFunction = Callable[..., Tensor]
 
 class Backend(Protocol):
     sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
-    packs_stored_weights: bool  # whether `optimized_layers` takes a network as it was stored, and not only a plain one
+    packs_checkpoint_weights: (
+        bool  # whether `optimized_layers` takes a network as it was stored, and not only a plain one
+    )
     quantizes_to_int8: bool  # whether a family may round its backbone as it loads
     supports_graphs: bool  # whether `wrap_step` speeds up the eager step too
 

@@ -7,21 +7,21 @@ from pathlib import Path
 from tts.files import atomic_write
 
 
-def seal(draft: Path, file: Path) -> None:
+def publish_with_checksum(draft: Path, file: Path) -> None:
     """Give a finished `draft` the name `file`."""
-    with atomic_write(_seal_of(file)) as checksum:
+    with atomic_write(_checksum_path(file)) as checksum:
         checksum.write(digest_of((), [draft]).encode())
     draft.replace(file)
 
 
-def discard(file: Path) -> None:
+def remove_with_checksum(file: Path) -> None:
     file.unlink(missing_ok=True)
-    _seal_of(file).unlink(missing_ok=True)
+    _checksum_path(file).unlink(missing_ok=True)
 
 
-def is_whole(file: Path) -> bool:
+def has_valid_checksum(file: Path) -> bool:
     try:
-        return _seal_of(file).read_bytes() == digest_of((), [file]).encode()
+        return _checksum_path(file).read_bytes() == digest_of((), [file]).encode()
     except OSError:
         return False
 
@@ -33,5 +33,5 @@ def digest_of(facts: object, files: Iterable[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _seal_of(file: Path) -> Path:
+def _checksum_path(file: Path) -> Path:
     return file.with_name(f"{file.name}.sum")

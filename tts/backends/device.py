@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import torch
 
+from tts.backends.base import Backend
 from tts.backends.cpu.backend import CpuBackend
 from tts.backends.cuda.backend import CudaBackend
-from tts.backends.protocol import Backend
 from tts.errors import InputError
 from tts.settings import Settings
 

@@ -1,0 +1,8 @@
+// The forms with a group of weights in a lane.
+
+#include "gemm_dispatch.h"
+
+template void gemm_as<Int8Pair>(const GemmArgs&, const Tensor&);
+template void gemm_as<Int16Pair>(const GemmArgs&, const Tensor&);
+template void gemm_as<Bf16Pair>(const GemmArgs&, const Tensor&);
+template void gemm_as<Int8Quad>(const GemmArgs&, const Tensor&);

@@ -21,29 +21,47 @@ inline thread_local union {
   float floats[16];
 } tiles[8][16];
 
-inline void _tile_loadconfig(const void* src) { std::memcpy(&tile_config, src, 64); }
-inline int rows_of(int tile) { return assert(tile_config.palette == 1 && tile_config.rows[tile]), tile_config.rows[tile]; }
-inline void _tile_zero(int tile) { std::memset(tiles[tile], 0, 64 * rows_of(tile)); }
+inline void _tile_loadconfig(const void* src) {
+  std::memcpy(&tile_config, src, 64);
+}
+inline int rows_of(int tile) {
+  return assert(tile_config.palette == 1 && tile_config.rows[tile]), tile_config.rows[tile];
+}
+inline void _tile_zero(int tile) {
+  std::memset(tiles[tile], 0, 64 * rows_of(tile));
+}
 
 inline void _tile_loadd(int tile, const void* src, int stride) {
-  for (int row = 0; row < rows_of(tile); row++) std::memcpy(&tiles[tile][row], (const char*)src + row * stride, tile_config.bytes[tile]);
+  for (int row = 0; row < rows_of(tile); row++) {
+    std::memcpy(&tiles[tile][row], (const char*)src + row * stride, tile_config.bytes[tile]);
+  }
 }
 
 inline void _tile_stored(int tile, void* dst, int stride) {
-  for (int row = 0; row < rows_of(tile); row++) std::memcpy((char*)dst + row * stride, &tiles[tile][row], tile_config.bytes[tile]);
+  for (int row = 0; row < rows_of(tile); row++) {
+    std::memcpy((char*)dst + row * stride, &tiles[tile][row], tile_config.bytes[tile]);
+  }
 }
 
 template <int GROUP, class Add>
 void for_each_product(int sums, int a, int b, Add add) {
-  assert(rows_of(sums) == rows_of(a) && tile_config.bytes[a] == 4 * rows_of(b) && tile_config.bytes[sums] == tile_config.bytes[b]);
-  for (int m = 0; m < rows_of(sums); m++)
-    for (int k = 0; k < rows_of(b); k++)
-      for (int n = 0; n < tile_config.bytes[sums] / 4; n++)
-        for (int i = 0; i < GROUP; i++) add(tiles[sums][m], n, tiles[a][m], GROUP * k + i, tiles[b][k], GROUP * n + i);
+  assert(rows_of(sums) == rows_of(a) && tile_config.bytes[a] == 4 * rows_of(b) &&
+         tile_config.bytes[sums] == tile_config.bytes[b]);
+  for (int m = 0; m < rows_of(sums); m++) {
+    for (int k = 0; k < rows_of(b); k++) {
+      for (int n = 0; n < tile_config.bytes[sums] / 4; n++) {
+        for (int i = 0; i < GROUP; i++) {
+          add(tiles[sums][m], n, tiles[a][m], GROUP * k + i, tiles[b][k], GROUP * n + i);
+        }
+      }
+    }
+  }
 }
 
 inline void _tile_dpbssd(int sums, int a, int b) {
-  for_each_product<4>(sums, a, b, [](auto& dst, int n, auto& x, int i, auto& y, int j) { dst.ints[n] += x.bytes[i] * y.bytes[j]; });
+  for_each_product<4>(sums, a, b, [](auto& dst, int n, auto& x, int i, auto& y, int j) {
+    dst.ints[n] += x.bytes[i] * y.bytes[j];
+  });
 }
 
 inline float bf16_to_float(uint32_t bits) {
@@ -52,5 +70,7 @@ inline float bf16_to_float(uint32_t bits) {
 }
 
 inline void _tile_dpbf16ps(int sums, int a, int b) {
-  for_each_product<2>(sums, a, b, [](auto& dst, int n, auto& x, int i, auto& y, int j) { dst.floats[n] += bf16_to_float(x.bf16s[i]) * bf16_to_float(y.bf16s[j]); });
+  for_each_product<2>(sums, a, b, [](auto& dst, int n, auto& x, int i, auto& y, int j) {
+    dst.floats[n] += bf16_to_float(x.bf16s[i]) * bf16_to_float(y.bf16s[j]);
+  });
 }

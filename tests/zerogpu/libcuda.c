@@ -3,7 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FINE = 0, NO_DEVICE = 100 };
+enum {
+  FINE = 0,
+  NO_DEVICE = 100
+};
 
 int cuInit(void) {
   FILE* calls = fopen(CALLS, "a");
@@ -17,14 +20,24 @@ int cuDriverGetVersion(int* version) {
   return FINE;
 }
 
-static int any_other(void) { return NO_DEVICE; }
+static int any_other(void) {
+  return NO_DEVICE;
+}
 
 // CUDA's runtime finds every other function through this one.
 int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned long flags, int* status) {
   *function = any_other;
-  if (!strcmp(name, "cuInit")) *function = cuInit;
-  if (!strcmp(name, "cuDriverGetVersion")) *function = cuDriverGetVersion;
-  if (!strcmp(name, "cuGetProcAddress")) *function = cuGetProcAddress_v2;
-  if (status) *status = FINE;
+  if (!strcmp(name, "cuInit")) {
+    *function = cuInit;
+  }
+  if (!strcmp(name, "cuDriverGetVersion")) {
+    *function = cuDriverGetVersion;
+  }
+  if (!strcmp(name, "cuGetProcAddress")) {
+    *function = cuGetProcAddress_v2;
+  }
+  if (status) {
+    *status = FINE;
+  }
   return FINE;
 }

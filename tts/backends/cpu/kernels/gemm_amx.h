@@ -6,10 +6,13 @@
 
 constexpr int AMX_TILE_ROWS = 16;  // rows. It always reads that many, so a copy has as many to spare.
 
-#if defined(EMULATE_AMX) || (defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__AVX512F__) && defined(__linux__))
+#if defined(EMULATE_AMX) || \
+    (defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__AVX512F__) && defined(__linux__))
 
 #if defined(EMULATE_AMX)
-inline bool has_amx() { return true; }
+inline bool has_amx() {
+  return true;
+}
 #else
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,14 +37,16 @@ inline void prepare_amx() {
 // Matrices 0 and 1 are the sums, 2 is the input, and 3 and 4 are the weights.
 template <class Weight>
 void gemm_tile_amx(const GemmArgs& p, const Weight* weights, const Tile& tile, int64_t panel, Prefetcher prefetcher) {
-  const auto memory_barrier = [] { asm volatile("" ::: "memory"); };  // GCC does not know that these instructions touch memory
+  const auto memory_barrier = [] {
+    asm volatile("" ::: "memory");
+  };  // GCC does not know that these instructions touch memory
   Floats results[AMX_TILE_ROWS][2] = {};
   Ints sums[AMX_TILE_ROWS][2];
   const Weight* w = weights + panel * p.panel_size();
   asm volatile("" ::"r"(results), "r"(sums) : "memory");
   _tile_zero(0);
   _tile_zero(1);
-  for (int64_t chunk = 0; chunk < p.chunks; chunk++)
+  for (int64_t chunk = 0; chunk < p.chunks; chunk++) {
     for (int64_t tap = 0; tap < p.taps; tap++, w += CHUNK * PANEL) {
       prefetcher.fetch();
       _tile_loadd(2, tile.input.line(chunk) + tap * p.dilation * CHUNK, 64);
@@ -59,11 +64,16 @@ void gemm_tile_amx(const GemmArgs& p, const Weight* weights, const Tile& tile, i
         _tile_zero(1);
         memory_barrier();
         const QuantParams* quant = tile.input.quant + chunk * tile.input.stride + tap * p.dilation;
-        for (int64_t row = 0; row < tile.rows; row++)
-          UNROLL for (int v = 0; v < 2; v++) results[row][v] += __builtin_convertvector(sums[row][v], Floats) * quant[row].scale;
+        for (int64_t row = 0; row < tile.rows; row++) {
+          UNROLL
+          for (int v = 0; v < 2; v++) {
+            results[row][v] += __builtin_convertvector(sums[row][v], Floats) * quant[row].scale;
+          }
+        }
         memory_barrier();
       }
     }
+  }
   if constexpr (IS_ONE_OF<Weight, Bf16Pair>) {
     _tile_stored(0, &results[0][0], 128);
     _tile_stored(1, &results[0][1], 128);
@@ -74,10 +84,14 @@ void gemm_tile_amx(const GemmArgs& p, const Weight* weights, const Tile& tile, i
 
 #else
 
-inline bool has_amx() { return false; }
-inline void prepare_amx() {}
+inline bool has_amx() {
+  return false;
+}
+inline void prepare_amx() {
+}
 template <class Weight>
-void gemm_tile_amx(const GemmArgs&, const Weight*, const Tile&, int64_t, Prefetcher) {}
+void gemm_tile_amx(const GemmArgs&, const Weight*, const Tile&, int64_t, Prefetcher) {
+}
 
 #endif
 

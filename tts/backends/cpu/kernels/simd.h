@@ -24,6 +24,7 @@ constexpr int LANES = 4, REGISTERS = 16;
 
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
@@ -36,17 +37,25 @@ INLINE Vector load(const void* src) {
   return value;
 }
 
-INLINE void store(float* dst, Floats value) { std::memcpy(dst, &value, sizeof value); }
+INLINE void store(float* dst, Floats value) {
+  std::memcpy(dst, &value, sizeof value);
+}
 
 // LANES inputs from `channel` on, with zeros past the row's end.
 INLINE Floats load_padded(const float* row, int64_t channel, int64_t channels) {
-  if (channel + LANES <= channels) return load(row + channel);
+  if (channel + LANES <= channels) {
+    return load(row + channel);
+  }
   Floats value{};
-  for (int lane = 0; lane < channels - channel; lane++) value[lane] = row[channel + lane];
+  for (int lane = 0; lane < channels - channel; lane++) {
+    value[lane] = row[channel + lane];
+  }
   return value;
 }
 
-constexpr int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+constexpr int64_t round_up(int64_t count, int64_t unit) {
+  return (count + unit - 1) / unit * unit;
+}
 
 inline thread_local bool in_deferred_task = false;  // whose tasks come between others, and so need memory of their own
 
@@ -55,7 +64,9 @@ template <int SLOT = 0>
 Floats* scratch(size_t vectors) {
   thread_local std::vector<Floats> buffers[2];
   std::vector<Floats>& buffer = buffers[in_deferred_task];
-  if (buffer.size() < vectors) buffer.resize(vectors);
+  if (buffer.size() < vectors) {
+    buffer.resize(vectors);
+  }
   return buffer.data();
 }
 
@@ -83,7 +94,8 @@ INLINE Floats vmin(Floats a, Floats b) {
 INLINE float reduce_max(Floats value) {
   typedef float Floats4 __attribute__((vector_size(16)));
   Floats4 maximum = load<Floats4>(&value);
-  UNROLL for (int lane = 4; lane < LANES; lane += 4) {
+  UNROLL
+  for (int lane = 4; lane < LANES; lane += 4) {
     const Floats4 next = load<Floats4>((const float*)&value + lane);
     maximum = maximum > next ? maximum : next;
   }
@@ -93,22 +105,33 @@ INLINE float reduce_max(Floats value) {
 INLINE float reduce_sum(Floats value) {
   typedef float Floats4 __attribute__((vector_size(16)));
   Floats4 sum = load<Floats4>(&value);
-  UNROLL for (int lane = 4; lane < LANES; lane += 4) sum += load<Floats4>((const float*)&value + lane);
+  UNROLL
+  for (int lane = 4; lane < LANES; lane += 4) {
+    sum += load<Floats4>((const float*)&value + lane);
+  }
   return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 constexpr float ROUNDING_BIAS = 12582912.f;  // adding 1.5 * 2^23 leaves the nearest whole number in the low bits
 
-// e^x for x <= 0, as 2^n * e^rest, but never under e^-80. Seven terms are as exact as float32, and four are within 6e-5.
+// e^x for x <= 0, as 2^n * e^rest, but never under e^-80. Seven terms are as exact as float32, and four are within
+// 6e-5.
 template <int TERMS = 7>
 INLINE Floats clamped_exp(Floats x) {
   constexpr float SERIES[] = {1, 1, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040};
-  const Floats clamped = vmax(Floats{} - 80.f, x), shifted = clamped * 1.44269504f + (ROUNDING_BIAS + 127), n = shifted - (ROUNDING_BIAS + 127);
-  const Floats remainder = TERMS < 7 ? clamped - n * 0.69314718f : clamped - n * 0.693359375f + n * 2.12194440e-4f;  // ln 2 in two parts
+  const Floats clamped = vmax(Floats{} - 80.f, x), shifted = clamped * 1.44269504f + (ROUNDING_BIAS + 127),
+               n = shifted - (ROUNDING_BIAS + 127);
+  const Floats remainder =
+      TERMS < 7 ? clamped - n * 0.69314718f : clamped - n * 0.693359375f + n * 2.12194440e-4f;  // ln 2 in two parts
   Floats series = Floats{} + SERIES[TERMS];
-  UNROLL for (int term = TERMS - 1; term >= 0; term--) series = series * remainder + SERIES[term];
+  UNROLL
+  for (int term = TERMS - 1; term >= 0; term--) {
+    series = series * remainder + SERIES[term];
+  }
   return series * (Floats)((Uints)shifted << 23);
 }
 
 // It is zero below -80, so that a masked column counts for nothing.
-INLINE Floats exp_or_zero(Floats x) { return x < -80.f ? Floats{} : clamped_exp(x); }
+INLINE Floats exp_or_zero(Floats x) {
+  return x < -80.f ? Floats{} : clamped_exp(x);
+}

@@ -1,4 +1,5 @@
-// Torch's tensors and operators through its stable C interface. Its C++ headers take longer to compile than the kernels.
+// Torch's tensors and operators through its stable C interface. Its C++ headers take longer to compile than the
+// kernels.
 #pragma once
 
 #include <torch/csrc/inductor/aoti_torch/c/shim.h>
@@ -13,7 +14,9 @@
 using Handle = AtenTensorHandle;
 
 inline void check(bool condition, const char* message = "A call into torch failed.") {
-  if (!condition) throw std::runtime_error(message);
+  if (!condition) {
+    throw std::runtime_error(message);
+  }
 }
 
 class Tensor {
@@ -25,24 +28,40 @@ class Tensor {
           !aoti_torch_get_strides(source, &strides) && !aoti_torch_get_dtype(source, &type));
     shape.assign(sizes, sizes + rank);
     bool contiguous = true;
-    for (int64_t axis = rank, stride = 1; axis--; stride *= sizes[axis]) contiguous &= sizes[axis] == 1 || strides[axis] == stride;
-    if (!contiguous && count()) allocate(), check(!aoti_torch_copy_(handle, source, 0));
+    for (int64_t axis = rank, stride = 1; axis--; stride *= sizes[axis]) {
+      contiguous &= sizes[axis] == 1 || strides[axis] == stride;
+    }
+    if (!contiguous && count()) {
+      allocate(), check(!aoti_torch_copy_(handle, source, 0));
+    }
     retain_if_deferring();
   }
 
-  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) { allocate(), retain_if_deferring(); }
+  explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) {
+    allocate(), retain_if_deferring();
+  }
   Tensor(const Tensor&) = delete;
   ~Tensor() {
-    if (owned) aoti_torch_delete_tensor_object(handle);
+    if (owned) {
+      aoti_torch_delete_tensor_object(handle);
+    }
   }
 
-  int64_t operator[](size_t axis) const { return shape.at(axis); }
-  bool is_copy() const { return owned; }
-  Handle release() { return owned = false, handle; }
+  int64_t operator[](size_t axis) const {
+    return shape.at(axis);
+  }
+  bool is_copy() const {
+    return owned;
+  }
+  Handle release() {
+    return owned = false, handle;
+  }
 
   int64_t count() const {
     int64_t count = 1;
-    for (int64_t size : shape) count *= size;
+    for (int64_t size : shape) {
+      count *= size;
+    }
     return count;
   }
 
@@ -52,12 +71,18 @@ class Tensor {
     return data;
   }
 
-  float* floats() const { return check(type == aoti_torch_dtype_float32(), "Expected float32."), (float*)data(); }
-  int64_t* indices() const { return check(type == aoti_torch_dtype_int64(), "Expected int64."), (int64_t*)data(); }
+  float* floats() const {
+    return check(type == aoti_torch_dtype_float32(), "Expected float32."), (float*)data();
+  }
+  int64_t* indices() const {
+    return check(type == aoti_torch_dtype_int64(), "Expected int64."), (int64_t*)data();
+  }
 
   // Call this once the backlog is done.
   static void release_retained() {
-    for (Handle each : std::exchange(retained, {})) aoti_torch_delete_tensor_object(each);
+    for (Handle each : std::exchange(retained, {})) {
+      aoti_torch_delete_tensor_object(each);
+    }
   }
 
   std::vector<int64_t> shape;
@@ -67,13 +92,18 @@ class Tensor {
   static inline thread_local std::vector<Handle> retained;  // a helper that freed one might have to wait for Python
 
   void retain_if_deferring() {
-    if (WorkQueue::is_deferring) check(!aoti_torch_new_tensor_handle(handle, &retained.emplace_back()));
+    if (WorkQueue::is_deferring) {
+      check(!aoti_torch_new_tensor_handle(handle, &retained.emplace_back()));
+    }
   }
 
   void allocate() {
     std::vector<int64_t> strides(shape.size());
-    for (int64_t axis = shape.size(), stride = 1; axis--; stride *= shape[axis]) strides[axis] = stride;
-    check(!aoti_torch_empty_strided(shape.size(), shape.data(), strides.data(), type, aoti_torch_device_type_cpu(), 0, &handle));
+    for (int64_t axis = shape.size(), stride = 1; axis--; stride *= shape[axis]) {
+      strides[axis] = stride;
+    }
+    check(!aoti_torch_empty_strided(shape.size(), shape.data(), strides.data(), type, aoti_torch_device_type_cpu(), 0,
+                                    &handle));
     owned = true;
   }
 
@@ -85,9 +115,13 @@ class Tensor {
 template <class Value>
 struct Argument {
   Value value;
-  explicit Argument(StableIValue boxed) { std::memcpy(&value, &boxed, sizeof value); }
+  explicit Argument(StableIValue boxed) {
+    std::memcpy(&value, &boxed, sizeof value);
+  }
   ~Argument() {
-    if constexpr (std::is_same_v<Value, Handle>) aoti_torch_delete_tensor_object(value);
+    if constexpr (std::is_same_v<Value, Handle>) {
+      aoti_torch_delete_tensor_object(value);
+    }
   }
 };
 
@@ -98,7 +132,11 @@ void call_boxed(Handle (*kernel)(Values...), StableIValue* stack, std::index_seq
 }
 
 template <class... Values>
-constexpr auto argument_indices(Handle (*)(Values...)) { return std::index_sequence_for<Values...>{}; }
+constexpr auto argument_indices(Handle (*)(Values...)) {
+  return std::index_sequence_for<Values...>{};
+}
 
 template <auto KERNEL>
-void boxed(StableIValue* stack, uint64_t, uint64_t) { call_boxed(KERNEL, stack, argument_indices(KERNEL)); }
+void boxed(StableIValue* stack, uint64_t, uint64_t) {
+  call_boxed(KERNEL, stack, argument_indices(KERNEL));
+}

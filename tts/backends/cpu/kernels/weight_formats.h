@@ -9,7 +9,8 @@
 
 #include "simd.h"
 
-enum class bf16 : uint16_t {};  // bfloat16
+enum class bf16 : uint16_t {
+};  // bfloat16
 
 template <class Value, int COUNT>
 struct LaneGroup {
@@ -33,7 +34,8 @@ constexpr bool IS_ONE_OF = (std::is_same_v<Weight, Formats> || ...);
 #define X86_MADD
 #endif
 #if defined(__AVX512VNNI__)
-#define VNNI(instruction, sum, a, b) asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))  // with intrinsics, GCC copies every sum
+#define VNNI(instruction, sum, a, b) \
+  asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))  // with intrinsics, GCC copies every sum
 #elif defined(__AVXVNNI__) && !defined(__AVX512F__)
 #define VNNI(instruction, sum, a, b) asm("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
 #endif
@@ -55,7 +57,8 @@ constexpr bool IS_NATIVE = WEIGHTS_PER_LANE<Weight> == 1
 #endif
     ;
 
-// VNNI takes one side of a product without a sign. Weights are raised by this as they are read, and sums start lower to match.
+// VNNI takes one side of a product without a sign. Weights are raised by this as they are read, and sums start lower to
+// match.
 #if defined(VNNI) || !defined(__aarch64__)
 constexpr int INT8_ZERO_POINT = 128;
 #else
@@ -86,24 +89,33 @@ INLINE Ints widen(const Int8Pair* src) {
 }
 
 // The low and the high bfloat16 of each lane.
-INLINE Floats low_bf16(Ints pairs) { return (Floats)((Uints)pairs << 16); }
-INLINE Floats high_bf16(Ints pairs) { return (Floats)(pairs & ~0xffff); }
+INLINE Floats low_bf16(Ints pairs) {
+  return (Floats)((Uints)pairs << 16);
+}
+INLINE Floats high_bf16(Ints pairs) {
+  return (Floats)(pairs & ~0xffff);
+}
 
 // A panel's weights for one channel or group, as two vectors.
 template <class Weight, class Vector>
 INLINE void unpack(const Weight* src, Vector& low, Vector& high) {
-  if constexpr (IS_ONE_OF<Weight, bf16>)  // the two halves of the panel are interleaved
+  if constexpr (IS_ONE_OF<Weight, bf16>) {  // the two halves of the panel are interleaved
     low = low_bf16(load<Ints>(src)), high = high_bf16(load<Ints>(src));
-  else if constexpr (IS_ONE_OF<Weight, int8_t, Int8Pair>)
+  } else if constexpr (IS_ONE_OF<Weight, int8_t, Int8Pair>) {
     low = widen(src), high = widen(src + LANES);
-  else
+  } else {
     low = load<Vector>(src), high = load<Vector>(src + LANES);
-  if constexpr (IS_ONE_OF<Weight, Int8Quad> && INT8_ZERO_POINT) low ^= int32_t(0x80808080), high ^= int32_t(0x80808080);
+  }
+  if constexpr (IS_ONE_OF<Weight, Int8Quad> && INT8_ZERO_POINT) {
+    low ^= int32_t(0x80808080), high ^= int32_t(0x80808080);
+  }
 }
 
 // The signed field of `SIZE` bits that starts at bit `FROM` of each lane.
 template <int FIRST_BIT, int BITS>
-INLINE Ints signed_field(Ints lanes) { return (Ints)((Uints)lanes << (32 - FIRST_BIT - BITS)) >> (32 - BITS); }
+INLINE Ints signed_field(Ints lanes) {
+  return (Ints)((Uints)lanes << (32 - FIRST_BIT - BITS)) >> (32 - BITS);
+}
 
 INLINE void dot_int16(Ints& sum, Ints weights, Ints x) {
 #if defined(VNNI)
@@ -113,7 +125,8 @@ INLINE void dot_int16(Ints& sum, Ints weights, Ints x) {
 #elif defined(X86_MADD)
   sum += (Ints)_mm256_madd_epi16((__m256i)weights, (__m256i)x);
 #else
-  sum += signed_field<0, 16>(weights) * signed_field<0, 16>(x) + signed_field<16, 16>(weights) * signed_field<16, 16>(x);
+  sum +=
+      signed_field<0, 16>(weights) * signed_field<0, 16>(x) + signed_field<16, 16>(weights) * signed_field<16, 16>(x);
 #endif
 }
 
@@ -129,7 +142,9 @@ INLINE void dot_bf16(Floats& sum, Ints weights, Ints x) {
 
 INLINE void init_int8_sum(Ints& sum, const int32_t& start) {
 #if defined(VNNI)
-  asm volatile("vpbroadcastd %1, %0" : "=v"(sum) : "m"(start));  // GCC would copy one sum to the others, and spill them all
+  asm volatile("vpbroadcastd %1, %0"
+               : "=v"(sum)
+               : "m"(start));  // GCC would copy one sum to the others, and spill them all
 #else
   sum = Ints{} + start;
 #endif
@@ -141,17 +156,29 @@ INLINE void dot_int8(Ints& sum, Ints weights, Ints x) {
 #elif defined(__ARM_FEATURE_DOTPROD)
   sum = (Ints)vdotq_s32((int32x4_t)sum, (int8x16_t)weights, (int8x16_t)x);
 #else
-  const auto weight = [](Ints byte) { return INT8_ZERO_POINT ? byte & 255 : byte; };
-  sum += weight(signed_field<0, 8>(weights)) * signed_field<0, 8>(x) + weight(signed_field<8, 8>(weights)) * signed_field<8, 8>(x) +
-         weight(signed_field<16, 8>(weights)) * signed_field<16, 8>(x) + weight(signed_field<24, 8>(weights)) * signed_field<24, 8>(x);
+  const auto weight = [](Ints byte) {
+    return INT8_ZERO_POINT ? byte & 255 : byte;
+  };
+  sum += weight(signed_field<0, 8>(weights)) * signed_field<0, 8>(x) +
+         weight(signed_field<8, 8>(weights)) * signed_field<8, 8>(x) +
+         weight(signed_field<16, 8>(weights)) * signed_field<16, 8>(x) +
+         weight(signed_field<24, 8>(weights)) * signed_field<24, 8>(x);
 #endif
 }
 
 // `x` is one lane of the input's copy.
 template <class Weight, class Sums, class Vector>
 INLINE void multiply_add(Sums& sum, Vector weights, const float* x) {
-  if constexpr (WEIGHTS_PER_LANE<Weight> == 1) sum += weights * *x;
-  if constexpr (IS_ONE_OF<Weight, Int8Pair, Int16Pair>) dot_int16(sum, weights, Ints{} + load<int32_t>(x));
-  if constexpr (IS_ONE_OF<Weight, Bf16Pair>) dot_bf16(sum, weights, Ints{} + load<int32_t>(x));
-  if constexpr (IS_ONE_OF<Weight, Int8Quad>) dot_int8(sum, weights, Ints{} + load<int32_t>(x));
+  if constexpr (WEIGHTS_PER_LANE<Weight> == 1) {
+    sum += weights * *x;
+  }
+  if constexpr (IS_ONE_OF<Weight, Int8Pair, Int16Pair>) {
+    dot_int16(sum, weights, Ints{} + load<int32_t>(x));
+  }
+  if constexpr (IS_ONE_OF<Weight, Bf16Pair>) {
+    dot_bf16(sum, weights, Ints{} + load<int32_t>(x));
+  }
+  if constexpr (IS_ONE_OF<Weight, Int8Quad>) {
+    dot_int8(sum, weights, Ints{} + load<int32_t>(x));
+  }
 }

@@ -18,10 +18,14 @@ constexpr auto POLYNOMIALS = [] {
   std::array<std::array<float, PAIRS + 1>, PAIRS + 1> table{};
   for (int omitted = 0; omitted <= PAIRS; omitted++) {
     double terms[PAIRS + 1] = {1};
-    for (int root = 0; root < PAIRS; root++)
-      for (int power = PAIRS; power >= 0 && root != omitted; power--)
+    for (int root = 0; root < PAIRS; root++) {
+      for (int power = PAIRS; power >= 0 && root != omitted; power--) {
         terms[power] = (power ? terms[power - 1] : 0) - terms[power] * ROOTS[root] * ROOTS[root];
-    for (int power = 0; power <= PAIRS; power++) table[omitted][power] = terms[power];
+      }
+    }
+    for (int power = 0; power <= PAIRS; power++) {
+      table[omitted][power] = terms[power];
+    }
   }
   return table;
 }();
@@ -30,21 +34,26 @@ constexpr auto POWERS = [] {
   std::array<std::array<float, POINTS>, PAIRS> table{};
   for (int root = 0; root < PAIRS; root++) {
     double value = 1;
-    for (float& power : table[root]) power = value, value *= ROOTS[root];
+    for (float& power : table[root]) {
+      power = value, value *= ROOTS[root];
+    }
   }
   return table;
 }();
 
 INLINE void input_transform(const Floats* x, float* dst, int64_t stride) {
   Floats at_zero = x[2 * PAIRS], at_infinity = x[2 * PAIRS + 1];
-  UNROLL for (int i = 0; i < PAIRS; i++) {
+  UNROLL
+  for (int i = 0; i < PAIRS; i++) {
     at_zero += x[2 * i] * POLYNOMIALS[PAIRS][i];
     at_infinity += x[2 * i + 1] * POLYNOMIALS[PAIRS][i];
   }
   store(dst, at_zero), store(dst + (POINTS - 1) * stride, at_infinity);
-  UNROLL for (int root = 0; root < PAIRS; root++) {
+  UNROLL
+  for (int root = 0; root < PAIRS; root++) {
     Floats odd = x[2 * PAIRS - 1], even = x[2 * PAIRS];
-    UNROLL for (int i = 0; i < PAIRS - 1; i++) {
+    UNROLL
+    for (int i = 0; i < PAIRS - 1; i++) {
       odd += x[2 * i + 1] * POLYNOMIALS[root][i];
       even += x[2 * i + 2] * POLYNOMIALS[root][i];
     }
@@ -56,21 +65,33 @@ INLINE void input_transform(const Floats* x, float* dst, int64_t stride) {
 template <int OUTPUTS>
 INLINE void output_transform(const float* src, int64_t stride, Floats* y) {
   y[0] += load(src), y[OUTPUTS - 1] += load(src + (POINTS - 1) * stride);
-  UNROLL for (int root = 0; root < PAIRS; root++) {
+  UNROLL
+  for (int root = 0; root < PAIRS; root++) {
     const Floats plus = load(src + (2 * root + 1) * stride), minus = load(src + (2 * root + 2) * stride);
-    UNROLL for (int i = 0; i < OUTPUTS; i++) y[i] += (i % 2 ? plus - minus : plus + minus) * POWERS[root][i];
+    UNROLL
+    for (int i = 0; i < OUTPUTS; i++) {
+      y[i] += (i % 2 ? plus - minus : plus + minus) * POWERS[root][i];
+    }
   }
 }
 
 // TILE windows, as [chunk][GROUP][CHUNK], by one panel of weights, [channels][PANEL].
 __attribute__((noinline)) inline void gemm_point(const float* x, const float* w, int64_t channels, float* y) {
   Floats sums[TILE_ROWS][2] = {};
-  for (int64_t chunk = 0; chunk < channels / CHUNK; chunk++, x += (WINDOW_BATCH - 1) * CHUNK)
-    _Pragma("GCC unroll 2") for (int channel = 0; channel < CHUNK; channel++, x++, w += PANEL) {
+  for (int64_t chunk = 0; chunk < channels / CHUNK; chunk++, x += (WINDOW_BATCH - 1) * CHUNK) {
+    UNROLL_TWICE
+    for (int channel = 0; channel < CHUNK; channel++, x++, w += PANEL) {
       const Floats low = load(w), high = load(w + LANES);
-      UNROLL for (int row = 0; row < TILE_ROWS; row++) sums[row][0] += low * x[row * CHUNK], sums[row][1] += high * x[row * CHUNK];
+      UNROLL
+      for (int row = 0; row < TILE_ROWS; row++) {
+        sums[row][0] += low * x[row * CHUNK], sums[row][1] += high * x[row * CHUNK];
+      }
     }
-  UNROLL for (int row = 0; row < TILE_ROWS; row++) store(y + row * PANEL, sums[row][0]), store(y + row * PANEL + LANES, sums[row][1]);
+  }
+  UNROLL
+  for (int row = 0; row < TILE_ROWS; row++) {
+    store(y + row * PANEL, sums[row][0]), store(y + row * PANEL + LANES, sums[row][1]);
+  }
 }
 
 struct WinogradConv {
@@ -78,39 +99,54 @@ struct WinogradConv {
   int64_t channels, taps, dilation;
   float slope;
 
-  int64_t context_size() const { return (taps - 1) * dilation; }
+  int64_t context_size() const {
+    return (taps - 1) * dilation;
+  }
 
   // [reach + rows, channels] -> [rows, channels], which with `add` is added to what `y` holds.
   template <int TAPS = 3>
   void run(const float* x, int64_t rows, float* y, bool accumulate) const {
-    if constexpr (TAPS < 7)
-      if (taps != TAPS) return run<TAPS + 2>(x, rows, y, accumulate);
+    if constexpr (TAPS < 7) {
+      if (taps != TAPS) {
+        return run<TAPS + 2>(x, rows, y, accumulate);
+      }
+    }
     constexpr int OUTPUTS = POINTS - TAPS + 1;
-    const int64_t stride = WINDOW_BATCH * channels + CHUNK;  // the odd line keeps the points out of each other's cache sets
+    const int64_t stride =
+        WINDOW_BATCH * channels + CHUNK;  // the odd line keeps the points out of each other's cache sets
     float *inputs = (float*)scratch(2 * POINTS * stride / LANES), *products = inputs + POINTS * stride;
     // A window takes every `dilation`th row, so that many interleave before the next set of them begins.
     int64_t starts[WINDOW_BATCH], count = 0;
-    for (int64_t set = 0; set < rows; set += OUTPUTS * dilation)
+    for (int64_t set = 0; set < rows; set += OUTPUTS * dilation) {
       for (int64_t start = set; start < std::min(rows, set + dilation); start++) {
         starts[count++] = start;
         const bool is_last = start + 1 == std::min(rows, set + dilation) && set + OUTPUTS * dilation >= rows;
-        if (count < WINDOW_BATCH && !is_last) continue;
-        for (int64_t i = 0; i < count; i++) read_window(x, starts[i], rows + context_size(), inputs + i * CHUNK, stride);
+        if (count < WINDOW_BATCH && !is_last) {
+          continue;
+        }
+        for (int64_t i = 0; i < count; i++) {
+          read_window(x, starts[i], rows + context_size(), inputs + i * CHUNK, stride);
+        }
         multiply(inputs, count, products, stride);
-        for (int64_t i = 0; i < count; i++) write_window<OUTPUTS>(products + i * PANEL, stride, x, starts[i], rows, y, accumulate);
+        for (int64_t i = 0; i < count; i++) {
+          write_window<OUTPUTS>(products + i * PANEL, stride, x, starts[i], rows, y, accumulate);
+        }
         count = 0;
       }
+    }
   }
 
  private:
   void read_window(const float* x, int64_t start, int64_t length, float* dst, int64_t stride) const {
     const int64_t width = channels, step = dilation * width;
     const float negative_slope = slope;
-    const int64_t valid_inputs = start + (POINTS - 1) * dilation < length ? POINTS : (length - start + dilation - 1) / dilation;
+    const int64_t valid_inputs =
+        start + (POINTS - 1) * dilation < length ? POINTS : (length - start + dilation - 1) / dilation;
     for (uint64_t channel = 0; channel < width; channel += LANES) {
       const float* src = x + start * width + channel;
       Floats window[POINTS];
-      UNROLL for (int i = 0; i < POINTS; i++, src += step) {
+      UNROLL
+      for (int i = 0; i < POINTS; i++, src += step) {
         const Floats value = i < valid_inputs ? load(src) : Floats{};
         window[i] = vmax(value, value * negative_slope);
       }
@@ -120,24 +156,36 @@ struct WinogradConv {
 
   void multiply(const float* inputs, int64_t count, float* products, int64_t stride) const {
     const float* w = weights;
-    for (int64_t at = 0; at < POINTS * stride; at += stride)
-      for (int64_t output = 0; output < channels; output += PANEL, w += channels * PANEL)
-        for (int64_t i = 0; i < count; i += TILE_ROWS)
+    for (int64_t at = 0; at < POINTS * stride; at += stride) {
+      for (int64_t output = 0; output < channels; output += PANEL, w += channels * PANEL) {
+        for (int64_t i = 0; i < count; i += TILE_ROWS) {
           gemm_point(inputs + at + i * CHUNK, w, channels, products + at + output * WINDOW_BATCH + i * PANEL);
+        }
+      }
+    }
   }
 
   template <int OUTPUTS>
-  void write_window(const float* products, int64_t stride, const float* x, int64_t start, int64_t rows, float* y, bool accumulate) const {
+  void write_window(const float* products, int64_t stride, const float* x, int64_t start, int64_t rows, float* y,
+                    bool accumulate) const {
     const int64_t width = channels, step = dilation * width;
-    const int64_t valid_outputs = start + (OUTPUTS - 1) * dilation < rows ? OUTPUTS : (rows - start + dilation - 1) / dilation;
+    const int64_t valid_outputs =
+        start + (OUTPUTS - 1) * dilation < rows ? OUTPUTS : (rows - start + dilation - 1) / dilation;
     const float *skip = x + context_size() / 2 * width, *biases = bias;
     for (uint64_t channel = 0; channel < width; channel += LANES) {
       Floats outputs[OUTPUTS];
-      UNROLL for (int i = 0; i < OUTPUTS; i++) outputs[i] = load(biases + channel);
+      UNROLL
+      for (int i = 0; i < OUTPUTS; i++) {
+        outputs[i] = load(biases + channel);
+      }
       output_transform<OUTPUTS>(products + channel / PANEL * WINDOW_BATCH * PANEL + channel % PANEL, stride, outputs);
       int64_t at = start * width + channel;
-      UNROLL for (int i = 0; i < OUTPUTS; i++, at += step)
-        if (i < valid_outputs) store(y + at, accumulate ? outputs[i] + load(skip + at) + load(y + at) : outputs[i] + load(skip + at));
+      UNROLL
+      for (int i = 0; i < OUTPUTS; i++, at += step) {
+        if (i < valid_outputs) {
+          store(y + at, accumulate ? outputs[i] + load(skip + at) + load(y + at) : outputs[i] + load(skip + at));
+        }
+      }
     }
   }
 };
@@ -145,12 +193,15 @@ struct WinogradConv {
 // Of a stage, whose convolutions come in pairs: a branch's inner one, then its outer one.
 inline int64_t mrf_context_size(const std::vector<WinogradConv>& convs) {
   int64_t context_size = 0;
-  for (size_t i = 0; i < convs.size(); i += 2) context_size = std::max(context_size, convs[i].context_size() + convs[i + 1].context_size());
+  for (size_t i = 0; i < convs.size(); i += 2) {
+    context_size = std::max(context_size, convs[i].context_size() + convs[i + 1].context_size());
+  }
   return context_size;
 }
 
 // Each thread takes a stretch of time through every layer, so that it stays in that core's cache.
-inline void winograd_mrf(const std::vector<WinogradConv>& convs, const float* x, float* y, int64_t length, int64_t emitted, bool last) {
+inline void winograd_mrf(const std::vector<WinogradConv>& convs, const float* x, float* y, int64_t length,
+                         int64_t emitted, bool last) {
   constexpr int64_t MAX_PART_VALUES = 48 << 10;  // values
   const int64_t channels = convs[0].channels, context_size = mrf_context_size(convs), threads = thread_count();
   const int64_t parts = std::min(length, (length * channels / (MAX_PART_VALUES * threads) + 1) * threads);

@@ -1,4 +1,4 @@
-// Intel's matrix instructions as plain loops, for a processor that lacks them. They follow its manual's pseudo-code.
+// Emulates Intel's AMX instructions with plain loops, following the pseudocode in Intel's manual.
 #pragma once
 
 #include <cassert>
@@ -9,7 +9,8 @@
 #define EMULATE_16_LANES
 
 inline thread_local struct {
-  uint8_t palette, reserved[15];
+  uint8_t palette;
+  uint8_t reserved[15];
   uint16_t bytes[16];
   uint8_t rows[16];
 } tile_config;
@@ -24,9 +25,12 @@ inline thread_local union {
 inline void _tile_loadconfig(const void* src) {
   std::memcpy(&tile_config, src, 64);
 }
+
 inline int rows_of(int tile) {
-  return assert(tile_config.palette == 1 && tile_config.rows[tile]), tile_config.rows[tile];
+  assert(tile_config.palette == 1 && tile_config.rows[tile]);
+  return tile_config.rows[tile];
 }
+
 inline void _tile_zero(int tile) {
   std::memset(tiles[tile], 0, 64 * rows_of(tile));
 }
@@ -66,7 +70,9 @@ inline void _tile_dpbssd(int sums, int a, int b) {
 
 inline float bf16_to_float(uint32_t bits) {
   float value;
-  return bits <<= 16, std::memcpy(&value, &bits, 4), value;
+  bits <<= 16;
+  std::memcpy(&value, &bits, 4);
+  return value;
 }
 
 inline void _tile_dpbf16ps(int sums, int a, int b) {

@@ -1,4 +1,4 @@
-// Each kernel against plain loops, with no torch, so that it can run under an emulator.
+// Compares each kernel with plain loops. It does not use torch, so it can be cross-compiled and run under an emulator.
 
 #include <cmath>
 #include <cstdio>
@@ -21,12 +21,14 @@ Values random_values(size_t count) {
 }
 
 void compare(const char* name, const Values& got, const Values& expected, float tolerance) {
-  double error = 0, size = 0;
+  double error = 0;
+  double size = 0;
   for (size_t i = 0; i < expected.size(); i++) {
-    error += std::pow(got[i] - expected[i], 2), size += std::pow(expected[i], 2);
+    error += std::pow(got[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
   }
   const bool passed = std::sqrt(error / size) < tolerance;
-  std::printf("%s: %s\n", name, passed ? "right" : "WRONG");
+  std::printf("%s: %s\n", name, passed ? "passed" : "FAILED");
   all_passed &= passed;
 }
 
@@ -37,10 +39,12 @@ double activate(double x, Activation activation) {
   return x > 0 ? x : activation == ELU ? std::expm1(x) : 0.1 * x;
 }
 
-// weights: [out][tap][in], with as many outputs as inputs. The input is added back, as in a residual layer.
+// The reference for a residual convolution. `weights` is [out][tap][in], with as many outputs as inputs.
 Values convolve(const Values& x, const Values& weights, const Values& bias, int taps, int dilation,
                 Activation activation) {
-  const int channels = bias.size(), context_size = (taps - 1) * dilation, rows = x.size() / channels - context_size;
+  const int channels = bias.size();
+  const int context_size = (taps - 1) * dilation;
+  const int rows = x.size() / channels - context_size;
   Values y;
   for (int row = 0; row < rows; row++) {
     for (int out = 0; out < channels; out++) {
@@ -59,9 +63,15 @@ Values convolve(const Values& x, const Values& weights, const Values& bias, int 
 
 template <class Weight, class Value = Weight>
 void check_gemm(const char* name, float tolerance) {
-  constexpr int GROUP = WEIGHTS_PER_LANE<Weight>, CHANNELS = 141, TAPS = 3, DILATION = 2, LINE = GROUP * CHUNK;
-  constexpr int PANELS = (CHANNELS + PANEL - 1) / PANEL, CHUNKS = (CHANNELS + LINE - 1) / LINE;
-  Values weights = random_values(CHANNELS * TAPS * CHANNELS), bias = random_values(CHANNELS);
+  constexpr int GROUP = WEIGHTS_PER_LANE<Weight>;
+  constexpr int CHANNELS = 141;
+  constexpr int TAPS = 3;
+  constexpr int DILATION = 2;
+  constexpr int LINE = GROUP * CHUNK;
+  constexpr int PANELS = (CHANNELS + PANEL - 1) / PANEL;
+  constexpr int CHUNKS = (CHANNELS + LINE - 1) / LINE;
+  Values weights = random_values(CHANNELS * TAPS * CHANNELS);
+  Values bias = random_values(CHANNELS);
   std::vector<Value> packed(PANELS * CHUNKS * TAPS * LINE * PANEL);
   for (int out = 0, at = 0; out < CHANNELS; out++) {
     for (int tap = 0; tap < TAPS; tap++) {
@@ -75,7 +85,8 @@ void check_gemm(const char* name, float tolerance) {
       }
     }
   }
-  Values scale(PANELS * PANEL, 1.f / 64), padded = bias;
+  Values scale(PANELS * PANEL, 1.f / 64);
+  Values padded = bias;
   padded.resize(PANELS * PANEL);
   for (const auto& [rows, activation] : {std::pair{1, LEAKY_RELU}, {2, LEAKY_RELU}, {5, ELU}, {61, GELU}}) {
     const Values x = random_values((rows + 4) * CHANNELS);
@@ -88,11 +99,18 @@ void check_gemm(const char* name, float tolerance) {
 }
 
 void check_attention(int queries, int head_dim) {
-  constexpr int HEADS = 4, KV_HEADS = 2, PAGE = 5, BLOCKS = 3, COLUMNS = PAGE * BLOCKS;
+  constexpr int HEADS = 4;
+  constexpr int KV_HEADS = 2;
+  constexpr int PAGE = 5;
+  constexpr int BLOCKS = 3;
+  constexpr int COLUMNS = PAGE * BLOCKS;
   const int64_t block_tables[BLOCKS] = {2, 0, 1};
-  const Values query = random_values(queries * HEADS * head_dim), keys = random_values(COLUMNS * KV_HEADS * head_dim),
-               values = random_values(keys.size());
-  Values mask(queries * COLUMNS), got(query.size()), expected(query.size());
+  const Values query = random_values(queries * HEADS * head_dim);
+  const Values keys = random_values(COLUMNS * KV_HEADS * head_dim);
+  const Values values = random_values(keys.size());
+  Values mask(queries * COLUMNS);
+  Values got(query.size());
+  Values expected(query.size());
   for (size_t i = 0; i < mask.size(); i++) {
     mask[i] = i % 4 == 1 ? -3e38f : 0;
   }
@@ -119,9 +137,13 @@ void check_attention(int queries, int head_dim) {
 }
 
 void check_rope() {
-  constexpr int HEAD_DIM = 20, HALF = HEAD_DIM / 2;
-  const Values x = random_values(3 * HEAD_DIM), cos = random_values(HALF), sin = random_values(HALF);
-  Values got(3 * HEAD_DIM), expected = x;
+  constexpr int HEAD_DIM = 20;
+  constexpr int HALF = HEAD_DIM / 2;
+  const Values x = random_values(3 * HEAD_DIM);
+  const Values cos = random_values(HALF);
+  const Values sin = random_values(HALF);
+  Values got(3 * HEAD_DIM);
+  Values expected = x;
   for (int at : {0, HEAD_DIM}) {
     for (int d = 0; d < HALF; d++) {
       expected[at + d] = x[at + d] * cos[d] - x[at + HALF + d] * sin[d];
@@ -135,8 +157,11 @@ void check_rope() {
 }
 
 void check_winograd(int taps) {
-  constexpr int CHANNELS = 32, ROWS = 90, DILATION = 2;
-  const Values weights = random_values(CHANNELS * taps * CHANNELS), bias = random_values(CHANNELS);
+  constexpr int CHANNELS = 32;
+  constexpr int ROWS = 90;
+  constexpr int DILATION = 2;
+  const Values weights = random_values(CHANNELS * taps * CHANNELS);
+  const Values bias = random_values(CHANNELS);
   std::vector<double> points{0};
   for (double root : ROOTS) {
     points.insert(points.end(), {root, -root});
@@ -170,11 +195,18 @@ void check_winograd(int taps) {
 
 int main() {
   ThreadPool::shared().resize(3);
-  check_gemm<float>("float32", 1e-5), check_gemm<bf16>("bfloat16", 1e-5), check_gemm<int8_t>("int8", 1e-5);
-  check_gemm<Int8Pair, int8_t>("int8 pairs", 1e-3), check_gemm<Int16Pair, int16_t>("int16 pairs", 1e-3);
-  check_gemm<Bf16Pair, bf16>("bfloat16 pairs", 3e-3), check_gemm<Int8Quad, int8_t>("int8 quads", 1e-2);
-  check_attention(1, 20), check_attention(1, 64), check_attention(1, 128), check_attention(16, 64),
-      check_attention(19, 20);
+  check_gemm<float>("float32", 1e-5);
+  check_gemm<bf16>("bfloat16", 1e-5);
+  check_gemm<int8_t>("int8", 1e-5);
+  check_gemm<Int8Pair, int8_t>("int8 pairs", 1e-3);
+  check_gemm<Int16Pair, int16_t>("int16 pairs", 1e-3);
+  check_gemm<Bf16Pair, bf16>("bfloat16 pairs", 3e-3);
+  check_gemm<Int8Quad, int8_t>("int8 quads", 1e-2);
+  check_attention(1, 20);
+  check_attention(1, 64);
+  check_attention(1, 128);
+  check_attention(16, 64);
+  check_attention(19, 20);
   check_rope();
   for (int taps : {3, 5, 7}) {
     check_winograd(taps);

@@ -270,7 +270,7 @@ def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
 
 
 def test_an_input_that_does_not_fit_raises():
-    with pytest.raises(RuntimeError, match="does not fit"):
+    with pytest.raises(RuntimeError, match="does not match"):
         PackedGemm(nn.Linear(64, 8))(torch.randn(2, 32))
 
 
@@ -300,7 +300,7 @@ def build_check(compiler, folder, *flags):
 
 def assert_checks_pass(*command):
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0 and result.stdout.count(": right") == 37, result.stdout
+    assert result.returncode == 0 and result.stdout.count(": passed") == 37, result.stdout
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the tests above are this one")

@@ -1,12 +1,9 @@
-// Built as libcuda.so.1: a driver with no device. It adds the id of each process that starts it to the file CALLS.
+// A fake libcuda.so.1 with no device. It appends the id of each process that calls cuInit to the file CALLS.
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum {
-  FINE = 0,
-  NO_DEVICE = 100
-};
+enum { SUCCESS = 0, NO_DEVICE = 100 };
 
 int cuInit(void) {
   FILE* calls = fopen(CALLS, "a");
@@ -17,7 +14,7 @@ int cuInit(void) {
 
 int cuDriverGetVersion(int* version) {
   *version = 13000;
-  return FINE;
+  return SUCCESS;
 }
 
 static int any_other(void) {
@@ -37,7 +34,7 @@ int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned
     *function = cuGetProcAddress_v2;
   }
   if (status) {
-    *status = FINE;
+    *status = SUCCESS;
   }
-  return FINE;
+  return SUCCESS;
 }

@@ -1,4 +1,6 @@
-// What lies between the products of a layer: norms and gates.
+// The operations between a layer's GEMMs: residual addition, RMSNorm, LayerNorm and gated activations.
+//
+// All of them work on row-major float32 rows, on the calling thread.
 #pragma once
 
 #include <cmath>
@@ -15,7 +17,7 @@ inline void add_to(float* dst, const float* src, int64_t count) {
   }
 }
 
-// x * weight / rms(x), for `rows` rows that lie `stride` apart. `to` may be `from`.
+// Computes x * weight / rms(x) for `rows` rows that are `stride` values apart. `dst` may equal `src`.
 inline void rms_norm(const float* src, float* dst, const float* weight, int64_t rows, int64_t width, int64_t stride,
                      float eps) {
   for (int64_t row = 0; row < rows; row++, src += stride, dst += stride) {
@@ -34,7 +36,7 @@ inline void rms_norm(const float* src, float* dst, const float* weight, int64_t 
   }
 }
 
-// (x - mean) * weight / deviation + bias. The biases follow the weights.
+// Computes (x - mean) / standard deviation * weight + bias. `weight` is [2][width]: the weights, then the biases.
 inline void layer_norm(const float* src, float* dst, const float* weight, int64_t rows, int64_t width, float eps) {
   for (int64_t row = 0; row < rows; row++, src += width, dst += width) {
     Floats sums{};
@@ -54,23 +56,28 @@ inline void layer_norm(const float* src, float* dst, const float* weight, int64_
   }
 }
 
-// [rows][2][width] -> [rows][width]: SiLU of the first half, times the second. `to` has LANES to spare.
+// SwiGLU, [rows][2][width] -> [rows][width]: silu(first half) * second half.
+// It stores whole vectors, so `dst` needs LANES values of padding at its end.
 inline void swiglu(const float* src, float* dst, int64_t rows, int64_t width) {
   for (int64_t row = 0; row < rows; row++, src += 2 * width, dst += width) {
     for (int64_t i = 0; i < width; i += LANES) {
-      const Floats x = load_padded(src, i, width), e = exp_or_zero(x > 0 ? -x : x);
+      const Floats x = load_padded(src, i, width);
+      const Floats e = exp_or_zero(x > 0 ? -x : x);
       store(dst + i, (x > 0 ? x : x * e) / (1.f + e) * load_padded(src + width, i, width));
     }
   }
 }
 
-// [rows][2][width] -> [rows][width]: tanh of the first half, times the sigmoid of the second. `width` is whole vectors.
+// WaveNet's gated activation, [rows][2][width] -> [rows][width]: tanh(first half) * sigmoid(second half).
+// `width` must be a multiple of LANES.
 inline void gated_tanh(const float* src, float* dst, int64_t rows, int64_t width) {
   for (int64_t row = 0; row < rows; row++, src += 2 * width, dst += width) {
     for (int64_t i = 0; i < width; i += LANES) {
-      const Floats a = load(src + i), b = load(src + width + i);
-      const Floats e = clamped_exp(2 * vmin(-a, a)), f = clamped_exp(vmin(-b, b)),
-                   numerator = a > 0 ? 1.f - e : e - 1.f;
+      const Floats a = load(src + i);
+      const Floats b = load(src + width + i);
+      const Floats e = clamped_exp(2 * vmin(-a, a));
+      const Floats f = clamped_exp(vmin(-b, b));
+      const Floats numerator = a > 0 ? 1.f - e : e - 1.f;
       store(dst + i, (b > 0 ? numerator : numerator * f) / ((1.f + e) * (1.f + f)));
     }
   }

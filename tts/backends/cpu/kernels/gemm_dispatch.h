@@ -1,5 +1,7 @@
-// The product with a tensor of packed weights. Its forms are most of the code, so they compile in files of their own,
-// side by side.
+// Checks a tensor of packed weights, [panel][chunk][tap][CHUNK][PANEL][weights per lane], and runs the GEMM on it.
+//
+// The instantiations for the weight formats are most of the library's code. They are in two source files of their own,
+// which are compiled in parallel.
 #pragma once
 
 #include "gemm.h"
@@ -14,14 +16,14 @@ constexpr bool IS_BUILT = IS_NATIVE<Weight>;
 #endif
 
 template <class Weight>
-void gemm_as(const GemmArgs& p, const Tensor& weights) {
+void gemm_as(const GemmArgs& args, const Tensor& weights) {
   constexpr int64_t LINE = CHUNK * WEIGHTS_PER_LANE<Weight>;
-  check(IS_BUILT<Weight> && weights[4] == (p.outputs == 1 ? 1 : PANEL),
-        "The weights were packed for another processor.");
-  check(p.chunks == ceil_div(p.channels, LINE) && p.panels == ceil_div(p.outputs, PANEL),
-        "The input does not fit the weights.");
+  check(IS_BUILT<Weight> && weights[4] == (args.outputs == 1 ? 1 : PANEL),
+        "The weights were packed for a different processor.");
+  check(args.chunks == ceil_div(args.channels, LINE) && args.panels == ceil_div(args.outputs, PANEL),
+        "The input's shape does not match the weights.");
   if constexpr (IS_BUILT<Weight>) {
-    gemm(p, (const Weight*)weights.data());
+    gemm(args, (const Weight*)weights.data());
   }
 }
 

@@ -1,4 +1,4 @@
-// The forms with a group of weights in a lane.
+// Instantiates the GEMM for the formats with two or four weights in each lane, which use dot-product instructions.
 
 #include "gemm_dispatch.h"
 

@@ -1,4 +1,4 @@
-// The forms with one weight in a lane.
+// Instantiates the GEMM for the formats with one weight in each lane, which multiply in float32.
 
 #include "gemm_dispatch.h"
 

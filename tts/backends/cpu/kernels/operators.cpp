@@ -1,4 +1,6 @@
-// The kernels as torch operators, so that the eager step and a compiled package call the same code.
+// Registers the kernels as torch operators, so that the eager step and a compiled package run the same code.
+//
+// The operators' schemas are in library.py. All activations are float32, with the channels on the last axis.
 
 #include "attention.h"
 #include "elementwise.h"
@@ -7,97 +9,106 @@
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-// The last axis of the weights is a lane's group.
-void dispatch_gemm(const GemmArgs& p, const Tensor& weights) {
-  const bool is_int8 = weights.type == aoti_torch_dtype_int8(), is_bf16 = weights.type == aoti_torch_dtype_bfloat16();
+// Selects the weight format from the weights' dtype and their last axis, which is the number of weights in a lane.
+void dispatch_gemm(const GemmArgs& args, const Tensor& weights) {
+  const bool is_int8 = weights.type == aoti_torch_dtype_int8();
+  const bool is_bf16 = weights.type == aoti_torch_dtype_bfloat16();
   if (weights[5] == 4) {
-    return gemm_as<Int8Quad>(p, weights);
+    return gemm_as<Int8Quad>(args, weights);
   }
   if (weights[5] == 2) {
-    return (is_int8 ? gemm_as<Int8Pair> : is_bf16 ? gemm_as<Bf16Pair> : gemm_as<Int16Pair>)(p, weights);
+    return (is_int8 ? gemm_as<Int8Pair> : is_bf16 ? gemm_as<Bf16Pair> : gemm_as<Int16Pair>)(args, weights);
   }
-  (is_int8 ? gemm_as<int8_t> : is_bf16 ? gemm_as<bf16> : gemm_as<float>)(p, weights);
+  (is_int8 ? gemm_as<int8_t> : is_bf16 ? gemm_as<bf16> : gemm_as<float>)(args, weights);
 }
 
-// A convolution, [n, T, channels] -> [n, (T - reach) * stride, outputs / stride].
-// With a stride of 0 a linear layer, [..., channels] -> [..., outputs].
+// A convolution, [n, T, channels] -> [n, (T - context size) * stride, outputs / stride].
+// If `stride` is 0, it is a linear layer, [..., channels] -> [..., outputs].
 Handle gemm_op(Handle input, Handle packed, Handle scale, Handle bias, int64_t outputs, int64_t stride,
                int64_t dilation, int64_t activation, double slope, bool residual, int64_t quant_max) {
-  const Tensor x(input), weights(packed);
-  const int64_t channels = x.shape.back(), sequences = stride ? x[0] : 1, length = stride ? x[1] : x.count() / channels;
-  GemmArgs p{x.floats(),
-             Tensor(scale).floats(),
-             Tensor(bias).floats(),
-             nullptr,
-             sequences,
-             length,
-             channels,
-             outputs,
-             weights[0],
-             weights[1],
-             weights[2],
-             dilation,
-             Activation(activation),
-             (float)slope,
-             residual,
-             (float)quant_max,
-             !stride};
-  check(length >= p.context_size() && (!residual || channels == outputs), "The input does not fit the weights.");
+  const Tensor x(input);
+  const Tensor weights(packed);
+  const int64_t channels = x.shape.back();
+  const int64_t sequences = stride ? x[0] : 1;
+  const int64_t length = stride ? x[1] : x.count() / channels;
+  GemmArgs args{x.floats(),
+                Tensor(scale).floats(),
+                Tensor(bias).floats(),
+                /*y=*/nullptr,
+                sequences,
+                length,
+                channels,
+                outputs,
+                /*panels=*/weights[0],
+                /*chunks=*/weights[1],
+                /*taps=*/weights[2],
+                dilation,
+                Activation(activation),
+                (float)slope,
+                residual,
+                (float)quant_max,
+                /*per_row_scale=*/!stride};
+  check(length >= args.context_size() && (!residual || channels == outputs),
+        "The input's shape does not match the weights.");
   std::vector<int64_t> shape = x.shape;
   shape.back() = stride ? outputs / stride : outputs;
   if (stride) {
-    shape[1] = p.output_length() * stride;
+    shape[1] = args.output_length() * stride;
   }
   Tensor y(shape);
-  p.y = y.floats();
-  dispatch_gemm(p, weights);
+  args.y = y.floats();
+  dispatch_gemm(args, weights);
   return y.release();
 }
 
-// As `Conv.stream`. An empty `addend` stands for none.
+// Implements `Conv.stream`. An empty addend means that nothing is added.
 Handle conv_stream_op(Handle input, Handle history_handle, Handle stream_rows, Handle addend_handle, Handle packed,
                       Handle scale, Handle bias, int64_t outputs, int64_t stride, int64_t dilation, int64_t activation,
                       double slope, bool residual, int64_t quant_max) {
-  const Tensor x(input), history(history_handle), rows(stream_rows), addend(addend_handle), weights(packed);
+  const Tensor x(input);
+  const Tensor history(history_handle);
+  const Tensor rows(stream_rows);
+  const Tensor addend(addend_handle);
+  const Tensor weights(packed);
   Tensor y({x[0], x[1], x[2] * stride, outputs / stride});
-  const GemmArgs p{x.floats(),
-                   Tensor(scale).floats(),
-                   Tensor(bias).floats(),
-                   y.floats(),
-                   x[0] * x[1],
-                   x[2] + history[1],
-                   x[3],
-                   outputs,
-                   weights[0],
-                   weights[1],
-                   weights[2],
-                   dilation,
-                   Activation(activation),
-                   (float)slope,
-                   false,
-                   (float)quant_max,
-                   false,
-                   addend.count() ? addend.floats() : nullptr,
-                   history.count() ? history.floats() : nullptr,
-                   rows.indices(),
-                   x[1]};
-  check(!residual && history[1] == p.context_size() && history[2] == p.channels && !history.is_copy() &&
-            rows.count() == x[0] && (!p.addend || addend.shape == y.shape) &&
-            std::all_of(p.history_rows, p.history_rows + x[0],
-                        [&](uint64_t row) {
-                          return row < uint64_t(history[0]);
-                        }),
-        "The input, its past and the weights do not fit together.");
-  dispatch_gemm(p, weights);
-  if (p.context_size()) {
-    run_serial([p, dst = history.floats()] {
-      update_history(p, dst);
+  const GemmArgs args{x.floats(),
+                      Tensor(scale).floats(),
+                      Tensor(bias).floats(),
+                      y.floats(),
+                      /*sequences=*/x[0] * x[1],
+                      /*length=*/x[2] + history[1],
+                      /*channels=*/x[3],
+                      outputs,
+                      /*panels=*/weights[0],
+                      /*chunks=*/weights[1],
+                      /*taps=*/weights[2],
+                      dilation,
+                      Activation(activation),
+                      (float)slope,
+                      /*residual=*/false,
+                      (float)quant_max,
+                      /*per_row_scale=*/false,
+                      addend.count() ? addend.floats() : nullptr,
+                      history.count() ? history.floats() : nullptr,
+                      /*history_rows=*/rows.indices(),
+                      /*frames=*/x[1]};
+  const auto is_valid_row = [&](uint64_t row) {
+    return row < uint64_t(history[0]);
+  };
+  check(!residual && history[1] == args.context_size() && history[2] == args.channels && !history.is_copy() &&
+            rows.count() == x[0] && (!args.addend || addend.shape == y.shape) &&
+            std::all_of(args.history_rows, args.history_rows + x[0], is_valid_row),
+        "The shapes of the input, its history and the weights do not match.");
+  dispatch_gemm(args, weights);
+  if (args.context_size()) {
+    run_serial([args, dst = history.floats()] {
+      update_history(args, dst);
     });
   }
   return y.release();
 }
 
-// Calls `work(first, count)` for stretches of about 16k values.
+// Calls `work(first_row, row_count)` in parallel, for ranges of rows that have about 16,384 values each.
 template <class Work>
 void parallel_rows(int64_t rows, int64_t width, const Work& work) {
   const int64_t rows_per_task = ceil_div(16 << 10, width);
@@ -106,22 +117,29 @@ void parallel_rows(int64_t rows, int64_t width, const Work& work) {
   });
 }
 
-// As `Join.forward`.
+// Implements `HistoryConcat.forward`.
 Handle concat_history_op(Handle history_handle, int64_t history_length, Handle input, int64_t zeros) {
-  const Tensor history(history_handle), x(input);
-  const int64_t width = x[2], data_rows = history_length + x[1], rows = data_rows + zeros,
-                kept = std::min(rows, history[0]);
+  const Tensor history(history_handle);
+  const Tensor x(input);
+  const int64_t width = x[2];
+  const int64_t data_rows = history_length + x[1];
+  const int64_t rows = data_rows + zeros;
+  const int64_t kept = std::min(rows, history[0]);
   check(x[0] == 1 && history[1] == width && !history.is_copy() && history_length >= 0 && history_length <= history[0] &&
             zeros >= 0,
-        "The input and its past do not fit together.");
+        "The shapes of the input and its history do not match.");
   Tensor out({1, rows, width});
-  float *history_data = history.floats(), *y = out.floats();
+  float* history_data = history.floats();
+  float* y = out.floats();
   parallel_rows(rows, width, [=, src = x.floats()](int64_t first, int64_t count) {
     for (int64_t row = first; row < first + count; row++) {
-      row < data_rows
-          ? std::copy_n(row < history_length ? history_data + row * width : src + (row - history_length) * width, width,
-                        y + row * width)
-          : std::fill_n(y + row * width, width, 0.f);
+      if (row < data_rows) {
+        const float* source_row =
+            row < history_length ? history_data + row * width : src + (row - history_length) * width;
+        std::copy_n(source_row, width, y + row * width);
+      } else {
+        std::fill_n(y + row * width, width, 0.f);
+      }
     }
   });
   run_serial([=] {
@@ -130,42 +148,51 @@ Handle concat_history_op(Handle history_handle, int64_t history_length, Handle i
   return out.release();
 }
 
-// As `Gate.forward`, for one sequence. Its convolution takes `read` channels to twice `inner`, and those give
-// `outputs`.
+// Implements `GatedConv.forward` for one sequence. The convolution maps `in_channels` to 2 * `inner` channels, the gate
+// halves them, and a linear layer maps those to `outputs`.
 Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_scale, Handle conv_bias, int64_t conv_quant_max,
                      Handle out_weights, Handle out_scale, Handle out_bias, int64_t out_quant_max, int64_t in_channels,
                      int64_t inner, int64_t outputs, int64_t output_offset) {
-  const Tensor x(input), conv(conv_weights), out(out_weights);
-  const int64_t width = x[2], taps = conv[2], rows = x[1] - taps + 1;
+  const Tensor x(input);
+  const Tensor conv(conv_weights);
+  const Tensor out(out_weights);
+  const int64_t width = x[2];
+  const int64_t taps = conv[2];
+  const int64_t rows = x[1] - taps + 1;
   check(x[0] == 1 && rows > 0 && in_channels <= width && output_offset + outputs <= width && inner % LANES == 0,
-        "The input does not fit the gate.");
-  Tensor workspace({rows, 3 * inner + outputs}), result({1, rows, width});
-  float *conv_out = workspace.floats(), *gated = conv_out + rows * 2 * inner, *update = gated + rows * inner,
-        *y = result.floats();
+        "The input's shape does not match the gated convolution.");
+  Tensor workspace({rows, 3 * inner + outputs});
+  Tensor result({1, rows, width});
+  float* conv_out = workspace.floats();
+  float* gated = conv_out + rows * 2 * inner;
+  float* update = gated + rows * inner;
+  float* y = result.floats();
   GemmArgs first{x.floats(),
                  Tensor(conv_scale).floats(),
                  Tensor(conv_bias).floats(),
-                 conv_out,
-                 1,
-                 x[1],
+                 /*y=*/conv_out,
+                 /*sequences=*/1,
+                 /*length=*/x[1],
                  in_channels,
-                 2 * inner,
-                 conv[0],
-                 conv[1],
+                 /*outputs=*/2 * inner,
+                 /*panels=*/conv[0],
+                 /*chunks=*/conv[1],
                  taps,
-                 1,
+                 /*dilation=*/1,
                  LEAKY_RELU,
-                 1,
-                 false,
+                 /*slope=*/1,
+                 /*residual=*/false,
                  (float)conv_quant_max,
-                 false};
+                 /*per_row_scale=*/false};
   first.skipped_channels = width - in_channels;
   dispatch_gemm(first, conv);
   parallel_rows(rows, 4 * inner, [=](int64_t row, int64_t count) {
     gated_tanh(conv_out + row * 2 * inner, gated + row * inner, count, inner);
   });
-  dispatch_gemm({gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), update, 1, rows, inner, outputs, out[0],
-                 out[1], 1, 1, LEAKY_RELU, 1, false, (float)out_quant_max},
+  dispatch_gemm({gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows,
+                 inner, outputs, /*panels=*/out[0],
+                 /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, LEAKY_RELU, /*slope=*/1, /*residual=*/false,
+                 (float)out_quant_max},
                 out);
   parallel_rows(rows, width, [=, middle = x.floats() + taps / 2 * width](int64_t first, int64_t count) {
     std::copy_n(middle + first * width, count * width, y + first * width);
@@ -176,80 +203,114 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_scale, Handl
   return result.release();
 }
 
-// As `Branches.forward`. `shapes` has the taps and the dilation of each convolution.
+// Implements `MultiReceptiveField.forward`. `all_shapes` is [convolutions, 2], with the taps and the dilation of each.
 Handle winograd_mrf_op(Handle input, Handle all_weights, Handle all_biases, Handle all_shapes, double slope,
                        int64_t emitted, bool last) {
-  const Tensor x(input), weights(all_weights), biases(all_biases), shapes(all_shapes);
-  const int64_t channels = x[2], count = shapes[0];
+  const Tensor x(input);
+  const Tensor weights(all_weights);
+  const Tensor biases(all_biases);
+  const Tensor shapes(all_shapes);
+  const int64_t channels = x[2];
+  const int64_t count = shapes[0];
   check(weights.shape == std::vector<int64_t>{count, POINTS, channels / PANEL, channels, PANEL} && count % 2 == 0 &&
             biases.count() == count * channels && channels % std::max(PANEL, CHUNK) == 0,
-        "The weights do not fit the input, or were packed for another processor.");
+        "The weights do not match the input's shape, or were packed for a different processor.");
   std::vector<WinogradConv> convs;
   for (int64_t i = 0; i < count; i++) {
-    const int64_t taps = shapes.indices()[2 * i], dilation = shapes.indices()[2 * i + 1];
-    check(taps == 3 || taps == 5 || taps == 7, "Winograd's method is written for 3, 5 or 7 taps.");
+    const int64_t taps = shapes.indices()[2 * i];
+    const int64_t dilation = shapes.indices()[2 * i + 1];
+    check(taps == 3 || taps == 5 || taps == 7, "The Winograd kernel supports only 3, 5 or 7 taps.");
     convs.push_back({weights.floats() + i * weights.count() / count, biases.floats() + i * channels, channels, taps,
                      dilation, (float)slope});
   }
   const int64_t length = x[1] - mrf_context_size(convs);
-  check(x[0] == 1 && length > 0, "The input does not fit the branches.");
+  check(x[0] == 1 && length > 0, "The input must be one sequence that is longer than the convolutions' context.");
   Tensor y({1, length, channels});
   winograd_mrf(convs, x.floats(), y.floats(), length, emitted, last);
   return y.release();
 }
 
-// [n, T, H, D] -> [n, T, H, D]. The pages may have fewer heads, each shared by a group of the queries' heads.
+// Maps [n, T, heads, head_dim] to the same shape. The pages may have fewer heads (grouped-query attention).
 Handle paged_attention_op(Handle queries, Handle key_pages, Handle value_pages, Handle table_handle,
                           Handle additive_mask, double scale) {
-  const Tensor query(queries), keys(key_pages), values(value_pages), block_tables(table_handle), mask(additive_mask);
+  const Tensor query(queries);
+  const Tensor keys(key_pages);
+  const Tensor values(value_pages);
+  const Tensor block_tables(table_handle);
+  const Tensor mask(additive_mask);
   check(keys.shape == values.shape && query[2] % keys[1] == 0 && query[3] == keys[3] && query[3] >= 8 &&
             mask.count() == query[0] * query[1] * block_tables[1] * keys[2],
-        "The queries, pages and mask do not fit together.");
+        "The shapes of the queries, the pages and the mask do not match.");
   Tensor out(query.shape);
   paged_attention({query.floats(), keys.floats(), values.floats(), mask.floats(), block_tables.indices(), out.floats(),
-                   query[0], query[1], query[2], keys[1], query[3], keys[2], block_tables[1], (float)scale});
+                   /*rows=*/query[0], /*queries=*/query[1], /*heads=*/query[2], /*kv_heads=*/keys[1],
+                   /*head_dim=*/query[3], /*page_size=*/keys[2], /*blocks=*/block_tables[1], (float)scale});
   return out.release();
 }
 
-// [n, T, width] through a whole layer. A `gated` one has RMS norms and a SiLU gate, and the other has layer norms and
-// GELU. `all_norms` has each norm's weights and biases, and then the weights of the queries' and the keys' norms, if
-// any. With `stores_only` it stops once the keys and values are in their slots, and its result means nothing.
+// Runs [n, T, width] through a whole pre-norm transformer layer, and writes its keys and values to the cache.
+//
+// A `gated` layer uses RMSNorm and SwiGLU. Otherwise it uses LayerNorm and GELU. `all_norms` has the weights and any
+// biases of the two norms, followed by the weights of the per-head query and key norms, if there are any. `all_scales`
+// has the scales of the four projections. With `kv_only`, it stops after writing to the cache, and its result is
+// undefined.
 Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, Handle attention_in,
                             Handle attention_out, Handle up, Handle down, Handle cosines, Handle sines,
                             Handle key_pages, Handle value_pages, Handle slot_handle, Handle table_handle,
                             Handle additive_mask, bool kv_only, bool gated, int64_t heads, int64_t inner, double eps,
                             int64_t quant_max_in, int64_t quant_max_out, int64_t quant_max_up, int64_t quant_max_down) {
-  const Tensor x(input), norms(all_norms), scales(all_scales), cos(cosines), sin(sines), keys(key_pages),
-      values(value_pages);
-  const Tensor slot_mapping(slot_handle), block_tables(table_handle), mask(additive_mask);
-  const int64_t count = slot_mapping.count(), width = x[2], kv_heads = keys[1], head_dim = keys[3],
-                projected = (heads + 2 * kv_heads) * head_dim;
-  const int64_t norm_size = gated ? width : 2 * width, rope_stride = cos.shape.back(),
-                up_width = gated ? 2 * inner : inner;
+  const Tensor x(input);
+  const Tensor norms(all_norms);
+  const Tensor scales(all_scales);
+  const Tensor cos(cosines);
+  const Tensor sin(sines);
+  const Tensor keys(key_pages);
+  const Tensor values(value_pages);
+  const Tensor slot_mapping(slot_handle);
+  const Tensor block_tables(table_handle);
+  const Tensor mask(additive_mask);
+  const int64_t count = slot_mapping.count();
+  const int64_t width = x[2];
+  const int64_t kv_heads = keys[1];
+  const int64_t head_dim = keys[3];
+  const int64_t projected = (heads + 2 * kv_heads) * head_dim;
+  const int64_t norm_size = gated ? width : 2 * width;
+  const int64_t rope_stride = cos.shape.back();
+  const int64_t up_width = gated ? 2 * inner : inner;
   const bool head_norms = norms.count() == 2 * (norm_size + head_dim);
   check(x.count() == count * width && (head_norms || norms.count() == 2 * norm_size) &&
             cos.count() == count * rope_stride && 2 * rope_stride >= head_dim && sin.shape == cos.shape &&
             keys.shape == values.shape && !keys.is_copy() && !values.is_copy() && head_dim >= 8 &&
             heads % kv_heads == 0 && mask.count() == count * block_tables[1] * keys[2],
-        "The layer, the angles, the pages and the mask do not fit together.");
+        "The shapes of the layer, the rotary embedding, the pages and the mask do not match.");
 
   const int64_t widest = round_up(std::max({width, projected, up_width}), PANEL);
-  Tensor workspace({2, count, widest}), result(x.shape);
-  float *a = workspace.floats(), *b = a + count * widest, *y = result.floats();
-  const float *norm = norms.floats(), *scale = scales.floats();
+  Tensor workspace({2, count, widest});
+  Tensor result(x.shape);
+  // Each operation reads one of these two buffers and writes the other.
+  float* a = workspace.floats();
+  float* b = a + count * widest;
+  float* y = result.floats();
+  // These two pointers advance to the next parameters after each norm and each projection.
+  const float* norm = norms.floats();
+  const float* scale = scales.floats();
   const auto norm_into_a = [&](const float* src) {
     parallel_rows(count, width, [=](int64_t row, int64_t rows) {
       const int64_t at = row * width;
-      gated ? rms_norm(src + at, a + at, norm, rows, width, width, eps)
-            : layer_norm(src + at, a + at, norm, rows, width, eps);
+      if (gated) {
+        rms_norm(src + at, a + at, norm, rows, width, width, eps);
+      } else {
+        layer_norm(src + at, a + at, norm, rows, width, eps);
+      }
     });
     norm += norm_size;
   };
   const auto linear = [&](Handle packed, const float* src, int64_t channels, float* dst, int64_t outputs,
                           int64_t quant_max, const float* addend = nullptr, Activation activation = LEAKY_RELU) {
     const Tensor weights(packed);
-    dispatch_gemm({src, scale, nullptr, dst, 1, count, channels, outputs, weights[0], weights[1], 1, 1, activation, 1,
-                   false, (float)quant_max, true, addend},
+    dispatch_gemm({src, scale, /*bias=*/nullptr, dst, /*sequences=*/1, count, channels, outputs, /*panels=*/weights[0],
+                   /*chunks=*/weights[1], /*taps=*/1, /*dilation=*/1, activation, /*slope=*/1,
+                   /*residual=*/false, (float)quant_max, /*per_row_scale=*/true, addend},
                   weights);
     scale += weights[0] * PANEL;
   };
@@ -284,16 +345,18 @@ Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, H
   return result.release();
 }
 
-// What a package calls, with no dispatcher between. `library.py` declares these to it.
+// A compiled package calls these C shims directly, without the dispatcher. `c_declarations` in library.py lists them.
 EXPORT AOTITorchError aoti_torch_cpu_gemm(Handle x, Handle weights, Handle scale, Handle bias, int64_t outputs,
                                           int64_t stride, int64_t dilation, int64_t activation, double slope,
                                           int32_t residual, int64_t quant_max, Handle* y) {
-  return *y = gemm_op(x, weights, scale, bias, outputs, stride, dilation, activation, slope, residual, quant_max), 0;
+  *y = gemm_op(x, weights, scale, bias, outputs, stride, dilation, activation, slope, residual, quant_max);
+  return 0;
 }
 
 EXPORT AOTITorchError aoti_torch_cpu_paged_attention(Handle query, Handle keys, Handle values, Handle block_tables,
                                                      Handle mask, double scale, Handle* y) {
-  return *y = paged_attention_op(query, keys, values, block_tables, mask, scale), 0;
+  *y = paged_attention_op(query, keys, values, block_tables, mask, scale);
+  return 0;
 }
 
 EXPORT AOTITorchError aoti_torch_cpu_transformer_layer(Handle x, Handle norms, Handle scales, Handle in, Handle out,
@@ -303,18 +366,20 @@ EXPORT AOTITorchError aoti_torch_cpu_transformer_layer(Handle x, Handle norms, H
                                                        int64_t inner, double eps, int64_t quant_max_in,
                                                        int64_t quant_max_out, int64_t quant_max_up,
                                                        int64_t quant_max_down, Handle* y) {
-  return *y = transformer_layer_op(x, norms, scales, in, out, up, down, cos, sin, keys, values, slot_mapping,
-                                   block_tables, mask, kv_only, gated, heads, inner, eps, quant_max_in, quant_max_out,
-                                   quant_max_up, quant_max_down),
-         0;
+  *y = transformer_layer_op(x, norms, scales, in, out, up, down, cos, sin, keys, values, slot_mapping, block_tables,
+                            mask, kv_only, gated, heads, inner, eps, quant_max_in, quant_max_out, quant_max_up,
+                            quant_max_down);
+  return 0;
 }
 
 using RunPackage = int32_t (*)(void*, Handle*, size_t, Handle*, size_t, void*, void*);
 
-// The step's result, or null. A package frees the handles that it is given, so the bound ones are made anew.
+// Runs a compiled package and returns its last output, or null on failure. A package frees its input handles, so each
+// call makes new handles for the `bound` tensors (the weights and the state).
 EXPORT Handle shiftvoice_run(RunPackage run, void* package, const Handle* bound, const Handle* step_inputs,
                              size_t bound_count, size_t step_input_count, size_t output_count) {
-  std::vector<Handle> inputs(bound_count), outputs(output_count);
+  std::vector<Handle> inputs(bound_count);
+  std::vector<Handle> outputs(output_count);
   for (size_t i = 0; i < bound_count; i++) {
     aoti_torch_new_tensor_handle(bound[i], &inputs[i]);
   }
@@ -331,22 +396,31 @@ EXPORT Handle shiftvoice_run(RunPackage run, void* package, const Handle* bound,
 EXPORT void shiftvoice_set_deferring(int is_deferring) {
   WorkQueue::is_deferring = is_deferring;
 }
+
 EXPORT void shiftvoice_synchronize() {
-  ThreadPool::shared().synchronize(), Tensor::release_retained();
+  ThreadPool::shared().synchronize();
+  Tensor::release_retained();
 }
+
 EXPORT void shiftvoice_set_threads(int threads) {
   ThreadPool::shared().resize(threads);
 }
+
 EXPORT int shiftvoice_panel_width() {
   return PANEL;
 }
+
+// Returns the bits of `DotFormat` in library.py.
 EXPORT int shiftvoice_dot_formats() {
   return IS_BUILT<Int16Pair> | IS_BUILT<Bf16Pair> << 1 | IS_BUILT<Int8Quad> << 2;
 }
+
+// Returns 0 for an index past the last root.
 EXPORT double shiftvoice_winograd_root(int index) {
   return index < PAIRS ? ROOTS[index] : 0;
 }
 
+// Returns a nonzero value on failure.
 EXPORT int shiftvoice_register() {
   TorchLibraryHandle library;
   return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||

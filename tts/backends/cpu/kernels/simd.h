@@ -1,4 +1,6 @@
-// One SIMD register of floats, in the compiler's portable vector types.
+// Portable SIMD primitives: loads, stores, reductions and exp, written with GCC's and Clang's vector extensions.
+//
+// `Floats`, `Ints` and `Uints` each fill one register of LANES 32-bit values. The processor has REGISTERS of them.
 #pragma once
 
 #include <algorithm>
@@ -13,13 +15,17 @@
 #endif
 
 #if defined(__AVX512F__) || defined(EMULATE_16_LANES)
-constexpr int LANES = 16, REGISTERS = 32;
+constexpr int LANES = 16;
+constexpr int REGISTERS = 32;
 #elif defined(__AVX2__)
-constexpr int LANES = 8, REGISTERS = 16;
+constexpr int LANES = 8;
+constexpr int REGISTERS = 16;
 #elif defined(__aarch64__)
-constexpr int LANES = 4, REGISTERS = 32;
+constexpr int LANES = 4;
+constexpr int REGISTERS = 32;
 #else
-constexpr int LANES = 4, REGISTERS = 16;
+constexpr int LANES = 4;
+constexpr int REGISTERS = 16;
 #endif
 
 #define INLINE inline __attribute__((always_inline))
@@ -41,7 +47,7 @@ INLINE void store(float* dst, Floats value) {
   std::memcpy(dst, &value, sizeof value);
 }
 
-// LANES inputs from `channel` on, with zeros past the row's end.
+// Loads LANES values from `row[channel]` on. Lanes beyond the row's `channels` values are zero.
 INLINE Floats load_padded(const float* row, int64_t channel, int64_t channels) {
   if (channel + LANES <= channels) {
     return load(row + channel);
@@ -53,13 +59,19 @@ INLINE Floats load_padded(const float* row, int64_t channel, int64_t channels) {
   return value;
 }
 
+constexpr int64_t ceil_div(int64_t count, int64_t unit) {
+  return (count + unit - 1) / unit;
+}
+
 constexpr int64_t round_up(int64_t count, int64_t unit) {
   return (count + unit - 1) / unit * unit;
 }
 
-inline thread_local bool in_deferred_task = false;  // whose tasks come between others, and so need memory of their own
+// True while this thread runs a task from the work queue. Such a task can run between two tasks of another kernel,
+// which may still need its scratch memory. Deferred tasks therefore have their own set of thread-local buffers.
+inline thread_local bool in_deferred_task = false;
 
-// Working memory of the calling thread, valid until its next call for the same one.
+// Returns thread-local scratch memory. It stays valid until this thread's next call with the same SLOT.
 template <int SLOT = 0>
 Floats* scratch(size_t vectors) {
   thread_local std::vector<Floats> buffers[2];
@@ -70,7 +82,7 @@ Floats* scratch(size_t vectors) {
   return buffer.data();
 }
 
-// Both give `b` if it is not a number.
+// `vmax` and `vmin` return `b` if it is NaN, so a NaN in the second argument propagates.
 INLINE Floats vmax(Floats a, Floats b) {
 #if defined(__AVX512F__)
   return (Floats)_mm512_max_ps((__m512)a, (__m512)b);
@@ -112,17 +124,19 @@ INLINE float reduce_sum(Floats value) {
   return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-constexpr float ROUNDING_BIAS = 12582912.f;  // adding 1.5 * 2^23 leaves the nearest whole number in the low bits
+// Adding 1.5 * 2^23 to a small float rounds it to the nearest integer, and leaves that integer in the low bits.
+constexpr float ROUNDING_BIAS = 12582912.f;
 
-// e^x for x <= 0, as 2^n * e^rest, but never under e^-80. Seven terms are as exact as float32, and four are within
-// 6e-5.
+// Computes e^max(x, -80) for x <= 0, by range reduction to 2^n * e^remainder and a Taylor series of degree TERMS.
+// Degree 7 is as accurate as float32. Degree 4 has a relative error below 6e-5.
 template <int TERMS = 7>
 INLINE Floats clamped_exp(Floats x) {
   constexpr float SERIES[] = {1, 1, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040};
-  const Floats clamped = vmax(Floats{} - 80.f, x), shifted = clamped * 1.44269504f + (ROUNDING_BIAS + 127),
-               n = shifted - (ROUNDING_BIAS + 127);
-  const Floats remainder =
-      TERMS < 7 ? clamped - n * 0.69314718f : clamped - n * 0.693359375f + n * 2.12194440e-4f;  // ln 2 in two parts
+  const Floats clamped = vmax(Floats{} - 80.f, x);
+  const Floats shifted = clamped * 1.44269504f + (ROUNDING_BIAS + 127);
+  const Floats n = shifted - (ROUNDING_BIAS + 127);
+  // The accurate version splits ln 2 into two constants (Cody-Waite reduction).
+  const Floats remainder = TERMS < 7 ? clamped - n * 0.69314718f : clamped - n * 0.693359375f + n * 2.12194440e-4f;
   Floats series = Floats{} + SERIES[TERMS];
   UNROLL
   for (int term = TERMS - 1; term >= 0; term--) {
@@ -131,7 +145,7 @@ INLINE Floats clamped_exp(Floats x) {
   return series * (Floats)((Uints)shifted << 23);
 }
 
-// It is zero below -80, so that a masked column counts for nothing.
+// Computes e^x for x <= 0. It returns exactly zero below -80, so that a masked column has no weight in a softmax.
 INLINE Floats exp_or_zero(Floats x) {
   return x < -80.f ? Floats{} : clamped_exp(x);
 }

@@ -1,5 +1,6 @@
-// Torch's tensors and operators through its stable C interface. Its C++ headers take longer to compile than the
-// kernels.
+// Access to torch's tensors and dispatcher through its stable C ABI (the AOTInductor shim).
+//
+// Torch's C++ headers would take longer to compile than all the kernels. A `Tensor` is always contiguous and row-major.
 #pragma once
 
 #include <torch/csrc/inductor/aoti_torch/c/shim.h>
@@ -21,9 +22,11 @@ inline void check(bool condition, const char* message = "A call into torch faile
 
 class Tensor {
  public:
-  // The values of `given`, copied only if they are not contiguous.
+  // Borrows `source`, or makes a contiguous copy if it is not contiguous.
   explicit Tensor(Handle source) : handle(source) {
-    int64_t rank, *sizes, *strides;
+    int64_t rank;
+    int64_t* sizes;
+    int64_t* strides;
     check(!aoti_torch_get_dim(source, &rank) && !aoti_torch_get_sizes(source, &sizes) &&
           !aoti_torch_get_strides(source, &strides) && !aoti_torch_get_dtype(source, &type));
     shape.assign(sizes, sizes + rank);
@@ -32,15 +35,20 @@ class Tensor {
       contiguous &= sizes[axis] == 1 || strides[axis] == stride;
     }
     if (!contiguous && count()) {
-      allocate(), check(!aoti_torch_copy_(handle, source, 0));
+      allocate();
+      check(!aoti_torch_copy_(handle, source, 0));
     }
     retain_if_deferring();
   }
 
+  // Allocates an uninitialized float32 tensor.
   explicit Tensor(std::vector<int64_t> sizes) : shape(std::move(sizes)), type(aoti_torch_dtype_float32()) {
-    allocate(), retain_if_deferring();
+    allocate();
+    retain_if_deferring();
   }
+
   Tensor(const Tensor&) = delete;
+
   ~Tensor() {
     if (owned) {
       aoti_torch_delete_tensor_object(handle);
@@ -50,11 +58,15 @@ class Tensor {
   int64_t operator[](size_t axis) const {
     return shape.at(axis);
   }
+
   bool is_copy() const {
     return owned;
   }
+
+  // Gives up ownership, so that the handle can be returned to torch.
   Handle release() {
-    return owned = false, handle;
+    owned = false;
+    return handle;
   }
 
   int64_t count() const {
@@ -72,13 +84,16 @@ class Tensor {
   }
 
   float* floats() const {
-    return check(type == aoti_torch_dtype_float32(), "Expected float32."), (float*)data();
-  }
-  int64_t* indices() const {
-    return check(type == aoti_torch_dtype_int64(), "Expected int64."), (int64_t*)data();
+    check(type == aoti_torch_dtype_float32(), "Expected a float32 tensor.");
+    return (float*)data();
   }
 
-  // Call this once the backlog is done.
+  int64_t* indices() const {
+    check(type == aoti_torch_dtype_int64(), "Expected an int64 tensor.");
+    return (int64_t*)data();
+  }
+
+  // Drops the references that this thread's deferred kernels needed. Call it only after they have finished.
   static void release_retained() {
     for (Handle each : std::exchange(retained, {})) {
       aoti_torch_delete_tensor_object(each);
@@ -89,7 +104,9 @@ class Tensor {
   int32_t type;
 
  private:
-  static inline thread_local std::vector<Handle> retained;  // a helper that freed one might have to wait for Python
+  // Keeps tensors alive for deferred kernels. The submitting thread frees them, because a worker that freed a tensor
+  // might have to wait for Python's GIL.
+  static inline thread_local std::vector<Handle> retained;
 
   void retain_if_deferring() {
     if (WorkQueue::is_deferring) {
@@ -111,13 +128,15 @@ class Tensor {
   bool owned = false;
 };
 
-// An argument on the dispatcher's stack. Its tensors are ours to free.
+// Unboxes an argument from the dispatcher's stack. The kernel owns the tensor handles there, and must free them.
 template <class Value>
 struct Argument {
   Value value;
+
   explicit Argument(StableIValue boxed) {
     std::memcpy(&value, &boxed, sizeof value);
   }
+
   ~Argument() {
     if constexpr (std::is_same_v<Value, Handle>) {
       aoti_torch_delete_tensor_object(value);
@@ -136,6 +155,7 @@ constexpr auto argument_indices(Handle (*)(Values...)) {
   return std::index_sequence_for<Values...>{};
 }
 
+// Adapts a kernel to the dispatcher's boxed calling convention.
 template <auto KERNEL>
 void boxed(StableIValue* stack, uint64_t, uint64_t) {
   call_boxed(KERNEL, stack, argument_indices(KERNEL));

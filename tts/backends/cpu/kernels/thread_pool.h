@@ -1,7 +1,8 @@
-// Shares out work between the caller and a pool of helpers.
+// `parallel_for`, on a work-stealing pool of worker threads that the calling thread joins as thread 0.
 //
-// There is no barrier. The caller can do every task itself, and waits only for a task that a helper has begun.
-// A helper that finds itself or the caller sharing a core stands aside for a while.
+// Unlike OpenMP, it has no barrier. The caller can run every task itself, and waits only for tasks that a worker has
+// already started. A worker backs off for a while if it or the caller is being preempted, so the kernels stay fast on a
+// machine whose cores are shared with other programs.
 #pragma once
 
 #include <time.h>
@@ -20,7 +21,8 @@
 class ThreadPool {
  public:
   static ThreadPool& shared() {
-    static ThreadPool* pool = new ThreadPool;  // never destroyed: its helpers last as long as the process
+    // It is never destroyed, because its detached workers run until the process exits.
+    static ThreadPool* pool = new ThreadPool;
     return *pool;
   }
 
@@ -28,6 +30,7 @@ class ThreadPool {
     return active_threads;
   }
 
+  // Sets the number of threads, including the caller. Workers are started as needed, and surplus ones sleep.
   void resize(int64_t threads) {
     std::lock_guard lock(mutex);
     for (active_threads = threads; started_threads < threads; started_threads++) {
@@ -35,16 +38,15 @@ class ThreadPool {
     }
   }
 
-  // Calls `work(0)`, and `work(number)` on each helper that comes in time.
+  // Runs one round: calls `work(0)`, and `work(thread)` on each worker that joins before that call returns.
   template <class Work>
   void run(const Work& work) {
     if (in_use.exchange(true)) {
-      return work(0);  // by another model's engine
+      return work(0);  // Another model's engine is using the workers.
     }
-    function =
-        [](const void* work, int64_t thread) {
-          (*(const Work*)work)(thread);
-        },
+    function = [](const void* work, int64_t thread) {
+      (*(const Work*)work)(thread);
+    };
     argument = &work;
     caller_monitor.begin();
     round_state += ROUND + OPEN;
@@ -60,24 +62,36 @@ class ThreadPool {
     in_use = false;
   }
 
-  // Returns once the backlog is done.
+  // Blocks until all deferred kernels have finished. The caller helps to run them.
   void synchronize() {
     for (int64_t last_work = now_us(); !queue.is_empty();) {
-      queue.try_run_task(0) ? void(last_work = now_us()) : wait_for_worker(last_work);
+      if (queue.try_run_task(0)) {
+        last_work = now_us();
+      } else {
+        wait_for_worker(last_work);
+      }
     }
   }
 
   void wake() {
     if (sleepers) {
-      mutex.lock(), mutex.unlock(), wakeup.notify_all();
+      // Taking the lock ensures that a worker is not between checking its condition and starting to wait.
+      mutex.lock();
+      mutex.unlock();
+      wakeup.notify_all();
     }
   }
 
  private:
-  static constexpr uint64_t OPEN = 1 << 16,
-                            ROUND = OPEN << 1;  // `gate` counts rounds, and below OPEN the helpers inside
-  // Microseconds.
-  static constexpr int64_t SPIN_US = 1000, WINDOW_US = 8000, MIN_BACKOFF_US = 1000, MAX_BACKOFF_US = 256000;
+  // The fields of `round_state`. The bits below OPEN count the workers that are inside the current round. OPEN is set
+  // while workers may join it. The bits from ROUND up count the rounds.
+  static constexpr uint64_t OPEN = 1 << 16;
+  static constexpr uint64_t ROUND = OPEN << 1;
+
+  static constexpr int64_t SPIN_US = 1000;    // How long an idle worker polls before it sleeps.
+  static constexpr int64_t WINDOW_US = 8000;  // The period over which preemption is measured.
+  static constexpr int64_t MIN_BACKOFF_US = 1000;
+  static constexpr int64_t MAX_BACKOFF_US = 256000;
 
   static int64_t now_us(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time;
@@ -97,23 +111,33 @@ class ThreadPool {
 #endif
   }
 
-  // A helper that takes long has lost its core. Leaving ours lets the system move it here.
+  // Spins at first, and then sleeps. A worker that takes this long has been preempted, and sleeping lets the operating
+  // system move it to our core.
   static void wait_for_worker(int64_t since) {
-    now_us() - since < 500 ? cpu_relax() : sleep_us(20);
+    if (now_us() - since < 500) {
+      cpu_relax();
+    } else {
+      sleep_us(20);
+    }
   }
 
-  // Adds up the time in which a thread wanted its core and did not have it.
+  // Measures how long a runnable thread was off its core: the wall-clock time minus the thread's CPU time.
   struct PreemptionMonitor {
-    int64_t began = 0, cpu_began = 0, elapsed = 0, lost = 0;
+    int64_t began = 0;
+    int64_t cpu_began = 0;
+    int64_t elapsed = 0;
+    int64_t lost = 0;
 
     void begin() {
-      began = now_us(), cpu_began = now_us(CLOCK_THREAD_CPUTIME_ID);
+      began = now_us();
+      cpu_began = now_us(CLOCK_THREAD_CPUTIME_ID);
     }
 
-    // True if this stretch ends a window of which too much was lost.
+    // Returns true if this interval completes a window in which the thread lost more than a quarter of its time.
     bool end() {
       const int64_t interval = now_us() - began;
-      elapsed += interval, lost += interval - (now_us(CLOCK_THREAD_CPUTIME_ID) - cpu_began);
+      elapsed += interval;
+      lost += interval - (now_us(CLOCK_THREAD_CPUTIME_ID) - cpu_began);
       if (elapsed < WINDOW_US) {
         return false;
       }
@@ -121,16 +145,21 @@ class ThreadPool {
     }
   };
 
+  // A worker joins each new round, and otherwise runs deferred tasks. Once in each window, it checks for preemption.
   void worker_loop(int64_t thread) {
     uint64_t round = 0;
-    int64_t backoff_us = MIN_BACKOFF_US, last_work = now_us(), last_backoff = 0;
+    int64_t backoff_us = MIN_BACKOFF_US;
+    int64_t last_work = now_us();
+    int64_t last_backoff = 0;
     PreemptionMonitor monitor;
     for (monitor.begin();; cpu_relax()) {
       uint64_t state = round_state;
       if (state & OPEN && state / ROUND != round && thread < active_threads &&
           round_state.compare_exchange_weak(state, state + 1)) {
         function(argument, thread);
-        round_state--, round = state / ROUND, last_work = now_us();
+        round_state--;
+        round = state / ROUND;
+        last_work = now_us();
       } else if (thread < active_threads && queue.try_run_task(thread)) {
         last_work = now_us();
       }
@@ -139,20 +168,22 @@ class ThreadPool {
       if (time - monitor.began < WINDOW_US && !idle) {
         continue;
       }
-      if (const bool signalled = caller_preempted.exchange(false); monitor.end() || signalled) {
-        // A loss soon after a rest is no passing one.
+      const bool signalled = caller_preempted.exchange(false);
+      if (monitor.end() || signalled) {
+        // Back off exponentially if the preemption comes soon after the last backoff, since it is then likely to last.
         backoff_us = time - last_backoff < 5 * WINDOW_US ? std::min(4 * backoff_us, MAX_BACKOFF_US)
                                                          : std::max(backoff_us / 16, MIN_BACKOFF_US);
-        sleep_us(backoff_us), last_work = last_backoff = now_us(), caller_preempted = false;
+        sleep_us(backoff_us);
+        last_work = last_backoff = now_us();
+        caller_preempted = false;
       } else if (idle) {
         std::unique_lock lock(mutex);
         const uint64_t seen = round_state / ROUND;
-        sleepers++,
-            wakeup.wait(lock,
-                        [&] {
-                          return (round_state / ROUND != seen || !queue.is_empty()) && thread < active_threads;
-                        }),
-            sleepers--;
+        sleepers++;
+        wakeup.wait(lock, [&] {
+          return (round_state / ROUND != seen || !queue.is_empty()) && thread < active_threads;
+        });
+        sleepers--;
         last_work = now_us();
       }
       monitor.begin();
@@ -162,9 +193,11 @@ class ThreadPool {
   alignas(64) std::atomic<uint64_t> round_state = 0;
   void (*function)(const void*, int64_t) = nullptr;
   const void* argument = nullptr;
-  alignas(64) std::atomic<bool> in_use = false, caller_preempted = false;
+  alignas(64) std::atomic<bool> in_use = false;
+  alignas(64) std::atomic<bool> caller_preempted = false;
   PreemptionMonitor caller_monitor;
-  alignas(64) std::atomic<int64_t> active_threads = 1, sleepers = 0;
+  alignas(64) std::atomic<int64_t> active_threads = 1;
+  alignas(64) std::atomic<int64_t> sleepers = 0;
   int64_t started_threads = 1;
   WorkQueue& queue = WorkQueue::shared();
   std::mutex mutex;
@@ -175,22 +208,30 @@ inline int64_t thread_count() {
   return ThreadPool::shared().threads();
 }
 
-// Each thread calls its own copy of `work` for a run of tasks, and then helps with the other threads' runs.
-// Equal shares would leave a fast core waiting for one that is slower, or busy with something else.
-// While the backlog is taking the caller's work, this only adds to it. So `work` must hold by value all that it uses.
+// Calls `work(task)` for each task in [0, tasks).
+//
+// Each thread calls its own copy of `work` for a contiguous range of tasks, and then steals from the other ranges. With
+// a static partition, a fast core would wait for one that is slower or busy with another program.
+//
+// While the caller is deferring, this only submits a job to the work queue. So `work` must capture everything by value.
 __attribute__((noinline)) inline void parallel_for(int64_t tasks, WorkQueue::Work work) {
   if (WorkQueue::is_deferring) {
-    return WorkQueue::shared().submit(tasks, thread_count(), std::move(work)), ThreadPool::shared().wake();
+    WorkQueue::shared().submit(tasks, thread_count(), std::move(work));
+    ThreadPool::shared().wake();
+    return;
   }
+
   struct alignas(64) TaskRange {
     std::atomic<int64_t> next;
     int64_t end;
   };
+
   const int64_t threads = std::min(tasks, thread_count());
   std::vector<TaskRange> ranges(threads);
   for (int64_t i = 0; i < threads; i++) {
     const Range part(tasks, i, threads);
-    ranges[i].next = part.first, ranges[i].end = part.end;
+    ranges[i].next = part.first;
+    ranges[i].end = part.end;
   }
   const auto run_tasks = [&](int64_t thread) {
     WorkQueue::Work local = work;
@@ -201,15 +242,21 @@ __attribute__((noinline)) inline void parallel_for(int64_t tasks, WorkQueue::Wor
       }
     }
   };
-  threads > 1 ? ThreadPool::shared().run(run_tasks) : run_tasks(0);
+  if (threads > 1) {
+    ThreadPool::shared().run(run_tasks);
+  } else {
+    run_tasks(0);
+  }
 }
 
-// For one thread, in order with what is shared out.
+// Calls `work()` on one thread, in order with the `parallel_for` calls around it, which may be deferred.
 template <class Work>
 void run_serial(const Work& work) {
-  WorkQueue::is_deferring ? parallel_for(1,
-                                         [work](int64_t) {
-                                           work();
-                                         })
-                          : work();
+  if (WorkQueue::is_deferring) {
+    parallel_for(1, [work](int64_t) {
+      work();
+    });
+  } else {
+    work();
+  }
 }

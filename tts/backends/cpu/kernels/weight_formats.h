@@ -1,26 +1,26 @@
-// The forms that packed weights take, and the instructions that multiply each.
+// The formats of packed weights, and the multiply-accumulate instruction for each: sum += weights * x.
 //
-// A 32-bit lane holds an output's weight for one input channel, or for a group of two or four. Against a group, the
-// input is rounded to as many bits, and one instruction multiplies the whole group. Every form also has portable code,
-// which gives the same sums on any processor, but slowly.
+// Each 32-bit lane of a vector belongs to one output channel. In the float formats (float, bf16 and int8_t), a lane
+// holds the weight of one input channel, which is converted to float32. In the dot-product formats, a lane holds the
+// weights of two or four input channels. The input is then quantized to 16 or 8 bits, and one instruction multiplies
+// and sums the whole group. Every format also has a slow portable fallback, which gives the same sums on any processor.
 #pragma once
 
 #include <type_traits>
 
 #include "simd.h"
 
-enum class bf16 : uint16_t {
-};  // bfloat16
+enum class bf16 : uint16_t {};
 
 template <class Value, int COUNT>
 struct LaneGroup {
   Value values[COUNT];
 };
 
-using Int8Pair = LaneGroup<int8_t, 2>;    // against 16-bit whole numbers
-using Int16Pair = LaneGroup<int16_t, 2>;  // the same
-using Bf16Pair = LaneGroup<bf16, 2>;      // against bfloat16
-using Int8Quad = LaneGroup<int8_t, 4>;    // against 8-bit whole numbers, with a scale for each chunk
+using Int8Pair = LaneGroup<int8_t, 2>;    // Multiplied with int16 inputs.
+using Int16Pair = LaneGroup<int16_t, 2>;  // Multiplied with int16 inputs.
+using Bf16Pair = LaneGroup<bf16, 2>;      // Multiplied with bf16 inputs.
+using Int8Quad = LaneGroup<int8_t, 4>;    // Multiplied with int8 inputs, which have one scale for each chunk.
 
 template <class Weight>
 constexpr int WEIGHTS_PER_LANE = 1;
@@ -33,17 +33,18 @@ constexpr bool IS_ONE_OF = (std::is_same_v<Weight, Formats> || ...);
 #if defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__))
 #define X86_MADD
 #endif
+// VNNI uses inline assembly, because GCC copies every accumulator when it compiles the intrinsics.
 #if defined(__AVX512VNNI__)
-#define VNNI(instruction, sum, a, b) \
-  asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))  // with intrinsics, GCC copies every sum
+#define VNNI(instruction, sum, a, b) asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #elif defined(__AVXVNNI__) && !defined(__AVX512F__)
 #define VNNI(instruction, sum, a, b) asm("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
 #endif
-#if defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC) && !defined(__APPLE__)  // Apple's is no faster than its floats
+// On Apple's processors, the bf16 instructions are no faster than float32.
+#if defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC) && !defined(__APPLE__)
 #define ARM_BF16
 #endif
 
-// Whether the processor has an instruction for a form. The others are built only to be tested.
+// True if the processor has an instruction for the format. The other formats are built only for tests.
 template <class Weight>
 constexpr bool IS_NATIVE = WEIGHTS_PER_LANE<Weight> == 1
 #if defined(X86_MADD)
@@ -57,8 +58,8 @@ constexpr bool IS_NATIVE = WEIGHTS_PER_LANE<Weight> == 1
 #endif
     ;
 
-// VNNI takes one side of a product without a sign. Weights are raised by this as they are read, and sums start lower to
-// match.
+// VNNI needs one operand to be unsigned. So this zero point is added to each weight as it is loaded, and the
+// accumulator starts at a negative value that cancels it (`QuantParams::initial_sum`).
 #if defined(VNNI) || !defined(__aarch64__)
 constexpr int INT8_ZERO_POINT = 128;
 #else
@@ -88,30 +89,36 @@ INLINE Ints widen(const Int8Pair* src) {
 #endif
 }
 
-// The low and the high bfloat16 of each lane.
+// Converts the low bf16 of each lane to float32. `high_bf16` converts the high one.
 INLINE Floats low_bf16(Ints pairs) {
   return (Floats)((Uints)pairs << 16);
 }
+
 INLINE Floats high_bf16(Ints pairs) {
   return (Floats)(pairs & ~0xffff);
 }
 
-// A panel's weights for one channel or group, as two vectors.
+// Loads a panel's weights for one input channel or lane group. `low` and `high` each get half of the outputs.
 template <class Weight, class Vector>
 INLINE void unpack(const Weight* src, Vector& low, Vector& high) {
-  if constexpr (IS_ONE_OF<Weight, bf16>) {  // the two halves of the panel are interleaved
-    low = low_bf16(load<Ints>(src)), high = high_bf16(load<Ints>(src));
+  if constexpr (IS_ONE_OF<Weight, bf16>) {  // The two halves of the panel are interleaved.
+    low = low_bf16(load<Ints>(src));
+    high = high_bf16(load<Ints>(src));
   } else if constexpr (IS_ONE_OF<Weight, int8_t, Int8Pair>) {
-    low = widen(src), high = widen(src + LANES);
+    low = widen(src);
+    high = widen(src + LANES);
   } else {
-    low = load<Vector>(src), high = load<Vector>(src + LANES);
+    low = load<Vector>(src);
+    high = load<Vector>(src + LANES);
   }
   if constexpr (IS_ONE_OF<Weight, Int8Quad> && INT8_ZERO_POINT) {
-    low ^= int32_t(0x80808080), high ^= int32_t(0x80808080);
+    // Flipping the sign bit of each byte adds 128.
+    low ^= int32_t(0x80808080);
+    high ^= int32_t(0x80808080);
   }
 }
 
-// The signed field of `SIZE` bits that starts at bit `FROM` of each lane.
+// Sign-extends the BITS bits that start at FIRST_BIT in each lane.
 template <int FIRST_BIT, int BITS>
 INLINE Ints signed_field(Ints lanes) {
   return (Ints)((Uints)lanes << (32 - FIRST_BIT - BITS)) >> (32 - BITS);
@@ -136,15 +143,15 @@ INLINE void dot_bf16(Floats& sum, Ints weights, Ints x) {
 #elif defined(ARM_BF16)
   sum = (Floats)vbfdotq_f32((float32x4_t)sum, (bfloat16x8_t)weights, (bfloat16x8_t)x);
 #else
-  sum += high_bf16(weights) * high_bf16(x), sum += low_bf16(weights) * low_bf16(x);
+  sum += high_bf16(weights) * high_bf16(x);
+  sum += low_bf16(weights) * low_bf16(x);
 #endif
 }
 
 INLINE void init_int8_sum(Ints& sum, const int32_t& start) {
 #if defined(VNNI)
-  asm volatile("vpbroadcastd %1, %0"
-               : "=v"(sum)
-               : "m"(start));  // GCC would copy one sum to the others, and spill them all
+  // Without assembly, GCC would copy one accumulator to the others and spill them all.
+  asm volatile("vpbroadcastd %1, %0" : "=v"(sum) : "m"(start));
 #else
   sum = Ints{} + start;
 #endif
@@ -166,7 +173,7 @@ INLINE void dot_int8(Ints& sum, Ints weights, Ints x) {
 #endif
 }
 
-// `x` is one lane of the input's copy.
+// Computes sum += weights * x. `x` points to one 32-bit lane of the packed input, which is broadcast to all outputs.
 template <class Weight, class Sums, class Vector>
 INLINE void multiply_add(Sums& sum, Vector weights, const float* x) {
   if constexpr (WEIGHTS_PER_LANE<Weight> == 1) {

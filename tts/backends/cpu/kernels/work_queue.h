@@ -1,4 +1,8 @@
-// Work that is put off, to be done in order by helpers that would otherwise wait for their caller.
+// An asynchronous FIFO queue of kernel launches, comparable to a CUDA stream.
+//
+// While a thread sets `is_deferring`, `parallel_for` submits its work here as a job and returns at once. The thread
+// pool's workers run the jobs when they would otherwise be idle. The tasks of one job run in parallel, and a job starts
+// only after all earlier jobs have finished.
 #pragma once
 
 #include <atomic>
@@ -9,11 +13,14 @@
 
 #include "simd.h"
 
-// The part `index` of `count` that are as equal as they can be.
+// The half-open range of part `index`, when [0, total) is split into `count` parts of nearly equal size.
 struct Range {
-  int64_t first, end;
+  int64_t first;
+  int64_t end;
+
   Range(int64_t total, int64_t index, int64_t count) : first(index * total / count), end((index + 1) * total / count) {
   }
+
   int64_t size() const {
     return end - first;
   }
@@ -23,10 +30,12 @@ class WorkQueue {
  public:
   using Work = std::function<void(int64_t)>;
 
-  static inline thread_local bool is_deferring = false;  // the kernels that this thread calls
+  // True while the kernels that this thread calls are queued instead of run.
+  static inline thread_local bool is_deferring = false;
 
   static WorkQueue& shared() {
-    static WorkQueue* queue = new WorkQueue;  // never destroyed, as the helpers are not
+    // It is never destroyed, because the detached workers use it until the process exits.
+    static WorkQueue* queue = new WorkQueue;
     return *queue;
   }
 
@@ -34,7 +43,7 @@ class WorkQueue {
     return finished == submitted;
   }
 
-  // No task of it begins before all earlier ones have ended.
+  // Appends a job that calls `work(task)` for each task in [0, tasks).
   void submit(int64_t tasks, int64_t threads, Work work) {
     if (!tasks) {
       return;
@@ -49,7 +58,8 @@ class WorkQueue {
     }
   }
 
-  // False if no task can begin now. A thread has a run of its own, and then takes from the far end of the others'.
+  // Runs one task of the oldest job, or returns false if none can start now. A thread first takes tasks from the front
+  // of its own range, and then steals from the back of the other threads' ranges.
   bool try_run_task(size_t thread) {
     if (!unclaimed) {
       return false;
@@ -67,16 +77,23 @@ class WorkQueue {
     unclaimed--;
     lock.unlock();
 
-    thread_local Job local;  // as in `share_out`, each thread calls its own
+    // As in `parallel_for`, each thread calls its own copy of the function, which may cache state between tasks.
+    thread_local Job local;
     if (local.id != job.id) {
-      local.work = job.work, local.id = job.id;
+      local.work = job.work;
+      local.id = job.id;
     }
-    in_deferred_task = true, local.work(task), in_deferred_task = false;
+    in_deferred_task = true;
+    local.work(task);
+    in_deferred_task = false;
 
+    // Spin, because the lock is only held briefly and a sleep would take longer than a task.
     while (!lock.try_lock()) {
-    }  // it is held for an instant, and a sleep would outlast a task
+    }
     if (!--job.unfinished) {
-      jobs.pop_front(), unclaimed = jobs.empty() ? 0 : jobs.front().unfinished, finished++;
+      jobs.pop_front();
+      unclaimed = jobs.empty() ? 0 : jobs.front().unfinished;
+      finished++;
     }
     return true;
   }
@@ -84,11 +101,15 @@ class WorkQueue {
  private:
   struct Job {
     Work work;
-    std::vector<Range> ranges;
-    int64_t unfinished = 0, id = 0;
+    std::vector<Range> ranges;  // The unclaimed tasks, one range for each thread.
+    int64_t unfinished = 0;
+    int64_t id = 0;
   };
 
-  alignas(64) std::atomic<int64_t> unclaimed = 0, submitted = 0, finished = 0;  // tasks of the first stage; stages
+  // Each counter has its own cache line, because idle workers poll them.
+  alignas(64) std::atomic<int64_t> unclaimed = 0;  // Tasks of the oldest job that no thread has started.
+  alignas(64) std::atomic<int64_t> submitted = 0;  // Jobs.
+  alignas(64) std::atomic<int64_t> finished = 0;   // Jobs.
   std::mutex mutex;
   std::deque<Job> jobs;
 };

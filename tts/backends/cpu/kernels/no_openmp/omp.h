@@ -1,1 +1,1 @@
-// Empty on purpose: Inductor includes this header even in code that has one thread.
+// This header is empty on purpose. Inductor includes omp.h even in single-threaded code.

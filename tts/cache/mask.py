@@ -1,7 +1,7 @@
-"""Which column holds which position, and the mask that follows from it.
+"""The ring-buffer layout of a row's columns, and the attention mask that follows from it.
 
-A row's first `pinned` positions stay in its first columns. The rest go round a ring behind them, so the
-window shifts by writing one column, and a mask needs nothing but the positions.
+A row's first `pinned` positions stay in its first columns. Later positions wrap around a ring buffer that follows
+those columns. So the window slides by overwriting one column, and the mask depends only on the positions.
 """
 
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ Array = TypeVar("Array", Tensor, NDArray[Any])
 
 
 def column_of(positions: Array, pinned: Array, ring: int) -> Array:
+    """Return the column that stores each position, for a ring buffer of `ring` columns."""
     wraps = (positions - pinned).clip(min=0) // ring
     return positions - wraps * ring
 
@@ -29,11 +30,24 @@ def make_fixed_attention_mask(
     max_chunk: int = 1,
     columns: int | None = None,
 ) -> Tensor:
-    """The additive mask [batch, 1, T, columns] for queries at `positions`, [T] or [batch, T].
+    """Return the fixed-size causal mask for the keys that `StaticShiftKVCache.update` returns.
 
-    A query sees its row's pinned prefix, and those of the `window` positions up to its own that the cache
-    still holds. A negative position marks an idle row or padding, and sees nothing.
-    `columns` is `window` unless the cache was made with `prefix` or `max_chunk`; `cache.mask` fills these in.
+    A query sees its row's pinned prefix, and those of the `window` positions up to its own that the cache still holds.
+    For a cache with `prefix`, `max_chunk` or pages, call `cache.mask`, which supplies the keyword arguments.
+    This function is thread-safe, and it can be compiled.
+
+    Args:
+        batch: The number of rows.
+        window: The cache's window.
+        positions: The queries' positions, [T] or [batch, T]. A negative one marks padding, which sees nothing.
+        device: The device of the mask. By default, that of `positions`.
+        dtype: The type of the mask.
+        pinned: The length of the pinned prefix, as one number or as a tensor [batch].
+        max_chunk: The cache's `max_chunk`.
+        columns: The width of the mask. By default it is `window + max_chunk - 1`, plus `pinned` if that is a number.
+
+    Returns:
+        An additive mask [batch, 1, T, columns]: 0 for a visible column, and the lowest finite value for the others.
     """
     ring = window + max_chunk - 1
     query = positions.to(device).expand(batch, -1)[:, :, None]  # [B, T, 1]
@@ -43,13 +57,13 @@ def make_fixed_attention_mask(
     column = torch.arange(columns, device=query.device)
 
     newest = query.amax(1, keepdim=True)
-    stored = newest - (newest - column) % ring  # the latest position that was written to each ring column
+    stored = newest - (newest - column) % ring  # The latest position that was written to each ring column.
     in_ring = (column >= prefix) & (column < prefix + ring) & (stored >= prefix)
-    # Each column is seen from its own position on: for ever if it is pinned, and never if it holds none.
+    # Each column is visible to a range of query positions. It is unbounded if pinned, and empty if unwritten.
     visible_from = torch.where(column < prefix, column, stored)
     visible_until = torch.where(
         column < prefix, torch.iinfo(torch.int32).max, torch.where(in_ring, stored + window, stored)
     )
     visible = (visible_from <= query) & (query < visible_until)
-    # The lowest finite value, as -inf would turn an idle row's softmax into NaN.
+    # The masked value is finite, because -inf would turn the softmax of a padding row into NaN.
     return torch.where(visible, 0, torch.full((), torch.finfo(dtype).min, dtype=dtype, device=query.device))[:, None]

@@ -1,4 +1,4 @@
-"""Host-side bookkeeping of the cache's pages: which are free, whose the others are, and which are shared."""
+"""The page allocator of the KV cache, with prefix caching. It runs on the host and holds no keys or values."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -7,19 +7,19 @@ import numpy as np
 
 
 class PagePool:
-    """Hands out pages to rows. A shared prefix keeps its pages after its last row, until they are needed."""
+    """Assigns pages to rows. A shared prefix stays cached after its last row leaves, until it is evicted (LRU)."""
 
     def __init__(self, pages: int, rows: int, blocks: int) -> None:
-        self.null_page = pages  # always zero; it stands in every unused entry of a table
-        self.block_tables = np.full((rows + 1, blocks), self.null_page)  # the last row serves idle places in a step
-        self._free = list(reversed(range(pages)))  # a stack, so that few pages are ever touched
-        self._private: dict[int, list[int]] = {}
+        self.null_page = pages  # It is always zero, and fills the unused entries of the block tables.
+        self.block_tables = np.full((rows + 1, blocks), self.null_page)  # The last row is for padding.
+        self._free = list(reversed(range(pages)))  # A stack, so that as few pages as possible take physical memory.
+        self._private: dict[int, list[int]] = {}  # By row: the pages that it does not share.
         self._prefix_of: dict[int, Hashable] = {}
-        self._prefixes: OrderedDict[Hashable, list[int]] = OrderedDict()  # least recently used first
+        self._prefixes: OrderedDict[Hashable, list[int]] = OrderedDict()  # The least recently used comes first.
 
     @property
     def in_use(self) -> int:
-        """Pages that some row reads."""
+        """The number of pages that some row uses. Cached prefixes that no row uses do not count."""
         return self.null_page - len(self._free) - sum(len(self._prefixes[key]) for key in self._unused_prefixes())
 
     def has_prefix(self, key: Hashable) -> bool:
@@ -30,9 +30,10 @@ class PagePool:
         return blocks - attached <= self.null_page - self.in_use
 
     def reserve(self, row: int, blocks: int, key: Hashable = None, shared_blocks: int = 0) -> list[int]:
-        """Give `row` a table of `blocks` pages, the first `shared_blocks` in common with others of its `key`.
+        """Give `row` a block table of `blocks` pages. It shares the first `shared_blocks` with other rows of `key`.
 
-        Returns the pages that are newly taken, and so hold stale values.
+        Returns:
+            The newly allocated pages, which hold stale values.
         """
         self.release(row)
         if not self.has_room(blocks, key):
@@ -56,7 +57,7 @@ class PagePool:
         self.block_tables[row] = self.null_page
 
     def invalidate(self, key: Hashable) -> None:
-        """No new row gets this prefix. Its pages come free like those of any that is not used."""
+        """Keep new rows from sharing this prefix. Once its current rows have left, it is the first to be evicted."""
         if key in self._prefixes:
             self._prefixes[unreachable_key := object()] = self._prefixes.pop(key)
             self._prefixes.move_to_end(unreachable_key, last=False)

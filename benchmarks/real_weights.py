@@ -8,10 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from tts.audio.pcm import Samples
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
-from tts.layers.activations import Activation
-from tts.layers.conv import Conv, SingleOutputConv
-from tts.layers.network import Network
+from tts.layers.conv import Activation, Conv, SingleOutputConv
+from tts.layers.network import Network, copy_sharing_tensors, replace_layers
 from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.pocket.mimi import MimiDecoder, MimiState
 

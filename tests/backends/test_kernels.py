@@ -13,22 +13,17 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from tts.backends.cpu.fused import FusedLayer
+from tts.backends.cpu.backend import KernelWorkQueue
+from tts.backends.cpu.fused import FusedGatedConv, FusedLayer, KernelHistoryConcat, WinogradMrf
 from tts.backends.cpu.kernels import build
 from tts.backends.cpu.kernels.library import load_library, native
 from tts.backends.cpu.packed import PackedGemm
-from tts.backends.cpu.streaming import FusedGatedConv, KernelHistoryConcat
-from tts.backends.cpu.winograd import WinogradMrf
-from tts.backends.cpu.work_queue import KernelWorkQueue
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.cache.kv_cache import gather_pages
-from tts.layers.activations import Activation
-from tts.layers.branches import MultiReceptiveField
-from tts.layers.conv import Conv, HistoryConcat, SingleOutputConv
-from tts.layers.gate import GatedConv
+from tts.layers.conv import Activation, Conv, GatedConv, HistoryConcat, MultiReceptiveField, SingleOutputConv
 from tts.layers.network import WorkQueue
-from tts.layers.precision import int8_scale
 from tts.layers.transformer import GeluLayer
+from tts.layers.weight_only import int8_scale
 from tts.settings import Settings
 
 RUN_TESTS_WITH_LIBRARY = """
@@ -213,7 +208,7 @@ def test_a_gate_equals_torch(length, read, outputs, output_offset):
 def test_a_join_equals_torch(history_length, length, zeros):
     histories, x = torch.randn(6, 40).repeat(2, 1, 1), torch.randn(1, length, 40)
     assert torch.equal(
-        KernelHistoryConcat(HistoryConcat())(histories[0], history_length, x, zeros),
+        KernelHistoryConcat()(histories[0], history_length, x, zeros),
         HistoryConcat()(histories[1], history_length, x, zeros),
     )
     assert torch.equal(*histories)

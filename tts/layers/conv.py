@@ -1,12 +1,23 @@
-"""Convolutions over [rows, time, channels] with no padding of their own, so that a caller can supply history."""
+"""X"""
 
+from collections.abc import Iterable
+from enum import IntEnum
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.activations import Activation
+
+class Activation(IntEnum):  # as in backends/cpu/kernels/product.h
+    LEAKY_RELU = 0
+    ELU = 1
+    GELU = 2  # the tanh form
+
+    def apply(self, x: Tensor, slope: float = 1.0) -> Tensor:
+        if self is Activation.LEAKY_RELU:
+            return x if slope == 1 else F.leaky_relu(x, slope)
+        return F.elu(x) if self is Activation.ELU else F.gelu(x, approximate="tanh")
 
 
 class Conv(nn.Module):
@@ -92,3 +103,43 @@ def prepend_history(x: Tensor, history: Tensor, rows: Tensor) -> Tensor:
     x = torch.cat([history[rows], x], 1)
     history[rows] = x[:, -history.shape[1] :]
     return x
+
+
+class GatedConv(nn.Module):
+    """[n, reach + T, C] -> [n, T, C]. It reads the first channels, and adds to those from `changed` on.
+
+    Channels that it leaves alone go along with the others, so that a stream delays all alike.
+    """
+
+    def __init__(self, conv: Conv, out: nn.Linear, output_offset: int) -> None:
+        super().__init__()
+        self.conv, self.out, self.context_size, self.output_offset = conv, out, conv.context_size, output_offset
+
+    def forward(self, x: Tensor) -> Tensor:
+        signal, gate = self.conv(x[..., : self.conv.in_channels]).chunk(2, 2)
+        y = x[:, self.context_size // 2 : -self.context_size // 2].clone()
+        y.narrow(2, self.output_offset, self.out.out_features).add_(self.out(signal.tanh().mul_(gate.sigmoid())))
+        return y
+
+
+class MultiReceptiveField(nn.Module):
+    """[1, reach + T, C] -> [1, T, C]. The branches share one input, so a stream keeps one history for them all."""
+
+    def __init__(self, pairs: Iterable[tuple[Conv, Conv]]) -> None:
+        super().__init__()
+        pairs = list(pairs)
+        self.pairs: Any = nn.ModuleList(nn.ModuleList(pair) for pair in pairs)
+        self.context_size = max(inner.context_size + outer.context_size for inner, outer in pairs)
+
+    def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
+        """`made` outputs came before these, and with `last` none follow. Beyond those ends, inner values are zero."""
+        outputs = []
+        for inner, outer in self.pairs:
+            crop, margin = (self.context_size - inner.context_size - outer.context_size) // 2, outer.context_size // 2
+            y = inner(x[:, crop : x.shape[1] - crop])
+            if margin > emitted:
+                y[:, : margin - emitted] = 0
+            if last:
+                y[:, -margin:] = 0
+            outputs.append(outer(y))
+        return sum(outputs[1:], outputs[0])

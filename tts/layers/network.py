@@ -1,7 +1,9 @@
 """The base class of a model's weights. It tells a backend which layers it may replace with optimized ones."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from torch import nn
 
@@ -53,3 +55,15 @@ class Network(nn.Module):
     def bfloat16_parts(self, fast: bool) -> Sequence[nn.Module]:
         """Return the modules whose linear layers a GPU may compute in bfloat16."""
         return ()
+
+
+def copy_sharing_tensors(network: nn.Module) -> Any:
+    return copy.deepcopy(network, {id(tensor): tensor for tensor in [*network.parameters(), *network.buffers()]})
+
+
+def replace_layers(module: nn.Module, kinds: tuple[type, ...], make: Callable[[Any], nn.Module]) -> None:
+    for name, child in list(module.named_children()):
+        if isinstance(child, kinds):
+            setattr(module, name, make(child))
+        else:
+            replace_layers(child, kinds, make)

@@ -1,4 +1,4 @@
-"""A transformer's layer with layer norms and GELU. It is called as transformers' own layers are."""
+"""X"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.attention import CosSin, RotaryAttention
+from tts.layers.attention import CosSin, RotaryAttention, RotaryEmbedding
 from tts.layers.weight_only import WeightOnlyLinear
 
 
@@ -36,3 +36,64 @@ class GeluLayer(nn.Module):
 
     def _add(self, x: Tensor, y: Tensor, which: int) -> Tensor:
         return x + y if self.scales is None else torch.addcmul(x, y, self.scales[which])
+
+
+class RMSNorm(nn.RMSNorm):
+    variance_epsilon = 1e-6
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, self.variance_epsilon)
+
+
+class Attention(nn.Module):
+    def __init__(self, index: int, width: int, heads: int) -> None:
+        super().__init__()
+        self.layer_idx, self.head_dim, self.attend = index, width // heads, RotaryAttention(index)
+        self.q_proj, self.k_proj, self.v_proj, self.o_proj = (_linear(width, width) for _ in range(4))
+
+    def forward(self, x: Tensor, position_embeddings: CosSin, attention_mask: Tensor, **options: Any) -> Tensor:
+        projected = torch.cat([self.q_proj(x), self.k_proj(x), self.v_proj(x)], 2)
+        where = options["cache"], options["metadata"]
+        return self.o_proj(self.attend(projected, position_embeddings, attention_mask, *where).flatten(2))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, inner: int) -> None:
+        super().__init__()
+        self.gate_proj, self.up_proj = _linear(width, inner), _linear(width, inner)
+        self.down_proj = _linear(inner, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
+
+
+class LlamaLayer(nn.Module):
+    def __init__(self, index: int, width: int, heads: int, feed_forward: int) -> None:
+        super().__init__()
+        self.input_layernorm, self.self_attn = RMSNorm(width), Attention(index, width, heads)
+        self.post_attention_layernorm, self.mlp = RMSNorm(width), FeedForward(width, feed_forward)
+
+    def forward(self, x: Tensor, **options: Any) -> Tensor:
+        x = x + self.self_attn(self.input_layernorm(x), **options)
+        return x + self.mlp(self.post_attention_layernorm(x))
+
+
+class Llama(nn.Module):
+    """`run_layers` takes it with a cache. Its own `forward` has none, and is for training."""
+
+    def __init__(self, layers: int, width: int, heads: int, feed_forward: int) -> None:
+        super().__init__()
+        self.layers: Any = nn.ModuleList(LlamaLayer(index, width, heads, feed_forward) for index in range(layers))
+        self.norm, self.rotary_emb = RMSNorm(width), RotaryEmbedding(width // heads, 10_000)
+
+    def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+        """x: [n, T, width]; positions: [n, T]; mask: [n, 1, T, T]."""
+        angles = self.rotary_emb(x, positions)
+        for layer in self.layers:
+            x = layer(x, position_embeddings=angles, attention_mask=mask, cache=None, metadata=None)
+        return self.norm(x)
+
+
+def _linear(inputs: int, outputs: int) -> nn.Linear:
+    nn.init.normal_((layer := nn.Linear(inputs, outputs, bias=False)).weight, std=0.02)
+    return layer

@@ -7,9 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.precision import int8_scale
-
 DEQUANTIZE_BLOCK_WEIGHTS = 2**18  # weights that are widened at a time on a CPU, so that they stay in its cache
+
+
+def int8_scale(weight: Tensor) -> Tensor:
+    """One step of each output's weights, [out]."""
+    return weight.flatten(1).abs().amax(1).clamp(min=1e-12) / 127
 
 
 def _to_raw(weight: Tensor) -> Tensor:

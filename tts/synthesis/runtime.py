@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from tts.backends.cpu.memory import release_free_memory
+from tts.backends.cpu.backend import release_free_memory
 from tts.backends.cpu.threads import one_thread
 from tts.backends.device import choose_device, fall_back_to_cpu
 from tts.compilation.config import BuildConfig

@@ -1,6 +1,9 @@
 """The CPU: our kernels on their own threads, and one small package around them."""
 
-from collections.abc import Sequence
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,21 +13,15 @@ from torch import Tensor, nn
 
 from tts.backends.base import StepFunction
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.fused import FusedLayer
+from tts.backends.cpu.fused import FusedGatedConv, FusedLayer, KernelHistoryConcat, WinogradMrf
 from tts.backends.cpu.kernels.build import ensure_built, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.package import Package
 from tts.backends.cpu.packed import PackedGemm
-from tts.backends.cpu.streaming import FusedGatedConv, KernelHistoryConcat
-from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
-from tts.backends.cpu.winograd import WinogradMrf
-from tts.backends.cpu.work_queue import KernelWorkQueue
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
+from tts.backends.cpu.threads import FreeCores, set_torch_threads, usable_cores
 from tts.layers.attention import use_attention
-from tts.layers.branches import MultiReceptiveField
-from tts.layers.conv import Conv, HistoryConcat
-from tts.layers.gate import GatedConv
-from tts.layers.network import Network
+from tts.layers.conv import Conv, GatedConv, HistoryConcat, MultiReceptiveField
+from tts.layers.network import Network, WorkQueue, copy_sharing_tensors, replace_layers
 from tts.layers.transformer import GeluLayer
 
 
@@ -54,7 +51,7 @@ class CpuBackend:
         native().shiftvoice_set_threads(usable_cores())
         optimized = copy_sharing_tensors(network)
         replace_layers(optimized, (MultiReceptiveField,), WinogradMrf)
-        replace_layers(optimized, (HistoryConcat,), KernelHistoryConcat)
+        replace_layers(optimized, (HistoryConcat,), lambda _: KernelHistoryConcat())
         quantizable_modules = optimized.quantizable_modules if self._fast else ()
         for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
@@ -94,7 +91,28 @@ class CpuBackend:
         return step
 
     def set_thread_count(self, optimized: bool) -> None:
-        use_threads(1 if optimized else self._free_cores.count())
+        set_torch_threads(1 if optimized else self._free_cores.count())
 
     def release_threads(self) -> None:
-        use_threads(1)  # or OpenMP's idle threads would slow another model's engine
+        set_torch_threads(1)  # or OpenMP's idle threads would slow another model's engine
+
+
+class KernelWorkQueue(WorkQueue):
+    is_async = True
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        native().shiftvoice_set_deferring(1)
+        try:
+            yield
+        finally:
+            native().shiftvoice_set_deferring(0)
+
+    def synchronize(self) -> None:
+        native().shiftvoice_synchronize()
+
+
+def release_free_memory() -> None:
+    """glibc keeps what loading a model has freed, some 200 MB, for as long as anything above it is in use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

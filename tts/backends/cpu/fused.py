@@ -1,14 +1,17 @@
-"""A whole layer of a transformer as one call of our kernels. A step then has little else to do."""
+"""X"""
 
 from collections.abc import Sequence
+from itertools import count, takewhile
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from tts.backends.cpu.kernels.library import native
 from tts.backends.cpu.packed import PackedGemm
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import CosSin
+from tts.layers.conv import Conv, GatedConv, MultiReceptiveField
 from tts.layers.transformer import GeluLayer
 from tts.layers.weight_only import WeightOnlyLinear
 
@@ -68,3 +71,48 @@ class FusedLayer(nn.Module):
         return torch.ops.shiftvoice.transformer_layer.default(
             x, *weights, *position_embeddings, *cache_arguments, kv_only, *self.options
         )
+
+
+class KernelHistoryConcat(nn.Module):
+    def forward(self, history: Tensor, history_length: int, x: Tensor, zeros: int) -> Tensor:
+        return torch.ops.shiftvoice.concat_history.default(history, history_length, x, zeros)
+
+
+class FusedGatedConv(nn.Module):
+    """Stands in for `plain`, whose convolution has no dilation."""
+
+    def __init__(self, plain: GatedConv, fast: bool = False) -> None:
+        super().__init__()
+        conv, out = self.conv, self.out = PackedGemm(plain.conv, fast), PackedGemm(plain.out, fast)
+        self.context_size = plain.context_size
+        self._parts = [part for each in (conv, out) for part in (each.weights, each.scale, each.bias, each.quant_max)]
+        self._sizes = conv.in_channels, out.in_channels, out.out_channels, plain.output_offset
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.shiftvoice.gated_conv.default(x, *self._parts, *self._sizes)
+
+
+class WinogradMrf(nn.Module):
+    """Stands in for `plain`, whose convolutions must have 3, 5 or 7 taps and a multiple of 32 channels."""
+
+    def __init__(self, plain: MultiReceptiveField) -> None:
+        super().__init__()
+        convs: list[Conv] = [conv for pair in plain.pairs for conv in pair]
+        self.context_size = plain.context_size
+        self._weights = torch.stack([_transform_weights(conv.weight) for conv in convs])
+        self._biases = torch.stack([conv.bias for conv in convs if conv.bias is not None])
+        self._options = torch.tensor([(conv.weight.shape[1], conv.dilation) for conv in convs]), convs[0].slope
+
+    def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
+        return torch.ops.shiftvoice.winograd_mrf(x, self._weights, self._biases, *self._options, emitted, last)
+
+
+def _transform_weights(weight: Tensor) -> Tensor:
+    """[out, taps, in] -> [point, panel, in, panel width]: the taps as a polynomial, valued at each point."""
+    roots = takewhile(bool, map(native().shiftvoice_winograd_root, count()))
+    points = torch.tensor([0, *(sign * root for root in roots for sign in (1, -1))], dtype=torch.float64)
+    divisors = (points[:, None] - points).fill_diagonal_(1).prod(1, keepdim=True)
+    powers = points[:, None] ** torch.arange(weight.shape[1]) / divisors
+    values = torch.einsum("pt,oti->pio", powers, weight.double()).float()
+    values = torch.cat([values, weight[:, -1].T[None]])  # at infinity, only the last tap counts
+    return values.unflatten(2, (-1, native().shiftvoice_panel_width())).transpose(1, 2).contiguous()

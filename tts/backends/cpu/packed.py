@@ -10,10 +10,11 @@ from torch import Tensor, nn
 
 from tts.backends.cpu.kernels.library import DotFormat, native, native_dot_formats
 from tts.layers.conv import Conv
-from tts.layers.precision import compress_losslessly, quantize_for_int16_dot
-from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear
+from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear, int8_scale
 
-CHUNK = 16  # as in kernels/input.h
+CHUNK = 16  # It must match CHUNK in kernels/gemm_input.h.
+INT16_MAX = 2**15 - 1
+MAX_WEIGHT_L1_NORM = 2**19  # For one output's quantized weights. It leaves 12 of an int32 sum's 31 bits for the input.
 HUGE_PAGE_BYTES = 2**21
 
 
@@ -72,6 +73,28 @@ class PackedGemm(nn.Module):
         return torch.ops.shiftvoice.conv_stream.default(
             x, history, rows, addend, self.weights, self.scale, self.bias, *self.options
         )
+
+
+def compress_losslessly(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """`weight` in the smallest type that loses nothing, and the scale [out] that restores it."""
+    ones = torch.ones(len(weight))
+    if (bf16 := weight.bfloat16()) is weight or torch.equal(bf16, weight):
+        return bf16, ones
+    scale = int8_scale(weight)
+    levels = weight.flatten(1) / scale[:, None]
+    if (levels - levels.round()).abs().max() < 1e-3:
+        return levels.round().to(torch.int8).view_as(weight), scale
+    return weight, ones
+
+
+def quantize_for_int16_dot(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, int]:
+    """From `compress_losslessly`: int8 or int16 weights, their scale, and the largest input that cannot overflow a sum."""
+    if weight.dtype != torch.int8:
+        magnitudes = weight.float().abs().flatten(1)
+        scale = torch.maximum(magnitudes.sum(1) / MAX_WEIGHT_L1_NORM, magnitudes.amax(1) / INT16_MAX).clamp(min=1e-20)
+        weight = (weight.float() / scale[:, None, None]).round().to(torch.int16)
+    max_l1_norm = max(1, int(weight.abs().flatten(1).sum(1, dtype=torch.int32).max()))
+    return weight, scale, min(INT16_MAX, (2**31 - 1) // max_l1_norm) - 1
 
 
 def _empty_on_huge_pages(tensor: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ def cpu_quota(groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/
     return quota
 
 
-def use_threads(count: int) -> None:
+def set_torch_threads(count: int) -> None:
     """For torch's operators on the calling thread alone."""
     if torch.get_num_threads() != count:
         with _thread_count_lock:
@@ -57,11 +57,11 @@ def use_threads(count: int) -> None:
 def one_thread() -> Iterator[None]:
     """For torch's work beside an engine. OpenMP's threads would spin on its cores, and wait for each other there."""
     before = torch.get_num_threads()
-    use_threads(1)
+    set_torch_threads(1)
     try:
         yield
     finally:
-        use_threads(before)
+        set_torch_threads(before)
 
 
 class FreeCores:

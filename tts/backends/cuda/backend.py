@@ -11,9 +11,8 @@ from tts.backends.base import StepFunction
 from tts.backends.compiler import BuildError, find_compiler
 from tts.backends.cuda.graphs import GraphedStep
 from tts.backends.cuda.layers import Bf16Linear, PagedAttention, load_attention_kernel, paged_attention
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
 from tts.layers.attention import RotaryAttention, use_attention
-from tts.layers.network import Network
+from tts.layers.network import Network, copy_sharing_tensors, replace_layers
 
 # Of the free memory. The rest is for the steps' own work, for other models, and for the builder's copy of this one.
 MAX_STATE_MEMORY_FRACTION = 0.25

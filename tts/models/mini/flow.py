@@ -10,8 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.conv import Conv
-from tts.layers.gate import GatedConv
+from tts.layers.conv import Conv, GatedConv
 from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear
 from tts.models.mini.config import PRIOR_SIZE
 

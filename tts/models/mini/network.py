@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tts.layers.llama import Llama
+from tts.layers.transformer import Llama
 from tts.models.mini import config
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, PIPER_VOICES, SKETCH_SIZE, WIDTH
 from tts.models.mini.encoder import TextEncoder

@@ -15,9 +15,7 @@ import torch.nn.functional as F
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from tts.layers.branches import MultiReceptiveField
-from tts.layers.conv import Conv, HistoryConcat, SingleOutputConv
-from tts.layers.gate import GatedConv
+from tts.layers.conv import Conv, GatedConv, HistoryConcat, MultiReceptiveField, SingleOutputConv
 from tts.layers.network import Network, WorkQueue
 from tts.models.mini import flow
 

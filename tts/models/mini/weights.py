@@ -7,9 +7,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from tts.backends.replacing import replace_layers
 from tts.errors import ModelError
-from tts.layers.network import Network
+from tts.layers.network import Network, replace_layers
 from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.fingerprints import id_of_files
 from tts.models.hub import fetch

@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
-from tts.layers.activations import Activation
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, SingleOutputConv, prepend_history
+from tts.layers.conv import Activation, Conv, SingleOutputConv, prepend_history
 from tts.layers.network import Network, WorkQueue
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import Codec

@@ -1,4 +1,4 @@
-"""What the rest of the product asks of a device."""
+"""The interface that each device implements."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,45 +12,45 @@ StepFunction = Callable[..., Tensor]
 
 
 class Backend(Protocol):
-    sizes: tuple[int, ...]  # the rows of a step that are worth compiling for
-    packs_checkpoint_weights: (
-        bool  # whether `optimized_layers` takes a network as it was stored, and not only a plain one
-    )
-    quantizes_to_int8: bool  # whether a family may round its backbone as it loads
-    supports_graphs: bool  # whether `wrap_step` speeds up the eager step too
+    """Optimizes a network and its decode step for one device. A package is a step that AOTInductor has compiled."""
+
+    sizes: tuple[int, ...]  # The default batch sizes to compile for.
+    packs_checkpoint_weights: bool  # True if `optimized_layers` takes a network that skipped `eager_layers`.
+    quantizes_to_int8: bool  # True if a family may quantize its backbone while it loads.
+    supports_graphs: bool  # True if `wrap_step` also speeds up the eager step.
 
     def identity(self) -> object:
-        """Changes with anything about this machine that would make a package stale."""
+        """Return a value that changes with any property of this machine that would make a package stale."""
 
     def memory_for_state(self) -> float | None:
-        """The bytes that a model's rows may take. None where memory does not decide their number."""
+        """Return the bytes that a model's batch rows may use, or None if memory does not limit their number."""
 
     def is_exact(self, network: Network) -> bool:
-        """Whether the tuned layers work in float32 throughout."""
+        """Return True if the optimized layers compute entirely in float32."""
 
     def eager_layers(self, network: Network) -> Network:
-        """`network` itself, on the device and ready to run on torch's own operators."""
+        """Move `network` to the device, prepare it for PyTorch's own operators, and return it."""
 
     def optimized_layers(self, network: Network) -> Network:
-        """A copy on the fastest layers that the device has. Raises `BuildError` if they cannot be had."""
+        """Return a copy of `network` with the device's fastest layers. Raise `BuildError` if they are unavailable."""
 
     def check_tools(self) -> str:
-        """The C++ compiler for packages. Raises `BuildError` if anything that they need is missing."""
+        """Return the C++ compiler for packages. Raise `BuildError` if a tool that they need is missing."""
 
     def package_options(self) -> dict[str, Any]:
-        """For AOTInductor."""
+        """Return the Inductor settings for compiling a package."""
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
-        """The compiled step, over the weights and state in `tensors`."""
+        """Load a package, and bind it to the weights and the state in `tensors`."""
 
     def served_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
-        """The row counts at which to call a package that takes any. Those between are padded."""
+        """Return the batch sizes at which to call a package. A batch of another size is padded to the next one."""
 
     def wrap_step(self, step: StepFunction) -> StepFunction:
-        """`step` as it is best called again and again, with inputs of one shape that are on the host."""
+        """Wrap `step` for repeated calls with host inputs of one shape. On a GPU, this captures a CUDA graph."""
 
     def set_thread_count(self, optimized: bool) -> None:
-        """The thread that owns the model calls this before each step."""
+        """Set PyTorch's thread count. The thread that owns the model calls this before each step."""
 
     def release_threads(self) -> None:
-        """And this when it has been idle for a while."""
+        """Stop PyTorch's worker threads. The thread that owns the model calls this after it has been idle a while."""

@@ -1,4 +1,4 @@
-"""Built files with a checksum beside them. Loading half a library kills the process, so none is loaded unchecked."""
+"""Checksum files for built libraries. Loading a truncated library would crash the process, so each is checked first."""
 
 import hashlib
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from tts.files import atomic_write
 
 
 def publish_with_checksum(draft: Path, file: Path) -> None:
-    """Give a finished `draft` the name `file`."""
+    """Write the checksum of the finished `draft`, and then rename `draft` to `file`."""
     with atomic_write(_checksum_path(file)) as checksum:
         checksum.write(digest_of((), [draft]).encode())
     draft.replace(file)
@@ -20,6 +20,7 @@ def remove_with_checksum(file: Path) -> None:
 
 
 def has_valid_checksum(file: Path) -> bool:
+    """Return True if `file` exists and matches its checksum."""
     try:
         return _checksum_path(file).read_bytes() == digest_of((), [file]).encode()
     except OSError:
@@ -27,6 +28,7 @@ def has_valid_checksum(file: Path) -> bool:
 
 
 def digest_of(facts: object, files: Iterable[Path]) -> str:
+    """Return a short hash of `repr(facts)` and of the files' contents."""
     digest = hashlib.sha256(repr(facts).encode())
     for file in files:
         digest.update(file.read_bytes())

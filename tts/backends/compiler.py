@@ -1,4 +1,4 @@
-"""The C++ compiler, and what to tell a user who has none."""
+"""Finds the C++ compiler, or tells the user how to install one."""
 
 import os
 import shutil
@@ -11,17 +11,18 @@ INSTALL_ADVICE = {
 
 
 class BuildError(Exception):
-    """Its message is a notice for the user."""
+    """An optimization could not be built. The message is shown to the user as a notice, and a slower path is used."""
 
 
 def find_compiler() -> str:
-    usual = ["cl"] if sys.platform == "win32" else ["clang++"] if sys.platform == "darwin" else ["g++", "clang++"]
-    for name in [os.environ["CXX"]] if "CXX" in os.environ else usual:
-        # Without its tools, macOS has a stand-in at this name, which would open a dialogue.
+    """Return the path of `CXX` or of the platform's usual compiler. Raise `BuildError` if there is none."""
+    names = ["cl"] if sys.platform == "win32" else ["clang++"] if sys.platform == "darwin" else ["g++", "clang++"]
+    for name in [os.environ["CXX"]] if "CXX" in os.environ else names:
+        # Without the command line tools, macOS has a stub of this name that opens an installation dialog.
         if (path := shutil.which(name)) and (sys.platform != "darwin" or _has_apple_tools()):
             return path
     advice = INSTALL_ADVICE.get(sys.platform, "Install g++ or clang++")
-    raise BuildError(f"No C++ compiler was found, so speech stays on the slower eager path. {advice} to compile it.")
+    raise BuildError(f"No C++ compiler was found. Using the slower eager path. {advice} to speed it up.")
 
 
 def _has_apple_tools() -> bool:

@@ -1,4 +1,4 @@
-"""Picks the device, and its backend."""
+"""Chooses the device and creates its backend."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ class DeviceChoice(NamedTuple):
 
 
 def choose_device(settings: Settings) -> DeviceChoice:
+    """Return the GPU if it works and the settings allow it. Raise `InputError` if a requested GPU is unusable."""
     # A ZeroGPU web process must never start CUDA. It keeps the CPU's copy of the model.
     if settings.zero_gpu or settings.device == "cpu":
         return DeviceChoice("cpu")

@@ -252,7 +252,7 @@ class PagedKVStorage(nn.Module):
         return -(-columns // self.page_size)
 
     def _clear(self, pages: list[int]) -> None:
-        """Zero the pages. A NaN that an earlier row left in a masked column would still reach the attention's output."""
+        """Zero the pages. A NaN that an earlier row left in a masked column would still reach the output."""
         index = torch.tensor(pages, dtype=torch.long, device=self.lengths.device)
         for layer in range(self.num_layers):
             for stored in self.layer(layer):

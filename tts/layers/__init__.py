@@ -1,1 +1,1 @@
-"""Layers that more than one model uses."""
+"""Layers that several model families use, and that a backend can replace with optimized ones."""

@@ -1,4 +1,7 @@
-"""Runs a decoder's layers against our cache: one of transformers', or one that is called the same way."""
+"""Attention over the KV cache, and functions that run a decoder's layers against that cache.
+
+A decoder is a transformers model, or any module with `layers` and `rotary_emb` that are called in the same way.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,15 +12,15 @@ from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 
-PAGED_ATTENTION_PREFIX = "shiftvoice"  # in the name of an attention that reads the cache's pages where they are
+PAGED_ATTENTION_PREFIX = "shiftvoice"  # Marks our attention functions in transformers' registry.
 
-CosSin = tuple[Tensor, Tensor]  # cosines and sines
+CosSin = tuple[Tensor, Tensor]  # The cosines and sines of a rotary position embedding (RoPE).
 
 
 def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]) -> Tensor:
-    """[n, T, width] through `decoder.layers`, without its final norm.
+    """Run [n, T, width] through `decoder.layers`, without the decoder's final norm.
 
-    The decoder's own `forward` is passed over: it builds masks and swaps special embeddings, and we want neither.
+    This bypasses the decoder's own `forward`, which would build its own masks and replace special embeddings.
     """
     options = layer_options(decoder, x, cache, metadata)
     for layer in decoder.layers:
@@ -26,54 +29,59 @@ def run_layers(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: Att
 
 
 def prefill(decoder: Any, x: Tensor, cache: StaticShiftKVCache, row: int, start: int = 0) -> None:
-    """Store the keys and values of [1, T, width]. Nothing reads the output, so the last feed-forward is skipped."""
+    """Write the keys and values of [1, T, width] to one row of the cache, from position `start` on."""
     prefill_rows(decoder, x, cache, cache.place_chunk(row, start, x.shape[1]))
 
 
 def prefill_rows(decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]) -> None:
-    """`prefill` for [n, T, width], where `place_chunks` has marked the padding."""
+    """Write the keys and values of [n, T, width] to the cache. `metadata` marks any padding.
+
+    Nothing reads the output, so the last layer's feed-forward network is skipped.
+    """
     options = layer_options(decoder, x, cache, metadata)
     *layers, last = decoder.layers
     for layer in layers:
         x = layer(x, **options)
     if hasattr(last, "self_attn"):
         last.self_attn(last.input_layernorm(x), **options)
-    else:  # a GELU layer, or a whole layer as one kernel
+    else:  # It is a `GeluLayer`, or a layer that the backend has fused into one kernel.
         last(x, **options, kv_only=True)
-    cache.lengths[metadata.rows] = metadata.positions.amax(1) + 1  # kernels that write the pages keep no count
+    # A fused kernel writes to the pages directly, and does not update the lengths.
+    cache.lengths[metadata.rows] = metadata.positions.amax(1) + 1
 
 
 def layer_options(
     decoder: Any, x: Tensor, cache: StaticShiftKVCache, metadata: AttentionMetadata[Tensor]
 ) -> dict[str, Any]:
-    """What each of the decoder's layers is called with."""
+    """Return the keyword arguments for each of the decoder's layers."""
+    is_paged = hasattr(decoder, "config") and PAGED_ATTENTION_PREFIX in (decoder.config._attn_implementation or "")
     return {
         "cache": cache,
         "attention_mask": cache.mask(metadata, x.dtype),
         "position_embeddings": decoder.rotary_emb(x, metadata.positions),
         "metadata": metadata,
-        "gather": not hasattr(decoder, "config")
-        or PAGED_ATTENTION_PREFIX not in (decoder.config._attn_implementation or ""),
+        "gather": not is_paged,
     }
 
 
 def use_attention(decoder: Any, device: str, attend: Callable[..., Tensor]) -> None:
-    """Gives one of transformers' decoders `attend(query [n, T, H, D], keys, values, tables, mask, scale)`."""
+    """Make a transformers decoder call `attend(query [n, T, H, D], keys, values, block_tables, mask, scale)`."""
     from transformers import AttentionInterface
 
     def attention_function(
         module: nn.Module, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, **options: Any
     ) -> tuple[Tensor, None]:
-        return attend(
-            query.transpose(1, 2), keys, values, options["metadata"].block_tables, mask, options["scaling"]
-        ), None
+        block_tables = options["metadata"].block_tables
+        return attend(query.transpose(1, 2), keys, values, block_tables, mask, options["scaling"]), None
 
-    # It keeps one list of attentions, and a process may use several devices.
+    # The name includes the device, because the registry is global and a process may use several devices.
     AttentionInterface.register(name := f"{PAGED_ATTENTION_PREFIX}_{device}", attention_function)
     decoder.config._attn_implementation = name
 
 
 class RotaryEmbedding(nn.Module):
+    """Computes RoPE's cosines and sines, each [n, T, head_dim / 2], for positions [n, T]."""
+
     frequencies: Tensor
 
     def __init__(self, head_dim: int, base: float) -> None:
@@ -86,7 +94,7 @@ class RotaryEmbedding(nn.Module):
 
 
 class RotaryAttention(nn.Module):
-    """All of one layer's attention but its projections, as one module that a backend can replace."""
+    """RoPE and attention, without the projections. It is a module of its own so that a backend can replace it."""
 
     def __init__(self, layer: int) -> None:
         super().__init__()
@@ -100,23 +108,26 @@ class RotaryAttention(nn.Module):
         cache: StaticShiftKVCache | None,
         metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
-        """x: [n, T, 3 * H * D] queries, keys and values; angles: [n, T, D / 2]. Returns [n, T, H, D]."""
+        """Attend, and return [n, T, H, D].
+
+        `x` is [n, T, 3 * H * D], the queries, keys and values. Each of `angles` is [n, T, D / 2].
+        """
         cos, sin = (part[:, None] for part in angles)
-        parts = x.unflatten(2, (3, -1, 2 * cos.shape[3])).permute(2, 0, 3, 1, 4)
-        low, high = parts[:2].chunk(2, 4)
+        qkv = x.unflatten(2, (3, -1, 2 * cos.shape[3])).permute(2, 0, 3, 1, 4)
+        low, high = qkv[:2].chunk(2, 4)
         query, key = torch.cat([low * cos - high * sin, high * cos + low * sin], 4)
         if cache is None:
-            return F.scaled_dot_product_attention(query, key, parts[2], mask).transpose(1, 2)
-        return self.attend((query, key, parts[2]), mask, cache, metadata)
+            return F.scaled_dot_product_attention(query, key, qkv[2], mask).transpose(1, 2)
+        return self.attend((query, key, qkv[2]), mask, cache, metadata)
 
     def attend(
         self,
-        parts: tuple[Tensor, Tensor, Tensor],
+        qkv: tuple[Tensor, Tensor, Tensor],
         mask: Tensor,
         cache: StaticShiftKVCache,
         metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
-        """parts: the rotated queries and keys, and the values, each [n, H, T, D]."""
-        query, key, value = parts
+        """Update the cache and attend. `qkv` has the rotated queries and keys, and the values, each [n, H, T, D]."""
+        query, key, value = qkv
         keys, values = cache.update(key, value, self.layer, {"metadata": metadata})
         return F.scaled_dot_product_attention(query, keys, values, mask).transpose(1, 2)

@@ -1,4 +1,8 @@
-"""X"""
+"""1-D convolutions over [rows, time, channels], and the vocoder blocks that are built from them.
+
+They do not pad their input, so that a streaming caller can prepend the history instead. A layer's `context_size` is
+the number of extra input frames that it needs, which is its receptive field minus one.
+"""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -9,10 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-class Activation(IntEnum):  # as in backends/cpu/kernels/product.h
+class Activation(IntEnum):
+    """The activation of a convolution's input. The values must match `Activation` in the kernels' gemm_input.h."""
+
     LEAKY_RELU = 0
     ELU = 1
-    GELU = 2  # the tanh form
+    GELU = 2  # The tanh approximation.
 
     def apply(self, x: Tensor, slope: float = 1.0) -> Tensor:
         if self is Activation.LEAKY_RELU:
@@ -21,16 +27,23 @@ class Activation(IntEnum):  # as in backends/cpu/kernels/product.h
 
 
 class Conv(nn.Module):
-    """[n, reach + T, in] -> [n, T * stride, out]. A stride above one makes it an upsampling layer.
+    """Maps [n, context_size + T, in] to [n, T * stride, out].
 
-    activation, slope: of the input; by default a leaky ReLU that does nothing.
-    residual: add the input under the middle tap.
-    They are part of the layer so that a tuned kernel can do them in the same pass.
+    The activation and the residual connection are part of the layer, so that an optimized kernel can fuse them.
+
+    Args:
+        weight: [out * stride, in, taps].
+        bias: [out * stride], or None.
+        dilation: The distance between two taps.
+        stride: The upsampling factor. Each input frame gives this many output frames (a sub-pixel convolution).
+        slope: The negative slope of a leaky ReLU. With the default of 1, there is no activation.
+        residual: Whether to add the input frame under the middle tap to the output.
+        activation: The function that is applied to the input.
     """
 
     def __init__(
         self,
-        weight: Tensor,  # [out * stride, in, taps]
+        weight: Tensor,
         bias: Tensor | None,
         *,
         dilation: int = 1,
@@ -49,9 +62,9 @@ class Conv(nn.Module):
 
     @classmethod
     def from_transposed(cls, weight: Tensor, bias: Tensor | None, slope: float = 1.0, **options: Any) -> Self:
-        """The same as a `ConvTranspose1d` with `weight` [in, out, 2 * stride], after one frame of history.
+        """Return the equivalent of a `ConvTranspose1d` with `weight` [in, out, 2 * stride] and one frame of history.
 
-        Each frame's samples are made whole from two inputs. Overlapping outputs instead would add the bias twice.
+        It computes each frame's samples completely from two input frames. Overlap-add would add the bias twice.
         """
         stride = weight.shape[2] // 2
         taps = weight.unflatten(2, (2, stride)).flip(2).permute(3, 1, 0, 2).flatten(0, 1)
@@ -59,20 +72,26 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         activated = self.activation.apply(x, self.slope)
-        # As a channels-last conv2d, which is several times faster on a CPU than conv1d.
+        # On a CPU, a channels-last conv2d is several times faster than conv1d.
         weight = self.weight.float()[:, None].permute(0, 3, 1, 2)
         y = F.conv2d(activated[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
         y = y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
         return y.add_(x.narrow(1, self.context_size // 2, y.shape[1])) if self.residual else y
 
     def stream(self, x: Tensor, history: Tensor, rows: Tensor, addend: Tensor | None = None) -> Tensor:
-        """[n, frames, T, in] -> [n, frames, T * stride, out], plus `added`. `past` is as for `prepend_history`."""
+        """Map [n, frames, T, in] to [n, frames, T * stride, out], and add `addend`.
+
+        This reads and updates `history[rows]`, as `prepend_history` does.
+        """
         y = self(prepend_history(x.flatten(1, 2), history, rows)).unflatten(1, (x.shape[1], -1))
         return y if addend is None else y + addend
 
 
 class SingleOutputConv(Conv):
-    """With one output, which would leave most of a vector idle. So its taps become outputs, and are summed."""
+    """A convolution with one output channel, which would leave most SIMD lanes idle.
+
+    It therefore computes each tap as one output of a linear layer, and then sums the shifted results.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         taps, length = (
@@ -87,17 +106,23 @@ class SingleOutputConv(Conv):
 
 
 class HistoryConcat(nn.Module):
-    """The input of a convolution that is not causal, for one stream. A module, so that a backend can replace it."""
+    """Builds the input of a non-causal convolution for one stream. It is a module so that a backend can replace it."""
 
     def forward(self, history: Tensor, history_length: int, x: Tensor, zeros: int) -> Tensor:
-        """`held` rows of `past` [reach, C], then [1, T, C], then `zeros` rows. The last of them become `past`."""
+        """Concatenate `history_length` frames of `history`, then `x` [1, T, C], then `zeros` frames of zeros.
+
+        The last frames of the result are saved in `history`, [context_size, C], for the next call.
+        """
         y = torch.cat([history[None, :history_length], x, x.new_zeros(1, zeros, x.shape[2])], 1)
         history[: y.shape[1]] = y[0, -len(history) :]
         return y
 
 
 def prepend_history(x: Tensor, history: Tensor, rows: Tensor) -> Tensor:
-    """[n, T, C] after the `rows` of `past`, [streams, reach, C], which then become the last of both."""
+    """Return `history[rows]` followed by `x` [n, T, C], and save the result's last frames in `history[rows]`.
+
+    `history` is [streams, context_size, C].
+    """
     if not history.shape[1]:
         return x
     x = torch.cat([history[rows], x], 1)
@@ -106,9 +131,10 @@ def prepend_history(x: Tensor, history: Tensor, rows: Tensor) -> Tensor:
 
 
 class GatedConv(nn.Module):
-    """[n, reach + T, C] -> [n, T, C]. It reads the first channels, and adds to those from `changed` on.
+    """A WaveNet gated convolution with a residual connection. It maps [n, context_size + T, C] to [n, T, C].
 
-    Channels that it leaves alone go along with the others, so that a stream delays all alike.
+    It reads the first `conv.in_channels` channels, and adds its result to the channels from `output_offset` on. The
+    other channels pass through unchanged, so that a stream delays all channels equally.
     """
 
     def __init__(self, conv: Conv, out: nn.Linear, output_offset: int) -> None:
@@ -123,7 +149,10 @@ class GatedConv(nn.Module):
 
 
 class MultiReceptiveField(nn.Module):
-    """[1, reach + T, C] -> [1, T, C]. The branches share one input, so a stream keeps one history for them all."""
+    """HiFi-GAN's multi-receptive-field fusion (MRF): the sum of several branches of two residual convolutions each.
+
+    It maps [1, context_size + T, C] to [1, T, C]. The branches share one input, so a stream needs only one history.
+    """
 
     def __init__(self, pairs: Iterable[tuple[Conv, Conv]]) -> None:
         super().__init__()
@@ -132,7 +161,11 @@ class MultiReceptiveField(nn.Module):
         self.context_size = max(inner.context_size + outer.context_size for inner, outer in pairs)
 
     def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
-        """`made` outputs came before these, and with `last` none follow. Beyond those ends, inner values are zero."""
+        """Compute the next T frames of a stream.
+
+        `emitted` is the number of frames that earlier calls returned, and `last` is True if no call follows. Beyond
+        both ends of the whole signal, the inner convolutions' outputs are zeroed, to match a padded one-pass decode.
+        """
         outputs = []
         for inner, outer in self.pairs:
             crop, margin = (self.context_size - inner.context_size - outer.context_size) // 2, outer.context_size // 2

@@ -44,7 +44,7 @@ class Network(nn.Module):
 
     @property
     def gated_layers(self) -> Sequence[nn.ModuleList]:
-        """Stacks of Llama or Qwen3 layers, built of `WeightOnlyLinear` without biases. A CPU fuses each into one kernel."""
+        """Stacks of Llama or Qwen3 layers with bias-free `WeightOnlyLinear`. A CPU fuses each layer into one kernel."""
         return ()
 
     @property
@@ -58,10 +58,12 @@ class Network(nn.Module):
 
 
 def copy_sharing_tensors(network: nn.Module) -> Any:
+    """Return a deep copy of the modules that shares its parameters and buffers with `network`."""
     return copy.deepcopy(network, {id(tensor): tensor for tensor in [*network.parameters(), *network.buffers()]})
 
 
 def replace_layers(module: nn.Module, kinds: tuple[type, ...], make: Callable[[Any], nn.Module]) -> None:
+    """Replace each submodule that is an instance of `kinds` with `make(submodule)`, in place."""
     for name, child in list(module.named_children()):
         if isinstance(child, kinds):
             setattr(module, name, make(child))

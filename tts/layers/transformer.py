@@ -1,4 +1,4 @@
-"""X"""
+"""Transformer layers that are called like those of transformers. Importing theirs would double the startup time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,34 +12,40 @@ from tts.layers.weight_only import WeightOnlyLinear
 
 
 class GeluLayer(nn.Module):
+    """A pre-norm transformer layer with LayerNorm and a GELU feed-forward network.
+
+    Args:
+        index: The layer's index in the KV cache.
+        heads: The number of attention heads.
+        norms: The norms before the attention and before the feed-forward network.
+        weights: The fused QKV projection, the attention's output projection, and the up and down projections.
+        scales: LayerScale factors, [2, width], for the outputs of the attention and the feed-forward network.
+    """
+
     scales: Tensor | None
 
     def __init__(
         self, index: int, heads: int, norms: Sequence[nn.LayerNorm], weights: Sequence[Tensor], scales: Tensor | None
     ) -> None:
-        """weights: into the attention (queries, keys and values) and out of it, then the feed-forward's two.
-
-        scales: [2, width], of what the attention and the feed-forward add.
-        """
         super().__init__()
         self.heads, self.attend, (self.attention_norm, self.feed_forward_norm) = heads, RotaryAttention(index), norms
         self.attention_in, self.attention_out, self.up, self.down = map(WeightOnlyLinear, weights)
         self.register_buffer("scales", scales)
 
     def forward(self, x: Tensor, position_embeddings: CosSin, attention_mask: Tensor, **options: Any) -> Tensor:
-        projected, where = self.attention_in(self.attention_norm(x)), (options["cache"], options["metadata"])
-        attended = self.attend(projected, position_embeddings, attention_mask, *where)
+        qkv = self.attention_in(self.attention_norm(x))
+        attended = self.attend(qkv, position_embeddings, attention_mask, options["cache"], options["metadata"])
         if options.get("kv_only"):
             return x
-        x = self._add(x, self.attention_out(attended.flatten(2)), 0)
-        return self._add(x, self.down(F.gelu(self.up(self.feed_forward_norm(x)), approximate="tanh")), 1)
+        x = self._add_residual(x, self.attention_out(attended.flatten(2)), 0)
+        return self._add_residual(x, self.down(F.gelu(self.up(self.feed_forward_norm(x)), approximate="tanh")), 1)
 
-    def _add(self, x: Tensor, y: Tensor, which: int) -> Tensor:
+    def _add_residual(self, x: Tensor, y: Tensor, which: int) -> Tensor:
         return x + y if self.scales is None else torch.addcmul(x, y, self.scales[which])
 
 
 class RMSNorm(nn.RMSNorm):
-    variance_epsilon = 1e-6
+    variance_epsilon = 1e-6  # This is transformers' name for `eps`, which a backend reads.
 
     def __init__(self, width: int) -> None:
         super().__init__(width, self.variance_epsilon)
@@ -52,9 +58,9 @@ class Attention(nn.Module):
         self.q_proj, self.k_proj, self.v_proj, self.o_proj = (_linear(width, width) for _ in range(4))
 
     def forward(self, x: Tensor, position_embeddings: CosSin, attention_mask: Tensor, **options: Any) -> Tensor:
-        projected = torch.cat([self.q_proj(x), self.k_proj(x), self.v_proj(x)], 2)
-        where = options["cache"], options["metadata"]
-        return self.o_proj(self.attend(projected, position_embeddings, attention_mask, *where).flatten(2))
+        qkv = torch.cat([self.q_proj(x), self.k_proj(x), self.v_proj(x)], 2)
+        attended = self.attend(qkv, position_embeddings, attention_mask, options["cache"], options["metadata"])
+        return self.o_proj(attended.flatten(2))
 
 
 class FeedForward(nn.Module):
@@ -79,7 +85,7 @@ class LlamaLayer(nn.Module):
 
 
 class Llama(nn.Module):
-    """`run_layers` takes it with a cache. Its own `forward` has none, and is for training."""
+    """A Llama decoder, with transformers' weight names. For inference with a KV cache, pass it to `run_layers`."""
 
     def __init__(self, layers: int, width: int, heads: int, feed_forward: int) -> None:
         super().__init__()
@@ -87,7 +93,7 @@ class Llama(nn.Module):
         self.norm, self.rotary_emb = RMSNorm(width), RotaryEmbedding(width // heads, 10_000)
 
     def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
-        """x: [n, T, width]; positions: [n, T]; mask: [n, 1, T, T]."""
+        """Run without a cache, for training. `x` is [n, T, width], `positions` is [n, T] and `mask` is [n, 1, T, T]."""
         angles = self.rotary_emb(x, positions)
         for layer in self.layers:
             x = layer(x, position_embeddings=angles, attention_mask=mask, cache=None, metadata=None)

@@ -1,4 +1,8 @@
-"""Layers around weights as they were stored. Narrow ones are whole numbers, which `Module.float()` leaves alone."""
+"""Layers that keep their weights in bfloat16 or int8 to save memory, and compute in float32.
+
+A bfloat16 weight is held as its int16 bit pattern, so that `Module.float()` does not convert it. The `fast` precision
+quantizes a backbone to int8 when it is loaded, so the eager and the optimized layers use the same weights.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-DEQUANTIZE_BLOCK_WEIGHTS = 2**18  # weights that are widened at a time on a CPU, so that they stay in its cache
+DEQUANTIZE_BLOCK_WEIGHTS = 2**18  # A CPU converts this many weights at a time, so that they stay in its cache.
 
 
 def int8_scale(weight: Tensor) -> Tensor:
-    """One step of each output's weights, [out]."""
+    """Return the scale of each output channel for symmetric int8 quantization, [out]."""
     return weight.flatten(1).abs().amax(1).clamp(min=1e-12) / 127
 
 
@@ -24,13 +28,13 @@ def _from_raw(raw_weight: Tensor) -> Tensor:
 
 
 class WeightOnlyLinear(nn.Linear):
-    """Multiplies in float32. A backend replaces it as it does any linear layer."""
+    """A linear layer with float32, bfloat16 or int8 weights. A backend replaces it like any other `nn.Linear`."""
 
     raw_weight: Tensor
-    scale: Tensor | None
+    scale: Tensor | None  # [out], only for int8 weights.
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        nn.Module.__init__(self)
+        nn.Module.__init__(self)  # `nn.Linear.__init__` would allocate float32 weights.
         self.out_features, self.in_features = weight.shape
         self.register_buffer("raw_weight", _to_raw(weight))
         self.register_buffer("scale", None)
@@ -38,7 +42,7 @@ class WeightOnlyLinear(nn.Linear):
 
     @classmethod
     def concatenate(cls, layers: Sequence["WeightOnlyLinear"]) -> Self:
-        """One layer with the outputs of all. They have no biases, and are all rounded or none."""
+        """Return one layer with the outputs of all `layers`. They must have no biases, and all or none must be int8."""
         merged = cls(torch.empty(sum(layer.out_features for layer in layers), layers[0].in_features, device="meta"))
         merged.raw_weight = torch.cat([layer.raw_weight for layer in layers]) if layers[1:] else layers[0].raw_weight
         if scales := [layer.scale for layer in layers if layer.scale is not None]:
@@ -55,7 +59,7 @@ class WeightOnlyLinear(nn.Linear):
         self.raw_weight = weight.div_(self.scale[:, None]).round_().to(torch.int8)
 
     def dequantize(self) -> None:
-        """For a model small enough, on torch's own operators, which are faster with float32."""
+        """Convert the weights to float32. That takes more memory, but is faster on PyTorch's own operators."""
         self.raw_weight, self.scale = self.weight.float(), None
 
     def forward(self, x: Tensor) -> Tensor:
@@ -70,11 +74,11 @@ class WeightOnlyLinear(nn.Linear):
 
 
 class ChannelSelect(WeightOnlyLinear):
-    """Moves channels and changes none: each row of its weights has a single 1. No precision may round its input."""
+    """Rearranges channels: each row of its weights has a single 1. A backend must never quantize its input."""
 
 
 class WeightOnlyEmbedding(nn.Module):
-    """An embedding whose rows come out in float32."""
+    """An embedding table in float32 or bfloat16 that returns float32 rows."""
 
     raw_weight: Tensor
 

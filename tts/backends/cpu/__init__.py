@@ -1,1 +1,1 @@
-"""Our kernels, and the threads that run them."""
+"""The CPU backend: our C++ kernels, the layers that call them, and thread management."""

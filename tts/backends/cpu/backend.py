@@ -1,4 +1,4 @@
-"""The CPU: our kernels on their own threads, and one small package around them."""
+"""The CPU backend. It runs most of a step in our multithreaded kernels, and compiles the rest with AOTInductor."""
 
 import ctypes
 import sys
@@ -26,7 +26,10 @@ from tts.layers.transformer import GeluLayer
 
 
 class CpuBackend:
-    sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
+    """Implements `Backend`. `fast` allows reduced precision, and `folder` holds the built kernels."""
+
+    # Beyond 8 rows, a CPU's throughput no longer grows, and a step would take longer than the audio that it makes.
+    sizes: tuple[int, ...] = (1, 2, 4, 8)
     packs_checkpoint_weights = True
     supports_graphs = False
 
@@ -56,13 +59,15 @@ class CpuBackend:
         for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
             replace_layers(layers, (type(layers[0]),), partial(FusedLayer.from_gated, fast=fast))
+        # The quantizable modules are replaced first. The last pass gives all remaining layers exact kernels.
         for part in [*quantizable_modules, optimized]:
-            replace_layers(part, (GeluLayer,), partial(FusedLayer.from_gelu, fast=part is not optimized))
-            replace_layers(part, (GatedConv,), partial(FusedGatedConv, fast=part is not optimized))
-            replace_layers(part, (nn.Linear, Conv), partial(PackedGemm, fast=part is not optimized))
+            fast = part is not optimized
+            replace_layers(part, (GeluLayer,), partial(FusedLayer.from_gelu, fast=fast))
+            replace_layers(part, (GatedConv,), partial(FusedGatedConv, fast=fast))
+            replace_layers(part, (nn.Linear, Conv), partial(PackedGemm, fast=fast))
         for decoder in optimized.cached_decoders:
             use_attention(decoder, "cpu", torch.ops.shiftvoice.paged_attention.default)
-        for weight in optimized.parameters():  # not the buffers, which hold the packed weights
+        for weight in optimized.parameters():  # The buffers hold the packed weights, and must keep their types.
             weight.data = weight.data.float()
         optimized.is_optimized = optimized.skips_masked = True
         optimized.work_queue = KernelWorkQueue()
@@ -73,8 +78,8 @@ class CpuBackend:
 
     def package_options(self) -> dict[str, Any]:
         return {
-            "cpp.threads": 1,  # what is left between our kernels is small, and OpenMP would make it wait
-            "cpp.vec_isa_ok": True,  # or a trial is compiled for each instruction set
+            "cpp.threads": 1,  # The work between our kernels is too small to repay OpenMP's synchronization.
+            "cpp.vec_isa_ok": True,  # Otherwise Inductor compiles a test program for each instruction set.
             "aot_inductor.custom_ops_to_c_shims": c_declarations() if native() else {},
         }
 
@@ -91,13 +96,15 @@ class CpuBackend:
         return step
 
     def set_thread_count(self, optimized: bool) -> None:
-        set_torch_threads(1 if optimized else self._free_cores.count())
+        set_torch_threads(1 if optimized else self._free_cores.count())  # Our kernels have their own thread pool.
 
     def release_threads(self) -> None:
-        set_torch_threads(1)  # or OpenMP's idle threads would slow another model's engine
+        set_torch_threads(1)  # OpenMP's idle threads would slow down another model's engine.
 
 
 class KernelWorkQueue(WorkQueue):
+    """Defers kernels to the queue in kernels/work_queue.h, which idle workers run between other kernels."""
+
     is_async = True
 
     @contextmanager
@@ -113,6 +120,9 @@ class KernelWorkQueue(WorkQueue):
 
 
 def release_free_memory() -> None:
-    """glibc keeps what loading a model has freed, some 200 MB, for as long as anything above it is in use."""
+    """Return freed heap memory to the operating system.
+
+    After a model has loaded, glibc would keep about 200 MB for as long as anything above it on the heap is in use.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -1,4 +1,8 @@
-"""X"""
+"""Replacements for whole blocks of layers. Each runs as one call of our kernels.
+
+That leaves little Python overhead in a step, and lets a whole vocoder run on the asynchronous work queue. In each
+constructor, `plain` is the layer to replace, and `fast` allows quantized inputs.
+"""
 
 from collections.abc import Sequence
 from itertools import count, takewhile
@@ -19,6 +23,8 @@ PROJECTIONS = ("attention_in", "attention_out", "up", "down")
 
 
 class FusedLayer(nn.Module):
+    """A whole transformer layer, including its attention and its write to the KV cache."""
+
     norms: Tensor
     scales: Tensor
 
@@ -35,7 +41,7 @@ class FusedLayer(nn.Module):
 
     @classmethod
     def from_gated(cls, plain: Any, fast: bool = False) -> Self:
-        """Stands in for a layer with transformers' names, RMS norms, a SiLU gate and no biases."""
+        """Fuse a Llama or Qwen3 layer: transformers' attribute names, RMSNorm, SwiGLU and no biases."""
         attention, mlp = plain.self_attn, plain.mlp
         groups = (
             [attention.q_proj, attention.k_proj, attention.v_proj], [attention.o_proj],
@@ -43,6 +49,7 @@ class FusedLayer(nn.Module):
         )  # fmt: skip
         gemms = [PackedGemm(WeightOnlyLinear.concatenate(group), fast) for group in groups]
         norms = [plain.input_layernorm, plain.post_attention_layernorm]
+        # Qwen3 also normalizes each query and key head. Other layers lack these norms, or have `nn.Identity` there.
         norms += [getattr(attention, name, None) for name in ("q_norm", "k_norm")]
         weights = [norm.weight for norm in norms if hasattr(norm, "weight")]
         heads = attention.q_proj.out_features // attention.head_dim
@@ -51,6 +58,7 @@ class FusedLayer(nn.Module):
     @classmethod
     def from_gelu(cls, plain: GeluLayer, fast: bool = False) -> Self:
         gemms = [PackedGemm(getattr(plain, name), fast) for name in PROJECTIONS]
+        # Fold the LayerScale factors into the scales of `attention_out` and `down`.
         for gemm, scale in zip(gemms[1::2], () if plain.scales is None else plain.scales, strict=False):
             gemm.scale[: len(scale)] *= scale
         norms = [*plain.attention_norm.parameters(), *plain.feed_forward_norm.parameters()]
@@ -74,12 +82,14 @@ class FusedLayer(nn.Module):
 
 
 class KernelHistoryConcat(nn.Module):
+    """`HistoryConcat` as a kernel, so that it can be deferred together with the convolutions around it."""
+
     def forward(self, history: Tensor, history_length: int, x: Tensor, zeros: int) -> Tensor:
         return torch.ops.shiftvoice.concat_history.default(history, history_length, x, zeros)
 
 
 class FusedGatedConv(nn.Module):
-    """Stands in for `plain`, whose convolution has no dilation."""
+    """A `GatedConv` for one stream. Its convolution must have no dilation."""
 
     def __init__(self, plain: GatedConv, fast: bool = False) -> None:
         super().__init__()
@@ -93,7 +103,10 @@ class FusedGatedConv(nn.Module):
 
 
 class WinogradMrf(nn.Module):
-    """Stands in for `plain`, whose convolutions must have 3, 5 or 7 taps and a multiple of 32 channels."""
+    """A `MultiReceptiveField` that uses Winograd's algorithm, as kernels/winograd.h explains.
+
+    Its convolutions must have 3, 5 or 7 taps and a multiple of 32 channels.
+    """
 
     def __init__(self, plain: MultiReceptiveField) -> None:
         super().__init__()
@@ -108,11 +121,14 @@ class WinogradMrf(nn.Module):
 
 
 def _transform_weights(weight: Tensor) -> Tensor:
-    """[out, taps, in] -> [point, panel, in, panel width]: the taps as a polynomial, valued at each point."""
+    """Apply Winograd's filter transform, [out, taps, in] -> [point, panel, in, panel width].
+
+    It evaluates the taps as a polynomial at each point, and divides by that point's Lagrange denominator.
+    """
     roots = takewhile(bool, map(native().shiftvoice_winograd_root, count()))
     points = torch.tensor([0, *(sign * root for root in roots for sign in (1, -1))], dtype=torch.float64)
     divisors = (points[:, None] - points).fill_diagonal_(1).prod(1, keepdim=True)
     powers = points[:, None] ** torch.arange(weight.shape[1]) / divisors
     values = torch.einsum("pt,oti->pio", powers, weight.double()).float()
-    values = torch.cat([values, weight[:, -1].T[None]])  # at infinity, only the last tap counts
+    values = torch.cat([values, weight[:, -1].T[None]])  # The value at infinity is the last tap.
     return values.unflatten(2, (-1, native().shiftvoice_panel_width())).transpose(1, 2).contiguous()

@@ -1,4 +1,4 @@
-"""A CPU package is the bare library that AOTInductor made, so loading it unpacks nothing."""
+"""Extracts and runs a compiled step. We keep only the package's shared library, so loading it unpacks nothing."""
 
 import ctypes
 import struct
@@ -14,16 +14,16 @@ from torch import Tensor
 
 from tts.backends.cpu.kernels.library import native
 
-PT_GNU_STACK, PF_X = 0x6474E551, 1  # in an ELF file's program headers
+PT_GNU_STACK, PF_X = 0x6474E551, 1  # An ELF program header type, and the flag that marks it executable.
 
 _aoti: Any = torch._C._aoti
-# Torch hands tensors to C, and takes them back, in capsules.
+# Torch passes tensor handles to and from C in capsules.
 _unwrap = ctypes.PYFUNCTYPE(c_void_p, py_object, c_void_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
 _wrap = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
 
 
 def disable_openmp() -> None:
-    """For all that Inductor compiles in this process from now on. Clang comes without OpenMP, on macOS too."""
+    """Make Inductor compile without OpenMP in this process from now on. Clang does not include it, even on macOS."""
     from torch._inductor import cpp_builder
 
     headers = [str(Path(__file__).parent / "kernels" / "no_openmp")]
@@ -31,10 +31,12 @@ def disable_openmp() -> None:
 
 
 def extract_library(archive: Path) -> Path:
+    """Write the shared library in an AOTInductor archive next to that archive, and return its path."""
     with zipfile.ZipFile(archive) as files:
         (name,) = (name for name in files.namelist() if name.endswith((".so", ".pyd")))
         code = bytearray(files.read(name))
-    if code.startswith(b"\x7fELF"):  # it asks for an executable stack that it never uses, which glibc 2.41 refuses
+    # The library requests an executable stack that it never uses. glibc 2.41 refuses to load it, so clear the flag.
+    if code.startswith(b"\x7fELF"):
         start, size, count = struct.unpack_from("<Q14xHH", code, 32)
         for header in range(start, start + size * count, size):
             if struct.unpack_from("<I", code, header) == (PT_GNU_STACK,):
@@ -45,22 +47,25 @@ def extract_library(archive: Path) -> Path:
 
 
 class Package:
-    """Runs through the package's C interface. Torch's own binding holds the GIL for a whole step, which would stall
-    every reader and the server for that long."""
+    """Calls a compiled step through its C interface, with `tensors` bound as its first inputs.
+
+    Torch's own binding holds the GIL for a whole step, which would stall the server and every consumer of audio.
+    """
 
     def __init__(self, file: Path, tensors: Sequence[Tensor]) -> None:
         library, self._model, self._outputs = ctypes.CDLL(str(file)), c_void_p(), c_size_t()
         if library.AOTInductorModelContainerCreateWithDevice(byref(self._model), c_size_t(1), b"cpu", None):
-            raise RuntimeError("the package could not be opened")
+            raise RuntimeError("Could not load the compiled step.")
         library.AOTInductorModelContainerGetNumOutputs(self._model, byref(self._outputs))
         self._run, self._bound = library.AOTInductorModelContainerRunSingleThreaded, _handles(tensors)
-        weakref.finalize(self, _close, library, self._model, self._bound).atexit = False  # a step may be running
+        # Do not close it when the interpreter exits, because another thread may still be running a step.
+        weakref.finalize(self, _close, library, self._model, self._bound).atexit = False
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         bound, step_inputs = self._bound, _handles(inputs)
         counts = c_size_t(len(bound)), c_size_t(len(step_inputs)), self._outputs
         if not (output := native().shiftvoice_run(self._run, self._model, bound, step_inputs, *counts)):
-            raise RuntimeError("the compiled step failed")
+            raise RuntimeError("The compiled step failed.")
         return _tensor(output)
 
 
@@ -76,4 +81,4 @@ def _tensor(handle: int | None) -> Tensor:
 def _close(library: ctypes.CDLL, model: c_void_p, bound: "ctypes.Array[c_void_p]") -> None:
     library.AOTInductorModelContainerDelete(model)
     for handle in bound:
-        _tensor(handle)  # which frees it
+        _tensor(handle)  # The tensor takes ownership of the handle, and frees it.

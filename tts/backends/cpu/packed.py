@@ -1,4 +1,4 @@
-"""Linear layers and convolutions on our kernel, with their weights packed in the order that it reads them."""
+"""Linear layers and convolutions on our GEMM kernel, with their weights packed in the order that it reads them."""
 
 import mmap
 from contextlib import suppress
@@ -19,16 +19,18 @@ HUGE_PAGE_BYTES = 2**21
 
 
 class PackedGemm(nn.Module):
-    """Stands in for `plain`."""
+    """Replaces the linear layer or convolution `plain`. kernels/gemm.h describes the layout of the weights.
+
+    With `fast`, the input is quantized if the processor has a dot-product instruction for the weights' type.
+    """
 
     weights: Tensor
     scale: Tensor
     bias: Tensor
 
     def __init__(self, plain: nn.Linear | Conv, fast: bool = False) -> None:
-        """`fast` rounds the input, where the processor can then multiply several channels at once."""
         super().__init__()
-        int8_scales = plain.scale if isinstance(plain, WeightOnlyLinear) else None  # its weights are in 8 bits already
+        int8_scales = plain.scale if isinstance(plain, WeightOnlyLinear) else None
         matrix: Any = plain.weight if int8_scales is None else plain.raw_weight
         conv = plain if isinstance(plain, Conv) else Conv(matrix[..., None], None)
         self.context_size, self.stride, self.history_shape = conv.context_size, conv.stride, conv.history_shape
@@ -38,27 +40,27 @@ class PackedGemm(nn.Module):
         weight, self.quant_max = conv.weight.detach(), 0
         weight, scale = compress_losslessly(weight) if int8_scales is None else (weight, int8_scales)
         width = native().shiftvoice_panel_width()
-        if len(weight) == 1:
+        if len(weight) == 1:  # The kernel for a single output takes float32 weights.
             weights_per_lane, width, weight = 1, 1, weight * scale.float()
         elif weight.dtype == torch.int8 and DotFormat.INT8 in formats:
             weights_per_lane = 4
         elif weight.dtype == torch.bfloat16 and DotFormat.BF16 in formats:
             weights_per_lane = 2
         elif DotFormat.INT16 in formats:
-            weights_per_lane, (weight, scale, self.quant_max) = 2, quantize_for_int16_dot(weight, scale)
+            weights_per_lane = 2
+            weight, scale, self.quant_max = quantize_for_int16_dot(weight, scale)
         else:
             weights_per_lane = 1
-        geometry = len(weight), conv.stride if conv is plain else 0, conv.dilation
+        geometry = len(weight), conv.stride if conv is plain else 0, conv.dilation  # Stride 0 means a linear layer.
         self.options = (*geometry, int(conv.activation), float(conv.slope), conv.residual, self.quant_max)
 
         output_padding = -len(weight) % width
         padding = (0, -self.in_channels % (weights_per_lane * CHUNK), 0, 0, 0, output_padding)
         panels = F.pad(weight, padding) if any(padding) else weight
         panels = panels.unflatten(2, (-1, weights_per_lane, CHUNK)).unflatten(0, (-1, width)).permute(0, 3, 2, 5, 1, 4)
-        shape = panels.shape  # [panel, chunk, tap, CHUNK, width, in_lane]
-        if (
-            weight.dtype == torch.bfloat16 and weights_per_lane == 1
-        ):  # a lane then holds a weight of each half of the panel
+        shape = panels.shape  # [panel, chunk, tap, CHUNK, width, weights_per_lane]
+        if weight.dtype == torch.bfloat16 and weights_per_lane == 1:
+            # Interleave the panel's two halves, so that each 32-bit lane holds one weight of each.
             panels = panels.unflatten(4, (2, -1)).transpose(4, 5)
         bias = torch.zeros_like(scale) if plain.bias is None else plain.bias.detach().float()
         self.register_buffer("weights", _empty_on_huge_pages(panels).copy_(panels).view(shape))
@@ -76,7 +78,7 @@ class PackedGemm(nn.Module):
 
 
 def compress_losslessly(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """`weight` in the smallest type that loses nothing, and the scale [out] that restores it."""
+    """Return `weight` in the smallest type that loses nothing (bfloat16, int8 or its own), and its scale, [out]."""
     ones = torch.ones(len(weight))
     if (bf16 := weight.bfloat16()) is weight or torch.equal(bf16, weight):
         return bf16, ones
@@ -88,7 +90,11 @@ def compress_losslessly(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def quantize_for_int16_dot(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, int]:
-    """From `compress_losslessly`: int8 or int16 weights, their scale, and the largest input that cannot overflow a sum."""
+    """Prepare the result of `compress_losslessly` for the int16 dot product.
+
+    Returns:
+        The int8 or int16 weights, their scale, and the largest quantized input that cannot overflow an int32 sum.
+    """
     if weight.dtype != torch.int8:
         magnitudes = weight.float().abs().flatten(1)
         scale = torch.maximum(magnitudes.sum(1) / MAX_WEIGHT_L1_NORM, magnitudes.amax(1) / INT16_MAX).clamp(min=1e-20)
@@ -98,7 +104,7 @@ def quantize_for_int16_dot(weight: Tensor, scale: Tensor) -> tuple[Tensor, Tenso
 
 
 def _empty_on_huge_pages(tensor: Tensor) -> Tensor:
-    """On huge pages where the system has them, since they are read some 7% faster."""
+    """Like `torch.empty_like`, but on transparent huge pages where available. Those are read about 7% faster."""
     if tensor.nbytes < HUGE_PAGE_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
         return torch.empty(tensor.shape, dtype=tensor.dtype)
     memory = mmap.mmap(-1, tensor.nbytes + HUGE_PAGE_BYTES, mmap.MAP_PRIVATE)

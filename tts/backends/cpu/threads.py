@@ -1,4 +1,4 @@
-"""How many threads may work, and keeping torch's own within that. Our kernels' pool is in `kernels/threads.h`."""
+"""Counts the usable cores, and limits PyTorch's threads. Our kernels have their own pool, in kernels/thread_pool.h."""
 
 import ctypes
 import functools
@@ -14,25 +14,25 @@ import psutil
 import torch
 
 OMP_PAUSE_SOFT = 1
-SAMPLE_INTERVAL_S = 0.1  # the system counts processor time in hundredths of a second
+SAMPLE_INTERVAL_S = 0.1  # The operating system counts CPU time only in hundredths of a second.
 
 _thread_count_lock = threading.Lock()
 
 
 @functools.cache
 def usable_cores() -> int:
-    """Torch's count, which follows OMP_NUM_THREADS, within the process's affinity and its container's quota."""
+    """Return torch's default thread count (see OMP_NUM_THREADS), limited by the CPU affinity and the cgroup quota."""
     return max(1, int(min(torch.get_num_threads(), len(_allowed_cores()), cpu_quota())))
 
 
 def cpu_quota(groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> float:
-    """In cores: the tightest of the process's control group and those above it."""
+    """Return the lowest CPU quota, in cores, of the process's cgroup (v1 or v2) and its ancestors."""
     quota = math.inf
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controllers, name = line.split(":", 2)
         files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
         for group in (own := Path(name.lstrip("/")), *own.parents):
-            with suppress(OSError, ValueError):  # no such file, or "max"
+            with suppress(OSError, ValueError):  # The file is missing, or it says "max".
                 texts = [(root / controllers / group / file).read_text() for file in files]
                 allowed, period = map(int, " ".join(texts).split())
                 quota = min(quota, allowed / period if allowed > 0 else math.inf)
@@ -40,13 +40,13 @@ def cpu_quota(groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/
 
 
 def set_torch_threads(count: int) -> None:
-    """For torch's operators on the calling thread alone."""
+    """Set the thread count of PyTorch's operators, for the calling thread only."""
     if torch.get_num_threads() != count:
         with _thread_count_lock:
-            # Torch also makes the count the default of later threads, which are our caller's. Put that back.
+            # Torch also makes this count the default for new threads. Those belong to the application, so restore it.
             default: list[int] = []
             _on_new_thread(lambda: default.append(torch.get_num_threads()))
-            usable_cores()
+            usable_cores()  # Cache its result before the thread count changes.
             torch.set_num_threads(count)
             _on_new_thread(lambda: torch.set_num_threads(default[0]))
         if count == 1:
@@ -55,7 +55,10 @@ def set_torch_threads(count: int) -> None:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For torch's work beside an engine. OpenMP's threads would spin on its cores, and wait for each other there."""
+    """Run PyTorch single-threaded, for work next to a running engine.
+
+    OpenMP's threads would otherwise spin on the engine's cores while they wait for each other.
+    """
     before = torch.get_num_threads()
     set_torch_threads(1)
     try:
@@ -65,8 +68,11 @@ def one_thread() -> Iterator[None]:
 
 
 class FreeCores:
-    """The cores that other programs leave. Each of torch's operators waits for all its threads, so where one has no
-    core of its own, a step takes many times longer than with fewer threads."""
+    """Estimates how many cores other programs leave free.
+
+    Each PyTorch operator waits for all its threads. If one of them has no core to itself, a step takes many times
+    longer than it would with fewer threads.
+    """
 
     def __init__(self) -> None:
         self._count, self._last = usable_cores(), self._sample()
@@ -79,7 +85,7 @@ class FreeCores:
         return self._count
 
     def _sample(self) -> tuple[float, float]:
-        """The time, and the processor seconds that other programs have had on our cores."""
+        """Return the time, and the CPU seconds that other programs have used on our cores so far."""
         cores = psutil.cpu_times(percpu=True)
         busy = sum(cores[core].user + cores[core].system for core in _allowed_cores() if core < len(cores))
         return time.monotonic(), busy - time.process_time()
@@ -97,6 +103,9 @@ def _on_new_thread(work: Callable[[], None]) -> None:
 
 
 def _stop_openmp_workers() -> None:
-    """With more threads in a process than cores, GNU OpenMP lets all sleep between operators, which is slow."""
-    with suppress(OSError, AttributeError):  # another OpenMP, or none
+    """Stop this thread's OpenMP workers.
+
+    If a process has more OpenMP threads than cores, GNU OpenMP lets all of them sleep between operators, which is slow.
+    """
+    with suppress(OSError, AttributeError):  # Torch uses another OpenMP runtime, or none.
         ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all(OMP_PAUSE_SOFT)

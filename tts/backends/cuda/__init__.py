@@ -1,1 +1,1 @@
-"""What makes a step fast on a GPU."""
+"""The CUDA backend: CUDA graphs, a Triton attention kernel and bfloat16 linear layers."""

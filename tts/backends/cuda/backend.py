@@ -1,4 +1,4 @@
-"""A GPU: torch's kernels and our attention, replayed as CUDA graphs."""
+"""The CUDA backend. It runs PyTorch's kernels and our paged attention, and replays each step as a CUDA graph."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +14,14 @@ from tts.backends.cuda.layers import Bf16Linear, PagedAttention, load_attention_
 from tts.layers.attention import RotaryAttention, use_attention
 from tts.layers.network import Network, copy_sharing_tensors, replace_layers
 
-# Of the free memory. The rest is for the steps' own work, for other models, and for the builder's copy of this one.
+# The fraction of free memory that batch rows may use. The rest is for activations, for other models, and for the copy
+# of this model in the process that compiles it.
 MAX_STATE_MEMORY_FRACTION = 0.25
 
 
 class CudaBackend:
+    """Implements `Backend`. `fast` allows reduced precision."""
+
     device = "cuda"
     sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
     packs_checkpoint_weights = quantizes_to_int8 = False
@@ -38,7 +41,7 @@ class CudaBackend:
 
     def eager_layers(self, network: Network) -> Network:
         if not self._fast:
-            torch.backends.cudnn.allow_tf32 = False  # by default, convolutions keep only ten bits
+            torch.backends.cudnn.allow_tf32 = False  # By default, convolutions use TF32, with a 10-bit mantissa.
         network.on_gpu = True
         return network.to(self.device).float()
 
@@ -64,11 +67,11 @@ class CudaBackend:
         return find_compiler()
 
     def package_options(self) -> dict[str, Any]:
-        return {"aot_inductor.embed_kernel_binary": True}  # so that the library is all there is to load
+        return {"aot_inductor.embed_kernel_binary": True}  # The shared library is then the only file to load.
 
     def load_package(self, package: Path, tensors: Sequence[Tensor]) -> StepFunction:
-        # Torch's loader would unpack an archive, and a ZeroGPU worker never gets to clear that away.
-        # The last argument is "single-threaded". Without it a run waits on an event, which cannot be captured.
+        # Torch's own loader would unpack an archive, and a ZeroGPU worker has no chance to delete those files.
+        # The last argument means "single-threaded". Without it, a run waits on an event, which a graph cannot capture.
         aoti: Any = torch._C._aoti
         runner = aoti.AOTIModelContainerRunnerCuda(str(package), 1, self.device, "", True)
         return lambda *inputs: runner.run([*tensors, *inputs])[-1]
@@ -80,7 +83,7 @@ class CudaBackend:
         return GraphedStep(step, torch.device(self.device))
 
     def set_thread_count(self, optimized: bool) -> None:
-        """The host does too little for its threads to matter."""
+        """Do nothing. The host does too little work for its thread count to matter."""
 
     def release_threads(self) -> None:
-        """Nothing is held between steps."""
+        """Do nothing. This backend holds no threads between steps."""

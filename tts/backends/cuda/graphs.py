@@ -1,4 +1,4 @@
-"""Replays a step's kernels as one CUDA graph: one upload, one launch and one download."""
+"""Replays a step as a CUDA graph, so that it takes one upload, one launch and one download."""
 
 import functools
 import threading
@@ -10,17 +10,17 @@ from torch import Tensor
 from tts.backends.base import StepFunction
 from tts.backends.cuda.staging import StagingBuffer
 
-_capture_lock = threading.Lock()  # torch allows a process no more
+_capture_lock = threading.Lock()  # PyTorch allows only one capture at a time in a process.
 
 
 @functools.cache
 def _capture_stream() -> torch.cuda.Stream:
-    """The default stream cannot be captured. Nothing but captures may run on this one."""
+    """Return the stream for captures, since the default stream cannot be captured. Nothing else may run on it."""
     return torch.cuda.Stream()
 
 
 def _capture(work: Callable[[], Tensor]) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-    # Not `torch.cuda.graph`, which first stops the whole device and empties the allocator's cache.
+    # This avoids `torch.cuda.graph`, which first synchronizes the whole device and empties the allocator's cache.
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin(capture_error_mode="thread_local")
     try:
@@ -41,13 +41,14 @@ def _detach_cublas_workspace(device: torch.device) -> None:
 
 
 class GraphedStep:
-    """`step` for inputs of one shape, from the host and to the host. The first call captures it."""
+    """Wraps `step` for inputs of one shape. Inputs and outputs are on the host. The first call captures the graph."""
 
     def __init__(self, step: StepFunction, device: torch.device) -> None:
         self._step, self._device = step, device
         self._captured: tuple[StagingBuffer, torch.cuda.CUDAGraph, Tensor] | None = None
 
-    @torch.inference_mode()  # whoever calls: what one capture makes in this mode, the next must write to
+    # All captures must use inference mode, because each writes to tensors that an earlier one may have made in it.
+    @torch.inference_mode()
     def __call__(self, *inputs: Tensor) -> Tensor:
         arrays = [tensor.numpy() for tensor in inputs]
         if self._captured:
@@ -58,7 +59,8 @@ class GraphedStep:
 
         staging = StagingBuffer(arrays, self._device)
         static_inputs = staging.send(arrays)
-        # The real step loads the kernels, which a capture may not. The capture runs nothing, so it advances no row.
+        # Run the step once to load its kernels, which is not allowed during a capture. The capture itself executes
+        # nothing, so the rows advance only once.
         result = self._step(*static_inputs).to("cpu", copy=True)
         with _capture_lock:
             _capture_stream().wait_stream(torch.cuda.current_stream())

@@ -1,4 +1,4 @@
-"""The layers that take the place of the plain ones on a GPU."""
+"""The optimized layers that replace the eager ones on a GPU."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from tts.layers.attention import RotaryAttention
 
 
 class Bf16Linear(nn.Module):
-    """Multiplies in bfloat16. Norms, attention and the residual stream stay in float32."""
+    """A linear layer that multiplies in bfloat16. Norms, attention and the residual stream stay in float32."""
 
     weight: Tensor
 
@@ -29,30 +29,35 @@ class Bf16Linear(nn.Module):
 
 
 class PagedAttention(RotaryAttention):
+    """Attention that reads the cache's pages in place, instead of gathering them first."""
+
     def __init__(self, plain: RotaryAttention) -> None:
         super().__init__(plain.layer)
 
     def attend(
         self,
-        parts: tuple[Tensor, Tensor, Tensor],
+        qkv: tuple[Tensor, Tensor, Tensor],
         mask: Tensor,
         cache: StaticShiftKVCache,
         metadata: AttentionMetadata[Tensor],
     ) -> Tensor:
-        query, key, value = parts
+        query, key, value = qkv
         pages = cache.update(key, value, self.layer, {"metadata": metadata, "gather": False})
         return paged_attention(query.transpose(1, 2), *pages, metadata.block_tables, mask, query.shape[3] ** -0.5)
 
 
 def load_attention_kernel() -> None:
-    """Triton brings its own assembler, so it needs no CUDA toolkit. It does build its launcher in C."""
-    slower = "so the GPU runs torch's own layers, which are slower"
+    """Import the Triton kernel, or raise `BuildError`.
+
+    Triton has its own assembler, so it needs no CUDA toolkit. It does need a C compiler to build its launcher.
+    """
+    fallback = "Using the slower PyTorch layers on the GPU."
     if not any(map(shutil.which, [os.environ.get("CC", "gcc"), "clang"])):
-        raise BuildError(f"No C compiler was found, {slower}. Install gcc.")
+        raise BuildError(f"No C compiler was found. {fallback} Install gcc.")
     try:
         import_module("tts.backends.cuda.triton_attention").prepare()
     except ImportError as error:
-        raise BuildError(f"Triton could not be imported, {slower}. On Linux it comes with torch for CUDA.") from error
+        raise BuildError(f"Could not import Triton. {fallback} On Linux, torch's CUDA build includes it.") from error
 
 
 def paged_attention(

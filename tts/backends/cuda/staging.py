@@ -1,4 +1,4 @@
-"""Sends several arrays to a GPU as one copy, from pinned memory."""
+"""Copies several arrays to a GPU in one transfer, through pinned memory."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-ALIGNMENT_BYTES = 64  # bytes; compiled kernels count on 16
+ALIGNMENT_BYTES = 64  # Compiled kernels assume at least 16.
 
 
 class StagingBuffer:
-    """`tensors` are views of one buffer on the device, shaped like the arrays. Their addresses never change."""
+    """One device buffer with a view in `tensors` for each array in `like`. The views' addresses never change."""
 
     def __init__(self, like: Sequence[NDArray[Any]], device: torch.device) -> None:
         starts = np.cumsum([0, *(-(-array.nbytes // ALIGNMENT_BYTES) * ALIGNMENT_BYTES for array in like)]).tolist()
@@ -26,7 +26,10 @@ class StagingBuffer:
         ]
 
     def send(self, arrays: Sequence[NDArray[Any]]) -> list[Tensor]:
-        """This does not wait for the copy. So read a result from the device before you send again."""
+        """Start an asynchronous copy of `arrays`, and return `tensors`.
+
+        The next call overwrites the pinned memory, so read a result from the device before you call this again.
+        """
         for staged, array in zip(self._arrays, arrays, strict=True):
             staged[...] = array
         self._on_device.copy_(self._host, non_blocking=True)

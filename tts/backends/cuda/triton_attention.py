@@ -1,4 +1,4 @@
-"""Attention that reads the cache's pages where they are, in Triton. Importing this needs Triton, but no GPU."""
+"""Paged attention in Triton, with an online softmax as in FlashAttention. Importing this needs Triton, but no GPU."""
 
 # mypy: disable-error-code="no-untyped-def,untyped-decorator"
 
@@ -10,16 +10,17 @@ import triton.language as tl
 from torch import Tensor
 from triton.runtime.cache import triton_key
 
-BLOCK_M, BLOCK_N = 16, 32  # of a tile; `tl.dot` takes no side under 16
+BLOCK_M, BLOCK_N = 16, 32  # The queries and the key columns of one tile. `tl.dot` needs at least 16 of each.
 
 
-@triton.jit(do_not_specialize=["count", "blocks", "page_size"])  # or a new text or clip could mean compiling
+# If Triton specialized on these sizes, a new text or voice clip could trigger a compilation.
+@triton.jit(do_not_specialize=["count", "blocks", "page_size"])
 def attention_kernel(
     query, keys, values, block_tables, mask, output, count, blocks, page_size,
     SCALE: tl.constexpr, KV_HEADS: tl.constexpr, GROUP: tl.constexpr, HEAD_DIM: tl.constexpr,
     BLOCK_D: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
-    """Some of the queries that one row puts to one of the cache's heads. So a group reads its keys once."""
+    """Attend with BLOCK_M queries of one row to one KV head. The query heads of a group share the loads of its keys."""
     row, head = tl.program_id(0).to(tl.int64), tl.program_id(1)
     query_index, channel = tl.program_id(2) * BLOCK_M + tl.arange(0, BLOCK_M), tl.arange(0, BLOCK_D)
     token, is_query, in_head = row * count + query_index // GROUP, query_index < count * GROUP, channel < HEAD_DIM
@@ -34,11 +35,10 @@ def attention_kernel(
         inside = is_query[:, None] & (column < width)[None, :]
         visible = tl.load(mask + token[:, None] * width + column[None, :], inside, -1.0) == 0
         needed = tl.max(visible.to(tl.int32), 0)
-        if tl.max(needed, 0) > 0:
+        if tl.max(needed, 0) > 0:  # Skip a tile that is entirely masked.
             page = tl.load(block_tables + row * blocks + column // page_size, needed > 0, 0)
-            kv_offsets = ((page * KV_HEADS + head) * page_size + column % page_size)[:, None] * HEAD_DIM + channel[
-                None, :
-            ]
+            slot = (page * KV_HEADS + head) * page_size + column % page_size
+            kv_offsets = slot[:, None] * HEAD_DIM + channel[None, :]
             kv_mask = (needed > 0)[:, None] & in_head[None, :]
             scores = tl.dot(q, tl.trans(tl.load(keys + kv_offsets, kv_mask, 0.0)), input_precision="ieee")
             scores = tl.where(visible, scores, -float("inf"))
@@ -49,11 +49,12 @@ def attention_kernel(
                 weights, tl.load(values + kv_offsets, kv_mask, 0.0), input_precision="ieee"
             )
         start += BLOCK_N
-    # An idle place sees nothing, and gets zeros. Any other's total is at least one.
+    # A padding query sees no column and gets zeros. For any other query, `row_sum` is at least 1.
     tl.store(output + q_offsets, acc / tl.maximum(row_sum, 1e-30)[:, None], is_query[:, None] & in_head[None, :])
 
 
 def constants(heads: int, pages: tuple[int, ...], scale: float) -> dict[str, float]:
+    """Return the kernel's compile-time arguments, for `heads` query heads and pages of the shape `pages`."""
     _, kv_heads, _, head_dim = pages
     return {
         "SCALE": scale, "KV_HEADS": kv_heads, "GROUP": heads // kv_heads, "HEAD_DIM": head_dim,
@@ -63,18 +64,27 @@ def constants(heads: int, pages: tuple[int, ...], scale: float) -> dict[str, flo
 
 @torch.library.triton_op("shiftvoice_cuda::attend", mutates_args=())
 def attend(query: Tensor, keys: Tensor, values: Tensor, block_tables: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """query: [n, T, H, D]; keys, values: [pages, h_kv, page size, D]; tables: [n, blocks]; mask: the cache's own."""
+    """Return the attention's output, [n, T, H, D].
+
+    Args:
+        query: [n, T, H, D].
+        keys: [pages, h_kv, page_size, D].
+        values: The same shape as `keys`.
+        block_tables: [n, blocks].
+        mask: The result of `StaticShiftKVCache.mask`.
+        scale: The factor for the scores.
+    """
     query = query.contiguous()
     (rows, count, heads, _), output = query.shape, torch.empty_like(query)
     tiles = (count * (heads // keys.shape[1]) + BLOCK_M - 1) // BLOCK_M
     torch.library.wrap_triton(attention_kernel)[rows, keys.shape[1], tiles](
-        query, keys, values, block_tables.contiguous(), mask.contiguous(), output, count, block_tables.shape[1], keys.shape[2],
-        **constants(heads, keys.shape, scale),
+        query, keys, values, block_tables.contiguous(), mask.contiguous(), output,
+        count, block_tables.shape[1], keys.shape[2], **constants(heads, keys.shape, scale),
     )  # fmt: skip
     return output
 
 
 def prepare() -> None:
-    """Does the seconds of work that come before a process's first launch and need no GPU, so that forks inherit it."""
-    import_module("torch._dynamo")  # as an operator does when it is first called
-    triton_key()  # a checksum of all Triton
+    """Do the seconds of setup that precede a process's first launch and need no GPU, so that forks inherit them."""
+    import_module("torch._dynamo")  # A custom operator imports this on its first call.
+    triton_key()  # This hashes all of Triton's files.

@@ -1,4 +1,4 @@
-"""Compiles the kernels. It does not import torch, so it can run while torch is still being imported."""
+"""Compiles the kernels. This module does not import torch, so it can run while torch is still being imported."""
 
 import functools
 import platform
@@ -24,7 +24,10 @@ FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-pthread")
 
 @functools.cache
 def library_name() -> str:
-    """Code is built for the very instructions of this processor, and a disk may move to another."""
+    """Return a file name that depends on the sources and on the processor.
+
+    The library uses this processor's own instruction set, and a cache folder may be moved to another machine.
+    """
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else [platform.processor()]
     described = {line for line in lines if line.startswith(("model name", "flags", "Features", "CPU part"))}
@@ -33,11 +36,12 @@ def library_name() -> str:
 
 
 def compile_library(out: Path, processor: str = "native", *options: str) -> None:
+    """Compile the kernels for `processor` into the shared library `out`. `options` are further compiler flags."""
     spec = find_spec("torch")
     assert spec is not None and spec.origin is not None
     torch = Path(spec.origin).parent
     target = [f"-march={processor}", "-mprefer-vector-width=512"]
-    if platform.machine() != "x86_64":  # on Apple's processors, its clang already aims at them
+    if platform.machine() != "x86_64":  # Apple's Clang targets Apple's processors by default.
         target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
     compiler, flags = find_compiler(), [*FLAGS, *target, *options, "-pipe", "-fPIC", "-fvisibility=hidden"]
     objects = {source: out.with_name(f"{source.stem}.o") for source in sorted(SOURCES.glob("*.cpp"))}
@@ -46,7 +50,7 @@ def compile_library(out: Path, processor: str = "native", *options: str) -> None
 
 
 def _run_in_parallel(commands: Iterable[list[str | Path]]) -> None:
-    """With no pool of threads, which a program that wants to end would have to wait for."""
+    """Run the commands at the same time. This avoids a thread pool, which would delay the interpreter's exit."""
     processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for each in commands]
     for process, errors in [(process, process.communicate()[1]) for process in processes]:
         if process.returncode:
@@ -58,25 +62,35 @@ def is_built(folder: Path) -> bool:
 
 
 def ensure_built(folder: Path) -> Path:
-    """Builds it if it is missing or damaged, or waits for whoever is building it."""
+    """Return the library in `folder`. Build it if it is missing or damaged, or wait for a build that is in progress.
+
+    Raises:
+        BuildError: The platform is Windows, there is no compiler, the build failed, or `folder` cannot be written.
+    """
     library, log = folder / library_name(), folder / "kernels.log"
     if has_valid_checksum(library):
         return library
     if sys.platform == "win32":
-        raise BuildError("Our CPU kernels do not build on Windows, so torch's are used. They do under WSL.")
+        raise BuildError(
+            "The optimized CPU kernels build under WSL, but not on Windows. Using the slower PyTorch layers."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "kernels.lock"):
             if not has_valid_checksum(library):
                 _build(library, log)
     except (OSError, ShiftvoiceError) as error:
-        raise BuildError(f"Speech stays eager: {folder} cannot be written ({error}). Set TTS_CACHE_DIR.") from error
+        raise BuildError(
+            f"{folder} cannot be written ({error}). Using the slower PyTorch layers. Set TTS_CACHE_DIR."
+        ) from error
     return library
 
 
 def start_building(folder: Path) -> None:
+    """Start `ensure_built` on a daemon thread, which ends when the build does."""
+
     def build() -> None:
-        with suppress(BuildError):  # whoever asks for the library meets it again, and tells the user
+        with suppress(BuildError):  # The next call of `ensure_built` raises it again, and that caller reports it.
             ensure_built(folder)
 
     threading.Thread(target=build, name="shiftvoice-kernels", daemon=True).start()
@@ -90,5 +104,7 @@ def _build(library: Path, log: Path) -> None:
             compile_library(draft := Path(scratch) / library.name)
         except subprocess.CalledProcessError as error:
             log.write_bytes(error.stderr)
-            raise BuildError(f"Our CPU kernels could not be built, so torch's are used. See {log}.") from error
+            raise BuildError(
+                f"Could not build the optimized CPU kernels. Using the slower PyTorch layers. See {log}."
+            ) from error
         publish_with_checksum(draft, library)

@@ -34,20 +34,20 @@ def open_on(device, folder, **settings):
     return tts.Synthesizer.open(Settings.from_env(model=str(folder), device=device, **settings))
 
 
-def test_auto_falls_back_to_the_cpu_with_a_notice(tiny_folder, reason, caplog):
+def test_auto_falls_back_to_cpu(tiny_folder, reason, caplog):
     with open_on("auto", tiny_folder) as synthesizer:
         (notice,) = synthesizer.notices
         assert reason in notice and "CPU" in notice and "\n" not in notice and caplog.text.count(notice) == 1
         assert synthesizer.describe()["device"] == "cpu" and synthesizer.speak("Hello.").seconds > 0.3
 
 
-def test_a_gpu_that_was_asked_for_gives_a_clear_error(tiny_folder, reason):
+def test_requested_gpu_raises(tiny_folder, reason):
     with pytest.raises(InputError, match=f"TTS_DEVICE is cuda.*{reason}"):
         open_on("cuda", tiny_folder)
 
 
 @pytest.mark.parametrize(("device", "zero_gpu"), [("auto", True), ("cuda", True), ("cpu", False)])
-def test_a_zerogpu_web_process_and_a_cpu_setting_never_ask_for_cuda(tiny_folder, monkeypatch, device, zero_gpu):
+def test_cpu_and_zerogpu_never_probe_cuda(tiny_folder, monkeypatch, device, zero_gpu):
     monkeypatch.setattr(torch.cuda, "is_available", is_available := Mock(return_value=True))
     with open_on(device, tiny_folder, zero_gpu=zero_gpu) as synthesizer:
         assert synthesizer.describe()["device"] == "cpu" and not synthesizer.notices

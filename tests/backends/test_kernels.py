@@ -30,7 +30,7 @@ RUN_TESTS_WITH_LIBRARY = """
 import sys, pytest
 from tts.backends.cpu.kernels.library import load_library
 load_library(sys.argv[1])
-sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "equals_torch"]))
+sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "matches_torch"]))
 """
 ACTIVATIONS = st.sampled_from(Activation)
 
@@ -66,7 +66,7 @@ def rounding_error(packed, weight, x):
     st.sampled_from(["float32", "bfloat16", "int8"]),
 )
 @torch.no_grad()
-def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs, outputs, kind):
+def test_gemm_matches_torch(rows, inputs, outputs, kind):
     torch.manual_seed(rows)
     layer, x = nn.Linear(inputs, outputs), torch.randn(inputs, rows).T
     {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": quantize_to_int8}[kind](layer)
@@ -88,7 +88,7 @@ def test_a_linear_layer_equals_torch_and_no_row_depends_on_another(rows, inputs,
     st.booleans(),
     ACTIVATIONS,
 )
-def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, residual, activation):
+def test_conv_matches_torch(rows, length, channels, taps, dilation, residual, activation):
     torch.manual_seed(length)
     weight = torch.randn(channels if residual else 5, channels, taps) / 10
     conv = Conv(
@@ -103,7 +103,7 @@ def test_a_convolution_equals_torch(rows, length, channels, taps, dilation, resi
 
 @settings(max_examples=30)
 @given(st.integers(1, 3), st.integers(1, 400), st.integers(1, 70), st.sampled_from([1, 3, 7]), ACTIVATIONS)
-def test_a_convolution_with_one_output_equals_torch(rows, length, channels, taps, activation):
+def test_single_output_conv_matches_torch(rows, length, channels, taps, activation):
     torch.manual_seed(length)
     parts, x = (torch.randn(1, channels, taps) / 10, torch.randn(1)), torch.randn(rows, length + taps - 1, channels)
     mono, expected = (
@@ -116,9 +116,7 @@ def test_a_convolution_with_one_output_equals_torch(rows, length, channels, taps
 
 @settings(max_examples=50)
 @given(st.integers(1, 4), st.integers(1, 130), st.integers(1, 70), st.sampled_from([1, 2, 7]), st.booleans())
-def test_a_stream_equals_torch_and_is_the_same_however_it_is_cut_and_whoever_is_beside_it(
-    frames, length, channels, taps, fast
-):
+def test_streaming_conv_matches_torch(frames, length, channels, taps, fast):
     torch.manual_seed(length)
     weight = (torch.randn(10, channels, taps) / 10).bfloat16()
     conv, rows = Conv(weight, torch.randn(10), stride=2, activation=Activation.ELU), torch.tensor([3, 0, 1])
@@ -142,7 +140,7 @@ def test_a_stream_equals_torch_and_is_the_same_however_it_is_cut_and_whoever_is_
 )
 @example(64, 1, 4, [50], 2)
 @example(64, 16, 4, [50, 3], 1)
-def test_attention_equals_torch(head_dim, count, page_size, starts, group):
+def test_paged_attention_matches_torch(head_dim, count, page_size, starts, group):
     torch.manual_seed(count)
     cache = StaticShiftKVCache(1, 40, 3, 3, head_dim, max_chunk=count, page_size=page_size)
     for row in range(3):
@@ -161,7 +159,7 @@ def test_attention_equals_torch(head_dim, count, page_size, starts, group):
 @settings(max_examples=30)
 @given(st.sampled_from([8, 20, 64]), st.integers(1, 35), st.integers(0, 90))
 @torch.no_grad()
-def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(head_dim, count, start):
+def test_fused_layer_matches_torch(head_dim, count, start):
     torch.manual_seed(count)
     norms, shapes = [nn.LayerNorm(45) for _ in range(2)], ((9 * head_dim, 45), (45, 3 * head_dim), (70, 45), (45, 70))
     for part in nn.ModuleList(norms).parameters():
@@ -179,7 +177,7 @@ def test_a_fused_layer_equals_torch_and_an_idle_place_writes_nothing(head_dim, c
 
 @settings(max_examples=40)
 @given(st.integers(1, 90) | st.integers(1, 4000), st.sampled_from([32, 64, 96]), st.integers(0, 50), st.booleans())
-def test_a_stage_in_one_pass_equals_torch(length, channels, emitted, last):
+def test_winograd_mrf_matches_torch(length, channels, emitted, last):
     torch.manual_seed(length)
 
     def conv(taps, dilation):
@@ -195,7 +193,7 @@ def test_a_stage_in_one_pass_equals_torch(length, channels, emitted, last):
 @settings(max_examples=20)
 @given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 30), st.integers(0, 20))
 @torch.no_grad()
-def test_a_gate_equals_torch(length, read, outputs, output_offset):
+def test_gated_conv_matches_torch(length, read, outputs, output_offset):
     torch.manual_seed(length)
     plain = GatedConv(Conv(torch.randn(64, read, 5) / 3, torch.randn(64)), nn.Linear(32, outputs), output_offset)
     x = torch.randn(1, length + plain.context_size, 50)
@@ -205,7 +203,7 @@ def test_a_gate_equals_torch(length, read, outputs, output_offset):
 
 @settings(max_examples=30)
 @given(st.integers(0, 6), st.integers(0, 8) | st.integers(0, 900), st.integers(0, 3))
-def test_a_join_equals_torch(history_length, length, zeros):
+def test_history_concat_matches_torch(history_length, length, zeros):
     histories, x = torch.randn(6, 40).repeat(2, 1, 1), torch.randn(1, length, 40)
     assert torch.equal(
         KernelHistoryConcat()(histories[0], history_length, x, zeros),
@@ -216,7 +214,7 @@ def test_a_join_equals_torch(history_length, length, zeros):
 
 @pytest.mark.parametrize("int8", [False, True])
 @torch.no_grad()
-def test_whole_number_sums_cannot_overflow(int8):
+def test_integer_sums_do_not_overflow(int8):
     layer, x = nn.Linear(4096, 2), torch.ones(1, 4096)
     layer.weight.copy_(torch.tensor([[0.3], [-0.3]]) * (1 if int8 else 1 + torch.rand(2, 4096) / 9))
     torch.testing.assert_close(PackedGemm(layer, fast=True)(x), layer(x), rtol=1e-3, atol=0)
@@ -224,7 +222,7 @@ def test_whole_number_sums_cannot_overflow(int8):
 
 @pytest.mark.parametrize("rows", [1, 16, 500])
 @torch.no_grad()
-def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
+def test_gemm_is_independent_of_thread_count(rows):
     packed, x = PackedGemm(nn.Linear(200, 1000)), torch.randn(rows, 200)
     results = []
     try:
@@ -239,7 +237,7 @@ def test_any_number_of_threads_and_of_callers_gives_the_same_sums(rows):
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
 @torch.no_grad()
-def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
+def test_deferred_kernels_match_synchronous(threads):
     convs = [PackedGemm(Conv(torch.randn(40, 40, 3) / 11, None, activation=Activation.ELU)) for _ in range(4)]
     other, rows, inputs = PackedGemm(nn.Linear(200, 1000)), torch.tensor([1, 0]), torch.randn(8, 2, 3, 90, 40)
     usual = other(other_input := torch.randn(20, 200))
@@ -264,16 +262,14 @@ def test_work_that_is_put_off_gives_the_same_whatever_runs_meanwhile(threads):
         native().shiftvoice_set_threads(2)
 
 
-def test_an_input_that_does_not_fit_raises():
+def test_wrong_input_shape_raises():
     with pytest.raises(RuntimeError, match="does not match"):
         PackedGemm(nn.Linear(64, 8))(torch.randn(2, 32))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
 @pytest.mark.parametrize(("compiler", "processor"), [("clang++", "haswell"), ("g++", "x86-64")])
-def test_builds_by_clang_and_for_other_processors_are_right_and_need_no_openmp(
-    compiler, processor, tmp_path, monkeypatch
-):
+def test_other_x86_builds_pass_without_openmp(compiler, processor, tmp_path, monkeypatch):
     need(compiler)
     monkeypatch.setenv("CXX", compiler)
     build.compile_library(
@@ -299,7 +295,7 @@ def assert_checks_pass(*command):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the tests above are this one")
-def test_the_kernels_are_right_on_arm_with_its_dot_products(tmp_path):
+def test_arm_kernels_under_qemu(tmp_path):
     need("qemu-aarch64")
     program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")
     assembly = next(tmp_path.glob("*.s")).read_text()
@@ -307,7 +303,7 @@ def test_the_kernels_are_right_on_arm_with_its_dot_products(tmp_path):
     assert_checks_pass("qemu-aarch64", "-cpu", "max", program)
 
 
-def test_the_kernels_are_right_with_a_stand_in_for_amx(tmp_path):
+def test_amx_kernels_under_emulation(tmp_path):
     assert_checks_pass(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_emulation.h")))
 
 
@@ -316,7 +312,7 @@ def test_the_kernels_are_right_with_a_stand_in_for_amx(tmp_path):
     ("processor", "instructions"),
     [("sapphirerapids", ("vpdpbusd", "vdpbf16ps", "tdpbssd", "tdpbf16ps")), ("alderlake", ("{vex} vpdpbusd",))],
 )
-def test_a_build_for_a_newer_processor_has_its_dot_products(processor, instructions, tmp_path):
+def test_newer_x86_builds_use_dot_products(processor, instructions, tmp_path):
     build_check("g++", tmp_path, f"-march={processor}", "-O0", "-save-temps=obj")
     assembly = next(tmp_path.glob("*.s")).read_text()
     assert all(instruction in assembly for instruction in instructions)

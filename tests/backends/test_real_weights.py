@@ -66,7 +66,7 @@ def greedy(executor, prompts, forced=None):
     return np.stack(predicted, 1)
 
 
-def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_transformers_own(chat, tmp_path):
+def test_exact_greedy_tokens_match_transformers(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
     executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
     package = extract_library(compile_step(executor, 2, tmp_path / "step.pt2", backend.package_options()))
@@ -74,7 +74,7 @@ def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_trans
     np.testing.assert_array_equal(greedy(executor, prompts), answers)
 
 
-def test_in_fast_precision_nearly_all_of_them_are(chat):
+def test_fast_greedy_tokens_mostly_match(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
     executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
     assert (greedy(executor, prompts, forced=answers) == answers).mean() >= 0.9

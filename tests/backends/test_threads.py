@@ -23,7 +23,7 @@ from tts.backends.cpu import threads
         ("1:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1"}, math.inf),
     ],
 )
-def test_a_containers_quota_is_read(tmp_path, groups, files, cores):
+def test_cgroup_quota(tmp_path, groups, files, cores):
     for name, text in (files | {"groups": groups, "cpu,cpuacct/cpu.cfs_period_us": "100000"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
@@ -31,14 +31,14 @@ def test_a_containers_quota_is_read(tmp_path, groups, files, cores):
 
 
 @pytest.mark.parametrize(("allowed", "quota", "count"), [(8, math.inf, 6), (3, math.inf, 3), (8, 2.5, 2), (8, 0.5, 1)])
-def test_threads_stay_within_the_affinity_and_the_quota(monkeypatch, allowed, quota, count):
+def test_usable_cores_respects_affinity_and_quota(monkeypatch, allowed, quota, count):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
     monkeypatch.setattr(threads, "_allowed_cores", lambda: list(range(allowed)))
     monkeypatch.setattr(threads, "cpu_quota", lambda: quota)
     assert threads.usable_cores.__wrapped__() == count
 
 
-def test_torchs_threads_give_way_to_other_programs_and_come_back(monkeypatch):
+def test_free_cores_follows_other_load(monkeypatch):
     now = SimpleNamespace(clock=0.0, ours=0.0, others=0.0)
     monkeypatch.setattr(threads, "usable_cores", lambda: 4)
     monkeypatch.setattr(threads, "_allowed_cores", lambda: [0, 1, 2, 3])
@@ -52,7 +52,7 @@ def test_torchs_threads_give_way_to_other_programs_and_come_back(monkeypatch):
     assert counts == [4, 3, 1, 4]
 
 
-def test_one_thread_changes_nothing_for_the_callers_other_threads(request):
+def test_one_thread_is_thread_local(request):
     request.addfinalizer(partial(torch.set_num_threads, threads.usable_cores()))
     torch.set_num_threads(2)
 
@@ -67,7 +67,7 @@ def test_one_thread_changes_nothing_for_the_callers_other_threads(request):
 
 
 @pytest.mark.parametrize(("system", "tool"), [("linux", "g++"), ("darwin", "xcode-select"), ("win32", "`cl`")])
-def test_the_notice_names_this_systems_tool(monkeypatch, system, tool):
+def test_missing_compiler_advice(monkeypatch, system, tool):
     monkeypatch.setattr(compiler, "sys", SimpleNamespace(platform=system))
     monkeypatch.setenv("CXX", "no-such-compiler")
     with pytest.raises(compiler.BuildError) as caught:
@@ -75,7 +75,7 @@ def test_the_notice_names_this_systems_tool(monkeypatch, system, tool):
     assert tool in str(caught.value) and ("g++" in str(caught.value)) == (system == "linux")
 
 
-def test_importing_tts_loads_nothing_heavy_and_neither_pocket_nor_mini_needs_transformers(tiny_folder):
+def test_heavy_imports_are_lazy(tiny_folder):
     code = """
 import sys, tts
 assert not {"torch", "piper", "onnxruntime", "onnx", "transformers"} & set(sys.modules)

@@ -29,7 +29,7 @@ def in_chunks(cache, qkv, sizes):
     return torch.cat([attend(cache, qkv[..., chunk, :], chunk) for chunk in chunks], 2)
 
 
-def test_the_documented_calls_equal_dense_attention_before_and_after_the_window_fills():
+def test_documented_api_matches_dense():
     qkv, cache = sequence(30), StaticShiftKVCache(2, 8, 1, 2, 8, "cpu", torch.float32)
     for chunk in torch.arange(30).split([5] + [1] * 25):
         keys, values = cache.update(qkv[1][:, :, chunk], qkv[2][:, :, chunk], 1, {"cache_position": chunk})
@@ -41,20 +41,20 @@ def test_the_documented_calls_equal_dense_attention_before_and_after_the_window_
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
-def test_other_types_are_kept(dtype):
+def test_dtype_is_preserved(dtype):
     cache = StaticShiftKVCache(1, 4, 1, 2, 8, "cpu", dtype)
     keys, _ = cache.update(*sequence(2)[1:].to(dtype), 0)
     assert keys.dtype == cache.mask(torch.arange(2), dtype).dtype == dtype
     assert torch.equal(keys[:, :, :2], sequence(2)[1].to(dtype))
 
 
-def test_more_new_positions_than_the_window_raise():
+def test_oversized_chunk_raises():
     with pytest.raises(ValueError, match="window of 4"):
         attend(StaticShiftKVCache(1, 4, 1, 2, 8), sequence(5), torch.arange(5))
 
 
 @pytest.mark.parametrize(("heads", "window", "depth"), [(1, 4, 8), (3, 512, 64)])
-def test_shifting_is_right_with_one_head_and_on_two_threads(heads, window, depth):
+def test_sliding_on_two_threads(heads, window, depth):
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
@@ -65,13 +65,13 @@ def test_shifting_is_right_with_one_head_and_on_two_threads(heads, window, depth
     torch.testing.assert_close(got, dense(qkv, window))
 
 
-def test_a_chunk_keeps_the_keys_that_its_first_queries_need():
+def test_max_chunk_keeps_needed_keys():
     qkv = sequence(320)
     got = in_chunks(StaticShiftKVCache(1, 250, 1, 2, 8, max_chunk=16), qkv, 16)
     torch.testing.assert_close(got, dense(qkv, 250))
 
 
-def test_a_row_that_joins_late_sees_nothing_of_its_predecessor_and_an_idle_row_stands_still():
+def test_late_and_idle_rows_are_isolated():
     cache, (old, new, other) = StaticShiftKVCache(1, 6, 2, 2, 8), (sequence(9, seed=seed) for seed in range(3))
     for step in range(4):
         attend(cache, torch.cat([old, other], 1)[..., [step], :], torch.tensor([step]))
@@ -83,14 +83,14 @@ def test_a_row_that_joins_late_sees_nothing_of_its_predecessor_and_an_idle_row_s
     torch.testing.assert_close(got[1:], dense(other, 6)[:, :, [4]])
 
 
-def test_a_reset_row_keeps_no_nan():
+def test_reset_clears_nan():
     cache = StaticShiftKVCache(1, 6, 1, 2, 8)
     in_chunks(cache, sequence(6) * np.nan, 3)
     cache.reset(0)
     torch.testing.assert_close(in_chunks(cache, sequence(4), 1), dense(sequence(4), 6))
 
 
-def test_lengths_and_sizes_tell_the_truth():
+def test_seq_length_and_mask_sizes():
     cache = StaticShiftKVCache(1, 4, 1, 2, 8)
     assert cache.get_seq_length() == 0 and cache.is_sliding == [True]
     for seen in range(1, 7):
@@ -100,7 +100,7 @@ def test_lengths_and_sizes_tell_the_truth():
         assert (cache.mask(torch.tensor([seen - 1])) == 0).sum() == min(seen, 4)
 
 
-def test_an_update_is_one_graph_with_no_host_read():
+def test_update_compiles_to_one_graph():
     cache, graphs, qkv = StaticShiftKVCache(1, 4, 1, 2, 8), [], sequence(9)
 
     def step(qkv, positions):
@@ -112,7 +112,7 @@ def test_an_update_is_one_graph_with_no_host_read():
     assert len(graphs) == 1 and not any(node.target in ("item", "tolist") for node in graphs[0].graph.nodes)
 
 
-def test_a_cache_that_must_not_slide_fails_loudly_when_full():
+def test_full_static_cache_raises():
     cache = StaticShiftKVCache(1, 4, 1, 2, 8, slide=False)
     in_chunks(cache, sequence(4), 2)
     assert cache.is_sliding == [False]
@@ -124,7 +124,7 @@ def test_a_cache_that_must_not_slide_fails_loudly_when_full():
 
 @settings(max_examples=60)
 @given(st.integers(1, 9), st.integers(0, 7), st.lists(st.integers(1, 5), min_size=1, max_size=12))
-def test_any_window_prefix_and_chunks_equal_dense_attention(window, pinned, sizes):
+def test_prefix_and_chunks_match_dense(window, pinned, sizes):
     sizes = [min(size, window) for size in sizes]
     cache, qkv = StaticShiftKVCache(1, window, 1, 2, 8, prefix=7, max_chunk=max(sizes)), sequence(sum(sizes))
     cache.reset(0, pinned=pinned)
@@ -139,7 +139,7 @@ ACTIONS = st.lists(
 
 @settings(max_examples=60)
 @given(st.integers(1, 5), st.integers(2, 9), st.integers(6, 30), ACTIONS)
-def test_pages_equal_dense_attention_in_any_order_of_joins_and_leaves_and_none_leaks(page_size, window, pages, actions):
+def test_paged_cache_matches_dense_without_leaks(page_size, window, pages, actions):
     cache = StaticShiftKVCache(1, window, 4, 2, 8, prefix=11, page_size=page_size, pages=pages)
     rows, length = {}, 200
     for number, (row, action) in enumerate(actions):
@@ -164,7 +164,7 @@ def test_pages_equal_dense_attention_in_any_order_of_joins_and_leaves_and_none_l
     assert cache.pool.in_use == 0 and cache.pool.has_room(pages)
 
 
-def test_a_shared_voice_is_filled_once_and_a_full_pool_says_so():
+def test_prefix_sharing_and_full_pool():
     cache = StaticShiftKVCache(1, 8, 3, 2, 8, prefix=8, page_size=4, pages=6)
     assert [cache.reserve(row, 16, pinned=8, prefix_key="voice") for row in range(2)] == [0, 8]
     assert (cache.pool.block_tables[0, :2] == cache.pool.block_tables[1, :2]).all() and cache.pool.in_use == 6
@@ -173,7 +173,7 @@ def test_a_shared_voice_is_filled_once_and_a_full_pool_says_so():
         cache.reserve(2, 16, pinned=8, prefix_key="voice")
 
 
-def test_rows_that_write_their_prefix_late_each_write_it_until_it_is_there():
+def test_deferred_prefix_is_shared_once_written():
     cache = StaticShiftKVCache(1, 8, 3, 2, 8, prefix=8, page_size=4)
     assert [cache.reserve(row, 16, pinned=8, prefix_key="voice", deferred=True) for row in range(2)] == [0, 0]
     for row in range(2):
@@ -181,7 +181,7 @@ def test_rows_that_write_their_prefix_late_each_write_it_until_it_is_there():
     assert cache.reserve(2, 16, pinned=8, prefix_key="voice", deferred=True) == 8
 
 
-def test_a_row_cannot_run_past_its_pages():
+def test_unreserved_position_raises():
     cache = StaticShiftKVCache(1, 16, 1, 2, 8, page_size=4)
     cache.reserve(0, 6)
     with pytest.raises(ValueError, match="reserved"):

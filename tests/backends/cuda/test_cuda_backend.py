@@ -53,7 +53,7 @@ def speak_rows(model, network, together):
 
 
 @torch.inference_mode()
-def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model):
+def test_batched_prefill_and_vocoder_match_cpu(model):
     config = config_of(model)
     network = config.load_network(model)
     expected, _ = speak_rows(model, model.load_network().float(), together=False)
@@ -67,7 +67,7 @@ def test_rows_that_share_their_prefill_and_vocoder_get_the_speech_of_a_cpu(model
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, precision):
+def test_padded_graphs_pass_selfcheck(model, precision):
     config = config_of(model, precision)
     plain = config.load_network(model)
     check, optimized = SelfCheck(model, plain, config), config.backend.optimized_layers(plain)
@@ -81,7 +81,7 @@ def test_the_tuned_layers_pass_their_check_when_replayed_with_idle_rows(model, p
     assert batch.cache.pool.in_use == 0
 
 
-def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_nothing(qwen_folders, monkeypatch):
+def test_qwen_bf16_talker_copies_nothing(qwen_folders, monkeypatch):
     model = open_model(str(qwen_folders["small"]))
     plain = (config := config_of(model, "fast")).load_network(model)
     optimized = config.backend.optimized_layers(plain)
@@ -96,7 +96,7 @@ def test_qwens_talker_alone_is_narrow_with_no_copy_and_its_attention_gathers_not
     check.verify(check.create_runner(optimized), 2)
 
 
-def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_step(scratch, monkeypatch):
+def test_selfcheck_tolerates_only_near_ties(scratch, monkeypatch):
     model = family("mini").random_model(scratch, tiny=True)
     plain = (config := config_of(model)).load_network(model)
     with torch.no_grad():  # every timing is tied, and no noise parts them
@@ -110,7 +110,7 @@ def test_the_check_passes_a_near_tie_that_falls_the_other_way_but_not_a_wrong_st
         check.verify(check.create_runner(plain), 2)
 
 
-def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, monkeypatch):
+def test_graphs_without_toolkit(model, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     with Synthesizer(model, Settings.from_env(device="cuda", compile="aot", batch_sizes=(1, 4))) as synthesizer:
         synthesizer.runtime.compile_manager.start()
@@ -124,7 +124,7 @@ def test_with_no_toolkit_it_speaks_from_graphs_with_one_upload_a_step(model, mon
         assert len(sends) == engine.stats().steps
 
 
-def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
+def test_rows_fit_free_memory(model, monkeypatch):
     config = BuildConfig.of(model, Settings.from_env(), "cuda")
     network, found = config.load_network(model), []
     for free in (2**14, 2**27, 2**27 + 2**10, 2**40):
@@ -137,7 +137,7 @@ def test_rows_and_pages_follow_the_free_memory(model, monkeypatch):
     assert 2**27 / 16 < sum(tensor.nbytes for tensor in state) < 2**27 / 3
 
 
-def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
+def test_capture_advances_state_once():
     device = torch.device(CudaBackend.device)
     total = torch.zeros(2, device=device)
     graph = GraphedStep(lambda x, times: total.add_(x * times) + 0, device)
@@ -148,7 +148,7 @@ def test_a_capture_moves_the_state_on_once_and_a_host_read_cannot_be_captured():
             GraphedStep(lambda x: x * x.sum().item(), device)(torch.ones(2))
 
 
-def test_a_graph_still_replays_after_an_earlier_one_is_destroyed():
+def test_graph_outlives_earlier_graph():
     device = torch.device(CudaBackend.device)
     gc.collect()  # Graphs that earlier tests left behind must not be destroyed between the two captures.
     weights, x = torch.eye(512, device=device), torch.rand(64, 512)
@@ -160,7 +160,7 @@ def test_a_graph_still_replays_after_an_earlier_one_is_destroyed():
     torch.testing.assert_close(second(x), x)
 
 
-def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
+def test_gpu_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     monkeypatch.setattr(CudaBackend, "sizes", (2,))
     for module in ("tts.models.qwen.runner", "benchmarks.families.qwen"):
@@ -174,7 +174,7 @@ def test_the_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch)
     assert ("upstream" in text) == hasattr(family(model.family), "upstream")
 
 
-def test_with_no_gpu_the_check_says_so_and_fails(monkeypatch):
+def test_gpu_benchmark_fails_without_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", bool)
     with pytest.raises(SystemExit, match="finds no GPU"):
         check_gpu.main([])
@@ -182,7 +182,7 @@ def test_with_no_gpu_the_check_says_so_and_fails(monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU; tests/zerogpu builds a package on the stand-in")
 @pytest.mark.parametrize("mode", ["jit", "aot"])
-def test_a_server_compiles_the_step_and_replays_it(mode, scratch):
+def test_compiled_step_matches_eager(mode, scratch):
     model = family("pocket").random_model(scratch, tiny=True)
     with Synthesizer(model, Settings.from_env(device="cuda", compile=mode, batch_sizes=(1, 4))) as synthesizer:
         before = synthesizer.speak("No. Yes.", seed=1).samples

@@ -19,7 +19,7 @@ SHAPES = {
 
 @pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="needs a GPU, or TRITON_INTERPRET=1")
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
-def test_the_kernel_equals_dense_attention(shape, gpu):
+def test_triton_attention_equals_dense(shape, gpu):
     from tts.backends.cuda.triton_attention import attend
 
     (heads, stored, depth, count, page, window), device = shape, "cpu" if INTERPRETED else "cuda"
@@ -39,7 +39,7 @@ def test_the_kernel_equals_dense_attention(shape, gpu):
 @pytest.mark.skipif(INTERPRETED, reason="the interpreter takes the compiler's place")
 @pytest.mark.parametrize("architecture", [90, 120])
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
-def test_the_kernel_compiles(architecture, shape):
+def test_triton_attention_compiles(architecture, shape):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 

@@ -33,7 +33,7 @@ class MetaDevice(TorchDispatchMode):
 
 
 @torch.no_grad()
-def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downloads_once(model, monkeypatch):
+def test_tensors_stay_on_device(model, monkeypatch):
     network, backend = model.load_network().float(), CudaBackend(fast=True)
     voice = model.encode_preset(network, model.default_voice)
     monkeypatch.setattr(CudaBackend, "device", "meta")
@@ -50,6 +50,6 @@ def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downlo
         batch.release(0)
 
 
-def test_a_tensor_on_the_host_would_be_noticed():
+def test_meta_device_detects_host_tensor():
     with MetaDevice(), pytest.raises(AssertionError, match="mixes devices"):
         torch.ones(2, device="meta") + torch.ones(2)

@@ -1,3 +1,5 @@
+"""Compares the CPU kernels with torch. The tests named `matches_torch` also run against builds for other processors."""
+
 import os
 import platform
 import shutil
@@ -53,7 +55,7 @@ def quantize_to_int8(layer):
 
 
 def rounding_error(packed, weight, x):
-    """The most that a rounded input can add to a sum, where it has 8 bits. With more, 0."""
+    """Return a bound on the error from quantizing the input to int8 or bf16. For a wider input, return 0."""
     is_coarse = packed.weights.shape[5] > 1 and not packed.quant_max
     return is_coarse * weight.float().abs().flatten(1).sum(1).max() * x.abs().flatten(1).amax(1) / 250
 
@@ -67,6 +69,7 @@ def rounding_error(packed, weight, x):
 )
 @torch.no_grad()
 def test_gemm_matches_torch(rows, inputs, outputs, kind):
+    """Also checks that a row's result does not depend on the other rows."""
     torch.manual_seed(rows)
     layer, x = nn.Linear(inputs, outputs), torch.randn(inputs, rows).T
     {"float32": id, "bfloat16": lambda layer: layer.bfloat16().float(), "int8": quantize_to_int8}[kind](layer)
@@ -96,7 +99,7 @@ def test_conv_matches_torch(rows, length, channels, taps, dilation, residual, ac
     )
     x = torch.randn(rows, length + conv.context_size, channels)
     torch.testing.assert_close(PackedGemm(conv)(x), conv(x))
-    x[0] *= 1000  # a loud neighbour must not coarsen the other rows
+    x[0] *= 1000  # A loud row must not change the quantization scale of the other rows.
     errors = PackedGemm(conv, fast=True)(x) - conv(x)
     assert (errors.abs().amax((1, 2)) < 2e-3 * x.abs().amax((1, 2))).all()
 
@@ -117,6 +120,7 @@ def test_single_output_conv_matches_torch(rows, length, channels, taps, activati
 @settings(max_examples=50)
 @given(st.integers(1, 4), st.integers(1, 130), st.integers(1, 70), st.sampled_from([1, 2, 7]), st.booleans())
 def test_streaming_conv_matches_torch(frames, length, channels, taps, fast):
+    """Also checks that the result does not depend on the chunking or on the other streams."""
     torch.manual_seed(length)
     weight = (torch.randn(10, channels, taps) / 10).bfloat16()
     conv, rows = Conv(weight, torch.randn(10), stride=2, activation=Activation.ELU), torch.tensor([3, 0, 1])
@@ -160,6 +164,7 @@ def test_paged_attention_matches_torch(head_dim, count, page_size, starts, group
 @given(st.sampled_from([8, 20, 64]), st.integers(1, 35), st.integers(0, 90))
 @torch.no_grad()
 def test_fused_layer_matches_torch(head_dim, count, start):
+    """The second row is padding. Comparing the pages checks that it writes nothing."""
     torch.manual_seed(count)
     norms, shapes = [nn.LayerNorm(45) for _ in range(2)], ((9 * head_dim, 45), (45, 3 * head_dim), (70, 45), (45, 70))
     for part in nn.ModuleList(norms).parameters():
@@ -226,7 +231,7 @@ def test_gemm_is_independent_of_thread_count(rows):
     packed, x = PackedGemm(nn.Linear(200, 1000)), torch.randn(rows, 200)
     results = []
     try:
-        for threads in (1, 2, 7):  # more than there are cores, so that helpers lose theirs in mid-task
+        for threads in (1, 2, 7):  # With more threads than cores, workers are preempted in the middle of a task.
             native().shiftvoice_set_threads(threads)
             with ThreadPoolExecutor(3) as callers:
                 results += callers.map(packed, [x] * 60)
@@ -247,7 +252,7 @@ def test_deferred_kernels_match_synchronous(threads):
         for x in inputs:
             with work_queue.deferring():
                 for conv, history in zip(convs, histories, strict=True):
-                    x = conv.stream(x, history, rows)  # and the last one's result is let go
+                    x = conv.stream(x, history, rows)  # This drops the last reference to a deferred result.
             assert torch.equal(other(other_input), usual)
             work_queue.synchronize()
             outputs.append(x.clone())
@@ -294,7 +299,7 @@ def assert_checks_pass(*command):
     assert result.returncode == 0 and result.stdout.count(": passed") == 37, result.stdout
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the tests above are this one")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the other tests cover this natively")
 def test_arm_kernels_under_qemu(tmp_path):
     need("qemu-aarch64")
     program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")

@@ -1,4 +1,4 @@
-"""Random weights have no outliers. SmolLM2's have, and it has grouped queries, so it takes the path that Qwen takes."""
+"""Tests the kernels on SmolLM2. Unlike random weights, it has outliers, and like Qwen it uses grouped queries."""
 
 import numpy as np
 import pytest
@@ -19,8 +19,6 @@ TOKENS = 24
 
 
 class ChatStep(DecodeStep):
-    any_rows = True
-
     def __init__(self, network):
         super().__init__()
         self.network, config = network, network.model.config
@@ -39,7 +37,7 @@ class ChatStep(DecodeStep):
 
 @pytest.fixture(scope="module")
 def chat():
-    """The model, and for each question its prompt and transformers' own greedy answer."""
+    """Return the model, the prompts, and the greedy answers from transformers."""
     model, tokenizer = (
         AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.float32),
         AutoTokenizer.from_pretrained(CHAT),

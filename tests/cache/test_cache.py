@@ -9,7 +9,7 @@ from tts.cache import AttentionMetadata, StaticShiftKVCache, make_fixed_attentio
 
 
 def sequence(length, heads=2, depth=8, seed=0):
-    """Queries, keys and values, each [1, heads, length, depth]."""
+    """Return random queries, keys and values, each [1, heads, length, depth]."""
     return torch.randn(3, 1, heads, length, depth, generator=torch.Generator().manual_seed(seed))
 
 

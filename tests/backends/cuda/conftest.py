@@ -1,4 +1,4 @@
-"""These tests run on a GPU where there is one, and otherwise on its stand-in. None needs the network."""
+"""These tests run on a GPU if there is one, and otherwise on the fake in `support.cuda`. None needs the network."""
 
 from pathlib import Path
 from pkgutil import iter_modules
@@ -21,7 +21,7 @@ def gpu():
 
 @pytest.fixture(scope="module")
 def scratch():
-    """Where the other tests' tiny models are, so that each is written once."""
+    """Return the folder with the other tests' tiny models, so that each model is written only once."""
     return Path(Settings.from_env().cache_dir).parent
 
 

@@ -34,7 +34,10 @@ def no_toolkit(backend):
 
 
 def speak_rows(model, network, together):
-    """Three segments of different lengths, for 30 steps each at most. Also the most rows that shared an own step."""
+    """Speak three segments of different lengths, for a limited number of decode steps.
+
+    Return each row's audio, and for each prefill or vocoder step, whether it gave audio and how many rows it had.
+    """
     batch, voice = model.create_runner(network, 3), model.encode_preset(network, model.default_voice)
     spoken, left, most = {row: [] for row in range(3)}, dict.fromkeys(range(3), 60 if model.family == "mini" else 6), []
     for row, text in enumerate(TEXTS):
@@ -59,7 +62,7 @@ def test_batched_prefill_and_vocoder_match_cpu(model):
     expected, _ = speak_rows(model, model.load_network().float(), together=False)
     spoken, other_steps = speak_rows(model, network, together=True)
     for got, wanted in zip(spoken, expected, strict=True):
-        common = min(len(got), len(wanted))  # a row that was cut off may have had more of its frames decoded
+        common = min(len(got), len(wanted))  # A row that was cut off may have had more of its frames vocoded.
         assert common > 4000 and snr(got[:common], wanted[:common]) > 60
     assert len(spoken[0]) == len(expected[0])
     assert other_steps[0] == (False, 3)
@@ -73,7 +76,7 @@ def test_padded_graphs_pass_selfcheck(model, precision):
     check, optimized = SelfCheck(model, plain, config), config.backend.optimized_layers(plain)
     bf16_layers = {name for name, layer in optimized.named_modules() if isinstance(layer, Bf16Linear)}
     assert bool(bf16_layers) == bool(plain.bfloat16_parts(precision == "fast"))
-    assert model.family != "mini" or not bf16_layers  # its timing must stay exact
+    assert model.family != "mini" or not bf16_layers  # Its timing tokens must stay exact.
     batch = check.create_runner(optimized)
     install_graphs(config, batch.executor, capture_now=False)
     for size in (1, 2):
@@ -99,7 +102,7 @@ def test_qwen_bf16_talker_copies_nothing(qwen_folders, monkeypatch):
 def test_selfcheck_tolerates_only_near_ties(scratch, monkeypatch):
     model = family("mini").random_model(scratch, tiny=True)
     plain = (config := config_of(model)).load_network(model)
-    with torch.no_grad():  # every timing is tied, and no noise parts them
+    with torch.no_grad():  # Make all timing logits equal. Temperature 0 then leaves the tie unbroken.
         plain.speech.timing_out.weight.zero_(), plain.speech.timing_out.bias.zero_()
     monkeypatch.setattr("tts.compilation.selfcheck.Segment", lambda *parts: Segment(*parts[:3], 0.0))
     check = SelfCheck(model, plain, config)
@@ -118,7 +121,7 @@ def test_graphs_without_toolkit(model, monkeypatch):
         engine, sends, send = synthesizer.runtime.engine, [], StagingBuffer.send
         assert synthesizer.notices == ["No CUDA toolkit was found."]
         assert engine.executor.network.is_optimized and list(engine.executor.graphs) == [1, 4]
-        monkeypatch.setattr(engine.runner.step, "forward", None)  # no Python of the step may run again
+        monkeypatch.setattr(engine.runner.step, "forward", None)  # A replay must not run the step's Python code.
         monkeypatch.setattr(StagingBuffer, "send", lambda *args: sends.append(1) or send(*args))
         assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
         assert len(sends) == engine.stats().steps
@@ -142,7 +145,7 @@ def test_capture_advances_state_once():
     total = torch.zeros(2, device=device)
     graph = GraphedStep(lambda x, times: total.add_(x * times) + 0, device)
     assert [graph(torch.ones(2), torch.tensor([n])).tolist() for n in (1, 2, 3)] == [[1, 1], [3, 3], [6, 6]]
-    if device.type == "cpu":  # on a GPU, a failed capture may spoil later ones
+    if device.type == "cpu":  # On a real GPU, a failed capture may break later ones.
         assert RecordedGraph.replays
         with pytest.raises(RuntimeError, match="capturing"):
             GraphedStep(lambda x: x * x.sum().item(), device)(torch.ones(2))
@@ -164,7 +167,7 @@ def test_gpu_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch)
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     monkeypatch.setattr(CudaBackend, "sizes", (2,))
     for module in ("tts.models.qwen.runner", "benchmarks.families.qwen"):
-        monkeypatch.setattr(f"{module}.frame_cap", lambda tokens: 7)  # the half second that is timed
+        monkeypatch.setattr(f"{module}.frame_cap", lambda tokens: 7)  # The benchmark needs half a second of audio.
     report = check_gpu.Report(tmp_path / "report.md")
     check_gpu.measure_family(model.family, check_gpu.Plan(scratch, True, (1, 2), ["No, not now."], rounds=1), report)
     text = (tmp_path / "report.md").read_text()
@@ -180,7 +183,7 @@ def test_gpu_benchmark_fails_without_gpu(monkeypatch):
         check_gpu.main([])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU; tests/zerogpu builds a package on the stand-in")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU; tests/zerogpu builds a package on the fake one")
 @pytest.mark.parametrize("mode", ["jit", "aot"])
 def test_compiled_step_matches_eager(mode, scratch):
     model = family("pocket").random_model(scratch, tiny=True)

@@ -1,4 +1,4 @@
-"""The stand-in's device is the CPU, where a tensor that was left on the host goes unnoticed. Here it is `meta`."""
+"""Checks device placement on the `meta` device. The fake GPU is the CPU, where a tensor left on the host would work."""
 
 import pytest
 import torch
@@ -10,13 +10,13 @@ from tts.models.segments import Phase, Segment
 
 pytestmark = [
     pytest.mark.usefixtures("gpu", "short_qwen"),
-    pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU holds the other tests to this"),
+    pytest.mark.skipif(torch.cuda.is_available(), reason="on a GPU, the other tests check placement"),
 ]
 aten = torch.ops.aten
 
 
 class MetaDevice(TorchDispatchMode):
-    """Only a copy may cross between it and the host, and what comes back is zeros."""
+    """Treats `meta` as a GPU. Only a copy may mix it with the host, and a download returns zeros."""
 
     downloads = 0
 
@@ -34,6 +34,7 @@ class MetaDevice(TorchDispatchMode):
 
 @torch.no_grad()
 def test_tensors_stay_on_device(model, monkeypatch):
+    """Also checks that a step downloads at most one tensor."""
     network, backend = model.load_network().float(), CudaBackend(fast=True)
     voice = model.encode_preset(network, model.default_voice)
     monkeypatch.setattr(CudaBackend, "device", "meta")

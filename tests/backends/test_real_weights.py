@@ -58,7 +58,7 @@ def greedy(executor, prompts, forced=None):
         executor.step.cache.reserve(row, len(prompt) + TOKENS)
         prefill(decoder, decoder.embed_tokens(prompt[None, :-1]), executor.step.cache, row)
     for index in range(TOKENS):
-        metadata = executor.place([0, 1], [len(prompt) - 1 + index for prompt in prompts])
+        metadata = executor.decode_metadata([0, 1], [len(prompt) - 1 + index for prompt in prompts])
         predicted.append(executor([tokens[:, None], *metadata]).argmax(1))
         tokens = predicted[-1] if forced is None else forced[:, index]
     return np.stack(predicted, 1)

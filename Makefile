@@ -27,6 +27,7 @@ test-all: .venv/.dev .venv/qwen-tts .venv/distillmos chromium
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(shell find tts tests -name '*.c' -o -name '*.cpp' -o -name '*.h')
 	$(BIN)/mypy
 
 bench: .venv/.dev .venv/qwen-tts

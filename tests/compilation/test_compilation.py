@@ -17,10 +17,10 @@ from support.signals import snr
 import tts
 from benchmarks.parity import STEP_TOLERANCE, compare
 from benchmarks.texts import SENTENCES, long_text
+from tts.backends.checksum import has_valid_checksum
 from tts.backends.cpu.kernels.build import library_name
-from tts.backends.cpu.kernels.library import Group
-from tts.backends.cpu.packed import Packed
-from tts.backends.sealed import is_whole
+from tts.backends.cpu.kernels.library import DotFormat
+from tts.backends.cpu.packed import PackedGemm
 from tts.compilation import stages
 from tts.compilation.aot import export_step
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
@@ -102,7 +102,7 @@ def test_damaged_files_and_killed_builder(compiled_mini, tmp_path):
     for file in (folder / library_name(), *folder.glob("mini-*-2.so")):
         file.write_bytes(file.read_bytes()[:20_000])
     with open_tuned("mini", (2,), cache_dir=folder) as synthesizer:
-        assert is_whole(folder / library_name()) and synthesizer.path == "eager"
+        assert has_valid_checksum(folder / library_name()) and synthesizer.path == "eager"
         (builder,) = eventually(lambda: [p for p in psutil.Process().children() if str(folder) in str(p.cmdline())])
         eventually(lambda: os.sched_getscheduler(builder.pid) == os.SCHED_IDLE)
         assert os.getsid(builder.pid) == os.getsid(0)
@@ -137,8 +137,8 @@ def test_package_survives_oom_but_not_failed_check(compiled_mini, mini, tmp_path
 
 
 def test_wrong_kernels_fall_back_with_notice(compiled_mini, tiny, tiny_folder, monkeypatch):
-    stream = Packed.stream
-    monkeypatch.setattr(Packed, "stream", lambda *args: stream(*args) * 1.02)
+    stream = PackedGemm.stream
+    monkeypatch.setattr(PackedGemm, "stream", lambda *args: stream(*args) * 1.02)
     with tts.Synthesizer.open(
         Settings.from_env(model=str(tiny_folder), compile="aot", precision="fast")
     ) as synthesizer:
@@ -172,10 +172,12 @@ def test_jit_mode_is_not_reported_stuck(mini, monkeypatch):
         assert snr(synthesizer.speak("Hello.", seed=1).samples, mini.speak("Hello.", seed=1).samples) > 60
 
 
-@pytest.mark.parametrize("groups", [None, Group.SHORTS | Group.HALVES | Group.BYTES], ids=["native", "all forms"])
-def test_fast_mini_vocoder_matches_eager(compiled_mini, monkeypatch, groups):
-    if groups:  # those that this processor lacks run as portable code
-        monkeypatch.setattr("tts.backends.cpu.packed.native_groups", lambda: groups)
+@pytest.mark.parametrize(
+    "formats", [None, DotFormat.INT16 | DotFormat.BF16 | DotFormat.INT8], ids=["native", "all formats"]
+)
+def test_fast_mini_vocoder_matches_eager(compiled_mini, monkeypatch, formats):
+    if formats:  # those that this processor lacks run as portable code
+        monkeypatch.setattr("tts.backends.cpu.packed.native_dot_formats", lambda: formats)
     with tts.load("mini", "fast") as synthesizer:
         runtime, expected = synthesizer.runtime, synthesizer.speak(long_text(2), seed=1).samples
         runtime.engine.executor.replace_network(runtime.config.backend.optimized_layers(runtime.network))

@@ -170,9 +170,9 @@ def test_unfilled_prefix_is_not_shared(tiny, tiny_folder, monkeypatch, failing_l
         with monkeypatch.context() as patch, pytest.raises(tts.SynthesisError, match="ZeroDivisionError"):
             patch.setattr(cache, "fill", partial_fill)
             synthesizer.speak("Hello.", "long", seed=1)
-        assert not cache.pool.holds(tiny.library.encoded("long").key)
+        assert not cache.pool.has_prefix(tiny.library.encoded("long").key)
         assert snr(*(each.speak("Hello.", "long", seed=1).samples for each in (synthesizer, tiny))) > 60
-        assert cache.pool.holds(tiny.library.encoded("long").key)
+        assert cache.pool.has_prefix(tiny.library.encoded("long").key)
 
 
 def test_device_failure_reaches_every_reader(tiny_folder, monkeypatch):

@@ -1,6 +1,9 @@
-"""The CPU: our kernels on their own threads, and one small package around them."""
+"""The CPU backend. It runs most of a step in our multithreaded kernels, and compiles the rest with AOTInductor."""
 
-from collections.abc import Sequence
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,29 +11,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tts.backends.base import StepFunction
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.kernels.build import built_library, library_name
+from tts.backends.cpu.fused import FusedGatedConv, FusedLayer, KernelHistoryConcat, WinogradMrf
+from tts.backends.cpu.kernels.build import ensure_built, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
-from tts.backends.cpu.layer import FusedLayer
 from tts.backends.cpu.package import Package
-from tts.backends.cpu.packed import Packed
-from tts.backends.cpu.streaming import FusedGate, KernelJoin
-from tts.backends.cpu.threads import FreeCores, usable_cores, use_threads
-from tts.backends.cpu.winograd import WinogradBranches
-from tts.backends.cpu.work_queue import KernelWorkQueue
-from tts.backends.protocol import StepFunction
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
+from tts.backends.cpu.packed import PackedGemm
+from tts.backends.cpu.threads import FreeCores, set_torch_threads, usable_cores
 from tts.layers.attention import use_attention
-from tts.layers.branches import Branches
-from tts.layers.conv import Conv, Join
-from tts.layers.gate import Gate
-from tts.layers.network import Network
+from tts.layers.conv import Conv, GatedConv, HistoryConcat, MultiReceptiveField
+from tts.layers.network import Network, WorkQueue, copy_sharing_tensors, replace_layers
 from tts.layers.transformer import GeluLayer
 
 
 class CpuBackend:
-    sizes: tuple[int, ...] = (1, 2, 4, 8)  # past 8 rows a CPU gains no more, and a step would outlast its own audio
-    packs_stored_weights = True
+    """Implements `Backend`. `fast` allows reduced precision, and `folder` holds the built kernels."""
+
+    # Beyond 8 rows, a CPU's throughput no longer grows, and a step would take longer than the audio that it makes.
+    sizes: tuple[int, ...] = (1, 2, 4, 8)
+    packs_checkpoint_weights = True
     supports_graphs = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
@@ -50,22 +50,24 @@ class CpuBackend:
         return network.float()
 
     def optimized_layers(self, network: Network) -> Network:
-        load_library(built_library(self._folder))
+        load_library(ensure_built(self._folder))
         native().shiftvoice_set_threads(usable_cores())
         optimized = copy_sharing_tensors(network)
-        replace_layers(optimized, (Branches,), WinogradBranches)
-        replace_layers(optimized, (Join,), KernelJoin)
+        replace_layers(optimized, (MultiReceptiveField,), WinogradMrf)
+        replace_layers(optimized, (HistoryConcat,), lambda _: KernelHistoryConcat())
         quantizable_modules = optimized.quantizable_modules if self._fast else ()
         for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
-            replace_layers(layers, (type(layers[0]),), partial(FusedLayer.of_gated, fast=fast))
+            replace_layers(layers, (type(layers[0]),), partial(FusedLayer.from_gated, fast=fast))
+        # The quantizable modules are replaced first. The last pass gives all remaining layers exact kernels.
         for part in [*quantizable_modules, optimized]:
-            replace_layers(part, (GeluLayer,), partial(FusedLayer.of_gelu, fast=part is not optimized))
-            replace_layers(part, (Gate,), partial(FusedGate, fast=part is not optimized))
-            replace_layers(part, (nn.Linear, Conv), partial(Packed, fast=part is not optimized))
+            fast = part is not optimized
+            replace_layers(part, (GeluLayer,), partial(FusedLayer.from_gelu, fast=fast))
+            replace_layers(part, (GatedConv,), partial(FusedGatedConv, fast=fast))
+            replace_layers(part, (nn.Linear, Conv), partial(PackedGemm, fast=fast))
         for decoder in optimized.cached_decoders:
-            use_attention(decoder, "cpu", torch.ops.shiftvoice.attend.default)
-        for weight in optimized.parameters():  # not the buffers, which hold the packed weights
+            use_attention(decoder, "cpu", torch.ops.shiftvoice.paged_attention.default)
+        for weight in optimized.parameters():  # The buffers hold the packed weights, and must keep their types.
             weight.data = weight.data.float()
         optimized.is_optimized = optimized.skips_masked = True
         optimized.work_queue = KernelWorkQueue()
@@ -76,8 +78,8 @@ class CpuBackend:
 
     def package_options(self) -> dict[str, Any]:
         return {
-            "cpp.threads": 1,  # what is left between our kernels is small, and OpenMP would make it wait
-            "cpp.vec_isa_ok": True,  # or a trial is compiled for each instruction set
+            "cpp.threads": 1,  # The work between our kernels is too small to repay OpenMP's synchronization.
+            "cpp.vec_isa_ok": True,  # Otherwise Inductor compiles a test program for each instruction set.
             "aot_inductor.custom_ops_to_c_shims": c_declarations() if native() else {},
         }
 
@@ -94,7 +96,33 @@ class CpuBackend:
         return step
 
     def set_thread_count(self, optimized: bool) -> None:
-        use_threads(1 if optimized else self._free_cores.count())
+        set_torch_threads(1 if optimized else self._free_cores.count())  # Our kernels have their own thread pool.
 
     def release_threads(self) -> None:
-        use_threads(1)  # or OpenMP's idle threads would slow another model's engine
+        set_torch_threads(1)  # OpenMP's idle threads would slow down another model's engine.
+
+
+class KernelWorkQueue(WorkQueue):
+    """Defers kernels to the queue in kernels/work_queue.h, which idle workers run between other kernels."""
+
+    is_async = True
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        native().shiftvoice_set_deferring(1)
+        try:
+            yield
+        finally:
+            native().shiftvoice_set_deferring(0)
+
+    def synchronize(self) -> None:
+        native().shiftvoice_synchronize()
+
+
+def release_free_memory() -> None:
+    """Return freed heap memory to the operating system.
+
+    After a model has loaded, glibc would keep about 200 MB for as long as anything above it on the heap is in use.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

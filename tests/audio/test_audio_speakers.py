@@ -30,7 +30,7 @@ def test_playback_matches_saved_file(tmp_path):
     # This device takes no time, so it gets silence whenever it is ahead of the model.
     assert np.square(played).sum() == pytest.approx(np.square(expected).sum(), rel=1e-3)
     ends = [samples[: np.flatnonzero(np.abs(samples) > 0.05)[-1]][-200:] for samples in (played, expected)]
-    assert snr(*ends) > 40
+    assert snr(*ends) > 60
 
 
 def test_missing_sound_device_is_reported(tmp_path):

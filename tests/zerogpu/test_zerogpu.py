@@ -114,7 +114,7 @@ def test_second_model_is_preloaded(zero, running_space, tiny):
     (scheduler, _, client), folders = zero, (running_space[2], Path(os.environ["TTS_CACHE_DIR"]) / "zerogpu")
     scheduler.keeps_worker, expected = False, tiny.speak("Hello.", seed=4).samples
     before = [sorted(folder.rglob("*")) for folder in folders]
-    assert snr(stream(client, "Hello.", model="tiny")[0], expected) > 50 and not stream(client, "Hello.")[1]
+    assert snr(stream(client, "Hello.", model="tiny")[0], expected) > 60 and not stream(client, "Hello.")[1]
     assert len(scheduler.calls("/allow")) == 2
     assert [sorted(folder.rglob("*")) for folder in folders] == before
 

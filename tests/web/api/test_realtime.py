@@ -66,7 +66,7 @@ def test_realtime_responses_keep_order_and_metadata(realtime, mini):
         *events, done = until(realtime, "response.done")
         assert (done.response.status, done.response.metadata) == ("completed", {"context_id": text})
         assert {event.response_id for event in events if "audio" in event.type} == {done.response.id}
-        assert snr(audio_of(events), soxr.resample(mini.speak(text, ours, 3, speed=1.5).samples, 22_050, 24_000)) > 40
+        assert snr(audio_of(events), soxr.resample(mini.speak(text, ours, 3, speed=1.5).samples, 22_050, 24_000)) > 60
 
 
 def test_realtime_cancels_running_and_queued_responses(realtime, server, monkeypatch):
@@ -129,7 +129,7 @@ def test_script_is_extracted_from_instructions(realtime, mini):
     script = "\nSay exactly the following:\nNote: it is late.\n"
     realtime.response.create(response={"input": [], "instructions": script, "seed": 1})
     expected = mini.speak("Note: it is late.", seed=1).samples
-    assert snr(audio_of(until(realtime, "response.done")), soxr.resample(expected, 22_050, 24_000)) > 40
+    assert snr(audio_of(until(realtime, "response.done")), soxr.resample(expected, 22_050, 24_000)) > 60
     realtime.response.create(response={"input": [], "instructions": "Greet the caller."})
     assert "Say exactly" in until(realtime, "response.done")[-1].response.status_details.error.message
     fields, line = extract_script({"instructions": "Whisper. Say exactly the following, and no more: Hi."})

@@ -31,7 +31,7 @@ def expected(mini):
 @pytest.mark.parametrize("text", [str, iter])
 def test_ssml_from_python(mini, expected, text):
     audio = mini.speak(text(SSML), seed=1)
-    assert snr(audio.samples, expected) > 40
+    assert snr(audio.samples, expected) > 60
     assert [notice.kind for notice in audio.notices] == ["ignored"]
     assert [mark.text for mark in audio.marks] == ["Good", "morning.", "Good", "night."]
     slow = mini.speak("Good morning.[pause 1s][voice john]Good night.", seed=1, speed=0.5).marks[3]
@@ -40,14 +40,14 @@ def test_ssml_from_python(mini, expected, text):
 
 def test_ssml_from_command_line(expected, tmp_path, capsys):
     main(["say", SSML, "--model", "mini", "--seed", "1", "-o", str(tmp_path / "a.wav")])
-    assert snr(soundfile.read(tmp_path / "a.wav")[0], expected) > 40
+    assert snr(soundfile.read(tmp_path / "a.wav")[0], expected) > 60
     assert "<mark>" in capsys.readouterr().err
 
 
 def test_ssml_over_http(server, expected):
     body = {"input": SSML, "seed": 1, "response_format": "pcm"}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=120)
-    assert snr(from_pcm(reply.content), soxr.resample(expected, 22_050, 24_000)) > 40
+    assert snr(from_pcm(reply.content), soxr.resample(expected, 22_050, 24_000)) > 60
     assert "<mark>" in reply.headers["x-notice"]
 
 
@@ -58,7 +58,7 @@ def test_ssml_over_socket_in_pieces(server, expected):
             socket.send(json.dumps(event))
         messages = list(socket)
     audio = b"".join(message for message in messages if isinstance(message, bytes))
-    assert snr(from_pcm(audio), soxr.resample(expected, 22_050, 24_000)) > 40
+    assert snr(from_pcm(audio), soxr.resample(expected, 22_050, 24_000)) > 60
     assert "<mark>" in json.loads(messages[-1])["notices"][0]
 
 

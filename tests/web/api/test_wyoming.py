@@ -62,7 +62,7 @@ def kinds(events):
 def assert_speaks(events, expected):
     assert {(e.data["rate"], e.data["width"], e.data["channels"]) for e in events if "rate" in e.data} == {(24e3, 2, 1)}
     audio = from_pcm(b"".join(event.payload or b"" for event in events))
-    assert snr(audio, soxr.resample(expected.samples, expected.sample_rate, 24_000)) > 40
+    assert snr(audio, soxr.resample(expected.samples, expected.sample_rate, 24_000)) > 60
 
 
 @pytest.fixture

@@ -288,7 +288,7 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
             page.click("#speak")
             wait_until_made(page)
             expect(page.locator(".sv-error")).to_be_hidden()
-            assert snr(received(page), before) > 50
+            assert snr(received(page), before) > 60
             page.select_option("#voice", "mine")
             page.click("#speak")
             expect(page.locator(".sv-error")).to_contain_text("Unknown voice 'mine'")

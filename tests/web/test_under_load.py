@@ -229,9 +229,9 @@ def test_disconnects_leak_no_threads_or_rows(pocket_server):
 @pytest.mark.parametrize("stream_format", ["audio", "sse"])
 def test_midstream_failure_breaks_connection_without_logging_text(server, monkeypatch, caplog, stream_format):
     caplog.set_level(logging.DEBUG, "tts")
-    batch, calls = server.service.default.runtime.engine.runner, iter(range(10**6))
-    vocode, data = batch._vocode, b""
-    monkeypatch.setattr(batch, "_vocode", lambda state: 1 / 0 if next(calls) in (0, 4) else vocode(state))
+    runner, calls = server.service.default.runtime.engine.runner, iter(range(10**6))
+    vocode, data = runner._vocode_stream, b""
+    monkeypatch.setattr(runner, "_vocode_stream", lambda state: 1 / 0 if next(calls) in (0, 4) else vocode(state))
     with request(server.url, "My secret plan.") as early:
         assert early.status_code == 500
     with (

@@ -94,10 +94,8 @@ class SingleOutputConv(Conv):
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        taps, length = (
-            F.linear(self.activation.apply(x, self.slope), self.weight[0].float()),
-            x.shape[1] - self.context_size,
-        )
+        taps = F.linear(self.activation.apply(x, self.slope), self.weight[0].float())
+        length = x.shape[1] - self.context_size
         y = sum(
             (taps[:, tap : tap + length, tap, None] for tap in range(self.context_size)),
             taps[:, self.context_size :, -1:],

@@ -73,6 +73,16 @@ class WeightOnlyLinear(nn.Linear):
         return y if self.bias is None else y + self.bias
 
 
+def weight_only_linears(*modules: nn.Module) -> list[WeightOnlyLinear]:
+    return [layer for module in modules for layer in module.modules() if isinstance(layer, WeightOnlyLinear)]
+
+
+def quantize_to_int8(*modules: nn.Module) -> None:
+    """Quantize every `WeightOnlyLinear` in the modules, in place."""
+    for layer in weight_only_linears(*modules):
+        layer.quantize_to_int8()
+
+
 class ChannelSelect(WeightOnlyLinear):
     """Rearranges channels: each row of its weights has a single 1. A backend must never quantize its input."""
 

@@ -1,1 +1,1 @@
-"""The model families, behind the two protocols in `protocols`."""
+"""The model families. Each subclasses `base.Model` and `runner.ModelRunner`, and is listed in `registry`."""

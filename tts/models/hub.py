@@ -5,7 +5,6 @@ import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 import huggingface_hub  # Its submodules load on first use, so a model in a folder does not pay for them.
 
@@ -140,9 +139,3 @@ def _has_valid_checksum(file: HubFile, path: Path) -> bool:
         return True
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
-
-
-def reject(file: Path, reason: object) -> NoReturn:
-    """Remove a downloaded file that cannot be parsed, and raise `DownloadError`."""
-    discard(file)
-    raise DownloadError(f"{file} was damaged ({reason}), and has been removed. Start again to download it.")

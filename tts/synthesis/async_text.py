@@ -20,10 +20,7 @@ class AsyncTextBridge:
         self._task: Task[None] | None = None
 
     def start(self) -> None:
-        """Start reading on the running loop.
-
-        One task does all of it, which a generator that uses a timeout requires.
-        """
+        """Start reading on the running loop. One task reads it all, as a generator that uses a timeout requires."""
         import asyncio
 
         self._task = self._task or asyncio.create_task(self._forward())

@@ -26,7 +26,7 @@ NATURAL_PAUSE: Mapping[Ending, float] = {
     "paragraph": 0.6,
 }
 NOTHING_TO_SAY_SECONDS = 0.25  # Some clients treat a reply with no audio as a failure.
-LONGEST_SILENT_CHUNK = 2.0
+MAX_SILENT_CHUNK_SECONDS = 2.0
 
 
 class PostProcessor:
@@ -60,8 +60,8 @@ class PostProcessor:
         return self._speed * segment.sentence.speed
 
     def _silence(self, seconds: float) -> Iterator[Chunk]:
-        while len(samples := silence(max(0.0, min(seconds, LONGEST_SILENT_CHUNK)), self._rate)):
-            seconds -= LONGEST_SILENT_CHUNK
+        while len(samples := silence(max(0.0, min(seconds, MAX_SILENT_CHUNK_SECONDS)), self._rate)):
+            seconds -= MAX_SILENT_CHUNK_SECONDS
             yield self._chunk(samples)
 
     def _speak(self, segment: Segment, outputs: Iterable[SegmentOutput]) -> Iterator[Chunk]:

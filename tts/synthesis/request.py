@@ -18,7 +18,7 @@ from tts.voices.manifests import Voice
 
 MAX_SEED = 2**64 - 1
 MAX_TEMPERATURE = 2.0
-MAX_LINE = 10_000
+MAX_OPTION_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ def _check_number(name: str, value: Any, minimum: float, maximum: float) -> None
 
 
 def _line(name: str, text: object) -> str:
-    if not isinstance(text, str | None) or len(text or "") > MAX_LINE:
-        raise InputError(f"The {name} must be text, of at most {MAX_LINE:,} characters.", name)
+    if not isinstance(text, str | None) or len(text or "") > MAX_OPTION_CHARACTERS:
+        raise InputError(f"The {name} must be text, of at most {MAX_OPTION_CHARACTERS:,} characters.", name)
     return one_line(text or "")
 
 

@@ -32,7 +32,7 @@ MAX_ENCODED_BYTES = 256 * 2**20  # A 10 s voice takes 6 MB, or 24 MB for a 24-la
 MAX_UNSAVED_CLONES = 100  # Each takes at most 3 MB. The least recently used is evicted.
 UNSAVED_PREFIX = "clone-"
 NAME = re.compile(r"\w[\w.-]{0,59}")
-MAX_TRANSCRIPT = 2000  # In characters.
+MAX_TRANSCRIPT_CHARS = 2000
 NO_CONSENT = "Cloning needs the speaker's consent. Confirm that you have it."
 
 
@@ -195,8 +195,8 @@ def _size(voice: EncodedVoice) -> int:
 def _with_transcript(clip: Clip, transcript: object) -> Clip:
     if transcript is None:
         return clip
-    if not isinstance(transcript, str) or len(transcript) > MAX_TRANSCRIPT:
-        raise InputError(f"The transcript must be the clip's words, in at most {MAX_TRANSCRIPT:,} characters.")
+    if not isinstance(transcript, str) or len(transcript) > MAX_TRANSCRIPT_CHARS:
+        raise InputError(f"The transcript must be the clip's words, in at most {MAX_TRANSCRIPT_CHARS:,} characters.")
     if clip.notice and transcript.strip():
         return replace(clip, notice=f"{clip.notice} The transcript no longer fits it, and is left out.")
     return replace(clip, transcript=one_line(transcript))

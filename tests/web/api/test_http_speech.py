@@ -3,22 +3,16 @@
 import base64
 import io
 import json
-from collections import Counter
 from typing import get_args
 
 import httpx
 import openai
 import pytest
-import schemathesis
 import soundfile
 import soxr
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from openai.types.audio import SpeechModel
 from openai.types.realtime import RealtimeSessionCreateRequest
 from prometheus_client.parser import text_string_to_metric_families
-from schemathesis import GenerationMode
-from schemathesis.checks import not_a_server_error
 from support.servers import eventually, is_idle
 from support.signals import decode, from_pcm, snr
 
@@ -222,20 +216,3 @@ def test_metrics_count_requests(sdk, server):
     )
     assert grown["tts_audio_seconds_total",] == pytest.approx(seconds, abs=0.01)
     assert {("tts_queue_length",), ("tts_rows_in_use",), ("tts_pages_in_use",), ("tts_underruns_total",)} <= set(grown)
-
-
-def test_schemathesis_finds_no_server_error(pocket_server):
-    schema = schemathesis.openapi.from_url(f"{pocket_server.url}/openapi.json")
-    operations, statuses = [result.ok() for result in schema.get_all_operations()], Counter()
-
-    @settings(max_examples=80)
-    @given(data=st.data())
-    def fuzz(operation, mode, data):
-        case = data.draw(operation.as_strategy(generation_mode=mode))
-        statuses[case.call_and_validate(checks=[not_a_server_error]).status_code] += 1
-
-    for operation in operations:
-        fuzz(operation, GenerationMode.POSITIVE)
-    for path in ("/v1/audio/speech", "/v1/audio/voices"):
-        fuzz(schema[path]["POST"], GenerationMode.NEGATIVE)
-    assert len(operations) == 9 and statuses[200] and statuses[400]

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("short_qwen")
 @pytest.fixture(scope="module")
 def qwen(qwen_folders):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tts.models.qwen.batch.frame_cap", lambda tokens: 4)
+        patch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4)
         with running(model=str(qwen_folders["presets"])) as server:
             yield server
 

@@ -68,7 +68,7 @@ def test_forget_clears_tabs_and_server_clones(browser, pocket_server, tmp_path, 
         assert len(set(clones) - others) == 1
 
         second.on("dialog", lambda dialog: dialog.accept())
-        monkeypatch.setattr(pocket_server.service.models, "forget_clone", Mock(side_effect=BusyError("Busy.")))
+        monkeypatch.setattr(pocket_server.service.models.cache, "forget_clone", Mock(side_effect=BusyError("Busy.")))
         second.click("#forget")
         expect(first.locator("#text")).to_have_value(EXAMPLE)
         expect(second.locator("#forget-note")).to_contain_text("still has your cloned voices")

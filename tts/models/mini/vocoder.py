@@ -97,10 +97,7 @@ class VocoderStream:
         self._output_counts: Counter[str] = Counter()  # By layer: its outputs so far.
 
     def push(self, vocoder: Vocoder, priors: Tensor, last: bool, work_queue: WorkQueue = Network.work_queue) -> Tensor:
-        """Take [frames, 192] priors.
-
-        Return the samples that later frames cannot change, or with `last` all the rest.
-        """
+        """Take [frames, 192] priors. Return the samples that later frames cannot change, or with `last`, all."""
         with work_queue.deferring():
             x = _StreamCall(vocoder, last, self._histories, self._output_counts).run(priors[None])
         work_queue.synchronize()

@@ -13,10 +13,9 @@ from tts.errors import InputError, ModelError
 from tts.models.base import Capabilities, Model
 from tts.models.fingerprints import fingerprint_of
 from tts.models.pocket import config
-from tts.models.pocket.prompt import prepare
+from tts.models.pocket.prompt import prepare, read_tokenizer
 from tts.models.pocket.releases import DEFAULT_CONFIG, DEFAULT_VOICES, GATED_REPO, RELEASES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
-from tts.models.pocket.tokenizer import read_tokenizer
 from tts.models.segments import EncodedVoice, Prompt
 from tts.text.options import LANGUAGE_CODES
 
@@ -55,7 +54,7 @@ class PocketModel(Model):
     def variant_for(self, purpose: str) -> str | None:
         """Return the language's own model, with 24 layers if this one has them. A folder has no variants."""
         language = next((name for name in DEFAULT_VOICES if LANGUAGE_CODES[name] == purpose), None)
-        if language is None or not isinstance(self._source, HubSource):
+        if language is None or not self._source.is_from_hub:
             return None
         deep = f"{language}_24l"
         return self.named(deep if self.name.endswith("_24l") and deep in RELEASES else language).name
@@ -70,7 +69,7 @@ class PocketModel(Model):
         file = self._source.weights()
         from tts.models.pocket.network import PocketNetwork
 
-        network = PocketNetwork(self._source.architecture, self._read(file), str(file), int8)
+        network = PocketNetwork(self._source.architecture, self._source.read_tensors(file), str(file), int8)
         network.checkpoint_id = self._source.checkpoint_id()
         return network
 
@@ -83,11 +82,11 @@ class PocketModel(Model):
         return self._source.preset_names()
 
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
-        tensors = self._read(self._source.preset(name))
+        tensors = self._source.read_tensors(self._source.preset(name))
         try:
             return self._voice_from_tensors(network, tensors, name)
         except InputError as error:
-            if isinstance(self._source, FolderSource):
+            if not self._source.is_from_hub:
                 raise
             fix = "Use another voice or model, and report this. If HF_ENDPOINT names a mirror, unset it."
             raise ModelError(f"Kyutai's voice {name!r} does not match the weights of {self.name}. {fix}") from error
@@ -95,7 +94,7 @@ class PocketModel(Model):
     def encode_export(self, network: Any, path: Path) -> EncodedVoice:
         from safetensors.torch import load  # `load_file` refuses a path that is not UTF-8.
 
-        try:  # Do not use `_read`, which may delete a file that it cannot parse.
+        try:  # Do not use `read_tensors`, which may delete a file that it cannot parse.
             return self._voice_from_tensors(network, load(path.read_bytes()), path.stem)
         except SafetensorError as error:
             raise InputError(f"{path.name} is not a voice that pocket-tts exported. Export it again.") from error
@@ -118,14 +117,6 @@ class PocketModel(Model):
         try:
             return read_tokenizer(file)
         except Exception as error:  # The tokenizer libraries raise plain `Exception`.
-            self._source.reject(file, error)
-
-    def _read(self, file: Path) -> Any:
-        from safetensors.torch import load_file
-
-        try:
-            return load_file(file)
-        except SafetensorError as error:
             self._source.reject(file, error)
 
     def _voice_from_tensors(self, network: Any, tensors: Any, name: str) -> EncodedVoice:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata
 from tts.layers.network import Network
-from tts.layers.weight_only import WeightOnlyLinear
+from tts.layers.weight_only import WeightOnlyLinear, quantize_to_int8, weight_only_linears
 from tts.models.checkpoint import Checkpoint
 from tts.models.pocket.config import LATENT_SIZE, Architecture
 from tts.models.pocket.encoder import MimiEncoder
@@ -51,10 +51,8 @@ class PocketNetwork(Network):
         self.register_buffer("voice_bos", bos)
         to_frame = file.stored("mimi.quantizer.output_proj.weight", sizes.decoder.width, LATENT_SIZE, 1)
         self.latent_proj = WeightOnlyLinear(to_frame[..., 0])
-        self.mimi, self.encoder = (
-            read_decoder(file, sizes.decoder),
-            MimiEncoder(file, sizes.encoder, sizes.voice_latent_size),
-        )
+        self.mimi = read_decoder(file, sizes.decoder)
+        self.encoder = MimiEncoder(file, sizes.encoder, sizes.voice_latent_size)
         file.check_complete()
         self.eval().requires_grad_(False)
 
@@ -66,12 +64,11 @@ class PocketNetwork(Network):
             to_values = layer.attention_in.weight[2 * sizes.heads * sizes.head_size :].float()
             self.bos_values = F.linear(layer.attention_norm(bos), to_values).flatten().numpy()
         # Mimi's convolutions are not quantized, because their error would be audible.
-        quantized = self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer
-        for linear in _stored_linears(*quantized) if int8 else ():
-            linear.quantize_to_int8()
+        if int8:
+            quantize_to_int8(self.backbone.layers, self.head.modulation, self.head.blocks, self.mimi.transformer)
 
     def float(self) -> Self:
-        for linear in _stored_linears(self):
+        for linear in weight_only_linears(self):
             linear.dequantize()
         return super().float()
 
@@ -86,7 +83,3 @@ class PocketNetwork(Network):
 
     def bfloat16_parts(self, fast: bool) -> list[nn.Module]:
         return self.quantizable_modules if fast else []
-
-
-def _stored_linears(*parts: nn.Module) -> list[WeightOnlyLinear]:
-    return [layer for part in parts for layer in part.modules() if isinstance(layer, WeightOnlyLinear)]

@@ -1,7 +1,11 @@
-"""Formats text as it was in Pocket's training data, and sets a segment's length cap."""
+"""Formats text as it was in Pocket's training data, tokenizes it, and sets a segment's length cap."""
 
 import math
 import re
+from collections.abc import Callable
+from pathlib import Path
+
+from tokenizers import Tokenizer
 
 from tts.models.pocket.config import FRAME_RATE, Rules
 
@@ -9,6 +13,18 @@ FINAL_MARKS = tuple(".!?…")
 WEAK_MARKS = ",;:-–— "
 CLOSING = "\"'”’)]» "
 SHORT_WORDS = 4
+
+
+def read_tokenizer(file: Path) -> Callable[[str], list[int]]:
+    """Return a function that tokenizes text. The small models ship only a SentencePiece file."""
+    if file.suffix != ".model":
+        tokenizer = Tokenizer.from_file(str(file))
+        return lambda text: tokenizer.encode(text).ids
+    from sentencepiece import SentencePieceProcessor
+
+    pieces = SentencePieceProcessor()
+    pieces.load_from_serialized_proto(file.read_bytes())
+    return pieces.encode
 
 
 def prepare(text: str, rules: Rules) -> tuple[str, int]:

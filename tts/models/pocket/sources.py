@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
 from tts.errors import DownloadError, InputError, ModelError
 from tts.models import hub
+from tts.models.files import ModelFiles
 from tts.models.fingerprints import id_of_files
 from tts.models.hub import HubFile
 from tts.models.pocket.config import parse_config
@@ -24,7 +24,9 @@ from tts.models.pocket.releases import (
 log = logging.getLogger(__name__)
 
 
-class HubSource:
+class HubSource(ModelFiles):
+    is_from_hub = True
+
     def __init__(self, config: str) -> None:
         if config not in RELEASES:
             raise InputError(f"Shiftvoice has no Pocket configuration {config!r}. It runs: {', '.join(RELEASES)}.")
@@ -60,11 +62,8 @@ class HubSource:
     def preset(self, name: str) -> Path:
         return hub.fetch(HubFile(OPEN_REPO, f"{self._folder}/embeddings/{name}.safetensors", VOICES_REVISION))
 
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        hub.reject(file, reason)
 
-
-class FolderSource:
+class FolderSource(ModelFiles):
     """A folder with `config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
 
     def __init__(self, folder: Path) -> None:
@@ -93,9 +92,6 @@ class FolderSource:
 
     def preset(self, name: str) -> Path:
         return self._find(f"embeddings/{name}.safetensors")
-
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again; pickles are never read.")
 
     def _find(self, named: str) -> Path:
         """Prefer the folder's own copy, so that a folder can be moved although its configuration has absolute paths."""

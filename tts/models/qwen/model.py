@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
 from tts.audio.level import active_rms
@@ -78,12 +77,16 @@ class QwenModel(Model):
         from tts.models.qwen.config import CodecConfig
 
         config, codec = self._source.config, self._source.read(CodecConfig, CODEC_CONFIG)
+        from tts.layers.weight_only import quantize_to_int8
+        from tts.models.checkpoint import Checkpoint
         from tts.models.qwen.network import QwenNetwork
 
-        network = QwenNetwork(config, codec, self._read(WEIGHTS), self._read(CODEC_WEIGHTS))
+        files = map(self._source.file, (WEIGHTS, CODEC_WEIGHTS))
+        talker, codec_weights = (Checkpoint(self._source.read_tensors(file), str(file)) for file in files)
+        network = QwenNetwork(config, codec, talker, codec_weights)
         network.checkpoint_id = self._source.checkpoint_id()
         if int8:
-            network.quantize_to_int8()
+            quantize_to_int8(network.talker.backbone, network.talker.predictor)
         return network
 
     def create_runner(self, network: Any, rows: int) -> Any:
@@ -136,14 +139,3 @@ class QwenModel(Model):
             message = f"Qwen takes {limit} tokens of {what}, about {limit * 2 // 3} words, and got {len(tokens)}."
             raise InputError(f"{message} Use fewer words.")
         return tokens
-
-    def _read(self, path: str) -> Any:
-        from safetensors.torch import load_file
-
-        from tts.models.checkpoint import Checkpoint
-
-        file = self._source.file(path)
-        try:
-            return Checkpoint(load_file(file), str(file))
-        except SafetensorError as error:
-            self._source.reject(file, error)

@@ -3,7 +3,6 @@
 from torch import nn
 
 from tts.layers.network import Network
-from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.codec import CodecDecoder
 from tts.models.qwen.config import CodecConfig, Config
@@ -28,11 +27,6 @@ class QwenNetwork(Network):
         file.check_complete()
         codec_file.check_complete()
         self.eval().requires_grad_(False)
-
-    def quantize_to_int8(self) -> None:
-        for layer in (*self.talker.backbone.modules(), *self.talker.predictor.modules()):
-            if isinstance(layer, WeightOnlyLinear):
-                layer.quantize_to_int8()
 
     @property
     def cached_decoders(self) -> list[nn.Module]:

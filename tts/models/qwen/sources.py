@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tts.errors import ModelError
 from tts.models import hub
+from tts.models.files import ModelFiles
 from tts.models.fingerprints import id_of_files
 from tts.models.qwen.constants import Kind
 
@@ -48,16 +49,12 @@ RELEASES = {
 Section = TypeVar("Section", bound="BaseModel")
 
 
-class Source:
+class Source(ModelFiles):
     kind: Kind
     small: bool  # True for 0.6B, and False for 1.7B.
     weight_bytes: int
 
     def file(self, path: str) -> Path:
-        raise NotImplementedError
-
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        """Raise `ModelError` for a file that cannot be parsed. A downloaded one is deleted first."""
         raise NotImplementedError
 
     def checkpoint_id(self) -> str:
@@ -90,15 +87,14 @@ class Source:
 
 
 class HubSource(Source):
+    is_from_hub = True
+
     def __init__(self, release: Release) -> None:
         self._release, self.kind, self.small = release, release.kind, release.small
         self.weight_bytes = release.weight_bytes
 
     def file(self, path: str) -> Path:
         return hub.fetch(hub.HubFile(self._release.repo, path, self._release.revision))
-
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        hub.reject(file, reason)
 
     def checkpoint_id(self) -> str:
         return self._release.revision
@@ -120,9 +116,6 @@ class FolderSource(Source):
         if not (file := self._folder / path).is_file():
             raise ModelError(f"{self._folder} lacks {path}. Copy the whole folder from the hub.")
         return file
-
-    def reject(self, file: Path, reason: object) -> NoReturn:
-        raise ModelError(f"{file} is damaged or of another format ({reason}). Copy it again.")
 
     def variant(self, kind: Kind) -> str:
         """Prefer a folder beside this one that has the hub's name for that kind."""

@@ -95,7 +95,7 @@ def test_unreachable_cpu_index_is_skipped(make, tmp_path):
     said = make(
         "-s", ".venv/.torch", f"BIN={Path(sys.executable).parent}", f"TORCH_INDEX=http://127.0.0.1:{free_port()}"
     )
-    assert "Taking PyPI's" in said and (tmp_path / ".venv/.torch").exists()
+    assert "Using PyPI's" in said and (tmp_path / ".venv/.torch").exists()
 
 
 def test_cpu_index_only_on_linux_without_gpu(make, tmp_path):

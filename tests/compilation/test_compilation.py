@@ -27,7 +27,7 @@ from tts.compilation.selfcheck import SelfCheck, SelfCheckError
 from tts.settings import Settings
 
 
-def open_tuned(model, sizes, **settings):
+def open_optimized(model, sizes, **settings):
     synthesizer = tts.Synthesizer.open(
         Settings.from_env(model=str(model), batch_sizes=sizes, **{"compile": "aot"} | settings)
     )
@@ -37,7 +37,7 @@ def open_tuned(model, sizes, **settings):
 
 @pytest.fixture(scope="module")
 def compiled_mini():
-    with open_tuned("mini", (2,)) as synthesizer:
+    with open_optimized("mini", (2,)) as synthesizer:
         before = synthesizer.speak(long_text(3), seed=1), synthesizer.path
         synthesizer.warm_up()
         yield synthesizer, *before
@@ -84,7 +84,7 @@ def test_package_has_no_exec_stack_or_leftovers(compiled_mini):
 
 def test_missing_compiler_falls_back_to_eager(tiny_folder, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    with open_tuned(tiny_folder, (1,), cache_dir=tmp_path) as synthesizer:
+    with open_optimized(tiny_folder, (1,), cache_dir=tmp_path) as synthesizer:
         synthesizer.warm_up()
         (notice,) = synthesizer.notices
         assert synthesizer.path == "eager" and "No C++ compiler" in notice and notice in caplog.text
@@ -93,7 +93,7 @@ def test_missing_compiler_falls_back_to_eager(tiny_folder, tmp_path, monkeypatch
 
 def test_unwritable_cache_gives_notice(tiny_folder, tmp_path):
     (tmp_path / "file").touch()
-    with open_tuned(tiny_folder, (1,), cache_dir=tmp_path / "file" / "cache") as synthesizer:
+    with open_optimized(tiny_folder, (1,), cache_dir=tmp_path / "file" / "cache") as synthesizer:
         assert "Set TTS_CACHE_DIR" in synthesizer.notices[0] and synthesizer.speak("Still here.").seconds > 0.3
 
 
@@ -101,7 +101,7 @@ def test_damaged_files_and_killed_builder(compiled_mini, tmp_path):
     folder = shutil.copytree(Settings.from_env().cache_dir, tmp_path / "cache")
     for file in (folder / library_name(), *folder.glob("mini-*-2.so")):
         file.write_bytes(file.read_bytes()[:20_000])
-    with open_tuned("mini", (2,), cache_dir=folder) as synthesizer:
+    with open_optimized("mini", (2,), cache_dir=folder) as synthesizer:
         assert has_valid_checksum(folder / library_name()) and synthesizer.path == "eager"
         (builder,) = eventually(lambda: [p for p in psutil.Process().children() if str(folder) in str(p.cmdline())])
         eventually(lambda: os.sched_getscheduler(builder.pid) == os.SCHED_IDLE)
@@ -151,7 +151,7 @@ def test_wrong_kernels_fall_back_with_notice(compiled_mini, tiny, tiny_folder, m
 def test_compiled_pocket_matches_upstream(tiny_folder, upstream_cases, monkeypatch):
     if shutil.which("clang++"):  # CI has it, without OpenMP; mini's package is built by g++
         monkeypatch.setenv("CXX", "clang++")
-    with open_tuned(tiny_folder, (4,)) as synthesizer:
+    with open_optimized(tiny_folder, (4,)) as synthesizer:
         synthesizer.warm_up()
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
         errors = compare(synthesizer, upstream_cases, forced=True)

@@ -99,7 +99,7 @@ def test_failure_affects_only_its_request(tiny, monkeypatch, fault):
 
     monkeypatch.setattr(batch, "allocate", marking)
     monkeypatch.setattr(batch, "decode", failing)
-    monkeypatch.setattr(type(tiny.runtime.engine), "throughput", 100)  # both get a seat, however busy the machine is
+    monkeypatch.setattr(type(tiny.runtime.engine), "throughput", 100)  # Admit both, however busy the machine is.
     with ThreadPoolExecutor(2) as pool:
         good, bad = (pool.submit(tiny.speak, long_text(4), seed=seed) for seed in (1, 13))
     assert shared and isinstance(bad.exception(), tts.SynthesisError)

@@ -23,16 +23,16 @@ def running(**settings):
 
 
 @contextmanager
-def no_room(server, monkeypatch):
-    """The machine is measured to serve one listener, and that one is being spoken to until the block ends."""
+def at_capacity(server, monkeypatch):
+    """Set the throughput to that of one stream, and keep one stream admitted until the block ends."""
     monkeypatch.setattr(type(server.service.default.runtime.engine), "throughput", 1.1)
     with (
-        connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as seated,
+        connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream") as admitted,
         monkeypatch.context() as patch,
     ):
         patch.setattr("tts.engine.admission.IDLE_RESERVATION_S", 600)
-        seated.send(json.dumps({"type": "text", "text": "This one has begun. And"}))
-        seated.recv(60)
+        admitted.send(json.dumps({"type": "text", "text": "This one has begun. And"}))
+        admitted.recv(60)
         yield
 
 
@@ -57,12 +57,12 @@ def rows_freed_within_two_steps(engine, monkeypatch):
 
     cancelled_at, cancel = [], RequestState.cancel
 
-    def noting(job):
-        if not job.cancelled:
+    def record_cancel(request):
+        if not request.cancelled:
             cancelled_at.append(engine.stats().steps)
-        cancel(job)
+        cancel(request)
 
-    monkeypatch.setattr(RequestState, "cancel", noting)
+    monkeypatch.setattr(RequestState, "cancel", record_cancel)
     yield
     eventually(lambda: cancelled_at and engine.stats().rows_in_use == engine.stats().pages_in_use == 0)
     assert engine.stats().steps - cancelled_at[-1] <= 2
@@ -71,9 +71,9 @@ def rows_freed_within_two_steps(engine, monkeypatch):
 @contextmanager
 def reports_truncation(server, route, monkeypatch, caplog):
     """Make mini's segments reach their length cap. The block's one request must be logged and counted as truncated."""
-    batch, registry = server.service.default.runtime.engine.runner, server.service.metrics.registry
-    vocode = batch._vocode_stream
-    monkeypatch.setattr(batch, "_vocode_stream", lambda state: replace(piece := vocode(state), capped=piece.last))
+    runner, registry = server.service.default.runtime.engine.runner, server.service.metrics.registry
+    vocode = runner._vocode_stream
+    monkeypatch.setattr(runner, "_vocode_stream", lambda state: replace(output := vocode(state), capped=output.last))
 
     def count():
         return registry.get_sample_value("tts_truncated_requests_total", {"route": route}) or 0

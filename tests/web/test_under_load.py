@@ -18,7 +18,7 @@ import openai
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
-from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps, running
+from support.servers import at_capacity, eventually, is_idle, rows_freed_within_two_steps, running
 from support.signals import as_file, from_pcm, hum, snr
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -109,7 +109,7 @@ def test_queue_timeout_is_busy_on_every_route(server, monkeypatch):
     monkeypatch.setattr(server.service.default, "max_wait_seconds", 0)
     sockets, busy = server.url.replace("http", "ws"), server.service.metrics.errors.labels("busy")._value
     before = busy.get()
-    with no_room(server, monkeypatch):
+    with at_capacity(server, monkeypatch):
         with request(server.url, "Hi.") as refused:
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         with pytest.raises(AppError, match="at capacity"):
@@ -128,7 +128,7 @@ def test_queue_timeout_is_busy_on_every_route(server, monkeypatch):
 
 def test_queued_socket_is_not_idle(server, monkeypatch, conversations):
     with ExitStack() as stack:
-        with no_room(server, monkeypatch):
+        with at_capacity(server, monkeypatch):
             waiting = stack.enter_context(connect(server.url.replace("http", "ws") + "/v1/audio/speech/stream"))
             waiting.send(json.dumps({"type": "text", "text": "Hello there. And"}))
             eventually(lambda: httpx.get(f"{server.url}/health").json()["waiting"] == 1)

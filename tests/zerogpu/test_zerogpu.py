@@ -167,8 +167,8 @@ def test_gpu_time_is_requested_only_as_needed(zero):
 def test_multi_call_text_and_token_on_page_route(zero, running_space, mini):
     (scheduler, url, _), text = zero, long_text(3)
     (running_space[2] / "split").touch()
-    stretch = {"request": {"text": text, "seed": 4}, "first": 0, "last": len(text)}
-    reply = httpx.post(f"{url}/gradio_api/page/speak", json=stretch, headers=VISITOR, timeout=60)
+    text_range = {"request": {"text": text, "seed": 4}, "first": 0, "last": len(text)}
+    reply = httpx.post(f"{url}/gradio_api/page/speak", json=text_range, headers=VISITOR, timeout=60)
     messages = [json.loads(line.removeprefix("data: ")) for line in reply.text.splitlines() if line]
     samples = from_pcm(b"".join(base64.b64decode(message.get("pcm", "")) for message in messages))
     assert snr(samples, mini.speak(text, seed=4).samples) > 60 and steps_on_cpu(url) == 0

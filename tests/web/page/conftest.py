@@ -2,7 +2,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
-from support.line import Line
+from support.proxy import Proxy
 
 from benchmarks.browser import chromium, firefox, open_page
 
@@ -35,6 +35,6 @@ def page(visit, server):
 
 
 @pytest.fixture
-def line(server):
-    with Line(server.page.server_port) as line:
-        yield line
+def proxy(server):
+    with Proxy(server.page.server_port) as proxy:
+        yield proxy

@@ -9,8 +9,8 @@ import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.line import Line
 from support.page import download, marked, options_of, player, reload, state_is
+from support.proxy import Proxy
 from support.servers import eventually, is_idle, running
 from support.signals import as_file, decode, hum, snr
 
@@ -118,9 +118,9 @@ def test_download_formats_and_partial_audio(page, mini, monkeypatch):
     assert b"The baker left" in download(page, ".sv-captions [data-kind=srt]")[1]
 
 
-def test_late_stop_spares_next_request(visit, line, server, mini):
-    page = visit(line.url)
-    line.bytes_a_second = 200_000
+def test_late_stop_spares_next_request(visit, proxy, server, mini):
+    page = visit(proxy.url)
+    proxy.bytes_per_second = 200_000
     speak(page, long_text(400))
     state_is(page, "playing")
     page.fill("#text", "Something else.")
@@ -130,11 +130,11 @@ def test_late_stop_spares_next_request(visit, line, server, mini):
     eventually(lambda: is_idle(server.url))
 
 
-def test_controls_recover_from_lost_connection(visit, line, tmp_path):
-    page = visit(line.url)
+def test_controls_recover_from_lost_connection(visit, proxy, tmp_path):
+    page = visit(proxy.url)
     speak(page, "Made before.")
     wait_until_made(page)
-    line.cut()
+    proxy.cut()
     assert download(page)[1].startswith(b"RIFF")
     page.select_option("#format", "mp3")
     page.click(".sv-download")
@@ -144,7 +144,7 @@ def test_controls_recover_from_lost_connection(visit, line, tmp_path):
     expect(page.locator("#source-note")).to_contain_text("cannot be reached")
     speak(page, "Typed in the dark.")
     state_is(page, "reconnecting")
-    line.mend()
+    proxy.restore()
     expect(page.locator(".sv-script")).to_have_text("Typed in the dark.")
     wait_until_made(page)
     assert download(page)[0] == "speech.mp3"
@@ -272,10 +272,10 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
 
 def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
     (clip := tmp_path / "mine.wav").write_bytes(as_file(hum(2)))
-    with Line(None) as line:
+    with Proxy(None) as proxy:
         with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
-            line.port = server.page.server_port
-            page = visit(line.url)
+            proxy.port = server.page.server_port
+            page = visit(proxy.url)
             page.click("#cloning summary")
             clone(page, clip)
             expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
@@ -284,7 +284,7 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
             before = received(page)
         clip.unlink()
         with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
-            line.port = server.page.server_port
+            proxy.port = server.page.server_port
             page.click("#speak")
             wait_until_made(page)
             expect(page.locator(".sv-error")).to_be_hidden()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.page import begins_to_play, click_word, marked, player, state_is
-from support.servers import eventually, is_idle, no_room, rows_freed_within_two_steps
+from support.servers import at_capacity, eventually, is_idle, rows_freed_within_two_steps
 from support.signals import snr
 
 from benchmarks.browser import played as recorded
@@ -52,7 +52,7 @@ def test_ranges_match_python_and_play_gaplessly(page, mini):
     samples, expected = received(page), mini.speak(text, seed=7).samples
     assert (
         len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98
-    )  # each stretch is levelled anew
+    )  # The loudness is measured anew in each range.
     page.evaluate("tap.blocks.length = 0")
     with begins_to_play(page):
         page.click(".sv-play")
@@ -178,7 +178,7 @@ def test_stop_or_closed_tab_frees_rows(page, server, monkeypatch, how):
 
 
 def test_page_shows_queue_position(page, server, monkeypatch):
-    with no_room(server, monkeypatch):
+    with at_capacity(server, monkeypatch):
         speak(page, "Hello there.")
         expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
         expect(page.locator(".sv-why")).to_contain_text("as soon as the server has capacity")
@@ -207,25 +207,25 @@ def test_slow_generation_is_prebuffered(page, monkeypatch):
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))
 
 
-def test_slow_connection_grows_buffer(visit, line, monkeypatch):
+def test_slow_connection_grows_buffer(visit, proxy, monkeypatch):
     monkeypatch.setattr(Speech, "pace", None)  # a busy machine must not be the reason
-    page = visit(line.url)
-    line.bytes_a_second = 15_000  # a quarter of what the speech takes
+    page = visit(proxy.url)
+    proxy.bytes_per_second = 15_000  # a quarter of what the speech takes
     speak(page, SHORT)
     expect(page.locator(".sv-why")).to_contain_text("arrived too slowly")
-    line.mend()
+    proxy.restore()
     assert np.array_equal(sound(played(page)), sound(received(page)))
     assert player(page, "scheduler.targetBufferSeconds") >= 0.5
 
 
 @pytest.mark.parametrize("how", ["cut", "silent"])
-def test_playback_resumes_after_broken_connection(visit, line, server, mini, how):
-    page, text = visit(line.url), f"{SHORT} The end."
+def test_playback_resumes_after_broken_connection(visit, proxy, server, mini, how):
+    page, text = visit(proxy.url), f"{SHORT} The end."
     page.evaluate("window.notReloaded = true; shiftvoice.Server.IDLE_TIMEOUT_MS = 3000")
     if how == "cut":
-        line.breaks_after = 140_000  # within the second sentence
+        proxy.breaks_after = 140_000  # within the second sentence
     else:
-        line.bytes_a_second = 30_000
+        proxy.bytes_per_second = 30_000
     speak(page, text)
     if how == "cut":
         state_is(page, "reconnecting")
@@ -234,8 +234,8 @@ def test_playback_resumes_after_broken_connection(visit, line, server, mini, how
         eventually(lambda: is_idle(server.url))
     else:
         page.wait_for_function("shiftvoice.player.session")
-        line.go_silent()
-    line.mend()
+        proxy.go_silent()
+    proxy.restore()
     state_is(page, "done")
     samples, expected = received(page), mini.speak(text, seed=1).samples
     assert len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98

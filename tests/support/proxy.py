@@ -1,4 +1,4 @@
-"""A connection between a browser and a local server, which a test can slow down and break."""
+"""A TCP proxy between a browser and a local server, which a test can throttle and break."""
 
 import socket
 import socketserver
@@ -7,13 +7,13 @@ import time
 from contextlib import suppress
 
 
-class Line(socketserver.ThreadingTCPServer):
+class Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.port, self.url = port, f"http://127.0.0.1:{self.server_address[1]}"
-        self.bytes_a_second = None  # towards the browser
+        self.bytes_per_second = None  # towards the browser
         self.breaks_after = None  # bytes towards the browser
         self.broken = False
         self.sockets, self.mute = [], []
@@ -37,8 +37,8 @@ class Line(socketserver.ThreadingTCPServer):
         """The open connections carry nothing more, and are not closed, as when a phone changes networks."""
         self.mute = list(self.sockets)
 
-    def mend(self):
-        self.broken, self.breaks_after, self.bytes_a_second = False, None, None
+    def restore(self):
+        self.broken, self.breaks_after, self.bytes_per_second = False, None, None
 
 
 class _Relay(socketserver.BaseRequestHandler):
@@ -51,17 +51,17 @@ class _Relay(socketserver.BaseRequestHandler):
             self._carry(upstream, self.request)
 
     def _carry(self, source, sink):
-        line = self.server
+        proxy = self.server
         with suppress(OSError):
             while data := source.recv(8192):
-                if sink in line.mute:
+                if sink in proxy.mute:
                     continue
-                if sink is self.request and (rate := line.bytes_a_second):
+                if sink is self.request and (rate := proxy.bytes_per_second):
                     time.sleep(len(data) / rate)
-                if sink is self.request and (left := line.breaks_after) is not None:
-                    line.breaks_after = left - len(data)
+                if sink is self.request and (left := proxy.breaks_after) is not None:
+                    proxy.breaks_after = left - len(data)
                     if left < len(data):
-                        return line.cut()
+                        return proxy.cut()
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

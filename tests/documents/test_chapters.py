@@ -3,7 +3,7 @@
 import pytest
 from support.documents import listed, write_epub
 
-from tts.documents import apart, open_document
+from tts.documents import open_document, subprocess_parser
 
 TEXT = "It rained all day, and nobody went out."
 
@@ -62,7 +62,7 @@ def test_epub_is_split_by_table_of_contents(book):
 
 
 def test_subprocess_gives_the_same_document(book):
-    here, there = open_document(book, "hidden"), apart.open_apart(book, lambda: False, {"hidden"})
+    here, there = open_document(book, "hidden"), subprocess_parser.open_in_subprocess(book, lambda: False, {"hidden"})
     assert vars(there) == vars(here) | {"cover": None} and "Unseen" in there.text
 
 

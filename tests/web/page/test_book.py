@@ -139,7 +139,7 @@ def test_language_variant_ignores_document_language(server):
 
 
 def test_page_shows_busy_language_and_truncation_messages(page, server, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("tts.web.page.documents.open_apart", Mock(side_effect=BusyError("The server is busy.")))
+    monkeypatch.setattr("tts.web.page.documents.open_in_subprocess", Mock(side_effect=BusyError("The server is busy.")))
     (book := tmp_path / "a.txt").write_text("Hello.")
     with page.expect_response("**/page/document") as reply:
         page.set_input_files("#document", book)

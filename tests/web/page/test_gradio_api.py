@@ -19,7 +19,7 @@ from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
-from tts.documents import apart
+from tts.documents import subprocess_parser
 from tts.web.page import files
 from tts.web.server import MAX_SESSIONS
 
@@ -183,15 +183,15 @@ def test_sweep_enforces_age_and_size_limits(tmp_path, monkeypatch):
 
 
 def test_cancel_kills_document_parser(server, client, tmp_path, monkeypatch):
-    children, popen = [], apart.subprocess.Popen
+    children, popen = [], subprocess_parser.subprocess.Popen
 
     def frozen(*args, **more):
         children.append(child := popen(*args, **more))
         child.send_signal(signal.SIGSTOP)
         return child
 
-    monkeypatch.setattr(apart.subprocess, "Popen", frozen)
-    monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
+    monkeypatch.setattr(subprocess_parser.subprocess, "Popen", frozen)
+    monkeypatch.setattr(subprocess_parser, "MAX_CPU_SECONDS", 1000)
     (page := tmp_path / "page.html").write_text(("<" + "='" * 100) * 100)
     job = client.submit(handle_file(page), api_name="/read_document")
     eventually(lambda: children)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tts.documents import OMISSIONS
-from tts.documents.apart import open_apart, read_apart
+from tts.documents.subprocess_parser import open_in_subprocess, read_in_subprocess
 from tts.errors import InputError
 from tts.text.scan.tags import LONGEST_TAG, tags_in
 from tts.text.scan.tokens import VoiceChange
@@ -29,14 +29,14 @@ async def parse_document(context: RequestContext, path: Path, parse: Callable[[P
 
 def read_text(path: Path, is_cancelled: IsCancelled) -> str:
     """Return the document's text, or raise `InputError` if it is too long for one request."""
-    text, length = read_apart(path, MAX_CHARACTERS, is_cancelled)
+    text, length = read_in_subprocess(path, MAX_CHARACTERS, is_cancelled)
     check_length(length)
     return text
 
 
 def open_chapters(path: Path, keep: Collection[str], is_cancelled: IsCancelled, models: ModelPool) -> dict[str, Any]:
     """Return the document as the page stores it, with chapters that each fit in one request."""
-    document = open_apart(path, is_cancelled, keep)
+    document = open_in_subprocess(path, is_cancelled, keep)
     chapters, voices = [], {voice.name for model in models.names for voice in models.catalogue(model).voices()}
     for number, chapter in enumerate(document.chapters, 1):
         parts, title = list(split_chapter(chapter.text, voices)), chapter.title or f"Chapter {number}"

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tts.documents import apart
+from tts.documents import subprocess_parser
 from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
 
 
@@ -48,9 +48,9 @@ def break_parser(tmp_path, monkeypatch):
 
 def test_child_returns_truncated_text_or_error(tmp_path):
     (tmp_path / "a.html").write_text("<h1>Café</h1>" + "x" * 1000, encoding="utf-8")
-    assert apart.read_apart(tmp_path / "a.html", 10, lambda: False) == ("# Café\n\nxx", 1008)
+    assert subprocess_parser.read_in_subprocess(tmp_path / "a.html", 10, lambda: False) == ("# Café\n\nxx", 1008)
     with pytest.raises(InputError, match="Check the path"):
-        apart.read_apart(tmp_path / "gone.txt", 10, lambda: False)
+        subprocess_parser.read_in_subprocess(tmp_path / "gone.txt", 10, lambda: False)
 
 
 def test_child_is_low_priority_and_cancellable(endless, children):
@@ -67,7 +67,7 @@ def test_child_is_low_priority_and_cancellable(endless, children):
         return True
 
     with pytest.raises(SpeechCancelledError):
-        apart.read_apart(endless, 10, stopped)
+        subprocess_parser.read_in_subprocess(endless, 10, stopped)
     os.close(seen["pipe"])
     assert children[0].returncode == -9
     assert seen["priority"] == min(19, os.getpriority(os.PRIO_PROCESS, 0) + 10)
@@ -75,31 +75,31 @@ def test_child_is_low_priority_and_cancellable(endless, children):
 
 
 def test_cpu_limit_kills_child_and_frees_slot(endless, children, monkeypatch):
-    monkeypatch.setattr(apart, "MOST_SECONDS", 0)
+    monkeypatch.setattr(subprocess_parser, "MAX_CPU_SECONDS", 0)
     for _ in range(3):
         with pytest.raises(InputError, match="Split it"):
-            apart.read_apart(endless, 10, lambda: False)
+            subprocess_parser.read_in_subprocess(endless, 10, lambda: False)
     assert [child.returncode for child in children] == [-9] * 3
 
 
 def test_elapsed_time_limit_reports_busy(endless, monkeypatch):
     """Time in which the child does not run is not held against the file."""
-    monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
+    monkeypatch.setattr(subprocess_parser, "MAX_CPU_SECONDS", 1000)
     clock = count(step=600)  # Each poll takes ten minutes.
-    monkeypatch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr(subprocess_parser, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     with pytest.raises(BusyError, match="Try again"):
-        apart.read_apart(endless, 10, lambda: False)
+        subprocess_parser.read_in_subprocess(endless, 10, lambda: False)
 
 
 def test_queue_timeout_reports_busy(note, children, monkeypatch):
     """A slot that becomes free before the timeout is used."""
-    monkeypatch.setattr(apart, "_slots", turns := threading.Semaphore(0))
+    monkeypatch.setattr(subprocess_parser, "_slots", turns := threading.Semaphore(0))
     with monkeypatch.context() as patch, pytest.raises(BusyError, match="Try again"):
         clock = count(step=10)
-        patch.setattr(apart, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-        apart.read_apart(note, 20, lambda: False)
+        patch.setattr(subprocess_parser, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
     assert not children
-    assert apart.read_apart(note, 20, lambda: turns.release()) == ("Hello there.", 12)
+    assert subprocess_parser.read_in_subprocess(note, 20, lambda: turns.release()) == ("Hello there.", 12)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_queue_timeout_reports_busy(note, children, monkeypatch):
 def test_parser_crash_is_logged_without_text(note, break_parser, caplog, statement, logged):
     break_parser(statement)
     with pytest.raises(ShiftvoiceError, match="parser failed") as raised:
-        apart.read_apart(note, 20, lambda: False)
+        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
     assert not isinstance(raised.value, InputError)
     assert logged in caplog.text and "Hello there" not in caplog.text
 
@@ -121,16 +121,16 @@ def test_parser_crash_is_logged_without_text(note, break_parser, caplog, stateme
 def test_memory_hungry_file_is_refused(note, break_parser):
     break_parser("bytearray(2**31)")
     with pytest.raises(InputError, match="Split it"):
-        apart.read_apart(note, 20, lambda: False)
+        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
 
 
 def test_parent_enforces_memory_limit(endless, monkeypatch):
     """This covers systems that do not enforce the limit themselves."""
     # The child keeps the usual limit, so only the parent can act.
-    monkeypatch.setattr(apart, "MAX_MEMORY_BYTES", 2**20)
+    monkeypatch.setattr(subprocess_parser, "MAX_MEMORY_BYTES", 2**20)
     polls = count()
     with pytest.raises(InputError, match="Split it"):
-        apart.read_apart(endless, 10, lambda: next(polls) > 100)
+        subprocess_parser.read_in_subprocess(endless, 10, lambda: next(polls) > 100)
     assert next(polls) < 100
 
 
@@ -140,12 +140,14 @@ def test_crash_near_memory_limit_is_input_error(endless, children, monkeypatch):
 
     def kill_once_reading():
         if pipes:  # The parent has measured the child since it began to read.
-            monkeypatch.setattr(apart, "MAX_MEMORY_BYTES", 2 * psutil.Process(children[0].pid).memory_info().rss)
+            monkeypatch.setattr(
+                subprocess_parser, "MAX_MEMORY_BYTES", 2 * psutil.Process(children[0].pid).memory_info().rss
+            )
             children[0].kill()
             children[0].wait()
         with suppress(OSError):
             pipes.append(os.open(endless, os.O_WRONLY | os.O_NONBLOCK))
 
     with pytest.raises(InputError, match="Split it"):
-        apart.read_apart(endless, 10, kill_once_reading)
+        subprocess_parser.read_in_subprocess(endless, 10, kill_once_reading)
     os.close(pipes[0])

@@ -25,20 +25,22 @@ from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledEr
 log = logging.getLogger(__name__)
 
 # Limits on the file. The seconds are processor time, so the machine's load does not count against the file.
-MOST_SECONDS = 30
+MAX_CPU_SECONDS = 30
 MAX_MEMORY_BYTES = 2**30
 # Limits on waiting, after which the server reports that it is busy.
 MAX_QUEUE_SECONDS = 30
 MAX_ELAPSED_SECONDS = 120
 POLL_SECONDS = 0.05
 
-_OVER_LIMITS = f"The document could not be read within {MOST_SECONDS} s and 1 GB. Split it, or save it as plain text."
+_OVER_LIMITS = (
+    f"The document could not be read within {MAX_CPU_SECONDS} s and 1 GB. Split it, or save it as plain text."
+)
 _BUSY = "The server is too busy to read the document now. Try again in a moment."
 _CRASHED = "The document parser failed, and the server's log has the details. Try saving the file as plain text."
 _slots = threading.Semaphore(2)
 
 
-def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
+def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
     """Run `open_document` in a subprocess. Thread-safe.
 
     Args:
@@ -59,10 +61,10 @@ def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[s
     return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
-def read_apart(
+def read_in_subprocess(
     path: Path, max_chars: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()
 ) -> tuple[str, int]:
-    """Run `read_document` in a subprocess, with the limits and errors of `open_apart`. Thread-safe.
+    """Run `read_document` in a subprocess, with the limits and errors of `open_in_subprocess`. Thread-safe.
 
     Returns:
         The first `max_chars` characters of the text, and the length of the whole text.
@@ -133,7 +135,7 @@ def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
                 except subprocess.TimeoutExpired:
                     seconds, memory = _usage(child.pid)
                 peak_memory = max(peak_memory, memory)
-                if seconds > MOST_SECONDS or memory > MAX_MEMORY_BYTES:
+                if seconds > MAX_CPU_SECONDS or memory > MAX_MEMORY_BYTES:
                     raise InputError(_OVER_LIMITS)
                 _check_waiting(stopped, deadline)
         finally:
@@ -153,7 +155,7 @@ def _main(path: str, keep: str | list[str], max_chars: int | None) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-        backstop = MOST_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
+        backstop = MAX_CPU_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
         resource.setrlimit(resource.RLIMIT_CPU, (backstop, backstop))
     try:
         if max_chars is None:

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tts.documents import subprocess_parser
+from tts.documents.subprocess_parser import open_in_subprocess
 from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
 
 
@@ -39,18 +40,18 @@ def break_parser(tmp_path, monkeypatch):
     """Make the child run a statement where it would read the document."""
 
     def install(statement):
-        source = f"import os, tts.documents\ndef broken(path, keep): {statement}\ntts.documents.read_document = broken"
+        source = f"import os, tts.documents\ndef broken(path, keep): {statement}\ntts.documents.open_document = broken"
         (tmp_path / "sitecustomize.py").write_text(source)
         monkeypatch.syspath_prepend(tmp_path)
 
     return install
 
 
-def test_child_returns_truncated_text_or_error(tmp_path):
+def test_child_returns_document_or_error(tmp_path):
     (tmp_path / "a.html").write_text("<h1>Café</h1>" + "x" * 1000, encoding="utf-8")
-    assert subprocess_parser.read_in_subprocess(tmp_path / "a.html", 10, lambda: False) == ("# Café\n\nxx", 1008)
+    assert open_in_subprocess(tmp_path / "a.html", lambda: False).text == "# Café\n\n" + "x" * 1000
     with pytest.raises(InputError, match="Check the path"):
-        subprocess_parser.read_in_subprocess(tmp_path / "gone.txt", 10, lambda: False)
+        open_in_subprocess(tmp_path / "gone.txt", lambda: False)
 
 
 def test_child_is_low_priority_and_cancellable(endless, children):
@@ -67,7 +68,7 @@ def test_child_is_low_priority_and_cancellable(endless, children):
         return True
 
     with pytest.raises(SpeechCancelledError):
-        subprocess_parser.read_in_subprocess(endless, 10, stopped)
+        open_in_subprocess(endless, stopped)
     os.close(seen["pipe"])
     assert children[0].returncode == -9
     assert seen["priority"] == min(19, os.getpriority(os.PRIO_PROCESS, 0) + 10)
@@ -78,7 +79,7 @@ def test_cpu_limit_kills_child_and_frees_slot(endless, children, monkeypatch):
     monkeypatch.setattr(subprocess_parser, "MAX_CPU_SECONDS", 0)
     for _ in range(3):
         with pytest.raises(InputError, match="Split it"):
-            subprocess_parser.read_in_subprocess(endless, 10, lambda: False)
+            open_in_subprocess(endless, lambda: False)
     assert [child.returncode for child in children] == [-9] * 3
 
 
@@ -88,7 +89,7 @@ def test_elapsed_time_limit_reports_busy(endless, monkeypatch):
     clock = count(step=600)  # Each poll takes ten minutes.
     monkeypatch.setattr(subprocess_parser, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     with pytest.raises(BusyError, match="Try again"):
-        subprocess_parser.read_in_subprocess(endless, 10, lambda: False)
+        open_in_subprocess(endless, lambda: False)
 
 
 def test_queue_timeout_reports_busy(note, children, monkeypatch):
@@ -97,9 +98,9 @@ def test_queue_timeout_reports_busy(note, children, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BusyError, match="Try again"):
         clock = count(step=10)
         patch.setattr(subprocess_parser, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
+        open_in_subprocess(note, lambda: False)
     assert not children
-    assert subprocess_parser.read_in_subprocess(note, 20, lambda: turns.release()) == ("Hello there.", 12)
+    assert open_in_subprocess(note, lambda: turns.release()).text == "Hello there."
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_queue_timeout_reports_busy(note, children, monkeypatch):
 def test_parser_crash_is_logged_without_text(note, break_parser, caplog, statement, logged):
     break_parser(statement)
     with pytest.raises(ShiftvoiceError, match="parser failed") as raised:
-        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
+        open_in_subprocess(note, lambda: False)
     assert not isinstance(raised.value, InputError)
     assert logged in caplog.text and "Hello there" not in caplog.text
 
@@ -121,7 +122,7 @@ def test_parser_crash_is_logged_without_text(note, break_parser, caplog, stateme
 def test_memory_hungry_file_is_refused(note, break_parser):
     break_parser("bytearray(2**31)")
     with pytest.raises(InputError, match="Split it"):
-        subprocess_parser.read_in_subprocess(note, 20, lambda: False)
+        open_in_subprocess(note, lambda: False)
 
 
 def test_parent_enforces_memory_limit(endless, monkeypatch):
@@ -130,7 +131,7 @@ def test_parent_enforces_memory_limit(endless, monkeypatch):
     monkeypatch.setattr(subprocess_parser, "MAX_MEMORY_BYTES", 2**20)
     polls = count()
     with pytest.raises(InputError, match="Split it"):
-        subprocess_parser.read_in_subprocess(endless, 10, lambda: next(polls) > 100)
+        open_in_subprocess(endless, lambda: next(polls) > 100)
     assert next(polls) < 100
 
 
@@ -149,5 +150,5 @@ def test_crash_near_memory_limit_is_input_error(endless, children, monkeypatch):
             pipes.append(os.open(endless, os.O_WRONLY | os.O_NONBLOCK))
 
     with pytest.raises(InputError, match="Split it"):
-        subprocess_parser.read_in_subprocess(endless, 10, kill_once_reading)
+        open_in_subprocess(endless, kill_once_reading)
     os.close(pipes[0])

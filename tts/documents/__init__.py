@@ -89,8 +89,12 @@ def read_document(
     Raises:
         InputError: As for `open_document`.
     """
-    text = open_document(path, keep, encoding=encoding).text
-    return text if _parser_name(Path(path)).startswith("plain") else with_backslashes(text)
+    return with_visible_escapes(open_document(path, keep, encoding=encoding).text, Path(path))
+
+
+def with_visible_escapes(text: str, path: Path) -> str:
+    """Convert the `Document.text` of the file at `path` to the form that `read_document` returns."""
+    return text if _parser_name(path).startswith("plain") else with_backslashes(text)
 
 
 def _parser_name(path: Path) -> str:

@@ -15,11 +15,10 @@ import traceback
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from tts.documents import Chapter, Document, open_document, read_document
+from tts.documents import Chapter, Document, open_document
 from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
 
 log = logging.getLogger(__name__)
@@ -57,41 +56,20 @@ def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Coll
         SpeechCancelledError: `stopped` returned True.
         ShiftvoiceError: The parser crashed.
     """
-    *chapters, fields = _request(path, keep, None, stopped)
-    return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
-
-
-def read_in_subprocess(
-    path: Path, max_chars: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()
-) -> tuple[str, int]:
-    """Run `read_document` in a subprocess, with the limits and errors of `open_in_subprocess`. Thread-safe.
-
-    Returns:
-        The first `max_chars` characters of the text, and the length of the whole text.
-    """
-    (response,) = _request(path, keep, max_chars, stopped)
-    return response["text"], response["length"]
-
-
-def _request(path: Path, keep: str | Collection[str], max_chars: int | None, stopped: Callable[[], bool]) -> list[Any]:
-    """Wait for a free slot, run the child, and return its JSON lines.
-
-    A book arrives as one line per chapter, so that decoding a line never holds the GIL for long.
-    """
-    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), max_chars])
+    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep)])
     deadline = time.monotonic() + MAX_QUEUE_SECONDS
     while not _slots.acquire(timeout=POLL_SECONDS):
         _check_waiting(stopped, deadline)
     try:
-        response = [json.loads(line) for line in _run_child(request, stopped).splitlines()]
+        *chapters, result = map(json.loads, _run_child(request, stopped).splitlines())
     finally:
         _slots.release()
-    if "error" in response[-1]:
-        raise InputError(response[-1]["error"])
-    if "crash" in response[-1]:
-        log.error("The document parser failed with %s", response[-1]["crash"])
+    if "error" in result:
+        raise InputError(result["error"])
+    if "crash" in result:
+        log.error("The document parser failed with %s", result["crash"])
         raise ShiftvoiceError(_CRASHED)
-    return response
+    return Document(**result | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
 def _check_waiting(stopped: Callable[[], bool], deadline: float) -> None:
@@ -149,8 +127,11 @@ def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
     return output
 
 
-def _main(path: str, keep: str | list[str], max_chars: int | None) -> None:
-    """Parse the document in the child process, and print the result or the error as JSON lines."""
+def _main(path: str, keep: str | list[str]) -> None:
+    """Parse the document in the child process, and print the result or the error as JSON lines.
+
+    Each chapter has its own line, so that decoding a line never holds the parent's GIL for long.
+    """
     if sys.platform == "linux":
         import resource
 
@@ -158,14 +139,10 @@ def _main(path: str, keep: str | list[str], max_chars: int | None) -> None:
         backstop = MAX_CPU_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
         resource.setrlimit(resource.RLIMIT_CPU, (backstop, backstop))
     try:
-        if max_chars is None:
-            document = open_document(path, keep)
-            for chapter in document.chapters:
-                print(json.dumps(asdict(chapter)))
-            print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
-        else:
-            text = read_document(path, keep)
-            print(json.dumps({"text": text[:max_chars], "length": len(text)}))
+        document = open_document(path, keep)
+        for chapter in document.chapters:
+            print(json.dumps(asdict(chapter)))
+        print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
     except MemoryError:

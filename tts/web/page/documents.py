@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from tts.documents import OMISSIONS
-from tts.documents.subprocess_parser import open_in_subprocess, read_in_subprocess
+from tts.documents import OMISSIONS, with_visible_escapes
+from tts.documents.subprocess_parser import open_in_subprocess
 from tts.errors import InputError
 from tts.text.scan.tags import LONGEST_TAG, tags_in
 from tts.text.scan.tokens import VoiceChange
@@ -29,9 +29,9 @@ async def parse_document(context: RequestContext, path: Path, parse: Callable[[P
 
 def read_text(path: Path, is_cancelled: IsCancelled) -> str:
     """Return the document's text, or raise `InputError` if it is too long for one request."""
-    text, length = read_in_subprocess(path, MAX_CHARACTERS, is_cancelled)
-    check_length(length)
-    return text
+    text = open_in_subprocess(path, is_cancelled).text
+    check_length(len(text))
+    return with_visible_escapes(text, path)
 
 
 def open_chapters(path: Path, keep: Collection[str], is_cancelled: IsCancelled, models: ModelPool) -> dict[str, Any]:

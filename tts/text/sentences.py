@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
 from tts.text.normalize.languages import get_language
+from tts.text.normalize.rules import CONTEXT_CHARS
 from tts.text.normalize.verbalize import verbalize_clause
 from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
@@ -14,7 +15,6 @@ from tts.text.types import MID_SENTENCE, Ending, Pause, Sentence, Word
 
 LONG_SENTENCE_CHARS = 400  # A longer sentence is yielded in parts.
 MIN_FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
-CONTEXT_CHARS = 60  # How much of the sentence so far the rules may see.
 
 
 def sentences(

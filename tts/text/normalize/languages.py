@@ -9,7 +9,7 @@ from functools import partial
 from tts.text.normalize import english, localized
 from tts.text.normalize.english import dates, spelling
 from tts.text.normalize.english.abbreviations import abbreviation_ends_sentence
-from tts.text.normalize.localized.periods import LocalizedPeriodRule
+from tts.text.normalize.localized.periods import localized_period_ends_sentence
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.localized.vocabulary import VOCABULARIES
 from tts.text.normalize.rules import Rule
@@ -53,7 +53,6 @@ def get_language(code: str) -> Language:
     if code in VOCABULARIES:
         speller = Speller(code)
         words = speller.cardinal, speller.ordinal, speller.digits, speller.fraction, speller.date
-        return Language(
-            LocalizedPeriodRule(speller), localized.rules(speller), speller.signs, *words, kept_symbols=r"\p{Sc}/@–«»"
-        )
+        period_rule = partial(localized_period_ends_sentence, speller)
+        return Language(period_rule, localized.rules(speller), speller.signs, *words, kept_symbols=r"\p{Sc}/@–«»")
     return Language(partial(period_ends_sentence, code) if code else abbreviation_ends_sentence)

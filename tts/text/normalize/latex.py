@@ -13,7 +13,7 @@ _SYMBOLS = word_map(
     "geqslant ≥, ne ≠, neq ≠, lt <, gt >, ll <, gg >, approx ≈, sim ≈, simeq ≈, equiv ≡, propto ∝, infty ∞, to →, "
     "rightarrow →, mapsto →, Rightarrow ⇒, implies ⇒, iff ⇔, Leftrightarrow ⇔, in ∈, notin ∉, subset ⊂, subseteq ⊂, "
     "cup ∪, cap ∩, partial ∂, nabla ∇, forall ∀, exists ∃, circ °, degree °, prime ', sum ∑, prod ∏, int ∫, oint ∫, "
-    "ldots ..., cdots ..., dots ..., bmod mod, pmod mod, ell l, hbar h bar, lvert |, rvert |, vert |"
+    "ldots ..., cdots ..., dots ..., bmod mod, pmod mod, ell l, hbar h bar, lvert |, rvert |, vert |, <= ≤, >= ≥, != ≠"
 )
 _SILENT = word_set(
     "left right big Big bigg Bigg bigl bigr Bigl Bigr quad qquad displaystyle textstyle limits nonumber boxed mathbf "
@@ -106,7 +106,7 @@ class _FormulaParser:
         return self._symbol(self._take(r"<=|>=|!=|[\s\S]"))
 
     def _symbol(self, symbol: str) -> str:
-        symbol = {"<=": "≤", ">=": "≥", "!=": "≠"}.get(symbol) or _SYMBOLS.get(symbol, symbol)
+        symbol = _SYMBOLS.get(symbol, symbol)
         match symbol:
             case "{":
                 return self._until("}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tts.spacing import compiled
 
 MASK = "\0"  # Replaces the text that an earlier rule matched. Patterns can detect it as \0.
-_CONTEXT_CHARS = 60  # On each side of a match.
+CONTEXT_CHARS = 60  # On each side of a match.
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class RuleMatch:
     def follows(self, pattern: str) -> bool:
         """Return True if the text before the match ends with `pattern`."""
         return bool(compiled(f"(?:{pattern})$").search(self.before))
+
+    def follows_word(self, words: str) -> bool:
+        """Return True if the word before the match is one of the alternatives in `words`, in any case."""
+        return self.follows(rf"(?i:\b(?:{words})) ")
 
     def precedes(self, pattern: str) -> bool:
         """Return True if the text after the match starts with `pattern`."""
@@ -61,10 +65,10 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
             continue
         for match in compiled(rule.pattern).finditer(unmatched):
             start, end = match.span()
-            left = whole[max(0, len(before) + start - _CONTEXT_CHARS) : len(before) + start]
+            left = whole[max(0, len(before) + start - CONTEXT_CHARS) : len(before) + start]
             if (
                 MASK not in match[0]
-                and (spoken := rule.verbalize(RuleMatch(match, left, text[end : end + _CONTEXT_CHARS]))) is not None
+                and (spoken := rule.verbalize(RuleMatch(match, left, text[end : end + CONTEXT_CHARS]))) is not None
             ):
                 edits.append(Edit(start, end, spoken))
                 unmatched = unmatched[:start] + MASK * (end - start) + unmatched[end:]

@@ -1,7 +1,6 @@
 """Verbalizes text whose markup states how to read it: a LaTeX formula, or an SSML `say-as` element."""
 
 import re
-from collections.abc import Callable
 
 from tts.text.normalize.languages import Language, get_language
 from tts.text.normalize.latex import formula_words
@@ -12,18 +11,43 @@ from tts.text.numerals import MAX_NUMBER_DIGITS, NUMERAL, roman_value
 def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
     """Return the words in the language `code`, or None if `kind` is unknown or does not match the text."""
     language = get_language(code)
-    words = _KINDS[kind](language, text, format) if kind in _KINDS else None
+    words = _words(language, kind, text, format)
     return apply_rules(language.rules, words) if words and language.signs else words
 
 
-def _characters(language: Language, text: str, _format: str) -> str:
+def _words(language: Language, kind: str, text: str, format: str) -> str | None:
+    if kind in ("cardinal", "number") and format == "ordinal":  # Some services follow this draft of the SSML standard.
+        kind = "ordinal"
+    match kind:
+        case "latex":
+            return formula_words(text, language)
+        case "characters" | "character" | "spell-out" | "letters" | "verbatim":
+            return _characters(language, text)
+        case "digits" | "number_digit" | "telephone":
+            return _digits(language, text)
+        case "cardinal" | "number" if text.isalnum() and (number := _whole(text)) is not None:
+            return language.cardinal(str(number))
+        case "cardinal" | "number" if re.search(r"\d", text):
+            return text
+        case "ordinal" if (number := _whole(text)) is not None:
+            return language.ordinal(number)
+        case "fraction" if found := re.fullmatch(r"(?:(\d{1,9})[ +])?(\d{1,9})/([1-9]\d{0,8})", text):
+            return f"{found[1]} {found[2]}/{found[3]}" if found[1] else language.fraction(found[2], found[3])
+        case "date":
+            return _date(language, text, format)
+        case "time" | "currency" | "unit" | "address" | "name" | "duration":
+            return text
+    return None
+
+
+def _characters(language: Language, text: str) -> str:
     def name(character: str) -> str:
         return language.digits(character) if character.isdecimal() else character.upper()
 
     return ", ".join(" ".join(map(name, group)) for group in re.findall(r"[^\s.,/_-]+", text))
 
 
-def _digits(language: Language, text: str, _format: str) -> str:
+def _digits(language: Language, text: str) -> str:
     text = re.sub(r"(?<=\d)[ ()./-]+(?=\d)", ", ", text.replace("(", ""))
     return re.sub(r"\d+", lambda found: f" {language.digits(found[0])} ", text).replace(" ,", ",").strip()
 
@@ -33,24 +57,6 @@ def _whole(text: str) -> int | None:
         return roman_value(text)
     found = re.fullmatch(r"(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:\.|[a-zèºª]{1,3})?", text)
     return int(re.sub(r"\D", "", found[1])) if found and len(found[1]) <= MAX_NUMBER_DIGITS else None
-
-
-def _cardinal(language: Language, text: str, format: str) -> str | None:
-    if format == "ordinal":  # Some services still follow this draft of the SSML standard.
-        return _ordinal(language, text, "")
-    if text.isalnum() and (number := _whole(text)) is not None:
-        return language.cardinal(str(number))
-    return text if re.search(r"\d", text) else None
-
-
-def _ordinal(language: Language, text: str, _format: str) -> str | None:
-    return None if (number := _whole(text)) is None else language.ordinal(number)
-
-
-def _fraction(language: Language, text: str, _format: str) -> str | None:
-    if not (found := re.fullmatch(r"(?:(\d{1,9})[ +])?(\d{1,9})/([1-9]\d{0,8})", text)):
-        return None
-    return f"{found[1]} {found[2]}/{found[3]}" if found[1] else language.fraction(found[2], found[3])
 
 
 def _date(language: Language, text: str, format: str) -> str | None:
@@ -63,19 +69,3 @@ def _date(language: Language, text: str, format: str) -> str | None:
         return None
     day, month, year = (int(dict(zip(order, numbers, strict=True)).get(part, 0)) for part in "dmy")
     return language.date(day, month, year) if day <= 31 and month <= 12 else None
-
-
-def _as_usual(_language: Language, text: str, _format: str) -> str:
-    return text
-
-
-_KINDS: dict[str, Callable[[Language, str, str], str | None]] = {
-    "latex": lambda language, text, _: formula_words(text, language),
-    **dict.fromkeys(("characters", "character", "spell-out", "letters", "verbatim"), _characters),
-    **dict.fromkeys(("digits", "number_digit", "telephone"), _digits),
-    **dict.fromkeys(("cardinal", "number"), _cardinal),
-    **dict.fromkeys(("time", "currency", "unit", "address", "name", "duration"), _as_usual),
-    "ordinal": _ordinal,
-    "fraction": _fraction,
-    "date": _date,
-}

@@ -1,7 +1,9 @@
 """Lists the words for symbols and for the parts of a formula, in each language that has rules."""
 
 import unicodedata
+from collections.abc import Callable, Mapping
 
+from tts.text.normalize.rules import RuleMatch
 from tts.text.patterns import word_map
 
 GREEK = "Α-Ωα-ωϑϕϵ"  # The contents of a regex character class.
@@ -61,6 +63,13 @@ SIGNS = {
         "sin sinus, cos cosinus, tan tangens"
     ),
 }
+
+
+def power_words(signs: Mapping[str, str], cardinal: Callable[[str], str], found: RuleMatch) -> str:
+    """Read an exponent, given a match of its optional minus sign and its number."""
+    if named := {"2": "²", "3": "³"}.get(found[1] + found[2]):
+        return f" {signs[named]}"
+    return f" {signs['^']} {signs['-'] if found[1] else ''} {cardinal(found[2])}"
 
 
 def greek_name(letter: str) -> str:

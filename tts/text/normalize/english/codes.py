@@ -1,22 +1,19 @@
 """Verbalizes identifiers in English: addresses, shell commands, telephone numbers, postcodes, rooms and versions."""
 
 import re
-from functools import partial
 
-from tts.text.normalize.addresses import address_rules, spelled_address
+from tts.text.normalize.addresses import address_reader, address_rules
 from tts.text.normalize.english.abbreviations import STATES, STREETS
 from tts.text.normalize.english.dates import DATE_LEAD
 from tts.text.normalize.english.spelling import cardinal, digits, in_pairs
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
 from tts.text.patterns import word_map
 
-_ADDRESS_MARKS = word_map(
+_ADDRESS_WORDS = word_map(
     ". dot, / slash, @ at, _ underscore, - dash, + plus, : colon, ? question mark, = equals, & and, # hash, "
-    "% percent, ~ tilde, \\ backslash"
+    "% percent, ~ tilde, \\ backslash, www W W W, io I O, ai AI, uk U K, eu E U, edu E D U, us U S, ca CA, au AU, "
+    "api API, faq FAQ"
 )
-_SPELLED = frozenset({"www", "io", "ai", "uk", "eu", "edu", "us", "ca", "au", "api", "faq"})
-
-
 _CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
 _CODE = (
     r"(?i:\b(?:zip|postcode|code|pin|passcode|password|otp|ext|extension|isbn|id|serial|ending in|ends in|"
@@ -29,12 +26,7 @@ _STREET_ENDS = any_of([*STREETS, *STREETS.values(), "Way", "Loop", "Pike"])
 _STREET = rf"(?:[NSEW]\.? )?(?:(?:[A-Z]\w+|\d+(?:st|nd|rd|th)) ){{1,3}}{_STREET_ENDS}\b"
 
 
-def _address_piece(piece: str) -> str:
-    if piece.isdecimal():
-        return cardinal(piece) if len(piece) <= 2 else digits(piece)
-    if piece.lower() in _SPELLED:
-        return " ".join(piece.upper()) if "a" not in piece.lower() else piece.upper()
-    return piece if piece.isalpha() else _ADDRESS_MARKS.get(piece, "")
+_address = address_reader(cardinal, digits, _ADDRESS_WORDS)
 
 
 def _hashtag(found: RuleMatch) -> str:
@@ -106,7 +98,7 @@ def _version(found: RuleMatch) -> str | None:
         return None  # a date
     if re.fullmatch(r"[0-3]\d\.[01]\d\.\d\d", found[0]) and found.follows(DATE_LEAD):
         return None
-    named = found[1] or found.follows(r"(?i:\b(?:version|release|python|ios|macos|ubuntu|section|clause)) ")
+    named = found[1] or found.follows_word("version|release|python|ios|macos|ubuntu|section|clause")
     if len(parts) < 3 and not named:
         return None
     words = " point ".join(part if part == "x" else cardinal(part) for part in parts)
@@ -115,8 +107,8 @@ def _version(found: RuleMatch) -> str | None:
 
 RULES = (
     # URLs, e-mail addresses, paths and hashtags.
-    *address_rules(_address_piece),
-    Rule(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?(?!\.?\d)", partial(spelled_address, _address_piece)),
+    *address_rules(_address),
+    Rule(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?(?!\.?\d)", _address),
     Rule(r"(?<![\w&\0])#([A-Za-z]{2,})", _hashtag, prefilter="#"),
     # Shell commands.
     Rule(r"(?<![^\s(\"])(--?)([A-Za-z]+)(?![\w'])", _flag, prefilter="-"),

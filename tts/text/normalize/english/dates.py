@@ -57,7 +57,7 @@ def date(day: int, month: int, year: int) -> str:
 
 def _with_one_article(found: RuleMatch, date: str | None) -> str | None:
     """Remove the date's own "the" if the text already has one before it."""
-    return date.removeprefix("the ") if date and found.follows(r"(?i:\bthe) ") else date
+    return date.removeprefix("the ") if date and found.follows_word("the") else date
 
 
 def _iso(found: RuleMatch) -> str | None:
@@ -128,8 +128,8 @@ def _short_weekday(found: RuleMatch) -> str | None:
     link = r"(?: ?[-–/&] ?|,? (?:to|through|and|or) |, )"
     dated = found.precedes(rf",? (?:{MONTH}|\d|at \d)|{link}{WEEKDAY}") or found.follows(WEEKDAY + link)
     dated = dated or (found.precedes(",$") and not found.follows(r"[A-Z]\S* "))  # The date is in the next clause.
-    led = found.follows(r"(?i:\b(?:on|next|last|every|until|by)) ") and not found.precedes(" [A-Z]")
-    if found.follows(r"(?i:\bthe) ") or not (dated or led or found[1] in ("Tues", "Thurs", "Fri")):
+    led = found.follows_word("on|next|last|every|until|by") and not found.precedes(" [A-Z]")
+    if found.follows_word("the") or not (dated or led or found[1] in ("Tues", "Thurs", "Fri")):
         return None
     return WEEKDAYS[found[1]]
 

@@ -73,7 +73,6 @@ _SIZES = "long|wide|tall|high|deep|thick|across|length|width|height|depth|measur
 _BEARINGS = word_map("N north, S south, E east, W west")
 _SPEEDS = word_map("km/h kilometers per hour, m/s meters per second")
 _PERIODS = ("s", "sec", "second", "min", "minute", "hr", "hour", "day", "week", "month", "year")
-_UNCHANGING = ("hertz", "percent", "horsepower", "mille", "kelvin", "stone")
 _QUANTITY = (
     rf"(?<![\w.])(?:(?:(?P<whole>\d+)[ -])?(?P<top>\d{{1,3}})/(?P<bottom>[1-9]\d{{0,3}})|(?P<number>{NUMBER}))"
     r"(?P<scale> (?:[mb]illion|thousand))?"
@@ -83,14 +82,6 @@ _UNIT = (
     r"(?P<power>\^?[23](?!\d))?"
     r"(?:(?<=[%°‰])|(?![\w']|-[a-z]+\b(?<!-long)(?<!-wide)(?<!-high)))(?P<point>\.(?= [a-z\d(]|[,;]))?"
 )
-
-
-def _in_plural(name: str) -> str:
-    head, tail = re.split(r"(?= (?:per|of|Celsius|Fahrenheit|north|south|east|west)\b)|$", name + " ", maxsplit=1)
-    head = head.strip()
-    if not head.endswith(_UNCHANGING):
-        head = plural(head)
-    return (head + tail).strip()
 
 
 def _is_unit(found: RuleMatch) -> bool:
@@ -112,7 +103,7 @@ def _letter_is_unit(found: RuleMatch) -> bool:
         return False
     if unit.isupper() and found.precedes(r"\.? (?:[A-Z][a-z]|\d+(?:st|nd|rd|th)\b)"):  # a street, or an initial
         return False
-    if unit != "m" and re.fullmatch(r"1[5-9]\d\d|20\d\d", number) and found.follows(r"(?i:\b(?:in|since|until)) "):
+    if unit != "m" and re.fullmatch(r"1[5-9]\d\d|20\d\d", number) and found.follows_word("in|since|until"):
         return False
     if unit == "g" and number in ("3", "4", "5") and found.precedes(r" (?:network|phone|signal|cover|service|data)"):
         return False
@@ -161,7 +152,7 @@ def _measure(found: RuleMatch) -> str | None:
         words, singular = fraction(found["top"], found["bottom"]), True
         if found["top"] != "1" and found["gap"] != "-" and name != "percent":
             words += " of an" if name.startswith(("i", "o", "hour")) else " of a"
-    return f"{words} {name if singular else _in_plural(name)}"
+    return f"{words} {name if singular else plural(name)}"
 
 
 def _rate(found: RuleMatch) -> str | None:
@@ -175,7 +166,7 @@ def _rate(found: RuleMatch) -> str | None:
 
 def _bare_unit(found: RuleMatch) -> str:
     name = UNITS[found[0]]
-    return name if found.follows(r"(?i:\b(?:per|an?|one|each|every|square|last|first)) ") else _in_plural(name)
+    return name if found.follows_word("per|an?|one|each|every|square|last|first") else plural(name)
 
 
 def _height(found: RuleMatch) -> str:
@@ -192,7 +183,7 @@ def _marked_length(found: RuleMatch) -> str | None:
         return None
     name = "inch" if found[2] == '"' else "foot"
     singular = found[1] == "1" or next_word(found) not in FUNCTION_WORDS | {"x", ""}
-    return f"{cardinal(found[1])} {name if singular else _in_plural(name)}"
+    return f"{cardinal(found[1])} {name if singular else plural(name)}"
 
 
 def _by(found: RuleMatch) -> str | None:

@@ -19,7 +19,6 @@ _CODES = word_map(
     "NZD New Zealand dollar, CHF Swiss franc, CNY yuan, RMB yuan, KRW won, MXN peso, BTC bitcoin"
 )
 _NAMES = _SIGNS | _CODES
-_PLURALS = word_map("yen yen, won won, dong dong, baht baht, tenge tenge, yuan yuan, naira naira, real reais")
 _SMALL_COINS = word_map("dollar cent, euro cent, pound penny")
 _SCALES = word_map("k thousand, m million, mm million, mn million, b billion, bn billion, t trillion, tn trillion")
 _SCALE = r"(?i:[ -]?(?:thousand|[mb]illion|trillion|lakh|crore|[mbt]n)\b|(?:k|mm?|b|t)\b)"
@@ -46,14 +45,14 @@ def _exact(number: str, name: str, names: str) -> str:
     large = f"{cardinal(whole or '0')} {name if whole == '1' else names}"
     if cents == "00":
         return large
-    small = f"{cardinal(int(cents))} {coin if cents == '01' else 'pence' if coin == 'penny' else 'cents'}"
+    small = f"{cardinal(int(cents))} {coin if cents == '01' else plural(coin)}"
     return f"{large} and {small}" if whole.strip("0") else small
 
 
 def _amount(found: RuleMatch) -> str:
     groups = found.match.groupdict()
     name = _NAMES[groups.get("code") or found["sign"]]
-    names = name if describes_noun(found) else _PLURALS.get(name) or plural(name)
+    names = name if describes_noun(found) else plural(name)
     if found["high"]:
         words = f"{_scaled(found['low'], found['low_scale'])} to {_scaled(found['high'], found['scale'])} {names}"
     elif found["scale"]:
@@ -64,22 +63,18 @@ def _amount(found: RuleMatch) -> str:
 
 
 def _coins(found: RuleMatch) -> str:
-    return counted(found[1], "cent") if found[2] == "¢" else _pence(found[1])
+    return counted(found[1], "cent" if found[2] == "¢" else "penny")
 
 
 def _old_sterling(found: RuleMatch) -> str | None:
     """Read a pre-decimal British price, such as "£2 3s. 6d."."""
-    pounds, shillings, pence = found["pounds"], found["shillings"], found["pence"]
+    amounts = {"pound": found["pounds"], "shilling": found["shillings"], "penny": found["pence"]}
+    parts = [counted(number, unit) for unit, number in amounts.items() if number]
     is_price = found[0].endswith(".") and is_near(found, "cost|price|paid|pay|sold|worth|wage|fare|rent|shilling|£")
-    if not (is_price or sum(map(bool, (pounds, shillings, pence))) > 1):
+    if not (is_price or len(parts) > 1):
         return None
-    parts = (pounds and counted(pounds, "pound"), shillings and counted(shillings, "shilling"), pence and _pence(pence))
-    *first, last = filter(None, parts)
+    *first, last = parts
     return f"{' '.join(first)} and {last}" if first else last
-
-
-def _pence(number: str) -> str:
-    return f"{cardinal(number)} {'penny' if number == '1' else 'pence'}"
 
 
 def _with_decimal_point(found: RuleMatch) -> str:

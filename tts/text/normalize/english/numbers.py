@@ -1,6 +1,7 @@
 """Verbalizes English numbers without units: ranges, ordinals, fractions, years and cardinals."""
 
 import re
+from functools import partial
 
 from tts.text.normalize.english.context import FUNCTION_WORDS, ends_name, is_labelled
 from tts.text.normalize.english.dates import MONTH, WEEKDAY
@@ -17,6 +18,7 @@ from tts.text.normalize.english.spelling import (
     with_oh,
 )
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
+from tts.text.normalize.signs import SIGNS, power_words
 from tts.text.patterns import word_map
 
 _SCALES = word_map("k thousand, K thousand, M million, B billion, bn billion, x times, × times")
@@ -62,7 +64,7 @@ def _decade(found: RuleMatch) -> str | None:
     if found.follows(r"\b[A-Z]+-"):
         return plural(in_pairs(found[1]))
     if len(found[1]) < 3 and found[1][-1] != "0" and "'" not in found[0]:
-        is_plural = found.follows(r"(?i:\b(?:the|two|three|four|all|of|and|rolled|by|in|are|many)) ")
+        is_plural = found.follows_word("the|two|three|four|all|of|and|rolled|by|in|are|many")
         if not is_plural or ends_name(found):
             return None
     elif is_labelled(found) or found.follows(r"\b[a-z]+[A-Z]\w* "):
@@ -114,11 +116,6 @@ def _year(found: RuleMatch) -> str | None:
     return None if counts or is_sum or not 1100 <= int(found[0]) <= 2099 else in_pairs(found[0])
 
 
-def _power(found: RuleMatch) -> str:
-    named = {"2": "squared", "3": "cubed"}.get(found[2])
-    return f" {named}" if named and not found[1] else f" to the power of {'minus ' * len(found[1])}{cardinal(found[2])}"
-
-
 def _scientific(found: RuleMatch) -> str:
     return f"{cardinal(found[1])} times ten to the power of {'minus ' * (found[2] == '-')}{cardinal(found[3])}"
 
@@ -144,7 +141,7 @@ RULES = (
     Rule(r"(?<![\w.,])'?([1-9]\d{0,3})'?s\b", _decade),
     Rule(r"(?<![\w.,])(\d\d?)(ers?)\b", lambda found: cardinal(found[1]).removesuffix("e") + found[2]),
     Rule(r"(?<![\w'])'(\d\d)(?![\w'])", lambda found: with_oh(found[1])),
-    Rule(r"\^(-?)(\d+(?:\.\d+)?)", _power),
+    Rule(r"\^(-?)(\d+(?:\.\d+)?)", partial(power_words, SIGNS["en"], cardinal)),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)[eE]([-+]?)(\d{1,3})\b", _scientific),
     Rule(rf"(?<![\w.])(?![458]K|3M|\d\d?\d?B(?! [a-z]))({NUMBER})(bn|[kKMBx×])(?!\w)", _scaled),
     Rule(r"(?<![\w.])(?<!\d,)[12]\d{3}(?!\w|[.,]\d)", _year),

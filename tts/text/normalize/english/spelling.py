@@ -3,6 +3,7 @@
 import re
 
 from tts.text.numerals import MAX_NUMBER_DIGITS, spell
+from tts.text.patterns import word_map, word_set
 
 # A single space may also separate two numbers, as in "2 500 mg pills".
 _SPACED = (
@@ -14,6 +15,9 @@ _GROUPED = rf"\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d{{1,2}}(?:,\d\d)+,\d{{3}}(?!\d)|{_S
 NUMBER = rf"(?<!\d)(?:(?:{_GROUPED}|\d+)(?:\.\d+)?|(?<![\w.\0])\.\d+)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_QUALIFIER = r" (?:per|of|Celsius|Fahrenheit|north|south|east|west)\b"  # It follows the noun, as in "miles per hour".
+_UNCHANGING = tuple(word_set("hertz percent horsepower mille kelvin stone yen won dong baht tenge yuan naira"))
+_PLURAL_ENDINGS = word_map("foot feet, inch inches, half halves, penny pence, real reais, six sixes, ty ties")
 
 
 def digits(text: str) -> str:
@@ -66,10 +70,12 @@ def mixed(whole: str, top: str, bottom: str) -> str:
 
 
 def plural(words: str) -> str:
-    if words.endswith("foot"):
-        return words[:-4] + "feet"
-    if words.endswith(("ty", "ny")):
-        return words[:-1] + "ies"
-    if words.endswith("lf"):
-        return words[:-1] + "ves"
-    return words + ("es" if words.endswith(("x", "ch")) else "s")
+    """Return the plural of a unit, a currency or a number word."""
+    if qualifier := re.search(_QUALIFIER, words):
+        return plural(words[: qualifier.start()]) + words[qualifier.start() :]
+    if words.endswith(_UNCHANGING):
+        return words
+    for ending, plural_ending in _PLURAL_ENDINGS.items():
+        if words.endswith(ending):
+            return words.removesuffix(ending) + plural_ending
+    return words + "s"

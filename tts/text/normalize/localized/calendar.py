@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tts.text.normalize.localized.context import german_ending, is_led_by
+from tts.text.normalize.localized.context import german_ending
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
 
@@ -17,12 +17,6 @@ _MONTH_LEADS = (
 _CLOCK_LEAD = r"(?i:\b(?:um|om|às?|alle|a las?|vers) )"
 
 
-def month_numbers(speller: Speller) -> dict[str, int]:
-    """Map each month's name and abbreviation, in lower case and without a period, to its number."""
-    names = [*enumerate(speller.months("abbreviated"), 1), *enumerate(speller.months("wide"), 1)]
-    return {name.lower().rstrip("."): number for number, name in names}
-
-
 def _numeric(speller: Speller, found: RuleMatch) -> str:
     year = found.match.groupdict().get("year") or "0"
     date = speller.date(int(found["day"]), int(found["month"]), int(year), german_ending(speller, found))
@@ -31,7 +25,7 @@ def _numeric(speller: Speller, found: RuleMatch) -> str:
 
 def _without_year(speller: Speller, found: RuleMatch) -> str | None:
     """Read a form such as 3/4 as a date only if the word before it or a leading zero shows that it is one."""
-    led = is_led_by(found, speller.words.date_leads) and not found.precedes(r" (?:d[eiuoa]\w{0,3}|van)\b")
+    led = found.follows_word(speller.words.date_leads) and not found.precedes(r" (?:d[eiuoa]\w{0,3}|van)\b")
     if found["mark"] == ".":
         return _numeric(speller, found) if found[0][-1] == "." and speller.language == "de" else None
     padded = found["mark"] == "/" and "0" in (found["day"][0], found["month"][0])
@@ -41,14 +35,14 @@ def _without_year(speller: Speller, found: RuleMatch) -> str | None:
 def _month_and_year(speller: Speller, found: RuleMatch) -> str | None:
     if found.precedes(r" ?[=×*+]") or found[0] == "1/2000":
         return None  # A fraction.
-    if not is_led_by(found, _MONTH_LEADS):  # Laws and magazines are numbered in the same way.
+    if not found.follows_word(_MONTH_LEADS):  # Laws and magazines are numbered in the same way.
         return f"{speller.whole(int(found['month']))} {speller.year(int(found['year']))}"
     return speller.date(0, int(found["month"]), int(found["year"]))
 
 
-def _named(speller: Speller, months: dict[str, int], found: RuleMatch) -> str | None:
-    month = months[found["month"].lower()]
-    is_short = found["month"].lower() != speller.months("wide")[month - 1].lower()
+def _named(speller: Speller, found: RuleMatch) -> str | None:
+    month = speller.month_numbers[found["month"].lower()]
+    is_short = found["month"].lower() != speller.months[month - 1].lower()
     if is_short and not (found["year"] or (found["point"] and found.after)):
         return None  # "3 set" and "2 mar" are words too
     date = speller.date(int(found["day"]), month, int(found["year"] or 0), german_ending(speller, found))
@@ -57,7 +51,7 @@ def _named(speller: Speller, months: dict[str, int], found: RuleMatch) -> str | 
 
 def _clock(speller: Speller, found: RuleMatch) -> str | None:
     has_word = found["word"] or found.precedes(rf" ?(?:[-–]|bis|tot) ?[\d.:]+{_HOUR_WORD}")
-    if found["mark"] == "." and not (has_word or is_led_by(found, speller.words.time_leads)):
+    if found["mark"] == "." and not (has_word or found.follows_word(speller.words.time_leads)):
         return None
     if found["mark"] == "." and (found["word"].strip() in ("h", "hora", "horas") or found.precedes(r" ?(?:%|€|euro)")):
         return None
@@ -81,8 +75,8 @@ def _clock(speller: Speller, found: RuleMatch) -> str | None:
 
 
 def rules(speller: Speller) -> list[Rule]:
-    months, numeric, clock = month_numbers(speller), partial(_numeric, speller), partial(_clock, speller)
-    wide = any_of(name.lower() for name in speller.months("wide"))
+    numeric, clock = partial(_numeric, speller), partial(_clock, speller)
+    wide = any_of(name.lower() for name in speller.months)
     minute = r"(?P<minute>[0-5]\d)"
     return [
         Rule(rf"(?<![\w/.-])(?P<year>\d{{4}})([-/]){_MONTH}\2{_DAY}(?:T(?=\d)|(?![\w/]))", numeric),
@@ -97,9 +91,9 @@ def rules(speller: Speller) -> list[Rule]:
         ),
         Rule(rf"(?<![\w/.,]){_MONTH}/(?P<year>(?:19|20)\d\d)(?![\w/])", partial(_month_and_year, speller)),
         Rule(
-            rf"(?<![\w,])(?<!\d\.){_DAY}(?:\.?[º°]|\.|er)?(?: de)? (?P<month>(?i:{any_of(months)}))\b"
+            rf"(?<![\w,])(?<!\d\.){_DAY}(?:\.?[º°]|\.|er)?(?: de)? (?P<month>(?i:{any_of(speller.month_numbers)}))\b"
             rf"(?P<point>(?<!\w{{6}})\.(?= [\da-z]))?(?:(?: de)? (?P<year>[12]\d{{3}})(?!\w))?",
-            partial(_named, speller, months),
+            partial(_named, speller),
         ),
         Rule(
             rf"(?P<month>(?i:\b{wide})) (?P<year>1\d{{3}})(?!\w)",

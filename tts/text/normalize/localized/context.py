@@ -13,12 +13,8 @@ _WEAK_LEADS = (
 _NEUTER = r" (?:Mal|Kapitel|Buch|Jahr|Jahrhundert|Kind|Spiel|Semester|Quartal|Tor|Album|\w+geschoss|\w+chen)\b"
 
 
-def is_led_by(found: RuleMatch, words: str) -> bool:
-    return found.follows(rf"(?i:\b(?:{words})) ")
-
-
 def is_dative(found: RuleMatch) -> bool:
-    return is_led_by(found, _GOVERNS_DATIVE)
+    return found.follows_word(_GOVERNS_DATIVE)
 
 
 def next_word(found: RuleMatch) -> str:
@@ -28,7 +24,7 @@ def next_word(found: RuleMatch) -> str:
 
 def counted_noun(speller: Speller, found: RuleMatch) -> str:
     """Return the word that the number counts, or "" if the number is a label, as in "page 21"."""
-    is_label = is_led_by(found, speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
+    is_label = found.follows_word(speller.words.labels) or found.follows(r"[^\W\d]-?|\b[Nn]\.?[º°]? ")
     return "" if is_label else next_word(found)
 
 

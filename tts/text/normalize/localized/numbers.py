@@ -3,10 +3,10 @@
 import re
 from functools import partial
 
-from tts.text.normalize.localized.context import counted_noun, is_dative, is_led_by, next_word
+from tts.text.normalize.localized.context import counted_noun, is_dative, next_word
 from tts.text.normalize.localized.speller import NUMBER, Speller
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
-from tts.text.normalize.signs import GREEK, greek_name
+from tts.text.normalize.signs import GREEK, greek_name, power_words
 
 _CALL = r"(?i:\b(?:t[eé]l|ll[aá]m|chiam|lig[au]|bel\b|ruf|appel|m[oó]vil|cel+ular|handy|fax|whatsapp)).{0,20}"
 _YEAR_LEADS = "jahre?s?|seit|bis|ab|anno|sommer|winter|herbst|frühjahr|anfang|ende"
@@ -73,18 +73,11 @@ def _symbol(speller: Speller, found: RuleMatch) -> str | None:
     return f" {speller.signs[sign]} "
 
 
-def _power(speller: Speller, found: RuleMatch) -> str:
-    signs = speller.signs
-    if named := {"2": "²", "3": "³"}.get(found[1] + found[2]):
-        return f" {signs[named]}"
-    return f" {signs['^']} {signs['-'] if found[1] else ''} {speller.cardinal(found[2])}"
-
-
 def _number(speller: Speller, found: RuleMatch) -> str:
     noun = counted_noun(speller, found)
-    if re.fullmatch(r"0[1-9]", found[0]) and is_led_by(found, speller.words.labels):
+    if re.fullmatch(r"0[1-9]", found[0]) and found.follows_word(speller.words.labels):
         return speller.whole(int(found[0]))
-    if re.fullmatch(r"1\d{3}", found[0]) and (not speller.is_noun(noun) or is_led_by(found, _YEAR_LEADS)):
+    if re.fullmatch(r"1\d{3}", found[0]) and (not speller.is_noun(noun) or found.follows_word(_YEAR_LEADS)):
         return speller.year(int(found[0]))
     if len(found[0]) > 9 and found[0].isdecimal() and not found[0].endswith("000"):
         return speller.digits(found[0])
@@ -122,7 +115,7 @@ def rules(speller: Speller) -> list[Rule]:
     signs = [*"+−=×÷±<>≤≥≠≈√∞%°&§x*·/~", "<=", ">=", "!=", "§§"]
     return [
         Rule(r" ?[-–] ?", partial(_dash, speller), prefilter=r"[-–]"),
-        Rule(r"\^(-?)(\d+)", partial(_power, speller)),
+        Rule(r"\^(-?)(\d+)", partial(power_words, speller.signs, speller.cardinal)),
         Rule(any_of(signs), partial(_symbol, speller), prefilter=r"[^\w\s.,;:!?'\"()-]|\d ?x"),
         Rule(rf"(?<![{GREEK}])[{GREEK}](?![^\W\dA-Za-z])", lambda found: greek_name(found[0]), prefilter=f"[{GREEK}]"),
         Rule(

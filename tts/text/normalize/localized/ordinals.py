@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from tts.text.normalize.localized.context import german_ending, is_led_by, next_word
+from tts.text.normalize.localized.context import german_ending, next_word
 from tts.text.normalize.localized.speller import Speller
 from tts.text.normalize.rules import Rule, RuleMatch
 from tts.text.numerals import NUMERAL, roman_value
@@ -27,7 +27,7 @@ def _suffixed(speller: Speller, found: RuleMatch) -> str | None:
         return None
     if suffix in "º°" and found.precedes(r" ?[CF]\b"):
         return None
-    is_led = is_led_by(found, "el|del|al|il|nel|o|no|do|ao")
+    is_led = found.follows_word("el|del|al|il|nel|o|no|do|ao")
     if suffix == "°" and (
         found.follows("-") or not (is_led or speller.is_noun(noun)) or found.precedes(r" ?[NSEOW]\b")
     ):
@@ -48,7 +48,7 @@ def _german_ordinal(speller: Speller, found: RuleMatch) -> str | None:
     """Read a German number with a period as an ordinal. At the end of a sentence, it must follow an article."""
     ends_sentence = not found.after.strip("\"')")
     is_grouped = not found[1].isdecimal()  # "Er zahlte die 5.000." has an article, but is an amount.
-    if ends_sentence and (is_grouped or not is_led_by(found, "am|vom|zum|de[rmn]|die|das")):
+    if ends_sentence and (is_grouped or not found.follows_word("am|vom|zum|de[rmn]|die|das")):
         return None
     return speller.ordinal(int(re.sub(r"\D", "", found[1])), german_ending(speller, found))
 
@@ -56,7 +56,7 @@ def _german_ordinal(speller: Speller, found: RuleMatch) -> str | None:
 def _roman(speller: Speller, found: RuleMatch) -> str | None:
     numeral, value, language, words = found[1], roman_value(found[1]), speller.language, speller.words
     point = "" if language == "de" and found.after else found[2]
-    if is_led_by(found, words.labels) and (len(numeral) > 1 or numeral in "IVX"):
+    if found.follows_word(words.labels) and (len(numeral) > 1 or numeral in "IVX"):
         return speller.whole(value) + found[2]
     if value >= 40:
         return None

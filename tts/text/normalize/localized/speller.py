@@ -24,7 +24,13 @@ class Speller:
     """Spells out numbers and units in one language. Thread-safe."""
 
     def __init__(self, language: str) -> None:
+        from babel.dates import get_month_names
+
         self.language, self.words, self.signs = language, VOCABULARIES[language], SIGNS[language]
+        self.months = list(get_month_names("wide", locale=language).values())
+        names = [*get_month_names("abbreviated", locale=language).items(), *enumerate(self.months, 1)]
+        # The keys are names and abbreviations, in lower case and without a period.
+        self.month_numbers = {name.lower().rstrip("."): number for number, name in names}
 
     def digits(self, text: str) -> str:
         return " ".join(self.whole(int(digit)) for digit in re.findall(r"\d", text))
@@ -80,22 +86,8 @@ class Speller:
             said = self.ordinal(day, ending)
         else:
             said = self.ordinal(1) if day == 1 and self.language != "nl" else self.whole(day)
-        parts = (day and said, month and self.months("wide")[month - 1], year and self.year(year))
+        parts = (day and said, month and self.months[month - 1], year and self.year(year))
         return self.words.date.join(part for part in parts if part)
-
-    def address_piece(self, piece: str) -> str:
-        """Return the words for a run of letters, a run of digits or one mark in a URL or a path."""
-        if piece.isdecimal():
-            return self.cardinal(piece) if len(piece) <= 2 else self.digits(piece)
-        if piece.isalpha():
-            return "W W W" if piece.lower() == "www" else piece
-        marks = {**self.signs, **self.words.address_marks, ".": self.words.point}
-        return marks.get("/" if piece == "\\" else piece, "")
-
-    def months(self, width: str) -> list[str]:
-        from babel.dates import get_month_names
-
-        return list(get_month_names(width, locale=self.language).values())  # type: ignore[arg-type]
 
     def counted(self, number: str, name: str, dative: bool = False) -> str:
         """Return the words for a number, followed by the name of its unit."""

@@ -27,7 +27,7 @@ def foreign_letter(scripts: Scripts) -> str:
 class ScriptCounter:
     """Counts the words of a text that are in the given scripts, and those that are not."""
 
-    def __init__(self, scripts: Scripts = LATIN) -> None:
+    def __init__(self, scripts: Scripts) -> None:
         supported, foreign = f"[{letters_of(scripts)}]", foreign_letter(scripts)
         self._supported_word = rf"(?={supported})(?:{_UNSPACED}|{supported}+)"
         self._foreign_word = rf"(?={foreign})(?:{_UNSPACED}|(?!{_SYMBOL})(?:{foreign}\p{{M}}*)+)"
@@ -57,7 +57,7 @@ class ScriptCounter:
         return notice if self._foreign else None
 
 
-def sample_scripts(text: str, scripts: Scripts = LATIN) -> ScriptCounter:
+def sample_scripts(text: str, scripts: Scripts) -> ScriptCounter:
     """Count the words in evenly spaced samples of `text`, so that a long text does not delay its first sentence."""
     counter = ScriptCounter(scripts)
     if not text.isascii():

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
-from tts.text.alphabet import LATIN, Scripts, foreign_letter, letters_of
+from tts.text.alphabet import Scripts, foreign_letter, letters_of
 from tts.text.omissions import Omission, OmissionCounter
 from tts.text.patterns import compiled
 
@@ -91,7 +91,7 @@ def lost_symbols(text: str, spoken: str) -> list[str]:
     return [symbol for symbol in symbols if symbol not in spoken]
 
 
-def keep_speakable(text: str, symbols: str, scripts: Scripts = LATIN) -> str:
+def keep_speakable(text: str, symbols: str, scripts: Scripts) -> str:
     """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`."""
     if text.isascii() and text.isalpha():
         return text

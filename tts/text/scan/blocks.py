@@ -164,8 +164,8 @@ class BlockScanner(SsmlScanner):
             self._begin("item")
         elif source.take(r"\|", 1) or self._in_table:
             self._begin("item", one_line=True)
-        elif (number := self._item_number()) and self._may_number(number):
-            self._begin("item")
+        elif (number := self._item_number()) and (number == "1" or self._between_sentences()):
+            self._begin("item")  # In the middle of a sentence, any other number only ends a wrapped line.
             self._add_item_number(number)
         else:
             return False
@@ -199,10 +199,6 @@ class BlockScanner(SsmlScanner):
         has_title = written != numeral and self._source.match(rf".{{{len(written)}}} +[^\s#*]", 100)
         self._add(written, len(written), f"{value}," if has_title else str(value))
         return True
-
-    def _may_number(self, number: str) -> bool:
-        """Return True if `number` starts a list item here, and does not just end a wrapped sentence."""
-        return number == "1" or self._between_sentences()
 
     def _between_sentences(self) -> bool:
         return self._block_is_empty or self._block == "item" or self._last_mark in ".:!?"

@@ -36,11 +36,9 @@ class Element:
         return ROLES.get(self.name)
 
 
-def parse_element(tag: str) -> Element | None:
+def parse_element(tag: str) -> Element:
     """Parse a tag that matches `ELEMENT`."""
-    if not (parts := re.fullmatch(r"(?s)<(/?)([\w:-]+)(.*?)(/?)>", tag)):
-        return None
-    is_end, name, listed, is_empty = parts.groups()
+    is_end, name, listed, is_empty = re.findall(r"(?s)^<(/?)([\w:-]+)(.*?)(/?)>\Z", tag)[0]
     attributes = _attributes(listed) if listed.strip() and not is_end else {}
     return Element(name.lower(), not is_end, bool(is_end or is_empty), attributes)
 

@@ -136,6 +136,7 @@ class Scanner:
         return self._source.peek() in LINE_ENDS and not self._source.at_end
 
     def _end_paragraph(self) -> None:
+        self._end_word()
         self._events.append(Break("paragraph"))
 
     def _special(self, character: str) -> None:

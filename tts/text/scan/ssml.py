@@ -36,8 +36,7 @@ class SsmlScanner(Scanner):
     def __init__(self, source: SourceBuffer, context: ScanContext) -> None:
         super().__init__(source, context)
         self._in_speak = False
-        self._speed = 1.0
-        self._outer_speeds: list[float] = []
+        self._speeds = [1.0]  # The speed outside any <prosody>, and then the speed inside each open one.
         self._outer_voices: list[str | None] = []
         self._in_sub = False
 
@@ -46,7 +45,7 @@ class SsmlScanner(Scanner):
             (character == "<" and self._element()) or (character == "&" and self._in_speak and self._entity())
         )
         if not is_syntax:
-            self._add(character, 1)
+            super()._special(character)
 
     def _entity(self) -> bool:
         entity = self._source.match(r"&(?:#[0-9]+|#[xX][0-9A-Fa-f]+|[0-9A-Za-z]+);", 34)
@@ -69,9 +68,7 @@ class SsmlScanner(Scanner):
             return True
         if not (tag := source.match(ELEMENT, MAX_MARKUP_CHARS)):
             return bool(source.take(r"<(?:!DOCTYPE|!doctype|\?xml)[^<>]*>", MAX_MARKUP_CHARS))
-        if not (element := parse_element(tag[0])):
-            return False
-        if not self._is_ssml(element):
+        if not self._is_ssml(element := parse_element(tag[0])):
             return self._other_element(element, len(tag[0]))
         source.position += len(tag[0])
         self._mark_boundary()
@@ -102,7 +99,6 @@ class SsmlScanner(Scanner):
                 if language not in ("", self._options.language):
                     self._ignore(f"xml:lang={language!r:.20}", "Give the language as an option of the request")
             case "p":
-                self._end_word()
                 self._end_paragraph()
             case "s":
                 self._end_sentence()
@@ -113,10 +109,10 @@ class SsmlScanner(Scanner):
                 if "name" in attributes:
                     self._control(VoiceChange(self._tags.voice(attributes["name"])))
             case "prosody":
-                self._outer_speeds.append(self._speed)
+                self._speeds.append(self._speeds[-1])
                 if "rate" in attributes:
-                    self._speed = _speed(attributes["rate"], self._speed)
-                    self._control(SpeedChange(self._speed))
+                    self._speeds[-1] = _speed(attributes["rate"], self._speeds[-1])
+                    self._control(SpeedChange(self._speeds[-1]))
             case "sub" | "say-as":
                 self._in_sub = name == "sub"
                 self._replace(element)
@@ -132,7 +128,6 @@ class SsmlScanner(Scanner):
                 self._in_speak = False
                 self._end_sentence()
             case "p":
-                self._end_word()
                 self._end_paragraph()
             # Before </p>, the paragraph's longer pause applies instead.
             case "s" if not self._source.match(r"\s*</p>", MAX_MARKUP_CHARS):
@@ -141,9 +136,8 @@ class SsmlScanner(Scanner):
                 self._in_sub = False
             case "voice" if self._outer_voices and (voice := self._outer_voices.pop()) != self._voice:
                 self._control(VoiceChange(voice), after_marks=True)
-            case "prosody" if self._outer_speeds and (speed := self._outer_speeds.pop()) != self._speed:
-                self._speed = speed
-                self._control(SpeedChange(speed), after_marks=True)
+            case "prosody" if len(self._speeds) > 1 and self._speeds.pop() != self._speeds[-1]:
+                self._control(SpeedChange(self._speeds[-1]), after_marks=True)
 
     def _end_sentence(self) -> None:
         self._control(Break("sentence"), after_marks=True)

@@ -75,10 +75,8 @@ def voices_named(text: str, voices: Collection[str] | None = None) -> set[str]:
         The names, spelled as in `voices` if that is given.
     """
     names = {tag.name for tag in tags_in(text, voices) if isinstance(tag, VoiceChange)}
-    elements = (
-        parse_element(found[0]) for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text) if len(found[0]) < 500
-    )
-    names |= {element.attributes.get("name") for element in elements if element}
+    voice_tags = (found[0] for found in re.finditer(rf"(?=<voice\s){ELEMENT}", text))
+    names |= {parse_element(tag).attributes.get("name") for tag in voice_tags if len(tag) < 500}
     return {known for name in names if name and (known := known_voice(name, voices))}
 
 

@@ -39,15 +39,12 @@ Control = Break | Pause | VoiceChange | SpeedChange
 Event = Token | Control
 
 
-class Lookahead:
+class Lookahead(Iterator[Event]):
     """An iterator over events that can peek ahead. It pulls an event only when that event is requested."""
 
     def __init__(self, events: Iterator[Event]) -> None:
         self._events = events
         self._seen: deque[Event] = deque()
-
-    def __iter__(self) -> "Lookahead":
-        return self
 
     def __next__(self) -> Event:
         return self._seen.popleft() if self._seen else next(self._events)

@@ -15,6 +15,8 @@ _ADDRESS_WORDS = word_map(
     "api API, faq FAQ"
 )
 _CALL = r"(?i:\b(?:call|dial|phon|ring|rang|tel|text|fax|mobile|cell|hotline|reach|contact|number)\w*\b)"
+_SERVICE_NUMBERS = ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
+_SERVICE_LEAD = rf"{_CALL}(?: (?:is|to|on|the|\d+ or))?:? |(?i:emergency|police|ambulance).{{0,40}} (?:is|on|at) "
 _CODE = (
     r"(?i:\b(?:zip|postcode|code|pin|passcode|password|otp|ext|extension|isbn|id|serial|ending in|ends in|"
     r"(?:account|order|tracking|reference|confirmation|phone|card|ticket|case|invoice|booking) (?:number|no)))"
@@ -62,12 +64,8 @@ def _local_phone(found: RuleMatch) -> str | None:
 
 def _called(found: RuleMatch) -> str | None:
     """Read an emergency or telephone number digit by digit if a word such as "call" introduces it."""
-    short = found[0] in ("911", "999", "112", "111", "211", "311", "411", "988", "000", "101")
-    if short and found.follows(_CALL + r"(?: (?:is|to|on|the|\d+ or))?:? "):
-        return digits(found[0])
-    if short and found.follows(r"(?i:emergency|police|ambulance).{0,40} (?:is|on|at) "):
-        return digits(found[0])
-    if found[0] == "911" and found.precedes(r" (?:call|operator|dispatch|emergency|service|system)"):
+    is_dialled = found[0] in _SERVICE_NUMBERS and found.follows(_SERVICE_LEAD)
+    if is_dialled or (found[0] == "911" and found.precedes(r" (?:call|operator|dispatch|emergency|service|system)")):
         return digits(found[0])
     if len(re.findall(r"\d", found[0])) >= 7 and found.follows(_CALL + r"[.:]?(?: (?:is|me|us|on|at))* "):
         return _groups(found)

@@ -73,6 +73,11 @@ def with_backslashes(markdown: str) -> str:
 
 
 def join_cells(cells: list[str]) -> str:
-    """Join the cells of a table row, adding a comma after each cell that does not end in punctuation."""
+    """Join the cells of a table row that are not empty."""
     filled = [cell for cell in map(str.strip, cells) if cell]
-    return " ".join([cell if cell[-1] in ".,;:!?" else f"{cell}," for cell in filled[:-1]] + filled[-1:])
+    return "".join([*map(end_cell, filled[:-1]), *filled[-1:]])
+
+
+def end_cell(text: str) -> str:
+    """Add the separator after a table cell, which includes a comma unless the cell ends in punctuation."""
+    return text + (" " if text[-1] in ".,;:!?" else ", ")

@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborNode
 from tts.documents.blocks import ParsedDocument, TocEntry
 from tts.documents.document import OmissionFilter
 from tts.documents.limits import Archive, check_text_length, open_archive
-from tts.documents.main_content import find_omitted_elements, hidden_classes
+from tts.documents.main_content import find_omitted_elements, hidden_classes, self_and_ancestors
 from tts.documents.webpage import BlockWriter, parse_html
 from tts.errors import InputError
 
@@ -140,9 +140,7 @@ class _Package:
             lists = [nav for nav in tree.css("nav") if "toc" in (nav.attributes.get("epub:type") or "toc").split()]
             for item in lists[0].css("li") if lists else ():
                 if (link := item.css_first("a[href]")) and (label := item.css_first("a, span")):
-                    level, parent = 0, item.parent
-                    while parent:
-                        level, parent = level + (parent.tag == "li"), parent.parent
+                    level = sum(node.tag == "li" for node in self_and_ancestors(item.parent))
                     yield label.text(), level, *_resolve_link(self.navigation, link.attributes["href"] or "")
         elif (name := self._file_with("media-type", "application/x-dtbncx+xml")) in self.archive.names:
             for point in self._xml(name).iterfind(".//{*}navPoint"):

@@ -71,7 +71,7 @@ def find_omitted_elements(
         tree: The parsed page.
         body: Its body element.
         hidden: The classes that linked style sheets hide.
-        on_the_web: True if the page may include a website's navigation, unlike a page of an EPUB.
+        is_web_page: True if the page may include a website's navigation, unlike a page of an EPUB.
 
     Returns:
         The key of `OMISSIONS` for each such element, by the element's `mem_id`.
@@ -166,26 +166,23 @@ def _site_elements(body: LexborNode, prose: dict[int, int], omitted: OmittedElem
     """
     total = prose.get(body.mem_id, 0)
     mains = body.css("main, [role=main], article, [itemprop~=articleBody]")
-    within_omitted = {
-        each.mem_id for each in mains if any(node.mem_id in omitted for node in _self_and_ancestors(each))
-    }
     main = body
     for candidate in mains:  # A nested candidate comes after its ancestor.
-        is_inner = any(node.mem_id == main.mem_id for node in _self_and_ancestors(candidate))
-        share = 0.4 if main is body else 0.6 if is_inner else 1
+        ancestors = {node.mem_id for node in self_and_ancestors(candidate)}
+        share = 0.4 if main is body else 0.6 if main.mem_id in ancestors else 1
         holds_enough = prose.get(candidate.mem_id, 0) >= share * prose.get(main.mem_id, 0)
-        if holds_enough and candidate.mem_id not in within_omitted:
+        if holds_enough and omitted.keys().isdisjoint(ancestors):
             main = candidate if total or len(mains) == 1 or candidate.tag == "main" else main
     if sum(prose.get(each.mem_id, 0) > 0.3 * total for each in body.css("article")) > 1:
         main = next((each for each in mains if each.tag == "main"), body)  # The page has several articles.
     headline = main.css_first("h1") or next((h1 for h1 in body.css("h1") if not h1.css_first("a")), None)
     starts = [main, headline] if headline else [main]
     if headline and not main.css_first("h1"):  # A list of other posts may be longer than the article itself.
-        starts += [node for node in _self_and_ancestors(headline) if node.tag == "article"][:1]
-    kept = {node.mem_id for start in starts for node in _self_and_ancestors(start)}
+        starts += [node for node in self_and_ancestors(headline) if node.tag == "article"][:1]
+    kept = {node.mem_id for start in starts for node in self_and_ancestors(start)}
     inside = {node.mem_id for start in starts for node in start.traverse()}
     for start in starts:
-        for node in _self_and_ancestors(start):
+        for node in self_and_ancestors(start):
             omitted.pop(node.mem_id, None)
             if node.mem_id not in inside:
                 yield from (child for child in node.iter(include_text=True) if child.mem_id not in kept)
@@ -224,7 +221,7 @@ def _count_letters(nodes: Iterable[LexborNode]) -> int:
     return sum(len(word) for node in nodes for word in node.text().split())
 
 
-def _self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
+def self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
     while node and node.tag != "html":
         yield node
         node = node.parent

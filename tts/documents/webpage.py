@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from tts.documents.blocks import ParsedDocument
+from tts.documents.blocks import ParsedDocument, end_cell
 from tts.documents.document import Matter, OmissionFilter
 from tts.documents.formulas import format_alt_text, formula, is_tex
 from tts.documents.limits import MAX_UNPACKED_BYTES, TOO_MUCH_MARKUP
@@ -232,8 +232,7 @@ class BlockWriter:
         while self._parts and not self._parts[-1].strip():
             self._parts.pop()
         if self._parts:
-            last = self._parts[-1].rstrip()
-            self._parts[-1] = last + (" " if last[-1] in ".,;:!?" else ", ")
+            self._parts[-1] = end_cell(self._parts[-1].rstrip())
 
     def _end_block(self) -> None:
         text = flatten_superscripts(" ".join("".join(self._parts).split()), self._omissions)

@@ -23,7 +23,6 @@ from tts.documents.symbols import decode_symbol_font
 from tts.documents.word_xml import (
     CHARACTERS,
     TRUE_VALUES,
-    drawing_paragraphs,
     equation,
     find_outermost,
     form_field,
@@ -237,10 +236,11 @@ class _WordParser:
         return text
 
     def _drawing_text(self, link_id: str) -> list[str]:
+        """Return the text of a SmartArt diagram, or the titles of a chart."""
         link = self._document.part.rels.get(link_id)
         if link is None or link.is_external or not link.reltype.endswith(("/diagramData", "/chart")):
             return []
-        return drawing_paragraphs(parse_xml(link.target_part.blob))
+        return [plain_text(paragraph) for paragraph in parse_xml(link.target_part.blob).iter(qn("a:p"))]
 
     def _property(self, element: Any, path: str) -> str | None:
         """Return the property at `path` from the element itself, or else from its style."""

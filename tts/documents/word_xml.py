@@ -52,8 +52,8 @@ def part_text(part: Any) -> str:
     match name := local_name(part):
         case "p":
             return f" {plain_text(part)} "
-        case "sym":
-            return symbol(part)
+        case "sym":  # It gives a font and a hexadecimal code in that font.
+            return decode_symbol_font(chr(int(part.get(qn("w:char"), "20"), 16)), part.get(qn("w:font"), ""))
         case "t":
             return part.text or ""
     return CHARACTERS[name]
@@ -75,12 +75,6 @@ def equation(element: Any) -> str:
     return (element.text or "") if name == "t" else formula(_AS_MATHML.get(name, "mrow"), parts)
 
 
-def symbol(element: Any) -> str:
-    """Return the character of a `w:sym`, which gives a font and a code in that font."""
-    code = int(element.get(qn("w:char"), "20"), 16)
-    return decode_symbol_font(chr(code), element.get(qn("w:font"), ""))
-
-
 def form_field(data: Any) -> str:
     """Return the state of a check box, or the chosen entry of a drop-down list, from a field's `w:ffData`."""
     if data.find("w:checkBox", nsmap) is not None:
@@ -100,8 +94,3 @@ def normalize_check_boxes(body: Any) -> None:
         if run is not None:
             run.clear()
             run.text = CHECKED_BOX if state is not None and state.get(qn("w14:val"), "") in TRUE_VALUES else EMPTY_BOX
-
-
-def drawing_paragraphs(part: Any) -> list[str]:
-    """Return the text of a SmartArt diagram, or the titles of a chart."""
-    return [plain_text(paragraph) for paragraph in part.iter(qn("a:p"))]

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from queue import SimpleQueue
 
 import numpy as np
@@ -46,7 +46,7 @@ class Narrator:
         self._used_keys: set[str] = set()
         self._voice_files, self._voice_digests = catalogue.files(), dict[str, str]()
         self._own_voice = known_voice(str(request.voice_name or model.default_voice), self._voice_files) or ""
-        self._planned = (segment for plan in plans for segment in _with_end_marker(plan))
+        self._planned = (segment for plan in plans for segment in chain(plan, [None]))
         self._entries: deque[_Entry | None] = deque()  # None marks the end of a chapter.
         self._requested: SimpleQueue[Segment | None] = SimpleQueue()
         state = RequestState(iter(self._requested.get, None), request.speed, Priority.BATCH)
@@ -119,11 +119,6 @@ class Narrator:
 def _seeded_by_words(segment: Segment) -> Segment:
     """Derive the noise from the words and not from their position, or one new sentence would change all that follow."""
     return replace(segment, seed=(segment.seed[0], int(_digest(repr((segment.sentence.spoken,)))[:12], 16) + 1))
-
-
-def _with_end_marker(plan: Plan) -> Iterator[Segment | None]:
-    yield from plan
-    yield None
 
 
 def _digest(text: str) -> str:

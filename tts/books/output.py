@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts.audio.captions import CAPTION_FORMATS, WIDTH, caption_format_of, check_caption_width
+from tts.audio.captions import CAPTION_FORMATS, caption_format_of, check_caption_width
 from tts.audio.compress import Cover
 from tts.audio.formats import FORMATS, check_output, format_of
 from tts.books.selection import number_chapters
@@ -40,10 +40,10 @@ class Output:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        format: str | None = None,
-        sample_rate: int | None = None,
-        captions: str | os.PathLike[str] | None = None,
-        caption_width: int = WIDTH,
+        format: str | None,
+        sample_rate: int | None,
+        captions: str | os.PathLike[str] | None,
+        caption_width: int,
     ) -> None:
         if os.fspath(path) == "-":
             raise InputError("An audiobook cannot be written to a pipe. Name a file or a folder, or use `say --file`.")

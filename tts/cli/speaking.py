@@ -84,10 +84,8 @@ def print_words(requests: list[Request], settings: Settings, as_phonemes: bool =
         raise InputError(f"The model {name} does not read phonemes. Leave out --phonemes, or add --model mini.")
     for request in requests:
         for segment in (plan := Plan(request, catalogue)):
-            if as_phonemes:
-                print(model.phonemes_of(segment.prompt).strip(), flush=request.is_live)
-            else:
-                print(segment.sentence.spoken, flush=request.is_live)
+            line = model.phonemes_of(segment.prompt).strip() if as_phonemes else segment.sentence.spoken
+            print(line, flush=request.is_live)
         for notice in plan.notices:
             tell(notice)
 

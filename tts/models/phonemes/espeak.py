@@ -6,11 +6,10 @@ Piper's own Python bridge leaks every clause that it returns, and loads the voic
 import ctypes
 import functools
 import re
-import threading
 import unicodedata
 from collections.abc import Iterator
 
-from tts.models.phonemes.locks import fork_safe
+from tts.models.phonemes.locks import fork_safe_lock
 
 VOICE = "en"  # British English
 UTF8_INPUT, IPA_OUTPUT = 1, 2
@@ -21,7 +20,7 @@ TERMINATOR_MASK = 0xFFFFF
 SENTENCE_END = 0x80000
 MARKS = {0x80028: ".", 0x82028: "?", 0x8302D: "!", 0x41014: ",", 0x4001E: ":", 0x4101E: ";"}
 
-_LOCK = fork_safe(threading.Lock())  # Taken around Piper's lock, so that no fork happens while we hold that one.
+_LOCK = fork_safe_lock()  # Taken around Piper's lock, so that no fork happens while we hold that one.
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
 

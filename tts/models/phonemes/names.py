@@ -7,13 +7,12 @@ import bisect
 import functools
 import re
 import sqlite3
-import threading
 import unicodedata
 
 import gruut_lang_en
 
 from tts.models.phonemes.espeak import VOWELS, to_ipa
-from tts.models.phonemes.locks import fork_safe
+from tts.models.phonemes.locks import fork_safe_lock
 
 # The lexicon's American reading of these words is not a correction of eSpeak's British one.
 _BRITISH = re.compile(r"anthony|herbs?|lieutenants?|schedule[ds]?|.+(ham|wic[hk]|cester|shire|burgh|bury)")
@@ -24,7 +23,7 @@ _MERGED_CONSONANTS = str.maketrans("zʒʃðŋxɬ", "sssθnkl")
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:\w+ )?([A-Z])(?: WITH .*)?")
 
 MAX_VARIANTS = 6
-_LOCK = fork_safe(threading.Lock())  # for the one connection
+_LOCK = fork_safe_lock()  # for the one connection
 
 
 @functools.lru_cache(4096)

@@ -4,13 +4,12 @@ import base64
 import functools
 import re
 import string
-import threading
 from collections.abc import Sequence
 
 import gruut_lang_en
 import pycrfsuite
 
-from tts.models.phonemes.locks import fork_safe
+from tts.models.phonemes.locks import fork_safe_lock
 
 # The tagger was trained on Penn Treebank tokens, where "don't" is "do" and "n't".
 _TOKEN = re.compile(r"[^\W_]+?(?=n't\b)|n't\b|(?<=\w)'(?:s|d|m|ll|re|ve)\b|[^\W_]+|\.\.\.|\S")
@@ -21,7 +20,7 @@ _WORD_CLASSES = {
     "name": ("NNP", "NNPS"),
     "modifier": ("JJ", "RB"),
 }
-_LOCK = fork_safe(threading.Lock())  # The tagger holds the sentence that it is working on.
+_LOCK = fork_safe_lock()  # The tagger holds the sentence that it is working on.
 
 Token = re.Match[str]
 

@@ -14,12 +14,13 @@ WIDE_OPENERS, WIDE_CLOSERS = "「『（《〈【", "」』）》〉】"
 CLAUSE_MARKS = tuple(",;:—–，、；：")
 WIDE = "".join(WIDE_MARKS) + WIDE_OPENERS + WIDE_CLOSERS
 
-compiled = functools.cache(re.compile)  # The cache of `re` is shared with other code, and is too small for our rules.
+# The cache of `re` is shared with other code, and is too small for our rules.
+cached_pattern = functools.cache(re.compile)
 
 
 def has_unspaced(text: str) -> bool:
     """Return True if `text` has a Chinese or Japanese character."""
-    return not text.isascii() and bool(compiled(f"[{UNSPACED}]").search(text))
+    return not text.isascii() and bool(cached_pattern(f"[{UNSPACED}]").search(text))
 
 
 def gap(left: str, right: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from tts.spacing import compiled
+from tts.spacing import cached_pattern
 
 MASK = "\0"  # Replaces the text that an earlier rule matched. Patterns can detect it as \0.
 CONTEXT_CHARS = 60  # On each side of a match.
@@ -32,7 +32,7 @@ class RuleMatch:
 
     def follows(self, pattern: str) -> bool:
         """Return True if the text before the match ends with `pattern`."""
-        return bool(compiled(f"(?:{pattern})$").search(self.before))
+        return bool(cached_pattern(f"(?:{pattern})$").search(self.before))
 
     def follows_word(self, words: str) -> bool:
         """Return True if the word before the match is one of the alternatives in `words`, in any case."""
@@ -40,7 +40,7 @@ class RuleMatch:
 
     def precedes(self, pattern: str) -> bool:
         """Return True if the text after the match starts with `pattern`."""
-        return bool(compiled(pattern).match(self.after))
+        return bool(cached_pattern(pattern).match(self.after))
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def find_edits(rules: Iterable[Rule], text: str, before: str) -> list[Edit]:
     present: dict[str, bool] = {}
     for rule in rules:
         if rule.prefilter not in present:
-            present[rule.prefilter] = bool(compiled(rule.prefilter).search(text))
+            present[rule.prefilter] = bool(cached_pattern(rule.prefilter).search(text))
         if not present[rule.prefilter]:
             continue
-        for match in compiled(rule.pattern).finditer(unmatched):
+        for match in cached_pattern(rule.pattern).finditer(unmatched):
             start, end = match.span()
             left = whole[max(0, len(before) + start - CONTEXT_CHARS) : len(before) + start]
             if (

@@ -13,6 +13,7 @@ import pytest
 
 from tts.documents import read_document
 from tts.text import Sentence, TextOptions, read, read_stream
+from tts.text.normalize.english.spelling import plural
 
 CASES = [
     json.loads(line)
@@ -36,6 +37,25 @@ def test_case(case: dict[str, Any], tmp_path: Path) -> None:
         assert any(f" {phrase} " in spoken for phrase in alternatives), spoken
     assert not any(f" {phrase} " in spoken for phrase in case.get("must_not", [])), spoken
     assert len(sentences) == case.get("sentences", len(sentences)), sentences
+
+
+@pytest.mark.parametrize(
+    ("singular", "expected"),
+    [
+        ("square foot", "square feet"),
+        ("pound per square inch", "pounds per square inch"),
+        ("degree Celsius", "degrees Celsius"),
+        ("kilohertz", "kilohertz"),
+        ("yen", "yen"),
+        ("real", "reais"),
+        ("penny", "pence"),
+        ("half", "halves"),
+        ("nineteen eighty", "nineteen eighties"),
+        ("six", "sixes"),
+    ],
+)
+def test_english_plural(singular: str, expected: str) -> None:
+    assert plural(singular) == expected
 
 
 def test_streaming_by_character_matches_read() -> None:

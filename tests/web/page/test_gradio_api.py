@@ -55,6 +55,14 @@ def test_concurrent_gradio_clients_get_own_audio(server, client, mini):
     )
 
 
+def test_document_text_has_visible_escapes_and_a_length_limit(client, tmp_path):
+    (page := tmp_path / "page.html").write_text("<p>Use a*b.</p>")
+    assert client.predict(handle_file(page), api_name="/read_document") == r"Use a\*b."
+    (note := tmp_path / "note.txt").write_text("a" * 100_001)
+    with pytest.raises(AppError, match="100,001 characters"):
+        client.predict(handle_file(note), api_name="/read_document")
+
+
 def test_gradio_document_options_and_captions(client, mini, tmp_path):
     (page := tmp_path / "page.html").write_text("<h1>SQL</h1><p>It costs $5 &lt;b&gt;.</p>", encoding="utf-16")
     text = client.predict(handle_file(page), api_name="/read_document")

@@ -19,7 +19,7 @@ from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import as_file, decode, from_pcm, hum, snr
 
 from benchmarks.texts import long_text
-from tts.documents import apart
+from tts.documents import subprocess_parser
 from tts.web.page import files
 from tts.web.server import MAX_SESSIONS
 
@@ -53,6 +53,14 @@ def test_concurrent_gradio_clients_get_own_audio(server, client, mini):
         snr(read_wav(job.result()), mini.speak(text, seed=1).samples) > 60
         for job, text in zip(jobs, texts, strict=True)
     )
+
+
+def test_document_text_has_visible_escapes_and_a_length_limit(client, tmp_path):
+    (page := tmp_path / "page.html").write_text("<p>Use a*b.</p>")
+    assert client.predict(handle_file(page), api_name="/read_document") == r"Use a\*b."
+    (note := tmp_path / "note.txt").write_text("a" * 100_001)
+    with pytest.raises(AppError, match="100,001 characters"):
+        client.predict(handle_file(note), api_name="/read_document")
 
 
 def test_gradio_document_options_and_captions(client, mini, tmp_path):
@@ -183,15 +191,15 @@ def test_sweep_enforces_age_and_size_limits(tmp_path, monkeypatch):
 
 
 def test_cancel_kills_document_parser(server, client, tmp_path, monkeypatch):
-    children, popen = [], apart.subprocess.Popen
+    children, popen = [], subprocess_parser.subprocess.Popen
 
     def frozen(*args, **more):
         children.append(child := popen(*args, **more))
         child.send_signal(signal.SIGSTOP)
         return child
 
-    monkeypatch.setattr(apart.subprocess, "Popen", frozen)
-    monkeypatch.setattr(apart, "MOST_SECONDS", 1000)
+    monkeypatch.setattr(subprocess_parser.subprocess, "Popen", frozen)
+    monkeypatch.setattr(subprocess_parser, "MAX_CPU_SECONDS", 1000)
     (page := tmp_path / "page.html").write_text(("<" + "='" * 100) * 100)
     job = client.submit(handle_file(page), api_name="/read_document")
     eventually(lambda: children)

@@ -15,30 +15,31 @@ import traceback
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from tts.documents import Chapter, Document, open_document, read_document
+from tts.documents import Chapter, Document, open_document
 from tts.errors import BusyError, InputError, ShiftvoiceError, SpeechCancelledError
 
 log = logging.getLogger(__name__)
 
 # Limits on the file. The seconds are processor time, so the machine's load does not count against the file.
-MOST_SECONDS = 30
+MAX_CPU_SECONDS = 30
 MAX_MEMORY_BYTES = 2**30
 # Limits on waiting, after which the server reports that it is busy.
 MAX_QUEUE_SECONDS = 30
 MAX_ELAPSED_SECONDS = 120
 POLL_SECONDS = 0.05
 
-_OVER_LIMITS = f"The document could not be read within {MOST_SECONDS} s and 1 GB. Split it, or save it as plain text."
+_OVER_LIMITS = (
+    f"The document could not be read within {MAX_CPU_SECONDS} s and 1 GB. Split it, or save it as plain text."
+)
 _BUSY = "The server is too busy to read the document now. Try again in a moment."
 _CRASHED = "The document parser failed, and the server's log has the details. Try saving the file as plain text."
 _slots = threading.Semaphore(2)
 
 
-def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
+def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
     """Run `open_document` in a subprocess. Thread-safe.
 
     Args:
@@ -55,41 +56,20 @@ def open_apart(path: Path, stopped: Callable[[], bool], keep: str | Collection[s
         SpeechCancelledError: `stopped` returned True.
         ShiftvoiceError: The parser crashed.
     """
-    *chapters, fields = _request(path, keep, None, stopped)
-    return Document(**fields | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
-
-
-def read_apart(
-    path: Path, max_chars: int, stopped: Callable[[], bool], keep: str | Collection[str] = ()
-) -> tuple[str, int]:
-    """Run `read_document` in a subprocess, with the limits and errors of `open_apart`. Thread-safe.
-
-    Returns:
-        The first `max_chars` characters of the text, and the length of the whole text.
-    """
-    (response,) = _request(path, keep, max_chars, stopped)
-    return response["text"], response["length"]
-
-
-def _request(path: Path, keep: str | Collection[str], max_chars: int | None, stopped: Callable[[], bool]) -> list[Any]:
-    """Wait for a free slot, run the child, and return its JSON lines.
-
-    A book arrives as one line per chapter, so that decoding a line never holds the GIL for long.
-    """
-    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), max_chars])
+    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep)])
     deadline = time.monotonic() + MAX_QUEUE_SECONDS
     while not _slots.acquire(timeout=POLL_SECONDS):
         _check_waiting(stopped, deadline)
     try:
-        response = [json.loads(line) for line in _run_child(request, stopped).splitlines()]
+        *chapters, result = map(json.loads, _run_child(request, stopped).splitlines())
     finally:
         _slots.release()
-    if "error" in response[-1]:
-        raise InputError(response[-1]["error"])
-    if "crash" in response[-1]:
-        log.error("The document parser failed with %s", response[-1]["crash"])
+    if "error" in result:
+        raise InputError(result["error"])
+    if "crash" in result:
+        log.error("The document parser failed with %s", result["crash"])
         raise ShiftvoiceError(_CRASHED)
-    return response
+    return Document(**result | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
 def _check_waiting(stopped: Callable[[], bool], deadline: float) -> None:
@@ -133,7 +113,7 @@ def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
                 except subprocess.TimeoutExpired:
                     seconds, memory = _usage(child.pid)
                 peak_memory = max(peak_memory, memory)
-                if seconds > MOST_SECONDS or memory > MAX_MEMORY_BYTES:
+                if seconds > MAX_CPU_SECONDS or memory > MAX_MEMORY_BYTES:
                     raise InputError(_OVER_LIMITS)
                 _check_waiting(stopped, deadline)
         finally:
@@ -147,23 +127,22 @@ def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
     return output
 
 
-def _main(path: str, keep: str | list[str], max_chars: int | None) -> None:
-    """Parse the document in the child process, and print the result or the error as JSON lines."""
+def _main(path: str, keep: str | list[str]) -> None:
+    """Parse the document in the child process, and print the result or the error as JSON lines.
+
+    Each chapter has its own line, so that decoding a line never holds the parent's GIL for long.
+    """
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-        backstop = MOST_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
+        backstop = MAX_CPU_SECONDS + 5  # The parent enforces the limit, unless it has been killed.
         resource.setrlimit(resource.RLIMIT_CPU, (backstop, backstop))
     try:
-        if max_chars is None:
-            document = open_document(path, keep)
-            for chapter in document.chapters:
-                print(json.dumps(asdict(chapter)))
-            print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
-        else:
-            text = read_document(path, keep)
-            print(json.dumps({"text": text[:max_chars], "length": len(text)}))
+        document = open_document(path, keep)
+        for chapter in document.chapters:
+            print(json.dumps(asdict(chapter)))
+        print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
     except MemoryError:

@@ -14,7 +14,7 @@ from tts.settings import Settings
         ("TTS_COMPILE", "yes", "'aot', 'jit' or 'off'"),
         ("TTS_IDLE_SECONDS", "nan", "greater than 0"),
         ("TTS_MAX_WAIT_SECONDS", "-1", "equal to 0"),
-        ("TTS_VOICE_MAP", "alloy", "alloy=john"),
+        ("TTS_VOICE_MAP", "alloy", "'alloy'.*alloy=john"),
         ("GRADIO_SERVER_PORT", "http", "integer"),
     ],
 )

@@ -34,6 +34,10 @@ def _default_voices_dir() -> Path:
     return (CHECKOUT if in_checkout else platformdirs.user_data_path("shiftvoice")) / "voices"
 
 
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 class Settings(BaseSettings):
     """Immutable settings. Create them with `from_env`. A blank variable counts as unset, and lists use commas."""
 
@@ -95,26 +99,24 @@ class Settings(BaseSettings):
 
     @field_validator("log_level", mode="before")
     @classmethod
-    def _lower_case(cls, value: str) -> str:
-        return value.lower()
+    def _lower_case(cls, value: object) -> str:
+        return str(value).lower()
 
     @field_validator("voice_map", mode="before")
     @classmethod
     def _split_pairs(cls, value: object) -> object:
-        if not isinstance(value, list):
+        if not isinstance(value, str):
             return value
-        if any(item.count("=") != 1 for item in value):
+        if any(item.count("=") != 1 for item in _items(value)):
             raise ValueError("write a list like alloy=john,nova=ljspeech")
-        return {name.strip(): voice.strip() for name, voice in (item.split("=") for item in value)}
+        return {name.strip(): voice.strip() for name, voice in (item.split("=") for item in _items(value))}
 
-    # Validators with mode="before" run from the bottom up.
-
-    @field_validator("batch_sizes", "allowed_origins", "allowed_hosts", "models", "voice_map", mode="before")
+    @field_validator("batch_sizes", "allowed_origins", "allowed_hosts", "models", mode="before")
     @classmethod
     def _split_list(cls, value: object) -> object:
-        return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+        return _items(value) if isinstance(value, str) else value
 
-    @field_validator("*", mode="before")
+    @field_validator("*", mode="before")  # Validators of this mode run from the bottom up, so this one is first.
     @classmethod
     def _strip(cls, value: object) -> object:
         if isinstance(value, str) and not (value := value.strip()):

@@ -1,5 +1,6 @@
 """What happens when torch reports a GPU that cannot do the work."""
 
+import weakref
 from unittest.mock import Mock
 
 import pytest
@@ -7,8 +8,10 @@ import torch
 
 import tts
 from tts.backends.cuda.backend import CudaBackend
+from tts.backends.device import DeviceChoice
 from tts.errors import InputError
 from tts.settings import Settings
+from tts.synthesis.runtime import create_engine
 
 TOO_OLD = torch.AcceleratorError("CUDA error: no kernel image is available for execution on the device\nSearch for...")
 FULL = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB.")
@@ -39,6 +42,24 @@ def test_auto_falls_back_to_cpu(tiny_folder, reason, caplog):
         (notice,) = synthesizer.notices
         assert reason in notice and "CPU" in notice and "\n" not in notice and caplog.text.count(notice) == 1
         assert synthesizer.describe()["device"] == "cpu" and synthesizer.speak("Hello.").seconds > 0.3
+
+
+def test_fallback_frees_gpu_weights(tiny_folder, monkeypatch):
+    networks, alive = [], []
+
+    def fail_on_gpu(model, network, config, admission):
+        if config.device == "cuda":
+            networks.append(weakref.ref(network))
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return create_engine(model, network, config, admission)
+
+    monkeypatch.setattr("tts.synthesis.runtime.choose_device", lambda settings: DeviceChoice("cuda"))
+    monkeypatch.setattr(CudaBackend, "eager_layers", lambda backend, network: network)
+    monkeypatch.setattr(CudaBackend, "memory_for_state", lambda backend: None)
+    monkeypatch.setattr("tts.synthesis.runtime.create_engine", fail_on_gpu)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: alive.extend(network() for network in networks))
+    with open_on("auto", tiny_folder):
+        assert alive == [None]
 
 
 def test_requested_gpu_raises(tiny_folder, reason):

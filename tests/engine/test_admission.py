@@ -218,3 +218,27 @@ def test_batch_request_never_queues_or_blocks_streams():
     assert book.status is Status.RUNNING and max(machine.began[each] for each in streams) - arrived < 0.5
     machine.run(40)
     assert machine.underruns == 0 and book.status is Status.FINISHED and book.samples_sent > 59 * 5 * RATE
+
+
+def test_batch_requests_share_the_engine():
+    machine = Machine()
+    first = machine.arrive(5, segments=200, priority=Priority.BATCH)
+    machine.run(20)
+    before, second = first.samples_sent, machine.arrive(5, segments=200, priority=Priority.BATCH)
+    machine.run(20)
+    assert first.samples_sent - before == pytest.approx(second.samples_sent, rel=0.3)
+
+
+def test_batch_pauses_for_stream_on_other_engine():
+    admission = AdmissionController()
+    books, streams = Machine(admission), Machine(admission)
+    book = books.arrive(5, segments=60, priority=Priority.BATCH)
+    books.run(1)
+    streams.arrive(10)
+    streams.run(0.1)
+    before = book.samples_sent
+    books.run(1)
+    assert admission.has_low_buffer and book.samples_sent == before
+    streams.run(1)
+    books.run(1)
+    assert not admission.has_low_buffer and book.samples_sent > before

@@ -37,6 +37,7 @@ class Harness:
     def scheduled(self, prefilling=(), now=0):
         for name, sequence in self.sequences.items():
             sequence.phase = Phase.PREFILL if name in prefilling else Phase.DECODE
+        self.scheduler.update_admission(throughput=100, now=now)
         names = {sequence.row: name for name, sequence in self.sequences.items()}
         return [names[row] for row in self.scheduler.schedule(now).rows]
 
@@ -113,3 +114,10 @@ def test_segments_wait_for_pages_and_rows():
     harness.scheduler.free_finished()
     harness.assign_rows()
     assert harness.released == [0] and list(harness.sequences) == ["a0", "b0"]
+
+
+def test_batch_continues_while_a_stream_waits_for_its_pages():
+    harness = Harness()
+    harness.arrive("book", 2, priority=Priority.BATCH)
+    harness.arrive("a", has_pages=False)
+    assert harness.scheduled() == ["book0", "book1"]

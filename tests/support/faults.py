@@ -9,15 +9,15 @@ def fail_segments(monkeypatch, word, fault, times):
     """Cap or silence the first `times` seeds of each segment that contains `word`. Return the seeds that were tried."""
     seeds, record = [], Scheduler.postprocess
 
-    def faulty(scheduler, sequence, piece, now):
+    def faulty(scheduler, sequence, output, now):
         segment = sequence.segment
         if word in segment.sentence.spoken:
             if segment.seed not in seeds:
                 seeds.append(segment.seed)
             if seeds.index(segment.seed) < times:
-                change = {"capped": piece.last} if fault == "capped" else {"samples": piece.samples * 1e-4}
-                piece = replace(piece, **change)
-        record(scheduler, sequence, piece, now)
+                change = {"capped": output.last} if fault == "capped" else {"samples": output.samples * 1e-4}
+                output = replace(output, **change)
+        record(scheduler, sequence, output, now)
 
     monkeypatch.setattr(Scheduler, "postprocess", faulty)
     return seeds

@@ -11,6 +11,8 @@ from support.signals import snr
 import tts
 from tts.cli import main
 from tts.engine.core import Engine
+from tts.engine.scheduler import Scheduler
+from tts.synthesis.request import Request
 
 TEXT = "Go home. The middle fails. Sleep well."
 FAULTS = pytest.mark.parametrize("fault", ["capped", "silent"])
@@ -67,8 +69,22 @@ def test_retry_skips_the_queue(monkeypatch):
     monkeypatch.setattr(Engine, "throughput", 0.005)
     seeds = fail_segments(monkeypatch, "middle", "capped", times=1)
     with ThreadPoolExecutor(1) as pool, tts.load("mini") as synthesizer:
-        clips = pool.submit(synthesizer.speak_many, [TEXT, *["Go on."] * 20], seed=1).result(60)
-    assert len(seeds) == 2 and not any(clip.notices for clip in clips)
+        audio = pool.submit(synthesizer.speak, TEXT + " Go on." * 20, seed=1).result(60)
+    assert len(seeds) == 2 and not audio.notices
+
+
+def test_cancel_stops_retries(mini, monkeypatch):
+    seeds, add = fail_segments(monkeypatch, "middle", "capped", times=9), Scheduler.add
+
+    def cancel_on_retry(scheduler, request):
+        add(scheduler, request)
+        if request.skips_queue:
+            speech.cancel()
+
+    monkeypatch.setattr(Scheduler, "add", cancel_on_retry)
+    with mini.start(Request(TEXT, seed=1), retry=True) as speech, pytest.raises(tts.SpeechCancelledError):
+        list(speech)
+    assert len(seeds) <= 2
 
 
 @FAULTS

@@ -10,6 +10,7 @@ class PagePool:
     """Assigns pages to rows. A shared prefix stays cached after its last row leaves, until it is evicted (LRU)."""
 
     def __init__(self, pages: int, rows: int, blocks: int) -> None:
+        self.size = pages
         self.null_page = pages  # It is always zero, and fills the unused entries of the block tables.
         self.block_tables = np.full((rows + 1, blocks), self.null_page)  # The last row is for padding.
         self._free = list(reversed(range(pages)))  # A stack, so that as few pages as possible take physical memory.
@@ -20,14 +21,14 @@ class PagePool:
     @property
     def in_use(self) -> int:
         """The number of pages that some row uses. Cached prefixes that no row uses do not count."""
-        return self.null_page - len(self._free) - sum(len(self._prefixes[key]) for key in self._unused_prefixes())
+        return self.size - len(self._free) - sum(len(self._prefixes[key]) for key in self._unused_prefixes())
 
     def has_prefix(self, key: Hashable) -> bool:
         return key in self._prefixes
 
     def has_room(self, blocks: int, key: Hashable = None) -> bool:
         attached = len(self._prefixes[key]) if key in self._prefix_of.values() else 0
-        return blocks - attached <= self.null_page - self.in_use
+        return blocks - attached <= self.size - self.in_use
 
     def reserve(self, row: int, blocks: int, key: Hashable = None, shared_blocks: int = 0) -> list[int]:
         """Give `row` a block table of `blocks` pages. It shares the first `shared_blocks` with other rows of `key`.

@@ -14,13 +14,16 @@ log = logging.getLogger(__name__)
 
 
 class Stage(IntEnum):
-    """One optimization of the decode step. In a ZeroGPU worker, each stage includes all those with a lower value."""
+    """One optimization of the decode step.
+
+    The values give the order on ZeroGPU, where each stage includes those below it. `LocalCompiler` has its own order.
+    """
 
     EAGER = 0
     GRAPHS = 1  # The step is replayed as CUDA graphs.
     KERNELS = 2  # The backend has replaced layers with its own kernels.
-    CACHED_PACKAGE = 3  # The step runs as an AOTInductor package, if an earlier start built one.
-    PACKAGE = 4  # The step is compiled.
+    CACHED_PACKAGE = 3  # Any package that an earlier start built has been loaded. There may be none.
+    PACKAGE = 4  # The step has been compiled.
 
     @property
     def description(self) -> str:

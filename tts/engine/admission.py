@@ -43,7 +43,10 @@ class ThroughputEstimator:
 
 
 def keeps_reservation(request: RequestState, now: float) -> bool:
-    """Return True if the request has started, and still has text or finished playing only a moment ago."""
+    """Return True if the request is exempt from queueing, because its stream has started and is still active.
+
+    The scheduler stores the result in `has_reservation` before each step. A retry has a reservation from the start.
+    """
     is_active = request.demand.has_text or now < request.playback_end + IDLE_RESERVATION_S
     return request.skips_queue or (request.has_reservation and is_active)
 

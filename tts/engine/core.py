@@ -30,7 +30,7 @@ class EngineStats:
     rows_in_use: int
     pages: int
     pages_in_use: int
-    waiting: int  # Requests that are queued, or have text and no row.
+    waiting: int  # Requests that wait for admission or for a first row.
     step_seconds: float  # How long the current step has run. It is infinite if the device has failed.
 
 
@@ -77,7 +77,7 @@ class Engine:
             steps=self._steps,
             rows=self._rows,
             rows_in_use=len(self._scheduler.running),
-            pages=self.runner.cache.pool.null_page,
+            pages=self.runner.cache.pool.size,
             pages_in_use=self._pages_in_use,
             waiting=self._scheduler.waiting_count,
             step_seconds=math.inf if self._device_failed else 0.0 if started is None else time.monotonic() - started,

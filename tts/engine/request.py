@@ -22,7 +22,7 @@ class Status(Enum):
 
 class Priority(Enum):
     REALTIME = auto()  # The client may play the audio as it arrives, so every sample has a deadline.
-    BATCH = auto()  # The audio has no deadline. The request never queues, and uses only spare rows and steps.
+    BATCH = auto()  # Offline work with no deadline. It never queues, and pauses while a stream needs audio.
 
 
 class Demand(NamedTuple):
@@ -52,7 +52,7 @@ class Sequence:
 
 @dataclass(eq=False)
 class RequestState:
-    """One request. Each group of fields below has one writer, so the client's and the engine's threads need no lock.
+    """One request. It has no lock: the fields are grouped by the side that writes them, and the others only read.
 
     Durations are in seconds of playback: at speed 2, a second of generated audio counts as half a second.
     Deadlines are `time.monotonic()` values.
@@ -64,7 +64,7 @@ class RequestState:
     is_live: bool = False  # The text is still being written, so its length is unknown.
     expected_seconds: float = 0.0  # An estimate of the whole duration, from the length of the text.
     max_wait_seconds: float | None = None  # A request that would queue this long fails with `BusyError`.
-    skips_queue: bool = False  # Set for the retry of a segment, whose parent request is already admitted.
+    skips_queue: bool = False  # Gives a reservation at once. A retry needs this, as its parent is already admitted.
 
     # Written by the driver, on the client's thread and the text thread. The scheduler pops from `pending`.
     pending: deque[Segment] = field(default_factory=deque)
@@ -84,7 +84,7 @@ class RequestState:
     underrun_deadline: float | None = None  # When playback runs out of the audio that was sent. None before any.
     real_time_factor: float | None = None  # Seconds of its playback that the engine could generate in a second.
     demand: Demand = field(default_factory=Demand)
-    has_reservation: bool = False  # True from its first audio until it has been idle too long. It then cannot queue.
+    has_reservation: bool = False  # From its first audio until it has been idle too long, it is never queued.
     queued_at: float | None = None
 
     # Written by the admission controller, under its lock.

@@ -59,16 +59,17 @@ class Scheduler:
     ) -> None:
         self._runner, self._admission, self._release = runner, admission, release
         self._max_batch_size, self._sample_rate = max_batch_size, sample_rate
-        # Read-ahead and BATCH requests hold at most one batch of rows. This floor admits no more than fit in the rest.
+        # Read-ahead and BATCH requests hold at most `max_batch_size` rows, and each admitted stream needs one of the
+        # other rows. Counting every stream as at least this utilization keeps their number within those rows.
         self._min_utilization = MAX_UTILIZATION / max(1, rows - max_batch_size)
         self._free_rows = list(reversed(range(rows)))
         self._requests: list[RequestState] = []  # In order of arrival.
         self._throughput = 0.0
-        self.running: dict[int, Sequence] = {}  # By row.
+        self.running: dict[int, Sequence] = {}  # Every sequence that holds a row, whatever its request's status.
 
     @property
     def waiting_count(self) -> int:
-        """The requests that are queued, or have text and no row. Any thread may read this."""
+        """The number of requests that wait for admission (WAITING) or for a first row. Any thread may read this."""
         return sum(each.status is Status.WAITING or each.needs_row for each in list(self._requests))
 
     @property
@@ -125,9 +126,13 @@ class Scheduler:
 
     def schedule(self, now: float) -> ScheduledBatch | None:
         """Choose the next batch, or return None if there is nothing to run. Nothing else chooses a batch."""
+        # BATCH requests pause for any stream on the device that needs audio, even a queued one or another engine's.
+        # They continue if a stream here has no row yet, because it may be waiting for their cache pages.
+        is_batch_paused = self._admission.has_low_buffer and not self.has_startable_request
         slack = {
             sequence.row: seconds
             for request in self._admitted()
+            if request.priority is Priority.REALTIME or not is_batch_paused
             for sequence, seconds in zip(request.sequences, self._slacks(request, now), strict=False)
             if sequence.row is not None
         }
@@ -137,7 +142,7 @@ class Scheduler:
         least_slack = slack[rows[0]]
         if least_slack < READ_AHEAD_SLACK_S:
             rows = [row for row in rows if slack[row] < least_slack + URGENT_WINDOW_S]
-        time_budget = (least_slack - SAFE_SLACK_S) / 2  # The vocoder needs the other half.
+        time_budget = (least_slack - SAFE_SLACK_S) / 2  # Half of the spare time is for decoding, and half for vocoding.
 
         # A prefill, a vocoder step or an isolated sequence delays the decoding rows. It runs if it is the most urgent
         # work, or if every stream can afford the delay.
@@ -190,7 +195,7 @@ class Scheduler:
         return int(max(1, min(self._max_batch_size, least * self._throughput / PREFILL_COST_AUDIO_S)))
 
     def _companions(self, row: int, affordable: list[int]) -> list[int]:
-        """Return the rows that join `row` in its step. On a GPU more rows cost almost nothing, so all that can do."""
+        """Return the rows that join `row` in its step. A GPU ignores `affordable`, as more rows cost it very little."""
         if self.running[row].is_isolated:
             return []
         return [
@@ -200,14 +205,17 @@ class Scheduler:
         ]
 
     def _slacks(self, request: RequestState, now: float) -> list[float]:
-        """Return the slack of each of the request's sequences, and then that of its next pending segment."""
-        if request.underrun_deadline is None:
+        """Return the slack of each of the request's sequences, and one more value for its next pending segment.
+
+        So the first value is always the request's own slack, and the last is the slack that a new row would have.
+        """
+        unread = request.playback_seconds(request.samples_sent - request.samples_read)
+        if request.priority is Priority.BATCH:  # Past output does not count, or a new request would starve a long one.
+            ahead = BATCH_SLACK_S + unread
+        elif request.underrun_deadline is None:
             ahead = NEW_REQUEST_SLACK_S
         else:  # A client that reads slowly or pauses has more audio buffered than its deadline suggests.
-            unread = request.playback_seconds(request.samples_sent - request.samples_read)
             ahead = max(request.underrun_deadline - now, unread)
-        if request.priority is Priority.BATCH:
-            ahead += BATCH_SLACK_S
         slacks = []
         for sequence in request.sequences:
             slacks.append(ahead + sequence.unsent_seconds / request.speed)

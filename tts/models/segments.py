@@ -16,7 +16,7 @@ class Phase(Enum):
 
     PREFILL = auto()  # Write the prompt into the KV cache.
     DECODE = auto()  # Generate the next frame. For some models, this step includes the vocoder.
-    VOCODE = auto()  # Run the vocoder alone.
+    VOCODE = auto()  # Run the vocoder alone, to produce audio or to prime its state.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ class SegmentOutput:
     samples: Samples
     last: bool = False  # True if these samples end the segment.
     capped: bool = False  # True if the length cap ended the segment, and the model did not.
-    token_starts: tuple[float, ...] = ()  # Each token's start in seconds, as far as it is known. The last has them all.
+    # The start of each token so far, in seconds. A segment's last output has the starts of all its tokens.
+    token_starts: tuple[float, ...] = ()
     segment: Segment | None = None  # The scheduler sets this, without the voice's state.
 
     @property

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tts.engine.request import Outputs, RequestState
+from tts.errors import SpeechCancelledError
 from tts.models.segments import Segment, SegmentOutput
 
 MAX_ATTEMPTS = 3
@@ -40,7 +41,7 @@ def segment_outputs(first: SegmentOutput, rest: Iterator[SegmentOutput]) -> Iter
         yield (output := next(rest))
 
 
-def take_segments(outputs: Iterator[SegmentOutput], count: int) -> Outputs:
+def next_segments(outputs: Iterator[SegmentOutput], count: int) -> Outputs:
     """Yield the outputs of the next `count` segments."""
     for _ in range(count):
         yield from segment_outputs(next(outputs), outputs)
@@ -75,7 +76,17 @@ def _best_take(
         retry = RequestState(
             [replace(segment, seed=(seed, segment.seed[1]))], parent.speed, parent.priority, skips_queue=True
         )
-        takes.append(list(run(retry)))
+        with closing(run(retry)) as outputs:
+            takes.append(list(_until_cancelled(parent, outputs)))
         if not has_failed(segment, takes[-1]):
             return takes[-1]
     return next((take for take in takes if any(map(is_audible, take))), first_take)
+
+
+def _until_cancelled(parent: RequestState, outputs: Outputs) -> Outputs:
+    """Yield a retry's outputs, and raise `SpeechCancelledError` as soon as its parent request is cancelled."""
+    while not parent.cancelled:
+        if (output := next(outputs, None)) is None:
+            return
+        yield output
+    raise SpeechCancelledError

@@ -1,5 +1,6 @@
 """One loaded model: its weights, its engine and that engine's thread, and its compile manager."""
 
+import gc
 import logging
 
 import torch
@@ -46,7 +47,8 @@ class Runtime:
             self._load(model, settings, tune, "cpu")
         self._device_notices = [choice.notice] if choice.notice else []
         if choice.notice:
-            torch.cuda.empty_cache()  # Free whatever part of the model did fit.
+            gc.collect()  # A reference cycle holds whatever part of the model did fit on the GPU.
+            torch.cuda.empty_cache()
             log.warning("%s", choice.notice)
         release_free_memory()
         self.driver = self._compiler.driver = ThreadedDriver(self.engine)

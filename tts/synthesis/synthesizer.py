@@ -26,7 +26,7 @@ from tts.synthesis.planning import Plan
 from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.request import Request
 from tts.synthesis.results import Audio
-from tts.synthesis.retries import run_with_retries, take_segments
+from tts.synthesis.retries import next_segments, run_with_retries
 from tts.synthesis.speech import Speech
 from tts.synthesis.text_range import TextRange
 from tts.synthesis.variants import cloning_variant, variant_for_request
@@ -74,7 +74,16 @@ class Synthesizer:
 
     @classmethod
     def open(cls, settings: "Settings", tune: bool = True, **subclass_options: Any) -> Self:
-        """Load the model that `settings` names. Unlike `tts.load`, this starts no compilation in the background."""
+        """Load a model with explicit settings. Unlike `tts.load`, this starts no compilation in the background.
+
+        Args:
+            settings: From `Settings.from_env`. Its `model` names the model.
+            tune: As for `tts.load`.
+            **subclass_options: Passed to a subclass's constructor.
+
+        Raises:
+            InputError, ModelError: As for `tts.load`.
+        """
         synthesizer, notices = with_fallback(
             settings.model, partial(cls, settings=settings, tune=tune, **subclass_options)
         )
@@ -319,7 +328,7 @@ class Synthesizer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    # The command line, audiobooks and the server use these two, because they build their own `Request`.
+    # These two are internal. The command line, audiobooks and the server use them with their own `Request`.
 
     def for_request(self, request: Request) -> "Synthesizer":
         """Return this synthesizer, or that of the variant which the request's language or voice needs."""
@@ -361,7 +370,7 @@ class Synthesizer:
         state = RequestState(chain(*segments), priority=Priority.BATCH)
         with closing(run_with_retries(partial(self._generate, notices=plans[0].notices), state)) as outputs:
             return [
-                Audio.of(PostProcessor(plan).chunks(take_segments(outputs, len(own))), plan.seed)
+                Audio.of(PostProcessor(plan).chunks(next_segments(outputs, len(own))), plan.seed)
                 for plan, own in zip(plans, segments, strict=True)
             ]
 

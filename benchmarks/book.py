@@ -16,51 +16,54 @@ from tts.audio.encode import save
 from tts.books import Progress
 from tts.documents import Chapter, Document
 
-SENTENCE_SECONDS = 2.75  # about, with its pause
-IN_A_PARAGRAPH = 5
+SECONDS_PER_SENTENCE = 2.75  # about, with its pause
+SENTENCES_PER_PARAGRAPH = 5
 
 
-def book_of(seconds: float, chapters: int, all_new: bool = False) -> Document:
+def make_document(seconds: float, chapters: int, all_new: bool = False) -> Document:
     """The sentences repeat after 200, unless `all_new` numbers them."""
-    each = round(seconds / SENTENCE_SECONDS / chapters)
+    per_chapter = round(seconds / SECONDS_PER_SENTENCE / chapters)
 
     def sentence(index: int) -> str:
-        ending = " " if (index + 1) % IN_A_PARAGRAPH else "\n\n"
+        ending = " " if (index + 1) % SENTENCES_PER_PARAGRAPH else "\n\n"
         return f"{index}, " * all_new + SENTENCES[index % len(SENTENCES)] + ending
 
-    texts = ("".join(map(sentence, range(start, start + each))) for start in range(0, each * chapters, each))
+    texts = (
+        "".join(map(sentence, range(start, start + per_chapter)))
+        for start in range(0, per_chapter * chapters, per_chapter)
+    )
     return Document(tuple(Chapter(f"Chapter {number}", text) for number, text in enumerate(texts, 1)), "Benchmark")
 
 
-def speed(synthesizer: tts.Synthesizer, seconds: float, rounds: int) -> None:
+def measure_throughput(synthesizer: tts.Synthesizer, seconds: float, rounds: int) -> None:
     """Both write AAC in MP4. The book starts with no recordings, and has no sentence twice."""
-    document, shares = book_of(min(seconds, len(SENTENCES) * SENTENCE_SECONDS), 4), []
+    document, ratios = make_document(min(seconds, len(SENTENCES) * SECONDS_PER_SENTENCE), 4), []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
-            began = time.perf_counter()
+            started_at = time.perf_counter()
             speech = synthesizer.stream(document.text, seed=0)
             save((chunk.samples for chunk in speech), Path(folder, "say.m4a"), speech.sample_rate)
-            times = [began, time.perf_counter()]
+            times = [started_at, time.perf_counter()]
             for _ in range(2):
                 book = tts.make_audiobook(document, Path(folder, "book.m4b"), synthesizer, work=folder)
                 times.append(time.perf_counter())
-        say, new, again = (book.chapters[-1].end / (end - start) for start, end in pairwise(times))
-        shares.append(new / say)
-        print(f"say {say:.1f}x real time, book {new:.1f}x, and {again:.0f}x from its recordings")
-    print(f"The book has {statistics.median(shares):.0%} of say's speed")
+        say, fresh, cached = (book.chapters[-1].end / (end - start) for start, end in pairwise(times))
+        ratios.append(fresh / say)
+        print(f"say {say:.1f}x real time, book {fresh:.1f}x, and {cached:.0f}x from its recordings")
+    print(f"The book has {statistics.median(ratios):.0%} of say's speed")
 
 
-def memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_new: bool) -> None:
+def measure_memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_new: bool) -> None:
     process, peaks = psutil.Process(), [0.0] * 10
 
-    def watch(progress: Progress) -> None:
+    def record_memory(progress: Progress) -> None:
         tenth = min(9, int(10 * progress.of_book))
         peaks[tenth] = max(peaks[tenth], process.memory_info().rss / 1e6)
 
     with tempfile.TemporaryDirectory() as folder:
-        document = book_of(3600 * hours, 40, all_new)
+        document = make_document(3600 * hours, 40, all_new)
         book = tts.make_audiobook(
-            document, Path(folder, output), synthesizer, work=folder, captions="vtt", progress=watch
+            document, Path(folder, output), synthesizer, work=folder, captions="vtt", progress=record_memory
         )
     length = sum(mark.end - mark.start for mark in book.chapters) / 3600
     print(f"{output}: {length:.1f} hours, of which {book.spoken_seconds / 3600:.1f} from the model")
@@ -81,9 +84,9 @@ def main() -> None:
     with tts.load(args.model) as synthesizer:
         synthesizer.warm_up()
         if args.what == "speed":
-            speed(synthesizer, args.seconds, args.rounds)
+            measure_throughput(synthesizer, args.seconds, args.rounds)
         else:
-            memory(synthesizer, args.hours, args.output, args.all_new)
+            measure_memory(synthesizer, args.hours, args.output, args.all_new)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from playwright.sync_api import Browser, Page, sync_playwright
 
 # Puts a recorder between the player and the sound card, and notes the click and the first sound.
-TAP = """
+RECORDER_SCRIPT = """
 const source = `registerProcessor("tap", class extends AudioWorkletProcessor {
   blocks = [];
   process([[input]]) {
@@ -43,7 +43,7 @@ window.AudioContext = class extends AudioContext {
   get destination() { return this.bus; }
 };
 """
-AS_BASE64 = """async (parts) => {
+TO_BASE64_SCRIPT = """async (parts) => {
   const reader = new FileReader();
   await new Promise((done) => { reader.onload = done; reader.readAsDataURL(new Blob(eval(parts))); });
   return reader.result.split(",")[1];
@@ -83,7 +83,7 @@ def firefox(path: str) -> Iterator[Browser]:
 
 def open_page(browser: Browser, url: str, **options: Any) -> Page:
     page = browser.new_page(**options)
-    page.add_init_script(TAP)
+    page.add_init_script(RECORDER_SCRIPT)
     page.goto(url, timeout=120_000)
     wait_until_ready(page)
     return page
@@ -99,20 +99,20 @@ def speak(page: Page, text: str, seed: str = "1") -> None:
     page.click("#speak")
 
 
-def wait_until_made(page: Page, seconds: float = 120) -> None:
+def wait_until_generated(page: Page, seconds: float = 120) -> None:
     """Until the player has all that it wants for now."""
-    made = "(({ session, pending, refusal }) => refusal || (session && !pending && !session.isFetching))(shiftvoice.player)"
-    page.wait_for_function(made, timeout=seconds * 1000, polling=100)
+    is_generated = "(({ session, pending, refusal }) => refusal || (session && !pending && !session.isFetching))(shiftvoice.player)"
+    page.wait_for_function(is_generated, timeout=seconds * 1000, polling=100)
 
 
 def received(page: Page) -> NDArray[np.int16]:
     parts = "shiftvoice.player.session.timeline.segments.map((segment) => segment.toBlob())"
-    return np.frombuffer(base64.b64decode(page.evaluate(AS_BASE64, parts)), "<i2")
+    return np.frombuffer(base64.b64decode(page.evaluate(TO_BASE64_SCRIPT, parts)), "<i2")
 
 
 def played(page: Page, seconds: float = 120) -> NDArray[np.int16]:
     """All that has reached the speakers, once the player has finished."""
     page.wait_for_selector(".sv-player[data-state=done]", timeout=seconds * 1000)
     page.wait_for_timeout(400)  # for the recorder's last blocks
-    samples = np.frombuffer(base64.b64decode(page.evaluate(AS_BASE64, "tap.blocks")), "<f4")
+    samples = np.frombuffer(base64.b64decode(page.evaluate(TO_BASE64_SCRIPT, "tap.blocks")), "<f4")
     return np.rint(samples * 32768).astype(np.int16)

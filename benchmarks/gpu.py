@@ -14,12 +14,12 @@ from unittest.mock import patch
 
 import torch
 
-from benchmarks.contender import Speak, run_trial
-from benchmarks.contest import summarize
 from benchmarks.families import family
+from benchmarks.harness import summarize
 from benchmarks.machine import describe_machine
 from benchmarks.parity import ROOT
 from benchmarks.texts import SENTENCES
+from benchmarks.worker import SpeakFn, run_trial
 from tts import Synthesizer
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
@@ -29,7 +29,9 @@ from tts.models.base import Model
 from tts.models.registry import FAMILIES
 from tts.settings import Precision, Settings
 
-NO_GPU = "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
+NO_GPU_MESSAGE = (
+    "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
+)
 COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Real-time factor", "Underruns", "GPU MB")
 
 
@@ -107,11 +109,11 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 
 def _compile(synthesizer: Synthesizer) -> None:
     """In this process, since the builder's could not open every random model by its name."""
-    model, runtime, target = synthesizer.model, synthesizer.runtime, synthesizer.runtime.config
-    check, batch = SelfCheck(model, runtime.network, target), runtime.engine.runner
-    if not has_package(target, model, batch.executor):
-        build_package(target, model, batch, check)
-    runtime.driver.call(partial(install_package, target, model, batch.executor))
+    model, runtime, config = synthesizer.model, synthesizer.runtime, synthesizer.runtime.config
+    check, runner = SelfCheck(model, runtime.network, config), runtime.engine.runner
+    if not has_package(config, model, runner.executor):
+        build_package(config, model, runner, check)
+    runtime.driver.call(partial(install_package, config, model, runner.executor))
 
 
 def _measure_upstream(model: Model, plan: Plan, report: Report) -> None:
@@ -124,7 +126,7 @@ def _measure_upstream(model: Model, plan: Plan, report: Report) -> None:
             _measure(model, "upstream", speak, plan.streams[:-1], plan, report)
 
 
-def _measure(model: Model, path: str, speak: Speak, streams: Sequence[int], plan: Plan, report: Report) -> None:
+def _measure(model: Model, path: str, speak: SpeakFn, streams: Sequence[int], plan: Plan, report: Report) -> None:
     for count in streams:
         texts = [plan.texts[index % len(plan.texts)] for index in range(count)]
         if (not plan.tiny and path != "upstream") or count == 1:
@@ -133,8 +135,8 @@ def _measure(model: Model, path: str, speak: Speak, streams: Sequence[int], plan
             torch.cuda.reset_peak_memory_stats()
         result = summarize([run_trial(speak, texts, 0) for _ in range(plan.rounds if count == 1 else 1)])
         memory = round(torch.cuda.max_memory_reserved() / 2**20) if on_gpu else "-"
-        first = ", ".join(map(str, result["first_ms"]))
-        report.add(model.family, path, count, first, result["speed"], result["underruns"], memory)
+        first_audio = ", ".join(map(str, result["first_audio_ms"]))
+        report.add(model.family, path, count, first_audio, result["real_time_factor"], result["underruns"], memory)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -143,7 +145,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
     args = parser.parse_args(arguments)
     if not torch.cuda.is_available():
-        sys.exit(NO_GPU)
+        sys.exit(NO_GPU_MESSAGE)
     report = Report(args.out)
     status = subprocess.run([sys.executable, "-m", "pytest", "tests/backends/cuda"], cwd=ROOT).returncode
     report.note(f"The CUDA tests {'FAILED' if status else 'passed'}.", failed=bool(status))

@@ -8,60 +8,60 @@ import httpx
 import numpy as np
 
 import tts
-from benchmarks.browser import chromium, open_page, played, received, speak, wait_until_made
+from benchmarks.browser import chromium, open_page, played, received, speak, wait_until_generated
 from benchmarks.machine import describe_machine
-from benchmarks.serving import tuned_server
+from benchmarks.serving import optimized_server
 from benchmarks.texts import TWENTY_WORDS, long_text
 
-REST_SECONDS = 0.2
+IDLE_SECONDS = 0.2
 
 
-def show(name: str, milliseconds: Sequence[float]) -> None:
+def print_latency(name: str, milliseconds: Sequence[float]) -> None:
     median, p95 = np.percentile(milliseconds, [50, 95])
     print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, of {len(milliseconds)}", flush=True)
 
 
-def over_http(url: str, synthesizer: tts.Synthesizer, rounds: int) -> None:
+def measure_http(url: str, synthesizer: tts.Synthesizer, rounds: int) -> None:
     direct, served = [], []
     body = {"input": TWENTY_WORDS, "seed": 0, "response_format": "pcm"}
     with httpx.Client(base_url=url) as client:
         for _ in range(rounds):
-            time.sleep(REST_SECONDS)
-            began = time.perf_counter()
+            time.sleep(IDLE_SECONDS)
+            started_at = time.perf_counter()
             with synthesizer.stream(TWENTY_WORDS, seed=0) as speech:
                 next(speech)
-                direct.append(1000 * (time.perf_counter() - began))
-            time.sleep(REST_SECONDS)
-            began = time.perf_counter()
-            with client.stream("POST", "/v1/audio/speech", json=body) as reply:
-                next(reply.iter_raw())
-                served.append(1000 * (time.perf_counter() - began))
-    show("First audio in Python", direct)
-    show("First audio over HTTP, on a new connection", served)
+                direct.append(1000 * (time.perf_counter() - started_at))
+            time.sleep(IDLE_SECONDS)
+            started_at = time.perf_counter()
+            with client.stream("POST", "/v1/audio/speech", json=body) as response:
+                next(response.iter_raw())
+                served.append(1000 * (time.perf_counter() - started_at))
+    print_latency("First audio in Python", direct)
+    print_latency("First audio over HTTP, on a new connection", served)
     print(f"HTTP adds {np.median(served) - np.median(direct):.1f} ms")
 
 
-def in_chromium(url: str, rounds: int) -> None:
+def measure_browser(url: str, rounds: int) -> None:
     with chromium() as browser:
         delays = []
         for _ in range(rounds):
             with open_page(browser, url) as page:
                 page.wait_for_timeout(1500)  # a visitor reads before clicking
                 speak(page, TWENTY_WORDS)
-                wait_until_made(page)
+                wait_until_generated(page)
                 page.wait_for_function("tap.heard")
                 delays.append(page.evaluate("tap.heard - tap.clicked"))
-        show("From the first click on a new page to sound", delays)
+        print_latency("From the first click on a new page to sound", delays)
 
         page = open_page(browser, url)
         page.wait_for_timeout(1500)
         speak(page, long_text(21))
-        heard = np.trim_zeros(played(page, seconds=300))
-        seconds, gaps = page.evaluate(
+        recorded = np.trim_zeros(played(page, seconds=300))
+        seconds, underruns = page.evaluate(
             "(({ prefetcher, scheduler }) => [prefetcher.seconds, scheduler.underruns])(shiftvoice.player.session)"
         )
-        same = np.array_equal(heard, np.trim_zeros(received(page)))
-        print(f"Played {seconds:.0f} s: {gaps} gaps; the speakers got exactly what was sent: {same}")
+        same = np.array_equal(recorded, np.trim_zeros(received(page)))
+        print(f"Played {seconds:.0f} s: {underruns} gaps; the speakers got exactly what was sent: {same}")
 
 
 def main() -> None:
@@ -69,11 +69,11 @@ def main() -> None:
     parser.add_argument("--model", default="mini")
     model = parser.parse_args().model
     print(describe_machine())
-    with tuned_server(model) as url:
+    with optimized_server(model) as url:
         with tts.load(model) as synthesizer:
             synthesizer.warm_up()
-            over_http(url, synthesizer, rounds=30)
-        in_chromium(url, rounds=7)
+            measure_http(url, synthesizer, rounds=30)
+        measure_browser(url, rounds=7)
 
 
 if __name__ == "__main__":

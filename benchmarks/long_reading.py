@@ -9,12 +9,12 @@ import jiwer
 import numpy as np
 
 import tts
-from benchmarks.judges import RATE, Whisper, for_judges
+from benchmarks.scoring import SCORING_RATE, Whisper, resample_for_scoring
 from tts.audio.pcm import Samples
 from tts.documents import read_document
 
 WINDOW_SECONDS = 14  # cut at the next pause, so that a window stays under Whisper's 30 s
-SHORTEST = 4  # words; one misheard name would make a shorter sentence look missing
+MIN_WORDS = 4  # words; one misheard name would make a shorter sentence look missing
 NO_BRACKETS = str.maketrans("()[]", "    ")  # Whisper's normaliser drops whatever they hold
 
 
@@ -25,7 +25,7 @@ def windows(speech: tts.Speech, minutes: float) -> Iterator[tuple[Samples, list[
         chunks.append(chunk)
         words += [(mark.sentence, mark.text) for mark in chunk.marks]
         if not chunk.span and (seconds := sum(each.seconds for each in chunks)) > WINDOW_SECONDS:
-            yield for_judges(np.concatenate([each.samples for each in chunks]), speech.sample_rate), words
+            yield resample_for_scoring(np.concatenate([each.samples for each in chunks]), speech.sample_rate), words
             chunks, words, total = [], [], total + seconds
             if total > 60 * minutes:
                 return
@@ -45,29 +45,29 @@ def main() -> None:
     for number, word in (pair for words in written for pair in words):
         sentences[number] = f"{sentences.get(number, '')} {word}"
 
-    def words_of(text: str) -> list[str]:
+    def normalized_words(text: str) -> list[str]:
         return whisper.normalize(text.translate(NO_BRACKETS)).split()
 
-    said = [(number, word) for number, sentence in sentences.items() for word in words_of(sentence)]
-    heard = [word for text in whisper.transcribe(clips) for word in words_of(text)]
-    print(f"{sum(map(len, clips)) / RATE / 60:.1f} minutes, {len(sentences)} sentences, {len(said)} words")
-    compare(sentences, said, heard)
+    reference = [(number, word) for number, sentence in sentences.items() for word in normalized_words(sentence)]
+    hypothesis = [word for text in whisper.transcribe(clips) for word in normalized_words(text)]
+    print(f"{sum(map(len, clips)) / SCORING_RATE / 60:.1f} minutes, {len(sentences)} sentences, {len(reference)} words")
+    compare(sentences, reference, hypothesis)
 
 
-def compare(sentences: dict[int, str], said: list[tuple[int, str]], heard: list[str]) -> None:
-    result = jiwer.process_words(" ".join(word for _, word in said), " ".join(heard))
+def compare(sentences: dict[int, str], reference: list[tuple[int, str]], hypothesis: list[str]) -> None:
+    result = jiwer.process_words(" ".join(word for _, word in reference), " ".join(hypothesis))
     print(f"Word error rate {result.wer:.1%}")
-    right, in_its_place = Counter[int](), defaultdict[int, list[str]](list)
+    correct, aligned_words = Counter[int](), defaultdict[int, list[str]](list)
     for part in result.alignments[0]:
-        words = heard[part.hyp_start_idx : part.hyp_end_idx]
-        if part.type == "insert" and len(words) >= SHORTEST:
+        words = hypothesis[part.hyp_start_idx : part.hyp_end_idx]
+        if part.type == "insert" and len(words) >= MIN_WORDS:
             print(f"Added, so perhaps repeated: {' '.join(words)}")
-        for (number, _), word in zip(said[part.ref_start_idx : part.ref_end_idx], words, strict=False):
-            right[number] += part.type == "equal"
-            in_its_place[number].append(word)
-    for number, length in Counter(number for number, _ in said).items():
-        if length >= SHORTEST and right[number] < length / 2:
-            print(f"Under half right:{sentences[number]} -> {' '.join(in_its_place[number]) or 'NOTHING HEARD'}")
+        for (number, _), word in zip(reference[part.ref_start_idx : part.ref_end_idx], words, strict=False):
+            correct[number] += part.type == "equal"
+            aligned_words[number].append(word)
+    for number, length in Counter(number for number, _ in reference).items():
+        if length >= MIN_WORDS and correct[number] < length / 2:
+            print(f"Under half right:{sentences[number]} -> {' '.join(aligned_words[number]) or 'NOTHING HEARD'}")
 
 
 if __name__ == "__main__":

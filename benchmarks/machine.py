@@ -9,23 +9,23 @@ from pathlib import Path
 import torch
 
 
-def processor_kind() -> str:
+def cpu_capability() -> str:
     return torch.backends.cpu.get_cpu_capability()
 
 
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    processor = named[1] if named else platform.processor()
+    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = match[1] if match else platform.processor()
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    return f"{processor}, {os.cpu_count()} cores, {processor_kind()}{gpu}, torch {torch.__version__}"
+    return f"{processor}, {os.cpu_count()} cores, {cpu_capability()}{gpu}, torch {torch.__version__}"
 
 
 def memory_bandwidth() -> float:
     """Bytes a second that all cores can read, from far more memory than their caches hold."""
     data, times = torch.ones(2**27), []
     for _ in range(7):
-        began = time.perf_counter()
+        started_at = time.perf_counter()
         data.sum()
-        times.append(time.perf_counter() - began)
+        times.append(time.perf_counter() - started_at)
     return data.nbytes / min(times)

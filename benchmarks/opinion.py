@@ -10,20 +10,20 @@ import torch
 
 from tts.audio.pcm import Samples
 
-PACKAGES = Path(sys.prefix) / "distillmos"  # the Makefile puts them there
+PACKAGE_DIR = Path(sys.prefix) / "distillmos"  # the Makefile puts them there
 
 
-class Opinion:
+class MosPredictor:
     def __init__(self) -> None:
-        if not PACKAGES.exists():
-            raise FileNotFoundError(f"Distill-MOS is not in {PACKAGES}. Run `make .venv/distillmos`.")
-        sys.path.append(str(PACKAGES))
-        unused = ModuleType("torchaudio")  # only its command line needs it
-        sys.modules.setdefault("torchaudio", unused)
+        if not PACKAGE_DIR.exists():
+            raise FileNotFoundError(f"Distill-MOS is not in {PACKAGE_DIR}. Run `make .venv/distillmos`.")
+        sys.path.append(str(PACKAGE_DIR))
+        stub = ModuleType("torchaudio")  # only its command line needs it
+        sys.modules.setdefault("torchaudio", stub)
         try:
             from distillmos import ConvTransformerSQAModel
         finally:
-            if sys.modules["torchaudio"] is unused:  # or transformers would take it for the real one
+            if sys.modules["torchaudio"] is stub:  # or transformers would take it for the real one
                 del sys.modules["torchaudio"]
         with contextlib.redirect_stdout(io.StringIO()):
             self._model = ConvTransformerSQAModel().eval()

@@ -22,7 +22,7 @@ from tts.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 STEP_TOLERANCE = 2e-5
-JOINS_LATE = 5  # steps between one row's start and the next one's
+ROW_STAGGER_STEPS = 5  # steps between one row's start and the next one's
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def random_checkpoint(folder: Path, *options: str) -> Path:
     return folder
 
 
-def full_size_random(config: str = "english") -> Path:
+def full_size_checkpoint(config: str = "english") -> Path:
     """Its speech never ends before the length cap, so that every run makes the same amount."""
     folder = Settings.from_env().cache_dir / f"random-pocket-{config}".removesuffix("-english")
     return random_checkpoint(folder, "--config", config, "--end-bias=-1000")
@@ -76,14 +76,14 @@ def ask_upstream(model: str, requests: Sequence[tuple[str, str | Samples]]) -> l
             ]
 
 
-def compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) -> Errors:
+def compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], teacher_forcing: bool) -> Errors:
     """Runs the cases as rows that join one after another, in the synthesizer's own idle batch.
 
     forced: feed upstream's latent back, not ours, so that each step's error stands alone.
     """
-    found: list[Errors] = []
-    synthesizer.runtime.driver.call(lambda: found.append(_compare(synthesizer, cases, forced)))
-    return found[0]
+    results: list[Errors] = []
+    synthesizer.runtime.driver.call(lambda: results.append(_compare(synthesizer, cases, teacher_forcing)))
+    return results[0]
 
 
 def _voice(synthesizer: tts.Synthesizer, voice: str | Samples) -> EncodedVoice:
@@ -93,53 +93,53 @@ def _voice(synthesizer: tts.Synthesizer, voice: str | Samples) -> EncodedVoice:
 
 
 @torch.inference_mode()
-def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], forced: bool) -> Errors:
+def _compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], teacher_forcing: bool) -> Errors:
     model = synthesizer.model
-    batch: Any = synthesizer.runtime.engine.runner
+    runner: Any = synthesizer.runtime.engine.runner
     outputs: list[list[Any]] = [[] for _ in cases]
     audio: list[list[Samples]] = [[] for _ in cases]
     running: list[int] = []
-    advance = batch._advance
+    advance = runner._advance
 
-    def advance_and_keep(state: Any, output: Samples) -> None:
-        row = next(row for row in running if batch.states[row] is state)
+    def advance_and_record(state: Any, output: Samples) -> None:
+        row = next(row for row in running if runner.states[row] is state)
         outputs[row].append(output[: LATENT_SIZE + 1])
         advance(state, output)
-        if forced:
+        if teacher_forcing:
             state.previous = cases[row].latents[min(state.frames, len(cases[row].latents)) - 1]
 
-    batch._advance, step = advance_and_keep, 0
+    runner._advance, step = advance_and_record, 0
     try:
-        while running or step <= JOINS_LATE * (len(cases) - 1):
-            row, offset = divmod(step, JOINS_LATE)
+        while running or step <= ROW_STAGGER_STEPS * (len(cases) - 1):
+            row, offset = divmod(step, ROW_STAGGER_STEPS)
             if offset == 0 and row < len(cases):
                 voice = _voice(synthesizer, cases[row].voice)
-                batch.allocate(
+                runner.allocate(
                     row, Segment(model.tokenize(cases[row].text), voice, (0, row), model.default_temperature)
                 )
                 running.append(row)
-                while batch.phase(row) is not Phase.DECODE:
-                    batch.execute(batch.phase(row), [row])
-            for row, piece in (batch.execute(Phase.DECODE, running) if running else {}).items():
-                audio[row].append(piece.samples)
-                if piece.last:
+                while runner.phase(row) is not Phase.DECODE:
+                    runner.execute(runner.phase(row), [row])
+            for row, result in (runner.execute(Phase.DECODE, running) if running else {}).items():
+                audio[row].append(result.samples)
+                if result.last:
                     running.remove(row)
-                    batch.release(row)
+                    runner.release(row)
             step += 1
     finally:
-        del batch._advance
+        del runner._advance
 
     ours = [(np.array(steps), np.concatenate(frames)) for steps, frames in zip(outputs, audio, strict=True)]
     pairs = list(zip(ours, cases, strict=True))
     return Errors(
-        latent=max(_error(steps[:, :-1], case.latents) for (steps, _), case in pairs),
-        logit=max(_error(steps[:, -1], case.logits) for (steps, _), case in pairs),
-        audio=max(_error(samples, case.audio) for (_, samples), case in pairs),
+        latent=max(_relative_error(steps[:, :-1], case.latents) for (steps, _), case in pairs),
+        logit=max(_relative_error(steps[:, -1], case.logits) for (steps, _), case in pairs),
+        audio=max(_relative_error(samples, case.audio) for (_, samples), case in pairs),
         same_length=all(len(samples) == len(case.audio) for (_, samples), case in pairs),
     )
 
 
-def _error(ours: Samples, theirs: Samples) -> float:
+def _relative_error(ours: Samples, theirs: Samples) -> float:
     common = min(len(ours), len(theirs))
     return float(np.abs(ours[:common] - theirs[:common]).max() / np.abs(theirs).max())
 
@@ -147,7 +147,7 @@ def _error(ours: Samples, theirs: Samples) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="pocket, pocket:<config> or a folder; by default full-size random weights")
-    model = parser.parse_args().model or str(full_size_random())
+    model = parser.parse_args().model or str(full_size_checkpoint())
     synthesizer = tts.load(model, "exact", tune=False)
     presets = synthesizer.model.preset_names()
     voices: list[str | Samples] = [synthesizer.model.default_voice, presets[-1]]
@@ -157,18 +157,18 @@ def main() -> None:
 
     print("| Path | Fed back | Latent | End logit | Audio | Same length |\n|---|---|---|---|---|---|")
     worst = 0.0
-    for precision, tuned in (("exact", False), ("exact", True), ("fast", True)):
+    for precision, optimized in (("exact", False), ("exact", True), ("fast", True)):
         if precision == "fast":
             synthesizer = tts.load(model, precision, tune=False)
-        if tuned:
+        if optimized:
             synthesizer.warm_up()
-        for forced in (True, False):
-            e = compare(synthesizer, cases, forced)
-            fed = "upstream's latent" if forced else "our own"
-            figures = " | ".join(f"{error:.1e}" for error in (e.latent, e.logit, e.audio))
-            print(f"| {precision}, {synthesizer.path} | {fed} | {figures} | {e.same_length} |", flush=True)
-            if forced and precision == "exact":
-                worst = max(worst, e.latent, e.logit, e.audio, 0.0 if e.same_length else 1.0)
+        for teacher_forcing in (True, False):
+            errors = compare(synthesizer, cases, teacher_forcing)
+            feedback = "upstream's latent" if teacher_forcing else "our own"
+            figures = " | ".join(f"{error:.1e}" for error in (errors.latent, errors.logit, errors.audio))
+            print(f"| {precision}, {synthesizer.path} | {feedback} | {figures} | {errors.same_length} |", flush=True)
+            if teacher_forcing and precision == "exact":
+                worst = max(worst, errors.latent, errors.logit, errors.audio, 0.0 if errors.same_length else 1.0)
     if worst > STEP_TOLERANCE:
         raise SystemExit(f"FAILED: a step differs by {worst:.1e}, over the tolerance of {STEP_TOLERANCE:.0e}.")
 

@@ -15,15 +15,15 @@ from tts.layers.network import Network
 from tts.layers.stored import StoredLinear
 from tts.models.pocket.mimi import MimiDecoder, MimiState
 
-CHAT, MIMI = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
+CHAT_REPO, MIMI_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
 
 
-class Chat(Network):
+class ChatNetwork(Network):
     def __init__(self, model: nn.Module, int8: bool = False) -> None:
         super().__init__()
         self.model = copy_sharing_tensors(model)
-        replace_layers(self.model.model.layers, (nn.Linear,), partial(_stored, int8=int8))
-        self.model.lm_head = _stored(self.model.lm_head)
+        replace_layers(self.model.model.layers, (nn.Linear,), partial(_stored_linear, int8=int8))
+        self.model.lm_head = _stored_linear(self.model.lm_head)
 
     @property
     def gated_layers(self) -> list[nn.ModuleList]:
@@ -32,7 +32,7 @@ class Chat(Network):
     quantizable_modules = gated_layers
 
 
-class Mimi(Network):
+class MimiNetwork(Network):
     """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
 
     def __init__(self, decoder: Any, int8: bool = False) -> None:
@@ -40,10 +40,12 @@ class Mimi(Network):
         blocks: list[list[nn.Module]] = []
         for layer in decoder.decoder_seanet.layers:
             if convs := [part.conv for part in getattr(layer, "block", [layer]) if hasattr(part, "conv")]:
-                blocks.append([_streaming(conv, Activation.ELU if blocks else Activation.LEAKY_RELU) for conv in convs])
+                blocks.append(
+                    [_streaming_conv(conv, Activation.ELU if blocks else Activation.LEAKY_RELU) for conv in convs]
+                )
         layers = copy_sharing_tensors(decoder.decoder_transformer)
         if int8:
-            replace_layers(layers, (nn.Linear,), partial(_stored, int8=True))
+            replace_layers(layers, (nn.Linear,), partial(_stored_linear, int8=True))
         heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
         self.decoder = MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
 
@@ -52,22 +54,22 @@ class Mimi(Network):
         return [self.decoder]
 
     @torch.no_grad()
-    def decode(self, frames: Tensor, together: int = 1) -> Samples:
+    def decode(self, frames: Tensor, frames_per_call: int = 1) -> Samples:
         """[frames, width], as a stream."""
-        state, pieces = MimiState(self.decoder, 1, together), []
-        for index, part in enumerate(frames.split(together)):
-            metadata = state.cache.place_chunk(0, index * together * state.ticks, len(part) * state.ticks)
+        state, pieces = MimiState(self.decoder, 1, frames_per_call), []
+        for index, part in enumerate(frames.split(frames_per_call)):
+            metadata = state.cache.place_chunk(0, index * frames_per_call * state.ticks, len(part) * state.ticks)
             pieces.append(state.decode(self.decoder, part[None], metadata)[0].numpy())
         return np.concatenate(pieces)
 
 
-def _stored(layer: nn.Linear, int8: bool = False) -> StoredLinear:
+def _stored_linear(layer: nn.Linear, int8: bool = False) -> StoredLinear:
     stored = StoredLinear(layer.weight.detach().bfloat16())
     if int8:
         stored.quantize_to_int8()
     return stored
 
 
-def _streaming(conv: Any, activation: Activation) -> nn.Module:
+def _streaming_conv(conv: Any, activation: Activation) -> nn.Module:
     kind: Any = Conv.from_transposed if conv.transposed else MonoConv if conv.out_channels == 1 else Conv
     return kind(conv.weight, conv.bias, activation=activation)

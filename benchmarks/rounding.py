@@ -19,8 +19,8 @@ import torch
 import torch.nn.functional as F
 from transformers import AutoModelForCausalLM, AutoTokenizer, MimiModel
 
-from benchmarks.judges import Wav2Vec2, Whisper, for_judges
-from benchmarks.real_weights import CHAT, MIMI, Chat, Mimi
+from benchmarks.real_weights import CHAT_REPO, MIMI_REPO, ChatNetwork, MimiNetwork
+from benchmarks.scoring import Wav2Vec2, Whisper, resample_for_scoring
 from tts.audio.pcm import Samples
 from tts.backends.choice import open_backend
 from tts.backends.cpu.kernels.build import compile_library
@@ -31,18 +31,18 @@ from tts.layers.network import Network
 from tts.models.pocket.config import SAMPLE_RATE
 from tts.settings import Settings
 
-LEAST_DB, MOST_RISE = 35, 0.02
-WINDOWS, TOKENS = 8, 256
-MIMI_FORMS = {
+MIN_SNR_DB, MAX_PERPLEXITY_INCREASE = 35, 0.02
+WINDOWS, WINDOW_TOKENS = 8, 256
+MIMI_FORMATS = {
     "`exact`": None,
     "AVX2": Group.SHORTS,
     "VNNI": Group.SHORTS | Group.BYTES,
     "bfloat16 and bytes": Group.HALVES | Group.BYTES,
 }
-SPEECH = "pocketsphinx-testdata"  # of Debian's: it has a LibriVox reader's sentences, with their text
+SPEECH_PACKAGE = "pocketsphinx-testdata"  # of Debian's: it has a LibriVox reader's sentences, with their text
 
 
-def tuned(network: Network, groups: Group | None) -> Any:
+def optimize(network: Network, groups: Group | None) -> Any:
     """`exact`, or `fast` as it is on a processor with these `groups`."""
     backend = open_backend("cpu", "exact" if groups is None else "fast", Settings.from_env().cache_dir)
     with patch("tts.backends.cpu.packed.native_groups", lambda: groups):
@@ -50,7 +50,7 @@ def tuned(network: Network, groups: Group | None) -> Any:
 
 
 def recordings(folder: Path) -> Iterator[tuple[str, Samples]]:
-    subprocess.run(["apt-get", "download", SPEECH], cwd=folder, check=True, capture_output=True)
+    subprocess.run(["apt-get", "download", SPEECH_PACKAGE], cwd=folder, check=True, capture_output=True)
     subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
     reader = next(folder.rglob("librivox"))
     for text, name in re.findall(r"<s>(.*)</s> \((.*)\)", (reader / "transcription").read_text()):
@@ -58,52 +58,60 @@ def recordings(folder: Path) -> Iterator[tuple[str, Samples]]:
         yield text, soxr.resample(samples, rate, SAMPLE_RATE)
 
 
-def mimi_holds(folder: Path) -> bool:
-    codec = MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval()
-    said, clips = zip(*recordings(folder), strict=True)
+def check_mimi(folder: Path) -> bool:
+    codec = MimiModel.from_pretrained(MIMI_REPO, dtype=torch.float32).eval()
+    reference, clips = zip(*recordings(folder), strict=True)
     frames = [codec.quantizer.decode(codec.encode(torch.tensor(clip)[None, None]).audio_codes)[0].T for clip in clips]
     for weight in codec.decoder.parameters():
         weight.copy_(weight.bfloat16())  # as Pocket's are stored
-    whisper, wav2vec2, exact, holds = Whisper(), Wav2Vec2(), list[Samples](), True
+    whisper, wav2vec2, exact, passed = Whisper(), Wav2Vec2(), list[Samples](), True
     print("| Mimi, with | From `exact`, worst clip | whisper-base | wav2vec2-base-960h |\n|---|---|---|---|")
-    for name, groups in MIMI_FORMS.items():
-        decoder = tuned(Mimi(codec.decoder, int8=groups is not None), groups)
-        audio = [decoder.decode(each, together=8) for each in frames]
+    for name, groups in MIMI_FORMATS.items():
+        decoder = optimize(MimiNetwork(codec.decoder, int8=groups is not None), groups)
+        audio = [decoder.decode(each, frames_per_call=8) for each in frames]
         exact = exact or audio
         errors = [
-            np.linalg.norm(ours - right) / np.linalg.norm(right) for ours, right in zip(audio, exact, strict=True)
+            np.linalg.norm(ours - expected) / np.linalg.norm(expected)
+            for ours, expected in zip(audio, exact, strict=True)
         ]
-        decibels = -20 * np.log10(max(errors)) if groups else np.inf
-        heard = [for_judges(clip, SAMPLE_RATE) for clip in audio]
-        rates = whisper.judge(said, heard), whisper.error_rate(said, list(map(wav2vec2.transcribe, heard)))
-        print(f"| {name} | {decibels:.1f} dB | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
-        holds &= decibels >= LEAST_DB
-    return holds
+        snr_db = -20 * np.log10(max(errors)) if groups else np.inf
+        resampled = [resample_for_scoring(clip, SAMPLE_RATE) for clip in audio]
+        rates = (
+            whisper.clips_error_rate(reference, resampled),
+            whisper.error_rate(reference, list(map(wav2vec2.transcribe, resampled))),
+        )
+        print(f"| {name} | {snr_db:.1f} dB | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
+        passed &= snr_db >= MIN_SNR_DB
+    return passed
 
 
 def perplexity(model: Any, windows: torch.Tensor) -> float:
     config, losses = model.config, []
     for tokens in windows:
-        cache = StaticShiftKVCache(config.num_hidden_layers, TOKENS, 1, config.num_key_value_heads, config.head_dim)
-        x = run_layers(model.model, model.model.embed_tokens(tokens[None]), cache, cache.place_chunk(0, 0, TOKENS))
+        cache = StaticShiftKVCache(
+            config.num_hidden_layers, WINDOW_TOKENS, 1, config.num_key_value_heads, config.head_dim
+        )
+        x = run_layers(
+            model.model, model.model.embed_tokens(tokens[None]), cache, cache.place_chunk(0, 0, WINDOW_TOKENS)
+        )
         losses.append(F.cross_entropy(model.lm_head(model.model.norm(x[0, :-1])), tokens[1:]))
     return float(torch.stack(losses).mean().exp())
 
 
-def chat_holds() -> bool:
+def check_perplexity() -> bool:
     model, tokenizer = (
-        AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.float32),
-        AutoTokenizer.from_pretrained(CHAT),
+        AutoModelForCausalLM.from_pretrained(CHAT_REPO, dtype=torch.float32),
+        AutoTokenizer.from_pretrained(CHAT_REPO),
     )
     texts = sorted(topics.values(), key=len)[-WINDOWS:]  # Python's own manual
-    windows = torch.tensor([tokenizer(" ".join(text.split()[:1000])).input_ids[-TOKENS:] for text in texts])
-    exact, holds = perplexity(tuned(Chat(model), None).model, windows), True
+    windows = torch.tensor([tokenizer(" ".join(text.split()[:1000])).input_ids[-WINDOW_TOKENS:] for text in texts])
+    exact, passed = perplexity(optimize(ChatNetwork(model), None).model, windows), True
     print(f"\n| SmolLM2's layers | Perplexity | Rise |\n|---|---|---|\n| `exact` | {exact:.3f} | |")
     for name, groups in (("16-bit", Group.SHORTS), ("8-bit", Group.BYTES)):
-        got = perplexity(tuned(Chat(model, int8=True), groups).model, windows)
-        print(f"| 8-bit weights, {name} inputs | {got:.3f} | {got / exact - 1:.2%} |", flush=True)
-        holds &= got / exact - 1 < MOST_RISE
-    return holds
+        quantized = perplexity(optimize(ChatNetwork(model, int8=True), groups).model, windows)
+        print(f"| 8-bit weights, {name} inputs | {quantized:.3f} | {quantized / exact - 1:.2%} |", flush=True)
+        passed &= quantized / exact - 1 < MAX_PERPLEXITY_INCREASE
+    return passed
 
 
 @torch.no_grad()
@@ -111,8 +119,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         compile_library(library := Path(name) / "kernels.so", "native", "-DEVERY_FORM")
         load_library(library)
-        if not all([mimi_holds(Path(name)), chat_holds()]):
-            raise SystemExit(f"FAILED: under {LEAST_DB} dB, or a rise of {MOST_RISE:.0%} or more.")
+        if not all([check_mimi(Path(name)), check_perplexity()]):
+            raise SystemExit(f"FAILED: under {MIN_SNR_DB} dB, or a rise of {MAX_PERPLEXITY_INCREASE:.0%} or more.")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def resident_megabytes(client: httpx.Client) -> float:
 
 
 @contextmanager
-def tuned_server(model: str) -> Iterator[str]:
+def optimized_server(model: str) -> Iterator[str]:
     """Its URL, once it has finished compiling."""
     port = free_port()
     url, command = (

@@ -7,46 +7,46 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import median
 
-from benchmarks.contest import Contender, Result, System, started, summarize
-from benchmarks.systems import EXACT
+from benchmarks.harness import Result, System, Worker, start_worker, summarize
+from benchmarks.systems import POCKET_EXACT
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 
-FIRST_SECONDS = 30
-CROWD, CROWD_SECONDS = 60, 3
+COLD_START_SECONDS = 30
+BURST_CLIENTS, BURST_SECONDS = 60, 3
 BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass"
 
 
-def measure(model: str, cache: str, rounds: int = 8) -> Result:
+def measure(model: str, cache_dir: str, rounds: int = 8) -> Result:
     """`cache` starts empty, and is left tuned."""
-    ours = System(EXACT, ["ours", model, "exact"], {"TTS_CACHE_DIR": cache})
-    report: Result = {"first start": _first_start(ours), "warm start": _warm_start(ours)}
-    with started(ours) as running:
-        report["busy"] = {"own session": _busy(running, rounds, True), "same session": _busy(running, rounds, False)}
-        report["burst"] = _burst(running)
+    ours = System(POCKET_EXACT, ["shiftvoice", model, "exact"], {"TTS_CACHE_DIR": cache_dir})
+    report: Result = {"cold start": _cold_start(ours), "warm start": _warm_start(ours)}
+    with start_worker(ours) as worker:
+        report["busy"] = {"own session": _busy(worker, rounds, True), "same session": _busy(worker, rounds, False)}
+        report["burst"] = _burst(worker)
     return report
 
 
-def _one_sentence(contender: Contender) -> Result:
+def _one_sentence(worker: Worker) -> Result:
     time.sleep(0.2)  # the last one's threads spin for a moment
-    return contender.run([TWENTY_WORDS])
+    return worker.run([TWENTY_WORDS])
 
 
-def _first_start(system: System) -> Result:
-    with started(system, warm_up=False) as contender:
-        results = [contender.first_result]
-        while contender.age < FIRST_SECONDS:
-            results.append(contender.run([TWENTY_WORDS]))
-        contender.warm_up()
-        tuned = summarize([contender.run([TWENTY_WORDS]) for _ in range(8)])
-    return {"facts": contender.facts, "early": summarize(results), "compiled": tuned}
+def _cold_start(system: System) -> Result:
+    with start_worker(system, warm_up=False) as worker:
+        results = [worker.first_result]
+        while worker.age < COLD_START_SECONDS:
+            results.append(worker.run([TWENTY_WORDS]))
+        worker.warm_up()
+        compiled = summarize([worker.run([TWENTY_WORDS]) for _ in range(8)])
+    return {"info": worker.info, "early": summarize(results), "compiled": compiled}
 
 
 def _warm_start(system: System) -> Result:
     runs = []
     for _ in range(3):
-        with started(system, warm_up=False) as contender:
-            runs.append(contender.facts)
-    return {"seconds": median(facts["first_audio_s"] for facts in runs), "path": runs[-1]["first_path"]}
+        with start_worker(system, warm_up=False) as worker:
+            runs.append(worker.info)
+    return {"seconds": median(info["first_audio_s"] for info in runs), "path": runs[-1]["initial_path"]}
 
 
 @contextmanager
@@ -59,20 +59,23 @@ def _busy_core(own_session: bool) -> Iterator[None]:
             process.kill()
 
 
-def _busy(contender: Contender, rounds: int, own_session: bool) -> Result:
+def _busy(worker: Worker, rounds: int, own_session: bool) -> Result:
     idle, busy = [], []
     for _ in range(rounds):
         time.sleep(0.3)
-        idle.append(_one_sentence(contender))
+        idle.append(_one_sentence(worker))
         with _busy_core(own_session):
-            busy.append(_one_sentence(contender))
+            busy.append(_one_sentence(worker))
     return {"idle": summarize(idle), "busy": summarize(busy)}
 
 
-def _burst(contender: Contender) -> Result:
+def _burst(worker: Worker) -> Result:
     """The best total speed is of full batches: eight listeners at once, or one long text."""
-    full = [SENTENCES[:8], [long_text(16)]]
-    before = [contender.run(texts) for texts in full]
-    crowd = summarize([contender.run(SENTENCES[:CROWD], CROWD_SECONDS)])
-    best = max(summarize([result, contender.run(texts)])["speed"] for result, texts in zip(before, full, strict=True))
-    return {"burst": crowd, "best": best}
+    full_batches = [SENTENCES[:8], [long_text(16)]]
+    before = [worker.run(texts) for texts in full_batches]
+    burst = summarize([worker.run(SENTENCES[:BURST_CLIENTS], BURST_SECONDS)])
+    best = max(
+        summarize([result, worker.run(texts)])["real_time_factor"]
+        for result, texts in zip(before, full_batches, strict=True)
+    )
+    return {"burst": burst, "max_throughput": best}

@@ -12,45 +12,53 @@ import httpx
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.serving import resident_megabytes, tuned_server
+from benchmarks.serving import optimized_server, resident_megabytes
 from benchmarks.texts import SENTENCES, long_text
 
-HTTP = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
-SOCKETS = {"text socket": 10, "realtime": 10}
-GRADIO = {"speak": 10, "stream": 10, "page": 10, "read_document": 5, "clone": 5}
-KINDS = HTTP | SOCKETS | GRADIO
-BAD: list[dict[str, Any]] = [{"input": " "}, {"voice": "nobody"}, {"speed": 99}, {"input": "[pause 99s]"}, {"input": 7}]
+HTTP_WEIGHTS = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
+WEBSOCKET_WEIGHTS = {"text socket": 10, "realtime": 10}
+GRADIO_WEIGHTS = {"speak": 10, "stream": 10, "page": 10, "read_document": 5, "clone": 5}
+REQUEST_WEIGHTS = HTTP_WEIGHTS | WEBSOCKET_WEIGHTS | GRADIO_WEIGHTS
+BAD_INPUTS: list[dict[str, Any]] = [
+    {"input": " "},
+    {"voice": "nobody"},
+    {"speed": 99},
+    {"input": "[pause 99s]"},
+    {"input": 7},
+]
 TEXTS = [" ".join(sentence.split()[:4]) for sentence in SENTENCES[:40]]
-MOST_GROWTH = 1.05  # of memory, over the last three quarters of the run
+MAX_MEMORY_RATIO = 1.05  # of memory, over the last three quarters of the run
 
 
-class Soak:
+class SoakClient:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
-        self._alone = {text: client.post("/v1/audio/speech", json=_body(text)).content for text in TEXTS}
+        self._expected_audio = {text: client.post("/v1/audio/speech", json=_body(text)).content for text in TEXTS}
 
     def request(self, number: int) -> tuple[str, bool]:
         """Its kind, and whether it got what it should."""
         rng = random.Random(number)
-        (kind,), text = rng.choices(list(KINDS), list(KINDS.values())), rng.choice(TEXTS)
-        if kind in GRADIO:
+        (kind,), text = rng.choices(list(REQUEST_WEIGHTS), list(REQUEST_WEIGHTS.values())), rng.choice(TEXTS)
+        if kind in GRADIO_WEIGHTS:
             return kind, self._gradio(kind, text, number)
-        return kind, self._socket(kind, text) if kind in SOCKETS else self._http(kind, text, rng)
+        return kind, self._websocket(kind, text) if kind in WEBSOCKET_WEIGHTS else self._http(kind, text, rng)
 
     def _http(self, kind: str, text: str, rng: random.Random) -> bool:
-        body = _body(long_text(30) if kind == "hang-up" else text) | (rng.choice(BAD) if kind == "bad input" else {})
-        with self._client.stream("POST", "/v1/audio/speech", json=body) as reply:
+        body = _body(long_text(30) if kind == "hang-up" else text) | (
+            rng.choice(BAD_INPUTS) if kind == "bad input" else {}
+        )
+        with self._client.stream("POST", "/v1/audio/speech", json=body) as response:
             if kind == "bad input":
-                return reply.status_code == 400
+                return response.status_code == 400
             data = b""
-            for part in reply.iter_raw(8192):
+            for part in response.iter_raw(8192):
                 data += part
                 if kind == "hang-up":
-                    return reply.status_code == 200
+                    return response.status_code == 200
                 time.sleep(0.3 * (kind == "slow reader"))
-        return self._is_right(data, text)
+        return self._matches_expected(data, text)
 
-    def _socket(self, kind: str, text: str) -> bool:
+    def _websocket(self, kind: str, text: str) -> bool:
         url = str(self._client.base_url).replace("http", "ws")
         if kind == "realtime":
             with connect(f"{url}/v1/realtime") as socket:
@@ -66,8 +74,8 @@ class Soak:
     def _gradio(self, kind: str, text: str, number: int) -> bool:
         """Each is a new visitor. The clone is refused, for lack of consent."""
         if kind == "page":
-            stretch = {"request": {"text": text}, "first": 0, "last": len(text)}
-            spoken = self._client.post("/gradio_api/page/speak", json=stretch).text
+            body = {"request": {"text": text}, "first": 0, "last": len(text)}
+            spoken = self._client.post("/gradio_api/page/speak", json=body).text
             as_mp3: dict[str, Any] = {"format": "mp3", "source_rate": 24_000}
             saved = self._client.post("/gradio_api/page/encode", params=as_mp3, content=bytes(96_000))
             return '"done"' in spoken and saved.is_success
@@ -79,9 +87,9 @@ class Soak:
         wanted = "consent" if kind == "clone" else "event: complete"
         return wanted in self._client.get(f"/gradio_api/call/{kind}/{event}").text
 
-    def _is_right(self, data: bytes, text: str) -> bool:
-        got, expected = (np.frombuffer(each, "<i2").astype(int) for each in (data, self._alone[text]))
-        return len(got) == len(expected) and bool(np.abs(got - expected).max() <= 8)
+    def _matches_expected(self, data: bytes, text: str) -> bool:
+        actual, expected = (np.frombuffer(each, "<i2").astype(int) for each in (data, self._expected_audio[text]))
+        return len(actual) == len(expected) and bool(np.abs(actual - expected).max() <= 8)
 
 
 def _body(text: str) -> dict[str, Any]:
@@ -94,8 +102,8 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--clients", type=int, default=32)
     args = parser.parse_args()
-    with tuned_server(args.model) as url, httpx.Client(base_url=url, timeout=300) as client:
-        soak, outcomes, memory, began = Soak(client), Counter[tuple[str, bool]](), [], time.perf_counter()
+    with optimized_server(args.model) as url, httpx.Client(base_url=url, timeout=300) as client:
+        soak, outcomes, memory, started_at = SoakClient(client), Counter[tuple[str, bool]](), [], time.perf_counter()
         with ThreadPoolExecutor(args.clients) as pool:
             for done, outcome in enumerate(pool.map(soak.request, range(args.requests)), 1):
                 outcomes[outcome] += 1
@@ -105,11 +113,11 @@ def main() -> None:
         health = client.get("/health").json()
 
     held = {key: health[key] for key in ("requests", "rows_in_use", "pages_in_use")}
-    print(f"{args.requests} requests from {args.clients} clients in {time.perf_counter() - began:.0f} s")
-    for kind in KINDS:
+    print(f"{args.requests} requests from {args.clients} clients in {time.perf_counter() - started_at:.0f} s")
+    for kind in REQUEST_WEIGHTS:
         print(f"{kind}: {outcomes[kind, True]} right, {outcomes[kind, False]} wrong")
     print(f"Still held: {held}\nMB after each eighth: {memory}")
-    if any(not right for _, right in outcomes) or any(held.values()) or memory[-1] > MOST_GROWTH * memory[1]:
+    if any(not passed for _, passed in outcomes) or any(held.values()) or memory[-1] > MAX_MEMORY_RATIO * memory[1]:
         raise SystemExit("FAILED")
 
 

@@ -11,10 +11,10 @@ import torch
 from piper import PiperVoice
 
 import tts
-from benchmarks.judges import Wav2Vec2, Whisper, for_judges
-from benchmarks.opinion import Opinion
+from benchmarks.opinion import MosPredictor
 from benchmarks.piper_peer import load_piper
 from benchmarks.pitch import pitch_range
+from benchmarks.scoring import Wav2Vec2, Whisper, resample_for_scoring
 from benchmarks.texts import PASSAGES, SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.mini.config import PIPER_VOICES
@@ -23,30 +23,32 @@ from tts.settings import PRECISIONS
 Speaker = Callable[[str, int], Samples]  # from a text and a seed, at the judges' rate
 
 COLUMNS = ("System", "Voice", "Predicted score", "Worst passage, less Piper's", "Pitch range")
-RECOGNISERS = ("whisper-base", "wav2vec2-base-960h")
+ASR_COLUMNS = ("whisper-base", "wav2vec2-base-960h")
 
 
 @dataclass(frozen=True)
-class Sound:
-    scores: list[float]  # of each passage
+class Quality:
+    passage_mos: list[float]  # of each passage
     pitch_range: float  # the passages' median, in semitones
 
     @property
-    def score(self) -> float:
-        return float(np.mean(self.scores))
+    def mos(self) -> float:
+        return float(np.mean(self.passage_mos))
 
-    def worst_beside(self, other: "Sound") -> float:
-        return float(np.subtract(self.scores, other.scores).min())
+    def worst_difference(self, other: "Quality") -> float:
+        return float(np.subtract(self.passage_mos, other.passage_mos).min())
 
 
-def listen(opinion: Opinion, speak: Speaker, passages: Sequence[str]) -> Sound:
+def measure_quality(predictor: MosPredictor, speak: Speaker, passages: Sequence[str]) -> Quality:
     clips = [speak(passage, seed) for seed, passage in enumerate(passages)]
-    return Sound(list(map(opinion.score, clips)), float(np.median(list(map(pitch_range, clips)))))
+    return Quality(list(map(predictor.score, clips)), float(np.median(list(map(pitch_range, clips)))))
 
 
 def error_rates(whisper: Whisper, wav2vec2: Wav2Vec2, speak: Speaker, sentences: Sequence[str]) -> tuple[float, float]:
     clips = [speak(sentence, seed) for seed, sentence in enumerate(sentences)]
-    return whisper.judge(sentences, clips), whisper.error_rate(sentences, list(map(wav2vec2.transcribe, clips)))
+    return whisper.clips_error_rate(sentences, clips), whisper.error_rate(
+        sentences, list(map(wav2vec2.transcribe, clips))
+    )
 
 
 def piper_speaker(voice: str) -> Speaker:
@@ -55,13 +57,15 @@ def piper_speaker(voice: str) -> Speaker:
     return partial(_piper, load_piper(voice, torch.get_num_threads()))
 
 
-def our_speaker(synthesizer: tts.Synthesizer, voice: str) -> Speaker:
-    return lambda text, seed: for_judges(synthesizer.speak(text, voice, seed).samples, synthesizer.sample_rate)
+def shiftvoice_speaker(synthesizer: tts.Synthesizer, voice: str) -> Speaker:
+    return lambda text, seed: resample_for_scoring(
+        synthesizer.speak(text, voice, seed).samples, synthesizer.sample_rate
+    )
 
 
 def _piper(voice: PiperVoice, text: str, seed: int) -> Samples:
     samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
-    return for_judges(samples, voice.config.sample_rate)
+    return resample_for_scoring(samples, voice.config.sample_rate)
 
 
 def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> Iterator[tuple[str, str, Speaker]]:
@@ -71,7 +75,7 @@ def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> It
         with tts.load(model, precision, tune=False) as synthesizer:
             synthesizer.warm_up()
             for voice in voices or [each.name for each in synthesizer.voices() if each.built_in][:2]:
-                yield f"{model}, {precision}, {synthesizer.path}", voice, our_speaker(synthesizer, voice)
+                yield f"{model}, {precision}, {synthesizer.path}", voice, shiftvoice_speaker(synthesizer, voice)
 
 
 def main() -> None:
@@ -85,19 +89,19 @@ def main() -> None:
     if min(args.passages, args.sentences) < 1:
         parser.error("--passages and --sentences must be at least 1")
     passages, sentences = PASSAGES[: args.passages], SENTENCES[: args.sentences]
-    opinion, whisper, wav2vec2 = Opinion(), Whisper(), Wav2Vec2()
+    predictor, whisper, wav2vec2 = MosPredictor(), Whisper(), Wav2Vec2()
 
     print(f"{len(passages)} passages; {len(sentences)} sentences of {len(' '.join(sentences).split())} words\n")
-    print(f"| {' | '.join(COLUMNS + RECOGNISERS)} |\n{'|---' * len(COLUMNS + RECOGNISERS)}|", flush=True)
-    pipers: dict[str, Sound] = {}
+    print(f"| {' | '.join(COLUMNS + ASR_COLUMNS)} |\n{'|---' * len(COLUMNS + ASR_COLUMNS)}|", flush=True)
+    piper_quality: dict[str, Quality] = {}
     for system, voice, speak in _speakers(args.model, args.precision, args.voice):
-        sound, worst = listen(opinion, speak, passages), ""
+        quality, worst = measure_quality(predictor, speak, passages), ""
         if system == "Piper":
-            pipers[voice] = sound
+            piper_quality[voice] = quality
         else:  # a voice that Piper lacks stands beside its first
-            worst = f"{sound.worst_beside(pipers.get(voice) or next(iter(pipers.values()))):+.2f}"
+            worst = f"{quality.worst_difference(piper_quality.get(voice) or next(iter(piper_quality.values()))):+.2f}"
         rates = " | ".join(f"{rate:.1%}" for rate in error_rates(whisper, wav2vec2, speak, sentences))
-        print(f"| {system} | {voice} | {sound.score:.2f} | {worst} | {sound.pitch_range:.1f} | {rates} |", flush=True)
+        print(f"| {system} | {voice} | {quality.mos:.2f} | {worst} | {quality.pitch_range:.1f} | {rates} |", flush=True)
 
 
 if __name__ == "__main__":

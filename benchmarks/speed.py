@@ -14,10 +14,10 @@ from pathlib import Path
 
 import tts
 from benchmarks import smoothness
-from benchmarks import systems as named
-from benchmarks.contest import Result, System, started, summarize
+from benchmarks import systems as names
+from benchmarks.harness import Result, System, start_worker, summarize
 from benchmarks.machine import memory_bandwidth
-from benchmarks.parity import ROOT, full_size_random
+from benchmarks.parity import ROOT, full_size_checkpoint
 from benchmarks.qwen import speed as qwen_speed
 from benchmarks.report import SECTIONS, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
@@ -31,80 +31,91 @@ class Trial:
     texts: list[str]
     rounds: int
     only: tuple[str, ...] = ()  # or else all
-    spread: float = 0.0  # seconds over which the listeners arrive
+    arrival_window_s: float = 0.0  # seconds over which the listeners arrive
 
 
-def contest(systems: Sequence[System], trials: Sequence[Trial]) -> Result:
+def compare_systems(systems: Sequence[System], trials: Sequence[Trial]) -> Result:
     results: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        contenders = [stack.enter_context(started(system)) for system in systems]
-        report: Result = {"warm": {each.system.name: each.facts for each in contenders}}
+        workers = [stack.enter_context(start_worker(system)) for system in systems]
+        report: Result = {"systems": {each.system.name: each.info for each in workers}}
         for trial in trials:
             print(trial.name, file=sys.stderr)
-            for contender in contenders * trial.rounds:
-                if not trial.only or contender.system.name in trial.only:
+            for worker in workers * trial.rounds:
+                if not trial.only or worker.system.name in trial.only:
                     time.sleep(0.2)  # the last one's threads spin for a moment
-                    results[trial.name][contender.system.name].append(contender.run(trial.texts, trial.spread))
-    report["trials"] = {trial: {name: summarize(runs) for name, runs in by.items()} for trial, by in results.items()}
+                    results[trial.name][worker.system.name].append(worker.run(trial.texts, trial.arrival_window_s))
+    report["trials"] = {
+        trial: {name: summarize(runs) for name, runs in by_system.items()} for trial, by_system in results.items()
+    }
     return report
 
 
-def built(*systems: System) -> None:
+def prebuild(*systems: System) -> None:
     """So that their next start is warm, and no process that is measured has ever built anything."""
     for system in systems:
-        with started(system):
+        with start_worker(system):
             pass
 
 
 def measure_pocket(model: str, short: bool) -> Result:
-    ours = [System(named.EXACT, ["ours", model, "exact"]), System(named.FAST, ["ours", model, "fast"])]
-    peers = [System(named.PEER, ["pocket-tts", model, False]), System(named.PEER_INT8, ["pocket-tts", model, True])]
+    ours = [
+        System(names.POCKET_EXACT, ["shiftvoice", model, "exact"]),
+        System(names.POCKET_FAST, ["shiftvoice", model, "fast"]),
+    ]
+    peers = [
+        System(names.POCKET_TTS, ["pocket-tts", model, False]),
+        System(names.POCKET_TTS_INT8, ["pocket-tts", model, True]),
+    ]
     if not short:
-        small = str(full_size_random("english_7m_2026-10"))
-        ours.append(System(named.SMALL, ["ours", small, "exact"]))
-        peers.append(System(named.SMALL_PEER, ["pocket-tts", small, False]))
-    built(*ours)
-    crowded = (named.EXACT, named.FAST)
+        small = str(full_size_checkpoint("english_7m_2026-10"))
+        ours.append(System(names.POCKET_7M, ["shiftvoice", small, "exact"]))
+        peers.append(System(names.POCKET_TTS_7M, ["pocket-tts", small, False]))
+    prebuild(*ours)
+    batched = (names.POCKET_EXACT, names.POCKET_FAST)
     trials = [
         Trial("1 stream", [TWENTY_WORDS], 3 if short else 7),
-        Trial("8 streams", SENTENCES[:8], 1 if short else 3, crowded),
-        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*crowded[short:], named.PEER_INT8)),
+        Trial("8 streams", SENTENCES[:8], 1 if short else 3, batched),
+        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*batched[short:], names.POCKET_TTS_INT8)),
     ]
-    report = contest([*ours, *peers, *_ptts_at_its_best()], trials)
-    return report | {"bandwidth": memory_bandwidth(), "paged_share": paged_share(model)}
+    report = compare_systems([*ours, *peers, *_fastest_ptts()], trials)
+    return report | {"memory_bandwidth": memory_bandwidth(), "paged_cache_ratio": paged_cache_ratio(model)}
 
 
-def _ptts_at_its_best() -> list[System]:
+def _fastest_ptts() -> list[System]:
     """Always on the random weights, which cost the same to run."""
     folder, cores = Settings.from_env().cache_dir / "random-pocket-ptts", os.cpu_count() or 1
     if not (folder / "config.json").exists():
-        command = [sys.executable, "-m", "benchmarks.upstream.ptts_folder", str(full_size_random()), str(folder)]
+        command = [sys.executable, "-m", "benchmarks.upstream.export_ptts", str(full_size_checkpoint()), str(folder)]
         subprocess.run(command, check=True, cwd=ROOT)
 
-    def speed(system: System) -> float:
-        with started(system) as contender:
-            return float(summarize([contender.run([SENTENCES[0]])])["speed"])
+    def real_time_factor(system: System) -> float:
+        with start_worker(system) as worker:
+            return float(summarize([worker.run([SENTENCES[0]])])["real_time_factor"])
 
     counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
     return [
-        max((System(name, ["ptts", str(folder), weights, threads]) for threads in counts), key=speed)
-        for name, weights in ((named.PTTS, "f32"), (named.PTTS_INT8, "q8_0"))
+        max((System(name, ["ptts", str(folder), weights, threads]) for threads in counts), key=real_time_factor)
+        for name, weights in ((names.PTTS, "f32"), (names.PTTS_INT8, "q8_0"))
     ]
 
 
 def measure_mini() -> Result:
-    ours = [System(named.MINI, ["ours", "mini", "exact"]), System(named.MINI_FAST, ["ours", "mini", "fast"])]
-    eager = System(named.MINI_EAGER, ["ours", "mini", "exact"], {"TTS_COMPILE": "off"})
-    built(*ours)
-    tuned = (named.MINI, named.MINI_FAST, named.PIPER)
+    ours = [
+        System(names.MINI_EXACT, ["shiftvoice", "mini", "exact"]),
+        System(names.MINI_FAST, ["shiftvoice", "mini", "fast"]),
+    ]
+    eager = System(names.MINI_EAGER, ["shiftvoice", "mini", "exact"], {"TTS_COMPILE": "off"})
+    prebuild(*ours)
+    optimized = (names.MINI_EXACT, names.MINI_FAST, names.PIPER)
     trials = [
         Trial("1 stream", [TWENTY_WORDS], 7),
-        Trial("16 streams", SENTENCES[:16], 2, tuned),
-        Trial("32 over 5 s", [TWENTY_WORDS] * 32, 1, tuned, spread=5),
-        Trial("20 sentences", [long_text(20)], 5, tuned),
-        Trial("200 sentences", [" ".join([long_text(20)] * 10)], 1, (named.MINI,)),
+        Trial("16 streams", SENTENCES[:16], 2, optimized),
+        Trial("32 over 5 s", [TWENTY_WORDS] * 32, 1, optimized, arrival_window_s=5),
+        Trial("20 sentences", [long_text(20)], 5, optimized),
+        Trial("200 sentences", [" ".join([long_text(20)] * 10)], 1, (names.MINI_EXACT,)),
     ]
-    return contest([*ours, eager, System(named.PIPER, ["piper"])], trials)
+    return compare_systems([*ours, eager, System(names.PIPER, ["piper"])], trials)
 
 
 def measure_smoothness(model: str) -> Result:
@@ -112,21 +123,21 @@ def measure_smoothness(model: str) -> Result:
         return smoothness.measure(model, cache)
 
 
-def paged_share(model: str) -> dict[str, float]:
+def paged_cache_ratio(model: str) -> dict[str, float]:
     """The cache that 16 rows with one voice take, as a share of 16 unpaged rows."""
     with tts.load(model, tune=False) as synthesizer:
-        shares = {}
+        ratios = {}
         for name, text in (("20 words", TWENTY_WORDS), ("the longest segment", TWENTY_WORDS * 3)):
-            batch, prompt = (
+            runner, prompt = (
                 synthesizer.model.create_runner(synthesizer.runtime.network, 40),
                 synthesizer.model.tokenize(text),
             )
             prompt = replace(prompt, tokens=prompt.tokens[: synthesizer.model.max_tokens])
             for row in range(16):
-                batch.allocate(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
-            cache = batch.step.cache
-            shares[name] = round(cache.pool.in_use * cache.page_size / (16 * cache.columns), 3)
-        return shares
+                runner.allocate(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
+            cache = runner.step.cache
+            ratios[name] = round(cache.pool.in_use * cache.page_size / (16 * cache.columns), 3)
+        return ratios
 
 
 def main() -> None:
@@ -136,7 +147,7 @@ def main() -> None:
     parser.add_argument("--model", help="the Pocket weights; by default full-size random ones")
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "speed")
     args = parser.parse_args()
-    model = args.model or str(full_size_random())
+    model = args.model or str(full_size_checkpoint())
     if args.short:
         print(SECTIONS["pocket"][1](measure_pocket(model, short=True)))
         return

@@ -9,7 +9,7 @@ from benchmarks.texts import SENTENCES
 from tts.text import TextOptions, read, read_stream, warm_up
 
 # Each is repeated to the size, in the language before it.
-UNITS = {
+PATTERNS = {
     "prose": ("en", " ".join(SENTENCES) + "\n\n"),
     "chat": ("en", "<think>Hm.</think>So $x^2 = 4$ [1], at **$5** for 3 kg on 10/17. :tada:\n"),
     "SSML": ("en", '<speak><s>Go <prosody rate="slow">on</prosody> <sub alias="now">n</sub></s></speak>'),
@@ -35,16 +35,16 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true", help="give the peak in MB, beside the text, and not seconds")
     args = parser.parse_args()
     warm_up()
-    for name, (language, unit) in UNITS.items():
-        consume(unit * 3, language, args.piece)
+    for name, (language, pattern) in PATTERNS.items():
+        consume(pattern * 3, language, args.piece)
         costs = []
         for size in (args.size, 10 * args.size):
-            text = (unit * (size // len(unit) + 1))[:size]
+            text = (pattern * (size // len(pattern) + 1))[:size]
             if args.memory:
                 tracemalloc.start()
-            began = time.process_time()
+            started_at = time.process_time()
             consume(text, language, args.piece)
-            costs.append(tracemalloc.get_traced_memory()[1] / 1e6 if args.memory else time.process_time() - began)
+            costs.append(tracemalloc.get_traced_memory()[1] / 1e6 if args.memory else time.process_time() - started_at)
             tracemalloc.stop()
         print(f"{name:16} {costs[0]:7.2f} {costs[1]:7.2f}  x{costs[1] / costs[0]:.1f}", flush=True)
 

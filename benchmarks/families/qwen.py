@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.contender import Speak
 from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
+from benchmarks.worker import SpeakFn
 from tts.models.base import Model
 from tts.models.qwen.prompt import frame_cap
 from tts.models.registry import open_model
 
 
 def random_model(folder: Path, tiny: bool) -> Model:
-    place, size = ("qwen", "0b6") if tiny else ("random-qwen", "1b7")  # the tiny 0.6B is the shallowest
-    return open_model(str(random_checkpoint(folder / place, "custom_voice", size, tiny)))
+    subfolder, size = ("qwen", "0b6") if tiny else ("random-qwen", "1b7")  # the tiny 0.6B is the shallowest
+    return open_model(str(random_checkpoint(folder / subfolder, "custom_voice", size, tiny)))
 
 
-def upstream(model: Model, device: str) -> Speak:
+def upstream(model: Model, device: str) -> SpeakFn:
     process = Upstream(device)
 
     def speak(text: str) -> Iterator[float]:
         frames, temperature = frame_cap(len(model.tokenize(text).tokens)), model.default_temperature
         case = Case(Path(model.name), text, model.default_voice, temperature=temperature, frames=frames)
-        yield len(process.ask(case)["audio"]) / model.sample_rate
+        yield len(process.generate(case)["audio"]) / model.sample_rate
 
     return speak

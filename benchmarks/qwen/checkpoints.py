@@ -24,8 +24,8 @@ from tts.settings import Settings
 
 END = 2150
 TEXT_TOKENS = 1500
-SPECIAL = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tts_pad>", "<tts_text_bos>", "<tts_text_eod>")
-SIZES = (
+SPECIAL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tts_pad>", "<tts_text_bos>", "<tts_text_eod>")
+SIZE_KEYS = (
     "hidden_size",
     "intermediate_size",
     "num_hidden_layers",
@@ -36,15 +36,15 @@ SIZES = (
 
 
 def _layers(*sizes: int, base: float = 1e6, eps: float = 1e-6) -> dict[str, Any]:
-    return dict(zip(SIZES, sizes, strict=True)) | {"rope_theta": base, "rms_norm_eps": eps}
+    return dict(zip(SIZE_KEYS, sizes, strict=True)) | {"rope_theta": base, "rms_norm_eps": eps}
 
 
 def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
     """size: `0b6`, whose predictor is as wide as its talker, or `1b7`. A tiny `0b6` is shallow, to compile quickly."""
     width = (32 if tiny else 1024) + (0 if size == "0b6" else 16 if tiny else 1024)
-    heads, small = ((4, 2, 16), 32) if tiny else ((16, 8, 128), 1024)
+    heads, predictor_width = ((4, 2, 16), 32) if tiny else ((16, 8, 128), 1024)
     presets = {"ryan": 3061, "vivian": 3065, "eric": 2875} if kind == "custom_voice" else {}
-    marks = {
+    control_ids = {
         "pad": 2148,
         "bos": 2149,
         "eos_token": END,
@@ -53,16 +53,16 @@ def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
         "think_bos": 2156,
         "think_eos": 2157,
     }
-    predictor = _layers(small, 3 * small, 5 if not tiny else 1 if size == "0b6" else 2, *heads) | {
+    predictor = _layers(predictor_width, 3 * predictor_width, 5 if not tiny else 1 if size == "0b6" else 2, *heads) | {
         "vocab_size": 2048,
         "num_code_groups": 16,
     }
     talker = _layers(width, 3 * width, 2 if tiny else 28, *heads) | {
-        **{f"codec_{name}_id": value for name, value in marks.items()},
+        **{f"codec_{name}_id": value for name, value in control_ids.items()},
         "code_predictor_config": predictor,
         "num_code_groups": 16,
         "vocab_size": 3072,
-        "text_vocab_size": TEXT_TOKENS + len(SPECIAL) if tiny else 151_936,
+        "text_vocab_size": TEXT_TOKENS + len(SPECIAL_TOKENS) if tiny else 151_936,
         "text_hidden_size": 40 if tiny else 2048,
         "rope_scaling": {
             "interleaved": True,
@@ -96,7 +96,7 @@ def codec_config(tiny: bool, shallow: bool = False) -> dict[str, Any]:
         "upsampling_ratios": [4] if shallow else [2, 2],
         "upsample_rates": [480] if shallow else [8, 5, 4, 3],
     }
-    encoder = dict(zip(SIZES, (32, 48, 2, 2, 2, 16), strict=True)) | {
+    encoder = dict(zip(SIZE_KEYS, (32, 48, 2, 2, 2, 16), strict=True)) | {
         "num_filters": 4, "codebook_dim": 12, "vector_quantization_hidden_dimension": 12, "upsample_groups": 32,
     }  # fmt: skip
     return {
@@ -106,7 +106,7 @@ def codec_config(tiny: bool, shallow: bool = False) -> dict[str, Any]:
     }
 
 
-class _Listing(Checkpoint):
+class _ShapeRecorder(Checkpoint):
     """Notes what the network asks for."""
 
     def __init__(self) -> None:
@@ -120,19 +120,19 @@ class _Listing(Checkpoint):
 
 def tensor_shapes(config: dict[str, Any], codec: dict[str, Any]) -> list[dict[str, tuple[int, ...]]]:
     """Of the main file, and of the codec's."""
-    files = _Listing(), _Listing()
+    files = _ShapeRecorder(), _ShapeRecorder()
     QwenNetwork(Config.model_validate(config), CodecConfig.model_validate(codec), *files)
     return [file.shapes for file in files]
 
 
-def _draw(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+def _random_tensor(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     """No tensor is zero or one, where a mistake in its use would not show, and no signal dies out or clips."""
-    random = torch.Generator().manual_seed(zlib.crc32(name.encode()))
+    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
     if "text_embedding" in name:  # only the rows that our tokenizer reaches
-        table, used = torch.zeros(shape, dtype=dtype), TEXT_TOKENS + len(SPECIAL)
-        table[:used] = torch.randn(used, shape[1], generator=random)
+        table, used = torch.zeros(shape, dtype=dtype), TEXT_TOKENS + len(SPECIAL_TOKENS)
+        table[:used] = torch.randn(used, shape[1], generator=generator)
         return table
-    normal = torch.randn(shape, generator=random)
+    normal = torch.randn(shape, generator=generator)
     if "._codebook." in name:  # every seventh code was never used, so its count is below the floor
         values = (normal / 4).exp() if len(shape) == 1 else normal
         values[::7] *= 1e-7 if len(shape) == 1 else 1e-5
@@ -140,9 +140,9 @@ def _draw(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     if len(shape) == 1:
         return (normal / 5 if re.search("bias|alpha|beta", name) else (normal / 4).exp()).to(dtype)
     transposed = re.search(r"decoder\.\d\.block\.1\.|upsample\.\d\.0", name)
-    inputs = 1 if "embed" in name else 2 * shape[0] if transposed else normal[0].numel()
+    fan_in = 1 if "embed" in name else 2 * shape[0] if transposed else normal[0].numel()
     gain = 0.02 if name.startswith("decoder.decoder.6") else 0.3 if re.match(r"decoder.*\.conv2", name) else 1
-    return normal.mul_(gain / inputs**0.5).to(dtype)
+    return normal.mul_(gain / fan_in**0.5).to(dtype)
 
 
 def _write_tokenizer(folder: Path) -> None:
@@ -156,7 +156,7 @@ def _write_tokenizer(folder: Path) -> None:
     sentences = (Path(__file__).parent.parent / "sentences.txt").read_text(encoding="utf-8").splitlines()
     tokenizer.train_from_iterator([*sentences, *["assistant"] * 99], trainer)  # qwen-tts counts on that being a token
     tokenizer.model.save(str(folder))
-    added = {index: {"content": token, "special": True} for index, token in enumerate(SPECIAL, TEXT_TOKENS)}
+    added = {index: {"content": token, "special": True} for index, token in enumerate(SPECIAL_TOKENS, TEXT_TOKENS)}
     settings = {"tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": added}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
@@ -170,7 +170,7 @@ def random_checkpoint(parent: Path, kind: Kind, size: str = "1b7", tiny: bool = 
     config, codec = main_config(kind, size, tiny), codec_config(tiny, shallow=tiny and size == "0b6")
     files = zip((WEIGHTS, CODEC_WEIGHTS), tensor_shapes(config, codec), (torch.bfloat16, torch.float32), strict=True)
     for path, shapes, dtype in files:
-        tensors = {name: _draw(name, shape, dtype) for name, shape in shapes.items()}
+        tensors = {name: _random_tensor(name, shape, dtype) for name, shape in shapes.items()}
         if path == WEIGHTS:
             tensors["talker.codec_head.weight"][END] *= end_gain
         save_file(tensors, folder / path, {"format": "pt"})
@@ -187,5 +187,5 @@ def random_checkpoint(parent: Path, kind: Kind, size: str = "1b7", tiny: bool = 
     return folder
 
 
-def full_size_random(kind: Kind = "custom_voice", size: str = "0b6") -> Path:
+def full_size_checkpoint(kind: Kind = "custom_voice", size: str = "0b6") -> Path:
     return random_checkpoint(Settings.from_env().cache_dir / "random-qwen", kind, size, tiny=False)

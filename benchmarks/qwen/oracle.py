@@ -22,7 +22,7 @@ from transformers import MimiModel, audio_utils  # noqa: F401  (before the stand
 TOP_K = 50
 
 
-def stand_in_for_audio_libraries() -> None:
+def stub_audio_libraries() -> None:
     """qwen-tts imports these for its other codec and for reading files. Of them all, we reach only the mel filters."""
 
     def mel(sr: int, n_fft: int, n_mels: int, fmin: float, fmax: float) -> Any:
@@ -57,7 +57,7 @@ def load(folder: str, device: str) -> Any:
 
 
 def speak(case: dict[str, Any]) -> dict[str, Any]:
-    upstream, random = load(case["folder"], case["device"]), np.random.default_rng(case["seed"])
+    upstream, rng = load(case["folder"], case["device"]), np.random.default_rng(case["seed"])
     model, sampled = upstream.model, case["temperature"] > 0
     options = {
         "text": case["text"],
@@ -70,19 +70,19 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
         "subtalker_temperature": case["temperature"] or None,
     }
 
-    def draw(probabilities: Any, num_samples: int) -> Any:
-        likeliest, ids = probabilities.topk(TOP_K)
-        noise = torch.from_numpy(random.gumbel(size=TOP_K)).to(ids.device)
-        return ids.gather(1, (likeliest.log() + noise).argmax(1, keepdim=True))
+    def sample(probabilities: Any, num_samples: int) -> Any:
+        top_probabilities, ids = probabilities.topk(TOP_K)
+        noise = torch.from_numpy(rng.gumbel(size=TOP_K)).to(ids.device)
+        return ids.gather(1, (top_probabilities.log() + noise).argmax(1, keepdim=True))
 
     def generate(**arguments: Any) -> Any:
-        made = type(model).generate(model, **arguments)
-        result["codes"] = made[0][0].numpy(force=True)
-        return made
+        output = type(model).generate(model, **arguments)
+        result["codes"] = output[0][0].numpy(force=True)
+        return output
 
     result: dict[str, Any] = {}
-    began = time.perf_counter()
-    with patch("torch.multinomial", draw), patch.object(model, "generate", generate):
+    started_at = time.perf_counter()
+    with patch("torch.multinomial", sample), patch.object(model, "generate", generate):
         if case["clip"] is not None:
             (voice,) = upstream.create_voice_clone_prompt(
                 (case["clip"], 24_000), case["transcript"], not case["transcript"]
@@ -98,11 +98,11 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
         codes = torch.from_numpy(np.tile(result["codes"], (case["repeats"], 1)))
         result["repeated"] = model.speech_tokenizer.model.decoder(codes.T[None]).detach().flatten().numpy()
     # It cuts a clip's own sound off by a ratio, which can leave one sample of it.
-    return result | {"audio": audio[0][-1920 * len(result["codes"]) :], "seconds": time.perf_counter() - began}
+    return result | {"audio": audio[0][-1920 * len(result["codes"]) :], "seconds": time.perf_counter() - started_at}
 
 
 if __name__ == "__main__":
-    stand_in_for_audio_libraries()
+    stub_audio_libraries()
     with os.fdopen(os.dup(1), "wb") as results, suppress(EOFError):
         os.dup2(2, 1)  # qwen-tts prints as it is imported
         while True:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from benchmarks.qwen.checkpoints import full_size_random
+from benchmarks.qwen.checkpoints import full_size_checkpoint
 from benchmarks.qwen.upstream import Case, ask_upstream
 from tts.audio.pcm import Samples
 from tts.compilation.config import BuildConfig
@@ -26,11 +26,11 @@ from tts.models.segments import Conditioning, Phase, Segment
 from tts.settings import Settings
 
 AUDIO_TOLERANCE = 1e-4
-JOINS_LATE = 2  # steps between one row's start and the next one's
+ROW_STAGGER_STEPS = 2  # steps between one row's start and the next one's
 
 
 @dataclass
-class Spoken:
+class Generation:
     codes: list[NDArray[np.int64]] = field(default_factory=list)
     samples: list[Samples] = field(default_factory=list)
 
@@ -47,27 +47,27 @@ def segment_of(model: Any, network: Any, case: Case) -> Segment:
 
 
 @torch.inference_mode()
-def speak(model: Any, batch: Any, cases: Sequence[Case]) -> list[Spoken]:
+def speak(model: Any, runner: Any, cases: Sequence[Case]) -> list[Generation]:
     """The cases as rows of `batch`, which join one after another."""
-    spoken, rows, steps = [Spoken() for _ in cases], list[int](), 0
-    while rows or steps < JOINS_LATE * len(cases):
-        if steps % JOINS_LATE == 0 and (row := steps // JOINS_LATE) < len(cases):
-            batch.allocate(row, segment_of(model, batch.step.network, cases[row]))
+    generations, rows, steps = [Generation() for _ in cases], list[int](), 0
+    while rows or steps < ROW_STAGGER_STEPS * len(cases):
+        if steps % ROW_STAGGER_STEPS == 0 and (row := steps // ROW_STAGGER_STEPS) < len(cases):
+            runner.allocate(row, segment_of(model, runner.step.network, cases[row]))
             rows.append(row)
-            while batch.phase(row) is not Phase.DECODE:
-                batch.execute(batch.phase(row), [row])
-        for row, piece in (batch.execute(Phase.DECODE, rows) if rows else {}).items():
-            if len(piece.samples):
-                spoken[row].codes.append(batch.states[row].previous)
-                spoken[row].samples.append(piece.samples)
-            if piece.last or len(spoken[row].codes) == cases[row].frames:
+            while runner.phase(row) is not Phase.DECODE:
+                runner.execute(runner.phase(row), [row])
+        for row, output in (runner.execute(Phase.DECODE, rows) if rows else {}).items():
+            if len(output.samples):
+                generations[row].codes.append(runner.states[row].previous)
+                generations[row].samples.append(output.samples)
+            if output.last or len(generations[row].codes) == cases[row].frames:
                 rows.remove(row)
-                batch.release(row)
+                runner.release(row)
         steps += 1
-    return spoken
+    return generations
 
 
-def compare(ours: Spoken, theirs: dict[str, Any]) -> tuple[bool, float]:
+def compare(ours: Generation, theirs: dict[str, Any]) -> tuple[bool, float]:
     """Whether all codes are equal, and the audio's largest error as a share of its peak."""
     audio, expected = np.concatenate(ours.samples), theirs["audio"]
     error = np.abs(audio - expected).max() / np.abs(expected).max() if len(audio) == len(expected) else np.inf
@@ -80,13 +80,13 @@ def noise_clip(seconds: float) -> Samples:
 
 def optimized_runner(model: Model, compiled: bool = False) -> ModelRunner[Any, Any]:
     """On our CPU kernels."""
-    target, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
-    batch = model.create_runner(target.backend.optimized_layers(plain), target.rows)
+    config, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
+    runner = model.create_runner(config.backend.optimized_layers(plain), config.rows)
     if compiled:
-        if not has_package(target, model, batch.executor):
-            build_package(target, model, batch, SelfCheck(model, plain, target))
-        install_package(target, model, batch.executor)
-    return batch
+        if not has_package(config, model, runner.executor):
+            build_package(config, model, runner, SelfCheck(model, plain, config))
+        install_package(config, model, runner.executor)
+    return runner
 
 
 def main() -> None:
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--compiled", action="store_true", help="also compile the step, which takes minutes")
     parser.add_argument("--folders", nargs=2, type=Path, metavar=("CUSTOM_VOICE", "BASE"), help="other weights")
     args = parser.parse_args()
-    presets, base = args.folders or (full_size_random("custom_voice"), full_size_random("base"))
+    presets, base = args.folders or (full_size_checkpoint("custom_voice"), full_size_checkpoint("base"))
     cases = {
         "preset, greedy, past the codec's window": Case(presets, "Good morning.", "ryan", language="en", frames=75),
         "preset, sampled, joining late": Case(presets, preset="eric", temperature=0.9, frames=4),

@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import median
 
 import tts
-from benchmarks.contest import Result
-from benchmarks.qwen.checkpoints import full_size_random
+from benchmarks.harness import Result
+from benchmarks.qwen.checkpoints import full_size_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
 from benchmarks.report import qwen_table
-from benchmarks.systems import QWEN_PEER
+from benchmarks.systems import QWEN_TTS
 from tts.models.qwen.constants import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 
@@ -23,8 +23,8 @@ FRAMES = 32  # about what that sentence takes to say
 
 def measure(rounds: int = 3, compiled: bool = False) -> Result:
     """By system: its path, and the medians of its speed and of the seconds to its first audio."""
-    folder, upstream = full_size_random(), Upstream()
-    systems: dict[str, Callable[[int], Result]] = {QWEN_PEER: partial(_time_upstream, upstream, folder)}
+    folder, upstream = full_size_checkpoint(), Upstream()
+    systems: dict[str, Callable[[int], Result]] = {QWEN_TTS: partial(_time_upstream, upstream, folder)}
     with ExitStack() as stack:
         stack.callback(upstream.close)
         for precision in PRECISIONS:
@@ -36,14 +36,15 @@ def measure(rounds: int = 3, compiled: bool = False) -> Result:
             if not synthesizer.runtime.network.is_optimized or (compiled and synthesizer.path != "compiled"):
                 raise SystemExit(f"The optimized path is not in use: {synthesizer.notices}")
             systems[precision] = partial(_time_ours, synthesizer)
-        _, *turns = [_one_turn(systems, frames) for frames in (2, *[FRAMES] * rounds)]
+        _, *by_round = [_run_round(systems, frames) for frames in (2, *[FRAMES] * rounds)]
     return {
-        name: turns[0][name] | {key: median(turn[name][key] for turn in turns) for key in ("speed", "first_audio_s")}
+        name: by_round[0][name]
+        | {key: median(results[name][key] for results in by_round) for key in ("real_time_factor", "first_audio_s")}
         for name in systems
     }
 
 
-def _one_turn(systems: dict[str, Callable[[int], Result]], frames: int) -> dict[str, Result]:
+def _run_round(systems: dict[str, Callable[[int], Result]], frames: int) -> dict[str, Result]:
     results = {}
     for name, speak in systems.items():
         time.sleep(0.5)  # the last one's step ends, and its threads stop spinning
@@ -53,17 +54,24 @@ def _one_turn(systems: dict[str, Callable[[int], Result]], frames: int) -> dict[
 
 def _time_upstream(upstream: Upstream, folder: Path, frames: int) -> Result:
     """It does not stream, so its first audio comes with its last."""
-    made = upstream.ask(Case(folder, TEXT, "ryan", language="en", temperature=0.9, frames=frames))
-    return {"speed": len(made["codes"]) / FRAME_RATE / made["seconds"], "first_audio_s": made["seconds"]}
+    output = upstream.generate(Case(folder, TEXT, "ryan", language="en", temperature=0.9, frames=frames))
+    return {
+        "real_time_factor": len(output["codes"]) / FRAME_RATE / output["seconds"],
+        "first_audio_s": output["seconds"],
+    }
 
 
 def _time_ours(synthesizer: tts.Synthesizer, frames: int) -> Result:
-    began, times, samples = time.perf_counter(), [], 0
+    started_at, times, samples = time.perf_counter(), [], 0
     with synthesizer.stream(TEXT, "ryan", 0, 0.9, language="en", level=False) as speech:
         while samples < frames * FRAME_SAMPLES:
             samples += len(next(speech).samples)
-            times.append(time.perf_counter() - began)
-    return {"speed": samples / synthesizer.sample_rate / times[-1], "first_audio_s": times[0], "path": synthesizer.path}
+            times.append(time.perf_counter() - started_at)
+    return {
+        "real_time_factor": samples / synthesizer.sample_rate / times[-1],
+        "first_audio_s": times[0],
+        "path": synthesizer.path,
+    }
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import AFTER_CLIP_SECONDS
 from tts.models.qwen.prompt import LANGUAGES
 
-PACKAGES = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
+PACKAGE_DIR = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +39,24 @@ class Case:
 
 class Upstream:
     def __init__(self, device: str = "cpu") -> None:
-        if not PACKAGES.is_dir():
+        if not PACKAGE_DIR.is_dir():
             raise ImportError("qwen-tts is not installed. Run `make .venv/qwen-tts`.")
-        self._device, self._turn, self._log = device, threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._device, self._lock, self._log = device, threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("oracle.py")],
-            env=os.environ | {"PYTHONPATH": str(PACKAGES), "HF_HUB_OFFLINE": "1"},
+            env=os.environ | {"PYTHONPATH": str(PACKAGE_DIR), "HF_HUB_OFFLINE": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
         )
         self.close = weakref.finalize(self, self._process.communicate)  # it ends with its input
 
-    def ask(self, case: Case) -> dict[str, Any]:
+    def generate(self, case: Case) -> dict[str, Any]:
         clip = case.clip
         if clip is not None and case.transcript:
             clip = np.concatenate([clip, silence(AFTER_CLIP_SECONDS, SAMPLE_RATE)])
         plain = {"folder": str(case.folder), "language": LANGUAGES.get(case.language), "clip": clip}
-        with self._turn:
+        with self._lock:
             try:
                 pickle.dump(vars(case) | plain | {"device": self._device}, self._process.stdin)
                 self._process.stdin.flush()
@@ -67,4 +67,4 @@ class Upstream:
 
 
 def ask_upstream(cases: Sequence[Case]) -> list[dict[str, Any]]:
-    return list(map(Upstream().ask, cases))
+    return list(map(Upstream().generate, cases))

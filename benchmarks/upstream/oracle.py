@@ -28,25 +28,25 @@ def voice_state(upstream: Any, model: str, voice: str) -> Any:
 
 
 def record(upstream: Any, model: str, text: str, voice: str, seed: list[int]) -> dict[str, Any]:
-    state, random = voice_state(upstream, model, voice), np.random.default_rng(seed)
+    state, rng = voice_state(upstream, model, voice), np.random.default_rng(seed)
 
-    def draws() -> Iterator[Any]:
+    def generate_noise() -> Iterator[Any]:
         yield np.zeros(32, np.float32)  # upstream also samples, to no purpose, when it reads the text
         while True:
-            yield random.standard_normal(32, np.float32)
+            yield rng.standard_normal(32, np.float32)
 
-    noise = draws()
+    noise = generate_noise()
     latents, logits = [], []
     sample = upstream.flow_lm._sample_next_latent
 
-    def sample_and_keep(*args: Any, **kwargs: Any) -> Any:
+    def sample_and_record(*args: Any, **kwargs: Any) -> Any:
         result = sample(*args, **kwargs)
         latents.append(result[0][0].numpy().copy())
         return result
 
     with (
         patch("torch.nn.init.normal_", lambda tensor, mean, std: tensor.copy_(torch.from_numpy(next(noise)) * std)),
-        patch.object(upstream.flow_lm, "_sample_next_latent", sample_and_keep),
+        patch.object(upstream.flow_lm, "_sample_next_latent", sample_and_record),
         upstream.flow_lm.out_eos.register_forward_hook(lambda _, __, logit: logits.append(float(logit))),
     ):
         audio = upstream.generate_audio(state, text).numpy()

@@ -20,8 +20,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 
-LEARNT_PIECES = 1800
-LONGEST_PIECE = 6  # letters, which gives about as many tokens a word as Kyutai's tokenizer
+LEARNED_PIECES = 1800
+MAX_PIECE_LETTERS = 6  # letters, which gives about as many tokens a word as Kyutai's tokenizer
 
 
 def make_tiny(config: dict[str, Any]) -> None:
@@ -39,7 +39,7 @@ def make_tiny(config: dict[str, Any]) -> None:
 
 def write_tokenizer(path: Path, size: int) -> None:
     words = ["▁" + word for word in re.findall(r"\w+", " ".join([*SENTENCES, TWENTY_WORDS]))]
-    parts = {word[start : start + LONGEST_PIECE + 1] for word in words for start in (0, LONGEST_PIECE + 1)}
+    parts = {word[start : start + MAX_PIECE_LETTERS + 1] for word in words for start in (0, MAX_PIECE_LETTERS + 1)}
     pieces = ["<unk>", "<s>", "</s>", "<pad>", *(f"<0x{byte:02X}>" for byte in range(256))]
     pieces += sorted({*parts, *string.ascii_letters, *string.digits, *".,;:!?'▁", "..."} - {""})
     pieces += [f"<spare{index}>" for index in range(size - len(pieces))]
@@ -54,12 +54,12 @@ def write_sentencepiece(path: Path, size: int) -> None:
     with path.open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter([*SENTENCES, TWENTY_WORDS]), model_writer=file, model_type="bpe", vocab_size=size,
-            user_defined_symbols=[f"<spare{index}>" for index in range(size - LEARNT_PIECES)],
-            max_sentencepiece_length=LONGEST_PIECE + 1, byte_fallback=True, num_threads=1, minloglevel=2,
+            user_defined_symbols=[f"<spare{index}>" for index in range(size - LEARNED_PIECES)],
+            max_sentencepiece_length=MAX_PIECE_LETTERS + 1, byte_fallback=True, num_threads=1, minloglevel=2,
         )  # fmt: skip
 
 
-def draw(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor:
+def random_tensor(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor:
     normal = torch.randn(old.shape)
     if name.endswith("out_eos.bias"):
         return torch.full_like(old, end_bias)
@@ -69,9 +69,9 @@ def draw(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor:
         return normal
     if old.ndim == 1:
         return normal / 5 if re.search(r"bias|mean", name) else torch.exp(normal / 4)
-    inputs = 2 if "upsample" in name else 2 * len(old) if "convtr" in name else old[0].numel()
+    fan_in = 2 if "upsample" in name else 2 * len(old) if "convtr" in name else old[0].numel()
     is_output = name.startswith("mimi.decoder") and len(old) == 1
-    return normal / inputs**0.5 / (10 if is_output else 1)  # keeps the waveform within full scale
+    return normal / fan_in**0.5 / (10 if is_output else 1)  # keeps the waveform within full scale
 
 
 def main() -> None:
@@ -99,7 +99,7 @@ def main() -> None:
     bare.unlink()
 
     torch.manual_seed(0)
-    weights = {name: draw(name, old, args.end_bias).bfloat16() for name, old in model.state_dict().items()}
+    weights = {name: random_tensor(name, old, args.end_bias).bfloat16() for name, old in model.state_dict().items()}
     model.load_state_dict(weights)
     save_file(weights, folder / "model.safetensors")
     for name, seconds in (("long", 3 if args.tiny else 10), ("short", 1)):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.real_weights import CHAT, Chat
+from benchmarks.real_weights import CHAT_REPO, ChatNetwork
 from tts.backends.choice import open_backend
 from tts.backends.cpu.package import extract_library
 from tts.cache import AttentionMetadata, StaticShiftKVCache
@@ -41,8 +41,8 @@ class ChatStep(DecodeStep):
 def chat():
     """The model, and for each question its prompt and transformers' own greedy answer."""
     model, tokenizer = (
-        AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.float32),
-        AutoTokenizer.from_pretrained(CHAT),
+        AutoModelForCausalLM.from_pretrained(CHAT_REPO, dtype=torch.float32),
+        AutoTokenizer.from_pretrained(CHAT_REPO),
     )
     assert model.config.num_key_value_heads < model.config.num_attention_heads
     turns = [[{"role": "user", "content": question}] for question in QUESTIONS]
@@ -68,7 +68,7 @@ def greedy(runner, prompts, led_by=None):
 
 def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_transformers_own(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
-    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
+    runner = StepExecutor(ChatStep(backend.optimized_layers(ChatNetwork(model))))
     package = extract_library(compile_step(runner, 2, tmp_path / "step.pt2", backend.package_options()))
     runner.install(2, backend.load_package(package, list(runner.step.tensors().values())))
     np.testing.assert_array_equal(greedy(runner, prompts), answers)
@@ -76,5 +76,5 @@ def test_through_our_cache_kernels_and_compiled_step_its_greedy_tokens_are_trans
 
 def test_in_fast_precision_nearly_all_of_them_are(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    runner = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
+    runner = StepExecutor(ChatStep(backend.optimized_layers(ChatNetwork(model, int8=True))))
     assert (greedy(runner, prompts, led_by=answers) == answers).mean() >= 0.9

@@ -23,7 +23,7 @@ from support.servers import eventually
 from support.signals import snr
 
 import tts
-from benchmarks.judges import RATE
+from benchmarks.scoring import SCORING_RATE
 from benchmarks.texts import SENTENCES
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
@@ -96,12 +96,14 @@ def test_m4b_has_chapters_tags_cover_and_captions(make, epub, tmp_path, whisper)
         )
         assert [chapter["metadata"]["title"] for chapter in file.chapters()] == TITLES
         starts = [float(chapter["start"] * chapter["time_base"]) for chapter in file.chapters()]
-        resampler = av.AudioResampler("flt", "mono", RATE)
+        resampler = av.AudioResampler("flt", "mono", SCORING_RATE)
         audio = np.concatenate(
             [part.to_ndarray()[0] for frame in file.decode(audio=0) for part in resampler.resample(frame)]
         )
-    assert len(audio) / RATE == pytest.approx(book.chapters[-1].end, abs=0.1)
-    assert whisper.normalize(whisper.transcribe([audio[round(starts[1] * RATE) :]])[0]) == "evening they came home"
+    assert len(audio) / SCORING_RATE == pytest.approx(book.chapters[-1].end, abs=0.1)
+    assert (
+        whisper.normalize(whisper.transcribe([audio[round(starts[1] * SCORING_RATE) :]])[0]) == "evening they came home"
+    )
 
     marks, text = json.loads((tmp_path / "a.json").read_text()), open_document(epub).text
     assert all(text[mark["first"] : mark["last"]] == mark["text"] for mark in marks)

@@ -158,7 +158,7 @@ def test_compiled_pocket_matches_upstream_with_any_number_of_rows(tiny_folder, u
     with open_tuned(tiny_folder, (4,)) as synthesizer:
         synthesizer.warm_up()
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
-        errors = compare(synthesizer, upstream_cases, forced=True)
+        errors = compare(synthesizer, upstream_cases, teacher_forcing=True)
     assert errors.same_length and max(errors.latent, errors.logit, errors.audio) < STEP_TOLERANCE
 
 
@@ -188,4 +188,4 @@ def test_fast_minis_tuned_vocoder_keeps_the_timing_and_stays_close_to_its_eager_
 
 def test_fast_is_close_to_exact_but_not_the_same(tiny_folder, upstream_cases):
     with tts.load(tiny_folder, "fast") as synthesizer:
-        assert 1e-4 < compare(synthesizer, upstream_cases, forced=True).latent < 0.05
+        assert 1e-4 < compare(synthesizer, upstream_cases, teacher_forcing=True).latent < 0.05

@@ -8,7 +8,7 @@ import soxr
 import torch
 from transformers import MimiModel
 
-from benchmarks.real_weights import MIMI, Mimi
+from benchmarks.real_weights import MIMI_REPO, MimiNetwork
 from tts.compilation import selfcheck
 from tts.compilation.config import BuildConfig
 from tts.compilation.selfcheck import SelfCheck, SelfCheckError
@@ -95,7 +95,7 @@ def encode_after_silence(codec, speech, seconds):
 
 @pytest.fixture(scope="module")
 def codec():
-    return MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval().requires_grad_(False)
+    return MimiModel.from_pretrained(MIMI_REPO, dtype=torch.float32).eval().requires_grad_(False)
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def playback(codec, mini):
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
 def test_real_mimi_passes_on_speech_that_opens_with_silence_and_fails_with_a_30_db_error(codec, playback, precision):
-    target, plain = target_of(playback, precision), Mimi(codec.decoder, int8=precision == "fast")
+    target, plain = target_of(playback, precision), MimiNetwork(codec.decoder, int8=precision == "fast")
     check, optimized = SelfCheck(playback, plain, target), target.backend.optimized_layers(plain)
     check.verify(check.create_runner(optimized))
     with pytest.raises(SelfCheckError, match="audio differs"):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from support.signals import snr
 
-from benchmarks.judges import for_judges
 from benchmarks.piper_peer import load_piper
+from benchmarks.scoring import resample_for_scoring
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
 from training.losses import predict
@@ -71,8 +71,8 @@ def test_the_vocoder_holds_back_as_many_frames_as_it_reaches(mini):
 
 @pytest.mark.parametrize("voice", ["ljspeech", "john"])
 def test_whisper_understands_it(mini, whisper, voice):
-    clips = [for_judges(mini.speak(text, voice, seed=0).samples, mini.sample_rate) for text in SENTENCES[:8]]
-    assert whisper.judge(SENTENCES[:8], clips) < 0.1
+    clips = [resample_for_scoring(mini.speak(text, voice, seed=0).samples, mini.sample_rate) for text in SENTENCES[:8]]
+    assert whisper.clips_error_rate(SENTENCES[:8], clips) < 0.1
 
 
 def test_it_runs_with_the_mask_and_inputs_that_it_was_trained_with(mini):

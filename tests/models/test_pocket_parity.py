@@ -15,7 +15,7 @@ from transformers import MimiModel
 
 import tts
 from benchmarks.parity import STEP_TOLERANCE, ask_upstream, compare, random_checkpoint
-from benchmarks.real_weights import MIMI, Mimi
+from benchmarks.real_weights import MIMI_REPO, MimiNetwork
 from benchmarks.texts import long_text
 from tts.backends.choice import open_backend
 from tts.cache import StaticShiftKVCache
@@ -42,11 +42,11 @@ def worst(errors):
 def test_each_step_matches_for_presets_and_a_clone_in_rows_that_join_late(tiny, upstream_cases):
     lengths = [len(case.audio) // 1920 for case in upstream_cases]
     assert min(lengths) * 16 > 2 * 42 and len(set(lengths)) == 3  # past the vocoder's window; each ends by itself
-    assert worst(compare(tiny, upstream_cases, forced=True)) < STEP_TOLERANCE
+    assert worst(compare(tiny, upstream_cases, teacher_forcing=True)) < STEP_TOLERANCE
 
 
 def test_free_running_audio_matches(tiny, upstream_cases):
-    assert worst(compare(tiny, upstream_cases, forced=False)) < 2e-4
+    assert worst(compare(tiny, upstream_cases, teacher_forcing=False)) < 2e-4
 
 
 @pytest.mark.parametrize("config", ["english_2026-01", "english_drifting_26-09"])
@@ -54,7 +54,7 @@ def test_the_other_designs_match(config, tmp_path):
     folder = random_checkpoint(tmp_path / "model", "--tiny", "--config", config)
     cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough, this one.", hum(1.3))])
     with tts.load(folder) as synthesizer:
-        assert worst(compare(synthesizer, cases, forced=True)) < STEP_TOLERANCE
+        assert worst(compare(synthesizer, cases, teacher_forcing=True)) < STEP_TOLERANCE
 
 
 @pytest.mark.parametrize("size", ["2m", "7m"])  # 18m has nothing that these lack
@@ -62,8 +62,8 @@ def test_the_small_models_match_at_their_own_size(size, tmp_path):
     folder = random_checkpoint(tmp_path / "model", "--config", f"english_{size}_2026-10", "--end-bias=-1.5")
     cases = ask_upstream(str(folder), [("Too short", "long"), ("It is long enough — this one.", hum(1.3))])
     with tts.load(folder) as synthesizer:
-        assert worst(compare(synthesizer, cases, forced=True)) < STEP_TOLERANCE
-        assert worst(compare(synthesizer, cases, forced=False)) < 2e-4
+        assert worst(compare(synthesizer, cases, teacher_forcing=True)) < STEP_TOLERANCE
+        assert worst(compare(synthesizer, cases, teacher_forcing=False)) < 2e-4
     (folder / "tokenizer.model").write_bytes(b"")
     with pytest.raises(tts.ModelError, match=r"tokenizer\.model is damaged"):
         tts.load(folder)
@@ -92,7 +92,7 @@ def test_a_planted_mistake_is_caught(tiny_folder, upstream_cases, monkeypatch, o
     monkeypatch.setattr(owner, name, mistake)
     with tts.load(tiny_folder) as synthesizer:
         synthesizer.speak("An earlier listener.", seed=0)
-        assert worst(compare(synthesizer, upstream_cases, forced=True)) > 10 * STEP_TOLERANCE
+        assert worst(compare(synthesizer, upstream_cases, teacher_forcing=True)) > 10 * STEP_TOLERANCE
 
 
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("*.yaml")), ids=lambda file: file.stem)
@@ -133,13 +133,13 @@ def test_text_is_prepared_as_upstream_does():
 def test_with_mimis_real_weights_streaming_equals_the_one_pass_decode_of_15_seconds(mini):
     speech = soxr.resample(mini.speak(long_text(7), seed=0).samples, mini.sample_rate, 24_000)[: 15 * 24_000]
     assert len(speech) == 15 * 24_000
-    codec = MimiModel.from_pretrained(MIMI, dtype=torch.float32).eval()
+    codec = MimiModel.from_pretrained(MIMI_REPO, dtype=torch.float32).eval()
     codes = codec.encode(torch.from_numpy(speech)[None, None]).audio_codes
-    decoder, frames = Mimi(codec.decoder), codec.quantizer.decode(codes)[0].T
+    decoder, frames = MimiNetwork(codec.decoder), codec.quantizer.decode(codes)[0].T
     assert len(frames) * decoder.decoder.ticks > decoder.decoder.window
-    streamed = decoder.decode(frames, together=3)
+    streamed = decoder.decode(frames, frames_per_call=3)
     backend = open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    fast = backend.optimized_layers(Mimi(codec.decoder, int8=True)).decode(frames[:40], 4)
+    fast = backend.optimized_layers(MimiNetwork(codec.decoder, int8=True)).decode(frames[:40], 4)
     assert snr(fast, streamed[: len(fast)]) > 35
     ratio = snr(streamed, codec.decode(codes).audio_values[0, 0])
     print(f"{ratio:.1f} dB")

@@ -10,7 +10,7 @@ import soundfile
 from support.signals import snr
 
 import tts
-from benchmarks.judges import for_judges
+from benchmarks.scoring import resample_for_scoring
 from benchmarks.texts import long_text
 from tts.audio.level import active_rms
 from tts.synthesis.planning import Plan
@@ -19,7 +19,7 @@ from tts.synthesis.request import Request
 
 def heard(whisper, audio, start=0.0, end=None):
     clip = audio.samples[round(start * audio.sample_rate) : end and round(end * audio.sample_rate)]
-    return whisper.normalize(whisper.transcribe([for_judges(clip, audio.sample_rate)])[0]).strip()
+    return whisper.normalize(whisper.transcribe([resample_for_scoring(clip, audio.sample_rate)])[0]).strip()
 
 
 def gaps(audio):

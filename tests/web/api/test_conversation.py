@@ -9,7 +9,7 @@ from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import from_pcm, snr
 from websockets.sync.client import connect
 
-from benchmarks.judges import for_judges
+from benchmarks.scoring import resample_for_scoring
 from benchmarks.texts import TWENTY_WORDS, long_text
 from tts import Speech
 
@@ -117,7 +117,7 @@ def test_cancel_after_done_reports_played_text(client, whisper):
     played = [mark for event in events for mark in event.get("marks", ())][8]["end"]
     client.send("cancel", 1, played=played)
     said = client.until("cancelled")[1][0]["text"]
-    (heard,) = whisper.transcribe([for_judges(audio[: round(played * 24_000)], 24_000)])
+    (heard,) = whisper.transcribe([resample_for_scoring(audio[: round(played * 24_000)], 24_000)])
     assert said.split() == TWENTY_WORDS.split()[:9] and whisper.normalize(said) == whisper.normalize(heard)
 
 

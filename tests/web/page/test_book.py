@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from support.page import click_word, download, marked, player, reload, state_is
 from support.servers import eventually, is_idle, reports_truncation
 
-from benchmarks.browser import speak, wait_until_made
+from benchmarks.browser import speak, wait_until_generated
 from benchmarks.texts import long_text
 from tts.errors import BusyError, InputError
 from tts.web.events import MAX_CHARACTERS
@@ -37,7 +37,7 @@ def test_book_chapters_are_generated_on_demand(page, server, tmp_path):
     state_is(page, "playing")
     expect(page.locator(".sv-script")).to_contain_text("All were safe.")
     page.keyboard.press("Space")
-    wait_until_made(page)
+    wait_until_generated(page)
     eventually(lambda: is_idle(server.url))
     assert 3 <= player(page, "prefetcher.seconds") < 30
     assert download(page)[0] == "03 The shore (partial).wav"
@@ -83,13 +83,13 @@ def test_pasted_novel_has_bounded_storage(page):
     expect(page.locator("#chapters li")).to_have_count(4)
     for _ in range(3):
         page.keyboard.press("n")
-        wait_until_made(page)
+        wait_until_generated(page)
     chapters = player(page, "timeline.segments.map(({ from }) => timeline.chapterAt(from) == chapter)")
     assert chapters and all(chapters)
     page.wait_for_function(f"shiftvoice.Store.all('passage/').then((kept) => kept.length == {len(chapters)})")
 
     page.keyboard.press("9")
-    wait_until_made(page)
+    wait_until_generated(page)
     in_memory = player(page, "timeline.segments.filter(({ chunks }) => chunks).map(({ to }) => to > charIndex)")
     assert in_memory and all(in_memory)
     page.click("#close-book")
@@ -111,7 +111,7 @@ def test_document_language_applies_until_overridden(page, tmp_path):
     def language_sent_by_speak():
         with page.expect_request("**/page/speak") as sent:
             page.click("#speak")
-        wait_until_made(page)
+        wait_until_generated(page)
         return sent.value.post_data_json["request"]["language"]
 
     (book := tmp_path / "livre.html").write_text('<html lang="fr-CA"><p>Bonjour.</p></html>')

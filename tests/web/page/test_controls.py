@@ -14,7 +14,7 @@ from support.page import download, marked, options_of, player, reload, state_is
 from support.servers import eventually, is_idle, running
 from support.signals import as_file, decode, hum, snr
 
-from benchmarks.browser import received, speak, wait_until_made
+from benchmarks.browser import received, speak, wait_until_generated
 from benchmarks.texts import long_text
 from tts.web.page import files
 
@@ -35,7 +35,7 @@ def clone(page, clip):
 
 def test_refused_speak_keeps_text_and_audio(page):
     speak(page, "Keep this.")
-    wait_until_made(page)
+    wait_until_generated(page)
     kept = download(page)
     for text, seed, message in [
         ("", "", "blank"), (" \n", "", "blank"), ("?!... 🙂", "", "nothing to say"),
@@ -56,7 +56,7 @@ def test_reload_restores_state_until_forgotten(page, server):
     page.fill("#pronunciations", "SQL = sequel")
     page.select_option("#voice", "john")
     speak(page, text := long_text(3), seed="5")
-    wait_until_made(page)
+    wait_until_generated(page)
     page.keyboard.press("Space")
     page.keyboard.press("5")
     before, word = download(page), marked(page).text_content()
@@ -133,7 +133,7 @@ def test_late_stop_spares_next_request(visit, line, server, mini):
 def test_controls_recover_from_lost_connection(visit, line, tmp_path):
     page = visit(line.url)
     speak(page, "Made before.")
-    wait_until_made(page)
+    wait_until_generated(page)
     line.cut()
     assert download(page)[1].startswith(b"RIFF")
     page.select_option("#format", "mp3")
@@ -146,7 +146,7 @@ def test_controls_recover_from_lost_connection(visit, line, tmp_path):
     state_is(page, "reconnecting")
     line.mend()
     expect(page.locator(".sv-script")).to_have_text("Typed in the dark.")
-    wait_until_made(page)
+    wait_until_generated(page)
     assert download(page)[0] == "speech.mp3"
 
 
@@ -257,7 +257,7 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
     other.click("#clone")
     expect(other.locator("#voice option:checked")).to_have_text("Your voice 1")
     speak(page, "Good evening.")
-    wait_until_made(page)
+    wait_until_generated(page)
     streamed = np.concatenate([chunk.samples for chunk in tiny.stream("Good evening.", tiny.clone(clip), 1)])
     assert snr(received(page) / 32767, streamed) > 60
 
@@ -280,13 +280,13 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
             clone(page, clip)
             expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
             speak(page, "Hello.")
-            wait_until_made(page)
+            wait_until_generated(page)
             before = received(page)
         clip.unlink()
         with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
             line.port = server.page.server_port
             page.click("#speak")
-            wait_until_made(page)
+            wait_until_generated(page)
             expect(page.locator(".sv-error")).to_be_hidden()
             assert snr(received(page), before) > 50
             page.select_option("#voice", "mine")
@@ -294,5 +294,5 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
             expect(page.locator(".sv-error")).to_contain_text("Unknown voice 'mine'")
             expect(page.locator("#voice option")).to_have_count(3)
             page.click("#speak")
-            wait_until_made(page)
+            wait_until_generated(page)
             expect(page.locator(".sv-error")).to_be_hidden()

@@ -10,7 +10,7 @@ from support.servers import eventually, is_idle, no_room, rows_freed_within_two_
 from support.signals import snr
 
 from benchmarks.browser import played as recorded
-from benchmarks.browser import received, speak, wait_until_made
+from benchmarks.browser import received, speak, wait_until_generated
 from benchmarks.texts import long_text
 from tts import Speech
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
@@ -47,7 +47,7 @@ def test_ranges_match_python_and_play_gaplessly(page, mini):
     page.evaluate("shiftvoice.Prefetcher.RANGE_SECONDS = 1")
     text = "🙂 <img src=x onerror=alert(1)> Follow me. [pause 300ms] [voice john] One more. Plain words."
     speak(page, text, seed="7")
-    wait_until_made(page)
+    wait_until_generated(page)
     state_is(page, "done")
     samples, expected = received(page), mini.speak(text, seed=7).samples
     assert (
@@ -69,7 +69,7 @@ def test_pause_preserves_every_sample(page, mini):
         page.wait_for_function("tap.blocks.length > tap.blocks.heard + 32")
         pause()
         state_is(page, "paused")
-        wait_until_made(page)
+        wait_until_generated(page)
         position = player(page, "[charIndex, scheduler.position.offset]")
         later = player(page, "scheduler.context.currentTime") + 0.3
         page.wait_for_function("(time) => shiftvoice.player.session.scheduler.context.currentTime > time", arg=later)
@@ -82,7 +82,7 @@ def test_pause_preserves_every_sample(page, mini):
 def test_click_plays_from_that_word(page, mini):
     text = f"🙂🙂 {SHORT}"
     speak(page, text)
-    wait_until_made(page)
+    wait_until_generated(page)
     page.wait_for_function("tap.heard")
     page.click("#stop")
     wait_for_silence(page)
@@ -95,7 +95,7 @@ def test_click_plays_from_that_word(page, mini):
 
 def test_skip_estimates_incomplete_segment(page):
     speak(page, long_text(6))
-    wait_until_made(page)
+    wait_until_generated(page)
     page.click("#stop")
     just_begun = "{ complete: false, length: 600, words: [] }"
     player(page, f"void (timeline.segments = [Object.assign(timeline.segments[0], {just_begun})])")
@@ -118,7 +118,7 @@ def test_seek_into_ungenerated_text(page, server):
     page.keyboard.press("k")
     state_is(page, "paused")
     page.evaluate("(charIndex) => shiftvoice.player.seek({ charIndex })", text.index("ships"))
-    wait_until_made(page)
+    wait_until_generated(page)
     for key, word in [
         ("Shift+ArrowRight", "sailed."), ("Shift+ArrowRight", "Nobody"), ("Shift+ArrowLeft", "sailed."),
         ("ArrowRight", "Nobody"), ("ArrowLeft", "Far"), ("Home", "The"),
@@ -152,7 +152,7 @@ def test_media_keys_control_playback(page):
     page.reload()
     page.wait_for_function("window.shiftvoice?.ready.then(() => true)")
     speak(page, long_text(4))
-    wait_until_made(page)
+    wait_until_generated(page)
     page.wait_for_function("navigator.mediaSession.playbackState == 'playing'")
     page.wait_for_function("(({ paused, duration }) => !paused && duration > 5)(document.querySelector('#media-keys'))")
     assert long_text(4).startswith(page.evaluate("navigator.mediaSession.metadata.title"))
@@ -182,7 +182,7 @@ def test_page_shows_queue_position(page, server, monkeypatch):
         speak(page, "Hello there.")
         expect(page.locator(".sv-state")).to_have_text("Waiting in line · number 1")
         expect(page.locator(".sv-why")).to_contain_text("as soon as the server has capacity")
-    wait_until_made(page)
+    wait_until_generated(page)
     assert received(page).any()
 
 
@@ -201,7 +201,7 @@ def test_slow_generation_is_prebuffered(page, monkeypatch):
     state_is(page, "buffering")
     prebuffer_seconds = player(page, "scheduler.targetBufferSeconds")
     may_continue.set()
-    wait_until_made(page)
+    wait_until_generated(page)
     # At half of real time, playback would underrun unless the buffer is as long as the audio that is still to come.
     assert prebuffer_seconds >= sum(chunk.seconds for chunk in chunks[1:])
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(received(page)))

@@ -15,7 +15,7 @@ VOICE, VOICE_SECONDS = "long", 10  # as long as the one that the others speak wi
 UNUSED = ("flow_lm.bos_before_voice", "flow_lm.speaker_proj_weight", "mimi.encoder", "mimi.downsample")
 
 
-def describe(config: dict[str, Any]) -> dict[str, Any]:
+def ptts_config(config: dict[str, Any]) -> dict[str, Any]:
     lm, mimi = config["flow_lm"], config["mimi"]
     backbone, table, quantizer = lm["transformer"], lm["lookup_table"], mimi["quantizer"]
     shared = ("d_model", "num_heads", "num_layers", "max_period")
@@ -55,7 +55,7 @@ def main() -> None:
     inputs = torch.cat([weights[UNUSED[0]], upstream._encode_audio(noise)], 1)
     save_file({"emb": inputs}, out / "voices" / f"{VOICE}.safetensors")
     (out / "tokenizer.json").write_bytes((Path(sys.argv[1]) / "tokenizer.json").read_bytes())
-    (out / "config.json").write_text(json.dumps(describe(upstream.config.model_dump())))
+    (out / "config.json").write_text(json.dumps(ptts_config(upstream.config.model_dump())))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ from typing import Any
 
 from benchmarks.texts import TWENTY_WORDS
 
-Speak = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
+SpeakFn = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
 
 
-class Ours:
+class Shiftvoice:
     def __init__(self, model: str, precision: str) -> None:
         import tts
 
@@ -44,10 +44,10 @@ class PocketTts:
         logging.getLogger("pocket_tts").setLevel(logging.ERROR)  # random weights always reach the length cap
         self._upstream = load_upstream(model, quantize).to(device)
         self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
-        self._turn = threading.Lock()  # it is not thread-safe
+        self._lock = threading.Lock()  # it is not thread-safe
 
     def speak(self, text: str) -> Iterator[float]:
-        with self._turn:
+        with self._lock:
             for chunk in self._upstream.generate_audio_stream(self._voice, text):
                 yield len(chunk) / self._upstream.sample_rate
 
@@ -57,11 +57,11 @@ class Ptts:
         import ptts
 
         ptts.set_num_threads(threads)
-        self._peer, self._threads = ptts.TTS(folder, device="cpu", quant=weights, voice="long", lang="none"), threads
+        self._model, self._threads = ptts.TTS(folder, device="cpu", quant=weights, voice="long", lang="none"), threads
 
     def speak(self, text: str) -> Iterator[float]:
-        with self._peer.stream(text, seed=0) as chunks:
-            yield from (len(chunk) / self._peer.sample_rate for chunk in chunks)
+        with self._model.stream(text, seed=0) as chunks:
+            yield from (len(chunk) / self._model.sample_rate for chunk in chunks)
 
     def warm_up(self) -> dict[str, Any]:
         return {"threads": self._threads}
@@ -77,19 +77,19 @@ class Piper:
         return (len(chunk.audio_float_array) / chunk.sample_rate for chunk in self._voice.synthesize(text))
 
 
-def listen(speak: Speak, text: str, arrival: float) -> list[tuple[float, float]]:
+def run_client(speak: SpeakFn, text: str, arrival: float) -> list[tuple[float, float]]:
     """When each chunk came, counted from the listener's arrival, and its length."""
     time.sleep(max(0, arrival - time.perf_counter()))
     return [(time.perf_counter() - arrival, seconds) for seconds in speak(text)]
 
 
-def run_trial(speak: Speak, texts: list[str], spread: float) -> dict[str, Any]:
+def run_trial(speak: SpeakFn, texts: list[str], arrival_window_s: float) -> dict[str, Any]:
     if (peak := Path("/proc/self/clear_refs")).exists():
         peak.write_text("5")  # starts the count of peak memory afresh
     start = time.perf_counter() + 0.02
-    arrivals = [start + spread * index / len(texts) for index in range(len(texts))]
+    arrivals = [start + arrival_window_s * index / len(texts) for index in range(len(texts))]
     with ThreadPoolExecutor(len(texts)) as pool:
-        streams = list(pool.map(listen, [speak] * len(texts), texts, arrivals))
+        streams = list(pool.map(run_client, [speak] * len(texts), texts, arrivals))
     return {"streams": streams, "seconds": time.perf_counter() - start, "peak_mb": peak_megabytes()}
 
 
@@ -101,19 +101,19 @@ def peak_megabytes() -> float:
 
 def main() -> None:
     kind, *arguments = json.loads(sys.argv[1])
-    kinds: dict[str, Any] = {"ours": Ours, "pocket-tts": PocketTts, "ptts": Ptts, "piper": Piper}
+    kinds: dict[str, Any] = {"shiftvoice": Shiftvoice, "pocket-tts": PocketTts, "ptts": Ptts, "piper": Piper}
     system = kinds[kind](*arguments)
-    facts = {"first_path": system.synthesizer.path} if isinstance(system, Ours) else {}
+    info = {"initial_path": system.synthesizer.path} if isinstance(system, Shiftvoice) else {}
 
-    def announcing(text: str) -> Iterator[float]:
+    def speak_and_report(text: str) -> Iterator[float]:
         chunks = system.speak(text)
         yield next(chunks)
-        print(json.dumps(facts), flush=True)
+        print(json.dumps(info), flush=True)
         yield from chunks
 
-    print(json.dumps(run_trial(announcing, [TWENTY_WORDS], 0)), flush=True)
-    for order in map(json.loads, sys.stdin):  # a trial, or nothing: warm up
-        result = run_trial(system.speak, **order) if order else getattr(system, "warm_up", dict)()
+    print(json.dumps(run_trial(speak_and_report, [TWENTY_WORDS], 0)), flush=True)
+    for command in map(json.loads, sys.stdin):  # a trial, or nothing: warm up
+        result = run_trial(system.speak, **command) if command else getattr(system, "warm_up", dict)()
         print(json.dumps(result), flush=True)
 
 

@@ -5,7 +5,7 @@ import gc
 import math
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,12 +14,13 @@ from unittest.mock import patch
 
 import torch
 
+from benchmarks import ROOT
 from benchmarks.families import family
 from benchmarks.harness import summarize
 from benchmarks.machine import describe_machine
-from benchmarks.parity import ROOT
+from benchmarks.systems import SpeakFn, speech_durations
 from benchmarks.texts import SENTENCES
-from benchmarks.worker import SpeakFn, run_trial
+from benchmarks.worker import run_trial
 from tts import Synthesizer
 from tts.backends.compiler import BuildError
 from tts.backends.cuda.backend import CudaBackend
@@ -87,11 +88,7 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
     settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
     with patch("tts.engine.admission.MAX_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
-        runtime = synthesizer.runtime
-
-        def speak(text: str) -> Iterator[float]:
-            return (chunk.seconds for chunk in synthesizer.stream(text, seed=0) if chunk.span)
-
+        runtime, speak = synthesizer.runtime, partial(speech_durations, synthesizer)
         for notice in synthesizer.notices:
             report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)
         path = f"{precision}, graphs" if runtime.engine.executor.graphs else "eager"

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.parity import ROOT
+from benchmarks import ROOT
 from tts.web.metrics import UnderrunDetector
 
 Result = dict[str, Any]

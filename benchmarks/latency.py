@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from collections.abc import Sequence
 
 import httpx
 import numpy as np
@@ -10,20 +9,13 @@ import numpy as np
 import tts
 from benchmarks.browser import chromium, open_page, played, received, speak, wait_until_generated
 from benchmarks.machine import describe_machine
-from benchmarks.serving import optimized_server
+from benchmarks.serving import IDLE_SECONDS, optimized_server, print_latency, speech_body
 from benchmarks.texts import TWENTY_WORDS, long_text
-
-IDLE_SECONDS = 0.2
-
-
-def print_latency(name: str, milliseconds: Sequence[float]) -> None:
-    median, p95 = np.percentile(milliseconds, [50, 95])
-    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, of {len(milliseconds)}", flush=True)
 
 
 def measure_http(url: str, synthesizer: tts.Synthesizer, rounds: int) -> None:
     direct, served = [], []
-    body = {"input": TWENTY_WORDS, "seed": 0, "response_format": "pcm"}
+    body = speech_body(TWENTY_WORDS)
     with httpx.Client(base_url=url) as client:
         for _ in range(rounds):
             time.sleep(IDLE_SECONDS)

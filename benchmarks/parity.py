@@ -14,13 +14,13 @@ import numpy as np
 import torch
 
 import tts
+from benchmarks import ROOT
 from benchmarks.texts import SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.pocket.config import LATENT_SIZE
 from tts.models.segments import EncodedVoice, Phase, Segment
 from tts.settings import Settings
 
-ROOT = Path(__file__).parent.parent
 STEP_TOLERANCE = 2e-5
 ROW_STAGGER_STEPS = 5  # steps between one row's start and the next one's
 

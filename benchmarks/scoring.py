@@ -1,11 +1,18 @@
 """Two speech recognisers, and the word error rate that they give."""
 
+import contextlib
+import io
+import sys
 from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
 
 import jiwer
 import numpy as np
 import soxr
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from transformers import AutoModelForCTC, AutoProcessor, WhisperForConditionalGeneration, logging
 
 from tts.audio.pcm import Samples, silence
@@ -14,6 +21,13 @@ SCORING_RATE = 16_000
 WHISPER_REPO, WAV2VEC2_REPO = "openai/whisper-base", "facebook/wav2vec2-base-960h"
 CLIPS_PER_WINDOW = 4  # Whisper takes as long over 3 s as over 30
 WHISPER_BATCH_SIZE = 8
+
+DISTILLMOS_DIR = Path(sys.prefix) / "distillmos"  # the Makefile puts them there
+
+MIN_PERIOD, MAX_PERIOD = SCORING_RATE // 500, SCORING_RATE // 60  # periods, in samples
+YIN_WINDOW, YIN_HOP = 2 * MAX_PERIOD, SCORING_RATE // 100
+YIN_THRESHOLD = 0.15
+MIN_RELATIVE_POWER = 0.01  # of the loudest frame's power
 
 
 def resample_for_scoring(samples: Samples, rate: int) -> Samples:
@@ -65,3 +79,46 @@ class Wav2Vec2:
         padded = np.pad(clip, SCORING_RATE // 10)  # it loses a first word that comes with no lead-in
         inputs = self._processor(padded, sampling_rate=SCORING_RATE, return_tensors="pt").input_values
         return str(self._processor.batch_decode(self._model(inputs).logits.argmax(-1))[0])
+
+
+class MosPredictor:
+    def __init__(self) -> None:
+        if not DISTILLMOS_DIR.exists():
+            raise FileNotFoundError(f"Distill-MOS is not in {DISTILLMOS_DIR}. Run `make .venv/distillmos`.")
+        sys.path.append(str(DISTILLMOS_DIR))
+        stub = ModuleType("torchaudio")  # only its command line needs it
+        sys.modules.setdefault("torchaudio", stub)
+        try:
+            from distillmos import ConvTransformerSQAModel
+        finally:
+            if sys.modules["torchaudio"] is stub:  # or transformers would take it for the real one
+                del sys.modules["torchaudio"]
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._model = ConvTransformerSQAModel().eval()
+
+    @torch.inference_mode()
+    def score(self, clip: Samples) -> float:
+        """`clip` is at the judges' rate. The model hears 7.7 s at a time, so it should be about that long."""
+        return float(self._model(torch.from_numpy(clip)[None]))
+
+
+def pitches(clip: Samples) -> NDArray[np.float64]:
+    """In Hz, for each voiced 10 ms, by YIN (de Cheveigné and Kawahara, 2002)."""
+    frames = sliding_window_view(clip.astype(np.float64), YIN_WINDOW + MAX_PERIOD)[::YIN_HOP]
+    power = np.square(frames).sum(1)
+    frames = frames[power > MIN_RELATIVE_POWER * power.max()]
+    shifted = sliding_window_view(frames, YIN_WINDOW, axis=1)  # [frame, lag, WINDOW]
+    energy = np.einsum("flw,flw->fl", shifted, shifted)
+    difference = (energy[:, :1] + energy - 2 * np.einsum("flw,fw->fl", shifted, shifted[:, 0]))[:, 1:]
+    lags = np.arange(1, MAX_PERIOD + 1)
+    relative = difference * lags / np.maximum(difference.cumsum(1), 1e-12)
+    dips = (relative[:, :-1] < YIN_THRESHOLD) & (relative[:, :-1] <= relative[:, 1:]) & (lags[:-1] >= MIN_PERIOD)
+    return SCORING_RATE / lags[dips.argmax(1)[dips.any(1)]]
+
+
+def pitch_range(clip: Samples) -> float:
+    """Semitones from the 5th percentile to the 95th, or 0 where nothing is voiced."""
+    if not len(voiced := pitches(clip)):
+        return 0.0
+    low, high = np.percentile(voiced, [5, 95])
+    return float(12 * np.log2(high / low))

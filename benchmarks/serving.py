@@ -4,10 +4,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
+import numpy as np
+
+IDLE_SECONDS = 0.2
 
 
 def free_port() -> int:
@@ -17,6 +21,16 @@ def free_port() -> int:
 
 def resident_megabytes(client: httpx.Client) -> float:
     return float(client.get("/metrics").text.partition("\nprocess_resident_memory_bytes ")[2].split()[0]) / 1e6
+
+
+def resources_in_use(client: httpx.Client) -> dict[str, int]:
+    time.sleep(1)
+    health = client.get("/health").json()
+    return {key: health[key] for key in ("requests", "rows_in_use", "pages_in_use")}
+
+
+def speech_body(text: str) -> dict[str, Any]:
+    return {"input": text, "seed": 0, "response_format": "pcm"}
 
 
 @contextmanager
@@ -36,3 +50,8 @@ def optimized_server(model: str) -> Iterator[str]:
             yield url
         finally:
             process.terminate()
+
+
+def print_latency(name: str, milliseconds: Sequence[float]) -> None:
+    median, p95 = np.percentile(milliseconds, [50, 95])
+    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, of {len(milliseconds)}", flush=True)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +17,13 @@ BURST_CLIENTS, BURST_SECONDS = 60, 3
 BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass"
 
 
-def measure(model: str, cache_dir: str, rounds: int = 8) -> Result:
-    """`cache` starts empty, and is left tuned."""
-    ours = System(POCKET_EXACT, ["shiftvoice", model, "exact"], {"TTS_CACHE_DIR": cache_dir})
-    report: Result = {"cold start": _cold_start(ours), "warm start": _warm_start(ours)}
-    with start_worker(ours) as worker:
-        report["busy"] = {"own session": _busy(worker, rounds, True), "same session": _busy(worker, rounds, False)}
-        report["burst"] = _burst(worker)
+def measure(model: str, rounds: int = 8) -> Result:
+    with tempfile.TemporaryDirectory() as cache_dir:
+        ours = System(POCKET_EXACT, ["shiftvoice", model, "exact"], {"TTS_CACHE_DIR": cache_dir})
+        report: Result = {"cold start": _cold_start(ours), "warm start": _warm_start(ours)}
+        with start_worker(ours) as worker:
+            report["busy"] = {"own session": _busy(worker, rounds, True), "same session": _busy(worker, rounds, False)}
+            report["burst"] = _burst(worker)
     return report
 
 

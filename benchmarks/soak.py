@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.serving import optimized_server, resident_megabytes
+from benchmarks.serving import optimized_server, resident_megabytes, resources_in_use, speech_body
 from benchmarks.texts import SENTENCES, long_text
 
 HTTP_WEIGHTS = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
@@ -33,7 +33,7 @@ MAX_MEMORY_RATIO = 1.05  # of memory, over the last three quarters of the run
 class SoakClient:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
-        self._expected_audio = {text: client.post("/v1/audio/speech", json=_body(text)).content for text in TEXTS}
+        self._expected_audio = {text: client.post("/v1/audio/speech", json=speech_body(text)).content for text in TEXTS}
 
     def request(self, number: int) -> tuple[str, bool]:
         """Its kind, and whether it got what it should."""
@@ -44,7 +44,7 @@ class SoakClient:
         return kind, self._websocket(kind, text) if kind in WEBSOCKET_WEIGHTS else self._http(kind, text, rng)
 
     def _http(self, kind: str, text: str, rng: random.Random) -> bool:
-        body = _body(long_text(30) if kind == "hang-up" else text) | (
+        body = speech_body(long_text(30) if kind == "hang-up" else text) | (
             rng.choice(BAD_INPUTS) if kind == "bad input" else {}
         )
         with self._client.stream("POST", "/v1/audio/speech", json=body) as response:
@@ -92,10 +92,6 @@ class SoakClient:
         return len(actual) == len(expected) and bool(np.abs(actual - expected).max() <= 8)
 
 
-def _body(text: str) -> dict[str, Any]:
-    return {"input": text, "seed": 0, "response_format": "pcm"}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="mini")
@@ -109,10 +105,8 @@ def main() -> None:
                 outcomes[outcome] += 1
                 if done % (args.requests // 8) == 0:
                     memory.append(round(resident_megabytes(client)))
-        time.sleep(1)
-        health = client.get("/health").json()
+        held = resources_in_use(client)
 
-    held = {key: health[key] for key in ("requests", "rows_in_use", "pages_in_use")}
     print(f"{args.requests} requests from {args.clients} clients in {time.perf_counter() - started_at:.0f} s")
     for kind in REQUEST_WEIGHTS:
         print(f"{kind}: {outcomes[kind, True]} right, {outcomes[kind, False]} wrong")

@@ -11,10 +11,8 @@ import torch
 from piper import PiperVoice
 
 import tts
-from benchmarks.opinion import MosPredictor
-from benchmarks.piper_peer import load_piper
-from benchmarks.pitch import pitch_range
-from benchmarks.scoring import Wav2Vec2, Whisper, resample_for_scoring
+from benchmarks.scoring import MosPredictor, Wav2Vec2, Whisper, pitch_range, resample_for_scoring
+from benchmarks.systems import load_piper
 from benchmarks.texts import PASSAGES, SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.mini.config import PIPER_VOICES

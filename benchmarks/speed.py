@@ -4,7 +4,6 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,11 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tts
-from benchmarks import smoothness
+from benchmarks import ROOT, smoothness
 from benchmarks import systems as names
 from benchmarks.harness import Result, System, start_worker, summarize
 from benchmarks.machine import memory_bandwidth
-from benchmarks.parity import ROOT, full_size_checkpoint
+from benchmarks.parity import full_size_checkpoint
 from benchmarks.qwen import speed as qwen_speed
 from benchmarks.report import SECTIONS, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
@@ -118,11 +117,6 @@ def measure_mini() -> Result:
     return compare_systems([*ours, eager, System(names.PIPER, ["piper"])], trials)
 
 
-def measure_smoothness(model: str) -> Result:
-    with tempfile.TemporaryDirectory() as cache:
-        return smoothness.measure(model, cache)
-
-
 def paged_cache_ratio(model: str) -> dict[str, float]:
     """The cache that 16 rows with one voice take, as a share of 16 unpaged rows."""
     with tts.load(model, tune=False) as synthesizer:
@@ -153,7 +147,7 @@ def main() -> None:
         return
     parts: dict[str, Callable[[], Result]] = {
         "pocket": lambda: measure_pocket(model, short=False) | {"random_weights": not args.model},
-        "smoothness": lambda: measure_smoothness(model),
+        "smoothness": lambda: smoothness.measure(model),
         "mini": measure_mini,
         "qwen": qwen_speed.measure,
     }

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+SENTENCES = Path(__file__).with_name("sentences.txt").read_text(encoding="utf-8").splitlines()
 PASSAGES = [" ".join(SENTENCES[start : start + 3]) for start in range(0, len(SENTENCES) - 2, 3)]
 TWENTY_WORDS = "After the ferry had left, we sat on the harbor wall and watched the lights come on across the bay."
 

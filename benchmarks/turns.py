@@ -11,9 +11,8 @@ import numpy as np
 from websockets.sync.client import ClientConnection, connect
 
 import tts
-from benchmarks.latency import IDLE_SECONDS, print_latency
 from benchmarks.machine import describe_machine
-from benchmarks.serving import optimized_server, resident_megabytes
+from benchmarks.serving import IDLE_SECONDS, optimized_server, print_latency, resident_megabytes, resources_in_use
 from benchmarks.texts import long_text
 
 OPENING, LAST_TOKEN = "After the ferry had", " left, "
@@ -112,9 +111,7 @@ def check_leaks(agent: Agent, http: httpx.Client, turns: int) -> bool:
             agent.cancel()
         if index % (turns // 4) == 0:
             memory.append(round(resident_megabytes(http), 1))
-    time.sleep(1)
-    health = http.get("/health").json()
-    held = {key: health[key] for key in ("requests", "rows_in_use", "pages_in_use")}
+    held = resources_in_use(http)
     print(f"After {turns} turns, a third of them cancelled: {held}\nMB after each quarter: {memory}")
     return not any(held.values()) and memory[-1] <= MAX_MEMORY_RATIO * memory[0]
 

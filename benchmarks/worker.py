@@ -1,80 +1,16 @@
 """One system under test, in its own process. It takes trials as JSON lines, and tells what each listener got."""
 
 import json
-import logging
 import resource
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.systems import Piper, PocketTts, Ptts, Shiftvoice, SpeakFn
 from benchmarks.texts import TWENTY_WORDS
-
-SpeakFn = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
-
-
-class Shiftvoice:
-    def __init__(self, model: str, precision: str) -> None:
-        import tts
-
-        self.synthesizer = tts.load(model, precision)
-
-    def speak(self, text: str) -> Iterator[float]:
-        return (chunk.seconds for chunk in self.synthesizer.stream(text, seed=0) if chunk.span)  # pauses cost nothing
-
-    def warm_up(self) -> dict[str, Any]:
-        self.synthesizer.warm_up()
-        tensors = self.synthesizer.runtime.network.state_dict()
-        used = [t for name, t in tensors.items() if not name.startswith("encoder.") and "embed_tokens" not in name]
-        return {
-            "path": self.synthesizer.path,
-            "notices": self.synthesizer.notices,
-            "weight_bytes": sum(t.nbytes for t in used),
-        }
-
-
-class PocketTts:
-    def __init__(self, model: str, quantize: bool, device: str = "cpu") -> None:
-        from benchmarks.upstream.oracle import load_upstream, voice_state
-        from tts.models.registry import open_model
-
-        logging.getLogger("pocket_tts").setLevel(logging.ERROR)  # random weights always reach the length cap
-        self._upstream = load_upstream(model, quantize).to(device)
-        self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
-        self._lock = threading.Lock()  # it is not thread-safe
-
-    def speak(self, text: str) -> Iterator[float]:
-        with self._lock:
-            for chunk in self._upstream.generate_audio_stream(self._voice, text):
-                yield len(chunk) / self._upstream.sample_rate
-
-
-class Ptts:
-    def __init__(self, folder: str, weights: str, threads: int) -> None:
-        import ptts
-
-        ptts.set_num_threads(threads)
-        self._model, self._threads = ptts.TTS(folder, device="cpu", quant=weights, voice="long", lang="none"), threads
-
-    def speak(self, text: str) -> Iterator[float]:
-        with self._model.stream(text, seed=0) as chunks:
-            yield from (len(chunk) / self._model.sample_rate for chunk in chunks)
-
-    def warm_up(self) -> dict[str, Any]:
-        return {"threads": self._threads}
-
-
-class Piper:
-    def __init__(self) -> None:
-        from benchmarks.piper_peer import load_piper
-
-        self._voice = load_piper("ljspeech")
-
-    def speak(self, text: str) -> Iterator[float]:
-        return (len(chunk.audio_float_array) / chunk.sample_rate for chunk in self._voice.synthesize(text))
 
 
 def run_client(speak: SpeakFn, text: str, arrival: float) -> list[tuple[float, float]]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.parity import random_checkpoint
-from benchmarks.worker import PocketTts, SpeakFn
+from benchmarks.systems import PocketTts, SpeakFn
 from tts.models.base import Model
 from tts.models.registry import open_model
 

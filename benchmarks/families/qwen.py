@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
-from benchmarks.worker import SpeakFn
+from benchmarks.systems import SpeakFn
 from tts.models.base import Model
 from tts.models.qwen.prompt import frame_cap
 from tts.models.registry import open_model

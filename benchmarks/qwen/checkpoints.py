@@ -13,6 +13,7 @@ from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 from torch import Tensor
 
+from benchmarks.texts import SENTENCES
 from tts.models.checkpoint import Checkpoint
 from tts.models.qwen.config import CodecConfig, Config
 from tts.models.qwen.constants import Kind
@@ -153,8 +154,7 @@ def _write_tokenizer(folder: Path) -> None:
     )
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
     trainer = BpeTrainer(vocab_size=TEXT_TOKENS, initial_alphabet=to_bytes.alphabet(), show_progress=False)
-    sentences = (Path(__file__).parent.parent / "sentences.txt").read_text(encoding="utf-8").splitlines()
-    tokenizer.train_from_iterator([*sentences, *["assistant"] * 99], trainer)  # qwen-tts counts on that being a token
+    tokenizer.train_from_iterator([*SENTENCES, *["assistant"] * 99], trainer)  # qwen-tts counts on that being a token
     tokenizer.model.save(str(folder))
     added = {index: {"content": token, "special": True} for index, token in enumerate(SPECIAL_TOKENS, TEXT_TOKENS)}
     settings = {"tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": added}

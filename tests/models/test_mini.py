@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from support.signals import snr
 
-from benchmarks.piper_peer import load_piper
 from benchmarks.scoring import resample_for_scoring
+from benchmarks.systems import load_piper
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 from training.batches import collate, make_example
 from training.losses import predict

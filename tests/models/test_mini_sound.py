@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.opinion import MosPredictor
-from benchmarks.pitch import pitch_range, pitches
-from benchmarks.scoring import SCORING_RATE
+from benchmarks.scoring import SCORING_RATE, MosPredictor, pitch_range, pitches
 from benchmarks.sound import measure_quality, piper_speaker, shiftvoice_speaker
 from benchmarks.texts import PASSAGES
 

@@ -1,4 +1,8 @@
-"""Shiftvoice beside its peers and its last release: each in its own process, taking turns, on the same work."""
+"""Measure the time to first audio, throughput and memory of Shiftvoice and of other systems (`make bench`).
+
+Each system runs in its own process and gets the same texts. The systems take turns, so that drift in the machine's
+speed affects them equally. The results go to docs/speed.json, docs/speed.md and docs/speed.png.
+"""
 
 import argparse
 import os
@@ -18,7 +22,7 @@ from benchmarks.harness import Result, System, start_worker, summarize
 from benchmarks.machine import memory_bandwidth
 from benchmarks.parity import full_size_checkpoint
 from benchmarks.qwen import speed as qwen_speed
-from benchmarks.report import SECTIONS, write_report
+from benchmarks.report import DEFAULT_STEM, SECTIONS, write_report
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.segments import Segment
 from tts.settings import Settings
@@ -26,14 +30,17 @@ from tts.settings import Settings
 
 @dataclass(frozen=True)
 class Trial:
+    """A workload with one concurrent client per text."""
+
     name: str
     texts: list[str]
     rounds: int
-    only: tuple[str, ...] = ()  # or else all
-    arrival_window_s: float = 0.0  # seconds over which the listeners arrive
+    only: tuple[str, ...] = ()  # The names of the systems that run this trial. Empty means all of them.
+    arrival_window_s: float = 0.0  # The clients arrive evenly over this time.
 
 
 def compare_systems(systems: Sequence[System], trials: Sequence[Trial]) -> Result:
+    """Start all systems, and run each trial on them in turn."""
     results: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         workers = [stack.enter_context(start_worker(system)) for system in systems]
@@ -42,7 +49,7 @@ def compare_systems(systems: Sequence[System], trials: Sequence[Trial]) -> Resul
             print(trial.name, file=sys.stderr)
             for worker in workers * trial.rounds:
                 if not trial.only or worker.system.name in trial.only:
-                    time.sleep(0.2)  # the last one's threads spin for a moment
+                    time.sleep(0.2)  # Let the previous system's threads stop spinning.
                     results[trial.name][worker.system.name].append(worker.run(trial.texts, trial.arrival_window_s))
     report["trials"] = {
         trial: {name: summarize(runs) for name, runs in by_system.items()} for trial, by_system in results.items()
@@ -51,7 +58,7 @@ def compare_systems(systems: Sequence[System], trials: Sequence[Trial]) -> Resul
 
 
 def prebuild(*systems: System) -> None:
-    """So that their next start is warm, and no process that is measured has ever built anything."""
+    """Start each system once to fill its cache, so that the measured process starts warm and compiles nothing."""
     for system in systems:
         with start_worker(system):
             pass
@@ -82,7 +89,10 @@ def measure_pocket(model: str, short: bool) -> Result:
 
 
 def _fastest_ptts() -> list[System]:
-    """Always on the random weights, which cost the same to run."""
+    """Return ptts in each weight format, with the thread count at which it is fastest.
+
+    It always uses the random weights, which take as long to run as the real ones.
+    """
     folder, cores = Settings.from_env().cache_dir / "random-pocket-ptts", os.cpu_count() or 1
     if not (folder / "config.json").exists():
         command = [sys.executable, "-m", "benchmarks.upstream.export_ptts", str(full_size_checkpoint()), str(folder)]
@@ -110,7 +120,7 @@ def measure_mini() -> Result:
     trials = [
         Trial("1 stream", [TWENTY_WORDS], 7),
         Trial("16 streams", SENTENCES[:16], 2, optimized),
-        Trial("32 over 5 s", [TWENTY_WORDS] * 32, 1, optimized, arrival_window_s=5),
+        Trial("32 streams within 5 s", [TWENTY_WORDS] * 32, 1, optimized, arrival_window_s=5),
         Trial("20 sentences", [long_text(20)], 5, optimized),
         Trial("200 sentences", [" ".join([long_text(20)] * 10)], 1, (names.MINI_EXACT,)),
     ]
@@ -118,14 +128,12 @@ def measure_mini() -> Result:
 
 
 def paged_cache_ratio(model: str) -> dict[str, float]:
-    """The cache that 16 rows with one voice take, as a share of 16 unpaged rows."""
+    """Return the paged KV cache memory of 16 rows that share a voice, as a fraction of 16 unpaged rows."""
     with tts.load(model, tune=False) as synthesizer:
         ratios = {}
         for name, text in (("20 words", TWENTY_WORDS), ("the longest segment", TWENTY_WORDS * 3)):
-            runner, prompt = (
-                synthesizer.model.create_runner(synthesizer.runtime.network, 40),
-                synthesizer.model.tokenize(text),
-            )
+            runner = synthesizer.model.create_runner(synthesizer.runtime.network, 40)
+            prompt = synthesizer.model.tokenize(text)
             prompt = replace(prompt, tokens=prompt.tokens[: synthesizer.model.max_tokens])
             for row in range(16):
                 runner.allocate(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
@@ -136,10 +144,18 @@ def paged_cache_ratio(model: str) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="the others keep their figures")
-    parser.add_argument("--short", action="store_true", help="Pocket's ratios in fewer rounds, printed and not saved")
-    parser.add_argument("--model", help="the Pocket weights; by default full-size random ones")
-    parser.add_argument("--out", type=Path, default=ROOT / "docs" / "speed")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=SECTIONS,
+        default=SECTIONS,
+        help="the sections to measure; the others keep their stored results",
+    )
+    parser.add_argument(
+        "--short", action="store_true", help="measure Pocket in fewer rounds, and only print the results"
+    )
+    parser.add_argument("--model", help="the Pocket weights (default: full-size random weights)")
+    parser.add_argument("--out", type=Path, default=DEFAULT_STEM)
     args = parser.parse_args()
     model = args.model or str(full_size_checkpoint())
     if args.short:

@@ -1,4 +1,4 @@
-"""Speed and word error rate, beside the peers. Not part of the installed package."""
+"""Benchmarks of speed, audio quality and parity with other implementations. They are not part of the package."""
 
 import os
 from pathlib import Path

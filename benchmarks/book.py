@@ -1,4 +1,8 @@
-"""An audiobook's speed beside `say`'s, and its memory over many hours of speech."""
+"""Measure the throughput and the memory use of audiobook generation.
+
+`speed` generates one text as `shiftvoice say` does and then as a book, and compares their real-time factors. `memory`
+generates a book of many hours with captions, and samples the resident memory at each progress update.
+"""
 
 import argparse
 import statistics
@@ -16,12 +20,15 @@ from tts.audio.encode import save
 from tts.books import Progress
 from tts.documents import Chapter, Document
 
-SECONDS_PER_SENTENCE = 2.75  # about, with its pause
+SECONDS_PER_SENTENCE = 2.75  # An average that includes the pause after the sentence.
 SENTENCES_PER_PARAGRAPH = 5
 
 
 def make_document(seconds: float, chapters: int, all_new: bool = False) -> Document:
-    """The sentences repeat after 200, unless `all_new` numbers them."""
+    """Return a book of about `seconds` of speech.
+
+    Its sentences repeat after the first 200. With `all_new` each one starts with its own number, so none repeats.
+    """
     per_chapter = round(seconds / SECONDS_PER_SENTENCE / chapters)
 
     def sentence(index: int) -> str:
@@ -36,7 +43,10 @@ def make_document(seconds: float, chapters: int, all_new: bool = False) -> Docum
 
 
 def measure_throughput(synthesizer: tts.Synthesizer, seconds: float, rounds: int) -> None:
-    """Both write AAC in MP4. The book starts with no recordings, and has no sentence twice."""
+    """Time `say`, a new book, and the same book again from its cached audio. All three write AAC in MP4.
+
+    The new book starts with an empty work folder and has no repeated sentence, so the model generates all of it.
+    """
     document, ratios = make_document(min(seconds, len(SENTENCES) * SECONDS_PER_SENTENCE), 4), []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
@@ -49,11 +59,12 @@ def measure_throughput(synthesizer: tts.Synthesizer, seconds: float, rounds: int
                 times.append(time.perf_counter())
         say, fresh, cached = (book.chapters[-1].end / (end - start) for start, end in pairwise(times))
         ratios.append(fresh / say)
-        print(f"say {say:.1f}x real time, book {fresh:.1f}x, and {cached:.0f}x from its recordings")
-    print(f"The book has {statistics.median(ratios):.0%} of say's speed")
+        print(f"Real-time factor: say {say:.1f}x, new book {fresh:.1f}x, book from cached audio {cached:.0f}x")
+    print(f"The new book's median throughput is {statistics.median(ratios):.0%} of that of say.")
 
 
 def measure_memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_new: bool) -> None:
+    """Generate a long book, and print the peak resident memory in each tenth of it."""
     process, peaks = psutil.Process(), [0.0] * 10
 
     def record_memory(progress: Progress) -> None:
@@ -66,19 +77,19 @@ def measure_memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_
             document, Path(folder, output), synthesizer, work=folder, captions="vtt", progress=record_memory
         )
     length = sum(mark.end - mark.start for mark in book.chapters) / 3600
-    print(f"{output}: {length:.1f} hours, of which {book.spoken_seconds / 3600:.1f} from the model")
-    print("Most memory in each tenth, in MB:", *(f"{peak:.0f}" for peak in peaks))
+    print(f"{output}: {length:.1f} hours, of which the model generated {book.spoken_seconds / 3600:.1f}")
+    print("Peak memory in each tenth of the book, in MB:", *(f"{peak:.0f}" for peak in peaks))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("speed", "memory"))
     parser.add_argument("--model", default="mini")
-    parser.add_argument("--seconds", type=float, default=600, help="of speech in each round of `speed`")
+    parser.add_argument("--seconds", type=float, default=600, help="seconds of speech in each round of `speed`")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--hours", type=float, default=20, help="of the book in `memory`")
-    parser.add_argument("--output", default="book.m4b", help="or a name with no suffix, for a folder")
-    parser.add_argument("--all-new", action="store_true", help="have the model speak all of it")
+    parser.add_argument("--hours", type=float, default=20, help="length of the book in `memory`")
+    parser.add_argument("--output", default="book.m4b", help="a file name, or a name without a suffix for a folder")
+    parser.add_argument("--all-new", action="store_true", help="make every sentence unique, so no audio is reused")
     args = parser.parse_args()
     print(describe_machine())
     with tts.load(args.model) as synthesizer:

@@ -1,4 +1,4 @@
-"""Drives the page in a real browser, and records what reaches its speakers."""
+"""Drives the web page in a real browser and records the audio that it plays. The page's tests use this too."""
 
 import base64
 import os
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from playwright.sync_api import Browser, Page, sync_playwright
 
-# Puts a recorder between the player and the sound card, and notes the click and the first sound.
+# Inserts a recorder between the player and the audio output. `tap.blocks` holds the recorded samples, `tap.clicked` is
+# the time of the last click, and `tap.heard` is the time of the first sample that is not silent.
 RECORDER_SCRIPT = """
 const source = `registerProcessor("tap", class extends AudioWorkletProcessor {
   blocks = [];
@@ -28,7 +29,7 @@ window.AudioContext = class extends AudioContext {
   constructor(options) {
     super(options);
     this.bus = new GainNode(this);
-    super.suspend(); // until the recorder is in place, or it would miss the first samples on a busy machine
+    super.suspend(); // Wait for the recorder. On a busy machine it would otherwise miss the first samples.
     const module = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
     this.tapped = this.audioWorklet.addModule(module).then(() => {
       const recorder = new AudioWorkletNode(this, "tap");
@@ -57,12 +58,12 @@ def installed_chromium() -> str | None:
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    path = installed_chromium()  # None is Playwright's own, and an error if that is missing too
+    path = installed_chromium()  # With None, Playwright uses its own build, and raises if that is missing too.
     flags = [
         "--disable-gpu",
         "--disable-background-networking",
         "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # the page must need nothing from elsewhere
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # The page must not need any other host.
         "--use-fake-device-for-media-stream",
         "--use-fake-ui-for-media-stream",
     ]
@@ -72,7 +73,7 @@ def chromium() -> Iterator[Browser]:
 
 @contextmanager
 def firefox(path: str) -> Iterator[Browser]:
-    """An ordinary build, through WebDriver BiDi. It needs a sound device, or PulseAudio's null sink."""
+    """Launch a stock Firefox through WebDriver BiDi. It needs a sound device or PulseAudio's null sink."""
     offline: dict[str, Any] = {"network.dns.disabled": True, "network.proxy.type": 0}
     with (
         sync_playwright() as playwright,
@@ -82,6 +83,7 @@ def firefox(path: str) -> Iterator[Browser]:
 
 
 def open_page(browser: Browser, url: str, **options: Any) -> Page:
+    """Open the page with the recorder installed, and wait until it is ready."""
     page = browser.new_page(**options)
     page.add_init_script(RECORDER_SCRIPT)
     page.goto(url, timeout=120_000)
@@ -100,19 +102,23 @@ def speak(page: Page, text: str, seed: str = "1") -> None:
 
 
 def wait_until_generated(page: Page, seconds: float = 120) -> None:
-    """Until the player has all that it wants for now."""
-    is_generated = "(({ session, pending, refusal }) => refusal || (session && !pending && !session.isFetching))(shiftvoice.player)"
+    """Wait until the player has stopped fetching audio for now, or the server has refused the request."""
+    is_generated = """() => {
+        const { session, pending, refusal } = shiftvoice.player;
+        return refusal || (session && !pending && !session.isFetching);
+    }"""
     page.wait_for_function(is_generated, timeout=seconds * 1000, polling=100)
 
 
 def received(page: Page) -> NDArray[np.int16]:
+    """Return the samples that the player has received from the server."""
     parts = "shiftvoice.player.session.timeline.segments.map((segment) => segment.toBlob())"
     return np.frombuffer(base64.b64decode(page.evaluate(TO_BASE64_SCRIPT, parts)), "<i2")
 
 
 def played(page: Page, seconds: float = 120) -> NDArray[np.int16]:
-    """All that has reached the speakers, once the player has finished."""
+    """Wait until playback ends, and return the samples that reached the audio output."""
     page.wait_for_selector(".sv-player[data-state=done]", timeout=seconds * 1000)
-    page.wait_for_timeout(400)  # for the recorder's last blocks
+    page.wait_for_timeout(400)  # Wait for the recorder's last blocks.
     samples = np.frombuffer(base64.b64decode(page.evaluate(TO_BASE64_SCRIPT, "tap.blocks")), "<f4")
     return np.rint(samples * 32768).astype(np.int16)

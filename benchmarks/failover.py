@@ -1,4 +1,8 @@
-"""Two replicas on a private Ray cluster: streaming, cancel and back-pressure, and then one is killed under load."""
+"""Test two replicas on a private Ray Serve cluster on loopback.
+
+The script checks streaming, cancellation, backpressure and overload. It then kills one replica while clients are
+sending requests, and counts the requests that fail.
+"""
 
 import os
 import signal
@@ -14,9 +18,9 @@ from benchmarks.texts import long_text
 from tts.settings import Settings
 from tts.web.ray_serve import running_cluster
 
-MAX_REQUESTS = 4  # for each replica
+MAX_REQUESTS = 4  # Per replica.
 LOAD_SECONDS = 12
-CLIENT_TIMEOUT_SECONDS = 10  # after which the proxy gives up on a reader
+CLIENT_TIMEOUT_SECONDS = 10  # The proxy disconnects a client that has read nothing for this long.
 
 
 def request_speech(client: httpx.Client, text: str, **fields: Any) -> Any:
@@ -24,7 +28,10 @@ def request_speech(client: httpx.Client, text: str, **fields: Any) -> Any:
 
 
 def total_metric(client: httpx.Client, name: str) -> float:
-    """The sum over both replicas, each known by when its counters began. Ask when idle, or only one may answer."""
+    """Return the sum of a metric over both replicas, which are told apart by the creation time of their counters.
+
+    Call this only while the cluster is idle. Under load, every scrape may go to the same replica.
+    """
     scrapes = [dict(line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines()) for _ in range(30)]
     first, second = {scrape["tts_audio_seconds_created"]: float(scrape[name]) for scrape in scrapes}.values()
     return first + second
@@ -34,22 +41,23 @@ def check_streaming(client: httpx.Client) -> None:
     started_at = time.perf_counter()
     with request_speech(client, long_text(5)) as response:
         times = [time.perf_counter() - started_at for _ in response.iter_raw()]
-    print(f"Streaming: first audio after {1000 * times[0]:.0f} ms, last after {1000 * times[-1]:.0f} ms")
+    print(f"Streaming: first audio after {1000 * times[0]:.0f} ms, last audio after {1000 * times[-1]:.0f} ms")
 
     with request_speech(client, long_text(500)) as response:
         next(response.iter_raw())
     time.sleep(1)
-    print(f"Cancel: {total_metric(client, 'tts_rows_in_use'):.0f} rows in use a second after a hang-up")
+    print(f"Cancellation: {total_metric(client, 'tts_rows_in_use'):.0f} rows in use one second after a disconnect")
 
     before = total_metric(client, "tts_audio_seconds_total")
     with request_speech(client, "[pause 60s] " * 10, sample_rate=96_000):
         time.sleep(4)
     time.sleep(2 * CLIENT_TIMEOUT_SECONDS)
-    print(f"A reader who takes nothing: {total_metric(client, 'tts_audio_seconds_total') - before:.0f} s made of 600 s")
+    generated = total_metric(client, "tts_audio_seconds_total") - before
+    print(f"Backpressure: {generated:.0f} s of 600 s were generated for a client that reads nothing")
 
     with ExitStack() as stack:
         responses = [stack.enter_context(request_speech(client, long_text(500))) for _ in range(2 * MAX_REQUESTS + 2)]
-        print(f"Overload: statuses {[response.status_code for response in responses]}")
+        print(f"Overload: HTTP statuses {[response.status_code for response in responses]}")
 
 
 def check_failover(client: httpx.Client, replica_pid: int) -> None:
@@ -73,7 +81,7 @@ def check_failover(client: httpx.Client, replica_pid: int) -> None:
         outcomes = [outcome for each in running for outcome in each]
     for name, after in (("before", False), ("after", True)):
         results = [complete for sent_at, complete in outcomes if (sent_at > kill_at) == after]
-        print(f"Requests begun {name} the kill: {sum(results)} whole, {len(results) - sum(results)} failed")
+        print(f"Requests sent {name} the kill: {sum(results)} completed, {len(results) - sum(results)} failed")
 
 
 def main() -> None:

@@ -1,4 +1,9 @@
-"""`make check-gpu`: the CUDA tests, then each family's speed beside its eager step and its upstream package."""
+"""Run the CUDA tests, then benchmark each model family on the GPU with random weights (`make check-gpu`).
+
+Each family runs eagerly, as CUDA graphs and as a compiled step in both precisions, and in its upstream package. The
+report gives the time to first audio, the real-time factor, the underruns and the GPU memory for each number of
+concurrent streams.
+"""
 
 import argparse
 import gc
@@ -33,19 +38,31 @@ from tts.settings import Precision, Settings
 NO_GPU_MESSAGE = (
     "torch finds no GPU, so nothing was checked. This needs an NVIDIA GPU, its driver, and a CUDA build of torch."
 )
-COLUMNS = ("Family", "Path", "Streams", "First audio, ms (median, p95)", "Real-time factor", "Underruns", "GPU MB")
+COLUMNS = (
+    "Family",
+    "Path",
+    "Streams",
+    "Time to first audio, ms (median, p95)",
+    "Real-time factor",
+    "Underruns",
+    "GPU MB",
+)
 
 
 @dataclass(frozen=True)
 class Plan:
-    folder: Path  # for random weights and packages
+    """The workload for one family."""
+
+    folder: Path  # Where the random weights and the compiled packages are stored.
     tiny: bool = False
     streams: Sequence[int] = (1, 16, 128)
     texts: Sequence[str] = tuple(SENTENCES)
-    rounds: int = 3  # for one stream; a crowd has one
+    rounds: int = 3  # For a single stream. Concurrent streams are measured once.
 
 
 class Report:
+    """A Markdown report with a table of results and a list of notes."""
+
     def __init__(self, file: Path) -> None:
         self._file, self.failed = file, False
         self._rows: list[Sequence[object]] = [COLUMNS, ["---"] * len(COLUMNS)]
@@ -61,7 +78,7 @@ class Report:
         self._write()
 
     def _write(self) -> None:
-        """After each result, since a fault in CUDA may end the process."""
+        """Rewrite the file. This happens after each result, because a CUDA error may end the process."""
         table = [f"| {' | '.join(map(str, cells))} |" for cells in self._rows]
         lines = ["# GPU check", "", f"{describe_machine()}. Random weights.", "", *table, "", *self._notes, ""]
         self._file.write_text("\n".join(lines))
@@ -80,13 +97,13 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
             measure(model, plan, report)
         except Exception as error:
             report.note(f"{name}, {path}: FAILED with {error!r}", failed=True)
-        gc.collect()  # the last path's weights must not count against the next
+        gc.collect()  # The previous path's weights must not count towards the next path's memory.
         torch.cuda.empty_cache()
 
 
 def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Model, plan: Plan, report: Report) -> None:
     settings = Settings(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
-    # Every stream begins at once. A server would keep a slow path's crowd in line, and speak to them one by one.
+    # Disable admission control, so that all streams start at once. It would queue them on a slow path.
     with patch("tts.engine.admission.MAX_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
         runtime, speak = synthesizer.runtime, partial(speech_durations, synthesizer)
         for notice in synthesizer.notices:
@@ -105,7 +122,7 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
 
 
 def _compile(synthesizer: Synthesizer) -> None:
-    """In this process, since the builder's could not open every random model by its name."""
+    """Compile the step in this process, because the build subprocess cannot open every random model by name."""
     model, runtime, config = synthesizer.model, synthesizer.runtime, synthesizer.runtime.config
     check, runner = SelfCheck(model, runtime.network, config), runtime.engine.runner
     if not has_package(config, model, runner.executor):
@@ -119,7 +136,7 @@ def _measure_upstream(model: Model, plan: Plan, report: Report) -> None:
             speak = upstream(model, CudaBackend.device)
         except ImportError as error:
             report.note(f"{model.family}: its upstream package was not measured ({error}).")
-        else:  # it speaks to one at a time, so the largest crowd would only take long
+        else:  # It serves one request at a time, so the largest stream count would only add waiting time.
             _measure(model, "upstream", speak, plan.streams[:-1], plan, report)
 
 
@@ -127,7 +144,7 @@ def _measure(model: Model, path: str, speak: SpeakFn, streams: Sequence[int], pl
     for count in streams:
         texts = [plan.texts[index % len(plan.texts)] for index in range(count)]
         if (not plan.tiny and path != "upstream") or count == 1:
-            run_trial(speak, texts, 0)  # loads the kernels
+            run_trial(speak, texts, 0)  # This untimed run loads the kernels.
         if on_gpu := torch.cuda.is_available():
             torch.cuda.reset_peak_memory_stats()
         result = summarize([run_trial(speak, texts, 0) for _ in range(plan.rounds if count == 1 else 1)])
@@ -138,7 +155,7 @@ def _measure(model: Model, path: str, speak: SpeakFn, streams: Sequence[int], pl
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--family", action="append", choices=list(FAMILIES), help="by default, every one")
+    parser.add_argument("--family", action="append", choices=list(FAMILIES), help="a family to measure (default: all)")
     parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
     args = parser.parse_args(arguments)
     if not torch.cuda.is_available():

@@ -1,4 +1,4 @@
-"""Starts the systems under test, gives them trials, and sums up what their listeners got."""
+"""Starts a worker process for each system under test, sends it trials, and summarizes the results."""
 
 import json
 import os
@@ -21,12 +21,17 @@ Result = dict[str, Any]
 @dataclass(frozen=True)
 class System:
     name: str
-    arguments: list[Any]
+    arguments: list[Any]  # The adapter's name in `worker.main`, followed by the arguments of its constructor.
     environment: dict[str, str] = field(default_factory=dict)
 
 
 class Worker:
-    """It has spoken one sentence, from the first moment that it could."""
+    """A handle to a worker process.
+
+    The constructor waits until the worker has generated its first sentence, which it starts without a warm-up. `info`
+    holds the seconds from process start to the first audio and to the end of the warm-up, and what the system reports
+    about itself.
+    """
 
     def __init__(self, system: System, process: "subprocess.Popen[str]", started_at: float) -> None:
         self.system, self._process, self._started_at = system, process, started_at
@@ -41,7 +46,7 @@ class Worker:
         self.info |= self._request({}) | {"ready_s": self.uptime}
 
     def run(self, texts: list[str], arrival_window_s: float = 0.0) -> Result:
-        """One listener for each text, arriving over `spread` seconds."""
+        """Run one concurrent client per text. The clients arrive evenly over `arrival_window_s`."""
         return self._request({"texts": texts, "arrival_window_s": arrival_window_s})
 
     def _request(self, command: dict[str, Any]) -> Result:
@@ -51,7 +56,7 @@ class Worker:
     def _read(self) -> Result:
         assert self._process.stdout is not None
         if not (line := self._process.stdout.readline()):
-            raise SystemExit(f"{self.system.name} has failed.")
+            raise SystemExit(f"The worker for {self.system.name} exited unexpectedly. Its error output is above.")
         return json.loads(line)
 
 
@@ -67,6 +72,11 @@ def start_worker(system: System, warm_up: bool = True) -> Iterator[Worker]:
 
 
 def summarize(results: list[Result]) -> Result:
+    """Combine several runs of one trial.
+
+    Latencies are the median and the 95th percentile over all streams. The real-time factor is the seconds of audio in
+    all streams per second of wall-clock time. It and `seconds` are medians over the runs, and `underruns` is the total.
+    """
     streams = [np.array(stream) for result in results for stream in result["streams"]]
     throughputs = [sum(seconds for stream in r["streams"] for _, seconds in stream) / r["seconds"] for r in results]
 

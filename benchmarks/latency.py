@@ -1,4 +1,8 @@
-"""What the HTTP route and the page add to the engine's time to first audio, and whether a minute plays with no gap."""
+"""Measure the latency that the HTTP route and the web page add to the engine's time to first audio.
+
+The script times one sentence in Python, over HTTP, and in Chromium from the click to the first sound. It then plays a
+minute of speech in the page, counts the underruns, and compares the played samples with the received ones.
+"""
 
 import argparse
 import time
@@ -28,8 +32,8 @@ def measure_http(url: str, synthesizer: tts.Synthesizer, rounds: int) -> None:
             with client.stream("POST", "/v1/audio/speech", json=body) as response:
                 next(response.iter_raw())
                 served.append(1000 * (time.perf_counter() - started_at))
-    print_latency("First audio in Python", direct)
-    print_latency("First audio over HTTP, on a new connection", served)
+    print_latency("Time to first audio in Python", direct)
+    print_latency("Time to first audio over HTTP, on a new connection", served)
     print(f"HTTP adds {np.median(served) - np.median(direct):.1f} ms")
 
 
@@ -38,12 +42,12 @@ def measure_browser(url: str, rounds: int) -> None:
         delays = []
         for _ in range(rounds):
             with open_page(browser, url) as page:
-                page.wait_for_timeout(1500)  # a visitor reads before clicking
+                page.wait_for_timeout(1500)  # A visitor reads the page before clicking.
                 speak(page, TWENTY_WORDS)
                 wait_until_generated(page)
                 page.wait_for_function("tap.heard")
                 delays.append(page.evaluate("tap.heard - tap.clicked"))
-        print_latency("From the first click on a new page to sound", delays)
+        print_latency("From the first click on a new page to the first sound", delays)
 
         page = open_page(browser, url)
         page.wait_for_timeout(1500)
@@ -53,7 +57,7 @@ def measure_browser(url: str, rounds: int) -> None:
             "(({ prefetcher, scheduler }) => [prefetcher.seconds, scheduler.underruns])(shiftvoice.player.session)"
         )
         same = np.array_equal(recorded, np.trim_zeros(received(page)))
-        print(f"Played {seconds:.0f} s: {underruns} gaps; the speakers got exactly what was sent: {same}")
+        print(f"Played {seconds:.0f} s with {underruns} underruns. Played samples equal received samples: {same}")
 
 
 def main() -> None:

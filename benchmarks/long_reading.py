@@ -1,4 +1,8 @@
-"""Reads a long document aloud, transcribes it with Whisper, and looks for sentences that are missing or repeated."""
+"""Check that a long document is spoken without missing or repeated sentences.
+
+The script generates the start of the document, transcribes it with Whisper, and aligns the transcript with the text. It
+prints the word error rate, each inserted run of words, and each sentence with fewer than half of its words correct.
+"""
 
 import argparse
 from collections import Counter, defaultdict
@@ -13,13 +17,13 @@ from benchmarks.scoring import SCORING_RATE, Whisper, resample_for_scoring
 from tts.audio.pcm import Samples
 from tts.documents import read_document
 
-WINDOW_SECONDS = 14  # cut at the next pause, so that a window stays under Whisper's 30 s
-MIN_WORDS = 4  # words; one misheard name would make a shorter sentence look missing
-NO_BRACKETS = str.maketrans("()[]", "    ")  # Whisper's normaliser drops whatever they hold
+WINDOW_SECONDS = 14  # A window ends at the first pause after this, which keeps it under Whisper's limit of 30 s.
+MIN_WORDS = 4  # In a shorter sentence, one misrecognised name would make the sentence look missing.
+NO_BRACKETS = str.maketrans("()[]", "    ")  # Whisper's normaliser would drop the text inside brackets.
 
 
 def windows(speech: tts.Speech, minutes: float) -> Iterator[tuple[Samples, list[tuple[int, str]]]]:
-    """Audio, and the written words in it, each with the number of its sentence."""
+    """Yield windows of audio, each with the (sentence number, written word) pairs that it contains."""
     chunks, words, total = [], [], 0.0
     for chunk in speech:
         chunks.append(chunk)
@@ -61,13 +65,14 @@ def compare(sentences: dict[int, str], reference: list[tuple[int, str]], hypothe
     for part in result.alignments[0]:
         words = hypothesis[part.hyp_start_idx : part.hyp_end_idx]
         if part.type == "insert" and len(words) >= MIN_WORDS:
-            print(f"Added, so perhaps repeated: {' '.join(words)}")
+            print(f"Inserted words, possibly a repetition: {' '.join(words)}")
         for (number, _), word in zip(reference[part.ref_start_idx : part.ref_end_idx], words, strict=False):
             correct[number] += part.type == "equal"
             aligned_words[number].append(word)
     for number, length in Counter(number for number, _ in reference).items():
         if length >= MIN_WORDS and correct[number] < length / 2:
-            print(f"Under half right:{sentences[number]} -> {' '.join(aligned_words[number]) or 'NOTHING HEARD'}")
+            transcript = " ".join(aligned_words[number]) or "NO TRANSCRIPT"
+            print(f"Fewer than half of the words are correct:{sentences[number]} -> {transcript}")
 
 
 if __name__ == "__main__":

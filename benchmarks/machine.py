@@ -1,4 +1,4 @@
-"""The machine that a benchmark ran on."""
+"""Describes the machine that a benchmark runs on, and measures its memory bandwidth."""
 
 import os
 import platform
@@ -10,6 +10,7 @@ import torch
 
 
 def cpu_capability() -> str:
+    """Return the widest instruction set that torch uses here, such as AVX2. Results are stored under this name."""
     return torch.backends.cpu.get_cpu_capability()
 
 
@@ -22,7 +23,7 @@ def describe_machine() -> str:
 
 
 def memory_bandwidth() -> float:
-    """Bytes a second that all cores can read, from far more memory than their caches hold."""
+    """Return the bytes per second that all cores can read from a tensor that is far larger than their caches."""
     data, times = torch.ones(2**27), []
     for _ in range(7):
         started_at = time.perf_counter()

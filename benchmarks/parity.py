@@ -1,4 +1,8 @@
-"""Compares our Pocket with pocket-tts, step by step and as audio, on the same weights and the same noise."""
+"""Compare our Pocket implementation with pocket-tts, on the same weights and the same sampling noise.
+
+The script compares each step's latent and end-of-speech logit, and the audio, for each precision and execution path. It
+fails if a teacher-forced run in `exact` precision exceeds the tolerance or has a different length.
+"""
 
 import argparse
 import json
@@ -22,13 +26,15 @@ from tts.models.segments import EncodedVoice, Phase, Segment
 from tts.settings import Settings
 
 STEP_TOLERANCE = 2e-5
-ROW_STAGGER_STEPS = 5  # steps between one row's start and the next one's
+ROW_STAGGER_STEPS = 5  # Each row joins the batch this many steps after the previous one.
 
 
 @dataclass(frozen=True)
 class Case:
+    """One request, and the outputs that pocket-tts generated for it."""
+
     text: str
-    voice: str | Samples  # a preset, or a clip to clone
+    voice: str | Samples  # The name of a preset, or a clip to clone.
     audio: Samples
     latents: Samples
     logits: Samples
@@ -36,7 +42,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Errors:
-    """The largest over all cases, each as a share of the largest value in upstream's result."""
+    """The maximum absolute errors over all cases, each relative to the largest magnitude in upstream's output."""
 
     latent: float
     logit: float
@@ -45,6 +51,7 @@ class Errors:
 
 
 def random_checkpoint(folder: Path, *options: str) -> Path:
+    """Write a Pocket checkpoint with random weights, unless the folder already holds one."""
     if not (folder / "config.yaml").exists():
         subprocess.run(
             [sys.executable, "-m", "benchmarks.upstream.random_checkpoint", folder, *options], check=True, cwd=ROOT
@@ -53,12 +60,13 @@ def random_checkpoint(folder: Path, *options: str) -> Path:
 
 
 def full_size_checkpoint(config: str = "english") -> Path:
-    """Its speech never ends before the length cap, so that every run makes the same amount."""
+    """Return a random checkpoint that always runs to the length cap, so every run generates the same amount."""
     folder = Settings.from_env().cache_dir / f"random-pocket-{config}".removesuffix("-english")
     return random_checkpoint(folder, "--config", config, "--end-bias=-1000")
 
 
 def ask_upstream(model: str, requests: Sequence[tuple[str, str | Samples]]) -> list[Case]:
+    """Run pocket-tts in a subprocess on (text, voice) pairs, and return its outputs."""
     with tempfile.TemporaryDirectory() as name:
         folder, cases = Path(name), []
         for index, (text, voice) in enumerate(requests):
@@ -77,9 +85,10 @@ def ask_upstream(model: str, requests: Sequence[tuple[str, str | Samples]]) -> l
 
 
 def compare(synthesizer: tts.Synthesizer, cases: Sequence[Case], teacher_forcing: bool) -> Errors:
-    """Runs the cases as rows that join one after another, in the synthesizer's own idle batch.
+    """Run the cases as staggered rows of the synthesizer's own model runner, which must be idle.
 
-    forced: feed upstream's latent back, not ours, so that each step's error stands alone.
+    With `teacher_forcing`, each step's input is upstream's previous latent instead of ours, so errors do not
+    accumulate.
     """
     results: list[Errors] = []
     synthesizer.runtime.driver.call(lambda: results.append(_compare(synthesizer, cases, teacher_forcing)))
@@ -146,7 +155,7 @@ def _relative_error(ours: Samples, theirs: Samples) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="pocket, pocket:<config> or a folder; by default full-size random weights")
+    parser.add_argument("--model", help="pocket, pocket:<config> or a folder (default: full-size random weights)")
     model = parser.parse_args().model or str(full_size_checkpoint())
     synthesizer = tts.load(model, "exact", tune=False)
     presets = synthesizer.model.preset_names()
@@ -155,7 +164,7 @@ def main() -> None:
         voices.append(synthesizer.speak(SENTENCES[10], seed=0).samples[: 3 * synthesizer.sample_rate])
     cases = ask_upstream(model, list(zip(SENTENCES, voices, strict=False)))
 
-    print("| Path | Fed back | Latent | End logit | Audio | Same length |\n|---|---|---|---|---|---|")
+    print("| Path | Feedback | Latent error | EOS error | Audio error | Same length |\n|---|---|---|---|---|---|")
     worst = 0.0
     for precision, optimized in (("exact", False), ("exact", True), ("fast", True)):
         if precision == "fast":
@@ -164,13 +173,13 @@ def main() -> None:
             synthesizer.warm_up()
         for teacher_forcing in (True, False):
             errors = compare(synthesizer, cases, teacher_forcing)
-            feedback = "upstream's latent" if teacher_forcing else "our own"
+            feedback = "teacher forcing" if teacher_forcing else "free-running"
             figures = " | ".join(f"{error:.1e}" for error in (errors.latent, errors.logit, errors.audio))
             print(f"| {precision}, {synthesizer.path} | {feedback} | {figures} | {errors.same_length} |", flush=True)
             if teacher_forcing and precision == "exact":
                 worst = max(worst, errors.latent, errors.logit, errors.audio, 0.0 if errors.same_length else 1.0)
     if worst > STEP_TOLERANCE:
-        raise SystemExit(f"FAILED: a step differs by {worst:.1e}, over the tolerance of {STEP_TOLERANCE:.0e}.")
+        raise SystemExit(f"FAILED: a step differs by {worst:.1e}, above the tolerance of {STEP_TOLERANCE:.0e}.")
 
 
 if __name__ == "__main__":

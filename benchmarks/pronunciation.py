@@ -1,4 +1,8 @@
-"""Measures how many homographs mini reads correctly: `python -m benchmarks.pronunciation WIKIPEDIA BOOKS`."""
+"""Measure how many homographs mini pronounces correctly.
+
+The script runs mini's text front end on labelled sentences from Wikipedia and from novels, and compares the phonemes of
+each homograph with its label. It generates no audio.
+"""
 
 import argparse
 import re

@@ -1,4 +1,7 @@
-"""Real models on our layers and kernels. Random weights have no outliers, and so flatter any rounding."""
+"""Wraps two public pretrained models so that they run on our layers and kernels.
+
+Random weights have no outliers, so they would understate the quantization error.
+"""
 
 from functools import partial
 from typing import Any
@@ -19,6 +22,8 @@ CHAT_REPO, MIMI_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
 
 
 class ChatNetwork(Network):
+    """A Llama-style language model from transformers, with its linear layers replaced by ours."""
+
     def __init__(self, model: nn.Module, int8: bool = False) -> None:
         super().__init__()
         self.model = copy_sharing_tensors(model)
@@ -33,7 +38,7 @@ class ChatNetwork(Network):
 
 
 class MimiNetwork(Network):
-    """Moshi's Mimi has other sizes than Pocket's, so it is taken from transformers' modules."""
+    """Our Mimi decoder with Moshi's weights. Its sizes differ from Pocket's, so it uses transformers' modules."""
 
     def __init__(self, decoder: Any, int8: bool = False) -> None:
         super().__init__()
@@ -55,7 +60,7 @@ class MimiNetwork(Network):
 
     @torch.no_grad()
     def decode(self, frames: Tensor, frames_per_call: int = 1) -> Samples:
-        """[frames, width], as a stream."""
+        """Decode `frames` of shape [frames, width] as a stream, `frames_per_call` at a time."""
         state, pieces = MimiState(self.decoder, 1, frames_per_call), []
         for index, part in enumerate(frames.split(frames_per_call)):
             metadata = state.cache.place_chunk(0, index * frames_per_call * state.ticks, len(part) * state.ticks)

@@ -1,6 +1,8 @@
-"""What `fast` costs on real weights, in each form that some processor gives it.
+"""Measure the quantization error of `fast` precision on real weights, in each numeric format that a CPU may use.
 
-The kernels' portable code does the same rounding and sums as the instructions, so any processor can measure them all.
+For the Mimi decoder, the script reports the signal-to-noise ratio (SNR) against `exact` and the word error rate. For
+SmolLM2, it reports the perplexity. The kernels' portable code rounds and accumulates exactly as the special
+instructions do, so any CPU can measure every format.
 """
 
 import re
@@ -37,19 +39,20 @@ MIMI_FORMATS = {
     "`exact`": None,
     "AVX2": Group.SHORTS,
     "VNNI": Group.SHORTS | Group.BYTES,
-    "bfloat16 and bytes": Group.HALVES | Group.BYTES,
+    "bfloat16 and int8": Group.HALVES | Group.BYTES,
 }
-SPEECH_PACKAGE = "pocketsphinx-testdata"  # of Debian's: it has a LibriVox reader's sentences, with their text
+SPEECH_PACKAGE = "pocketsphinx-testdata"  # A Debian package with LibriVox recordings and their transcripts.
 
 
 def optimize(network: Network, groups: Group | None) -> Any:
-    """`exact`, or `fast` as it is on a processor with these `groups`."""
+    """Put the network on our kernels, in `fast` as on a CPU with these `groups`, or in `exact` if that is None."""
     backend = open_backend("cpu", "exact" if groups is None else "fast", Settings.from_env().cache_dir)
     with patch("tts.backends.cpu.packed.native_groups", lambda: groups):
         return backend.optimized_layers(network)
 
 
 def recordings(folder: Path) -> Iterator[tuple[str, Samples]]:
+    """Download the speech package into `folder`, and yield each transcript with its audio."""
     subprocess.run(["apt-get", "download", SPEECH_PACKAGE], cwd=folder, check=True, capture_output=True)
     subprocess.run(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder], check=True)
     reader = next(folder.rglob("librivox"))
@@ -63,9 +66,9 @@ def check_mimi(folder: Path) -> bool:
     reference, clips = zip(*recordings(folder), strict=True)
     frames = [codec.quantizer.decode(codec.encode(torch.tensor(clip)[None, None]).audio_codes)[0].T for clip in clips]
     for weight in codec.decoder.parameters():
-        weight.copy_(weight.bfloat16())  # as Pocket's are stored
+        weight.copy_(weight.bfloat16())  # Pocket's weights are stored in bfloat16.
     whisper, wav2vec2, exact, passed = Whisper(), Wav2Vec2(), list[Samples](), True
-    print("| Mimi, with | From `exact`, worst clip | whisper-base | wav2vec2-base-960h |\n|---|---|---|---|")
+    print("| Mimi | Lowest SNR against `exact` | WER, whisper-base | WER, wav2vec2-base-960h |\n|---|---|---|---|")
     for name, groups in MIMI_FORMATS.items():
         decoder = optimize(MimiNetwork(codec.decoder, int8=groups is not None), groups)
         audio = [decoder.decode(each, frames_per_call=8) for each in frames]
@@ -103,10 +106,10 @@ def check_perplexity() -> bool:
         AutoModelForCausalLM.from_pretrained(CHAT_REPO, dtype=torch.float32),
         AutoTokenizer.from_pretrained(CHAT_REPO),
     )
-    texts = sorted(topics.values(), key=len)[-WINDOWS:]  # Python's own manual
+    texts = sorted(topics.values(), key=len)[-WINDOWS:]  # The longest topics of Python's manual.
     windows = torch.tensor([tokenizer(" ".join(text.split()[:1000])).input_ids[-WINDOW_TOKENS:] for text in texts])
     exact, passed = perplexity(optimize(ChatNetwork(model), None).model, windows), True
-    print(f"\n| SmolLM2's layers | Perplexity | Rise |\n|---|---|---|\n| `exact` | {exact:.3f} | |")
+    print(f"\n| SmolLM2's layers | Perplexity | Increase |\n|---|---|---|\n| `exact` | {exact:.3f} | |")
     for name, groups in (("16-bit", Group.SHORTS), ("8-bit", Group.BYTES)):
         quantized = perplexity(optimize(ChatNetwork(model, int8=True), groups).model, windows)
         print(f"| 8-bit weights, {name} inputs | {quantized:.3f} | {quantized / exact - 1:.2%} |", flush=True)
@@ -120,7 +123,10 @@ def main() -> None:
         compile_library(library := Path(name) / "kernels.so", "native", "-DEVERY_FORM")
         load_library(library)
         if not all([check_mimi(Path(name)), check_perplexity()]):
-            raise SystemExit(f"FAILED: under {MIN_SNR_DB} dB, or a rise of {MAX_PERPLEXITY_INCREASE:.0%} or more.")
+            raise SystemExit(
+                f"FAILED: an SNR is below {MIN_SNR_DB} dB, or "
+                f"the perplexity rose by {MAX_PERPLEXITY_INCREASE:.0%} or more."
+            )
 
 
 if __name__ == "__main__":

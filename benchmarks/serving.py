@@ -1,4 +1,4 @@
-"""Starts a server for a benchmark, in its own process and on loopback."""
+"""Helpers for the benchmarks that run a server. The server runs in its own process, on loopback."""
 
 import socket
 import subprocess
@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-IDLE_SECONDS = 0.2
+IDLE_SECONDS = 0.2  # The pause before each timed request, so that it finds the engine idle.
 
 
 def free_port() -> int:
@@ -24,23 +24,23 @@ def resident_megabytes(client: httpx.Client) -> float:
 
 
 def resources_in_use(client: httpx.Client) -> dict[str, int]:
+    """Give the server a second to clean up, then return the requests, batch rows and cache pages still in use."""
     time.sleep(1)
     health = client.get("/health").json()
     return {key: health[key] for key in ("requests", "rows_in_use", "pages_in_use")}
 
 
 def speech_body(text: str) -> dict[str, Any]:
+    """Return the body of a seeded request to `/v1/audio/speech` for raw PCM."""
     return {"input": text, "seed": 0, "response_format": "pcm"}
 
 
 @contextmanager
 def optimized_server(model: str) -> Iterator[str]:
-    """Its URL, once it has finished compiling."""
+    """Start a server, and yield its URL once it has finished compiling."""
     port = free_port()
-    url, command = (
-        f"http://127.0.0.1:{port}",
-        [sys.executable, "-m", "tts", "serve", "--model", model, "--port", str(port), "--log-level", "warning"],
-    )
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "tts", "serve", "--model", model, "--port", str(port), "--log-level", "warning"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
@@ -54,4 +54,4 @@ def optimized_server(model: str) -> Iterator[str]:
 
 def print_latency(name: str, milliseconds: Sequence[float]) -> None:
     median, p95 = np.percentile(milliseconds, [50, 95])
-    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, of {len(milliseconds)}", flush=True)
+    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms, {len(milliseconds)} samples", flush=True)

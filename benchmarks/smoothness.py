@@ -1,4 +1,8 @@
-"""What a listener gets on a first start, beside a busy program and in a crowd, with the last release beside it."""
+"""Measure Pocket's underruns and throughput under adverse conditions, as a section of `benchmarks.speed`.
+
+The conditions are a cold start with an empty cache folder, another process that keeps one core busy, and a burst of
+clients. The section also times a warm start, from process start to the first audio.
+"""
 
 import subprocess
 import sys
@@ -19,6 +23,7 @@ BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass
 
 def measure(model: str, rounds: int = 8) -> Result:
     with tempfile.TemporaryDirectory() as cache_dir:
+        # The cold start runs first, and fills this cache for the other measurements.
         ours = System(POCKET_EXACT, ["shiftvoice", model, "exact"], {"TTS_CACHE_DIR": cache_dir})
         report: Result = {"cold start": _cold_start(ours), "warm start": _warm_start(ours)}
         with start_worker(ours) as worker:
@@ -28,14 +33,15 @@ def measure(model: str, rounds: int = 8) -> Result:
 
 
 def _one_sentence(worker: Worker) -> Result:
-    time.sleep(0.2)  # the last one's threads spin for a moment
+    time.sleep(0.2)  # Let the previous run's threads stop spinning.
     return worker.run([TWENTY_WORDS])
 
 
 def _cold_start(system: System) -> Result:
+    """Send requests back to back while the worker compiles, then measure it again once it has finished."""
     with start_worker(system, warm_up=False) as worker:
         results = [worker.first_result]
-        while worker.age < COLD_START_SECONDS:
+        while worker.uptime < COLD_START_SECONDS:
             results.append(worker.run([TWENTY_WORDS]))
         worker.warm_up()
         compiled = summarize([worker.run([TWENTY_WORDS]) for _ in range(8)])
@@ -52,7 +58,11 @@ def _warm_start(system: System) -> Result:
 
 @contextmanager
 def _busy_core(own_session: bool) -> Iterator[None]:
-    """Linux shares the processor between sessions first, so a program in another terminal takes more."""
+    """Run a process that keeps one core busy.
+
+    Linux divides CPU time between sessions before it divides it between threads. A process in its own session, such as
+    one in another terminal, therefore takes a larger share.
+    """
     with subprocess.Popen([sys.executable, "-c", BUSY_LOOP], start_new_session=own_session) as process:
         try:
             yield
@@ -71,7 +81,7 @@ def _busy(worker: Worker, rounds: int, own_session: bool) -> Result:
 
 
 def _burst(worker: Worker) -> Result:
-    """The best total speed is of full batches: eight listeners at once, or one long text."""
+    """Measure a burst of clients, and the maximum throughput with full batches (eight clients, or one long text)."""
     full_batches = [SENTENCES[:8], [long_text(16)]]
     before = [worker.run(texts) for texts in full_batches]
     burst = summarize([worker.run(SENTENCES[:BURST_CLIENTS], BURST_SECONDS)])

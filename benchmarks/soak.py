@@ -1,4 +1,8 @@
-"""Many clients against one server on loopback, on every route, with hang-ups, slow readers and bad input mixed in."""
+"""Run a soak test with many concurrent clients against one server on loopback.
+
+The clients use every route, and mix in disconnects, slow reads and invalid input. The test fails if a response is
+wrong, if a request, batch row or cache page is still in use at the end, or if the server's memory keeps growing.
+"""
 
 import argparse
 import json
@@ -15,7 +19,8 @@ from websockets.sync.client import connect
 from benchmarks.serving import optimized_server, resident_megabytes, resources_in_use, speech_body
 from benchmarks.texts import SENTENCES, long_text
 
-HTTP_WEIGHTS = {"good": 25, "slow reader": 5, "hang-up": 5, "bad input": 5}
+# The relative frequency of each kind of request.
+HTTP_WEIGHTS = {"normal": 25, "slow reader": 5, "disconnect": 5, "bad input": 5}
 WEBSOCKET_WEIGHTS = {"text socket": 10, "realtime": 10}
 GRADIO_WEIGHTS = {"speak": 10, "stream": 10, "page": 10, "read_document": 5, "clone": 5}
 REQUEST_WEIGHTS = HTTP_WEIGHTS | WEBSOCKET_WEIGHTS | GRADIO_WEIGHTS
@@ -27,16 +32,18 @@ BAD_INPUTS: list[dict[str, Any]] = [
     {"input": 7},
 ]
 TEXTS = [" ".join(sentence.split()[:4]) for sentence in SENTENCES[:40]]
-MAX_MEMORY_RATIO = 1.05  # of memory, over the last three quarters of the run
+MAX_MEMORY_RATIO = 1.05  # The memory at the end, relative to the memory after the first quarter.
 
 
 class SoakClient:
+    """Sends requests and checks the responses. The expected audio is generated first, one request at a time."""
+
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
         self._expected_audio = {text: client.post("/v1/audio/speech", json=speech_body(text)).content for text in TEXTS}
 
     def request(self, number: int) -> tuple[str, bool]:
-        """Its kind, and whether it got what it should."""
+        """Send a random request, seeded by `number`. Return its kind and whether the response was correct."""
         rng = random.Random(number)
         (kind,), text = rng.choices(list(REQUEST_WEIGHTS), list(REQUEST_WEIGHTS.values())), rng.choice(TEXTS)
         if kind in GRADIO_WEIGHTS:
@@ -44,7 +51,7 @@ class SoakClient:
         return kind, self._websocket(kind, text) if kind in WEBSOCKET_WEIGHTS else self._http(kind, text, rng)
 
     def _http(self, kind: str, text: str, rng: random.Random) -> bool:
-        body = speech_body(long_text(30) if kind == "hang-up" else text) | (
+        body = speech_body(long_text(30) if kind == "disconnect" else text) | (
             rng.choice(BAD_INPUTS) if kind == "bad input" else {}
         )
         with self._client.stream("POST", "/v1/audio/speech", json=body) as response:
@@ -53,7 +60,7 @@ class SoakClient:
             data = b""
             for part in response.iter_raw(8192):
                 data += part
-                if kind == "hang-up":
+                if kind == "disconnect":
                     return response.status_code == 200
                 time.sleep(0.3 * (kind == "slow reader"))
         return self._matches_expected(data, text)
@@ -72,7 +79,7 @@ class SoakClient:
             return json.loads(list(socket)[-1])["type"] == "done"
 
     def _gradio(self, kind: str, text: str, number: int) -> bool:
-        """Each is a new visitor. The clone is refused, for lack of consent."""
+        """Send a request as a new visitor. The clone request gives no consent, so the server must refuse it."""
         if kind == "page":
             body = {"request": {"text": text}, "first": 0, "last": len(text)}
             spoken = self._client.post("/gradio_api/page/speak", json=body).text
@@ -109,10 +116,10 @@ def main() -> None:
 
     print(f"{args.requests} requests from {args.clients} clients in {time.perf_counter() - started_at:.0f} s")
     for kind in REQUEST_WEIGHTS:
-        print(f"{kind}: {outcomes[kind, True]} right, {outcomes[kind, False]} wrong")
-    print(f"Still held: {held}\nMB after each eighth: {memory}")
+        print(f"{kind}: {outcomes[kind, True]} passed, {outcomes[kind, False]} failed")
+    print(f"Still in use: {held}\nMemory after each eighth of the run, in MB: {memory}")
     if any(not passed for _, passed in outcomes) or any(held.values()) or memory[-1] > MAX_MEMORY_RATIO * memory[1]:
-        raise SystemExit("FAILED")
+        raise SystemExit("FAILED: a response was wrong, a resource leaked, or the memory grew too much.")
 
 
 if __name__ == "__main__":

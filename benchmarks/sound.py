@@ -1,4 +1,8 @@
-"""Predicted opinion score, pitch range and word error rate, on text that training never saw, beside Piper."""
+"""Measure the audio quality of a model and of Piper, on text that is not in mini's training corpus.
+
+For each voice and precision, the script prints the predicted mean opinion score (MOS), the pitch range, and the word
+error rate (WER) from two speech recognisers.
+"""
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
@@ -18,22 +22,23 @@ from tts.audio.pcm import Samples
 from tts.models.mini.config import PIPER_VOICES
 from tts.settings import PRECISIONS
 
-Speaker = Callable[[str, int], Samples]  # from a text and a seed, at the judges' rate
+Speaker = Callable[[str, int], Samples]  # Takes a text and a seed, and returns audio at `SCORING_RATE`.
 
-COLUMNS = ("System", "Voice", "Predicted score", "Worst passage, less Piper's", "Pitch range")
-ASR_COLUMNS = ("whisper-base", "wav2vec2-base-960h")
+COLUMNS = ("System", "Voice", "Predicted MOS", "Worst MOS difference from Piper", "Pitch range")
+ASR_COLUMNS = ("WER, whisper-base", "WER, wav2vec2-base-960h")
 
 
 @dataclass(frozen=True)
 class Quality:
-    passage_mos: list[float]  # of each passage
-    pitch_range: float  # the passages' median, in semitones
+    passage_mos: list[float]
+    pitch_range: float  # The median over the passages, in semitones.
 
     @property
     def mos(self) -> float:
         return float(np.mean(self.passage_mos))
 
     def worst_difference(self, other: "Quality") -> float:
+        """Return the lowest value of this MOS minus the other's MOS for the same passage."""
         return float(np.subtract(self.passage_mos, other.passage_mos).min())
 
 
@@ -50,7 +55,7 @@ def error_rates(whisper: Whisper, wav2vec2: Wav2Vec2, speak: Speaker, sentences:
 
 
 def piper_speaker(voice: str) -> Speaker:
-    """At its defaults. Its noise is seeded once, so the same texts in the same order sound the same."""
+    """Return Piper with its default settings. It is seeded only once, so its audio depends on the order of calls."""
     onnxruntime.set_seed(0)
     return partial(_piper, load_piper(voice, torch.get_num_threads()))
 
@@ -78,11 +83,11 @@ def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> It
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="mini", help="one that speaks English")
-    parser.add_argument("--voice", nargs="+", help="by default its first two")
+    parser.add_argument("--model", default="mini", help="a model that speaks English")
+    parser.add_argument("--voice", nargs="+", help="the voices to measure (default: the first two built-in ones)")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
-    parser.add_argument("--passages", type=int, default=30, help="for the score and the pitch range")
-    parser.add_argument("--sentences", type=int, default=len(SENTENCES), help="for the word error rate")
+    parser.add_argument("--passages", type=int, default=30, help="how many passages to use for MOS and pitch")
+    parser.add_argument("--sentences", type=int, default=len(SENTENCES), help="how many sentences to use for WER")
     args = parser.parse_args()
     if min(args.passages, args.sentences) < 1:
         parser.error("--passages and --sentences must be at least 1")
@@ -96,7 +101,7 @@ def main() -> None:
         quality, worst = measure_quality(predictor, speak, passages), ""
         if system == "Piper":
             piper_quality[voice] = quality
-        else:  # a voice that Piper lacks stands beside its first
+        else:  # A voice that Piper lacks is compared with Piper's first voice.
             worst = f"{quality.worst_difference(piper_quality.get(voice) or next(iter(piper_quality.values()))):+.2f}"
         rates = " | ".join(f"{rate:.1%}" for rate in error_rates(whisper, wav2vec2, speak, sentences))
         print(f"| {system} | {voice} | {quality.mos:.2f} | {worst} | {quality.pitch_range:.1f} | {rates} |", flush=True)

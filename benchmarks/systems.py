@@ -1,4 +1,8 @@
-"""What the systems under test are called, in results and in the report."""
+"""The systems under test: their names in the results, and an adapter for each one that runs in a worker.
+
+Each adapter imports its library only when it is created, so that a worker's start-up time and memory do not include the
+other systems' libraries.
+"""
 
 import json
 import logging
@@ -12,10 +16,11 @@ POCKET_7M, POCKET_TTS_7M = "Pocket 7M exact", "pocket-tts 7M"
 MINI_EXACT, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
 QWEN_TTS = "qwen-tts"
 
-SpeakFn = Callable[[str], Iterator[float]]  # the seconds of audio in each chunk, as it comes
+SpeakFn = Callable[[str], Iterator[float]]  # Takes a text, and yields each chunk's duration in seconds as it arrives.
 
 
 def speech_durations(synthesizer: Any, text: str) -> Iterator[float]:
+    """Yield the duration of each chunk of speech. Inserted pauses cost nothing to generate, so they are left out."""
     return (chunk.seconds for chunk in synthesizer.stream(text, seed=0) if chunk.span)
 
 
@@ -29,6 +34,7 @@ class Shiftvoice:
         return speech_durations(self.synthesizer, text)
 
     def warm_up(self) -> dict[str, Any]:
+        """Wait for compilation. Return the execution path, the notices, and the bytes of weights read per frame."""
         self.synthesizer.warm_up()
         tensors = self.synthesizer.runtime.network.state_dict()
         used = [t for name, t in tensors.items() if not name.startswith("encoder.") and "embed_tokens" not in name]
@@ -44,10 +50,10 @@ class PocketTts:
         from benchmarks.upstream.oracle import load_upstream, voice_state
         from tts.models.registry import open_model
 
-        logging.getLogger("pocket_tts").setLevel(logging.ERROR)  # random weights always reach the length cap
+        logging.getLogger("pocket_tts").setLevel(logging.ERROR)  # Random weights always trigger its length warning.
         self._upstream = load_upstream(model, quantize).to(device)
         self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
-        self._lock = threading.Lock()  # it is not thread-safe
+        self._lock = threading.Lock()  # pocket-tts is not thread-safe.
 
     def speak(self, text: str) -> Iterator[float]:
         with self._lock:
@@ -79,7 +85,7 @@ class Piper:
 
 
 def load_piper(voice: str, threads: int = 0) -> Any:
-    """`PiperVoice.load`, but for the number of threads. 0 leaves that to onnxruntime, as Piper does."""
+    """Load a voice as `PiperVoice.load` does, but with a thread count. 0 lets onnxruntime choose, as Piper does."""
     import onnxruntime
     from piper import PiperConfig, PiperVoice
 

@@ -1,4 +1,8 @@
-"""A conversation on one socket: what it adds to the first audio, how soon a cancel acts, and what turns leave."""
+"""Measure a multi-turn conversation on one WebSocket, as a voice agent would hold it.
+
+The script measures how much the socket adds to the time to first audio, and how soon audio stops after a cancellation.
+It then runs many turns, and checks that the server leaks no request, batch row, cache page or memory.
+"""
 
 import argparse
 import json
@@ -19,10 +23,14 @@ OPENING, LAST_TOKEN = "After the ferry had", " left, "
 SHORT_TEXT = "Yes, it is."
 MAX_SOCKET_OVERHEAD_MS = 10
 MAX_STEPS_AFTER_CANCEL = 2
-MAX_MEMORY_RATIO = 1.02  # from the first quarter on, by when the socket holds all the finished turns that it keeps
+# The memory at the end, relative to the memory after the first quarter. By then the socket's limited history of
+# finished turns is full.
+MAX_MEMORY_RATIO = 1.02
 
 
 class Agent:
+    """A client of the streaming text WebSocket, with one turn at a time."""
+
     def __init__(self, socket: ClientConnection) -> None:
         self._socket, self.turn = socket, 0
         self.last_audio_at = 0.0
@@ -36,6 +44,7 @@ class Agent:
         self.send("text", text=text)
 
     def wait_for(self, kind: str) -> None:
+        """Read messages until one of this type arrives. A binary message has the type "audio"."""
         while True:
             message = self._socket.recv(120)
             if isinstance(message, bytes):
@@ -71,7 +80,7 @@ def check_first_audio(agent: Agent, synthesizer: tts.Synthesizer, rounds: int) -
         served.append(1000 * (agent.last_audio_at - started_at))
         agent.cancel()
     print_latency("From a clause's last token to its first audio, in Python", direct)
-    print_latency("The same on the socket", served)
+    print_latency("From a clause's last token to its first audio, on the socket", served)
     print(f"The socket adds {(overhead := np.median(served) - np.median(direct)):.1f} ms")
     return bool(overhead <= MAX_SOCKET_OVERHEAD_MS)
 
@@ -92,9 +101,9 @@ def check_cancellation(agent: Agent, http: httpx.Client, rounds: int) -> bool:
         last_audio_ms.append(1000 * max(0.0, agent.last_audio_at - started_at))
         acknowledgement_ms.append(1000 * (ended - started_at))
         step_times.append(1000 * (ended - requested_at) / (steps() - before))
-    print_latency("From a cancel to the last audio", last_audio_ms)
-    print_latency("From a cancel to its answer", acknowledgement_ms)
-    print_latency("A step meanwhile", step_times)
+    print_latency("From a cancellation to the last audio", last_audio_ms)
+    print_latency("From a cancellation to its acknowledgement", acknowledgement_ms)
+    print_latency("Time per engine step in those turns", step_times)
     return bool(np.percentile(last_audio_ms, 95) <= MAX_STEPS_AFTER_CANCEL * np.median(step_times))
 
 
@@ -112,15 +121,16 @@ def check_leaks(agent: Agent, http: httpx.Client, turns: int) -> bool:
         if index % (turns // 4) == 0:
             memory.append(round(resident_megabytes(http), 1))
     held = resources_in_use(http)
-    print(f"After {turns} turns, a third of them cancelled: {held}\nMB after each quarter: {memory}")
+    print(f"Still in use after {turns} turns, a third of them cancelled: {held}")
+    print(f"Memory after each quarter of the turns, in MB: {memory}")
     return not any(held.values()) and memory[-1] <= MAX_MEMORY_RATIO * memory[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="mini")
-    parser.add_argument("--rounds", type=int, default=30, help="of each timing; 0 for none")
-    parser.add_argument("--turns", type=int, default=1000, help="0 for none")
+    parser.add_argument("--rounds", type=int, default=30, help="repetitions of each timing; 0 skips the timings")
+    parser.add_argument("--turns", type=int, default=1000, help="turns in the leak check; 0 skips it")
     args = parser.parse_args()
     print(describe_machine())
     with (
@@ -139,7 +149,7 @@ def main() -> None:
             if args.turns:
                 passed.append(check_leaks(agent, http, args.turns))
     if not all(passed):
-        raise SystemExit("FAILED")
+        raise SystemExit("FAILED: the socket overhead, the cancellation delay or the leak check exceeded its limit.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""What `make check-gpu` needs of each family in the registry, in a module of the family's name.
+"""Per-family hooks for `make check-gpu`. Each family in the registry needs a module of the same name here.
 
-`random_model(folder, tiny)` gives a model with random weights, and uses no network.
-`upstream(model, device)`, if there is one, gives the family's own package as a `Speak`, or raises ImportError.
+`random_model(folder, tiny)` returns a model with random weights, and must not download anything.
+
+`upstream(model, device)` is optional. It returns the family's reference implementation as a `SpeakFn`, or raises
+ImportError if that package is not installed.
 """
 
 from importlib import import_module

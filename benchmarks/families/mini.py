@@ -1,4 +1,4 @@
-"""Our own network, which is in the package, with random vocoders in place of Piper's, which are on the hub."""
+"""Mini with its bundled acoustic model, and random vocoders in place of Piper's, which would need a download."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pocket, with the random weights that pocket-tts's own modules write."""
+"""Pocket with a random checkpoint, which is written by pocket-tts's own modules."""
 
 from pathlib import Path
 

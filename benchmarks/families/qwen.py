@@ -1,4 +1,4 @@
-"""Qwen3-TTS 1.7B with its presets, on random weights that speak every segment to its length cap."""
+"""Qwen3-TTS 1.7B with preset voices, on random weights that run every segment to its length cap."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from tts.models.registry import open_model
 
 
 def random_model(folder: Path, tiny: bool) -> Model:
-    subfolder, size = ("qwen", "0b6") if tiny else ("random-qwen", "1b7")  # the tiny 0.6B is the shallowest
+    subfolder, size = ("qwen", "0b6") if tiny else ("random-qwen", "1b7")  # The tiny 0.6B has the fewest layers.
     return open_model(str(random_checkpoint(folder / subfolder, "custom_voice", size, tiny)))
 
 

@@ -1,1 +1,1 @@
-"""Qwen3-TTS beside qwen-tts, its makers' package, on random weights."""
+"""Compares our Qwen3-TTS with its reference implementation, the qwen-tts package, on random weights."""

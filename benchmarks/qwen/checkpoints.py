@@ -1,4 +1,4 @@
-"""Writes folders of random weights in the hub's layout. They speak noise, at the real cost."""
+"""Writes Qwen checkpoints with random weights in the hub's layout. They generate noise at the real compute cost."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from tts.models.qwen.sources import CODEC_WEIGHTS, TITLES, WEIGHTS
 from tts.models.qwen.tokenizer import SPLIT_PATTERN
 from tts.settings import Settings
 
-END = 2150
+END = 2150  # The codec's end-of-speech token.
 TEXT_TOKENS = 1500
 SPECIAL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tts_pad>", "<tts_text_bos>", "<tts_text_eod>")
 SIZE_KEYS = (
@@ -41,7 +41,11 @@ def _layers(*sizes: int, base: float = 1e6, eps: float = 1e-6) -> dict[str, Any]
 
 
 def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
-    """size: `0b6`, whose predictor is as wide as its talker, or `1b7`. A tiny `0b6` is shallow, to compile quickly."""
+    """Return the contents of config.json.
+
+    `size` is `1b7`, or `0b6`, whose code predictor is as wide as its talker. A tiny `0b6` has fewer layers, so that it
+    compiles quickly.
+    """
     width = (32 if tiny else 1024) + (0 if size == "0b6" else 16 if tiny else 1024)
     heads, predictor_width = ((4, 2, 16), 32) if tiny else ((16, 8, 128), 1024)
     presets = {"ryan": 3061, "vivian": 3065, "eric": 2875} if kind == "custom_voice" else {}
@@ -108,7 +112,7 @@ def codec_config(tiny: bool, shallow: bool = False) -> dict[str, Any]:
 
 
 class _ShapeRecorder(Checkpoint):
-    """Notes what the network asks for."""
+    """A checkpoint without data, which records the name and shape of each tensor that the network loads."""
 
     def __init__(self) -> None:
         super().__init__({}, "")
@@ -120,21 +124,25 @@ class _ShapeRecorder(Checkpoint):
 
 
 def tensor_shapes(config: dict[str, Any], codec: dict[str, Any]) -> list[dict[str, tuple[int, ...]]]:
-    """Of the main file, and of the codec's."""
+    """Return the tensor shapes of the main weights file and of the codec's weights file."""
     files = _ShapeRecorder(), _ShapeRecorder()
     QwenNetwork(Config.model_validate(config), CodecConfig.model_validate(codec), *files)
     return [file.shapes for file in files]
 
 
 def _random_tensor(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    """No tensor is zero or one, where a mistake in its use would not show, and no signal dies out or clips."""
+    """Return random values for a tensor, seeded by its name.
+
+    No tensor is all zeros or all ones, which would hide a mistake in its use. The scales keep the signal from vanishing
+    or clipping.
+    """
     generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-    if "text_embedding" in name:  # only the rows that our tokenizer reaches
+    if "text_embedding" in name:  # Fill only the rows that our small tokenizer can produce.
         table, used = torch.zeros(shape, dtype=dtype), TEXT_TOKENS + len(SPECIAL_TOKENS)
         table[:used] = torch.randn(used, shape[1], generator=generator)
         return table
     normal = torch.randn(shape, generator=generator)
-    if "._codebook." in name:  # every seventh code was never used, so its count is below the floor
+    if "._codebook." in name:  # Every seventh code looks unused, with a usage count below the clamp.
         values = (normal / 4).exp() if len(shape) == 1 else normal
         values[::7] *= 1e-7 if len(shape) == 1 else 1e-5
         return values
@@ -154,7 +162,8 @@ def _write_tokenizer(folder: Path) -> None:
     )
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
     trainer = BpeTrainer(vocab_size=TEXT_TOKENS, initial_alphabet=to_bytes.alphabet(), show_progress=False)
-    tokenizer.train_from_iterator([*SENTENCES, *["assistant"] * 99], trainer)  # qwen-tts counts on that being a token
+    # qwen-tts assumes that "assistant" is a single token.
+    tokenizer.train_from_iterator([*SENTENCES, *["assistant"] * 99], trainer)
     tokenizer.model.save(str(folder))
     added = {index: {"content": token, "special": True} for index, token in enumerate(SPECIAL_TOKENS, TEXT_TOKENS)}
     settings = {"tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": added}
@@ -162,7 +171,10 @@ def _write_tokenizer(folder: Path) -> None:
 
 
 def random_checkpoint(parent: Path, kind: Kind, size: str = "1b7", tiny: bool = True, end_gain: float = 0.0) -> Path:
-    """end_gain: of the logit that ends speech. With 0, every segment runs to its length cap."""
+    """Write a checkpoint under `parent` unless it already exists, and return its folder.
+
+    `end_gain` scales the end-of-speech logit. With 0, every segment runs to its length cap.
+    """
     folder = parent / f"random-{size}-{TITLES[kind]}"
     if (folder / "config.json").exists():
         return folder
@@ -180,7 +192,7 @@ def random_checkpoint(parent: Path, kind: Kind, size: str = "1b7", tiny: bool = 
         "speech_tokenizer/preprocessor_config.json": extractor,
         "speech_tokenizer/config.json": codec,
         "generation_config.json": {"do_sample": True},
-        "config.json": config,  # last, since it marks the folder as whole
+        "config.json": config,  # This is written last, because it marks the folder as complete.
     }
     for path, content in settings.items():
         (folder / path).write_text(json.dumps(content))

@@ -1,6 +1,7 @@
-"""Runs qwen-tts on given cases, with given noise. Cases come in pickled, and results go out so.
+"""Runs qwen-tts with seeded sampling noise. It reads pickled cases from stdin and writes pickled results to stdout.
 
-It needs an older transformers than ours, so it runs in a process of its own, and imports nothing of Shiftvoice.
+qwen-tts needs an older transformers than ours, so this script runs in its own process and imports nothing from
+Shiftvoice.
 """
 
 import functools
@@ -17,13 +18,15 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from transformers import MimiModel, audio_utils  # noqa: F401  (before the stand-ins, which it would take for real)
+
+# MimiModel is imported before the stubs exist, because transformers would mistake them for the real packages.
+from transformers import MimiModel, audio_utils  # noqa: F401
 
 TOP_K = 50
 
 
 def stub_audio_libraries() -> None:
-    """qwen-tts imports these for its other codec and for reading files. Of them all, we reach only the mel filters."""
+    """Stub the libraries that qwen-tts imports for its other codec and for file input. We need only mel filters."""
 
     def mel(sr: int, n_fft: int, n_mels: int, fmin: float, fmax: float) -> Any:
         return audio_utils.mel_filter_bank(n_fft // 2 + 1, n_mels, fmin, fmax, sr, "slaney", "slaney").T
@@ -45,14 +48,14 @@ def load(folder: str, device: str) -> Any:
     from qwen_tts import Qwen3TTSModel
     from safetensors import safe_open
 
-    # On a GPU, as its makers advise. Its own `device_map` would need accelerate.
+    # Its authors recommend bfloat16 on a GPU. We move the model ourselves, because `device_map` needs accelerate.
     upstream = Qwen3TTSModel.from_pretrained(folder, dtype=torch.float32 if device == "cpu" else torch.bfloat16)
     codec = upstream.model.speech_tokenizer
     upstream.device = codec.device = upstream.model.to(device).device
     codec.model.to(device)
     for part, module in (("", upstream.model), ("speech_tokenizer", upstream.model.speech_tokenizer.model)):
         with safe_open(Path(folder, part, "model.safetensors"), "pt") as file:
-            assert set(file.keys()) == set(module.state_dict()), "qwen-tts expects other tensors"
+            assert set(file.keys()) == set(module.state_dict()), "The checkpoint's tensors do not match qwen-tts's."
     return upstream
 
 
@@ -63,7 +66,7 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
         "text": case["text"],
         "language": case["language"] or "auto",
         "non_streaming_mode": True,
-        "max_new_tokens": case["frames"] + 1,  # its last draw makes no frame
+        "max_new_tokens": case["frames"] + 1,  # Its last sampled token produces no frame.
         "do_sample": sampled,
         "subtalker_dosample": sampled,
         "temperature": case["temperature"] or None,
@@ -71,6 +74,7 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
     }
 
     def sample(probabilities: Any, num_samples: int) -> Any:
+        """Replace `torch.multinomial` with top-k Gumbel-max sampling on seeded noise."""
         top_probabilities, ids = probabilities.topk(TOP_K)
         noise = torch.from_numpy(rng.gumbel(size=TOP_K)).to(ids.device)
         return ids.gather(1, (top_probabilities.log() + noise).argmax(1, keepdim=True))
@@ -94,17 +98,17 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
             audio, _ = upstream.generate_custom_voice(speaker=case["preset"], instruct=case["instructions"], **options)
         else:
             audio, _ = upstream.generate_voice_design(instruct=case["instructions"], **options)
-    if case["repeats"]:  # past 300 frames, its own `decode` starts afresh with too little history
+    if case["repeats"]:  # Decode in one pass. Its own `decode` restarts every 300 frames with too little context.
         codes = torch.from_numpy(np.tile(result["codes"], (case["repeats"], 1)))
         result["repeated"] = model.speech_tokenizer.model.decoder(codes.T[None]).detach().flatten().numpy()
-    # It cuts a clip's own sound off by a ratio, which can leave one sample of it.
+    # It trims the reference clip's audio by a ratio, which can leave one extra sample. A frame has 1920 samples.
     return result | {"audio": audio[0][-1920 * len(result["codes"]) :], "seconds": time.perf_counter() - started_at}
 
 
 if __name__ == "__main__":
     stub_audio_libraries()
     with os.fdopen(os.dup(1), "wb") as results, suppress(EOFError):
-        os.dup2(2, 1)  # qwen-tts prints as it is imported
+        os.dup2(2, 1)  # qwen-tts prints on import, which would corrupt the pickled results.
         while True:
             pickle.dump(speak(pickle.load(sys.stdin.buffer)), results)
             results.flush()

@@ -1,4 +1,8 @@
-"""Compares our Qwen with qwen-tts, on the same weights and the same noise: every code, and the audio."""
+"""Compare our Qwen implementation with qwen-tts, on the same weights and the same sampling noise.
+
+Every code must be equal, and the audio must be within a tolerance. By default the script uses random weights at the
+size of the 0.6B model.
+"""
 
 import argparse
 import sys
@@ -26,7 +30,7 @@ from tts.models.segments import Conditioning, Phase, Segment
 from tts.settings import Settings
 
 AUDIO_TOLERANCE = 1e-4
-ROW_STAGGER_STEPS = 2  # steps between one row's start and the next one's
+ROW_STAGGER_STEPS = 2  # Each row joins the batch this many steps after the previous one.
 
 
 @dataclass
@@ -48,7 +52,7 @@ def segment_of(model: Any, network: Any, case: Case) -> Segment:
 
 @torch.inference_mode()
 def speak(model: Any, runner: Any, cases: Sequence[Case]) -> list[Generation]:
-    """The cases as rows of `batch`, which join one after another."""
+    """Generate the cases as staggered rows of `runner`, and return each one's codes and audio."""
     generations, rows, steps = [Generation() for _ in cases], list[int](), 0
     while rows or steps < ROW_STAGGER_STEPS * len(cases):
         if steps % ROW_STAGGER_STEPS == 0 and (row := steps // ROW_STAGGER_STEPS) < len(cases):
@@ -68,7 +72,7 @@ def speak(model: Any, runner: Any, cases: Sequence[Case]) -> list[Generation]:
 
 
 def compare(ours: Generation, theirs: dict[str, Any]) -> tuple[bool, float]:
-    """Whether all codes are equal, and the audio's largest error as a share of its peak."""
+    """Return whether all codes are equal, and the maximum audio error relative to upstream's peak."""
     audio, expected = np.concatenate(ours.samples), theirs["audio"]
     error = np.abs(audio - expected).max() / np.abs(expected).max() if len(audio) == len(expected) else np.inf
     return np.array_equal(ours.codes, theirs["codes"]), float(error)
@@ -79,7 +83,7 @@ def noise_clip(seconds: float) -> Samples:
 
 
 def optimized_runner(model: Model, compiled: bool = False) -> ModelRunner[Any, Any]:
-    """On our CPU kernels."""
+    """Return a model runner on our CPU kernels, with the compiled step if `compiled` is set."""
     config, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
     runner = model.create_runner(config.backend.optimized_layers(plain), config.rows)
     if compiled:
@@ -90,13 +94,15 @@ def optimized_runner(model: Model, compiled: bool = False) -> ModelRunner[Any, A
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=f"{__doc__} This runs at the size of 0.6B, on random weights.")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiled", action="store_true", help="also compile the step, which takes minutes")
-    parser.add_argument("--folders", nargs=2, type=Path, metavar=("CUSTOM_VOICE", "BASE"), help="other weights")
+    parser.add_argument("--folders", nargs=2, type=Path, metavar=("CUSTOM_VOICE", "BASE"), help="checkpoints to use")
     args = parser.parse_args()
     presets, base = args.folders or (full_size_checkpoint("custom_voice"), full_size_checkpoint("base"))
     cases = {
-        "preset, greedy, past the codec's window": Case(presets, "Good morning.", "ryan", language="en", frames=75),
+        "preset, greedy, longer than the codec's window": Case(
+            presets, "Good morning.", "ryan", language="en", frames=75
+        ),
         "preset, sampled, joining late": Case(presets, preset="eric", temperature=0.9, frames=4),
         "clone": Case(base, clip=noise_clip(1.5), frames=4),
         "clone with a transcript, joining late": Case(base, clip=noise_clip(1.5), transcript="Yes, it is.", frames=4),
@@ -109,7 +115,7 @@ def main() -> None:
             names, speak(model, optimized_runner(model, args.compiled), [cases[n] for n in names]), strict=True
         ):
             same, error = compare(ours, expected[name])
-            print(f"{name}: {'the same' if same else 'OTHER'} codes, audio within {error:.1e}")
+            print(f"{name}: codes {'equal' if same else 'DIFFERENT'}, relative audio error {error:.1e}")
             passed &= same and error < AUDIO_TOLERANCE
     sys.exit(not passed)
 

@@ -1,4 +1,7 @@
-"""Qwen3-TTS 0.6B on the CPU beside qwen-tts, taking turns. The weights are random, so each speaks a set length."""
+"""Measure the real-time factor and the time to first audio of Qwen3-TTS 0.6B on the CPU, against qwen-tts.
+
+The systems take turns on one sentence. The weights are random, so each system generates a fixed number of frames.
+"""
 
 import argparse
 import time
@@ -18,11 +21,11 @@ from tts.models.qwen.constants import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 
 TEXT = "The birch canoe slid on the smooth planks."
-FRAMES = 32  # about what that sentence takes to say
+FRAMES = 32  # About the length of that sentence when it is spoken.
 
 
 def measure(rounds: int = 3, compiled: bool = False) -> Result:
-    """By system: its path, and the medians of its speed and of the seconds to its first audio."""
+    """Return each system's median real-time factor and time to first audio, and the execution path of ours."""
     folder, upstream = full_size_checkpoint(), Upstream()
     systems: dict[str, Callable[[int], Result]] = {QWEN_TTS: partial(_time_upstream, upstream, folder)}
     with ExitStack() as stack:
@@ -34,7 +37,9 @@ def measure(rounds: int = 3, compiled: bool = False) -> Result:
                 synthesizer.warm_up(wait=False)
                 synthesizer.runtime.compile_manager.wait()
             if not synthesizer.runtime.network.is_optimized or (compiled and synthesizer.path != "compiled"):
-                raise SystemExit(f"The optimized path is not in use: {synthesizer.notices}")
+                raise SystemExit(
+                    f"The optimized kernels or the compiled step could not be enabled: {synthesizer.notices}"
+                )
             systems[precision] = partial(_time_ours, synthesizer)
         _, *by_round = [_run_round(systems, frames) for frames in (2, *[FRAMES] * rounds)]
     return {
@@ -47,13 +52,13 @@ def measure(rounds: int = 3, compiled: bool = False) -> Result:
 def _run_round(systems: dict[str, Callable[[int], Result]], frames: int) -> dict[str, Result]:
     results = {}
     for name, speak in systems.items():
-        time.sleep(0.5)  # the last one's step ends, and its threads stop spinning
+        time.sleep(0.5)  # Let the previous system finish its step, and its threads stop spinning.
         results[name] = speak(frames)
     return results
 
 
 def _time_upstream(upstream: Upstream, folder: Path, frames: int) -> Result:
-    """It does not stream, so its first audio comes with its last."""
+    """Time qwen-tts. It does not stream, so its time to first audio is its total time."""
     output = upstream.generate(Case(folder, TEXT, "ryan", language="en", temperature=0.9, frames=frames))
     return {
         "real_time_factor": len(output["codes"]) / FRAME_RATE / output["seconds"],

@@ -1,4 +1,4 @@
-"""qwen-tts, in a process of its own that stays loaded between cases."""
+"""The client of `oracle.py`, which runs qwen-tts in a subprocess and keeps the model loaded between cases."""
 
 import os
 import pickle
@@ -19,11 +19,13 @@ from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import AFTER_CLIP_SECONDS
 from tts.models.qwen.prompt import LANGUAGES
 
-PACKAGE_DIR = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
+PACKAGE_DIR = Path(sys.prefix) / "qwen-tts"  # The Makefile installs qwen-tts and its dependencies here.
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One request, which both implementations can run."""
+
     folder: Path
     text: str = "Hello there, how are you?"
     preset: str = ""
@@ -32,9 +34,9 @@ class Case:
     instructions: str = ""
     language: str = ""
     temperature: float = 0.0
-    frames: int = 10  # at most
+    frames: int = 10  # The maximum number of frames to generate.
     seed: tuple[int, int] = (1, 0)
-    repeats: int = 0  # also decode the codes, this many times over, in one call
+    repeats: int = 0  # If set, upstream also tiles the codes this many times and decodes them in one call.
 
 
 class Upstream:
@@ -49,7 +51,7 @@ class Upstream:
             stdout=subprocess.PIPE,
             stderr=self._log,
         )
-        self.close = weakref.finalize(self, self._process.communicate)  # it ends with its input
+        self.close = weakref.finalize(self, self._process.communicate)  # The process exits when its stdin closes.
 
     def generate(self, case: Case) -> dict[str, Any]:
         clip = case.clip

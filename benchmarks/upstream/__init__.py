@@ -1,1 +1,1 @@
-"""Programs that import `pocket_tts`. Each runs in a process of its own, since that import sets torch to one thread."""
+"""Scripts that import `pocket_tts`. Each runs in its own process, because that import limits torch to one thread."""

@@ -1,4 +1,7 @@
-"""Writes a Pocket folder again in the layout that ptts reads. Usage: `python -m ... MODEL OUT`."""
+"""Convert a Pocket checkpoint folder to the layout that the ptts package reads.
+
+Usage: `python -m benchmarks.upstream.export_ptts MODEL OUT`
+"""
 
 import json
 import sys
@@ -11,7 +14,7 @@ from safetensors.torch import save_file
 from benchmarks.upstream.oracle import load_upstream
 from tts.models.pocket.config import LATENT_SIZE
 
-VOICE, VOICE_SECONDS = "long", 10  # as long as the one that the others speak with
+VOICE, VOICE_SECONDS = "long", 10  # The other systems use a voice of the same length.
 UNUSED = ("flow_lm.bos_before_voice", "flow_lm.speaker_proj_weight", "mimi.encoder", "mimi.downsample")
 
 
@@ -50,7 +53,7 @@ def main() -> None:
     weights = upstream.state_dict()
     kept = {name: weight.bfloat16() for name, weight in weights.items() if not name.startswith(UNUSED)}
     save_file(kept, out / "model.safetensors")
-    # Its voices are the backbone's inputs, where Kyutai's are keys and values.
+    # ptts stores a voice as the backbone's input embeddings, whereas pocket-tts stores keys and values.
     noise = torch.randn(1, 1, VOICE_SECONDS * upstream.sample_rate, generator=torch.manual_seed(0)) / 10
     inputs = torch.cat([weights[UNUSED[0]], upstream._encode_audio(noise)], 1)
     save_file({"emb": inputs}, out / "voices" / f"{VOICE}.safetensors")

@@ -1,4 +1,7 @@
-"""Runs pocket-tts with given noise, and records each step. Usage: `python -m ... MODEL CASES.json OUT.npz`."""
+"""Run pocket-tts with seeded sampling noise, and record each step's latent and end-of-speech logit, and the audio.
+
+Usage: `python -m benchmarks.upstream.oracle MODEL CASES.json OUT.npz`
+"""
 
 import json
 import sys
@@ -13,7 +16,7 @@ from pocket_tts import TTSModel
 
 
 def load_upstream(model: str, quantize: bool = False) -> Any:
-    """`model` as Shiftvoice names it."""
+    """Load pocket-tts. `model` is a Shiftvoice model name or a checkpoint folder."""
     if Path(model).is_dir():
         return TTSModel.load_model(config=Path(model) / "config.yaml", quantize=quantize)
     return TTSModel.load_model(language=model.partition(":")[2] or "english", quantize=quantize)
@@ -31,7 +34,7 @@ def record(upstream: Any, model: str, text: str, voice: str, seed: list[int]) ->
     state, rng = voice_state(upstream, model, voice), np.random.default_rng(seed)
 
     def generate_noise() -> Iterator[Any]:
-        yield np.zeros(32, np.float32)  # upstream also samples, to no purpose, when it reads the text
+        yield np.zeros(32, np.float32)  # Upstream also samples during prefill, and discards the result.
         while True:
             yield rng.standard_normal(32, np.float32)
 

@@ -1,6 +1,7 @@
-"""Writes a Pocket TTS folder with random weights, using pocket-tts's own modules and voice export.
+"""Write a Pocket TTS checkpoint folder with random weights, using pocket-tts's own modules and voice export.
 
-Every tensor is drawn afresh. A new model's zeros and ones would hide a dropped bias or an ignored voice.
+Every tensor is randomized. The zeros and ones of a freshly initialized model would hide a dropped bias or an ignored
+voice.
 """
 
 import argparse
@@ -21,11 +22,15 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from benchmarks.texts import SENTENCES, TWENTY_WORDS
 
 LEARNED_PIECES = 1800
-MAX_PIECE_LETTERS = 6  # letters, which gives about as many tokens a word as Kyutai's tokenizer
+MAX_PIECE_LETTERS = 6  # This gives about as many tokens per word as Kyutai's tokenizer.
 
 
 def make_tiny(config: dict[str, Any]) -> None:
-    """All widths differ, so that swapped axes cannot pass. The window, like 250, is no multiple of 16."""
+    """Shrink the configuration.
+
+    All widths differ, so that swapped axes cause an error. Like the real attention window of 250, this one is not a
+    multiple of 16.
+    """
     lm, mimi = config["flow_lm"], config["mimi"]
     lm["transformer"] |= {"d_model": 48, "num_heads": 3, "num_layers": 2, "hidden_scale": 3}
     lm["lookup_table"]["dim"] = 48
@@ -50,7 +55,7 @@ def write_tokenizer(path: Path, size: int) -> None:
 
 
 def write_sentencepiece(path: Path, size: int) -> None:
-    """The benchmarks' text has too few words to fill the vocabulary, so spare symbols do."""
+    """Train a tokenizer. The benchmark text has too few words to fill the vocabulary, so unused symbols pad it."""
     with path.open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter([*SENTENCES, TWENTY_WORDS]), model_writer=file, model_type="bpe", vocab_size=size,
@@ -63,7 +68,7 @@ def random_tensor(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor
     normal = torch.randn(old.shape)
     if name.endswith("out_eos.bias"):
         return torch.full_like(old, end_bias)
-    if name.endswith("freqs"):  # stored, so a port must load them and not work them out
+    if name.endswith("freqs"):  # Perturb these, so that a port which recomputes them fails.
         return old * (1 + normal / 20)
     if re.search(r"bos_|conditioner", name):
         return normal
@@ -71,7 +76,7 @@ def random_tensor(name: str, old: torch.Tensor, end_bias: float) -> torch.Tensor
         return normal / 5 if re.search(r"bias|mean", name) else torch.exp(normal / 4)
     fan_in = 2 if "upsample" in name else 2 * len(old) if "convtr" in name else old[0].numel()
     is_output = name.startswith("mimi.decoder") and len(old) == 1
-    return normal / fan_in**0.5 / (10 if is_output else 1)  # keeps the waveform within full scale
+    return normal / fan_in**0.5 / (10 if is_output else 1)  # The output layer must not clip.
 
 
 def main() -> None:
@@ -79,7 +84,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--config", default="english")
     parser.add_argument("--tiny", action="store_true")
-    parser.add_argument("--end-bias", type=float, default=-5.0, help="of the end-of-speech logit; -1000 never ends")
+    parser.add_argument(
+        "--end-bias", type=float, default=-5.0, help="bias of the end-of-speech logit; with -1000, speech never ends"
+    )
     args = parser.parse_args()
     folder = args.folder.resolve()
     (folder / "embeddings").mkdir(parents=True, exist_ok=True)
@@ -94,7 +101,7 @@ def main() -> None:
     (write_tokenizer if is_json else write_sentencepiece)(tokenizer, table["n_bins"])
     bare = folder / "bare.yaml"
     bare.write_text(yaml.safe_dump(config))
-    logging.disable(logging.WARNING)  # it would warn that there are no weights
+    logging.disable(logging.WARNING)  # pocket-tts would warn that the configuration has no weights.
     model = TTSModel.load_model(config=bare)
     bare.unlink()
 

@@ -11,11 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from tts.audio.pcm import Samples
-from tts.backends.replacing import copy_sharing_tensors, replace_layers
-from tts.layers.activations import Activation
-from tts.layers.conv import Conv, MonoConv
-from tts.layers.network import Network
-from tts.layers.stored import StoredLinear
+from tts.layers.conv import Activation, Conv, SingleOutputConv
+from tts.layers.network import Network, copy_sharing_tensors, replace_layers
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.pocket.mimi import MimiDecoder, MimiState
 
 CHAT_REPO, MIMI_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct", "kyutai/mimi"
@@ -27,8 +25,8 @@ class ChatNetwork(Network):
     def __init__(self, model: nn.Module, int8: bool = False) -> None:
         super().__init__()
         self.model = copy_sharing_tensors(model)
-        replace_layers(self.model.model.layers, (nn.Linear,), partial(_stored_linear, int8=int8))
-        self.model.lm_head = _stored_linear(self.model.lm_head)
+        replace_layers(self.model.model.layers, (nn.Linear,), partial(_weight_only_linear, int8=int8))
+        self.model.lm_head = _weight_only_linear(self.model.lm_head)
 
     @property
     def gated_layers(self) -> list[nn.ModuleList]:
@@ -50,7 +48,7 @@ class MimiNetwork(Network):
                 )
         layers = copy_sharing_tensors(decoder.decoder_transformer)
         if int8:
-            replace_layers(layers, (nn.Linear,), partial(_stored_linear, int8=True))
+            replace_layers(layers, (nn.Linear,), partial(_weight_only_linear, int8=True))
         heads, window = layers.config.num_key_value_heads, layers.config.sliding_window
         self.decoder = MimiDecoder(decoder.upsample.conv.weight, layers, heads, window, blocks)
 
@@ -68,13 +66,13 @@ class MimiNetwork(Network):
         return np.concatenate(pieces)
 
 
-def _stored_linear(layer: nn.Linear, int8: bool = False) -> StoredLinear:
-    stored = StoredLinear(layer.weight.detach().bfloat16())
+def _weight_only_linear(layer: nn.Linear, int8: bool = False) -> WeightOnlyLinear:
+    linear = WeightOnlyLinear(layer.weight.detach().bfloat16())
     if int8:
-        stored.quantize_to_int8()
-    return stored
+        linear.quantize_to_int8()
+    return linear
 
 
 def _streaming_conv(conv: Any, activation: Activation) -> nn.Module:
-    kind: Any = Conv.from_transposed if conv.transposed else MonoConv if conv.out_channels == 1 else Conv
+    kind: Any = Conv.from_transposed if conv.transposed else SingleOutputConv if conv.out_channels == 1 else Conv
     return kind(conv.weight, conv.bias, activation=activation)

@@ -24,9 +24,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, MimiModel
 from benchmarks.real_weights import CHAT_REPO, MIMI_REPO, ChatNetwork, MimiNetwork
 from benchmarks.scoring import Wav2Vec2, Whisper, resample_for_scoring
 from tts.audio.pcm import Samples
-from tts.backends.choice import open_backend
 from tts.backends.cpu.kernels.build import compile_library
-from tts.backends.cpu.kernels.library import Group, load_library
+from tts.backends.cpu.kernels.library import DotFormat, load_library
+from tts.backends.device import open_backend
 from tts.cache import StaticShiftKVCache
 from tts.layers.attention import run_layers
 from tts.layers.network import Network
@@ -37,17 +37,17 @@ MIN_SNR_DB, MAX_PERPLEXITY_INCREASE = 35, 0.02
 WINDOWS, WINDOW_TOKENS = 8, 256
 MIMI_FORMATS = {
     "`exact`": None,
-    "AVX2": Group.SHORTS,
-    "VNNI": Group.SHORTS | Group.BYTES,
-    "bfloat16 and int8": Group.HALVES | Group.BYTES,
+    "AVX2": DotFormat.INT16,
+    "VNNI": DotFormat.INT16 | DotFormat.INT8,
+    "bfloat16 and int8": DotFormat.BF16 | DotFormat.INT8,
 }
 SPEECH_PACKAGE = "pocketsphinx-testdata"  # A Debian package with LibriVox recordings and their transcripts.
 
 
-def optimize(network: Network, groups: Group | None) -> Any:
-    """Put the network on our kernels, in `fast` as on a CPU with these `groups`, or in `exact` if that is None."""
-    backend = open_backend("cpu", "exact" if groups is None else "fast", Settings.from_env().cache_dir)
-    with patch("tts.backends.cpu.packed.native_groups", lambda: groups):
+def optimize(network: Network, dot_formats: DotFormat | None) -> Any:
+    """Put the network on our kernels: in `fast` as on a CPU with `dot_formats`, or in `exact` if that is None."""
+    backend = open_backend("cpu", "exact" if dot_formats is None else "fast", Settings.from_env().cache_dir)
+    with patch("tts.backends.cpu.packed.native_dot_formats", lambda: dot_formats):
         return backend.optimized_layers(network)
 
 
@@ -69,15 +69,15 @@ def check_mimi(folder: Path) -> bool:
         weight.copy_(weight.bfloat16())  # Pocket's weights are stored in bfloat16.
     whisper, wav2vec2, exact, passed = Whisper(), Wav2Vec2(), list[Samples](), True
     print("| Mimi | Lowest SNR against `exact` | WER, whisper-base | WER, wav2vec2-base-960h |\n|---|---|---|---|")
-    for name, groups in MIMI_FORMATS.items():
-        decoder = optimize(MimiNetwork(codec.decoder, int8=groups is not None), groups)
+    for name, dot_formats in MIMI_FORMATS.items():
+        decoder = optimize(MimiNetwork(codec.decoder, int8=dot_formats is not None), dot_formats)
         audio = [decoder.decode(each, frames_per_call=8) for each in frames]
         exact = exact or audio
         errors = [
             np.linalg.norm(ours - expected) / np.linalg.norm(expected)
             for ours, expected in zip(audio, exact, strict=True)
         ]
-        snr_db = -20 * np.log10(max(errors)) if groups else np.inf
+        snr_db = -20 * np.log10(max(errors)) if dot_formats else np.inf
         resampled = [resample_for_scoring(clip, SAMPLE_RATE) for clip in audio]
         rates = (
             whisper.clips_error_rate(reference, resampled),
@@ -110,8 +110,8 @@ def check_perplexity() -> bool:
     windows = torch.tensor([tokenizer(" ".join(text.split()[:1000])).input_ids[-WINDOW_TOKENS:] for text in texts])
     exact, passed = perplexity(optimize(ChatNetwork(model), None).model, windows), True
     print(f"\n| SmolLM2's layers | Perplexity | Increase |\n|---|---|---|\n| `exact` | {exact:.3f} | |")
-    for name, groups in (("16-bit", Group.SHORTS), ("8-bit", Group.BYTES)):
-        quantized = perplexity(optimize(ChatNetwork(model, int8=True), groups).model, windows)
+    for name, dot_formats in (("16-bit", DotFormat.INT16), ("8-bit", DotFormat.INT8)):
+        quantized = perplexity(optimize(ChatNetwork(model, int8=True), dot_formats).model, windows)
         print(f"| 8-bit weights, {name} inputs | {quantized:.3f} | {quantized / exact - 1:.2%} |", flush=True)
         passed &= quantized / exact - 1 < MAX_PERPLEXITY_INCREASE
     return passed
@@ -120,7 +120,7 @@ def check_perplexity() -> bool:
 @torch.no_grad()
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        compile_library(library := Path(name) / "kernels.so", "native", "-DEVERY_FORM")
+        compile_library(library := Path(name) / "kernels.so", "native", "-DBUILD_ALL_FORMATS")
         load_library(library)
         if not all([check_mimi(Path(name)), check_perplexity()]):
             raise SystemExit(

@@ -25,18 +25,18 @@ class Rig:
     """An engine on the optimized layers that the test steps itself."""
 
     def __init__(self, model):
-        self.model, self.target = model, BuildConfig.of(model, Settings.from_env(), "cpu")
-        self.network = self.target.backend.optimized_layers(self.target.load_network(model))
+        self.model, self.config = model, BuildConfig.of(model, Settings.from_env(), "cpu")
+        self.network = self.config.backend.optimized_layers(self.config.load_network(model))
         self.voice = model.encode_preset(self.network, model.default_voice)
 
     def open(self, max_batch_size):
-        return create_engine(self.model, self.network, replace(self.target, sizes=(max_batch_size,), streams=4))
+        return create_engine(self.model, self.network, replace(self.config, sizes=(max_batch_size,), streams=4))
 
     def submit(self, engine, seed):
-        job = RequestState((), input_finished=True)
-        job.pending.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
-        engine.submit(job)
-        return job
+        request = RequestState((), input_finished=True)
+        request.pending.append(Segment(self.model.tokenize(TEXT), self.voice, (seed, 0), 0.3))
+        engine.submit(request)
+        return request
 
     @cached_property
     def undisturbed(self):
@@ -44,7 +44,7 @@ class Rig:
         return outcome(engine, self.submit(engine, GOOD_SEED))
 
     def last_vocoder_call(self, engine):
-        """The object and the name of the method that the vocoder calls last."""
+        """Return the object and the name of the method that the vocoder calls last."""
         match self.model.family:
             case "mini":
                 return self.network.vocoders[0].last, "forward"
@@ -53,17 +53,19 @@ class Rig:
         return engine.runner.step.codec, "samples"
 
 
-def outcome(engine, job):
+def outcome(engine, request):
     """Step the engine until it is idle. Return the request's samples, or its error."""
     while engine.step():
         pass
-    *pieces, error = (job.outputs.get_nowait() for _ in range(job.outputs.qsize()))
-    return error or np.concatenate([piece.samples for piece in pieces])
+    *outputs, error = (request.outputs.get_nowait() for _ in range(request.outputs.qsize()))
+    return error or np.concatenate([output.samples for output in outputs])
 
 
-@pytest.fixture(scope="module", params=["mini", "pocket", "qwen"])
-def rig(request, tiny_folder, qwen_folders):
-    return Rig(open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[request.param])))
+@pytest.fixture(scope="module", params=["mini", pytest.param("pocket", marks=pytest.mark.slow), "qwen"])
+def rig(request, qwen_folders):
+    if request.param == "pocket":
+        return Rig(open_model(str(request.getfixturevalue("tiny_folder"))))
+    return Rig(open_model(str(qwen_folders["small"]) if request.param == "qwen" else "mini"))
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +106,7 @@ def inject_fault(engine, monkeypatch, owner, name, good_calls):
 
 @pytest.mark.parametrize("place", ["vocoder", "decode step"])
 @pytest.mark.parametrize(("max_batch_size", "good_calls"), [(1, 0), (2, 2)], ids=["separate steps", "shared steps"])
-def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, max_batch_size, good_calls):
+def test_exception_spares_other_requests(rig, monkeypatch, place, max_batch_size, good_calls):
     expected, engine = rig.undisturbed, rig.open(max_batch_size)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     owner, name = rig.last_vocoder_call(engine) if place == "vocoder" else (engine.executor, "run")
@@ -113,7 +115,7 @@ def test_an_exception_costs_another_request_no_audio(rig, monkeypatch, place, ma
     assert isinstance(outcome(engine, bad), SynthesisError)
 
 
-def test_a_request_that_the_model_cannot_size_fails_alone(rig):
+def test_allocation_error_fails_one_request(rig):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     bad.pending[0] = replace(bad.pending[0], prompt=replace(bad.pending[0].prompt, tokens=None))
@@ -121,7 +123,7 @@ def test_a_request_that_the_model_cannot_size_fails_alone(rig):
     assert isinstance(outcome(engine, bad), SynthesisError)
 
 
-def test_a_row_of_nan_costs_another_request_no_audio(rig):
+def test_nan_row_spares_other_requests(rig):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     while not bad.samples_sent:
@@ -132,12 +134,12 @@ def test_a_row_of_nan_costs_another_request_no_audio(rig):
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)
     later = [rig.submit(engine, GOOD_SEED) for _ in range(2)]  # One of them reuses the failed row and its pages.
-    for job in later:
-        assert_same(outcome(engine, job), expected)
+    for request in later:
+        assert_same(outcome(engine, request), expected)
 
 
 @pytest.mark.parametrize("rig", ["pocket"], indirect=True)
-def test_rows_restart_in_a_full_cache_after_their_shared_prefix_was_withdrawn(rig, monkeypatch):
+def test_restart_in_full_cache_after_prefix_withdrawn(rig, monkeypatch):
     expected, engine = rig.undisturbed, rig.open(2)
     good, bad = (rig.submit(engine, seed) for seed in (GOOD_SEED, BAD_SEED))
     inject_fault(engine, monkeypatch, engine.executor, "run", good_calls=0)

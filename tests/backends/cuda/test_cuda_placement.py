@@ -1,4 +1,4 @@
-"""The stand-in's device is the CPU, where a tensor that was left on the host goes unnoticed. Here it is `meta`."""
+"""Checks device placement on the `meta` device. The fake GPU is the CPU, where a tensor left on the host would work."""
 
 import pytest
 import torch
@@ -10,13 +10,13 @@ from tts.models.segments import Phase, Segment
 
 pytestmark = [
     pytest.mark.usefixtures("gpu", "short_qwen"),
-    pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU holds the other tests to this"),
+    pytest.mark.skipif(torch.cuda.is_available(), reason="on a GPU, the other tests check placement"),
 ]
 aten = torch.ops.aten
 
 
-class AnotherDevice(TorchDispatchMode):
-    """Only a copy may cross between it and the host, and what comes back is zeros."""
+class MetaDevice(TorchDispatchMode):
+    """Treats `meta` as a GPU. Only a copy may mix it with the host, and a download returns zeros."""
 
     downloads = 0
 
@@ -33,23 +33,24 @@ class AnotherDevice(TorchDispatchMode):
 
 
 @torch.no_grad()
-def test_from_admission_to_audio_no_tensor_is_left_on_the_host_and_a_step_downloads_once(model, monkeypatch):
+def test_tensors_stay_on_device(model, monkeypatch):
+    """Also checks that a step downloads at most one tensor."""
     network, backend = model.load_network().float(), CudaBackend(fast=True)
     voice = model.encode_preset(network, model.default_voice)
     monkeypatch.setattr(CudaBackend, "device", "meta")
     network = backend.optimized_layers(backend.eager_layers(network))
-    with AnotherDevice() as device:
-        batch, pieces = model.create_runner(network, 2), {}
+    with MetaDevice() as device:
+        batch, outputs = model.create_runner(network, 2), {}
         for row, text in enumerate(("No.", "Come in, do.")):
             batch.allocate(row, Segment(model.tokenize(text), voice, (0, row), 0.3))
-        while not pieces:
+        while not outputs:
             alone, device.downloads = [row for row in (0, 1) if batch.phase(row) is not Phase.DECODE][:1], 0
             rows = alone + batch.batchable_with(*alone) if alone else [0, 1]
-            pieces = batch.execute(batch.phase(rows[0]), rows)
-            assert device.downloads == (bool(pieces) or not alone)
+            outputs = batch.execute(batch.phase(rows[0]), rows)
+            assert device.downloads == (bool(outputs) or not alone)
         batch.release(0)
 
 
-def test_a_tensor_on_the_host_would_be_noticed():
-    with AnotherDevice(), pytest.raises(AssertionError, match="mixes devices"):
+def test_meta_device_detects_host_tensor():
+    with MetaDevice(), pytest.raises(AssertionError, match="mixes devices"):
         torch.ones(2, device="meta") + torch.ones(2)

@@ -69,14 +69,14 @@ def measure_pocket(model: str, short: bool) -> Result:
         System(names.POCKET_EXACT, ["shiftvoice", model, "exact"]),
         System(names.POCKET_FAST, ["shiftvoice", model, "fast"]),
     ]
-    peers = [
+    baselines = [
         System(names.POCKET_TTS, ["pocket-tts", model, False]),
         System(names.POCKET_TTS_INT8, ["pocket-tts", model, True]),
     ]
     if not short:
         small = str(full_size_checkpoint("english_7m_2026-10"))
         ours.append(System(names.POCKET_7M, ["shiftvoice", small, "exact"]))
-        peers.append(System(names.POCKET_TTS_7M, ["pocket-tts", small, False]))
+        baselines.append(System(names.POCKET_TTS_7M, ["pocket-tts", small, False]))
     prebuild(*ours)
     batched = (names.POCKET_EXACT, names.POCKET_FAST)
     trials = [
@@ -84,7 +84,7 @@ def measure_pocket(model: str, short: bool) -> Result:
         Trial("8 streams", SENTENCES[:8], 1 if short else 3, batched),
         Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*batched[short:], names.POCKET_TTS_INT8)),
     ]
-    report = compare_systems([*ours, *peers, *_fastest_ptts()], trials)
+    report = compare_systems([*ours, *baselines, *_fastest_ptts()], trials)
     return report | {"memory_bandwidth": memory_bandwidth(), "paged_cache_ratio": paged_cache_ratio(model)}
 
 

@@ -106,7 +106,7 @@ def upstream_cases(tiny_folder):
 
 @pytest.fixture(scope="session")
 def whisper():
-    from benchmarks.judges import Whisper
+    from benchmarks.scoring import Whisper
 
     return Whisper()
 

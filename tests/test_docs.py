@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.report import render_report
 from tts import settings
 
 ROOT = Path(__file__).parent.parent
@@ -41,3 +43,8 @@ def test_links_resolve(page):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"`((?:TTS|GRADIO)_\w+)`", (ROOT / "docs/use.md").read_text()))
     assert documented == set(map(settings.variable_of, settings.Settings.model_fields)) - {"SPACES_ZERO_GPU"}
+
+
+def test_speed_page_matches_its_data():
+    figures = json.loads((ROOT / "docs/speed.json").read_text())
+    assert (ROOT / "docs/speed.md").read_text() == render_report(figures)

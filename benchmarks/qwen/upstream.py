@@ -1,4 +1,4 @@
-"""qwen-tts, in a process of its own that stays loaded between cases."""
+"""The client of `oracle.py`, which runs qwen-tts in a subprocess and keeps the model loaded between cases."""
 
 import os
 import pickle
@@ -19,11 +19,13 @@ from tts.models.qwen.constants import SAMPLE_RATE
 from tts.models.qwen.model import AFTER_CLIP_SECONDS
 from tts.models.qwen.prompt import LANGUAGES
 
-PACKAGES = Path(sys.prefix) / "qwen-tts"  # the Makefile puts them there
+PACKAGE_DIR = Path(sys.prefix) / "qwen-tts"  # The Makefile installs qwen-tts and its dependencies here.
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One request, which both implementations can run."""
+
     folder: Path
     text: str = "Hello there, how are you?"
     preset: str = ""
@@ -32,31 +34,31 @@ class Case:
     instructions: str = ""
     language: str = ""
     temperature: float = 0.0
-    frames: int = 10  # at most
+    frames: int = 10  # The maximum number of frames to generate.
     seed: tuple[int, int] = (1, 0)
-    repeats: int = 0  # also decode the codes, this many times over, in one call
+    repeats: int = 0  # If set, upstream also tiles the codes this many times and decodes them in one call.
 
 
 class Upstream:
     def __init__(self, device: str = "cpu") -> None:
-        if not PACKAGES.is_dir():
+        if not PACKAGE_DIR.is_dir():
             raise ImportError("qwen-tts is not installed. Run `make .venv/qwen-tts`.")
-        self._device, self._turn, self._log = device, threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._device, self._lock, self._log = device, threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("oracle.py")],
-            env=os.environ | {"PYTHONPATH": str(PACKAGES), "HF_HUB_OFFLINE": "1"},
+            env=os.environ | {"PYTHONPATH": str(PACKAGE_DIR), "HF_HUB_OFFLINE": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
         )
-        self.close = weakref.finalize(self, self._process.communicate)  # it ends with its input
+        self.close = weakref.finalize(self, self._process.communicate)  # The process exits when its stdin closes.
 
-    def ask(self, case: Case) -> dict[str, Any]:
+    def generate(self, case: Case) -> dict[str, Any]:
         clip = case.clip
         if clip is not None and case.transcript:
             clip = np.concatenate([clip, silence(AFTER_CLIP_SECONDS, SAMPLE_RATE)])
         plain = {"folder": str(case.folder), "language": LANGUAGES.get(case.language), "clip": clip}
-        with self._turn:
+        with self._lock:
             try:
                 pickle.dump(vars(case) | plain | {"device": self._device}, self._process.stdin)
                 self._process.stdin.flush()
@@ -67,4 +69,4 @@ class Upstream:
 
 
 def ask_upstream(cases: Sequence[Case]) -> list[dict[str, Any]]:
-    return list(map(Upstream().ask, cases))
+    return list(map(Upstream().generate, cases))

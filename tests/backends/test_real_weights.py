@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.real_weights import CHAT, Chat
+from benchmarks.real_weights import CHAT_REPO, ChatNetwork
 from tts.backends.cpu.package import extract_library
 from tts.backends.device import open_backend
 from tts.cache import AttentionMetadata, StaticShiftKVCache
@@ -39,8 +39,8 @@ class ChatStep(DecodeStep):
 def chat():
     """Return the model, the prompts, and the greedy answers from transformers."""
     model, tokenizer = (
-        AutoModelForCausalLM.from_pretrained(CHAT, dtype=torch.float32),
-        AutoTokenizer.from_pretrained(CHAT),
+        AutoModelForCausalLM.from_pretrained(CHAT_REPO, dtype=torch.float32),
+        AutoTokenizer.from_pretrained(CHAT_REPO),
     )
     assert model.config.num_key_value_heads < model.config.num_attention_heads
     turns = [[{"role": "user", "content": question}] for question in QUESTIONS]
@@ -66,7 +66,7 @@ def greedy(executor, prompts, forced=None):
 
 def test_exact_greedy_tokens_match_transformers(chat, tmp_path):
     (model, prompts, answers), backend = chat, open_backend("cpu", "exact", Settings.from_env().cache_dir)
-    executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model))))
+    executor = StepExecutor(ChatStep(backend.optimized_layers(ChatNetwork(model))))
     package = extract_library(compile_step(executor, 2, tmp_path / "step.pt2", backend.package_options()))
     executor.install(2, backend.load_package(package, list(executor.step.tensors().values())))
     np.testing.assert_array_equal(greedy(executor, prompts), answers)
@@ -74,5 +74,5 @@ def test_exact_greedy_tokens_match_transformers(chat, tmp_path):
 
 def test_fast_greedy_tokens_mostly_match(chat):
     (model, prompts, answers), backend = chat, open_backend("cpu", "fast", Settings.from_env().cache_dir)
-    executor = StepExecutor(ChatStep(backend.optimized_layers(Chat(model, int8=True))))
+    executor = StepExecutor(ChatStep(backend.optimized_layers(ChatNetwork(model, int8=True))))
     assert (greedy(executor, prompts, forced=answers) == answers).mean() >= 0.9

@@ -154,7 +154,7 @@ def test_compiled_pocket_matches_upstream(tiny_folder, upstream_cases, monkeypat
     with open_optimized(tiny_folder, (4,)) as synthesizer:
         synthesizer.warm_up()
         assert (synthesizer.path, synthesizer.notices) == ("compiled", [])
-        errors = compare(synthesizer, upstream_cases, forced=True)
+        errors = compare(synthesizer, upstream_cases, teacher_forcing=True)
     assert errors.same_length and max(errors.latent, errors.logit, errors.audio) < STEP_TOLERANCE
 
 
@@ -186,4 +186,4 @@ def test_fast_mini_vocoder_matches_eager(compiled_mini, monkeypatch, formats):
 
 def test_fast_is_close_to_exact(tiny_folder, upstream_cases):
     with tts.load(tiny_folder, "fast") as synthesizer:
-        assert 1e-4 < compare(synthesizer, upstream_cases, forced=True).latent < 0.05
+        assert 1e-4 < compare(synthesizer, upstream_cases, teacher_forcing=True).latent < 0.05

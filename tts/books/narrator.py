@@ -16,7 +16,7 @@ from tts.files import reading
 from tts.models.fingerprints import sample_part
 from tts.models.segments import Segment, SegmentOutput
 from tts.synthesis.planning import Plan
-from tts.synthesis.retries import has_failed, run_with_retries, take_segments
+from tts.synthesis.retries import has_failed, next_segments, run_with_retries
 from tts.synthesis.synthesizer import Synthesizer
 from tts.text.scan.tags import known_voice
 
@@ -106,7 +106,7 @@ class Narrator:
         return self._voice_digests.get(name, segment.voice.key)
 
     def _record(self, entry: _Entry) -> SegmentOutput:
-        take = list(take_segments(self._outputs, 1))
+        take = list(next_segments(self._outputs, 1))
         recording = replace(take[-1], samples=np.concatenate([output.samples for output in take]))
         if not has_failed(entry.segment, take):
             recording = self._recordings.save(entry.key, recording)

@@ -1,4 +1,7 @@
-"""Writes a Pocket folder again in the layout that ptts reads. Usage: `python -m ... MODEL OUT`."""
+"""Convert a Pocket checkpoint folder to the layout that the ptts package reads.
+
+Usage: `python -m benchmarks.upstream.export_ptts MODEL OUT`
+"""
 
 import json
 import sys
@@ -11,11 +14,11 @@ from safetensors.torch import save_file
 from benchmarks.upstream.oracle import load_upstream
 from tts.models.pocket.config import LATENT_SIZE
 
-VOICE, VOICE_SECONDS = "long", 10  # as long as the one that the others speak with
+VOICE, VOICE_SECONDS = "long", 10  # The other systems use a voice of the same length.
 UNUSED = ("flow_lm.bos_before_voice", "flow_lm.speaker_proj_weight", "mimi.encoder", "mimi.downsample")
 
 
-def describe(config: dict[str, Any]) -> dict[str, Any]:
+def ptts_config(config: dict[str, Any]) -> dict[str, Any]:
     lm, mimi = config["flow_lm"], config["mimi"]
     backbone, table, quantizer = lm["transformer"], lm["lookup_table"], mimi["quantizer"]
     shared = ("d_model", "num_heads", "num_layers", "max_period")
@@ -50,12 +53,12 @@ def main() -> None:
     weights = upstream.state_dict()
     kept = {name: weight.bfloat16() for name, weight in weights.items() if not name.startswith(UNUSED)}
     save_file(kept, out / "model.safetensors")
-    # Its voices are the backbone's inputs, where Kyutai's are keys and values.
+    # ptts stores a voice as the backbone's input embeddings, whereas pocket-tts stores keys and values.
     noise = torch.randn(1, 1, VOICE_SECONDS * upstream.sample_rate, generator=torch.manual_seed(0)) / 10
     inputs = torch.cat([weights[UNUSED[0]], upstream._encode_audio(noise)], 1)
     save_file({"emb": inputs}, out / "voices" / f"{VOICE}.safetensors")
     (out / "tokenizer.json").write_bytes((Path(sys.argv[1]) / "tokenizer.json").read_bytes())
-    (out / "config.json").write_text(json.dumps(describe(upstream.config.model_dump())))
+    (out / "config.json").write_text(json.dumps(ptts_config(upstream.config.model_dump())))
 
 
 if __name__ == "__main__":

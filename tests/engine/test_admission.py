@@ -225,7 +225,7 @@ def test_batch_requests_share_the_engine():
     first = machine.arrive(5, segments=200, priority=Priority.BATCH)
     machine.run(20)
     before, second = first.samples_sent, machine.arrive(5, segments=200, priority=Priority.BATCH)
-    machine.run(20)
+    machine.run(80)
     assert first.samples_sent - before == pytest.approx(second.samples_sent, rel=0.3)
 
 

@@ -146,7 +146,7 @@ def test_restart_in_full_cache_after_prefix_withdrawn(rig, monkeypatch):
     engine.step()  # This admits and prefills both rows.
     pool = engine.runner.step.cache.pool
     assert pool.block_tables[0, 0] == pool.block_tables[1, 0]
-    pool.withdraw(rig.voice.key)  # The cache does this when a row leaves before it has written the prefix.
+    pool.invalidate(rig.voice.key)  # The cache does this when a row leaves before it has written the prefix.
     pool._free.clear()
     assert_same(outcome(engine, good), expected)
     assert isinstance(outcome(engine, bad), SynthesisError)

@@ -274,6 +274,7 @@ def test_wrong_input_shape_raises():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
 @pytest.mark.parametrize(("compiler", "processor"), [("clang++", "haswell"), ("g++", "x86-64")])
+@pytest.mark.slow
 def test_other_x86_builds_pass_without_openmp(compiler, processor, tmp_path, monkeypatch):
     need(compiler)
     monkeypatch.setenv("CXX", compiler)
@@ -300,6 +301,7 @@ def assert_checks_pass(*command):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="on Arm, the other tests cover this natively")
+@pytest.mark.slow
 def test_arm_kernels_under_qemu(tmp_path):
     need("qemu-aarch64")
     program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")
@@ -308,6 +310,7 @@ def test_arm_kernels_under_qemu(tmp_path):
     assert_checks_pass("qemu-aarch64", "-cpu", "max", program)
 
 
+@pytest.mark.slow
 def test_amx_kernels_under_emulation(tmp_path):
     assert_checks_pass(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_emulation.h")))
 
@@ -317,6 +320,7 @@ def test_amx_kernels_under_emulation(tmp_path):
     ("processor", "instructions"),
     [("sapphirerapids", ("vpdpbusd", "vdpbf16ps", "tdpbssd", "tdpbf16ps")), ("alderlake", ("{vex} vpdpbusd",))],
 )
+@pytest.mark.slow
 def test_newer_x86_builds_use_dot_products(processor, instructions, tmp_path):
     build_check("g++", tmp_path, f"-march={processor}", "-O0", "-save-temps=obj")
     assembly = next(tmp_path.glob("*.s")).read_text()

@@ -16,7 +16,7 @@ from tts.text.options import LANGUAGES, TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
 from tts.text.scan.scanner import ScanContext
-from tts.text.scan.source import SourceBuffer, slices
+from tts.text.scan.source import SourceBuffer, split_long_pieces
 from tts.text.scan.ssml import SsmlScanner
 from tts.text.scan.tags import NEAR_MISS, Notify, TagChecker, tags_in
 from tts.text.scan.tokens import Event, Token
@@ -116,7 +116,7 @@ def _needs_prescan(text: str, options: TextOptions) -> bool:
     """Return True if a quick check suggests an error or a notice, which only a full scan can confirm.
 
     The quick check cannot tell spoken text from links, comments or reasoning. If the text is too long for a full scan,
-    a suspected error is raised as it is.
+    the quick check's error is raised without that confirmation.
     """
     counter, checker = sample_scripts(text, options.scripts), TagChecker(options.voices)
     try:
@@ -148,7 +148,7 @@ def _scan(
     pieces: Iterable[str], options: TextOptions, stopped: Stopped, notify: Notify, omissions: OmissionCounter
 ) -> Iterator[Event]:
     """Scan the text into tokens and control events, and apply the pronunciation list."""
-    source = SourceBuffer(_cancellable(stopped, slices(pieces)))
+    source = SourceBuffer(_cancellable(stopped, split_long_pieces(pieces)))
     context = ScanContext(options, partial(say_as, options.language), notify, omissions)
     events = _cancellable(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, context))
     if options.pronunciations:
@@ -187,7 +187,7 @@ def _check_scripts(
         if isinstance(event, Token) and not (allowance is None and event.text.isascii()):
             counter.add(event.text)
             counter.check(math.inf if allowance is None else allowance)
-            if options.normalize and counter.notice:  # Without the clean-up, these words reach the model.
+            if options.normalize and counter.notice:  # Without normalization, these words are not removed.
                 notify(Notice(counter.notice, "unread"))
         yield event
     if allowance is not None:

@@ -29,7 +29,7 @@ def sentences(
     ending: Ending = "sentence"
     voice: str | None = None
     speed = 1.0
-    before = ""
+    left_context = ""
     started = False
 
     def flush() -> Iterator[Sentence]:
@@ -41,21 +41,22 @@ def sentences(
 
     for item in clauses(events, get_language(options.language).period_rule):
         if isinstance(item, Clause):
-            spoken = verbalize_clause(item, before, options, omissions)
+            spoken = verbalize_clause(item, left_context, options, omissions)
             if spoken and ending not in MID_SENTENCE:
                 yield from flush()
             words += spoken
             if spoken or ending in MID_SENTENCE:
                 ending = item.ending
             continues = item.ending in MID_SENTENCE
-            before = (before + item.text)[-CONTEXT_CHARS:] + " " if continues else ""
+            left_context = (left_context + item.text)[-CONTEXT_CHARS:] + " " if continues else ""
             too_long = continues and sum(len(word.spoken) + 1 for word in words) > LONG_SENTENCE_CHARS
             ready = not continues or (not started and _is_first_clause(words))
+            # At the end of a line, wait for what follows, which may be a paragraph break.
             if too_long or (eager and ready and item.tokens[-1].spaced):
                 yield from flush()
         else:
             if isinstance(item, Break):
-                ending, before = item.ending, ""
+                ending, left_context = item.ending, ""
             yield from flush()
             if isinstance(item, VoiceChange):
                 voice = item.name

@@ -11,7 +11,10 @@ MID_SENTENCE: tuple[Ending, ...] = ("word", "clause")  # After these boundaries,
 
 @dataclass(frozen=True)
 class Word:
-    """The span `source[start:end]`, with its written form for captions and its spoken form for the model."""
+    """The span `source[start:end]`, with its written form for captions and its spoken form for the model.
+
+    A word that normalization rewrote may cover several source words, and its span may include markup.
+    """
 
     written: str
     spoken: str

@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
@@ -19,6 +20,12 @@ from tts.web.service import Service
 Result = TypeVar("Result")
 
 
+async def wait_for_http_disconnect(request: Request) -> None:
+    """Return when the client closes the connection. The request's body must already have been read."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
 class RequestContext:
     """The resources of one request. Use it once, as a context manager, on the event loop.
 
@@ -28,8 +35,9 @@ class RequestContext:
     Args:
         service: The server's shared state.
         route: The request's label in the metrics and the log.
-        wait_for_disconnect: Returns once the client no longer wants the result. The request is then cancelled. This is
-            the only part of disconnect handling that a protocol has to supply. The default never returns.
+        wait_for_cancel: Returns once the client no longer wants the result, because it has disconnected or has stopped
+            the turn. The request is then cancelled. A socket that closes also cancels the task that uses this context,
+            which has the same effect. The default never returns.
         built_in_only: Whether the client is barred from using saved voices, and from learning their names.
     """
 
@@ -40,14 +48,14 @@ class RequestContext:
         self,
         service: Service,
         route: str,
-        wait_for_disconnect: Callable[[], Awaitable[object]] = asyncio.Future,
+        wait_for_cancel: Callable[[], Awaitable[object]] = asyncio.Future,
         built_in_only: bool = False,
     ) -> None:
         self.service, self.built_in_only = service, built_in_only
         self.stats = RequestStats(service.metrics, route)
         self.cleanup = ExitStack()  # The worker thread closes this when the request ends.
         self.cancelled = False
-        self._wait_for_disconnect = wait_for_disconnect
+        self._wait_for_cancel = wait_for_cancel
         self._worker = ThreadPoolExecutor(1, "shiftvoice-call")
         self._variables = contextvars.copy_context()  # ZeroGPU finds the visitor's quota through a context variable.
         self._last_call: tuple[Future[Any], asyncio.Future[Any]] | None = None
@@ -55,12 +63,8 @@ class RequestContext:
     @classmethod
     def for_http(cls, request: Request, route: str) -> Self:
         """Create the context of an HTTP request whose body has already been read."""
-
-        async def wait_for_disconnect() -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-
-        return cls(request.app.state.service, route, wait_for_disconnect, is_limited_to_built_in_voices(request.scope))
+        built_in_only = is_limited_to_built_in_voices(request.scope)
+        return cls(request.app.state.service, route, partial(wait_for_http_disconnect, request), built_in_only)
 
     def __enter__(self) -> Self:
         try:
@@ -69,7 +73,7 @@ class RequestContext:
             self.stats.record_end(error)
             raise
         self.stats.record_admission()
-        self._watcher = asyncio.create_task(self._cancel_on_disconnect())
+        self._watcher = asyncio.create_task(self._watch_client())
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -92,7 +96,10 @@ class RequestContext:
         return self.speech.place_in_line if hasattr(self, "speech") else 0
 
     def cancel(self) -> None:
-        """Stop any speech and free its batch rows. Other long work should poll `cancelled`."""
+        """Stop any speech and free its batch rows. Other long work must poll `cancelled`, and then raise.
+
+        A server that shuts down calls this too. The client is then still connected, and must get an error.
+        """
         self.cancelled = True
         if hasattr(self, "speech"):
             self.speech.cancel()
@@ -119,6 +126,6 @@ class RequestContext:
         """Return a model that stays loaded until the request ends. This blocks, so call it on the worker thread."""
         return self.cleanup.enter_context(self.service.models.use(model, self.built_in_only))
 
-    async def _cancel_on_disconnect(self) -> None:
-        await self._wait_for_disconnect()
+    async def _watch_client(self) -> None:
+        await self._wait_for_cancel()
         self.cancel()

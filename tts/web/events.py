@@ -99,7 +99,7 @@ class Error:
 
 
 class Cancelled:
-    """The client disconnected, or cancelled the request."""
+    """The client disconnected, or cancelled the request. A cancellation by the server is an `Error`."""
 
 
 FinalEvent = Done | Error | Cancelled
@@ -220,7 +220,7 @@ def _encode_stream(chunks: Iterable[Chunk], encoder: Encoder) -> Iterator[tuple[
         new_span, span = None if chunk.span == span else chunk.span, chunk.span
         pending = Timestamps(new_span or pending.span, pending.marks + chunk.marks, estimates)
         seconds += chunk.seconds
-        if (data := encoder.encode(chunk.samples)) or not seconds:
+        if (data := encoder.encode(chunk.samples)) or not seconds:  # An empty chunk has notices, so it is sent at once.
             yield from _split_audio(pending, data, seconds)
             pending, seconds = Timestamps(), 0.0
     if (data := encoder.finish()) or pending != Timestamps():

@@ -6,12 +6,15 @@ import signal
 import threading
 import time
 import wave
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from unittest.mock import AsyncMock
 
 import httpx
 import numpy as np
 import pytest
+from gradio.utils import get_upload_folder
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from support.hub import Hub
@@ -101,6 +104,26 @@ def test_gradio_cancel_frees_rows(server, client, monkeypatch, api_name):
         eventually(lambda: engine.stats().rows_in_use > 1)
         job.cancel()
     eventually(lambda: is_idle(server.url))
+
+
+def test_disconnect_cancels_unqueued_call(server, monkeypatch):
+    engine, body = server.service.default.runtime.engine, json.dumps({"data": [long_text(1000)]})
+    eventually(lambda: is_idle(server.url))
+    with (
+        rows_freed_within_two_steps(engine, monkeypatch),
+        closing(HTTPConnection("127.0.0.1", server.page.server_port)) as connection,
+    ):
+        connection.request("POST", "/gradio_api/run/speak", body, {"Content-Type": "application/json"})
+        eventually(lambda: engine.stats().rows_in_use > 1)
+    eventually(lambda: is_idle(server.url))
+    assert "path" in httpx.post(f"{server.url}/gradio_api/run/speak", json={"data": ["Hi."]}, timeout=60).text
+
+
+def test_refused_design_leaves_no_folder(client):
+    before = set(Path(get_upload_folder()).iterdir())
+    with pytest.raises(AppError, match="Describe"):
+        client.predict(" ", api_name="/design")
+    assert set(Path(get_upload_folder()).iterdir()) <= before
 
 
 @pytest.mark.parametrize("api_name", ["/speak", "/stream"])

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from tts.audio.encode import save
 from tts.web.middleware import PAGE_PATH
 
 
@@ -69,3 +70,14 @@ def test_stalled_uploads_hold_no_slot(server, configure):
 def test_upload_accepts_any_file_name(server, routes, name):
     assert routes.post("/document", files={"file": (name, b"Hi.")}).status_code == 200
     assert httpx.post(f"{server.url}/gradio_api/upload", files={"files": (name, b"Hi.")}).status_code in (200, 400)
+
+
+def test_encode_fails_when_server_cancels_it(routes, server, monkeypatch):
+    def save_during_shutdown(*args):
+        for cancel in list(server.service.limiter.active):
+            cancel()
+        save(*args)
+
+    monkeypatch.setattr("tts.web.page.routes.save", save_during_shutdown)
+    response = routes.post("/encode?source_rate=8000&format=wav", content=bytes(16_000))
+    assert response.status_code == 500 and "stopped before it was complete" in response.text

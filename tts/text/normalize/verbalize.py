@@ -36,10 +36,10 @@ def verbalize_clause(clause: Clause, before: str, options: TextOptions, omission
         words.append(Word(" ".join(token.written for token in group), spoken, group[0].start, group[-1].end))
     words = _attach_marks(words)
     # Expanding an abbreviation removes its period, which may also have ended the sentence.
-    lost_stop = clause.ending not in MID_SENTENCE and last_mark(tokens[-1].text) == "."
-    if words and (lost_stop or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
+    lost_period = clause.ending not in MID_SENTENCE and last_mark(tokens[-1].text) == "."
+    if words and (lost_period or clause.ending in ("heading", "item")) and last_mark(words[-1].spoken) not in _MARKS:
         last = words[-1]
-        body = last.spoken.rstrip(CLOSERS) if lost_stop else last.spoken
+        body = last.spoken.rstrip(CLOSERS) if lost_period else last.spoken
         words[-1] = Word(last.written, f"{body}.{last.spoken[len(body) :]}", last.start, last.end)
     return words
 

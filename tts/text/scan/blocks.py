@@ -109,14 +109,14 @@ class BlockScanner(SsmlScanner):
     def _start_line(self) -> None:
         source = self._source
         if source.position == 0:
-            source.position += len(source.run(r"[\r\n]*", MAX_TOKEN_CHARS))
+            source.position += len(source.match_run(r"[\r\n]*", MAX_TOKEN_CHARS))
             if source.take(FRONT_MATTER, MAX_FRONT_MATTER_CHARS):
                 self._context.omissions.add(Omission.FRONT_MATTER)
-        indent = source.run(BLANKS, MAX_TOKEN_CHARS)
+        indent = source.match_run(BLANKS, MAX_TOKEN_CHARS)
         source.position += len(indent)
         while not self._fenced and source.match(r">[^\d=]", 2):
             source.position += 1
-            source.position += len(source.run(BLANKS, MAX_TOKEN_CHARS))
+            source.position += len(source.match_run(BLANKS, MAX_TOKEN_CHARS))
         if self._at_blank_line():
             self._in_table = False
             self._end_paragraph()

@@ -78,7 +78,7 @@ class MarkupScanner(BlockScanner):
                 self._start_line()
             else:
                 source.position += 1
-                source.position += len(source.run(r"[^<\[]*", SLICE_CHARS))
+                source.position += len(source.match_run(r"[^<\[]*", SLICE_CHARS))
         elif in_number and source.match(r".[0-9]{3}\D", 5):
             self._add(character, 1)  # This space is a thousands separator.
         else:
@@ -147,7 +147,7 @@ class MarkupScanner(BlockScanner):
 
     def _emphasis(self, mark: str) -> None:
         source = self._source
-        length = len(source.run(f"[{mark}]*", MAX_TOKEN_CHARS))
+        length = len(source.match_run(f"[{mark}]*", MAX_TOKEN_CHARS))
         before, after = self._word[-1:], source.peek(length)
         within_word = before.isalnum() and after.isalnum()
         if mark == "*" and length == 2 and before.isdigit() and after.isdigit():
@@ -176,7 +176,7 @@ class MarkupScanner(BlockScanner):
         if source.peek(-1).isalpha() and source.peek(1).isalpha():
             self._add("'", 1)  # The backtick was typed in place of an apostrophe.
             return
-        source.position += len(source.run("`*", MAX_TOKEN_CHARS))
+        source.position += len(source.match_run("`*", MAX_TOKEN_CHARS))
         self._mark_boundary()
         if span := source.match(r"[^`\r\n]+`", MAX_TOKEN_CHARS):
             self._literal_until = source.position + len(span[0]) - 1

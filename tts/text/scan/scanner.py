@@ -75,10 +75,10 @@ class Scanner:
         elif character.isspace():
             self._end_word(spaced=True)
             source.position += 1
-        elif run := source.run(self._ordinary, MAX_TOKEN_CHARS - len(self._word)):
+        elif run := source.match_run(self._ordinary, MAX_TOKEN_CHARS - len(self._word)):
             self._add(run, len(run))
         elif self._unspaced and self._ends_clause(character):
-            marks = source.run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", MAX_TOKEN_CHARS - len(self._word))
+            marks = source.match_run(f"[{_MARKS}{WIDE_CLOSERS}”’)]*", MAX_TOKEN_CHARS - len(self._word))
             self._add(marks, len(marks))
             self._end_word(spaced=source.peek() not in LINE_ENDS)
         elif character != "[" or source.peek(-1) in ESCAPES or not self._tag():
@@ -128,7 +128,7 @@ class Scanner:
         self._start_line()
 
     def _start_line(self) -> None:
-        self._source.position += len(self._source.run(BLANKS, MAX_TOKEN_CHARS))
+        self._source.position += len(self._source.match_run(BLANKS, MAX_TOKEN_CHARS))
         if self._at_blank_line():
             self._end_paragraph()
 

@@ -50,7 +50,7 @@ class SourceBuffer:
         self.position = min(self.position, self._offset + len(self._window))
         return flushed
 
-    def run(self, pattern: str, max_chars: int) -> str:
+    def match_run(self, pattern: str, max_chars: int) -> str:
         """Return up to `max_chars` characters that match a repeated character class, such as `[ab]*`."""
         while True:
             index = self.position - self._offset
@@ -107,7 +107,7 @@ class SourceBuffer:
         return True
 
 
-def slices(pieces: Iterable[str]) -> Iterator[str]:
+def split_long_pieces(pieces: Iterable[str]) -> Iterator[str]:
     """Split long pieces, because a `SourceBuffer` copies its window each time that it pulls one."""
     for piece in pieces:
         if piece is FLUSH:

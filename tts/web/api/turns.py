@@ -44,10 +44,10 @@ class Turn:
         self.text_complete = text is not None
         self.transcript = Transcript()  # This covers the audio that has been sent.
         self.context: RequestContext | None = None  # This is set from the start of synthesis until `finished`.
-        self.started: Started | None = None
+        self.started: Started | None = None  # The event, once it has been sent.
         self.outcome: FinalEvent | None = None
         self.ready = asyncio.Event()  # The turn has words or has ended. Until then, it takes no concurrency slot.
-        self.stopped = asyncio.Event()
+        self.stop_requested = asyncio.Event()  # The turn was cancelled or has failed, but may still be speaking.
         self.finished = asyncio.Event()  # The outcome has been sent.
         self._live = None if self.text_complete else LiveText(flush_seconds)
         self._flushed_length = 0
@@ -82,7 +82,7 @@ class Turn:
     def stop(self, error: ApiError | None = None) -> None:
         """Cancel the turn, or fail it with `error`. A message that is being sent is still sent whole."""
         self.outcome = self.outcome or (Error(error) if error else Cancelled())
-        self.stopped.set()
+        self.stop_requested.set()
         self.ready.set()
 
     def prepare(self, context: RequestContext) -> SpeechTask:
@@ -106,7 +106,8 @@ class Conversation(ABC, Generic[TurnT, MessageT]):
         self.service, self.built_in_only = service, built_in_only
         self.idle_seconds = service.settings.idle_seconds
         self.turns: list[TurnT] = []  # These are the open turns. Only the first can be speaking.
-        # A client is still playing a turn long after it was sent, and may ask about it. This keeps about 100 turns.
+        # A client is still playing a turn long after it was sent, and may ask about it. This keeps about 100 turns by
+        # the protocol's id. Realtime also keeps its text items here.
         self.history: LRUCache[Any, Any] = LRUCache(
             MAX_CHARACTERS + TURN_OVERHEAD_CHARACTERS, lambda turn: len(turn.text) + TURN_OVERHEAD_CHARACTERS
         )
@@ -207,7 +208,7 @@ class Conversation(ABC, Generic[TurnT, MessageT]):
                 await self._finish(turn)
 
     async def _speak(self, turn: TurnT) -> None:
-        turn.context = RequestContext(self.service, self.route, turn.stopped.wait, self.built_in_only)
+        turn.context = RequestContext(self.service, self.route, turn.stop_requested.wait, self.built_in_only)
         turn.context.stats.characters = len(turn.text)
         async with aclosing(speech_events(turn.context, turn.prepare)) as events:
             async for event in events:

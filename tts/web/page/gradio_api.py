@@ -19,7 +19,7 @@ from tts.synthesis.results import save_captions
 from tts.web.context import RequestContext
 from tts.web.events import Audio, Cancelled, Error, Event, SpeechTask, Started, Timestamps, speech_events
 from tts.web.page.documents import parse_document, read_text
-from tts.web.page.files import download_folder, take_upload
+from tts.web.page.files import download_folder, scratch_folder, take_upload
 from tts.web.page.gradio_patches import GradioContext
 from tts.web.service import Service
 from tts.web.voices import clone_voice, design_voice
@@ -117,8 +117,11 @@ class Endpoints:
     ) -> tuple[str, FileData, FileData]:
         """Make a private voice from a description. Return its name, a sample, and a file for a voices folder."""
         context = GradioContext(self._service, "design")
-        voice, _, (sample, file) = await design_voice(context, download_folder(), description, language, seed, model)
-        return voice.name, _file_data(sample), _file_data(file)
+        with scratch_folder() as scratch:  # A refused call must leave no folder behind.
+            voice, _, paths = await design_voice(context, scratch, description, language, seed, model)
+            folder = download_folder()
+            sample, file = (_file_data(path.replace(folder / path.name)) for path in paths)
+        return voice.name, sample, file
 
     async def read_document(self, document: FileData) -> str:
         """Return the text of a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt file, ready for /speak or /stream."""

@@ -13,7 +13,7 @@ from gradio.exceptions import InvalidPathError
 from gradio.server_messages import ProcessCompletedMessage
 
 from tts.errors import InputError
-from tts.web.context import RequestContext
+from tts.web.context import RequestContext, wait_for_http_disconnect
 from tts.web.errors import to_api_error
 from tts.web.redaction import redact_paths
 from tts.web.service import Service
@@ -47,12 +47,16 @@ class GradioContext(RequestContext):
             await asyncio.sleep(POLL_SECONDS)
 
     async def _poll_for_disconnect(self) -> None:
+        if self._event is None:  # The call bypassed the queue, so it lasts as long as its HTTP request.
+            request: Any = LocalContext.request.get()
+            await wait_for_http_disconnect(request.request)
+            return
         while self._unread_messages() is not None:
             await asyncio.sleep(POLL_SECONDS)
 
     def _unread_messages(self) -> int | None:
         """Return the number of messages that are queued for the client, or None if it has cancelled or left."""
-        if self._event is None:  # The call bypassed the queue.
+        if self._event is None:
             return 0
         messages = self._queue.pending_messages_per_session.get(self._event.session_hash)
         return messages.qsize() if messages is not None and self._event.alive else None

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Body, Depends, Form, Request, Response, UploadFile
@@ -20,7 +20,8 @@ from pydantic import Field
 from tts.audio.captions import Mark, render_captions
 from tts.audio.encode import save
 from tts.audio.formats import check_output
-from tts.errors import DownloadError, ModelError
+from tts.audio.pcm import Samples
+from tts.errors import DownloadError, ModelError, SpeechCancelledError
 from tts.files import safe_name
 from tts.models.hub import LARGE_BYTES
 from tts.synthesis.synthesizer import Synthesizer
@@ -147,15 +148,20 @@ async def encode(
             await asyncio.to_thread(spool.write, data)
         spool.seek(0)
         with _PageContext.for_http(request, "download") as context:
-            blocks = iter(lambda: b"" if context.cancelled else spool.read(PCM_BLOCK_BYTES), b"")
-            samples = (np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767) for block in blocks)
-            await context.run(save, samples, folder / "speech", source_rate, format, sample_rate)
+            await context.run(save, _read_pcm(spool, context), folder / "speech", source_rate, format, sample_rate)
     return FileResponse(folder / "speech")
 
 
 @router.post("/captions")
 def captions(format: str, marks: list[tuple[str, Seconds, Seconds, int, int, int]]) -> Response:
     return Response("".join(render_captions((Mark(*mark) for mark in marks), format)), media_type="text/plain")
+
+
+def _read_pcm(file: IO[bytes], context: RequestContext) -> Iterator[Samples]:
+    while block := file.read(PCM_BLOCK_BYTES):
+        if context.cancelled:
+            raise SpeechCancelledError("The conversion was stopped before it was complete. Try again.")
+        yield np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767)
 
 
 def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:

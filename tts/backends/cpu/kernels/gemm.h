@@ -2,8 +2,11 @@
 //
 //     y[t][o] = scale[o] * sum over tap, c of (w[o][tap][c] * activation(x[t + tap * dilation][c])) + bias[o]
 //
-// x and y are row-major float32. The weights are packed as [panel][chunk][tap][CHUNK][PANEL], in one of the formats of
-// weight_formats.h. A panel is PANEL output channels, and a chunk is CHUNK lanes of input channels.
+// x and y are row-major float32. The weights are packed as [panel][chunk][tap][CHUNK][PANEL][weights per lane], in one
+// of the formats of weight_formats.h. A panel is PANEL output channels, and a chunk is CHUNK lanes of input channels.
+//
+// The terms here differ from the engine's. A row is one time step, a sequence is a run of rows that is convolved on its
+// own (one frame of one stream, for a streaming convolution), and a block has nothing to do with the KV cache's pages.
 //
 // The rows are split at three levels:
 // - A span is a run of one sequence's rows that share a quantization scale.
@@ -106,14 +109,14 @@ void gemm(const GemmArgs& args, const Weight* weights) {
   const int64_t block_multiple = args.outputs * args.taps > 16 * rows ? 1 : threads;
   const int64_t blocks = std::min(spans, round_up(spans, spans_per_block * block_multiple) / spans_per_block);
   // Deferred tasks take one panel each. They must be short, because a worker finishes one before it joins other work.
-  const int64_t panels =
+  const int64_t panels_per_task =
       WorkQueue::is_deferring ? 1 : round_up(blocks * args.panels / (TASKS_PER_THREAD * threads) + 1, 4);
-  const int64_t groups = ceil_div(args.panels, panels);
+  const int64_t groups = ceil_div(args.panels, panels_per_task);
   // Each thread has its own copy of this lambda, so consecutive tasks of one block reuse the packed input.
   parallel_for(blocks * groups,
                [=, packed_block = int64_t{-1}, tiles = (const std::vector<Tile>*)nullptr](int64_t task) mutable {
                  const int64_t block = task / groups;
-                 const int64_t panel = task % groups * panels;
+                 const int64_t panel = task % groups * panels_per_task;
                  if (packed_block != block) {
                    packed_block = block;
                    tiles = &pack_block<Weight>(args, Range(spans, block, blocks), spans_per_sequence, tile_rows);
@@ -123,7 +126,7 @@ void gemm(const GemmArgs& args, const Weight* weights) {
                      return gemm_single_output(args, weights, *tiles);
                    }
                  }
-                 gemm_block(args, weights, *tiles, panel, std::min(panel + panels, args.panels), amx);
+                 gemm_block(args, weights, *tiles, panel, std::min(panel + panels_per_task, args.panels), amx);
                });
 }
 

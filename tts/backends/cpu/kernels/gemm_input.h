@@ -10,8 +10,8 @@
 constexpr int PANEL = 2 * LANES;  // The output channels in one panel of weights (NR in BLIS).
 constexpr int CHUNK = 16;         // The 32-bit lanes in one cache line of the packed input.
 
-// The values must match `Activation` in tts/layers/conv.py.
-enum Activation { LEAKY_RELU, ELU, GELU };
+// The values must match `Activation` in tts/layers/conv.py. IDENTITY needs a slope of 1.
+enum Activation { LEAKY_RELU, ELU, GELU, IDENTITY = LEAKY_RELU };
 
 // Describes y = scale * conv1d(activation(x), weights) + bias + addend. A linear layer is a convolution with one tap.
 // In BLAS terms, m = sequences * output_length(), n = outputs and k = channels * taps.
@@ -30,7 +30,7 @@ struct GemmArgs {
   int64_t dilation;
   Activation activation;  // It is applied to the input.
   float slope;            // The leaky ReLU's negative slope. A slope of 1 means no activation.
-  bool residual;          // Adds the input row under the middle tap to the output.
+  bool residual;          // Uses the input row under the middle tap as the addend, instead of `addend`.
   float quant_max;        // For int16 inputs: the largest quantized value with which no int32 sum can overflow.
   // The rows of a linear layer may belong to different requests, so they must not share a quantization scale.
   bool per_row_scale = true;

@@ -23,7 +23,7 @@ void dispatch_gemm(const GemmArgs& args, const Tensor& weights) {
 }
 
 // A convolution, [n, T, channels] -> [n, (T - context size) * stride, outputs / stride].
-// If `stride` is 0, it is a linear layer, [..., channels] -> [..., outputs].
+// `stride` is the upsampling factor. The special value 0 selects a linear layer, [..., channels] -> [..., outputs].
 Handle gemm_op(Handle input, Handle packed, Handle scale, Handle bias, int64_t outputs, int64_t stride,
                int64_t dilation, int64_t activation, double slope, bool residual, int64_t quant_max) {
   const Tensor x(input);
@@ -179,7 +179,7 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_scale, Handl
                  /*chunks=*/conv[1],
                  taps,
                  /*dilation=*/1,
-                 LEAKY_RELU,
+                 IDENTITY,
                  /*slope=*/1,
                  /*residual=*/false,
                  (float)conv_quant_max,
@@ -189,11 +189,11 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_scale, Handl
   parallel_rows(rows, 4 * inner, [=](int64_t row, int64_t count) {
     gated_tanh(conv_out + row * 2 * inner, gated + row * inner, count, inner);
   });
-  dispatch_gemm({gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows,
-                 inner, outputs, /*panels=*/out[0],
-                 /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, LEAKY_RELU, /*slope=*/1, /*residual=*/false,
-                 (float)out_quant_max},
-                out);
+  dispatch_gemm(
+      {gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows, inner,
+       outputs, /*panels=*/out[0],
+       /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, IDENTITY, /*slope=*/1, /*residual=*/false, (float)out_quant_max},
+      out);
   parallel_rows(rows, width, [=, middle = x.floats() + taps / 2 * width](int64_t first, int64_t count) {
     std::copy_n(middle + first * width, count * width, y + first * width);
     for (int64_t row = first; row < first + count; row++) {
@@ -306,7 +306,7 @@ Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, H
     norm += norm_size;
   };
   const auto linear = [&](Handle packed, const float* src, int64_t channels, float* dst, int64_t outputs,
-                          int64_t quant_max, const float* addend = nullptr, Activation activation = LEAKY_RELU) {
+                          int64_t quant_max, const float* addend = nullptr, Activation activation = IDENTITY) {
     const Tensor weights(packed);
     dispatch_gemm({src, scale, /*bias=*/nullptr, dst, /*sequences=*/1, count, channels, outputs, /*panels=*/weights[0],
                    /*chunks=*/weights[1], /*taps=*/1, /*dilation=*/1, activation, /*slope=*/1,
@@ -341,7 +341,7 @@ Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, H
       swiglu(b, a, count, inner);
     });
   }
-  linear(down, gated ? a : b, inner, y, width, quant_max_down, y, gated ? LEAKY_RELU : GELU);
+  linear(down, gated ? a : b, inner, y, width, quant_max_down, y, gated ? IDENTITY : GELU);
   return result.release();
 }
 

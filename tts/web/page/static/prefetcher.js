@@ -2,7 +2,7 @@
 class Prefetcher {
   static RANGE_SECONDS = 180;
   static LOW_WATER_SECONDS = 120; // The next range is requested when less audio than this is buffered.
-  static NEARBY_CHARACTERS = 300; // The current request reaches a gap this close about as soon as a new one would.
+  static NEARBY_CHARACTERS = 300; // For missing audio this close ahead, keep the current request instead of restarting.
   static RETRY_MS = [300, 1000, 2000, 4000];
   static CHAPTER_PAUSE_SECONDS = 1;
 

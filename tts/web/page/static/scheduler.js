@@ -2,7 +2,7 @@
 class PlaybackScheduler {
   static JITTER_BUFFER_SECONDS = 0.1;
   static STOP_DELAY_SECONDS = 0.03; // A pause is scheduled this far ahead, so that it falls on a known sample.
-  static MAX_BUFFER_SECONDS = 30; // On a slow computer, a long text then plays with breaks.
+  static MAX_BUFFER_SECONDS = 30; // This limits the wait to start. On a slow server, a longer text then underruns.
   static SCHEDULE_AHEAD_SECONDS = 10;
   static MODEL_RATES = [22050, 24000];
   static contexts = new Map();
@@ -21,7 +21,7 @@ class PlaybackScheduler {
   constructor(timeline, charIndex) {
     this.timeline = timeline;
     this.cursor = { charIndex }; // This is the position of the first sample that is not yet scheduled.
-    this.end = null; // This is when the cursor is due, in the context's samples. Whole samples keep the joins exact.
+    this.end = null; // The cursor's playback time. It counts whole samples of the AudioContext, so joins are exact.
     this.sources = []; // Each is { node, segment, offset, charIndex, at, length }.
     this.playing = false;
     this.underruns = 0;

@@ -1,7 +1,7 @@
 // Keeps a visitor's work in their browser. If storage is blocked or full, the page works without it.
 //
 // Each "Forget them" starts a new generation of storage, under a new name. A tab reads and writes only the generation
-// that it was loaded with, so one that was asleep or away cannot bring old text back, and cannot erase newer work.
+// that it was loaded with, so a suspended or cached tab cannot restore old text, and cannot erase newer work.
 class Store {
   static GENERATION_KEY = "generation of shiftvoice";
   static NAME = Store.currentName(); // This is the database's name, and the prefix of the Web Storage keys.

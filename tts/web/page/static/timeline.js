@@ -13,7 +13,7 @@ class Segment {
     // This is the sentence's range. `from` and `to` also cover the text up to the next one.
     this.first = this.last = null;
     this.marks = []; // Each is { text, start, end, first, last, sentence }, with times from the segment's start.
-    this.words = []; // These are the best times for each word. An estimate has `guessed` set.
+    this.words = []; // These are the best times for each word. An estimate has `guessed` set, a name that is in browser storage.
     this.peaks = [];
     this.length = 0;
     this.chunks = []; // This is null while the samples are only in `blob`.

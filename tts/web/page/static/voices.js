@@ -1,6 +1,6 @@
 // Keeps the Model and Voice lists consistent, and holds the visitor's own voices.
 class Voices {
-  static DEBOUNCE_MS = 250; // Arrow keys select each model on the way, and those should not be loaded.
+  static DEBOUNCE_MS = 250; // Arrow keys select every model that they pass, and only the last should be loaded.
   static RETRY_MS = 2000;
 
   // The functions in `onChange` receive this object after each change.

@@ -53,7 +53,7 @@ def test_wheel_works_outside_checkout(tmp_path):
         try:
             assert subprocess.check_output([command, "say", "--dry-run", "Pay $5."], **away) == "Pay five dollars.\n"
             assert "is speaking" in serve.stdout.readline()
-            assert "class Tape" in httpx.get(f"http://127.0.0.1:{port}/config").text
+            assert "class PlaybackScheduler" in httpx.get(f"http://127.0.0.1:{port}/config").text
             speech = httpx.post(f"http://127.0.0.1:{port}/v1/audio/speech", json={"input": "Installed."}, timeout=60)
         finally:
             serve.terminate()

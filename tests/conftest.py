@@ -53,8 +53,9 @@ def is_in_quick_paths(path):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """The quick tier must not even import the other test files, because they import packages that it lacks."""
-    if config.option.tier == "quick" and collection_path.match("test_*.py") and not is_in_quick_paths(collection_path):
+    """The quick tier must not even import other test files or their conftest, because it lacks their packages."""
+    is_needed = is_in_quick_paths(collection_path) or any(each.is_relative_to(collection_path) for each in QUICK_PATHS)
+    if config.option.tier == "quick" and not is_needed:
         return True
     return None
 

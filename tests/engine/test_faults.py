@@ -138,6 +138,7 @@ def test_nan_row_spares_other_requests(rig):
         assert_same(outcome(engine, request), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rig", ["pocket"], indirect=True)
 def test_restart_in_full_cache_after_prefix_withdrawn(rig, monkeypatch):
     expected, engine = rig.undisturbed, rig.open(2)

@@ -8,7 +8,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test test-all lint bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
+.PHONY: run test test-all lint docs bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -30,8 +30,12 @@ lint: .venv/.dev
 	$(BIN)/clang-format --dry-run --Werror $(shell find tts tests -name '*.c' -o -name '*.cpp' -o -name '*.h')
 	$(BIN)/mypy
 
+docs: .venv/.dev
+	$(BIN)/python -m scripts.generate_docs
+
 bench: .venv/.dev .venv/qwen-tts
 	$(BIN)/python -m benchmarks.speed
+	$(MAKE) docs
 
 bench-short: .venv/.dev
 	$(BIN)/python -m benchmarks.speed --short

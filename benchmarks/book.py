@@ -2,6 +2,8 @@
 
 `speed` generates one text as `shiftvoice say` does and then as a book, and compares their real-time factors. `memory`
 generates a book of many hours with captions, and samples the resident memory at each progress update.
+
+The 200 sentences of `memory` repeat, so each is generated only once unless `--all-new` is given.
 """
 
 import argparse

@@ -10,7 +10,7 @@ import torch
 
 
 def cpu_capability() -> str:
-    """Return the widest instruction set that torch uses here, such as AVX2. Results are stored under this name."""
+    """Return the widest instruction set that torch uses here, such as AVX2."""
     return torch.backends.cpu.get_cpu_capability()
 
 

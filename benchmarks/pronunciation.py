@@ -2,6 +2,8 @@
 
 The script runs mini's text front end on labelled sentences from Wikipedia and from novels, and compares the phonemes of
 each homograph with its label. It generates no audio.
+
+Headings, instructions and chat have no evaluation set.
 """
 
 import argparse
@@ -48,7 +50,7 @@ def report(title: str, examples: Iterable[Example]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wikipedia", type=Path, help="a clone of google-research-datasets/WikipediaHomographData")
-    parser.add_argument("books", type=Path, help="a folder with the books that docs/pronunciation.md lists")
+    parser.add_argument("books", type=Path, help="a folder with the books that training/homographs.py lists")
     args = parser.parse_args()
     report("Wikipedia, evaluation split", wikipedia_examples(args.wikipedia, "eval"))
     report("Novels, model-labelled", novel_examples(args.books, NOVEL_LABELS))

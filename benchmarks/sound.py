@@ -2,6 +2,10 @@
 
 For each voice and precision, the script prints the predicted mean opinion score (MOS), the pitch range, and the word
 error rate (WER) from two speech recognisers.
+
+The MOS is the mean of Distill-MOS over 30 passages of three sentences. The pitch range is the median distance, in
+semitones, from the 5th to the 95th percentile. The WER is over 200 sentences (1,578 words). Whisper transcribes four
+sentences at a time, and both recognisers' transcripts go through its English normaliser.
 """
 
 import argparse

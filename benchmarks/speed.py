@@ -1,7 +1,7 @@
 """Measure the time to first audio, throughput and memory of Shiftvoice and of other systems (`make bench`).
 
 Each system runs in its own process and gets the same texts. The systems take turns, so that drift in the machine's
-speed affects them equally. The results go to docs/speed.json, docs/speed.md and docs/speed.png.
+speed affects them equally. The results go to docs/performance.json, from which `make docs` updates the manual.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from benchmarks.harness import Result, System, start_worker, summarize
 from benchmarks.machine import memory_bandwidth
 from benchmarks.parity import full_size_checkpoint
 from benchmarks.qwen import speed as qwen_speed
-from benchmarks.report import DEFAULT_STEM, SECTIONS, write_report
+from benchmarks.report import RESULTS_FILE, store, trials_table
+from benchmarks.targets import TARGETS
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.segments import Segment
 from tts.settings import Settings
@@ -142,24 +143,30 @@ def paged_cache_ratio(model: str) -> dict[str, float]:
         return ratios
 
 
+def _print_result(section: str, result: Result) -> None:
+    if "trials" in result:
+        print(trials_table(result), end="\n\n")
+    print(TARGETS[section](result), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=SECTIONS,
-        default=SECTIONS,
+        choices=TARGETS,
+        default=TARGETS,
         help="the sections to measure; the others keep their stored results",
     )
     parser.add_argument(
         "--short", action="store_true", help="measure Pocket in fewer rounds, and only print the results"
     )
     parser.add_argument("--model", help="the Pocket weights (default: full-size random weights)")
-    parser.add_argument("--out", type=Path, default=DEFAULT_STEM)
+    parser.add_argument("--out", type=Path, default=RESULTS_FILE, help="the JSON file for the results")
     args = parser.parse_args()
     model = args.model or str(full_size_checkpoint())
     if args.short:
-        print(SECTIONS["pocket"][1](measure_pocket(model, short=True)))
+        _print_result("pocket", measure_pocket(model, short=True))
         return
     parts: dict[str, Callable[[], Result]] = {
         "pocket": lambda: measure_pocket(model, short=False) | {"random_weights": not args.model},
@@ -168,7 +175,8 @@ def main() -> None:
         "qwen": qwen_speed.measure,
     }
     for name in args.only:
-        write_report(name, parts[name](), args.out)
+        store(name, result := parts[name](), args.out)
+        _print_result(name, result)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,9 @@
 
 The script measures how much the socket adds to the time to first audio, and how soon audio stops after a cancellation.
 It then runs many turns, and checks that the server leaks no request, batch row, cache page or memory.
+
+It fails if the socket adds more than 10 ms, if audio continues for more than two steps after a cancellation, if
+anything leaks, or if the memory grows by more than 2% after the first quarter of the turns.
 """
 
 import argparse

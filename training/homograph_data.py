@@ -39,7 +39,7 @@ def novel_examples(folder: Path, labels: Path) -> Iterator[Example]:
     for row in rows:
         book, offset = books[row["book"]], int(row["byte"])
         if not book[offset : offset + 20].lower().startswith(row["reading"].partition("_")[0].encode()):
-            raise SystemExit(f"{row['book']} is not the edition that was labelled. See docs/pronunciation.md.")
+            raise SystemExit(f"{row['book']} is not the edition that was labelled. See training/homographs.py.")
         start, end = book.rfind(_PARAGRAPH_BREAK, 0, offset), book.find(_PARAGRAPH_BREAK, offset)
         yield _example(row["reading"], book[start:end], offset - start)
 

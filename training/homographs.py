@@ -1,4 +1,16 @@
-"""Fits the homograph classifier: `python -m training.homographs WIKIPEDIA_FOLDER BOOKS_FOLDER`."""
+"""Fits the homograph classifier: `python -m training.homographs WIKIPEDIA_FOLDER BOOKS_FOLDER`.
+
+It is a logistic regression on the neighbouring words and their parts of speech. It is trained on the training split of
+https://github.com/google-research-datasets/WikipediaHomographData (Apache-2.0). Fiction and everyday text use words
+such as "read" differently, so it is also trained on 680 model-labelled sentences from novels, and on 230 model-written
+headings and instructions. `python -m benchmarks.pronunciation` takes the same arguments, and measures it.
+
+The repository holds only the labels of the novels, by file name and byte offset. BOOKS_FOLDER has these Project
+Gutenberg files, in the editions of their repositories at github.com/GITenberg:
+
+- Training: 45-0.txt, 120-0.txt, 145-8.txt, 768.txt, 1342-0.txt, 1400-0.txt, 1661-8.txt and 2554-0.txt.
+- Evaluation: 345-8.txt, 541.txt, 2852-0.txt and 64317-0.txt.
+"""
 
 import argparse
 import json
@@ -84,7 +96,7 @@ def cross_validate(cases: Sequence[Case]) -> list[bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wikipedia", type=Path, help="a clone of google-research-datasets/WikipediaHomographData")
-    parser.add_argument("books", type=Path, help="a folder with the books that docs/pronunciation.md lists")
+    parser.add_argument("books", type=Path, help="a folder with the books that are listed above")
     parser.add_argument("--cross-validate", action="store_true", help="print the accuracy, and write no weights")
     args = parser.parse_args()
     # That data gives the adjective "upset" the noun's label, although it has the verb's stress.

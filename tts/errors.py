@@ -2,13 +2,17 @@
 
 from typing import Literal, Self
 
-# In order: a fallback model, a slower path, the CPU instead of a GPU, the CPU until the GPU responds, text that was
-# left out, speech that was truncated or silent, and an option that the model does not support.
 NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored"]
 
 
 class Notice(str):
-    """A message for the user. Its `kind` lets a program tell the causes apart."""
+    """A string with a message for the user, about speech that still succeeded.
+
+    Attributes:
+        kind: The cause. `model`: a fallback model is in use. `path`: an optimization is not. `cpu`: the GPU was
+            unavailable. `cpu first`: the GPU was late. `unread`: text was left out. `capped`: a segment was truncated
+            or silent. `ignored`: an option or a tag had no effect.
+    """
 
     kind: NoticeKind
 

@@ -1,5 +1,6 @@
-"""The settings, which come from environment variables. docs/use.md describes each one.
+"""The settings, which come from environment variables.
 
+`make docs` copies each field's docstring into docs/reference/settings.md.
 This module imports pydantic, which is slow, so `import tts` must not import it.
 """
 
@@ -46,35 +47,70 @@ class Settings(BaseSettings):
     )
 
     model: str = "auto"
+    """The default model, by name or as a folder."""
     precision: Precision = "exact"
+    """`exact`, or `fast` for reduced precision."""
     compile: Literal["aot", "jit", "off"] = "aot"
+    """`aot` compiles the decode step in a background process and caches it. `jit` calls `torch.compile` in the serving
+    process at each start, and pauses speech meanwhile. `off` uses plain PyTorch."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    batch_sizes: tuple[PositiveInt, ...] = ()  # If this is empty, the device's defaults apply.
+    """`auto`, `cpu` or `cuda`. If the GPU cannot be used, `auto` uses the CPU with a notice, and `cuda` is an error.
+    On ZeroGPU, `cuda` turns off the fallback to the CPU."""
+    batch_sizes: tuple[PositiveInt, ...] = ()
+    """The batch sizes of a decode step. By default `1,2,4,8` on a CPU, which runs any size up to the largest;
+    `1,4,16,64,128` on a GPU, as memory allows; and `1,16` on ZeroGPU."""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
+    """Holds compiled kernels and steps, build logs and the checksums of model files. It is safe to delete. By default
+    `shiftvoice/` in the user's cache folder."""
     voices_dir: Path = Field(default_factory=_default_voices_dir)
+    """Holds your saved voices. By default `voices/` in a checkout, or else in the data folder."""
     books_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("shiftvoice") / "books")
+    """Holds the speech that is kept for audiobooks. By default `books/` in the data folder."""
     flush_seconds: FlushSeconds = 0.2
+    """How long streamed text may pause after a complete sentence before that sentence is spoken."""
 
     api_key: str | None = Field(default=None, repr=False)
+    """The key that clients of the server must send."""
     host: str = Field(default_factory=lambda: "0.0.0.0" if os.environ.get("SPACE_ID") else "127.0.0.1")
-    port: Port | None = None  # None selects the first free port from 7860.
+    """The address that the server listens on. By default `127.0.0.1`, or `0.0.0.0` on a Space."""
+    port: Port | None = None
+    """The server's port. By default the first free one from 7860."""
     wyoming_port: Port | None = None
+    """Also serve Home Assistant's Wyoming protocol, on this port."""
     wyoming_discovery: bool = False
-    wyoming_saved_voices: bool = False  # Wyoming has no authentication, so a server with a key must opt in.
-    list_saved_voices: bool = False  # Whether clients that send no key can list the saved voices.
+    """Announce the Wyoming port over mDNS. This needs `pip install zeroconf`."""
+    wyoming_saved_voices: bool = False
+    """Offer saved voices over Wyoming, which has no authentication, although `TTS_API_KEY` is set."""
+    list_saved_voices: bool = False
+    """List the names of saved voices to clients that send no key, as Open WebUI does."""
     log_level: LogLevel = "info"
+    """The server's log level: `debug`, `info`, `warning` or `error`."""
     allowed_origins: tuple[str, ...] = ()
+    """The other web pages that may call the server, such as `http://localhost:3000`. `*` is a wildcard."""
     allowed_hosts: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()  # Clients may load these besides the default. If this is empty, the server chooses.
+    """The public names that the server answers to, such as `tts.example.com`. `*` is a wildcard."""
+    models: tuple[str, ...] = ()
+    """The models that clients may load besides the default, such as `mini,pocket:french`. By default mini, each
+    language of Pocket, and Qwen if the server has its own GPU."""
     unload_seconds: PositiveFloat = 900.0
+    """A model other than the default is unloaded after this long without use. Its clones are kept."""
     max_requests: PositiveInt = 64
+    """The most concurrent requests, over all routes. Further ones get status 429."""
     max_wait_seconds: NonNegativeFloat | None = None
+    """Refuse a request that would be queued for this long, with status 429 or `BusyError`. `0` refuses every request
+    that would wait."""
     idle_seconds: PositiveFloat = 120.0
+    """The timeout for a request that does not arrive, a socket that sends no words, or a client that reads nothing."""
     drain_seconds: PositiveFloat = 20.0
+    """How long running requests may continue after SIGTERM."""
     stuck_seconds: PositiveFloat = 30.0
+    """`/health` fails while an engine step has taken longer than this."""
     voice_map: Mapping[str, str] = {}
+    """Other names for voices on the `/v1` routes, such as `alloy=john,nova=ljspeech`."""
     open_browser: bool = False
+    """Open the page when the server starts. `make run` turns this on."""
     zero_gpu: bool = False
+    """Hugging Face sets this on a ZeroGPU Space."""
 
     @classmethod
     def from_env(cls, **overrides: Any) -> Self:

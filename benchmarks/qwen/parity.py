@@ -2,6 +2,11 @@
 
 Every code must be equal, and the audio must be within a tolerance. By default the script uses random weights at the
 size of the 0.6B model.
+
+It writes 5 GB into `TTS_CACHE_DIR`. `--compiled` checks the compiled step, and `--folders` takes real weights. The
+tests run the same comparison on tiny checkpoints. qwen-tts gets its mel filters from transformers here, so librosa's
+are not compared. Random weights have no outliers, so the tests also run SmolLM2-135M-Instruct, which has grouped
+queries too, through our cache, kernels and compiled step, and compare its greedy tokens with those of transformers.
 """
 
 import argparse

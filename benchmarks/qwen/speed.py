@@ -15,8 +15,8 @@ import tts
 from benchmarks.harness import Result
 from benchmarks.qwen.checkpoints import full_size_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
-from benchmarks.report import qwen_table
 from benchmarks.systems import QWEN_TTS
+from benchmarks.targets import qwen_targets
 from tts.models.qwen.constants import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 
@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--compiled", action="store_true", help="build the compiled steps first, which takes minutes")
-    print(qwen_table(measure(**vars(parser.parse_args()))))
+    print(qwen_targets(measure(**vars(parser.parse_args()))))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from support.signals import as_file, hum
 import tts
 from benchmarks.serving import free_port
 from tts.errors import DownloadError
+from tts.models import registry
 from tts.models.hub import HubFile, fetch
 from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
 from tts.models.pocket.sources import FolderSource, HubSource
@@ -95,9 +96,14 @@ def test_only_auto_falls_back(hub, monkeypatch, caplog, fault, reason):
     fault(hub, monkeypatch)
     with pytest.raises(DownloadError, match=reason) as refusal:
         tts.load("pocket")
-    with tts.load("auto") as synthesizer:
-        assert synthesizer.model.name == "mini" and str(refusal.value) in synthesizer.notices[0]
-    assert synthesizer.notices[0] in caplog.text
+    registry._warn_once.cache_clear()
+    for _ in range(2):
+        with tts.load("auto") as synthesizer:
+            assert synthesizer.model.name == "mini"
+    (notice,) = synthesizer.notices
+    assert len(notice) <= 120 and notice.endswith("See docs/troubleshooting.md.")
+    assert (f"HTTP {refusal.value.status}" in notice) == bool(refusal.value.status)
+    assert caplog.messages.count(notice) == 1
 
 
 def change_tensors(hub, repo, path, part, factor):

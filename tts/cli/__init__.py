@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     Raises:
         SystemExit: The status is 2 for invalid input, 130 after Ctrl-C, and 1 for any other reported error.
     """
-    args = _parser().parse_args(arguments)
+    args = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # The locale's encoding may lack characters that we print.
     logging.basicConfig(format="%(message)s")
@@ -45,13 +45,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     models = f"the model: auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a folder"
     for module in (say, book, voices, clone, design, download, serve, deploy):
-        command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
         command.set_defaults(run=module.run)
         if module is not deploy:
             command.add_argument("--model", help=models)

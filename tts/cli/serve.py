@@ -9,7 +9,7 @@ from tts.settings import LogLevel, Settings
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
-    command.add_argument("--port", type=int, help="the port to listen on (default: 7860)")
+    command.add_argument("--port", type=int, help="the port to listen on (default: the first free one from 7860)")
     command.add_argument("--wyoming-port", type=int, metavar="PORT", help="also serve Home Assistant, usually on 10200")
     command.add_argument(
         "--wyoming-discovery", action="store_true", default=None, help="announce the Wyoming port on the local network"

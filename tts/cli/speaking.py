@@ -29,9 +29,9 @@ def add_speech_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--encoding", metavar="NAME", help="the input's encoding, such as cp1250 (default: detected)")
     command.add_argument("--sample-rate", type=int, metavar="HZ", help="the output's sample rate")
     command.add_argument("--voice", help="a name that `shiftvoice voices` lists")
-    command.add_argument("--seed", help="the same seed gives the same speech")
+    command.add_argument("--seed", help="a whole number that makes the speech repeatable")
     command.add_argument("--speed", type=float, default=1.0, help="the speed, from 0.25 to 4; the pitch is kept")
-    command.add_argument("--temperature", type=float, help="the sampling temperature; higher is more varied")
+    command.add_argument("--temperature", type=float, help="from 0 to 2; a higher value varies the speech more")
     command.add_argument("--instructions", metavar="TEXT", help='how to speak, such as "Whisper."')
     command.add_argument("--language", help="a language code such as fr, or a language's name")
     command.add_argument(

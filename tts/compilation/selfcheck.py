@@ -27,7 +27,8 @@ AUDIBLE_RMS = 2e-2  # -34 dBFS
 MIN_CHUNKS, MIN_AUDIBLE_CHUNKS, MAX_CHUNKS = 3, 2, 16
 MIN_REFERENCE_RMS = 3e-3  # -50 dBFS. The error of quieter audio is measured against this level.
 
-# The limits are RMS errors, as a fraction of the eager path's RMS.
+# The limits are RMS errors, as a fraction of the eager path's RMS. On five recordings, the worst audio error of the
+# real kyutai/mimi is 0.000003 in float32, 0.005 with 16-bit inputs and 0.015 with 8-bit inputs.
 EXACT_TOLERANCE = 1e-3  # 60 dB
 FAST_AUDIO_TOLERANCE = 2.5e-2  # 32 dB
 FAST_STEP_TOLERANCE = 5e-2  # 26 dB, for latents and logits

@@ -1,4 +1,10 @@
-"""Extracts the main content of an HTML page by finding the elements that a person would not read aloud."""
+"""Extracts the main content of an HTML page by finding the elements that a person would not read aloud.
+
+A class name such as `related` or `menu` does not remove a section that has paragraphs, few links and no controls.
+These rules prefer reading too much to losing text. On the 181 pages of Zyte's article extraction benchmark, scored on
+four-word sequences, they have a precision of 0.84 and a recall of 0.99, and 3 pages lose over 10% of their article.
+trafilatura 2.4 has 0.94, 0.98 and 11 pages, and does not report what it removed, so it is not used.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

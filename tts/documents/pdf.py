@@ -1,4 +1,9 @@
-"""Parses a PDF file. It stores only positioned characters, so paragraphs and headings are inferred from the layout."""
+"""Parses a PDF file. It stores only positioned characters, so paragraphs and headings are inferred from the layout.
+
+Columns are read in the order in which they were drawn, unless they were drawn straight across. Ligatures and words that
+are broken at the end of a line are restored. Where a TeX font does not name a ligature, its width and the next letter
+decide which one it is.
+"""
 
 import re
 import threading

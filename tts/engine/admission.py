@@ -1,4 +1,15 @@
-"""Admission control: a new request starts only if no running stream would then underrun. Others queue in order."""
+"""Admission control: a new request starts only if no running stream would then underrun. Others queue in order.
+
+Every deadline must be met with 85% of the measured throughput, which is the feasibility test for earliest deadline
+first scheduling. A stream at double speed therefore counts twice, and one with a large buffer leaves time for a short
+request. One request is always admitted, however slow the machine is.
+
+A request's first audio gives it a reservation, and it is never queued while it keeps that. It loses the reservation
+when it has no text and its client has been out of audio for 2 s.
+
+The models on one device share a queue. A model that is slower than real time has a separate one, and pauses while any
+other stream needs audio.
+"""
 
 import functools
 import heapq

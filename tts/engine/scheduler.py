@@ -1,6 +1,14 @@
 """Decides which segments get batch rows and which rows run in the next step. It holds no tensors.
 
 The policy is least slack first. A sequence's slack is the time until its client needs its next sample.
+
+- A new request has a fixed slack of 0.2 s, so it yields only to a stream that is about to underrun.
+- Read-ahead, which is a request's later segments, stays out of the step until every stream has 0.5 s buffered.
+- On a GPU, new rows are prefilled together. On a CPU only Pocket does that, with as many rows as the running streams
+  can wait for.
+- When one or two rows have audio buffered and no admitted request needs a row, Pocket decodes up to four frames a step.
+- A request may have one batch of segments, plus four, that its client has not finished reading. A client that stops
+  reading therefore soon holds no row.
 """
 
 import math

@@ -1,12 +1,13 @@
 """Finds a model by the name that a user gives it."""
 
+import functools
 import logging
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from tts.errors import InputError, ModelError
+from tts.errors import DownloadError, InputError, ModelError
 from tts.models.base import DESIGN, Model
 from tts.models.mini.model import MiniModel
 from tts.models.pocket.model import PocketModel
@@ -47,9 +48,23 @@ def with_fallback(name: str, prepare: Callable[[Model], Prepared]) -> tuple[Prep
     try:
         return prepare(open_model(PREFERRED_MODEL)), []
     except ModelError as error:
-        notice = f"Using the built-in {FALLBACK_MODEL} model, since {PREFERRED_MODEL} is not available. {error}"
-    log.warning("%s", notice)
+        log.debug("Could not load %s: %s", PREFERRED_MODEL, error)
+        notice = _fallback_notice(error)
+    _warn_once(notice)
     return prepare(open_model(FALLBACK_MODEL)), [notice]
+
+
+def _fallback_notice(error: ModelError) -> str:
+    cause = "could not be loaded"
+    if isinstance(error, DownloadError):
+        cause = "could not be downloaded" + (f" (HTTP {error.status})" if error.status else "")
+    return f"Using the built-in {FALLBACK_MODEL} model, because {PREFERRED_MODEL} {cause}. See docs/troubleshooting.md."
+
+
+@functools.cache
+def _warn_once(notice: str) -> None:
+    """One command may resolve `auto` several times: to check the language, to list the voices, and to speak."""
+    log.warning("%s", notice)
 
 
 def open_for_text(name: str) -> Model:

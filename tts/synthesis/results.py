@@ -26,7 +26,7 @@ class Chunk:
     """A piece of a speech stream. It is immutable.
 
     Attributes:
-        samples: Mono float32 audio.
+        samples: Mono float32 audio, as a NumPy array.
         sample_rate: In Hz.
         span: The start and end, in characters of the text, of the segment that is being spoken. None in a pause.
         marks: Final times, each of which is sent once. A model that does not time words gives one for each segment.
@@ -43,12 +43,13 @@ class Chunk:
 
     @property
     def seconds(self) -> float:
+        """The duration."""
         return len(self.samples) / self.sample_rate
 
 
 @dataclass(frozen=True, eq=False)
 class Audio(Chunk):
-    """All of a request's speech, with the attributes of `Chunk`. Its `seed` reproduces it."""
+    """All of a request's speech, with the attributes of `Chunk`. Its `seed` reproduces it. It plays in Jupyter."""
 
     seed: int = 0
 
@@ -102,7 +103,7 @@ class Audio(Chunk):
 
         Args:
             path: Its suffix selects the format: .srt, .vtt or .json.
-            width: The most characters in a line.
+            width: The most characters in a line, from 10 to 200.
 
         Raises:
             InputError: The suffix is not one of those, or the path cannot be written.

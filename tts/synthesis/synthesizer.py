@@ -44,6 +44,8 @@ class Synthesizer:
     """One loaded model. Create it with `tts.load`, and end it with `close` or a `with` block.
 
     All methods are thread-safe. Concurrent requests share the model's steps, through continuous batching.
+    A process that is forked after a model was loaded gets a `SynthesisError`. Start worker processes with
+    `multiprocessing.get_context("spawn")`, and load a model in each.
 
     Attributes:
         sample_rate: The rate of the model's audio, in Hz.
@@ -124,7 +126,7 @@ class Synthesizer:
         }
 
     def voices(self) -> list[Voice]:
-        """Return the built-in and the saved voices. The default voice is first."""
+        """Return the built-in and the saved voices, default first. Each has a `name`, `language` and `licence`."""
         return self.library.catalogue.voices()
 
     def stream(
@@ -146,18 +148,20 @@ class Synthesizer:
         If the language or the voice needs another model of the family, that model is loaded first.
 
         Example:
-            for chunk in synthesizer.stream("Hello there.", seed=1):
-                play(chunk.samples, chunk.sample_rate)
+            with tts.load() as synthesizer:
+                for chunk in synthesizer.stream("Hello there.", seed=1):
+                    print(len(chunk.samples), chunk.sample_rate)
 
         Args:
-            text: The whole text, or an iterator over parts of it that are still being written.
+            text: The whole text, or an iterator over parts of it that are still being written. Speech then starts at
+                the first complete clause, and the iterator may yield `tts.FLUSH` to end a sentence.
             voice: A voice or its name. None selects the model's default.
-            seed: From 0 to 2^64 - 1. The same seed gives the same speech. None selects a random one.
+            seed: From 0 to 2^64 - 1. It makes the speech repeatable. None selects a random one.
             temperature: From 0 to 2. A higher value varies the speech more. None selects the model's default.
             speed: From 0.25 to 4. The pitch does not change.
             normalize: Whether to clean up markup, and to spell out numbers, dates and abbreviations.
             pronunciations: A mapping from written to spoken forms, or the path of a file that lists them.
-            level: Whether to even out the loudness and to fade each segment's edges.
+            level: Whether to set the loudness to about -20 dBFS, and to fade each segment's edges over 5 ms.
             instructions: How to speak, such as "Whisper.". A model that cannot follow them gives a notice.
             language: A code such as "fr" or "pt-BR", or an English name. None selects the model's own language.
 

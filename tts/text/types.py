@@ -24,12 +24,19 @@ class Word:
 
 @dataclass(frozen=True)
 class Sentence:
-    """A sentence or a part of one. `ending` is the kind of boundary that follows it."""
+    """A sentence, or a part of one that has over 400 characters. `spoken` and `written` give its text.
+
+    Attributes:
+        words: Words that are read as one, such as "5 km", are one `Word`.
+        ending: The boundary that follows: `word`, `clause`, `sentence`, `item`, `heading` or `paragraph`.
+        voice: The voice that a tag asked for, or None for the request's voice.
+        speed: The multiple of the request's speed that a tag asked for.
+    """
 
     words: tuple[Word, ...]
     ending: Ending = "sentence"
-    voice: str | None = None  # None means the request's voice.
-    speed: float = 1.0  # A multiple of the request's speed.
+    voice: str | None = None
+    speed: float = 1.0
 
     @property
     def spoken(self) -> str:

@@ -56,7 +56,7 @@ class Started:
 
 @dataclass(frozen=True)
 class Timestamps:
-    """Word times for the next audio. docs/api.md describes the fields."""
+    """Word times for the next audio. docs/reference/http.md describes the fields."""
 
     span: tuple[int, int] | None = None  # This is set only at the start of a segment.
     marks: tuple[Mark, ...] = ()

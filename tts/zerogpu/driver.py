@@ -1,4 +1,8 @@
-"""Runs one request on ZeroGPU. It is split into calls that fit the time limit, and the CPU covers for a late GPU."""
+"""Runs one request on ZeroGPU. It is split into calls that fit the time limit, and the CPU covers for a late GPU.
+
+A text that would need over 80 s is split between segments. The next call begins when the client has 30 s of audio left
+to read, so a client that stops spends no more quota. Text that is still being written is spoken on the CPU.
+"""
 
 import logging
 import time

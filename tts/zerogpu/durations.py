@@ -1,4 +1,9 @@
-"""Estimates the GPU time to ask for. Too little gets a call aborted. Too much queues longer and is refused sooner."""
+"""Estimates the GPU time to ask for. Too little gets a call aborted. Too much queues longer and is refused sooner.
+
+The first calls ask for what the model's `Cost` guesses: by default 4 s, 1 s for each GB of weights, and 0.08 s for each
+second of speech. Later calls ask for 1.5 times the slowest of the last 16 fresh starts, and for twice the time that
+speech took in the last 16 calls.
+"""
 
 import math
 from collections import deque

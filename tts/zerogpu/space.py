@@ -1,4 +1,9 @@
-"""The web process's side of a ZeroGPU Space. That process must never initialize CUDA."""
+"""The web process's side of a ZeroGPU Space. That process must never initialize CUDA.
+
+Before launch, the Space checks and compiles each optimization in GPU calls of its own. A Space has 30 minutes to start,
+so it asks only for calls that end within 25. A stage that was left out, refused or cut short is tried again after
+launch, five times within two days. A worker loads a compiled package in place, and unpacks nothing.
+"""
 
 import logging
 import threading

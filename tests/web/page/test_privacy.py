@@ -110,4 +110,4 @@ def test_pages_load_nothing_from_other_hosts(browser, server):
         tab.goto(f"{server.url}/docs")
         assert [url for url in urls if not url.startswith((server.url, "data:", "blob:"))] == []
         expect(tab.locator("body")).to_contain_text("POST /v1/audio/speech")
-        expect(tab.locator("body")).to_contain_text("The same seed gives the same speech.")
+        expect(tab.locator("body")).to_contain_text("Makes the speech repeatable.")

@@ -1,4 +1,10 @@
-"""Counts the usable cores, and limits PyTorch's threads. Our kernels have their own pool, in kernels/thread_pool.h."""
+"""Counts the usable cores, and limits PyTorch's threads. Our kernels have their own pool, in kernels/thread_pool.h.
+
+That pool has as many threads as torch would use (`OMP_NUM_THREADS`, or the cores), within the process's affinity and
+its container's CPU quota. Torch's operators run on one thread beside it. Without the kernels, they get the cores that
+other programs leave free, which is sampled ten times a second, so a sample's last bit may then vary with the load.
+The caller's own threads keep their torch settings.
+"""
 
 import ctypes
 import functools

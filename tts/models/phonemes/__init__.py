@@ -1,4 +1,16 @@
-"""Converts English text to IPA, for models that read eSpeak NG's phonemes. See docs/pronunciation.md for the method."""
+"""Converts English text to IPA, for models that read eSpeak NG's phonemes.
+
+eSpeak's British English rules convert each segment. A sentence with none of these words gets exactly its phonemes:
+
+- Homographs ("she read"): a classifier chooses the reading, for the words in `homographs.tsv`.
+- Names (Joaquin): gruut's lexicon is used where its consonants differ from eSpeak's. It is American, has errors of its
+  own (Sancho), and does not correct a name that eSpeak only stresses wrongly or gives a wrong vowel.
+- Accented names (Dvořák): they are read as English words where eSpeak would spell them.
+- The letter "A" ("Plan A is fine"): rules about the neighbouring words tell it from the article.
+- Interjections ("Shh"): a table. Most get a short vowel, because the voices cannot sustain a consonant.
+- Stammers ("N-no"): each fragment is the word's first sound. Compounds such as "D-day" keep the letter's name.
+- Ellipses: a pause, as for a comma.
+"""
 
 from tts.models.phonemes.phonemize import phonemize, warm_up
 

@@ -45,7 +45,7 @@ class SpeechOptions(BaseModel):
     voice: str | VoiceId | None = Field(default=None, description="One from /v1/audio/voices, or one of OpenAI's.")
     response_format: str | None = Field(default=None, description="mp3, opus, aac, m4a, flac, wav, pcm, mulaw or alaw")
     speed: float | None = Field(default=None, strict=True, description=f"{MIN_SPEED} to {MAX_SPEED}")
-    seed: int | None = Field(default=None, strict=True, description="The same seed gives the same speech.")
+    seed: int | None = Field(default=None, strict=True, description="Makes the speech repeatable.")
     temperature: float | None = Field(default=None, strict=True, description=f"0 to {MAX_TEMPERATURE}")
     sample_rate: int | None = Field(default=None, description="The default is 24,000, or 8,000 for mulaw and alaw.")
     normalize: StrictBool = Field(default=True, description="Clean up the text, and read numbers and dates as words.")

@@ -8,10 +8,12 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run test test-all lint docs bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
+.PHONY: run install test test-all lint docs bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
+
+install: .venv/.run
 
 # Two workers share the cores, so idle threads must sleep, not spin. A file's tests share costly fixtures.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -5,7 +5,8 @@ report gives the time to first audio, the real-time factor, the underruns and th
 concurrent streams.
 
 All streams begin at once. The script needs no network, and fails if any part fails or if there is no GPU. The targets
-on an H100 are 15 ms to first audio and a total real-time factor of 1,000 for Pocket, and 60 ms and 8 for Qwen 1.7B.
+on an H100 are 15 ms to first audio and a total real-time factor of 1,000 for Pocket, and 60 ms and a real-time
+factor of 8 for Qwen 1.7B.
 """
 
 import argparse

@@ -6,4 +6,5 @@ Row = Sequence[object]
 
 
 def table(columns: Sequence[str], rows: Iterable[Row]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [columns, ["---"] * len(columns), *rows])
+    cells = [[str(cell).replace("|", r"\|") for cell in row] for row in [columns, ["---"] * len(columns), *rows]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)

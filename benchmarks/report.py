@@ -37,7 +37,7 @@ def machine_note(results: dict[str, Any]) -> str:
 def headline_table(results: dict[str, Any]) -> str:
     """Return the README's summary."""
     one, sixteen = _trial(results, "1 stream"), _trial(results, "16 streams")
-    weights = ", random weights" * results["pocket"]["random_weights"]
+    weights = ", random weights" if results["pocket"]["random_weights"] else ""
     labels = {
         POCKET_EXACT: f"Shiftvoice Pocket{weights}",
         POCKET_FAST: f"Shiftvoice Pocket `fast`{weights}",
@@ -49,16 +49,25 @@ def headline_table(results: dict[str, Any]) -> str:
         (label, f"{one[name]['first_audio_ms'][0]:.0f} ms", _throughput(one[name]), _throughput(sixteen[name]))
         for name, label in labels.items()
     ]
-    return table(("System", "Time to first audio", "Real-time factor, 1 stream", "16 streams, total"), rows)
+    system = f"System, on {results['pocket']['cores']} CPU cores"
+    return table((system, "Time to first audio", "Real-time factor, 1 stream", "16 streams, total"), rows)
 
 
 def trials_table(section: dict[str, Any]) -> str:
     rows = [
-        (trial, name, *_figures(result), result["peak_mb"])
+        (trial, name, *_figures(result), result["peak_mb"], f"{result['half_second_ms'][0]:,.0f}")
         for trial, systems in section["trials"].items()
         for name, result in systems.items()
     ]
-    columns = ("Workload", "System", "Time to first audio, ms", "Real-time factor", "Underruns", "Peak memory, MB")
+    columns = (
+        "Workload",
+        "System",
+        "Time to first audio, ms",
+        "Real-time factor",
+        "Underruns",
+        "Peak memory, MB",
+        "Median time to 0.5 s of audio, ms",
+    )
     starts = ", ".join(f"{name} {info['first_audio_s']:.1f} s" for name, info in section["systems"].items())
     return f"{table(columns, rows)}\n\nTime from process start to first audio, with a warm cache: {starts}."
 
@@ -72,7 +81,10 @@ def smoothness_table(section: dict[str, Any]) -> str:
         ("60 streams within 3 s", *_figures(section["burst"]["burst"])),
     ]
     first_audio, ready = cold["info"]["first_audio_s"], cold["info"]["ready_s"]
-    start = f"A cold start gives its first audio after {first_audio:.0f} s, and is fully compiled after {ready:.0f} s."
+    start = (
+        f"A cold start gives its first audio after {first_audio:.0f} s, and is fully compiled after {ready:.0f} s. "
+        f"Later starts give it after {section['warm start']['seconds']:.1f} s."
+    )
     return f"{table(('Condition', 'Time to first audio, ms', 'Real-time factor', 'Underruns'), rows)}\n\n{start}"
 
 
@@ -81,7 +93,7 @@ def sizing_table(results: dict[str, Any]) -> str:
     for section, name in (("pocket", POCKET_EXACT), ("pocket", POCKET_FAST), ("mini", MINI_EXACT)):
         throughput = results[section]["trials"]["16 streams"][name]["real_time_factor"]
         streams = PLANNED_UTILIZATION * throughput / results[section]["cores"]
-        rows.append((name, f"{streams:.0f}", f"{round(1000 / streams, -1):.0f}"))
+        rows.append((name, f"{streams:.1f}", f"{round(1000 / streams, -1):.0f}"))
     return table(("Model", "Streams for each core", "Cores for 1,000 streams"), rows)
 
 
@@ -118,6 +130,6 @@ def plot(results: dict[str, Any], path: Path) -> None:
         axes.bar_label(bars, fmt=format, padding=3)
         axes.set(title=title, xticks=[], xlim=(0, 1.2 * max(values.values())))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    weights = " Pocket ran on random weights." * results["pocket"]["random_weights"]
+    weights = " Pocket ran on random weights." if results["pocket"]["random_weights"] else ""
     figure.supxlabel(f"{results['pocket']['machine']}.{weights}", size=8)
     figure.savefig(path, dpi=110)

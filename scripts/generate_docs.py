@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import ROOT, report
 from scripts import reference
 
-GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n)(?:(?!<!-- generated).)*?(<!-- end -->)", re.DOTALL)
 PARTS: dict[str, Callable[[], str]] = {
     "cli": reference.commands,
     "python": reference.python_api,
@@ -35,8 +35,9 @@ def updated(text: str) -> str:
 
 
 def main() -> None:
-    for page in pages():
-        page.write_text(updated(page.read_text(encoding="utf-8")), encoding="utf-8")
+    texts = {page: updated(page.read_text(encoding="utf-8")) for page in pages()}  # An error then changes no page.
+    for page, text in texts.items():
+        page.write_text(text, encoding="utf-8")
     report.plot(report.stored(), ROOT / "docs" / "performance.png")
 
 

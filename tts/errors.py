@@ -9,9 +9,9 @@ class Notice(str):
     """A string with a message for the user, about speech that still succeeded.
 
     Attributes:
-        kind: The cause. `model`: a fallback model is in use. `path`: an optimization is not. `cpu`: the GPU was
-            unavailable. `cpu first`: the GPU was late. `unread`: text was left out. `capped`: a segment was truncated
-            or silent. `ignored`: an option or a tag had no effect.
+        kind: The cause. `model`: a fallback model is in use. `path`: an optimization is unavailable, so speech is
+            slower. `cpu`: the GPU was unavailable. `cpu first`: the GPU was late. `unread`: text was left out.
+            `capped`: a segment was truncated or silent. `ignored`: an option or a tag had no effect.
     """
 
     kind: NoticeKind

@@ -3,6 +3,7 @@
 import configparser
 import json
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -44,6 +45,7 @@ def service(folder, **variables):
     environment = os.environ | hub | variables | {"TTS_API_KEY": KEY}
     with subprocess.Popen(unit["Service"]["ExecStart"].split(), env=environment, stdout=subprocess.PIPE) as process:
         try:
+            assert select.select([process.stdout], [], [], 300)[0], "the server did not start"
             assert b"is speaking" in process.stdout.readline()
             yield port
         finally:
@@ -55,17 +57,23 @@ def service(folder, **variables):
 def nginx(folder, upstream_port, prefix):
     """Run nginx on loopback with the guide's server block, and yield the public URL."""
     port = free_port()
-    server = recipe("server {").replace("listen 80", f"listen 127.0.0.1:{port}").replace("7860", str(upstream_port))
+    server = recipe("server {").replace("7860", str(upstream_port)).replace("listen 80", f"listen 127.0.0.1:{port}")
     server = server.replace("location /", f"location {prefix}/")
     folders = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = "daemon off; master_process off; pid nginx.pid; events {}"
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {folders} {server} }}")
-    with subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
+    program = shutil.which("nginx") or "/usr/sbin/nginx"  # Debian leaves that folder out of a user's PATH.
+    with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
         try:
             eventually((folder / "nginx.pid").exists)  # nginx writes this after it has opened its port.
             yield f"http://127.0.0.1:{port}{prefix}"
         finally:
             process.terminate()
+
+
+def test_every_runnable_recipe_is_tested_here():
+    runnable = [block.code for block in blocks_of(GUIDE) if not block.comment.startswith("not run: ")]
+    assert runnable == [recipe(start) for start in ("[Unit]", "server {", "tar -czf", "mkdir")]
 
 
 @pytest.mark.parametrize("prefix", ["", "/tts"], ids=["root", "sub-path"])
@@ -110,8 +118,7 @@ def test_backup_restores_voices_and_books(tiny_folder, mini, tmp_path, monkeypat
     first = tts.make_audiobook(book, tmp_path / "tale.m4b", mini)
     run("tar -czf")
     shutil.rmtree(state)
-    state.mkdir()
-    run("tar -xzf")
+    run("mkdir")
 
     again = tts.make_audiobook(book, tmp_path / "tale.m4b", mini)
     assert again.spoken_seconds == 0 and again.reused_seconds == pytest.approx(first.spoken_seconds)

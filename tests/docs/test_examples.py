@@ -41,11 +41,22 @@ def test_examples_run_and_write_their_files(page, server, request, tmp_path, mon
         model = request.getfixturevalue("tiny_folder") if comment == "run with: pocket" else "mini"
         monkeypatch.setenv("TTS_MODEL", str(model))
         code = code.replace("http://127.0.0.1:7860", server.url).replace(":7860", f":{server.page.server_port}")
+        outputs = [tmp_path / name for name in re.findall(FILE_NAME, code) if name != "clip.wav"]
+        for file in outputs:
+            file.unlink(missing_ok=True)
         if language == "sh":
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], check=True)
         else:
             exec(code, {})
-        assert [name for name in re.findall(FILE_NAME, code) if not (tmp_path / name).stat().st_size] == []
+        assert [file for file in outputs if not file.stat().st_size] == []
+        assert all(any((tmp_path / folder).iterdir()) for folder in re.findall(r"-o (\w+/)", code))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
+def test_example_with_mini_voice_names_its_model(page):
+    """The examples run with mini here, but a reader's default is Pocket, which has other voices."""
+    for example in examples_of(page):
+        assert "mini" in example.code or not re.search("john|ljspeech", example.code)
 
 
 def test_seed_repeats_except_for_streamed_text(mini):

@@ -29,7 +29,7 @@ class Chapter:
     Attributes:
         title: The chapter's title, or the document's if the chapter has none.
         text: Markdown with invisible escapes, so that the same text can be displayed and spoken.
-        matter: Whether the chapter is front matter, part of the body, or back matter.
+        matter: The part of the book that the chapter belongs to: `front`, `body` or `back`.
     """
 
     title: str

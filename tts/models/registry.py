@@ -48,7 +48,7 @@ def with_fallback(name: str, prepare: Callable[[Model], Prepared]) -> tuple[Prep
     try:
         return prepare(open_model(PREFERRED_MODEL)), []
     except ModelError as error:
-        log.debug("Could not load %s: %s", PREFERRED_MODEL, error)
+        log.info("Could not load %s: %s", PREFERRED_MODEL, error)  # A server's log shows this level.
         notice = _fallback_notice(error)
     _warn_once(notice)
     return prepare(open_model(FALLBACK_MODEL)), [notice]

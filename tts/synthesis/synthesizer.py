@@ -167,6 +167,7 @@ class Synthesizer:
 
         Returns:
             An iterator of `Chunk`, for `for` or `async for`. Reading it raises `SynthesisError` if generation fails.
+            It raises `BusyError` if the request would be queued for `max_wait_seconds`.
 
         Raises:
             InputError: An argument is invalid. If `text` is an iterator, bad text raises this during reading.

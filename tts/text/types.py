@@ -24,7 +24,10 @@ class Word:
 
 @dataclass(frozen=True)
 class Sentence:
-    """A sentence, or a part of one that has over 400 characters. `spoken` and `written` give its text.
+    """A sentence or a part of one. `spoken` and `written` give its text.
+
+    A sentence is split after a stream's first clause, at a pause or a change of voice or rate, and if it has over 400
+    characters.
 
     Attributes:
         words: Words that are read as one, such as "5 km", are one `Word`.

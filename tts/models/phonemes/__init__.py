@@ -1,6 +1,6 @@
 """Converts English text to IPA, for models that read eSpeak NG's phonemes.
 
-eSpeak's British English rules convert each segment. A sentence with none of these words gets exactly its phonemes:
+eSpeak's British English rules convert each segment. These kinds of word are then corrected, and no others:
 
 - Homographs ("she read"): a classifier chooses the reading, for the words in `homographs.tsv`.
 - Names (Joaquin): gruut's lexicon is used where its consonants differ from eSpeak's. It is American, has errors of its

@@ -45,6 +45,8 @@ FRAGMENTS = [
     ("WORD :tada:", Omission.EMOJI),
     ("WORD™", Omission.SYMBOL),
     ("WORD ⌘", Omission.SYMBOL),
+    ("WORD * WORD", Omission.SYMBOL),
+    ("WORD # WORD", Omission.SYMBOL),
     ("WORD \ufffd", Omission.UNREADABLE),
 ]
 

@@ -87,7 +87,7 @@ def lost_symbols(text: str, spoken: str) -> list[str]:
     """Return the symbols that `keep_speakable` removed from `text`. Punctuation does not count."""
     if text.isalpha():
         return []
-    symbols = compiled(rf"(?![{EMOJI}^`|~<>])[\p{{S}}\p{{No}}\p{{Nl}}†‡‰‱§¶※%&@]").findall(text)
+    symbols = compiled(rf"(?![{EMOJI}^`|~<>])[\p{{S}}\p{{No}}\p{{Nl}}†‡‰‱§¶※%&@*#]").findall(text)
     return [symbol for symbol in symbols if symbol not in spoken]
 
 

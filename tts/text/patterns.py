@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+KEY_VERBS = "press(?:es|ed|ing)?|dial(?:s|l?ed|l?ing)?|enter|hit|tap|push"  # These precede the name of a key.
+
 
 @functools.cache
 def compiled(pattern: str) -> Any:

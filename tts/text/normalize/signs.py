@@ -65,6 +65,18 @@ SIGNS = {
 }
 
 
+# The names of a telephone's two symbol keys.
+KEYS = {
+    "en": word_map("* star, # hash"),
+    "de": word_map("* Stern, # Raute"),
+    "fr": word_map("* étoile, # dièse"),
+    "es": word_map("* asterisco, # almohadilla"),
+    "it": word_map("* asterisco, # cancelletto"),
+    "pt": word_map("* asterisco, # cerquilha"),
+    "nl": word_map("* sterretje, # hekje"),
+}
+
+
 def power_words(signs: Mapping[str, str], cardinal: Callable[[str], str], found: RuleMatch) -> str:
     """Read an exponent, given a match of its optional minus sign and its number."""
     if named := {"2": "²", "3": "³"}.get(found[1] + found[2]):

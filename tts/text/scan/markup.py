@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tts.errors import Notice
 from tts.text.omissions import Omission
-from tts.text.patterns import word_set
+from tts.text.patterns import KEY_VERBS, word_set
 from tts.text.scan.annotations import CITATION_RESIDUE, take_citation, take_reasoning_start
 from tts.text.scan.blocks import EOL, BlockScanner
 from tts.text.scan.elements import Element
@@ -154,7 +154,7 @@ class MarkupScanner(BlockScanner):
             self._add("**", 2, "^")
         elif mark == "_" and within_word:
             self._add(mark * length, length)
-        elif length == 1 and mark != "_" and (mark == "~" or self._is_sign(before, after)):
+        elif length == 1 and mark != "_" and (mark == "~" or self._is_sign(before, after) or self._is_key()):
             self._add(mark, 1)
         else:
             source.position += length
@@ -170,6 +170,18 @@ class MarkupScanner(BlockScanner):
             return True
         is_closing = self._start <= self._styled_at
         return before.isalnum() and after.isalnum() and not is_closing and not self._source.match(r"\*\w{2,}\*", 40)
+
+    def _is_key(self) -> bool:
+        """Return True if a single asterisk stands for itself, as in "Press *." and "Dial *67"."""
+        source = self._source
+        if self._word or not self._previous:
+            return False
+        if source.match(rf"\*[.,;:!?]?(?:\s|{EOL})", 4):
+            return True
+        if not (re.fullmatch(f"(?i){KEY_VERBS}|or|and|then", self._previous) and source.match(r"\*[\d#]", 2)):
+            return False
+        # A closing asterisk makes it emphasis, as in "Press *3 times*", unless it is part of a code such as *21*5#.
+        return bool(source.match(r"\*[\d*]*#", 20) or not source.match(r"\*[^*\r\n]*[^\s*]\*", 60))
 
     def _code_span(self) -> None:
         source = self._source

@@ -3,8 +3,8 @@
 import unicodedata
 
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
-from tts.text.normalize.signs import GREEK, SIGNS, greek_name
-from tts.text.patterns import word_map
+from tts.text.normalize.signs import GREEK, KEYS, SIGNS, greek_name
+from tts.text.patterns import KEY_VERBS, word_map
 
 _WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√∛→⇒⇔∈∉⊂∪∩∂∇∀∃∝≡"} | word_map(
     "== equals, +/- plus or minus, != is not equal to, <= is less than or equal to, >= is greater than or equal to, "
@@ -58,6 +58,17 @@ def _currency(found: RuleMatch) -> str:
     return f" {unicodedata.name(found[0], 'currency').lower().removesuffix(' sign').rpartition(' symbol ')[2]} "
 
 
+def _key(found: RuleMatch) -> str | None:
+    """Read * or # as a key of a telephone, alone or in a code such as *123#."""
+    if found[0] == "#" and found.precedes(r"\d") and not found.follows(r"[\d*]"):
+        return None  # Press #1.
+    if found[0] == "*" and found.follows(r"\d ?") and found.precedes(r" ?\d") and not found.precedes(r"[\d*]*#"):
+        return None  # Enter 2 * 3.
+    is_pressed = found.follows(rf"(?i:\b(?:{KEY_VERBS}|followed by)) (?:[\d*#]+,? (?:or |and |then )?)*[\d*#]*")
+    is_named = found.precedes(" (?:key|button|sign|symbol)")
+    return f" {KEYS['en'][found[0]]} " if is_pressed or is_named else None
+
+
 def _hash(found: RuleMatch) -> str | None:
     return " sharp" if found.follows(r"\b[A-G]") else "number " if found.precedes(r" ?\d") else None
 
@@ -73,6 +84,7 @@ RULES = (
     Rule(_OPERATOR, lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),
     Rule("[₠-⃀฿֏؋৳៛]", _currency, _SYMBOL),
     Rule(r"[<>]", _comparison, _SYMBOL),
+    Rule(r"[*#]", _key, _SYMBOL),
     Rule(r"[*/·∗∙]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),
     Rule(r"~", lambda found: (" to " if found.follows(r"\d") else "about ") if found.precedes(r" ?[$£€]?\d") else None),

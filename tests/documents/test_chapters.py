@@ -218,6 +218,12 @@ def test_title_page_with_dedication_is_front(tmp_path):
     assert body_titles(tmp_path, opening + body)[0] == "book"
 
 
+def test_byline_heading_starts_no_chapter(tmp_path):
+    head = '<title>The Mill</title><meta name="author" content="Ann Weir">'
+    (file := tmp_path / "story.html").write_text(f"{head}<h1>The Mill</h1><h2>By Ann Weir</h2><p>{PAGE}</p>")
+    assert [(chapter.title, chapter.matter) for chapter in open_document(file).chapters] == [("The Mill", "body")]
+
+
 def test_short_lines_after_contents_are_body(tmp_path):
     poems = "Contents\n\nThe Mill\nThe Weir\n\nThe Mill\n\nthe wheel is still\n\nThe Weir\n\nthe water falls"
     assert body_titles(tmp_path, poems) == ["The Mill", "The Weir"]

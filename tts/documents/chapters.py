@@ -40,7 +40,9 @@ def split_chapters(parsed: ParsedDocument) -> tuple[Chapter, ...]:
     """Split the blocks at the table-of-contents entries, and return the chapters that have text to speak."""
     blocks = parsed.blocks
     offsets = [0, *accumulate(len(block.text) for block in blocks)]
-    entries = _merge_numbered_titles(sorted(parsed.entries, key=lambda entry: entry.position), blocks)
+    byline = f"by {one_line(parsed.author)}".casefold()  # A title page may set this as a heading.
+    entries = [entry for entry in parsed.entries if one_line(entry.title).casefold() != byline]
+    entries = _merge_numbered_titles(sorted(entries, key=lambda entry: entry.position), blocks)
     starts = [(0, "", ""), *_chapter_starts(entries, blocks, offsets, len(blocks), ""), (len(blocks), "", "")]
     repeats = Counter(title for _, title, _ in starts)
     chapters: list[Chapter] = []

@@ -20,6 +20,7 @@ PYTHON_API = {
     "tts.load": "",
     "tts.Synthesizer": "stream speak speak_many voices clone design warm_up close path capacity notices",
     "tts.Speech": "cancel close place_in_line pace",
+    "tts.voices.manifests.Voice": "",
     "tts.Chunk": "seconds",
     "tts.Audio": "save save_captions",
     "tts.Transcript": "add words said",

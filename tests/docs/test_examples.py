@@ -13,7 +13,7 @@ from support.manual import PAGES, blocks_of, page_id
 from support.signals import as_file, hum
 
 TESTED_ELSEWHERE = "deployment.md"  # See test_deployment.py.
-FILE_NAME = r"\w+\.(?:wav|mp3|m4b|srt|vtt|txt)\b"
+FILE_NAME = r"\w+\.(?:wav|mp3|ulaw|m4b|srt|vtt|txt)\b"
 
 
 def examples_of(page):

@@ -126,7 +126,7 @@ class Synthesizer:
         }
 
     def voices(self) -> list[Voice]:
-        """Return the built-in and the saved voices, default first. Each has a `name`, `language` and `licence`."""
+        """Return the built-in and the saved voices, as `Voice` values. The default voice is first."""
         return self.library.catalogue.voices()
 
     def stream(

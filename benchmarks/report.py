@@ -10,7 +10,16 @@ from matplotlib.figure import Figure
 from benchmarks import ROOT
 from benchmarks.machine import describe_machine
 from benchmarks.markdown import Row, table
-from benchmarks.systems import MINI_EXACT, PIPER, POCKET_EXACT, POCKET_FAST, POCKET_TTS, POCKET_TTS_INT8, PTTS_INT8
+from benchmarks.systems import (
+    MINI_EXACT,
+    PIPER,
+    POCKET_EXACT,
+    POCKET_FAST,
+    POCKET_TTS,
+    POCKET_TTS_INT8,
+    PTTS_INT8,
+    QWEN_TTS,
+)
 
 RESULTS_FILE = ROOT / "docs" / "performance.json"
 PLANNED_UTILIZATION = 0.7
@@ -28,7 +37,7 @@ def store(section: str, result: dict[str, Any], file: Path) -> None:
 
 
 def machine_note(results: dict[str, Any]) -> str:
-    machines = {results[section]["machine"] for section in ("pocket", "smoothness", "mini")}
+    machines = {section["machine"] for section in results.values()}
     if len(machines) > 1:
         raise ValueError(f"The results come from several machines: {sorted(machines)}. Run all of `make bench` on one.")
     return f"The speed figures are from one machine: {machines.pop()}."
@@ -86,6 +95,15 @@ def smoothness_table(section: dict[str, Any]) -> str:
         f"Later starts give it after {section['warm start']['seconds']:.1f} s."
     )
     return f"{table(('Condition', 'Time to first audio, ms', 'Real-time factor', 'Underruns'), rows)}\n\n{start}"
+
+
+def qwen_table(section: dict[str, Any]) -> str:
+    labels = {name: f"Shiftvoice {name}, {section[name]['path']}" for name in ("exact", "fast")} | {QWEN_TTS: QWEN_TTS}
+    rows = [
+        (label, f"{section[name]['first_audio_s']:.2f}", f"{section[name]['real_time_factor']:.2f}×")
+        for name, label in labels.items()
+    ]
+    return table(("System", "Time to first audio, s", "Real-time factor"), rows)
 
 
 def sizing_table(results: dict[str, Any]) -> str:

@@ -27,6 +27,7 @@ from benchmarks import ROOT
 from benchmarks.families import family
 from benchmarks.harness import summarize
 from benchmarks.machine import describe_machine
+from benchmarks.markdown import Row, table
 from benchmarks.systems import SpeakFn, speech_durations
 from benchmarks.texts import SENTENCES
 from benchmarks.worker import run_trial
@@ -69,7 +70,7 @@ class Report:
 
     def __init__(self, file: Path) -> None:
         self._file, self.failed = file, False
-        self._rows: list[Sequence[object]] = [COLUMNS, ["---"] * len(COLUMNS)]
+        self._rows: list[Row] = []
         self._notes: list[str] = []
 
     def add(self, *cells: object) -> None:
@@ -83,8 +84,8 @@ class Report:
 
     def _write(self) -> None:
         """Rewrite the file. This happens after each result, because a CUDA error may end the process."""
-        table = [f"| {' | '.join(map(str, cells))} |" for cells in self._rows]
-        lines = ["# GPU check", "", f"{describe_machine()}. Random weights.", "", *table, "", *self._notes, ""]
+        results = table(COLUMNS, self._rows)
+        lines = ["# GPU check", "", f"{describe_machine()}. Random weights.", "", results, "", *self._notes, ""]
         self._file.write_text("\n".join(lines))
 
 

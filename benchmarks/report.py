@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks import ROOT
 from benchmarks.machine import describe_machine
 from benchmarks.markdown import Row, table
+from benchmarks.smoothness import BURST_CLIENTS, BURST_SECONDS, COLD_START_SECONDS
 from benchmarks.systems import (
     MINI_EXACT,
     PIPER,
@@ -86,8 +87,8 @@ def smoothness_table(section: dict[str, Any]) -> str:
     rows = [
         ("1 stream, idle machine", *_figures(busy["idle"])),
         ("1 stream, while another program keeps one core busy", *_figures(busy["busy"])),
-        ("1 stream, in the first 30 s of a cold start", *_figures(cold["early"])),
-        ("60 streams within 3 s", *_figures(section["burst"]["burst"])),
+        (f"1 stream, in the first {COLD_START_SECONDS} s of a cold start", *_figures(cold["early"])),
+        (f"{BURST_CLIENTS} streams within {BURST_SECONDS} s", *_figures(section["burst"]["burst"])),
     ]
     first_audio, ready = cold["info"]["first_audio_s"], cold["info"]["ready_s"]
     start = (

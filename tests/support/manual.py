@@ -1,11 +1,12 @@
 """Reads the manual's pages and code blocks."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+from benchmarks import ROOT
+from scripts.generate_docs import pages
+
+PAGES = [*pages(), ROOT / "CHANGELOG.md"]
 BLOCK = re.compile(r"(?:<!-- ([^\n]*) -->\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 

@@ -5,7 +5,7 @@ import re
 from tts.text.normalize.languages import Language, get_language
 from tts.text.normalize.latex import formula_words
 from tts.text.normalize.rules import apply_rules
-from tts.text.normalize.signs import KEYS
+from tts.text.normalize.signs import KEYPAD_SYMBOLS
 from tts.text.numerals import MAX_NUMBER_DIGITS, NUMERAL, roman_value
 
 
@@ -13,8 +13,8 @@ def say_as(code: str, kind: str, text: str, format: str = "") -> str | None:
     """Return the words in the language `code`, or None if `kind` is unknown or does not match the text."""
     language = get_language(code)
     words = _words(language, kind, text, format)
-    if words and kind != "latex" and code in KEYS:
-        words = re.sub(r"[*#]", lambda found: f" {KEYS[code][found[0]]} ", words)
+    if words and kind != "latex" and code in KEYPAD_SYMBOLS:
+        words = re.sub(r"[*#]", lambda found: f" {KEYPAD_SYMBOLS[code][found[0]]} ", words)
     return apply_rules(language.rules, words) if words and language.signs else words
 
 

@@ -66,7 +66,7 @@ SIGNS = {
 
 
 # The names of a telephone's two symbol keys.
-KEYS = {
+KEYPAD_SYMBOLS = {
     "en": word_map("* star, # hash"),
     "de": word_map("* Stern, # Raute"),
     "fr": word_map("* étoile, # dièse"),

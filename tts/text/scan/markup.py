@@ -154,7 +154,7 @@ class MarkupScanner(BlockScanner):
             self._add("**", 2, "^")
         elif mark == "_" and within_word:
             self._add(mark * length, length)
-        elif length == 1 and mark != "_" and (mark == "~" or self._is_sign(before, after) or self._is_key()):
+        elif length == 1 and mark != "_" and (mark == "~" or self._is_sign(before, after) or self._is_keypad_star()):
             self._add(mark, 1)
         else:
             source.position += length
@@ -171,7 +171,7 @@ class MarkupScanner(BlockScanner):
         is_closing = self._start <= self._styled_at
         return before.isalnum() and after.isalnum() and not is_closing and not self._source.match(r"\*\w{2,}\*", 40)
 
-    def _is_key(self) -> bool:
+    def _is_keypad_star(self) -> bool:
         """Return True if a single asterisk stands for itself, as in "Press *." and "Dial *67"."""
         source = self._source
         if self._word or not self._previous:

@@ -3,7 +3,7 @@
 import unicodedata
 
 from tts.text.normalize.rules import Rule, RuleMatch, any_of
-from tts.text.normalize.signs import GREEK, KEYS, SIGNS, greek_name
+from tts.text.normalize.signs import GREEK, KEYPAD_SYMBOLS, SIGNS, greek_name
 from tts.text.patterns import KEY_VERBS, word_map
 
 _WORDS = {sign: SIGNS["en"][sign] for sign in "&+=@%°×÷±≈≠≤≥§∞√∛→⇒⇔∈∉⊂∪∩∂∇∀∃∝≡"} | word_map(
@@ -58,7 +58,7 @@ def _currency(found: RuleMatch) -> str:
     return f" {unicodedata.name(found[0], 'currency').lower().removesuffix(' sign').rpartition(' symbol ')[2]} "
 
 
-def _key(found: RuleMatch) -> str | None:
+def _keypad_symbol(found: RuleMatch) -> str | None:
     """Read * or # as a key of a telephone, alone or in a code such as *123#."""
     if found[0] == "#" and found.precedes(r"\d") and not found.follows(r"[\d*]"):
         return None  # Press #1.
@@ -66,7 +66,7 @@ def _key(found: RuleMatch) -> str | None:
         return None  # Enter 2 * 3.
     is_pressed = found.follows(rf"(?i:\b(?:{KEY_VERBS}|followed by)) (?:[\d*#]+,? (?:or |and |then )?)*[\d*#]*")
     is_named = found.precedes(" (?:key|button|sign|symbol)")
-    return f" {KEYS['en'][found[0]]} " if is_pressed or is_named else None
+    return f" {KEYPAD_SYMBOLS['en'][found[0]]} " if is_pressed or is_named else None
 
 
 def _hash(found: RuleMatch) -> str | None:
@@ -84,7 +84,7 @@ RULES = (
     Rule(_OPERATOR, lambda found: f" {unicodedata.name(found[0]).lower()} ", _SYMBOL),
     Rule("[₠-⃀฿֏؋৳៛]", _currency, _SYMBOL),
     Rule(r"[<>]", _comparison, _SYMBOL),
-    Rule(r"[*#]", _key, _SYMBOL),
+    Rule(r"[*#]", _keypad_symbol, _SYMBOL),
     Rule(r"[*/·∗∙]", _between_operands, _SYMBOL),
     Rule(r"#", _hash, _SYMBOL),
     Rule(r"~", lambda found: (" to " if found.follows(r"\d") else "about ") if found.precedes(r" ?[$£€]?\d") else None),

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # A part may import only those before it.
 ORDER = [
-    "version", "telemetry", "errors", "files", "settings", "spacing", "audio",
+    "version", "telemetry", "imports", "errors", "files", "settings", "spacing", "audio",
     "text", "text.scan", "text.split", "text.normalize", "text.sentences", "text.reader", "text.live",
     "text.__init__",
     "documents", "cache", "layers", "backends",

@@ -1,3 +1,28 @@
-from tts.cli import main
+"""The entry point of `shiftvoice` and of `python -m tts`."""
 
-main()
+import atexit
+import os
+import sys
+
+from tts.imports import collection_paused
+
+
+def run() -> None:
+    """Run the command line. After a success, skip the interpreter's teardown, which takes torch half a second."""
+    has_succeeded = False
+
+    def exit_at_once() -> None:
+        if has_succeeded:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(0)
+
+    atexit.register(exit_at_once)  # Handlers run in reverse order, so those that the command registers still run.
+    with collection_paused():
+        from tts.cli import main
+    main()
+    has_succeeded = True
+
+
+if __name__ == "__main__":
+    run()

@@ -23,6 +23,9 @@ class RandomMini(MiniModel):
         generator = torch.Generator().manual_seed(0)
         return MiniWeights([_vocoder(self._width, generator) for _ in PIPER_VOICES])
 
+    def weights_version(self) -> None:
+        return None
+
 
 def random_model(folder: Path, tiny: bool) -> Model:
     return RandomMini(16 if tiny else 256)

@@ -2,12 +2,14 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 import torch.nn.functional as F
@@ -34,6 +36,7 @@ from tts.backends.cpu.kernels.library import load_library
 load_library(sys.argv[1])
 sys.exit(pytest.main(["-p", "no:cacheprovider", sys.argv[2], "-k", "matches_torch"]))
 """
+CHECK_SOURCE = Path(__file__).with_name("check_kernels.cpp")
 ACTIVATIONS = st.sampled_from(Activation)
 
 
@@ -272,27 +275,41 @@ def test_wrong_input_shape_raises():
         PackedGemm(nn.Linear(64, 8))(torch.randn(2, 32))
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
-@pytest.mark.parametrize(("compiler", "processor"), [("clang++", "haswell"), ("g++", "x86-64")])
 @pytest.mark.slow
-def test_other_x86_builds_pass_without_openmp(compiler, processor, tmp_path, monkeypatch):
-    need(compiler)
-    monkeypatch.setenv("CXX", compiler)
-    build.compile_library(
-        library := tmp_path / "kernels.so", processor, *["-DBUILD_ALL_FORMATS"] * (processor == "x86-64")
-    )
-    assert not [name for name in (b"GOMP_", b"__kmpc_", b"omp_get_") if name in library.read_bytes()]
+def test_library_needs_no_cpp_runtime_and_exports_only_its_own_names():
+    need("readelf")
+    library = build.ensure_built(Settings.from_env().cache_dir)
+    lines = subprocess.check_output(["readelf", "-W", "--dyn-syms", "--dynamic", library], text=True).splitlines()
+    assert not [line for line in lines if re.search(r" _Z|stdc\+\+|libc\+\+|omp", line)]
+    exported = [line.split()[-1] for line in lines if " FUNC " in line and " UND " not in line]
+    assert exported and all(name.startswith(("shiftvoice_", "aoti_torch_cpu_")) for name in exported)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
+@pytest.mark.parametrize("processor", ["haswell", "x86_64"])
+@pytest.mark.slow
+def test_other_x86_builds_pass_without_system_tools(processor, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        options = ["-DBUILD_ALL_FORMATS"] * (processor == "x86_64")
+        build.compile_library(library := tmp_path / "kernels.so", processor, *options)
     result = subprocess.run(
         [sys.executable, "-c", RUN_TESTS_WITH_LIBRARY, library, __file__], capture_output=True, text=True
     )
     assert result.returncode == 0 and "9 passed" in result.stdout, result.stdout
 
 
-def build_check(compiler, folder, *flags):
-    need(compiler)
-    source, program = Path(__file__).with_name("check_kernels.cpp"), folder / "check"
-    subprocess.run([compiler, source, "-o", program, *build.FLAGS, *flags, f"-I{build.SOURCES}"], check=True)
-    return program
+def compile_sources(sources, folder, target, *flags, suffix=".o"):
+    outputs = {source: folder / f"{source.stem}{suffix}" for source in sources}
+    flags = ["-S" if suffix == ".s" else "-c", "-target", target, *build.FLAGS, *flags, f"-I{build.SOURCES}"]
+    build.run_zig((["c++", source, "-o", output, *flags] for source, output in outputs.items()), folder)
+    return list(outputs.values())
+
+
+def build_check(folder, target, *flags):
+    objects = compile_sources([CHECK_SOURCE, build.SOURCES / "runtime.cpp"], folder, target, *flags)
+    build.run_zig([["cc", "-target", target, "-O2", "-s", *objects, "-o", folder / "check"]], folder)
+    return folder / "check"
 
 
 def assert_checks_pass(*command):
@@ -304,24 +321,42 @@ def assert_checks_pass(*command):
 @pytest.mark.slow
 def test_arm_kernels_under_qemu(tmp_path):
     need("qemu-aarch64")
-    program = build_check("aarch64-linux-gnu-g++", tmp_path, "-march=armv8.6-a", "-static", "-save-temps=obj")
-    assembly = next(tmp_path.glob("*.s")).read_text()
-    assert "sdot" in assembly and "bfdot" in assembly
-    assert_checks_pass("qemu-aarch64", "-cpu", "max", program)
+    program = build_check(tmp_path, "aarch64-linux-gnu.2.28", "-mcpu=neoverse_v1")
+    assert_checks_pass("qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu", program)
 
 
 @pytest.mark.slow
 def test_amx_kernels_under_emulation(tmp_path):
-    assert_checks_pass(build_check("g++", tmp_path, "-O0", "-include", Path(__file__).with_name("amx_emulation.h")))
+    emulation = Path(__file__).with_name("amx_emulation.h")
+    assert_checks_pass(build_check(tmp_path, build.native_target(), "-O1", "-include", emulation))
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for other x86 processors")
 @pytest.mark.parametrize(
-    ("processor", "instructions"),
-    [("sapphirerapids", ("vpdpbusd", "vdpbf16ps", "tdpbssd", "tdpbf16ps")), ("alderlake", ("{vex} vpdpbusd",))],
+    ("target", "processor", "instructions"),
+    [
+        ("x86_64-linux-gnu", "sapphirerapids", ("vpdpbusd", "vdpbf16ps", "tdpbssd", "tdpbf16ps")),
+        ("x86_64-windows-gnu", "alderlake", (r"\{vex\}\s+vpdpbusd",)),
+        ("aarch64-linux-gnu", "neoverse_v1", ("sdot", "bfdot")),
+        ("aarch64-macos", "apple_m1", ("sdot",)),
+    ],
 )
 @pytest.mark.slow
-def test_newer_x86_builds_use_dot_products(processor, instructions, tmp_path):
-    build_check("g++", tmp_path, f"-march={processor}", "-O0", "-save-temps=obj")
-    assembly = next(tmp_path.glob("*.s")).read_text()
-    assert all(instruction in assembly for instruction in instructions)
+def test_other_platforms_compile_and_use_dot_products(target, processor, instructions, tmp_path):
+    sources = [build.SOURCES / name for name in ("gemm_dot_formats.cpp", "operators.cpp", "runtime.cpp")]
+    flags = f"-mcpu={processor}", "-O0", "-fno-sanitize=undefined", f"-I{Path(torch.__file__).parent / 'include'}"
+    assembly = compile_sources(sources, tmp_path, target, *flags, suffix=".s")[0].read_text()
+    assert all(re.search(instruction, assembly) for instruction in instructions)
+
+
+def test_build_pauses_for_a_limited_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "MAX_PAUSE_S", 0.3)
+    states = []
+
+    def should_pause():
+        states.extend(child.status() for child in psutil.Process().children() if str(tmp_path) in str(child.cmdline()))
+        return True
+
+    output = tmp_path / "pool.o"
+    command = ["c++", "-x", "c++", "-c", build.SOURCES / "thread_pool.h", "-o", output, *build.FLAGS]
+    build.run_zig([command], tmp_path, should_pause)
+    assert psutil.STATUS_STOPPED in states and output.exists()

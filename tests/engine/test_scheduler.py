@@ -121,3 +121,16 @@ def test_batch_continues_while_a_stream_waits_for_its_pages():
     harness.arrive("book", 2, priority=Priority.BATCH)
     harness.arrive("a", has_pages=False)
     assert harness.scheduled() == ["book0", "book1"]
+
+
+def test_trimmed_silence_does_not_count_as_buffered_audio():
+    scheduler = Scheduler(SimpleNamespace(), AdmissionController(), 8, 4, 1000, lambda row: None)
+    request = RequestState([])
+    request.pending.append(Segment(Prompt((), 3.0), EncodedVoice(""), (0, 0), 0, trims_silence=True))
+    scheduler.add(request)
+    scheduler.update_admission(throughput=100, now=0)
+    (sequence,) = scheduler.assign_rows(lambda _: True, now=0)
+    scheduler.postprocess(sequence, SegmentOutput(np.zeros(400, np.float32)), now=0)
+    assert request.outputs.empty() and request.underrun_deadline is None
+    scheduler.postprocess(sequence, SegmentOutput(np.ones(95, np.float32)), now=0)
+    assert request.underrun_deadline == 0.1

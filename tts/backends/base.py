@@ -17,6 +17,8 @@ class Backend(Protocol):
     sizes: tuple[int, ...]  # The default batch sizes to compile for.
     packs_checkpoint_weights: bool  # True if `optimized_layers` takes a network that skipped `eager_layers`.
     quantizes_to_int8: bool  # True if a family may quantize its backbone while it loads.
+    caches_optimized_layers: bool  # True if the result of `optimized_layers` is worth keeping on disk.
+    supports_packages: bool  # False if a compiled step could not call the optimized layers on this platform.
     supports_graphs: bool  # True if `wrap_step` also speeds up the eager step.
 
     def identity(self) -> object:
@@ -30,6 +32,9 @@ class Backend(Protocol):
 
     def eager_layers(self, network: Network) -> Network:
         """Move `network` to the device, prepare it for PyTorch's own operators, and return it."""
+
+    def load_kernels(self) -> None:
+        """Build and load what the optimized layers call. Raise `BuildError` if that is not possible."""
 
     def optimized_layers(self, network: Network) -> Network:
         """Return a copy of `network` with the device's fastest layers. Raise `BuildError` if they are unavailable."""

@@ -78,7 +78,7 @@ class Narrator:
         return self._entries.popleft()
 
     def _entry_for(self, segment: Segment) -> _Entry:
-        segment = _seeded_by_words(segment)
+        segment = replace(_seeded_by_words(segment), trims_silence=False)  # A recording may be reused anywhere.
         key = self._key_prefix + self._key(self._model, segment)
         self._used_keys.add(key)
         recording = self._recordings.load(key)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tts.audio.captions import WIDTH
-from tts.backends.cpu.kernels.build import is_built
+from tts.compilation.manager import Stage
 from tts.documents import OMISSIONS, Document, open_document
 from tts.errors import InputError
 from tts.models.registry import open_for_text
@@ -90,10 +90,16 @@ def print_words(requests: list[Request], settings: Settings, as_phonemes: bool =
             tell(notice)
 
 
-def open_synthesizer(settings: Settings, is_long: bool) -> Synthesizer:
-    """Open the synthesizer. For a short text on a small model, use the kernels only if they are already built."""
-    heavy = settings.model != "auto" and not open_for_text(settings.model).capabilities.cost.is_realtime_on_cpu
-    return Synthesizer.open(settings, is_long or heavy or is_built(settings.cache_dir))
+@contextmanager
+def open_synthesizer(settings: Settings, is_long: bool) -> Iterator[Synthesizer]:
+    """Open the synthesizer. On a first start, a short text is spoken while the kernels are still being built."""
+    with Synthesizer.open(settings, wait_for_kernels=is_long) as synthesizer:
+        manager = synthesizer.runtime.compile_manager
+        if Stage.KERNELS in manager.pending:
+            manager.start()
+        yield synthesizer
+        if Stage.KERNELS in manager.pending:
+            tell("Finishing the one-time setup that makes later runs faster.")
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Self
 
 import psutil
 
+from tts.backends.compiler import set_group_paused, signal_group
 from tts.compilation.config import SOURCE_ROOT, BuildConfig
 
 
@@ -42,7 +42,7 @@ class BuildProcess:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._signal("SIGKILL")
+        signal_group(self._process.pid, "SIGKILL")
         with self._process:
             self._process.kill()
 
@@ -51,12 +51,6 @@ class BuildProcess:
         return self._process.poll()
 
     def set_paused(self, paused: bool) -> None:
-        """Stop or continue the builder. Even at a low priority, it uses a container's quota and memory bandwidth."""
         if paused != self._paused:
             self._paused = paused
-            self._signal("SIGSTOP" if paused else "SIGCONT")
-
-    def _signal(self, name: str) -> None:
-        if hasattr(os, "killpg"):
-            with suppress(OSError):  # The whole group has exited.
-                os.killpg(self._process.pid, getattr(signal, name))
+            set_group_paused(self._process.pid, paused)

@@ -77,14 +77,21 @@ class BuildConfig:
         """Return the path of an empty file that exists once these optimized layers have passed the self-check."""
         return self._cache_file(model, optimized, optimized.state_dict(), ".checked")
 
+    def optimized_weights(self, model: Model) -> Path | None:
+        """Return the path for the model's optimized network, or None if it is not cached. This may download weights."""
+        if not self.backend.caches_optimized_layers or (weights := model.weights_version()) is None:
+            return None
+        model_id = digest_of([model.name, self.precision], ())
+        return Path(self.folder) / f"{model.family}-{model_id}-{self._digest(model, [weights])}.weights"
+
     def _cache_file(self, model: Model, network: Network, tensors: Mapping[str, Tensor], suffix: str) -> Path:
-        facts = [
-            *map(version, ("torch", "transformers")),
-            self.backend.identity(),
-            network.architecture,
-            [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()],
-        ]
+        shapes = [(name, tensor.shape, tensor.dtype) for name, tensor in tensors.items()]
+        return Path(self.folder) / f"{model.family}-{self._digest(model, [network.architecture, shapes])}{suffix}"
+
+    def _digest(self, model: Model, facts: list[object]) -> str:
+        """Hash `facts` together with the libraries' versions, the device and the source code that runs the model."""
         sources = [file for part in ("backends", "cache", "layers") for file in (SOURCE_ROOT / part).rglob("*.py")]
         sources += [SOURCE_ROOT / "compilation" / name for name in ("aot.py", "selfcheck.py")]
+        sources += [SOURCE_ROOT / "models" / "checkpoint.py"]
         sources += Path(inspect.getfile(model.load_network)).parent.glob("*.py")
-        return Path(self.folder) / f"{model.family}-{digest_of(facts, sorted(sources))}{suffix}"
+        return digest_of([*map(version, ("torch", "transformers")), self.backend.identity(), *facts], sorted(sources))

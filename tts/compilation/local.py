@@ -2,16 +2,19 @@
 
 import logging
 from functools import partial
+from pathlib import Path
 
 import torch
 
 from tts.backends.compiler import BuildError
+from tts.backends.cpu.kernels.build import is_built
 from tts.backends.cpu.threads import one_thread
 from tts.compilation import stages
 from tts.compilation.build_process import BuildProcess
 from tts.compilation.config import BuildConfig
 from tts.compilation.manager import CompileManager, Stage
 from tts.compilation.selfcheck import SelfCheck
+from tts.compilation.weights_cache import load_optimized, save_optimized
 from tts.engine.drivers import ThreadedDriver
 from tts.layers.network import Network
 from tts.models.base import Model
@@ -24,7 +27,7 @@ BUILD_POLL_S = 0.05
 
 
 class LocalCompiler:
-    """Holds a model's current network, and replaces it and its step as `manager` reaches each stage.
+    """Loads a model's network, and replaces it and its step as `manager` reaches each stage.
 
     KERNELS can run before the engine exists, which saves converting the stored weights for the eager layers. The other
     stages need `driver`, because only the engine's thread may change the step.
@@ -32,24 +35,28 @@ class LocalCompiler:
     Args:
         mode: `aot` compiles in a subprocess and caches the result. `jit` calls `torch.compile` in this process.
             `off` has no stages.
+        use_cache: Whether to start from the optimized network that an earlier start stored, if there is one.
     """
 
-    def __init__(self, model: Model, config: BuildConfig, network: Network, mode: str) -> None:
-        self._model, self._config, self._mode, self.network = model, config, mode, network
+    def __init__(self, model: Model, config: BuildConfig, mode: str, use_cache: bool) -> None:
+        self._model, self.config, self._mode = model, config, mode
+        self._weights_file = None if mode == "off" else config.optimized_weights(model)
+        cached = self._cached_network() if use_cache and is_built(Path(config.folder)) else None
+        self.network = config.load_network(model) if cached is None else cached
+        self.config = config.within_memory(model, self.network)
         self.driver: ThreadedDriver | None = None
         is_wanted = {
             Stage.KERNELS: True,
-            Stage.CACHED_PACKAGE: mode == "aot",
+            Stage.CACHED_PACKAGE: mode == "aot" and config.backend.supports_packages,
             Stage.GRAPHS: config.backend.supports_graphs,
-            Stage.PACKAGE: True,
+            Stage.PACKAGE: mode == "jit" or config.backend.supports_packages,
         }
         self.manager = CompileManager([each for each in is_wanted if is_wanted[each] and mode != "off"], self._prepare)
 
     def _prepare(self, stage: Stage) -> None:
-        model, config, driver = self._model, self._config, self.driver
+        model, config, driver = self._model, self.config, self.driver
         if stage is Stage.KERNELS:
-            with one_thread():  # Running speech keeps the other cores.
-                self.network = stages.verified_layers(config, model, self.network)
+            self._optimize_layers()
             if driver:
                 driver.call(partial(driver.engine.executor.replace_network, self.network))
             return
@@ -67,8 +74,22 @@ class LocalCompiler:
         else:
             self._compile_in_subprocess(driver)
 
+    def _cached_network(self) -> Network | None:
+        return self._weights_file and load_optimized(self._weights_file, self.config)
+
+    def _optimize_layers(self) -> None:
+        if self.network.is_optimized:
+            return
+        self.config.backend.load_kernels()
+        with one_thread():  # Running speech keeps the other cores.
+            if (optimized := self._cached_network()) is None:
+                optimized = stages.verified_layers(self.config, self._model, self.network)
+                if self._weights_file:
+                    save_optimized(self._weights_file, optimized)
+        self.network = optimized
+
     def _compile_in_subprocess(self, driver: ThreadedDriver) -> None:
-        model, config, engine = self._model, self._config, driver.engine
+        model, config, engine = self._model, self.config, driver.engine
         if not stages.has_package(config, model, engine.executor):
             compiler = config.backend.check_tools()  # Inductor itself would look only for g++.
             if config.device == "cpu" and memory_warning(model):
@@ -85,13 +106,13 @@ class LocalCompiler:
     def _compile_in_process(self, executor: StepExecutor) -> None:
         def install(target: StepExecutor, size: int) -> None:
             step = torch.compile(target.step, fullgraph=True, dynamic=False)
-            target.install(size, self._config.backend.wrap_step(step))
+            target.install(size, self.config.backend.wrap_step(step))
 
-        check = SelfCheck(self._model, self.network, self._config)
-        for size in self._config.sizes:
+        check = SelfCheck(self._model, self.network, self.config)
+        for size in self.config.sizes:
             if not self.manager.stopped.is_set():
                 # The trial has the engine's number of rows, so the graph that is verified is the one that will serve.
-                trial = self._model.create_runner(self.network, self._config.rows)
+                trial = self._model.create_runner(self.network, self.config.rows)
                 install(trial.executor, size)
                 check.verify(trial, size)
                 del trial

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from tts.audio.onset import SilenceTrimmer
 from tts.models.segments import Phase, Segment, SegmentOutput
 
 Outputs = Generator[SegmentOutput, None, None]
@@ -45,6 +46,8 @@ class Sequence:
     generated_samples: int = 0
     unsent: list[SegmentOutput] = field(default_factory=list)  # Held back until the earlier segments have been sent.
     unsent_seconds: float = 0.0  # At the sentence's own speed.
+    # Silence is trimmed here and not in post-processing, because the scheduler must know what the client has to play.
+    trimmer: SilenceTrimmer | None = None
     # After a failed step, the sequence restarts from its beginning and no longer shares steps.
     is_isolated: bool = False
     samples_to_skip: int = 0  # Samples from before the restart, which must not be sent twice.

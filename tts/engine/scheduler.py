@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tts.audio.onset import SilenceTrimmer
 from tts.engine.admission import MAX_UTILIZATION, AdmissionController, keeps_reservation
 from tts.engine.request import Demand, Priority, RequestState, Sequence, Status
 from tts.errors import BusyError
@@ -129,6 +130,8 @@ class Scheduler:
                 return
             row = self._free_rows.pop()
             sequence = self.running[row] = Sequence(request, request.pending.popleft(), row)
+            if sequence.segment.trims_silence:
+                sequence.trimmer = SilenceTrimmer(self._sample_rate, sequence.segment.voice.loudness)
             request.sequences.append(sequence)
             yield sequence
 
@@ -167,11 +170,15 @@ class Scheduler:
         if skipped := min(sequence.samples_to_skip, len(output.samples)):
             sequence.samples_to_skip -= skipped
             output = replace(output, samples=output.samples[skipped:])
-            if not len(output.samples) and not output.last:
-                return
+        sequence.generated_samples += len(output.samples)
+        if trimmer := sequence.trimmer:
+            samples, seconds = trimmer.push(output.samples, output.last), trimmer.trimmed / self._sample_rate
+            starts = tuple(max(0.0, start - seconds) for start in output.token_starts)
+            output = replace(output, samples=samples, token_starts=starts, trimmed_seconds=seconds)
+        if not len(output.samples) and not output.last:
+            return
         sequence.unsent.append(output)
         sequence.unsent_seconds += len(output.samples) / self._sample_rate / sequence.segment.sentence.speed
-        sequence.generated_samples += len(output.samples)
         if output.last:
             self._free_row(sequence)
         sequences = sequence.request.sequences

@@ -97,6 +97,13 @@ class Model(ABC):
     def load_network(self, int8: bool = False) -> "Network":
         """Download the weights if necessary, and load them on the CPU. `int8` allows a backbone to be quantized."""
 
+    def weights_version(self) -> str | None:
+        """Return a value that changes with any weight, or None if the optimized network must not be cached on disk.
+
+        This must be quick once the files are downloaded. A cached network must work with `pickle`.
+        """
+        return None
+
     @abstractmethod
     def create_runner(self, network: Any, rows: int) -> "ModelRunner[Any, Any]":
         """Allocate the KV cache and all other state for `rows` batch rows."""

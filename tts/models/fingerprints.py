@@ -31,10 +31,11 @@ def sample_part(fingerprint: str) -> str:
 
 def id_of_files(files: Iterable[Path]) -> str:
     """Return a digest of the files' contents. A large file is read only if it has changed since the last call."""
-    return hashlib.sha256(b"".join(map(_cached_digest, files))).hexdigest()[:32]
+    return hashlib.sha256(b"".join(map(sha256_of, files))).hexdigest()[:32]
 
 
-def _cached_digest(file: Path) -> bytes:
+def sha256_of(file: Path) -> bytes:
+    """Return the file's SHA-256 digest. For a large file, it is remembered until the file changes."""
     status = file.stat()
     if status.st_size < MIN_CACHED_BYTES:
         return _digest(file)

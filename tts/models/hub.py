@@ -1,6 +1,5 @@
 """Downloads model files from the Hugging Face hub, with errors that say what to do."""
 
-import hashlib
 import logging
 import time
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 import huggingface_hub  # Its submodules load on first use, so a model in a folder does not pay for them.
 
 from tts.errors import DownloadError
+from tts.models.fingerprints import sha256_of
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +135,4 @@ def _advice(file: HubFile, error: Exception) -> str:
 
 
 def _has_valid_checksum(file: HubFile, path: Path) -> bool:
-    if file.sha256 is None:
-        return True
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
+    return file.sha256 is None or sha256_of(path).hex() == file.sha256

@@ -60,6 +60,7 @@ class Segment:
     sentence: Sentence = field(default=Sentence(()), compare=False)  # Its words, with their offsets in the text.
     pause: float | None = None  # Seconds of silence that a tag requests before it.
     conditioning: Conditioning = Conditioning()
+    trims_silence: bool = False  # The engine removes the silence before its first sound.
 
     @property
     def expected_playback_seconds(self) -> float:
@@ -76,7 +77,9 @@ class SegmentOutput:
     capped: bool = False  # True if the length cap ended the segment, and the model did not.
     # The start of each token so far, in seconds. A segment's last output has the starts of all its tokens.
     token_starts: tuple[float, ...] = ()
-    segment: Segment | None = None  # The scheduler sets this, without the voice's state.
+    # The scheduler sets these.
+    segment: Segment | None = None  # Without the voice's state.
+    trimmed_seconds: float = 0.0  # The leading silence that was removed. `token_starts` already allows for it.
 
     @property
     def playback_samples(self) -> int:

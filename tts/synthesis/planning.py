@@ -45,7 +45,7 @@ class Plan:
         text, names = request.text, [voice.name for voice in catalogue.voices()]
         pronunciations = cast(Mapping[str, str], request.pronunciations)
         self._conditioning = self._choose_conditioning()
-        self._has_speed_notice = False
+        self._has_speed_notice, self._text_range = False, text_range
         options = TextOptions(
             self._conditioning.language, request.normalize, pronunciations, names, self.model.capabilities.scripts
         )
@@ -62,6 +62,11 @@ class Plan:
         self._script = text_range.within(self._script) if text_range else self._script
         self._encode, self._voices = encode, {None: encode(main_voice)} | {name: encode(name) for name in tagged}
 
+    @property
+    def reaches_the_end(self) -> bool:
+        """Whether the segments, once all are read, end the text. Those of a range may not."""
+        return self._text_range is None or self._text_range.next_start is None
+
     def __iter__(self) -> Iterator[Segment]:
         model, requested = self.model, self.request.temperature
         temperature = model.default_temperature if requested is None else float(requested)
@@ -76,7 +81,8 @@ class Plan:
                 if (prompt := prompt_for(part.spoken)).tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
                     seed = self.seed, next(self._indexes)
-                    yield Segment(prompt, voice, seed, temperature, part, self.pause, self._conditioning)
+                    trims = self.request.level and seed[1] == 0  # Later silences are part of the natural pauses.
+                    yield Segment(prompt, voice, seed, temperature, part, self.pause, self._conditioning, trims)
                     self.pause = None
 
     def _with_limited_speed(self, sentence: Sentence) -> Sentence:

@@ -42,7 +42,7 @@ class PostProcessor:
 
     def chunks(self, outputs: Generator[SegmentOutput, None, None]) -> Generator[Chunk, None, None]:
         with closing(outputs):
-            natural = 0.0
+            natural = trimmed = 0.0
             for first in outputs:
                 segment = first.segment
                 assert segment is not None
@@ -50,7 +50,9 @@ class PostProcessor:
                 yield from self._silence(natural if segment.pause is None else segment.pause)
                 yield from self._speak(segment, segment_outputs(first, outputs))
                 natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed_of(segment)
-        yield from self._silence(self._plan.pause or 0.0)
+                trimmed += first.trimmed_seconds / self._speed_of(segment)
+        # The trimmed silence moves to the end. A client that requests one sentence at a time then hears the same pauses.
+        yield from self._silence(trimmed * self._plan.reaches_the_end if self._plan.pause is None else self._plan.pause)
         if not self._samples:
             yield from self._silence(NOTHING_TO_SAY_SECONDS)
         if self._notices:  # These are about text that came after the last audio.

@@ -6,6 +6,7 @@ import logging
 import torch
 
 from tts.backends.cpu.backend import release_free_memory
+from tts.backends.cpu.kernels.build import is_built
 from tts.backends.cpu.threads import one_thread
 from tts.backends.device import choose_device, fall_back_to_cpu
 from tts.compilation.config import BuildConfig
@@ -32,11 +33,14 @@ def create_engine(
 class Runtime:
     """Loads a model and starts its engine's thread.
 
-    With `tune`, it starts on the optimized kernels, and on the compiled step if an earlier start built that. On a first
-    start, this waits some seconds for the kernels. `compile_manager.start()` prepares the rest in the background.
+    With `tune`, it starts on the optimized kernels, and on the compiled step if an earlier start built that.
+    `compile_manager.start()` prepares the rest in the background.
+
+    On a first start, the CPU kernels take some seconds to build. Without `wait_for_kernels`, a model that is fast enough
+    starts on PyTorch's layers, and leaves the kernels to the background too.
     """
 
-    def __init__(self, model: Model, settings: Settings, tune: bool) -> None:
+    def __init__(self, model: Model, settings: Settings, tune: bool, wait_for_kernels: bool = True) -> None:
         choice = choose_device(settings)
         if choice.device == "cuda":
             try:
@@ -44,6 +48,8 @@ class Runtime:
             except torch.OutOfMemoryError as error:
                 choice = fall_back_to_cpu(settings, error)
         if choice.device == "cpu":
+            can_start_eagerly = not wait_for_kernels and model.capabilities.cost.is_realtime_on_cpu
+            tune = tune and (not can_start_eagerly or is_built(settings.cache_dir))
             self._load(model, settings, tune, "cpu")
         self._device_notices = [choice.notice] if choice.notice else []
         if choice.notice:
@@ -57,16 +63,14 @@ class Runtime:
             self.compile_manager.run(Stage.GRAPHS)
 
     def _load(self, model: Model, settings: Settings, tune: bool, device: str) -> None:
-        config = BuildConfig.of(model, settings, device)
         with one_thread():
-            network = config.load_network(model)
-            self.config = config = config.within_memory(model, network)
-            self._compiler = compiler = LocalCompiler(model, config, network, settings.compile)
-            self.compile_manager = compiler.manager
+            compiler = LocalCompiler(model, BuildConfig.of(model, settings, device), settings.compile, use_cache=tune)
+            config = compiler.config
+            self._compiler, self.config, self.compile_manager = compiler, config, compiler.manager
             if tune:
                 self.compile_manager.run(Stage.KERNELS)
             if not compiler.network.is_optimized:
-                compiler.network = config.backend.eager_layers(network)
+                compiler.network = config.backend.eager_layers(compiler.network)
             self.default_voice = model.encode_preset(compiler.network, model.default_voice)
             is_slow = device == "cpu" and not model.capabilities.cost.is_realtime_on_cpu
             admission = slow_model_controller(device) if is_slow else device_controller(device)

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from tts import text as front_end
 from tts.backends.cpu.kernels.build import start_building
+from tts.engine.admission import device_controller
 from tts.engine.request import Outputs, Priority, RequestState
 from tts.errors import InputError, Notice
+from tts.imports import collection_paused
 from tts.models.base import Model
 from tts.models.registry import design_model_for, with_fallback
 from tts.models.resources import memory_warning, speed_warning
@@ -53,12 +55,14 @@ class Synthesizer:
         max_wait_seconds: How long a request may queue before it fails. None means that there is no limit.
     """
 
-    def __init__(self, model: Model, settings: "Settings", tune: bool = True) -> None:
+    def __init__(self, model: Model, settings: "Settings", tune: bool = True, wait_for_kernels: bool = True) -> None:
         claim_process()
         if tune and settings.compile != "off" and settings.device != "cuda":
-            start_building(settings.cache_dir)  # The kernels compile on the other cores while torch is imported.
-        from tts.backends.device import choose_device
-        from tts.synthesis.runtime import Runtime  # This imports torch, which takes seconds.
+            # The kernels compile on the other cores while torch is imported.
+            start_building(settings.cache_dir, should_pause=lambda: device_controller("cpu").has_low_buffer)
+        with collection_paused():
+            from tts.backends.device import choose_device
+            from tts.synthesis.runtime import Runtime  # This imports torch, which takes a second or more.
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
         on_cpu = not settings.zero_gpu and choose_device(settings).device == "cpu"
@@ -66,7 +70,7 @@ class Synthesizer:
         self.load_notices = [Notice(warning, "path") for warning in warnings if warning]
         for notice in self.load_notices:  # The user should see these before the download starts.
             log.warning("%s", notice)
-        self.runtime = runtime = Runtime(model, settings, tune)
+        self.runtime = runtime = Runtime(model, settings, tune, wait_for_kernels)
         self.max_wait_seconds = settings.max_wait_seconds
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
         self._settings = settings
@@ -75,20 +79,18 @@ class Synthesizer:
         self._close_runtime = weakref.finalize(self, unless_forked, runtime.close)
 
     @classmethod
-    def open(cls, settings: "Settings", tune: bool = True, **subclass_options: Any) -> Self:
+    def open(cls, settings: "Settings", tune: bool = True, **options: Any) -> Self:
         """Load a model with explicit settings. Unlike `tts.load`, this starts no compilation in the background.
 
         Args:
             settings: From `Settings.from_env`. Its `model` names the model.
             tune: As for `tts.load`.
-            **subclass_options: Passed to a subclass's constructor.
+            **options: Passed to the constructor.
 
         Raises:
             InputError, ModelError: As for `tts.load`.
         """
-        synthesizer, notices = with_fallback(
-            settings.model, partial(cls, settings=settings, tune=tune, **subclass_options)
-        )
+        synthesizer, notices = with_fallback(settings.model, partial(cls, settings=settings, tune=tune, **options))
         synthesizer.load_notices += [Notice(text, "model") for text in notices]
         return synthesizer
 
@@ -161,7 +163,8 @@ class Synthesizer:
             speed: From 0.25 to 4. The pitch does not change.
             normalize: Whether to clean up markup, and to spell out numbers, dates and abbreviations.
             pronunciations: A mapping from written to spoken forms, or the path of a file that lists them.
-            level: Whether to set the loudness to about -20 dBFS, and to fade each segment's edges over 5 ms.
+            level: Whether to set the loudness to about -20 dBFS, to fade each segment's edges over 5 ms, and to move
+                the silence before the first sound to the end.
             instructions: How to speak, such as "Whisper.". A model that cannot follow them gives a notice.
             language: A code such as "fr" or "pt-BR", or an English name. None selects the model's own language.
 
@@ -412,7 +415,7 @@ def load(
 
 
 def _start(settings: "Settings", tune: bool) -> Synthesizer:
-    synthesizer = Synthesizer.open(settings, tune)
+    synthesizer = Synthesizer.open(settings, tune, wait_for_kernels=False)
     if tune:
         synthesizer.warm_up(wait=False)
     return synthesizer

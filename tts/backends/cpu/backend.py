@@ -30,7 +30,8 @@ class CpuBackend:
 
     # Beyond 8 rows, a CPU's throughput no longer grows, and a step would take longer than the audio that it makes.
     sizes: tuple[int, ...] = (1, 2, 4, 8)
-    packs_checkpoint_weights = True
+    packs_checkpoint_weights = caches_optimized_layers = True
+    supports_packages = sys.platform != "win32"  # A DLL cannot leave the kernels' symbols for the loader to find.
     supports_graphs = False
 
     def __init__(self, fast: bool, folder: Path) -> None:
@@ -49,9 +50,12 @@ class CpuBackend:
     def eager_layers(self, network: Network) -> Network:
         return network.float()
 
-    def optimized_layers(self, network: Network) -> Network:
+    def load_kernels(self) -> None:
         load_library(ensure_built(self._folder))
         native().shiftvoice_set_threads(usable_cores())
+
+    def optimized_layers(self, network: Network) -> Network:
+        self.load_kernels()
         optimized = copy_sharing_tensors(network)
         replace_layers(optimized, (MultiReceptiveField,), WinogradMrf)
         replace_layers(optimized, (HistoryConcat,), lambda _: KernelHistoryConcat())

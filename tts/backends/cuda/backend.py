@@ -24,8 +24,8 @@ class CudaBackend:
 
     device = "cuda"
     sizes: tuple[int, ...] = (1, 4, 16, 64, 128)
-    packs_checkpoint_weights = quantizes_to_int8 = False
-    supports_graphs = True
+    packs_checkpoint_weights = caches_optimized_layers = quantizes_to_int8 = False
+    supports_packages = supports_graphs = True
 
     def __init__(self, fast: bool) -> None:
         self._fast = fast
@@ -45,8 +45,11 @@ class CudaBackend:
         network.on_gpu = True
         return network.to(self.device).float()
 
-    def optimized_layers(self, network: Network) -> Network:
+    def load_kernels(self) -> None:
         load_attention_kernel()
+
+    def optimized_layers(self, network: Network) -> Network:
+        self.load_kernels()
         optimized = copy_sharing_tensors(network)
         for part in optimized.bfloat16_parts(self._fast):
             replace_layers(part, (nn.Linear,), Bf16Linear)

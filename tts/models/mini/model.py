@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tts.errors import InputError
 from tts.models.base import Capabilities, Model
-from tts.models.fingerprints import fingerprint_of
+from tts.models.fingerprints import fingerprint_of, id_of_files
 from tts.models.mini import config
 from tts.models.mini.phonemes import ipa_of, phoneme_ids, word_starts
 from tts.models.phonemes import warm_up
@@ -44,12 +44,15 @@ class MiniModel(Model):
     def load_network(self, int8: bool = False) -> Any:
         from tts.models.mini.weights import MiniWeights
 
-        warm_up()
         return MiniWeights()  # It is too small to gain from int8 quantization.
+
+    def weights_version(self) -> str | None:
+        return id_of_files([config.WEIGHTS])  # The source code has the checksums of Piper's files.
 
     def create_runner(self, network: Any, rows: int) -> Any:
         from tts.models.mini.runner import MiniRunner
 
+        warm_up()
         return MiniRunner(network, rows)
 
     def fingerprint(self, network: Any) -> str:

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 import torch.nn.functional as F
-from onnx import numpy_helper
 from torch import Tensor, nn
 
 from tts.layers.conv import Conv, GatedConv, HistoryConcat, MultiReceptiveField, SingleOutputConv
@@ -26,12 +24,14 @@ SLOPE, LAST_SLOPE = 0.1, 0.01
 
 
 def read_vocoder_weights(piper_file: Path) -> dict[str, Tensor]:
-    graph = onnx.load(piper_file).graph
+    import onnx  # It is slow to import, and a start from cached weights does not need it.
+
+    graph = onnx.load(piper_file, load_external_data=False).graph
     # The ONNX export left most of the flow's weights unnamed, so they are named after their biases.
     convs = (node.input for node in graph.node if node.op_type == "Conv" and node.name.startswith("/flow/"))
     names = {weight: bias.removesuffix("bias") + "weight" for _, weight, bias in convs}
     return {
-        name.partition(".")[2]: torch.tensor(numpy_helper.to_array(tensor))
+        name.partition(".")[2]: torch.tensor(onnx.numpy_helper.to_array(tensor))
         for tensor in graph.initializer
         if (name := names.get(tensor.name, tensor.name)).startswith(("flow.", "dec."))
     }

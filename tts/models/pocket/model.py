@@ -11,7 +11,7 @@ from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
 from tts.models.base import Capabilities, Model
-from tts.models.fingerprints import fingerprint_of
+from tts.models.fingerprints import fingerprint_of, id_of_files
 from tts.models.pocket import config
 from tts.models.pocket.prompt import prepare, read_tokenizer
 from tts.models.pocket.releases import DEFAULT_CONFIG, DEFAULT_VOICES, GATED_REPO, RELEASES
@@ -65,13 +65,16 @@ class PocketModel(Model):
         return Prompt(tuple(tokens), SECONDS_PER_TOKEN * len(tokens), tail)
 
     def load_network(self, int8: bool = False) -> Any:
-        self.tokenize("")  # Download the small file first, so that an unreachable hub fails quickly.
-        file = self._source.weights()
+        file = self._weights_file
         from tts.models.pocket.network import PocketNetwork
 
         network = PocketNetwork(self._source.architecture, self._source.read_tensors(file), str(file), int8)
         network.checkpoint_id = self._source.checkpoint_id()
         return network
+
+    def weights_version(self) -> str | None:
+        # The identifier covers a folder's configuration, but does not tell the hub's gated and open files apart.
+        return f"{id_of_files([self._weights_file])}-{self._source.checkpoint_id()}"
 
     def create_runner(self, network: Any, rows: int) -> Any:
         from tts.models.pocket.runner import PocketRunner
@@ -110,6 +113,11 @@ class PocketModel(Model):
     def fingerprint(self, network: Any) -> str:
         parts = (network.backbone.embed_tokens.weight[:8], network.backbone.norm.weight, network.latent_std)
         return fingerprint_of(parts, network.checkpoint_id)
+
+    @cached_property
+    def _weights_file(self) -> Path:
+        self.tokenize("")  # Download the small file first, so that an unreachable hub fails quickly.
+        return self._source.weights()
 
     @cached_property
     def _encode(self) -> Callable[[str], list[int]]:

@@ -9,7 +9,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <vector>
 
 #include "simd.h"
@@ -246,7 +245,7 @@ inline void attend_query_block(const AttentionArgs& args, const VisibleColumns& 
 inline void paged_attention(const AttentionArgs& args) {
   const int64_t groups = ceil_div(args.queries, QUERY_BLOCK);
   const int64_t count = args.rows * groups;
-  const std::shared_ptr<VisibleColumns[]> visible_by_block(new VisibleColumns[count]);
+  VisibleColumns* visible_by_block = new VisibleColumns[count];
   const auto collect = [=](int64_t index) {
     VisibleColumns& visible = visible_by_block[index];
     visible.row = index / groups;
@@ -262,6 +261,9 @@ inline void paged_attention(const AttentionArgs& args) {
                         : args.head_dim == 128 ? attend_single_query<128>
                                                : attend_single_query<0>;
     attend(args, visible_by_block[task % count], task / count);
+  });
+  run_serial([=] {
+    delete[] visible_by_block;
   });
 }
 

@@ -1,25 +1,43 @@
-"""Compiles the kernels. This module does not import torch, so it can run while torch is still being imported."""
+"""Compiles the kernels with Clang from the `ziglang` package, so that they need no compiler on the system.
+
+This module does not import torch, so it can run while torch is still being imported.
+"""
 
 import functools
+import logging
+import os
 import platform
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock
-
 from tts.backends.checksum import digest_of, has_valid_checksum, publish_with_checksum
-from tts.backends.compiler import BuildError, find_compiler
+from tts.backends.compiler import BuildError, set_group_paused
 from tts.errors import ShiftvoiceError
 
+log = logging.getLogger(__name__)
+
 SOURCES = Path(__file__).parent
-FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-pthread")
+# platform.h explains the options that make the C++ runtime library unnecessary.
+FLAGS = (
+    "-std=c++17", "-O2", "-g0", "-ffp-contract=fast", "-fomit-frame-pointer", "-mprefer-vector-width=512",
+    "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
+    "-fPIC", "-fvisibility=hidden", "-fvisibility-global-new-delete=force-hidden",
+)  # fmt: skip
+# An explicit system makes Zig use its own headers of the C library, which the machine may lack.
+SYSTEMS = {"linux": "linux-gnu.2.28", "darwin": "macos", "win32": "windows-gnu"}
+ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}  # Zig's names, where they differ from Python's.
+POLL_S = 0.02
+MAX_PAUSE_S = 10  # In total. Otherwise a machine that is too slow without the kernels would never get them.
+
+Command = Sequence[str | Path]
 
 
 @functools.cache
@@ -32,53 +50,100 @@ def library_name() -> str:
     lines = info.read_text().splitlines() if info.exists() else [platform.processor()]
     described = {line for line in lines if line.startswith(("model name", "flags", "Features", "CPU part"))}
     sources = sorted(file for pattern in ("*.h", "*.cpp", "build.py") for file in SOURCES.glob(pattern))
-    return f"kernels-{digest_of([platform.machine(), platform.libc_ver(), sorted(described or lines)], sources)}.so"
+    suffix = ".dll" if sys.platform == "win32" else ".so"
+    return f"kernels-{digest_of([native_target(), sorted(described or lines)], sources)}{suffix}"
 
 
-def compile_library(out: Path, processor: str = "native", *options: str) -> None:
-    """Compile the kernels for `processor` into the shared library `out`. `options` are further compiler flags."""
-    spec = find_spec("torch")
-    assert spec is not None and spec.origin is not None
-    torch = Path(spec.origin).parent
-    target = [f"-march={processor}", "-mprefer-vector-width=512"]
-    if platform.machine() != "x86_64":  # Apple's Clang targets Apple's processors by default.
-        target = [] if sys.platform == "darwin" else [f"-mcpu={processor}"]
-    compiler, flags = find_compiler(), [*FLAGS, *target, *options, "-pipe", "-fPIC", "-fvisibility=hidden"]
+def native_target() -> str:
+    """Return this machine's target triple, as Zig spells it."""
+    machine = platform.machine().lower()
+    return f"{ARCHITECTURES.get(machine, machine)}-{SYSTEMS.get(sys.platform, sys.platform)}"
+
+
+def compile_library(
+    out: Path,
+    processor: str = "native",
+    *options: str,
+    target: str | None = None,
+    torch_libraries: Path | None = None,
+    should_pause: Callable[[], bool] = lambda: False,
+) -> None:
+    """Compile the kernels into the shared library `out`. Its folder also receives the intermediate files.
+
+    Args:
+        out: The library's path.
+        processor: Zig's name of a processor, such as `haswell`.
+        *options: Further compiler flags.
+        target: For cross-compiling, the target triple.
+        torch_libraries: For cross-compiling, the `lib` folder of the target's torch.
+        should_pause: Polled during the build. The compilers are stopped while it returns True.
+
+    Raises:
+        BuildError: The `ziglang` package is missing.
+        subprocess.CalledProcessError: The compiler or the linker failed.
+    """
+    torch, target = _package_folder("torch"), target or native_target()
     objects = {source: out.with_name(f"{source.stem}.o") for source in sorted(SOURCES.glob("*.cpp"))}
-    _run_in_parallel([compiler, "-c", cpp, "-o", to, *flags, f"-I{torch / 'include'}"] for cpp, to in objects.items())
-    _run_in_parallel([[compiler, *objects.values(), "-o", out, *flags, "-shared", f"-L{torch / 'lib'}", "-ltorch_cpu"]])
+    flags = ["-target", target, f"-mcpu={processor}", *FLAGS, *options, f"-I{torch / 'include'}"]
+    run_zig((["c++", "-c", source, "-o", to, *flags] for source, to in objects.items()), out.parent, should_pause)
+    # On Linux the kernels need only the C library. Building the compiler's support library would take 4 s.
+    libraries = ["-nostdlib", "-lc"] if "linux" in target else []
+    libraries += [f"-L{torch_libraries or torch / 'lib'}", "-ltorch_cpu"]
+    run_zig([["cc", "-target", target, "-O2", "-s", "-shared", *objects.values(), "-o", out, *libraries]], out.parent)
 
 
-def _run_in_parallel(commands: Iterable[list[str | Path]]) -> None:
-    """Run the commands at the same time. This avoids a thread pool, which would delay the interpreter's exit."""
-    processes = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for each in commands]
-    for process, errors in [(process, process.communicate()[1]) for process in processes]:
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, process.args, stderr=errors)
+def run_zig(commands: Iterable[Command], scratch: Path, should_pause: Callable[[], bool] = lambda: False) -> None:
+    """Run Zig with each list of arguments, all at the same time. It keeps its own cache in `scratch`."""
+    zig, cache = _package_folder("ziglang") / "zig", str(scratch / "zig-cache")
+    environment = dict(os.environ, ZIG_GLOBAL_CACHE_DIR=cache, ZIG_LOCAL_CACHE_DIR=cache)
+    with tempfile.TemporaryFile(dir=scratch) as output, ExitStack() as stack:
+        start = functools.partial(subprocess.Popen, stdout=output, stderr=output, env=environment, process_group=0)
+        processes = [stack.enter_context(start([zig, *command], stdin=subprocess.DEVNULL)) for command in commands]
+        _wait_with_pauses(processes, should_pause)
+        if failed := next((process for process in processes if process.returncode), None):
+            output.seek(0)
+            raise subprocess.CalledProcessError(failed.returncode, failed.args, stderr=output.read())
+
+
+def _wait_with_pauses(processes: Sequence["subprocess.Popen[bytes]"], should_pause: Callable[[], bool]) -> None:
+    paused_seconds = 0.0
+    while running := [process for process in processes if process.poll() is None]:
+        is_paused = paused_seconds < MAX_PAUSE_S and should_pause()
+        for process in running:
+            set_group_paused(process.pid, is_paused)
+        time.sleep(POLL_S)
+        paused_seconds += POLL_S * is_paused
+
+
+def _package_folder(name: str) -> Path:
+    """Locate an installed package without importing it."""
+    if (spec := find_spec(name)) is None or spec.origin is None:
+        raise BuildError(
+            f"The CPU kernels need the package {name}. Using the slower PyTorch layers. Run `pip install {name}`."
+        )
+    return Path(spec.origin).parent
 
 
 def is_built(folder: Path) -> bool:
     return has_valid_checksum(folder / library_name())
 
 
-def ensure_built(folder: Path) -> Path:
+def ensure_built(folder: Path, should_pause: Callable[[], bool] = lambda: False) -> Path:
     """Return the library in `folder`. Build it if it is missing or damaged, or wait for a build that is in progress.
 
     Raises:
-        BuildError: The platform is Windows, there is no compiler, the build failed, or `folder` cannot be written.
+        BuildError: The compiler is missing, the build failed, or `folder` cannot be written.
     """
-    library, log = folder / library_name(), folder / "kernels.log"
+    library = folder / library_name()
     if has_valid_checksum(library):
         return library
-    if sys.platform == "win32":
-        raise BuildError(
-            "The optimized CPU kernels build under WSL, but not on Windows. Using the slower PyTorch layers."
-        )
+    from filelock import FileLock
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "kernels.lock"):
             if not has_valid_checksum(library):
-                _build(library, log)
+                _build(library, should_pause)
     except (OSError, ShiftvoiceError) as error:
         raise BuildError(
             f"{folder} cannot be written ({error}). Using the slower PyTorch layers. Set TTS_CACHE_DIR."
@@ -86,25 +151,26 @@ def ensure_built(folder: Path) -> Path:
     return library
 
 
-def start_building(folder: Path) -> None:
+def start_building(folder: Path, should_pause: Callable[[], bool]) -> None:
     """Start `ensure_built` on a daemon thread, which ends when the build does."""
 
     def build() -> None:
         with suppress(BuildError):  # The next call of `ensure_built` raises it again, and that caller reports it.
-            ensure_built(folder)
+            ensure_built(folder, should_pause)
 
     threading.Thread(target=build, name="shiftvoice-kernels", daemon=True).start()
 
 
-def _build(library: Path, log: Path) -> None:
+def _build(library: Path, should_pause: Callable[[], bool]) -> None:
+    log.info("Building the CPU kernels for this processor, once.")
     for abandoned in library.parent.glob("kernels-draft-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix="kernels-draft-", dir=library.parent) as scratch:
         try:
-            compile_library(draft := Path(scratch) / library.name)
+            compile_library(draft := Path(scratch) / library.name, should_pause=should_pause)
         except subprocess.CalledProcessError as error:
-            log.write_bytes(error.stderr)
+            (log_file := library.with_name("kernels.log")).write_bytes(error.stderr)
             raise BuildError(
-                f"Could not build the optimized CPU kernels. Using the slower PyTorch layers. See {log}."
+                f"Could not build the optimized CPU kernels. Using the slower PyTorch layers. See {log_file}."
             ) from error
         publish_with_checksum(draft, library)

@@ -7,7 +7,11 @@
 #include "gemm_dispatch.h"
 #include "winograd.h"
 
+#if defined(_WIN32)
+#define EXPORT extern "C" __declspec(dllexport)
+#else
 #define EXPORT extern "C" __attribute__((visibility("default")))
+#endif
 
 // Selects the weight format from the weights' dtype and their last axis, which is the number of weights in a lane.
 void dispatch_gemm(const GemmArgs& args, const Tensor& weights) {
@@ -422,6 +426,7 @@ EXPORT double shiftvoice_winograd_root(int index) {
 
 // Returns a nonzero value on failure.
 EXPORT int shiftvoice_register() {
+  ThreadPool::shared();
   TorchLibraryHandle library;
   return aoti_torch_library_init_impl("shiftvoice", "CPU", __FILE__, __LINE__, &library) ||
          aoti_torch_library_impl(library, "gemm", boxed<gemm_op>) ||

@@ -6,7 +6,6 @@
 #include <torch/csrc/inductor/aoti_torch/c/shim.h>
 
 #include <cstring>
-#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -14,9 +13,11 @@
 
 using Handle = AtenTensorHandle;
 
+// Makes torch throw an exception, which becomes a RuntimeError. It passes through our code without running destructors,
+// so a failed call may leak the handles of its tensors.
 inline void check(bool condition, const char* message = "A call into torch failed.") {
   if (!condition) {
-    throw std::runtime_error(message);
+    aoti_torch_check(false, "kernel", __FILE__, __LINE__, message);
   }
 }
 
@@ -56,7 +57,8 @@ class Tensor {
   }
 
   int64_t operator[](size_t axis) const {
-    return shape.at(axis);
+    check(axis < shape.size(), "A tensor has too few axes.");
+    return shape[axis];
   }
 
   bool is_copy() const {

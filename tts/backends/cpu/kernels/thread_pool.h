@@ -5,14 +5,9 @@
 // machine whose cores are shared with other programs.
 #pragma once
 
-#include <time.h>
-
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -20,6 +15,7 @@
 
 class ThreadPool {
  public:
+  // The first call is not thread-safe. `shiftvoice_register` makes it, before any kernel can run.
   static ThreadPool& shared() {
     // It is never destroyed, because its detached workers run until the process exits.
     static ThreadPool* pool = new ThreadPool;
@@ -32,10 +28,15 @@ class ThreadPool {
 
   // Sets the number of threads, including the caller. Workers are started as needed, and surplus ones sleep.
   void resize(int64_t threads) {
-    std::lock_guard lock(mutex);
-    for (active_threads = threads; started_threads < threads; started_threads++) {
-      std::thread(&ThreadPool::worker_loop, this, started_threads).detach();
+    const auto run_worker = [](void* thread) -> void* {
+      shared().worker_loop((intptr_t)thread);
+    };
+    mutex.lock();
+    while (started_threads < threads && start_thread(run_worker, (void*)started_threads)) {
+      started_threads++;
     }
+    active_threads = std::min(threads, started_threads);
+    mutex.unlock();
   }
 
   // Runs one round: calls `work(0)`, and `work(thread)` on each worker that joins before that call returns.
@@ -78,7 +79,7 @@ class ThreadPool {
       // Taking the lock ensures that a worker is not between checking its condition and starting to wait.
       mutex.lock();
       mutex.unlock();
-      wakeup.notify_all();
+      mutex.notify_all();
     }
   }
 
@@ -92,24 +93,6 @@ class ThreadPool {
   static constexpr int64_t WINDOW_US = 8000;  // The period over which preemption is measured.
   static constexpr int64_t MIN_BACKOFF_US = 1000;
   static constexpr int64_t MAX_BACKOFF_US = 256000;
-
-  static int64_t now_us(clockid_t clock = CLOCK_MONOTONIC) {
-    timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * int64_t{1000000} + time.tv_nsec / 1000;
-  }
-
-  static void sleep_us(int64_t time) {
-    std::this_thread::sleep_for(std::chrono::microseconds(time));
-  }
-
-  static void cpu_relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-  }
 
   // Spins at first, and then sleeps. A worker that takes this long has been preempted, and sleeping lets the operating
   // system move it to our core.
@@ -130,14 +113,14 @@ class ThreadPool {
 
     void begin() {
       began = now_us();
-      cpu_began = now_us(CLOCK_THREAD_CPUTIME_ID);
+      cpu_began = thread_cpu_us();
     }
 
     // Returns true if this interval completes a window in which the thread lost more than a quarter of its time.
     bool end() {
       const int64_t interval = now_us() - began;
       elapsed += interval;
-      lost += interval - (now_us(CLOCK_THREAD_CPUTIME_ID) - cpu_began);
+      lost += interval - (thread_cpu_us() - cpu_began);
       if (elapsed < WINDOW_US) {
         return false;
       }
@@ -146,7 +129,7 @@ class ThreadPool {
   };
 
   // A worker joins each new round, and otherwise runs deferred tasks. Once in each window, it checks for preemption.
-  void worker_loop(int64_t thread) {
+  [[noreturn]] void worker_loop(int64_t thread) {
     uint64_t round = 0;
     int64_t backoff_us = MIN_BACKOFF_US;
     int64_t last_work = now_us();
@@ -177,13 +160,14 @@ class ThreadPool {
         last_work = last_backoff = now_us();
         caller_preempted = false;
       } else if (idle) {
-        std::unique_lock lock(mutex);
+        mutex.lock();
         const uint64_t seen = round_state / ROUND;
         sleepers++;
-        wakeup.wait(lock, [&] {
-          return (round_state / ROUND != seen || !queue.is_empty()) && thread < active_threads;
-        });
+        while ((round_state / ROUND == seen && queue.is_empty()) || thread >= active_threads) {
+          mutex.wait();
+        }
         sleepers--;
+        mutex.unlock();
         last_work = now_us();
       }
       monitor.begin();
@@ -200,8 +184,7 @@ class ThreadPool {
   alignas(64) std::atomic<int64_t> sleepers = 0;
   int64_t started_threads = 1;
   WorkQueue& queue = WorkQueue::shared();
-  std::mutex mutex;
-  std::condition_variable wakeup;
+  Mutex mutex;
 };
 
 inline int64_t thread_count() {

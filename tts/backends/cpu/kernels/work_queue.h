@@ -8,9 +8,9 @@
 #include <atomic>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <vector>
 
+#include "platform.h"
 #include "simd.h"
 
 // The half-open range of part `index`, when [0, total) is split into `count` parts of nearly equal size.
@@ -48,7 +48,7 @@ class WorkQueue {
     if (!tasks) {
       return;
     }
-    std::lock_guard lock(mutex);
+    mutex.lock();
     Job& job = jobs.emplace_back(Job{std::move(work), {}, tasks, ++submitted});
     for (int64_t i = 0; i < threads; i++) {
       job.ranges.emplace_back(tasks, i, threads);
@@ -56,16 +56,17 @@ class WorkQueue {
     if (jobs.size() == 1) {
       unclaimed = tasks;
     }
+    mutex.unlock();
   }
 
   // Runs one task of the oldest job, or returns false if none can start now. A thread first takes tasks from the front
   // of its own range, and then steals from the back of the other threads' ranges.
   bool try_run_task(size_t thread) {
-    if (!unclaimed) {
+    if (!unclaimed || !mutex.try_lock()) {
       return false;
     }
-    std::unique_lock lock(mutex, std::try_to_lock);
-    if (!lock || !unclaimed) {
+    if (!unclaimed) {
+      mutex.unlock();
       return false;
     }
     Job& job = jobs.front();
@@ -75,7 +76,7 @@ class WorkQueue {
     }
     const int64_t task = range == thread ? job.ranges[range].first++ : --job.ranges[range].end;
     unclaimed--;
-    lock.unlock();
+    mutex.unlock();
 
     // As in `parallel_for`, each thread calls its own copy of the function, which may cache state between tasks.
     thread_local Job local;
@@ -88,13 +89,14 @@ class WorkQueue {
     in_deferred_task = false;
 
     // Spin, because the lock is only held briefly and a sleep would take longer than a task.
-    while (!lock.try_lock()) {
+    while (!mutex.try_lock()) {
     }
     if (!--job.unfinished) {
       jobs.pop_front();
       unclaimed = jobs.empty() ? 0 : jobs.front().unfinished;
       finished++;
     }
+    mutex.unlock();
     return true;
   }
 
@@ -110,6 +112,6 @@ class WorkQueue {
   alignas(64) std::atomic<int64_t> unclaimed = 0;  // Tasks of the oldest job that no thread has started.
   alignas(64) std::atomic<int64_t> submitted = 0;  // Jobs.
   alignas(64) std::atomic<int64_t> finished = 0;   // Jobs.
-  std::mutex mutex;
+  Mutex mutex;
   std::deque<Job> jobs;
 };

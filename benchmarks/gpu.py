@@ -109,7 +109,7 @@ def measure_family(name: str, plan: Plan, report: Report) -> None:
 def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Model, plan: Plan, report: Report) -> None:
     settings = Settings.from_env(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Disable admission control, so that all streams start at once. It would queue them on a slow path.
-    with patch("tts.engine.admission.MAX_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
+    with patch("tts.engine.admission.SLOWDOWN_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
         runtime, speak = synthesizer.runtime, partial(speech_durations, synthesizer)
         for notice in synthesizer.notices:
             report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)

@@ -1,8 +1,9 @@
 """Admission control: a new request starts only if no running stream would then underrun. Others queue in order.
 
-Every deadline must be met with 85% of the measured throughput, which is the feasibility test for earliest deadline
-first scheduling. A stream at double speed therefore counts twice, and one with a large buffer leaves time for a short
-request. One request is always admitted, however slow the machine is.
+Every deadline must be met with 85% of the measured throughput, and also if the machine now slows down by a third for
+5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets only 60% of the
+throughput, and more start as the buffers of the first ones fill. A stream at double speed counts twice, and one with a
+large buffer leaves time for a short request. One request is always admitted, however slow the machine is.
 
 A request's first audio gives it a reservation, and it is never queued while it keeps that. It loses the reservation
 when it has no text and its client has been out of audio for 2 s.
@@ -21,11 +22,34 @@ import numpy as np
 from tts.engine.request import Priority, RequestState, Status
 
 MAX_UTILIZATION = 0.85  # Of the measured throughput. The rest fills the clients' buffers against slowdowns.
+SLOWDOWN_S = 5.0
+SLOWDOWN_UTILIZATION = 0.6  # Two thirds of the throughput remain, and smaller batches and prefills take some of that.
 IDLE_RESERVATION_S = 2.0  # An idle request keeps its reservation this long after its playback has ended.
 LOW_BUFFER_S = 1.0  # While a stream has less audio buffered than this, background work on the device pauses.
 
 THROUGHPUT_HALF_LIFE_S = 1.0  # A measurement counts half after this much further work.
 MIN_MEASURED_AUDIO_S = 0.3  # A batch size needs this much recent audio before its measurement is used.
+
+INITIAL_DURATION_RATIO = 1.4  # Until segments have finished, assume that their audio is this much longer than estimated.
+DURATION_HALF_LIFE_S = 30.0  # Of audio.
+DURATION_SAFETY_FACTOR = 1.1  # Single segments vary more, but their errors cancel when there are enough to fill a device.
+
+
+class DurationEstimator:
+    """Learns how much longer or shorter a model's speech is than the estimates that are made from its text."""
+
+    def __init__(self) -> None:
+        self._ratio = INITIAL_DURATION_RATIO
+
+    @property
+    def factor(self) -> float:
+        """The number by which to multiply an estimate, to get a slightly high one."""
+        return DURATION_SAFETY_FACTOR * self._ratio
+
+    def record(self, expected_seconds: float, actual_seconds: float) -> None:
+        if expected_seconds:
+            weight = 1 - 0.5 ** (expected_seconds / DURATION_HALF_LIFE_S)
+            self._ratio += weight * (actual_seconds / expected_seconds - self._ratio)
 
 
 class ThroughputEstimator:
@@ -156,14 +180,16 @@ def _is_feasible(requests: list[RequestState]) -> bool:
     """Return True if the device can meet every deadline. This is the processor-demand test for EDF scheduling.
 
     A request needs device time at the rate `utilization`, from when its buffer runs out until its audio ends. The total
-    demand can first exceed the supply only at one of those ends, so only they are tested.
+    demand can first exceed the supply only at one of those ends or at the end of the slowdown, so only they are tested.
     """
     demands = [request.demand for request in requests]
-    if math.fsum(demand.utilization for demand in demands) <= MAX_UTILIZATION:
+    if math.fsum(demand.utilization for demand in demands) <= SLOWDOWN_UTILIZATION:
         return True
     utilization, buffered, remaining = np.array(
         [(demand.utilization, demand.buffered_seconds, demand.remaining_seconds) for demand in demands]
     ).T
-    ends = buffered + remaining
-    audio_due = (ends[:, None] - buffered).clip(0, remaining)  # [end, request]
-    return bool((audio_due @ utilization <= MAX_UTILIZATION * ends).all())
+    times = np.append(buffered + remaining, SLOWDOWN_S)
+    audio_due = (times[:, None] - buffered).clip(0, remaining)  # [time, request]
+    lost_to_slowdown = (1 - SLOWDOWN_UTILIZATION) * np.minimum(times, SLOWDOWN_S)
+    supply = np.minimum(MAX_UTILIZATION * times, times - lost_to_slowdown)
+    return bool((audio_due @ utilization <= supply).all())

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tts.audio.onset import SilenceTrimmer
-from tts.engine.admission import MAX_UTILIZATION, AdmissionController, keeps_reservation
+from tts.engine.admission import MAX_UTILIZATION, AdmissionController, DurationEstimator, keeps_reservation
 from tts.engine.request import Demand, Priority, RequestState, Sequence, Status
 from tts.errors import BusyError
 from tts.models.segments import Phase, Segment, SegmentOutput
@@ -34,7 +34,6 @@ READ_AHEAD_SLACK_S = 0.5  # Until every stream has this much, only the urgent se
 URGENT_WINDOW_S = 0.5  # The urgent sequences are those within this much of the least slack.
 PREFILL_COST_AUDIO_S = 0.5  # Prefilling or vocoding one row takes at most as long as generating this much audio.
 
-DURATION_SAFETY_FACTOR = 1.5  # Audio may be this much longer than estimated.
 MIN_REQUEST_REMAINING_S = 2.0  # Assume that this much remains, even of a request that has outrun its estimate.
 LIVE_REQUEST_REMAINING_S = 1e6  # Text that is still being written has no known end.
 
@@ -73,7 +72,7 @@ class Scheduler:
         self._min_utilization = MAX_UTILIZATION / max(1, rows - max_batch_size)
         self._free_rows = list(reversed(range(rows)))
         self._requests: list[RequestState] = []  # In order of arrival.
-        self._throughput = 0.0
+        self._throughput, self._durations = 0.0, DurationEstimator()
         self.running: dict[int, Sequence] = {}  # Every sequence that holds a row, whatever its request's status.
 
     @property
@@ -180,6 +179,8 @@ class Scheduler:
         sequence.unsent.append(output)
         sequence.unsent_seconds += len(output.samples) / self._sample_rate / sequence.segment.sentence.speed
         if output.last:
+            seconds = sequence.generated_samples / self._sample_rate
+            self._durations.record(sequence.segment.prompt.expected_seconds, seconds)
             self._free_row(sequence)
         sequences = sequence.request.sequences
         while sequences and sequences[0].unsent:
@@ -242,7 +243,8 @@ class Scheduler:
         """Estimate the sequence's audio that has not been sent yet, at its sentence's own speed."""
         if sequence.row is None:
             return sequence.unsent_seconds
-        remaining = sequence.segment.prompt.expected_seconds - sequence.generated_samples / self._sample_rate
+        expected = self._durations.factor * sequence.segment.prompt.expected_seconds
+        remaining = expected - sequence.generated_samples / self._sample_rate
         return sequence.unsent_seconds + max(remaining, URGENT_WINDOW_S) / sequence.segment.sentence.speed
 
     def _update_demand(self, request: RequestState, now: float) -> None:
@@ -259,10 +261,11 @@ class Scheduler:
     def _remaining_seconds(self, request: RequestState, pending: list[Segment]) -> float:
         if request.is_live and not request.input_finished:
             return LIVE_REQUEST_REMAINING_S
-        by_text = DURATION_SAFETY_FACTOR * request.expected_seconds - request.playback_seconds(request.samples_sent)
+        factor = self._durations.factor
+        by_text = factor * request.expected_seconds - request.playback_seconds(request.samples_sent)
         known = sum(map(self._seconds_to_send, request.sequences))
-        known += sum(segment.expected_playback_seconds for segment in pending)
-        return max(by_text, DURATION_SAFETY_FACTOR * known / request.speed, MIN_REQUEST_REMAINING_S)
+        known += factor * sum(segment.expected_playback_seconds for segment in pending)
+        return max(by_text, known / request.speed, MIN_REQUEST_REMAINING_S)
 
     def _enforce_max_wait(self, request: RequestState, now: float) -> None:
         """Fail a queued request at once if its expected wait is too long, and later if its actual wait is."""

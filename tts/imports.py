@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """Pause the garbage collector while a block creates many long-lived objects. That saves a fifth of torch's import."""
+    """Pause the garbage collector while a block creates many long-lived objects, as importing torch does."""
     if not gc.isenabled() or gc.get_freeze_count():  # The application manages the collector itself.
         yield
         return

@@ -57,8 +57,8 @@ class Settings(BaseSettings):
     """`auto`, `cpu` or `cuda`. If the GPU cannot be used, `auto` uses the CPU with a notice, and `cuda` is an error.
     On ZeroGPU, `cuda` turns off the fallback to the CPU."""
     batch_sizes: tuple[PositiveInt, ...] = ()
-    """The batch sizes of a decode step. By default `1,2,4,8` on a CPU, which runs any size up to the largest;
-    `1,4,16,64,128` on a GPU, as memory allows; and `1,16` on ZeroGPU."""
+    """The batch sizes of a decode step. A CPU runs any size up to the largest, which by default is about four for each
+    core, from 8 to 64. The default is `1,4,16,64,128` on a GPU, as memory allows, and `1,16` on ZeroGPU."""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
     """Holds compiled kernels and steps, build logs and the checksums of model files. It is safe to delete. By default
     `shiftvoice/` in the user's cache folder."""

@@ -50,7 +50,8 @@ class Machine:
     def _step(self):
         scheduler = self.scheduler
         scheduler.free_finished()
-        scheduler.update_admission(self.estimator.throughput, self.now)
+        if scheduler.is_admission_stale(self.now):
+            scheduler.update_admission(self.estimator.throughput, self.now)
         for sequence in scheduler.assign_rows(lambda _: True, self.now):
             self.frames_left[sequence] = round(sequence.segment.prompt.expected_seconds / FRAME)
         batch = scheduler.schedule(self.now)

@@ -38,7 +38,8 @@ class BuildConfig:
     def of(cls, model: Model, settings: Settings, device: str) -> Self:
         default_sizes = open_backend(device, settings.precision, settings.cache_dir).sizes
         sizes = tuple(sorted(set(settings.batch_sizes))) or default_sizes
-        return cls(model.name, settings.precision, device, sizes, str(settings.cache_dir))
+        streams = max(DEFAULT_STREAMS, 2 * max(sizes))
+        return cls(model.name, settings.precision, device, sizes, str(settings.cache_dir), streams)
 
     @cached_property
     def backend(self) -> Backend:

@@ -32,7 +32,7 @@ def load_optimized(file: Path, config: BuildConfig) -> Network | None:
 
 
 def save_optimized(file: Path, network: Network) -> None:
-    """Store a network that has passed the self-check, in the place of any outdated version. A failure is only logged."""
+    """Store a network that has passed the self-check, in place of any outdated version. A failure is only logged."""
     model_id = file.name.rpartition("-")[0]
     try:
         outdated = [other for other in file.parent.glob(f"{model_id}-*{file.suffix}") if other != file]

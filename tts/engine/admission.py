@@ -30,9 +30,13 @@ LOW_BUFFER_S = 1.0  # While a stream has less audio buffered than this, backgrou
 THROUGHPUT_HALF_LIFE_S = 1.0  # A measurement counts half after this much further work.
 MIN_MEASURED_AUDIO_S = 0.3  # A batch size needs this much recent audio before its measurement is used.
 
-INITIAL_DURATION_RATIO = 1.4  # Until segments have finished, assume that their audio is this much longer than estimated.
+INITIAL_DURATION_RATIO = (
+    1.4  # Until segments have finished, assume that their audio is this much longer than estimated.
+)
 DURATION_HALF_LIFE_S = 30.0  # Of audio.
-DURATION_SAFETY_FACTOR = 1.1  # Single segments vary more, but their errors cancel when there are enough to fill a device.
+DURATION_SAFETY_FACTOR = (
+    1.1  # Single segments vary more, but their errors cancel when there are enough to fill a device.
+)
 
 
 class DurationEstimator:

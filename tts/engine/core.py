@@ -92,7 +92,8 @@ class Engine:
             self._drain_inboxes()
             now = self._step_started = time.monotonic()
             self._scheduler.free_finished()
-            self._scheduler.update_admission(self.throughput, now)
+            if self._scheduler.is_admission_stale(now):
+                self._scheduler.update_admission(self.throughput, now)
             for sequence in self._scheduler.assign_rows(self._can_allocate, now):
                 self._allocate(sequence)
             if batch := self._scheduler.schedule(now):

@@ -34,6 +34,7 @@ READ_AHEAD_SLACK_S = 0.5  # Until every stream has this much, only the urgent se
 URGENT_WINDOW_S = 0.5  # The urgent sequences are those within this much of the least slack.
 PREFILL_COST_AUDIO_S = 0.5  # Prefilling or vocoding one row takes at most as long as generating this much audio.
 
+ADMISSION_INTERVAL_S = 0.01  # How often the demands are updated while no request gains or loses its text.
 MIN_REQUEST_REMAINING_S = 2.0  # Assume that this much remains, even of a request that has outrun its estimate.
 LIVE_REQUEST_REMAINING_S = 1e6  # Text that is still being written has no known end.
 
@@ -73,6 +74,7 @@ class Scheduler:
         self._free_rows = list(reversed(range(rows)))
         self._requests: list[RequestState] = []  # In order of arrival.
         self._throughput, self._durations = 0.0, DurationEstimator()
+        self._next_admission_update = 0.0
         self.running: dict[int, Sequence] = {}  # Every sequence that holds a row, whatever its request's status.
 
     @property
@@ -99,9 +101,15 @@ class Scheduler:
             if request.cancelled or request.is_complete:
                 self.finish(request, request.input_error)
 
+    def is_admission_stale(self, now: float) -> bool:
+        """Return True if `update_admission` is due. It visits every segment, which may take longer than a step."""
+        return now >= self._next_admission_update or any(
+            each.demand.has_text != bool(each.pending or each.sequences) for each in self._requests
+        )
+
     def update_admission(self, throughput: float | None, now: float) -> None:
         """Publish each request's demand, let the controller set the statuses, and fail those that wait too long."""
-        self._throughput = throughput or 0.0
+        self._throughput, self._next_admission_update = throughput or 0.0, now + ADMISSION_INTERVAL_S
         for request in self._requests:
             request.has_reservation = keeps_reservation(request, now)
             self._update_demand(request, now)
@@ -192,6 +200,7 @@ class Scheduler:
         """Free the request's rows and end its output, with `error` if there is one."""
         self._requests.remove(request)
         self._admission.remove(request)
+        self._next_admission_update = 0.0
         for sequence in request.sequences:
             self._free_row(sequence)
         request.outputs.put(error)

@@ -116,6 +116,14 @@ class HistoryConcat(nn.Module):
         return y
 
 
+class ChannelConcat(nn.Module):
+    """Joins some channels of one input with some of another. It is a module so that a backend can replace it."""
+
+    def forward(self, left: Tensor, left_channels: range, right: Tensor, right_channels: range) -> Tensor:
+        parts = (left, left_channels), (right, right_channels)
+        return torch.cat([x.narrow(2, channels.start, len(channels)) for x, channels in parts], 2)
+
+
 def prepend_history(x: Tensor, history: Tensor, rows: Tensor) -> Tensor:
     """Return `history[rows]` followed by `x` [n, T, C], and save the result's last frames in `history[rows]`.
 

@@ -20,6 +20,10 @@ class WorkQueue:
         """
         return nullcontext()
 
+    def is_idle(self) -> bool:
+        """Return True if all deferred kernels have finished."""
+        return True
+
     def synchronize(self) -> None:
         """Block until all deferred kernels have finished."""
 

@@ -83,10 +83,6 @@ def quantize_to_int8(*modules: nn.Module) -> None:
         layer.quantize_to_int8()
 
 
-class ChannelSelect(WeightOnlyLinear):
-    """Rearranges channels: each row of its weights has a single 1. A backend must never quantize its input."""
-
-
 class WeightOnlyEmbedding(nn.Module):
     """An embedding table in float32 or bfloat16 that returns float32 rows."""
 

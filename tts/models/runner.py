@@ -67,7 +67,7 @@ class ModelRunner(ABC, Generic[Step, State]):
         if phase is Phase.PREFILL:
             self.prefill(rows)
             return {}
-        return self.decode(rows, has_time) if phase is Phase.DECODE else self.vocode(rows)
+        return self.decode(rows, has_time) if phase is Phase.DECODE else self.vocode(rows, has_time)
 
     def release(self, row: int) -> None:
         """Free the row and its pages. This is also called for a row whose `allocate` or step raised."""
@@ -111,8 +111,8 @@ class ModelRunner(ABC, Generic[Step, State]):
         returns deferred audio from a later call, possibly for other rows. It never defers a row's last output.
         """
 
-    def vocode(self, rows: Sequence[int]) -> RowOutputs:
-        """Run the vocoder for rows in the VOCODE phase."""
+    def vocode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
+        """Run the vocoder for rows in the VOCODE phase. If `has_time()`, it may defer their audio, as `decode` may."""
         raise NotImplementedError
 
     def prefill_inputs(

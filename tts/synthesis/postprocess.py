@@ -51,7 +51,7 @@ class PostProcessor:
                 yield from self._speak(segment, segment_outputs(first, outputs))
                 natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed_of(segment)
                 trimmed += first.trimmed_seconds / self._speed_of(segment)
-        # The trimmed silence moves to the end. A client that requests one sentence at a time then hears the same pauses.
+        # The trimmed silence moves to the end, so that a client which requests each sentence alone keeps its pauses.
         yield from self._silence(trimmed * self._plan.reaches_the_end if self._plan.pause is None else self._plan.pause)
         if not self._samples:
             yield from self._silence(NOTHING_TO_SAY_SECONDS)

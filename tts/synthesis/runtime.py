@@ -36,8 +36,8 @@ class Runtime:
     With `tune`, it starts on the optimized kernels, and on the compiled step if an earlier start built that.
     `compile_manager.start()` prepares the rest in the background.
 
-    On a first start, the CPU kernels take some seconds to build. Without `wait_for_kernels`, a model that is fast enough
-    starts on PyTorch's layers, and leaves the kernels to the background too.
+    On a first start, the CPU kernels take some seconds to build. Without `wait_for_kernels`, a model that is fast
+    enough starts on PyTorch's layers, and leaves the kernels to the background too.
     """
 
     def __init__(self, model: Model, settings: Settings, tune: bool, wait_for_kernels: bool = True) -> None:

@@ -13,23 +13,29 @@ from torch import Tensor, nn
 
 from tts.backends.base import StepFunction
 from tts.backends.compiler import find_compiler
-from tts.backends.cpu.fused import FusedGatedConv, FusedLayer, KernelHistoryConcat, WinogradMrf
+from tts.backends.cpu.fused import FusedGatedConv, FusedLayer, KernelChannelConcat, KernelHistoryConcat, WinogradMrf
 from tts.backends.cpu.kernels.build import ensure_built, library_name
 from tts.backends.cpu.kernels.library import c_declarations, load_library, native
 from tts.backends.cpu.package import Package
 from tts.backends.cpu.packed import PackedGemm
 from tts.backends.cpu.threads import FreeCores, set_torch_threads, usable_cores
 from tts.layers.attention import use_attention
-from tts.layers.conv import Conv, GatedConv, HistoryConcat, MultiReceptiveField
+from tts.layers.conv import ChannelConcat, Conv, GatedConv, HistoryConcat, MultiReceptiveField
 from tts.layers.network import Network, WorkQueue, copy_sharing_tensors, replace_layers
 from tts.layers.transformer import GeluLayer
+
+# With more rows for each core, the throughput no longer grows, and a step takes longer than the audio that it makes.
+BATCH_ROWS_PER_CORE = 4
+BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
+
+
+def default_batch_sizes(cores: int) -> tuple[int, ...]:
+    return tuple(size for size in BATCH_SIZES if size <= BATCH_ROWS_PER_CORE * max(2, cores))
 
 
 class CpuBackend:
     """Implements `Backend`. `fast` allows reduced precision, and `folder` holds the built kernels."""
 
-    # Beyond 8 rows, a CPU's throughput no longer grows, and a step would take longer than the audio that it makes.
-    sizes: tuple[int, ...] = (1, 2, 4, 8)
     packs_checkpoint_weights = caches_optimized_layers = True
     supports_packages = sys.platform != "win32"  # A DLL cannot leave the kernels' symbols for the loader to find.
     supports_graphs = False
@@ -37,6 +43,7 @@ class CpuBackend:
     def __init__(self, fast: bool, folder: Path) -> None:
         self._fast = self.quantizes_to_int8 = fast
         self._folder, self._free_cores = folder, FreeCores()
+        self.sizes = default_batch_sizes(usable_cores())
 
     def identity(self) -> object:
         return library_name()
@@ -59,6 +66,7 @@ class CpuBackend:
         optimized = copy_sharing_tensors(network)
         replace_layers(optimized, (MultiReceptiveField,), WinogradMrf)
         replace_layers(optimized, (HistoryConcat,), lambda _: KernelHistoryConcat())
+        replace_layers(optimized, (ChannelConcat,), lambda _: KernelChannelConcat())
         quantizable_modules = optimized.quantizable_modules if self._fast else ()
         for layers in optimized.gated_layers:
             fast = any(layers in part.modules() for part in quantizable_modules)
@@ -118,6 +126,9 @@ class KernelWorkQueue(WorkQueue):
             yield
         finally:
             native().shiftvoice_set_deferring(0)
+
+    def is_idle(self) -> bool:
+        return bool(native().shiftvoice_is_queue_idle())
 
     def synchronize(self) -> None:
         native().shiftvoice_synchronize()

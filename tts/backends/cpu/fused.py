@@ -88,18 +88,27 @@ class KernelHistoryConcat(nn.Module):
         return torch.ops.shiftvoice.concat_history.default(history, history_length, x, zeros)
 
 
+class KernelChannelConcat(nn.Module):
+    """`ChannelConcat` as a kernel, for one stream."""
+
+    def forward(self, left: Tensor, left_channels: range, right: Tensor, right_channels: range) -> Tensor:
+        return torch.ops.shiftvoice.concat_channels.default(
+            left, left_channels.start, left_channels.stop, right, right_channels.start, right_channels.stop
+        )
+
+
 class FusedGatedConv(nn.Module):
-    """A `GatedConv` for one stream. Its convolution must have no dilation."""
+    """A `GatedConv` for one stream. Its convolution must have 5 taps, no dilation and a multiple of 16 channels."""
 
     def __init__(self, plain: GatedConv, fast: bool = False) -> None:
         super().__init__()
-        conv, out = self.conv, self.out = PackedGemm(plain.conv, fast), PackedGemm(plain.out, fast)
+        out = self.out = PackedGemm(plain.out, fast)
         self.context_size = plain.context_size
-        self._parts = [part for each in (conv, out) for part in (each.weights, each.scale, each.bias, each.quant_max)]
-        self._sizes = conv.in_channels, out.in_channels, out.out_channels, plain.output_offset
+        self._tensors = _transform_weights(plain.conv.weight), plain.conv.bias, out.weights, out.scale, out.bias
+        self._options = out.quant_max, out.out_channels, plain.output_offset
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.shiftvoice.gated_conv.default(x, *self._parts, *self._sizes)
+        return torch.ops.shiftvoice.gated_conv.default(x, *self._tensors, *self._options)
 
 
 class WinogradMrf(nn.Module):

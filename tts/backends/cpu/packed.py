@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from tts.backends.cpu.kernels.library import DotFormat, native, native_dot_formats
 from tts.layers.conv import Conv
-from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear, int8_scale
+from tts.layers.weight_only import WeightOnlyLinear, int8_scale
 
 CHUNK = 16  # It must match CHUNK in kernels/gemm_input.h.
 INT16_MAX = 2**15 - 1
@@ -36,7 +36,7 @@ class PackedGemm(nn.Module):
         self.context_size, self.stride, self.history_shape = conv.context_size, conv.stride, conv.history_shape
         self.in_channels, self.out_channels = conv.in_channels, conv.out_channels
 
-        formats = native_dot_formats() if fast and not isinstance(plain, ChannelSelect) else DotFormat(0)
+        formats = native_dot_formats() if fast else DotFormat(0)
         weight, self.quant_max = conv.weight.detach(), 0
         weight, scale = compress_losslessly(weight) if int8_scales is None else (weight, int8_scales)
         width = native().shiftvoice_panel_width()

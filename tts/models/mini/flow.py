@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tts.layers.conv import Conv, GatedConv
-from tts.layers.weight_only import ChannelSelect, WeightOnlyLinear
+from tts.layers.conv import ChannelConcat, Conv, GatedConv
+from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.mini.config import PRIOR_SIZE
 
 COUPLINGS = (6, 4, 2, 0)  # Their indexes in Piper's file, in inference order.
@@ -23,8 +23,7 @@ REACH = 32  # The receptive field, in frames on each side.
 class Coupling(nn.Module):
     """One coupling layer, `close(gates(open(x)))`. Only the gates read other frames.
 
-    Between `open` and `close`, a frame holds the hidden state, the half that is shifted and the half that is read. Both
-    move the halves with rows of an identity matrix, so that they run as ordinary linear layers.
+    Between `open` and `close`, a frame holds the hidden state, the half that is shifted and the half that is read.
     """
 
     def __init__(self, weights: dict[str, Tensor], number: int) -> None:
@@ -36,11 +35,8 @@ class Coupling(nn.Module):
         # Piper reverses the channels before each coupling. We reverse every other one's weights, and swap the halves.
         order = torch.arange(HALF) if COUPLINGS.index(number) % 2 else torch.arange(HALF).flip(0)
         weight, bias = parts("pre")
-        width, same = len(weight), torch.eye(PRIOR_SIZE)
-        self.open = WeightOnlyLinear(
-            torch.cat([F.pad(weight[:, order, 0], (HALF, 0)), same]), F.pad(bias, (0, PRIOR_SIZE))
-        )
-        self.close = ChannelSelect(F.pad(same.roll(HALF, 0), (width, 0)))
+        width = self._width = len(weight)
+        self.pre, self.concat = WeightOnlyLinear(F.pad(weight[:, order, 0], (HALF, 0)), bias), ChannelConcat()
         weight, bias = parts("post")
         post, post_bias = -weight[order, :, 0], -bias[order]
         self.gates: Any = nn.ModuleList()
@@ -52,3 +48,11 @@ class Coupling(nn.Module):
                 torch.cat([bias[:-width], post @ bias[-width:] + post_bias / GATES]),
             )
             self.gates.append(GatedConv(Conv(*parts(f"enc.in_layers.{index}")), out, width + HALF - out.out_features))
+
+    def open(self, x: Tensor) -> Tensor:
+        return self.concat(self.pre(x), range(self._width), x, range(PRIOR_SIZE))
+
+    def close(self, x: Tensor) -> Tensor:
+        """Drop the hidden state, and swap the halves."""
+        middle = self._width + HALF
+        return self.concat(x, range(middle, middle + HALF), x, range(self._width, middle))

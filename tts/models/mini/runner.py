@@ -1,7 +1,8 @@
 """Runs the mini model. The decoder steps all rows together, and the vocoder is a phase of its own.
 
-On a CPU, each row streams through its voice's vocoder with its own state. A GPU vocodes many rows in one stateless
-pass, over windows that overlap by the receptive field, which gives the same samples.
+On a CPU, each row streams through its voice's vocoder with its own state. While a client has audio
+buffered, that call runs on the kernels' worker threads, beside the next decode steps. A GPU vocodes many rows in one
+stateless pass, over windows that overlap by the receptive field, which gives the same samples.
 """
 
 from collections.abc import Callable, Sequence
@@ -84,6 +85,7 @@ class _Row:
     pending_latents: list[Samples] = field(default_factory=list)  # One item for each step since the last vocoder call.
     vocoder_calls: int = 0
     vocoder: VocoderStream = field(default_factory=VocoderStream)  # For a CPU.
+    must_collect: bool = False  # The audio of its deferred vocoder call is ready, or is needed now.
     window: Samples = field(default_factory=lambda: np.zeros((0, FRAME_SIZE), np.float32))  # For a GPU.
     context_frames: int = 0  # Frames at the start of `window` whose samples have already been returned.
 
@@ -125,9 +127,9 @@ class MiniRunner(ModelRunner[MiniStep, _Row]):
         return _Row(segment, voice, Cursor(config.state_count(len(segment.prompt.tokens))), durations, noise_rng)
 
     def phase(self, row: int) -> Phase:
-        if self.states[row].position == 0:
+        if (state := self.states[row]).position == 0:
             return Phase.PREFILL
-        return Phase.VOCODE if self.states[row].is_vocoder_due else Phase.DECODE
+        return Phase.VOCODE if state.is_vocoder_due or state.must_collect else Phase.DECODE
 
     def batchable_with(self, row: int) -> list[int]:
         if not self.executor.on_gpu:
@@ -155,6 +157,16 @@ class MiniRunner(ModelRunner[MiniStep, _Row]):
             state.position = len(text)
 
     def decode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
+        while True:
+            self._decode_step(rows)
+            can_continue = has_time()
+            for state in (self.states[row] for row in rows):
+                if state.vocoder.uncollected:
+                    state.must_collect = not can_continue or self.step.network.work_queue.is_idle()
+            if not can_continue or any(self.phase(row) is Phase.VOCODE for row in rows):
+                return {}
+
+    def _decode_step(self, rows: Sequence[int]) -> None:
         states = [self.states[row] for row in rows]
         previous = np.stack([state.previous for state in states])
         controls = np.array([[s.voice, s.cursor.timing, s.cursor.stay, *s.cursor.states] for s in states])
@@ -164,17 +176,25 @@ class MiniRunner(ModelRunner[MiniStep, _Row]):
             state.pending_latents.append(state.previous)
             state.position += 1
             state.cursor.move(state.durations.sample(logits))
-        return {}
 
-    def vocode(self, rows: Sequence[int]) -> RowOutputs:
+    def vocode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
         if self.executor.on_gpu:
             return self._vocode_windows(rows)
-        return {row: self._vocode_stream(self.states[row]) for row in rows}
+        return {row: output for row in rows if (output := self._vocode_stream(self.states[row], has_time))}
 
-    def _vocode_stream(self, state: _Row) -> SegmentOutput:
-        (frames,), network = self.executor.to_device([state.take_frames()]), self.step.network
-        vocoder, priors = network.vocoders[state.voice], network.speech.priors(frames, state.voice)
-        return state.output(state.vocoder.push(vocoder, priors, state.cursor.finished, network.work_queue).numpy())
+    def _vocode_stream(self, state: _Row, has_time: Callable[[], bool]) -> SegmentOutput | None:
+        network, stream = self.step.network, state.vocoder
+        work_queue, state.must_collect = network.work_queue, False
+        work_queue.synchronize()  # Only one call is deferred at a time, so that an urgent row never waits for many.
+        parts = [stream.collect(work_queue)] if stream.uncollected else []
+        if state.is_vocoder_due:
+            (frames,), is_last = self.executor.to_device([state.take_frames()]), state.cursor.finished
+            stream.submit(
+                network.vocoders[state.voice], network.speech.priors(frames, state.voice), is_last, work_queue
+            )
+            if is_last or not (work_queue.is_async and has_time()):
+                parts.append(stream.collect(work_queue))
+        return state.output(torch.cat(parts).numpy()) if parts else None
 
     def _vocode_windows(self, rows: Sequence[int]) -> RowOutputs:
         states = [self.states[row] for row in rows]

@@ -95,13 +95,23 @@ class VocoderStream:
         # By layer: the inputs that it still needs, and their count.
         self._histories: dict[str, tuple[Tensor, int]] = {}
         self._output_counts: Counter[str] = Counter()  # By layer: its outputs so far.
+        self.uncollected: list[Tensor] = []  # The last layer's outputs, which deferred kernels may still be writing.
 
     def push(self, vocoder: Vocoder, priors: Tensor, last: bool, work_queue: WorkQueue = Network.work_queue) -> Tensor:
         """Take [frames, 192] priors. Return the samples that later frames cannot change, or with `last`, all."""
+        self.submit(vocoder, priors, last, work_queue)
+        return self.collect(work_queue)
+
+    def submit(self, vocoder: Vocoder, priors: Tensor, last: bool, work_queue: WorkQueue) -> None:
+        """Start `push` on the work queue, and return without waiting for its samples."""
         with work_queue.deferring():
-            x = _StreamCall(vocoder, last, self._histories, self._output_counts).run(priors[None])
+            self.uncollected.append(_StreamCall(vocoder, last, self._histories, self._output_counts).run(priors[None]))
+
+    def collect(self, work_queue: WorkQueue) -> Tensor:
+        """Wait for the calls that were submitted, of which there must be at least one, and return their samples."""
         work_queue.synchronize()
-        return torch.tanh(x).flatten()
+        outputs, self.uncollected = self.uncollected, []
+        return torch.cat(outputs, 1).tanh_().flatten()
 
 
 @dataclass(frozen=True)

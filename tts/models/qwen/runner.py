@@ -101,7 +101,7 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
         x = talker.embed_text(ids[..., 0]) + talker.embed_frames(ids[..., 1:]) + speaker_term
         prefill_rows(talker.backbone, x, self.cache, metadata)
 
-    def vocode(self, rows: Sequence[int]) -> RowOutputs:
+    def vocode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
         """Prime the codec with the next chunk of the clip. The final state is cached for the voice's later segments."""
         (row,), codec, decoder = rows, self.step.codec, self.step.network.codec
         state = self.states[row]

@@ -86,10 +86,10 @@ def compile_library(
     objects = {source: out.with_name(f"{source.stem}.o") for source in sorted(SOURCES.glob("*.cpp"))}
     flags = ["-target", target, f"-mcpu={processor}", *FLAGS, *options, f"-I{torch / 'include'}"]
     run_zig((["c++", "-c", source, "-o", to, *flags] for source, to in objects.items()), out.parent, should_pause)
-    # On Linux the kernels need only the C library. Building the compiler's support library would take 4 s.
-    libraries = ["-nostdlib", "-lc"] if "linux" in target else []
-    libraries += [f"-L{torch_libraries or torch / 'lib'}", "-ltorch_cpu"]
-    run_zig([["cc", "-target", target, "-O2", "-s", "-shared", *objects.values(), "-o", out, *libraries]], out.parent)
+    # On Linux, the kernels need only the C library. Elsewhere Zig first builds its own, which is quicker if stripped.
+    linker_flags = ["-nostdlib", "-lc"] if "linux" in target else ["-s"]
+    linker_flags += [f"-L{torch_libraries or torch / 'lib'}", "-ltorch_cpu"]
+    run_zig([["cc", "-target", target, "-O2", "-shared", *objects.values(), "-o", out, *linker_flags]], out.parent)
 
 
 def run_zig(commands: Iterable[Command], scratch: Path, should_pause: Callable[[], bool] = lambda: False) -> None:

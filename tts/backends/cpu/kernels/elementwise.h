@@ -68,17 +68,10 @@ inline void swiglu(const float* src, float* dst, int64_t rows, int64_t width) {
   }
 }
 
-// WaveNet's gated activation, [rows][2][width] -> [rows][width]: tanh(first half) * sigmoid(second half).
-// `width` must be a multiple of LANES.
-inline void gated_tanh(const float* src, float* dst, int64_t rows, int64_t width) {
-  for (int64_t row = 0; row < rows; row++, src += 2 * width, dst += width) {
-    for (int64_t i = 0; i < width; i += LANES) {
-      const Floats a = load(src + i);
-      const Floats b = load(src + width + i);
-      const Floats e = clamped_exp(2 * vmin(-a, a));
-      const Floats f = clamped_exp(vmin(-b, b));
-      const Floats numerator = a > 0 ? 1.f - e : e - 1.f;
-      store(dst + i, (b > 0 ? numerator : numerator * f) / ((1.f + e) * (1.f + f)));
-    }
-  }
+// WaveNet's gated activation: tanh(signal) * sigmoid(gate).
+INLINE Floats gated_tanh(Floats signal, Floats gate) {
+  const Floats e = clamped_exp(2 * vmin(-signal, signal));
+  const Floats f = clamped_exp(vmin(-gate, gate));
+  const Floats numerator = signal > 0 ? 1.f - e : e - 1.f;
+  return (gate > 0 ? numerator : numerator * f) / ((1.f + e) * (1.f + f));
 }

@@ -17,7 +17,7 @@ enum Activation { LEAKY_RELU, ELU, GELU, IDENTITY = LEAKY_RELU };
 // In BLAS terms, m = sequences * output_length(), n = outputs and k = channels * taps.
 struct GemmArgs {
   const float* x;      // [sequences][length][channels]
-  const float* scale;  // [panels * PANEL], the weights' dequantization scales.
+  const float* scale;  // [panels * PANEL], the weights' dequantization scales, or null.
   const float* bias;   // [panels * PANEL], or null.
   float* y;            // [sequences][output_length()][outputs]
   int64_t sequences;
@@ -42,8 +42,6 @@ struct GemmArgs {
   const int64_t* history_rows = nullptr;
   int64_t frames = 1;
 
-  int64_t skipped_channels = 0;  // Without `history`, the row stride (lda) of `x` is channels + skipped_channels.
-
   // The number of input rows that the convolution needs in addition to one for each output row.
   int64_t context_size() const {
     return (taps - 1) * dilation;
@@ -60,7 +58,7 @@ struct GemmArgs {
   // Returns an input row of a sequence. The row index counts the context.
   const float* input(int64_t sequence, int64_t row) const {
     if (!history) {
-      return x + (sequence * length + row) * (channels + skipped_channels);
+      return x + (sequence * length + row) * channels;
     }
     const int64_t history_row = row < context_size() ? sequence % frames * output_length() + row : context_size();
     if (history_row < context_size()) {

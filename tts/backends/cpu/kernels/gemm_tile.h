@@ -51,7 +51,7 @@ __attribute__((noinline)) inline void epilogue(const GemmArgs& args, const Tile&
   const int64_t rows = tile.rows;
   const int64_t first = panel * PANEL;
   for (int64_t output = first; output < std::min(outputs, first + vectors * LANES); output += LANES, sums++) {
-    const Floats scale = load(args.scale + output);
+    const Floats scale = args.scale ? load(args.scale + output) : Floats{} + 1;
     const Floats bias = args.bias ? load(args.bias + output) : Floats{};
     const float* addend = tile.addend ? tile.addend + output : nullptr;
     float* dst = tile.y + output;

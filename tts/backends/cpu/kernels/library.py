@@ -23,8 +23,9 @@ SCHEMAS = {
     "int quant_max_in, int quant_max_out, int quant_max_up, int quant_max_down",
     "winograd_mrf": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, float slope, int emitted, bool last",
     "concat_history": "Tensor(a!) history, int history_length, Tensor x, int zeros",
-    "gated_conv": "Tensor x, Tensor conv, Tensor conv_scale, Tensor conv_bias, int conv_quant_max, Tensor out, "
-    "Tensor out_scale, Tensor out_bias, int out_quant_max, int in_channels, int inner, int outputs, int output_offset",
+    "concat_channels": "Tensor left, int left_start, int left_stop, Tensor right, int right_start, int right_stop",
+    "gated_conv": "Tensor x, Tensor conv, Tensor conv_bias, Tensor out, Tensor out_scale, Tensor out_bias, "
+    "int out_quant_max, int outputs, int output_offset",
 }
 C_TYPES = {"Tensor": "AtenTensorHandle", "int": "int64_t", "float": "double", "bool": "int32_t"}
 

@@ -4,6 +4,7 @@
 
 #include "attention.h"
 #include "elementwise.h"
+#include "gated_conv.h"
 #include "gemm_dispatch.h"
 #include "winograd.h"
 
@@ -152,53 +153,52 @@ Handle concat_history_op(Handle history_handle, int64_t history_length, Handle i
   return out.release();
 }
 
-// Implements `GatedConv.forward` for one sequence. The convolution maps `in_channels` to 2 * `inner` channels, the gate
-// halves them, and a linear layer maps those to `outputs`.
-Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_scale, Handle conv_bias, int64_t conv_quant_max,
-                     Handle out_weights, Handle out_scale, Handle out_bias, int64_t out_quant_max, int64_t in_channels,
-                     int64_t inner, int64_t outputs, int64_t output_offset) {
+// Implements `ChannelConcat.forward`. Each input contributes its channels from `start` up to `stop`.
+Handle concat_channels_op(Handle left_handle, int64_t left_start, int64_t left_stop, Handle right_handle,
+                          int64_t right_start, int64_t right_stop) {
+  const Tensor left(left_handle);
+  const Tensor right(right_handle);
+  check(left[0] == 1 && right[0] == 1 && left[1] == right[1] && 0 <= left_start && left_start < left_stop &&
+            left_stop <= left[2] && 0 <= right_start && right_start < right_stop && right_stop <= right[2],
+        "The channels do not match the inputs' shapes.");
+  const int64_t width = left_stop - left_start + right_stop - right_start;
+  Tensor out({1, left[1], width});
+  parallel_rows(left[1], width,
+                [=, y = out.floats(), a = left.floats(), a_width = left[2], b = right.floats(), b_width = right[2]](
+                    int64_t first, int64_t count) {
+                  for (int64_t row = first; row < first + count; row++) {
+                    float* rest = std::copy_n(a + row * a_width + left_start, left_stop - left_start, y + row * width);
+                    std::copy_n(b + row * b_width + right_start, right_stop - right_start, rest);
+                  }
+                });
+  return out.release();
+}
+
+// Implements `GatedConv.forward` for one sequence. A linear layer maps the gated convolution's result to `outputs`.
+Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_bias, Handle out_weights, Handle out_scale,
+                     Handle out_bias, int64_t out_quant_max, int64_t outputs, int64_t output_offset) {
   const Tensor x(input);
-  const Tensor conv(conv_weights);
+  const Tensor weights(conv_weights);
   const Tensor out(out_weights);
   const int64_t width = x[2];
-  const int64_t taps = conv[2];
-  const int64_t rows = x[1] - taps + 1;
-  check(x[0] == 1 && rows > 0 && in_channels <= width && output_offset + outputs <= width && inner % LANES == 0,
+  const int64_t rows = x[1] - GatedConv::TAPS + 1;
+  const int64_t inner = weights[1] * PANEL / 2;
+  const GatedConv conv{weights.floats(), Tensor(conv_bias).floats(), /*channels=*/weights[2], inner, rows};
+  check(x[0] == 1 && rows > 0 && conv.channels <= width && output_offset + outputs <= width &&
+            conv.channels % CHUNK == 0 && weights[0] == POINTS && weights[3] == PANEL,
         "The input's shape does not match the gated convolution.");
-  Tensor workspace({rows, 3 * inner + outputs});
+  Tensor workspace({conv.workspace_size() + rows * (inner + outputs)});
   Tensor result({1, rows, width});
-  float* conv_out = workspace.floats();
-  float* gated = conv_out + rows * 2 * inner;
+  float* gated = workspace.floats() + conv.workspace_size();
   float* update = gated + rows * inner;
   float* y = result.floats();
-  GemmArgs first{x.floats(),
-                 Tensor(conv_scale).floats(),
-                 Tensor(conv_bias).floats(),
-                 /*y=*/conv_out,
-                 /*sequences=*/1,
-                 /*length=*/x[1],
-                 in_channels,
-                 /*outputs=*/2 * inner,
-                 /*panels=*/conv[0],
-                 /*chunks=*/conv[1],
-                 taps,
-                 /*dilation=*/1,
-                 IDENTITY,
-                 /*slope=*/1,
-                 /*residual=*/false,
-                 (float)conv_quant_max,
-                 /*per_row_scale=*/false};
-  first.skipped_channels = width - in_channels;
-  dispatch_gemm(first, conv);
-  parallel_rows(rows, 4 * inner, [=](int64_t row, int64_t count) {
-    gated_tanh(conv_out + row * 2 * inner, gated + row * inner, count, inner);
-  });
+  conv.run(x.floats(), width, gated, workspace.floats());
   dispatch_gemm(
       {gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows, inner,
        outputs, /*panels=*/out[0],
        /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, IDENTITY, /*slope=*/1, /*residual=*/false, (float)out_quant_max},
       out);
-  parallel_rows(rows, width, [=, middle = x.floats() + taps / 2 * width](int64_t first, int64_t count) {
+  parallel_rows(rows, width, [=, middle = x.floats() + GatedConv::TAPS / 2 * width](int64_t first, int64_t count) {
     std::copy_n(middle + first * width, count * width, y + first * width);
     for (int64_t row = first; row < first + count; row++) {
       add_to(y + row * width + output_offset, update + row * outputs, outputs);
@@ -406,6 +406,10 @@ EXPORT void shiftvoice_synchronize() {
   Tensor::release_retained();
 }
 
+EXPORT int shiftvoice_is_queue_idle() {
+  return WorkQueue::shared().is_empty();
+}
+
 EXPORT void shiftvoice_set_threads(int threads) {
   ThreadPool::shared().resize(threads);
 }
@@ -435,5 +439,6 @@ EXPORT int shiftvoice_register() {
          aoti_torch_library_impl(library, "transformer_layer", boxed<transformer_layer_op>) ||
          aoti_torch_library_impl(library, "conv_stream", boxed<conv_stream_op>) ||
          aoti_torch_library_impl(library, "concat_history", boxed<concat_history_op>) ||
+         aoti_torch_library_impl(library, "concat_channels", boxed<concat_channels_op>) ||
          aoti_torch_library_impl(library, "gated_conv", boxed<gated_conv_op>);
 }

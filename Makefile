@@ -8,7 +8,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run install test test-all lint docs bench bench-short sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
+.PHONY: run install test test-all lint docs bench bench-all sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -35,12 +35,13 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python -m scripts.generate_docs
 
-bench: .venv/.dev .venv/qwen-tts
+bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
 	$(MAKE) docs
 
-bench-short: .venv/.dev
-	$(BIN)/python -m benchmarks.speed --short
+bench-all: .venv/.dev .venv/qwen-tts
+	$(BIN)/python -m benchmarks.speed --only pocket mini startup smoothness qwen
+	$(MAKE) docs
 
 sound wer: .venv/.dev .venv/distillmos
 	$(BIN)/python -m benchmarks.sound

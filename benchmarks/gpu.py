@@ -28,7 +28,7 @@ from benchmarks.families import family
 from benchmarks.harness import summarize
 from benchmarks.machine import describe_machine
 from benchmarks.markdown import Row, table
-from benchmarks.systems import SpeakFn, speech_durations
+from benchmarks.systems import SpeakFn, speech_chunks
 from benchmarks.texts import SENTENCES
 from benchmarks.worker import run_trial
 from tts import Synthesizer
@@ -110,7 +110,7 @@ def _measure_ours(mode: Literal["aot", "off"], precision: Precision, model: Mode
     settings = Settings.from_env(device="cuda", compile=mode, precision=precision, cache_dir=plan.folder)
     # Disable admission control, so that all streams start at once. It would queue them on a slow path.
     with patch("tts.engine.admission.SLOWDOWN_UTILIZATION", math.inf), Synthesizer(model, settings) as synthesizer:
-        runtime, speak = synthesizer.runtime, partial(speech_durations, synthesizer)
+        runtime, speak = synthesizer.runtime, partial(speech_chunks, synthesizer)
         for notice in synthesizer.notices:
             report.note(f"{model.family}, {precision}: FAILED. {notice}", failed=True)
         path = f"{precision}, graphs" if runtime.engine.executor.graphs else "eager"

@@ -35,7 +35,8 @@ class Worker:
 
     def __init__(self, system: System, process: "subprocess.Popen[str]", started_at: float) -> None:
         self.system, self._process, self._started_at = system, process, started_at
-        self.info = self._read() | {"first_audio_s": self.uptime}
+        self._read()
+        self.info: Result = {"first_audio_s": self.uptime}
         self.first_result = self._read()
 
     @property
@@ -77,20 +78,21 @@ def summarize(results: list[Result]) -> Result:
     Latencies are the median and the 95th percentile over all streams. The real-time factor is the seconds of audio in
     all streams per second of wall-clock time. It and `seconds` are medians over the runs, and `underruns` is the total.
     """
-    streams = [np.array(stream) for result in results for stream in result["streams"]]
-    throughputs = [sum(seconds for stream in r["streams"] for _, seconds in stream) / r["seconds"] for r in results]
+    streams = [stream for result in results for stream in result["streams"]]
+    throughputs = [
+        sum(seconds for each in r["streams"] for _, seconds in each["chunks"]) / r["seconds"] for r in results
+    ]
 
-    def time_to_audio_ms(seconds: float) -> list[float]:
-        times = [1000 * stream[stream[:, 1].cumsum().searchsorted(seconds), 0] for stream in streams]
-        return np.percentile(times, [50, 95]).round(1).tolist()
+    def percentiles_ms(seconds: list[float]) -> list[float]:
+        return (1000 * np.percentile(seconds, [50, 95])).round(1).tolist()
 
     def count_underruns(stream: Any) -> int:
         detector = UnderrunDetector()
-        return sum(detector.is_underrun(0, received_at, seconds) for received_at, seconds in stream.tolist())
+        return sum(detector.is_underrun(0, received_at, seconds) for received_at, seconds in stream["chunks"])
 
     return {
-        "first_audio_ms": time_to_audio_ms(0),
-        "half_second_ms": time_to_audio_ms(0.5),
+        "first_audio_ms": percentiles_ms([stream["chunks"][0][0] for stream in streams]),
+        "first_sound_ms": percentiles_ms([stream["first_sound"] for stream in streams]),
         "real_time_factor": round(float(np.median(throughputs)), 2),
         "seconds": round(float(np.median([result["seconds"] for result in results])), 2),
         "underruns": sum(map(count_underruns, streams)),

@@ -3,10 +3,15 @@
 import os
 import platform
 import re
-import time
+import timeit
 from pathlib import Path
 
 import torch
+
+from tts.backends.cpu.packed import PackedGemm
+from tts.backends.device import open_backend
+from tts.layers.weight_only import WeightOnlyLinear
+from tts.settings import Settings
 
 
 def cpu_capability() -> str:
@@ -23,10 +28,10 @@ def describe_machine() -> str:
 
 
 def memory_bandwidth() -> float:
-    """Return the bytes per second that all cores can read from a tensor that is far larger than their caches."""
-    data, times = torch.ones(2**27), []
-    for _ in range(7):
-        started_at = time.perf_counter()
-        data.sum()
-        times.append(time.perf_counter() - started_at)
-    return data.nbytes / min(times)
+    """Return the most bytes per second that all cores read from weights that are far larger than their caches.
+
+    This uses our own matrix-vector kernel, because `torch.sum` may read more slowly than the model does.
+    """
+    open_backend("cpu", "exact", Settings.from_env().cache_dir).load_kernels()
+    layer, x = PackedGemm(WeightOnlyLinear(torch.ones(2**16, 2**12, dtype=torch.bfloat16))), torch.ones(1, 2**12)
+    return layer.weights.nbytes / min(timeit.repeat(lambda: layer(x), number=1, repeat=50))

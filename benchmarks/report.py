@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks import ROOT
 from benchmarks.machine import describe_machine
 from benchmarks.markdown import Row, table
-from benchmarks.smoothness import BURST_CLIENTS, BURST_SECONDS, COLD_START_SECONDS
+from benchmarks.smoothness import BURST_CLIENTS, BURST_SECONDS, BURSTS, COLD_START_SECONDS
 from benchmarks.systems import (
     MINI_EXACT,
     PIPER,
@@ -23,7 +23,8 @@ from benchmarks.systems import (
 )
 
 RESULTS_FILE = ROOT / "docs" / "performance.json"
-PLANNED_UTILIZATION = 0.7
+PLANNED_UTILIZATION = 0.6
+FIGURE_COLUMNS = ("Time to first audio, ms", "Time to first sound, ms", "Real-time factor", "Underruns")
 
 
 def stored(file: Path = RESULTS_FILE) -> dict[str, Any]:
@@ -38,10 +39,13 @@ def store(section: str, result: dict[str, Any], file: Path) -> None:
 
 
 def machine_note(results: dict[str, Any]) -> str:
-    machines = {section["machine"] for section in results.values()}
-    if len(machines) > 1:
-        raise ValueError(f"The results come from several machines: {sorted(machines)}. Run all of `make bench` on one.")
-    return f"The speed figures are from one machine: {machines.pop()}."
+    sections: dict[str, list[str]] = {}
+    for name, section in results.items():
+        sections.setdefault(section["machine"], []).append(name)
+    if len(sections) == 1:
+        return f"The speed figures are from one machine: {next(iter(sections))}."
+    parts = (f"{machine} ({', '.join(names)})" for machine, names in sections.items())
+    return f"The speed figures are from these machines: {'; '.join(parts)}."
 
 
 def headline_table(results: dict[str, Any]) -> str:
@@ -56,30 +60,25 @@ def headline_table(results: dict[str, Any]) -> str:
         PIPER: PIPER,
     }
     rows = [
-        (label, f"{one[name]['first_audio_ms'][0]:.0f} ms", _throughput(one[name]), _throughput(sixteen[name]))
+        (label, f"{one[name]['first_sound_ms'][0]:.0f} ms", _throughput(one[name]), _throughput(sixteen[name]))
         for name, label in labels.items()
     ]
     system = f"System, on {results['pocket']['cores']} CPU cores"
-    return table((system, "Time to first audio", "Real-time factor, 1 stream", "16 streams, total"), rows)
+    return table((system, "Time to first sound", "Real-time factor, 1 stream", "16 streams, total"), rows)
 
 
 def trials_table(section: dict[str, Any]) -> str:
     rows = [
-        (trial, name, *_figures(result), result["peak_mb"], f"{result['half_second_ms'][0]:,.0f}")
+        (trial, name, *_figures(result), result["peak_mb"])
         for trial, systems in section["trials"].items()
         for name, result in systems.items()
     ]
-    columns = (
-        "Workload",
-        "System",
-        "Time to first audio, ms",
-        "Real-time factor",
-        "Underruns",
-        "Peak memory, MB",
-        "Median time to 0.5 s of audio, ms",
-    )
-    starts = ", ".join(f"{name} {info['first_audio_s']:.1f} s" for name, info in section["systems"].items())
-    return f"{table(columns, rows)}\n\nTime from process start to first audio, with a warm cache: {starts}."
+    return table(("Workload", "System", *FIGURE_COLUMNS, "Peak memory, MB"), rows)
+
+
+def startup_table(section: dict[str, Any]) -> str:
+    rows = [(name, f"{each['seconds']:.2f}", each["peak_mb"]) for name, each in section["processes"].items()]
+    return table(("Process", "Seconds", "Peak memory, MB"), rows)
 
 
 def smoothness_table(section: dict[str, Any]) -> str:
@@ -88,14 +87,14 @@ def smoothness_table(section: dict[str, Any]) -> str:
         ("1 stream, idle machine", *_figures(busy["idle"])),
         ("1 stream, while another program keeps one core busy", *_figures(busy["busy"])),
         (f"1 stream, in the first {COLD_START_SECONDS} s of a cold start", *_figures(cold["early"])),
-        (f"{BURST_CLIENTS} streams within {BURST_SECONDS} s", *_figures(section["burst"]["burst"])),
+        (
+            f"{BURST_CLIENTS} HTTP clients within {BURST_SECONDS} s, {BURSTS} times",
+            *_figures(section["burst"]["burst"]),
+        ),
     ]
     first_audio, ready = cold["info"]["first_audio_s"], cold["info"]["ready_s"]
-    start = (
-        f"A cold start gives its first audio after {first_audio:.0f} s, and is fully compiled after {ready:.0f} s. "
-        f"Later starts give it after {section['warm start']['seconds']:.1f} s."
-    )
-    return f"{table(('Condition', 'Time to first audio, ms', 'Real-time factor', 'Underruns'), rows)}\n\n{start}"
+    start = f"A cold start gives its first audio after {first_audio:.1f} s, and is fully compiled after {ready:.0f} s."
+    return f"{table(('Condition', *FIGURE_COLUMNS), rows)}\n\n{start}"
 
 
 def qwen_table(section: dict[str, Any]) -> str:
@@ -126,7 +125,8 @@ def _throughput(result: dict[str, Any]) -> str:
 
 
 def _figures(result: dict[str, Any]) -> Row:
-    return " / ".join(f"{ms:,.0f}" for ms in result["first_audio_ms"]), _throughput(result), result["underruns"]
+    times = (" / ".join(f"{ms:,.0f}" for ms in result[key]) for key in ("first_audio_ms", "first_sound_ms"))
+    return *times, _throughput(result), result["underruns"]
 
 
 def plot(results: dict[str, Any], path: Path) -> None:
@@ -139,7 +139,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
         return {name: trial[name]["real_time_factor"] for name in names if name in trial}
 
     panels = (
-        ("Time to first audio, ms\n(lower is better)", {n: one[n]["first_audio_ms"][0] for n in names}, "%.0f"),
+        ("Time to first sound, ms\n(lower is better)", {n: one[n]["first_sound_ms"][0] for n in names}, "%.0f"),
         ("Real-time factor, 1 stream\n(higher is better)", throughputs(one), "%.1f"),
         ("Real-time factor, 16 streams\n(total; higher is better)", throughputs(sixteen), "%.1f"),
     )

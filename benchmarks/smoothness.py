@@ -1,23 +1,30 @@
 """Measure Pocket's underruns and throughput under adverse conditions, as a section of `benchmarks.speed`.
 
-The conditions are a cold start with an empty cache folder, another process that keeps one core busy, and a burst of
-clients. The section also times a warm start, from process start to the first audio.
+The conditions are a cold start with an empty cache folder, another process that keeps one core busy, and bursts of
+HTTP clients.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from statistics import median
+from unittest.mock import patch
+
+import httpx
+import numpy as np
 
 from benchmarks.harness import Result, System, Worker, start_worker, summarize
-from benchmarks.systems import POCKET_EXACT
+from benchmarks.serving import optimized_server, speech_body
+from benchmarks.systems import POCKET_EXACT, Chunks
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
+from benchmarks.worker import run_trial
+from tts.models.registry import open_model
 
 COLD_START_SECONDS = 30
-BURST_CLIENTS, BURST_SECONDS = 60, 3
+BURSTS, BURST_CLIENTS, BURST_SECONDS = 5, 60, 3
 BUSY_LOOP = "import time\nend = time.time() + 600\nwhile time.time() < end: pass"
 
 
@@ -25,10 +32,11 @@ def measure(model: str, rounds: int = 8) -> Result:
     with tempfile.TemporaryDirectory() as cache_dir:
         # The cold start runs first, and fills this cache for the other measurements.
         ours = System(POCKET_EXACT, ["shiftvoice", model, "exact"], {"TTS_CACHE_DIR": cache_dir})
-        report: Result = {"cold start": _cold_start(ours), "warm start": _warm_start(ours)}
+        report: Result = {"cold start": _cold_start(ours)}
         with start_worker(ours) as worker:
             report["busy"] = {"own session": _busy(worker, rounds, True), "same session": _busy(worker, rounds, False)}
-            report["burst"] = _burst(worker)
+        with patch.dict(os.environ, ours.environment):
+            report["burst"] = _bursts(model)
     return report
 
 
@@ -46,14 +54,6 @@ def _cold_start(system: System) -> Result:
         worker.warm_up()
         compiled = summarize([worker.run([TWENTY_WORDS]) for _ in range(8)])
     return {"info": worker.info, "early": summarize(results), "compiled": compiled}
-
-
-def _warm_start(system: System) -> Result:
-    runs = []
-    for _ in range(3):
-        with start_worker(system, warm_up=False) as worker:
-            runs.append(worker.info)
-    return {"seconds": median(info["first_audio_s"] for info in runs), "path": runs[-1]["initial_path"]}
 
 
 @contextmanager
@@ -80,13 +80,18 @@ def _busy(worker: Worker, rounds: int, own_session: bool) -> Result:
     return {"idle": summarize(idle), "busy": summarize(busy)}
 
 
-def _burst(worker: Worker) -> Result:
-    """Measure a burst of clients, and the maximum throughput with full batches (eight clients, or one long text)."""
-    full_batches = [SENTENCES[:8], [long_text(16)]]
-    before = [worker.run(texts) for texts in full_batches]
-    burst = summarize([worker.run(SENTENCES[:BURST_CLIENTS], BURST_SECONDS)])
-    best = max(
-        summarize([result, worker.run(texts)])["real_time_factor"]
-        for result, texts in zip(before, full_batches, strict=True)
-    )
-    return {"burst": burst, "max_throughput": best}
+def _bursts(model: str) -> Result:
+    """Measure bursts of clients, and between them the maximum throughput, which is that of one long text."""
+    sample_rate = open_model(model).sample_rate
+    with optimized_server(model) as url, httpx.Client(base_url=url, timeout=120) as client:
+
+        def speak(text: str) -> Chunks:
+            with client.stream("POST", "/v1/audio/speech", json=speech_body(text)) as response:
+                for data in response.raise_for_status().iter_raw():
+                    yield np.frombuffer(data, np.int16, len(data) // 2) / 2**15, sample_rate
+
+        bursts, long_texts = [], []
+        for _ in range(BURSTS):
+            long_texts.append(run_trial(speak, [long_text(16)], 0))
+            bursts.append(run_trial(speak, SENTENCES[:BURST_CLIENTS], BURST_SECONDS))
+    return {"burst": summarize(bursts), "max_throughput": summarize(long_texts)["real_time_factor"]}

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tts
-from benchmarks import ROOT, smoothness
+from benchmarks import ROOT, smoothness, startup
 from benchmarks import systems as names
 from benchmarks.harness import Result, System, start_worker, summarize
 from benchmarks.machine import memory_bandwidth
@@ -27,6 +27,8 @@ from benchmarks.targets import TARGETS
 from benchmarks.texts import SENTENCES, TWENTY_WORDS, long_text
 from tts.models.segments import Segment
 from tts.settings import Settings
+
+DEFAULT_SECTIONS = ("pocket", "mini", "startup")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def prebuild(*systems: System) -> None:
             pass
 
 
-def measure_pocket(model: str, short: bool) -> Result:
+def measure_pocket(model: str) -> Result:
     ours = [
         System(names.POCKET_EXACT, ["shiftvoice", model, "exact"]),
         System(names.POCKET_FAST, ["shiftvoice", model, "fast"]),
@@ -74,16 +76,10 @@ def measure_pocket(model: str, short: bool) -> Result:
         System(names.POCKET_TTS, ["pocket-tts", model, False]),
         System(names.POCKET_TTS_INT8, ["pocket-tts", model, True]),
     ]
-    if not short:
-        small = str(full_size_checkpoint("english_7m_2026-10"))
-        ours.append(System(names.POCKET_7M, ["shiftvoice", small, "exact"]))
-        baselines.append(System(names.POCKET_TTS_7M, ["pocket-tts", small, False]))
     prebuild(*ours)
-    batched = (names.POCKET_EXACT, names.POCKET_FAST)
     trials = [
-        Trial("1 stream", [TWENTY_WORDS], 3 if short else 7),
-        Trial("8 streams", SENTENCES[:8], 1 if short else 3, batched),
-        Trial("16 streams", SENTENCES[:16], 1 if short else 2, (*batched[short:], names.POCKET_TTS_INT8)),
+        Trial("1 stream", [TWENTY_WORDS], 5),
+        Trial("16 streams", SENTENCES[:16], 1, (names.POCKET_EXACT, names.POCKET_FAST, names.POCKET_TTS_INT8)),
     ]
     report = compare_systems([*ours, *baselines, *_fastest_ptts()], trials)
     return report | {"memory_bandwidth": memory_bandwidth(), "paged_cache_ratio": paged_cache_ratio(model)}
@@ -119,8 +115,8 @@ def measure_mini() -> Result:
     prebuild(*ours)
     optimized = (names.MINI_EXACT, names.MINI_FAST, names.PIPER)
     trials = [
-        Trial("1 stream", [TWENTY_WORDS], 7),
-        Trial("16 streams", SENTENCES[:16], 2, optimized),
+        Trial("1 stream", [TWENTY_WORDS], 9),
+        Trial("16 streams", SENTENCES[:16], 1, optimized),
         Trial("32 streams within 5 s", [TWENTY_WORDS] * 32, 1, optimized, arrival_window_s=5),
         Trial("20 sentences", [long_text(20)], 5, optimized),
         Trial("200 sentences", [" ".join([long_text(20)] * 10)], 1, (names.MINI_EXACT,)),
@@ -155,23 +151,18 @@ def main() -> None:
         "--only",
         nargs="+",
         choices=TARGETS,
-        default=TARGETS,
-        help="the sections to measure; the others keep their stored results",
-    )
-    parser.add_argument(
-        "--short", action="store_true", help="measure Pocket in fewer rounds, and only print the results"
+        default=DEFAULT_SECTIONS,
+        help=f"the sections to measure (default: {' '.join(DEFAULT_SECTIONS)}); the others keep their stored results",
     )
     parser.add_argument("--model", help="the Pocket weights (default: full-size random weights)")
     parser.add_argument("--out", type=Path, default=RESULTS_FILE, help="the JSON file for the results")
     args = parser.parse_args()
     model = args.model or str(full_size_checkpoint())
-    if args.short:
-        _print_result("pocket", measure_pocket(model, short=True))
-        return
     parts: dict[str, Callable[[], Result]] = {
-        "pocket": lambda: measure_pocket(model, short=False) | {"random_weights": not args.model},
+        "pocket": lambda: measure_pocket(model) | {"random_weights": not args.model},
         "smoothness": lambda: smoothness.measure(model),
         "mini": measure_mini,
+        "startup": lambda: startup.measure(model),
         "qwen": qwen_speed.measure,
     }
     for name in args.only:

@@ -8,20 +8,21 @@ import json
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 POCKET_EXACT, POCKET_FAST = "Pocket exact", "Pocket fast"
 POCKET_TTS, POCKET_TTS_INT8, PTTS, PTTS_INT8 = "pocket-tts", "pocket-tts quantized", "ptts f32", "ptts q8_0"
-POCKET_7M, POCKET_TTS_7M = "Pocket 7M exact", "pocket-tts 7M"
 MINI_EXACT, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
 QWEN_TTS = "qwen-tts"
 
-SpeakFn = Callable[[str], Iterator[float]]  # Takes a text, and yields each chunk's duration in seconds as it arrives.
+Chunks = Iterator[tuple[Any, int]]  # Each chunk's samples, as an array with a full scale of 1, and its sample rate.
+SpeakFn = Callable[[str], Chunks]  # Takes a text, and yields each chunk as it arrives.
 
 
-def speech_durations(synthesizer: Any, text: str) -> Iterator[float]:
-    """Yield the duration of each chunk of speech. Inserted pauses cost nothing to generate, so they are left out."""
-    return (chunk.seconds for chunk in synthesizer.stream(text, seed=0) if chunk.span)
+def speech_chunks(synthesizer: Any, text: str) -> Chunks:
+    """Yield each chunk of speech. Inserted pauses cost nothing to generate, so they are left out."""
+    return ((chunk.samples, chunk.sample_rate) for chunk in synthesizer.stream(text, seed=0) if chunk.span)
 
 
 class Shiftvoice:
@@ -30,18 +31,18 @@ class Shiftvoice:
 
         self.synthesizer = tts.load(model, precision)
 
-    def speak(self, text: str) -> Iterator[float]:
-        return speech_durations(self.synthesizer, text)
+    def speak(self, text: str) -> Chunks:
+        return speech_chunks(self.synthesizer, text)
 
     def warm_up(self) -> dict[str, Any]:
-        """Wait for compilation. Return the execution path, the notices, and the bytes of weights read per frame."""
+        """Wait for compilation. Return the execution path, the notices, and the bytes of weights that a step reads."""
         self.synthesizer.warm_up()
-        tensors = self.synthesizer.runtime.network.state_dict()
-        used = [t for name, t in tensors.items() if not name.startswith("encoder.") and "embed_tokens" not in name]
+        tensors = self.synthesizer.runtime.engine.executor.step.tensors()
+        weights = [t for name, t in tensors.items() if name.startswith("network.") and "embed_tokens" not in name]
         return {
             "path": self.synthesizer.path,
             "notices": self.synthesizer.notices,
-            "weight_bytes": sum(t.nbytes for t in used),
+            "weight_bytes": sum(weight.nbytes for weight in weights),
         }
 
 
@@ -55,10 +56,10 @@ class PocketTts:
         self._voice = voice_state(self._upstream, model, open_model(model).default_voice)
         self._lock = threading.Lock()  # pocket-tts is not thread-safe.
 
-    def speak(self, text: str) -> Iterator[float]:
+    def speak(self, text: str) -> Chunks:
         with self._lock:
             for chunk in self._upstream.generate_audio_stream(self._voice, text):
-                yield len(chunk) / self._upstream.sample_rate
+                yield chunk.numpy(force=True), self._upstream.sample_rate
 
 
 class Ptts:
@@ -68,9 +69,9 @@ class Ptts:
         ptts.set_num_threads(threads)
         self._model, self._threads = ptts.TTS(folder, device="cpu", quant=weights, voice="long", lang="none"), threads
 
-    def speak(self, text: str) -> Iterator[float]:
+    def speak(self, text: str) -> Chunks:
         with self._model.stream(text, seed=0) as chunks:
-            yield from (len(chunk) / self._model.sample_rate for chunk in chunks)
+            yield from ((chunk, self._model.sample_rate) for chunk in chunks)
 
     def warm_up(self) -> dict[str, Any]:
         return {"threads": self._threads}
@@ -80,8 +81,17 @@ class Piper:
     def __init__(self) -> None:
         self._voice = load_piper("ljspeech")
 
-    def speak(self, text: str) -> Iterator[float]:
-        return (len(chunk.audio_float_array) / chunk.sample_rate for chunk in self._voice.synthesize(text))
+    def speak(self, text: str) -> Chunks:
+        return ((chunk.audio_float_array, chunk.sample_rate) for chunk in self._voice.synthesize(text))
+
+
+def piper_files(voice: str) -> tuple[Path, Path]:
+    """Return the model and the configuration of one of the Piper voices that mini is distilled from."""
+    from tts.models.hub import HubFile, fetch
+    from tts.models.mini.config import PIPER_VOICES
+
+    file = PIPER_VOICES[voice]
+    return fetch(file), fetch(HubFile(file.repo, f"{file.path}.json", file.revision))
 
 
 def load_piper(voice: str, threads: int = 0) -> Any:
@@ -89,12 +99,8 @@ def load_piper(voice: str, threads: int = 0) -> Any:
     import onnxruntime
     from piper import PiperConfig, PiperVoice
 
-    from tts.models.hub import HubFile, fetch
-    from tts.models.mini.config import PIPER_VOICES
-
-    file = PIPER_VOICES[voice]
-    config = json.loads(fetch(HubFile(file.repo, f"{file.path}.json", file.revision)).read_bytes())
+    model, config = piper_files(voice)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(fetch(file), options, providers=["CPUExecutionProvider"])
-    return PiperVoice(session, PiperConfig.from_dict(config))
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return PiperVoice(session, PiperConfig.from_dict(json.loads(config.read_bytes())))

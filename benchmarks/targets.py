@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.machine import cpu_capability
 from benchmarks.markdown import Row, table
+from benchmarks.startup import IMPORT_TORCH, PIPER_COMMAND, POCKET_FIRST_AUDIO, SAY
 from benchmarks.systems import (
     MINI_EAGER,
     MINI_EXACT,
@@ -32,15 +33,16 @@ def pocket_targets(report: dict[str, Any]) -> str:
     for ours, other, trial, bounds in (
         (POCKET_EXACT, POCKET_TTS, "1 stream", (3.2, 4.7)),
         (POCKET_FAST, POCKET_TTS_INT8, "1 stream", (2.7, 3.2)),
-        (POCKET_EXACT, PTTS, "1 stream", (1, 3.2)),
-        (POCKET_FAST, PTTS_INT8, "1 stream", (1, 4)),
+        (POCKET_EXACT, PTTS, "1 stream", (2.7, 3.8)),
+        (POCKET_FAST, PTTS_INT8, "1 stream", (3, 4)),
         (POCKET_FAST, POCKET_TTS_INT8, "16 streams", (4.5, 10)),
     ):
         ratio = trials[trial][ours]["real_time_factor"] / trials[trial][other]["real_time_factor"]
         rows.append((f"{ours}, {trial}", f"Throughput relative to {other}", *_at_least(bounds[is_avx512], ratio)))
     for ours, other, bounds in ((POCKET_EXACT, POCKET_TTS, (0.5, 0.5)), (POCKET_FAST, POCKET_TTS_INT8, (0.35, 0.25))):
         rows.append(_first_audio_row(one, ours, other, bounds[is_avx512]))
-    rows.append((f"{POCKET_FAST}, 8 streams", "Underruns", *_at_most(0, trials["8 streams"][POCKET_FAST]["underruns"])))
+    underruns = trials["16 streams"][POCKET_FAST]["underruns"]
+    rows.append((f"{POCKET_FAST}, 16 streams", "Underruns", *_at_most(0, underruns)))
     for ours in (POCKET_EXACT, POCKET_FAST):
         ratio = one[ours]["peak_mb"] / one[POCKET_TTS]["peak_mb"]
         rows.append((f"{ours}, 1 stream", f"Peak memory relative to {POCKET_TTS}", *_at_most(0.75, ratio)))
@@ -48,11 +50,11 @@ def pocket_targets(report: dict[str, Any]) -> str:
         rows.append((f"16 rows, one voice, {text}", "Paged KV cache size relative to unpaged", *_at_most(0.5, ratio)))
 
     bandwidth = report["memory_bandwidth"]
-    notes = [f"The machine's memory bandwidth is {bandwidth / 1e9:.1f} GB/s, and each frame reads all the weights."]
+    notes = [f"The machine's memory bandwidth is {bandwidth / 1e9:.1f} GB/s, and each frame reads the step's weights."]
     for ours in (POCKET_EXACT, POCKET_FAST):
         size = systems[ours]["weight_bytes"]
         used = size * one[ours]["real_time_factor"] * FRAME_RATE / bandwidth
-        notes.append(f"{ours} has {size / 1e6:.0f} MB of weights, so one stream uses {used:.0%} of that bandwidth.")
+        notes.append(f"{ours} has {size / 1e6:.0f} MB of them, so one stream uses {used:.0%} of that bandwidth.")
     notes += [f"{name} was fastest with a thread count of {systems[name]['threads']}." for name in (PTTS, PTTS_INT8)]
     return f"{table(COLUMNS, rows)}\n\n{' '.join(notes)}"
 
@@ -62,8 +64,9 @@ def mini_targets(report: dict[str, Any]) -> str:
     one, concurrent, long, longer = (report["trials"][name] for name in names)
     rows = [_first_audio_row(one, ours, PIPER, 0.25) for ours in (MINI_EXACT, MINI_EAGER)]
     for ours in (MINI_EXACT, MINI_FAST):
-        ratio = long[ours]["real_time_factor"] / long[PIPER]["real_time_factor"]
-        rows.append((f"{ours}, 20 sentences", "Throughput relative to Piper", *_at_least(1.7, ratio)))
+        for name, trial, speedup in (("1 stream", one, 1.5), ("20 sentences", long, 2)):
+            ratio = trial[ours]["real_time_factor"] / trial[PIPER]["real_time_factor"]
+            rows.append((f"{ours}, {name}", "Throughput relative to Piper", *_at_least(speedup, ratio)))
         workload = f"{ours}, 32 streams within 5 s"
         rows.append((workload, "Underruns", *_at_most(0, concurrent[ours]["underruns"])))
         ratio = concurrent[ours]["first_audio_ms"][1] / one[PIPER]["first_audio_ms"][0]
@@ -71,6 +74,18 @@ def mini_targets(report: dict[str, Any]) -> str:
     for metric, key, bound in (("Total time", "seconds", 11), ("Peak memory", "peak_mb", 1.1)):
         ratio = longer[MINI_EXACT][key] / long[MINI_EXACT][key]
         rows.append((f"{MINI_EXACT}, 200 sentences", f"{metric} relative to 20 sentences", *_at_most(bound, ratio)))
+    return table(COLUMNS, rows)
+
+
+def startup_targets(report: dict[str, Any]) -> str:
+    rows: list[Row] = []
+    for ours, other, metric, key, bound in (
+        (SAY, PIPER_COMMAND, "Time", "seconds", 1.9),
+        (SAY, PIPER_COMMAND, "Peak memory", "peak_mb", 1.8),
+        (POCKET_FIRST_AUDIO, IMPORT_TORCH, "Time", "seconds", 1.6),
+    ):
+        value, baseline = (report["processes"][name][key] for name in (ours, other))
+        rows.append((ours, f"{metric} ({value}) relative to {other} ({baseline})", *_at_most(bound, value / baseline)))
     return table(COLUMNS, rows)
 
 
@@ -86,7 +101,7 @@ def smoothness_targets(report: dict[str, Any]) -> str:
     for session, runs in report["busy"].items():
         workload = f"Another process keeps one core busy ({session})"
         add(workload, runs["busy"], "an idle machine", runs["idle"]["real_time_factor"], 0.45)
-    add("60 clients within 3 s", burst["burst"], "full batches", burst["max_throughput"], 0.8)
+    add("60 clients within 3 s", burst["burst"], "one long text", burst["max_throughput"], 0.8)
     return table(COLUMNS, rows)
 
 
@@ -108,6 +123,7 @@ TARGETS: dict[str, Callable[[dict[str, Any]], str]] = {
     "pocket": pocket_targets,
     "smoothness": smoothness_targets,
     "mini": mini_targets,
+    "startup": startup_targets,
     "qwen": qwen_targets,
 }
 

@@ -10,19 +10,34 @@ import json
 import resource
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks.systems import Piper, PocketTts, Ptts, Shiftvoice, SpeakFn
+import numpy as np
+
+from benchmarks.systems import Chunks, Piper, PocketTts, Ptts, Shiftvoice, SpeakFn
 from benchmarks.texts import TWENTY_WORDS
 
+AUDIBLE_AMPLITUDE = 0.01  # -40 dBFS
 
-def run_client(speak: SpeakFn, text: str, arrival: float) -> list[tuple[float, float]]:
-    """Send a request at `arrival`. Return the seconds from then until each chunk, and the chunk's duration."""
+
+def run_client(speak: SpeakFn, text: str, arrival: float) -> dict[str, Any]:
+    """Send a request at `arrival`, and time its audio in seconds from then.
+
+    Returns:
+        `chunks`, with the time and the duration of each. `first_sound` is when a player without a buffer would reach
+        the first audible sample, or the end if there is none.
+    """
     time.sleep(max(0, arrival - time.perf_counter()))
-    return [(time.perf_counter() - arrival, seconds) for seconds in speak(text)]
+    chunks, first_sound, is_silent = [], 0.0, True
+    for samples, rate in speak(text):
+        chunks.append((received_at := time.perf_counter() - arrival, len(samples) / rate))
+        if is_silent:
+            audible = np.flatnonzero(np.abs(samples) > AUDIBLE_AMPLITUDE)
+            is_silent = not len(audible)
+            first_sound = max(first_sound, received_at) + (len(samples) if is_silent else int(audible[0])) / rate
+    return {"chunks": chunks, "first_sound": first_sound}
 
 
 def run_trial(speak: SpeakFn, texts: list[str], arrival_window_s: float) -> dict[str, Any]:
@@ -46,12 +61,11 @@ def main() -> None:
     kind, *arguments = json.loads(sys.argv[1])
     adapters: dict[str, Any] = {"shiftvoice": Shiftvoice, "pocket-tts": PocketTts, "ptts": Ptts, "piper": Piper}
     system = adapters[kind](*arguments)
-    info = {"initial_path": system.synthesizer.path} if isinstance(system, Shiftvoice) else {}
 
-    def speak_and_report(text: str) -> Iterator[float]:
+    def speak_and_report(text: str) -> Chunks:
         chunks = system.speak(text)
         yield next(chunks)
-        print(json.dumps(info), flush=True)
+        print("{}", flush=True)
         yield from chunks
 
     print(json.dumps(run_trial(speak_and_report, [TWENTY_WORDS], 0)), flush=True)

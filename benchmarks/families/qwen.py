@@ -1,11 +1,10 @@
 """Qwen3-TTS 1.7B with preset voices, on random weights that run every segment to its length cap."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import Case, Upstream
-from benchmarks.systems import SpeakFn
+from benchmarks.systems import Chunks, SpeakFn
 from tts.models.base import Model
 from tts.models.qwen.prompt import frame_cap
 from tts.models.registry import open_model
@@ -19,9 +18,9 @@ def random_model(folder: Path, tiny: bool) -> Model:
 def upstream(model: Model, device: str) -> SpeakFn:
     process = Upstream(device)
 
-    def speak(text: str) -> Iterator[float]:
+    def speak(text: str) -> Chunks:
         frames, temperature = frame_cap(len(model.tokenize(text).tokens)), model.default_temperature
         case = Case(Path(model.name), text, model.default_voice, temperature=temperature, frames=frames)
-        yield len(process.generate(case)["audio"]) / model.sample_rate
+        yield process.generate(case)["audio"], model.sample_rate
 
     return speak

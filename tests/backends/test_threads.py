@@ -11,6 +11,9 @@ import torch
 
 from tts.backends import compiler
 from tts.backends.cpu import threads
+from tts.compilation.config import BuildConfig
+from tts.models.registry import open_model
+from tts.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -88,3 +91,10 @@ assert not {"transformers", "torch._dynamo"} & set(sys.modules)
         subprocess.run([sys.executable, "-c", code, tiny_folder], env=os.environ | {"TTS_COMPILE": "off"}).returncode
         == 0
     )
+
+
+@pytest.mark.parametrize(("cores", "largest"), [(1, 8), (2, 8), (4, 16), (6, 16), (16, 64), (128, 64)])
+def test_batch_size_follows_the_cores(monkeypatch, cores, largest):
+    monkeypatch.setattr("tts.backends.cpu.backend.usable_cores", lambda: cores)
+    config = BuildConfig.of(open_model("mini"), Settings.from_env(), "cpu")
+    assert max(config.sizes) == largest and config.streams >= 2 * largest

@@ -155,3 +155,21 @@ def test_double_brackets_are_not_phonemes(mini):
 
 def test_weights_are_small_enough_to_ship():
     assert WEIGHTS.stat().st_size <= 9_000_000
+
+
+@pytest.mark.slow
+@torch.inference_mode()
+def test_deferred_vocoder_gives_the_same_audio(mini):
+    runner = mini.model.create_runner(mini.runtime.config.backend.optimized_layers(mini.runtime.network), 1)
+
+    def speak(has_time):
+        runner.allocate(0, Segment(mini.model.tokenize(TWENTY_WORDS), mini.library.encoded("john"), (0, 0), 0.8))
+        outputs, deferred_calls = [], 0
+        while not (outputs and outputs[-1].last):
+            outputs += runner.execute(runner.phase(0), [0], lambda: has_time).values()
+            deferred_calls += len(runner.states[0].vocoder.uncollected)
+        runner.release(0)
+        return np.concatenate([output.samples for output in outputs]), deferred_calls
+
+    (expected, none), (got, many) = speak(has_time=False), speak(has_time=True)
+    assert np.array_equal(got, expected) and none == 0 and many >= 5

@@ -1,7 +1,7 @@
 """Admission control: a new request starts only if no running stream would then underrun. Others queue in order.
 
 Every deadline must be met with 85% of the measured throughput, and also if the machine now slows down by a third for
-5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets only 60% of the
+5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets only 62% of the
 throughput, and more start as the buffers of the first ones fill. A stream at double speed counts twice, and one with a
 large buffer leaves time for a short request. One request is always admitted, however slow the machine is.
 
@@ -23,7 +23,7 @@ from tts.engine.request import Priority, RequestState, Status
 
 MAX_UTILIZATION = 0.85  # Of the measured throughput. The rest fills the clients' buffers against slowdowns.
 SLOWDOWN_S = 5.0
-SLOWDOWN_UTILIZATION = 0.6  # Two thirds of the throughput remain, and smaller batches and prefills take some of that.
+SLOWDOWN_UTILIZATION = 0.62  # Two thirds of the throughput remain, and smaller batches and prefills take some of that.
 IDLE_RESERVATION_S = 2.0  # An idle request keeps its reservation this long after its playback has ended.
 LOW_BUFFER_S = 1.0  # While a stream has less audio buffered than this, background work on the device pauses.
 

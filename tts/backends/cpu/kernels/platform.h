@@ -1,8 +1,8 @@
 // Clocks, threads and locks, on POSIX functions. On Windows, MinGW provides them.
 //
-// The kernels are linked without a C++ runtime library, because the compiler would need over a minute to build one. They
-// may therefore use only the parts of the standard library that are entirely in its headers, and no exceptions or RTTI.
-// That rules out std::thread, std::mutex and std::shared_ptr. runtime.cpp defines the few functions that remain.
+// The kernels are linked without a C++ runtime library, because the compiler would need over a minute to build one.
+// They may therefore use only the parts of the standard library that are entirely in its headers, and no exceptions or
+// RTTI. That rules out std::thread, std::mutex and std::shared_ptr. runtime.cpp defines the few functions that remain.
 #pragma once
 
 #include <pthread.h>

@@ -88,7 +88,7 @@ def smoothness_table(section: dict[str, Any]) -> str:
         ("1 stream, while another program keeps one core busy", *_figures(busy["busy"])),
         (f"1 stream, in the first {COLD_START_SECONDS} s of a cold start", *_figures(cold["early"])),
         (
-            f"{BURST_CLIENTS} HTTP clients within {BURST_SECONDS} s, {BURSTS} times",
+            f"{BURSTS} bursts of {BURST_CLIENTS} HTTP clients in {BURST_SECONDS} s",
             *_figures(section["burst"]["burst"]),
         ),
     ]

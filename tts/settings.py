@@ -60,8 +60,9 @@ class Settings(BaseSettings):
     """The batch sizes of a decode step. A CPU runs any size up to the largest, which by default is about four for each
     core, from 8 to 64. The default is `1,4,16,64,128` on a GPU, as memory allows, and `1,16` on ZeroGPU."""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("shiftvoice"))
-    """Holds compiled kernels and steps, build logs and the checksums of model files. It is safe to delete. By default
-    `shiftvoice/` in the user's cache folder."""
+    """Holds compiled kernels and steps, a packed copy of each model's weights, build logs and the checksums of model
+    files. It is safe to delete, and only you should be able to write to it. By default `shiftvoice/` in the user's
+    cache folder."""
     voices_dir: Path = Field(default_factory=_default_voices_dir)
     """Holds your saved voices. By default `voices/` in a checkout, or else in the data folder."""
     books_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("shiftvoice") / "books")

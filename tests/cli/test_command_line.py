@@ -31,7 +31,7 @@ def test_say_matches_python_api(mini, tmp_path, monkeypatch):
     with wave.open(str(out)) as file:
         assert file.getnframes() == len(expected) and snr(from_pcm(file.readframes(10**9)), expected) > 60
     assert [mark["text"] for mark in json.loads((tmp_path / "c.json").read_text())] == ["Ten", "miles", "north."]
-    assert not (tmp_path / "cache").exists()  # A short text compiles nothing.
+    assert len(list(tmp_path.glob("cache/mini-*.weights"))) == 1  # The first run prepares a quick second start.
 
 
 def test_stdin_is_spoken_before_it_closes(mini):

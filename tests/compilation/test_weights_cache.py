@@ -62,7 +62,8 @@ def test_changed_weights_replace_only_their_own_file(cache, tiny_folder, tmp_pat
 
     folder = shutil.copytree(tiny_folder, tmp_path / "model")
     speak(cache, folder, precision="fast")
-    (fast,), before = cache.glob("*.weights"), speak(cache, folder)
+    (fast,) = cache.glob("*.weights")
+    before = speak(cache, folder)
     tensors = load((folder / "model.safetensors").read_bytes())
     tensors["mimi.decoder.model.0.conv.weight"].neg_()
     save_file(tensors, folder / "model.safetensors")

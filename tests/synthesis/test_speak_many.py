@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import wave
+from unittest.mock import Mock
 
 import pytest
 from support.signals import decode, snr
@@ -21,11 +22,13 @@ def test_speak_many_matches_speak(mini):
     assert mini.speak_many([]) == []
 
 
-def test_speak_many_shares_steps(mini):
+def test_speak_many_shares_steps(mini, monkeypatch):
+    executor = mini.runtime.engine.executor
+
     def steps(texts):
-        before = mini.runtime.engine.stats().steps
+        monkeypatch.setattr(executor, "interceptor", step := Mock(side_effect=executor.run))
         mini.speak_many(texts, seed=0)
-        return mini.runtime.engine.stats().steps - before
+        return step.call_count
 
     assert steps(TEXTS[:1] * 8) < 5 * steps(TEXTS[:1])
 

@@ -75,7 +75,7 @@ class LocalCompiler:
             self._compile_in_subprocess(driver)
 
     def _cached_network(self) -> Network | None:
-        return self._weights_file and load_optimized(self._weights_file, self.config)
+        return load_optimized(self._weights_file, self.config) if self._weights_file else None
 
     def _optimize_layers(self) -> None:
         if self.network.is_optimized:

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from tts.backends.checksum import digest_of, has_valid_checksum, publish_with_checksum
 from tts.backends.compiler import BuildError, set_group_paused
@@ -105,7 +106,7 @@ def run_zig(commands: Iterable[Command], scratch: Path, should_pause: Callable[[
             raise subprocess.CalledProcessError(failed.returncode, failed.args, stderr=output.read())
 
 
-def _wait_with_pauses(processes: Sequence["subprocess.Popen[bytes]"], should_pause: Callable[[], bool]) -> None:
+def _wait_with_pauses(processes: Sequence["subprocess.Popen[Any]"], should_pause: Callable[[], bool]) -> None:
     paused_seconds = 0.0
     while running := [process for process in processes if process.poll() is None]:
         is_paused = paused_seconds < MAX_PAUSE_S and should_pause()

@@ -23,7 +23,7 @@ from benchmarks.systems import (
 )
 
 RESULTS_FILE = ROOT / "docs" / "performance.json"
-PLANNED_UTILIZATION = 0.6
+PLANNED_UTILIZATION = 0.65
 FIGURE_COLUMNS = ("Time to first audio, ms", "Time to first sound, ms", "Real-time factor", "Underruns")
 
 

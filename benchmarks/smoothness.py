@@ -81,8 +81,9 @@ def _busy(worker: Worker, rounds: int, own_session: bool) -> Result:
 
 
 def _bursts(model: str) -> Result:
-    """Measure bursts of clients, and between them the maximum throughput, which is that of one long text."""
+    """Measure bursts of clients, and between them the throughput with full batches (eight clients or a long text)."""
     sample_rate = open_model(model).sample_rate
+    workloads = (SENTENCES[:BURST_CLIENTS], BURST_SECONDS), (SENTENCES[:8], 0), ([long_text(16)], 0)
     with optimized_server(model) as url, httpx.Client(base_url=url, timeout=120) as client:
 
         def speak(text: str) -> Chunks:
@@ -90,8 +91,6 @@ def _bursts(model: str) -> Result:
                 for data in response.raise_for_status().iter_raw():
                     yield np.frombuffer(data, np.int16, len(data) // 2) / 2**15, sample_rate
 
-        bursts, long_texts = [], []
-        for _ in range(BURSTS):
-            long_texts.append(run_trial(speak, [long_text(16)], 0))
-            bursts.append(run_trial(speak, SENTENCES[:BURST_CLIENTS], BURST_SECONDS))
-    return {"burst": summarize(bursts), "max_throughput": summarize(long_texts)["real_time_factor"]}
+        rounds = [[run_trial(speak, texts, window) for texts, window in workloads] for _ in range(BURSTS)]
+    burst, *full_batches = (summarize(list(runs)) for runs in zip(*rounds, strict=True))
+    return {"burst": burst, "max_throughput": max(each["real_time_factor"] for each in full_batches)}

@@ -101,7 +101,7 @@ def smoothness_targets(report: dict[str, Any]) -> str:
     for session, runs in report["busy"].items():
         workload = f"Another process keeps one core busy ({session})"
         add(workload, runs["busy"], "an idle machine", runs["idle"]["real_time_factor"], 0.45)
-    add("60 clients within 3 s", burst["burst"], "one long text", burst["max_throughput"], 0.8)
+    add("60 clients within 3 s", burst["burst"], "full batches", burst["max_throughput"], 0.8)
     return table(COLUMNS, rows)
 
 

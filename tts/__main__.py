@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 
-from tts.imports import collection_paused
+from tts.cli import main
 
 
 def run() -> None:
@@ -18,8 +18,6 @@ def run() -> None:
             os._exit(0)
 
     atexit.register(exit_at_once)  # Handlers run in reverse order, so those that the command registers still run.
-    with collection_paused():
-        from tts.cli import main
     main()
     has_succeeded = True
 

@@ -20,7 +20,7 @@ def trim(samples, chunk=1920, speech_rms=None):
 
 @given(st.floats(0.02, 0.9), st.integers(50, 5000))
 def test_silence_is_cut_to_a_few_milliseconds_and_a_soft_onset_is_kept(seconds, chunk):
-    speech = np.concatenate([noise(0.15, -50), noise(0.3, -70), noise(0.3, -20)])
+    speech = np.concatenate([noise(0.15, -60), noise(0.3, -70), noise(0.3, -20)])
     samples = np.concatenate([noise(seconds, -70), speech])
     trimmed = trim(samples, chunk)
     assert 0 < len(trimmed) - len(speech) <= 0.01 * RATE and np.array_equal(trimmed[-len(speech) :], speech)

@@ -1,7 +1,7 @@
 """Prepares the compilation stages for an engine that runs in this process."""
 
 import logging
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
@@ -40,8 +40,7 @@ class LocalCompiler:
 
     def __init__(self, model: Model, config: BuildConfig, mode: str, use_cache: bool) -> None:
         self._model, self.config, self._mode = model, config, mode
-        self._weights_file = None if mode == "off" else config.optimized_weights(model)
-        cached = self._cached_network() if use_cache and is_built(Path(config.folder)) else None
+        cached = self._cached_network() if use_cache and mode != "off" and is_built(Path(config.folder)) else None
         self.network = config.load_network(model) if cached is None else cached
         self.config = config.within_memory(model, self.network)
         self.driver: ThreadedDriver | None = None
@@ -73,6 +72,10 @@ class LocalCompiler:
             driver.call(partial(self._compile_in_process, executor), is_slow=True)
         else:
             self._compile_in_subprocess(driver)
+
+    @cached_property
+    def _weights_file(self) -> Path | None:
+        return self.config.optimized_weights(self._model)
 
     def _cached_network(self) -> Network | None:
         return load_optimized(self._weights_file, self.config) if self._weights_file else None

@@ -2,7 +2,7 @@
 
 The file is memory-mapped. So the parts that are never used, such as another voice's vocoder, are never read, and
 processes that run the same model share one copy. It is a pickle, and is trusted like the libraries in the same folder.
-A model has one file for each precision.
+A model has one file for each precision, so machines with different processors should not share a cache folder.
 """
 
 import logging
@@ -25,25 +25,30 @@ def load_optimized(file: Path, config: BuildConfig) -> Network | None:
         if _digest_path(file).read_bytes() != id_of_files([file]).encode():
             return None
         network: Network = torch.load(file, mmap=True, weights_only=False)
-    except OSError:
+        config.backend.load_kernels()
+    except Exception as error:  # Torch and pickle raise many types. The caller packs the weights again.
+        if not isinstance(error, FileNotFoundError):
+            log.info("Could not load %s: %r", file, error)
         return None
-    config.backend.load_kernels()
     return network
 
 
 def save_optimized(file: Path, network: Network) -> None:
     """Store a network that has passed the self-check, in place of any outdated version. A failure is only logged."""
+    from filelock import FileLock  # It is slow to import, and a warm start does not need it.
+
     model_id = file.name.rpartition("-")[0]
     try:
-        outdated = [other for other in file.parent.glob(f"{model_id}-*{file.suffix}") if other != file]
-        remove_temp_files([file])
-        for other in outdated:
-            other.unlink(missing_ok=True)
-            _digest_path(other).unlink(missing_ok=True)
-        with atomic_write(file) as stream:
-            torch.save(network, stream)
-        with atomic_write(_digest_path(file)) as stream:
-            stream.write(id_of_files([file]).encode())
+        with FileLock(file.with_name(f"{model_id}.lock")):
+            remove_temp_files([file])
+            for other in list(file.parent.glob(f"{model_id}-*{file.suffix}")):
+                if other != file:
+                    other.unlink()
+                    _digest_path(other).unlink(missing_ok=True)
+            with atomic_write(file) as stream:
+                torch.save(network, stream)
+            with atomic_write(_digest_path(file)) as stream:
+                stream.write(id_of_files([file]).encode())
     except (OSError, RuntimeError, ShiftvoiceError) as error:  # Torch reports a failed write as a RuntimeError.
         log.warning("Could not store the packed weights in %s, so the next start is slower: %s", file.parent, error)
 

@@ -1,7 +1,7 @@
 """Admission control: a new request starts only if no running stream would then underrun. Others queue in order.
 
 Every deadline must be met with 85% of the measured throughput, and also if the machine now slows down by a third for
-5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets only 62% of the
+5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets two thirds of the
 throughput, and more start as the buffers of the first ones fill. A stream at double speed counts twice, and one with a
 large buffer leaves time for a short request. One request is always admitted, however slow the machine is.
 
@@ -23,20 +23,16 @@ from tts.engine.request import Priority, RequestState, Status
 
 MAX_UTILIZATION = 0.85  # Of the measured throughput. The rest fills the clients' buffers against slowdowns.
 SLOWDOWN_S = 5.0
-SLOWDOWN_UTILIZATION = 0.62  # Two thirds of the throughput remain, and smaller batches and prefills take some of that.
+SLOWDOWN_UTILIZATION = 0.66  # The part of the throughput that remains during a slowdown.
 IDLE_RESERVATION_S = 2.0  # An idle request keeps its reservation this long after its playback has ended.
 LOW_BUFFER_S = 1.0  # While a stream has less audio buffered than this, background work on the device pauses.
 
 THROUGHPUT_HALF_LIFE_S = 1.0  # A measurement counts half after this much further work.
 MIN_MEASURED_AUDIO_S = 0.3  # A batch size needs this much recent audio before its measurement is used.
 
-INITIAL_DURATION_RATIO = (
-    1.4  # Until segments have finished, assume that their audio is this much longer than estimated.
-)
+INITIAL_DURATION_RATIO = 1.4  # The assumed ratio of real to estimated duration, until segments have finished.
 DURATION_HALF_LIFE_S = 30.0  # Of audio.
-DURATION_SAFETY_FACTOR = (
-    1.1  # Single segments vary more, but their errors cancel when there are enough to fill a device.
-)
+DURATION_SAFETY_FACTOR = 1.1  # Single segments vary more, but the errors of many segments cancel.
 
 
 class DurationEstimator:
@@ -84,7 +80,7 @@ class ThroughputEstimator:
 def keeps_reservation(request: RequestState, now: float) -> bool:
     """Return True if the request is exempt from queueing, because its stream has started and is still active.
 
-    The scheduler stores the result in `has_reservation` before each step. A retry has a reservation from the start.
+    The scheduler stores the result in `has_reservation` before each update. A retry has a reservation from the start.
     """
     is_active = request.demand.has_text or now < request.playback_end + IDLE_RESERVATION_S
     return request.skips_queue or (request.has_reservation and is_active)
@@ -94,7 +90,7 @@ class AdmissionController:
     """One first-in, first-out queue for the requests of every engine on a device. It is thread-safe.
 
     It alone sets a request's `status`. A request that is RUNNING but has sent no audio yet has no reservation. It is
-    judged again at each step, and goes back to WAITING if the throughput estimate drops.
+    judged again at each update, and goes back to WAITING if the throughput estimate drops.
 
     Args:
         yields_to: Another controller, whose streams preempt this one's engines while their buffers are low.
@@ -183,17 +179,20 @@ def slow_model_controller(device: str) -> AdmissionController:
 def _is_feasible(requests: list[RequestState]) -> bool:
     """Return True if the device can meet every deadline. This is the processor-demand test for EDF scheduling.
 
-    A request needs device time at the rate `utilization`, from when its buffer runs out until its audio ends. The total
-    demand can first exceed the supply only at one of those ends or at the end of the slowdown, so only they are tested.
+    The demand must fit the supply both at full speed, and with a slowdown that begins now. A slowdown does not reduce
+    the number of batch rows, so only the first test counts them.
     """
     demands = [request.demand for request in requests]
-    if math.fsum(demand.utilization for demand in demands) <= SLOWDOWN_UTILIZATION:
+    with_rows = [max(demand.utilization, MAX_UTILIZATION * demand.row_share) for demand in demands]
+    if math.fsum(with_rows) <= SLOWDOWN_UTILIZATION:
         return True
     utilization, buffered, remaining = np.array(
         [(demand.utilization, demand.buffered_seconds, demand.remaining_seconds) for demand in demands]
     ).T
+    # A request needs device time at the rate `utilization`, from when its buffer runs out until its audio ends. The
+    # total can first exceed the supply only at one of those ends, or at the end of the slowdown.
     times = np.append(buffered + remaining, SLOWDOWN_S)
     audio_due = (times[:, None] - buffered).clip(0, remaining)  # [time, request]
-    lost_to_slowdown = (1 - SLOWDOWN_UTILIZATION) * np.minimum(times, SLOWDOWN_S)
-    supply = np.minimum(MAX_UTILIZATION * times, times - lost_to_slowdown)
-    return bool((audio_due @ utilization <= supply).all())
+    supply_in_slowdown = times - (1 - SLOWDOWN_UTILIZATION) * np.minimum(times, SLOWDOWN_S)
+    fits_at_full_speed = (audio_due @ with_rows <= MAX_UTILIZATION * times).all()
+    return bool(fits_at_full_speed and (audio_due @ utilization <= supply_in_slowdown).all())

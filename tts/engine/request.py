@@ -27,12 +27,13 @@ class Priority(Enum):
 
 
 class Demand(NamedTuple):
-    """What a request needs from the device. Its scheduler updates this before each step, for admission control."""
+    """What a request needs from the device. Its scheduler updates this every few steps, for admission control."""
 
     has_text: bool = False
     utilization: float = 1.0  # The fraction of the device's time that generating it in real time takes.
     buffered_seconds: float = 0.0  # The time until its client needs more audio.
     remaining_seconds: float = 0.0  # A high estimate of the audio that is still to be generated.
+    row_share: float = 0.0  # The fraction that it takes of the batch rows which are reserved for streams.
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ The policy is least slack first. A sequence's slack is the time until its client
 - On a GPU, new rows are prefilled together. On a CPU only Pocket does that, with as many rows as the running streams
   can wait for.
 - When one or two rows have audio buffered and no admitted request needs a row, Pocket decodes up to four frames a step.
+  With audio buffered, mini decodes until one of its rows is due for the vocoder.
 - A request may have one batch of segments, plus four, that its client has not finished reading. A client that stops
   reading therefore soon holds no row.
 """
@@ -69,8 +70,8 @@ class Scheduler:
         self._runner, self._admission, self._release = runner, admission, release
         self._max_batch_size, self._sample_rate = max_batch_size, sample_rate
         # Read-ahead and BATCH requests hold at most `max_batch_size` rows, and each admitted stream needs one of the
-        # other rows. Counting every stream as at least this utilization keeps their number within those rows.
-        self._min_utilization = MAX_UTILIZATION / max(1, rows - max_batch_size)
+        # other rows.
+        self._row_share = 1 / max(1, rows - max_batch_size)
         self._free_rows = list(reversed(range(rows)))
         self._requests: list[RequestState] = []  # In order of arrival.
         self._throughput, self._durations = 0.0, DurationEstimator()
@@ -159,7 +160,7 @@ class Scheduler:
         rows = sorted(slack, key=slack.__getitem__)
         least_slack = slack[rows[0]]
         if least_slack < READ_AHEAD_SLACK_S:
-            rows = [row for row in rows if slack[row] < least_slack + URGENT_WINDOW_S]
+            rows = [row for row in rows if self._joins_urgent_step(row, slack[row], least_slack)]
         time_budget = (least_slack - SAFE_SLACK_S) / 2  # Half of the spare time is for decoding, and half for vocoding.
 
         # A prefill, a vocoder step or an isolated sequence delays the decoding rows. It runs if it is the most urgent
@@ -212,6 +213,12 @@ class Scheduler:
     def _admitted(self) -> Iterator[RequestState]:
         return (request for request in self._requests if request.status is Status.RUNNING)
 
+    def _joins_urgent_step(self, row: int, slack: float, least_slack: float) -> bool:
+        """Once the most urgent stream is safe, the other streams join it, because a small batch wastes throughput."""
+        sequence = self.running[row]
+        is_playing = sequence.request.priority is Priority.REALTIME and sequence is sequence.request.sequences[0]
+        return slack < least_slack + URGENT_WINDOW_S or (is_playing and least_slack > SAFE_SLACK_S)
+
     def _affordable_rows(self, slack: dict[int, float]) -> int:
         """Return how many rows one prefill or vocoder step may take before a stream that has started underruns."""
         if not self._throughput:
@@ -262,10 +269,11 @@ class Scheduler:
         speed = request.speed * max((segment.sentence.speed for segment in segments), default=1)
         request.real_time_factor = self._throughput / speed or None
         # Until the throughput has been measured, each request counts as a full load, so only one is admitted.
-        utilization = max(speed / self._throughput, self._min_utilization) if self._throughput else MAX_UTILIZATION
+        utilization = speed / self._throughput if self._throughput else MAX_UTILIZATION
         has_buffer = request.has_reservation or request.priority is Priority.BATCH
         buffered = self._slacks(request, now)[0] if has_buffer else 0.0
-        request.demand = Demand(bool(segments), utilization, buffered, self._remaining_seconds(request, pending))
+        remaining = self._remaining_seconds(request, pending)
+        request.demand = Demand(bool(segments), utilization, buffered, remaining, self._row_share)
 
     def _remaining_seconds(self, request: RequestState, pending: list[Segment]) -> float:
         if request.is_live and not request.input_finished:

@@ -25,6 +25,7 @@ class Cost:
     gpu_seconds_alone: float = 0.25  # GPU time per second of audio at batch size 1.
     gpu_seconds_batched: float = 0.08  # Additional GPU time per second of audio in each further row.
     is_realtime_on_cpu: bool = True
+    streams_without_kernels: bool = False  # On a small CPU, PyTorch's own layers are several times real time.
     weight_bytes: int = 0  # Set this if the weights may not fit in a small machine's memory.
 
 

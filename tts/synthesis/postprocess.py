@@ -52,7 +52,8 @@ class PostProcessor:
                 natural = NATURAL_PAUSE[segment.sentence.ending] / self._speed_of(segment)
                 trimmed += first.trimmed_seconds / self._speed_of(segment)
         # The trimmed silence moves to the end, so that a client which requests each sentence alone keeps its pauses.
-        yield from self._silence(trimmed * self._plan.reaches_the_end if self._plan.pause is None else self._plan.pause)
+        moved = trimmed if self._plan.reaches_the_end else 0.0
+        yield from self._silence(moved if self._plan.pause is None else self._plan.pause)
         if not self._samples:
             yield from self._silence(NOTHING_TO_SAY_SECONDS)
         if self._notices:  # These are about text that came after the last audio.

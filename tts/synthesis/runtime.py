@@ -48,7 +48,7 @@ class Runtime:
             except torch.OutOfMemoryError as error:
                 choice = fall_back_to_cpu(settings, error)
         if choice.device == "cpu":
-            can_start_eagerly = not wait_for_kernels and model.capabilities.cost.is_realtime_on_cpu
+            can_start_eagerly = not wait_for_kernels and model.capabilities.cost.streams_without_kernels
             tune = tune and (not can_start_eagerly or is_built(settings.cache_dir))
             self._load(model, settings, tune, "cpu")
         self._device_notices = [choice.notice] if choice.notice else []

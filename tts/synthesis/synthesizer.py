@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from tts import text as front_end
-from tts.backends.cpu.kernels.build import start_building
+from tts.backends.cpu.kernels.build import cancel_building, start_building
 from tts.engine.admission import device_controller
 from tts.engine.request import Outputs, Priority, RequestState
 from tts.errors import InputError, Notice
@@ -85,7 +85,8 @@ class Synthesizer:
         Args:
             settings: From `Settings.from_env`. Its `model` names the model.
             tune: As for `tts.load`.
-            **options: Passed to the constructor.
+            **options: Passed to the constructor. With `wait_for_kernels=False`, a first start does not wait for the
+                CPU kernels, and uses them after `warm_up`.
 
         Raises:
             InputError, ModelError: As for `tts.load`.
@@ -326,14 +327,21 @@ class Synthesizer:
             list(self.stream("Ready.", seed=0))
 
     def close(self) -> None:
-        """Stop the model's threads and any build. Unfinished speech raises `SynthesisError`."""
+        """Stop the model's threads and its compilation. Unfinished speech raises `SynthesisError`.
+
+        On a first start, this waits some seconds for the CPU kernels, so that even a short program leaves them in the
+        cache. A `with` block that is interrupted by Ctrl-C does not wait.
+        """
         self._close_runtime()
         self._variants.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, exception: object, traceback: object) -> None:
+        if isinstance(exception, KeyboardInterrupt):
+            self.runtime.compile_manager.stop()
+            cancel_building(self._settings.cache_dir)
         self.close()
 
     # These two are internal. The command line, audiobooks and the server use them with their own `Request`.

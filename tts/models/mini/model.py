@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from tts.errors import InputError
-from tts.models.base import Capabilities, Model
+from tts.models.base import Capabilities, Cost, Model
 from tts.models.fingerprints import fingerprint_of, id_of_files
 from tts.models.mini import config
 from tts.models.mini.phonemes import ipa_of, phoneme_ids, word_starts
@@ -18,7 +18,7 @@ LOUDNESS = {"ljspeech": 0.058, "john": 0.041}  # RMS during speech.
 class MiniModel(Model):
     family = "mini"
     name = family
-    capabilities = Capabilities(languages=("en",), reads_phonemes=True)
+    capabilities = Capabilities(languages=("en",), reads_phonemes=True, cost=Cost(streams_without_kernels=True))
     default_language = "en"
     default_voice = "ljspeech"
     default_temperature = 0.8

@@ -14,13 +14,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tts.backends.checksum import digest_of, has_valid_checksum, publish_with_checksum
-from tts.backends.compiler import BuildError, set_group_paused
+from tts.backends.compiler import BuildError, set_group_paused, signal_group
 from tts.errors import ShiftvoiceError
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,15 @@ POLL_S = 0.02
 MAX_PAUSE_S = 10  # In total. Otherwise a machine that is too slow without the kernels would never get them.
 
 Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class _BackgroundBuild:
+    result: "Future[Path]" = field(default_factory=Future)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+_background_builds: dict[Path, _BackgroundBuild] = {}
 
 
 @functools.cache
@@ -77,7 +88,8 @@ def compile_library(
         *options: Further compiler flags.
         target: For cross-compiling, the target triple.
         torch_libraries: For cross-compiling, the `lib` folder of the target's torch.
-        should_pause: Polled during the build. The compilers are stopped while it returns True.
+        should_pause: Polled during the build. The compilers are stopped while it returns True, and are killed if
+            it raises.
 
     Raises:
         BuildError: The `ziglang` package is missing.
@@ -100,7 +112,14 @@ def run_zig(commands: Iterable[Command], scratch: Path, should_pause: Callable[[
     with tempfile.TemporaryFile(dir=scratch) as output, ExitStack() as stack:
         start = functools.partial(subprocess.Popen, stdout=output, stderr=output, env=environment, process_group=0)
         processes = [stack.enter_context(start([zig, *command], stdin=subprocess.DEVNULL)) for command in commands]
-        _wait_with_pauses(processes, should_pause)
+        try:
+            _wait_with_pauses(processes, should_pause)
+        except BaseException:  # Ctrl-C does not reach the compilers, because they have their own process groups.
+            for process in processes:
+                if process.poll() is None:
+                    signal_group(process.pid, "SIGKILL")
+                    process.kill()
+            raise
         if failed := next((process for process in processes if process.returncode), None):
             output.seek(0)
             raise subprocess.CalledProcessError(failed.returncode, failed.args, stderr=output.read())
@@ -109,7 +128,7 @@ def run_zig(commands: Iterable[Command], scratch: Path, should_pause: Callable[[
 def _wait_with_pauses(processes: Sequence["subprocess.Popen[Any]"], should_pause: Callable[[], bool]) -> None:
     paused_seconds = 0.0
     while running := [process for process in processes if process.poll() is None]:
-        is_paused = paused_seconds < MAX_PAUSE_S and should_pause()
+        is_paused = should_pause() and paused_seconds < MAX_PAUSE_S
         for process in running:
             set_group_paused(process.pid, is_paused)
         time.sleep(POLL_S)
@@ -129,14 +148,47 @@ def is_built(folder: Path) -> bool:
     return has_valid_checksum(folder / library_name())
 
 
-def ensure_built(folder: Path, should_pause: Callable[[], bool] = lambda: False) -> Path:
+def ensure_built(folder: Path) -> Path:
     """Return the library in `folder`. Build it if it is missing or damaged, or wait for a build that is in progress.
 
     Raises:
-        BuildError: The compiler is missing, the build failed, or `folder` cannot be written.
+        BuildError: The compiler is missing, the build failed or was cancelled, or `folder` cannot be written.
     """
-    library = folder / library_name()
-    if has_valid_checksum(library):
+    if build := _background_builds.get(folder):
+        try:
+            build.result.result()
+        finally:
+            _background_builds.pop(folder, None)  # After a failure, a later call tries again.
+    return _build_if_missing(folder, lambda: False)
+
+
+def start_building(folder: Path, should_pause: Callable[[], bool]) -> None:
+    """Start the build on a daemon thread, unless it is done or running. `ensure_built` returns its result."""
+    if is_built(folder) or _background_builds.setdefault(folder, build := _BackgroundBuild()) is not build:
+        return
+
+    def poll() -> bool:
+        if build.cancelled.is_set():
+            raise BuildError("The build of the CPU kernels was interrupted. Using the slower PyTorch layers.")
+        return should_pause()
+
+    def run() -> None:
+        try:
+            build.result.set_result(_build_if_missing(folder, poll))
+        except Exception as error:
+            build.result.set_exception(error)
+
+    threading.Thread(target=run, name="shiftvoice-kernels", daemon=True).start()
+
+
+def cancel_building(folder: Path) -> None:
+    """Make the build that `start_building` began fail soon, if it is still running."""
+    if build := _background_builds.get(folder):
+        build.cancelled.set()
+
+
+def _build_if_missing(folder: Path, should_pause: Callable[[], bool]) -> Path:
+    if has_valid_checksum(library := folder / library_name()):
         return library
     from filelock import FileLock
 
@@ -150,16 +202,6 @@ def ensure_built(folder: Path, should_pause: Callable[[], bool] = lambda: False)
             f"{folder} cannot be written ({error}). Using the slower PyTorch layers. Set TTS_CACHE_DIR."
         ) from error
     return library
-
-
-def start_building(folder: Path, should_pause: Callable[[], bool]) -> None:
-    """Start `ensure_built` on a daemon thread, which ends when the build does."""
-
-    def build() -> None:
-        with suppress(BuildError):  # The next call of `ensure_built` raises it again, and that caller reports it.
-            ensure_built(folder, should_pause)
-
-    threading.Thread(target=build, name="shiftvoice-kernels", daemon=True).start()
 
 
 def _build(library: Path, should_pause: Callable[[], bool]) -> None:

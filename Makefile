@@ -40,7 +40,7 @@ bench: .venv/.dev
 	$(MAKE) docs
 
 bench-all: .venv/.dev .venv/qwen-tts
-	$(BIN)/python -m benchmarks.speed --only pocket mini startup smoothness qwen
+	$(BIN)/python -m benchmarks.speed --only pocket mini piper startup smoothness qwen
 	$(MAKE) docs
 
 sound wer: .venv/.dev .venv/distillmos

@@ -24,7 +24,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks import ROOT
-from benchmarks.families import family
+from benchmarks.families import GPU_FAMILIES, family
 from benchmarks.harness import summarize
 from benchmarks.machine import describe_machine
 from benchmarks.markdown import Row, table
@@ -37,7 +37,6 @@ from tts.backends.cuda.backend import CudaBackend
 from tts.compilation.selfcheck import SelfCheck
 from tts.compilation.stages import build_package, has_package, install_package
 from tts.models.base import Model
-from tts.models.registry import FAMILIES
 from tts.settings import Precision, Settings
 
 NO_GPU_MESSAGE = (
@@ -160,7 +159,9 @@ def _measure(model: Model, path: str, speak: SpeakFn, streams: Sequence[int], pl
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--family", action="append", choices=list(FAMILIES), help="a family to measure (default: all)")
+    parser.add_argument(
+        "--family", action="append", choices=list(GPU_FAMILIES), help="a family to measure (default: all)"
+    )
     parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
     args = parser.parse_args(arguments)
     if not torch.cuda.is_available():
@@ -168,7 +169,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     report = Report(args.out)
     status = subprocess.run([sys.executable, "-m", "pytest", "tests/backends/cuda"], cwd=ROOT).returncode
     report.note(f"The CUDA tests {'FAILED' if status else 'passed'}.", failed=bool(status))
-    for name in args.family or FAMILIES:
+    for name in args.family or GPU_FAMILIES:
         measure_family(name, Plan(Settings.from_env().cache_dir), report)
     print(args.out.read_text())
     sys.exit(report.failed)

@@ -24,6 +24,7 @@ from benchmarks.systems import load_piper
 from benchmarks.texts import PASSAGES, SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.mini.config import PIPER_VOICES
+from tts.models.piper.catalog import VoiceName
 from tts.settings import PRECISIONS
 
 Speaker = Callable[[str, int], Samples]  # Takes a text and a seed, and returns audio at `SCORING_RATE`.
@@ -76,8 +77,9 @@ def _piper(voice: PiperVoice, text: str, seed: int) -> Samples:
 
 
 def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> Iterator[tuple[str, str, Speaker]]:
-    for voice in PIPER_VOICES:
-        yield "Piper", voice, piper_speaker(voice)
+    family, _, own = model.partition(":")
+    for name in [own] if family == "piper" and own else [f"en_US-{voice}-medium" for voice in PIPER_VOICES]:
+        yield "Piper", VoiceName.parse(name).dataset, piper_speaker(name)
     for precision in precisions:
         with tts.load(model, precision, tune=False) as synthesizer:
             synthesizer.warm_up()
@@ -87,7 +89,9 @@ def _speakers(model: str, precisions: list[str], voices: list[str] | None) -> It
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="mini", help="a model that speaks English")
+    parser.add_argument(
+        "--model", default="mini", help="a model that speaks English; `piper:VOICE` is compared with that voice"
+    )
     parser.add_argument("--voice", nargs="+", help="the voices to measure (default: the first two built-in ones)")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
     parser.add_argument("--passages", type=int, default=30, help="how many passages to use for MOS and pitch")

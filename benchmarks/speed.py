@@ -124,6 +124,19 @@ def measure_mini() -> Result:
     return compare_systems([*ours, eager, System(names.PIPER, ["piper"])], trials)
 
 
+def measure_piper() -> Result:
+    systems = [
+        system
+        for voice in names.PIPER_VOICES
+        for system in (
+            System(names.ours_with(voice), ["shiftvoice", f"piper:{voice}", "exact"]),
+            System(names.piper_with(voice), ["piper", voice]),
+        )
+    ]
+    prebuild(*systems[::2])
+    return compare_systems(systems, [Trial("1 stream", [TWENTY_WORDS], 5), Trial("10 sentences", [long_text(10)], 2)])
+
+
 def paged_cache_ratio(model: str) -> dict[str, float]:
     """Return the paged KV cache memory of 16 rows that share a voice, as a fraction of 16 unpaged rows."""
     with tts.load(model, tune=False) as synthesizer:
@@ -162,6 +175,7 @@ def main() -> None:
         "pocket": lambda: measure_pocket(model) | {"random_weights": not args.model},
         "smoothness": lambda: smoothness.measure(model),
         "mini": measure_mini,
+        "piper": measure_piper,
         "startup": lambda: startup.measure(model),
         "qwen": qwen_speed.measure,
     }

@@ -13,7 +13,7 @@ from statistics import median
 
 from benchmarks import ROOT
 from benchmarks.harness import Result
-from benchmarks.systems import piper_files
+from benchmarks.systems import MINI_TEACHER, piper_files
 from benchmarks.texts import TWENTY_WORDS
 
 SAY, PIPER_COMMAND = "`shiftvoice say`, mini", "Piper's command"
@@ -33,7 +33,7 @@ sys.exit(bool(status))
 
 def measure(pocket: str, rounds: int = 5) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        output, (piper_model, piper_config) = Path(folder) / "speech.wav", piper_files("ljspeech")
+        output, (piper_model, piper_config) = Path(folder) / "speech.wav", piper_files(MINI_TEACHER)
         commands: dict[str, list[str | Path]] = {
             SAY: ["-m", "tts", "say", TWENTY_WORDS, "--model", "mini", "-o", output],
             PIPER_COMMAND: ["-m", "piper", "-m", piper_model, "-c", piper_config, "-f", output, "--", TWENTY_WORDS],

@@ -14,10 +14,20 @@ from typing import Any
 POCKET_EXACT, POCKET_FAST = "Pocket exact", "Pocket fast"
 POCKET_TTS, POCKET_TTS_INT8, PTTS, PTTS_INT8 = "pocket-tts", "pocket-tts quantized", "ptts f32", "ptts q8_0"
 MINI_EXACT, MINI_FAST, MINI_EAGER, PIPER = "mini exact", "mini fast", "mini eager", "Piper"
+MINI_TEACHER = "en_US-ljspeech-medium"
+PIPER_VOICES = (MINI_TEACHER, "en_US-john-medium", "en_GB-cori-high")
 QWEN_TTS = "qwen-tts"
 
 Chunks = Iterator[tuple[Any, int]]  # Each chunk's samples, as an array with a full scale of 1, and its sample rate.
 SpeakFn = Callable[[str], Chunks]  # Takes a text, and yields each chunk as it arrives.
+
+
+def ours_with(voice: str) -> str:
+    return f"Shiftvoice, {voice}"
+
+
+def piper_with(voice: str) -> str:
+    return f"{PIPER}, {voice}"
 
 
 def speech_chunks(synthesizer: Any, text: str) -> Chunks:
@@ -78,20 +88,20 @@ class Ptts:
 
 
 class Piper:
-    def __init__(self) -> None:
-        self._voice = load_piper("ljspeech")
+    def __init__(self, voice: str = MINI_TEACHER) -> None:
+        self._voice = load_piper(voice)
 
     def speak(self, text: str) -> Chunks:
         return ((chunk.audio_float_array, chunk.sample_rate) for chunk in self._voice.synthesize(text))
 
 
 def piper_files(voice: str) -> tuple[Path, Path]:
-    """Return the model and the configuration of one of the Piper voices that mini is distilled from."""
-    from tts.models.hub import HubFile, fetch
-    from tts.models.mini.config import PIPER_VOICES
+    """Return the model and the configuration of a voice such as `en_GB-cori-high`."""
+    from tts.models.hub import fetch
+    from tts.models.piper.catalog import VoiceName
 
-    file = PIPER_VOICES[voice]
-    return fetch(file), fetch(HubFile(file.repo, f"{file.path}.json", file.revision))
+    name = VoiceName.parse(voice)
+    return fetch(name.file(".onnx")), fetch(name.file(".onnx.json"))
 
 
 def load_piper(voice: str, threads: int = 0) -> Any:

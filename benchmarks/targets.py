@@ -11,6 +11,7 @@ from benchmarks.systems import (
     MINI_EXACT,
     MINI_FAST,
     PIPER,
+    PIPER_VOICES,
     POCKET_EXACT,
     POCKET_FAST,
     POCKET_TTS,
@@ -18,6 +19,8 @@ from benchmarks.systems import (
     PTTS,
     PTTS_INT8,
     QWEN_TTS,
+    ours_with,
+    piper_with,
 )
 from tts.models.pocket.config import FRAME_RATE
 
@@ -77,6 +80,17 @@ def mini_targets(report: dict[str, Any]) -> str:
     return table(COLUMNS, rows)
 
 
+def piper_targets(report: dict[str, Any]) -> str:
+    rows = []
+    for voice in PIPER_VOICES:
+        ours, other = ours_with(voice), piper_with(voice)
+        rows.append(_first_audio_row(report["trials"]["1 stream"], ours, other, 0.3))
+        for (name, trial), bound in zip(report["trials"].items(), (0.85, 0.5), strict=True):
+            ratio = trial[other]["real_time_factor"] / trial[ours]["real_time_factor"]
+            rows.append((f"{ours}, {name}", "Time for each second of audio relative to Piper", *_at_most(bound, ratio)))
+    return table(COLUMNS, rows)
+
+
 def startup_targets(report: dict[str, Any]) -> str:
     rows: list[Row] = []
     for ours, other, metric, key, bound in (
@@ -123,6 +137,7 @@ TARGETS: dict[str, Callable[[dict[str, Any]], str]] = {
     "pocket": pocket_targets,
     "smoothness": smoothness_targets,
     "mini": mini_targets,
+    "piper": piper_targets,
     "startup": startup_targets,
     "qwen": qwen_targets,
 }

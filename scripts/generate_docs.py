@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[], str]] = {
     "pocket": lambda: report.trials_table(report.stored()["pocket"]),
     "smoothness": lambda: report.smoothness_table(report.stored()["smoothness"]),
     "mini": lambda: report.trials_table(report.stored()["mini"]),
+    "piper": lambda: report.trials_table(report.stored()["piper"]),
     "startup": lambda: report.startup_table(report.stored()["startup"]),
     "qwen": lambda: report.qwen_table(report.stored()["qwen"]),
     "sizing": lambda: report.sizing_table(report.stored()),

@@ -153,3 +153,28 @@ def qwen_folders():
 def short_qwen(monkeypatch):
     """Cap speech at a few frames, except for the longer sample of a designed voice."""
     monkeypatch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)
+
+
+@pytest.fixture(scope="session")
+def polish_voice():
+    """A Piper voice with random weights, at 16 kHz, with three speakers."""
+    from support.piper import random_voice
+
+    return random_voice(Path(SCRATCH.name) / "polish.onnx", ("ala", "ola", "ela"))
+
+
+@pytest.fixture
+def no_pocket_and_any_piper_voice(polish_voice, monkeypatch):
+    """Make the hub refuse Pocket, and serve `polish_voice` as every Piper voice."""
+    from tts.errors import DownloadError
+    from tts.models import hub, registry
+
+    def fetch(file):
+        if file.repo.startswith("kyutai/"):
+            raise DownloadError("Refused.", status=403)
+        return polish_voice.with_suffix(".onnx.json" if file.path.endswith(".json") else ".onnx")
+
+    monkeypatch.setattr(hub, "fetch", fetch)
+    yield
+    registry._is_available.cache_clear()
+    registry._warn_once.cache_clear()

@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     )
 
     model: str = "auto"
-    """The default model, by name or as a folder."""
+    """The default model, by name or as a path."""
     precision: Precision = "exact"
     """`exact`, or `fast` for reduced precision."""
     compile: Literal["aot", "jit", "off"] = "aot"
@@ -91,8 +91,11 @@ class Settings(BaseSettings):
     allowed_hosts: tuple[str, ...] = ()
     """The public names that the server answers to, such as `tts.example.com`. `*` is a wildcard."""
     models: tuple[str, ...] = ()
-    """The models that clients may load besides the default, such as `mini,pocket:french`. By default mini, each
-    language of Pocket, and Qwen if the server has its own GPU."""
+    """The models that clients may load besides the default, such as `mini,pocket:french`. No others are downloaded. By
+    default mini, each language of Pocket, every Piper voice, and Qwen if the server has its own GPU."""
+    max_loaded_models: PositiveInt = 8
+    """The most models that a server loads on demand at once. The least recently used one makes room for another, and
+    if all are speaking, the request gets status 429."""
     unload_seconds: PositiveFloat = 900.0
     """A model other than the default is unloaded after this long without use. Its clones are kept."""
     max_requests: PositiveInt = 64

@@ -1,6 +1,6 @@
-"""Defines the spacing and punctuation of Chinese and Japanese, for both the text front end and captions.
+"""Defines the spacing and punctuation of non-Latin scripts, for both the text front end and captions.
 
-These scripts put no spaces between words ("unspaced"), and use full-width punctuation ("wide").
+Chinese and Japanese put no spaces between words ("unspaced"), and use full-width punctuation ("wide").
 """
 
 import functools
@@ -11,7 +11,9 @@ from collections.abc import Iterable
 UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 WIDE_MARKS = {"。": ".", "｡": ".", "！": "!", "？": "?", "，": ",", "、": ",", "､": ",", "；": ";", "：": ":"}
 WIDE_OPENERS, WIDE_CLOSERS = "「『（《〈【", "」』）》〉】"
-CLAUSE_MARKS = tuple(",;:—–，、；：")
+# The punctuation of the Arabic, Indic, Armenian and Ethiopic scripts. U+037E is the Greek question mark.
+SCRIPT_MARKS = {**dict.fromkeys("۔।॥։።", "."), **dict.fromkeys("؟\u037e፧", "?"), **dict.fromkeys("،՝፣", ","), "؛": ";"}
+CLAUSE_MARKS = tuple(",;:—–，、；：،؛՝፣")
 WIDE = "".join(WIDE_MARKS) + WIDE_OPENERS + WIDE_CLOSERS
 
 # The cache of `re` is shared with other code, and is too small for our rules.

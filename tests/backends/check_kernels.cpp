@@ -92,7 +92,7 @@ void check_gemm(const char* name, float tolerance) {
     const Values x = random_values((rows + 4) * CHANNELS);
     Values y(rows * CHANNELS);
     gemm({x.data(), scale.data(), padded.data(), y.data(), 1, rows + 4, CHANNELS, CHANNELS, PANELS, CHUNKS, TAPS,
-          DILATION, activation, 0.1f, true, 32000, false},
+          DILATION, activation, 0.1f, 32000, false, /*addend=*/&x[2 * CHANNELS]},
          (const Weight*)packed.data());
     compare(name, y, convolve(x, weights, bias, TAPS, DILATION, activation), tolerance);
   }
@@ -184,10 +184,10 @@ void check_winograd(int taps) {
       }
     }
   }
-  const std::vector convs(2, WinogradConv{packed.data(), bias.data(), CHANNELS, taps, DILATION, 0.1f});
-  const Values x = random_values((ROWS + mrf_context_size(convs)) * CHANNELS);
+  const Mrf mrf{{std::vector(2, WinogradConv{packed.data(), bias.data(), CHANNELS, taps, DILATION, 0.1f})}, 1};
+  const Values x = random_values((ROWS + mrf.context_size()) * CHANNELS);
   Values y(ROWS * CHANNELS);
-  winograd_mrf(convs, x.data(), y.data(), ROWS, 100, false);
+  mrf.run(x.data(), y.data(), ROWS, 100, false);
   compare("Winograd", y,
           convolve(convolve(x, weights, bias, taps, DILATION, LEAKY_RELU), weights, bias, taps, DILATION, LEAKY_RELU),
           1e-5);

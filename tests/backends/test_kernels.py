@@ -102,12 +102,10 @@ def test_gemm_matches_torch(rows, inputs, outputs, kind):
     st.booleans(),
     ACTIVATIONS,
 )
-def test_conv_matches_torch(rows, length, channels, taps, dilation, residual, activation):
+def test_conv_matches_torch(rows, length, channels, taps, dilation, is_square, activation):
     torch.manual_seed(length)
-    weight = torch.randn(channels if residual else 5, channels, taps) / 10
-    conv = Conv(
-        weight, torch.randn(len(weight)), dilation=dilation, slope=0.1, residual=residual, activation=activation
-    )
+    weight = torch.randn(channels if is_square else 5, channels, taps) / 10
+    conv = Conv(weight, torch.randn(len(weight)), dilation=dilation, slope=0.1, activation=activation)
     x = torch.randn(rows, length + conv.context_size, channels)
     torch.testing.assert_close(PackedGemm(conv)(x), conv(x))
     x[0] *= 1000  # A loud row must not change the quantization scale of the other rows.
@@ -192,17 +190,26 @@ def test_fused_layer_matches_torch(head_dim, count, start):
 
 
 @settings(max_examples=40)
-@given(st.integers(1, 90) | st.integers(1, 4000), st.sampled_from([32, 64, 96]), st.integers(0, 50), st.booleans())
-def test_winograd_mrf_matches_torch(length, channels, emitted, last):
+@given(
+    st.integers(1, 90) | st.integers(1, 4000),
+    st.sampled_from([32, 64, 96]),
+    st.integers(0, 70),
+    st.booleans(),
+    st.booleans(),
+)
+def test_winograd_mrf_matches_torch(length, channels, emitted, last, is_deep):
     torch.manual_seed(length)
 
     def conv(taps, dilation):
         weight = torch.randn(channels, channels, taps) / (channels * taps) ** 0.5
-        return Conv(weight, torch.randn(channels), dilation=dilation, slope=0.1, residual=True)
+        return Conv(weight, torch.randn(channels), dilation=dilation, slope=0.1)
 
     pairs = [(conv(3, 1), conv(3, 2)), (conv(5, 2), conv(5, 6)), (conv(7, 3), conv(7, 12))]
-    plain = MultiReceptiveField(pairs)
-    x = torch.randn(1, length + plain.context_size, channels)
+    deep = [[conv(taps, dilation) for dilation in (1, 1, 3, 1, 5, 1)] for taps in (3, 9, 11)]
+    plain = MultiReceptiveField(deep, block_size=2) if is_deep else MultiReceptiveField(pairs)
+    edge = plain.context_size // 2
+    before, after = max(0, edge - emitted), edge * last  # A stream has zeros beyond its ends.
+    x = F.pad(torch.randn(1, length + 2 * edge - before - after, channels), (0, 0, before, after))
     torch.testing.assert_close(WinogradMrf(plain)(x, emitted, last), plain(x, emitted, last), atol=5e-5, rtol=1e-5)
 
 
@@ -211,10 +218,10 @@ def test_winograd_mrf_matches_torch(length, channels, emitted, last):
 @torch.no_grad()
 def test_gated_conv_matches_torch(length, read, outputs, output_offset):
     torch.manual_seed(length)
-    plain = GatedConv(Conv(torch.randn(64, read, 5) / 3, torch.randn(64)), nn.Linear(32, outputs), output_offset)
-    x = torch.randn(1, length + plain.context_size, 50)
-    torch.testing.assert_close(FusedGatedConv(plain)(x), plain(x), atol=5e-5, rtol=1e-5)
-    torch.testing.assert_close(FusedGatedConv(plain, fast=True)(x), plain(x), atol=1e-2, rtol=0)
+    plain = GatedConv(Conv(torch.randn(64, read, 5) / 3, None), nn.Linear(32, outputs), output_offset)
+    x, bias = torch.randn(1, length + plain.context_size, 50), torch.randn(64)
+    torch.testing.assert_close(FusedGatedConv(plain)(x, bias), plain(x, bias), atol=5e-5, rtol=1e-5)
+    torch.testing.assert_close(FusedGatedConv(plain, fast=True)(x, bias), plain(x, bias), atol=1e-2, rtol=0)
 
 
 @settings(max_examples=30)

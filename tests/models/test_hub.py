@@ -1,6 +1,7 @@
 """Downloads, against a stand-in for the hub on loopback."""
 
 import hashlib
+import shutil
 import threading
 import time
 from dataclasses import replace
@@ -19,6 +20,8 @@ from tts.models import registry
 from tts.models.hub import HubFile, fetch
 from tts.models.pocket.releases import GATED_REPO, OPEN_REPO, RELEASES, REVISIONS, VOICES_REVISION
 from tts.models.pocket.sources import FolderSource, HubSource
+from tts.synthesis.planning import Plan
+from tts.synthesis.request import Request
 
 WEIGHTS = "languages/english/model.safetensors"
 BODY = bytes(range(256)) * 99
@@ -198,3 +201,22 @@ def test_unreachable_hub_is_not_retried(hub, monkeypatch):
     with pytest.raises(DownloadError, match="Check the connection"):
         fetch(FILE)
     assert not waits
+
+
+@pytest.mark.parametrize(
+    ("config", "card", "language"),
+    [("language: Czech\n", "", "cs"), ("language: no\n", "", "no"), ("", "---\nlanguage:\n- hi\n---\n", "hi")],
+)
+def test_community_checkpoint_declares_its_language(hub, tiny_folder, tmp_path, config, card, language):
+    folder = shutil.copytree(tiny_folder, tmp_path / "english-finetuned")
+    (folder / "config.yaml").write_text((folder / "config.yaml").read_text() + config)
+    (folder / "README.md").write_text(card)
+    for file in filter(Path.is_file, folder.rglob("*")):
+        hub.files[f"someone/{language}", "f" * 40, file.relative_to(folder).as_posix()] = file.read_bytes()
+    for name in (folder, f"pocket:someone/{language}"):
+        with tts.load(name) as synthesizer:
+            assert synthesizer.model.capabilities.languages == (language,)
+            (segment,) = Plan(Request("यह 12 है।" if language == "hi" else "Je 12."), synthesizer.library.catalogue)
+            assert "12" in segment.sentence.spoken and synthesizer.speak("Ano.").seconds > 0.3
+    with pytest.raises(DownloadError, match="Could not fetch someone/missing"):
+        tts.load("pocket:someone/missing")

@@ -31,8 +31,8 @@ from tts.models.mini.config import (
 )
 from tts.models.mini.network import MiniNetwork
 from tts.models.mini.phonemes import phoneme_ids
-from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.segments import Phase, Segment
+from tts.models.vits.vocoder import VocoderStream
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_streamed_vocoder_matches_one_pass(mini, one_pass, frames, chunk, flush_
 
 def test_vocoder_delay_equals_receptive_field(mini):
     samples = VocoderStream().push(mini.runtime.network.vocoders[1], random_priors(mini, 50), last=False)
-    assert len(samples) // 256 == 50 - REACH
+    assert len(samples) // 256 == 50 - mini.runtime.network.vocoders[1].reach == 7
 
 
 @pytest.mark.parametrize("voice", ["ljspeech", "john"])
@@ -135,7 +135,8 @@ def test_short_text_does_not_babble(mini, text):
 def test_espeak_is_initialized_once(mini, monkeypatch):
     expected = mini.model.tokenize("Hello.").tokens
     monkeypatch.setattr("piper.espeakbridge.initialize", lambda *_: pytest.fail("a second start frees tables in use"))
-    assert load_piper("john").phonemize("Hello.") and mini.model.tokenize("Hello.").tokens == expected
+    assert load_piper("en_US-john-medium").phonemize("Hello.")
+    assert mini.model.tokenize("Hello.").tokens == expected
 
 
 def test_phonemizer_leaks_no_objects():

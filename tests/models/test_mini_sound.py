@@ -19,7 +19,7 @@ def opinion():
 def test_mos_is_close_to_teacher(mini, opinion, voice):
     ours, piper = (
         measure_quality(opinion, speak, PASSAGES[:3])
-        for speak in (shiftvoice_speaker(mini, voice), piper_speaker(voice))
+        for speak in (shiftvoice_speaker(mini, voice), piper_speaker(f"en_US-{voice}-medium"))
     )
     assert ours.mos > piper.mos - MARGIN and ours.worst_difference(piper) > -0.5
     assert ours.pitch_range == pytest.approx(piper.pitch_range, rel=MARGIN)

@@ -1,6 +1,8 @@
 """A stand-in for the Hugging Face hub's downloads, on loopback."""
 
 import hashlib
+import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -42,7 +44,16 @@ class Hub(StandIn):
 
 
 class _Downloads(Quiet):
+    def list_files(self):
+        repo, kind = re.match(r"/api/models/([^/]+/[^/?]+)(?:/(\w+))?", self.path).groups()
+        files = {path: body for (owner, _, path), body in self.server.files.items() if owner == repo}
+        tree = [{"type": "file", "path": path, "size": len(body), "oid": "0" * 40} for path, body in files.items()]
+        info = {"id": repo, "sha": "f" * 40, "siblings": [{"rfilename": path} for path in files]}
+        self.reply(200 if files else 404, json.dumps(tree if kind == "tree" else info).encode())
+
     def do_GET(self):
+        if self.path.startswith("/api/models/"):
+            return self.list_files()
         repo, _, rest = self.path[1:].partition("/resolve/")
         revision, _, path = rest.partition("/")
         self.server.requests.append((repo, revision, path))

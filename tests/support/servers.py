@@ -73,7 +73,9 @@ def reports_truncation(server, route, monkeypatch, caplog):
     """Make mini's segments reach their length cap. The block's one request must be logged and counted as truncated."""
     runner, registry = server.service.default.runtime.engine.runner, server.service.metrics.registry
     vocode = runner._vocode_stream
-    monkeypatch.setattr(runner, "_vocode_stream", lambda state: replace(output := vocode(state), capped=output.last))
+    monkeypatch.setattr(
+        runner, "_vocode_stream", lambda *args: (output := vocode(*args)) and replace(output, capped=output.last)
+    )
 
     def count():
         return registry.get_sample_value("tts_truncated_requests_total", {"route": route}) or 0

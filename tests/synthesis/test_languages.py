@@ -11,10 +11,12 @@ from tts.synthesis.languages import document_language
 @pytest.mark.parametrize(
     ("language", "message"),
     [
-        ("fr-CA", "mini does not speak French. Use the model pocket:french or qwen,"),
-        ("Dutch", "Use the model pocket:dutch,"),
-        ("ja", "Use the model qwen"),
-        ("pl", "No model speaks the language 'pl'.*en, fr"),
+        ("fr-CA", "mini does not speak French. Use the model pocket:french or piper:fr_FR-siwis-medium,"),
+        ("Dutch", "Use the model pocket:dutch or"),
+        ("ja", "Use the model piper:ja_JP-.* or qwen"),
+        ("pl", "mini does not speak Polish. Use the model piper:pl_PL-gosia-medium,"),
+        ("yo", "No model speaks the language Yoruba.*en, es"),
+        ("xx", "No model speaks the language 'xx'"),
     ],
 )
 def test_unsupported_language_names_a_model(mini, language, message):

@@ -15,9 +15,8 @@ from gradio_client import Client, handle_file
 from support.signals import hum
 from support.zerogpu import Scheduler, space
 
-from benchmarks.families import family
+from benchmarks.families import GPU_FAMILIES, family
 from benchmarks.serving import free_port
-from tts.models.registry import FAMILIES
 
 
 def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder, qwen_folders):
@@ -30,7 +29,7 @@ def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder, qwen_folders)
     subprocess.run([sys.executable, "-c", "import torch; torch.cuda.is_available()"], env=watched, check=True)
     assert calls.read_text(), "The stand-in driver saw nothing of a call that does start CUDA."
 
-    names = [family(name).random_model(tiny_folder.parent, tiny=True).name for name in FAMILIES]
+    names = [family(name).random_model(tiny_folder.parent, tiny=True).name for name in GPU_FAMILIES]
     relatives = [str(qwen_folders[kind]) for kind in ("base", "design")]
     soundfile.write(clip := tmp_path / "clip.wav", hum(2), 24_000)
     (document := tmp_path / "page.html").write_text("<h1>A title</h1><p>And 2 words.</p>")

@@ -6,6 +6,7 @@ import os
 import re
 import textwrap
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate, chain, pairwise
@@ -94,7 +95,7 @@ def render_captions(marks: Iterable[Mark], format: str, width: int = WIDTH) -> I
 def _srt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     for number, cue in enumerate(_cues(marks, width), 1):
         text = SRT_MARKUP.sub(lambda found: chr(ord(found[0]) + FULL_WIDTH_OFFSET), _balanced_lines(cue, width))
-        yield f"{number}\n{_timing(cue, ',')}\n{text}\n\n"
+        yield f"{number}\n{_timing(cue, ',')}\n{_with_direction(text)}\n\n"
 
 
 def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
@@ -102,7 +103,18 @@ def _vtt(marks: Iterable[Mark], width: int) -> Iterator[str]:
     for cue in _cues(marks, width):
         # "{\" is plain text in WebVTT, but some players reuse their SRT reader. A word joiner is invisible.
         text = html.escape(_balanced_lines(cue, width), quote=False).replace("{\\", "{\u2060\\")
-        yield f"{_timing(cue, '.')}\n{text}\n\n"
+        yield f"{_timing(cue, '.')}\n{_with_direction(text)}\n\n"
+
+
+def _with_direction(text: str) -> str:
+    """If a cue is mostly in a right-to-left script, mark each line as such.
+
+    A player would otherwise put a line's final punctuation on its right, or reorder a line that starts with a name.
+    """
+    directions = Counter(map(unicodedata.bidirectional, text))
+    if directions["R"] + directions["AL"] <= directions["L"]:
+        return text
+    return "\n".join(f"\u200f\u202b{line}\u202c" for line in text.split("\n"))
 
 
 def fields_of(mark: Mark) -> dict[str, object]:

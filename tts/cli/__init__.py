@@ -49,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    models = f"the model: auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a folder"
+    models = f"the model: auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a path"
     for module in (say, book, voices, clone, design, download, serve, deploy):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__

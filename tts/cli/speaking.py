@@ -11,13 +11,14 @@ from tts.audio.captions import WIDTH
 from tts.compilation.manager import Stage
 from tts.documents import OMISSIONS, Document, open_document
 from tts.errors import InputError
-from tts.models.registry import open_for_text
+from tts.models.registry import default_models, first_available, open_for_text
 from tts.settings import Settings
-from tts.synthesis.languages import check_language, language_name, with_document_language
+from tts.synthesis.languages import check_language, with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import variant_for_request
+from tts.text.languages import language_name
 from tts.voices.catalogue import Catalogue
 
 LONG_TEXT_CHARS = 5000  # From this length, compiling in the background saves more time than it costs.
@@ -67,6 +68,8 @@ def apply_document_language(document: Document, request: Request, settings: Sett
 
 def settings_for(request: Request, settings: Settings) -> Settings:
     """Return settings that name the model variant for this request, so that no other variant is loaded."""
+    if settings.model == "auto" and request.language != "en" and (defaults := default_models(request.language or "")):
+        return settings.replace(model=first_available(defaults))
     if request.language or settings.model != "auto":
         catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
         if (speaker := variant_for_request(request, catalogue)) != catalogue.model.name:

@@ -1,17 +1,45 @@
-"""List the available voices."""
+"""List a model's voices, or the models that speak a language."""
 
 import argparse
+from collections.abc import Sequence
 
-from tts.models.registry import open_for_text
+from tts.errors import InputError
+from tts.models.registry import OFFERED, open_for_text, open_model, voice_models
 from tts.settings import Settings
+from tts.synthesis.languages import all_languages, models_speaking
+from tts.text.languages import language_code, language_name
 from tts.voices.catalogue import Catalogue
+
+OTHER_LICENCES = "see docs/reference/models.md"
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--language", help="list the models for a language, such as pl or Polish, the best first")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> None:
-    rows = [("VOICE", "LANGUAGE", "LICENCE", "CREDIT")]
-    for voice in Catalogue(open_for_text(settings.model), settings.voices_dir).voices():
-        licence = voice.licence + ("" if voice.commercial else " (non-commercial)")
-        rows.append((voice.name, voice.language, licence, voice.credit if voice.built_in else "your own"))
+    if args.language and args.model:
+        raise InputError("Give --language to list the models for a language, or --model to list one model's voices.")
+    rows = _model_rows(language_code(args.language)) if args.language else _voice_rows(settings)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _voice_rows(settings: Settings) -> list[Sequence[str]]:
+    rows: list[Sequence[str]] = [("VOICE", "LANGUAGE", "LICENCE", "CREDIT")]
+    for voice in Catalogue(open_for_text(settings.model), settings.voices_dir).voices():
+        licence = voice.licence + (f" ({voice.terms})" if voice.terms else "")
+        rows.append((voice.name, voice.language, licence, voice.credit if voice.built_in else "your own"))
+    return rows
+
+
+def _model_rows(language: str) -> list[Sequence[str]]:
+    if not (models := list(map(open_model, models_speaking(language, [*voice_models(), *OFFERED])))):
+        known = ", ".join(sorted(all_languages()))
+        raise InputError(f"No model speaks the language {language_name(language)}. The languages are {known}.")
+    rows = [
+        (model.name, model.quality, str(len(model.preset_names())), model.licence_url or OTHER_LICENCES)
+        for model in models
+    ]
+    return [("MODEL", "QUALITY", "VOICES", "LICENCE"), *rows]

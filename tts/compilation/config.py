@@ -19,6 +19,7 @@ from tts.models.step import DecodeStep
 from tts.settings import Settings
 
 SOURCE_ROOT = Path(__file__).parent.parent
+SHARED_SOURCES = ("backends", "cache", "layers", "models/vits")
 DEFAULT_STREAMS = 32  # The number of requests that can be in progress at once.
 MAX_STREAMS = 256  # On a GPU, where the free memory sets the number.
 
@@ -91,7 +92,7 @@ class BuildConfig:
 
     def _digest(self, model: Model, facts: list[object]) -> str:
         """Hash `facts` together with the libraries' versions, the device and the source code that runs the model."""
-        sources = [file for part in ("backends", "cache", "layers") for file in (SOURCE_ROOT / part).rglob("*.py")]
+        sources = [file for part in SHARED_SOURCES for file in (SOURCE_ROOT / part).rglob("*.py")]
         sources += [SOURCE_ROOT / "compilation" / name for name in ("aot.py", "selfcheck.py")]
         sources += [SOURCE_ROOT / "models" / "checkpoint.py"]
         sources += Path(inspect.getfile(model.load_network)).parent.glob("*.py")

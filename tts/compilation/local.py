@@ -44,11 +44,13 @@ class LocalCompiler:
         self.network = config.load_network(model) if cached is None else cached
         self.config = config.within_memory(model, self.network)
         self.driver: ThreadedDriver | None = None
+        has_step = model.capabilities.is_autoregressive
+        has_package = has_step and config.backend.supports_packages
         is_wanted = {
             Stage.KERNELS: True,
-            Stage.CACHED_PACKAGE: mode == "aot" and config.backend.supports_packages,
-            Stage.GRAPHS: config.backend.supports_graphs,
-            Stage.PACKAGE: mode == "jit" or config.backend.supports_packages,
+            Stage.CACHED_PACKAGE: mode == "aot" and has_package,
+            Stage.GRAPHS: has_step and config.backend.supports_graphs,
+            Stage.PACKAGE: has_step if mode == "jit" else has_package,
         }
         self.manager = CompileManager([each for each in is_wanted if is_wanted[each] and mode != "off"], self._prepare)
 

@@ -71,7 +71,7 @@ class SelfCheck:
     def verify(self, runner: ModelRunner[Any, Any], batch_size: int = 1) -> None:
         """Raise `SelfCheckError` unless the idle runner gives the recorded outputs. It is idle again afterwards."""
         for got, expected in zip(self._generate(runner, batch_size, self._expected), self._expected, strict=False):
-            for columns in (runner.step.fed_back, runner.step.logits):
+            for columns in (runner.step.fed_back, runner.step.logits) if expected.step_outputs else ():
                 got_part, expected_part = ([row[columns] for row in each.step_outputs] for each in (got, expected))
                 _compare("step output", got_part, expected_part, self._step_tolerance)
             _compare("audio", got.chunks, expected.chunks, self._audio_tolerance)

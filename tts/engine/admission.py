@@ -1,9 +1,9 @@
 """Admission control: a new request starts only if no running stream would then underrun. Others queue in order.
 
 Every deadline must be met with 85% of the measured throughput, and also if the machine now slows down by a third for
-5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets two thirds of the
-throughput, and more start as the buffers of the first ones fill. A stream at double speed counts twice, and one with a
-large buffer leaves time for a short request. One request is always admitted, however slow the machine is.
+5 s. This is the feasibility test for earliest deadline first scheduling. So a burst of new streams gets only two thirds
+of the throughput, and more start as the buffers of the first ones fill. A stream at double speed counts twice, and one
+with a large buffer leaves time for a short request. One request is always admitted, however slow the machine is.
 
 A request's first audio gives it a reservation, and it is never queued while it keeps that. It loses the reservation
 when it has no text and its client has been out of audio for 2 s.

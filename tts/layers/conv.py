@@ -4,7 +4,7 @@ They do not pad their input, so that a streaming caller can prepend the history 
 the number of extra input frames that it needs, which is its receptive field minus one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ class Activation(IntEnum):
 class Conv(nn.Module):
     """Maps [n, context_size + T, in] to [n, T * stride, out].
 
-    The activation and the residual connection are part of the layer, so that an optimized kernel can fuse them.
+    The activation is part of the layer, so that an optimized kernel can fuse it.
 
     Args:
         weight: [out * stride, in, taps].
@@ -37,7 +37,6 @@ class Conv(nn.Module):
         dilation: The distance between two taps.
         stride: The upsampling factor. Each input frame gives this many output frames (a sub-pixel convolution).
         slope: The negative slope of a leaky ReLU. With the default of 1, there is no activation.
-        residual: Whether to add the input frame under the middle tap to the output.
         activation: The function that is applied to the input.
     """
 
@@ -49,11 +48,10 @@ class Conv(nn.Module):
         dilation: int = 1,
         stride: int = 1,
         slope: float = 1.0,
-        residual: bool = False,
         activation: Activation = Activation.LEAKY_RELU,
     ) -> None:
         super().__init__()
-        self.dilation, self.slope, self.residual, self.activation = dilation, slope, residual, activation
+        self.dilation, self.slope, self.activation = dilation, slope, activation
         self.stride, self.context_size = stride, (weight.shape[2] - 1) * dilation
         self.in_channels, self.out_channels = weight.shape[1], weight.shape[0] // stride
         self.history_shape = self.context_size, self.in_channels
@@ -70,13 +68,14 @@ class Conv(nn.Module):
         taps = weight.unflatten(2, (2, stride)).flip(2).permute(3, 1, 0, 2).flatten(0, 1)
         return cls(taps, None if bias is None else bias.repeat(stride), stride=stride, slope=slope, **options)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Convolve `x`. A `bias` replaces the layer's own."""
+        bias = self.bias if bias is None else bias
         activated = self.activation.apply(x, self.slope)
         # On a CPU, a channels-last conv2d is several times faster than conv1d.
         weight = self.weight.float()[:, None].permute(0, 3, 1, 2)
-        y = F.conv2d(activated[:, None].permute(0, 3, 1, 2), weight, self.bias, dilation=(1, self.dilation))
-        y = y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
-        return y.add_(x.narrow(1, self.context_size // 2, y.shape[1])) if self.residual else y
+        y = F.conv2d(activated[:, None].permute(0, 3, 1, 2), weight, bias, dilation=(1, self.dilation))
+        return y[:, :, 0].transpose(1, 2).reshape(x.shape[0], -1, self.out_channels)
 
     def stream(self, x: Tensor, history: Tensor, rows: Tensor, addend: Tensor | None = None) -> Tensor:
         """Map [n, frames, T, in] to [n, frames, T * stride, out], and add `addend`.
@@ -93,14 +92,15 @@ class SingleOutputConv(Conv):
     It therefore computes each tap as one output of a linear layer, and then sums the shifted results.
     """
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        bias = self.bias if bias is None else bias
         taps = F.linear(self.activation.apply(x, self.slope), self.weight[0].float())
         length = x.shape[1] - self.context_size
         y = sum(
             (taps[:, tap : tap + length, tap, None] for tap in range(self.context_size)),
             taps[:, self.context_size :, -1:],
         )
-        return y if self.bias is None else y + self.bias
+        return y if bias is None else y + bias
 
 
 class HistoryConcat(nn.Module):
@@ -147,38 +147,62 @@ class GatedConv(nn.Module):
         super().__init__()
         self.conv, self.out, self.context_size, self.output_offset = conv, out, conv.context_size, output_offset
 
-    def forward(self, x: Tensor) -> Tensor:
-        signal, gate = self.conv(x[..., : self.conv.in_channels]).chunk(2, 2)
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        """`bias` is the convolution's. It is an argument because it depends on the speaker."""
+        signal, gate = self.conv(x[..., : self.conv.in_channels], bias).chunk(2, 2)
         y = x[:, self.context_size // 2 : -self.context_size // 2].clone()
         y.narrow(2, self.output_offset, self.out.out_features).add_(self.out(signal.tanh().mul_(gate.sigmoid())))
         return y
 
 
 class MultiReceptiveField(nn.Module):
-    """HiFi-GAN's multi-receptive-field fusion (MRF): the sum of several branches of two residual convolutions each.
+    """HiFi-GAN's multi-receptive-field fusion (MRF): the sum of several branches of residual blocks.
 
     It maps [1, context_size + T, C] to [1, T, C]. The branches share one input, so a stream needs only one history.
+
+    Args:
+        branches: The convolutions of each branch, in order. All branches have equally many.
+        block_size: The number of consecutive convolutions that one residual connection spans.
     """
 
-    def __init__(self, pairs: Iterable[tuple[Conv, Conv]]) -> None:
+    def __init__(self, branches: Sequence[Sequence[Conv]], block_size: int = 1) -> None:
         super().__init__()
-        pairs = list(pairs)
-        self.pairs: Any = nn.ModuleList(nn.ModuleList(pair) for pair in pairs)
-        self.context_size = max(inner.context_size + outer.context_size for inner, outer in pairs)
+        self.branches: Any = nn.ModuleList(map(nn.ModuleList, branches))
+        self.block_size = block_size
+        self.context_size = max(sum(conv.context_size for conv in branch) for branch in branches)
 
     def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
         """Compute the next T frames of a stream.
 
         `emitted` is the number of frames that earlier calls returned, and `last` is True if no call follows. Beyond
-        both ends of the whole signal, the inner convolutions' outputs are zeroed, to match a padded one-pass decode.
+        both ends of the whole signal, each convolution's input is zeroed, to match a padded one-pass decode.
         """
+        length = x.shape[1] - self.context_size
+
+        def convolve(conv: Conv, y: Tensor) -> Tensor:
+            margin = (y.shape[1] - length) // 2
+            before, after = max(0, margin - emitted), margin * last
+            return conv(F.pad(y[:, before : y.shape[1] - after], (0, 0, before, after)) if before or after else y)
+
         outputs = []
-        for inner, outer in self.pairs:
-            crop, margin = (self.context_size - inner.context_size - outer.context_size) // 2, outer.context_size // 2
-            y = inner(x[:, crop : x.shape[1] - crop])
-            if margin > emitted:
-                y[:, : margin - emitted] = 0
-            if last:
-                y[:, -margin:] = 0
-            outputs.append(outer(y))
+        for branch in self.branches:
+            y = _middle(x, length + sum(conv.context_size for conv in branch))
+            outputs.append(self._run_branch(branch, y, convolve))
         return sum(outputs[1:], outputs[0])
+
+    def in_one_pass(self, x: Tensor, convolve: Callable[[Conv, Tensor], Tensor]) -> Tensor:
+        """Map [n, T, C] to [n, T, C]. `convolve` pads its input, and applies a convolution to it."""
+        first, *others = (self._run_branch(branch, x, convolve) for branch in self.branches)
+        return sum(others, first)
+
+    def _run_branch(self, branch: Iterable[Conv], x: Tensor, convolve: Callable[[Conv, Tensor], Tensor]) -> Tensor:
+        block_input = x
+        for number, conv in enumerate(branch, 1):
+            x = convolve(conv, x)
+            if number % self.block_size == 0:
+                x = block_input = x.add_(_middle(block_input, x.shape[1]))
+        return x
+
+
+def _middle(x: Tensor, length: int) -> Tensor:
+    return x.narrow(1, (x.shape[1] - length) // 2, length)

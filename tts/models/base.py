@@ -1,7 +1,7 @@
 """The base class of a model family, and the `Capabilities` that the rest of the product reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -25,8 +25,8 @@ class Cost:
     gpu_seconds_alone: float = 0.25  # GPU time per second of audio at batch size 1.
     gpu_seconds_batched: float = 0.08  # Additional GPU time per second of audio in each further row.
     is_realtime_on_cpu: bool = True
-    streams_without_kernels: bool = False  # On a small CPU, PyTorch's own layers are several times real time.
     weight_bytes: int = 0  # Set this if the weights may not fit in a small machine's memory.
+    streams_without_kernels: bool = False  # On a small CPU, PyTorch's own layers are several times real time.
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Capabilities:
     supports_cloning: bool = False  # The family implements `encode_clip`. See also `Model.cloning_error`.
     supports_instructions: bool = False  # The model implements `tokenize_instructions`.
     reads_phonemes: bool = False  # The model implements `phonemes_of`.
+    is_autoregressive: bool = True  # If False, it has no decode step to compile. See `NonAutoregressiveRunner`.
+    runs_on_gpu: bool = True  # If False, it runs on the CPU whatever the settings say.
     cost: Cost = Cost()
 
 
@@ -50,6 +52,7 @@ class Model(ABC):
 
     family: ClassVar[str]  # The name in the registry and in voice manifests.
     offered_configs: ClassVar[tuple[str, ...]] = ("",)  # The configurations that a server lists.
+    default_configs: ClassVar[Mapping[str, str]] = {}  # By language, the configuration that `auto` may choose for it.
     folder_description: ClassVar[str] = ""  # The files that `in_folder` looks for, for an error message.
 
     name: str  # The name that `tts.load` takes.
@@ -59,6 +62,8 @@ class Model(ABC):
     default_temperature: float
     sample_rate: int
     max_tokens: int  # The longest prompt of one segment.
+    quality = ""  # The makers' grade, if they publish a voice in several.
+    licence_url = ""  # Set this if the voices have no manifests, because their licence comes with the model.
 
     @classmethod
     @abstractmethod
@@ -69,6 +74,19 @@ class Model(ABC):
     def in_folder(cls, folder: Path) -> Self | None:
         """Return the model in `folder`, or None if the files there are not of this family."""
         return None
+
+    @classmethod
+    def in_file(cls, file: Path) -> Self | None:
+        """Return the model that is the single `file`, or None if it is not of this family."""
+        return None
+
+    @classmethod
+    def voice_configs(cls) -> list[str]:
+        """Return the configurations that are each a voice for one language, the best first. This may download a list.
+
+        There can be hundreds. So unlike `offered_configs`, the page and the command line show them by language.
+        """
+        return []
 
     def variant_for(self, purpose: str) -> str | None:
         """Return the name of the family's model for a language code, `CLONING` or `DESIGN`. It may be this model."""

@@ -1,5 +1,6 @@
 """Downloads model files from the Hugging Face hub, with errors that say what to do."""
 
+import functools
 import logging
 import time
 from dataclasses import dataclass
@@ -52,6 +53,19 @@ def fetch(file: HubFile) -> Path:
     return path
 
 
+@functools.cache
+def fetch_repo(name: str, patterns: tuple[str, ...]) -> Path:
+    """Download the matching files of `OWNER/REPO` or `OWNER/REPO@REVISION`, and return their folder.
+
+    Without a connection, this returns what an earlier call downloaded. Raises `DownloadError`.
+    """
+    repo, _, revision = name.partition("@")
+    try:
+        return Path(huggingface_hub.snapshot_download(repo, revision=revision or None, allow_patterns=list(patterns)))
+    except Exception as error:
+        raise DownloadError(f"Could not fetch {name}: {_advice(repo, error)}", status=_status(error)) from error
+
+
 def discard(path: Path) -> None:
     """Remove a damaged file from the hub's cache, so that the next start fetches it again."""
     path.resolve().unlink(missing_ok=True)
@@ -72,7 +86,7 @@ def _download(file: HubFile) -> Path:
             failure = error
             if not isinstance(error, huggingface_hub.errors.RevisionNotFoundError) and _status(error) != 404:
                 break
-    raise DownloadError(f"Could not fetch {file}: {_advice(file, failure)}", status=_status(failure)) from failure
+    raise DownloadError(f"Could not fetch {file}: {_advice(file.repo, failure)}", status=_status(failure)) from failure
 
 
 def _probe(file: HubFile, revision: str) -> None:
@@ -115,13 +129,13 @@ def _status(error: BaseException | None) -> int | None:
     return error.response.status_code if isinstance(error, huggingface_hub.errors.HfHubHTTPError) else None
 
 
-def _advice(file: HubFile, error: Exception) -> str:
+def _advice(repo: str, error: Exception) -> str:
     if isinstance(error, huggingface_hub.errors.OfflineModeIsEnabled):
         return "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that for one start."
     match _status(error):
         case 401 | 403 as status:
             return (
-                f"the hub refused access (HTTP {status}). If https://huggingface.co/{file.repo} asks you to accept "
+                f"the hub refused access (HTTP {status}). If https://huggingface.co/{repo} asks you to accept "
                 "its terms, do so, then run `hf auth login` or set HF_TOKEN."
             )
         case 404:

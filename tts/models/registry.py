@@ -2,22 +2,26 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+from cachetools.func import ttl_cache
+
 from tts.errors import DownloadError, InputError, ModelError
 from tts.models.base import DESIGN, Model
 from tts.models.mini.model import MiniModel
+from tts.models.piper.model import PiperModel
 from tts.models.pocket.model import PocketModel
 from tts.models.qwen.model import QwenModel
 
 log = logging.getLogger(__name__)
 
-FAMILIES: dict[str, type[Model]] = {each.family: each for each in (MiniModel, PocketModel, QwenModel)}
+FAMILIES: dict[str, type[Model]] = {each.family: each for each in (MiniModel, PiperModel, PocketModel, QwenModel)}
 PREFERRED_MODEL, FALLBACK_MODEL = "pocket", "mini"  # `auto` tries these in this order.
 OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in FAMILIES.items() for config in each.offered_configs)
+AVAILABILITY_TTL_S = 600  # A server does not ask the hub for a refused model at every request.
 
 Prepared = TypeVar("Prepared")
 
@@ -29,16 +33,51 @@ def design_model_for(model: Model | None = None) -> str:
 
 
 def open_model(name: str) -> Model:
-    """Return the model for `family`, `family:config` or a folder. This downloads and loads no weights."""
+    """Return the model for `family`, `family:config` or a path. This loads no weights."""
     family, _, config = name.partition(":")
     if family in FAMILIES:
         return FAMILIES[family].named(config)
-    if not (name and (folder := Path(name).expanduser().resolve()).is_dir()):
-        raise InputError(f"Unknown model {name!r}. Use auto, {', '.join(OFFERED)}, or a folder that exists.")
-    if model := next(filter(None, (each.in_folder(folder) for each in FAMILIES.values())), None):
+    path = Path(name).expanduser().resolve()
+    found = (each.in_folder(path) if path.is_dir() else each.in_file(path) for each in FAMILIES.values())
+    if name and path.exists() and (model := next(filter(None, found), None)):
         return model
+    if not (name and path.is_dir()):
+        names = dict.fromkeys([*OFFERED, *FAMILIES])
+        raise InputError(f"Unknown model {name!r}. Use auto, {', '.join(names)}, or the path of a model that exists.")
     files = ", or ".join(each.folder_description for each in FAMILIES.values() if each.folder_description)
-    raise ModelError(f"{folder} holds no model that Shiftvoice knows. Name a folder with {files}.")
+    raise ModelError(f"{path} holds no model that Shiftvoice knows. Name a folder with {files}.")
+
+
+def voice_models() -> list[str]:
+    """Return the names of all models that are one voice each. Raise `DownloadError` if their list is unavailable."""
+    return [f"{name}:{config}" for name, each in FAMILIES.items() for config in each.voice_configs()]
+
+
+def default_models(language: str) -> list[str]:
+    """Return the models that `auto` may choose for a language, the best first. This downloads nothing."""
+    preferred = open_model(PREFERRED_MODEL).variant_for(language)
+    fallback = FALLBACK_MODEL if language in open_model(FALLBACK_MODEL).capabilities.languages else None
+    configs = {name: each.default_configs.get(language) for name, each in FAMILIES.items()}
+    voices = (f"{name}:{config}" for name, config in configs.items() if config)
+    return list(filter(None, [preferred, fallback, *voices]))
+
+
+def first_available(names: Sequence[str]) -> str:
+    """Return the first model whose tokenizer can be fetched. The last is not tried, so that it reports its error."""
+    chosen = next((name for name in names[:-1] if _is_available(name)), names[-1])
+    if chosen != names[0]:
+        _warn_once(f"Using {chosen}, because {names[0]} could not be downloaded. See docs/troubleshooting.md.")
+    return chosen
+
+
+@ttl_cache(ttl=AVAILABILITY_TTL_S)
+def _is_available(name: str) -> bool:
+    try:
+        open_model(name).tokenize("")
+    except ModelError as error:
+        log.info("Could not load %s: %s", name, error)
+        return False
+    return True
 
 
 def with_fallback(name: str, prepare: Callable[[Model], Prepared]) -> tuple[Prepared, list[str]]:

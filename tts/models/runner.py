@@ -1,5 +1,6 @@
 """The base class that runs a model for the engine. It owns the batch rows and their pages in the KV cache."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -8,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from tts.cache import AttentionMetadata
+from tts.cache import AttentionMetadata, StaticShiftKVCache
+from tts.layers.network import Network
 from tts.models.segments import Phase, Segment, SegmentOutput
-from tts.models.step import DecodeStep, StepExecutor
+from tts.models.step import Arrays, DecodeStep, StepExecutor
 
 Step = TypeVar("Step", bound=DecodeStep)
 State = TypeVar("State")
@@ -130,3 +132,30 @@ class ModelRunner(ABC, Generic[Step, State]):
             padded_row[: len(array)] = array
         tensors = self.executor.to_device([padded, *extra, *self.cache.place_chunks(rows, starts, lengths)])
         return tensors[: 1 + len(extra)], AttentionMetadata(*tensors[1 + len(extra) :])
+
+
+class _NoStep(DecodeStep):
+    """Holds a network for the engine, with a cache of one unused value for each row."""
+
+    def __init__(self, network: Network, rows: int) -> None:
+        super().__init__()
+        self.network, self.cache = network, StaticShiftKVCache(1, 1, rows, 1, 1, page_size=1)
+
+    def idle_inputs(self, rows: int) -> Arrays:
+        return ()
+
+
+class NonAutoregressiveRunner(ModelRunner[DecodeStep, State]):
+    """The base class for a model with no decode step. Its rows go from PREFILL to VOCODE, each in steps of its own."""
+
+    def __init__(self, network: Network, rows: int) -> None:
+        super().__init__(_NoStep(network, rows), sys.maxsize)
+
+    def cache_needs(self, segment: Segment) -> CacheNeeds:
+        return CacheNeeds(1, pinned=0)
+
+    def batchable_with(self, row: int) -> list[int]:
+        return []
+
+    def decode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
+        raise TypeError("This model has no decode step.")

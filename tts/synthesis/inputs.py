@@ -6,13 +6,13 @@ from pathlib import Path
 from tts.models.registry import open_model
 from tts.voices.catalogue import SUFFIXES as VOICE_SUFFIXES
 
-MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model")
+MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model", ".onnx")
 
 
 def input_files(model_name: str, voices_dir: Path, *named: object) -> list[Path]:
-    """Return those of `named` that are paths, the user's voices, and the files of a model that is in a folder."""
-    folder = Path(model_name if model_name == "auto" else open_model(model_name).name)
-    model_files = folder.rglob("*") if folder.is_absolute() else ()
+    """Return those of `named` that are paths, the user's voices, and the files of a model at a path."""
+    model = Path(model_name if model_name == "auto" else open_model(model_name).name)
+    model_files = [*model.rglob("*"), model, Path(f"{model}.json")] if model.is_absolute() else ()
     return [
         *(Path(path) for path in named if isinstance(path, str | os.PathLike)),
         *(file for file in voices_dir.glob("*") if file.suffix.lower() in VOICE_SUFFIXES),

@@ -1,36 +1,45 @@
 """Decides which language a request is spoken in."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from tts.errors import InputError
 from tts.models.base import Model
-from tts.models.registry import OFFERED, open_model
+from tts.models.registry import FAMILIES, OFFERED, default_models, open_model
 from tts.synthesis.request import Request
-from tts.text.options import LANGUAGE_CODES
+from tts.text.languages import language_code, language_name
 
 # Authoring tools write English by default. The other codes mean undetermined, several, none and uncoded.
-IGNORED_DECLARATIONS = ("en", "eng", "english", "und", "mul", "zxx", "mis")
+IGNORED_DECLARATIONS = ("en", "eng", "und", "mul", "zxx", "mis")
 
 
-def language_name(code: str) -> str:
-    """Return the English name of a language that some model speaks, or else the quoted code."""
-    return next((name.title() for name, known in LANGUAGE_CODES.items() if known == code), f"{code!r:.20}")
+def all_languages() -> list[str]:
+    """Return the codes of the languages that a model speaks by default, in the order of their English names."""
+    codes = {code for name in OFFERED for code in open_model(name).capabilities.languages}
+    return sorted(codes.union(*(each.default_configs for each in FAMILIES.values())), key=language_name)
+
+
+def models_speaking(language: str, names: Iterable[str]) -> list[str]:
+    """Return those of the named models that speak the language. The ones that `auto` prefers come first."""
+    defaults = default_models(language)
+    speaking = [name for name in dict.fromkeys(names) if language in open_model(name).capabilities.languages]
+    return sorted(speaking, key=lambda name: defaults.index(name) if name in defaults else len(defaults))
 
 
 def check_language(model: Model, language: str | None) -> None:
     """Raise `InputError`, naming the models that would do, if `model` does not speak the language."""
     if not language or language in model.capabilities.languages:
         return
-    offered = [other.name for other in map(open_model, OFFERED) if language in other.capabilities.languages]
+    offered = models_speaking(language, [*default_models(language), *OFFERED])
     own = model.capabilities.languages[0]
     instead = f"set the language to {own} to have the text read as {language_name(own)}"
     if offered:
         cause = f"The model {Path(model.name).name} does not speak {language_name(language)}"
         raise InputError(f"{cause}. Use the model {' or '.join(offered[:2])}, or {instead}.", "language")
     cause = f"No model speaks the language {language_name(language)}"
-    raise InputError(f"{cause}. The languages are {', '.join(LANGUAGE_CODES.values())}. You can {instead}.", "language")
+    raise InputError(f"{cause}. The languages are {', '.join(sorted(all_languages()))}. You can {instead}.", "language")
 
 
 def document_language(declared: str, model_name: str) -> str:
@@ -39,15 +48,15 @@ def document_language(declared: str, model_name: str) -> str:
     The declaration is ignored if the user has already selected a language, by naming the configuration or the folder
     of a model that speaks only one.
     """
-    name = re.split("[-_]", declared.strip().lower())[0]
-    if name in IGNORED_DECLARATIONS or not (name in LANGUAGE_CODES or re.fullmatch("[a-z]{2,3}", name)):
+    name = language_code(declared)
+    if name in IGNORED_DECLARATIONS or not re.fullmatch("[a-z]{2,3}", name):
         return ""
     model = None if model_name == "auto" else open_model(model_name)
     if model and len(model.capabilities.languages) == 1 and (":" in model_name or Path(model.name).is_absolute()):
         return ""
     from babel.core import get_global  # Slow to import, and most documents do not need it.
 
-    return LANGUAGE_CODES.get(name) or get_global("language_aliases").get(name, name).partition("_")[0]
+    return language_code(get_global("language_aliases").get(name, name))
 
 
 def with_document_language(request: Request, declared: str, model_name: str) -> Request:

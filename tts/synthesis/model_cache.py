@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from tts.errors import SynthesisError
+from tts.errors import BusyError, SynthesisError
 from tts.voices.library import UnsavedClones
 
 if TYPE_CHECKING:
@@ -25,10 +26,11 @@ class ModelCache:
 
     Args:
         load: Returns a new synthesizer for a name. Only one call runs at a time.
+        capacity: The most synthesizers to keep, apart from those given to `add`.
     """
 
-    def __init__(self, load: Callable[[str], "Synthesizer"]) -> None:
-        self._load = load
+    def __init__(self, load: Callable[[str], "Synthesizer"], capacity: float = math.inf) -> None:
+        self._load, self._capacity = load, capacity
         self.loaded: dict[str, Synthesizer] = {}  # It is replaced and never changed in place, so readers need no lock.
         self.clones: dict[str, UnsavedClones] = {}  # By family.
         self._users: Counter[str] = Counter()
@@ -40,6 +42,7 @@ class ModelCache:
         """Add a synthesizer that is already loaded. It stays until `close`."""
         with self._lock:
             self._users[name] += 1
+            self._capacity += 1
         self._store(name, synthesizer)
 
     @contextmanager
@@ -57,15 +60,8 @@ class ModelCache:
     def unload_unused(self, seconds: float) -> None:
         """Close every synthesizer that nobody has used for `seconds`, and free its memory."""
         for name in list(self.loaded):
-            with self._lock:
-                if name not in self.loaded or self._users[name] or time.monotonic() - self._last_used[name] < seconds:
-                    continue
-                synthesizer = self.loaded[name]
-                self.loaded = {other: each for other, each in self.loaded.items() if other != name}
-            synthesizer.close()
-            del synthesizer
-            gc.collect()  # The weights are held in reference cycles.
-            log.info("Unloaded %s, which nobody has used for %g s.", name, seconds)
+            if self._unload(name, seconds):
+                log.info("Unloaded %s, which nobody has used for %g s.", name, seconds)
 
     def forget_clone(self, name: str) -> None:
         """Delete an unsaved clone's clip, and its encoded state in every loaded model. Ignore any other name."""
@@ -84,8 +80,27 @@ class ModelCache:
             if name not in self.loaded:
                 if self._closed:
                     raise SynthesisError("This synthesizer is closed. Load another.")
+                self._make_room()
                 self._store(name, self._load(name))
             return self.loaded[name]
+
+    def _make_room(self) -> None:
+        """Unload the least recently used synthesizer if the cache is full. Raise `BusyError` if all are in use."""
+        by_age = sorted(self.loaded, key=lambda name: self._last_used.get(name, math.inf))
+        if len(by_age) >= self._capacity and not any(self._unload(name, 0) for name in by_age):
+            raise BusyError("The server holds as many models as it may, and all are in use. Try again in a moment.")
+
+    def _unload(self, name: str, seconds: float) -> bool:
+        """Close the synthesizer and return True, unless it has been used within `seconds`."""
+        with self._lock:
+            if name not in self.loaded or self._users[name] or time.monotonic() - self._last_used[name] < seconds:
+                return False
+            synthesizer = self.loaded[name]
+            self.loaded = {other: each for other, each in self.loaded.items() if other != name}
+        synthesizer.close()
+        del synthesizer
+        gc.collect()  # The weights are held in reference cycles.
+        return True
 
     def _store(self, name: str, synthesizer: "Synthesizer") -> None:
         with self._lock:

@@ -20,6 +20,7 @@ from tts.text.scan.tags import known_voice
 from tts.voices.catalogue import Catalogue
 
 SECONDS_PER_CHARACTER = 0.065
+MAX_UNREAD_EXAMPLES = 10
 
 
 class Plan:
@@ -45,7 +46,7 @@ class Plan:
         text, names = request.text, [voice.name for voice in catalogue.voices()]
         pronunciations = cast(Mapping[str, str], request.pronunciations)
         self._conditioning = self._choose_conditioning()
-        self._has_speed_notice, self._text_range = False, text_range
+        self._has_speed_notice, self._has_unread_notice, self._text_range = False, False, text_range
         options = TextOptions(
             self._conditioning.language, request.normalize, pronunciations, names, self.model.capabilities.scripts
         )
@@ -78,12 +79,20 @@ class Plan:
             for part in fit(
                 self._with_limited_speed(item), lambda text: len(prompt_for(text).tokens), model.max_tokens
             ):
-                if (prompt := prompt_for(part.spoken)).tokens:
+                prompt = prompt_for(part.spoken)
+                self._report_unread(prompt.unread)
+                if prompt.tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)
                     seed = self.seed, next(self._indexes)
                     trims = self.request.level and seed[1] == 0  # Later silences are part of the natural pauses.
                     yield Segment(prompt, voice, seed, temperature, part, self.pause, self._conditioning, trims)
                     self.pause = None
+
+    def _report_unread(self, characters: str) -> None:
+        if characters and not self._has_unread_notice:
+            self._has_unread_notice = True
+            examples = " ".join(list(dict.fromkeys(characters))[:MAX_UNREAD_EXAMPLES])
+            self.notices.append(Notice(f"Characters that this voice cannot read are left out: {examples}.", "unread"))
 
     def _with_limited_speed(self, sentence: Sentence) -> Sentence:
         speed = sentence.speed * self.request.speed

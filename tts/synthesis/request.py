@@ -12,7 +12,7 @@ from typing import Any, Self
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError
 from tts.text.characters import one_line
-from tts.text.options import LANGUAGE_CODES
+from tts.text.languages import language_code
 from tts.text.pronunciations import load_pronunciations
 from tts.voices.manifests import Voice
 
@@ -76,8 +76,8 @@ def _line(name: str, text: object) -> str:
 
 def _language(given: object) -> str:
     """Return the language's code. Whether a model speaks it is checked once the model is known."""
-    name = re.split("[-_]", _line("language", given).lower())[0]
-    return "" if name == "auto" else LANGUAGE_CODES.get(name, name)
+    code = language_code(_line("language", given))
+    return "" if code == "auto" else code
 
 
 def _seed(seed: Any) -> int:

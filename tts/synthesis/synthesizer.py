@@ -57,6 +57,9 @@ class Synthesizer:
 
     def __init__(self, model: Model, settings: "Settings", tune: bool = True, wait_for_kernels: bool = True) -> None:
         claim_process()
+        self._settings = settings
+        if not model.capabilities.runs_on_gpu:
+            settings = settings.replace(device="cpu")
         if tune and settings.compile != "off" and settings.device != "cuda":
             # The kernels compile on the other cores while torch is imported.
             start_building(settings.cache_dir, should_pause=lambda: device_controller("cpu").has_low_buffer)
@@ -73,7 +76,6 @@ class Synthesizer:
         self.runtime = runtime = Runtime(model, settings, tune, wait_for_kernels)
         self.max_wait_seconds = settings.max_wait_seconds
         self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
-        self._settings = settings
         self._variants = ModelCache(lambda name: _start(settings.replace(model=name), tune))
         self._variants.clones[model.family] = self.library.unsaved_clones
         self._close_runtime = weakref.finalize(self, unless_forked, runtime.close)
@@ -148,7 +150,8 @@ class Synthesizer:
     ) -> Speech:
         """Return speech that is generated while the caller reads it.
 
-        If the language or the voice needs another model of the family, that model is loaded first.
+        If the language or the voice needs another model, that one is loaded first. It is of the same family, unless the
+        model was loaded as `auto`.
 
         Example:
             with tts.load() as synthesizer:
@@ -348,7 +351,7 @@ class Synthesizer:
 
     def for_request(self, request: Request) -> "Synthesizer":
         """Return this synthesizer, or that of the variant which the request's language or voice needs."""
-        return self._variant(variant_for_request(request, self.library.catalogue))
+        return self._variant(variant_for_request(request, self.library.catalogue, self._settings.model == "auto"))
 
     def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
         """Return this model's speech for the request. It enters the engine when the caller first reads from it.
@@ -405,7 +408,7 @@ def load(
             synthesizer.speak("Hello there.").save("hello.wav")
 
     Args:
-        model: `auto`, a family, `family:config` or a folder. The default is `TTS_MODEL`, or else `auto`.
+        model: `auto`, a family, `family:config` or a path. The default is `TTS_MODEL`, or else `auto`.
         precision: `exact` or `fast`. The default is `TTS_PRECISION`, or else `exact`.
         tune: Whether to use the optimized kernels and to compile in the background. If False, the model runs on plain
             PyTorch until `warm_up` is called.

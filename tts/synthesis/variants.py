@@ -1,8 +1,10 @@
 """Chooses the variant of a model that can serve a request, such as Pocket's French model or Qwen's cloning one."""
 
 from tts.models.base import CLONING, Model
+from tts.models.registry import default_models, first_available
 from tts.synthesis.request import Request
-from tts.text import LANGUAGES, voices_named
+from tts.text import voices_named
+from tts.text.languages import is_language
 from tts.text.scan.tags import known_voice
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import UNSAVED_PREFIX
@@ -12,13 +14,18 @@ def cloning_variant(model: Model) -> str:
     return model.variant_for(CLONING) or model.name
 
 
-def variant_for_request(request: Request, catalogue: Catalogue) -> str:
-    """Return the name of the model that should speak the request. This loads no weights."""
+def variant_for_request(request: Request, catalogue: Catalogue, is_auto: bool = False) -> str:
+    """Return the name of the model that should speak the request. This loads no weights.
+
+    If the model was chosen by `auto`, and not by name, a language that it lacks may select one of another family.
+    """
     model = catalogue.model
     language = request.language or ""
-    is_foreign = language in LANGUAGES and language not in model.capabilities.languages
-    if is_foreign and (native := model.variant_for(language)):
-        return native
+    if language and is_language(language) and language not in model.capabilities.languages:
+        if is_auto and (defaults := default_models(language)):
+            return first_available(defaults)
+        if native := model.variant_for(language):
+            return native
     if (cloning := cloning_variant(model)) == model.name:
         return model.name
     own = catalogue.files()

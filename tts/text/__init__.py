@@ -13,7 +13,8 @@ The caller can then use `fit` to split a sentence that is too long for its model
 source text for captions. Text that is neither spoken nor markup is counted in `omissions`, and reported in a notice.
 """
 
-from tts.text.options import LANGUAGES, TextOptions
+from tts.text.languages import LANGUAGES
+from tts.text.options import TextOptions
 from tts.text.reader import read, read_stream, warm_up
 from tts.text.scan.source import FLUSH
 from tts.text.scan.tags import voices_named

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tts.spacing import WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
+from tts.spacing import SCRIPT_MARKS, WIDE, WIDE_CLOSERS, WIDE_MARKS, WIDE_OPENERS
 from tts.text.alphabet import Scripts, foreign_letter, letters_of
 from tts.text.omissions import Omission, OmissionCounter
 from tts.text.patterns import compiled
@@ -12,7 +12,8 @@ EMOJI = "\ufffc"  # The placeholder for a run of emoji. Between words, it become
 OPENERS = "\"'([{«‹“‘„¿¡" + WIDE_OPENERS
 CLOSERS = "\"')]}»›”’" + WIDE_CLOSERS
 
-_UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d)\p{Cf}"
+# A zero-width non-joiner is part of the spelling in Persian and in Indic scripts, so captions must keep it there.
+_UNSAFE = r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\ufffc\ufffd]|(?!\u200d|(?<=[\p{Arabic}\p{M}])\u200c)\p{Cf}"
 _EMOJI_RUN = (
     r"(?:[0-9#*]\ufe0f?\u20e3|(?!↔(?!\ufe0f))"
     r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}✓✗★☆])+"
@@ -25,7 +26,8 @@ _PLAIN_FORMS = {
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒−", "-"),
     **dict.fromkeys("―⸺⸻", "—"),
-    **dict.fromkeys("™®℠\xa0\u2009\u202f\u200d\ufe0e", ""),
+    **dict.fromkeys("™®℠\xa0\u2009\u202f\u200c\u200d\u0640\ufe0e", ""),
+    **SCRIPT_MARKS,
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
 # After one of these units or functions, a raised 2 or 3 is an exponent and not a footnote mark.
@@ -111,6 +113,6 @@ def has_speech(text: str) -> bool:
 
 
 def last_mark(text: str) -> str:
-    """Return the last character before any closing quotes, brackets and emoji. Full-width marks become ASCII."""
+    """Return the last character before any closing quotes, brackets and emoji. Punctuation becomes ASCII."""
     mark = text.rstrip(CLOSERS + EMOJI + " ")[-1:]
-    return WIDE_MARKS.get(mark, mark)
+    return WIDE_MARKS.get(mark) or SCRIPT_MARKS.get(mark, mark)

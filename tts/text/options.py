@@ -5,14 +5,8 @@ from dataclasses import dataclass, field
 
 from tts.errors import InputError
 from tts.text.alphabet import LATIN, Scripts
-from tts.text.patterns import word_map
+from tts.text.languages import is_language
 from tts.text.pronunciations import check_pronunciations
-
-LANGUAGE_CODES = word_map(
-    "english en, french fr, german de, italian it, portuguese pt, spanish es, dutch nl, "
-    "russian ru, chinese zh, japanese ja, korean ko"
-)
-LANGUAGES = tuple(LANGUAGE_CODES.values())
 
 
 @dataclass(frozen=True)
@@ -20,7 +14,7 @@ class TextOptions:
     """The options of `read` and `read_stream`. Immutable.
 
     Args:
-        language: One of `LANGUAGES`, or "" if it is unknown. Numbers are then left for the model to read.
+        language: A language's code, or "" if it is unknown. Without rules for it, numbers are left for the model.
         normalize: False turns off the clean-up and verbalization. Tags and pronunciations still work.
         pronunciations: Maps written words or phrases to their spoken forms.
         voices: The names that a voice tag may use. None allows any name.
@@ -37,8 +31,8 @@ class TextOptions:
     scripts: Scripts = LATIN
 
     def __post_init__(self) -> None:
-        if self.language not in (*LANGUAGES, ""):
-            raise InputError(f"The language {self.language!r:.40} is not known. Use one of: {', '.join(LANGUAGES)}.")
+        if self.language and not is_language(self.language):
+            raise InputError(f"The language {self.language!r:.40} is not known. Use a code such as en or pl.")
         check_pronunciations(self.pronunciations)
 
     @property

@@ -10,9 +10,10 @@ from typing import TypeVar
 from tts.errors import InputError, Notice, SpeechCancelledError
 from tts.text.alphabet import ScriptCounter, sample_scripts
 from tts.text.characters import normalize_characters
+from tts.text.languages import LANGUAGES
 from tts.text.normalize.say_as import say_as
 from tts.text.omissions import OmissionCounter
-from tts.text.options import LANGUAGES, TextOptions
+from tts.text.options import TextOptions
 from tts.text.scan.markup import MarkupScanner
 from tts.text.scan.respelling import respell
 from tts.text.scan.scanner import ScanContext

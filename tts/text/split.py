@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tts.spacing import WIDE_MARKS
+from tts.spacing import SCRIPT_MARKS, WIDE_MARKS
 from tts.text.characters import CLOSERS, EMOJI, OPENERS, last_mark
 from tts.text.patterns import compiled, word_set
 from tts.text.scan.tokens import Break, Control, Event, Lookahead, Token, VoiceChange
@@ -13,12 +13,15 @@ from tts.text.types import Ending
 # A long clause is split after the next lower-case word, which is unlikely to be a part of a number or a name.
 LONG_CLAUSE_CHARS = 400
 MAX_CLAUSE_CHARS = 600
+MAX_ABBREVIATION_CHARS = 4
 
 # Returns True if the period after a word ends the sentence. Its arguments are the previous word, the word without its
 # period, and a function that returns the next word.
 PeriodRule = Callable[[str, str, Callable[[], str]], bool]
 
 _CJK_SENTENCE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー][.!?]+$"
+_GREEK_QUESTION = r"\p{Greek}{2};\W*$"  # Greek ends a question with a semicolon.
+_INITIALS = r"[^\W\d]|(?:[^\W\d]{1,2}\.)+[^\W\d]{1,2}"  # "J", "z.B" or "t.ex"
 _QUOTING = ("と", "って", "라고", "하고")  # After a quotation, these particles continue the sentence.
 _SPEECH_VERBS = word_set("said says asked asks cried shouted yelled whispered replied called exclaimed demanded")
 
@@ -46,7 +49,7 @@ def clauses(events: Iterator[Event], period_rule: PeriodRule) -> Iterator[Clause
         if isinstance(event, Token):
             tokens.append(event)
             length += len(event.text) + 1
-            ends = ends_sentence(previous, event.text, ahead, period_rule)
+            ends = _has_own_full_stop(event) or ends_sentence(previous, event.text, ahead, period_rule)
             ending = "sentence" if ends else _cut_after(event.text, length)
             previous = "" if ends else event.text
         elif isinstance(event, Break):
@@ -62,6 +65,11 @@ def clauses(events: Iterator[Event], period_rule: PeriodRule) -> Iterator[Clause
         yield Clause(tuple(tokens), "sentence")
 
 
+def _has_own_full_stop(token: Token) -> bool:
+    """Return True for a full stop such as the danda, which unlike a period never ends an abbreviation."""
+    return SCRIPT_MARKS.get(token.written.rstrip(CLOSERS)[-1:]) == "."
+
+
 def _cut_after(text: str, length: int) -> Ending | None:
     if last_mark(text) in (",", ";", ":", "—"):
         return "clause"
@@ -73,6 +81,8 @@ def _cut_after(text: str, length: int) -> Ending | None:
 def ends_sentence(previous: str, text: str, ahead: Lookahead, period_rule: PeriodRule) -> bool:
     """Return True if the token `text` ends a sentence. The next token is pulled only if the answer depends on it."""
     mark = last_mark(text)
+    if mark == ";" and not text.isascii() and compiled(_GREEK_QUESTION).search(text):
+        return True
     if not mark or mark not in ".!?…":
         return False
 
@@ -90,7 +100,7 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, period_rule: Perio
     if word == "." and previous[-1:].isalnum() and following()[:1].isupper():
         return True
     if word.endswith(("..", "…")) or word == ".":  # "Well... I suppose" and ". . ." continue the sentence.
-        return re.match(r"(?!I\b)[A-ZÀ-ÞА-ЯЁ]", following().lstrip(OPENERS)) is not None
+        return compiled(r"(?!I\b)\p{Lu}").match(following().lstrip(OPENERS)) is not None
     if closed and following().lstrip(OPENERS)[:1].islower():  # "Stop!" she said.
         return False
     if closed and mark != "." and following().isalpha() and (verb := ahead.token(1)):  # "Why?" Tom asked.
@@ -98,10 +108,12 @@ def ends_sentence(previous: str, text: str, ahead: Lookahead, period_rule: Perio
     return mark != "." or period_rule(previous, word[:-1], following)
 
 
-def period_ends_sentence(language: str, _previous: str, word: str, _following: Callable[[], str]) -> bool:
+def period_ends_sentence(language: str, _previous: str, word: str, following: Callable[[], str]) -> bool:
     """Apply sentencex's abbreviation list. With `language` bound, this function is a `PeriodRule`."""
     import sentencex
 
-    if re.fullmatch(r"(?:[^\W\d]\.)*[^\W\d]", word):
+    if re.fullmatch(_INITIALS, word) or len(list(sentencex.segment(language, f"{word}. Xyz"))) == 1:
         return False
-    return len(list(sentencex.segment(language, f"{word}. Xyz"))) > 1
+    # Many languages write an ordinal as "5.", and have abbreviations that the list lacks.
+    may_be_short_form = word[-1:].isdigit() or (len(word) <= MAX_ABBREVIATION_CHARS and word.islower())
+    return not (may_be_short_form and following()[:1].islower())

@@ -18,6 +18,7 @@ CLIP_SUFFIXES = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".webm")
 EXPORT_SUFFIX = ".safetensors"
 # Among files with the same name, the later suffix in this tuple wins.
 SUFFIXES = (*CLIP_SUFFIXES, EXPORT_SUFFIX, saved.SUFFIX)
+MAX_LISTED_VOICES = 60  # In an error message. One model has 904.
 
 
 class Catalogue:
@@ -28,7 +29,13 @@ class Catalogue:
         family, names = self.model.family, self.model.preset_names()
         known = {name: voice for name, voice in manifests().items() if voice.model == family}
         ordered = sorted(names, key=lambda name: name != self.model.default_voice)
-        return {name: known.get(name, Voice(name, family)) for name in ordered}
+        return {name: known.get(name) or self._without_manifest(name) for name in ordered}
+
+    def _without_manifest(self, name: str) -> Voice:
+        model = self.model
+        if not model.licence_url:
+            return Voice(name, model.family)
+        return Voice(name, model.family, model.default_language, model.licence_url, commercial=None)
 
     def files(self) -> dict[str, Path]:
         """Return the user's voice files. Names are only looked up in this, and never turned into paths."""
@@ -59,8 +66,9 @@ class Catalogue:
             cause = f"The voice {shown} is a clone, which the {family} model cannot speak."
         else:
             cause = f"Unknown voice {shown}."
-        names = [voice.name + ("" if voice.commercial else " (non-commercial)") for voice in self.voices()]
-        return InputError(f"{cause} Choose one of: {', '.join(names)}.")
+        names = [voice.name + (f" ({voice.terms})" if voice.terms else "") for voice in self.voices()]
+        more = f", and {len(names) - MAX_LISTED_VOICES} more" if len(names) > MAX_LISTED_VOICES else ""
+        return InputError(f"{cause} Choose one of: {', '.join(names[:MAX_LISTED_VOICES])}{more}.")
 
 
 class BuiltInCatalogue(Catalogue):

@@ -22,15 +22,20 @@ class Voice:
     licence: str = ""
     credit: str = ""
     source: str = ""
-    commercial: bool = True
+    commercial: bool | None = True  # None if only its licence can tell.
     built_in: bool = True
     notice: str | None = None  # A message from cloning, such as that the clip was trimmed.
 
     @property
     def label(self) -> str:
         """The name for a menu, with what a user should know before choosing it."""
-        notes = [self.language, "" if self.commercial else "non-commercial", "" if self.built_in else "cloned"]
+        notes = [self.language, self.terms, "" if self.built_in else "cloned"]
         return f"{self.name} ({', '.join(filter(None, notes))})" if any(notes) else self.name
+
+    @property
+    def terms(self) -> str:
+        """The words "non-commercial" if that is known to apply, and otherwise an empty string."""
+        return "non-commercial" if self.commercial is False else ""
 
     def listing(self) -> dict[str, Any]:
         """Return the voice as the APIs list it. Clients show `name` and send `id`."""

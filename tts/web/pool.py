@@ -4,20 +4,29 @@ import copy
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tts.errors import BusyError, InputError, ModelError
+from tts.errors import BusyError, DownloadError, InputError, ModelError
 from tts.models.base import CLONING, DESIGN
-from tts.models.registry import OFFERED, design_model_for, open_model
+from tts.models.registry import (
+    FAMILIES,
+    OFFERED,
+    default_models,
+    design_model_for,
+    first_available,
+    open_model,
+    voice_models,
+)
 from tts.models.resources import memory_warning
 from tts.settings import Settings
-from tts.synthesis.languages import document_language
+from tts.synthesis.languages import document_language, models_speaking
 from tts.synthesis.model_cache import ModelCache
 from tts.synthesis.request import Request
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.variants import cloning_variant, variant_for_request
+from tts.text.languages import language_code
 from tts.voices.catalogue import BuiltInCatalogue, Catalogue
 from tts.voices.library import UnsavedClones
 
@@ -37,14 +46,18 @@ class ModelPool:
         self._settings, self._load = settings, load
         self._offered = {Path(name).name: name for name in settings.models or OFFERED if name != "auto"}
         for name in self._offered.values():
-            open_model(name)  # This refuses a misspelt name at start-up.
+            with suppress(DownloadError):  # This refuses a misspelt name at start-up.
+                open_model(name).preset_names()
         self.default = default = load(settings)
         self.default_name: str = default.describe()["model"]
         self._on_cpu = default.describe()["device"] == "cpu"
+        self.is_auto = settings.model == "auto"
+        self.voice_models: Collection[str] = ()  # The offered models that are shown by language, as they are so many.
         if not settings.models:
-            self._offered = _default_offer(default)
+            self.voice_models = {name: name for name in _all_voice_models() if name != self.default_name}
+            self._offered = _default_offer(default) | self.voice_models
         self.names = list(dict.fromkeys([self.default_name, *self._offered]))
-        self.cache = ModelCache(self._load_on_demand)
+        self.cache = ModelCache(self._load_on_demand, settings.max_loaded_models)
         self.cache.add(self.default_name, default)
         self._closed = threading.Event()
         threading.Thread(target=self._unload_periodically, name="shiftvoice-unload", daemon=True).start()
@@ -55,28 +68,50 @@ class ModelPool:
 
     @property
     def can_design(self) -> bool:
-        return any(Path(design_model_for(self.catalogue(name).model)).name in self.names for name in self.names)
+        return any(Path(design_model_for(self.catalogue(name).model)).name in self.names for name in self.main_names)
+
+    @property
+    def main_names(self) -> list[str]:
+        return [name for name in self.names if name not in self.voice_models]
 
     def name_of(self, model: object) -> str:
         """Return the offered name for a client's `model` field. A client's text is never opened as a path."""
         if isinstance(model, str) and model in self.names:
             return model
-        if model in (None, "", "auto") or (isinstance(model, str) and OPENAI_MODEL.fullmatch(model)):
+        if _means_default(model):
             return self.default_name
         cause = f"Unknown model {model!r:.60}."
-        if model in OFFERED:
-            cause = f"This server does not offer {model}. Its operator can add it to TTS_MODELS."
-        raise InputError(f"{cause} Choose one of: {', '.join(self.names)}.", "model")
+        if model in OFFERED or (self._settings.models and str(model).partition(":")[0] in FAMILIES):
+            cause = f"This server does not offer {model!s:.60}. Its operator can add it to TTS_MODELS."
+        others = ", or a voice from /v1/models?language=CODE" if self.voice_models else ""
+        raise InputError(f"{cause} Choose one of: {', '.join(self.main_names)}{others}.", "model")
+
+    def names_for_language(self, language: str) -> list[str]:
+        """Return the offered models that speak the language, the best first."""
+        short_names = {full: name for name, full in self._full_names().items()}
+        return [short_names[full] for full in models_speaking(language, short_names)]
+
+    def name_for_language(self, model: object, language: str | None) -> str:
+        """Like `name_of`. But if neither the client nor the operator has named a model, choose one for the language."""
+        name, language = self.name_of(model), language_code(language or "")
+        is_foreign = language and language not in self.default.model.capabilities.languages
+        if not (is_foreign and self.is_auto and _means_default(model)):
+            return name
+        # Any model that the operator has listed may be chosen. Otherwise only the language's defaults may.
+        offered = self._full_names().values()
+        eligible = offered if self._settings.models else (each for each in default_models(language) if each in offered)
+        candidates = models_speaking(language, eligible)
+        return Path(first_available(candidates)).name if candidates else name
 
     def model_for_request(self, request: Request, model: object, built_in_only: bool = False) -> str:
         """Return the variant that the request needs. If that is not offered, return `model`, which will refuse it."""
-        wanted = Path(variant_for_request(request, self.catalogue(model, built_in_only))).name
-        return wanted if wanted in self.names else self.name_of(model)
+        name = self.name_for_language(model, request.language)
+        wanted = Path(variant_for_request(request, self.catalogue(name, built_in_only))).name
+        return wanted if wanted in self.names else name
 
     def document_languages(self, declared: str) -> dict[str, str]:
         """Return the language in which each model reads a document that declares `declared`, or "" for its own."""
-        full_names = self._offered | {self.default_name: self.default.model.name}
-        return {name: document_language(declared, full_names[name]) for name in self.names}
+        return {name: document_language(declared, full) for name, full in self._full_names().items()}
 
     def cloning_model(self, model: object) -> str:
         return self.name_of(Path(cloning_variant(self.catalogue(model).model)).name)
@@ -97,17 +132,23 @@ class ModelPool:
             yield _with_built_in_voices(synthesizer) if built_in_only else synthesizer
 
     def load_all(self) -> None:
-        """Load every offered model permanently. One that cannot be loaded is no longer offered."""
+        """Load permanently every offered model that runs on a GPU. One that cannot be loaded is no longer offered."""
         for name in self.names[1:]:
             try:
-                self.cache.add(name, self._load(self._settings.replace(model=self._offered[name])))
+                if open_model(self._offered[name]).capabilities.runs_on_gpu:
+                    self.cache.add(name, self._load(self._settings.replace(model=self._offered[name])))
             except ModelError as error:
                 log.warning("%s is not offered. %s", name, error)
-        self.names = list(self.loaded)
+                self.names = [other for other in self.names if other != name]
 
     def close(self) -> None:
         self._closed.set()
         self.cache.close()
+
+    def _full_names(self) -> dict[str, str]:
+        """Map each name that clients use to the one that `open_model` takes."""
+        full_names = self._offered | {self.default_name: self.default.model.name}
+        return {name: full_names[name] for name in self.names}
 
     def _load_on_demand(self, name: str) -> Synthesizer:
         if self._on_cpu and memory_warning(model := self.catalogue(name).model):
@@ -121,6 +162,18 @@ class ModelPool:
     def _unload_periodically(self) -> None:
         while not self._closed.wait(min(self._settings.unload_seconds / 4, 60)):
             self.cache.unload_unused(self._settings.unload_seconds)
+
+
+def _means_default(model: object) -> bool:
+    return model in (None, "", "auto") or (isinstance(model, str) and bool(OPENAI_MODEL.fullmatch(model)))
+
+
+def _all_voice_models() -> list[str]:
+    try:
+        return voice_models()
+    except ModelError as error:
+        log.warning("The voices for other languages are not offered until the next start. %s", error)
+        return []
 
 
 def _with_built_in_voices(synthesizer: Synthesizer) -> Synthesizer:

@@ -17,6 +17,7 @@ from tts.compilation.manager import CompileManager, Stage, StageFailure
 from tts.engine.request import Outputs, RequestState
 from tts.errors import Notice
 from tts.models.base import Model
+from tts.models.registry import open_model
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 from tts.zerogpu.driver import ZeroGpuDriver
@@ -51,6 +52,8 @@ class ZeroGpu:
         self._one_call_at_a_time = threading.Lock()
 
     def open(self, settings: Settings) -> Synthesizer:
+        if settings.model != "auto" and not open_model(settings.model).capabilities.runs_on_gpu:
+            return Synthesizer.open(settings)
         synthesizer = ZeroGpuSynthesizer.open(settings, gpu=self)
         self.worker.add_model(synthesizer.model)
         self.add_compile_manager(synthesizer.model.name)

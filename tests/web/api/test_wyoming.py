@@ -74,14 +74,15 @@ def test_wyoming_describe_and_ping(home):
     info, pong = talk(home, Event("unheard-of"), Describe(), "info", Ping("hi"), "pong")
     (program,) = Info.from_event(info).tts
     assert program.installed and program.supports_synthesize_streaming and pong.data["text"] == "hi"
-    assert [(voice.name, voice.languages) for voice in program.voices] == [("ljspeech", ["en"]), ("john", ["en"])]
+    own = [(voice.name, voice.languages) for voice in program.voices if not voice.name.startswith("piper:")]
+    assert own == [("ljspeech", ["en"]), ("john", ["en"])] and program.voices[0].name == "ljspeech"
 
 
 def test_wyoming_offers_language_variants(home, tmp_path):
     def catalogue(name, built_in_only=False):
         return (BuiltInCatalogue if built_in_only else Catalogue)(open_model(name or "pocket"), tmp_path)
 
-    models = SimpleNamespace(names=OFFERED, catalogue=catalogue)
+    models = SimpleNamespace(names=OFFERED, default_name="pocket", catalogue=catalogue)
     (tmp_path / "mine.wav").touch()
     service = SimpleNamespace(models=models, default=models.catalogue(None), settings=home.service.settings)
     voices = {voice.name: voice.languages for voice in describe(service).tts[0].voices}

@@ -6,8 +6,8 @@ from unittest.mock import Mock
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.page import click_word, download, marked, player, reload, state_is
-from support.servers import eventually, is_idle, reports_truncation
+from support.page import click_word, download, marked, options_of, player, reload, state_is
+from support.servers import eventually, is_idle, reports_truncation, running
 
 from benchmarks.browser import speak, wait_until_generated
 from benchmarks.texts import long_text
@@ -154,3 +154,28 @@ def test_page_shows_busy_language_and_truncation_messages(page, server, tmp_path
     with reports_truncation(server, "page", monkeypatch, caplog):
         speak(page, "Hi.")
         expect(page.locator(".sv-notices")).to_contain_text("length cap")
+
+
+@pytest.mark.usefixtures("no_pocket_and_any_piper_voice")
+def test_language_chooses_a_voice_and_right_to_left_text_is_highlighted(visit, tmp_path):
+    with running(model="auto") as server:
+        page = visit(server.url)
+        assert not [name for name in options_of(page, "#model") if "pl_PL" in name]
+        page.select_option("#language", label="Polish")
+        expect(page.locator("#model")).to_have_value("piper:pl_PL-gosia-medium")
+        expect(page.locator("#licence")).to_have_attribute("href", re.compile("gosia/medium/MODEL_CARD$"))
+        assert "piper:pl_PL-darkman-medium" in options_of(page, "#model")
+        page.select_option("#language", index=0)
+        expect(page.locator("#model")).to_have_value("mini")
+
+        (book := tmp_path / "a.html").write_text('<html lang="ar"><p>مرحبا بالعالم، كيف حالك اليوم؟</p></html>')
+        page.set_input_files("#document", book)
+        expect(page.locator("#model")).to_have_value("piper:ar_JO-kareem-medium")
+        page.click("#speak")
+        wait_until_generated(page)
+        page.click("#stop")
+        page.evaluate("void (shiftvoice.player.seek = ({ charIndex }) => (window.clicked = charIndex))")
+        click_word(page, "حالك")
+        assert page.evaluate("clicked") == len("مرحبا بالعالم، كيف ")
+        page.evaluate("shiftvoice.player.textView.highlight(clicked, clicked + 4)")
+        expect(marked(page)).to_have_text("حالك")

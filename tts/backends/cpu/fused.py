@@ -20,6 +20,7 @@ from tts.layers.transformer import GeluLayer
 from tts.layers.weight_only import WeightOnlyLinear
 
 PROJECTIONS = ("attention_in", "attention_out", "up", "down")
+MAX_TAPS, SPLIT_TAPS = 7, 6  # They must match kernels/winograd.h.
 
 
 class FusedLayer(nn.Module):
@@ -104,26 +105,32 @@ class FusedGatedConv(nn.Module):
         super().__init__()
         out = self.out = PackedGemm(plain.out, fast)
         self.context_size = plain.context_size
-        self._tensors = _transform_weights(plain.conv.weight), plain.conv.bias, out.weights, out.scale, out.bias
-        self._options = out.quant_max, out.out_channels, plain.output_offset
+        self._weights = _transform_weights(plain.conv.weight)
+        self._out_arguments = out.weights, out.scale, out.bias, out.quant_max, out.out_channels, plain.output_offset
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.shiftvoice.gated_conv.default(x, *self._tensors, *self._options)
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        return torch.ops.shiftvoice.gated_conv.default(x, self._weights, bias, *self._out_arguments)
 
 
 class WinogradMrf(nn.Module):
     """A `MultiReceptiveField` that uses Winograd's algorithm, as kernels/winograd.h explains.
 
-    Its convolutions must have 3, 5 or 7 taps and a multiple of 32 channels.
+    Its convolutions must have an odd number of taps from 3 to 11, and a multiple of 32 channels.
     """
 
     def __init__(self, plain: MultiReceptiveField) -> None:
         super().__init__()
-        convs: list[Conv] = [conv for pair in plain.pairs for conv in pair]
+        convs: list[Conv] = [conv for branch in plain.branches for conv in branch]
         self.context_size = plain.context_size
-        self._weights = torch.stack([_transform_weights(conv.weight) for conv in convs])
+        parts = [
+            part
+            for conv in convs
+            for part in (conv.weight.split(SPLIT_TAPS, 1) if conv.weight.shape[1] > MAX_TAPS else [conv.weight])
+        ]
+        self._weights = torch.stack([_transform_weights(part) for part in parts])
         self._biases = torch.stack([conv.bias for conv in convs if conv.bias is not None])
-        self._options = torch.tensor([(conv.weight.shape[1], conv.dilation) for conv in convs]), convs[0].slope
+        shapes = torch.tensor([[(conv.weight.shape[1], conv.dilation) for conv in each] for each in plain.branches])
+        self._options = shapes, plain.block_size, convs[0].slope
 
     def forward(self, x: Tensor, emitted: int, last: bool) -> Tensor:
         return torch.ops.shiftvoice.winograd_mrf(x, self._weights, self._biases, *self._options, emitted, last)

@@ -52,7 +52,7 @@ class PackedGemm(nn.Module):
         else:
             weights_per_lane = 1
         geometry = len(weight), conv.stride if conv is plain else 0, conv.dilation  # Stride 0 means a linear layer.
-        self.options = (*geometry, int(conv.activation), float(conv.slope), conv.residual, self.quant_max)
+        self.options = (*geometry, int(conv.activation), float(conv.slope), self.quant_max)
 
         output_padding = -len(weight) % width
         padding = (0, -self.in_channels % (weights_per_lane * CHUNK), 0, 0, 0, output_padding)
@@ -67,8 +67,10 @@ class PackedGemm(nn.Module):
         self.register_buffer("scale", F.pad(scale, (0, output_padding)))
         self.register_buffer("bias", F.pad(bias, (0, output_padding)))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.shiftvoice.gemm.default(x, self.weights, self.scale, self.bias, *self.options)
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        """A `bias` replaces the layer's own. The number of outputs must then be a multiple of the panel width."""
+        bias = self.bias if bias is None else bias
+        return torch.ops.shiftvoice.gemm.default(x, self.weights, self.scale, bias, *self.options)
 
     def stream(self, x: Tensor, history: Tensor, rows: Tensor, addend: Tensor | None = None) -> Tensor:
         addend = x.new_empty(0) if addend is None else addend

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tts.models.hub import HubFile
+from tts.models.vits import PIPER_REPO, PIPER_REVISION
 
 WEIGHTS = Path(__file__).with_name("mini.safetensors")
 
@@ -33,7 +34,6 @@ MAX_PHONEMES = 192  # The pinned prefix, about 33 words.
 WINDOW = 64  # The audio steps that attention sees, about 3 s.
 MAX_STAY = 64  # After this many frames in one state, the cursor must advance.
 
-PIPER_REPO, PIPER_REVISION = "rhasspy/piper-voices", "787e2bde51f316fdd6727dbe37b765f37c766413"
 # Each Piper voice is the teacher in training and the vocoder in inference, so the weights fit these exact files.
 # The order is that of the network's voice embedding.
 PIPER_VOICES = {

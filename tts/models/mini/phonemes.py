@@ -2,13 +2,9 @@
 
 import functools
 from collections.abc import Sequence
-from difflib import SequenceMatcher
-from itertools import accumulate
-
-import numpy as np
 
 from tts.models.mini.config import SYMBOLS
-from tts.models.phonemes import phonemize
+from tts.models.phonemes import alignment, phonemize
 
 PAD, START, END, SPACE = 0, 1, 2, 3
 
@@ -26,17 +22,9 @@ def ipa_of(ids: Sequence[int]) -> str:
 
 
 def word_starts(words: Sequence[str], phonemes: Sequence[int]) -> list[int]:
-    """Return the index in `phonemes` at which each word starts, and then the end of the last word.
-
-    Spaces do not mark the words, because eSpeak joins some ("of the") and splits others. So each word is phonemized
-    alone, and the result is aligned with the sentence.
-    """
+    """Return the index in `phonemes` at which each word starts, and then the end of the last word."""
     alone = [[*phoneme_ids(word)[1:-1], SPACE] if word else [] for word in words]
-    joined = [symbol for word in alone for symbol in word]
-    blocks = SequenceMatcher(None, joined, phonemes[1:-1], autojunk=False).get_matching_blocks()
-    anchors = {0: 0} | {block.a + offset: block.b + offset for block in blocks for offset in (0, block.size)}
-    starts = list(accumulate(map(len, alone), initial=0))
-    return [1 + round(index) for index in np.interp(starts, list(anchors), list(anchors.values()))]
+    return [1 + index for index in alignment.word_starts(alone, phonemes[1:-1])]
 
 
 @functools.cache

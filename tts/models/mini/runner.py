@@ -20,11 +20,11 @@ from tts.models.mini import config
 from tts.models.mini.alignment import Cursor, DurationSampler
 from tts.models.mini.config import FRAMES_PER_STEP, LATENT_SIZE, MAX_PHONEMES, PRIOR_SIZE, SKETCH_SIZE, WIDTH
 from tts.models.mini.network import LOOKAHEAD, with_lookahead
-from tts.models.mini.vocoder import REACH, VocoderStream
 from tts.models.mini.weights import MiniWeights
 from tts.models.runner import CacheNeeds, ModelRunner, RowOutputs
 from tts.models.segments import Phase, Segment, SegmentOutput
 from tts.models.step import Arrays, DecodeStep, device_of
+from tts.models.vits.vocoder import VocoderStream
 
 PAGE_SIZE = 32
 STEP_LATENTS = FRAMES_PER_STEP * LATENT_SIZE
@@ -209,10 +209,10 @@ class MiniRunner(ModelRunner[MiniStep, _Row]):
         network = self.step.network
         decoded = network.vocoders[voice](network.speech.priors(frames, voice), counts).numpy(force=True)
 
-        outputs = {}
+        outputs, reach = {}, network.vocoders[voice].reach
         for row, state, samples in zip(rows, states, decoded, strict=False):
-            final = len(state.window) - (0 if state.cursor.finished else REACH)  # Later frames cannot change these.
+            final = len(state.window) - (0 if state.cursor.finished else reach)  # Later frames cannot change these.
             by_frame = samples.reshape(-1, config.SAMPLES_PER_FRAME)
             outputs[row] = state.output(by_frame[state.context_frames : final].flatten())
-            state.window, state.context_frames = state.window[max(0, final - REACH) :], min(final, REACH)
+            state.window, state.context_frames = state.window[max(0, final - reach) :], min(final, reach)
         return outputs

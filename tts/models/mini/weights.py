@@ -14,7 +14,8 @@ from tts.models.fingerprints import id_of_files
 from tts.models.hub import fetch
 from tts.models.mini.config import PIPER_VOICES, WEIGHTS
 from tts.models.mini.network import MiniNetwork
-from tts.models.mini.vocoder import Vocoder, read_vocoder_weights
+from tts.models.vits.vocoder import Vocoder
+from tts.models.vits.weights import read_onnx, vocoder_weights
 
 
 class MiniWeights(Network):
@@ -26,7 +27,7 @@ class MiniWeights(Network):
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{WEIGHTS} is missing or damaged. Install Shiftvoice again.") from error
         replace_layers(self.speech.decoder.layers, (nn.Linear,), lambda layer: WeightOnlyLinear(layer.weight.detach()))
-        pipers = (Vocoder(read_vocoder_weights(fetch(file))) for file in PIPER_VOICES.values())
+        pipers = (Vocoder(vocoder_weights(read_onnx(fetch(file)))) for file in PIPER_VOICES.values())
         self.vocoders: Any = nn.ModuleList(vocoders or pipers)
         self.checkpoint_id = "-".join([id_of_files([WEIGHTS]), *(str(file.sha256) for file in PIPER_VOICES.values())])
         self.eval().requires_grad_(False)

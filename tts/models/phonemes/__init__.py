@@ -1,4 +1,4 @@
-"""Converts English text to IPA, for models that read eSpeak NG's phonemes.
+"""Converts text to IPA, for models that read eSpeak NG's phonemes. `espeak` handles any language, and the rest English.
 
 eSpeak's British English rules convert each segment. These kinds of word are then corrected, and no others:
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from tts.models.phonemes.locks import fork_safe_lock
 
-VOICE = "en"  # British English
+BRITISH_ENGLISH = "en"
 UTF8_INPUT, IPA_OUTPUT = 1, 2
 VOWELS = "aeiouæɐɑɒɔəɚɛɜɪʊʌ"
 
@@ -21,6 +21,7 @@ SENTENCE_END = 0x80000
 MARKS = {0x80028: ".", 0x82028: "?", 0x8302D: "!", 0x41014: ",", 0x4001E: ":", 0x4101E: ";"}
 
 _LOCK = fork_safe_lock()  # Taken around Piper's lock, so that no fork happens while we hold that one.
+_identifiers: dict[str, bytes] = {}  # What eSpeak reports as its current voice, by the name that selected it.
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
 
@@ -30,10 +31,14 @@ class _Voice(ctypes.Structure):
     _fields_ = (("name", ctypes.c_char_p), ("languages", ctypes.c_char_p), ("identifier", ctypes.c_char_p))
 
 
-def to_ipa(text: str) -> str:
-    """Return eSpeak's IPA for `text`, with the punctuation that ends each clause. Thread-safe."""
+def to_ipa(text: str, voice: str = BRITISH_ENGLISH) -> str:
+    """Return eSpeak's IPA for `text`, with the punctuation that ends each clause. Thread-safe.
+
+    Raises:
+        ValueError: eSpeak has no such voice.
+    """
     sentences = [""]
-    clauses = _clauses(text)
+    clauses = _clauses(text, voice)
     for number, (phonemes, terminator) in enumerate(clauses, 1):
         mark = MARKS.get(terminator, "")
         if terminator & SENTENCE_END:
@@ -46,14 +51,16 @@ def to_ipa(text: str) -> str:
     return unicodedata.normalize("NFD", " ".join(filter(None, sentences)))
 
 
-def _clauses(text: str) -> list[tuple[str, int]]:
+def _clauses(text: str, voice: str) -> list[tuple[str, int]]:
     # eSpeak's state is global, so calls must also exclude any other user of Piper in this process.
     from piper.voice import _ESPEAK_PHONEMIZER_LOCK
 
     library = _library()
     with _LOCK, _ESPEAK_PHONEMIZER_LOCK:
-        if re.split(rb"[/\\]", library.espeak_GetCurrentVoice().contents.identifier)[-1] != VOICE.encode():
-            library.espeak_SetVoiceByName(VOICE.encode())
+        if library.espeak_GetCurrentVoice().contents.identifier != _identifiers.get(voice, b""):
+            if library.espeak_SetVoiceByName(voice.encode()):
+                raise ValueError(f"eSpeak has no voice {voice!r:.30}")
+            _identifiers[voice] = library.espeak_GetCurrentVoice().contents.identifier
         # Without the space, eSpeak keeps the last dot of ".." and reads it at the start of the next text.
         return list(_translate(library, f"{text} ".encode()))
 
@@ -73,7 +80,7 @@ def _library() -> ctypes.CDLL:
     from piper import PhonemeType, PiperConfig, PiperVoice, espeakbridge
 
     # A second initialization frees tables that are in use, so Piper does it, once for the whole process.
-    config = PiperConfig(0, 1, 0, VOICE, {}, PhonemeType.ESPEAK)
+    config = PiperConfig(0, 1, 0, BRITISH_ENGLISH, {}, PhonemeType.ESPEAK)
     PiperVoice(None, config).phonemize("a")
     # PyDLL keeps the GIL. A call takes microseconds, and waiting to get the GIL back can take 5 ms.
     library = ctypes.PyDLL(espeakbridge.__file__)

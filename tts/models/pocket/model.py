@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples
 from tts.errors import InputError, ModelError
+from tts.models import hub
 from tts.models.base import Capabilities, Model
 from tts.models.fingerprints import fingerprint_of, id_of_files
 from tts.models.pocket import config
@@ -17,9 +18,11 @@ from tts.models.pocket.prompt import prepare, read_tokenizer
 from tts.models.pocket.releases import DEFAULT_CONFIG, DEFAULT_VOICES, GATED_REPO, RELEASES
 from tts.models.pocket.sources import FolderSource, HubSource, Source
 from tts.models.segments import EncodedVoice, Prompt
-from tts.text.options import LANGUAGE_CODES
+from tts.text.alphabet import LATIN
+from tts.text.languages import LANGUAGE_CODES, scripts_of
 
 SECONDS_PER_TOKEN = 0.22
+COMMUNITY_FILES = ("config.yaml", "README.md", "*.safetensors", "*.json", "*.model")  # What a hub repository provides.
 NO_ENCODER = (
     "These are Kyutai's open weights, whose voice encoder is zeroed, so they cannot clone. Accept the terms at "
     f"https://huggingface.co/{GATED_REPO}, run `hf auth login` or set HF_TOKEN, and start again."
@@ -35,15 +38,19 @@ class PocketModel(Model):
 
     def __init__(self, name: str, source: Source) -> None:
         self.name, self._source = name, source
-        self.default_language, voice = LANGUAGE_CODES[source.language_name], DEFAULT_VOICES[source.language_name]
-        self.capabilities = Capabilities(languages=(self.default_language,), supports_cloning=True)
+        language = self.default_language = source.language
+        voice = next((voice for name, voice in DEFAULT_VOICES.items() if LANGUAGE_CODES[name] == language), None)
+        scripts = LATIN if voice else scripts_of(language)  # Kyutai's own languages need no lookup, which is slow.
+        self.capabilities = Capabilities(languages=(language,), scripts=scripts, supports_cloning=True)
         self.default_temperature = source.rules.temperature
         if not (presets := source.preset_names()):
             raise ModelError(f"{name} has no voices. Put at least one NAME.safetensors under embeddings/.")
-        self.default_voice = voice if voice in presets else presets[0]
+        self.default_voice = voice if voice and voice in presets else presets[0]
 
     @classmethod
     def named(cls, config: str) -> Self:
+        if "/" in config:
+            return cls(f"pocket:{config}", FolderSource(hub.fetch_repo(config, COMMUNITY_FILES)))
         name = "pocket" if config in ("", DEFAULT_CONFIG) else f"pocket:{config}"
         return cls(name, HubSource(config or DEFAULT_CONFIG))
 

@@ -20,6 +20,7 @@ from tts.models.pocket.releases import (
     REVISIONS,
     VOICES_REVISION,
 )
+from tts.text.languages import LANGUAGE_CODES, is_language, language_code
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class HubSource(ModelFiles):
             raise InputError(f"Shiftvoice has no Pocket configuration {config!r}. It runs: {', '.join(RELEASES)}.")
         self._folder, self._release = f"languages/{config}", RELEASES[config]
         self.architecture, self.rules = self._release.architecture, self._release.rules
-        self.language_name = config.split("_")[0]
+        self.language = LANGUAGE_CODES[config.split("_")[0]]
 
     def weights(self) -> Path:
         """Return the gated file, which can clone, if the user has access to it. Otherwise return the open one."""
@@ -64,7 +65,10 @@ class HubSource(ModelFiles):
 
 
 class FolderSource(ModelFiles):
-    """A folder with `config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`."""
+    """A folder with `config.yaml`, the weights and tokenizer that it names, and voices under `embeddings/`.
+
+    Its language is the configuration's `language`, or else the model card's, or else the one in its name, or English.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, file = folder, folder / "config.yaml"
@@ -76,7 +80,12 @@ class FolderSource(ModelFiles):
         self._weights = str(config.get("weights_path") or "model.safetensors")
         self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
         hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
-        self.language_name = next((name for hint in hints for name in DEFAULT_VOICES if name in hint), "english")
+        hinted = next((name for hint in hints for name in DEFAULT_VOICES if name in hint), "english")
+        declared = config.get("language", _model_card_language(folder / "README.md"))
+        declared = "no" if declared is False else declared  # YAML reads Norwegian's code as a Boolean.
+        self.language = language_code(str(declared or hinted))
+        if not is_language(self.language):
+            raise ModelError(f"{folder} declares the unknown language {declared!r:.30}. Set `language` in {file.name}.")
 
     def weights(self) -> Path:
         return self._find(self._weights)
@@ -100,6 +109,19 @@ class FolderSource(ModelFiles):
             if path.is_file():
                 return path
         raise ModelError(f"{self._folder} lacks {named}. Put that file there.")
+
+
+def _model_card_language(card: Path) -> object:
+    """Return the language in a hub model card's metadata, or None unless there is exactly one."""
+    if not card.is_file():
+        return None
+    from huggingface_hub import metadata_load
+
+    try:
+        language = (metadata_load(card) or {}).get("language")
+    except (ValueError, yaml.YAMLError):
+        return None
+    return (language[0] if len(language) == 1 else None) if isinstance(language, list) else language
 
 
 Source = HubSource | FolderSource

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tts.models.qwen.constants import GROUPS
 from tts.models.qwen.speaker import ABSENT, Speaker
 from tts.models.segments import Segment
-from tts.text.options import LANGUAGE_CODES
+from tts.text.languages import LANGUAGE_CODES
 
 if TYPE_CHECKING:
     from tts.models.qwen.config import Config

@@ -20,7 +20,9 @@ from tts.text.split import PeriodRule, period_ends_sentence
 _PRESERVING_RULES = (
     Rule(r"(?:(?<=\d)|(?<=\b[A-Za-z])) - (?=\d|[A-Za-z]\b)", lambda _: " − ", prefilter=" - "),
     Rule(r"\^([23])(?!\d)", lambda found: "²" if found[1] == "2" else "³"),
-    Rule(rf"(?<![{GREEK}])[{GREEK}](?![\u0370-\u03ff])", lambda found: greek_name(found[0]), prefilter=f"[{GREEK}]"),
+)
+_GREEK_SYMBOL_RULE = Rule(
+    rf"(?<![{GREEK}])[{GREEK}](?![\u0370-\u03ff])", lambda found: greek_name(found[0]), prefilter=f"[{GREEK}]"
 )
 
 
@@ -33,7 +35,7 @@ class Language:
     """A language's rules and number words. The defaults leave digits and symbols for the model to read."""
 
     period_rule: PeriodRule
-    rules: tuple[Rule, ...] = _PRESERVING_RULES
+    rules: tuple[Rule, ...] = (*_PRESERVING_RULES, _GREEK_SYMBOL_RULE)
     signs: Mapping[str, str] = field(default_factory=dict)
     cardinal: Callable[[str], str] = str
     ordinal: Callable[[int], str] = str
@@ -41,7 +43,7 @@ class Language:
     fraction: Callable[[str, str], str] = "{}/{}".format
     date: Callable[[int, int, int], str] = _iso_date  # Takes a day, a month and a year, each 0 if it is missing.
     # The symbols that reach the model, as the contents of a regex character class.
-    kept_symbols: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→"
+    kept_symbols: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→·ʻ"
 
 
 @functools.cache
@@ -55,4 +57,6 @@ def get_language(code: str) -> Language:
         words = speller.cardinal, speller.ordinal, speller.digits, speller.fraction, speller.date
         period_rule = partial(localized_period_ends_sentence, speller)
         return Language(period_rule, localized.rules(speller), speller.signs, *words, kept_symbols=r"\p{Sc}/@–«»")
+    if code == "el":  # A single Greek letter is a word here.
+        return Language(partial(period_ends_sentence, code), _PRESERVING_RULES)
     return Language(partial(period_ends_sentence, code) if code else abbreviation_ends_sentence)

@@ -75,6 +75,8 @@ def _spelled(found: re.Match[str], context: TokenContext) -> str | None:
     if compiled(r"(?![©®™])\p{Extended_Pictographic}").search(re.sub(_PICTOGRAPH, "", found.string)):
         return None  # It is part of a run of emoji.
     language = context.language or "en"
+    if language not in _WORDS:
+        return None  # It is left out and counted, like any other emoji.
     vocabulary = dict(zip(_MEANINGS, _WORDS[language].split("|"), strict=True))
     if found["heart"]:
         words = _HEARTS.get(language, {}).get(before.lower().lstrip("\"'“‘("))

@@ -8,7 +8,9 @@ from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tts.errors import InputError
+from tts.text.languages import language_code
 from tts.web.errors import ApiError, ErrorBody
+from tts.web.pool import ModelPool
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
@@ -18,29 +20,38 @@ DOCS_HEADER = """<!doctype html><html lang="en"><meta charset="utf-8">
 <h1>Shiftvoice API</h1><p>The types and replies are in <a href="openapi.json">openapi.json</a>.</p>"""
 
 
-def _model_object(name: str) -> dict[str, Any]:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
+def _model_object(models: ModelPool, name: str) -> dict[str, Any]:
+    model = models.catalogue(name).model
+    facts = {"quality": model.quality, "licence": model.licence_url}
+    entry = {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
+    return entry | {"languages": model.capabilities.languages} | {key: value for key, value in facts.items() if value}
 
 
 @router.get("/v1/models")
-async def list_models(request: Request) -> dict[str, Any]:
-    """List the models, starting with the default. The others are downloaded and loaded on first use."""
-    return {"object": "list", "data": list(map(_model_object, request.app.state.service.models.names))}
+def list_models(request: Request, language: str | None = None) -> dict[str, Any]:
+    """List the models, starting with the default. The others are downloaded and loaded on first use.
+
+    With `language`, list only those that speak it, the best first.
+    """
+    models = request.app.state.service.models
+    names = models.names_for_language(language_code(language)) if language else models.names
+    return {"object": "list", "data": [_model_object(models, name) for name in names]}
 
 
 @router.get("/v1/models/{name}", response_model=dict[str, Any])
 async def get_model(request: Request, name: str) -> dict[str, Any] | Response:
     """Describe one model. OpenAI's model names refer to the default model."""
+    models = request.app.state.service.models
     try:
-        return _model_object(request.app.state.service.models.name_of(name))
+        return _model_object(models, models.name_of(name))
     except InputError as error:
         return ApiError(404, str(error), "model_not_found", "model").to_response()
 
 
 @router.get("/v1/audio/models")
-async def list_audio_models(request: Request) -> dict[str, Any]:
+def list_audio_models(request: Request) -> dict[str, Any]:
     """List the same models as /v1/models, at the path that Open WebUI uses."""
-    return {"models": (await list_models(request))["data"]}
+    return {"models": list_models(request)["data"]}
 
 
 @router.get("/health")

@@ -63,7 +63,8 @@ class SpeechOptions(BaseModel):
         self, context: RequestContext, text: str | Iterator[str], format: str, whole_file: bool = False
     ) -> SpeechTask:
         """Resolve the sample rate, the model and the voice. This reads the voices folder, so it blocks."""
-        rate, model = output_rate(format, PCM_RATE, self.sample_rate), context.service.models.name_of(self.model)
+        rate = output_rate(format, PCM_RATE, self.sample_rate)
+        model = context.service.models.name_for_language(self.model, self.language)
         voice = _resolve_voice(context, model, self.voice.id if isinstance(self.voice, VoiceId) else self.voice)
         return SpeechTask(dict(self) | {"text": text, "model": model, "voice": voice}, format, rate, whole_file)
 

@@ -16,7 +16,7 @@ router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An
 
 
 @router.get(VOICES_PATH)
-async def list_voices(request: Request, model: str | None = None) -> dict[str, Any]:
+def list_voices(request: Request, model: str | None = None) -> dict[str, Any]:
     """List a model's voices, default first. Saved voices need the API key, unless `TTS_LIST_SAVED_VOICES` is set."""
     service = request.app.state.service
     may_list_saved = service.settings.list_saved_voices or has_key(request.scope, service.settings.api_key)

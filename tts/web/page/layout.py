@@ -10,8 +10,9 @@ from tts.audio import clips
 from tts.audio.formats import FORMATS, MPEG_RATES
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.documents import SUFFIXES
+from tts.synthesis.languages import all_languages
 from tts.synthesis.planning import SECONDS_PER_CHARACTER
-from tts.text.options import LANGUAGE_CODES
+from tts.text.languages import language_name
 from tts.voices.catalogue import CLIP_SUFFIXES
 from tts.web.events import MAX_CHARACTERS
 from tts.web.middleware import MAX_PCM_BYTES, PAGE_PATH
@@ -28,7 +29,7 @@ SCRIPTS = (
 # The scripts receive these values as `CONFIG`.
 CONFIG = {
     "routes": PAGE_PATH,
-    "languages": [(code, name.title()) for name, code in LANGUAGE_CODES.items()],
+    "languages": [(code, language_name(code)) for code in all_languages()],
     "suffixes": {name: format.suffixes[0] for name, format in FORMATS.items()},
     "rates": MPEG_RATES,
     "speeds": (MIN_SPEED, MAX_SPEED),

@@ -81,6 +81,13 @@ async def load_model(request: Request, name: Annotated[str, Body(embed=True)]) -
         await context.run(context.load_model, name)
 
 
+@router.post("/model_for")
+def model_for(request: Request, language: Annotated[str, Body(embed=True, max_length=20)]) -> dict[str, str | None]:
+    """Return the model that `auto` chooses for a language, or None if the server's own model was named."""
+    models = request.app.state.service.models
+    return {"name": models.name_for_language(None, language) if models.is_auto else None}
+
+
 @router.post("/speak")
 async def speak(
     request: Request,
@@ -169,7 +176,7 @@ def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
         catalogue = models.catalogue(name)
         voices = [(voice.name, voice.label) for voice in catalogue.voices()]
     except ModelError:  # The visitor gets the error when they choose this model.
-        return {"name": name, "voices": []}
+        return {"name": name, "voices": [], "languages": []}
     cloner, size = Path(cloning_variant(catalogue.model)).name, catalogue.model.capabilities.cost.weight_bytes
     if loaded := models.loaded.get(cloner):  # Only the loaded weights show whether they include an encoder.
         reason = loaded.library.cloning_error()
@@ -180,6 +187,9 @@ def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
         "name": name,
         "family": catalogue.model.family,
         "voices": voices,
+        "languages": catalogue.model.capabilities.languages,
+        "is_listed_by_language": name in models.voice_models,
+        "licence": catalogue.model.licence_url,
         "cannot_clone": reason,
         "download": size if size >= LARGE_BYTES and name not in models.loaded else 0,
     }

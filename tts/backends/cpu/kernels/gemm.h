@@ -50,9 +50,7 @@ const std::vector<Tile>& pack_block(const GemmArgs& args, Range block, int64_t s
       const Range tile(span.size(), i, count);
       const int64_t row = span.first + tile.first;
       const int64_t at = (sequence * output_length + row) * args.outputs;
-      const float* addend = args.residual ? args.input(sequence, row + context_size / 2)
-                            : args.addend ? args.addend + at
-                                          : nullptr;
+      const float* addend = args.addend ? args.addend + at : nullptr;
       tiles.push_back({packed.from_row(tile.first), tile.size(), args.y + at, addend});
     }
     packed = packed.from_row(span.size() + context_size);

@@ -30,7 +30,6 @@ struct GemmArgs {
   int64_t dilation;
   Activation activation;  // It is applied to the input.
   float slope;            // The leaky ReLU's negative slope. A slope of 1 means no activation.
-  bool residual;          // Uses the input row under the middle tap as the addend, instead of `addend`.
   float quant_max;        // For int16 inputs: the largest quantized value with which no int32 sum can overflow.
   // The rows of a linear layer may belong to different requests, so they must not share a quantization scale.
   bool per_row_scale = true;

@@ -11,7 +11,7 @@ from torch import Tensor
 
 GEMM_ARGUMENTS = (
     "Tensor weights, Tensor scale, Tensor bias, int outputs, int stride, int dilation, int activation, float slope, "
-    "bool residual, int quant_max"
+    "int quant_max"
 )
 SCHEMAS = {
     "gemm": f"Tensor x, {GEMM_ARGUMENTS}",
@@ -21,7 +21,8 @@ SCHEMAS = {
     "Tensor down, Tensor cos, Tensor sin, Tensor(a!) keys, Tensor(b!) values, Tensor slot_mapping, "
     "Tensor block_tables, Tensor mask, bool kv_only, bool gated, int heads, int inner, float eps, "
     "int quant_max_in, int quant_max_out, int quant_max_up, int quant_max_down",
-    "winograd_mrf": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, float slope, int emitted, bool last",
+    "winograd_mrf": "Tensor x, Tensor weights, Tensor biases, Tensor shapes, int block_size, float slope, "
+    "int emitted, bool last",
     "concat_history": "Tensor(a!) history, int history_length, Tensor x, int zeros",
     "concat_channels": "Tensor left, int left_start, int left_stop, Tensor right, int right_start, int right_stop",
     "gated_conv": "Tensor x, Tensor conv, Tensor conv_bias, Tensor out, Tensor out_scale, Tensor out_bias, "

@@ -30,7 +30,7 @@ void dispatch_gemm(const GemmArgs& args, const Tensor& weights) {
 // A convolution, [n, T, channels] -> [n, (T - context size) * stride, outputs / stride].
 // `stride` is the upsampling factor. The special value 0 selects a linear layer, [..., channels] -> [..., outputs].
 Handle gemm_op(Handle input, Handle packed, Handle scale, Handle bias, int64_t outputs, int64_t stride,
-               int64_t dilation, int64_t activation, double slope, bool residual, int64_t quant_max) {
+               int64_t dilation, int64_t activation, double slope, int64_t quant_max) {
   const Tensor x(input);
   const Tensor weights(packed);
   const int64_t channels = x.shape.back();
@@ -50,10 +50,9 @@ Handle gemm_op(Handle input, Handle packed, Handle scale, Handle bias, int64_t o
                 dilation,
                 Activation(activation),
                 (float)slope,
-                residual,
                 (float)quant_max,
                 /*per_row_scale=*/!stride};
-  check(length >= args.context_size() && (!residual || channels == outputs),
+  check(length >= args.context_size() && Tensor(bias).count() == Tensor(scale).count(),
         "The input's shape does not match the weights.");
   std::vector<int64_t> shape = x.shape;
   shape.back() = stride ? outputs / stride : outputs;
@@ -69,7 +68,7 @@ Handle gemm_op(Handle input, Handle packed, Handle scale, Handle bias, int64_t o
 // Implements `Conv.stream`. An empty addend means that nothing is added.
 Handle conv_stream_op(Handle input, Handle history_handle, Handle stream_rows, Handle addend_handle, Handle packed,
                       Handle scale, Handle bias, int64_t outputs, int64_t stride, int64_t dilation, int64_t activation,
-                      double slope, bool residual, int64_t quant_max) {
+                      double slope, int64_t quant_max) {
   const Tensor x(input);
   const Tensor history(history_handle);
   const Tensor rows(stream_rows);
@@ -90,7 +89,6 @@ Handle conv_stream_op(Handle input, Handle history_handle, Handle stream_rows, H
                       dilation,
                       Activation(activation),
                       (float)slope,
-                      /*residual=*/false,
                       (float)quant_max,
                       /*per_row_scale=*/false,
                       addend.count() ? addend.floats() : nullptr,
@@ -100,7 +98,7 @@ Handle conv_stream_op(Handle input, Handle history_handle, Handle stream_rows, H
   const auto is_valid_row = [&](uint64_t row) {
     return row < uint64_t(history[0]);
   };
-  check(!residual && history[1] == args.context_size() && history[2] == args.channels && !history.is_copy() &&
+  check(history[1] == args.context_size() && history[2] == args.channels && !history.is_copy() &&
             rows.count() == x[0] && (!args.addend || addend.shape == y.shape) &&
             std::all_of(args.history_rows, args.history_rows + x[0], is_valid_row),
         "The shapes of the input, its history and the weights do not match.");
@@ -185,7 +183,8 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_bias, Handle
   const int64_t inner = weights[1] * PANEL / 2;
   const GatedConv conv{weights.floats(), Tensor(conv_bias).floats(), /*channels=*/weights[2], inner, rows};
   check(x[0] == 1 && rows > 0 && conv.channels <= width && output_offset + outputs <= width &&
-            conv.channels % CHUNK == 0 && weights[0] == POINTS && weights[3] == PANEL,
+            conv.channels % CHUNK == 0 && Tensor(conv_bias).count() == 2 * inner && weights[0] == POINTS &&
+            weights[3] == PANEL,
         "The input's shape does not match the gated convolution.");
   Tensor workspace({conv.workspace_size() + rows * (inner + outputs)});
   Tensor result({1, rows, width});
@@ -193,11 +192,10 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_bias, Handle
   float* update = gated + rows * inner;
   float* y = result.floats();
   conv.run(x.floats(), width, gated, workspace.floats());
-  dispatch_gemm(
-      {gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows, inner,
-       outputs, /*panels=*/out[0],
-       /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, IDENTITY, /*slope=*/1, /*residual=*/false, (float)out_quant_max},
-      out);
+  dispatch_gemm({gated, Tensor(out_scale).floats(), Tensor(out_bias).floats(), /*y=*/update, /*sequences=*/1, rows,
+                 inner, outputs, /*panels=*/out[0],
+                 /*chunks=*/out[1], /*taps=*/1, /*dilation=*/1, IDENTITY, /*slope=*/1, (float)out_quant_max},
+                out);
   parallel_rows(rows, width, [=, middle = x.floats() + GatedConv::TAPS / 2 * width](int64_t first, int64_t count) {
     std::copy_n(middle + first * width, count * width, y + first * width);
     for (int64_t row = first; row < first + count; row++) {
@@ -207,30 +205,33 @@ Handle gated_conv_op(Handle input, Handle conv_weights, Handle conv_bias, Handle
   return result.release();
 }
 
-// Implements `MultiReceptiveField.forward`. `all_shapes` is [convolutions, 2], with the taps and the dilation of each.
-Handle winograd_mrf_op(Handle input, Handle all_weights, Handle all_biases, Handle all_shapes, double slope,
-                       int64_t emitted, bool last) {
+// Implements `MultiReceptiveField.forward`. `all_shapes` is [branches, convolutions, 2], with each one's taps and
+// dilation.
+Handle winograd_mrf_op(Handle input, Handle all_weights, Handle all_biases, Handle all_shapes, int64_t block_size,
+                       double slope, int64_t emitted, bool last) {
   const Tensor x(input);
   const Tensor weights(all_weights);
   const Tensor biases(all_biases);
   const Tensor shapes(all_shapes);
   const int64_t channels = x[2];
-  const int64_t count = shapes[0];
-  check(weights.shape == std::vector<int64_t>{count, POINTS, channels / PANEL, channels, PANEL} && count % 2 == 0 &&
-            biases.count() == count * channels && channels % std::max(PANEL, CHUNK) == 0,
-        "The weights do not match the input's shape, or were packed for a different processor.");
-  std::vector<WinogradConv> convs;
-  for (int64_t i = 0; i < count; i++) {
+  Mrf mrf{std::vector<std::vector<WinogradConv>>(shapes[0]), block_size};
+  int64_t parts = 0;
+  for (int64_t i = 0; i < shapes[0] * shapes[1]; i++) {
     const int64_t taps = shapes.indices()[2 * i];
     const int64_t dilation = shapes.indices()[2 * i + 1];
-    check(taps == 3 || taps == 5 || taps == 7, "The Winograd kernel supports only 3, 5 or 7 taps.");
-    convs.push_back({weights.floats() + i * weights.count() / count, biases.floats() + i * channels, channels, taps,
-                     dilation, (float)slope});
+    check(taps % 2 && taps >= 3 && taps <= 11, "The Winograd kernel supports only an odd number of taps from 3 to 11.");
+    mrf.branches[i / shapes[1]].push_back({weights.floats() + parts * POINTS * channels * channels,
+                                           biases.floats() + i * channels, channels, taps, dilation, (float)slope});
+    parts += taps > MAX_TAPS ? 2 : 1;
   }
-  const int64_t length = x[1] - mrf_context_size(convs);
+  check(weights.shape == std::vector<int64_t>{parts, POINTS, channels / PANEL, channels, PANEL} &&
+            biases.count() == shapes[0] * shapes[1] * channels && channels % std::max(PANEL, CHUNK) == 0 &&
+            block_size > 0 && shapes[1] % block_size == 0,
+        "The weights do not match the input's shape, or were packed for a different processor.");
+  const int64_t length = x[1] - mrf.context_size();
   check(x[0] == 1 && length > 0, "The input must be one sequence that is longer than the convolutions' context.");
   Tensor y({1, length, channels});
-  winograd_mrf(convs, x.floats(), y.floats(), length, emitted, last);
+  mrf.run(x.floats(), y.floats(), length, emitted, last);
   return y.release();
 }
 
@@ -313,8 +314,8 @@ Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, H
                           int64_t quant_max, const float* addend = nullptr, Activation activation = IDENTITY) {
     const Tensor weights(packed);
     dispatch_gemm({src, scale, /*bias=*/nullptr, dst, /*sequences=*/1, count, channels, outputs, /*panels=*/weights[0],
-                   /*chunks=*/weights[1], /*taps=*/1, /*dilation=*/1, activation, /*slope=*/1,
-                   /*residual=*/false, (float)quant_max, /*per_row_scale=*/true, addend},
+                   /*chunks=*/weights[1], /*taps=*/1, /*dilation=*/1, activation, /*slope=*/1, (float)quant_max,
+                   /*per_row_scale=*/true, addend},
                   weights);
     scale += weights[0] * PANEL;
   };
@@ -352,8 +353,8 @@ Handle transformer_layer_op(Handle input, Handle all_norms, Handle all_scales, H
 // A compiled package calls these C shims directly, without the dispatcher. `c_declarations` in library.py lists them.
 EXPORT AOTITorchError aoti_torch_cpu_gemm(Handle x, Handle weights, Handle scale, Handle bias, int64_t outputs,
                                           int64_t stride, int64_t dilation, int64_t activation, double slope,
-                                          int32_t residual, int64_t quant_max, Handle* y) {
-  *y = gemm_op(x, weights, scale, bias, outputs, stride, dilation, activation, slope, residual, quant_max);
+                                          int64_t quant_max, Handle* y) {
+  *y = gemm_op(x, weights, scale, bias, outputs, stride, dilation, activation, slope, quant_max);
   return 0;
 }
 

@@ -1,9 +1,10 @@
-// HiFi-GAN's residual convolutions, y = x + conv1d(leaky_relu(x)) + bias, by Winograd's algorithm F(m, r).
+// HiFi-GAN's convolutions, y = conv1d(leaky_relu(x)) + bias + skip, by Winograd's algorithm F(m, r).
 //
 // With r = 3, 5 or 7 taps it computes F(8, 3), F(6, 5) or F(4, 7), which need about a third of the multiplications of a
 // direct convolution. There are three passes. The input transform maps a window of POINTS = 10 rows to the
 // interpolation points. A GEMM multiplies each point with its own weight matrix. The output transform then gives m =
-// POINTS - r + 1 rows. The points are 0, each of ROOTS and its negative, and infinity.
+// POINTS - r + 1 rows. The points are 0, each of ROOTS and its negative, and infinity. A convolution with more
+// taps is the sum of two parts: one with the first six taps, and one with the rest.
 //
 // x and y are row-major float32, [time][channels]. The transformed weights are [point][panel][channels][PANEL], as
 // `_transform_weights` in fused.py makes them.
@@ -17,6 +18,8 @@
 constexpr std::array ROOTS = {0.4375, 0.8125, 1.25, 2.25};
 constexpr int PAIRS = ROOTS.size();
 constexpr int POINTS = 2 * PAIRS + 2;
+constexpr int MAX_TAPS = 7;
+constexpr int SPLIT_TAPS = 6;     // The taps in the first part of a longer convolution.
 constexpr int WINDOW_BATCH = 12;  // The number of windows that go through the three passes together.
 static_assert(WINDOW_BATCH % TILE_ROWS == 0);
 
@@ -116,8 +119,8 @@ __attribute__((noinline)) inline void gemm_point(const float* x, const float* w,
 }
 
 struct WinogradConv {
-  const float* weights;  // [point][panel][channels][PANEL]
-  const float* bias;     // [channels]
+  const float* weights;  // [part][point][panel][channels][PANEL]
+  const float* bias;     // [channels], or null.
   int64_t channels;
   int64_t taps;
   int64_t dilation;
@@ -127,14 +130,26 @@ struct WinogradConv {
     return (taps - 1) * dilation;
   }
 
-  // Maps [context_size() + rows][channels] to [rows][channels]. With `accumulate`, the result is added to `y`.
-  template <int TAPS = 3>
-  void run(const float* x, int64_t rows, float* y, bool accumulate) const {
-    if constexpr (TAPS < 7) {
-      if (taps != TAPS) {
-        return run<TAPS + 2>(x, rows, y, accumulate);
-      }
+  // Maps [context_size() + rows][channels] to [rows][channels]. `skip` is null or has the shape of the result, to which
+  // it is added. With `accumulate`, the result is added to `y`.
+  void run(const float* x, int64_t rows, const float* skip, float* y, bool accumulate) const {
+    if (taps > MAX_TAPS) {
+      const float* rest = weights + POINTS * channels * channels;
+      WinogradConv{weights, bias, channels, SPLIT_TAPS, dilation, slope}.run(x, rows, skip, y, accumulate);
+      WinogradConv{rest, nullptr, channels, taps - SPLIT_TAPS, dilation, slope}.run(
+          x + SPLIT_TAPS * dilation * channels, rows, nullptr, y, true);
+      return;
     }
+    const auto run_part = taps == 3   ? &WinogradConv::run_with_taps<3>
+                          : taps == 5 ? &WinogradConv::run_with_taps<5>
+                          : taps == 6 ? &WinogradConv::run_with_taps<6>
+                                      : &WinogradConv::run_with_taps<7>;
+    (this->*run_part)(x, rows, skip, y, accumulate);
+  }
+
+ private:
+  template <int TAPS>
+  void run_with_taps(const float* x, int64_t rows, const float* skip, float* y, bool accumulate) const {
     constexpr int OUTPUTS = POINTS - TAPS + 1;
     // One extra cache line keeps the points from mapping to the same cache sets.
     const int64_t stride = WINDOW_BATCH * channels + CHUNK;
@@ -156,14 +171,13 @@ struct WinogradConv {
         }
         multiply(inputs, count, products, stride);
         for (int64_t i = 0; i < count; i++) {
-          write_window<OUTPUTS>(products + i * PANEL, stride, x, starts[i], rows, y, accumulate);
+          write_window<OUTPUTS>(products + i * PANEL, stride, skip, starts[i], rows, y, accumulate);
         }
         count = 0;
       }
     }
   }
 
- private:
   // Applies the activation and the input transform to one window. Rows from `length` on count as zeros.
   void read_window(const float* x, int64_t start, int64_t length, float* dst, int64_t stride) const {
     const int64_t width = channels;
@@ -194,68 +208,100 @@ struct WinogradConv {
     }
   }
 
-  // Applies the output transform to one window, and adds the bias and the residual.
+  // Applies the output transform to one window, and adds the bias and `skip`.
   template <int OUTPUTS>
-  void write_window(const float* products, int64_t stride, const float* x, int64_t start, int64_t rows, float* y,
+  void write_window(const float* products, int64_t stride, const float* skip, int64_t start, int64_t rows, float* y,
                     bool accumulate) const {
     const int64_t width = channels;
     const int64_t step = dilation * width;
     const int64_t valid_outputs =
         start + (OUTPUTS - 1) * dilation < rows ? OUTPUTS : (rows - start + dilation - 1) / dilation;
-    const float* skip = x + context_size() / 2 * width;
     const float* biases = bias;
     for (uint64_t channel = 0; channel < width; channel += LANES) {
       Floats outputs[OUTPUTS];
       UNROLL
       for (int i = 0; i < OUTPUTS; i++) {
-        outputs[i] = load(biases + channel);
+        outputs[i] = biases ? load(biases + channel) : Floats{};
       }
       output_transform<OUTPUTS>(products + channel / PANEL * WINDOW_BATCH * PANEL + channel % PANEL, stride, outputs);
       int64_t at = start * width + channel;
       UNROLL
       for (int i = 0; i < OUTPUTS; i++, at += step) {
         if (i < valid_outputs) {
-          store(y + at, accumulate ? outputs[i] + load(skip + at) + load(y + at) : outputs[i] + load(skip + at));
+          const Floats value = skip ? outputs[i] + load(skip + at) : outputs[i];
+          store(y + at, accumulate ? value + load(y + at) : value);
         }
       }
     }
   }
 };
 
-// Returns the context of the widest branch. `convs` has two entries for each branch: the inner, then the outer one.
-inline int64_t mrf_context_size(const std::vector<WinogradConv>& convs) {
-  int64_t context_size = 0;
-  for (size_t i = 0; i < convs.size(); i += 2) {
-    context_size = std::max(context_size, convs[i].context_size() + convs[i + 1].context_size());
-  }
-  return context_size;
-}
+// Computes `MultiReceptiveField.forward`: the sum of several branches of residual blocks.
+struct Mrf {
+  std::vector<std::vector<WinogradConv>> branches;
+  int64_t block_size;  // The convolutions in one residual block.
 
-// Computes `MultiReceptiveField.forward`: the sum of several branches of two residual convolutions each.
-//
-// Each task takes one time range through all the layers, so that the intermediate values stay in its core's cache.
-inline void winograd_mrf(const std::vector<WinogradConv>& convs, const float* x, float* y, int64_t length,
-                         int64_t emitted, bool last) {
-  constexpr int64_t MAX_PART_VALUES = 48 << 10;
-  const int64_t channels = convs[0].channels;
-  const int64_t context_size = mrf_context_size(convs);
-  const int64_t threads = thread_count();
-  const int64_t parts = std::min(length, (length * channels / (MAX_PART_VALUES * threads) + 1) * threads);
-  parallel_for(parts, [=](int64_t part) {
-    float* hidden = (float*)scratch<1>((length / parts + 1 + context_size) * channels / LANES);
-    const int64_t start = part * length / parts;
-    const int64_t rows = (part + 1) * length / parts - start;
-    for (size_t i = 0; i < convs.size(); i += 2) {
-      const int64_t inner = convs[i].context_size();
-      const int64_t outer = convs[i + 1].context_size();
-      const int64_t hidden_rows = rows + outer;
-      convs[i].run(x + (start + (context_size - inner - outer) / 2) * channels, hidden_rows, hidden, false);
-      // Before the start and after the end of the whole signal, the outer convolution must see zero padding.
-      const int64_t zeros_before = std::clamp<int64_t>(outer / 2 - emitted - start, 0, hidden_rows);
-      const int64_t zeros_after = last ? std::clamp<int64_t>(start + rows + outer / 2 - length, 0, hidden_rows) : 0;
-      std::fill_n(hidden, zeros_before * channels, 0.f);
-      std::fill_n(hidden + (hidden_rows - zeros_after) * channels, zeros_after * channels, 0.f);
-      convs[i + 1].run(hidden, rows, y + start * channels, i > 0);
+  static int64_t context_size(const std::vector<WinogradConv>& branch) {
+    int64_t size = 0;
+    for (const WinogradConv& conv : branch) {
+      size += conv.context_size();
     }
-  });
-}
+    return size;
+  }
+
+  int64_t context_size() const {
+    int64_t size = 0;
+    for (const auto& branch : branches) {
+      size = std::max(size, context_size(branch));
+    }
+    return size;
+  }
+
+  // Each task takes one time range through all the layers, so that the intermediate values stay in its core's cache.
+  // Neighbouring ranges both compute the rows between them, so a range should be much longer than the context.
+  void run(const float* x, float* y, int64_t length, int64_t emitted, bool last) const {
+    constexpr int64_t MAX_PART_VALUES = 48 << 10;
+    const int64_t channels = branches[0][0].channels;
+    const int64_t threads = thread_count();
+    const int64_t max_part_rows = std::max(MAX_PART_VALUES / channels, 4 * context_size());
+    const int64_t parts = std::min(length, (length / (max_part_rows * threads) + 1) * threads);
+    parallel_for(parts, [=, *this](int64_t index) {
+      const Range part(length, index, parts);
+      // These many rows of the whole signal lie before and after the part.
+      const int64_t before = emitted + part.first;
+      const int64_t after = last ? length - part.end : context_size();
+      for (const auto& branch : branches) {
+        const float* input = x + (part.first + (context_size() - context_size(branch)) / 2) * channels;
+        run_branch(branch, input, part.size(), before, after, y + part.first * channels, &branch != &branches[0]);
+      }
+    });
+  }
+
+ private:
+  void run_branch(const std::vector<WinogradConv>& branch, const float* x, int64_t rows, int64_t before, int64_t after,
+                  float* y, bool accumulate) const {
+    const int64_t channels = branch[0].channels;
+    int64_t margin = context_size(branch) / 2;  // The extra rows on each side of the current values.
+    // The buffers take turns. A convolution writes one, and reads the previous one and the input of its block.
+    const int64_t buffer_size = (rows + 2 * margin) * channels;
+    float* buffers = (float*)scratch<1>((block_size + 1) * buffer_size / LANES);
+    const float* block_input = x + margin * channels;  // It points at the row that lines up with the first of `y`.
+    for (size_t i = 0; i < branch.size(); i++) {
+      margin -= branch[i].context_size() / 2;
+      const bool ends_block = (i + 1) % block_size == 0;
+      const float* skip = ends_block ? block_input - margin * channels : nullptr;
+      if (i + 1 == branch.size()) {
+        return branch[i].run(x, rows, skip, y, accumulate);
+      }
+      float* out = buffers + i % (block_size + 1) * buffer_size;
+      branch[i].run(x, rows + 2 * margin, skip, out, false);
+      // Before the start and after the end of the whole signal, the next convolution must see zero padding.
+      const int64_t zeros_before = std::max<int64_t>(margin - before, 0);
+      const int64_t zeros_after = std::max<int64_t>(margin - after, 0);
+      std::fill_n(out, zeros_before * channels, 0.f);
+      std::fill_n(out + (rows + 2 * margin - zeros_after) * channels, zeros_after * channels, 0.f);
+      x = out;
+      block_input = ends_block ? out + margin * channels : block_input;
+    }
+  }
+};

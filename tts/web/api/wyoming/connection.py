@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,14 +11,17 @@ from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error as WyomingError
 from wyoming.event import Event as Message
 from wyoming.event import Eventable, async_read_event, async_write_event
-from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
+from wyoming.info import Attribution, Info, TtsProgram, TtsVoice, TtsVoiceSpeaker
 from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStopped, SynthesizeVoice
 
-from tts.errors import InputError
+from tts.errors import DownloadError, InputError
+from tts.models.base import Model
+from tts.models.registry import OFFERED
 from tts.settings import Settings
 from tts.text import LANGUAGES
 from tts.version import __version__
+from tts.voices.manifests import Voice
 from tts.web.api.options import PCM_RATE, SpeechOptions
 from tts.web.api.turns import Conversation, Turn
 from tts.web.errors import ApiError, to_api_error
@@ -39,35 +42,38 @@ def is_built_in_only(settings: Settings) -> bool:
 
 
 def describe(service: Service) -> Info:
-    """List the voices of the default model, and of its variants for other languages.
+    """List the voices of the default model, of its variants for other languages, and of the further offered models.
 
-    Wyoming has no concept of a model, so a variant's voice is named `model/voice`.
+    Wyoming has no concept of a model, so another model's voice is named `model/voice`. A further model, such as a Piper
+    voice, is one entry with speakers.
     """
-    models, default = service.models, service.default.model
+    models, default, voices = service.models, service.default.model, []
     variants = (default.variant_for(code) for code in LANGUAGES if code not in default.capabilities.languages)
-    offered = [name for variant in variants if variant and (name := Path(variant).name) in models.names]
-    voices = []
-    for model in dict.fromkeys([None, *offered]):
-        catalogue = models.catalogue(model, is_built_in_only(service.settings))
-        voices += [
-            TtsVoice(
-                name=f"{model}/{voice.name}" if model else voice.name,
-                attribution=Attribution(voice.credit, voice.source),
-                installed=True,
-                description=voice.label,
-                version=None,
-                languages=list(catalogue.model.capabilities.languages),
-            )
-            for voice in catalogue.voices()
-        ]
+    variant_names = {Path(variant).name for variant in variants if variant}
+    for name in models.names:
+        catalogue = models.catalogue(name, is_built_in_only(service.settings))
+        prefix, model = "" if name == models.default_name else f"{name}/", catalogue.model
+        if not prefix or name in variant_names:
+            voices += [_tts_voice(prefix + each.name, each.label, each, model) for each in catalogue.voices()]
+        elif name not in OFFERED:
+            with suppress(DownloadError):  # Its list of speakers may be on the hub.
+                first, *others = speakers = catalogue.voices()
+                voices.append(voice := _tts_voice(prefix + first.name, name, first, model))
+                voice.speakers = [TtsVoiceSpeaker(each.name) for each in speakers] if others else None
     about = "Streaming text-to-speech"
     return Info(tts=[TtsProgram("shiftvoice", Attribution("Shiftvoice", ""), True, about, __version__, voices, True)])
+
+
+def _tts_voice(name: str, description: str, voice: Voice, model: Model) -> TtsVoice:
+    attribution = Attribution(voice.credit, voice.source or model.licence_url)
+    return TtsVoice(name, attribution, True, description, None, list(model.capabilities.languages))
 
 
 def options_for(voice: SynthesizeVoice | None) -> SpeechOptions:
     """Convert a voice that `describe` listed to speech options."""
     name, language = (voice.name, voice.language) if voice else (None, None)
     model, _, name = name.rpartition("/") if isinstance(name, str) else (None, "", name)
+    name = voice.speaker if model and voice and voice.speaker else name
     return SpeechOptions(model=model or None, voice=name, language=language, response_format="pcm").validated()
 
 
@@ -131,7 +137,7 @@ class WyomingConversation(Conversation[_Turn, Message]):
             self.mark_active()
         match message.type:  # The protocol requires that unknown types are ignored.
             case "describe":
-                await self._send(describe(self.service))
+                await self._send(await asyncio.to_thread(describe, self.service))
             case "ping":
                 with _parsing():
                     await self._send(Pong(Ping.from_event(message).text))

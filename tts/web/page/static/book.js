@@ -1,5 +1,7 @@
 // The open document. It hides the visitor's own text until it is closed, and never overwrites it.
 class Book {
+  onChange = []; // These functions are called after the visitor opens or closes a document.
+
   // `onChapterClick` receives the chapter's index.
   constructor(form, onChapterClick) {
     Object.assign(this, { form, onChapterClick, opened: null, number: 0 });
@@ -56,6 +58,7 @@ class Book {
       const opened = { ...found, title: found.title || file.name, id: newId(), file, keep };
       this.show(opened, found.chapters.findIndex(({ title }) => title === current));
       Store.put("book", opened);
+      for (const listener of this.onChange) listener();
       showMessage(note, `Opened ${file.name}. Press Speak${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`);
       note.scrollIntoView({ block: "nearest" });
       return true;
@@ -71,6 +74,7 @@ class Book {
     this.attempt = null;
     this.show(null);
     Store.delete("book");
+    for (const listener of this.onChange) listener();
     showMessage(byId("source-note"));
   }
 

@@ -9,6 +9,7 @@ setUpForget(voices, player);
 listenToKeys(player);
 listenToMediaKeys(player);
 
+let modelSwitch; // It resolves once the model suits the language.
 const isPlayingBook = () => Boolean(book.opened) && player.session?.timeline.book === book.opened.id;
 
 function timelineOfBook() {
@@ -24,6 +25,7 @@ function matchesForm({ options }) {
 // In a book, Speak continues from the current sentence, with the current options.
 async function speak() {
   PlaybackScheduler.unlockAudio();
+  await modelSwitch;
   const isTooLong = !book.opened && codePointLength(form.text) > CONFIG.maxCharacters;
   if (isTooLong && !(await book.open(new File([form.text], "Your text.md")))) return;
   if (!book.opened) return player.speak(new Timeline({ chapters: [{ title: "", text: form.text }], options: form.options }));
@@ -46,6 +48,13 @@ function resumeFrom(charIndex) {
   player.reveal();
 }
 
+// A language that the visitor has chosen overrides the document's.
+function followLanguage() {
+  modelSwitch = voices.follow(byId("language").value || (book.opened?.languages?.[voices.defaultName] ?? ""));
+}
+
+byId("language").addEventListener("change", followLanguage);
+book.onChange.push(followLanguage);
 byId("speak").addEventListener("click", speak);
 byId("stop").addEventListener("click", () => player.stop());
 player.onDraw.push(({ session }) => isPlayingBook() && book.select(session.timeline.chapters.indexOf(session.chapter)));

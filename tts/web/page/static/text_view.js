@@ -1,7 +1,7 @@
 // Shows the current chapter, highlights the word that is being spoken, and scrolls to keep it in view.
 class TextView {
   // The text is split into blocks, so that moving the highlight lays out only one block again.
-  static BLOCK = /[^]{1,3000}?(?:\n\s*\n|$)|[^]{1,3000}[.!?。！？]\s*|[^]{1,3000}\s|[^]{1,3000}/gu;
+  static BLOCK = /[^]{1,3000}?(?:\n\s*\n|$)|[^]{1,3000}[.!?。！？؟۔।]\s*|[^]{1,3000}\s|[^]{1,3000}/gu;
   static MANUAL_SCROLL_MS = 4000; // Automatic scrolling pauses for this long after the visitor scrolls.
 
   constructor(box, onWordClick) {
@@ -70,7 +70,8 @@ class TextView {
       range.setEnd(node, offset);
     }
     // The caret snaps to the nearer side of a character, which in Chinese may already be in the next word.
-    const onPreviousCharacter = !range.collapsed && x < range.getBoundingClientRect().right;
+    const { left, right } = range.getBoundingClientRect();
+    const onPreviousCharacter = !range.collapsed && left <= x && x < right;
     range.setStart(block.node, 0);
     range.setEnd(node, offset);
     return block.first + Math.min(block.marker + codePointLength(range.toString()) - onPreviousCharacter, block.characters.length - 1);

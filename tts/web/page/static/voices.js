@@ -5,9 +5,12 @@ class Voices {
 
   // The functions in `onChange` receive this object after each change.
   constructor(form) {
-    Object.assign(this, { form, models: [], own: [], onChange: [] });
+    Object.assign(this, { form, models: [], own: [], onChange: [], language: "" });
     this.chosen = {}; // This maps each model to the voice that was last chosen for it.
-    byId("model").addEventListener("change", () => this.choose(byId("model").value));
+    byId("model").addEventListener("change", () => {
+      this.followed = null;
+      this.choose(byId("model").value);
+    });
     byId("voice").addEventListener("change", () => (this.chosen[this.model.name] = byId("voice").value));
   }
 
@@ -18,6 +21,7 @@ class Voices {
   async start() {
     const { model, voice } = this.form.saved;
     this.chosen[model] = voice;
+    this.language = byId("language").value;
     this.own = await Store.all("voice/");
     while (!(await this.refresh(model))) await new Promise((resolve) => setTimeout(resolve, Voices.RETRY_MS));
     if (this.model.name !== this.lastLoaded) this.choose(this.model.name);
@@ -28,13 +32,35 @@ class Voices {
     if (!choices) return false;
     Object.assign(this, { models: choices.models, canDesign: choices.can_design, status: choices.status });
     if (!this.models.some(({ name }) => name === this.lastLoaded)) this.lastLoaded = choices.default;
-    setOptions(byId("model"), this.models.map(({ name }) => [name, name]), wanted);
+    this.defaultName = choices.default;
+    this.listModels(wanted);
     this.show();
     return true;
   }
 
+  // There are hundreds of single voices, so only those for the current language are listed.
+  listModels(wanted = byId("model").value) {
+    const language = this.language || this.models.find(({ name }) => name === wanted)?.languages[0];
+    const listed = this.models.filter((model) => !model.is_listed_by_language || model.name === wanted || model.languages.includes(language));
+    setOptions(byId("model"), listed.map(({ name }) => [name, name]), wanted);
+  }
+
+  // Switches to the server's choice for a language that the model lacks. With "", it undoes such a switch.
+  async follow(language) {
+    const attempt = (this.following = {});
+    this.language = language;
+    if (!this.model) return;
+    this.listModels();
+    if (language ? this.model.languages.includes(language) : this.model.name !== this.followed) return;
+    const { name } = await Server.json("model_for", { language }).catch(() => ({}));
+    if (attempt !== this.following || !name || (language && !this.models.find((each) => each.name === name)?.languages.includes(language))) return;
+    this.listModels((this.followed = name));
+    this.choose(name);
+  }
+
   show() {
-    const { name, family, voices } = this.model;
+    const { name, family, voices, licence } = this.model;
+    Object.assign(byId("licence"), { href: licence ?? "", hidden: !licence });
     const own = this.own.filter((voice) => voice.family === family).map(({ id }, at) => [id, `Your voice ${at + 1}`]);
     const pairs = [...own, ...voices];
     setOptions(byId("voice"), pairs, pairs.some(([value]) => value === this.chosen[name]) ? this.chosen[name] : voices[0]?.[0]);
@@ -55,7 +81,7 @@ class Voices {
     const error = await Server.send("model", { name }).then(() => null, (error) => error);
     if (choice !== this.choice) return;
     if (error && name !== this.lastLoaded) {
-      byId("model").value = this.lastLoaded;
+      this.listModels(this.lastLoaded);
       this.show();
       return showMessage(byId("model-note"), `${error.message} Switched back to ${this.lastLoaded}.`, "error");
     }

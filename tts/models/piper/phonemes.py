@@ -1,0 +1,99 @@
+"""Converts text to the symbols that one voice reads, and those to the ids that its model takes."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tts.errors import ModelError
+from tts.models import phonemes
+from tts.models.phonemes.espeak import BRITISH_ENGLISH, to_ipa
+
+if TYPE_CHECKING:
+    from tts.models.piper.config import VoiceConfig
+
+START, GAP, END = "^", "_", "$"
+TASHKEEL_THRESHOLD = 0.8  # Piper's default.
+EXTRAS = {"japanese": "ja", "thai": "th"}  # The extras of `piper-tts` that these phoneme types need.
+
+
+class Phonemizer:
+    """A token is an index into `symbols`. All methods are thread-safe.
+
+    The constructor raises `ModelError` if the voice needs a phonemizer that is not available.
+    """
+
+    def __init__(self, config: "VoiceConfig", language: str, name: str) -> None:
+        self._ids, self._type = config.phoneme_id_map, config.phoneme_type
+        self.symbols = list(self._ids)
+        self._tokens = {symbol: token for token, symbol in enumerate(self.symbols) if symbol not in (START, GAP, END)}
+        clusters = sorted(map("".join, config.vowel_clusters or ()), key=len, reverse=True)
+        self._symbol = re.compile("|".join([*map(re.escape, clusters), "."]))
+        self._spell_numbers = str if self._type == "espeak" else partial(_spell_numbers, language=language)
+        try:
+            self._convert = _converter(config)
+            self._convert("a")
+        except ImportError as error:
+            advice = f"Run `pip install 'piper-tts[{EXTRAS.get(self._type, self._type)}]'`."
+            raise ModelError(f"The voice {name} needs another package for its phonemes ({error}). {advice}") from error
+        except ValueError as error:
+            raise ModelError(f"The voice {name} cannot be used, because {error}. Choose another voice.") from error
+
+    def tokens(self, text: str) -> list[int]:
+        """Return the tokens of the text's symbols. Like Piper, this skips a symbol that the voice lacks."""
+        symbols = self._symbol.findall(self._convert(self._spell_numbers(text)))
+        return [self._tokens[symbol] for symbol in symbols if symbol in self._tokens]
+
+    def unread(self, text: str) -> str:
+        """Return the letters and digits that the voice leaves out. eSpeak reads all that the front end passes on."""
+        if self._type not in ("text", "hebrew"):
+            return ""
+        text = self._spell_numbers(text)
+        if self._type == "hebrew":
+            return "".join(re.findall("[A-Za-z0-9]", text))
+        return "".join(symbol for symbol in self._convert(text) if symbol.isalnum() and symbol not in self._tokens)
+
+    def ids(self, tokens: Sequence[int]) -> list[list[int]]:
+        """Return the model's ids for the start, for each token and for the end. All but the end include their gap."""
+        symbols = [START, *(self.symbols[token] for token in tokens)]
+        return [*(self._ids[symbol] + self._ids[GAP] for symbol in symbols), self._ids[END]]
+
+
+def _converter(config: "VoiceConfig") -> Callable[[str], str]:
+    """Return the function from text to a string of symbols. Raise `ValueError` for an unsupported phoneme type."""
+    voice = config.espeak_voice
+    match config.phoneme_type:
+        case "espeak" if voice == BRITISH_ENGLISH:
+            return phonemes.phonemize
+        case "espeak" if voice == "ar":  # The voices were trained on text with its vowel marks restored.
+            from piper.tashkeel import TashkeelDiacritizer
+
+            add_vowels = TashkeelDiacritizer()
+            return lambda text: to_ipa(add_vowels(text, taskeen_threshold=TASHKEEL_THRESHOLD), voice)
+        case "espeak":
+            return partial(to_ipa, voice=voice)
+        case "text":  # Most such voices know only small letters.
+            return lambda text: "".join(
+                each if each in config.phoneme_id_map else each.lower() for each in unicodedata.normalize("NFD", text)
+            )
+        case "hebrew" | "japanese" | "thai":
+            from piper import PhonemeType, PiperConfig, PiperVoice
+
+            piper = PiperVoice(None, PiperConfig(0, 1, 0, voice, {}, PhonemeType(config.phoneme_type)))
+            return lambda text: " ".join(map("".join, piper.phonemize(text)))
+    # Piper's converter for `pinyin` downloads a model from outside the hub.
+    raise ValueError(f"Shiftvoice does not support its phoneme type, {config.phoneme_type!r:.30}")
+
+
+def _spell_numbers(text: str, language: str) -> str:
+    """Write whole numbers in words, for a voice that does not use eSpeak. Some languages have no rules for that."""
+    if not re.search("[0-9]", text):
+        return text
+    from unicode_rbnf import RbnfEngine
+
+    with suppress(ValueError):
+        engine = RbnfEngine.for_language(language)
+        return re.sub("[0-9]{1,12}", lambda number: f" {engine.format_number(int(number[0])).text} ", text).strip()
+    return text

@@ -24,7 +24,7 @@ from benchmarks.systems import load_piper
 from benchmarks.texts import PASSAGES, SENTENCES
 from tts.audio.pcm import Samples
 from tts.models.mini.config import PIPER_VOICES
-from tts.models.piper.catalog import VoiceName
+from tts.models.piper.hub_index import VoiceName
 from tts.settings import PRECISIONS
 
 Speaker = Callable[[str, int], Samples]  # Takes a text and a seed, and returns audio at `SCORING_RATE`.

@@ -98,7 +98,7 @@ class Piper:
 def piper_files(voice: str) -> tuple[Path, Path]:
     """Return the model and the configuration of a voice such as `en_GB-cori-high`."""
     from tts.models.hub import fetch
-    from tts.models.piper.catalog import VoiceName
+    from tts.models.piper.hub_index import VoiceName
 
     name = VoiceName.parse(voice)
     return fetch(name.file(".onnx")), fetch(name.file(".onnx.json"))

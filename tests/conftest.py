@@ -165,16 +165,19 @@ def polish_voice():
 
 @pytest.fixture
 def no_pocket_and_any_piper_voice(polish_voice, monkeypatch):
-    """Make the hub refuse Pocket, and serve `polish_voice` as every Piper voice."""
+    """Make the hub refuse Pocket, and serve `polish_voice` as every Piper voice that is not English."""
     from tts.errors import DownloadError
     from tts.models import hub, registry
 
-    def fetch(file):
+    def fetch(file, real_fetch=hub.fetch):
         if file.repo.startswith("kyutai/"):
             raise DownloadError("Refused.", status=403)
+        if file.path.startswith("en/"):  # mini is built from two of these.
+            return real_fetch(file)
         return polish_voice.with_suffix(".onnx.json" if file.path.endswith(".json") else ".onnx")
 
     monkeypatch.setattr(hub, "fetch", fetch)
-    yield
     registry._is_available.cache_clear()
     registry._warn_once.cache_clear()
+    yield
+    registry._is_available.cache_clear()

@@ -94,8 +94,8 @@ class Settings(BaseSettings):
     """The models that clients may load besides the default, such as `mini,pocket:french`. No others are downloaded. By
     default mini, each language of Pocket, every Piper voice, and Qwen if the server has its own GPU."""
     max_loaded_models: PositiveInt = 8
-    """The most models that a server loads on demand at once. The least recently used one makes room for another, and
-    if all are speaking, the request gets status 429."""
+    """The most models that a server keeps loaded, besides its default. The least recently used one makes room for
+    another. If all are speaking, the request gets status 429."""
     unload_seconds: PositiveFloat = 900.0
     """A model other than the default is unloaded after this long without use. Its clones are kept."""
     max_requests: PositiveInt = 64

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 from support.faults import fail_segments
+from support.servers import eventually
 from support.signals import snr
 
 import tts
@@ -85,6 +86,7 @@ def test_cancel_stops_retries(mini, monkeypatch):
     with mini.start(Request(TEXT, seed=1), retry=True) as speech, pytest.raises(tts.SpeechCancelledError):
         list(speech)
     assert len(seeds) <= 2
+    eventually(lambda: not mini.runtime.engine.stats().rows_in_use)  # A last step must not reach the next test.
 
 
 @FAULTS

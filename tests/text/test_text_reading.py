@@ -72,7 +72,7 @@ def test_bad_text_raises_before_iteration(text: str, cause: str) -> None:
 
 
 def test_an_unknown_language_is_refused() -> None:
-    with pytest.raises(InputError, match="en, fr"):
+    with pytest.raises(InputError, match=r"'xx' is not known\. Use a code"):
         TextOptions("xx")
 
 

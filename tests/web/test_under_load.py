@@ -231,7 +231,7 @@ def test_midstream_failure_breaks_connection_without_logging_text(server, monkey
     caplog.set_level(logging.DEBUG, "tts")
     runner, calls = server.service.default.runtime.engine.runner, iter(range(10**6))
     vocode, data = runner._vocode_stream, b""
-    monkeypatch.setattr(runner, "_vocode_stream", lambda state: 1 / 0 if next(calls) in (0, 4) else vocode(state))
+    monkeypatch.setattr(runner, "_vocode_stream", lambda *args: 1 / 0 if next(calls) in (0, 4) else vocode(*args))
     with request(server.url, "My secret plan.") as early:
         assert early.status_code == 500
     with (

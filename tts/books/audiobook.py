@@ -21,6 +21,7 @@ from tts.books.selection import number_chapters, select_chapters
 from tts.documents import Chapter, Document, open_document
 from tts.errors import InputError, Notice
 from tts.files import check_outputs, remove_temp_files
+from tts.models.registry import fallback_models
 from tts.synthesis.inputs import input_files
 from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
@@ -150,6 +151,7 @@ def write_book(
     whole = replace(request, text="\n".join(chapter.text for chapter in selected.values()))
     is_fallback = any(notice.kind == "model" for notice in synthesizer.notices)
     synthesizer, book = synthesizer.for_request(whole), Audiobook(recordings.folder)
+    is_fallback = is_fallback or synthesizer.model.name in fallback_models(request.language or "")
     # Validate the options alone first, so that their errors are not blamed on a chapter. Then plan every chapter
     # before generating any speech, so that an error in a late chapter is reported immediately.
     Plan(replace(request, text="."), synthesizer.library.catalogue, synthesizer.library.encoded)

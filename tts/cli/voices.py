@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from tts.errors import InputError
+from tts.cli.speaking import tell
+from tts.errors import DownloadError, InputError
 from tts.models.registry import OFFERED, open_for_text, open_model, voice_models
 from tts.settings import Settings
 from tts.synthesis.languages import all_languages, models_speaking
@@ -35,7 +36,12 @@ def _voice_rows(settings: Settings) -> list[Sequence[str]]:
 
 
 def _model_rows(language: str) -> list[Sequence[str]]:
-    if not (models := list(map(open_model, models_speaking(language, [*voice_models(), *OFFERED])))):
+    try:
+        names = [*voice_models(), *OFFERED]
+    except DownloadError as error:
+        tell(f"Piper's voices are not listed. {error}")
+        names = [name for name in OFFERED if not open_model(name).default_configs]
+    if not (models := list(map(open_model, models_speaking(language, names)))):
         known = ", ".join(sorted(all_languages()))
         raise InputError(f"No model speaks the language {language_name(language)}. The languages are {known}.")
     rows = [

@@ -37,7 +37,8 @@ def open_model(name: str) -> Model:
     family, _, config = name.partition(":")
     if family in FAMILIES:
         return FAMILIES[family].named(config)
-    path = Path(name).expanduser().resolve()
+    path = Path(name).expanduser().absolute()
+    path = path.resolve() if path.is_dir() else path  # A link to a file may hide its suffix and its neighbours.
     found = (each.in_folder(path) if path.is_dir() else each.in_file(path) for each in FAMILIES.values())
     if name and path.exists() and (model := next(filter(None, found), None)):
         return model
@@ -60,6 +61,11 @@ def default_models(language: str) -> list[str]:
     configs = {name: each.default_configs.get(language) for name, each in FAMILIES.items()}
     voices = (f"{name}:{config}" for name, config in configs.items() if config)
     return list(filter(None, [preferred, fallback, *voices]))
+
+
+def fallback_models(language: str) -> list[str]:
+    """Return the models that `auto` chooses for a foreign language only when a better one cannot be downloaded."""
+    return [] if language == "en" else default_models(language)[1:]
 
 
 def first_available(names: Sequence[str]) -> str:

@@ -39,7 +39,7 @@ class Prompt:
     tokens: tuple[int, ...]
     expected_seconds: float  # An estimate of the audio's duration, for scheduling.
     tail_steps: int = 0  # Decode steps to run after the model signals the end of speech.
-    unread: str = ""  # Letters and digits that the model has no token for. The request gets a notice about them.
+    unread: str = ""  # Characters that the model has no token for. The request gets a notice about them.
 
 
 @dataclass(frozen=True)

@@ -80,15 +80,17 @@ class ModelCache:
             if name not in self.loaded:
                 if self._closed:
                     raise SynthesisError("This synthesizer is closed. Load another.")
-                self._make_room()
+                if sum(bool(self._users[each]) for each in self.loaded) >= self._capacity:
+                    raise BusyError("The server holds as many models as it may, and all are in use. Try again soon.")
                 self._store(name, self._load(name))
+                self._evict()  # Only now, so that a load which fails costs no other model its place.
             return self.loaded[name]
 
-    def _make_room(self) -> None:
-        """Unload the least recently used synthesizer if the cache is full. Raise `BusyError` if all are in use."""
-        by_age = sorted(self.loaded, key=lambda name: self._last_used.get(name, math.inf))
-        if len(by_age) >= self._capacity and not any(self._unload(name, 0) for name in by_age):
-            raise BusyError("The server holds as many models as it may, and all are in use. Try again in a moment.")
+    def _evict(self) -> None:
+        """Unload the least recently used synthesizers that exceed the capacity."""
+        for name in sorted(self.loaded, key=lambda name: self._last_used.get(name, math.inf)):
+            if len(self.loaded) > self._capacity:
+                self._unload(name, 0)
 
     def _unload(self, name: str, seconds: float) -> bool:
         """Close the synthesizer and return True, unless it has been used within `seconds`."""

@@ -18,7 +18,7 @@ from tts.engine.request import Outputs, Priority, RequestState
 from tts.errors import InputError, Notice
 from tts.imports import collection_paused
 from tts.models.base import Model
-from tts.models.registry import design_model_for, with_fallback
+from tts.models.registry import design_model_for, fallback_models, with_fallback
 from tts.models.resources import memory_warning, speed_warning
 from tts.synthesis.async_text import AsyncTextBridge
 from tts.synthesis.design import DesignedVoice, clip_of, design_request
@@ -32,6 +32,7 @@ from tts.synthesis.retries import next_segments, run_with_retries
 from tts.synthesis.speech import Speech
 from tts.synthesis.text_range import TextRange
 from tts.synthesis.variants import cloning_variant, variant_for_request
+from tts.text.languages import language_name
 from tts.voices.catalogue import Catalogue
 from tts.voices.library import VoiceLibrary
 from tts.voices.manifests import Voice
@@ -351,7 +352,12 @@ class Synthesizer:
 
     def for_request(self, request: Request) -> "Synthesizer":
         """Return this synthesizer, or that of the variant which the request's language or voice needs."""
-        return self._variant(variant_for_request(request, self.library.catalogue, self._settings.model == "auto"))
+        is_auto, language = self._settings.model == "auto", request.language or ""
+        name = variant_for_request(request, self.library.catalogue, is_auto)
+        if is_auto and name != self.model.name and name in fallback_models(language):
+            notice = Notice(f"{language_name(language)} uses {name}, as no better model could be downloaded.", "model")
+            self.load_notices = list(dict.fromkeys([*self.load_notices, notice]))
+        return self._variant(name)
 
     def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
         """Return this model's speech for the request. It enters the engine when the caller first reads from it.

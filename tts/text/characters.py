@@ -26,7 +26,7 @@ _PLAIN_FORMS = {
     **dict.fromkeys("“”„‟″", '"'),
     **dict.fromkeys("‐‑‒−", "-"),
     **dict.fromkeys("―⸺⸻", "—"),
-    **dict.fromkeys("™®℠\xa0\u2009\u202f\u200c\u200d\u0640\ufe0e", ""),
+    **dict.fromkeys("™®℠\xa0\u2009\u202f\u0640\ufe0e", ""),
     **SCRIPT_MARKS,
     **{"⁄": "/", "∕": "/", "‼": "!", "⁉": "?", "‽": "?", "。": ".", "、": ",", "©": "(c)", "№": "#"},
 }
@@ -37,6 +37,8 @@ _FOOTNOTE_MARK = (
     r"(?:(?<=[^\W\d]{3})|(?<=[.,;:!?]))"
     rf"(?!(?<=\b(?:{POWER_WORDS}|mol))[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁹]+"
 )
+# After an Indic virama, a zero-width joiner or non-joiner can change the sound. Elsewhere it only affects the shapes.
+_SILENT_JOINER = "(?<![\u094d\u09cd\u0acd\u0bcd\u0c4d\u0ccd\u0d4d\u0dca])[\u200c\u200d]"
 _PLAIN = str.maketrans(_PLAIN_FORMS)
 
 
@@ -60,7 +62,7 @@ def normalize_characters(word: str, keep_wide: bool = False) -> str:
     word = re.sub(_EMOTICON, EMOJI, word)
     if word.isascii() or word == "−":  # A minus sign on its own must not become a dash.
         return word
-    word = compiled(_EMOJI_RUN).sub(EMOJI, word.translate(_PLAIN)).replace("\ufe0f", "")
+    word = compiled(_EMOJI_RUN).sub(EMOJI, re.sub(_SILENT_JOINER, "", word).translate(_PLAIN)).replace("\ufe0f", "")
     word = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", word)  # Otherwise 1½ would become 11/2.
     word = re.sub(r"(?<![^\W\d])[º˚](?=[CF]\b)", "°", word)
     word = compiled(_FOOTNOTE_MARK).sub("", word)
@@ -93,17 +95,20 @@ def lost_symbols(text: str, spoken: str) -> list[str]:
     return [symbol for symbol in symbols if symbol not in spoken]
 
 
-def keep_speakable(text: str, symbols: str, scripts: Scripts) -> str:
-    """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`."""
+def keep_speakable(text: str, symbols: str, scripts: Scripts, inner_marks: str = "") -> str:
+    """Keep only words in `scripts`, digits, prosodic punctuation, and the regex character class `symbols`.
+
+    Punctuation between two letters gets a space after it, unless it is one of `inner_marks`.
+    """
     if text.isascii() and text.isalpha():
         return text
     text = re.sub(rf"(?<=\w){EMOJI}+(?=\w)|—+|--+|(?<!\S)[-–](?!\S)", ", ", text)
     text = re.sub(r"[\[{]", "(", re.sub(r"[\]}]", ")", text))
     text = compiled(rf"{foreign_letter(scripts)}\p{{M}}*|(?<![\p{{L}}\p{{M}}])\p{{M}}+").sub(" ", text)
     symbols += f"{WIDE}ー・" if "Han" in scripts else ""  # Unicode assigns the last two to no script.
-    text = compiled(rf"[^{letters_of(scripts)}\p{{M}}0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
+    text = compiled(rf"[^{letters_of(scripts)}\p{{M}}\u200c\u200d0-9.,;:!?'\"()¿¡{symbols}-]").sub(" ", text)
     text = re.sub(r"([,;:!?()\"-])\1+", r"\1", re.sub(r"\.{4,}", "...", text))
-    text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", r"\1 ", text)
+    text = re.sub(r"(?<=[^\W\d])([,;:!?])(?=[^\W\d])", lambda mark: mark[0] + " " * (mark[0] not in inner_marks), text)
     text = re.sub(r" +(?=[.,;:!?)])|(?<=\() +|\( *\)", "", text)
     return " ".join(re.sub(r"(?<=[,;:!?]),", "", text).split())
 

@@ -116,4 +116,4 @@ def period_ends_sentence(language: str, _previous: str, word: str, following: Ca
         return False
     # Many languages write an ordinal as "5.", and have abbreviations that the list lacks.
     may_be_short_form = word[-1:].isdigit() or (len(word) <= MAX_ABBREVIATION_CHARS and word.islower())
-    return not (may_be_short_form and following()[:1].islower())
+    return not (may_be_short_form and following()[:1].title() != following()[:1])

@@ -5,7 +5,7 @@ import logging
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from tts.errors import BusyError, DownloadError, InputError, ModelError
@@ -44,10 +44,7 @@ class ModelPool:
 
     def __init__(self, settings: Settings, load: Callable[[Settings], Synthesizer]) -> None:
         self._settings, self._load = settings, load
-        self._offered = {Path(name).name: name for name in settings.models or OFFERED if name != "auto"}
-        for name in self._offered.values():
-            with suppress(DownloadError):  # This refuses a misspelt name at start-up.
-                open_model(name).preset_names()
+        self._offered = {Path(name).name: name for name in settings.models if name != "auto" and _can_open(name)}
         self.default = default = load(settings)
         self.default_name: str = default.describe()["model"]
         self._on_cpu = default.describe()["device"] == "cpu"
@@ -78,12 +75,14 @@ class ModelPool:
         """Return the offered name for a client's `model` field. A client's text is never opened as a path."""
         if isinstance(model, str) and model in self.names:
             return model
+        if isinstance(model, str) and model.partition(":")[0] in FAMILIES and model in self._full_names().values():
+            return Path(model).name  # A checkpoint on the hub is listed without its owner.
         if _means_default(model):
             return self.default_name
         cause = f"Unknown model {model!r:.60}."
         if model in OFFERED or (self._settings.models and str(model).partition(":")[0] in FAMILIES):
             cause = f"This server does not offer {model!s:.60}. Its operator can add it to TTS_MODELS."
-        others = ", or a voice from /v1/models?language=CODE" if self.voice_models else ""
+        others = ", or another from the list of models" if self.voice_models else ""
         raise InputError(f"{cause} Choose one of: {', '.join(self.main_names)}{others}.", "model")
 
     def names_for_language(self, language: str) -> list[str]:
@@ -166,6 +165,16 @@ class ModelPool:
 
 def _means_default(model: object) -> bool:
     return model in (None, "", "auto") or (isinstance(model, str) and bool(OPENAI_MODEL.fullmatch(model)))
+
+
+def _can_open(name: str) -> bool:
+    """Return False, with a warning, if the hub cannot say what the model is. A misspelt name raises `InputError`."""
+    try:
+        open_model(name).preset_names()
+    except DownloadError as error:
+        log.warning("%s is not offered until the next start. %s", name, error)
+        return False
+    return True
 
 
 def _all_voice_models() -> list[str]:

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sys
+import unicodedata
 
 import onnx
 import pytest
@@ -7,7 +9,7 @@ from support.piper import write_config
 
 import tts
 from tts.cli import main
-from tts.models.piper.catalog import all_voices
+from tts.models.piper.hub_index import all_voices
 from tts.models.piper.model import PiperModel
 from tts.models.registry import open_model
 from tts.text.languages import is_language
@@ -65,7 +67,8 @@ def rename_decoder(graph):
         (lambda file: write_config(file, phoneme_type="japanese"), r"pip install 'piper-tts\[ja\]'"),
     ],
 )
-def test_unusable_file_gets_a_clear_error(file, damage, message):
+def test_unusable_file_gets_a_clear_error(file, damage, message, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyopenjtalk", None)
     damage(file)
     with pytest.raises(tts.ModelError, match=message):
         tts.load(file)
@@ -79,11 +82,18 @@ def test_configuration_may_have_a_byte_order_mark(file):
 
 
 def test_voice_without_espeak_spells_numbers_and_reports_other_letters(file, capsys):
-    symbols = {symbol: [number] for number, symbol in enumerate("_^$ .абвгдеєжзиіклмнопрстуфхцчшщьюя")}
+    symbols = {symbol: [number] for number, symbol in enumerate("_^$ .'абвгдеєжзиіклмнопрстуфхцчшщьюя\u0306")}
     write_config(file, "uk", phoneme_type="text", phoneme_id_map=symbols)
-    main(["say", "Маю 2 коти Tom.", "--model", str(file), "--dry-run", "--phonemes"])
+    main(["say", "Маю 1 000 000 і 3,5% Tom.", "--model", str(file), "--dry-run", "--phonemes"])
     printed = capsys.readouterr()
-    assert printed.out.split() == ["маю", "два", "коти", "."] and "left out: t o m" in printed.err
+    assert " ".join(unicodedata.normalize("NFC", printed.out).split()) == "маю один мільйон і три кома п'ять ."
+    assert "left out: % t o m" in printed.err
+
+
+def test_voice_may_be_a_link_into_the_hubs_cache(file, tmp_path):
+    file.rename(tmp_path / "blob")
+    file.symlink_to(tmp_path / "blob")
+    assert open_model(str(file)).default_language == "pl"
 
 
 def test_say_does_not_overwrite_the_voice(file, capsys):

@@ -1,5 +1,7 @@
 """A language chooses a voice. The hub here lacks most voices, so a random one stands in for each that is fetched."""
 
+from unittest.mock import Mock
+
 import httpx
 import pytest
 from support.documents import write_epub
@@ -7,7 +9,7 @@ from support.servers import running
 
 import tts
 from tts.cli import main
-from tts.errors import BusyError
+from tts.errors import BusyError, DownloadError
 from tts.settings import Settings
 from tts.web.api.wyoming.connection import describe, options_for
 from tts.web.pool import ModelPool
@@ -21,6 +23,7 @@ def test_auto_chooses_by_language_and_a_named_model_does_not(mini, caplog):
     with tts.load("auto") as auto:
         rates = [auto.speak("Tak.", language=code).sample_rate for code in ("en", "Polish", "fr-CA")]
         assert rates == [22_050, 16_000, 16_000] and list(auto._variants.loaded) == [GOSIA, SIWIS]
+    assert [notice.kind for notice in auto.notices if "piper" in notice] == ["model"]
     assert f"Using {SIWIS}, because pocket:french could not be downloaded" in caplog.text
     with pytest.raises(tts.InputError, match="mini does not speak Polish"):
         mini.speak("Tak.", language="pl")
@@ -45,6 +48,15 @@ def test_declared_language_chooses_the_voice(command, tmp_path, monkeypatch, cap
     main([*command, "a.epub", "--model", "auto"])
     told = capsys.readouterr().err
     assert "language as Polish" in told and f"({GOSIA}, seed" in told and "mini" not in told
+
+
+def test_fallback_to_piper_keeps_the_speech_of_the_usual_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_epub(tmp_path / "a.epub", {"a.xhtml": "<p>Oui, merci.</p>"}, metadata="<dc:language>fr</dc:language>")
+    main(["book", "a.epub", "--model", "auto", "--work", "work"])
+    (usual := next(tmp_path.glob("work/*.speech")) / "pocket-0123.npz").touch()
+    main(["book", "a.epub", "--model", "auto", "--work", "work"])
+    assert usual.exists()
 
 
 def test_voices_lists_a_language(capsys):
@@ -92,10 +104,18 @@ def test_listed_models_limit_the_choice(mini):
         pool_of(mini, models=("piper:pl_PL-gosha-medium",))
 
 
+def test_unavailable_checkpoint_is_not_offered(mini, monkeypatch, caplog):
+    monkeypatch.setattr("tts.models.hub.fetch_repo", Mock(side_effect=DownloadError("Gone.")))
+    assert pool_of(mini, models=("pocket:someone/gone", GOSIA)).names == ["mini", GOSIA] and "Gone." in caplog.text
+
+
 def test_loaded_voices_are_bounded(mini):
     pool, third = pool_of(mini, max_loaded_models=2), "piper:cs_CZ-jirka-medium"
     with pool.use(GOSIA), pool.use(SIWIS), pytest.raises(BusyError, match="all are in use"), pool.use(third):
         pass
+    with pytest.raises(DownloadError), pool.use("pocket"):
+        pass
+    assert list(pool.loaded) == ["mini", GOSIA, SIWIS]
     with pool.use(third):
         assert list(pool.loaded) == ["mini", GOSIA, third]
     pool.cache.unload_unused(0)

@@ -218,7 +218,8 @@ def test_wyoming_hides_saved_voices_with_key(with_key, monkeypatch):
     files_read = Mock(wraps=VoiceLibrary._encode_file)
     monkeypatch.setattr(VoiceLibrary, "_encode_file", lambda *args: files_read(*args))
     (info,) = talk(with_key, Describe(), "info")
-    assert [voice.name for voice in Info.from_event(info).tts[0].voices] == ["long", "short"]
+    names = [voice.name for voice in Info.from_event(info).tts[0].voices]
+    assert [name for name in names if not name.startswith("piper:")] == ["long", "short"]
     for name in ("hidden", "nobody"):
         for script in (
             [Synthesize("Hi.", SynthesizeVoice(name))],

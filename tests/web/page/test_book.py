@@ -16,6 +16,11 @@ from tts.web.events import MAX_CHARACTERS
 from tts.web.page.documents import split_chapter
 
 IN_SMALL = "void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 3, LOW_WATER_SECONDS: 3 })"
+RECORD_HIGHLIGHTS = """(box) => {
+  window.highlights = new Set();
+  const record = () => box.querySelectorAll("mark").forEach((mark) => highlights.add(mark.textContent));
+  new MutationObserver(record).observe(box, { childList: true, subtree: true });
+}"""
 LONG = "".join(f"<p>{long_text(20)}</p>" for _ in range(80))
 BOOK = f"""<title>The Keeper</title><meta name="author" content="A. Writer"><nav>Home and away</nav>
 <h1>The lamp</h1><p>Use a *star* or [brackets] &lt;b&gt;here.</p>{LONG}<p>It went out.</p>
@@ -171,11 +176,20 @@ def test_language_chooses_a_voice_and_right_to_left_text_is_highlighted(visit, t
         (book := tmp_path / "a.html").write_text('<html lang="ar"><p>مرحبا بالعالم، كيف حالك اليوم؟</p></html>')
         page.set_input_files("#document", book)
         expect(page.locator("#model")).to_have_value("piper:ar_JO-kareem-medium")
+        page.eval_on_selector(".sv-script", RECORD_HIGHLIGHTS)
         page.click("#speak")
-        wait_until_generated(page)
+        page.wait_for_function("highlights.size >= 2")  # This voice plays at 16 kHz.
+        assert page.evaluate("[...highlights].slice(0, 2)") == ["مرحبا", "بالعالم،"]
         page.click("#stop")
         page.evaluate("void (shiftvoice.player.seek = ({ charIndex }) => (window.clicked = charIndex))")
-        click_word(page, "حالك")
-        assert page.evaluate("clicked") == len("مرحبا بالعالم، كيف ")
-        page.evaluate("shiftvoice.player.textView.highlight(clicked, clicked + 4)")
-        expect(marked(page)).to_have_text("حالك")
+        click_word(page, "بالعالم")
+        assert page.evaluate("clicked") == len("مرحبا ")
+
+        # After a reload the model is still automatic, so a text in another language is not read as Arabic.
+        reload(page)
+        expect(page.locator("#model")).to_have_value("piper:ar_JO-kareem-medium")
+        book.write_text('<html lang="hr"><p>Dobar dan.</p></html>')
+        page.set_input_files("#document", book)
+        expect(page.locator("#model")).to_have_value("mini")
+        page.click("#speak")
+        expect(page.locator(".sv-error")).to_contain_text("No model speaks the language Croatian")

@@ -96,6 +96,6 @@ def test_small_server_explains_missing_capabilities(server):
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
     assert reply.is_success and "instructions" in reply.headers["x-notice"]
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"language": "zh"})
-    assert reply.status_code == 400 and "does not speak Chinese. Use the model qwen" in reply.text
+    assert reply.status_code == 400 and "does not speak Chinese. Use the model piper:zh_CN" in reply.text
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body | {"model": "qwen"})
     assert reply.status_code == 400 and "does not offer qwen. Its operator can add it to TTS_MODELS" in reply.text

@@ -11,7 +11,7 @@ from tts.errors import ModelError
 from tts.models.base import Capabilities, Cost, Model
 from tts.models.fingerprints import id_of_files
 from tts.models.phonemes.alignment import word_starts
-from tts.models.piper.catalog import DEFAULT_VOICES, VoiceName, all_voices
+from tts.models.piper.hub_index import DEFAULT_VOICES, VoiceName, all_voices
 from tts.models.piper.phonemes import Phonemizer
 from tts.models.piper.sources import FileSource, HubSource, Source
 from tts.models.segments import EncodedVoice, Prompt
@@ -24,7 +24,6 @@ class PiperModel(Model):
     """One voice file. Its speakers are the model's voices."""
 
     family = "piper"
-    offered_configs = ()
     default_configs: ClassVar = {VoiceName.parse(name).language: name for name in DEFAULT_VOICES.split()}
     default_temperature = 1.0
     max_tokens = 300  # The model has no limit, but the whole segment is encoded before its first audio.

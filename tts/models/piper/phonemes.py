@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -47,13 +46,13 @@ class Phonemizer:
         return [self._tokens[symbol] for symbol in symbols if symbol in self._tokens]
 
     def unread(self, text: str) -> str:
-        """Return the letters and digits that the voice leaves out. eSpeak reads all that the front end passes on."""
+        """Return the letters, digits and symbols that the voice leaves out. eSpeak reads all that reach it."""
         if self._type not in ("text", "hebrew"):
             return ""
         text = self._spell_numbers(text)
-        if self._type == "hebrew":
-            return "".join(re.findall("[A-Za-z0-9]", text))
-        return "".join(symbol for symbol in self._convert(text) if symbol.isalnum() and symbol not in self._tokens)
+        if self._type == "hebrew":  # Its converter also skips abbreviations, which have a gershayim.
+            return "".join(each for each in text if each == "״" or (_has_meaning(each) and not "א" <= each <= "ת"))
+        return "".join(each for each in self._convert(text) if _has_meaning(each) and each not in self._tokens)
 
     def ids(self, tokens: Sequence[int]) -> list[list[int]]:
         """Return the model's ids for the start, for each token and for the end. All but the end include their gap."""
@@ -87,13 +86,26 @@ def _converter(config: "VoiceConfig") -> Callable[[str], str]:
     raise ValueError(f"Shiftvoice does not support its phoneme type, {config.phoneme_type!r:.30}")
 
 
+def _has_meaning(character: str) -> bool:
+    return character.isalnum() or character in "%&@/§" or unicodedata.category(character).startswith("S")
+
+
 def _spell_numbers(text: str, language: str) -> str:
-    """Write whole numbers in words, for a voice that does not use eSpeak. Some languages have no rules for that."""
+    """Write numbers in words, for a voice that does not use eSpeak. Some languages have no rules for that."""
     if not re.search("[0-9]", text):
         return text
+    from babel.numbers import get_decimal_symbol
     from unicode_rbnf import RbnfEngine
 
-    with suppress(ValueError):
+    try:
         engine = RbnfEngine.for_language(language)
-        return re.sub("[0-9]{1,12}", lambda number: f" {engine.format_number(int(number[0])).text} ", text).strip()
-    return text
+    except ValueError:
+        return text
+    point, separators = (",", " .") if get_decimal_symbol(language) == "," else (".", " ,")
+
+    def words(match: re.Match[str]) -> str:
+        number = re.sub(f"[{separators}]", "", match[0]).replace(point, ".")
+        return f" {engine.format_number(number).text} ".replace("ʼ", "'")
+
+    whole = rf"[0-9]{{1,3}}(?:[{separators}][0-9]{{3}}){{1,4}}(?![0-9])|[0-9]{{1,15}}"
+    return " ".join(re.sub(rf"(?:{whole})(?:[{point}][0-9]{{1,9}})?", words, text).split())

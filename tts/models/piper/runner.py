@@ -53,7 +53,7 @@ class PiperRunner(NonAutoregressiveRunner[_Row]):
             segment = state.segment
             ids, rng = self._phonemizer.ids(segment.prompt.tokens), np.random.default_rng(segment.seed)
             state.prior, durations = self._prior.sample(list(chain(*ids)), state.speaker, segment.temperature, rng)
-            # The start symbol's end is the first token's start, and the last token's end follows the tokens' starts.
+            # Each token starts where the symbol before it ends. The last value is the end of the last token.
             ends = durations.cumsum()[[count - 1 for count in accumulate(map(len, ids[:-1]))]]
             state.token_starts = tuple((ends * self._frame_seconds).tolist())
 

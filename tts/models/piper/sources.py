@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tts.errors import ModelError
 from tts.models import hub
 from tts.models.files import ModelFiles
-from tts.models.piper.catalog import VoiceName, speakers_of
+from tts.models.piper.hub_index import VoiceName, speakers_of
 from tts.text.languages import language_code
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Source(ModelFiles, ABC):
 
 
 class HubSource(Source):
-    """It lists its speakers from the hub's index, so that a server can offer every voice without downloading each."""
+    """A voice on the hub. Its speakers come from the index, so a server can list them without downloading it."""
 
     is_from_hub = True
 

@@ -50,7 +50,7 @@ class PocketModel(Model):
     @classmethod
     def named(cls, config: str) -> Self:
         if "/" in config:
-            return cls(f"pocket:{config}", FolderSource(hub.fetch_repo(config, COMMUNITY_FILES)))
+            return cls(f"pocket:{config}", FolderSource(hub.fetch_repo(config, COMMUNITY_FILES), config))
         name = "pocket" if config in ("", DEFAULT_CONFIG) else f"pocket:{config}"
         return cls(name, HubSource(config or DEFAULT_CONFIG))
 

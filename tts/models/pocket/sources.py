@@ -70,7 +70,7 @@ class FolderSource(ModelFiles):
     Its language is the configuration's `language`, or else the model card's, or else the one in its name, or English.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "") -> None:
         self._folder, file = folder, folder / "config.yaml"
         try:
             config = yaml.safe_load(file.read_bytes())
@@ -79,13 +79,12 @@ class FolderSource(ModelFiles):
         self.architecture, self.rules = parse_config(config, str(file))
         self._weights = str(config.get("weights_path") or "model.safetensors")
         self._tokenizer = str(config["flow_lm"]["lookup_table"].get("tokenizer_path") or "tokenizer.json")
-        hints = [folder.name.lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
+        hints = [(name or folder.name).lower(), *(Path(path).parent.name for path in (self._weights, self._tokenizer))]
         hinted = next((name for hint in hints for name in DEFAULT_VOICES if name in hint), "english")
-        declared = config.get("language", _model_card_language(folder / "README.md"))
-        declared = "no" if declared is False else declared  # YAML reads Norwegian's code as a Boolean.
-        self.language = language_code(str(declared or hinted))
-        if not is_language(self.language):
-            raise ModelError(f"{folder} declares the unknown language {declared!r:.30}. Set `language` in {file.name}.")
+        declared = config.get("language")
+        self.language = _code_of(declared) or _model_card_language(folder / "README.md") or LANGUAGE_CODES[hinted]
+        if declared is not None and not _code_of(declared):
+            raise ModelError(f"{file} has the unknown language {declared!r:.30}. Use a code such as cs.")
 
     def weights(self) -> Path:
         return self._find(self._weights)
@@ -111,7 +110,12 @@ class FolderSource(ModelFiles):
         raise ModelError(f"{self._folder} lacks {named}. Put that file there.")
 
 
-def _model_card_language(card: Path) -> object:
+def _code_of(language: object) -> str | None:
+    code = "no" if language is False else language_code(str(language or ""))  # YAML reads Norwegian's code as false.
+    return code if is_language(code) else None
+
+
+def _model_card_language(card: Path) -> str | None:
     """Return the language in a hub model card's metadata, or None unless there is exactly one."""
     if not card.is_file():
         return None
@@ -121,7 +125,7 @@ def _model_card_language(card: Path) -> object:
         language = (metadata_load(card) or {}).get("language")
     except (ValueError, yaml.YAMLError):
         return None
-    return (language[0] if len(language) == 1 else None) if isinstance(language, list) else language
+    return _code_of(language[0] if isinstance(language, list) and len(language) == 1 else language)
 
 
 Source = HubSource | FolderSource

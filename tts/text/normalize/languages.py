@@ -44,6 +44,7 @@ class Language:
     date: Callable[[int, int, int], str] = _iso_date  # Takes a day, a month and a year, each 0 if it is missing.
     # The symbols that reach the model, as the contents of a regex character class.
     kept_symbols: str = r"\p{Sc}%&+=/°@§<>×÷±–«»−^²³~≤≥≠≈√∛∞∑∏∫∈→·ʻ"
+    inner_marks: str = ""  # Punctuation that can be part of a word, as in the Finnish "EU:n".
 
 
 @functools.cache
@@ -58,5 +59,7 @@ def get_language(code: str) -> Language:
         period_rule = partial(localized_period_ends_sentence, speller)
         return Language(period_rule, localized.rules(speller), speller.signs, *words, kept_symbols=r"\p{Sc}/@–«»")
     if code == "el":  # A single Greek letter is a word here.
-        return Language(partial(period_ends_sentence, code), _PRESERVING_RULES)
+        return Language(partial(period_ends_sentence, code), _PRESERVING_RULES, inner_marks=",")
+    if code in ("fi", "sv"):
+        return Language(partial(period_ends_sentence, code), inner_marks=":")
     return Language(partial(period_ends_sentence, code) if code else abbreviation_ends_sentence)

@@ -29,7 +29,7 @@ def verbalize_clause(clause: Clause, before: str, options: TextOptions, omission
     last_word_end = max((token.end for token in tokens if has_speech(token.text)), default=0)
     words = []
     for group, text in _apply(clause, edits):
-        spoken = keep_speakable(text, language.kept_symbols, options.scripts)
+        spoken = keep_speakable(text, language.kept_symbols, options.scripts, language.inner_marks)
         omissions.add_symbols(lost_symbols(text, spoken))
         if text.endswith(EMOJI) and group[-1].end < last_word_end and last_mark(spoken) not in _MARKS:
             spoken += ","

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,7 +15,7 @@ from wyoming.info import Attribution, Info, TtsProgram, TtsVoice, TtsVoiceSpeake
 from wyoming.ping import Ping, Pong
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStopped, SynthesizeVoice
 
-from tts.errors import DownloadError, InputError
+from tts.errors import InputError
 from tts.models.base import Model
 from tts.models.registry import OFFERED
 from tts.settings import Settings
@@ -42,10 +42,10 @@ def is_built_in_only(settings: Settings) -> bool:
 
 
 def describe(service: Service) -> Info:
-    """List the voices of the default model, of its variants for other languages, and of the further offered models.
+    """List the voices of the default model, of its variants for other languages, and of Piper and users' own models.
 
-    Wyoming has no concept of a model, so another model's voice is named `model/voice`. A further model, such as a Piper
-    voice, is one entry with speakers.
+    Wyoming has no concept of a model, so another model's voice is named `model/voice`. A Piper voice or a user's model
+    is one entry, with its voices as speakers.
     """
     models, default, voices = service.models, service.default.model, []
     variants = (default.variant_for(code) for code in LANGUAGES if code not in default.capabilities.languages)
@@ -56,10 +56,9 @@ def describe(service: Service) -> Info:
         if not prefix or name in variant_names:
             voices += [_tts_voice(prefix + each.name, each.label, each, model) for each in catalogue.voices()]
         elif name not in OFFERED:
-            with suppress(DownloadError):  # Its list of speakers may be on the hub.
-                first, *others = speakers = catalogue.voices()
-                voices.append(voice := _tts_voice(prefix + first.name, name, first, model))
-                voice.speakers = [TtsVoiceSpeaker(each.name) for each in speakers] if others else None
+            first, *others = speakers = catalogue.voices()
+            voices.append(voice := _tts_voice(prefix + first.name, name, first, model))
+            voice.speakers = [TtsVoiceSpeaker(each.name) for each in speakers] if others else None
     about = "Streaming text-to-speech"
     return Info(tts=[TtsProgram("shiftvoice", Attribution("Shiftvoice", ""), True, about, __version__, voices, True)])
 

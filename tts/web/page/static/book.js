@@ -3,8 +3,8 @@ class Book {
   onChange = []; // These functions are called after the visitor opens or closes a document.
 
   // `onChapterClick` receives the chapter's index.
-  constructor(form, onChapterClick) {
-    Object.assign(this, { form, onChapterClick, opened: null, number: 0 });
+  constructor(form, voices, onChapterClick) {
+    Object.assign(this, { form, voices, onChapterClick, opened: null, number: 0 });
     setUpFilePicker(byId("open"), byId("document"), CONFIG.documents, (file) => this.open(file));
     byId("open").title = CONFIG.documents.join(", ");
     byId("close-book").addEventListener("click", () => this.close());
@@ -24,9 +24,10 @@ class Book {
     }
   }
 
-  // The language that the document declares, or "" if the chosen model ignores that.
+  // The language that the document declares, or "" if the model that the visitor has chosen ignores that.
   get language() {
-    return this.opened?.languages?.[byId("model").value] ?? "";
+    const { isAutomatic, defaultName } = this.voices;
+    return this.opened?.languages?.[isAutomatic ? defaultName : byId("model").value] ?? "";
   }
 
   // The form's options. A language that the visitor has chosen overrides the document's.

@@ -2,7 +2,7 @@
 const form = new Form();
 const voices = new Voices(form);
 const player = new Player(voices, speak);
-const book = new Book(form, playChapter);
+const book = new Book(form, voices, playChapter);
 new Cloning(voices);
 setUpDesign(form, voices);
 setUpForget(voices, player);
@@ -37,7 +37,9 @@ async function speak() {
   else player.speak(timeline, charIndex);
 }
 
-function playChapter(number) {
+async function playChapter(number) {
+  PlaybackScheduler.unlockAudio();
+  await modelSwitch;
   const timeline = isPlayingBook() && matchesForm(player.session.timeline) ? player.session.timeline : timelineOfBook();
   if (timeline === player.session?.timeline) resumeFrom(timeline.chapters[number].first);
   else player.speak(timeline, timeline.chapters[number].first);
@@ -50,7 +52,7 @@ function resumeFrom(charIndex) {
 
 // A language that the visitor has chosen overrides the document's.
 function followLanguage() {
-  modelSwitch = voices.follow(byId("language").value || (book.opened?.languages?.[voices.defaultName] ?? ""));
+  modelSwitch = voices.setLanguage(byId("language").value || (book.opened?.languages?.[voices.defaultName] ?? ""));
 }
 
 byId("language").addEventListener("change", followLanguage);
@@ -61,5 +63,5 @@ player.onDraw.push(({ session }) => isPlayingBook() && book.select(session.timel
 voices.onChange.push(() => book.showLanguage());
 voices.onChange.push(({ status }) => player.session?.prefetcher.status || player.view.drawStatus(status));
 
-const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]);
+const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]).then(followLanguage);
 window.shiftvoice = { player, ready, Prefetcher, Timeline, Server, Store }; // The tests and benchmarks use this.

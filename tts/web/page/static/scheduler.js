@@ -4,7 +4,7 @@ class PlaybackScheduler {
   static STOP_DELAY_SECONDS = 0.03; // A pause is scheduled this far ahead, so that it falls on a known sample.
   static MAX_BUFFER_SECONDS = 30; // This limits the wait to start. On a slow server, a longer text then underruns.
   static SCHEDULE_AHEAD_SECONDS = 10;
-  static MODEL_RATES = [22050, 24000];
+  static MODEL_RATES = [16000, 22050, 24000];
   static contexts = new Map();
 
   // Each sample rate has its own context. Otherwise each chunk would be resampled separately, and click at its ends.
@@ -113,7 +113,8 @@ class PlaybackScheduler {
       const { segment, offset } = this.cursor;
       if (this.isAudible && this.end > this.now + PlaybackScheduler.SCHEDULE_AHEAD_SECONDS * segment.rate) return;
       if (!segment.chunks) return void (segment.loading ?? segment.load().then(() => this.schedule()));
-      this.context ??= PlaybackScheduler.context(segment.rate);
+      // A user's own voice can have a rate that `unlockAudio` does not know.
+      if (!this.context) (this.context = PlaybackScheduler.context(segment.rate)).resume();
       // Web Audio renders 128 samples at a time, so audio that is due sooner than that is already late.
       if (this.end === null || this.end < this.now + 128) {
         if (this.end !== null) this.underruns++;

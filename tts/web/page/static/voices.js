@@ -8,7 +8,7 @@ class Voices {
     Object.assign(this, { form, models: [], own: [], onChange: [], language: "" });
     this.chosen = {}; // This maps each model to the voice that was last chosen for it.
     byId("model").addEventListener("change", () => {
-      this.followed = null;
+      this.setAutomatic(byId("model").value === this.defaultName);
       this.choose(byId("model").value);
     });
     byId("voice").addEventListener("change", () => (this.chosen[this.model.name] = byId("voice").value));
@@ -24,6 +24,7 @@ class Voices {
     this.language = byId("language").value;
     this.own = await Store.all("voice/");
     while (!(await this.refresh(model))) await new Promise((resolve) => setTimeout(resolve, Voices.RETRY_MS));
+    this.isAutomatic = this.model.name === this.defaultName || Boolean(Store.loadValue("automatic model"));
     if (this.model.name !== this.lastLoaded) this.choose(this.model.name);
   }
 
@@ -45,16 +46,25 @@ class Voices {
     setOptions(byId("model"), listed.map(({ name }) => [name, name]), wanted);
   }
 
-  // Switches to the server's choice for a language that the model lacks. With "", it undoes such a switch.
-  async follow(language) {
-    const attempt = (this.following = {});
+  // The model is automatic, and follows the language, unless the visitor has chosen one other than the default.
+  setAutomatic(isAutomatic) {
+    this.isAutomatic = isAutomatic;
+    Store.saveValue("automatic model", isAutomatic);
+  }
+
+  // Lists the models for a language, and switches an automatic model to the server's choice. "" means no language.
+  async setLanguage(language) {
+    const attempt = (this.languageAttempt = {});
     this.language = language;
     if (!this.model) return;
     this.listModels();
-    if (language ? this.model.languages.includes(language) : this.model.name !== this.followed) return;
+    const suits = language ? this.model.languages.includes(language) : this.model.name === this.defaultName;
+    if (suits || !this.isAutomatic) return;
     const { name } = await Server.json("model_for", { language }).catch(() => ({}));
-    if (attempt !== this.following || !name || (language && !this.models.find((each) => each.name === name)?.languages.includes(language))) return;
-    this.listModels((this.followed = name));
+    if (attempt !== this.languageAttempt || !this.isAutomatic || !name || name === this.model.name) return;
+    this.chosen[name] ??= byId("voice").value; // Another language of the same family has the same voices.
+    this.setAutomatic(true);
+    this.listModels(name);
     this.choose(name);
   }
 

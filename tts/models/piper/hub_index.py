@@ -16,8 +16,8 @@ INDEX = HubFile(
 )
 QUALITIES = ("medium", "high", "low", "x_low")  # In the order of our preference. `high` takes six times the work.
 
-# One voice for each language: a medium one with a single speaker, where there is one. The only voice under `sr` speaks
-# Sorbian, so Serbian has no default.
+# One voice for each language: a medium one with a single speaker, where there is one. The only voice under `sr` has
+# Sorbian speakers, so Serbian has no default.
 DEFAULT_VOICES = """
     af_ZA-google-medium ar_JO-kareem-medium bg_BG-dimitar-medium bn_BD-google-medium ca_ES-upc_ona-medium
     cs_CZ-jirka-medium cy_GB-gwryw_gogleddol-medium da_DK-talesyntese-medium de_DE-thorsten-medium

@@ -18,7 +18,7 @@ from tts.models.qwen.model import QwenModel
 
 log = logging.getLogger(__name__)
 
-FAMILIES: dict[str, type[Model]] = {each.family: each for each in (MiniModel, PiperModel, PocketModel, QwenModel)}
+FAMILIES: dict[str, type[Model]] = {each.family: each for each in (MiniModel, PocketModel, QwenModel, PiperModel)}
 PREFERRED_MODEL, FALLBACK_MODEL = "pocket", "mini"  # `auto` tries these in this order.
 OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in FAMILIES.items() for config in each.offered_configs)
 AVAILABILITY_TTL_S = 600  # A server does not ask the hub for a refused model at every request.

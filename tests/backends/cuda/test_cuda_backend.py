@@ -123,8 +123,13 @@ def test_graphs_without_toolkit(model, monkeypatch):
         assert engine.executor.network.is_optimized and list(engine.executor.graphs) == [1, 4]
         monkeypatch.setattr(engine.runner.step, "forward", None)  # A replay must not run the step's Python code.
         monkeypatch.setattr(StagingBuffer, "send", lambda *args: sends.append(1) or send(*args))
+        phases, replays, execute, replay = [], [], engine.runner.execute, GraphedStep.__call__
+        monkeypatch.setattr(engine.runner, "execute", lambda *args: phases.append(args[0]) or execute(*args))
+        monkeypatch.setattr(GraphedStep, "__call__", lambda *args: replays.append(1) or replay(*args))
         assert synthesizer.speak("No. Yes.", seed=1).seconds > 0.3
-        assert len(sends) == engine.stats().steps
+        # One transfer for each replay, of which a decode step may have several, and one for each other step.
+        assert len(replays) >= phases.count(Phase.DECODE) > 0
+        assert len(sends) == len(replays) + len(phases) - phases.count(Phase.DECODE)
 
 
 def test_rows_fit_free_memory(model, monkeypatch):

@@ -7,8 +7,8 @@ from tts.cli.speaking import tell
 from tts.errors import DownloadError, InputError
 from tts.models.registry import OFFERED, open_for_text, open_model, voice_models
 from tts.settings import Settings
-from tts.synthesis.languages import all_languages, models_speaking
-from tts.text.languages import language_code, language_name
+from tts.synthesis.languages import models_speaking, no_model_message
+from tts.text.languages import language_code
 from tts.voices.catalogue import Catalogue
 
 OTHER_LICENCES = "see docs/reference/models.md"
@@ -42,8 +42,7 @@ def _model_rows(language: str) -> list[Sequence[str]]:
         tell(f"Piper's voices are not listed. {error}")
         names = [name for name in OFFERED if not open_model(name).default_configs]
     if not (models := list(map(open_model, models_speaking(language, names)))):
-        known = ", ".join(sorted(all_languages()))
-        raise InputError(f"No model speaks the language {language_name(language)}. The languages are {known}.")
+        raise InputError(no_model_message(language))
     rows = [
         (model.name, model.quality, str(len(model.preset_names())), model.licence_url or OTHER_LICENCES)
         for model in models

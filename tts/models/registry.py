@@ -43,8 +43,8 @@ def open_model(name: str) -> Model:
     if name and path.exists() and (model := next(filter(None, found), None)):
         return model
     if not (name and path.is_dir()):
-        names = dict.fromkeys([*OFFERED, *FAMILIES])
-        raise InputError(f"Unknown model {name!r}. Use auto, {', '.join(names)}, or the path of a model that exists.")
+        names = ", ".join(OFFERED)
+        raise InputError(f"Unknown model {name!r}. Use auto, {names}, or the path of a model that exists.")
     files = ", or ".join(each.folder_description for each in FAMILIES.values() if each.folder_description)
     raise ModelError(f"{path} holds no model that Shiftvoice knows. Name a folder with {files}.")
 

@@ -28,6 +28,11 @@ def models_speaking(language: str, names: Iterable[str]) -> list[str]:
     return sorted(speaking, key=lambda name: defaults.index(name) if name in defaults else len(defaults))
 
 
+def no_model_message(language: str) -> str:
+    known = ", ".join(sorted(all_languages()))
+    return f"No model speaks the language {language_name(language)}. The languages are {known}."
+
+
 def check_language(model: Model, language: str | None) -> None:
     """Raise `InputError`, naming the models that would do, if `model` does not speak the language."""
     if not language or language in model.capabilities.languages:
@@ -38,8 +43,7 @@ def check_language(model: Model, language: str | None) -> None:
     if offered:
         cause = f"The model {Path(model.name).name} does not speak {language_name(language)}"
         raise InputError(f"{cause}. Use the model {' or '.join(offered[:2])}, or {instead}.", "language")
-    cause = f"No model speaks the language {language_name(language)}"
-    raise InputError(f"{cause}. The languages are {', '.join(sorted(all_languages()))}. You can {instead}.", "language")
+    raise InputError(f"{no_model_message(language)} You can {instead}.", "language")
 
 
 def document_language(declared: str, model_name: str) -> str:

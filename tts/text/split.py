@@ -116,4 +116,7 @@ def period_ends_sentence(language: str, _previous: str, word: str, following: Ca
         return False
     # Many languages write an ordinal as "5.", and have abbreviations that the list lacks.
     may_be_short_form = word[-1:].isdigit() or (len(word) <= MAX_ABBREVIATION_CHARS and word.islower())
-    return not (may_be_short_form and following()[:1].title() != following()[:1])
+    if not may_be_short_form:
+        return True
+    letter = following()[:1]
+    return letter.title() == letter  # `islower` would not do, because Georgian starts sentences with small letters.

@@ -1,8 +1,8 @@
 """Runs the mini model. The decoder steps all rows together, and the vocoder is a phase of its own.
 
-On a CPU, each row streams through its voice's vocoder with its own state. While a client has audio
-buffered, that call runs on the kernels' worker threads, beside the next decode steps. A GPU vocodes many rows in one
-stateless pass, over windows that overlap by the receptive field, which gives the same samples.
+On a CPU, each row streams through its voice's vocoder with its own state. While a client has audio buffered, that call
+runs on the kernels' worker threads, beside the next decode steps. A GPU vocodes many rows in one stateless pass, over
+windows that overlap by the receptive field, which gives the same samples.
 """
 
 from collections.abc import Callable, Sequence

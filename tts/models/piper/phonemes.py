@@ -13,8 +13,8 @@ from tts.models.phonemes.espeak import BRITISH_ENGLISH, to_ipa
 if TYPE_CHECKING:
     from tts.models.piper.config import VoiceConfig
 
-START, GAP, END = "^", "_", "$"
-TASHKEEL_THRESHOLD = 0.8  # Piper's default.
+START, GAP, END = "^", "_", "$"  # A gap follows each phoneme.
+TASKEEN_THRESHOLD = 0.8  # Piper's default for this option of its Arabic diacritizer.
 EXTRAS = {"japanese": "ja", "thai": "th"}  # The extras of `piper-tts` that these phoneme types need.
 
 
@@ -50,7 +50,7 @@ class Phonemizer:
         if self._type not in ("text", "hebrew"):
             return ""
         text = self._spell_numbers(text)
-        if self._type == "hebrew":  # Its converter also skips abbreviations, which have a gershayim.
+        if self._type == "hebrew":  # Its converter also skips abbreviations, which are marked with ״.
             return "".join(each for each in text if each == "״" or (_has_meaning(each) and not "א" <= each <= "ת"))
         return "".join(each for each in self._convert(text) if _has_meaning(each) and each not in self._tokens)
 
@@ -70,7 +70,7 @@ def _converter(config: "VoiceConfig") -> Callable[[str], str]:
             from piper.tashkeel import TashkeelDiacritizer
 
             add_vowels = TashkeelDiacritizer()
-            return lambda text: to_ipa(add_vowels(text, taskeen_threshold=TASHKEEL_THRESHOLD), voice)
+            return lambda text: to_ipa(add_vowels(text, taskeen_threshold=TASKEEN_THRESHOLD), voice)
         case "espeak":
             return partial(to_ipa, voice=voice)
         case "text":  # Most such voices know only small letters.

@@ -52,10 +52,8 @@ def extract_prior_graph(model: Any) -> bytes:
         return needed
 
     durations = only((node for node in graph.node if node.op_type == "Ceil"), "duration predictors").output[0]
-    random_nodes, for_durations = (
-        [node for node in graph.node if node.op_type in RANDOM_OPERATORS],
-        needed_for([durations]),
-    )
+    random_nodes = [node for node in graph.node if node.op_type in RANDOM_OPERATORS]
+    for_durations = needed_for([durations])
     # The prior is mean + noise * deviation * scale.
     noise = only((node for node in random_nodes if node.output[0] not in for_durations), "sources of noise")
     deviation, product = follow(noise.output[0], "Mul")

@@ -12,12 +12,11 @@ from tts.errors import ModelError
 from tts.models import hub
 from tts.models.files import ModelFiles
 from tts.models.piper.hub_index import VoiceName, speakers_of
+from tts.models.piper.phonemes import END, GAP, START
 from tts.text.languages import language_code
 
 if TYPE_CHECKING:
     from tts.models.piper.config import VoiceConfig
-
-REQUIRED_SYMBOLS = frozenset("^_$")  # They mark the start, the gap after each phoneme, and the end.
 
 
 class Source(ModelFiles, ABC):
@@ -47,8 +46,8 @@ class Source(ModelFiles, ABC):
             self.reject(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
         except (OSError, ValueError) as error:
             self.reject(file, error)
-        if not config.phoneme_id_map.keys() >= REQUIRED_SYMBOLS:
-            self.reject(file, "its phoneme_id_map lacks ^, _ or $")
+        if not config.phoneme_id_map.keys() >= {START, GAP, END}:
+            self.reject(file, f"its phoneme_id_map lacks {START}, {GAP} or {END}")
         return config
 
 

@@ -267,7 +267,7 @@ struct Mrf {
     const int64_t parts = std::min(length, (length / (max_part_rows * threads) + 1) * threads);
     parallel_for(parts, [=, *this](int64_t index) {
       const Range part(length, index, parts);
-      // These many rows of the whole signal lie before and after the part.
+      // The numbers of rows of the whole signal that lie before and after the part.
       const int64_t before = emitted + part.first;
       const int64_t after = last ? length - part.end : context_size();
       for (const auto& branch : branches) {

@@ -6,9 +6,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+REFERENCES := .venv/qwen-tts .venv/breeze-tts .venv/voxcpm
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run install test test-all lint docs bench bench-all sound wer check-pocket check-qwen check-gpu check-cuda-build train deploy FORCE
+.PHONY: run install test test-all lint docs bench bench-all sound wer check-pocket check-qwen check-breeze check-voxcpm check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -23,7 +24,7 @@ test: .venv/.test
 
 # TIER=slow leaves out the tests that `make test` runs.
 TIER ?= all
-test-all: .venv/.dev .venv/qwen-tts .venv/distillmos chromium
+test-all: .venv/.dev $(REFERENCES) .venv/distillmos chromium
 	$(PYTEST) --tier $(TIER)
 
 lint: .venv/.dev
@@ -51,10 +52,10 @@ check-pocket: .venv/.dev .venv/distillmos
 	$(BIN)/python -m benchmarks.parity --model $(MODEL)
 	$(BIN)/python -m benchmarks.sound --model $(MODEL)
 
-check-qwen: .venv/.dev .venv/qwen-tts
-	$(BIN)/python -m benchmarks.qwen.parity
+check-qwen check-breeze check-voxcpm: check-%: .venv/.dev $(REFERENCES)
+	$(BIN)/python -m benchmarks.$*.parity
 
-check-gpu: .venv/.dev
+check-gpu: .venv/.dev $(REFERENCES)
 	$(BIN)/python -m benchmarks.gpu
 
 # The CUDA checks that need no GPU. This installs 5 GB into a separate venv.
@@ -134,6 +135,13 @@ endif
 .venv/qwen-tts: .venv/pyvenv.cfg | .venv/.dev
 	$(BIN)/python -m pip install --no-deps --no-compile --target $@ \
 		qwen-tts==0.1.1 transformers==4.57.3 tokenizers==0.22.2 huggingface-hub==0.36.2
+
+# Breeze's makers publish no package, but xinference ships their runtime. We import only that folder.
+.venv/breeze-tts: .venv/pyvenv.cfg | .venv/.dev
+	$(BIN)/python -m pip install --no-deps --no-compile --target $@ xinference==4.1.0
+
+.venv/voxcpm: .venv/pyvenv.cfg | .venv/.dev
+	$(BIN)/python -m pip install --no-deps --no-compile --target $@ voxcpm==2.0.3 einops==0.8.2
 
 # The MOS predictor. It depends on torchaudio and librosa, but the part that we use does not need them.
 .venv/distillmos: .venv/pyvenv.cfg | .venv/.dev

@@ -146,7 +146,7 @@ def paged_cache_ratio(model: str) -> dict[str, float]:
             prompt = synthesizer.model.tokenize(text)
             prompt = replace(prompt, tokens=prompt.tokens[: synthesizer.model.max_tokens])
             for row in range(16):
-                runner.allocate(row, Segment(prompt, synthesizer.runtime.default_voice, (0, row), 0.3))
+                runner.allocate(row, Segment(prompt, synthesizer.runtime.basic_voice, (0, row), 0.3))
             cache = runner.step.cache
             ratios[name] = round(cache.pool.in_use * cache.page_size / (16 * cache.columns), 3)
         return ratios

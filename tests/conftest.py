@@ -150,9 +150,10 @@ def qwen_folders():
 
 
 @pytest.fixture
-def short_qwen(monkeypatch):
-    """Cap speech at a few frames, except for the longer sample of a designed voice."""
-    monkeypatch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)
+def short_speech(monkeypatch):
+    from support.parity import cap_speech, short_cap
+
+    cap_speech(monkeypatch, short_cap)
 
 
 @pytest.fixture(scope="session")

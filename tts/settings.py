@@ -92,7 +92,7 @@ class Settings(BaseSettings):
     """The public names that the server answers to, such as `tts.example.com`. `*` is a wildcard."""
     models: tuple[str, ...] = ()
     """The models that clients may load besides the default, such as `mini,pocket:french`. No others are downloaded. By
-    default mini, each language of Pocket, every Piper voice, and Qwen if the server has its own GPU."""
+    default mini, each language of Pocket, every Piper voice, and Qwen and VoxCPM2 if the server has its own GPU."""
     max_loaded_models: PositiveInt = 8
     """The most models that a server keeps loaded, besides its default. The least recently used one makes room for
     another. If all are speaking, the request gets status 429."""

@@ -11,9 +11,15 @@ from collections.abc import Iterable
 UNSPACED = "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 WIDE_MARKS = {"。": ".", "｡": ".", "！": "!", "？": "?", "，": ",", "、": ",", "､": ",", "；": ";", "：": ":"}
 WIDE_OPENERS, WIDE_CLOSERS = "「『（《〈【", "」』）》〉】"
-# The punctuation of the Arabic, Indic, Armenian and Ethiopic scripts. U+037E is the Greek question mark.
-SCRIPT_MARKS = {**dict.fromkeys("۔।॥։።", "."), **dict.fromkeys("؟\u037e፧", "?"), **dict.fromkeys("،՝፣", ","), "؛": ";"}
-CLAUSE_MARKS = tuple(",;:—–，、；：،؛՝፣")
+# The punctuation of the Arabic, Indic, Armenian, Ethiopic, Khmer and Myanmar scripts.
+# U+037E is the Greek question mark.
+SCRIPT_MARKS = {
+    **dict.fromkeys("۔।॥։።។။", "."),
+    **dict.fromkeys("؟\u037e፧", "?"),
+    **dict.fromkeys("،՝፣၊", ","),
+    "؛": ";",
+}
+CLAUSE_MARKS = tuple(",;:—–，、；：،؛՝፣၊")
 WIDE = "".join(WIDE_MARKS) + WIDE_OPENERS + WIDE_CLOSERS
 
 # The cache of `re` is shared with other code, and is too small for our rules.

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from benchmarks.porting.upstream import speak_function
 from benchmarks.qwen.checkpoints import random_checkpoint
-from benchmarks.qwen.upstream import Case, Upstream
-from benchmarks.systems import Chunks, SpeakFn
+from benchmarks.qwen.upstream import QwenUpstream
+from benchmarks.systems import SpeakFn
 from tts.models.base import Model
-from tts.models.qwen.prompt import frame_cap
+from tts.models.codec_lm import constants
 from tts.models.registry import open_model
 
 
@@ -16,11 +17,4 @@ def random_model(folder: Path, tiny: bool) -> Model:
 
 
 def upstream(model: Model, device: str) -> SpeakFn:
-    process = Upstream(device)
-
-    def speak(text: str) -> Chunks:
-        frames, temperature = frame_cap(len(model.tokenize(text).tokens)), model.default_temperature
-        case = Case(Path(model.name), text, model.default_voice, temperature=temperature, frames=frames)
-        yield process.generate(case)["audio"], model.sample_rate
-
-    return speak
+    return speak_function(QwenUpstream(device), model, constants.frame_cap)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +12,27 @@ from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 from torch import Tensor
 
+from benchmarks.porting.checkpoints import (
+    SIZE_KEYS,
+    ShapeRecorder,
+    Shapes,
+    layer_sizes,
+    normal_values,
+    write_json_files,
+)
 from benchmarks.texts import SENTENCES
-from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import CodecConfig, Config
-from tts.models.qwen.constants import Kind
+from tts.models.codec_lm.config import CodecConfig
+from tts.models.qwen.config import Config
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import LANGUAGES
-from tts.models.qwen.sources import CODEC_WEIGHTS, TITLES, WEIGHTS
+from tts.models.qwen.sources import CODEC_WEIGHTS, TITLES, WEIGHTS, Kind
 from tts.models.qwen.tokenizer import SPLIT_PATTERN
 from tts.settings import Settings
 
 END = 2150  # The codec's end-of-speech token.
 TEXT_TOKENS = 1500
 SPECIAL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tts_pad>", "<tts_text_bos>", "<tts_text_eod>")
-SIZE_KEYS = (
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-    "head_dim",
-)
-
-
-def _layers(*sizes: int, base: float = 1e6, eps: float = 1e-6) -> dict[str, Any]:
-    return dict(zip(SIZE_KEYS, sizes, strict=True)) | {"rope_theta": base, "rms_norm_eps": eps}
+FEATURE_EXTRACTOR = {"feature_extractor_type": "EncodecFeatureExtractor", "feature_size": 1, "sampling_rate": 24_000}
 
 
 def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
@@ -58,11 +53,13 @@ def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
         "think_bos": 2156,
         "think_eos": 2157,
     }
-    predictor = _layers(predictor_width, 3 * predictor_width, 5 if not tiny else 1 if size == "0b6" else 2, *heads) | {
+    predictor = layer_sizes(
+        predictor_width, 3 * predictor_width, 5 if not tiny else 1 if size == "0b6" else 2, *heads
+    ) | {
         "vocab_size": 2048,
         "num_code_groups": 16,
     }
-    talker = _layers(width, 3 * width, 2 if tiny else 28, *heads) | {
+    talker = layer_sizes(width, 3 * width, 2 if tiny else 28, *heads) | {
         **{f"codec_{name}_id": value for name, value in control_ids.items()},
         "code_predictor_config": predictor,
         "num_code_groups": 16,
@@ -94,7 +91,7 @@ def main_config(kind: Kind, size: str, tiny: bool) -> dict[str, Any]:
 def codec_config(tiny: bool, shallow: bool = False) -> dict[str, Any]:
     sizes = (20, 36, 2, 3, 3, 8) if tiny else (512, 1024, 8, 16, 16, 64)
     names = ("codebook_dim", "latent_dim", "decoder_dim", "sliding_window")
-    decoder = _layers(*sizes, base=1e4, eps=1e-5) | {
+    decoder = layer_sizes(*sizes, base=1e4, eps=1e-5) | {
         **dict(zip(names, (24, 28, 64, 7) if tiny else (512, 1024, 1536, 72), strict=True)),
         "codebook_size": 2048,
         "semantic_codebook_size": 4096,
@@ -111,37 +108,24 @@ def codec_config(tiny: bool, shallow: bool = False) -> dict[str, Any]:
     }
 
 
-class _ShapeRecorder(Checkpoint):
-    """A checkpoint without data, which records the name and shape of each tensor that the network loads."""
-
-    def __init__(self) -> None:
-        super().__init__({}, "")
-        self.shapes: dict[str, tuple[int, ...]] = {}
-
-    def stored(self, name: str, *shape: int) -> Tensor:
-        self.shapes[name] = shape
-        return torch.empty(shape, device="meta")
-
-
-def tensor_shapes(config: dict[str, Any], codec: dict[str, Any]) -> list[dict[str, tuple[int, ...]]]:
+def tensor_shapes(config: dict[str, Any], codec: dict[str, Any]) -> list[Shapes]:
     """Return the tensor shapes of the main weights file and of the codec's weights file."""
-    files = _ShapeRecorder(), _ShapeRecorder()
+    files = ShapeRecorder(), ShapeRecorder()
     QwenNetwork(Config.model_validate(config), CodecConfig.model_validate(codec), *files)
     return [file.shapes for file in files]
 
 
-def _random_tensor(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+def random_tensor(name: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     """Return random values for a tensor, seeded by its name.
 
     No tensor is all zeros or all ones, which would hide a mistake in its use. The scales keep the signal from vanishing
     or clipping.
     """
-    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
     if "text_embedding" in name:  # Fill only the rows that our small tokenizer can produce.
         table, used = torch.zeros(shape, dtype=dtype), TEXT_TOKENS + len(SPECIAL_TOKENS)
-        table[:used] = torch.randn(used, shape[1], generator=generator)
+        table[:used] = normal_values(name, (used, shape[1]))
         return table
-    normal = torch.randn(shape, generator=generator)
+    normal = normal_values(name, shape)
     if "._codebook." in name:  # Every seventh code looks unused, with a usage count below the clamp.
         values = (normal / 4).exp() if len(shape) == 1 else normal
         values[::7] *= 1e-7 if len(shape) == 1 else 1e-5
@@ -182,20 +166,18 @@ def random_checkpoint(parent: Path, kind: Kind, size: str = "1b7", tiny: bool = 
     config, codec = main_config(kind, size, tiny), codec_config(tiny, shallow=tiny and size == "0b6")
     files = zip((WEIGHTS, CODEC_WEIGHTS), tensor_shapes(config, codec), (torch.bfloat16, torch.float32), strict=True)
     for path, shapes, dtype in files:
-        tensors = {name: _random_tensor(name, shape, dtype) for name, shape in shapes.items()}
+        tensors = {name: random_tensor(name, shape, dtype) for name, shape in shapes.items()}
         if path == WEIGHTS:
             tensors["talker.codec_head.weight"][END] *= end_gain
         save_file(tensors, folder / path, {"format": "pt"})
     _write_tokenizer(folder)
-    extractor = {"feature_extractor_type": "EncodecFeatureExtractor", "feature_size": 1, "sampling_rate": 24_000}
     settings = {
-        "speech_tokenizer/preprocessor_config.json": extractor,
+        "speech_tokenizer/preprocessor_config.json": FEATURE_EXTRACTOR,
         "speech_tokenizer/config.json": codec,
         "generation_config.json": {"do_sample": True},
         "config.json": config,  # This is written last, because it marks the folder as complete.
     }
-    for path, content in settings.items():
-        (folder / path).write_text(json.dumps(content))
+    write_json_files(folder, settings)
     return folder
 
 

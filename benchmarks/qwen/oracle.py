@@ -1,46 +1,15 @@
-"""Runs qwen-tts with seeded sampling noise. It reads pickled cases from stdin and writes pickled results to stdout.
-
-qwen-tts needs an older transformers than ours, so this script runs in its own process and imports nothing from
-Shiftvoice.
-"""
+"""Runs qwen-tts with seeded sampling noise. See `benchmarks.porting.oracle`."""
 
 import functools
-import os
-import pickle
-import sys
 import time
-from contextlib import suppress
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
-# MimiModel is imported before the stubs exist, because transformers would mistake them for the real packages.
-from transformers import MimiModel, audio_utils  # noqa: F401
-
-TOP_K = 50
-
-
-def stub_audio_libraries() -> None:
-    """Stub the libraries that qwen-tts imports for its other codec and for file input. We need only mel filters."""
-
-    def mel(sr: int, n_fft: int, n_mels: int, fmin: float, fmax: float) -> Any:
-        return audio_utils.mel_filter_bank(n_fft // 2 + 1, n_mels, fmin, fmax, sr, "slaney", "slaney").T
-
-    for name in (
-        "sox",
-        "torchaudio",
-        "torchaudio.compliance",
-        "torchaudio.compliance.kaldi",
-        "librosa",
-        "librosa.filters",
-    ):
-        sys.modules[name] = ModuleType(name)
-        vars(sys.modules[name]).update(__spec__=ModuleSpec(name, None), mel=mel)
+from benchmarks.porting.oracle import Results, seeded_sampling, serve
 
 
 @functools.lru_cache(1)
@@ -59,8 +28,8 @@ def load(folder: str, device: str) -> Any:
     return upstream
 
 
-def speak(case: dict[str, Any]) -> dict[str, Any]:
-    upstream, rng = load(case["folder"], case["device"]), np.random.default_rng(case["seed"])
+def speak(case: dict[str, Any]) -> Results:
+    upstream = load(case["folder"], case["device"])
     model, sampled = upstream.model, case["temperature"] > 0
     options = {
         "text": case["text"],
@@ -73,12 +42,6 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
         "subtalker_temperature": case["temperature"] or None,
     }
 
-    def sample(probabilities: Any, num_samples: int) -> Any:
-        """Replace `torch.multinomial` with top-k Gumbel-max sampling on seeded noise."""
-        top_probabilities, ids = probabilities.topk(TOP_K)
-        noise = torch.from_numpy(rng.gumbel(size=TOP_K)).to(ids.device)
-        return ids.gather(1, (top_probabilities.log() + noise).argmax(1, keepdim=True))
-
     def generate(**arguments: Any) -> Any:
         output = type(model).generate(model, **arguments)
         result["codes"] = output[0][0].numpy(force=True)
@@ -86,7 +49,7 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
 
     result: dict[str, Any] = {}
     started_at = time.perf_counter()
-    with patch("torch.multinomial", sample), patch.object(model, "generate", generate):
+    with seeded_sampling(case["seed"]), patch.object(model, "generate", generate):
         if case["clip"] is not None:
             (voice,) = upstream.create_voice_clone_prompt(
                 (case["clip"], 24_000), case["transcript"], not case["transcript"]
@@ -102,13 +65,8 @@ def speak(case: dict[str, Any]) -> dict[str, Any]:
         codes = torch.from_numpy(np.tile(result["codes"], (case["repeats"], 1)))
         result["repeated"] = model.speech_tokenizer.model.decoder(codes.T[None]).detach().flatten().numpy()
     # It trims the reference clip's audio by a ratio, which can leave one extra sample. A frame has 1920 samples.
-    return result | {"audio": audio[0][-1920 * len(result["codes"]) :], "seconds": time.perf_counter() - started_at}
+    yield result | {"audio": audio[0][-1920 * len(result["codes"]) :], "seconds": time.perf_counter() - started_at}
 
 
 if __name__ == "__main__":
-    stub_audio_libraries()
-    with os.fdopen(os.dup(1), "wb") as results, suppress(EOFError):
-        os.dup2(2, 1)  # qwen-tts prints on import, which would corrupt the pickled results.
-        while True:
-            pickle.dump(speak(pickle.load(sys.stdin.buffer)), results)
-            results.flush()
+    serve(speak)

@@ -11,91 +11,12 @@ queries too, through our cache, kernels and compiled step, and compare its greed
 
 import argparse
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-
+from benchmarks.porting.parity import noise_clip, report_parity
+from benchmarks.porting.upstream import Case
 from benchmarks.qwen.checkpoints import full_size_checkpoint
-from benchmarks.qwen.upstream import Case, ask_upstream
-from tts.audio.pcm import Samples
-from tts.compilation.config import BuildConfig
-from tts.compilation.selfcheck import SelfCheck
-from tts.compilation.stages import build_package, has_package, install_package
-from tts.models.base import Model
-from tts.models.qwen.constants import SAMPLE_RATE
-from tts.models.qwen.model import ANYONE
-from tts.models.registry import open_model
-from tts.models.runner import ModelRunner
-from tts.models.segments import Conditioning, Phase, Segment
-from tts.settings import Settings
-
-AUDIO_TOLERANCE = 1e-4
-ROW_STAGGER_STEPS = 2  # Each row joins the batch this many steps after the previous one.
-
-
-@dataclass
-class Generation:
-    codes: list[NDArray[np.int64]] = field(default_factory=list)
-    samples: list[Samples] = field(default_factory=list)
-
-
-def segment_of(model: Any, network: Any, case: Case) -> Segment:
-    if case.clip is None:
-        voice = model.encode_preset(network, case.preset or ANYONE)
-    else:
-        voice = model.encode_clip(network, case.clip, case.transcript)
-    conditioning = Conditioning(
-        model.tokenize_instructions(case.instructions) if case.instructions else (), case.language
-    )
-    return Segment(model.tokenize(case.text), voice, case.seed, case.temperature, conditioning=conditioning)
-
-
-@torch.inference_mode()
-def speak(model: Any, runner: Any, cases: Sequence[Case]) -> list[Generation]:
-    """Generate the cases as staggered rows of `runner`, and return each one's codes and audio."""
-    generations, rows, steps = [Generation() for _ in cases], list[int](), 0
-    while rows or steps < ROW_STAGGER_STEPS * len(cases):
-        if steps % ROW_STAGGER_STEPS == 0 and (row := steps // ROW_STAGGER_STEPS) < len(cases):
-            runner.allocate(row, segment_of(model, runner.step.network, cases[row]))
-            rows.append(row)
-            while runner.phase(row) is not Phase.DECODE:
-                runner.execute(runner.phase(row), [row])
-        for row, output in (runner.execute(Phase.DECODE, rows) if rows else {}).items():
-            if len(output.samples):
-                generations[row].codes.append(runner.states[row].previous)
-                generations[row].samples.append(output.samples)
-            if output.last or len(generations[row].codes) == cases[row].frames:
-                rows.remove(row)
-                runner.release(row)
-        steps += 1
-    return generations
-
-
-def compare(ours: Generation, theirs: dict[str, Any]) -> tuple[bool, float]:
-    """Return whether all codes are equal, and the maximum audio error relative to upstream's peak."""
-    audio, expected = np.concatenate(ours.samples), theirs["audio"]
-    error = np.abs(audio - expected).max() / np.abs(expected).max() if len(audio) == len(expected) else np.inf
-    return np.array_equal(ours.codes, theirs["codes"]), float(error)
-
-
-def noise_clip(seconds: float) -> Samples:
-    return np.random.default_rng(0).standard_normal(int(seconds * SAMPLE_RATE), np.float32) / np.float32(10)
-
-
-def optimized_runner(model: Model, compiled: bool = False) -> ModelRunner[Any, Any]:
-    """Return a model runner on our CPU kernels, with the compiled step if `compiled` is set."""
-    config, plain = BuildConfig.of(model, Settings.from_env(precision="exact"), "cpu"), model.load_network()
-    runner = model.create_runner(config.backend.optimized_layers(plain), config.rows)
-    if compiled:
-        if not has_package(config, model, runner.executor):
-            build_package(config, model, runner, SelfCheck(model, plain, config))
-        install_package(config, model, runner.executor)
-    return runner
+from benchmarks.qwen.upstream import QwenUpstream
 
 
 def main() -> None:
@@ -112,17 +33,7 @@ def main() -> None:
         "clone": Case(base, clip=noise_clip(1.5), frames=4),
         "clone with a transcript, joining late": Case(base, clip=noise_clip(1.5), transcript="Yes, it is.", frames=4),
     }
-    expected, passed = dict(zip(cases, ask_upstream(list(cases.values())), strict=True)), True
-    for folder in (presets, base):
-        names = [name for name, case in cases.items() if case.folder == folder]
-        model = open_model(str(folder))
-        for name, ours in zip(
-            names, speak(model, optimized_runner(model, args.compiled), [cases[n] for n in names]), strict=True
-        ):
-            same, error = compare(ours, expected[name])
-            print(f"{name}: codes {'equal' if same else 'DIFFERENT'}, relative audio error {error:.1e}")
-            passed &= same and error < AUDIO_TOLERANCE
-    sys.exit(not passed)
+    sys.exit(not report_parity(QwenUpstream(), cases, args.compiled))
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ from statistics import median
 
 import tts
 from benchmarks.harness import Result
+from benchmarks.porting.upstream import Case, Upstream
 from benchmarks.qwen.checkpoints import full_size_checkpoint
-from benchmarks.qwen.upstream import Case, Upstream
+from benchmarks.qwen.upstream import QwenUpstream
 from benchmarks.systems import QWEN_TTS
 from benchmarks.targets import qwen_targets
-from tts.models.qwen.constants import FRAME_RATE, FRAME_SAMPLES
+from tts.models.codec_lm.constants import FRAME_RATE, FRAME_SAMPLES
 from tts.settings import PRECISIONS, Settings
 
 TEXT = "The birch canoe slid on the smooth planks."
@@ -26,7 +27,7 @@ FRAMES = 32  # About the length of that sentence when it is spoken.
 
 def measure(rounds: int = 3, compiled: bool = False) -> Result:
     """Return each system's median real-time factor and time to first audio, and the execution path of ours."""
-    folder, upstream = full_size_checkpoint(), Upstream()
+    folder, upstream = full_size_checkpoint(), QwenUpstream()
     systems: dict[str, Callable[[int], Result]] = {QWEN_TTS: partial(_time_upstream, upstream, folder)}
     with ExitStack() as stack:
         stack.callback(upstream.close)

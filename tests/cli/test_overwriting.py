@@ -90,7 +90,7 @@ def test_clone_overwrites_only_with_force(tiny_folder, capsys):
     assert len(read_voice(Path("voices/x.voice")).clip) == 3 * 24_000
 
 
-@pytest.mark.usefixtures("short_qwen")
+@pytest.mark.usefixtures("short_speech")
 def test_design_overwrites_only_with_force(qwen_folders, capsys):
     design = ["design", "A calm, low voice.", "--seed", "2", "--model", str(qwen_folders["design"]), "--name"]
     Path("x.wav").write_bytes(b"a recording")

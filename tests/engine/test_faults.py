@@ -69,7 +69,7 @@ def rig(request, qwen_folders):
 
 
 @pytest.fixture(autouse=True)
-def idle_machine(monkeypatch, short_qwen):
+def idle_machine(monkeypatch, short_speech):
     """Admit every request and defer vocoding whenever possible, however busy the test machine is."""
     monkeypatch.setattr(Engine, "throughput", 100)
     monkeypatch.setattr(Engine, "_has_time", lambda engine, deadline: True)

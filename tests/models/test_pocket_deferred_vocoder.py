@@ -18,7 +18,7 @@ def runner(tiny):
 
 
 def begin(runner, tiny, row):
-    runner.allocate(row, Segment(tiny.model.tokenize(SENTENCES[row]), tiny.runtime.default_voice, (0, row), 0.3))
+    runner.allocate(row, Segment(tiny.model.tokenize(SENTENCES[row]), tiny.runtime.basic_voice, (0, row), 0.3))
     while runner.phase(row) is not Phase.DECODE:
         runner.execute(runner.phase(row), [row])
 

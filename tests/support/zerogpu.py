@@ -154,6 +154,7 @@ def _gpu_is_the_cpu():
         from pytest import MonkeyPatch
 
         from support.cuda import stand_in
+        from support.parity import cap_speech, short_cap
         from tts.backends.cpu.package import extract_library
 
         stand_in(patch := MonkeyPatch())
@@ -168,7 +169,7 @@ def _gpu_is_the_cpu():
         options = {"cpp.threads": 1, "cpp.vec_isa_ok": True} | CudaBackend(False).package_options()
         patch.setattr(CudaBackend, "package_options", lambda backend: options)
         torch.set_num_threads(1)
-        patch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4 if tokens < 24 else 60)  # as `short_qwen`
+        cap_speech(patch, short_cap)
 
     def unpack_on_the_cpu(callback=None):
         for placeholder, original in patching.cuda_aliases.items():

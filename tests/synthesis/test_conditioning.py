@@ -9,7 +9,6 @@ from support.signals import as_file, decode, hum
 
 import tts
 from tts.cli import main
-from tts.models.qwen.model import QwenModel
 from tts.models.qwen.speaker import Speaker
 from tts.models.registry import open_model
 from tts.synthesis.design import SENTENCES, design_request
@@ -22,7 +21,7 @@ from tts.voices.saved import read_voice
 
 DESCRIPTION, SEED = "A calm, low voice.", 2  # with this seed the random weights speak for over a second
 
-pytestmark = pytest.mark.usefixtures("short_qwen")
+pytestmark = pytest.mark.usefixtures("short_speech")
 
 
 @pytest.fixture
@@ -124,8 +123,22 @@ def test_impossible_design_is_refused_early(mini):
             mini.design(*arguments)
 
 
+@pytest.mark.parametrize("name", ["qwen:design", "voxcpm", "breeze"])
+def test_every_language_has_one_sample_sentence(name):
+    capabilities = open_model(name).capabilities
+    for code in capabilities.languages:
+        notices = []
+        assert (
+            len(list(read(SENTENCES[code], TextOptions(code, scripts=capabilities.scripts), None, notices.append))) == 1
+        )
+        assert not notices, code
+
+
 def test_description_script_selects_sample():
-    for code, sentence in SENTENCES.items():
-        assert len(list(read(sentence, TextOptions(code, scripts=QwenModel.named("").capabilities.scripts)))) == 1
-    descriptions = ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"]
-    assert [design_request(each, None, 1).language for each in descriptions] == ["en", "zh", "ja", "ko", "ru"]
+    descriptions, qwen = (
+        ["low", "低沉的声音", "低くて落ち着いた声", "낮은 목소리", "низкий голос"],
+        open_model("qwen:design"),
+    )
+    assert [design_request(qwen, each, None, 1).language for each in descriptions] == ["en", "zh", "ja", "ko", "ru"]
+    with pytest.raises(tts.InputError, match=r"cannot design a voice in 'pl'\. Choose one of: de, en"):
+        design_request(qwen, "low", "pl", 1)

@@ -102,9 +102,11 @@ class PagedKVStorage(nn.Module):
             elif clear:
                 self._clear([each])
 
-    def has_room(self, length: int, *, pinned: int = 0, prefix_key: Hashable = None) -> bool:
-        """Return True if the pool has enough pages for `reserve` with the same arguments."""
-        return self.pool.has_room(self._blocks(min(length, pinned + self.ring)), prefix_key)
+    def has_room(self, length: int, *, pinned: int = 0, prefix_key: Hashable = None, rows: int = 1) -> bool:
+        """Return True if the pool has enough pages to call `reserve` with the same arguments for that many `rows`."""
+        blocks = self._blocks(min(length, pinned + self.ring))
+        shared_blocks = 0 if prefix_key is None else pinned // self.page_size
+        return self.pool.has_room(blocks + (rows - 1) * (blocks - shared_blocks), prefix_key)
 
     def reserve(
         self,

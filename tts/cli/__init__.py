@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from tts.cli import book, clone, deploy, design, download, say, serve, voices
 from tts.errors import InputError, ShiftvoiceError
-from tts.models.registry import FAMILIES
+from tts.models.registry import FAMILIES, label_of
 from tts.settings import PRECISIONS, Settings
 from tts.version import __version__
 
@@ -49,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shiftvoice", description="Streaming text-to-speech.")
     parser.add_argument("--version", action="version", version=f"shiftvoice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    models = f"the model: auto (the default), {', '.join(FAMILIES)}, FAMILY:CONFIG or a path"
+    models = f"the model: auto (the default), {', '.join(map(label_of, FAMILIES))}, FAMILY:CONFIG or a path"
     for module in (say, book, voices, clone, design, download, serve, deploy):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__

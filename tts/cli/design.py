@@ -33,8 +33,8 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
     check_outputs([Path(output)], input_files(settings.model, settings.voices_dir))
     if not (args.force or args.output) and Path(output).exists():
         raise InputError(f"{output} already exists. Name another file with -o, or replace it with --force.")
-    design_request(args.description, args.language, args.seed)
     designer = design_model_for(None if settings.model == "auto" else open_model(settings.model))
+    design_request(open_model(designer), args.description, args.language, args.seed)
     with Synthesizer.open(settings.replace(model=designer)) as synthesizer:
         voice = synthesizer.design(
             args.description, args.name, language=args.language, seed=args.seed, overwrite=args.force

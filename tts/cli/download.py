@@ -18,6 +18,7 @@ def _fetch(model: Model) -> str:
     network, voices = model.load_network(), model.preset_names()
     model.tokenize("Ready.")
     for voice in voices:
-        model.encode_preset(network, voice)
+        if voice not in model.designed_presets:  # Those need no further files.
+            model.encode_preset(network, voice)
     print(f"{model.name} and its {len(voices)} voices now work with no network.")
     return model.name

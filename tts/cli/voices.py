@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from tts.cli.speaking import tell
 from tts.errors import DownloadError, InputError
-from tts.models.registry import OFFERED, open_for_text, open_model, voice_models
+from tts.models.base import NON_COMMERCIAL
+from tts.models.registry import LISTED, open_for_text, open_model, voice_models
 from tts.settings import Settings
 from tts.synthesis.languages import models_speaking, no_model_message
 from tts.text.languages import language_code
@@ -37,14 +38,14 @@ def _voice_rows(settings: Settings) -> list[Sequence[str]]:
 
 def _model_rows(language: str) -> list[Sequence[str]]:
     try:
-        names = [*voice_models(), *OFFERED]
+        names = [*voice_models(), *LISTED]
     except DownloadError as error:
         tell(f"Piper's voices are not listed. {error}")
-        names = [name for name in OFFERED if not open_model(name).default_configs]
+        names = [name for name in LISTED if not open_model(name).default_configs]
     if not (models := list(map(open_model, models_speaking(language, names)))):
         raise InputError(no_model_message(language))
-    rows = [
-        (model.name, model.quality, str(len(model.preset_names())), model.licence_url or OTHER_LICENCES)
-        for model in models
-    ]
-    return [("MODEL", "QUALITY", "VOICES", "LICENCE"), *rows]
+    rows: list[Sequence[str]] = [("MODEL", "QUALITY", "VOICES", "LICENCE")]
+    for model in sorted(models, key=lambda model: model.commercial is False):
+        licence = (model.licence_url or OTHER_LICENCES) + f" ({NON_COMMERCIAL})" * (model.commercial is False)
+        rows.append((model.name, model.quality, str(len(model.preset_names())), licence))
+    return rows

@@ -19,7 +19,7 @@ from tts.models.step import DecodeStep
 from tts.settings import Settings
 
 SOURCE_ROOT = Path(__file__).parent.parent
-SHARED_SOURCES = ("backends", "cache", "layers", "models/vits")
+SHARED_SOURCES = ("backends", "cache", "layers", "models/codec_lm", "models/common", "models/vits")
 DEFAULT_STREAMS = 32  # The number of requests that can be in progress at once.
 MAX_STREAMS = 256  # On a GPU, where the free memory sets the number.
 

@@ -58,7 +58,7 @@ class SelfCheck:
     """Records the eager network's outputs for `TEXTS`. It keeps no reference to that network."""
 
     def __init__(self, model: Model, eager: Network, config: BuildConfig) -> None:
-        self._model, self._voice = model, model.encode_preset(eager, model.default_voice)
+        self._model, self._voice = model, model.encode_preset(eager, model.basic_voice)
         is_exact = config.backend.is_exact(eager)
         self._audio_tolerance = EXACT_TOLERANCE if is_exact else FAST_AUDIO_TOLERANCE
         self._step_tolerance = EXACT_TOLERANCE if is_exact else FAST_STEP_TOLERANCE

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from tts.models.runner import ModelRunner
 
 CLONING, DESIGN = "cloning", "design"  # The purposes that `Model.variant_for` takes, besides a language code.
+ANYONE = "anyone"  # The voice that names no speaker. A model that has it gives each segment a new one.
+NON_COMMERCIAL = "non-commercial"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Capabilities:
     languages: tuple[str, ...]  # Language codes.
     scripts: Scripts = LATIN  # The Unicode scripts that the tokenizer can read.
     supports_cloning: bool = False  # The family implements `encode_clip`. See also `Model.cloning_error`.
+    needs_transcript: bool = False  # It cannot clone a clip without the clip's words.
     supports_instructions: bool = False  # The model implements `tokenize_instructions`.
     reads_phonemes: bool = False  # The model implements `phonemes_of`.
     is_autoregressive: bool = True  # If False, it has no decode step to compile. See `NonAutoregressiveRunner`.
@@ -53,6 +56,8 @@ class Model(ABC):
     family: ClassVar[str]  # The name in the registry and in voice manifests.
     offered_configs: ClassVar[tuple[str, ...]] = ("",)  # The configurations that a server lists.
     default_configs: ClassVar[Mapping[str, str]] = {}  # By language, the configuration that `auto` may choose for it.
+    # By name, the description from which a preset is designed on first use. The model must have the voice `ANYONE`.
+    designed_presets: ClassVar[Mapping[str, str]] = {}
     folder_description: ClassVar[str] = ""  # The files that `in_folder` looks for, for an error message.
 
     name: str  # The name that `tts.load` takes.
@@ -61,9 +66,11 @@ class Model(ABC):
     default_voice: str
     default_temperature: float
     sample_rate: int
-    max_tokens: int  # The longest prompt of one segment.
+    max_tokens: int  # The longest prompt of one segment, as `size_of` measures it.
     quality = ""  # The makers' grade, if they publish a voice in several.
     licence_url = ""  # Set this if the voices have no manifests, because their licence comes with the model.
+    commercial: bool | None = True  # Whether its speech may be used commercially. None if only its licence can tell.
+    terms = ""  # What a user must know before choosing a model that is not commercial.
 
     @classmethod
     @abstractmethod
@@ -97,6 +104,10 @@ class Model(ABC):
     @abstractmethod
     def tokenize(self, text: str) -> Prompt:
         """Return the prompt for one segment of normalized text."""
+
+    def size_of(self, prompt: Prompt) -> int:
+        """Return the prompt's size, which `max_tokens` limits."""
+        return len(prompt.tokens)
 
     def tokenize_instructions(self, text: str) -> tuple[int, ...]:
         """Return the tokens for `Conditioning.instructions`. Required if `supports_instructions` is set."""
@@ -139,7 +150,12 @@ class Model(ABC):
 
     @abstractmethod
     def encode_preset(self, network: Any, name: str) -> EncodedVoice:
-        """Return the built-in voice `name`, which is one of `preset_names`."""
+        """Return the built-in voice `name`, which is one of `preset_names` and not of `designed_presets`."""
+
+    @property
+    def basic_voice(self) -> str:
+        """A preset that needs no design, for checks and benchmarks. It is the default voice if possible."""
+        return ANYONE if self.default_voice in self.designed_presets else self.default_voice
 
     def cloning_error(self, network: Any) -> str | None:
         """Return why these weights cannot clone although the family can, and what to do about it."""

@@ -51,9 +51,10 @@ class Checkpoint:
         norm.weight.data, norm.bias.data = (self.floats(f"{name}.{part}", width) for part in ("weight", "bias"))
         return norm
 
-    def check_complete(self) -> None:
-        """Raise `ModelError` if any tensor was missing, had the wrong shape or was never read."""
-        if problems := self._problems + [f"{name} is not expected" for name in self._unread]:
+    def check_complete(self, unused: tuple[str, ...] = ()) -> None:
+        """Raise `ModelError` if a tensor was missing or misshapen, or was never read and has no prefix in `unused`."""
+        unexpected = [name for name in self._unread if not name.startswith(unused)]
+        if problems := self._problems + [f"{name} is not expected" for name in unexpected]:
             more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
             raise ModelError(
                 f"{self._source} does not match its configuration: {'; '.join(problems[:3])}{more}. "

@@ -10,17 +10,23 @@ from typing import TypeVar
 from cachetools.func import ttl_cache
 
 from tts.errors import DownloadError, InputError, ModelError
-from tts.models.base import DESIGN, Model
+from tts.models.base import DESIGN, NON_COMMERCIAL, Model
+from tts.models.breeze.model import BreezeModel
 from tts.models.mini.model import MiniModel
 from tts.models.piper.model import PiperModel
 from tts.models.pocket.model import PocketModel
 from tts.models.qwen.model import QwenModel
+from tts.models.voxcpm.model import VoxCpmModel
 
 log = logging.getLogger(__name__)
 
-FAMILIES: dict[str, type[Model]] = {each.family: each for each in (MiniModel, PocketModel, QwenModel, PiperModel)}
+FAMILIES: dict[str, type[Model]] = {
+    each.family: each for each in (MiniModel, PocketModel, QwenModel, VoxCpmModel, BreezeModel, PiperModel)
+}
 PREFERRED_MODEL, FALLBACK_MODEL = "pocket", "mini"  # `auto` tries these in this order.
-OFFERED = tuple(f"{name}:{config}".rstrip(":") for name, each in FAMILIES.items() for config in each.offered_configs)
+LISTED = tuple(f"{name}:{config}".rstrip(":") for name, each in FAMILIES.items() for config in each.offered_configs)
+# A model that is not for commercial use is never offered or chosen unless the user names it.
+OFFERED = tuple(name for name in LISTED if FAMILIES[name.partition(":")[0]].commercial is not False)
 AVAILABILITY_TTL_S = 600  # A server does not ask the hub for a refused model at every request.
 
 Prepared = TypeVar("Prepared")
@@ -28,8 +34,13 @@ Prepared = TypeVar("Prepared")
 
 def design_model_for(model: Model | None = None) -> str:
     """Return the name of a model that designs a voice from a description, preferring a variant of `model`."""
-    candidates = chain(filter(None, [model]), (each.named("") for each in FAMILIES.values()))
+    candidates = chain(filter(None, [model]), map(open_model, OFFERED))
     return next(filter(None, (each.variant_for(DESIGN) for each in candidates)))
+
+
+def label_of(name: str) -> str:
+    """Return the name of a listed model or of a family, with a mark if it is not for commercial use."""
+    return f"{name} ({NON_COMMERCIAL})" if FAMILIES[name.partition(":")[0]].commercial is False else name
 
 
 def open_model(name: str) -> Model:
@@ -43,7 +54,7 @@ def open_model(name: str) -> Model:
     if name and path.exists() and (model := next(filter(None, found), None)):
         return model
     if not (name and path.is_dir()):
-        names = ", ".join(OFFERED)
+        names = ", ".join(map(label_of, LISTED))
         raise InputError(f"Unknown model {name!r}. Use auto, {names}, or the path of a model that exists.")
     files = ", or ".join(each.folder_description for each in FAMILIES.values() if each.folder_description)
     raise ModelError(f"{path} holds no model that Shiftvoice knows. Name a folder with {files}.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
@@ -17,6 +17,15 @@ from tts.models.step import Arrays, DecodeStep, StepExecutor
 Step = TypeVar("Step", bound=DecodeStep)
 State = TypeVar("State")
 RowOutputs = dict[int, SegmentOutput]
+TokenIds = Sequence[int] | NDArray[np.int64]
+
+
+def pad_rows(chunks: Sequence[TokenIds]) -> NDArray[np.int64]:
+    """Return the chunks as one array, [chunks, longest chunk, ...], with zeros after the shorter ones."""
+    padded = np.zeros((len(chunks), max(map(len, chunks)), *np.shape(chunks[0])[1:]), np.int64)
+    for padded_row, chunk in zip(padded, chunks, strict=True):
+        padded_row[: len(chunk)] = chunk
+    return padded
 
 
 class CacheNeeds(NamedTuple):
@@ -25,6 +34,7 @@ class CacheNeeds(NamedTuple):
     length: int  # Positions, including the pinned ones.
     pinned: int  # Leading positions that never slide out of the window.
     prefix_key: Hashable = None  # Rows with the same key share the pages of their pinned positions.
+    cache_rows: int = 1  # For guidance, a segment may need several rows of this length. `init_row` reserves the others.
 
 
 class ModelRunner(ABC, Generic[Step, State]):
@@ -46,14 +56,14 @@ class ModelRunner(ABC, Generic[Step, State]):
 
     def can_allocate(self, segment: Segment) -> bool:
         """Return True if the KV cache has enough free pages for the segment."""
-        length, pinned, prefix_key = self.cache_needs(segment)
-        return self.cache.has_room(length, pinned=pinned, prefix_key=prefix_key)
+        length, pinned, prefix_key, cache_rows = self.cache_needs(segment)
+        return self.cache.has_room(length, pinned=pinned, prefix_key=prefix_key, rows=cache_rows)
 
     def allocate(self, row: int, segment: Segment) -> None:
         """Reserve pages for the segment and start it in the free `row`. This is quick: the prefill happens in steps."""
         if len(segment.prompt.tokens) > self._max_tokens:
             raise ValueError(f"A segment has {len(segment.prompt.tokens)} tokens. The limit is {self._max_tokens}.")
-        length, pinned, prefix_key = self.cache_needs(segment)
+        length, pinned, prefix_key, _ = self.cache_needs(segment)
         cached = self.cache.reserve(
             row,
             length,
@@ -118,19 +128,15 @@ class ModelRunner(ABC, Generic[Step, State]):
         raise NotImplementedError
 
     def prefill_inputs(
-        self, rows: Sequence[int], starts: Sequence[int], chunks: Sequence[ArrayLike], *extra: Any
+        self, rows: Sequence[int], starts: Sequence[int], chunks: Sequence[TokenIds], *extra: Any
     ) -> tuple[list[Tensor], AttentionMetadata[Tensor]]:
         """Pad each row's chunk of token ids to one length, and copy everything to the device in one transfer.
 
         Returns:
             The padded ids, [rows, longest chunk, ...], followed by the `extra` arrays; and the attention metadata.
         """
-        arrays = [np.asarray(chunk, np.int64) for chunk in chunks]
-        lengths = [len(array) for array in arrays]
-        padded = np.zeros((len(rows), max(lengths), *arrays[0].shape[1:]), np.int64)
-        for padded_row, array in zip(padded, arrays, strict=True):
-            padded_row[: len(array)] = array
-        tensors = self.executor.to_device([padded, *extra, *self.cache.place_chunks(rows, starts, lengths)])
+        metadata = self.cache.place_chunks(rows, starts, list(map(len, chunks)))
+        tensors = self.executor.to_device([pad_rows(chunks), *extra, *metadata])
         return tensors[: 1 + len(extra)], AttentionMetadata(*tensors[1 + len(extra) :])
 
 

@@ -40,6 +40,7 @@ class Prompt:
     expected_seconds: float  # An estimate of the audio's duration, for scheduling.
     tail_steps: int = 0  # Decode steps to run after the model signals the end of speech.
     unread: str = ""  # Characters that the model has no token for. The request gets a notice about them.
+    text: str = ""  # For a model that tokenizes the text again, together with its instructions or a transcript.
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,11 @@ class StepExecutor:
     def compiled_sizes(self) -> list[int]:
         return sorted(self.compiled)
 
+    @property
+    def max_fixed_size(self) -> int:
+        """The largest batch that is compiled or captured, or 0. A larger one runs eagerly."""
+        return max(self.graphs | self.compiled, default=0)
+
     def replace_network(self, network: Network) -> None:
         """Switch to another copy of the same weights. The rows keep their state."""
         self.step.network, self.graphs = network, {}
@@ -90,8 +95,7 @@ class StepExecutor:
     def decode_metadata(self, rows: Sequence[int], positions: Sequence[int]) -> Arrays:
         """Return the attention metadata for one new position in each row. Only a fixed-shape step needs full tables."""
         metadata = self.step.cache.place(rows, positions)
-        is_fixed = len(rows) <= max(self.graphs | self.compiled, default=0)
-        return metadata if is_fixed else self.step.cache.narrow(metadata)
+        return metadata if len(rows) <= self.max_fixed_size else self.step.cache.narrow(metadata)
 
     def to_device(self, inputs: Arrays) -> list[Tensor]:
         return StagingBuffer(inputs, self.device).send(inputs) if self.on_gpu else _tensors(inputs)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tts.models.registry import open_model
 from tts.voices.catalogue import SUFFIXES as VOICE_SUFFIXES
 
-MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model", ".onnx")
+MODEL_SUFFIXES = (".safetensors", ".json", ".yaml", ".txt", ".model", ".onnx", ".pth")
 
 
 def input_files(model_name: str, voices_dir: Path, *named: object) -> list[Path]:

@@ -76,9 +76,8 @@ class Plan:
             if isinstance(item, Pause):
                 self.pause = (self.pause or 0.0) + item.seconds
                 continue
-            for part in fit(
-                self._with_limited_speed(item), lambda text: len(prompt_for(text).tokens), model.max_tokens
-            ):
+            sentence = self._with_limited_speed(item)
+            for part in fit(sentence, lambda text: model.size_of(prompt_for(text)), model.max_tokens):
                 prompt = prompt_for(part.spoken)
                 self._report_unread(prompt.unread)
                 if prompt.tokens:

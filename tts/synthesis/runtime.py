@@ -71,7 +71,7 @@ class Runtime:
                 self.compile_manager.run(Stage.KERNELS)
             if not compiler.network.is_optimized:
                 compiler.network = config.backend.eager_layers(compiler.network)
-            self.default_voice = model.encode_preset(compiler.network, model.default_voice)
+            self.basic_voice = model.encode_preset(compiler.network, model.basic_voice)
             is_slow = device == "cpu" and not model.capabilities.cost.is_realtime_on_cpu
             admission = slow_model_controller(device) if is_slow else device_controller(device)
             self.engine = create_engine(model, compiler.network, config, admission)

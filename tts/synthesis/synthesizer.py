@@ -3,7 +3,7 @@
 import logging
 import os
 import weakref
-from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,16 +18,16 @@ from tts.engine.request import Outputs, Priority, RequestState
 from tts.errors import InputError, Notice
 from tts.imports import collection_paused
 from tts.models.base import Model
-from tts.models.registry import design_model_for, fallback_models, with_fallback
+from tts.models.registry import design_model_for, fallback_models, open_model, with_fallback
 from tts.models.resources import memory_warning, speed_warning
 from tts.synthesis.async_text import AsyncTextBridge
-from tts.synthesis.design import DesignedVoice, clip_of, design_request
+from tts.synthesis.design import DesignedVoice, clip_of, design_preset, design_request
 from tts.synthesis.forking import check_not_forked, claim_process, unless_forked
 from tts.synthesis.model_cache import ModelCache
 from tts.synthesis.planning import Plan
 from tts.synthesis.postprocess import PostProcessor
 from tts.synthesis.request import Request
-from tts.synthesis.results import Audio
+from tts.synthesis.results import Audio, Chunk
 from tts.synthesis.retries import next_segments, run_with_retries
 from tts.synthesis.speech import Speech
 from tts.synthesis.text_range import TextRange
@@ -76,7 +76,11 @@ class Synthesizer:
             log.warning("%s", notice)
         self.runtime = runtime = Runtime(model, settings, tune, wait_for_kernels)
         self.max_wait_seconds = settings.max_wait_seconds
-        self.library = VoiceLibrary(Catalogue(model, settings.voices_dir), lambda: runtime.network, settings.precision)
+        this = weakref.proxy(self)  # A reference cycle would delay the closing of an abandoned synthesizer.
+        design = partial(design_preset, model, speak=lambda request: this._speak_as_anyone(request))
+        self.library = VoiceLibrary(
+            Catalogue(model, settings.voices_dir), lambda: runtime.network, self.precision, design
+        )
         self._variants = ModelCache(lambda name: _start(settings.replace(model=name), tune))
         self._variants.clones[model.family] = self.library.unsaved_clones
         self._close_runtime = weakref.finalize(self, unless_forked, runtime.close)
@@ -267,7 +271,7 @@ class Synthesizer:
         Args:
             clip: An audio file's path or contents.
             name: The name to save the voice under. Without one, the last 100 voices are kept in memory.
-            transcript: The clip's words, with which some models clone more closely.
+            transcript: The clip's words. Breeze needs them, and some other models clone more closely with them.
             overwrite: Whether to replace a saved voice that has this name.
 
         Returns:
@@ -305,13 +309,14 @@ class Synthesizer:
             SynthesisError: The model did not read the sample properly with this seed.
         """
         check_not_forked()
-        request = design_request(description, language, seed)
+        design_model = design_model_for(self.model)
+        request = design_request(open_model(design_model), description, language, seed)
         self.library.check_can_keep(name, overwrite)
-        if (design_model := design_model_for(self.model)) == self.model.name:
-            clip = clip_of(request, self.start(request))
+        if design_model == self.model.name:
+            clip = clip_of(request, self._speak_as_anyone(request))
         else:  # That model is large and seldom needed, so it is not cached.
             with Synthesizer.open(self._settings.replace(model=design_model)) as designer:
-                clip = clip_of(request, designer.start(request))
+                clip = clip_of(request, designer._speak_as_anyone(request))
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
@@ -388,6 +393,11 @@ class Synthesizer:
             return self
         with self._variants.use(name) as variant:  # Nothing unloads from this cache, so the variant outlives the block.
             return variant
+
+    def _speak_as_anyone(self, request: Request) -> Iterator[Chunk]:
+        """Speak a design's sample. This bypasses the library, where a user's file could replace the voice."""
+        plan = Plan(request, self.library.catalogue, lambda _: self.runtime.basic_voice)
+        return PostProcessor(plan).chunks(self._generate(RequestState(plan), plan.notices))
 
     def _speak_together(self, plans: Sequence[Plan]) -> list[Audio]:
         """Speak the plans as one engine request, so that their segments share steps."""

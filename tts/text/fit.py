@@ -1,5 +1,6 @@
 """Splits a sentence into parts that are within a model's input limit."""
 
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -103,6 +104,8 @@ def _split_word(word: Word, checker: _SizeChecker) -> list[Word]:
         end = start + max(1, checker.char_budget)
         if end < len(spoken) and (space := spoken.rfind(" ", start + 1, end + 1)) > 0:
             end = space
+        while start + 1 < end < len(spoken) and unicodedata.category(spoken[end]).startswith("M"):
+            end -= 1  # A vowel sign or a tone mark stays with its letter.
         piece = spoken[start:end]
         if checker.fits(piece):
             pieces.append(piece)

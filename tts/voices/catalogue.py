@@ -35,7 +35,12 @@ class Catalogue:
         model = self.model
         if not model.licence_url:
             return Voice(name, model.family)
-        return Voice(name, model.family, model.default_language, model.licence_url, commercial=None)
+        return Voice(name, model.family, model.default_language, model.licence_url, commercial=model.commercial)
+
+    def own_voice(self, name: str, notice: str | None = None) -> Voice:
+        """Describe a user's voice. The model's terms apply to its speech too."""
+        commercial = self.model.commercial is not False
+        return Voice(name, self.model.family, commercial=commercial, built_in=False, notice=notice)
 
     def files(self) -> dict[str, Path]:
         """Return the user's voice files. Names are only looked up in this, and never turned into paths."""
@@ -44,7 +49,7 @@ class Catalogue:
     def voices(self) -> list[Voice]:
         """Return all voices, with the default first. A user's file replaces a preset of the same name."""
         own = self.files() if self.model.capabilities.supports_cloning else {}
-        return list((self.presets() | {name: Voice(name, self.model.family, built_in=False) for name in own}).values())
+        return list((self.presets() | {name: self.own_voice(name) for name in own}).values())
 
     def delete(self, name: str) -> bool:
         """Delete a saved voice, and return whether it existed. A raw clip is refused: it may be the only copy."""

@@ -1,6 +1,7 @@
 """Encodes voices for a model and caches them, and makes new voices from clips."""
 
 import logging
+import os
 import re
 import secrets
 import threading
@@ -12,12 +13,12 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from tts.audio.clips import Clip, read_clip
+from tts.audio.clips import MAX_SECONDS, Clip, read_clip
 from tts.audio.level import active_rms
 from tts.audio.pcm import Resampler
-from tts.errors import InputError
+from tts.errors import InputError, ShiftvoiceError
 from tts.files import explain_write_errors, reading
-from tts.models.base import CLONING
+from tts.models.base import CLONING, Model
 from tts.models.fingerprints import sample_part
 from tts.models.registry import PREFERRED_MODEL
 from tts.models.segments import EncodedVoice
@@ -29,7 +30,7 @@ from tts.voices.manifests import Voice, manifests
 log = logging.getLogger(__name__)
 
 MAX_ENCODED_BYTES = 256 * 2**20  # A 10 s voice takes 6 MB, or 24 MB for a 24-layer model.
-MAX_UNSAVED_CLONES = 100  # Each takes at most 3 MB. The least recently used is evicted.
+MAX_UNSAVED_CLONES = 100  # Each takes at most 6 MB. The least recently used is evicted.
 UNSAVED_PREFIX = "clone-"
 NAME = re.compile(r"\w[\w.-]{0,59}")
 MAX_TRANSCRIPT_CHARS = 2000
@@ -60,15 +61,30 @@ class UnsavedClones:
 
 
 class VoiceLibrary:
-    """One model's voices. It is thread-safe. `network` returns the model's current weights."""
+    """One model's voices. It is thread-safe.
 
-    def __init__(self, catalogue: Catalogue, network: Callable[[], Any], precision: str) -> None:
+    Args:
+        catalogue: The model, and the folder of the user's voices.
+        network: Returns the model's current weights.
+        precision: The precision of those weights.
+        design: Returns a clip of a voice, given its description. A model with `designed_presets` needs this.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        network: Callable[[], Any],
+        precision: str,
+        design: Callable[[str], Clip] | None = None,
+    ) -> None:
         self.catalogue, self._model, self._network, self._precision = catalogue, catalogue.model, network, precision
         self._encode = partial(_encode_serially, threading.Lock())
         self._encoded: LRUCache[Hashable, EncodedVoice] = LRUCache(MAX_ENCODED_BYTES, _size)
         self._encoded_changed = threading.Condition()
         remember = cached(self._encoded, lambda key, _: key, condition=self._encoded_changed)
         self._cached = remember(self._encode)
+        self._design, self._designing = design, threading.Lock()
+        self._designed: dict[str, EncodedVoice] = {}
         self.unsaved_clones = UnsavedClones()
 
     def cloning_error(self) -> str | None:
@@ -90,6 +106,11 @@ class VoiceLibrary:
                 return self._cached((file, stat.st_mtime_ns, stat.st_size), lambda: self._encode_file(file))
             except InputError as error:
                 raise InputError(str(error).replace(file.stem, name)) from error
+        if name in self._model.designed_presets:
+            with self._designing:
+                if name not in self._designed:
+                    self._designed[name] = self._read_or_design(name)
+                return self._designed[name]
         if name in self._model.preset_names():
             return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
         if name.startswith(UNSAVED_PREFIX):
@@ -106,15 +127,13 @@ class VoiceLibrary:
         if reason := self.cloning_error():
             raise InputError(reason)
         clip = _with_transcript(read_clip(source, self._model.sample_rate), transcript)
+        check_transcript(self._model, clip.transcript)  # Otherwise an unusable clip would be kept.
         if name is None:
             voice = self.keep(clip)
             self.encoded(voice.name)
             return voice
-        state = self._encode(name, lambda: self._encode_clip(clip)).state
-        assert state is not None
-        encoded = saved.SavedVoice(clip.samples, clip.sample_rate, state, self._encoder(), clip.transcript)
-        self._save(name, encoded, overwrite)
-        return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+        self._save(name, self._with_state(clip, self._encode(name, lambda: self._encode_clip(clip))), overwrite)
+        return self.catalogue.own_voice(name, clip.notice)
 
     def check_can_keep(self, name: str | None, overwrite: bool = False) -> None:
         """Raise `InputError` if `keep` would be of no use.
@@ -133,13 +152,40 @@ class VoiceLibrary:
         else:
             check_can_save(self.catalogue.folder, name, overwrite)
             self._save(name, saved.SavedVoice.of(clip), overwrite)
-        return Voice(name, self._model.family, built_in=False, notice=clip.notice)
+        return self.catalogue.own_voice(name, clip.notice)
 
     def forget(self, name: str) -> None:
         """Delete the encoded state of an unsaved clone. Ignore any other name."""
         if name.startswith(UNSAVED_PREFIX):
             with self._encoded_changed:
                 self._encoded.pop(name, None)
+
+    def _read_or_design(self, name: str) -> EncodedVoice:
+        """Return a designed preset. It is kept in a hidden file, since another device would design another speaker."""
+        model = self._model
+        stem = f".{name}-{model.family}-{self._network().checkpoint_id[:16]}"
+        file = self.catalogue.folder / (stem + saved.SUFFIX)
+        if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises if the folder may not be read)
+            assert self._design is not None
+            log.warning("Designing the voice %r of %s, once. This takes a minute on a CPU.", name, model.family)
+            clip = self._design(model.designed_presets[name])
+            # Where it is optional, a transcript would make every sentence slower to start.
+            clip = clip if model.capabilities.needs_transcript else replace(clip, transcript="")
+            voice = self._encode(name, lambda: self._encode_clip(clip))
+            try:
+                self._save(stem, self._with_state(clip, voice), overwrite=True)
+            except ShiftvoiceError as error:
+                log.warning("The voice %r will be designed again at the next start. %s", name, error)
+            return voice
+        try:
+            return self._encode(name, lambda: self._encode_file(file))
+        except InputError as error:
+            fix = f"Delete {file.name} from the voices folder to design it again."
+            raise InputError(f"The stored voice {name!r} cannot be read. {fix}", "voice") from error
+
+    def _with_state(self, clip: Clip, voice: EncodedVoice) -> saved.SavedVoice:
+        assert voice.state is not None
+        return saved.SavedVoice(clip.samples, clip.sample_rate, voice.state, self._encoder(), clip.transcript)
 
     def _save(self, name: str, voice: saved.SavedVoice, overwrite: bool) -> None:
         with explain_write_errors(folder := self.catalogue.folder):
@@ -154,6 +200,7 @@ class VoiceLibrary:
     def _encode_clip(self, clip: Clip) -> EncodedVoice:
         if reason := self.cloning_error():
             raise InputError(reason)
+        check_transcript(self._model, clip.transcript)
         samples = Resampler(clip.sample_rate, self._model.sample_rate).push(clip.samples, last=True)
         return self._model.encode_clip(self._network(), samples, clip.transcript)
 
@@ -200,6 +247,14 @@ def _with_transcript(clip: Clip, transcript: object) -> Clip:
     if clip.notice and transcript.strip():
         return replace(clip, notice=f"{clip.notice} The transcript no longer fits it, and is left out.")
     return replace(clip, transcript=one_line(transcript))
+
+
+def check_transcript(model: Model, transcript: str | None) -> None:
+    """Raise `InputError` if the model needs a clip's transcript, and there is none."""
+    if model.capabilities.needs_transcript and not (transcript or "").strip():
+        cause = f"The {model.family} model needs a transcript of the voice's clip"
+        fix = f"Clone a clip of at most {MAX_SECONDS} seconds, and give its exact words as the transcript"
+        raise InputError(f"{cause}. {fix}.", "transcript")
 
 
 def check_can_save(folder: Path, name: str, overwrite: bool) -> None:

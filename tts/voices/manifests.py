@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tts.files import CHECKOUT
+from tts.models.base import NON_COMMERCIAL
 
 INSTALLED_VOICES = Path(__file__).with_name("builtin")  # A wheel installs `voices/` here.
 
@@ -35,7 +36,7 @@ class Voice:
     @property
     def terms(self) -> str:
         """The words "non-commercial" if that is known to apply, and otherwise an empty string."""
-        return "non-commercial" if self.commercial is False else ""
+        return NON_COMMERCIAL if self.commercial is False else ""
 
     def listing(self) -> dict[str, Any]:
         """Return the voice as the APIs list it. Clients show `name` and send `id`."""

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tts.errors import BusyError, DownloadError, InputError, ModelError
-from tts.models.base import CLONING, DESIGN
+from tts.models.base import CLONING, DESIGN, NON_COMMERCIAL
 from tts.models.registry import (
     FAMILIES,
+    LISTED,
     OFFERED,
     default_models,
     design_model_for,
@@ -65,7 +66,7 @@ class ModelPool:
 
     @property
     def can_design(self) -> bool:
-        return any(Path(design_model_for(self.catalogue(name).model)).name in self.names for name in self.main_names)
+        return any(map(self._designs, self.main_names))
 
     @property
     def main_names(self) -> list[str]:
@@ -80,10 +81,14 @@ class ModelPool:
         if _means_default(model):
             return self.default_name
         cause = f"Unknown model {model!r:.60}."
-        if model in OFFERED or (self._settings.models and str(model).partition(":")[0] in FAMILIES):
+        if model in LISTED or (self._settings.models and str(model).partition(":")[0] in FAMILIES):
             cause = f"This server does not offer {model!s:.60}. Its operator can add it to TTS_MODELS."
         others = ", or another from the list of models" if self.voice_models else ""
-        raise InputError(f"{cause} Choose one of: {', '.join(self.main_names)}{others}.", "model")
+        raise InputError(f"{cause} Choose one of: {', '.join(map(self.label_of, self.main_names))}{others}.", "model")
+
+    def label_of(self, name: str) -> str:
+        """Return an offered name, with a mark if the model is not for commercial use."""
+        return name if self._may_be_chosen(name) else f"{name} ({NON_COMMERCIAL})"
 
     def names_for_language(self, language: str) -> list[str]:
         """Return the offered models that speak the language, the best first."""
@@ -99,7 +104,7 @@ class ModelPool:
         # Any model that the operator has listed may be chosen. Otherwise only the language's defaults may.
         offered = self._full_names().values()
         eligible = offered if self._settings.models else (each for each in default_models(language) if each in offered)
-        candidates = models_speaking(language, eligible)
+        candidates = [each for each in models_speaking(language, eligible) if self._may_be_chosen(Path(each).name)]
         return Path(first_available(candidates)).name if candidates else name
 
     def model_for_request(self, request: Request, model: object, built_in_only: bool = False) -> str:
@@ -116,7 +121,10 @@ class ModelPool:
         return self.name_of(Path(cloning_variant(self.catalogue(model).model)).name)
 
     def design_model(self, model: object) -> str:
-        return self.name_of(Path(design_model_for(self.catalogue(model).model)).name)
+        """Return the designer that suits the model. If that is not offered, another may stand in for it."""
+        preferred = Path(design_model_for(self.catalogue(model).model)).name
+        others = (name for name in self.main_names if self._designs(name) and self._may_be_chosen(name))
+        return preferred if preferred in self.names else self.name_of(next(others, preferred))
 
     def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
         """Return the model's voices, without loading it."""
@@ -143,6 +151,14 @@ class ModelPool:
     def close(self) -> None:
         self._closed.set()
         self.cache.close()
+
+    def _designs(self, name: str) -> bool:
+        model = self.catalogue(name).model
+        return model.variant_for(DESIGN) == model.name
+
+    def _may_be_chosen(self, name: str) -> bool:
+        """Return False for a model that is not for commercial use. A client must ask for it by name."""
+        return self.catalogue(name).model.commercial is not False
 
     def _full_names(self) -> dict[str, str]:
         """Map each name that clients use to the one that `open_model` takes."""

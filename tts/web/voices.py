@@ -68,7 +68,8 @@ async def design_voice(
     models, sample, voice_file = context.service.models, folder / "sample.wav", folder / f"designed{SUFFIX}"
 
     def design() -> tuple[Voice, Clip, tuple[Path, Path]]:
-        request, designer = design_request(description, language, seed), models.design_model(model)
+        designer = models.design_model(model)
+        request = design_request(models.catalogue(designer).model, description, language, seed)
         library = context.load_model(models.cloning_model(model)).library
         library.check_can_keep(None)
         clip = clip_of(request, start_speech(context, vars(request) | {"model": designer}))

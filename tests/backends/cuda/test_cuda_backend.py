@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.cuda import RecordedGraph
+from support.parity import cap_speech
 from support.signals import snr
 
 from benchmarks import gpu as check_gpu
@@ -21,7 +22,7 @@ from tts.models.registry import open_model
 from tts.models.segments import Phase, Segment
 from tts.settings import Settings
 
-pytestmark = pytest.mark.usefixtures("gpu", "short_qwen")
+pytestmark = pytest.mark.usefixtures("gpu", "short_speech")
 TEXTS = ("No.", "We all heard the bell ring twice.", "Come in.")
 
 
@@ -171,8 +172,7 @@ def test_graph_outlives_earlier_graph():
 def test_gpu_benchmark_reports_every_path(model, scratch, tmp_path, monkeypatch):
     monkeypatch.setattr(CudaBackend, "check_tools", no_toolkit)
     monkeypatch.setattr(CudaBackend, "sizes", (2,))
-    for module in ("tts.models.qwen.runner", "benchmarks.families.qwen"):
-        monkeypatch.setattr(f"{module}.frame_cap", lambda tokens: 7)  # The benchmark needs half a second of audio.
+    cap_speech(monkeypatch, lambda tokens: 7)  # The benchmark needs half a second of audio.
     report = check_gpu.Report(tmp_path / "report.md")
     check_gpu.measure_family(model.family, check_gpu.Plan(scratch, True, (1, 2), ["No, not now."], rounds=1), report)
     text = (tmp_path / "report.md").read_text()

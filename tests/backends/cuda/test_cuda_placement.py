@@ -9,7 +9,7 @@ from tts.backends.cuda.backend import CudaBackend
 from tts.models.segments import Phase, Segment
 
 pytestmark = [
-    pytest.mark.usefixtures("gpu", "short_qwen"),
+    pytest.mark.usefixtures("gpu", "short_speech"),
     pytest.mark.skipif(torch.cuda.is_available(), reason="on a GPU, the other tests check placement"),
 ]
 aten = torch.ops.aten

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from support.parity import ask_upstream, assert_parity
 
-from benchmarks.qwen.parity import AUDIO_TOLERANCE, compare, noise_clip, optimized_runner, speak
-from benchmarks.qwen.upstream import Case, ask_upstream
-from tts.models.qwen.codec import CodecState
+from benchmarks.porting.parity import AUDIO_TOLERANCE, noise_clip, optimized_runner
+from benchmarks.porting.upstream import Case
+from benchmarks.qwen.upstream import QwenUpstream
+from tts.models.codec_lm.codec import CodecState
 from tts.models.qwen.speaker import Speaker
 from tts.models.registry import open_model
 
@@ -44,13 +46,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def upstream(qwen_folders):
     cases = {name: Case(qwen_folders[kind], **case) for kind in CASES for name, case in CASES[kind].items()}
-    return dict(zip(cases, zip(cases.values(), ask_upstream(list(cases.values())), strict=True), strict=True))
-
-
-def assert_parity(model, runner, names, upstream):
-    for name, ours in zip(names, speak(model, runner, [upstream[name][0] for name in names]), strict=True):
-        same_codes, error = compare(ours, upstream[name][1])
-        assert same_codes and error < AUDIO_TOLERANCE, name
+    return ask_upstream(QwenUpstream(), cases)
 
 
 @pytest.mark.parametrize("kernels", [False, True])

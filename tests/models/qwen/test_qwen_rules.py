@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support.parity import opened, own_steps
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from benchmarks.porting.parity import noise_clip, segment_of, speak
+from benchmarks.porting.upstream import Case
 from benchmarks.qwen.checkpoints import END
-from benchmarks.qwen.parity import noise_clip, segment_of, speak
-from benchmarks.qwen.upstream import Case
-from tts.models.qwen.prompt import frame_cap
-from tts.models.qwen.runner import CPU_PREFILL_POSITIONS
+from tts.models.codec_lm.constants import frame_cap
+from tts.models.codec_lm.sampling import TOP_K, sample
+from tts.models.common.runner import CPU_PREFILL_POSITIONS
 from tts.models.qwen.speaker import Speaker
-from tts.models.qwen.step import REPETITION_PENALTY, TOP_K, sample
+from tts.models.qwen.step import MIN_FRAMES
 from tts.models.registry import open_model
 from tts.models.segments import Conditioning, Phase
 
@@ -26,24 +28,12 @@ def inference():
         yield
 
 
-def opened(folder, rows=3):
-    model = open_model(str(folder))
-    return model, model.create_runner(model.load_network(), rows)
-
-
-def own_steps(runner, row):
-    count = 0
-    while runner.phase(row) is not Phase.DECODE:
-        count += not runner.execute(runner.phase(row), [row])
-    return count
-
-
 def test_first_code_penalty_and_suppression(qwen_folders):
     step = opened(qwen_folders["presets"])[1].step
     logits, seen = torch.ones(3, 3072), torch.zeros(3, 3072, dtype=torch.bool)
     logits[:, 1], seen[:, :2] = -1, True
-    allowed = step._first_logits(logits, seen, torch.arange(3))
-    assert allowed[0, :3].tolist() == pytest.approx([1 / REPETITION_PENALTY, -REPETITION_PENALTY, 1])
+    allowed = step.first_logits(logits, seen, torch.arange(3)[:, None] >= MIN_FRAMES)
+    assert allowed[0, :3].tolist() == pytest.approx([1 / 1.05, -1.05, 1])
     assert [(row[2048:].isfinite().nonzero().flatten() + 2048).tolist() for row in allowed] == [[], [], [END]]
 
 

@@ -9,6 +9,7 @@ from gradio_client import Client, handle_file
 from openai import OpenAI
 from playwright.sync_api import expect
 from support.page import click_word, marked, player, state_is
+from support.parity import cap_speech
 from support.servers import running
 from support.signals import as_file, decode, hum
 
@@ -17,13 +18,13 @@ from tts.voices.saved import read_voice
 
 DESCRIPTION, SEED = "A calm, low voice.", 2  # with this seed the random weights speak for over a second
 
-pytestmark = pytest.mark.usefixtures("short_qwen")
+pytestmark = pytest.mark.usefixtures("short_speech")
 
 
 @pytest.fixture(scope="module")
 def qwen(qwen_folders):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tts.models.qwen.runner.frame_cap", lambda tokens: 4)
+        cap_speech(patch, lambda tokens: 4)
         with running(model=str(qwen_folders["presets"])) as server:
             yield server
 

@@ -1,27 +1,11 @@
-"""The two `config.json` files. Sizes are required, since qwen-tts's defaults for them are not the real values."""
+"""The main `config.json`. Sizes are required, since qwen-tts's defaults for them are not the real values."""
 
-import math
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
-from tts.models.qwen.constants import FRAME_SAMPLES, Kind
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Layers(_Section):
-    hidden_size: PositiveInt
-    intermediate_size: PositiveInt
-    num_hidden_layers: PositiveInt
-    num_attention_heads: PositiveInt
-    num_key_value_heads: PositiveInt
-    head_dim: PositiveInt
-    rope_theta: float
-    rms_norm_eps: float
-    hidden_act: Literal["silu"] = "silu"
+from tts.models.common.config import Layers, Section
+from tts.models.qwen.sources import Kind
 
 
 class PredictorConfig(Layers):
@@ -42,11 +26,11 @@ class TalkerConfig(Layers):
     codec_think_bos_id: int
     codec_think_eos_id: int
     codec_language_id: dict[str, int]
-    spk_id: dict[str, int] = {}
-    spk_is_dialect: dict[str, str | Literal[False]] = {}
+    spk_id: dict[str, int] = Field(default_factory=dict)
+    spk_is_dialect: dict[str, str | Literal[False]] = Field(default_factory=dict)
 
 
-class SpeakerEncoderConfig(_Section):
+class SpeakerEncoderConfig(Section):
     """The released files give only the output width, so the other sizes have defaults."""
 
     mel_dim: PositiveInt = 128
@@ -58,7 +42,7 @@ class SpeakerEncoderConfig(_Section):
     enc_se_channels: PositiveInt = 128
 
 
-class Config(_Section):
+class Config(Section):
     tts_model_type: Kind
     tts_model_size: str
     tokenizer_type: Literal["qwen3_tts_tokenizer_12hz"]
@@ -69,24 +53,3 @@ class Config(_Section):
     tts_eos_token_id: int
     talker_config: TalkerConfig
     speaker_encoder_config: SpeakerEncoderConfig = SpeakerEncoderConfig()
-
-
-class DecoderConfig(Layers):
-    codebook_size: PositiveInt
-    codebook_dim: PositiveInt
-    latent_dim: PositiveInt
-    decoder_dim: PositiveInt
-    sliding_window: PositiveInt
-    upsampling_ratios: tuple[PositiveInt, ...]
-    upsample_rates: tuple[PositiveInt, ...]
-
-    @model_validator(mode="after")
-    def _makes_whole_frames(self) -> "DecoderConfig":
-        if math.prod(self.upsampling_ratios + self.upsample_rates) != FRAME_SAMPLES:
-            raise ValueError(f"its upsampling must give {FRAME_SAMPLES} samples per frame")
-        return self
-
-
-class CodecConfig(_Section):
-    decoder_config: DecoderConfig
-    encoder_config: dict[str, Any]  # For transformers' Mimi.

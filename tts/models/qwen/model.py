@@ -10,20 +10,35 @@ from tokenizers import Tokenizer
 from tts.audio.level import active_rms
 from tts.audio.pcm import Samples, silence
 from tts.errors import InputError
-from tts.models.base import CLONING, DESIGN, Capabilities, Cost, Model
+from tts.models.base import ANYONE, CLONING, DESIGN, Capabilities, Model
+from tts.models.codec_lm.constants import (
+    ABSENT,
+    MAX_INSTRUCTION_TOKENS,
+    MAX_TOKENS,
+    MAX_TRANSCRIPT_TOKENS,
+    SAMPLE_RATE,
+    SECONDS_PER_TOKEN,
+)
+from tts.models.common.model import within_limit
+from tts.models.common.repository import CONFIG
 from tts.models.fingerprints import fingerprint_of
 from tts.models.qwen import prompt
-from tts.models.qwen.constants import SAMPLE_RATE, Kind
-from tts.models.qwen.sources import CODEC_CONFIG, CODEC_WEIGHTS, RELEASES, WEIGHTS, FolderSource, HubSource, Source
-from tts.models.qwen.speaker import ABSENT, Speaker
+from tts.models.qwen.sources import (
+    CODEC_CONFIG,
+    CODEC_WEIGHTS,
+    RELEASES,
+    WEIGHTS,
+    FolderSource,
+    HubSource,
+    Kind,
+    Source,
+)
+from tts.models.qwen.speaker import Speaker
 from tts.models.qwen.tokenizer import read_tokenizer
 from tts.models.segments import EncodedVoice, Prompt
 
-SECONDS_PER_TOKEN = 0.3
-MAX_CPU_WEIGHT_BYTES = 500_000_000  # No released checkpoint is this small.
 KIND_FOR_PURPOSE: dict[str, Kind] = {CLONING: "base", DESIGN: "voice_design"}
 DEFAULT_VOICE = "ryan"
-ANYONE = "anyone"  # The voice of a checkpoint with no presets. Each segment gets a random speaker.
 AFTER_CLIP_SECONDS = 0.5  # Without this silence, the speech may begin by repeating the clip's last sound.
 
 
@@ -33,17 +48,17 @@ class QwenModel(Model):
     folder_description = "Qwen3-TTS's config.json and speech_tokenizer/"
     default_language = ""
     sample_rate = SAMPLE_RATE
-    max_tokens = prompt.MAX_TOKENS
+    max_tokens = MAX_TOKENS
     default_temperature = 0.9
 
     def __init__(self, name: str, source: Source) -> None:
-        self.name, self._source = name, source
+        self.name, self._source, self._files = name, source, source.files
         self.capabilities = Capabilities(
             languages=tuple(prompt.LANGUAGES),
             scripts=("Latin", "Cyrillic", "Han", "Hiragana", "Katakana", "Hangul"),
             supports_cloning=True,
             supports_instructions=source.kind != "base" and not source.small,  # qwen-tts has the same rule.
-            cost=Cost(0.5, 0.05, source.weight_bytes < MAX_CPU_WEIGHT_BYTES, source.weight_bytes),
+            cost=source.files.cost(0.5, 0.05),
         )
         self.default_voice = DEFAULT_VOICE if DEFAULT_VOICE in self.preset_names() else self.preset_names()[0]
 
@@ -56,7 +71,7 @@ class QwenModel(Model):
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self | None:
-        is_ours = (folder / "config.json").exists() and (folder / "speech_tokenizer").is_dir()
+        is_ours = (folder / CONFIG).exists() and (folder / "speech_tokenizer").is_dir()
         return cls(str(folder), FolderSource(folder)) if is_ours else None
 
     def variant_for(self, purpose: str) -> str | None:
@@ -69,22 +84,19 @@ class QwenModel(Model):
 
     def tokenize_instructions(self, text: str) -> tuple[int, ...]:
         config = self._source.config
-        turn = self._encode_within(f"user\n{text.strip()}", prompt.MAX_INSTRUCTION_TOKENS, "instructions")
+        turn = within_limit(self._encode(f"user\n{text.strip()}"), MAX_INSTRUCTION_TOKENS, "Qwen", "instructions")
         return config.im_start_token_id, *turn, config.im_end_token_id, *self._encode("\n")
 
     def load_network(self, int8: bool = False) -> Any:
         self.tokenize("")  # Download the small files first, so that an unreachable hub fails quickly.
-        from tts.models.qwen.config import CodecConfig
+        from tts.models.codec_lm.config import CodecConfig
 
-        config, codec = self._source.config, self._source.read(CodecConfig, CODEC_CONFIG)
+        config, codec = self._source.config, self._files.read_json(CodecConfig, CODEC_CONFIG)
         from tts.layers.weight_only import quantize_to_int8
-        from tts.models.checkpoint import Checkpoint
         from tts.models.qwen.network import QwenNetwork
 
-        files = map(self._source.file, (WEIGHTS, CODEC_WEIGHTS))
-        talker, codec_weights = (Checkpoint(self._source.read_tensors(file), str(file)) for file in files)
-        network = QwenNetwork(config, codec, talker, codec_weights)
-        network.checkpoint_id = self._source.checkpoint_id()
+        network = QwenNetwork(config, codec, *map(self._files.read_checkpoint, (WEIGHTS, CODEC_WEIGHTS)))
+        network.checkpoint_id = self._files.checkpoint_id([CONFIG, CODEC_CONFIG, WEIGHTS, CODEC_WEIGHTS])
         if int8:
             quantize_to_int8(network.talker.backbone, network.talker.predictor)
         return network
@@ -106,7 +118,7 @@ class QwenModel(Model):
         """With a transcript, speech continues the clip (in-context learning). Without, it uses only the embedding."""
         import torch
 
-        tokens = self._encode_within(transcript.strip(), prompt.MAX_TRANSCRIPT_TOKENS, "transcript")
+        tokens = within_limit(self._encode(transcript.strip()), MAX_TRANSCRIPT_TOKENS, "Qwen", "transcript")
         padded = np.concatenate([clip, silence(AFTER_CLIP_SECONDS if tokens else 0, SAMPLE_RATE)])
         with torch.inference_mode():
             samples = torch.from_numpy(padded).to(network.talker.offsets.device)
@@ -125,17 +137,11 @@ class QwenModel(Model):
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        vocabulary, merges = self._source.file("vocab.json"), self._source.file("merges.txt")
+        vocabulary, merges = self._files.file("vocab.json"), self._files.file("merges.txt")
         try:
             return read_tokenizer(vocabulary, merges)
         except Exception as error:  # The library raises plain `Exception`.
-            self._source.reject(merges if "merges" in str(error).lower() else vocabulary, error)
+            self._files.reject(merges if "merges" in str(error).lower() else vocabulary, error)
 
     def _encode(self, text: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(text).ids)
-
-    def _encode_within(self, text: str, limit: int, what: str) -> tuple[int, ...]:
-        if len(tokens := self._encode(text)) > limit:
-            message = f"Qwen takes {limit} tokens of {what}, about {limit * 2 // 3} words, and got {len(tokens)}."
-            raise InputError(f"{message} Use fewer words.")
-        return tokens

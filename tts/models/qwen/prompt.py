@@ -7,26 +7,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from tts.models.qwen.constants import GROUPS
-from tts.models.qwen.speaker import ABSENT, Speaker
+from tts.models.codec_lm.constants import (
+    ABSENT,
+    GROUPS,
+    MAX_CLIP_FRAMES,
+    MAX_INSTRUCTION_TOKENS,
+    MAX_TOKENS,
+    MAX_TRANSCRIPT_TOKENS,
+    frame_cap,
+)
+from tts.models.qwen.speaker import Speaker
 from tts.models.segments import Segment
 from tts.text.languages import LANGUAGE_CODES
 
 if TYPE_CHECKING:
     from tts.models.qwen.config import Config
 
-MAX_TOKENS = 64  # In one segment, about 20 s of speech.
-MAX_INSTRUCTION_TOKENS = 256
-MAX_TRANSCRIPT_TOKENS = 256
-MAX_CLIP_FRAMES = 382  # 30 s, and the silence after it.
 LANGUAGES = {code: name for name, code in LANGUAGE_CODES.items() if name != "dutch"}
-
-
-def frame_cap(tokens: int) -> int:
-    """Return the length cap. Speech takes about four frames for each token, so this allows a slow reading."""
-    return 50 + 10 * tokens
-
-
 MAX_PREFIX = MAX_INSTRUCTION_TOKENS + 32  # The rest is for the control tokens.
 MAX_BODY = MAX_TRANSCRIPT_TOKENS + MAX_TOKENS + 2 + MAX_CLIP_FRAMES + frame_cap(MAX_TOKENS)
 

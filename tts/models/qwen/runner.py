@@ -14,27 +14,21 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tts.audio.pcm import Samples
 from tts.layers.attention import prefill_rows
-from tts.models.qwen.codec import MAX_FRAMES_PER_CALL
-from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
+from tts.models.codec_lm.codec import MAX_FRAMES_PER_CALL
+from tts.models.codec_lm.constants import ABSENT, GROUPS, MAX_TOKENS, frame_cap
+from tts.models.codec_lm.sampling import sample_noise
+from tts.models.codec_lm.step import CODES
+from tts.models.common.runner import ChunkedPrefillRunner
 from tts.models.qwen.network import QwenNetwork
-from tts.models.qwen.prompt import MAX_TOKENS, Layout, Template, frame_cap
-from tts.models.qwen.speaker import ABSENT
-from tts.models.qwen.step import CODES, PAGE_SIZE, TOP_K, QwenStep
-from tts.models.runner import CacheNeeds, ModelRunner, RowOutputs
+from tts.models.qwen.prompt import Layout, Template
+from tts.models.qwen.step import QwenStep
+from tts.models.runner import CacheNeeds, RowOutputs
 from tts.models.segments import Phase, Segment, SegmentOutput
+from tts.models.step import Output
 
-CPU_PREFILL_POSITIONS = 3 * PAGE_SIZE  # In one chunk, so that a long prompt delays other rows by about two steps.
-GPU_PREFILL_POSITIONS, GPU_PREFILL_ROWS = 8 * PAGE_SIZE, 32
 MAX_PRIMED_VOICES = 4  # Each primed codec state takes 6 MB.
 PRIMING_SAMPLE_FRAMES = 4  # In one priming chunk that runs the convolutions, which are most of the codec's work.
-
-
-def sample_noise(segment: Segment) -> NDArray[np.float32]:
-    """Return the Gumbel noise for every frame up to the length cap, scaled by the temperature."""
-    shape = (frame_cap(len(segment.prompt.tokens)), GROUPS, TOP_K)
-    return (np.random.default_rng(segment.seed).gumbel(size=shape) * segment.temperature).astype(np.float32)
 
 
 @dataclass
@@ -49,9 +43,7 @@ class _Row:
     priming_chunks: deque[tuple[int, int]] = field(default_factory=deque)  # Ranges of the clip's frames.
 
 
-class QwenRunner(ModelRunner[QwenStep, _Row]):
-    writes_prefix_in_prefill = True
-
+class QwenRunner(ChunkedPrefillRunner[QwenStep, _Row]):
     def __init__(self, network: QwenNetwork, rows: int, template: Template) -> None:
         super().__init__(QwenStep(network, rows), MAX_TOKENS)
         self._template = template
@@ -63,14 +55,12 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
         return CacheNeeds(length, pinned=layout.prefix, prefix_key=(segment.voice.key, segment.conditioning))
 
     def init_row(self, row: int, segment: Segment, cached: int) -> _Row:
-        self.step.reset(row)
+        self.step.reset_talker(row)
+        self.step.codec.reset(row)
         layout = self._template.lay_out(segment)
         last = len(layout.ids) - 1  # The last position is not prefilled. It is the first decode step's input.
         state = _Row(layout, segment.voice.key, sample_noise(segment), layout.ids[last, 1:], last)
-        # Cut at the same positions whether or not the prefix is cached, so that a seed always gives the same samples.
-        shared = layout.prefix // PAGE_SIZE * PAGE_SIZE
-        size = GPU_PREFILL_POSITIONS if self.executor.on_gpu else CPU_PREFILL_POSITIONS
-        state.prefill_chunks.extend(pairwise([*range(cached, shared, size), *range(shared, last, size), last]))
+        state.prefill_chunks = self.prefill_chunks(cached, layout.prefix, last)
         if (primed := self._primed.get(state.voice_key)) is not None:
             for tensor, value in zip(self.step.codec.of_row(row), primed, strict=True):
                 tensor.copy_(value)
@@ -84,9 +74,6 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
         if self.states[row].prefill_chunks:
             return Phase.PREFILL
         return Phase.VOCODE if self.states[row].priming_chunks else Phase.DECODE
-
-    def batchable_with(self, row: int) -> list[int]:
-        return super().batchable_with(row)[: GPU_PREFILL_ROWS - 1] if self.executor.on_gpu else []
 
     def prefill(self, rows: Sequence[int]) -> None:
         talker, layouts = self.step.network.talker, [self.states[row].layout for row in rows]
@@ -118,10 +105,10 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
     def decode(self, rows: Sequence[int], has_time: Callable[[], bool]) -> RowOutputs:
         states = [self.states[row] for row in rows]
         inputs = [
+            np.full((len(rows), GROUPS), ABSENT),
+            np.stack([state.noise[state.frames] for state in states]),
             np.stack([state.previous for state in states]),
             np.array([state.frames for state in states]),
-            np.stack([state.noise[state.frames] for state in states]),
-            np.full((len(rows), GROUPS), ABSENT),
             *self.executor.decode_metadata(rows, [state.position for state in states]),
             *self.step.predictor_cache.place(rows, [0] * len(rows), GROUPS),
             *self.step.codec.cache.place(rows, [len(state.layout.speaker.frames) + state.frames for state in states]),
@@ -133,13 +120,8 @@ class QwenRunner(ModelRunner[QwenStep, _Row]):
         """Return the first of a clip's frames that is still within the convolutions' receptive field at its end."""
         return max(0, frames - self.step.network.codec.context_size)
 
-    def _advance(self, state: _Row, output: Samples) -> SegmentOutput:
+    def _advance(self, state: _Row, output: Output) -> SegmentOutput:
         state.previous = output[CODES].astype(np.int64)
-        if not np.isfinite(output).all():  # NaN logits still give valid codes, so pass a NaN to the engine's check.
-            return SegmentOutput(np.full(1, np.nan, np.float32), last=True)
-        if state.previous[0] == self._template.config.talker_config.codec_eos_token_id:
-            return SegmentOutput(np.zeros(0, np.float32), last=True)
         state.frames += 1
         state.position += 1
-        is_capped = state.frames == len(state.noise)
-        return SegmentOutput(output[:FRAME_SAMPLES].copy(), last=is_capped, capped=is_capped)
+        return self.step.segment_output(output, state.frames == len(state.noise))

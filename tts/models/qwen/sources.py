@@ -1,23 +1,20 @@
 """Finds a Qwen3-TTS checkpoint's files: one of five releases on the hub, or a folder with the same layout."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal
 
-from tts.errors import ModelError
-from tts.models import hub
-from tts.models.files import ModelFiles
-from tts.models.fingerprints import id_of_files
-from tts.models.qwen.constants import Kind
+from tts.models.common.repository import CONFIG, FolderRepository, HubRepository, Repository
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from tts.models.qwen.config import Config
 
+Kind = Literal["custom_voice", "base", "voice_design"]
+
 WEIGHTS, CODEC_WEIGHTS = "model.safetensors", "speech_tokenizer/model.safetensors"
-CONFIG, CODEC_CONFIG = "config.json", "speech_tokenizer/config.json"
+CODEC_CONFIG = "speech_tokenizer/config.json"
 TITLES: dict[Kind, str] = {"custom_voice": "CustomVoice", "base": "Base", "voice_design": "VoiceDesign"}
 PRESETS = ("ryan", "aiden", "vivian", "serena", "uncle_fu", "eric", "dylan", "ono_anna", "sohee")
 
@@ -46,23 +43,15 @@ RELEASES = {
     "qwen:design": Release("voice_design", False, "5ecdb67327fd37bb2e042aab12ff7391903235d3"),
 }
 
-Section = TypeVar("Section", bound="BaseModel")
 
-
-class Source(ModelFiles):
+class Source(ABC):
+    files: Repository
     kind: Kind
     small: bool  # True for 0.6B, and False for 1.7B.
-    weight_bytes: int
 
-    def file(self, path: str) -> Path:
-        raise NotImplementedError
-
-    def checkpoint_id(self) -> str:
-        """Return a value that changes whenever any weight does."""
-        return id_of_files(map(self.file, (CONFIG, CODEC_CONFIG, WEIGHTS, CODEC_WEIGHTS)))
-
+    @abstractmethod
     def presets(self) -> list[str]:
-        return list(self.config.talker_config.spk_id)
+        """Return the names of the presets, without a download."""
 
     def variant(self, kind: Kind) -> str:
         """Return the name of the checkpoint of that kind which is nearest in size."""
@@ -73,49 +62,25 @@ class Source(ModelFiles):
     def config(self) -> "Config":
         from tts.models.qwen.config import Config
 
-        return self.read(Config, CONFIG)
-
-    def read(self, section: type[Section], path: str) -> Section:
-        from pydantic import ValidationError
-
-        file = self.file(path)
-        try:
-            return section.model_validate_json(file.read_text("utf-8-sig", "replace"))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            self.reject(file, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": "))
+        return self.files.read_json(Config, CONFIG)
 
 
 class HubSource(Source):
-    is_from_hub = True
-
     def __init__(self, release: Release) -> None:
-        self._release, self.kind, self.small = release, release.kind, release.small
-        self.weight_bytes = release.weight_bytes
-
-    def file(self, path: str) -> Path:
-        return hub.fetch(hub.HubFile(self._release.repo, path, self._release.revision))
-
-    def checkpoint_id(self) -> str:
-        return self._release.revision
+        self.files = HubRepository(release.repo, release.revision, release.weight_bytes)
+        self.kind, self.small = release.kind, release.small
 
     def presets(self) -> list[str]:
-        """Return the presets without a download."""
         return list(PRESETS) if self.kind == "custom_voice" else []
 
 
 class FolderSource(Source):
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self.files = folder, FolderRepository(folder)
         self.kind, self.small = self.config.tts_model_type, self.config.tts_model_size == "0b6"
-        self.weight_bytes = sum(
-            file.stat().st_size for file in (folder / WEIGHTS, folder / CODEC_WEIGHTS) if file.exists()
-        )
 
-    def file(self, path: str) -> Path:
-        if not (file := self._folder / path).is_file():
-            raise ModelError(f"{self._folder} lacks {path}. Copy the whole folder from the hub.")
-        return file
+    def presets(self) -> list[str]:
+        return list(self.config.talker_config.spk_id)
 
     def variant(self, kind: Kind) -> str:
         """Prefer a folder beside this one that has the hub's name for that kind."""

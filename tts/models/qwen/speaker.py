@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tts.models.qwen.constants import GROUPS
+from tts.models.codec_lm.constants import ABSENT, GROUPS
 from tts.models.segments import EncodedVoice
-
-ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False)

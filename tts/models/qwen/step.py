@@ -1,134 +1,40 @@
-"""Qwen's decode step: the talker, fifteen passes of the code predictor, the sampling of 16 codes, and the codec."""
-
-from typing import Any
+"""Qwen's decode step. The backbone's input is the last frame's codes, plus the embedding of the text's padding."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from tts.cache import AttentionMetadata, StaticShiftKVCache
-from tts.layers.attention import layer_options, run_layers
-from tts.models.qwen.codec import CodecState
-from tts.models.qwen.constants import FRAME_SAMPLES, GROUPS
+from tts.models.codec_lm.constants import ABSENT, GROUPS
+from tts.models.codec_lm.step import FrameStep
+from tts.models.common.runner import paged_cache
 from tts.models.qwen.network import QwenNetwork
 from tts.models.qwen.prompt import MAX_BODY, MAX_PREFIX
-from tts.models.qwen.speaker import ABSENT
-from tts.models.step import Arrays, DecodeStep
+from tts.models.step import Arrays
 
-PAGE_SIZE = 16
-PAGES_PER_ROW = 16  # Enough for a typical sentence, up to its length cap.
-TOP_K = 50
-REPETITION_PENALTY = 1.05  # For a first code that has already occurred in the segment.
 MIN_FRAMES = 2
-CODES = slice(FRAME_SAMPLES, FRAME_SAMPLES + GROUPS)  # Columns of the step's output.
 
 
-class QwenStep(DecodeStep):
+class QwenStep(FrameStep):
     network: QwenNetwork
-    seen: Tensor
     text_pad: Tensor
     unused_weights = ("network.encoders.", "network.talker.text_")
-    logits = slice(-GROUPS, None)
+    repetition_penalty = 1.05
 
     def __init__(self, network: QwenNetwork, rows: int) -> None:
-        super().__init__()
-        talker, config = network.talker, network.config
-        self.network, device = network, talker.offsets.device
-        self.cache = StaticShiftKVCache(
-            len(talker.backbone.layers), MAX_BODY, rows, *talker.backbone.heads, device, prefix=MAX_PREFIX,
-            slide=False, page_size=PAGE_SIZE, pages=rows * PAGES_PER_ROW + (MAX_PREFIX + MAX_BODY) // PAGE_SIZE + 1,
-        )  # fmt: skip
-        # Each frame writes these from position 0 again, and the mask hides what the last frame left.
-        self.predictor_cache = StaticShiftKVCache(
-            len(talker.predictor.layers), GROUPS, rows, *talker.predictor.heads, device
-        )
-        self.codec = CodecState(network.codec, rows)
-        seen = torch.zeros(rows + 1, config.talker_config.vocab_size, dtype=torch.bool, device=device)
-        self.register_buffer("seen", seen, persistent=False)
+        talker, config, device = network.talker, network.config, network.talker.offsets.device
+        backbone = talker.backbone
+        cache = paged_cache(len(backbone.layers), backbone.heads, device, rows, prefix=MAX_PREFIX, body=MAX_BODY)
+        super().__init__(network, cache, rows, config.talker_config.vocab_size)
+        self.end_code = config.talker_config.codec_eos_token_id
         text_pad = talker.embed_text(torch.tensor([config.tts_pad_token_id], device=device))
         self.register_buffer("text_pad", text_pad, persistent=False)
 
-    def reset(self, row: int) -> None:
-        self.seen[row] = False
-        self.predictor_cache.reset(row)
-        self.codec.reset(row)
-
     def forward(
-        self, previous: Tensor, frame_count: Tensor, noise: Tensor, forced: Tensor, *attention: Tensor
+        self, forced: Tensor, noise: Tensor, previous: Tensor, frame_count: Tensor, *attention: Tensor
     ) -> Tensor:
-        """Return [n, 1920 + 16 + 16]: the samples, the codes and their logits.
-
-        Args:
-            previous: [n, 16], the last frame's codes.
-            frame_count: [n], the frames generated so far.
-            noise: [n, 16, TOP_K], for `sample`.
-            forced: [n, 16]. Codes that are not negative replace the sampled ones (teacher forcing).
-            *attention: The `AttentionMetadata` of the talker, the predictor (all 16 positions) and the codec.
-        """
-        talker, codec, size = self.network.talker, self.network.codec, len(AttentionMetadata._fields)
-        at_talker, at_predictor, at_codec = (
-            AttentionMetadata(*attention[i : i + size]) for i in range(0, len(attention), size)
-        )
-        x = (talker.embed_frames(previous) + self.text_pad)[:, None]
-        hidden = talker.backbone.norm(run_layers(talker.backbone, x, self.cache, at_talker))
-        logits = self._first_logits(talker.head(hidden[:, 0]), self.seen[at_talker.rows], frame_count)
-        sampled = [sample(logits, noise[:, 0], forced[:, :1])]
-        self.seen[at_talker.rows, sampled[0][0][:, 0]] = torch.ones_like(frame_count, dtype=torch.bool)
-
-        options = layer_options(talker.predictor, hidden, self.predictor_cache, at_predictor)
-        for group, head in enumerate(talker.predictor_heads, 1):
-            x = talker.embed_code(sampled[-1][0], group - 1)
-            x = talker.to_predictor(torch.cat([hidden, x], 1) if group == 1 else x)
-            own = _for_positions(options, slice(group + 1 - x.shape[1], group + 1))
-            for layer in talker.predictor.layers:
-                x = layer(x, **own)
-            sampled.append(sample(head(talker.predictor.norm(x[:, -1])), noise[:, group], forced[:, group : group + 1]))
-
-        codes, chosen = (torch.cat(parts, 1) for parts in zip(*sampled, strict=True))
-        # The end-of-speech code has no audio, and the host drops its frame.
-        sounding = codes.clamp(max=codec.codebooks.shape[1] - 1)
-        samples = self.codec.samples(codec, self.codec.latents(codec, sounding[:, None], at_codec), at_codec.rows)
-        return torch.cat([samples, codes.float(), chosen], 1)
+        """See `generate_frame`. `previous`, [n, 16], is the last frame, and `frame_count`, [n], counts the frames."""
+        x = self.network.talker.embed_frames(previous) + self.text_pad
+        return self.generate_frame(x, forced, noise, attention, may_end=frame_count[:, None] >= MIN_FRAMES)
 
     def idle_inputs(self, rows: int) -> Arrays:
-        previous, forced = (np.full((rows, GROUPS), ABSENT) for _ in range(2))
-        return (
-            previous, np.zeros(rows, np.int64), np.zeros((rows, GROUPS, TOP_K), np.float32), forced,
-            *self.cache.place_idle(rows), *self.predictor_cache.place_idle(rows, GROUPS),
-            *self.codec.cache.place_idle(rows),
-        )  # fmt: skip
-
-    def force_tokens(self, inputs: Arrays, output: NDArray[np.float32]) -> Arrays:
-        return *inputs[:3], output[:, CODES].astype(np.int64), *inputs[4:]
-
-    def _first_logits(self, logits: Tensor, seen: Tensor, frame_count: Tensor) -> Tensor:
-        config = self.network.config.talker_config
-        logits = torch.where(
-            seen, torch.where(logits > 0, logits / REPETITION_PENALTY, logits * REPETITION_PENALTY), logits
-        )
-        ids = torch.arange(logits.shape[1], device=logits.device)
-        ending = (ids == config.codec_eos_token_id) & (frame_count[:, None] >= MIN_FRAMES)
-        return torch.where((ids < config.code_predictor_config.vocab_size) | ending, logits, -torch.inf)
-
-
-def _for_positions(options: dict[str, Any], span: slice) -> dict[str, Any]:
-    """Slice the mask and the RoPE angles, which cover all 16 positions of a frame, for one predictor pass."""
-    metadata = options["metadata"]
-    return options | {
-        "attention_mask": options["attention_mask"][:, :, span],
-        "position_embeddings": tuple(part[:, span] for part in options["position_embeddings"]),
-        "metadata": metadata._replace(
-            positions=metadata.positions[:, span], slot_mapping=metadata.slot_mapping[:, span]
-        ),
-    }
-
-
-def sample(logits: Tensor, noise: Tensor, forced: Tensor) -> tuple[Tensor, Tensor]:
-    """Sample from the top k with the Gumbel-max trick. Return the code and its logit, each [n, 1].
-
-    `noise`, [n, TOP_K], has one Gumbel value for each rank, scaled by the temperature. Zeros give greedy decoding.
-    """
-    best, ids = logits.topk(TOP_K)
-    code = torch.where(forced < 0, ids.gather(1, (best + noise).argmax(1, keepdim=True)), forced)
-    return code, logits.gather(1, code)
+        return self.idle_inputs_around(rows, np.full((rows, GROUPS), ABSENT), np.zeros(rows, np.int64))

@@ -22,9 +22,10 @@ DOCS_HEADER = """<!doctype html><html lang="en"><meta charset="utf-8">
 
 def _model_object(models: ModelPool, name: str) -> dict[str, Any]:
     model = models.catalogue(name).model
-    facts = {"quality": model.quality, "licence": model.licence_url}
-    entry = {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
-    return entry | {"languages": model.capabilities.languages} | {key: value for key, value in facts.items() if value}
+    facts = {"quality": model.quality, "licence": model.licence_url, "terms": model.terms}
+    entry: dict[str, Any] = {"id": name, "object": "model", "created": 0, "owned_by": "shiftvoice"}
+    entry |= {"languages": model.capabilities.languages, "commercial": model.commercial}
+    return entry | {key: value for key, value in facts.items() if value}
 
 
 @router.get("/v1/models")

@@ -185,11 +185,14 @@ def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
         reason = None if clones else f"The model {name} cannot clone on this server."
     return {
         "name": name,
+        "label": models.label_of(name),
         "family": catalogue.model.family,
         "voices": voices,
         "languages": catalogue.model.capabilities.languages,
         "is_listed_by_language": name in models.voice_models,
         "licence": catalogue.model.licence_url,
+        "terms": catalogue.model.terms,
         "cannot_clone": reason,
+        "needs_transcript": catalogue.model.capabilities.needs_transcript,
         "download": size if size >= LARGE_BYTES and name not in models.loaded else 0,
     }

@@ -17,7 +17,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 
 from tts.errors import InputError
 from tts.models.base import Model
-from tts.models.registry import OFFERED
+from tts.models.registry import LISTED
 from tts.settings import Settings
 from tts.text import LANGUAGES
 from tts.version import __version__
@@ -55,9 +55,9 @@ def describe(service: Service) -> Info:
         prefix, model = "" if name == models.default_name else f"{name}/", catalogue.model
         if not prefix or name in variant_names:
             voices += [_tts_voice(prefix + each.name, each.label, each, model) for each in catalogue.voices()]
-        elif name not in OFFERED:
+        elif name not in LISTED:
             first, *others = speakers = catalogue.voices()
-            voices.append(voice := _tts_voice(prefix + first.name, name, first, model))
+            voices.append(voice := _tts_voice(prefix + first.name, models.label_of(name), first, model))
             voice.speakers = [TtsVoiceSpeaker(each.name) for each in speakers] if others else None
     about = "Streaming text-to-speech"
     return Info(tts=[TtsProgram("shiftvoice", Attribution("Shiftvoice", ""), True, about, __version__, voices, True)])

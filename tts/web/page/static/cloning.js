@@ -45,6 +45,7 @@ class Cloning {
     voices.onChange.push(({ model }) => {
       showMessage(byId("cannot-clone"), model.cannot_clone?.replaceAll("`", ""), "wait");
       byId("clone-fields").disabled = Boolean(model.cannot_clone);
+      updateText(byId("transcript-need"), model.needs_transcript ? "required by this model" : "optional; it improves the clone with some models");
     });
   }
 

@@ -43,7 +43,7 @@ class Voices {
   listModels(wanted = byId("model").value) {
     const language = this.language || this.models.find(({ name }) => name === wanted)?.languages[0];
     const listed = this.models.filter((model) => !model.is_listed_by_language || model.name === wanted || model.languages.includes(language));
-    setOptions(byId("model"), listed.map(({ name }) => [name, name]), wanted);
+    setOptions(byId("model"), listed.map(({ name, label }) => [name, label ?? name]), wanted);
   }
 
   // The model is automatic, and follows the language, unless the visitor has chosen one other than the default.
@@ -69,7 +69,8 @@ class Voices {
   }
 
   show() {
-    const { name, family, voices, licence } = this.model;
+    const { name, family, voices, licence, terms } = this.model;
+    showMessage(byId("terms"), terms, "wait");
     Object.assign(byId("licence"), { href: licence ?? "", hidden: !licence });
     const own = this.own.filter((voice) => voice.family === family).map(({ id }, at) => [id, `Your voice ${at + 1}`]);
     const pairs = [...own, ...voices];

@@ -1,55 +1,21 @@
 """The codec's streaming decoder: a sliding-window transformer on our KV cache, and causal convolutions."""
 
-import math
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from tts.cache import AttentionMetadata, StaticShiftKVCache
 from tts.layers.attention import run_layers
-from tts.layers.conv import Conv, SingleOutputConv, prepend_history
+from tts.layers.conv import Conv, SingleOutputConv
 from tts.layers.weight_only import WeightOnlyLinear
 from tts.models.checkpoint import Checkpoint
-from tts.models.qwen.config import DecoderConfig
-from tts.models.qwen.constants import GROUPS
-from tts.models.qwen.transformer import Transformer
+from tts.models.codec_lm.config import DecoderConfig
+from tts.models.codec_lm.constants import GROUPS
+from tts.models.common.causal_stack import DepthwiseConv, Histories, Residual, Snake, receptive_frames
+from tts.models.common.transformer import Transformer
 
 TAPS = 7
 DILATIONS = (1, 3, 9)
 MAX_FRAMES_PER_CALL = 16  # For `CodecState.latents`.
-
-
-class Snake(nn.Module):
-    frequency: Tensor
-    height: Tensor
-
-    def __init__(self, file: Checkpoint, name: str, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("frequency", file.floats(f"{name}.alpha", channels).exp())
-        self.register_buffer("height", 1 / (file.floats(f"{name}.beta", channels).exp() + 1e-9))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(x, torch.sin(x * self.frequency).square(), self.height)
-
-
-class DepthwiseConv(nn.Module):
-    taps: Tensor
-    bias: Tensor
-    context_size = TAPS - 1
-
-    def __init__(self, file: Checkpoint, name: str, channels: int) -> None:
-        super().__init__()
-        self.in_channels = channels
-        self.register_buffer("taps", file.floats(f"{name}.conv.weight", channels, 1, TAPS)[:, 0].T.contiguous())
-        self.register_buffer("bias", file.floats(f"{name}.conv.bias", channels))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (x.unfold(1, TAPS, 1).transpose(2, 3) * self.taps).sum(2) + self.bias
-
-
-class Residual(nn.Sequential):
-    """Layers whose output is added to their input."""
 
 
 class CodecDecoder(nn.Module):
@@ -71,7 +37,7 @@ class CodecDecoder(nn.Module):
             mlp.down_proj = _scaled(mlp.down_proj, file.floats(f"{name}.mlp_layer_scale.scale", width))
         self.from_transformer = file.stored_linear("decoder.pre_transformer.output_proj", width, latent)
         self.upsampler = nn.Sequential(*_convnext_upsampler(config, file), *_snake_upsampler(config, file))
-        self.context_size = _frames_of_history(self.upsampler)
+        self.context_size = receptive_frames(self.upsampler)
 
     def _take_quantizer(self, config: DecoderConfig, file: Checkpoint) -> None:
         size, width = config.codebook_size, config.codebook_dim
@@ -96,6 +62,10 @@ def _transposed(file: Checkpoint, name: str, inputs: int, outputs: int, taps: in
     return file.floats(f"{name}.conv.weight", inputs, outputs, taps), file.floats(f"{name}.conv.bias", outputs)
 
 
+def _snake(file: Checkpoint, name: str, channels: int) -> Snake:
+    return Snake(file.floats(f"{name}.alpha", channels).exp(), file.floats(f"{name}.beta", channels).exp())
+
+
 def _scaled(layer: nn.Linear, scale: Tensor) -> nn.Linear:
     return WeightOnlyLinear(layer.weight * scale[:, None], None if layer.bias is None else layer.bias * scale)
 
@@ -108,7 +78,7 @@ def _convnext_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Modu
         weight, bias = _transposed(file, f"{name}.0", width, width, ratio)
         file.fill(norm := nn.LayerNorm(width, 1e-6, device="meta"), f"{name}.1.norm")
         block = Residual(
-            DepthwiseConv(file, f"{name}.1.dwconv", width),
+            DepthwiseConv(*_conv(file, f"{name}.1.dwconv", 1, width, TAPS)),
             norm,
             file.stored_linear(f"{name}.1.pwconv1", width, 4 * width),
             nn.GELU(),
@@ -124,29 +94,20 @@ def _snake_upsampler(config: DecoderConfig, file: Checkpoint) -> list[nn.Module]
     layers: list[nn.Module] = [Conv(*_conv(file, "decoder.decoder.0", config.latent_dim, width, TAPS))]
     for stage, rate in enumerate(config.upsample_rates, 1):
         name = f"decoder.decoder.{stage}.block"
-        layers.append(Snake(file, f"{name}.0", width))
+        layers.append(_snake(file, f"{name}.0", width))
         layers.append(Conv.from_transposed(*_transposed(file, f"{name}.1", width, width // 2, 2 * rate)))
         width //= 2
         layers += [
             Residual(
-                Snake(file, f"{name}.{unit}.act1", width),
+                _snake(file, f"{name}.{unit}.act1", width),
                 Conv(*_conv(file, f"{name}.{unit}.conv1", width, width, TAPS), dilation=dilation),
-                Snake(file, f"{name}.{unit}.act2", width),
+                _snake(file, f"{name}.{unit}.act2", width),
                 Conv(*_conv(file, f"{name}.{unit}.conv2", width, width, 1)),
             )
             for unit, dilation in enumerate(DILATIONS, 2)
         ]
     last = SingleOutputConv(*_conv(file, f"decoder.decoder.{stages + 2}", width, 1, TAPS))
-    return [*layers, Snake(file, f"decoder.decoder.{stages + 1}", width), last]
-
-
-def _frames_of_history(layers: nn.Module) -> int:
-    """Return the receptive field of all the convolutions together, in frames."""
-    frames, rate = 0.0, 1
-    for layer in layers.modules():
-        frames += getattr(layer, "context_size", 0) / rate
-        rate *= getattr(layer, "stride", 1)
-    return math.ceil(frames)
+    return [*layers, _snake(file, f"decoder.decoder.{stages + 1}", width), last]
 
 
 class CodecState(nn.Module):
@@ -158,16 +119,12 @@ class CodecState(nn.Module):
         self.cache = StaticShiftKVCache(
             len(transformer.layers), decoder.window, rows, *transformer.heads, device, max_chunk=MAX_FRAMES_PER_CALL
         )
-        layers: list[tuple[str, Any]] = [("pre_conv", decoder.pre_conv), *decoder.upsampler.named_modules()]
-        for name, layer in layers:
-            if getattr(layer, "context_size", 0):
-                past = torch.zeros(rows + 1, layer.context_size, layer.in_channels, device=device)
-                self.register_buffer(_past_of(name), past, persistent=False)
+        self.pre_conv = Histories(decoder.pre_conv, rows, device)
+        self.upsampler = Histories(decoder.upsampler, rows, device)
 
     def reset(self, row: int) -> None:
-        self.cache.reset(row)
-        for past in self.buffers(recurse=False):
-            past[row] = 0
+        for part in (self.cache, self.pre_conv, self.upsampler):
+            part.reset(row)
 
     def of_row(self, row: int) -> list[Tensor]:
         """Return views of all of the row's state."""
@@ -177,24 +134,10 @@ class CodecState(nn.Module):
         """Map [n, T, 16] codes to [n, T, latent]. This is 1% of the work, but has the longest context."""
         rows = decoder.codebooks[torch.arange(GROUPS, device=codes.device), codes]
         x = decoder.from_codes(torch.cat([rows[:, :, 0], rows[:, :, 1:].sum(2)], 2))
-        x = decoder.to_transformer(self._run_causal(decoder.pre_conv, "pre_conv", x, metadata.rows))
+        x = decoder.to_transformer(self.pre_conv.run(decoder.pre_conv, x, metadata.rows))
         x = run_layers(decoder.transformer, x, self.cache, metadata)
         return decoder.from_transformer(decoder.transformer.norm(x))
 
     def samples(self, decoder: CodecDecoder, latents: Tensor, rows: Tensor) -> Tensor:
         """Map [n, T, latent] to [n, T * 1920] samples."""
-        return self._run_causal(decoder.upsampler, "", latents, rows)[..., 0].clamp(-1, 1)
-
-    def _run_causal(self, layer: nn.Module, name: str, x: Tensor, rows: Tensor) -> Tensor:
-        if isinstance(layer, nn.Sequential):
-            y = x
-            for index, inner in enumerate(layer):
-                y = self._run_causal(inner, f"{name}.{index}".lstrip("."), y, rows)
-            return x + y if isinstance(layer, Residual) else y
-        if (past := getattr(self, _past_of(name), None)) is not None:
-            x = prepend_history(x, past, rows)
-        return layer(x)
-
-
-def _past_of(layer: str) -> str:
-    return f"past_{layer.replace('.', '_')}"
+        return self.upsampler.run(decoder.upsampler, latents, rows)[..., 0].clamp(-1, 1)

@@ -1,0 +1,1 @@
+"""Compares our VoxCPM2 with its makers' package, voxcpm."""

@@ -1,0 +1,1 @@
+"""Parts that the large families share: Qwen, Breeze and VoxCPM."""

@@ -149,6 +149,32 @@ def qwen_folders():
     }
 
 
+@pytest.fixture(scope="session")
+def breeze_folders():
+    """Small Breeze checkpoints with random weights. Only `ending` ever ends its speech before the length cap."""
+    from benchmarks.breeze.checkpoints import random_checkpoint
+
+    parent = Path(SCRATCH.name)
+    return {
+        "deep": random_checkpoint(parent / "breeze-deep"),
+        "small": random_checkpoint(parent / "breeze-small", shallow=True),
+        "ending": random_checkpoint(parent / "breeze-ending", shallow=True, end_gain=2.2),
+    }
+
+
+@pytest.fixture(scope="session")
+def voxcpm_folders():
+    """The same for VoxCPM2."""
+    from benchmarks.voxcpm.checkpoints import random_checkpoint
+
+    parent = Path(SCRATCH.name)
+    return {
+        "deep": random_checkpoint(parent / "voxcpm-deep"),
+        "small": random_checkpoint(parent / "voxcpm-small", shallow=True),
+        "ending": random_checkpoint(parent / "voxcpm-ending", shallow=True, stop_bias=-0.06),
+    }
+
+
 @pytest.fixture
 def short_speech(monkeypatch):
     from support.parity import cap_speech, short_cap

@@ -116,6 +116,8 @@ def random_checkpoint(folder: Path, tiny: bool = True, shallow: bool = False, en
     tensors["lm_head.weight"][CODEBOOK_SIZE:END] *= 3
     tensors["depth_decoder.codebooks_head.weight"][..., CODEBOOK_SIZE:] *= 3
     tensors["lm_head.weight"][END] *= end_gain
+    if end_gain:  # Let the last frame outweigh the prompt, so that every segment has the same chance to end.
+        tensors["depth_decoder.model.embed_tokens.weight"] *= 8
     shards = {name: f"model-0000{1 + index % 2}-of-00002.safetensors" for index, name in enumerate(tensors)}
     for shard in set(shards.values()):
         save_file({name: tensors[name] for name in shards if shards[name] == shard}, folder / shard, {"format": "pt"})

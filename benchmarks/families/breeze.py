@@ -7,7 +7,7 @@ from benchmarks.breeze.parity import BreezeUpstream
 from benchmarks.porting.upstream import speak_function
 from benchmarks.systems import SpeakFn
 from tts.models.base import ANYONE, Model
-from tts.models.codec_lm import constants
+from tts.models.codec_lm import sampling
 from tts.models.registry import open_model
 
 
@@ -18,4 +18,4 @@ def random_model(folder: Path, tiny: bool) -> Model:
 
 
 def upstream(model: Model, device: str) -> SpeakFn:
-    return speak_function(BreezeUpstream(device), model, constants.frame_cap)
+    return speak_function(BreezeUpstream(device), model, sampling.frame_cap)

@@ -7,7 +7,7 @@ from benchmarks.qwen.checkpoints import random_checkpoint
 from benchmarks.qwen.upstream import QwenUpstream
 from benchmarks.systems import SpeakFn
 from tts.models.base import Model
-from tts.models.codec_lm import constants
+from tts.models.codec_lm import sampling
 from tts.models.registry import open_model
 
 
@@ -17,4 +17,4 @@ def random_model(folder: Path, tiny: bool) -> Model:
 
 
 def upstream(model: Model, device: str) -> SpeakFn:
-    return speak_function(QwenUpstream(device), model, constants.frame_cap)
+    return speak_function(QwenUpstream(device), model, sampling.frame_cap)

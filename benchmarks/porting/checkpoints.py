@@ -24,8 +24,8 @@ SIZE_KEYS = (
     "head_dim",
 )
 TRAINED_PIECES = 1000
-# These make some tokens span a boundary between two parts of a prompt, or spell a control token.
-EXTRA_TRAINING_TEXT = ("你好 世界", "m)H", "s.H", "<s>")
+# These give tokens that hold several Chinese characters, span two parts of a prompt, or spell a control token.
+EXTRA_TRAINING_TEXT = ("你好 1你好 2你好", "世界", "m)H", "s.H", "<s>")
 
 Shapes = dict[str, tuple[int, ...]]
 

@@ -25,7 +25,7 @@ ERROR_OF_30_DB = 10 ** (-30 / 20)
 class PlaybackModel:
     """A model whose speech is a fixed sequence of Mimi's input frames."""
 
-    name = default_voice = "playback"
+    name = basic_voice = "playback"
 
     def __init__(self, frames):
         self._frames = frames
@@ -115,9 +115,10 @@ def test_selfcheck_with_real_mimi_and_leading_silence(codec, playback, precision
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-@pytest.mark.parametrize("family", ["mini", "pocket", "qwen"])
-def test_selfcheck_passes_and_detects_30_db_error(family, precision, tiny_folder, qwen_folders, monkeypatch):
-    model = open_model(str({"mini": "mini", "pocket": tiny_folder, "qwen": qwen_folders["small"]}[family]))
+@pytest.mark.parametrize("family", ["mini", "pocket", "qwen", "breeze", "voxcpm"])
+def test_selfcheck_passes_and_detects_30_db_error(family, precision, tiny_folder, request, monkeypatch):
+    name = {"mini": "mini", "pocket": tiny_folder}.get(family) or request.getfixturevalue(f"{family}_folders")["small"]
+    model = open_model(str(name))
     target = target_of(model, precision)
     plain = target.load_network(model)
     check, optimized = SelfCheck(model, plain, target), target.backend.optimized_layers(plain)

@@ -37,8 +37,7 @@ def assert_parity(model, runner, names, upstream):
 
 def cap_speech(patch, cap):
     """Replace the length cap of these families with `cap(tokens)`. `patch` is a `pytest.MonkeyPatch`."""
-    for module in ("codec_lm.constants", "codec_lm.sampling", "qwen.runner", "breeze.runner"):
-        patch.setattr(f"tts.models.{module}.frame_cap", cap)
+    patch.setattr("tts.models.codec_lm.sampling.frame_cap", cap)
     patch.setattr("tts.models.voxcpm.prompt.patch_cap", cap)
 
 

@@ -14,7 +14,7 @@ from tts.synthesis.languages import document_language
         ("fr-CA", "mini does not speak French. Use the model pocket:french or piper:fr_FR-siwis-medium,"),
         ("Dutch", "Use the model pocket:dutch or"),
         ("ja", "Use the model piper:ja_JP-.* or qwen"),
-        ("pl", "mini does not speak Polish. Use the model piper:pl_PL-gosia-medium,"),
+        ("pl", "mini does not speak Polish. Use the model piper:pl_PL-gosia-medium or voxcpm,"),
         ("yo", "No model speaks the language Yoruba.*en, es"),
         ("xx", "No model speaks the language 'xx'"),
     ],

@@ -26,3 +26,9 @@ def test_qwen_cloning_does_not_touch_cuda(qwen_folders, asked):
     assert not asked
     network.encoders["codes"].mimi(torch.from_numpy(hum(1.5))[None, None])
     assert asked
+
+
+@pytest.mark.parametrize("family", ["breeze", "voxcpm"])
+def test_other_cloning_does_not_touch_cuda(family, request, asked):
+    model = open_model(str(request.getfixturevalue(f"{family}_folders")["small"]))
+    assert model.encode_clip(model.load_network(), hum(1.5), "A hum.").key and not asked

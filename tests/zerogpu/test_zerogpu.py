@@ -21,12 +21,12 @@ ON_CPU = ", so this is spoken on the CPU, which is slower."
 
 
 @pytest.fixture(scope="module")
-def running_space(tmp_path_factory, tiny_folder, qwen_folders):
+def running_space(tmp_path_factory, tiny_folder, qwen_folders, breeze_folders, voxcpm_folders):
     """Its start-up may check the layers, but is refused the long call that would compile."""
     folder = tmp_path_factory.mktemp("space")
     (folder / "hold").touch()
     pocket, qwen = (shutil.copytree(each, folder / "hub" / each.name) for each in (tiny_folder, qwen_folders["small"]))
-    models = f"mini,{pocket},{qwen}"
+    models = f"mini,{pocket},{breeze_folders['small']},{voxcpm_folders['ending']},{qwen}"
     settings = {"TTS_COMPILE": "aot", "TTS_BATCH_SIZES": "2", "TTS_MODELS": models}
     with Scheduler() as scheduler:
         scheduler.refuses_at_start_up = lambda seconds: seconds > LONGEST_CALL
@@ -82,7 +82,7 @@ def test_start_up_compiles_and_retries(running_space, mini):
     _, url, _, at_launch = running_space
     before = at_launch[: [path for path, _ in at_launch].index("/startup-report")]
     asked = [int(query["durationSeconds"]) for path, query in before if path == "/schedule"]
-    assert [seconds > LONGEST_CALL for seconds in asked] == [False] * 6 + [True] * 3  # graphs, layers, packages
+    assert [seconds > LONGEST_CALL for seconds in asked] == [False] * 10 + [True] * 5  # graphs, layers, packages
 
     def drafts():  # there only while the compiler has the step
         return list((Path(os.environ["TTS_CACHE_DIR"]) / "zerogpu").glob("draft-*"))
@@ -127,6 +127,22 @@ def test_qwen_speaks_on_verified_layers(zero, qwen_folders):
     assert (health["model"], health["device"]) == (name, "zerogpu") and "No CUDA toolkit" in health["notices"][0]
     assert len(samples) > 4000 and samples.std() > 0.01 and len(scheduler.calls("/allow")) == 1
     assert all("length cap" in notice for notice in notices)  # random weights need not stop by themselves
+
+
+def test_default_voice_is_designed_in_one_gpu_call(zero):
+    scheduler, _, client = zero
+    scheduler.keeps_worker = False
+    plain, _ = stream(client, "Hi.", model="voxcpm-ending")
+    assert len(scheduler.calls("/allow")) == 2
+    directed, _ = stream(client, "Hi.", model="voxcpm-ending", instructions="Whisper.")
+    assert len(scheduler.calls("/allow")) == 3 and plain.std() > 0.01 and plain.tobytes() != directed.tobytes()
+
+
+def test_guided_speech_takes_one_gpu_call(zero):
+    scheduler, _, client = zero
+    scheduler.keeps_worker = False
+    samples, _ = stream(client, "Hi. No.", model="breeze-small", voice="anyone", instructions="Whisper.")
+    assert len(samples) > 2 * 4 * 1920 and samples.std() > 0.01 and len(scheduler.calls("/allow")) == 1
 
 
 def test_cancel_releases_gpu(zero, mini):

@@ -113,6 +113,11 @@ def keep_speakable(text: str, symbols: str, scripts: Scripts, inner_marks: str =
     return " ".join(re.sub(r"(?<=[,;:!?]),", "", text).split())
 
 
+def is_combining(character: str) -> bool:
+    """Return True for a mark that belongs to the letter before it, such as a Thai vowel sign."""
+    return unicodedata.category(character).startswith("M")
+
+
 def has_speech(text: str) -> bool:
     return any(map(str.isalnum, text))
 

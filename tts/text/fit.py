@@ -1,6 +1,5 @@
 """Splits a sentence into parts that are within a model's input limit."""
 
-import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from itertools import accumulate, pairwise
 
 from tts.errors import InputError
 from tts.spacing import CLAUSE_MARKS, has_unspaced
+from tts.text.characters import is_combining
 from tts.text.types import Ending, Sentence, Word
 
 CONJUNCTIONS = frozenset({"and", "but", "or", "because", "which", "while", "when", "although", "that", "so"})
@@ -104,8 +104,8 @@ def _split_word(word: Word, checker: _SizeChecker) -> list[Word]:
         end = start + max(1, checker.char_budget)
         if end < len(spoken) and (space := spoken.rfind(" ", start + 1, end + 1)) > 0:
             end = space
-        while start + 1 < end < len(spoken) and unicodedata.category(spoken[end]).startswith("M"):
-            end -= 1  # A vowel sign or a tone mark stays with its letter.
+        while start + 1 < end < len(spoken) and is_combining(spoken[end]):
+            end -= 1
         piece = spoken[start:end]
         if checker.fits(piece):
             pieces.append(piece)

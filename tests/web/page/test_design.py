@@ -91,6 +91,21 @@ def test_page_designs_and_downloads_voice(qwen, visit):
     expect(page.locator(".sv-figures")).to_contain_text("Base")
 
 
+def test_page_and_lists_mark_a_non_commercial_model(breeze_folders, visit):
+    with running(models=(str(breeze_folders["ending"]),)) as server:
+        listed = httpx.get(f"{server.url}/v1/models").json()["data"]
+        assert [(each["commercial"], "terms" in each) for each in listed] == [(True, False), (False, True)]
+        page = visit(server.url)
+        expect(page.locator("#terms")).to_be_hidden()
+        page.select_option("#model", label="breeze-ending (non-commercial)")
+        expect(page.locator("#terms")).to_contain_text("non-commercial use only")
+        expect(page.locator("#voice option:checked")).to_have_text("default (non-commercial)")
+        expect(page.locator("#transcript-need")).to_have_text("required by this model")
+        speak(page, "Hi.", seed="1")
+        state_is(page, "done")
+        assert len(received(page)) > 1000
+
+
 def test_small_server_explains_missing_capabilities(server):
     assert not server.service.models.can_design
     body = {"input": "Hello.", "instructions": "Whisper."}

@@ -6,7 +6,7 @@ The top level also has a `rope_theta`, a `rope_scaling` and an `rms_norm_eps`, w
 
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from tts.models.common.config import Layers, Section, Sizes
 
@@ -35,4 +35,4 @@ class Config(Section):
 
 
 class ShardIndex(Section):
-    weight_map: dict[str, str]  # The file that holds each tensor.
+    weight_map: dict[str, str] = Field(min_length=1)  # The file that holds each tensor.

@@ -18,8 +18,8 @@ from tts.layers.attention import prefill_rows
 from tts.models.breeze.network import BreezeNetwork
 from tts.models.breeze.prompt import Passage, Reference, passages_of
 from tts.models.breeze.step import BreezeStep
-from tts.models.codec_lm.constants import ABSENT, GROUPS, MAX_TOKENS, frame_cap
-from tts.models.codec_lm.sampling import sample_noise
+from tts.models.codec_lm.constants import ABSENT, GROUPS, MAX_TOKENS
+from tts.models.codec_lm.sampling import max_frames, sample_noise
 from tts.models.common.runner import ChunkedPrefillRunner
 from tts.models.runner import CacheNeeds, RowOutputs, pad_rows
 from tts.models.segments import Phase, Segment
@@ -51,7 +51,7 @@ class BreezeRunner(ChunkedPrefillRunner[BreezeStep, _Row]):
 
     def cache_needs(self, segment: Segment) -> CacheNeeds:
         prefix, passages = Reference.of(segment.voice).length, passages_of(segment, self._opening)
-        length = prefix + len(passages[0]) + frame_cap(len(segment.prompt.tokens)) - 1
+        length = prefix + len(passages[0]) + max_frames(segment) - 1
         return CacheNeeds(length, prefix, segment.voice.key, cache_rows=len(passages))
 
     def init_row(self, row: int, segment: Segment, cached: int) -> _Row:

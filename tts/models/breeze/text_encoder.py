@@ -20,8 +20,8 @@ class TextEncoder(nn.Module):
     def __init__(self, sizes: TextEncoderConfig, outputs: int, file: Checkpoint) -> None:
         super().__init__()
         self._sizes, width = sizes, sizes.hidden_size
-        config: Any = T5Gemma2TextConfig(**sizes.model_dump() | {"dropout_rate": 0.0})
-        config._attn_implementation = "sdpa"
+        config: Any = T5Gemma2TextConfig(**sizes.model_dump())
+        config.dropout_rate, config._attn_implementation = 0.0, "sdpa"
         with torch.device("meta"):
             self.layers = nn.ModuleList(T5Gemma2EncoderLayer(config, i) for i in range(sizes.num_hidden_layers))
             self.norm = T5Gemma2RMSNorm(width, sizes.rms_norm_eps)

@@ -11,9 +11,13 @@ from tts.models.segments import Segment
 TOP_K = 50
 
 
+def max_frames(segment: Segment) -> int:
+    return frame_cap(len(segment.prompt.tokens))
+
+
 def sample_noise(segment: Segment) -> NDArray[np.float32]:
     """Return the Gumbel noise for every frame up to the length cap, scaled by the temperature."""
-    shape = (frame_cap(len(segment.prompt.tokens)), GROUPS, TOP_K)
+    shape = (max_frames(segment), GROUPS, TOP_K)
     return (np.random.default_rng(segment.seed).gumbel(size=shape) * segment.temperature).astype(np.float32)
 
 

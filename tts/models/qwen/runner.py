@@ -16,8 +16,8 @@ from torch import Tensor
 
 from tts.layers.attention import prefill_rows
 from tts.models.codec_lm.codec import MAX_FRAMES_PER_CALL
-from tts.models.codec_lm.constants import ABSENT, GROUPS, MAX_TOKENS, frame_cap
-from tts.models.codec_lm.sampling import sample_noise
+from tts.models.codec_lm.constants import ABSENT, GROUPS, MAX_TOKENS
+from tts.models.codec_lm.sampling import max_frames, sample_noise
 from tts.models.codec_lm.step import CODES
 from tts.models.common.runner import ChunkedPrefillRunner
 from tts.models.qwen.network import QwenNetwork
@@ -51,7 +51,7 @@ class QwenRunner(ChunkedPrefillRunner[QwenStep, _Row]):
 
     def cache_needs(self, segment: Segment) -> CacheNeeds:
         layout = self._template.lay_out(segment)
-        length = len(layout.ids) + frame_cap(len(segment.prompt.tokens)) - 1
+        length = len(layout.ids) + max_frames(segment) - 1
         return CacheNeeds(length, pinned=layout.prefix, prefix_key=(segment.voice.key, segment.conditioning))
 
     def init_row(self, row: int, segment: Segment, cached: int) -> _Row:

@@ -29,11 +29,15 @@ MAX_LETTERS = 300  # About 20 s. Longer speech is reported to drift and to disto
 
 
 class ChineseCharacterTokenizer(TextTokenizer):
-    """Splits a token of several Chinese characters, as the model was trained. Otherwise its Chinese is garbled."""
+    """Splits a token of several Chinese characters, as the model was trained. Otherwise its Chinese is garbled.
+
+    A token with a leading space is split only if the vocabulary also has it without that space.
+    """
 
     def _split(self, token: int, piece: str) -> list[int]:
         bare = piece.replace("▁", "")
-        return self._by_character(bare) if re.fullmatch("[\u4e00-\u9fff]{2,}", bare) else [token]
+        is_word = re.fullmatch("[\u4e00-\u9fff]{2,}", bare) and self._tokenizer.token_to_id(bare) is not None
+        return self._by_character(bare) if is_word else [token]
 
 
 class VoxCpmModel(SingleCheckpointModel):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tts.spacing import WIDE_CLOSERS, WIDE_MARKS, has_unspaced
-from tts.text.characters import count_unreadable, has_speech, strip_invisible
+from tts.text.characters import count_unreadable, has_speech, is_combining, strip_invisible
 from tts.text.omissions import OmissionCounter
 from tts.text.options import TextOptions
 from tts.text.scan.source import SourceBuffer
@@ -12,6 +12,7 @@ from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, Tag
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
 
 MAX_TOKEN_CHARS = 300  # A longer run without a space is split, so that no later stage gets a huge word.
+MAX_COMBINING_MARKS = 4  # On one letter.
 MAX_MARKUP_CHARS = 2000
 LINE_ENDS = "\n\r\v\f\x85\u2028\u2029"
 BLANKS = r"[^\S\n\r\v\f\x85\u2028\u2029]*"
@@ -67,7 +68,10 @@ class Scanner:
         """Process the input at the current position, where the next character is `character`."""
         source = self._source
         if len(self._word) >= MAX_TOKEN_CHARS:
-            self._end_word()
+            if len(self._word) < MAX_TOKEN_CHARS + MAX_COMBINING_MARKS and is_combining(character):
+                self._add(character, 1)  # At the start of the next word, it would be dropped.
+            else:
+                self._end_word()
         elif character in LINE_ENDS:
             self._line_end(character)
         elif character.isspace() and has_unspaced(self._word[-1:]) and self._unspaced and has_unspaced(source.peek(1)):

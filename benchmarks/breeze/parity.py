@@ -1,7 +1,7 @@
 """Compare our Breeze TTS 2 with its makers' runtime, on the same weights and the same sampling noise.
 
 Every code must be equal, and the audio must be within a tolerance. By default the script writes 7 GB of random weights
-at full size into `TTS_CACHE_DIR`. The makers' model needs 16 GB of memory. The tests run more cases, on tiny weights.
+at full size into `TTS_CACHE_DIR`. It needs 20 GB of memory. The tests run more cases, on tiny weights.
 """
 
 from pathlib import Path

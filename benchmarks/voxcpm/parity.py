@@ -1,8 +1,8 @@
 """Compare our VoxCPM2 with the voxcpm package, on the same weights and the same noise.
 
 The audio must be within a tolerance. The cases are short, because the model's quantizer turns a near tie into a
-lasting difference. By default the script writes 5 GB of random weights at full size into `TTS_CACHE_DIR`. The makers'
-model needs 14 GB of memory. The tests run more cases, on tiny weights.
+lasting difference. By default the script writes 5 GB of random weights at full size into `TTS_CACHE_DIR`. It needs
+16 GB of memory. The tests run more cases, on tiny weights.
 """
 
 from pathlib import Path

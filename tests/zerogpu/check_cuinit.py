@@ -29,7 +29,9 @@ def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder, qwen_folders)
     subprocess.run([sys.executable, "-c", "import torch; torch.cuda.is_available()"], env=watched, check=True)
     assert calls.read_text(), "The stand-in driver saw nothing of a call that does start CUDA."
 
-    names = [family(name).random_model(tiny_folder.parent, tiny=True).name for name in GPU_FAMILIES]
+    models = [family(name).random_model(tiny_folder.parent, tiny=True) for name in GPU_FAMILIES]
+    voice_of = {model.name: model.default_voice for model in models}
+    names = list(voice_of)
     relatives = [str(qwen_folders[kind]) for kind in ("base", "design")]
     soundfile.write(clip := tmp_path / "clip.wav", hum(2), 24_000)
     (document := tmp_path / "page.html").write_text("<h1>A title</h1><p>And 2 words.</p>")
@@ -43,7 +45,7 @@ def test_the_web_process_never_calls_cuinit(tmp_path, tiny_folder, qwen_folders)
         client.predict("A calm voice.", model=base, seed=0, api_name="/design")
         for scheduler.faults in ({}, {"/schedule": 503}):  # in a worker, and then on the web process's own CPU
             for name in names:
-                body = {"input": "Hello.", "model": Path(name).name}
+                body = {"input": "Hello.", "model": Path(name).name, "voice": voice_of[name]}
                 reply = httpx.post(f"{url}/v1/audio/speech", json=body, timeout=120)
                 assert reply.status_code == 200 or "too slow on a CPU" in reply.text
             client.predict("Hello.", voice=voice, model="tiny", api_name="/speak")

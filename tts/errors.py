@@ -54,6 +54,10 @@ class SynthesisError(ShiftvoiceError):
     """Speech ended before the text did, through no fault of the request."""
 
 
+class DesignError(SynthesisError):
+    """The model did not read a voice's sample properly. The same seed will fail again."""
+
+
 class SpeechCancelledError(SynthesisError):
     """The speech was stopped by a call to its `cancel`."""
 

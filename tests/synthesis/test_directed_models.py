@@ -6,15 +6,19 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import pytest
+from support.servers import running
 from support.signals import as_file, hum, snr
 
 import tts
 from tts.cli import main
 from tts.models.registry import open_model
+from tts.synthesis.design import design_request
+from tts.synthesis.languages import document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
-from tts.voices.catalogue import BuiltInCatalogue
+from tts.voices.catalogue import BuiltInCatalogue, Catalogue
 from tts.voices.saved import read_voice
 
 
@@ -57,16 +61,20 @@ def test_default_voice_needs_no_writable_folder_and_no_users_voice(folders, tmp_
     (tmp_path / "voices/anyone.wav").write_bytes(as_file(hum(1.2)))
     with tts.load(folders["ending"]) as synthesizer:
         key = synthesizer.library.encoded("default").key
+        assert all(voice.built_in for voice in synthesizer.voices())
     monkeypatch.setenv("TTS_VOICES_DIR", str(tmp_path / "voices/anyone.wav/none"))
     with tts.load(folders["ending"]) as synthesizer:
         assert synthesizer.library.encoded("default").key == key
 
 
 @pytest.mark.usefixtures("short_speech")
-def test_failed_design_is_an_error_and_keeps_nothing(folders, tmp_path):
-    with tts.load(folders["small"]) as synthesizer, pytest.raises(tts.SynthesisError, match="Use the voice `anyone`"):
-        synthesizer.speak("Hi.")
-    assert not (tmp_path / "voices").exists()
+def test_failed_design_is_tried_once_and_leaves_the_other_voices(folders, tmp_path, caplog):
+    with running(model=str(folders["small"])) as server:
+        server.service.default.warm_up()
+        with pytest.raises(tts.SynthesisError, match="Use the voice `anyone`"):
+            server.service.default.speak("Hi.")
+        assert httpx.post(f"{server.url}/v1/audio/speech", json={"input": "Hi.", "voice": "anyone"}).is_success
+    assert designs(caplog) == 1 and not (tmp_path / "voices").exists()
 
 
 def test_abandoned_synthesizer_is_freed_at_once(folders):
@@ -90,6 +98,17 @@ def test_saved_voices_and_instructions(folders, qwen_folders, tmp_path):
                 synthesizer.speak("Hi.", "kept")
         else:
             assert len(first_chunk(synthesizer, "kept"))
+    under_qwen = Catalogue(open_model(str(qwen_folders["base"])), tmp_path / "voices").voices()
+    assert [voice.name for voice in under_qwen if not voice.commercial] == ["calm"] * is_breeze
+
+
+def test_languages_by_name_declaration_and_script():
+    model = open_model("voxcpm")
+    assert (document_language("tl", "voxcpm"), Request("", language="Lao").language) == ("tl", "lo")
+    assert [design_request(each, "صوت هادئ", None, 0).language for each in (model, open_model("breeze"))] == [
+        "ar",
+        "en",
+    ]
 
 
 def test_book_is_reused_by_a_later_run(folders, tmp_path):
@@ -111,6 +130,8 @@ def test_book_is_reused_by_a_later_run(folders, tmp_path):
         ("[clears throat][coughs] So.", "(clears throat)(cough) So.", "clears throat, coughs, So."),
         ("你好[laughs]世界。", "你好[笑]世界。", "你好[laughing]世界。"),
         ("[叹气]好。", "[叹气]好。", "[sigh]好。"),
+        ("Fine. [laughs]", "Fine. (laugh)", "Fine. [laughing]"),
+        ("你好。[laughs]", "你好。[笑]", "你好。[laughing]"),
         ("She laughs.", "She laughs.", "She laughs."),
     ],
 )

@@ -57,7 +57,7 @@ def test_damaged_model_path_is_only_logged(server, monkeypatch, caplog):
         raise ModelError(f"{SECRET}/model.safetensors is damaged.")
 
     monkeypatch.setattr(server.service.models, "_load", damaged)
-    monkeypatch.setattr("tts.web.pool.memory_warning", lambda model: None)
+    monkeypatch.setattr("tts.web.pool.memory_warning", lambda *_: None)
     reply = httpx.post(f"{server.url}/v1/audio/speech", json={"input": "Hi.", "model": "pocket"})
     assert reply.json()["error"]["message"] == "[path] is damaged."
     with pytest.raises(AppError, match=r"^\[path] is damaged"):

@@ -38,6 +38,7 @@ class Clip:
     sample_rate: int
     notice: str | None = None  # Tells the user that only part of the recording was kept.
     transcript: str = ""  # The words that are spoken, if they are known.
+    commercial: bool = True  # False if a model that is not for commercial use spoke it.
 
 
 def read_clip(source: bytes | Path, sample_rate: int) -> Clip:

@@ -97,7 +97,7 @@ class LocalCompiler:
         model, config, engine = self._model, self.config, driver.engine
         if not stages.has_package(config, model, engine.executor):
             compiler = config.backend.check_tools()  # Inductor itself would look only for g++.
-            if config.device == "cpu" and memory_warning(model):
+            if config.device == "cpu" and memory_warning(model, config.precision):
                 raise BuildError("The step is not compiled: too little memory is free for a second copy of the model.")
             log.info("Compiling %s in the background. It can speak meanwhile.", model.name)
             with BuildProcess(config, self.network.is_optimized, compiler) as builder:

@@ -105,7 +105,7 @@ class Model(ABC):
     def tokenize(self, text: str) -> Prompt:
         """Return the prompt for one segment of normalized text."""
 
-    def size_of(self, prompt: Prompt) -> int:
+    def size_of(self, prompt: Prompt, /) -> int:
         """Return the prompt's size, which `max_tokens` limits."""
         return len(prompt.tokens)
 

@@ -9,6 +9,7 @@ from tts.models.base import Model
 from tts.models.registry import PREFERRED_MODEL
 
 WORKING_BYTES = 10**9  # Memory for packing the weights, and for the KV cache of a few rows.
+FAST_LOADING_FACTOR = 1.5  # The int8 weights and their packed copy are both in memory until the self-check ends.
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -21,9 +22,9 @@ def free_memory() -> int:
     return free
 
 
-def memory_warning(model: Model) -> str | None:
+def memory_warning(model: Model, precision: str) -> str | None:
     """Return a message for the user if the model would not fit in the free memory."""
-    weights = model.capabilities.cost.weight_bytes
+    weights = model.capabilities.cost.weight_bytes * (FAST_LOADING_FACTOR if precision == "fast" else 1)
     if not weights or (need := weights + WORKING_BYTES) <= (free := free_memory()):
         return None
     return (

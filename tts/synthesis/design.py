@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tts.audio.clips import MAX_SECONDS, MIN_SECONDS, Clip
-from tts.errors import InputError, SynthesisError
+from tts.errors import DesignError, InputError
 from tts.models.base import ANYONE, Model
 from tts.synthesis.request import Request
 from tts.synthesis.results import Audio, Chunk
-from tts.text.patterns import compiled
+from tts.text.patterns import compiled, word_map
 from tts.voices.manifests import Voice
 
 # One sentence each, so that it is one segment.
@@ -50,7 +50,10 @@ SENTENCES = {
     "tr": "Bir hikâyeyi ilk sayfasından son sayfasına kadar okurken sesim böyle çıkar.",
     "vi": "Đây là giọng của tôi khi đọc một câu chuyện, từ trang đầu tiên đến trang cuối cùng.",
 }
-LANGUAGE_OF_SCRIPT = {"Hiragana": "ja", "Hangul": "ko", "Han": "zh", "Cyrillic": "ru"}
+LANGUAGE_OF_SCRIPT = word_map(
+    "Hiragana ja, Hangul ko, Han zh, Cyrillic ru, Arabic ar, Devanagari hi, Greek el, Hebrew he, Khmer km, Lao lo, "
+    "Myanmar my, Thai th"
+)
 PRESET_SEEDS = (0, 1, 2)  # A preset takes the first with which the model reads its sentence properly.
 
 
@@ -66,7 +69,7 @@ def design_request(designer: Model, description: object, language: str | None, s
     asked = Request("", instructions=description, language=language)
     written = (code for name, code in LANGUAGE_OF_SCRIPT.items() if compiled(rf"\p{{{name}}}").search(description))
     languages = sorted(designer.capabilities.languages)
-    if (code := asked.language or next(written, "en")) not in languages:
+    if (code := asked.language or next((each for each in written if each in languages), "en")) not in languages:
         raise InputError(f"This model cannot design a voice in {code!r:.40}. Choose one of: {', '.join(languages)}.")
     return Request(SENTENCES[code], ANYONE, seed, instructions=description, language=code)
 
@@ -75,17 +78,19 @@ def design_preset(designer: Model, description: str, speak: Callable[[Request], 
     """Return the clip that defines one of the model's `designed_presets`."""
     for seed in PRESET_SEEDS:
         chunks = list(speak(request := design_request(designer, description, "en", seed)))
-        with suppress(SynthesisError):
-            return clip_of(request, chunks)
-    raise SynthesisError(f"The model could not design its default voice. Use the voice `{ANYONE}`, or clone one.")
+        with suppress(DesignError):
+            return clip_of(designer, request, chunks)
+    raise DesignError(f"The model could not design its default voice. Use the voice `{ANYONE}`, or clone one.")
 
 
-def clip_of(request: Request, chunks: Iterable[Chunk]) -> Clip:
-    """Join the speech for `request` into a clip. Raise `SynthesisError` if it is truncated, or too short or long."""
+def clip_of(designer: Model, request: Request, chunks: Iterable[Chunk]) -> Clip:
+    """Join the speech for `request` into a clip. Raise `DesignError` if it is truncated, or too short or long."""
     chunks = list(chunks)
     seconds = sum(len(chunk.samples) / chunk.sample_rate for chunk in chunks)
     is_capped = any(each.kind == "capped" for chunk in chunks for each in chunk.notices)
     if is_capped or not MIN_SECONDS <= seconds <= MAX_SECONDS:
-        raise SynthesisError(f"The model did not read its sentence properly with seed {request.seed}. Try another.")
+        raise DesignError(f"The model did not read its sentence properly with seed {request.seed}. Try another.")
     samples = np.concatenate([chunk.samples for chunk in chunks])
-    return Clip(samples, chunks[0].sample_rate, transcript=str(request.text))
+    return Clip(
+        samples, chunks[0].sample_rate, transcript=str(request.text), commercial=designer.commercial is not False
+    )

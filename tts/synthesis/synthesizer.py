@@ -70,14 +70,14 @@ class Synthesizer:
 
         self.model, self.sample_rate, self.precision = model, model.sample_rate, settings.precision
         on_cpu = not settings.zero_gpu and choose_device(settings).device == "cpu"
-        warnings = [memory_warning(model), speed_warning(model, settings.precision)] if on_cpu else []
+        warnings = [memory_warning(model, self.precision), speed_warning(model, self.precision)] if on_cpu else []
         self.load_notices = [Notice(warning, "path") for warning in warnings if warning]
         for notice in self.load_notices:  # The user should see these before the download starts.
             log.warning("%s", notice)
         self.runtime = runtime = Runtime(model, settings, tune, wait_for_kernels)
         self.max_wait_seconds = settings.max_wait_seconds
         this = weakref.proxy(self)  # A reference cycle would delay the closing of an abandoned synthesizer.
-        design = partial(design_preset, model, speak=lambda request: this._speak_as_anyone(request))
+        design = partial(design_preset, model, speak=lambda request: this._speak_sample(request))
         self.library = VoiceLibrary(
             Catalogue(model, settings.voices_dir), lambda: runtime.network, self.precision, design
         )
@@ -156,7 +156,7 @@ class Synthesizer:
         """Return speech that is generated while the caller reads it.
 
         If the language or the voice needs another model, that one is loaded first. It is of the same family, unless the
-        model was loaded as `auto`.
+        model was loaded as `auto`. This call also blocks while a `default` voice is designed, on its first use.
 
         Example:
             with tts.load() as synthesizer:
@@ -313,10 +313,10 @@ class Synthesizer:
         request = design_request(open_model(design_model), description, language, seed)
         self.library.check_can_keep(name, overwrite)
         if design_model == self.model.name:
-            clip = clip_of(request, self._speak_as_anyone(request))
+            clip = clip_of(self.model, request, self._speak_sample(request))
         else:  # That model is large and seldom needed, so it is not cached.
             with Synthesizer.open(self._settings.replace(model=design_model)) as designer:
-                clip = clip_of(request, designer._speak_as_anyone(request))
+                clip = clip_of(designer.model, request, designer._speak_sample(request))
         sample = Audio(clip.samples, clip.sample_rate, None, (), (), cast(int, request.seed))
         return DesignedVoice(**vars(self.library.keep(clip, name, overwrite)), sample=sample)
 
@@ -333,7 +333,7 @@ class Synthesizer:
         if wait:
             self.runtime.compile_manager.wait()
             front_end.warm_up()
-            list(self.stream("Ready.", seed=0))
+            list(self.stream("Ready.", self.model.basic_voice, seed=0))
 
     def close(self) -> None:
         """Stop the model's threads and its compilation. Unfinished speech raises `SynthesisError`.
@@ -394,10 +394,10 @@ class Synthesizer:
         with self._variants.use(name) as variant:  # Nothing unloads from this cache, so the variant outlives the block.
             return variant
 
-    def _speak_as_anyone(self, request: Request) -> Iterator[Chunk]:
-        """Speak a design's sample. This bypasses the library, where a user's file could replace the voice."""
-        plan = Plan(request, self.library.catalogue, lambda _: self.runtime.basic_voice)
-        return PostProcessor(plan).chunks(self._generate(RequestState(plan), plan.notices))
+    def _speak_sample(self, request: Request) -> Iterator[Chunk]:
+        """Speak a design's sample. It never queues, because requests for a designed preset wait for it."""
+        plan = Plan(request, self.library.catalogue, self.library.encoded)
+        return PostProcessor(plan).chunks(self._generate(RequestState(plan, skips_queue=True), plan.notices))
 
     def _speak_together(self, plans: Sequence[Plan]) -> list[Audio]:
         """Speak the plans as one engine request, so that their segments share steps."""

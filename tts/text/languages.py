@@ -12,7 +12,7 @@ LANGUAGE_CODES = word_map(
     "russian ru, chinese zh, japanese ja, korean ko"
 )
 LANGUAGES = tuple(LANGUAGE_CODES.values())
-_ALIASES = word_map("nb no, nn no, iw he, cmn zh, farsi fa, bengali bn, mandarin zh")
+_ALIASES = word_map("nb no, nn no, iw he, cmn zh, farsi fa, bengali bn, mandarin zh, fil tl, filipino tl, lao lo")
 # The ISO 15924 codes that stand for several Unicode scripts, or that Unicode does not use.
 _UNICODE_SCRIPTS: Mapping[str, Scripts] = {
     "Hans": ("Han",),

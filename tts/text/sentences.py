@@ -12,6 +12,7 @@ from tts.text.options import TextOptions
 from tts.text.scan.tokens import Break, Event, SpeedChange, VoiceChange
 from tts.text.split import Clause, clauses
 from tts.text.types import MID_SENTENCE, Ending, Pause, Sentence, Word
+from tts.text.vocal_events import is_event
 
 LONG_SENTENCE_CHARS = 400  # A longer sentence is yielded in parts.
 MIN_FIRST_CLAUSE_WORDS = 3  # Fewer words would sound clipped, and would end before the next part is ready.
@@ -42,7 +43,8 @@ def sentences(
     for item in clauses(events, get_language(options.language).period_rule):
         if isinstance(item, Clause):
             spoken = verbalize_clause(item, left_context, options, omissions)
-            if spoken and ending not in MID_SENTENCE:
+            # A vocal event that has no words after it joins the sentence before. Alone, it would be too short.
+            if spoken and ending not in MID_SENTENCE and not is_event(item.text):
                 yield from flush()
             words += spoken
             if spoken or ending in MID_SENTENCE:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tts.errors import InputError
 from tts.files import explain_write_errors
-from tts.models.base import Model
+from tts.models.base import ANYONE, Model
 from tts.voices import saved
 from tts.voices.manifests import Voice, manifests
 
@@ -37,19 +37,23 @@ class Catalogue:
             return Voice(name, model.family)
         return Voice(name, model.family, model.default_language, model.licence_url, commercial=model.commercial)
 
-    def own_voice(self, name: str, notice: str | None = None) -> Voice:
+    def own_voice(self, name: str, commercial: bool, notice: str | None = None) -> Voice:
         """Describe a user's voice. The model's terms apply to its speech too."""
-        commercial = self.model.commercial is not False
+        commercial = commercial and self.model.commercial is not False
         return Voice(name, self.model.family, commercial=commercial, built_in=False, notice=notice)
 
     def files(self) -> dict[str, Path]:
         """Return the user's voice files. Names are only looked up in this, and never turned into paths."""
-        return voice_files(self.folder)
+        files = voice_files(self.folder)
+        if ANYONE in files and ANYONE in self.model.preset_names():  # Every designed voice would become that speaker.
+            del files[ANYONE]
+        return files
 
     def voices(self) -> list[Voice]:
         """Return all voices, with the default first. A user's file replaces a preset of the same name."""
-        own = self.files() if self.model.capabilities.supports_cloning else {}
-        return list((self.presets() | {name: self.own_voice(name) for name in own}).values())
+        files = self.files() if self.model.capabilities.supports_cloning else {}
+        own = {name: self.own_voice(name, saved.is_commercial(file)) for name, file in files.items()}
+        return list((self.presets() | own).values())
 
     def delete(self, name: str) -> bool:
         """Delete a saved voice, and return whether it existed. A raw clip is refused: it may be the only copy."""

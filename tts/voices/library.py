@@ -16,7 +16,7 @@ from cachetools import LRUCache, cached
 from tts.audio.clips import MAX_SECONDS, Clip, read_clip
 from tts.audio.level import active_rms
 from tts.audio.pcm import Resampler
-from tts.errors import InputError, ShiftvoiceError
+from tts.errors import DesignError, InputError, ShiftvoiceError
 from tts.files import explain_write_errors, reading
 from tts.models.base import CLONING, Model
 from tts.models.fingerprints import sample_part
@@ -84,7 +84,7 @@ class VoiceLibrary:
         remember = cached(self._encoded, lambda key, _: key, condition=self._encoded_changed)
         self._cached = remember(self._encode)
         self._design, self._designing = design, threading.Lock()
-        self._designed: dict[str, EncodedVoice] = {}
+        self._designed: dict[str, EncodedVoice | DesignError] = {}
         self.unsaved_clones = UnsavedClones()
 
     def cloning_error(self) -> str | None:
@@ -107,10 +107,7 @@ class VoiceLibrary:
             except InputError as error:
                 raise InputError(str(error).replace(file.stem, name)) from error
         if name in self._model.designed_presets:
-            with self._designing:
-                if name not in self._designed:
-                    self._designed[name] = self._read_or_design(name)
-                return self._designed[name]
+            return self._designed_preset(name)
         if name in self._model.preset_names():
             return self._cached(name, lambda: self._model.encode_preset(self._network(), name))
         if name.startswith(UNSAVED_PREFIX):
@@ -133,7 +130,7 @@ class VoiceLibrary:
             self.encoded(voice.name)
             return voice
         self._save(name, self._with_state(clip, self._encode(name, lambda: self._encode_clip(clip))), overwrite)
-        return self.catalogue.own_voice(name, clip.notice)
+        return self.catalogue.own_voice(name, clip.commercial, clip.notice)
 
     def check_can_keep(self, name: str | None, overwrite: bool = False) -> None:
         """Raise `InputError` if `keep` would be of no use.
@@ -152,7 +149,7 @@ class VoiceLibrary:
         else:
             check_can_save(self.catalogue.folder, name, overwrite)
             self._save(name, saved.SavedVoice.of(clip), overwrite)
-        return self.catalogue.own_voice(name, clip.notice)
+        return self.catalogue.own_voice(name, clip.commercial, clip.notice)
 
     def forget(self, name: str) -> None:
         """Delete the encoded state of an unsaved clone. Ignore any other name."""
@@ -160,32 +157,47 @@ class VoiceLibrary:
             with self._encoded_changed:
                 self._encoded.pop(name, None)
 
+    def _designed_preset(self, name: str) -> EncodedVoice:
+        with self._designing:
+            if name not in self._designed:
+                try:
+                    self._designed[name] = self._read_or_design(name)
+                except DesignError as error:  # The seeds are fixed, so another attempt would fail in the same way.
+                    self._designed[name] = error
+            if isinstance(voice := self._designed[name], DesignError):
+                raise DesignError(*voice.args)
+            return voice
+
     def _read_or_design(self, name: str) -> EncodedVoice:
         """Return a designed preset. It is kept in a hidden file, since another device would design another speaker."""
         model = self._model
         stem = f".{name}-{model.family}-{self._network().checkpoint_id[:16]}"
         file = self.catalogue.folder / (stem + saved.SUFFIX)
-        if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises if the folder may not be read)
+        if os.path.exists(file):  # noqa: PTH110 (Path.exists raises if the folder may not be read)
+            try:
+                stored = saved.read_voice(file)
+            except InputError as error:
+                fix = f"Delete {file.name} from the voices folder to design it again."
+                raise InputError(f"The stored voice {name!r} cannot be read. {fix}", "voice") from error
+            if stored.encoded_by == self._encoder():
+                return self._encode_file(file)
+            clip = Clip(stored.clip, stored.sample_rate, transcript=stored.transcript, commercial=stored.commercial)
+        else:
             assert self._design is not None
-            log.warning("Designing the voice %r of %s, once. This takes a minute on a CPU.", name, model.family)
+            log.warning("Designing the voice %r of %s. This happens only once.", name, model.family)
             clip = self._design(model.designed_presets[name])
             # Where it is optional, a transcript would make every sentence slower to start.
             clip = clip if model.capabilities.needs_transcript else replace(clip, transcript="")
-            voice = self._encode(name, lambda: self._encode_clip(clip))
-            try:
-                self._save(stem, self._with_state(clip, voice), overwrite=True)
-            except ShiftvoiceError as error:
-                log.warning("The voice %r will be designed again at the next start. %s", name, error)
-            return voice
-        try:
-            return self._encode(name, lambda: self._encode_file(file))
-        except InputError as error:
-            fix = f"Delete {file.name} from the voices folder to design it again."
-            raise InputError(f"The stored voice {name!r} cannot be read. {fix}", "voice") from error
+        voice = self._encode(name, lambda: self._encode_clip(clip))
+        try:  # A book's recordings depend on the exact encoding, so that is stored too.
+            self._save(stem, self._with_state(clip, voice), overwrite=True)
+        except ShiftvoiceError as error:
+            log.warning("The voice %r could not be stored for the next start. %s", name, error)
+        return voice
 
     def _with_state(self, clip: Clip, voice: EncodedVoice) -> saved.SavedVoice:
         assert voice.state is not None
-        return saved.SavedVoice(clip.samples, clip.sample_rate, voice.state, self._encoder(), clip.transcript)
+        return replace(saved.SavedVoice.of(clip), state=voice.state, encoded_by=self._encoder())
 
     def _save(self, name: str, voice: saved.SavedVoice, overwrite: bool) -> None:
         with explain_write_errors(folder := self.catalogue.folder):

@@ -2,9 +2,10 @@
 
 Format 1. Tensors: `clip` (mono float32) and `state`. Metadata: `format`, `version`, `sample_rate` of the clip,
 and `encoded_by`, which names the weights that `state` fits. Any other model encodes the clip again.
-It may also have the clip's `transcript`.
+It may also have the clip's `transcript`, and `commercial` with the value `False` if a non-commercial model designed it.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -30,16 +31,18 @@ class SavedVoice:
     state: NDArray[Any]
     encoded_by: str
     transcript: str = ""
+    commercial: bool = True
 
     @classmethod
     def of(cls, clip: Clip) -> Self:
         """Return a voice that no model has encoded yet."""
-        return cls(clip.samples, clip.sample_rate, np.zeros(0, np.float32), "", clip.transcript)
+        return cls(clip.samples, clip.sample_rate, np.zeros(0, np.float32), "", clip.transcript, clip.commercial)
 
 
 def write_voice(path: Path, voice: SavedVoice, overwrite: bool = True) -> None:
     metadata = {"format": FORMAT, "version": VERSION, "sample_rate": voice.sample_rate, "encoded_by": voice.encoded_by}
     metadata |= {"transcript": voice.transcript} if voice.transcript else {}
+    metadata |= {} if voice.commercial else {"commercial": False}
     with atomic_write(path, overwrite) as file:
         file.write(
             save({"clip": voice.clip, "state": voice.state}, {key: str(value) for key, value in metadata.items()})
@@ -53,10 +56,17 @@ def read_voice(path: Path) -> SavedVoice:
             if metadata["format"] == FORMAT and int(metadata["version"]) > VERSION:
                 raise InputError(f"The voice {path.stem!r} was saved by a newer Shiftvoice. Upgrade to use it.")
             clip, state = file.get_tensor("clip"), file.get_tensor("state")
-            return SavedVoice(
-                clip, int(metadata["sample_rate"]), state, metadata["encoded_by"], metadata.get("transcript", "")
-            )
+            rate, transcript = int(metadata["sample_rate"]), metadata.get("transcript", "")
+            return SavedVoice(clip, rate, state, metadata["encoded_by"], transcript, "commercial" not in metadata)
     except InputError:
         raise
     except (SafetensorError, KeyError, ValueError, OSError) as error:
         raise InputError(f"{path.name} is damaged or is not a saved voice. Clone {path.stem!r} again.") from error
+
+
+def is_commercial(path: Path) -> bool:
+    """Return False for a saved voice that a non-commercial model designed. This reads only the file's header."""
+    if path.suffix.lower() == SUFFIX:
+        with suppress(SafetensorError, OSError), safe_open(path, "numpy") as file:
+            return "commercial" not in (file.metadata() or {})
+    return True

@@ -88,7 +88,7 @@ class ModelPool:
 
     def label_of(self, name: str) -> str:
         """Return an offered name, with a mark if the model is not for commercial use."""
-        return name if self._may_be_chosen(name) else f"{name} ({NON_COMMERCIAL})"
+        return name if self._allows_commercial_use(name) else f"{name} ({NON_COMMERCIAL})"
 
     def names_for_language(self, language: str) -> list[str]:
         """Return the offered models that speak the language, the best first."""
@@ -104,7 +104,9 @@ class ModelPool:
         # Any model that the operator has listed may be chosen. Otherwise only the language's defaults may.
         offered = self._full_names().values()
         eligible = offered if self._settings.models else (each for each in default_models(language) if each in offered)
-        candidates = [each for each in models_speaking(language, eligible) if self._may_be_chosen(Path(each).name)]
+        candidates = [
+            each for each in models_speaking(language, eligible) if self._allows_commercial_use(Path(each).name)
+        ]
         return Path(first_available(candidates)).name if candidates else name
 
     def model_for_request(self, request: Request, model: object, built_in_only: bool = False) -> str:
@@ -123,7 +125,7 @@ class ModelPool:
     def design_model(self, model: object) -> str:
         """Return the designer that suits the model. If that is not offered, another may stand in for it."""
         preferred = Path(design_model_for(self.catalogue(model).model)).name
-        others = (name for name in self.main_names if self._designs(name) and self._may_be_chosen(name))
+        others = (name for name in self.main_names if self._designs(name) and self._allows_commercial_use(name))
         return preferred if preferred in self.names else self.name_of(next(others, preferred))
 
     def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
@@ -156,8 +158,8 @@ class ModelPool:
         model = self.catalogue(name).model
         return model.variant_for(DESIGN) == model.name
 
-    def _may_be_chosen(self, name: str) -> bool:
-        """Return False for a model that is not for commercial use. A client must ask for it by name."""
+    def _allows_commercial_use(self, name: str) -> bool:
+        """The server chooses only such models. A client must ask for any other by name."""
         return self.catalogue(name).model.commercial is not False
 
     def _full_names(self) -> dict[str, str]:
@@ -166,9 +168,9 @@ class ModelPool:
         return {name: full_names[name] for name in self.names}
 
     def _load_on_demand(self, name: str) -> Synthesizer:
-        if self._on_cpu and memory_warning(model := self.catalogue(name).model):
+        if self._on_cpu and memory_warning(model := self.catalogue(name).model, self._settings.precision):
             self.cache.unload_unused(0)
-            if reason := memory_warning(model):
+            if reason := memory_warning(model, self._settings.precision):
                 raise BusyError(f"This server has too little free memory now: {reason}")
         synthesizer = self._load(self._settings.replace(model=self._offered[name]))
         synthesizer.warm_up(wait=False)

@@ -12,7 +12,7 @@ from typing import Any
 from prometheus_client import Gauge
 
 from tts import text as front_end
-from tts.errors import BusyError
+from tts.errors import BusyError, DesignError, InputError
 from tts.settings import Settings
 from tts.synthesis.synthesizer import Synthesizer
 from tts.web.metrics import Metrics
@@ -20,6 +20,8 @@ from tts.web.pool import ModelPool
 from tts.web.redaction import public_status
 from tts.zerogpu.messages import GpuFunction, GpuRequest, GpuResponse
 from tts.zerogpu.space import ZeroGpu
+
+log = logging.getLogger(__name__)
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 # The engine reacquires the GIL after each operator. With Python's default interval, it would wait 5 ms each time.
@@ -88,7 +90,10 @@ class Service:
         if self._gpu:
             self.models.load_all()
         else:
-            list(self.default.stream("Ready.", seed=0))
+            try:
+                list(self.default.stream("Ready.", seed=0))
+            except (DesignError, InputError) as error:  # The other voices still work.
+                log.warning("The default voice cannot be used. %s", error)
 
     def run_on_gpu(self, request: GpuRequest) -> Generator[GpuResponse, None, None]:
         """Run one request in a ZeroGPU worker. This is the body of the `@spaces.GPU` function."""

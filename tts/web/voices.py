@@ -69,10 +69,10 @@ async def design_voice(
 
     def design() -> tuple[Voice, Clip, tuple[Path, Path]]:
         designer = models.design_model(model)
-        request = design_request(models.catalogue(designer).model, description, language, seed)
+        request = design_request(design_model := models.catalogue(designer).model, description, language, seed)
         library = context.load_model(models.cloning_model(model)).library
         library.check_can_keep(None)
-        clip = clip_of(request, start_speech(context, vars(request) | {"model": designer}))
+        clip = clip_of(design_model, request, start_speech(context, vars(request) | {"model": designer}))
         save([clip.samples], sample, clip.sample_rate)
         write_voice(voice_file, SavedVoice.of(clip))
         return library.keep(clip), clip, (sample, voice_file)

@@ -19,9 +19,9 @@ from tts.models.codec_lm.constants import (
 from tts.models.common.model import SingleCheckpointModel, within_limit
 from tts.models.common.repository import CONFIG, HubRepository, Repository
 from tts.models.common.tokenizer import TextTokenizer
-from tts.models.common.vocal_events import VocalEvent, respell_events
 from tts.models.segments import EncodedVoice, Prompt
 from tts.spacing import has_unspaced
+from tts.text.vocal_events import VocalEvent, respell_events
 
 log = logging.getLogger(__name__)
 

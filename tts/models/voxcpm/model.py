@@ -10,12 +10,12 @@ from tts.models.base import Capabilities
 from tts.models.common.model import SingleCheckpointModel, within_limit
 from tts.models.common.repository import CONFIG, HubRepository, Repository
 from tts.models.common.tokenizer import TextTokenizer
-from tts.models.common.vocal_events import VocalEvent, respell_events
 from tts.models.segments import EncodedVoice, Prompt
 from tts.models.voxcpm import prompt
 from tts.models.voxcpm.constants import CLIP_SAMPLE_RATE, SAMPLE_RATE
 from tts.spacing import UNSPACED, cached_pattern
 from tts.text.patterns import word_set
+from tts.text.vocal_events import VocalEvent, respell_events
 
 WEIGHTS, VAE_WEIGHTS = "model.safetensors", "audiovae.pth"
 LANGUAGES = word_set("ar da de el en es fi fr he hi id it ja km ko lo ms my nl no pl pt ru sv sw th tl tr vi zh")
@@ -64,9 +64,9 @@ class VoxCpmModel(SingleCheckpointModel):
         text = _as_speech(text)
         return Prompt(self._tokenizer.encode(text), SECONDS_PER_LETTER * _letters(text), text=text)
 
-    def size_of(self, segment: Prompt) -> int:
-        by_tokens = -(-len(segment.tokens) * MAX_LETTERS // prompt.MAX_TEXT_TOKENS)
-        return max(_letters(segment.text), by_tokens)
+    def size_of(self, tokenized: Prompt) -> int:
+        by_tokens = -(-len(tokenized.tokens) * MAX_LETTERS // prompt.MAX_TEXT_TOKENS)
+        return max(_letters(tokenized.text), by_tokens)
 
     def tokenize_instructions(self, text: str) -> tuple[int, ...]:
         if not (text := prompt.without_parentheses(text)):

@@ -3,10 +3,11 @@
 | Job                 | Prompt                                                                           |
 | Plain               | text, AUDIO_START                                                                |
 | Design              | (instructions)text, AUDIO_START                                                  |
-| Clone               | REFERENCE_START, clip, REFERENCE_END, and then the plain prompt or that to design |
+| Clone               | REFERENCE_START, clip, REFERENCE_END, and then the Plain or the Design prompt     |
 | With its transcript | REFERENCE_START, clip, REFERENCE_END, transcript + text, AUDIO_START, clip        |
 
-In the last, the speech continues the clip. The model would then read instructions aloud, so they rule it out.
+With a transcript, the speech continues the clip, and the model would read any instructions aloud. So a segment that has
+instructions uses the Clone prompt.
 """
 
 import re

@@ -20,6 +20,10 @@ _EVENT = "|".join(f"(?P<{event.name}>{event.value})" for event in VocalEvent)
 _BRACKETED_EVENT = re.compile(rf"[\[(（【](?:{_EVENT})[\])）】]", re.IGNORECASE)
 
 
+def is_event(text: str) -> bool:
+    return bool(_BRACKETED_EVENT.fullmatch(text))
+
+
 def respell_events(text: str, spellings: Mapping[VocalEvent, str]) -> str:
     """Replace each event with the model's spelling. One that the model lacks is left, and is read as words."""
     return _BRACKETED_EVENT.sub(lambda found: spellings.get(VocalEvent[str(found.lastgroup)], found[0]), text)

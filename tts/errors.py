@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored"]
+NoticeKind = Literal["model", "path", "cpu", "cpu first", "unread", "capped", "ignored", "overrun"]
 
 
 class Notice(str):
@@ -12,6 +12,7 @@ class Notice(str):
         kind: The cause. `model`: a fallback model is in use. `path`: an optimization is unavailable, so speech is
             slower. `cpu`: the GPU was unavailable. `cpu first`: the GPU was late. `unread`: text was left out.
             `capped`: a segment was truncated or silent. `ignored`: an option or a tag had no effect.
+            `overrun`: a subtitle's speech does not fit its time.
     """
 
     kind: NoticeKind

@@ -27,7 +27,7 @@ from benchmarks.scoring import SCORING_RATE
 from benchmarks.texts import SENTENCES
 from tts.audio.compress import ChapterMark, Tags
 from tts.audio.encode import save
-from tts.books.audiobook import FILES_PER_GC
+from tts.books.production import FILES_PER_GC
 from tts.books.recordings import Recordings
 from tts.books.selection import select_chapters
 from tts.cli import main

@@ -56,6 +56,11 @@ class Mark:
     last: int
     sentence: int
 
+    def shifted(self, seconds: float, characters: int, sentences: int) -> "Mark":
+        """Return the mark as it is in a longer speech, which has that much before this one."""
+        times, span = (self.start + seconds, self.end + seconds), (self.first + characters, self.last + characters)
+        return Mark(self.text, *times, *span, self.sentence + sentences)
+
 
 def caption_format_of(path: str | os.PathLike[str]) -> str:
     """Return the caption format that the path's suffix names, or raise `InputError`."""

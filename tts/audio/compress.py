@@ -99,7 +99,9 @@ class Compressor:
     Unless `live` is set, the sink must be seekable, because `finish` goes back to put the length in the header.
     """
 
-    def __init__(self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None) -> None:
+    def __init__(
+        self, sink: Any, format: str, rate: int, live: bool, tags: Tags | None = None, bitrate: int | None = None
+    ) -> None:
         import av
 
         config = CODECS[format]
@@ -112,7 +114,9 @@ class Compressor:
         codec_options = dict(config.live_codec_options) if live else {}
         self._stream = cast("AudioStream", self._container.add_stream(config.codec, rate, codec_options))
         self._stream.layout = "mono"
-        if config.bit_rates:
+        if bitrate:
+            self._stream.bit_rate = 1000 * bitrate
+        elif config.bit_rates:
             low, middle, high = config.bit_rates
             self._stream.bit_rate = low if rate < 16_000 else middle if rate < 32_000 else high
         self._rate = rate

@@ -79,6 +79,7 @@ def save(
     format: str | None = None,
     sample_rate: int | None = None,
     tags: Tags | None = None,
+    bitrate: int | None = None,
 ) -> None:
     """Write audio to a file atomically, as it arrives, with its true length in the header.
 
@@ -92,6 +93,7 @@ def save(
         format: A key of `FORMATS`. By default, the path's suffix decides.
         sample_rate: The file's sample rate. By default, `output_rate` decides.
         tags: The file's metadata.
+        bitrate: In kbit/s. It must be one that `rate_for_bitrate` allows at the file's rate. A pipe ignores it.
 
     Raises:
         InputError: The format, the rate or the path is invalid, or the audio is too long for a WAV file.
@@ -107,7 +109,7 @@ def save(
 
         pcm = Encoder("pcm", source_rate, rate).stream(chunks)
         try:  # Without "file:", FFmpeg would read a name with a colon as another protocol.
-            Compressor(f"file:{file.name}", format, rate, live=False, tags=tags).write_all(pcm)
+            Compressor(f"file:{file.name}", format, rate, live=False, tags=tags, bitrate=bitrate).write_all(pcm)
         except av.FFmpegError:
             with explain_write_errors(Path(path)):
                 raise

@@ -1,7 +1,7 @@
 """Lists the output formats and the sample rates that each one supports."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -12,6 +12,7 @@ MIN_RATE = 8_000
 MAX_RATE = 96_000
 MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 AAC_RATES = (*MPEG_RATES, 64_000, 88_200, 96_000)
+MP3_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 192, 224, 256, 320)  # In kbit/s.
 
 
 @dataclass(frozen=True)
@@ -65,3 +66,35 @@ def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -
     spec = FORMATS[format]
     wanted = int(sample_rate or spec.default_rate or source_rate)
     return next((rate for rate in spec.rates if rate >= wanted), max(spec.rates, default=wanted))
+
+
+def bitrates_at(format: str, rate: int) -> Sequence[int]:
+    """Return the bit rates, in kbit/s, that the codec can hold in mono. It would silently change any other."""
+    if format == "mp3" and rate >= 32_000:  # MPEG-1
+        return [each for each in MP3_BITRATES if each >= 32 and each != 144]
+    if format == "mp3":  # MPEG-2, or MPEG-2.5 below 16 kHz.
+        return [each for each in MP3_BITRATES if each <= (160 if rate >= 16_000 else 64)]
+    return {"opus": range(6, 257), "aac": (aac := range(16, min(6 * rate // 1000, 256) + 1)), "m4a": aac}.get(
+        format, ()
+    )
+
+
+def rate_for_bitrate(format: str, source_rate: int, sample_rate: int | None, bitrate: int) -> int:
+    """Return the rate to encode at. Unless one is requested, it is the nearest to the source's that allows `bitrate`.
+
+    Raises:
+        InputError: The format has no such bit rate, or none at the requested sample rate.
+    """
+    usual = output_rate(format, source_rate, sample_rate)
+    rates = (
+        [usual] if sample_rate else sorted(FORMATS[format].rates, key=lambda rate: (rate < usual, abs(rate - usual)))
+    )
+    if rate := next((rate for rate in rates if bitrate in bitrates_at(format, rate)), None):
+        return rate
+    if not (allowed := sorted({each for rate in rates for each in bitrates_at(format, rate)})):
+        raise InputError(f"The {format} format has no bit rate to set. Use m4b, mp3 or opus.", "bitrate")
+    choices = ", ".join(map(str, allowed)) if format == "mp3" else f"{allowed[0]} to {allowed[-1]}"
+    at = f" at {sample_rate} Hz" if sample_rate else ""
+    raise InputError(
+        f"The bit rate of {format}{at} cannot be {bitrate!r:.20} kbit/s. Choose from {choices}.", "bitrate"
+    )

@@ -6,20 +6,21 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain
+from pathlib import Path
 
-from tts.audio.captions import Mark
 from tts.audio.compress import ChapterMark
 from tts.audio.pcm import silence
+from tts.books.audio_options import PADDING_S
 from tts.books.narrator import Narrator
+from tts.books.output import Track
 from tts.books.selection import number_chapters
 from tts.documents import Chapter, Document
 from tts.errors import Notice
 from tts.synthesis.planning import SECONDS_PER_CHARACTER, Plan
 from tts.synthesis.postprocess import NATURAL_PAUSE, PostProcessor
 from tts.synthesis.speech import Chunk
+from tts.text import Sentence
 
-LEADING_SILENCE_S = 0.3  # A player that jumps to a chapter may start slightly late.
-TRAILING_SILENCE_S = 1.5
 FAILURE_ADVICE = "Reword or split that sentence, and make the book again."  # A new seed would redo the whole book.
 # The time left is estimated from recent segments only, because stored speech is much faster than new speech.
 RATE_WINDOW_SEGMENTS = 200
@@ -49,10 +50,27 @@ class Progress:
     seconds_left: float | None
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A sentence whose best take still fails verification. Immutable.
+
+    Attributes:
+        file: The audio file that has it.
+        seconds: Its start in that file.
+        text: The sentence, as it is written.
+        fault: What seems to be wrong with it.
+    """
+
+    file: Path
+    seconds: float
+    text: str
+    fault: str
+
+
 def expected_seconds(chapter: Chapter, speed: float) -> float:
     """Estimate a chapter's duration from its text."""
     pauses = chapter.text.count("\n\n") * NATURAL_PAUSE["paragraph"]
-    return LEADING_SILENCE_S + (len(chapter.text) * SECONDS_PER_CHARACTER + pauses) / speed + TRAILING_SILENCE_S
+    return (len(chapter.text) * SECONDS_PER_CHARACTER + pauses) / speed + sum(PADDING_S)
 
 
 class Assembler:
@@ -62,6 +80,8 @@ class Assembler:
         self, document: Document, plans: dict[str, Plan], narrator: Narrator, progress: Callable[[Progress], object]
     ) -> None:
         self.notices: list[Notice] = []
+        self.doubts: list[Doubt] = []
+        self._fault: tuple[str, str] | None = None  # The text and the fault of a segment whose audio comes next.
         self._plans, self._narrator, self._progress = plans, narrator, progress
         self._chapters = number_chapters(document)
         starts = accumulate((len(chapter.text) + len("\n\n") for chapter in document.chapters), initial=0)
@@ -69,23 +89,32 @@ class Assembler:
         self._lengths = [len(self._chapters[number].text) for number in plans]
         self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW_SEGMENTS)  # (time, characters done)
 
-    def chunks(self, numbers: Iterable[str], chapter_marks: list[ChapterMark]) -> Generator[Chunk, None, None]:
+    def chunks(
+        self, track: Track, padding: tuple[float, float], chapter_marks: list[ChapterMark]
+    ) -> Generator[Chunk, None, None]:
         """Yield the audio of one file, timed from its start, and append each finished chapter to `chapter_marks`."""
         samples = sentences = 0
-        for number in numbers:
+        for number in track.numbers:
             plan, index, offset = self._plans[number], list(self._plans).index(number), self._offsets[number]
             rate, chapter = plan.model.sample_rate, self._chapters[number]
-            before, after = (Chunk(silence(seconds, rate), rate) for seconds in (LEADING_SILENCE_S, TRAILING_SILENCE_S))
+            before, after = (Chunk(silence(seconds, rate), rate) for seconds in padding)
             start, delay, first_sentence = samples, (samples + len(before.samples)) / rate, sentences
-            pieces = self._narrator.next_chapter(partial(self._report_progress, number, index))
+            pieces = self._narrator.next_chapter(partial(self._reach, number, index))
             speech = PostProcessor(plan, FAILURE_ADVICE).chunks(pieces)
             for chunk in chain([before], speech, [after]):
-                marks = tuple(_shift_mark(mark, delay, offset, first_sentence) for mark in chunk.marks)
+                if self._fault and chunk.span:
+                    self.doubts.append(Doubt(track.audio, samples / rate, *self._fault))
+                    self._fault = None
+                marks = tuple(mark.shifted(delay, offset, first_sentence) for mark in chunk.marks)
                 samples, sentences = samples + len(chunk.samples), marks[-1].sentence + 1 if marks else sentences
                 self._add_notices(number, chunk.notices)
                 yield replace(chunk, marks=marks)
             self._report_progress(number, index, len(chapter.text))
             chapter_marks.append(ChapterMark(chapter.title, start / rate, samples / rate))
+
+    def _reach(self, number: str, index: int, sentence: Sentence, fault: str) -> None:
+        self._fault = (sentence.written, fault) if fault else None
+        self._report_progress(number, index, sentence.words[-1].end)
 
     def _add_notices(self, number: str, notices: Iterable[Notice]) -> None:
         for notice in notices:
@@ -102,8 +131,3 @@ class Assembler:
         left = (total - done) * (now - then) / (done - done_then) if has_rate else None
         fractions = (characters / self._lengths[index], done / total)
         self._progress(Progress(number, self._chapters[number].title, index + 1, len(self._plans), *fractions, left))
-
-
-def _shift_mark(mark: Mark, seconds: float, characters: int, sentences: int) -> Mark:
-    times, span = (mark.start + seconds, mark.end + seconds), (mark.first + characters, mark.last + characters)
-    return Mark(mark.text, *times, *span, mark.sentence + sentences)

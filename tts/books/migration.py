@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tts.books.recordings import Recordings, read_recording
+from tts.books.recordings import Recording, Recordings, read_recording
 from tts.errors import ShiftvoiceError
-from tts.models.segments import Segment, SegmentOutput
+from tts.models.segments import Segment
 from tts.synthesis.retries import has_failed
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Migration:
         weights = [file.stat() for file in files if file.parent.name != "embeddings" and file.is_file()]
         self._weights_changed = max((max(status.st_mtime, status.st_ctime) for status in weights), default=0.0)
 
-    def adopt(self, segment: Segment, old_key: str, key: str) -> SegmentOutput | None:
+    def adopt(self, segment: Segment, old_key: str, key: str) -> Recording | None:
         """Return the recording that version 0.1 kept under `old_key`, now stored under `key`, if it is still valid."""
         file = self._folder / f"{old_key}.npz"
         recording = read_recording(file)

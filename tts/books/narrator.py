@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from queue import SimpleQueue
 
-import numpy as np
-
 from tts.books.migration import Migration
-from tts.books.recordings import Recordings
+from tts.books.recordings import Recording, Recordings
+from tts.books.takes import best_takes, new_takes, next_recording
+from tts.books.verification import BATCH_SIZE, Verifier
 from tts.engine.request import Outputs, Priority, RequestState
+from tts.errors import InputError, SynthesisError
 from tts.files import reading
 from tts.models.fingerprints import sample_part
-from tts.models.segments import Segment, SegmentOutput
+from tts.models.segments import Segment
 from tts.synthesis.planning import Plan
-from tts.synthesis.retries import has_failed, next_segments, run_with_retries
+from tts.synthesis.retries import has_failed, run_with_retries
 from tts.synthesis.synthesizer import Synthesizer
+from tts.text import Sentence
 from tts.text.scan.tags import known_voice
 
 PLAN_AHEAD_SEGMENTS = 48  # This is more than the largest batch takes.
@@ -27,16 +29,20 @@ PLAN_AHEAD_SEGMENTS = 48  # This is more than the largest batch takes.
 class _Entry:
     segment: Segment
     key: str
-    recording: SegmentOutput | None  # None if it has been requested from the model, for this entry or an earlier one.
+    recording: Recording | None  # None if it has been requested from the model, for this entry or an earlier one.
     is_requested: bool
 
 
 class Narrator:
     """Narrates all chapters as one engine request, so that the batch stays full across chapter boundaries."""
 
-    def __init__(self, synthesizer: Synthesizer, plans: Sequence[Plan], recordings: Recordings) -> None:
-        self._synthesizer, self._recordings = synthesizer, recordings
+    def __init__(
+        self, synthesizer: Synthesizer, plans: Sequence[Plan], recordings: Recordings, verifier: Verifier | None
+    ) -> None:
+        self._synthesizer, self._recordings, self._verifier = synthesizer, recordings, verifier
         self.spoken_seconds = self.reused_seconds = 0.0
+        self.retaken = 0  # The segments whose take the verifier has replaced.
+        self._retaken_keys: set[str] = set()  # Recordings that this run has replaced, until they are counted as new.
         model, catalogue, request = synthesizer.model, synthesizer.library.catalogue, plans[0].request
         weights = model.fingerprint(synthesizer.runtime.network)
         self._model = (model.name, weights, synthesizer.precision)
@@ -52,20 +58,34 @@ class Narrator:
         state = RequestState(iter(self._requested.get, None), request.speed, Priority.BATCH)
         self._outputs = run_with_retries(synthesizer.runtime.driver.run, state)
 
-    def next_chapter(self, reached: Callable[[int], None]) -> Outputs:
-        """Yield one output for each segment of the next chapter. `reached` gets the offset in the chapter's text."""
+    def retake(self, segments: Iterable[Segment]) -> None:
+        """Replace the recordings of these segments with new takes. Call this before `next_chapter`."""
+        keyed = dict(map(self._keyed, segments))
+        if not all(segment.temperature for segment in keyed.values()):
+            raise InputError("At temperature 0, every take is the same. Raise the temperature, or reword the sentence.")
+        numbers = [old.retakes + 1 if (old := self._recordings.load(key)) else 1 for key in keyed]
+        takes = new_takes(self._synthesizer, list(zip(keyed.values(), numbers, strict=True)))
+        for (key, segment), take in zip(keyed.items(), takes, strict=True):
+            if has_failed(segment, [take]):
+                raise SynthesisError(f"The new take of {segment.sentence.written!r:.80} failed. Reword that sentence.")
+            self._recordings.save(key, replace(take, is_chosen=True))
+        self._retaken_keys.update(keyed)
+
+    def next_chapter(self, reached: Callable[[Sentence, str], None]) -> Outputs:
+        """Yield one output for each segment of the next chapter. `reached` gets its words, and its fault or ""."""
         while entry := self._next_entry():
             output = entry.recording or self._record(entry)
             seconds = len(output.samples) / self._synthesizer.sample_rate
-            self.spoken_seconds += seconds * entry.is_requested
-            self.reused_seconds += seconds * (not entry.is_requested)
-            reached(entry.segment.sentence.words[-1].end)
+            is_new = entry.is_requested or entry.key in self._retaken_keys
+            self._retaken_keys.discard(entry.key)
+            self.spoken_seconds += seconds * is_new
+            self.reused_seconds += seconds * (not is_new)
+            reached(entry.segment.sentence, (self._verifier and output.fault) or "")
             yield replace(output, segment=entry.segment)
 
     def prune(self, skipped: Iterable[Plan], only_own_family: bool) -> None:
         """Delete the recordings that neither the narrated chapters nor the `skipped` ones use."""
-        keys = {self._key(self._model, _seeded_by_words(segment)) for plan in skipped for segment in plan}
-        used = self._used_keys | {self._key_prefix + key for key in keys}
+        used = self._used_keys | {self._keyed(segment)[0] for plan in skipped for segment in plan}
         self._recordings.prune(used, self._key_prefix if only_own_family else "")
 
     def close(self) -> None:
@@ -75,11 +95,28 @@ class Narrator:
     def _next_entry(self) -> _Entry | None:
         for segment in islice(self._planned, PLAN_AHEAD_SEGMENTS - len(self._entries)):
             self._entries.append(self._entry_for(segment) if segment else None)
+        if self._verifier and (first := self._entries[0]) and (not first.recording or first.recording.fault is None):
+            self._verify(self._verifier, list(filter(None, islice(self._entries, BATCH_SIZE))))
         return self._entries.popleft()
 
-    def _entry_for(self, segment: Segment) -> _Entry:
+    def _verify(self, verifier: Verifier, entries: list[_Entry]) -> None:
+        """Give the entries their best takes. The verdicts are stored, so that no recording is checked twice."""
+        recorded = {entry.key: (entry, entry.recording or self._record(entry)) for entry in entries}
+        unchecked, firsts = zip(*(pair for pair in recorded.values() if pair[1].fault is None), strict=True)
+        bests = best_takes(self._synthesizer, verifier, [entry.segment for entry in unchecked], firsts)
+        for entry, first, best in zip(unchecked, firsts, bests, strict=True):
+            if best.samples is not first.samples:
+                self.retaken += 1
+                self._retaken_keys.add(entry.key)
+            self._keep(entry, best)
+
+    def _keyed(self, segment: Segment) -> tuple[str, Segment]:
+        """Return the key of the segment's recording, and the segment as a book generates it."""
         segment = replace(_seeded_by_words(segment), trims_silence=False)  # A recording may be reused anywhere.
-        key = self._key_prefix + self._key(self._model, segment)
+        return self._key_prefix + self._key(self._model, segment), segment
+
+    def _entry_for(self, segment: Segment) -> _Entry:
+        key, segment = self._keyed(segment)
         self._used_keys.add(key)
         recording = self._recordings.load(key)
         recording = recording or self._migration.adopt(segment, self._key(self._model_in_old_keys, segment), key)
@@ -105,10 +142,12 @@ class Narrator:
                 self._voice_digests[name] = hashlib.sha256(file.read()).hexdigest()
         return self._voice_digests.get(name, segment.voice.key)
 
-    def _record(self, entry: _Entry) -> SegmentOutput:
-        take = list(next_segments(self._outputs, 1))
-        recording = replace(take[-1], samples=np.concatenate([output.samples for output in take]))
-        if not has_failed(entry.segment, take):
+    def _record(self, entry: _Entry) -> Recording:
+        return self._keep(entry, next_recording(self._outputs))
+
+    def _keep(self, entry: _Entry, recording: Recording) -> Recording:
+        """Store the recording unless it has failed, and give it to every planned entry with the same key."""
+        if not has_failed(entry.segment, [recording]):
             recording = self._recordings.save(entry.key, recording)
         for later in self._entries:
             if later and later.key == entry.key:

@@ -2,13 +2,16 @@
 
 import io
 import os
+import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from tts.audio.captions import CAPTION_FORMATS, caption_format_of, check_caption_width
 from tts.audio.compress import Cover
-from tts.audio.formats import FORMATS, check_output, format_of
+from tts.audio.formats import FORMATS, MIN_RATE, format_of, output_rate, rate_for_bitrate
+from tts.books.audio_options import AudioOptions
 from tts.books.selection import number_chapters
 from tts.documents import Document
 from tts.errors import InputError
@@ -40,17 +43,18 @@ class Output:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        format: str | None,
-        sample_rate: int | None,
+        options: AudioOptions,
         captions: str | os.PathLike[str] | None,
         caption_width: int,
     ) -> None:
         if os.fspath(path) == "-":
             raise InputError("An audiobook cannot be written to a pipe. Name a file or a folder, or use `say --file`.")
-        self.path, self.sample_rate, self.caption_width = Path(path), sample_rate, caption_width
+        self.path, self.options, self.caption_width, format = Path(path), options, caption_width, options.format
         self.is_folder = os.fspath(path).endswith(("/", os.sep)) or self.path.is_dir() or not self.path.suffix
         self.format = "m4a" if format == "m4b" else format or ("mp3" if self.is_folder else format_of(path))
-        check_output(self.format, sample_rate)
+        if options.preset and not self.is_folder:
+            raise InputError(f"The {options.preset} preset writes a file for each chapter. Name a folder, as in acx/.")
+        self.sample_rate_for(MIN_RATE)  # Whether the options are valid does not depend on the model's rate.
         self._suffix = ".m4b" if format == "m4b" else FORMATS[self.format].suffixes[0]
         check_caption_width(caption_width)
         self._captions = Path(captions) if captions and captions not in CAPTION_FORMATS else None
@@ -60,6 +64,11 @@ class Output:
                 self.path.mkdir(parents=True, exist_ok=True)
         for file in [self.path / "chapter"] if self.is_folder else filter(None, (self.path, self._captions)):
             check_writable(file)
+
+    def sample_rate_for(self, source_rate: int) -> int:
+        if self.options.bitrate is None:
+            return output_rate(self.format, source_rate, self.options.sample_rate)
+        return rate_for_bitrate(self.format, source_rate, self.options.sample_rate, self.options.bitrate)
 
     def tracks(self, document: Document, numbers: Collection[str]) -> list[Track]:
         """Return the tracks that hold the chapters with these numbers."""
@@ -78,7 +87,8 @@ class Output:
             if number in numbers:
                 is_body = chapter.matter == "body"
                 label = number.zfill(digits) if is_body else f"{groups[chapter.matter]:0{digits}}-{number[1:].zfill(2)}"
-                audio = self.path / f"{label} {safe_name(chapter.title)}{self._suffix}"
+                name = safe_name(_alphanumeric(chapter.title) if self.options.preset else chapter.title)
+                audio = self.path / f"{label} {name}{self._suffix}"
                 own = {"title": chapter.title, "track": f"{place}/{len(chapters)}"}
                 tracks.append(Track((number,), audio, self._captions_for(audio), fields | own))
         return tracks
@@ -89,6 +99,11 @@ class Output:
 
     def _captions_for(self, audio: Path) -> Path | None:
         return audio.with_suffix(f".{self._caption_format}") if self._caption_format else None
+
+
+def _alphanumeric(title: str) -> str:
+    """ACX accepts only ASCII letters and digits in the name of a file."""
+    return re.sub(r"[^A-Za-z0-9]", " ", re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", title)))
 
 
 def make_cover(picture: bytes) -> Cover | None:

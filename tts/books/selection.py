@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from tts.documents import Chapter, Document
 from tts.errors import InputError
 
+ChapterChoice = str | int | Iterable[int | str] | None
+
 _PREFIXES = {"front": "f", "body": "", "back": "b"}
 
 
@@ -20,7 +22,7 @@ def number_chapters(document: Document) -> dict[str, Chapter]:
     return chapters
 
 
-def select_chapters(document: Document, choice: str | int | Iterable[int | str] | None) -> dict[str, Chapter]:
+def select_chapters(document: Document, choice: ChapterChoice) -> dict[str, Chapter]:
     """Return the selected chapters by number, in the book's order.
 
     Args:

@@ -5,28 +5,27 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-
-from tqdm import tqdm
 
 from tts.audio.captions import caption_format_of, check_caption_width
 from tts.audio.encode import Encoder, save
 from tts.audio.formats import FORMATS, check_output, format_of
-from tts.audio.pcm import Samples
 from tts.audio.speakers import Speakers
+from tts.books.subtitles import text_of, timed_speech
 from tts.cli import speaking
+from tts.documents import subtitles
 from tts.errors import InputError
 from tts.files import check_outputs, check_writable
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
 from tts.synthesis.request import Request
-from tts.synthesis.results import Chunk, MarkSpool, save_captions
+from tts.synthesis.results import MarkSpool, save_captions
+from tts.synthesis.variants import settings_for
 from tts.text.encoding import decode_stream, decode_text
 
 _UNDECODED = "[\udc80-\udcff]"  # Python escapes an argument's undecodable bytes as these surrogates.
-PROGRESS_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -36,6 +35,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--play", action="store_true", help="play on the speakers; save a file only with -o")
     command.add_argument("--format", help=f"{', '.join(FORMATS)} (default: OUT's suffix, or wav for a pipe)")
     command.add_argument("--captions", type=Path, metavar="FILE", help="also write .srt, .vtt or .json captions")
+    command.add_argument("--no-timing", action="store_true", help="read subtitles as running text, not at their times")
     speaking.add_speech_arguments(command)
     command.add_argument("--phonemes", action="store_true", help="with --dry-run, print IPA instead of the words")
 
@@ -43,8 +43,12 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> None:
     if args.phonemes and not args.dry_run:
         raise InputError("--phonemes prints text and makes no audio. Add --dry-run.")
-    request = _request(args, settings)
-    settings = speaking.settings_for(request, settings)
+    if args.text not in (None, "-") and args.file:
+        raise InputError("Give a text or --file, not both.")
+    is_timed = args.file and args.file.suffix.lower() in subtitles.SUFFIXES and not args.no_timing
+    cues = subtitles.read_cues(args.file, args.encoding) if is_timed else []
+    request = Request.of(vars(args) | {"text": text_of(cues)}) if cues else _request(args, settings)
+    settings = settings_for(request, settings)
     if args.dry_run:
         speaking.print_words([request], settings, args.phonemes)
         return
@@ -68,27 +72,26 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         length = len(request.text) if isinstance(request.text, str) else 0
         is_long = length >= speaking.LONG_TEXT_CHARS
         synthesizer = stack.enter_context(speaking.open_synthesizer(settings, request.is_live or is_long))
-        speech = synthesizer.start(request, retry=writes_file and not args.play)
+        retry, rate = writes_file and not args.play, synthesizer.sample_rate
+        speech = timed_speech(cues, request, synthesizer) if cues else synthesizer.start(request, retry=retry)
         if is_long:
             synthesizer.warm_up(wait=False)
         marks = stack.enter_context(MarkSpool())
-        samples = _with_progress(marks.passing(speech) if args.captions else speech, length)
+        samples = speaking.with_progress(marks.passing(speech) if args.captions else speech, length)
         if speakers:
-            samples = speakers.play(samples, speech.sample_rate)
+            samples = speakers.play(samples, rate)
         if speakers and args.output is None:
             deque(samples, maxlen=0)  # Consume the iterator, which plays the audio.
         elif output == "-":
-            Encoder(format, speech.sample_rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
+            Encoder(format, rate, args.sample_rate).write_to(sys.stdout.buffer, samples)
         else:
-            save(samples, output, speech.sample_rate, format, args.sample_rate)
+            save(samples, output, rate, format, args.sample_rate)
             speaking.tell(f"Wrote {output} ({Path(synthesizer.model.name).name}, seed {request.seed})")
         if args.captions:
             save_captions(marks, args.captions, args.caption_width)
 
 
 def _request(args: argparse.Namespace, settings: Settings) -> Request:
-    if args.text not in (None, "-") and args.file:
-        raise InputError("Give a text or --file, not both.")
     if args.file and str(args.file) != "-":
         document = speaking.load_document(args)
         return speaking.apply_document_language(document, Request.of(vars(args) | {"text": document.text}), settings)
@@ -103,18 +106,3 @@ def _text(args: argparse.Namespace) -> str | Iterator[str]:
     # Unbuffered reads return text as soon as it arrives, and let Python exit while a thread is still blocked here.
     raw = sys.stdin.buffer.raw  # type: ignore[union-attr]
     return decode_stream(iter(lambda: raw.read(65536), b""), args.encoding)
-
-
-def _with_progress(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
-    """Yield the samples while printing notices. A progress bar appears after three seconds."""
-    interval = speaking.progress_interval()
-    with tqdm(
-        total=length, disable=not length, delay=3, mininterval=interval, smoothing=0.05, bar_format=PROGRESS_FORMAT
-    ) as bar:
-        for chunk in chunks:
-            for notice in chunk.notices:
-                bar.write(notice, sys.stderr)
-            if chunk.span and length:
-                bar.update(chunk.span[0] - bar.n)
-            yield chunk.samples
-        bar.update(length - bar.n)

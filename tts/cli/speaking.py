@@ -3,25 +3,29 @@
 import argparse
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tqdm import tqdm
+
 from tts.audio.captions import WIDTH
+from tts.audio.pcm import Samples
 from tts.compilation.manager import Stage
 from tts.documents import OMISSIONS, Document, open_document
 from tts.errors import InputError
-from tts.models.registry import default_models, first_available, open_for_text
+from tts.models.registry import open_for_text
 from tts.settings import Settings
-from tts.synthesis.languages import check_language, with_document_language
+from tts.synthesis.languages import with_document_language
 from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
+from tts.synthesis.results import Chunk
 from tts.synthesis.synthesizer import Synthesizer
-from tts.synthesis.variants import variant_for_request
 from tts.text.languages import language_name
 from tts.voices.catalogue import Catalogue
 
 LONG_TEXT_CHARS = 5000  # From this length, compiling in the background saves more time than it costs.
+PROGRESS_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 DOCUMENT_HELP = "a .txt, .md, .html, .epub, .pdf, .docx, .srt or .vtt document"
 
 
@@ -66,18 +70,6 @@ def apply_document_language(document: Document, request: Request, settings: Sett
     return applied
 
 
-def settings_for(request: Request, settings: Settings) -> Settings:
-    """Return settings that name the model variant for this request, so that no other variant is loaded."""
-    if settings.model == "auto" and request.language != "en" and (defaults := default_models(request.language or "")):
-        return settings.replace(model=first_available(defaults))
-    if request.language or settings.model != "auto":
-        catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
-        if (speaker := variant_for_request(request, catalogue)) != catalogue.model.name:
-            return settings.replace(model=speaker)
-        check_language(catalogue.model, request.language)
-    return settings
-
-
 def print_words(requests: list[Request], settings: Settings, as_phonemes: bool = False) -> None:
     """Print each segment's normalized words or phonemes, for --dry-run."""
     catalogue = Catalogue(open_for_text(settings.model), settings.voices_dir)
@@ -118,3 +110,18 @@ def sigterm_as_interrupt() -> Iterator[None]:
 def progress_interval() -> float:
     """Return the seconds between progress bar updates. They are rare when the output goes to a log."""
     return 0.2 if sys.stderr.isatty() else 10
+
+
+def with_progress(chunks: Iterable[Chunk], length: int) -> Iterator[Samples]:
+    """Yield the samples while printing notices. A progress bar appears after three seconds."""
+    interval = progress_interval()
+    with tqdm(
+        total=length, disable=not length, delay=3, mininterval=interval, smoothing=0.05, bar_format=PROGRESS_FORMAT
+    ) as bar:
+        for chunk in chunks:
+            for notice in chunk.notices:
+                bar.write(notice, sys.stderr)
+            if chunk.span and length:
+                bar.update(chunk.span[0] - bar.n)
+            yield chunk.samples
+        bar.update(length - bar.n)

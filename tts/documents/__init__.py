@@ -62,9 +62,8 @@ def open_document(
     parsed.title = one_line(parsed.title) or one_line(path.stem)
     fields = (parsed.title, parsed.author, parsed.language, parsed.date)
     title, author, language, date = (one_line(field)[:MAX_METADATA_CHARS] for field in fields)
-    document = Document(
-        split_chapters(parsed), title, author, language, date, parsed.cover, omissions.left_out, parsed.remark
-    )
+    metadata = (title, author, language, date, parsed.cover, omissions.left_out, parsed.remark)
+    document = Document(split_chapters(parsed), *metadata, speech_folders=parsed.speech_folders)
     if not document.chapters:
         fix = "If it has pictures of text, use OCR first."
         if document.notice:

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from tts.documents.document import Matter
+from tts.documents.document import Chapter, Matter
 
 WORD_JOINER = "\u2060"  # The text front end treats this invisible character like a backslash escape.
 
 _TEX = r"\$[^\s$][^$\[<]{0,400}[^\s$]\$(?!\d)|\\\([^\[<]{1,400}?\\\)"
-_CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]"  # The text front end validates the tag.
+_CONTROL_TAG = r"\[ ?(?i:pause|voice)[ :=][^\[\]]{1,90}\]|\[(?i:/voice)\]"  # The text front end validates the tag.
 _INLINE_SYNTAX = r"[`*|]|\\(?![^\W_])|\[(?!\d|citation needed)|~~|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s\d])|&(?=#?\w+;)"
 _LINE_SYNTAX = r"^(\d{1,3}(?=[.)] )|(?=[#>+=-]))"
 _MARK = r"(?=[!-/:-@\[-`{-~])"
@@ -56,6 +56,8 @@ class ParsedDocument:
     date: str = ""
     cover: bytes | None = None
     remark: str = ""
+    chapters: list[Chapter] = field(default_factory=list)  # A script states these, and has no blocks.
+    speech_folders: tuple[str, ...] = ()
 
     def add(self, text: str, marker: str = "", matter: Matter | None = None) -> None:
         if text := " ".join(text.split()):

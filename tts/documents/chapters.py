@@ -38,6 +38,9 @@ _FRONT_OR_BACK_TITLE = (
 
 def split_chapters(parsed: ParsedDocument) -> tuple[Chapter, ...]:
     """Split the blocks at the table-of-contents entries, and return the chapters that have text to speak."""
+    if parsed.chapters:
+        stated = [each for each in parsed.chapters if has_speech(each.text)]
+        return _assign_matter([replace(each, title=(each.title or parsed.title)[:MAX_TITLE_CHARS]) for each in stated])
     blocks = parsed.blocks
     offsets = [0, *accumulate(len(block.text) for block in blocks)]
     byline = f"by {one_line(parsed.author)}".casefold()  # A title page may set this as a heading.

@@ -50,6 +50,7 @@ class Document:
         cover: The bytes of the cover image, if there is one.
         left_out: The number of omitted words for each key of `OMISSIONS`.
         remark: A sentence about content that could not be read at all, or "".
+        speech_folders: For a script, the names of the work folders that may hold its speech already.
     """
 
     chapters: tuple[Chapter, ...]
@@ -60,6 +61,7 @@ class Document:
     cover: bytes | None = field(default=None, repr=False)
     left_out: Mapping[str, int] = field(default_factory=dict)
     remark: str = ""
+    speech_folders: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def text(self) -> str:

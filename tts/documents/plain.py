@@ -10,6 +10,7 @@ from tts.documents.boilerplate import END_OF_WORK
 from tts.documents.document import OmissionFilter
 from tts.documents.headings import find_headings
 from tts.documents.limits import MAX_TEXT_CHARS, TOO_MUCH_TEXT, check_text_length
+from tts.documents.script import parse_script
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.scan.blocks import FRONT_MATTER
@@ -35,6 +36,8 @@ def read_plain(path: Path, omissions: OmissionFilter, encoding: str | None) -> P
 
 def read_markdown(path: Path, omissions: OmissionFilter, encoding: str | None) -> ParsedDocument:
     text = read_text_file(path, encoding)
+    if script := parse_script(text, path):
+        return script
     front = found[0] if (found := re.match(rf"\s*+{FRONT_MATTER}", text)) else ""
     text = re.sub(
         _NOTE_DEFINITION, lambda note: "" if omissions.omit("footnotes", note[1]) else note[0], text[len(front) :]

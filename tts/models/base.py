@@ -113,6 +113,10 @@ class Model(ABC):
         """Return the tokens for `Conditioning.instructions`. Required if `supports_instructions` is set."""
         raise NotImplementedError
 
+    def takes_ipa(self) -> bool:
+        """Return whether `tokenize` understands the IPA that `Word.pronounced` marks."""
+        return self.capabilities.reads_phonemes
+
     def phonemes_of(self, prompt: Prompt) -> str:
         """Return the IPA that the prompt's tokens stand for. Required if `reads_phonemes` is set."""
         raise NotImplementedError

@@ -47,9 +47,8 @@ class Plan:
         pronunciations = cast(Mapping[str, str], request.pronunciations)
         self._conditioning = self._choose_conditioning()
         self._has_speed_notice, self._has_unread_notice, self._text_range = False, False, text_range
-        options = TextOptions(
-            self._conditioning.language, request.normalize, pronunciations, names, self.model.capabilities.scripts
-        )
+        language, scripts = self._conditioning.language, self.model.capabilities.scripts
+        options = TextOptions(language, request.normalize, pronunciations, names, scripts, self.model.takes_ipa())
         if isinstance(text, str):
             self._script = read(text, options, stopped, self.notices.append)
             characters = len(text[text_range.first : text_range.last] if text_range else text)
@@ -68,6 +67,10 @@ class Plan:
         """Whether the segments, once all are read, end the text. Those of a range may not."""
         return self._text_range is None or self._text_range.next_start is None
 
+    def sentences(self) -> Iterator[Sentence]:
+        """Yield the sentences without tokenizing them. This uses up the plan, as iterating over it does."""
+        return (item for item in self._script if isinstance(item, Sentence))
+
     def __iter__(self) -> Iterator[Segment]:
         model, requested = self.model, self.request.temperature
         temperature = model.default_temperature if requested is None else float(requested)
@@ -78,7 +81,7 @@ class Plan:
                 continue
             sentence = self._with_limited_speed(item)
             for part in fit(sentence, lambda text: model.size_of(prompt_for(text)), model.max_tokens):
-                prompt = prompt_for(part.spoken)
+                prompt = prompt_for(part.pronounced)
                 self._report_unread(prompt.unread)
                 if prompt.tokens:
                     voice = self._voices.get(part.voice) or self._encode(part.voice)

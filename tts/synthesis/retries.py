@@ -47,6 +47,12 @@ def next_segments(outputs: Iterator[SegmentOutput], count: int) -> Outputs:
         yield from segment_outputs(next(outputs), outputs)
 
 
+def reseeded(segment: Segment, attempt: int) -> Segment:
+    """Return the segment with other noise, which depends only on its own seed and on `attempt`."""
+    seed = int(np.random.SeedSequence(segment.seed, spawn_key=[attempt]).generate_state(1, np.uint64)[0])
+    return replace(segment, seed=(seed, segment.seed[1]))
+
+
 def run_with_retries(run: Run, state: RequestState) -> Outputs:
     """Yield what `run(state)` would, but hold back each segment until it is complete, and replace it if it failed."""
     planned: deque[Segment] = deque()  # The segment that comes back with an output lacks its voice state.
@@ -71,11 +77,8 @@ def _best_take(
         return first_take
     takes = [first_take]
     for attempt in range(1, MAX_ATTEMPTS):
-        seed = int(np.random.SeedSequence(segment.seed, spawn_key=[attempt]).generate_state(1, np.uint64)[0])
         # The parent is already admitted. In the queue, the retry could wait forever for that parent to finish.
-        retry = RequestState(
-            [replace(segment, seed=(seed, segment.seed[1]))], parent.speed, parent.priority, skips_queue=True
-        )
+        retry = RequestState([reseeded(segment, attempt)], parent.speed, parent.priority, skips_queue=True)
         with closing(run(retry)) as outputs:
             takes.append(list(_until_cancelled(parent, outputs)))
         if not has_failed(segment, takes[-1]):

@@ -49,7 +49,7 @@ class SegmentTimer:
 
     @cached_property
     def _tokens(self) -> list[int] | None:
-        return self._model.word_starts([word.spoken for word in self._words], self._segment.prompt)
+        return self._model.word_starts([word.pronounced for word in self._words], self._segment.prompt)
 
     def _without_token_times(self, output: SegmentOutput, now: float) -> tuple[Marks, Marks]:
         if output.last:

@@ -55,12 +55,12 @@ def fit(sentence: Sentence, size: Callable[[str], int], limit: int) -> Iterator[
     while words:
         taken, ending = _next_part(words, checker.char_budget)
         part = replace(sentence, words=taken, ending=ending or sentence.ending)
-        if checker.fits(part.spoken):
+        if checker.fits(part.pronounced):
             yield part
             for _ in taken:
                 words.popleft()
         elif len(taken) == 1:
-            *pieces, words[0] = _split_word(words[0], checker)
+            *pieces, words[0] = _split_word(replace(words[0], phonemes=()), checker)
             yield from (replace(sentence, words=(piece,), ending="word") for piece in pieces)
 
 

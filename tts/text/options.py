@@ -19,6 +19,7 @@ class TextOptions:
         pronunciations: Maps written words or phrases to their spoken forms.
         voices: The names that a voice tag may use. None allows any name.
         scripts: The Unicode scripts that the model reads.
+        takes_ipa: Whether the model can be given a word's IPA. If not, IPA becomes a plain English spelling.
 
     Raises:
         InputError: The language is unknown, or the pronunciations are invalid or over their limits.
@@ -29,6 +30,7 @@ class TextOptions:
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     voices: Collection[str] | None = None
     scripts: Scripts = LATIN
+    takes_ipa: bool = False
 
     def __post_init__(self) -> None:
         if self.language and not is_language(self.language):

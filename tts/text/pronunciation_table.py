@@ -76,10 +76,8 @@ def _columns(number: int, cells: list[str]) -> tuple[int, int] | None:
     if "written" not in sides or {"spoken", "phonemes"}.isdisjoint(sides):
         return None
     header = f"The header on line {number} of the pronunciation list"
-    if "spoken" not in sides:
-        raise InputError(f"{header} names only phonemes. Add a column 'Spoken', in plain spelling such as: sequel")
     found = []
-    for side in ("written", "spoken"):
+    for side in ("written", "spoken" if "spoken" in sides else "phonemes"):
         places = [at for at, each in enumerate(sides) if each == side]
         plain = [at for at in places if cells[at].lower() in (side, "word", "term", "pronunciation")]
         if len(plain or places) > 1:
@@ -106,4 +104,5 @@ def _entries(rows: Iterator[Row], header: list[str], written: int, spoken: int) 
             raise InputError(
                 f"Lines {first} and {number} of the pronunciation list differ on {cells[written]!r:.40}. Keep one."
             )
-        yield number, cells[written], cells[spoken]
+        is_ipa = cells[spoken] and _side(header[spoken]) == "phonemes"
+        yield number, cells[written], f"/{cells[spoken].strip('/[] ')}/" if is_ipa else cells[spoken]

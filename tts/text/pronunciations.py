@@ -10,6 +10,7 @@ from tts.errors import InputError
 from tts.files import read_bytes
 from tts.text.encoding import decode_text
 from tts.text.pronunciation_table import table_entries
+from tts.text.spoken_forms import check_ipa
 
 MAX_ENTRIES = 5000
 MAX_WRITTEN_CHARS = 100
@@ -59,7 +60,7 @@ def parse_pronunciations(text: str) -> dict[str, str]:
 
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:
-    """Raise `InputError` if there are too many entries, or if one is empty or too long."""
+    """Raise `InputError` if there are too many entries, or if one is empty, too long or has invalid IPA."""
     if len(entries) > MAX_ENTRIES:
         raise InputError(_TOO_MANY)
     for number, (written, spoken) in enumerate(entries.items(), 1):
@@ -74,6 +75,7 @@ def _check_entry(written: object, spoken: object, place: str) -> None:
             f"{place} of the pronunciation list is too long. "
             f"Keep to {MAX_WRITTEN_CHARS} written and {MAX_SPOKEN_CHARS} spoken characters."
         )
+    check_ipa(spoken, f"{place} of the pronunciation list")
 
 
 def _parse_json(text: str) -> dict[str, str]:

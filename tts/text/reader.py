@@ -22,6 +22,7 @@ from tts.text.scan.ssml import SsmlScanner
 from tts.text.scan.tags import NEAR_MISS, Notify, TagChecker, tags_in
 from tts.text.scan.tokens import Event, Token
 from tts.text.sentences import sentences
+from tts.text.spoken_forms import Pronouncer
 from tts.text.types import Pause, Sentence
 
 DEFAULTS = TextOptions()
@@ -31,7 +32,7 @@ MAX_NOTICES = 10
 NOTICE_PRESCAN_CHARS = 20_000
 ERROR_PRESCAN_CHARS = 100_000
 
-_SSML = r"<(?:speak|break|voice|prosody)\b"
+_SSML = r"<(?:speak|break|voice|prosody|phoneme)\b"
 _VISIBLE = r"[^\s\ufeff\u200b]"
 _BLANK = "The text is blank. Give some words to speak."
 
@@ -154,7 +155,8 @@ def _scan(
     events = _cancellable(stopped, (MarkupScanner if options.normalize else SsmlScanner)(source, context))
     if options.pronunciations:
         normalize = partial(normalize_characters, keep_wide=options.unspaced) if options.normalize else str
-        return respell(events, _cancellable(stopped, options.pronunciations.items()), normalize)
+        entries = _cancellable(stopped, options.pronunciations.items())
+        return respell(events, entries, normalize, Pronouncer(options.language, options.takes_ipa), notify)
     return events
 
 

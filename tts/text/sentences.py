@@ -1,6 +1,7 @@
 """Joins verbalized clauses into the sentences that a model speaks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tts.spacing import has_unspaced
 from tts.text.characters import last_mark
@@ -29,6 +30,7 @@ def sentences(
     words: list[Word] = []
     ending: Ending = "sentence"
     voice: str | None = None
+    next_voice: str | None = None
     speed = 1.0
     left_context = ""
     started = False
@@ -42,10 +44,11 @@ def sentences(
 
     for item in clauses(events, get_language(options.language).period_rule):
         if isinstance(item, Clause):
-            spoken = verbalize_clause(item, left_context, options, omissions)
+            spoken = _with_phonemes(verbalize_clause(item, left_context, options, omissions), item)
             # A vocal event that has no words after it joins the sentence before. Alone, it would be too short.
-            if spoken and ending not in MID_SENTENCE and not is_event(item.text):
+            if spoken and (voice != next_voice or (ending not in MID_SENTENCE and not is_event(item.text))):
                 yield from flush()
+                voice = next_voice
             words += spoken
             if spoken or ending in MID_SENTENCE:
                 ending = item.ending
@@ -56,19 +59,32 @@ def sentences(
             # At the end of a line, wait for what follows, which may be a paragraph break.
             if too_long or (eager and ready and item.tokens[-1].spaced):
                 yield from flush()
+        elif isinstance(item, VoiceChange):
+            next_voice = item.name
+            if eager or ending in MID_SENTENCE:  # Otherwise wait, because a paragraph may end after the tag.
+                yield from flush()
         else:
             if isinstance(item, Break):
                 ending, left_context = item.ending, ""
             yield from flush()
-            if isinstance(item, VoiceChange):
-                voice = item.name
-            elif isinstance(item, SpeedChange):
+            if isinstance(item, SpeedChange):
                 speed = item.speed
             elif isinstance(item, Pause):
                 yield item
     if ending in MID_SENTENCE:
         ending = "sentence"
     yield from flush()
+
+
+def _with_phonemes(words: list[Word], clause: Clause) -> list[Word]:
+    """Pass each token's phonemes to the word that covers it."""
+    for token in clause.tokens:
+        if token.phonemes:
+            words = [
+                replace(word, phonemes=word.phonemes + token.phonemes) if word.start <= token.start < word.end else word
+                for word in words
+            ]
+    return words
 
 
 def _is_first_clause(words: list[Word]) -> bool:

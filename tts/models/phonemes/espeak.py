@@ -51,6 +51,11 @@ def to_ipa(text: str, voice: str = BRITISH_ENGLISH) -> str:
     return unicodedata.normalize("NFD", " ".join(filter(None, sentences)))
 
 
+def possessive_ending(ipa: str) -> str:
+    """Return the sound of "'s" after an English word."""
+    return "ɪz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
+
+
 def _clauses(text: str, voice: str) -> list[tuple[str, int]]:
     # eSpeak's state is global, so calls must also exclude any other user of Piper in this process.
     from piper.voice import _ESPEAK_PHONEMIZER_LOCK

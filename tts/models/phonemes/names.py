@@ -49,7 +49,7 @@ def corrected_name(name: str) -> str | None:
         # An entry that lacks only one of these sounds is more often an error in the lexicon, as for "Starfleet".
         if any(_consonants(espeak.replace(sound, "")) == entry_consonants for sound in "lnw" if sound in espeak):
             return None
-    return _to_british(entries[0], plain)
+    return to_british(entries[0], plain)
 
 
 def ipa_if_initial_is_spelled(name: str) -> str | None:
@@ -105,7 +105,7 @@ def _has_vowel_at(phonemes: list[str], index: int) -> bool:
     return index < len(phonemes) and phonemes[index].lstrip("ˈˌ")[0] in VOWELS
 
 
-def _to_british(phonemes: list[str], spelling: str) -> str:
+def to_british(phonemes: list[str], spelling: str = "") -> str:
     """Write American phonemes as eSpeak's British voice would."""
     parts = []
     for index, (phoneme, following) in enumerate(zip(phonemes, [*phonemes[1:], ""], strict=True)):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tts.models.phonemes.espeak import VOWELS, to_ipa
+from tts.models.phonemes.espeak import BRITISH_ENGLISH, VOWELS, possessive_ending, to_ipa
+from tts.models.phonemes.given import with_given_ipa
 from tts.models.phonemes.homographs import Reading, choose_reading, homograph_positions, readings
 from tts.models.phonemes.letter_a import is_letter_a
 from tts.models.phonemes.names import corrected_name, ipa_if_initial_is_spelled, with_readable_letters
@@ -34,6 +35,10 @@ def phonemize(text: str) -> str:
         British IPA in eSpeak's notation, with spaces and clause punctuation. It is exactly eSpeak's
         if no word needs a correction.
     """
+    return with_given_ipa(text, BRITISH_ENGLISH, _corrected_ipa)
+
+
+def _corrected_ipa(text: str) -> str:
     text = with_readable_letters(_ELLIPSIS_BEFORE_MARK.sub("", text))
     tokens = tokenize(text)
     words = [token[0] for token in tokens]
@@ -94,8 +99,7 @@ def _replace(tokens: Sequence[Token], index: int, ipa: str) -> Correction:
     """Correct one token, together with its possessive ending if it has one."""
     start, end = tokens[index].span()
     if index + 1 < len(tokens) and tokens[index + 1][0] == "'s":
-        ending = "ɪz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
-        return Correction(start, tokens[index + 1].end(), ipa + ending)
+        return Correction(start, tokens[index + 1].end(), ipa + possessive_ending(ipa))
     return Correction(start, end, ipa)
 
 

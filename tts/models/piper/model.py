@@ -77,6 +77,9 @@ class PiperModel(Model):
         seconds = SECONDS_PER_PHONEME * self._source.config.length_scale * len(tokens)
         return Prompt(tuple(tokens), seconds, unread=self._phonemizer.unread(text))
 
+    def takes_ipa(self) -> bool:
+        return self._source.config.phoneme_type == "espeak"
+
     def phonemes_of(self, prompt: Prompt) -> str:
         return "".join(self._phonemizer.symbols[token] for token in prompt.tokens)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tts.errors import ModelError
 from tts.models import phonemes
 from tts.models.phonemes.espeak import BRITISH_ENGLISH, to_ipa
+from tts.models.phonemes.given import with_given_ipa
 
 if TYPE_CHECKING:
     from tts.models.piper.config import VoiceConfig
@@ -70,9 +71,11 @@ def _converter(config: "VoiceConfig") -> Callable[[str], str]:
             from piper.tashkeel import TashkeelDiacritizer
 
             add_vowels = TashkeelDiacritizer()
-            return lambda text: to_ipa(add_vowels(text, taskeen_threshold=TASKEEN_THRESHOLD), voice)
+            return lambda text: with_given_ipa(
+                text, voice, lambda text: to_ipa(add_vowels(text, taskeen_threshold=TASKEEN_THRESHOLD), voice)
+            )
         case "espeak":
-            return partial(to_ipa, voice=voice)
+            return partial(with_given_ipa, voice=voice, convert=partial(to_ipa, voice=voice))
         case "text":  # Most such voices know only small letters.
             return lambda text: "".join(
                 each if each in config.phoneme_id_map else each.lower() for each in unicodedata.normalize("NFD", text)

@@ -22,7 +22,7 @@ _BRACKETED = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\]"  # Three levels d
 _LINK = rf"(?P<opening>!?\[)(?P<label>(?:[^\[\]]|{_BRACKETED}){{0,300}})\]{_TARGET}"
 # A stream cannot wait for a reference's definition, so these tell `[laughs][sighs]` from `[docs][api]`.
 _NO_REFERENCE = (
-    r"(?i)(?:pause|voice)\b.*|(?:laugh|sigh|cough|gasp|chuckl|whisper|giggl|groan|sniff|shout|clears|cheer|sob|cr[iy])"
+    r"(?i)(?:pause|/?voice)\b.*|(?:laugh|sigh|cough|gasp|chuckl|whisper|giggl|groan|sniff|shout|clears|cheer|sob|cr[iy])"
     r"(?:e?s|ing|ter)?(?: \w+)?|applause|music|inaudible|sic|(?:verse|chorus|bridge|outro)(?: \d+)?"
 )
 _AUTOLINK = r"<(?:https?://|[\w.+-]+@)[^\s<>]+>"

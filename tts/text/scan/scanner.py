@@ -10,6 +10,7 @@ from tts.text.options import TextOptions
 from tts.text.scan.source import SourceBuffer
 from tts.text.scan.tags import ESCAPES, LONGEST_TAG, NEAR_MISS, TAG, Notify, TagChecker, parse_tag
 from tts.text.scan.tokens import Break, Control, Event, Token, VoiceChange
+from tts.text.types import Phonemes
 
 MAX_TOKEN_CHARS = 300  # A longer run without a space is split, so that no later stage gets a huge word.
 MAX_COMBINING_MARKS = 4  # On one letter.
@@ -44,6 +45,7 @@ class Scanner:
         self._ordinary = f"[^{self.special}{_MARKS if unspaced else ''}]*"
         self._events: list[Event] = []
         self._word = self._spoken = ""
+        self._phonemes: Phonemes = ()
         self._start = self._end = 0
         self._at_boundary = False
         self._pending_controls: list[Control] = []  # These events wait for the current word's trailing punctuation.
@@ -165,8 +167,8 @@ class Scanner:
         count_unreadable(self._word, self._context.omissions)
         if written := strip_invisible(self._word):
             spoken = written if self._spoken == self._word else strip_invisible(self._spoken)
-            self._emit(Token(written, spoken, self._start, self._end, spaced))
-        self._word = self._spoken = ""
+            self._emit(Token(written, spoken, self._start, self._end, spaced, self._phonemes))
+        self._word, self._spoken, self._phonemes = "", "", ()
         self._events += self._pending_controls
         self._pending_controls.clear()
 

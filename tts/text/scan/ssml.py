@@ -6,12 +6,14 @@ import re
 
 from tts.audio.tempo import MAX_SPEED, MIN_SPEED
 from tts.errors import InputError, Notice
+from tts.text.ipa import parse_ipa
 from tts.text.patterns import word_set
 from tts.text.scan.elements import ELEMENT, Element, parse_element
 from tts.text.scan.scanner import MAX_MARKUP_CHARS, ScanContext, Scanner
 from tts.text.scan.source import SourceBuffer
 from tts.text.scan.tags import DURATION, ESCAPES, parse_duration
 from tts.text.scan.tokens import Break, SpeedChange, VoiceChange
+from tts.text.spoken_forms import Pronouncer, unusable_ipa_notice
 
 MAX_HIDDEN_CHARS = 200_000  # A `<script>` or `<!--` that is not closed within this distance hides nothing.
 
@@ -24,6 +26,7 @@ _SUPPORTED_ATTRIBUTES = {
     "prosody": {"rate"},
     "voice": {"name"},
     "sub": {"alias"},
+    "phoneme": {"alphabet", "ph"},
     "say-as": {"interpret-as", "format"},
 }
 
@@ -116,6 +119,8 @@ class SsmlScanner(Scanner):
             case "sub" | "say-as":
                 self._in_sub = name == "sub"
                 self._replace(element)
+            case "phoneme":
+                self._pronounce(element)
             case _:
                 self._ignore(f"<{name}>")
         if name in _SUPPORTED_ATTRIBUTES:
@@ -145,19 +150,40 @@ class SsmlScanner(Scanner):
     def _replace(self, element: Element) -> None:
         """Set the spoken form of a `sub` or `say-as` element. Its written content stays in the captions."""
         name, attributes = element.name, element.attributes
-        content = None if element.closes else self._source.match(rf"(?i)([^<]*)</{name}\s*>", MAX_MARKUP_CHARS)
-        written = " ".join(html.unescape(content[1]).split()) if content else ""
+        written, length = self._content(element)
         kind = attributes.get("interpret-as", "").lower()
         if name == "sub":
             spoken = attributes.get("alias")
         else:
             spoken = self._context.say_as(kind, written, attributes.get("format", ""))
-        if content and written and spoken:
-            self._add(written, len(content[1]), " ".join(spoken.split()))
+        if written and spoken:
+            self._add(written, length, " ".join(spoken.split()))
         else:
             self._ignore(
                 "<sub>" if name == "sub" else f"<say-as interpret-as={kind!r:.40}>", "It does not fit its text"
             )
+
+    def _pronounce(self, element: Element) -> None:
+        """Speak a `phoneme` element's IPA in place of its content."""
+        written, length = self._content(element)
+        if (alphabet := element.attributes.get("alphabet", "ipa").lower()) != "ipa":
+            self._ignore(f"<phoneme alphabet={alphabet!r:.20}>", "Only IPA is supported")
+            return
+        words = parse_ipa(element.attributes.get("ph", "").strip("/[] "), f"The <phoneme> for {written!r:.40}")
+        pronouncer = Pronouncer(self._options.language, self._options.takes_ipa)
+        if not written:
+            self._ignore("<phoneme>", "It must contain the word, and no other markup")
+        elif not pronouncer.can_use_ipa:
+            self._context.notify(unusable_ipa_notice(written))
+        else:
+            form = pronouncer.of_ipa(words, written)
+            self._add(written, length, form.text)
+            self._phonemes += form.phonemes
+
+    def _content(self, element: Element) -> tuple[str, int]:
+        """Return the text up to the element's end tag, and its length in the source. Nested markup gives no text."""
+        found = None if element.closes else self._source.match(rf"(?i)([^<]*)</{element.name}\s*>", MAX_MARKUP_CHARS)
+        return (" ".join(html.unescape(found[1]).split()), len(found[1])) if found else ("", 0)
 
     def _ignore(self, markup: str, reason: str = "It is not supported") -> None:
         text = f"The SSML {markup:.80} has no effect, and its words are read as usual. {reason}."

@@ -1,4 +1,4 @@
-"""Parses the control tags `[pause 500ms]` and `[voice john]`, and enforces the limits that they share with SSML."""
+"""Parses the control tags `[pause 500ms]`, `[voice john]` and `[/voice]`, and enforces their limits and SSML's."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -18,7 +18,8 @@ DURATION = (
 )
 _NAME = r"[^\x00-\x20\[\]:=\ud800-\udfff]"
 TAG = (
-    rf"(?ai)\[ {{0,9}}(?:pause[ :=]{{1,9}}{DURATION}|voice[ :=]{{1,9}}(?P<name>{_NAME}(?: ?{_NAME}){{0,79}})) {{0,9}}\]"
+    rf"(?ai)\[ {{0,9}}(?:pause[ :=]{{1,9}}{DURATION}|voice[ :=]{{1,9}}(?P<name>{_NAME}(?: ?{_NAME}){{0,79}})|/voice)"
+    r" {0,9}\]"
 )
 NEAR_MISS = (
     r"(?i)\[ {0,9}/?(?:(?P<voice>voice)|pause|(?:break|silence|wait|puase|paus)(?=[ :=]+\d))"
@@ -48,7 +49,7 @@ def known_voice(name: str, voices: Collection[str] | None) -> str | None:
 def parse_tag(found: re.Match[str], voices: Collection[str] | None) -> Pause | VoiceChange | None:
     """Convert a match of `TAG` to an event, or return None for a stage direction such as `[voice breaking]`."""
     if not (name := found["name"]):
-        return Pause(parse_duration(found))
+        return Pause(parse_duration(found)) if found["amount"] else VoiceChange(None)
     name = name.strip("\"'“”") or name
     is_voice = " " not in name if voices is None else known_voice(name, voices)
     return VoiceChange(name) if is_voice else None
@@ -110,5 +111,5 @@ class TagChecker:
         if found["voice"]:
             names = f" The voices are: {', '.join(sorted(self._voices))}." if self._voices else ""
             cause = "names no voice" if re.fullmatch(TAG, found[0]) else cause
-            fix = f"A voice tag has the form [voice NAME], and lasts until the next one.{names}"
+            fix = f"A voice tag has the form [voice NAME], and lasts until [/voice] or the next one.{names}"
         return Notice(f"{found[0]!r} {cause}, so it is read as text. {fix}", "ignored")

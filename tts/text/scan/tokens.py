@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tts.text.types import Ending, Pause
+from tts.text.types import Ending, Pause, Phonemes
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Token:
     start: int
     end: int
     spaced: bool = False  # True if a plain space follows, so that the line probably continues.
+    phonemes: Phonemes = ()
 
 
 @dataclass(frozen=True)

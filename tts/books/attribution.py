@@ -72,6 +72,10 @@ class SpeakerFinder:
         for index in range(1, len(speakers)):
             if not speakers[index] and _keeps_speaker(gaps[index], speakers[index - 1]):
                 speakers[index] = speakers[index - 1]
+        # Likewise, a later tag names the speaker of: "Yes," she began. "I will," said Sonia.
+        for index in reversed(range(1, len(speakers))):
+            if not speakers[index - 1] and re.fullmatch(rf"\s*s?he\s+{ENGLISH_VERB}\b[^.!?,]*[.,]\s*", gaps[index]):
+                speakers[index - 1] = speakers[index]
         return speakers
 
 

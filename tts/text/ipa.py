@@ -10,15 +10,15 @@ PRIMARY, SECONDARY = STRESS_MARKS = "ˈˌ"
 
 # Each IPA symbol's nearest English sounds, which are joined by "+". "-" stands for none.
 _VOWELS = word_map(
-    "aɪ aɪ, ai aɪ, aʊ aʊ, au aʊ, ɔɪ ɔɪ, oɪ ɔɪ, oi ɔɪ, eɪ eɪ, ei eɪ, ɛɪ eɪ, oʊ oʊ, ou oʊ, əʊ oʊ, eə eə, ɛə eə, ɪə iə, "
-    "iə iə, ʊə ʊə, aː ɑː, eː eɪ, oː oʊ, ɛː eə, əː ɜː, iː iː, a æ, æ æ, ɶ æ, ɑ ɑː, ɒ ɒ, ɔ ɔː, e ɛ, ɛ ɛ, i iː, ɪ ɪ, ɨ ɪ, "
-    "ᵻ ɪ, o ɒ, u uː, ʉ uː, ɯ uː, y uː, ʊ ʊ, ʏ ʊ, ᵿ ʊ, ʌ ʌ, ɤ ʌ, ɐ ə, ə ə, ɘ ə, ɵ ə, ᵊ ə, ɚ ə+ɹ, ɜ ɜː, ɞ ɜː, ø ɜː, "
-    "œ ɜː, ɝ ɜː+ɹ"
+    "aɪ aɪ, ai aɪ, aʊ aʊ, au aʊ, ɔɪ ɔɪ, oɪ ɔɪ, oi ɔɪ, eɪ eɪ, ei eɪ, ɛɪ eɪ, oʊ oʊ, ou oʊ, əʊ oʊ, eə eə, ɛə eə, "
+    "ɪəɹ iə+ɹ, iəɹ iə+ɹ, ʊə ʊə, aː ɑː, eː eɪ, oː oʊ, ɛː eə, əː ɜː, iː iː, a æ, æ æ, ɶ æ, ɑ ɑː, ɒ ɒ, ɔ ɔː, e ɛ, ɛ ɛ, "
+    "i iː, ɪ ɪ, ɨ ɪ, ᵻ ɪ, o ɒ, u uː, ʉ uː, ɯ uː, y uː, ʊ ʊ, ʏ ʊ, ᵿ ʊ, ʌ ʌ, ɤ ʌ, ɐ ə, ə ə, ɘ ə, ɵ ə, ᵊ ə, ɚ ə+ɹ, "
+    "ɜ ɜː, ɞ ɜː, ø ɜː, œ ɜː, ɝ ɜː+ɹ"
 )
 _CONSONANTS = {letter: letter for letter in "bdfhjklmnpstvwxzŋʃʒθðɡɹ"} | word_map(
-    "tʃ tʃ, tɕ tʃ, ʈʂ tʃ, dʒ dʒ, dʑ dʒ, ɖʐ dʒ, r ɹ, ɾ ɹ, ʁ ɹ, ʀ ɹ, ɻ ɹ, ɽ ɹ, ɺ ɹ, ɕ ʃ, ʂ ʃ, ɧ ʃ, ʑ ʒ, ʐ ʒ, ɮ ʒ, ç h, "
-    "χ x, ħ h, ʜ h, ɦ h, ɣ ɡ, ɢ ɡ, ɠ ɡ, ʛ ɡ, ɟ ɡ+j, ʄ dʒ, c k, q k, β v, ʋ v, ⱱ v, ɸ f, ɫ l, ɭ l, ɬ l, ʟ l, ʎ l+j, "
-    "ɲ n+j, ɳ n, ɴ n, ɱ m, ʈ t, ɖ d, ɗ d, ɓ b, ʙ b, ʝ j, ɥ w, ʍ w, ɰ w, ʘ p, ǀ t, ǃ k, ǂ k, ǁ k, ʔ -, ʕ -, ʡ -, ʢ -"
+    "tʃ tʃ, tɕ tʃ, ʈʂ tʃ, dʒ dʒ, dʑ dʒ, ɖʐ dʒ, ɾ ɹ, ʁ ɹ, ʀ ɹ, ɻ ɹ, ɽ ɹ, ɺ ɹ, ɕ ʃ, ʂ ʃ, ɧ ʃ, ʑ ʒ, ʐ ʒ, ɮ ʒ, ç h, χ x, "
+    "ħ h, ʜ h, ɦ h, ɣ ɡ, ɢ ɡ, ɠ ɡ, ʛ ɡ, ɟ ɡ+j, ʄ dʒ, c k, q k, β v, ʋ v, ⱱ v, ɸ f, ɫ l, ɭ l, ɬ l, ʟ l, ʎ l+j, ɲ n+j, "
+    "ɳ n, ɴ n, ɱ m, ʈ t, ɖ d, ɗ d, ɓ b, ʙ b, ʝ j, ɥ w, ʍ w, ɰ w, ʘ p, ǀ t, ǃ k, ǂ k, ǁ k, ʔ -, ʕ -, ʡ -, ʢ -"
 )
 _NEAREST = _VOWELS | _CONSONANTS
 _MODIFIERS = "ːˑʰʱʲʷˠˤⁿˡʼ˞˥˦˧˨˩"
@@ -51,7 +51,7 @@ def is_vowel(sound: str) -> bool:
 
 def english_sounds(ipa: str) -> list[str]:
     """Return the English phonemes that are nearest to one word of IPA. A stressed vowel starts with its mark."""
-    ipa = re.sub(f"(.){_SYLLABIC}", r"ə\1", ipa.replace("˞", "ɹ"))
+    ipa = re.sub(f"(.){_SYLLABIC}", r"ə\1", re.sub("[r˞]", "ɹ", ipa))
     ipa = re.sub(f"{_NASAL}ː?(?![nmŋ])", "n", ipa).replace(_NON_SYLLABIC, "")
     ipa = re.sub("(?<![aeoɔɛə])e$", "eː", re.sub("o$", "oː", ipa))  # English has no short final "e" or "o".
     sounds: list[str] = []

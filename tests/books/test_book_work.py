@@ -11,10 +11,9 @@ import soundfile
 from support.signals import snr
 
 import tts
-from tts.books.recordings import Recordings
+from tts.books.recordings import Recording, Recordings
 from tts.cli import main
 from tts.errors import Notice
-from tts.models.segments import SegmentOutput
 
 RELEASE = Path(__file__).parent.parent / "released/565b603"
 
@@ -160,7 +159,7 @@ def test_capped_legacy_recording_is_regenerated(mini):
 def test_flipped_bit_never_changes_a_recording(tmp_path):
     recordings = Recordings("book", "book.md", tmp_path)
     recordings.folder.mkdir()
-    saved = recordings.save("key", SegmentOutput(np.linspace(0, 1, 9000, dtype=np.float32), True, False, (0.0, 0.5)))
+    saved = recordings.save("key", Recording(np.linspace(0, 1, 9000, dtype=np.float32), True, False, (0.0, 0.5)))
     data = (file := recordings.folder / "key.npz").read_bytes()
     with file.open("r+b", buffering=0) as stream:
         for position in [*range(220), *range(len(data) - 620, len(data))]:  # Every header.

@@ -44,7 +44,7 @@ def test_formats_and_encodings(tmp_path: Path, text: str, encoding: str) -> None
         ("#" * 2_000_000, "1 MB"),
         ("SQL,sequel,a database", "Line 1.*header"),
         ("Word,Say as,Sounds like\nSQL,sequel,squeal", "ambiguous.*'Say as' or 'Sounds like'"),
-        ("Word,IPA\nSQL,sikwel", "only phonemes"),
+        ("Word,ARPAbet\nSQL,S IY1 K W AH0 L", "not an IPA symbol"),
         ("Word,Spoken\nlead,led\nlead,leed", "Lines 2 and 3"),
         ("Word,Spoken\nSQL,ess, cue, ell", "Line 2.*more cells"),
         ("Word,Spoken,Notes\nSQL,,ask Ann", "Line 2.*both sides"),

@@ -20,13 +20,14 @@ SINGLE_CLOSING_MARKS = {"‘": "’'", "'": "'’"}
 MAX_UNMARKED_PARAGRAPHS = 12  # A quotation that does not repeat its opening mark can continue for this many.
 MAX_MENTION_WORDS = 5  # Within a sentence, a quotation this short is a title or a term, and not speech.
 MIN_DASH_SHARE = 0.05  # A book marks its dialogue with dashes if this share of its paragraphs start with one.
+INNER_DASH_LANGUAGES = ("ru", "uk", "be", "en", "fr")  # Here a dash between two words is usually part of the speech.
 
 _MASK = "\0"
 _DASH_OPENING = r"(?:[—―–]|\u2060?--?(?= ))[ \xa0]*"
 _PARAGRAPH = rf"(?m)^[^\S\n]*+\S.*+(?:\n(?![^\S\n]*{_DASH_OPENING}|\u3000)[^\S\n]*+\S.*+)*+"
 _NOT_PROSE = rf"(?m)^```(?s:.*?)^```|^#.*|`[^`\n]+`|\]\([^()\n]*\)|(?<![\\\u2060]){ELEMENT}|<!--(?s:.{{0,2000}}?)-->"
 _MAY_OPEN = rf"(?<![^\s(\[—–:*_>{_MASK}-])"
-_TRAILING_MARKS = r"[*_]*[.,;:!?…，。]*"
+_TRAILING_MARKS = r"(?:[*_]*[.,;:!?…，。]+)?"
 _FRENCH_TAG = (
     rf"(?<=[,!?…]) (?:(?:lui|leur|me|se|en) |[sm]['’])?(?:{FRENCH_VERB}(?= )|\w+(?:it|a-t|ai)-(?:il|elle|je|on)\b)"
     r"[^,.;:!?»—]*[,.;:]?"
@@ -93,7 +94,7 @@ class _Scanner:
         start, mark = _start_of_words(text), self._open_mark
         self._open_mark = ""
         if dash := re.compile(_DASH_OPENING).match(text, start) if self._style.uses_dashes else None:
-            return self._without_tags(text, list(_between_dashes(text, dash.end()))), False
+            return self._without_tags(text, list(_between_dashes(text, dash.end(), self._style.language))), False
         spans: list[Span] = []
         continues, position = bool(mark), start + bool(mark and self._repeats_mark)
         while mark or (found := self._opening.search(text, position)):
@@ -104,7 +105,7 @@ class _Scanner:
             if end is None:
                 self._carry_over(mark, following)
             position = len(text.rstrip()) if end is None else end + len(re.findall(_TRAILING_MARKS, text[end:])[0])
-            if not _is_mention(text, start, position):
+            if not _is_mention(text, start, end or position):
                 spans.append((start, position))
             mark = ""
         return self._without_tags(text, spans), continues
@@ -157,13 +158,15 @@ def _start_of_words(paragraph: str) -> int:
     return len(paragraph) - len(paragraph.lstrip(f" \t\xa0\u3000>*_{_MASK}"))
 
 
-def _between_dashes(text: str, start: int) -> Iterator[Span]:
+def _between_dashes(text: str, start: int, language: str) -> Iterator[Span]:
     """Yield the speech of a paragraph that starts with a dash. Further dashes enclose the narrator's words."""
     is_speech = True
     for dash in re.compile(r"(?<=\s)[—―–-]\s|\s?[—―][.,;:]*\s?").finditer(text, start):
         before, after = text[: dash.start()].rstrip()[-1:], text[dash.end() : dash.end() + 1]
         is_attached = text[dash.start()].isspace() and not dash[0][-1].isspace()  # Spanish: Ven —dijo—.
-        if is_speech and (is_attached or (before in ",.!?…" and after.islower())):
+        if is_speech and (
+            is_attached or (after.islower() and (before in ",.!?…" or language not in INNER_DASH_LANGUAGES))
+        ):
             yield start, len(text[: dash.start()].rstrip())
             is_speech = False
         elif not is_speech:

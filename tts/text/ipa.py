@@ -15,7 +15,7 @@ _VOWELS = word_map(
     "i iː, ɪ ɪ, ɨ ɪ, ᵻ ɪ, o ɒ, u uː, ʉ uː, ɯ uː, y uː, ʊ ʊ, ʏ ʊ, ᵿ ʊ, ʌ ʌ, ɤ ʌ, ɐ ə, ə ə, ɘ ə, ɵ ə, ᵊ ə, ɚ ə+ɹ, "
     "ɜ ɜː, ɞ ɜː, ø ɜː, œ ɜː, ɝ ɜː+ɹ"
 )
-_CONSONANTS = {letter: letter for letter in "bdfhjklmnpstvwxzŋʃʒθðɡɹ"} | word_map(
+_CONSONANTS = {letter: letter for letter in "bdfhjklmnprstvwxzŋʃʒθðɡɹ"} | word_map(
     "tʃ tʃ, tɕ tʃ, ʈʂ tʃ, dʒ dʒ, dʑ dʒ, ɖʐ dʒ, ɾ ɹ, ʁ ɹ, ʀ ɹ, ɻ ɹ, ɽ ɹ, ɺ ɹ, ɕ ʃ, ʂ ʃ, ɧ ʃ, ʑ ʒ, ʐ ʒ, ɮ ʒ, ç h, χ x, "
     "ħ h, ʜ h, ɦ h, ɣ ɡ, ɢ ɡ, ɠ ɡ, ʛ ɡ, ɟ ɡ+j, ʄ dʒ, c k, q k, β v, ʋ v, ⱱ v, ɸ f, ɫ l, ɭ l, ɬ l, ʟ l, ʎ l+j, ɲ n+j, "
     "ɳ n, ɴ n, ɱ m, ʈ t, ɖ d, ɗ d, ɓ b, ʙ b, ʝ j, ɥ w, ʍ w, ɰ w, ʘ p, ǀ t, ǃ k, ǂ k, ǁ k, ʔ -, ʕ -, ʡ -, ʢ -"

@@ -22,10 +22,14 @@ def examples_of(page):
 
 
 def write_inputs(folder):
-    texts = {"one.xhtml": "Siobhan opened the door.", "two.xhtml": "Nobody was there."}
+    texts = {
+        "one.xhtml": "Siobhan opened the door. “Who is there?” asked Siobhan. “Aoife!”",
+        "two.xhtml": "Nobody was there.",
+    }
     pages = {name: f"<h1>Chapter {number}</h1><p>{text}</p>" for number, (name, text) in enumerate(texts.items(), 1)}
     write_epub(folder / "novel.epub", pages, [listed(name, f"Chapter {n}") for n, name in enumerate(pages, 1)])
     write_pdf(folder / "paper.pdf", [[(72, 700, 12, "The results were good.")]])
+    (folder / "talk.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nHello.\n")
     (folder / "clip.wav").write_bytes(as_file(hum(2)))
 
 
@@ -41,7 +45,8 @@ def test_examples_run_and_write_their_files(page, server, request, tmp_path, mon
         model = request.getfixturevalue("tiny_folder") if comment == "run with: pocket" else "mini"
         monkeypatch.setenv("TTS_MODEL", str(model))
         code = code.replace("http://127.0.0.1:7860", server.url).replace(":7860", f":{server.page.server_port}")
-        outputs = [tmp_path / name for name in re.findall(FILE_NAME, code) if name != "clip.wav"]
+        inputs = ["clip.wav", *re.findall(r"--(?:file|pronunciations) (\S+)", code)]
+        outputs = [tmp_path / name for name in re.findall(FILE_NAME, code) if name not in inputs]
         for file in outputs:
             file.unlink(missing_ok=True)
         if language == "sh":

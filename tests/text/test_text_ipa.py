@@ -118,6 +118,11 @@ def test_ipa_longer_than_a_segment_is_still_spoken():
     assert phonemes("Xyz.", Xyz=f"/{'baː' * 66}/").count("b") >= 66
 
 
+@pytest.mark.parametrize("count", range(12, 40, 3))
+def test_long_sentence_with_ipa_is_split(count):
+    assert phonemes("Xyz and " * count, Xyz="ras-KOL-ni-kov").count("ɹaskˈɒlnɪkɒv") == count
+
+
 @given(st.lists(st.text("abcdeghiknorstuwyəAEOKYH", min_size=1, max_size=5), min_size=1, max_size=3))
 def test_any_respelling_gives_speech(syllables):
     spoken = "-".join(["ba", "KO", *syllables])

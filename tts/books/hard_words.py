@@ -124,7 +124,7 @@ def write_list(words: Collection[HardWord], title: str, path: Path) -> None:
 def speak_words(
     pronunciations: Mapping[str, str] | os.PathLike[str], synthesizer: Synthesizer, **options: Any
 ) -> Audio:
-    """Speak each entry of a pronunciation list as it would be said in a book. Thread-safe.
+    """Speak each entry of a pronunciation list twice, as it would be said in a book. Thread-safe.
 
     Args:
         pronunciations: A mapping from written to spoken forms, or the path of a list.
@@ -143,10 +143,10 @@ def speak_words(
 
 
 def words_request(request: Request) -> Request:
-    """Return the request with a text that has one paragraph for each of its pronunciations."""
+    """Return the request with a paragraph for each entry. It is said twice, as a model may clip its first sound."""
     if not (entries := cast(Mapping[str, str], request.pronunciations)):
         raise InputError("The pronunciation list has no words to speak.", "pronunciations")
-    return replace(request, text="\n\n".join(Block(f"{written}.").markdown for written in entries))
+    return replace(request, text="\n\n".join(Block(f"{written}, {written}.").markdown for written in entries))
 
 
 def _sentences(texts: Iterable[str], options: TextOptions) -> Iterator[Sentence]:

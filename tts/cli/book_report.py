@@ -33,7 +33,7 @@ def print_chapters(document: Document, selected: dict[str, Chapter], speed: floa
 def print_word_times(marks: Iterable[Mark]) -> None:
     for _, sentence in groupby(marks, lambda mark: mark.sentence):
         words = list(sentence)
-        print(_format_duration(int(words[0].start)), "", join_words(word.text for word in words).removesuffix("."))
+        print(_format_duration(int(words[0].start)), "", join_words(word.text for word in words).partition(", ")[0])
 
 
 def report_cast(book: CastBook) -> None:

@@ -71,7 +71,7 @@ def _next_part(words: deque[Word], char_budget: int) -> tuple[tuple[Word, ...], 
     max_words = 1
     for word in words:
         ahead.append(word)
-        length += len(word.spoken) + 1
+        length += len(word.pronounced) + 1
         if length <= char_budget:
             max_words = len(ahead)
         elif length > 2 * char_budget:

@@ -7,11 +7,13 @@ The 200 sentences of `memory` repeat, so each is generated only once unless `--a
 """
 
 import argparse
+import json
 import statistics
 import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -65,7 +67,9 @@ def measure_throughput(synthesizer: tts.Synthesizer, seconds: float, rounds: int
     print(f"The new book's median throughput is {statistics.median(ratios):.0%} of that of say.")
 
 
-def measure_memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_new: bool) -> None:
+def measure_memory(
+    synthesizer: tts.Synthesizer, hours: float, output: str, all_new: bool, options: dict[str, Any]
+) -> None:
     """Generate a long book, and print the peak resident memory in each tenth of it."""
     process, peaks = psutil.Process(), [0.0] * 10
 
@@ -76,7 +80,7 @@ def measure_memory(synthesizer: tts.Synthesizer, hours: float, output: str, all_
     with tempfile.TemporaryDirectory() as folder:
         document = make_document(3600 * hours, 40, all_new)
         book = tts.make_audiobook(
-            document, Path(folder, output), synthesizer, work=folder, captions="vtt", progress=record_memory
+            document, Path(folder, output), synthesizer, work=folder, captions="vtt", progress=record_memory, **options
         )
     length = sum(mark.end - mark.start for mark in book.chapters) / 3600
     print(f"{output}: {length:.1f} hours, of which the model generated {book.spoken_seconds / 3600:.1f}")
@@ -92,6 +96,7 @@ def main() -> None:
     parser.add_argument("--hours", type=float, default=20, help="length of the book in `memory`")
     parser.add_argument("--output", default="book.m4b", help="a file name, or a name without a suffix for a folder")
     parser.add_argument("--all-new", action="store_true", help="make every sentence unique, so no audio is reused")
+    parser.add_argument("--options", type=json.loads, default={}, help="more arguments of `make_audiobook`, as JSON")
     args = parser.parse_args()
     print(describe_machine())
     with tts.load(args.model) as synthesizer:
@@ -99,7 +104,7 @@ def main() -> None:
         if args.what == "speed":
             measure_throughput(synthesizer, args.seconds, args.rounds)
         else:
-            measure_memory(synthesizer, args.hours, args.output, args.all_new)
+            measure_memory(synthesizer, args.hours, args.output, args.all_new, args.options)
 
 
 if __name__ == "__main__":

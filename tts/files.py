@@ -102,6 +102,12 @@ def check_writable(path: Path) -> None:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
+def check_is_new(path: Path) -> None:
+    """Raise `InputError` if a file that is written for the user to edit already exists."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists, and may have your edits. Choose another name, or delete it.")
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Raise `InputError` if an output is one of the inputs or another output, however its path is spelled."""
     roles = {file_identity(path): f"would replace {path}" for path in inputs if os.path.isfile(path)}  # noqa: PTH113

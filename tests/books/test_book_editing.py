@@ -87,7 +87,7 @@ def test_script_gives_the_same_book_with_nothing_spoken_again(epub, tmp_path, mi
     voices = {"dialogue_voice": "john", "cast": {"Sonia": "ljspeech"}}
     tts.make_audiobook(epub, "first.wav", mini, **voices)
     main(["book", str(epub), "--export-script", "book.md", "--dialogue-voice", "john", "--cast", "Sonia=ljspeech"])
-    assert "Found 2 quotations in the book. The text attributes 1 to Sonia." in capsys.readouterr().err
+    assert "Quotations in the book: 2. The text attributes 1 to Sonia." in capsys.readouterr().err
     assert export_script(epub, "again.md", **voices) == []
     script = (tmp_path / "book.md").read_text()
     assert script == (tmp_path / "again.md").read_text().replace("again.cover", "book.cover")
@@ -163,6 +163,7 @@ def test_retake_changes_one_sentence_and_survives(tale, tmp_path, mini):
     ]:
         with pytest.raises(tts.InputError, match=cause):
             make(**options)
+    make(pronunciations={"boats": "ships"})  # The chosen take is not in use, but must not be deleted.
     assert make() == (0, *takes[2][1:])
 
 
@@ -183,7 +184,7 @@ def test_verify_replaces_faulty_takes_and_lists_the_doubtful(tale, tmp_path, min
     before = recordings(book)
     book = tts.make_audiobook(tale, output, mini, verify=True, captions="vtt")
     assert {name for name, _ in before.items() - recordings(book).items()} == {ferry.name, boats.name}
-    assert book.retaken == 2 and read_recording(names).fault == ""
+    assert book.retaken == 2 and read_recording(names).checked_by == "openai/whisper-base"
     (doubt,) = book.doubts
     assert (doubt.file, doubt.text) == (output, SENTENCES[3])
     assert book.chapters[1].end - doubt.seconds == pytest.approx(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tts.books.casting import Casting, parse_cast
+from tts.books.casting import Casting, check_closed_tags, parse_cast
 from tts.documents import Chapter, Document
 from tts.errors import InputError
 from tts.models.registry import open_model
@@ -45,6 +45,7 @@ def check(marked, language="en", names=()):
         ("fr", "⟦« Viens,⟧ dit-il, ⟦il est tard. »⟧\n\n— ⟦Non !⟧ répondit Jean. ⟦Jamais.⟧"),
         ("es", "—⟦Ven⟧ —dijo él—. ⟦Es tarde.⟧\n\n⟦«Uno.⟧\n\n⟦»Dos».⟧"),
         ("pt", "— ⟦Vem⟧ — disse ele."),
+        ("es", "--⟦Sí, señor⟧--repuso ella--. ⟦Ya voy.⟧"),
         ("it", "⟦«Vieni»,⟧ disse."),
         ("nl", "⟦‘Kom,’⟧ zei hij ’s avonds."),
         ("ru", "— ⟦Иди,⟧ — сказал он. — ⟦Жизнь — это дар.⟧"),
@@ -72,6 +73,11 @@ def test_quotation_styles(language, marked):
         "Sonia looked up. ⟦“No,”⟧ she said.",
         "⟪“No,”⟫ said Sonia, and Ivan added: ⟦“Never.”⟧",
         "⟪“No,”⟫ said Sonia. Ivan rose. ⟦“Never.”⟧",
+        "⟪“Come,”⟫ said Sonia. He shook his head. ⟦“No.”⟧",
+        "⟪“Coming?”⟫ asked Sonia. ⟦“No,”⟧ he replied.",
+        "⟪“Come,”⟫ said Sonia, but Ivan shook his head: ⟦“No.”⟧",
+        "⟦“Coming?”⟧ Sonia answered, ⟪“No.”⟫",
+        "⟦“Get out!”⟧ Sonia sighed and left.",
         "Ivan said, ⟦“No?”⟧ Sonia said, ⟪“Never.”⟫",
     ],
 )
@@ -92,6 +98,8 @@ def test_names_with_titles_and_descriptions():
     [
         ("de", "Hans", "⟪„Ja“,⟫ sagte Hans.\n\n⟦„Nein“,⟧ sagte sie zu Hans."),
         ("fr", "Jean", "— ⟪Oui,⟫ dit Jean, ⟪demain.⟫"),
+        ("fr", "Homais", "— ⟪Viens,⟫\ndit M. Homais, ⟪il est tard.⟫"),
+        ("ru", "Иван", "— ⟪Привет,⟫ — сказал Иван. — ⟪Как дела?⟫"),
         ("es", "Juan", "—⟪Sí⟫ —le dijo Juan.\n\n—⟦No⟧ —dijo a Juan."),
         ("zh", "宝玉", "宝玉笑道：⟪“好。”⟫\n\n她对宝玉说：⟦“不。”⟧"),
     ],
@@ -104,6 +112,12 @@ def test_the_texts_own_tags_are_respected():
     own = "[voice ljspeech]He said “No, never, not at all!” twice.[/voice]"
     assert tagged(own) == own
     assert tagged("[voice ljspeech]He left. “No!”") == "[voice ljspeech]He left. [voice john]“No!”[voice ljspeech]"
+
+
+def test_closed_tag_must_name_a_voice():
+    check_closed_tags(tagged("“No [voice breaking] please,” he said. [voice fading]"), CATALOGUE)
+    with pytest.raises(InputError, match="Unknown voice 'jon'"):
+        check_closed_tags("[voice jon]“No.”[/voice]", CATALOGUE)
 
 
 def test_end_tag_returns_to_the_narrator_and_keeps_the_paragraphs_pause():
@@ -119,6 +133,7 @@ def test_bad_casts():
     book = Document((Chapter("One", "“No,” said Sonia to Ivan."),))
     for entries, cause in [
         (["Sonia"], "CHARACTER=VOICE"),
+        (["Sonia Marmeladov=john, " * 20 + "Ivan"], "CHARACTER=VOICE"),
         (["Sonia=john", "Sonia=ljspeech"], "two voices"),
         (["Sonya=john"], "no character 'Sonya'. Did you mean Sonia"),
         (["Sonia=jon"], "Unknown voice 'jon'.*john"),

@@ -51,6 +51,8 @@ def test_entry_reaches_both_kinds_of_model(spoken, ipa, plain):
 
 def test_neighbours_follow_the_given_sounds():
     assert phonemes("The Aoife’s aunt.", Aoife="/ˈiːfə/") == "ðɪʲ ˈiːfəz ˈant."
+    expected = "ˈanti ˈiːfə lˈaɪk ˈiːfə ˈiːfəəl."
+    assert phonemes("Anti-Aoife-like Aoife-Aoife'll.", Aoife="/ˈiːfə/").replace("ʲ", "") == expected
     assert phonemes("A bow, and my bough.", bough="/bəʊ/", bow="/baʊ/") == "ɐ bˈaʊ, and maɪ bˈəʊ."
 
 
@@ -103,7 +105,7 @@ def test_text_cannot_imitate_given_ipa():
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("a = /rasKOL/", "Line 2.*'K', which is not an IPA"), ("a = /str/", "no vowel"), ("a = ʃɪˈvɔːn", "slashes")],
+    [("a = /rasKOL/", "Line 2.*'K', which is not an IPA"), ("a = /str/", "no vowel"), ("a = ʃɪvɔn", "slashes")],
 )
 def test_invalid_ipa_names_its_line(line, cause):
     with pytest.raises(InputError, match=cause):

@@ -36,11 +36,11 @@ class Mastering:
     room_tone: float | None = None  # The RMS of a constant noise that replaces digital silence, in dBFS.
 
     def apply(
-        self, chunks: Iterable[Samples], rate: int, folder: Path, missed: Callable[[float], None]
+        self, chunks: Iterable[Samples], rate: int, folder: Path, report_level: Callable[[float], None]
     ) -> Iterator[Samples]:
         """Yield the mastered audio, which has the same length.
 
-        `folder` holds the temporary file. If the loudness is out of reach, `missed` gets the one that was reached.
+        `folder` holds the temporary file. If the loudness is out of reach, `report_level` gets the one reached.
         """
         if self.loudness is None:
             yield from self._output(chunks, rate, 0.0)
@@ -60,7 +60,7 @@ class Mastering:
                 if abs(level - self.loudness) <= TOLERANCE_DB:
                     break
             if abs(level - self.loudness) > 5 * TOLERANCE_DB:
-                missed(level)
+                report_level(level)
             yield from self._output(blocks(), rate, gain)
 
     def _filters(self, rate: int, gain: float) -> list[Filter]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from tts.books.quotations import Paragraph
-from tts.books.speech_verbs import ENGLISH_VERB
+from tts.books.speech_verbs import ENGLISH_VERB, ENGLISH_VERB_OF_SPEAKING
 from tts.spacing import has_unspaced
 from tts.text.normalize.rules import any_of
 from tts.text.patterns import compiled, word_set
@@ -18,6 +18,10 @@ _PARTICLE = r"(?:de|du|la|van|von|der|di|da)"
 _ADVERB = r"(?:(?:\w+ly|then|now|only|still|again|at\s+once|had|was)\s+){0,2}"
 # In other languages, any word between a quotation and a name is taken for a verb, except these.
 _NOT_A_VERB = r"(?!(?:und|aber|denn|als|von|mit|für|mais|avec|pour|par|pero|con|para|por|per|maar|van|met|для|при)\b)"
+# "Mary said nothing" is no tag, and "Mary said:" is the tag of the next quotation.
+_NOT_A_TAG = r"(?!\s+(?:nothing|no|not|that|this|of|over|at\s+the)\b|[\w\s]*[,:]\s*$)"
+_EPITHET = r"(?:the|old|young|poor|little|der|die|alte|junge|madame|monsieur|mademoiselle|el|la|señora?|don|doña)"
+_PRONOUN_TAG = rf"\s*(?:s?he|they)\s+(?!added|continued|went|repeated){ENGLISH_VERB}\b"
 _CLITIC = r"(?:(?:le|les|me|se|lui|leur|gli|mi|si)\s+|[sm]['’])?"
 _CHINESE_VERB = r"[^，。！？：“”「」对向跟问和]{0,6}?[说說道问問喊答]"
 
@@ -30,12 +34,12 @@ class SpeakerFinder:
     def __init__(self, names: Collection[str], language: str) -> None:
         described = [name for name in names if not name[0].isupper()]
         own = "(?i:" + any_of(described).replace(re.escape(" "), r"\s+") + ")|" if described else ""
-        name = rf"(?:(?:the|old|young|poor|little)\s+){{0,2}}{_NOT_A_NAME}{_WORD}(?:\s+(?:{_PARTICLE}\s+)*{_WORD})*+"
+        name = rf"(?:{_EPITHET}\s+){{0,2}}{_NOT_A_NAME}{_WORD}(?:\s+(?:{_PARTICLE}\s+)*{_WORD})*+"
         who = rf"(?P<name>{own}{name})(?![\w-]|['’]\w)"
         if language in ("en", ""):
             after = [
                 rf"^[\s,—–-]*(?:{ENGLISH_VERB})\s+{who}(?!\s+(?:was|had|would|is|must)\b)",
-                rf"^[\s,—–-]*{who}\s+{_ADVERB}{ENGLISH_VERB}\b(?!\s+(?:nothing|no|not|that|this|of|over|at\s+the)\b)",
+                rf"^[\s,—–-]*{who}\s+{_ADVERB}{ENGLISH_VERB_OF_SPEAKING}\b{_NOT_A_TAG}",
             ]
             # After a comma the sentence goes on, so any verb will do.
             after_comma = [rf"^\s*{who}\s+\p{{Ll}}", rf"^\s*\p{{Ll}}+ed\s+{who}"]
@@ -68,9 +72,8 @@ class SpeakerFinder:
             patterns = patterns + self._after_comma * (last_mark == ",")
             speakers.append(_first_name(self._before, before[-200:]) or _first_name(patterns, after[:200]))
         speakers[0] = speakers[0] or continued
-        # A speech goes on after its tag, unless the narration brings in someone else or has another tag.
         for index in range(1, len(speakers)):
-            if not speakers[index] and _keeps_speaker(gaps[index], speakers[index - 1]):
+            if not speakers[index] and _is_same_speech(gaps[index], gaps[index + 1]):
                 speakers[index] = speakers[index - 1]
         # Likewise, a later tag names the speaker of: "Yes," she began. "I will," said Sonia.
         for index in reversed(range(1, len(speakers))):
@@ -79,10 +82,12 @@ class SpeakerFinder:
         return speakers
 
 
-def _keeps_speaker(narration: str, speaker: str | None) -> bool:
-    rest = compiled(rf"(?<!{_TITLE})(?<=[.!?])\s+(?=\S)").split(narration.strip(), maxsplit=1)[1:]
-    is_about_speaker = not rest or re.match(r"(?:He|She|His|Her)\b[^.!?]*[.!?]$", rest[0])
-    return bool(speaker and is_about_speaker) and len(compiled(rf"\b{ENGLISH_VERB}\b").findall(narration)) <= 1
+def _is_same_speech(between: str, after: str) -> bool:
+    """Return True if only one speech tag separates two quotations, and the second has no tag that may be a reply's."""
+    has_next_sentence = compiled(rf"(?<!{_TITLE})(?<=[.!?])[\s—―–-]+\p{{L}}").search(between)
+    has_other_subject = compiled(r"\b(?:but|and|while|when|which)\s+(?:\p{Lu}|the\b)").search(between)
+    has_second_tag = len(compiled(rf"\b{ENGLISH_VERB}\b").findall(between)) > 1
+    return not (has_next_sentence or has_other_subject or has_second_tag or compiled(_PRONOUN_TAG).match(after))
 
 
 def _first_name(patterns: list[str], narration: str) -> str | None:

@@ -24,7 +24,7 @@ ACX_REMINDER = (
 
 @dataclass(frozen=True)
 class AudioOptions:
-    """The arguments of `make_audiobook` with these names. Validation fills in those that the preset implies."""
+    """`make_audiobook` documents these fields. Validation fills in those that the preset implies."""
 
     format: str | None = None
     sample_rate: int | None = None

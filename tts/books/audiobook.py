@@ -104,7 +104,7 @@ def make_audiobook(
         stack.enter_context(recordings.lock())
         synthesizer = synthesizer or stack.enter_context(load())
         request = with_document_language(request, document.language, synthesizer.model.name)
-        catalogue = synthesizer.for_request(replace(request, text=casting.tags)).library.catalogue
+        catalogue = synthesizer.for_request(replace(request, text=casting.text_naming_voices)).library.catalogue
         cast_book = casting.apply(document, catalogue, request.language)
         selected = select_chapters(cast_book.document, numbers)
         inputs = input_files(synthesizer.model.name, catalogue.folder, source, options.get("pronunciations"))

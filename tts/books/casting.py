@@ -4,7 +4,7 @@ import difflib
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from tts.books.attribution import SpeakerFinder, match_names
@@ -14,24 +14,22 @@ from tts.errors import InputError, Notice
 from tts.spacing import has_unspaced
 from tts.text.languages import language_code
 from tts.text.scan.tags import ESCAPES, TAG, known_voice, parse_tag
-from tts.text.scan.tokens import VoiceChange
 from tts.voices.catalogue import Catalogue
 
 END_TAG = "[/voice]"
-_CLOSED_TAG = r"(?i)(?<![\\\u2060])\[voice ([^\[\]]{1,80})\](?=(?:(?!\[voice ).){0,5000}?\[/voice\])"
 _VOICE_ELEMENT = r"(?s)<voice\s.{0,20000}?</voice>"
 
 
 @dataclass(frozen=True)
 class CastBook:
     document: Document
-    counts: Counter[str]  # The number of quotations for each name of the cast. "" counts the others.
+    counts: Counter[str]  # The quotations of each cast speaker, as the text names them. "" counts the others.
     notices: list[Notice]
 
 
 @dataclass(frozen=True)
 class Casting:
-    """The arguments of `make_audiobook` with these names."""
+    """The voices for a book's quotations. `make_audiobook` documents the fields."""
 
     dialogue_voice: str | None = None
     cast: Mapping[str, str] = field(default_factory=dict)
@@ -46,8 +44,8 @@ class Casting:
         return list(filter(None, [self.dialogue_voice, *self.cast.values()]))
 
     @property
-    def tags(self) -> str:
-        """A text that names every voice, from which the model's variant can be chosen."""
+    def text_naming_voices(self) -> str:
+        """A tag for every voice. From this text, the model's variant can be chosen."""
         return "".join(f"[voice {voice}]" for voice in self.voices)
 
     def apply(self, document: Document, catalogue: Catalogue, language: str | None) -> CastBook:
@@ -67,8 +65,8 @@ class Casting:
             voices = {span: self.cast.get(name, self.dialogue_voice) for span, name in named.items()}
             tags = {span: tag_of[voice] for span, voice in voices.items() if voice}
             tagged.append(replace(chapter, text=_with_tags(chapter.text, tags, known)))
-            counts.update(named.values())
-        unused = (f"The text attributes no quotation to {name!r}." for name in self.cast if not counts[name])
+            counts.update(speaker if speaker and speaker in names else "" for speaker in quotations.values())
+        unused = (f"The text attributes no quotation to {name!r}." for name in self.cast if name not in names.values())
         notices = unused if counts else ["The book has no quotations, so only the narrator speaks."]
         return CastBook(
             replace(document, chapters=tuple(tagged)), counts, [Notice(each, "ignored") for each in notices]
@@ -88,21 +86,34 @@ def parse_cast(entries: Iterable[str]) -> dict[str, str]:
     """Parse entries such as "Sonia=anna" and "Dounia, Avdotya Romanovna=eve, Luzhin=paul"."""
     cast: dict[str, str] = {}
     for entry in entries:
-        if not re.fullmatch(r"(?:[^=]*\w[^=]*=[^=,;]*\w[^=,;]*(?:[,;]\s*|$))+", entry[:2000]):
-            raise InputError(f"The cast {entry!r:.60} is not of the form CHARACTER=VOICE, as in Sonia=anna.", "cast")
-        for names, voice in re.findall(r"([^=]+)=([^,;]+)[,;]?", entry):
-            for name in filter(None, map(str.strip, names.split(","))):
-                if cast.setdefault(name, voice.strip()) != voice.strip():
-                    raise InputError(f"The cast gives {name!r:.60} two voices. Keep one.", "cast")
+        names: list[str] = []
+        for item in filter(str.strip, re.split("[,;]", entry)):
+            name, equals, voice = map(str.strip, item.partition("="))
+            names.append(name)
+            if equals and any(cast.setdefault(each, voice) != voice for each in names):
+                raise InputError(f"The cast gives {' or '.join(names):.60} two voices. Keep one.", "cast")
+            names = [] if equals else names
+        if names or "=" not in entry:
+            raise InputError(f"The cast {entry!r:.200} is not of the form CHARACTER=VOICE, as in Sonia=anna.", "cast")
     return cast
 
 
 def check_closed_tags(text: str, catalogue: Catalogue) -> None:
     """Raise `InputError` for an unknown voice in a tag that `[/voice]` closes, which cannot be a stage direction."""
     known = [voice.name for voice in catalogue.voices()]
-    for name in set(re.findall(_CLOSED_TAG, text)):
-        if not known_voice(name.strip("\"'“” "), known):
-            raise catalogue.unknown_voice_error(name)
+    is_open, unknown = False, None
+    for tag in _voice_tags(text):
+        if not tag["name"] and unknown:
+            raise catalogue.unknown_voice_error(unknown)
+        if parse_tag(tag, known):
+            is_open, unknown = bool(tag["name"]), None
+        elif not is_open:  # Within a quotation that has its voice, it is a stage direction.
+            unknown = tag["name"]
+
+
+def _voice_tags(text: str) -> Iterator[re.Match[str]]:
+    tags = (each for each in re.finditer(TAG, text) if not each["amount"])
+    return (each for each in tags if text[each.start() - 1 : each.start()] not in ESCAPES)
 
 
 def _tag_for(voice: str, known: list[str], catalogue: Catalogue) -> str:
@@ -125,8 +136,7 @@ def _with_tags(text: str, tags: Mapping[Span, str], voices: Collection[str]) -> 
 
     A tag that nothing closes has changed the narrator, so that voice returns after each quotation.
     """
-    found = (each for each in re.finditer(TAG, text) if text[each.start() - 1 : each.start()] not in ESCAPES)
-    own = [each for each in found if isinstance(parse_tag(each, voices), VoiceChange)]
+    own = [each for each in _voice_tags(text) if parse_tag(each, voices)]
     starts, elements = [each.start() for each in own], [each.span() for each in re.finditer(_VOICE_ELEMENT, text)]
     parts, position = [], 0
     for (start, end), tag in tags.items():

@@ -14,7 +14,7 @@ from tts.books.sources import catalogue_for, open_book
 from tts.documents import Document
 from tts.documents.blocks import Block
 from tts.errors import InputError
-from tts.files import atomic_write
+from tts.files import atomic_write, check_is_new
 from tts.models.base import Model
 from tts.synthesis.request import Request
 from tts.synthesis.results import Audio
@@ -31,6 +31,7 @@ MAX_ARTICLE_SHARE = 0.1  # German capitalizes every noun, but a name seldom foll
 HEADER = """\
 # The unusual words of {title}, most frequent first.
 # To correct one, replace its right side with a respelling such as shi-VAWN, or with IPA such as /ʃɪˈvɔːn/.
+# Capitals mark the stressed syllable. Write a word of one syllable in lower case.
 # {explanation}
 """
 
@@ -108,8 +109,7 @@ def hard_words_in(texts: Iterable[str], model: Model, request: Request) -> list[
 
 def write_list(words: Collection[HardWord], title: str, path: Path) -> None:
     """Write entries that change nothing until they are edited. An existing file may have edits, so it is refused."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} already exists, and may have your edits. Choose another name, or delete it.")
+    check_is_new(path)
     explanation = "Each comment gives the word's count. This model reads letters, so use --speak-words to hear them."
     if any(word.ipa for word in words):
         explanation = "Each comment gives the word's count, and how the model says it if you leave it unchanged."

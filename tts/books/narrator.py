@@ -80,7 +80,7 @@ class Narrator:
             self._retaken_keys.discard(entry.key)
             self.spoken_seconds += seconds * is_new
             self.reused_seconds += seconds * (not is_new)
-            reached(entry.segment.sentence, (self._verifier and output.fault) or "")
+            reached(entry.segment.sentence, output.fault if self._verifier else "")
             yield replace(output, segment=entry.segment)
 
     def prune(self, skipped: Iterable[Plan], only_own_family: bool) -> None:
@@ -95,14 +95,17 @@ class Narrator:
     def _next_entry(self) -> _Entry | None:
         for segment in islice(self._planned, PLAN_AHEAD_SEGMENTS - len(self._entries)):
             self._entries.append(self._entry_for(segment) if segment else None)
-        if self._verifier and (first := self._entries[0]) and (not first.recording or first.recording.fault is None):
-            self._verify(self._verifier, list(filter(None, islice(self._entries, BATCH_SIZE))))
+        first, verifier = self._entries[0], self._verifier
+        if verifier and first and (not first.recording or first.recording.checked_by != verifier.name):
+            self._verify(verifier, list(filter(None, islice(self._entries, BATCH_SIZE))))
         return self._entries.popleft()
 
     def _verify(self, verifier: Verifier, entries: list[_Entry]) -> None:
         """Give the entries their best takes. The verdicts are stored, so that no recording is checked twice."""
         recorded = {entry.key: (entry, entry.recording or self._record(entry)) for entry in entries}
-        unchecked, firsts = zip(*(pair for pair in recorded.values() if pair[1].fault is None), strict=True)
+        unchecked, firsts = zip(
+            *(pair for pair in recorded.values() if pair[1].checked_by != verifier.name), strict=True
+        )
         bests = best_takes(self._synthesizer, verifier, [entry.segment for entry in unchecked], firsts)
         for entry, first, best in zip(unchecked, firsts, bests, strict=True):
             if best.samples is not first.samples:

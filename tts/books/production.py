@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tts.audio.compress import ChapterMark, Cover, Tags
 from tts.audio.encode import save
@@ -32,9 +31,6 @@ from tts.synthesis.planning import Plan
 from tts.synthesis.request import Request
 from tts.synthesis.results import Chunk, MarkSpool, save_captions
 from tts.synthesis.synthesizer import Synthesizer
-
-if TYPE_CHECKING:
-    pass
 
 FILES_PER_GC = 8  # A full garbage collection takes about 0.1 s, so it does not run after every file.
 
@@ -137,12 +133,12 @@ def _write_track(
     chapter_marks: list[ChapterMark] = []
 
     def mastered(number: str, chunks: Iterable[Chunk]) -> Iterable[Samples]:
-        def missed(level: float) -> None:
+        def report_level(level: float) -> None:
             text = f"Chapter {number} reaches a loudness of only {level:.1f}, because of the limit on its peaks."
             book.notices.append(Notice(text, "ignored"))
 
         samples = (chunk.samples for chunk in chunks)
-        return options.mastering.apply(samples, rate, book.work, missed) if options.mastering else samples
+        return options.mastering.apply(samples, rate, book.work, report_level) if options.mastering else samples
 
     with MarkSpool() as marks, closing(assembler.chunks(track, options.padding, chapter_marks)) as chunks:
         # Each chapter is mastered alone. The assembler adds a mark whenever one has ended.
@@ -186,7 +182,7 @@ def _check_acx_lengths(job: Production) -> None:
 
 
 def _acx_notices(book: Audiobook) -> list[Notice]:
-    """The estimate of a chapter's length may have been too low."""
+    """Return a notice for each file that is too long despite its estimate, and one about ACX's other rules."""
     too_long = [file for file, mark in zip(book.files, book.chapters, strict=True) if mark.end > 60 * ACX_MAX_MINUTES]
     texts = [
         f"{file.name} is over ACX's limit of {ACX_MAX_MINUTES} minutes. Split it in a script." for file in too_long

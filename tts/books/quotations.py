@@ -11,6 +11,7 @@ from typing import Self
 from tts.books.speech_verbs import ENGLISH_VERB, FRENCH_VERB
 from tts.spacing import has_unspaced
 from tts.text.characters import has_speech
+from tts.text.patterns import compiled
 from tts.text.scan.elements import ELEMENT
 from tts.text.scan.tags import TAG
 
@@ -23,14 +24,14 @@ MIN_DASH_SHARE = 0.05  # A book marks its dialogue with dashes if this share of 
 INNER_DASH_LANGUAGES = ("ru", "uk", "be", "en", "fr")  # Here a dash between two words is usually part of the speech.
 
 _MASK = "\0"
-_DASH_OPENING = r"(?:[—―–]|\u2060?--?(?= ))[ \xa0]*"
+_DASH_OPENING = r"(?:[—―–]|\u2060?(?:--(?!-)|-(?= )))[ \xa0]*"
 _PARAGRAPH = rf"(?m)^[^\S\n]*+\S.*+(?:\n(?![^\S\n]*{_DASH_OPENING}|\u3000)[^\S\n]*+\S.*+)*+"
 _NOT_PROSE = rf"(?m)^```(?s:.*?)^```|^#.*|`[^`\n]+`|\]\([^()\n]*\)|(?<![\\\u2060]){ELEMENT}|<!--(?s:.{{0,2000}}?)-->"
-_MAY_OPEN = rf"(?<![^\s(\[—–:*_>{_MASK}-])"
+_AT_WORD_START = rf"(?<![^\s(\[—–:*_>{_MASK}-])"
 _TRAILING_MARKS = r"(?:[*_]*[.,;:!?…，。]+)?"
 _FRENCH_TAG = (
-    rf"(?<=[,!?…]) (?:(?:lui|leur|me|se|en) |[sm]['’])?(?:{FRENCH_VERB}(?= )|\w+(?:it|a-t|ai)-(?:il|elle|je|on)\b)"
-    r"[^,.;:!?»—]*[,.;:]?"
+    rf"(?<=[,!?…])\s(?:(?:lui|leur|me|se|en)\s|[sm]['’])?(?:{FRENCH_VERB}(?=\s)|\w+(?:it|a-t|ai)-(?:il|elle|je|on)\b)"
+    r"(?:\b(?:M|Mme|Mlle)\.|[^,.;:!?»—])*[,.;:]?"
 )
 
 Span = tuple[int, int]
@@ -56,7 +57,7 @@ class Style:
 
     @classmethod
     def of(cls, text: str, language: str) -> Self:
-        single, double = (len(re.findall(rf"{_MAY_OPEN}[{marks}][^\W\d_a-z]", text)) for marks in ("‘'", '“"„«»'))
+        single, double = (len(re.findall(rf"{_AT_WORD_START}[{marks}][^\W\d_a-z]", text)) for marks in ("‘'", '“"„«»'))
         is_english = language in ("en", "")  # There, a hyphen or an en dash opens an item of a list.
         dashes = len(re.findall(r"(?m)^[^\S\n]*" + ("[—―]" if is_english else _DASH_OPENING), text))
         uses_dashes = dashes > MIN_DASH_SHARE * text.count("\n\n") and (not is_english or dashes > single + double)
@@ -85,7 +86,9 @@ class _Scanner:
         self._closing = CLOSING_MARKS | (SINGLE_CLOSING_MARKS if style.uses_single_marks else {})
         marks = "".join(mark for mark in self._closing if mark not in "“„«「『")
         # An apostrophe can start a word too, as in 'em.
-        self._opening = re.compile(rf"[“„«「『]|{_MAY_OPEN}(?!'(?:em|tis|twas|\d\ds?)\b)[{marks}](?=[^\s.,;:!?]|\.\.)")
+        self._opening = re.compile(
+            rf"[“„«「『]|{_AT_WORD_START}(?!'(?:em|tis|twas|\d\ds?)\b)[{marks}](?=[^\s.,;:!?]|\.\.)"
+        )
         self._open_mark = ""  # That of a quotation which the previous paragraph did not close.
         self._repeats_mark = False  # The next paragraph continues it with a mark of its own.
 
@@ -104,7 +107,7 @@ class _Scanner:
             end = self._end(text, position, mark)
             if end is None:
                 self._carry_over(mark, following)
-            position = len(text.rstrip()) if end is None else end + len(re.findall(_TRAILING_MARKS, text[end:])[0])
+            position = len(text.rstrip()) if end is None else compiled(_TRAILING_MARKS).match(text, end).end()
             if not _is_mention(text, start, end or position):
                 spans.append((start, position))
             mark = ""
@@ -112,22 +115,22 @@ class _Scanner:
 
     def _end(self, text: str, position: int, mark: str) -> int | None:
         """Return the position after the mark that closes the quotation, or None if this paragraph has none."""
-        closing, depth, doubtful = self._closing[mark], 0, None
+        closing, depth, possible_end = self._closing[mark], 0, None
         for found in re.compile(f"[{mark}{closing}]").finditer(text, position):
             before, after = text[found.start() - 1], text[found.end() : found.end() + 1]
             if found[0] not in closing or (found[0] == mark and self._opening.match(text, found.start())):
-                if doubtful:
-                    return doubtful
+                if possible_end:
+                    return possible_end
                 if before in "—–-" and not after.isalnum() and found[0] in closing:  # "Wait—" he said.
                     return found.end()
                 depth += mark in "«「『"  # These can be nested. A repeat of another mark starts a line of verse.
             elif mark in SINGLE_CLOSING_MARKS and (after.isalnum() or before.isspace()):
                 continue
             elif mark in SINGLE_CLOSING_MARKS and before.isalnum():  # As in "the boys' hats", unless nothing follows.
-                doubtful = found.end()
+                possible_end = found.end()
             elif (depth := depth - 1) < 0:
                 return found.end()
-        return doubtful if doubtful and len(text[position:doubtful].split()) <= MAX_MENTION_WORDS else None
+        return possible_end if possible_end and len(text[position:possible_end].split()) <= MAX_MENTION_WORDS else None
 
     def _carry_over(self, mark: str, following: Sequence[str]) -> None:
         """Decide whether a quotation that its paragraph does not close goes on. The mark may only be missing."""
@@ -148,7 +151,7 @@ class _Scanner:
         for start, end in spans:
             for tag in re.compile(_FRENCH_TAG).finditer(text, start, end) if self._style.language == "fr" else ():
                 parts.append((start, tag.start()))
-                start = tag.end() + text.startswith(" ", tag.end())
+                start = tag.end() + text.startswith((" ", "\n"), tag.end())
             parts.append((start, end))
         return [(start, end) for start, end in parts if has_speech(text[start:end])]
 
@@ -161,7 +164,7 @@ def _start_of_words(paragraph: str) -> int:
 def _between_dashes(text: str, start: int, language: str) -> Iterator[Span]:
     """Yield the speech of a paragraph that starts with a dash. Further dashes enclose the narrator's words."""
     is_speech = True
-    for dash in re.compile(r"(?<=\s)[—―–-]\s|\s?[—―][.,;:]*\s?").finditer(text, start):
+    for dash in re.compile(r"(?<=\s)[—―–-]\s|\s?(?:[—―]|--)[.,;:]*\s?").finditer(text, start):
         before, after = text[: dash.start()].rstrip()[-1:], text[dash.end() : dash.end() + 1]
         is_attached = text[dash.start()].isspace() and not dash[0][-1].isspace()  # Spanish: Ven —dijo—.
         if is_speech and (

@@ -1,8 +1,8 @@
 """Stores the model's output for each segment of a book, under a hash of everything that the speech depends on.
 
 A book's work folder is `NAME-ID.speech`, where ID distinguishes books that have the same name. A recording is an `.npz`
-file with `samples` (float16), `token_starts` (seconds) and `capped`. It may also have `retakes`, `is_chosen`
-and `fault`, which `Recording` describes.
+file with `samples` (float16), `token_starts` (seconds) and `capped`. Where they are set, it also has `retakes`,
+`is_chosen`, `checked_by` and `fault`, which `Recording` describes.
 """
 
 import glob
@@ -12,7 +12,7 @@ import os
 import shutil
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from tts.files import atomic_write, explain_write_errors, safe_name
 from tts.models.segments import SegmentOutput
 
 ID_DIGITS = 12
-OPTIONAL_FIELDS = ("retakes", "is_chosen", "fault")
+OPTIONAL_FIELDS = ("retakes", "is_chosen", "checked_by", "fault")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Recording(SegmentOutput):
 
     retakes: int = 0  # How many further takes have been made. This one may be any of them.
     is_chosen: bool = False  # The user asked for this take.
-    fault: str | None = None  # What the verifier found. It is "" for a good take, and None if it is unchecked.
+    checked_by: str = ""  # The name of the Whisper model that has verified it, if any.
+    fault: str = ""  # What that model found.
 
 
 def folder_name(name: str, identity: str | os.PathLike[str]) -> str:
@@ -86,14 +87,17 @@ class Recordings:
         samples = recording.samples.astype(np.float16)  # Not int16: samples may exceed full scale before levelling.
         with atomic_write(self.folder / f"{key}.npz") as file:
             starts = np.array(recording.token_starts, np.float64)
-            optional = {name: value for name in OPTIONAL_FIELDS if (value := getattr(recording, name)) is not None}
+            optional = {name: value for name in OPTIONAL_FIELDS if (value := getattr(recording, name))}
             np.savez(file, samples=samples, capped=recording.capped, token_starts=starts, **optional)
         return replace(recording, samples=samples.astype(np.float32))
 
     def prune(self, used_keys: Collection[str], prefix: str = "") -> None:
-        """Delete the recordings that are not in use, among those whose key starts with `prefix`."""
+        """Delete the recordings that are not in use, among those whose key starts with `prefix`.
+
+        A take that the user chose is kept, because a run that merely lacks one of its options could not make it again.
+        """
         for file in self.folder.glob(f"{glob.escape(prefix)}*.npz"):
-            if file.stem not in used_keys:
+            if file.stem not in used_keys and not _is_chosen(file):
                 with explain_write_errors(file):
                     file.unlink()
 
@@ -103,6 +107,12 @@ class Recordings:
             pass  # This only checks for another run. Windows cannot delete a lock file that is held.
         with explain_write_errors(self.folder):
             shutil.rmtree(self.folder)
+
+
+def _is_chosen(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "is_chosen.npy" in archive.namelist()
+    return False
 
 
 def recordings_size(folder: Path) -> int:

@@ -12,7 +12,7 @@ from tts.books.sources import catalogue_for, open_book
 from tts.documents import Document
 from tts.documents.script import render_script
 from tts.errors import InputError, Notice
-from tts.files import atomic_write, reading
+from tts.files import atomic_write, check_is_new, reading
 
 SUFFIXES = (".md", ".markdown")
 
@@ -45,7 +45,7 @@ def export_script(
     document, casting = open_book(source, keep), Casting(dialogue_voice, cast or {})
     notices = [Notice(document.notice, "unread")] * bool(document.notice)
     if casting.voices:
-        catalogue, request = catalogue_for(document, model, text=casting.tags, language=language)
+        catalogue, request = catalogue_for(document, model, text=casting.text_naming_voices, language=language)
         cast_book = casting.apply(document, catalogue, request.language)
         document, notices = cast_book.document, notices + cast_book.notices
     return notices + write_script(replace(document, language=language or document.language), Path(output))
@@ -55,8 +55,7 @@ def write_script(document: Document, path: Path) -> list[Notice]:
     """Write the script and its cover, and return the notices. An existing file may have edits, so it is refused."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"A script is Markdown, so {path.name} must end in .md.")
-    if os.path.lexists(path):
-        raise InputError(f"{path} already exists, and may have your edits. Choose another name, or delete it.")
+    check_is_new(path)
     cover_name = _write_cover(document.cover, path) if document.cover else ""
     with atomic_write(path, overwrite=False) as file:
         file.write(render_script(document, cover_name).encode())

@@ -83,7 +83,7 @@ def _place(cues: Sequence[Cue], speeches: Iterator[Audio], rate: int) -> Generat
         notices = [_about(cue, notice) if notice.kind == "capped" else notice for notice in speech.notices]
         if len(chunk.samples) and (overrun := position / rate - cue.end) > TOLERANCE_S:
             late = f"starts {start - cue.start:.1f} s late, and " * (start - cue.start > TOLERANCE_S)
-            text = f"It {late}overruns by {overrun:.1f} s at {MAX_SPEED_UP} times the speed. Shorten its text."
+            text = f"It {late}overruns by {overrun:.1f} s, even {MAX_SPEED_UP} times faster. Shorten its text."
             notices.append(_about(cue, Notice(text, "overrun")))
         marks = tuple(mark.shifted(start, offset, sentences) for mark in chunk.marks)
         sentences = marks[-1].sentence + 1 if marks else sentences

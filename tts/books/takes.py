@@ -19,7 +19,7 @@ MAX_RETAKES = 2  # For a segment that fails verification.
 
 @dataclass(frozen=True)
 class TakeOptions:
-    """The arguments of `make_audiobook` with these names. Validation makes `retake` a tuple."""
+    """Which takes to replace. `make_audiobook` documents the fields. Validation makes `retake` a tuple."""
 
     verify: bool | str = False
     retake: str | Sequence[str] = ()
@@ -63,4 +63,7 @@ def best_takes(
             if verdict.size < verdicts[at].size:
                 best[at], verdicts[at] = take, verdict
             best[at] = replace(best[at], retakes=take.retakes)
-    return [replace(each, fault=verdict.fault) for each, verdict in zip(best, verdicts, strict=True)]
+    return [
+        replace(each, checked_by=verifier.name, fault=verdict.fault)
+        for each, verdict in zip(best, verdicts, strict=True)
+    ]

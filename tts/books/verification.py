@@ -53,7 +53,8 @@ class Verifier:
     def __init__(self, model: str | None, language: str, sample_rate: int) -> None:
         from tts.models import whisper
 
-        self._whisper = whisper.Whisper(model or (ENGLISH_MODEL if language == "en" else MULTILINGUAL_MODEL), language)
+        self.name = model or (ENGLISH_MODEL if language == "en" else MULTILINGUAL_MODEL)
+        self._whisper = whisper.Whisper(self.name, language)
         self._source_rate, self._rate, self._max_seconds = sample_rate, whisper.SAMPLE_RATE, whisper.MAX_SECONDS
 
     def check(self, takes: Sequence[tuple[str, Samples]]) -> list[Verdict]:

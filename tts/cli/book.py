@@ -33,7 +33,7 @@ from tts.cli.speaking import tell
 from tts.documents import Document
 from tts.documents.script import COVER_TOO_LARGE, MAX_COVER_BYTES
 from tts.errors import InputError, ShiftvoiceError
-from tts.files import check_outputs, check_writable, read_bytes
+from tts.files import check_is_new, check_outputs, check_writable, read_bytes
 from tts.models.registry import open_for_text
 from tts.settings import Settings
 from tts.synthesis.inputs import input_files
@@ -95,7 +95,7 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         return
     document, casting = _load_book(args), Casting(args.dialogue_voice, parse_cast(args.cast))
     selected = select_chapters(document, args.chapters)
-    request = Request.of(vars(args) | {"text": casting.tags})
+    request = Request.of(vars(args) | {"text": casting.text_naming_voices})
     if args.list:
         print_chapters(document, selected, request.speed)
         return
@@ -106,6 +106,8 @@ def run(args: argparse.Namespace, settings: Settings) -> None:
         report_cast(cast_book := casting.apply(document, catalogue, request.language))
         document = cast_book.document
         selected = select_chapters(document, args.chapters)
+    for path in filter(None, [args.export_script, args.hard_words]):
+        check_is_new(path)
     if args.export_script:
         _export_script(replace(document, language=args.language or document.language), args)
     if args.hard_words or args.speak_words:
@@ -178,9 +180,8 @@ def _make_book(job: Production, args: argparse.Namespace, settings: Settings) ->
                     synthesizer.warm_up(wait=False)
                 book = write_book(job, synthesizer, display.show)
         except (KeyboardInterrupt, ShiftvoiceError) as error:
-            if (
-                recordings_size(recordings.folder) and type(error) is not InputError
-            ):  # Bad input is found before any speech.
+            # Bad input is found before any speech, so there is then nothing to resume.
+            if recordings_size(recordings.folder) and type(error) is not InputError:
                 tell("Stopped. The speech so far is kept, so run the same command to resume.")
             raise
     if job.takes.verify:

@@ -41,7 +41,7 @@ def report_cast(book: CastBook) -> None:
         tell(notice)
     if book.counts:
         named = ", ".join(f"{count:,} to {name}" for name, count in book.counts.most_common() if name)
-        tell(f"Found {book.counts.total():,} quotations in the book." + f" The text attributes {named}." * bool(named))
+        tell(f"Quotations in the book: {book.counts.total():,}." + f" The text attributes {named}." * bool(named))
 
 
 def report_verification(book: Audiobook) -> None:

@@ -21,7 +21,7 @@ MAX_COVER_BYTES = 50 * 2**20
 COVER_TOO_LARGE = "The cover is over the limit of 50 MB. Use a smaller image."
 
 _HEADER = rf"(?s)\s*---[ \t]*\n(?=(?:(?!\n---).){{0,9999}}?\b{VERSION_KEY}:)(.{{1,10000}}?)\n---[ \t]*\n"
-_CHAPTER = r"(?m)^<!-- ?(chapter|front|back):(.*?)-->[ \t]*$"
+_CHAPTER = r"(?mi)^<!-- *(chapter|front|back) *:(.*?)-->[ \t]*$"
 _MATTERS: dict[str, Matter] = {"chapter": "body", "front": "front", "back": "back"}
 _FILE_NAME = r"[^/\\:\0]+"  # A script names only its neighbours, so an uploaded one cannot reach other files.
 
@@ -55,7 +55,7 @@ def parse_script(text: str, path: Path) -> ParsedDocument | None:
     opening, *rest = re.split(_CHAPTER, text[header.end() :])
     sections = [("chapter", "", opening), *zip(rest[::3], rest[1::3], rest[2::3], strict=True)]
     parsed.chapters = [
-        Chapter(one_line(html.unescape(title)), section.strip("\n"), _MATTERS[kind])
+        Chapter(one_line(html.unescape(title)), section.strip("\n"), _MATTERS[kind.lower()])
         for kind, title, section in sections
     ]
     return parsed

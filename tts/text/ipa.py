@@ -40,7 +40,9 @@ def parse_ipa(text: str, place: str) -> list[str]:
     for symbol in "".join(words):
         if not (symbol in _NEAREST or symbol in _MODIFIERS + STRESS_MARKS or unicodedata.combining(symbol)):
             raise InputError(f"{place} has {symbol!r}, which is not an IPA symbol. {example}")
-    if not words or not all(any(map(is_vowel, english_sounds(word))) for word in words):
+    if not words:
+        raise InputError(f"{place} has no IPA. {example}")
+    if not all(any(map(is_vowel, english_sounds(word))) for word in words):
         raise InputError(f"{place} has a word of IPA with no vowel. {example}")
     return words
 

@@ -25,7 +25,7 @@ def check_ipa(spoken: str, place: str) -> None:
     """Raise `InputError` if the spoken side of an entry has invalid IPA, or has IPA outside slashes."""
     for found in re.finditer(_SLASHED, spoken):
         parse_ipa(found["ipa"], place)
-    if re.search("[ˈˌː]", re.sub(_SLASHED, "", spoken)):
+    if re.search("[ˈˌːɪʊʃʒɑɒʌɜɹɐ]", re.sub(_SLASHED, "", spoken)):
         raise InputError(f"{place} has IPA that is not between slashes. Write it as in: Siobhan = /ʃɪˈvɔːn/")
 
 

@@ -13,28 +13,37 @@ from tts.text.types import GIVEN_IPA
 # language. The word starts with a vowel where the real one does, because that affects the word before it.
 _PLACEHOLDER = "mamamamamamama"
 _PLACEHOLDER_IPA = r"m(?:[^\sm]{1,6}m){6}[^\s.,;:!?]*"
-_LEADING_VOWEL = f"[ˈˌʔ]*[{IPA_VOWELS}][ː\u0300-\u036f]*ˈ?"
+_ADDED_VOWEL = f"[ˈˌʔ]*[{IPA_VOWELS}][ː\u0300-\u036f]*ˈ?$"
+_CONTRACTIONS = {"": "", "d": "əd", "ll": "əl", "ve": "əv"}
 
 
 def with_given_ipa(text: str, voice: str, convert: Callable[[str], str]) -> str:
     """Return `convert(text)`, with the given IPA for each word that `Word.pronounced` marked. `voice` is eSpeak's."""
     given: list[str] = []
-    is_english = voice.partition("-")[0] == "en"
+    ending = "(?P<ending>['’](?:s|d|ll|ve)\\b)?" if voice.partition("-")[0] == "en" else "(?P<ending>)"
 
     def placeholder(found: re.Match[str]) -> str:
         ipa = _as_espeak_writes_it(found["ipa"], voice)
-        given.append(ipa + (possessive_ending(ipa) if found["possessive"] else ""))
-        word = "a" * (ipa.lstrip("ˈˌ")[0] in IPA_VOWELS) + _PLACEHOLDER
-        return word.title() if found["word"][0].isupper() else word  # eSpeak needs the capital to end a sentence.
+        suffix = (found["ending"] or "")[1:]
+        given.append(ipa + (possessive_ending(ipa) if suffix == "s" else _CONTRACTIONS[suffix]))
+        word = "a" * _starts_with_vowel(ipa) + _PLACEHOLDER
+        word = word.title() if found["word"][0].isupper() else word  # eSpeak needs the capital to end a sentence.
+        # eSpeak would run a hyphenated neighbour together with the placeholder.
+        return " " * bool(found["before"]) + word + " " * bool(found["after"])
 
-    pattern = f"{GIVEN_IPA}(?P<possessive>{'''['’]s''' if is_english else ''})?"
-    converted = convert(re.sub(pattern, placeholder, text))
-    if not given:
-        return converted
-    first, *rest = re.split(f"(?:{_LEADING_VOWEL})?{_PLACEHOLDER_IPA}", converted)
-    if len(rest) != len(given):  # The text itself resembles the placeholder.
+    converted = convert(re.sub(rf"(?P<before>-)?{GIVEN_IPA}{ending}(?P<after>[-'’](?=[\w\ue000]))?", placeholder, text))
+    *befores, last = re.split(_PLACEHOLDER_IPA, converted) if given else [converted]
+    if len(befores) != len(given):  # The text itself resembles the placeholder.
         return convert(re.sub(GIVEN_IPA, r"\g<word>", text))
-    return first + "".join(ipa + after for ipa, after in zip(given, rest, strict=True))
+    parts = (
+        (re.sub(_ADDED_VOWEL, "", before) if _starts_with_vowel(ipa) else before) + ipa
+        for before, ipa in zip(befores, given, strict=True)
+    )
+    return "".join(parts) + last
+
+
+def _starts_with_vowel(ipa: str) -> bool:
+    return ipa.lstrip("ˈˌ")[0] in IPA_VOWELS
 
 
 def _as_espeak_writes_it(ipa: str, voice: str) -> str:

@@ -35,7 +35,8 @@ def test_each_chapter_has_the_loudness_and_the_peak_limit(mini, tmp_path, loudne
     samples, rate, _, sizes = decoded(book.files[0])
     assert book.chapters == plain.chapters and not book.spoken_seconds and not book.notices
     assert len(samples) / rate == pytest.approx(book.chapters[-1].end, abs=0.1)
-    assert 70_000 < 8 * np.mean(sizes) * rate / 1024 < 100_000  # Silence takes fewer bits. The default is 64,000.
+    sounding = [size for size in sizes if size > 50]  # AAC spends no bits on silence.
+    assert 8 * np.mean(sounding) * rate / 1024 == pytest.approx(96_000, rel=0.15)
     for mark in book.chapters:
         levels = measured(samples[round(mark.start * rate) : round(mark.end * rate)], rate)
         assert levels["I"] == pytest.approx(loudness, abs=0.5)

@@ -58,14 +58,23 @@ def fails(capsys, *arguments):
 
 def test_hard_words_are_a_list_that_changes_nothing_until_edited(epub, tmp_path, mini, capsys):
     main(["book", str(epub), "--hard-words", "words.txt", "--speak-words", "words.wav"])
-    assert re.fullmatch("0:00:00  Razumihin\n0:00:0[23]  kopecks\n", capsys.readouterr().out)
+    assert re.fullmatch("0:00:00  Razumihin\n0:00:0[23]  Sonia\n0:00:0[3-5]  kopecks\n", capsys.readouterr().out)
     assert soundfile.info("words.wav").duration > 1.5
     assert "# 2  RAZ-yoo-mih-hin  /ɹˈazjuːmˌɪhɪn/" in (tmp_path / "words.txt").read_text()
-    assert load_pronunciations(tmp_path / "words.txt") == {"Razumihin": "Razumihin", "kopecks": "kopecks"}
+    assert load_pronunciations(tmp_path / "words.txt") == {word: word for word in ("Razumihin", "Sonia", "kopecks")}
     assert "may have your edits" in fails(capsys, "book", epub, "--hard-words", "words.txt")
-    assert [each.word for each in find_hard_words(epub, pronunciations={"razumihin": "x"})] == ["kopecks"]
+    assert [each.word for each in find_hard_words(epub, pronunciations={"razumihin": "x"})] == ["Sonia", "kopecks"]
     tts.make_audiobook(epub, "a.wav", mini)
     assert tts.make_audiobook(epub, "a.wav", mini, pronunciations=tmp_path / "words.txt").spoken_seconds == 0
+
+
+def test_dictionary_name_is_hard_only_if_it_is_frequent_for_the_text(tmp_path, capsys):
+    for filler, expected in ((1, ["Siobhan"]), (3000, [])):
+        document = Document((Chapter("", "They asked Siobhan. " + "The small boat came home. " * filler),))
+        assert [each.word for each in find_hard_words(document)] == expected
+    (plain := tmp_path / "plain.txt").write_text("The boat came home.")
+    main(["book", str(plain), "--hard-words", "words.txt", "--speak-words", "words.wav"])
+    assert "no unusual words" in capsys.readouterr().err
 
 
 def test_hard_words_in_other_languages_are_names(tiny_folder, epub):

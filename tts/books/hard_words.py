@@ -26,7 +26,8 @@ from tts.text.respellings import respelling_of
 
 MAX_WORDS = 2000  # A pronunciation list holds 5,000 entries, and the user needs room for more.
 MIN_LETTERS = 3
-MIN_NAME_COUNT = 5  # A name that the dictionary has is listed only if it is this frequent.
+# A name that the dictionary has is listed only if it occurs this often, or is this share of a short text's words.
+MIN_NAME_COUNT, MIN_NAME_SHARE = 5, 1e-4
 MAX_ARTICLE_SHARE = 0.1  # German capitalizes every noun, but a name seldom follows an article.
 HEADER = """\
 # The unusual words of {title}, most frequent first.
@@ -170,6 +171,7 @@ class _Usage:
                     self._as_name[key] += bool(is_inside and word[0].isupper() and not word.isupper())
                     self._after_article[key] += any(re.fullmatch(_GERMAN_ARTICLE, each) for each in recent)
                 recent = [recent[1], word]
+        self._min_name_count = min(MIN_NAME_COUNT, MIN_NAME_SHARE * sum(map(Counter.total, self.forms.values())))
 
     def spelling(self, key: str) -> str:
         """Prefer a form that is not in capitals, because an entry in capitals matches only capitals."""
@@ -179,7 +181,7 @@ class _Usage:
         count = self.forms[key].total()
         is_name = self._as_name[key] > 0 and key not in self.forms[key]
         if language == "en":
-            is_frequent_name = is_name and count >= MIN_NAME_COUNT
+            is_frequent_name = is_name and count >= self._min_name_count
             return key not in _COMMON_NAMES and (is_frequent_name or not _is_english(key))
         return is_name and (language != "de" or (count > 1 and self._after_article[key] <= MAX_ARTICLE_SHARE * count))
 

@@ -159,6 +159,9 @@ def _review_words(document: Document, request: Request, args: argparse.Namespace
         write_list(words, document.title, args.hard_words)
         tell(f"Wrote {len(words):,} words to {args.hard_words}. Edit it, and pass it to --pronunciations.")
         request = replace(request, pronunciations={each.word: each.word for each in words})
+        if not words:
+            tell("The book has no unusual words, so there is nothing to correct or to listen to.")
+            return
     if args.speak_words:
         request = words_request(request)
         with speaking.open_synthesizer(settings, is_long=False) as synthesizer, MarkSpool() as marks:

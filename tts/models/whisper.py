@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -40,7 +40,7 @@ class Whisper:
             self._model = WhisperForConditionalGeneration.from_pretrained(
                 folder, dtype=torch.float32, attn_implementation="eager", use_safetensors=True
             )
-            self._config: Any = self._model.generation_config
+            self._config = cast(Any, self._model.generation_config)  # Whisper adds its own attributes to this.
             self._heads, self._languages = self._config.alignment_heads, self._config.lang_to_id
         except (OSError, ValueError, AttributeError) as error:
             raise ModelError(

@@ -62,10 +62,15 @@ class DesignedVoice(Voice):
     sample: Audio = field(kw_only=True, repr=False, compare=False)  # The clip that defines the speaker, with its seed.
 
 
-def design_request(designer: Model, description: object, language: str | None, seed: int | None) -> Request:
-    """Return the request for the sample sentence. Without a language, the description's script chooses one."""
+def check_description(description: object) -> str:
     if not isinstance(description, str) or not description.strip():
         raise InputError('Describe the voice in words, such as "a calm, low voice".')
+    return description
+
+
+def design_request(designer: Model, description: object, language: str | None, seed: int | None) -> Request:
+    """Return the request for the sample sentence. Without a language, the description's script chooses one."""
+    description = check_description(description)
     asked = Request("", instructions=description, language=language)
     written = (code for name, code in LANGUAGE_OF_SCRIPT.items() if compiled(rf"\p{{{name}}}").search(description))
     languages = sorted(designer.capabilities.languages)

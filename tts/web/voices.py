@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from tts.audio.clips import Clip
 from tts.audio.encode import save
 from tts.errors import InputError
-from tts.synthesis.design import clip_of, design_request
+from tts.synthesis.design import check_description, clip_of, design_request
 from tts.voices.library import NO_CONSENT, check_name
 from tts.voices.manifests import Voice
 from tts.voices.saved import SUFFIX, SavedVoice, write_voice
@@ -68,6 +68,7 @@ async def design_voice(
     models, sample, voice_file = context.service.models, folder / "sample.wav", folder / f"designed{SUFFIX}"
 
     def design() -> tuple[Voice, Clip, tuple[Path, Path]]:
+        check_description(description)
         designer = models.design_model(model)
         request = design_request(design_model := models.catalogue(designer).model, description, language, seed)
         library = context.load_model(models.cloning_model(model)).library

@@ -50,6 +50,11 @@ TO_BASE64_SCRIPT = """async (parts) => {
   return reader.result.split(",")[1];
 }"""
 
+SET_VALUE_SCRIPT = """(field, value) => {
+  field.value = value;
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+}"""
+
 
 def installed_chromium() -> str | None:
     names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
@@ -97,7 +102,7 @@ def wait_until_ready(page: Page) -> None:
 
 def speak(page: Page, text: str, seed: str = "1") -> None:
     page.fill("#text", text)
-    page.fill("#seed", seed)
+    page.eval_on_selector("#seed", SET_VALUE_SCRIPT, seed)  # Its section may be closed.
     page.click("#speak")
 
 

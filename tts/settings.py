@@ -66,7 +66,7 @@ class Settings(BaseSettings):
     voices_dir: Path = Field(default_factory=_default_voices_dir)
     """Holds your saved voices. By default `voices/` in a checkout, or else in the data folder."""
     books_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("shiftvoice") / "books")
-    """Holds the speech that is kept for audiobooks. By default `books/` in the data folder."""
+    """Holds the speech that is kept for audiobooks, and the page's books. By default `books/` in the data folder."""
     flush_seconds: FlushSeconds = 0.2
     """How long streamed text may pause after a complete sentence before that sentence is spoken."""
 

@@ -73,7 +73,7 @@ def test_dictionary_name_is_hard_only_if_it_is_frequent_for_the_text(tmp_path, c
         document = Document((Chapter("", "They asked Siobhan. " + "The small boat came home. " * filler),))
         assert [each.word for each in find_hard_words(document)] == expected
     (plain := tmp_path / "plain.txt").write_text("The boat came home.")
-    main(["book", str(plain), "--hard-words", "words.txt", "--speak-words", "words.wav"])
+    main(["book", str(plain), "--hard-words", str(tmp_path / "a.txt"), "--speak-words", str(tmp_path / "a.wav")])
     assert "no unusual words" in capsys.readouterr().err
 
 

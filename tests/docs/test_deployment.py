@@ -15,6 +15,7 @@ import pytest
 from gradio_client import Client, handle_file
 from openai import OpenAI
 from support.manual import ROOT, blocks_of
+from support.mcp_client import call_tool
 from support.servers import eventually
 from support.signals import decode
 from websockets.sync.client import connect
@@ -94,6 +95,9 @@ def test_every_client_works_behind_nginx(prefix, tmp_path):
         client = Client(url, headers=AUTHORIZATION, verbose=False)
         assert client.predict(handle_file(document), api_name="/read_document").strip() == "A large upload."
         assert decode(Path(client.predict("Hello.", api_name="/speak")).read_bytes())[0].std() > 0.02
+
+        link = call_tool(url, "speak", {"text": "Hello."}, AUTHORIZATION).content[0].text
+        assert decode(httpx.get(link, headers=AUTHORIZATION).content)[0].std() > 0.02
 
         with chromium() as browser:
             page = open_page(browser, f"{url}/", http_credentials={"username": "anyone", "password": KEY})

@@ -64,10 +64,56 @@ def download(page, selector=".sv-download"):
 
 
 def reload(page):
-    page.evaluate("shiftvoice.Store.get('reading').then(() => null)")  # which waits for what is being written
+    page.evaluate("shiftvoice.Store.get('book').then(() => null)")  # which waits for what is being written
     page.reload()
     wait_until_ready(page)
 
 
 def options_of(page, selector):
     return page.locator(f"{selector} option").all_text_contents()
+
+
+def advanced(page, selector):
+    """Open the Advanced section, and return one of its fields."""
+    if not page.is_visible(selector):
+        page.click("#advanced summary")
+    return page.locator(selector)
+
+
+def voice_row(page, title):
+    return page.locator("#picker-list li", has=page.get_by_text(title, exact=True))
+
+
+def choose_voice(page, title, button="#choose-voice"):
+    page.click(button)
+    voice_row(page, title).first.locator(".sv-voice").click()
+
+
+def voice_is(page, title):
+    expect(page.locator("#choose-voice strong")).to_have_text(title)
+
+
+def voices_of(page, model):
+    """Return the titles that the picker lists for a model."""
+    page.click("#choose-voice")
+    titles = page.locator(f"#picker-list li[data-model='{model}'] strong").all_text_contents()
+    page.keyboard.press("Escape")
+    return titles
+
+
+def clone(page, clip, name=""):
+    if not page.is_visible("#consent"):
+        page.click("#cloning summary")
+    page.set_input_files("#clip", clip)
+    expect(page.locator("#clip-name")).to_have_text(clip.name)
+    page.fill("#clone-name", name)
+    page.check("#consent")
+    page.click("#clone")
+
+
+def open_tab(context, url):
+    """Open the page in a tab that shares its storage with the context's other tabs."""
+    tab = context.new_page()
+    tab.goto(url)
+    wait_until_ready(tab)
+    return tab

@@ -6,7 +6,7 @@ import pytest
 
 from tts.errors import InputError
 from tts.text import TextOptions, read
-from tts.text.pronunciations import load_pronunciations, parse_pronunciations
+from tts.text.pronunciations import load_pronunciations, parse_pronunciations, with_entry
 
 ENTRIES = {"SQL": "sequel", "C#": "see sharp", "café noir": "kaffay nwar"}
 
@@ -79,3 +79,16 @@ def test_header_like_entry_is_kept(text: str) -> None:
 
 def test_delimiter_is_chosen_for_whole_list() -> None:
     assert parse_pronunciations("SQL,sequel\nTL;DR,in short") == {"SQL": "sequel", "TL;DR": "in short"}
+
+
+@pytest.mark.parametrize(
+    ("text", "spoken", "expected"),
+    [
+        ("", "sequel", "SQL = sequel"),
+        ("# Names\nsql = ess\nGIF = jif\n", " se  quel ", "# Names\nGIF = jif\nSQL = se quel"),
+        ("SQL = sequel\nGIF = jif", " ", "GIF = jif"),
+        ('{"GIF": "jif"}', "sequel", "GIF = jif\nSQL = sequel"),
+    ],
+)
+def test_with_entry_changes_only_that_entry(text, spoken, expected):
+    assert with_entry(text, "SQL", spoken) == expected

@@ -8,6 +8,7 @@ import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
+from support.mcp_client import call_tool
 from support.servers import eventually, is_idle
 from support.signals import from_pcm, snr
 from support.zerogpu import LONGEST_CALL, Scheduler, space
@@ -163,6 +164,12 @@ def test_duration_and_token_on_http_route(zero):
         assert reply.status_code == 200 and "x-notice" not in reply.headers
     short, longer = scheduler.calls("/schedule")
     assert int(short["durationSeconds"]) < int(longer["durationSeconds"]) and short["token"] in VISITOR.values()
+
+
+def test_token_on_mcp_route(zero):
+    scheduler, url, _ = zero
+    assert not call_tool(url, "speak", {"text": "Hi."}, VISITOR).isError
+    assert [call["token"] for call in scheduler.calls("/schedule")] == [*VISITOR.values()]
 
 
 def test_gpu_time_is_requested_only_as_needed(zero):

@@ -4,6 +4,7 @@ A long call into a native parser could block every thread of the server. The par
 `subprocess.run`, because it must also enforce the limits and kill the child when the client disconnects.
 """
 
+import base64
 import json
 import logging
 import os
@@ -39,16 +40,19 @@ _CRASHED = "The document parser failed, and the server's log has the details. Tr
 _slots = threading.Semaphore(2)
 
 
-def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = ()) -> Document:
+def open_in_subprocess(
+    path: Path, stopped: Callable[[], bool], keep: str | Collection[str] = (), with_cover: bool = False
+) -> Document:
     """Run `open_document` in a subprocess. Thread-safe.
 
     Args:
         path: The file.
         stopped: Polled while waiting. The subprocess is killed once it returns True.
         keep: As for `open_document`.
+        with_cover: Whether to return the cover, which can be large.
 
     Returns:
-        The document, without its cover.
+        The document.
 
     Raises:
         InputError: The file cannot be parsed, or parsing it exceeds the time or memory limit.
@@ -56,7 +60,7 @@ def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Coll
         SpeechCancelledError: `stopped` returned True.
         ShiftvoiceError: The parser crashed.
     """
-    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep)])
+    request = json.dumps([os.fspath(path), keep if isinstance(keep, str) else list(keep), with_cover])
     deadline = time.monotonic() + MAX_QUEUE_SECONDS
     while not _slots.acquire(timeout=POLL_SECONDS):
         _check_waiting(stopped, deadline)
@@ -69,6 +73,7 @@ def open_in_subprocess(path: Path, stopped: Callable[[], bool], keep: str | Coll
     if "crash" in result:
         log.error("The document parser failed with %s", result["crash"])
         raise ShiftvoiceError(_CRASHED)
+    result |= {"cover": base64.b64decode(result["cover"]) or None, "speech_folders": tuple(result["speech_folders"])}
     return Document(**result | {"chapters": tuple(Chapter(**chapter) for chapter in chapters)})
 
 
@@ -127,7 +132,7 @@ def _run_child(request: str, stopped: Callable[[], bool]) -> bytes:
     return output
 
 
-def _main(path: str, keep: str | list[str]) -> None:
+def _main(path: str, keep: str | list[str], with_cover: bool) -> None:
     """Parse the document in the child process, and print the result or the error as JSON lines.
 
     Each chapter has its own line, so that decoding a line never holds the parent's GIL for long.
@@ -142,7 +147,8 @@ def _main(path: str, keep: str | list[str]) -> None:
         document = open_document(path, keep)
         for chapter in document.chapters:
             print(json.dumps(asdict(chapter)))
-        print(json.dumps(asdict(replace(document, chapters=(), cover=None))))
+        cover = base64.b64encode(document.cover or b"").decode() if with_cover else ""
+        print(json.dumps(asdict(replace(document, chapters=())) | {"cover": cover}))
     except InputError as error:
         print(json.dumps({"error": str(error)}))
     except MemoryError:

@@ -68,6 +68,7 @@ class Model(ABC):
     sample_rate: int
     max_tokens: int  # The longest prompt of one segment, as `size_of` measures it.
     quality = ""  # The makers' grade, if they publish a voice in several.
+    locale = ""  # A tag such as "en-GB", if all its voices have that accent.
     licence_url = ""  # Set this if the voices have no manifests, because their licence comes with the model.
     commercial: bool | None = True  # Whether its speech may be used commercially. None if only its licence can tell.
     terms = ""  # What a user must know before choosing a model that is not commercial.

@@ -1,5 +1,6 @@
 """The public Python API: `load` returns a `Synthesizer`, which turns text into audio."""
 
+import copy
 import logging
 import os
 import weakref
@@ -353,7 +354,7 @@ class Synthesizer:
             cancel_building(self._settings.cache_dir)
         self.close()
 
-    # These two are internal. The command line, audiobooks and the server use them with their own `Request`.
+    # These three are internal. The command line, audiobooks and the server use them with their own `Request`.
 
     def for_request(self, request: Request) -> "Synthesizer":
         """Return this synthesizer, or that of the variant which the request's language or voice needs."""
@@ -363,6 +364,13 @@ class Synthesizer:
             notice = Notice(f"{language_name(language)} uses {name}, as no better model could be downloaded.", "model")
             self.load_notices = list(dict.fromkeys([*self.load_notices, notice]))
         return self._variant(name)
+
+    def with_catalogue(self, catalogue: Catalogue) -> Self:
+        """Return a view that shares the engine and the encoded voices, but finds its voices in `catalogue`."""
+        view = copy.copy(self)
+        view.library = copy.copy(self.library)
+        view.library.catalogue = catalogue
+        return view
 
     def start(self, request: Request, text_range: TextRange | None = None, *, retry: bool = False) -> Speech:
         """Return this model's speech for the request. It enters the engine when the caller first reads from it.

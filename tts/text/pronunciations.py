@@ -59,6 +59,21 @@ def parse_pronunciations(text: str) -> dict[str, str]:
     return entries
 
 
+def with_entry(text: str, written: str, spoken: str) -> str:
+    """Return the text of a list with this entry in place of any for the same word. A blank `spoken` removes it.
+
+    Other lines and comments are kept, except that a table or JSON is rewritten as lines.
+    """
+    written, spoken, entries = " ".join(written.split()), " ".join(spoken.split()), parse_pronunciations(text)
+    if spoken:
+        _check_entry(written, spoken, "This entry")
+    if text.lstrip().startswith("{") or table_entries(text):
+        text = "\n".join(" = ".join(entry) for entry in entries.items())
+    replaced = {number for number, each, _ in _line_entries(text) if each.casefold() == written.casefold()}
+    lines = [line for number, line in enumerate(text.rstrip().splitlines(), 1) if number not in replaced]
+    return "\n".join(lines + [f"{written} = {spoken}"] * bool(spoken))
+
+
 def check_pronunciations(entries: Mapping[str, str]) -> None:
     """Raise `InputError` if there are too many entries, or if one is empty, too long or has invalid IPA."""
     if len(entries) > MAX_ENTRIES:

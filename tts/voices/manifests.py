@@ -26,6 +26,8 @@ class Voice:
     commercial: bool | None = True  # None if only its licence can tell.
     built_in: bool = True
     notice: str | None = None  # A message from cloning, such as that the clip was trimmed.
+    title: str = ""  # The name to show, if it is not just `name` with capitals.
+    description: str = ""
 
     @property
     def label(self) -> str:
@@ -40,7 +42,10 @@ class Voice:
 
     def listing(self) -> dict[str, Any]:
         """Return the voice as the APIs list it. Clients show `name` and send `id`."""
-        facts = {key: getattr(self, key) for key in ("model", "language", "licence", "credit", "source", "commercial")}
+        facts = {
+            key: getattr(self, key)
+            for key in ("model", "language", "licence", "credit", "source", "commercial", "description")
+        }
         return {"id": self.name, "name": self.label, "built_in": self.built_in, **facts}
 
 

@@ -158,14 +158,12 @@ def start_speech(
     context: RequestContext, fields: Mapping[str, Any], text_range: TextRange | None = None, retry: bool = False
 ) -> Iterator[Chunk]:
     """Validate a client's fields, load the model and return the chunks. Call this on the context's worker thread."""
-    text, pronunciations = fields.get("text"), fields.get("pronunciations")
+    text = fields.get("text")
     if isinstance(text, str):
         check_length(len(text))
     elif not isinstance(text, Iterator):
         raise InputError("The text is blank or is not a string. Give some words to speak.")
-    if isinstance(pronunciations, str):
-        pronunciations = parse_pronunciations(pronunciations)
-    request = Request.of({**fields, "pronunciations": pronunciations})
+    request = request_of(fields)
     context.stats.model = context.service.models.model_for_request(request, fields.get("model"), context.built_in_only)
     if isinstance(text, str):
         context.stats.characters = len(text)
@@ -174,6 +172,17 @@ def start_speech(
     if context.cancelled:  # The cancellation came before there was any speech to cancel.
         raise SpeechCancelledError
     return context.stats.record_chunks(context.speech, request.is_live)
+
+
+def request_of(fields: Mapping[str, Any]) -> Request:
+    """Validate a client's fields, in which the pronunciations may be the text of a list."""
+    pronunciations = fields.get("pronunciations")
+    if isinstance(pronunciations, str):
+        try:
+            pronunciations = parse_pronunciations(pronunciations)
+        except InputError as error:
+            raise InputError(str(error), "pronunciations") from None
+    return Request.of({**fields, "pronunciations": pronunciations})
 
 
 def check_length(characters: int) -> None:

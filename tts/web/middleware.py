@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import html
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts.audio.clips import MAX_BYTES as MAX_FILE_BYTES
@@ -23,13 +25,15 @@ MAX_PCM_BYTES = 500_000_000  # This is about three hours of audio, which the pag
 MIN_BODY_BYTES_PER_SECOND = 4000  # A body may fall `TTS_IDLE_SECONDS` behind this rate.
 EXPOSED_HEADERS = ("X-Seed", "X-Sample-Rate", "X-Notice", "Retry-After")
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # A browser cannot add a header to a WebSocket handshake.
-BUILT_IN_ONLY = "shiftvoice.built_in_only"  # This is a key in the ASGI scope.
+BUILT_IN_ONLY, IS_OWNER = "shiftvoice.built_in_only", "shiftvoice.is_owner"  # These are keys in the ASGI scope.
 
 PAGE_PATH = "/gradio_api/page"  # The page's routes are under /gradio_api, which a Space's proxies always forward.
+AUDIOBOOKS_PATH = f"{PAGE_PATH}/audiobooks"
 VOICES_PATH = "/v1/audio/voices"
 PUBLIC_PATHS = ("/health", VOICES_PATH, "/v1/audio/models", "/v1/models")
 SPEECH_PATHS = ("/v1/audio/speech", "/v1/audio/speech/stream", "/v1/realtime")
-UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, f"{PAGE_PATH}/document", f"{PAGE_PATH}/clone")
+PAGE_UPLOADS = ("document", "clone", "audiobooks/words", "audiobooks/make")
+UPLOAD_PATHS = ("/gradio_api/upload", VOICES_PATH, *(f"{PAGE_PATH}/{name}" for name in PAGE_UPLOADS))
 # The extra 64 KiB are for the multipart form around the file.
 MAX_UPLOAD_BYTES = dict.fromkeys(UPLOAD_PATHS, MAX_FILE_BYTES + 2**16) | {f"{PAGE_PATH}/encode": MAX_PCM_BYTES}
 
@@ -39,8 +43,14 @@ INVALID_KEY = ApiError(
     "invalid_api_key",
     headers={"WWW-Authenticate": 'Basic realm="Shiftvoice", charset="UTF-8"'},
 )
+WRONG_KEY_FOR_PEOPLE = (
+    "This server needs its API key. Reload the page, and give the key as the password, with any user name."
+)
+REFUSAL_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Shiftvoice</title>
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<main style="font: 16px/1.5 system-ui; max-width: 36em; margin: 15vh auto; padding: 1em"><h1>Shiftvoice</h1><p>%s</p>"""
 NOT_LOCAL = ApiError(
-    403, "With no API key, voices can be changed only on a server that is on loopback. Set TTS_API_KEY.", "not_local"
+    403, "With no API key, only a server on loopback changes voices and makes audiobooks. Set TTS_API_KEY.", "not_local"
 )
 MALFORMED_CALL = ApiError(400, "That call is malformed. /gradio_api/info lists the endpoints and their arguments.")
 
@@ -58,6 +68,11 @@ def has_key(scope: Scope, key: str | None) -> bool:
         with suppress(ValueError):
             offered.append(base64.b64decode(value).partition(b":")[2])
     return any(hmac.compare_digest(each, key.encode()) for each in offered)
+
+
+def is_owner(scope: Scope) -> bool:
+    """Return True if `AccessMiddleware` found that this request has the key, or comes from the server's own machine."""
+    return bool(scope.get(IS_OWNER))
 
 
 def is_limited_to_built_in_voices(scope: Scope) -> bool:
@@ -89,10 +104,11 @@ class AccessMiddleware:
     async def _check_key(self, scope: Scope, receive: Receive, send: Send) -> None:
         key, path = self._service.settings.api_key, scope["path"]
         changes_voices = path.startswith(VOICES_PATH) and scope.get("method") not in ("GET", "HEAD")
+        # The client's address proves nothing, because remote clients of a local proxy also connect from loopback.
+        scope[IS_OWNER] = has_key(scope, key) if key else self._on_loopback and not has_proxy_headers(scope)
         if (changes_voices or not _is_public(path)) and not has_key(scope, key):
             await _refuse(INVALID_KEY, scope, receive, send)
-        # The client's address proves nothing, because remote clients of a local proxy also connect from loopback.
-        elif changes_voices and key is None and (not self._on_loopback or has_proxy_headers(scope)):
+        elif (changes_voices or path.startswith(AUDIOBOOKS_PATH)) and not is_owner(scope):
             await _refuse(NOT_LOCAL, scope, receive, send)
         elif scope["type"] == "websocket":
             await self._app(scope, receive, send)
@@ -170,4 +186,8 @@ def _is_public(path: str) -> bool:
 
 async def _refuse(error: ApiError, scope: Scope, receive: Receive, send: Send) -> None:
     log_request(scope["type"], str(error.code))
-    await error.to_response()(scope, receive, send)
+    if scope.get("method") == "GET" and "text/html" in Headers(scope=scope).get("accept", ""):  # A person sees this.
+        text = WRONG_KEY_FOR_PEOPLE if error is INVALID_KEY else error.message
+        await HTMLResponse(REFUSAL_PAGE % html.escape(text), error.status, error.headers)(scope, receive, send)
+    else:
+        await error.to_response()(scope, receive, send)

@@ -1,6 +1,5 @@
 """Decides which models a server offers, and which of them serves a request. `ModelCache` loads and unloads them."""
 
-import copy
 import logging
 import re
 import threading
@@ -65,10 +64,6 @@ class ModelPool:
         return self.cache.loaded
 
     @property
-    def can_design(self) -> bool:
-        return any(map(self._designs, self.main_names))
-
-    @property
     def main_names(self) -> list[str]:
         return [name for name in self.names if name not in self.voice_models]
 
@@ -127,6 +122,12 @@ class ModelPool:
         preferred = Path(design_model_for(self.catalogue(model).model)).name
         others = (name for name in self.main_names if self._designs(name) and self._allows_commercial_use(name))
         return preferred if preferred in self.names else self.name_of(next(others, preferred))
+
+    def can_design(self, model: object) -> bool:
+        try:
+            return bool(self.design_model(model))
+        except InputError:
+            return False
 
     def catalogue(self, model: object = None, built_in_only: bool = False) -> Catalogue:
         """Return the model's voices, without loading it."""
@@ -205,10 +206,8 @@ def _all_voice_models() -> list[str]:
 
 def _with_built_in_voices(synthesizer: Synthesizer) -> Synthesizer:
     """Return a view that shares the engine and the encoded presets, but has no saved voices and no clones."""
-    view, library = copy.copy(synthesizer), copy.copy(synthesizer.library)
-    library.catalogue = BuiltInCatalogue(synthesizer.model, library.catalogue.folder)
-    library.unsaved_clones = UnsavedClones()
-    view.library = library
+    view = synthesizer.with_catalogue(BuiltInCatalogue(synthesizer.model, synthesizer.library.catalogue.folder))
+    view.library.unsaved_clones = UnsavedClones()
     return view
 
 

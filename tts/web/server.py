@@ -4,9 +4,11 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 import webbrowser
+from contextlib import redirect_stdout
 from typing import Any
 
 import gradio as gr
@@ -21,9 +23,11 @@ from tts.web.api import PATH_PREFIXES, build_api
 from tts.web.api.wyoming import WyomingServer
 from tts.web.middleware import MAX_MESSAGE_BYTES, PAGE_PATH, AccessMiddleware, ErrorMiddleware
 from tts.web.origins import is_loopback
-from tts.web.page import gradio_patches, routes
+from tts.web.page import book_routes, gradio_patches, routes
+from tts.web.page.book_jobs import BookJobs
 from tts.web.page.files import private_temp_folder, sweep_files
-from tts.web.page.layout import STATIC, THEME, build_page, read_static
+from tts.web.page.layout import STATIC, STYLES, THEME, build_page, read_static
+from tts.web.page.mcp_tools import TOOLS
 from tts.web.service import Service
 
 # Our application serves these paths and everything under them. Gradio serves the rest.
@@ -46,7 +50,8 @@ class Server:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.page = build_page(service)
-        self.api = build_api(service, routes.router, gradio_patches.cancel_router)
+        self.api = build_api(service, routes.router, book_routes.router, gradio_patches.cancel_router)
+        self.book_jobs = self.api.state.book_jobs = BookJobs(service.models, service.settings.books_dir / "page")
         self._wyoming = WyomingServer(service) if service.settings.wyoming_port else None
         self.url = ""
 
@@ -55,26 +60,7 @@ class Server:
         settings = self.service.settings
         gradio_patches.apply(self.page)
         try:
-            _, url, _ = self.page.launch(
-                server_name=settings.host,
-                server_port=settings.port,
-                prevent_thread_lock=True,
-                quiet=True,
-                # In a hosted notebook, Gradio would otherwise open a public tunnel without being asked.
-                share=os.environ.get("GRADIO_SHARE", "").lower() == "true",
-                _frontend=False,  # Skip Gradio's request for its own page, which has no key and would be logged.
-                ssr_mode=False,  # The rendering proxy would answer for our routes, and would drop WebSockets.
-                num_workers=0,  # Gradio's file workers would bypass the API key.
-                run_history=False,
-                enable_monitoring=False,
-                max_threads=settings.max_requests + EXTRA_GRADIO_WORKERS,
-                state_session_capacity=MAX_SESSIONS,
-                theme=THEME,
-                css=read_static("page.css"),
-                favicon_path=STATIC / "icon.svg",
-                footer_links=["api", "settings"],
-                app_kwargs={"middleware": [Middleware(self._wrap_gradio)]},
-            )
+            url = self._launch()
         except OSError as error:
             cause = f"Cannot listen on {settings.host}, port {settings.port or 7860}"
             fix = "Choose another with `shiftvoice serve --port`, or GRADIO_SERVER_PORT"
@@ -92,6 +78,35 @@ class Server:
         LocalContext.blocks.set(self.page)  # On ZeroGPU, the warm-up calls `spaces`, which reads this.
         self.service.default.warm_up(wait=False)
         LocalContext.blocks.set(None)
+        self.book_jobs.start()
+
+    def _launch(self) -> str:
+        """Start Gradio's server, and return its address."""
+        settings = self.service.settings
+        with redirect_stdout(sys.stderr):  # Gradio announces its MCP server, and our address must be the first output.
+            _, url, _ = self.page.launch(
+                server_name=settings.host,
+                server_port=settings.port,
+                prevent_thread_lock=True,
+                quiet=True,
+                # In a hosted notebook, Gradio would otherwise open a public tunnel without being asked.
+                share=os.environ.get("GRADIO_SHARE", "").lower() == "true",
+                _frontend=False,  # Skip Gradio's request for its own page, which has no key and would be logged.
+                ssr_mode=False,  # The rendering proxy would answer for our routes, and would drop WebSockets.
+                num_workers=0,  # Gradio's file workers would bypass the API key.
+                run_history=False,
+                mcp_server=True,
+                enable_monitoring=False,
+                max_threads=settings.max_requests + EXTRA_GRADIO_WORKERS,
+                state_session_capacity=MAX_SESSIONS,
+                theme=THEME,
+                css="".join(read_static(f"{name}.css") for name in STYLES),
+                favicon_path=STATIC / "icon.svg",
+                footer_links=["api", "settings"],
+                app_kwargs={"middleware": [Middleware(self._wrap_gradio)]},
+            )
+        gradio_patches.choose_mcp_tools(self.page, TOOLS)
+        return url
 
     def sweep(self) -> None:
         """Delete old temporary files, and Gradio's records of finished calls."""
@@ -100,6 +115,7 @@ class Server:
 
     def stop(self) -> None:
         """Give active requests `TTS_DRAIN_SECONDS` to finish, and then close the ports and the models."""
+        self.book_jobs.close()
         self.service.limiter.drain(self.service.settings.drain_seconds)
         time.sleep(FLUSH_SECONDS)  # A request sends its last messages after it has released its slot.
         if self._wyoming:

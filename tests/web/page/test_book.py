@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.page import click_word, download, marked, options_of, player, reload, state_is
+from support.page import choose_voice, click_word, download, marked, options_of, player, reload, state_is
 from support.servers import eventually, is_idle, reports_truncation, running
 
 from benchmarks.browser import speak, wait_until_generated
@@ -45,7 +45,7 @@ def test_book_chapters_are_generated_on_demand(page, server, tmp_path):
     wait_until_generated(page)
     eventually(lambda: is_idle(server.url))
     assert 3 <= player(page, "prefetcher.seconds") < 30
-    assert download(page)[0] == "03 The shore (partial).wav"
+    assert download(page)[0] == "The Keeper - The shore (partial).wav"
 
     page.keyboard.press("Home")
     page.keyboard.press("p")
@@ -63,7 +63,7 @@ def test_book_chapters_are_generated_on_demand(page, server, tmp_path):
     page.evaluate(IN_SMALL)
     expect(page.locator("#chapters [aria-current]")).to_contain_text("The boat")
     expect(marked(page)).to_contain_text(word)
-    page.select_option("#voice", "john")
+    choose_voice(page, "John")
     page.click("#speak")
     page.wait_for_function("shiftvoice.player.session.timeline.options.voice == 'john'")
     assert player(page, "chapter.title") == "The boat"
@@ -132,7 +132,7 @@ def test_document_language_applies_until_overridden(page, tmp_path):
 
     page.select_option("#language", index=0)
     page.click("#close-book")
-    expect(page.locator("#language option:checked")).to_have_text("the model's own")
+    expect(page.locator("#language option:checked")).to_have_text("English (default)")
     page.fill("#text", "Hello.")
     assert language_sent_by_speak() == ""
 
@@ -154,7 +154,7 @@ def test_page_shows_busy_language_and_truncation_messages(page, server, tmp_path
     with monkeypatch.context() as patch:
         patch.setattr(server.service.default, "start", Mock(side_effect=InputError("No French.", "language")))
         speak(page, "Bonjour.")
-        expect(page.locator(".sv-error")).to_have_text("No French. On this page, choose another Model or Language.")
+        expect(page.locator(".sv-error")).to_have_text("No French. On this page, choose another voice or language.")
 
     with reports_truncation(server, "page", monkeypatch, caplog):
         speak(page, "Hi.")

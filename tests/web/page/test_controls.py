@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.page import download, marked, options_of, player, reload, state_is
+from support.page import advanced, choose_voice, clone, download, marked, player, reload, state_is, voice_is, voices_of
 from support.proxy import Proxy
 from support.servers import eventually, is_idle, running
 from support.signals import as_file, decode, hum, snr
@@ -19,18 +19,13 @@ from benchmarks.texts import long_text
 from tts.web.page import files
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "color_scheme": "dark"}
+FIRST_WORDS = " ".join(long_text(1).split()[:6])
 
 
 def oversized(path):
     with path.open("wb") as file:
         file.truncate(51_000_000)
     return path
-
-
-def clone(page, clip):
-    page.set_input_files("#clip", clip)
-    page.check("#consent")
-    page.click("#clone")
 
 
 def test_refused_speak_keeps_text_and_audio(page):
@@ -42,19 +37,32 @@ def test_refused_speak_keeps_text_and_audio(page):
         ("Hello.", "<b>x</b>", "not '<b>x</b>'"),
     ]:  # fmt: skip
         speak(page, text, seed)
-        expect(page.locator(".sv-error")).to_contain_text(message)
+        expect(page.locator("#seed-note" if seed else ".sv-error")).to_contain_text(message)
         state_is(page, "failed")
         assert page.input_value("#text") == text and page.text_content(".sv-script") == "Keep this."
     assert download(page) == kept
     page.click(".sv-play")
-    expect(page.locator(".sv-error")).to_be_hidden()
+    expect(page.locator("[data-kind=error]:visible")).to_have_count(0)
     state_is(page, "done")
 
 
+def test_errors_go_when_their_cause_does(page):
+    errors = page.locator("[data-kind=error]:visible")
+    speak(page, "")
+    expect(errors).to_have_count(1)
+    page.fill("#text", "Hello.")
+    expect(errors).to_have_count(0)
+    speak(page, "Hello.", seed="x")
+    expect(page.locator("#seed")).to_be_focused()
+    expect(page.locator("#seed")).to_have_accessible_description(re.compile("seed must be"))
+    page.fill("#seed", "1")
+    expect(errors).to_have_count(0)
+
+
 def test_reload_restores_state_until_forgotten(page, server):
-    page.click("#options summary")
+    page.click("#corrections summary")
     page.fill("#pronunciations", "SQL = sequel")
-    page.select_option("#voice", "john")
+    choose_voice(page, "John")
     speak(page, text := long_text(3), seed="5")
     wait_until_generated(page)
     page.keyboard.press("Space")
@@ -89,25 +97,30 @@ def test_undo_restores_every_draft(page):
 def test_download_formats_and_partial_audio(page, mini, monkeypatch):
     page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 2, LOW_WATER_SECONDS: 1 })")
     speak(page, text := long_text(6))
-    state_is(page, "playing")
+    expect(page.locator(".sv-download")).to_be_enabled()
     page.click("#stop")
     expect(page.locator(".sv-download")).to_have_text("Download part")
     page.select_option("#format", "flac")
     name, data = download(page)
-    assert name == "speech (partial).flac" and np.array_equal(decode(data)[0] * 32768, received(page))
-    expect(page.locator(".sv-saving")).to_contain_text("only the audio that has been generated")
+    assert name == f"{FIRST_WORDS} - LJ Speech (partial).flac"
+    whole_sentences = sum(player(page, "timeline.segments.filter((each) => each.complete).map((each) => each.length)"))
+    assert np.array_equal(decode(data)[0] * 32768, received(page)[:whole_sentences])
+    expect(page.locator(".sv-saving")).to_contain_text("only the unbroken stretch of speech")
 
     page.click(".sv-rest")
     expect(page.locator(".sv-download")).to_have_text("Download")
+    expect(page.locator(".sv-saving")).to_be_hidden()
     monkeypatch.setattr(files, "MAX_AGE_SECONDS", -1)
     files.sweep_files()  # as time would
     expected = mini.speak(text, seed=1)
     for format, rate, opening in (("mp3", "16000", b"\xff"), ("wav", "", b"RIFF")):
         page.select_option("#format", format)
-        page.select_option("#sample_rate", rate)
+        advanced(page, "#sample_rate").select_option(rate)
         name, data = download(page)
         samples, found = decode(data)
-        assert (name, found) == (f"speech.{format}", int(rate or 22_050)) and data.startswith(opening)
+        assert (name, found) == (f"{FIRST_WORDS} - LJ Speech.{format}", int(rate or 22_050)) and data.startswith(
+            opening
+        )
         assert len(samples) / found == pytest.approx(expected.seconds, abs=0.1)
     assert np.array_equal(samples * 32768, received(page))
     marks = json.loads(download(page, ".sv-captions [data-kind=json]")[1])
@@ -147,29 +160,26 @@ def test_controls_recover_from_lost_connection(visit, proxy, tmp_path):
     proxy.restore()
     expect(page.locator(".sv-script")).to_have_text("Typed in the dark.")
     wait_until_generated(page)
-    assert download(page)[0] == "speech.mp3"
+    assert download(page)[0] == "Typed in the dark - LJ Speech.mp3"
 
 
 def test_voices_and_dialogue_follow_model(visit, pocket_server):
     page = visit(pocket_server.url)
-    page.select_option("#voice", "short")
-    page.focus("#voice")
-    for key in ("Tab", "Space", "Escape", "Tab"):
+    choose_voice(page, "Short")
+    for key in ("Space", "Tab", "Escape"):  # The picker opens, and then closes without a change.
         page.keyboard.press(key)
-    expect(page.locator("#seed")).to_be_focused()
-    assert page.input_value("#voice") == "short" and not page.locator("select:open").count()
+    expect(page.locator("#choose-voice")).to_be_focused()
+    voice_is(page, "Short")
 
     page.click("text=A dialogue")
-    page.select_option("#model", "mini")
+    advanced(page, "#model").select_option("mini")
     assert page.input_value("#voice") == "ljspeech" and "[voice john]" in page.input_value("#text")
-    page.click("#cloning summary")
-    expect(page.locator("#cannot-clone")).to_contain_text("cannot clone")
-    expect(page.locator("#choose-clip")).to_be_disabled()
+    expect(page.locator("#cloning")).to_be_hidden()
     page.click("#speak")
     expect(page.locator(".sv-running")).to_contain_text("mini")
     page.select_option("#model", "tiny")
-    assert page.input_value("#voice") == "short"
-    expect(page.locator("#choose-clip")).to_be_enabled()
+    voice_is(page, "Short")
+    expect(page.locator("#cloning")).to_be_visible()
 
 
 def test_failed_model_load_restores_previous_model(visit, tiny_folder, tmp_path, monkeypatch):
@@ -180,8 +190,8 @@ def test_failed_model_load_restores_previous_model(visit, tiny_folder, tmp_path,
         models, loading, may_fail = server.service.models, threading.Event(), threading.Event()
         monkeypatch.setattr(models, "_load", lambda *a, load=models._load: (loading.set(), may_fail.wait(60), load(*a)))
         page = visit(server.url)
-        page.select_option("#voice", "john")
-        page.select_option("#model", "broken")
+        choose_voice(page, "John")
+        advanced(page, "#model").select_option("broken")
         expect(page.locator("#model-note")).to_contain_text("Loading broken")
         assert loading.wait(60)
         page.select_option("#model", "mini")
@@ -202,8 +212,10 @@ def test_failed_model_load_restores_previous_model(visit, tiny_folder, tmp_path,
 
 def test_phone_layout_keeps_feedback_visible(visit, server, tmp_path):
     page = visit(server.url, **PHONE)
+    expect(page.locator("#speak")).to_be_in_viewport(ratio=1)
     speak(page, "Hello.", seed="x")
-    expect(page.locator(".sv-error")).to_be_in_viewport(ratio=1)
+    for shown in ("#seed", "#seed-note"):
+        expect(page.locator(shown)).to_be_in_viewport(ratio=0.99)
     page.evaluate("scrollTo(0, 0)")
     speak(page, long_text(3))
     for shown in (page.locator(".sv-state"), page.locator(".sv-script"), marked(page)):
@@ -238,11 +250,12 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
     expect(note).to_contain_text("over the limit of 50 MB")
     clone(page, silent)
     expect(note).to_contain_text("silent")
-    page.select_option("#voice", "short")  # nothing lies over it
+    choose_voice(page, "Short")  # Nothing covers the button.
     assert not re.search("Error|Share", page.inner_text("body")) and not page.get_by_label("Share").count()
 
     for each in (page, other):
         each.set_input_files("#clip", clip)
+        expect(each.locator("#clip-name")).to_have_text("me.webm")
     expect(page.locator("#consent")).not_to_be_checked()
     page.click("#clone")
     expect(note).to_contain_text("consent")
@@ -251,11 +264,11 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
     expect(note).to_contain_text("ready")
     expect(page.locator("#consent")).not_to_be_checked()
     reload(other)
-    assert len(options_of(other, "#voice")) == 2
+    assert len(voices_of(other, "tiny")) == 2
     other.click("#cloning summary")
     other.check("#consent")
     other.click("#clone")
-    expect(other.locator("#voice option:checked")).to_have_text("Your voice 1")
+    voice_is(other, "Your voice 1")
     speak(page, "Good evening.")
     wait_until_generated(page)
     streamed = np.concatenate([chunk.samples for chunk in tiny.stream("Good evening.", tiny.clone(clip), 1)])
@@ -267,7 +280,7 @@ def test_page_clones_from_file_and_microphone(visit, pocket_server, tiny, tmp_pa
     expect(page.locator("#clip-name")).to_have_text("Your recording")
     page.check("#consent")
     page.click("#clone")
-    expect(page.locator("#voice option:checked")).to_have_text("Your voice 2")
+    voice_is(page, "Your voice 2")
 
 
 def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
@@ -276,9 +289,8 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
         with running(model=str(tiny_folder), voices_dir=tmp_path) as server:
             proxy.port = server.page.server_port
             page = visit(proxy.url)
-            page.click("#cloning summary")
             clone(page, clip)
-            expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
+            voice_is(page, "Your voice 1")
             speak(page, "Hello.")
             wait_until_generated(page)
             before = received(page)
@@ -289,10 +301,10 @@ def test_voices_recover_after_server_restart(visit, tiny_folder, tmp_path):
             wait_until_generated(page)
             expect(page.locator(".sv-error")).to_be_hidden()
             assert snr(received(page), before) > 60
-            page.select_option("#voice", "mine")
+            choose_voice(page, "mine")
             page.click("#speak")
             expect(page.locator(".sv-error")).to_contain_text("Unknown voice 'mine'")
-            expect(page.locator("#voice option")).to_have_count(3)
+            eventually(lambda: len(voices_of(page, "tiny")) == 3)
             page.click("#speak")
             wait_until_generated(page)
             expect(page.locator(".sv-error")).to_be_hidden()

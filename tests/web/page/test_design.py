@@ -8,7 +8,7 @@ import pytest
 from gradio_client import Client, handle_file
 from openai import OpenAI
 from playwright.sync_api import expect
-from support.page import click_word, marked, player, state_is
+from support.page import advanced, click_word, marked, player, state_is, voice_is
 from support.parity import cap_speech
 from support.servers import running
 from support.signals import as_file, decode, hum
@@ -77,11 +77,11 @@ def test_page_designs_and_downloads_voice(qwen, visit):
     page.evaluate("delete shiftvoice.player.play")
 
     page.select_option("#language", label="English")
-    page.fill("#seed", str(SEED))
+    advanced(page, "#seed").fill(str(SEED))
     page.click("#designing summary")
     page.fill("#description", DESCRIPTION)
     page.click("#design")
-    expect(page.locator("#voice option:checked")).to_have_text("Your voice 1")
+    voice_is(page, DESCRIPTION)
     page.wait_for_function("document.querySelector('#sample').duration > 1")
     with page.expect_download() as started:
         page.click("#keep")
@@ -97,9 +97,9 @@ def test_page_and_lists_mark_a_non_commercial_model(breeze_folders, visit):
         assert [(each["commercial"], "terms" in each) for each in listed] == [(True, False), (False, True)]
         page = visit(server.url)
         expect(page.locator("#terms")).to_be_hidden()
-        page.select_option("#model", label="breeze-ending (non-commercial)")
+        advanced(page, "#model").select_option(label="breeze-ending (non-commercial)")
         expect(page.locator("#terms")).to_contain_text("non-commercial use only")
-        expect(page.locator("#voice option:checked")).to_have_text("default (non-commercial)")
+        expect(page.locator("#choose-voice")).to_contain_text("non-commercial")
         expect(page.locator("#transcript-need")).to_have_text("required by this model")
         speak(page, "Hi.", seed="1")
         state_is(page, "done")
@@ -107,7 +107,7 @@ def test_page_and_lists_mark_a_non_commercial_model(breeze_folders, visit):
 
 
 def test_small_server_explains_missing_capabilities(server):
-    assert not server.service.models.can_design
+    assert not server.service.models.can_design(None)
     body = {"input": "Hello.", "instructions": "Whisper."}
     reply = httpx.post(f"{server.url}/v1/audio/speech", json=body, timeout=60)
     assert reply.is_success and "instructions" in reply.headers["x-notice"]

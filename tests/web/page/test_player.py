@@ -1,11 +1,12 @@
 """The player in a real browser: Chromium, or the Firefox that FIREFOX names."""
 
+import json
 import threading
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.page import begins_to_play, click_word, marked, player, state_is
+from support.page import begins_to_play, click_word, download, marked, player, state_is
 from support.servers import at_capacity, eventually, is_idle, rows_freed_within_two_steps
 from support.signals import snr
 
@@ -25,6 +26,14 @@ RECORD_HIGHLIGHTS = """(box) => {
   window.highlighted = [];
   const record = () => highlighted.push(box.querySelector("mark")?.textContent);
   new MutationObserver(record).observe(box, { childList: true, subtree: true });
+}"""
+
+RECORD_BUTTON_POSITIONS = """() => {
+  window.positions = new Set();
+  const position = (id) => Math.round(document.getElementById(id).getBoundingClientRect().top + scrollY);
+  const record = () => positions.add(["speak", "stop"].map(position).join());
+  record();
+  new MutationObserver(record).observe(document.body, { attributes: true, childList: true, subtree: true });
 }"""
 
 
@@ -57,7 +66,8 @@ def test_ranges_match_python_and_play_gaplessly(page, mini):
     with begins_to_play(page):
         page.click(".sv-play")
     assert np.array_equal(np.trim_zeros(played(page)), np.trim_zeros(samples))
-    assert page.text_content(".sv-script") == text and not page.locator(".sv-player img").count()
+    shown = text.replace("[pause 300ms]", "pause 300ms").replace("[voice john]", "John")
+    assert page.text_content(".sv-script") == shown and not page.locator(".sv-player img").count()
     expect(page.locator(".sv-figures")).to_contain_text("mini · eager · cpu")
     expect(page.locator(".sv-first")).to_contain_text("ms")
 
@@ -240,3 +250,66 @@ def test_playback_resumes_after_broken_connection(visit, proxy, server, mini, ho
     samples, expected = received(page), mini.speak(text, seed=1).samples
     assert len(samples) == len(expected) and np.corrcoef(samples, expected)[0, 1] > 0.98
     assert page.evaluate("notReloaded") and page.input_value("#text") == text
+
+
+def test_playback_speed_keeps_the_pitch_and_volume_scales_the_sound(page):
+    def spectrum_peak(samples):
+        spectrum = np.convolve(np.abs(np.fft.rfft(samples, 2**17)) ** 2, np.ones(200), "same")
+        return spectrum[: 2**17 * 320 // 22_050].argmax()
+
+    page.select_option("#playback_speed", "2")
+    page.fill("#volume", "0.5")
+    speak(page, "A small boat turned for home, and nobody saw it.")
+    wait_until_generated(page)
+    page.wait_for_function("tap.heard")
+    page.click("#stop")  # Play it again from the start, so that a slow machine adds no gaps.
+    wait_for_silence(page)
+    page.evaluate("tap.blocks.length = 0; shiftvoice.player.seek({ charIndex: 0 })")
+    with begins_to_play(page):
+        page.evaluate("shiftvoice.player.play()")
+    heard, made = np.trim_zeros(played(page)).astype(float), np.trim_zeros(received(page)).astype(float)
+    assert len(heard) == pytest.approx(len(made) / 2, rel=0.1)
+    assert heard.std() == pytest.approx(made.std() / 4, rel=0.15)
+    assert spectrum_peak(heard) == pytest.approx(spectrum_peak(made), rel=0.1)
+
+
+def test_keys_pass_tags_and_work_after_a_click(page):
+    speak(page, "One two. [pause 300ms] [voice john] Three four. Five six. Seven eight. " + long_text(2))
+    wait_until_generated(page)
+    page.keyboard.press("Space")
+    page.keyboard.press("Home")
+    page.click(".sv-forward")
+    expect(marked(page)).to_have_text("Three")
+    page.keyboard.press("Shift+ArrowLeft")
+    expect(marked(page)).to_have_text("two.")
+    page.click(".sv-forward")
+    with begins_to_play(page):
+        page.keyboard.press("Space")
+    page.focus("#text")
+    page.keyboard.press("Escape")
+    state_is(page, "stopped")
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 664)], ids=["desktop", "phone"])
+def test_speak_and_stop_never_move(visit, server, size):
+    page = visit(server.url, viewport={"width": size[0], "height": size[1]})
+    expect(page.locator("#speak")).to_be_in_viewport(ratio=1)
+    page.evaluate(RECORD_BUTTON_POSITIONS)
+    speak(page, f"🙂 {long_text(3)}")
+    wait_until_generated(page)
+    speak(page, "")
+    state_is(page, "failed")
+    assert page.evaluate("positions.size") == 1
+
+
+def test_partial_download_is_one_unbroken_stretch(page):
+    page.evaluate("void Object.assign(shiftvoice.Prefetcher, { RANGE_SECONDS: 2, LOW_WATER_SECONDS: 1 })")
+    speak(page, text := f"{long_text(30)} Far off, seven ships sailed. {long_text(30)}")
+    expect(page.locator(".sv-download")).to_be_enabled()
+    page.keyboard.press("Space")
+    page.evaluate("(charIndex) => shiftvoice.player.seek({ charIndex })", text.index("Far off"))
+    wait_until_generated(page)
+    marks = json.loads(download(page, ".sv-captions [data-kind=json]")[1])
+    heard = " ".join(mark["text"] for mark in marks)
+    assert "Far off" in heard and heard in text and heard.endswith(".") and marks[0]["first"] > 0
+    assert (len(download(page)[1]) - 44) / 2 / 22_050 == pytest.approx(marks[-1]["end"], abs=0.6)

@@ -31,7 +31,7 @@ class PiperModel(Model):
     def __init__(self, name: str, source: Source) -> None:
         self.name, self._source = name, source
         self.default_language, self.quality, self.licence_url = source.language, source.quality, source.licence_url
-        self.commercial = None if source.licence_url else True
+        self.commercial, self.locale = None if source.licence_url else True, source.locale
 
     @classmethod
     def named(cls, config: str) -> Self:

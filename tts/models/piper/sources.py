@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Source(ModelFiles, ABC):
     language: str
     quality: str
-    licence_url = ""
+    licence_url = locale = ""
 
     @abstractmethod
     def file(self, suffix: str) -> Path:
@@ -59,6 +59,7 @@ class HubSource(Source):
     def __init__(self, voice: VoiceName) -> None:
         self._voice = voice
         self.language, self.quality, self.licence_url = voice.language, voice.quality, voice.licence_url
+        self.locale = voice.locale.replace("_", "-")
 
     def file(self, suffix: str) -> Path:
         speakers_of(self._voice)  # This explains a misspelt name better than the hub's 404 would.

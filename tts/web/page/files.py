@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Depends
 from filelock import FileLock
 from gradio.utils import get_upload_folder
 
@@ -39,6 +40,15 @@ def scratch_folder() -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _request_folder() -> Iterator[Path]:
+    with scratch_folder() as folder:
+        yield folder
+
+
+# A route's folder, which is deleted once the response has been sent.
+Folder = Annotated[Path, Depends(_request_folder)]
 
 
 def download_folder() -> Path:

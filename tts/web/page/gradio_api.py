@@ -90,7 +90,7 @@ class Endpoints:
         extras: dict[str, Any] = {}  # These go out with the next audio.
         async with aclosing(speech_events(context, lambda _: task)) as events:
             async for event in events:
-                match _raise_on_failure(event):
+                match raise_on_failure(event):
                     case Started(sample_rate):
                         rate = sample_rate
                     case Notice():
@@ -120,7 +120,7 @@ class Endpoints:
         with scratch_folder() as scratch:  # A refused call must leave no folder behind.
             voice, _, paths = await design_voice(context, scratch, description, language, seed, model)
             folder = download_folder()
-            sample, file = (_file_data(path.replace(folder / path.name)) for path in paths)
+            sample, file = (file_data(path.replace(folder / path.name)) for path in paths)
         return voice.name, sample, file
 
     async def read_document(self, document: FileData) -> str:
@@ -143,24 +143,24 @@ class Endpoints:
             return SpeechTask(fields, fields["format"], fields["sample_rate"], whole_file=True, path=paths[0])
 
         context = GradioContext(self._service, "gradio")
-        events = [_raise_on_failure(event) async for event in speech_events(context, prepare)]
+        events = [raise_on_failure(event) async for event in speech_events(context, prepare)]
         for notice in context.stats.notices:
             gr.Warning(notice)
         if "captions" in fields:
             marks = [mark for event in events if isinstance(event, Timestamps) for mark in event.marks]
             await asyncio.to_thread(save_captions, marks, paths[1])
-        return list(map(_file_data, paths))
+        return list(map(file_data, paths))
 
 
 def _by_name(method: Callable[..., Any], values: tuple[Any, ...]) -> dict[str, Any]:
     return inspect.signature(method).bind(*values).arguments
 
 
-def _file_data(path: Path) -> Any:
+def file_data(path: Path) -> Any:
     return FileData(path=str(path), orig_name=path.name).model_dump()
 
 
-def _raise_on_failure(event: Event) -> Event:
+def raise_on_failure(event: Event) -> Event:
     """Return the event, unless it is one that Gradio can report only as an exception."""
     if isinstance(event, Error):
         raise gr.Error(event.error.message)

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import gradio as gr
@@ -114,6 +115,13 @@ def apply(page: gr.Blocks) -> None:
     vars(routes)["CustomCORSMiddleware"] = lambda app, **_: app  # It would answer preflights before our checks run.
     page._queue.ANALYTICS_MAX_EVENTS = 0  # After every call, Gradio would run pandas over the last 10,000.
     page._queue.sleep_when_free = 0.005  # The queue polls, and takes the GIL from the engine each time.
+
+
+def choose_mcp_tools(page: gr.Blocks, endpoints: Mapping[str, str]) -> None:
+    """Offer only these endpoints as MCP tools, under these names. Call this after `page.launch`."""
+    if server := page.mcp_server_obj:
+        server.api_info = page.get_api_info(all_endpoints=True)
+        server.tool_to_endpoint = {server.tool_prefix + tool: endpoint for tool, endpoint in endpoints.items()}
 
 
 def prune_state(page: gr.Blocks) -> None:

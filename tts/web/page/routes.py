@@ -6,14 +6,13 @@ The page does not use Gradio's events. After one of them meets a broken connecti
 import asyncio
 import base64
 import logging
-import shutil
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import IO, Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Body, Depends, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Body, Form, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 from pydantic import Field
 
@@ -22,18 +21,15 @@ from tts.audio.encode import save
 from tts.audio.formats import check_output
 from tts.audio.pcm import Samples
 from tts.errors import DownloadError, ModelError, SpeechCancelledError
-from tts.files import safe_name
-from tts.models.hub import LARGE_BYTES
 from tts.synthesis.synthesizer import Synthesizer
 from tts.synthesis.text_range import TextRange
-from tts.synthesis.variants import cloning_variant
+from tts.text.pronunciations import parse_pronunciations, with_entry
 from tts.web.context import RequestContext
-from tts.web.middleware import PAGE_PATH
-from tts.web.page.documents import IsCancelled, open_chapters, parse_document
-from tts.web.page.files import scratch_folder
+from tts.web.middleware import PAGE_PATH, is_owner
+from tts.web.page.choices import describe_choices
+from tts.web.page.documents import IsCancelled, open_chapters, parse_upload
+from tts.web.page.files import Folder
 from tts.web.page.speech import PageSpeechResponse
-from tts.web.pool import ModelPool
-from tts.web.redaction import public_status
 from tts.web.voices import clone_voice, design_voice
 
 log = logging.getLogger(__name__)
@@ -53,26 +49,12 @@ class _PageContext(RequestContext):
             raise ModelError(f"The model {model} {cause}. The server's log has the details.") from error
 
 
-def _request_folder() -> Iterator[Path]:
-    """Yield a folder that is deleted once the response has been sent."""
-    with scratch_folder() as folder:
-        yield folder
-
-
-Folder = Annotated[Path, Depends(_request_folder)]
 Seconds = Annotated[float, Field(gt=-1e9, lt=1e9, allow_inf_nan=False)]
 
 
 @router.get("/choices")
 def choices(request: Request) -> dict[str, Any]:
-    """List the models with their voices and capabilities, without loading any."""
-    models = request.app.state.service.models
-    return {
-        "default": models.default_name,
-        "models": [_describe_model(models, name) for name in models.names],
-        "can_design": models.can_design,
-        "status": public_status(models.default),
-    }
+    return describe_choices(request.app.state.service.models) | {"makes_audiobooks": is_owner(request.scope)}
 
 
 @router.post("/model")
@@ -106,14 +88,18 @@ async def document(
     request: Request, folder: Folder, file: UploadFile, keep: Annotated[str, Form()] = ""
 ) -> dict[str, Any]:
     def parse(path: Path, is_cancelled: IsCancelled) -> dict[str, Any]:
-        with path.open("wb") as copy:
-            shutil.copyfileobj(file.file, copy)
         return open_chapters(path, keep.split(), is_cancelled, request.app.state.service.models)
 
-    name = PureWindowsPath(file.filename or "")  # This kind of path splits at both slashes and backslashes.
-    suffix = f".{safe_name(name.suffix[:10])}" if name.suffix else ""
-    path = folder / (safe_name(name.stem) + suffix)
-    return await parse_document(_PageContext.for_http(request, "document"), path, parse)
+    return await parse_upload(_PageContext.for_http(request, "document"), file, folder, parse)
+
+
+@router.post("/pronunciations")
+def pronunciations(
+    text: Annotated[str, Body()], written: Annotated[str, Body()] = "", spoken: Annotated[str, Body()] = ""
+) -> dict[str, Any]:
+    """Return the list with one entry changed, if `written` is given, and all of its entries."""
+    text = with_entry(text, written, spoken) if written else text
+    return {"text": text, "entries": parse_pronunciations(text)}
 
 
 @router.post("/clone")
@@ -169,30 +155,3 @@ def _read_pcm(file: IO[bytes], context: RequestContext) -> Iterator[Samples]:
         if context.cancelled:
             raise SpeechCancelledError("The conversion was stopped before it was complete. Try again.")
         yield np.frombuffer(block, "<i2", len(block) // 2) / np.float32(32767)
-
-
-def _describe_model(models: ModelPool, name: str) -> dict[str, Any]:
-    try:
-        catalogue = models.catalogue(name)
-        voices = [(voice.name, voice.label) for voice in catalogue.voices()]
-    except ModelError:  # The visitor gets the error when they choose this model.
-        return {"name": name, "voices": [], "languages": []}
-    cloner, size = Path(cloning_variant(catalogue.model)).name, catalogue.model.capabilities.cost.weight_bytes
-    if loaded := models.loaded.get(cloner):  # Only the loaded weights show whether they include an encoder.
-        reason = loaded.library.cloning_error()
-    else:
-        clones = cloner in models.names and models.catalogue(cloner).model.capabilities.supports_cloning
-        reason = None if clones else f"The model {name} cannot clone on this server."
-    return {
-        "name": name,
-        "label": models.label_of(name),
-        "family": catalogue.model.family,
-        "voices": voices,
-        "languages": catalogue.model.capabilities.languages,
-        "is_listed_by_language": name in models.voice_models,
-        "licence": catalogue.model.licence_url,
-        "terms": catalogue.model.terms,
-        "cannot_clone": reason,
-        "needs_transcript": catalogue.model.capabilities.needs_transcript,
-        "download": size if size >= LARGE_BYTES and name not in models.loaded else 0,
-    }

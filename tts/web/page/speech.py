@@ -9,7 +9,7 @@ from tts.synthesis.text_range import TextRange
 from tts.web.context import RequestContext
 from tts.web.errors import to_api_error
 from tts.web.events import Audio, Done, Error, Event, FinalEvent, Queued, SpeechTask, Started, Timestamps
-from tts.web.redaction import public_status
+from tts.web.page.choices import for_visitor, page_status
 from tts.web.streaming import EVENT_STREAM, SpeechResponse
 
 
@@ -36,7 +36,7 @@ class PageSpeechResponse(SpeechResponse):
             case Queued(position):
                 return {"position": position}
             case Started(sample_rate, seed, notices):
-                status = public_status(context.synthesizer, any(notice.kind == "cpu" for notice in notices))
+                status = page_status(context.synthesizer, any(notice.kind == "cpu" for notice in notices))
                 return {"rate": sample_rate, "seed": str(seed), "status": status}  # A seed can exceed 2**53.
             case Notice():
                 return {"notice": event}
@@ -56,5 +56,5 @@ class PageSpeechResponse(SpeechResponse):
             case Error(error):
                 if context.service.limiter.draining:  # The page retries after a 503.
                     error = to_api_error(BusyError("The server is restarting.", draining=True))
-                return {"error": error.to_json(), "status": error.status}
+                return {"error": error.to_json() | {"message": for_visitor(error.message)}, "status": error.status}
         return {}

@@ -4,15 +4,15 @@ class Book {
 
   // `onChapterClick` receives the chapter's index.
   constructor(form, voices, onChapterClick) {
-    Object.assign(this, { form, voices, onChapterClick, opened: null, number: 0 });
+    Object.assign(this, { form, voices, onChapterClick, opened: null, place: null, hasPlace: false });
     setUpFilePicker(byId("open"), byId("document"), CONFIG.documents, (file) => this.open(file));
     byId("open").title = CONFIG.documents.join(", ");
     byId("close-book").addEventListener("click", () => this.close());
     byId("edit").addEventListener("click", () => {
-      form.replaceText(this.opened.chapters[this.number].text);
+      form.replaceText(this.opened.chapters[this.place.number].text);
       this.close();
     });
-    byId("speed").addEventListener("change", () => this.opened && this.show(this.opened, this.number));
+    byId("speed").addEventListener("change", () => this.opened && this.show(this.opened, this.place));
     const source = byId("source");
     for (const kind of ["dragover", "dragleave", "drop"]) {
       source.addEventListener(kind, (event) => {
@@ -38,8 +38,12 @@ class Book {
 
   // Only the label of the blank choice changes, so the document's language is never saved with the form.
   showLanguage() {
-    const name = this.language && new Intl.DisplayNames("en", { type: "language" }).of(this.language);
-    updateText(byId("language").options[0], name ? `${name} (declared)` : Form.DEFAULT_LANGUAGE_LABEL);
+    const { options } = byId("language");
+    const { isAutomatic, model, models, defaultName } = this.voices;
+    const [usual] = (isAutomatic ? models.find(({ name }) => name === defaultName) : model)?.languages ?? [];
+    const label = model?.languages.length === 1 && usual ? `${languageName(usual)} (default)` : "Default";
+    updateText(options[0], this.language ? `${languageName(this.language)} (declared)` : label);
+    byId("language-field").hidden = options.length <= 2 && !this.language;
   }
 
   async restore() {
@@ -49,23 +53,28 @@ class Book {
 
   // Uploads and shows a document. Returns false if that fails, or if a later call has superseded this one.
   async open(file, keep = []) {
-    const [note, attempt] = [byId("source-note"), (this.attempt = {})];
+    const isForAudiobook = !byId("audiobook-view").hidden;
+    const [note, attempt] = [byId(isForAudiobook ? "audiobook-source-note" : "source-note"), (this.attempt = {})];
+    const isSameFile = Boolean(this.opened) && file === this.opened.file;
     try {
-      if (sizeError(file)) throw new RequestError(`${sizeError(file)} Split it, or save it without its images.`);
-      showMessage(note, `Opening ${file.name}…`);
-      const found = await Server.json("document", Server.form({ file, keep: keep.join(" ") }));
+      if (file && sizeError(file)) throw new RequestError(`${sizeError(file)} Split it, or save it without its images.`);
+      showMessage(note, `Opening ${file?.name ?? "the document"}…`);
+      file = await readFile(file);
+      const { key, ...found } = await Server.json("document", Server.form({ file, keep: keep.join(" ") }));
       if (attempt !== this.attempt) return false;
-      const current = file === this.opened?.file ? this.opened.chapters[this.number].title : null;
-      const opened = { ...found, title: found.title || file.name, id: newId(), file, keep };
-      this.show(opened, found.chapters.findIndex(({ title }) => title === current));
+      // The same text gets the same id, so that its speech is still of use after the book has been closed and reopened.
+      const id = [key, keep, found.chapters.map(({ text }) => text.length)].join("/");
+      const opened = { ...found, title: found.title || file.name, id, file, keep };
+      this.show(opened, isSameFile ? Places.find(opened.chapters, Places.describe(this.opened.chapters, this.place)) : null);
       Store.put("book", opened);
       for (const listener of this.onChange) listener();
-      showMessage(note, `Opened ${file.name}. Press Speak${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`);
+      const advice = `Press Speak${this.hasPlace ? " to continue from your place" : ""}${found.chapters.length > 1 ? ", or choose a chapter" : ""}.`;
+      showMessage(note, isForAudiobook ? "" : `Opened ${file.name}. ${advice}`);
       note.scrollIntoView({ block: "nearest" });
       return true;
     } catch (error) {
       if (attempt !== this.attempt) return false;
-      if (this.opened) this.show(this.opened, this.number); // This resets the checkboxes.
+      if (this.opened) this.show(this.opened, this.place); // This resets the checkboxes.
       showMessage(note, error.message, "error");
       return false;
     }
@@ -79,19 +88,27 @@ class Book {
     showMessage(byId("source-note"));
   }
 
-  show(opened, number = -1) {
+  secondsOf({ text }) {
+    return (text.length * CONFIG.secondsPerCharacter) / this.form.options.speed;
+  }
+
+  factsOf(chapters) {
+    const seconds = chapters.reduce((total, chapter) => total + this.secondsOf(chapter), 0);
+    return [this.opened.author, chapters.length > 1 && `${chapters.length} chapters`, `about ${formatTime(seconds)}`].filter(Boolean).join(" · ");
+  }
+
+  // Without a `place`, this goes to the stored one, or else to the first chapter of the body.
+  show(opened, place = null) {
     this.opened = opened;
     this.showLanguage();
-    byId("book").hidden = byId("edit").hidden = !opened;
+    for (const id of ["book", "edit", "left-out", "omissions"]) byId(id).hidden = !opened;
     byId("draft").hidden = byId("examples").hidden = Boolean(opened);
     if (!opened) return;
-    const { title, author, chapters, notice, omissions, keep, file } = opened;
-    const seconds = ({ text }) => (text.length * CONFIG.secondsPerCharacter) / this.form.options.speed;
-    const all = formatTime(chapters.reduce((total, chapter) => total + seconds(chapter), 0));
+    const { title, chapters, notice, omissions, keep, file } = opened;
     updateText(byId("book-title"), title);
-    updateText(byId("book-facts"), [author, chapters.length > 1 && `${chapters.length} chapters`, `about ${all}`].filter(Boolean).join(" · "));
+    updateText(byId("book-facts"), this.factsOf(chapters));
     const rows = chapters.map((chapter, at) => {
-      const cells = [createElement("span", { dir: "auto" }, chapter.title), createElement("span", {}, formatTime(seconds(chapter)))];
+      const cells = [createElement("span", { dir: "auto" }, chapter.title), createElement("span", {}, formatTime(this.secondsOf(chapter)))];
       const button = createElement("button", { type: "button", tabIndex: -1, onclick: () => this.onChapterClick(at) }, ...cells);
       button.dataset.matter = chapter.matter;
       return createElement("li", {}, button);
@@ -108,14 +125,23 @@ class Book {
       return createElement("label", { className: "sv-check" }, box, `Keep ${label}`);
     });
     byId("omissions").replaceChildren(...boxes);
-    this.select(number >= 0 ? number : Math.max(0, chapters.findIndex(({ matter }) => matter === "body")));
+    const stored = Places.load(opened);
+    this.hasPlace = Boolean(stored);
+    this.place = place ?? stored ?? { number: Math.max(0, chapters.findIndex(({ matter }) => matter === "body")), offset: 0 };
+    this.select(this.place.number);
+  }
+
+  moveTo(place) {
+    if (this.hasPlace && place.number === this.place.number && place.offset === this.place.offset) return;
+    Object.assign(this, { place, hasPlace: true });
+    Places.save(this.opened, place);
+    this.select(place.number);
   }
 
   // Marks the current chapter. Only that one is a tab stop, and the arrow keys reach the others.
   select(number) {
     const list = byId("chapters");
     const [old, button] = [list.querySelector("[aria-current]"), list.children[number].firstChild];
-    this.number = number;
     if (old === button) return;
     if (old) Object.assign(old, { ariaCurrent: null, tabIndex: -1 });
     Object.assign(button, { ariaCurrent: "true", tabIndex: 0 });

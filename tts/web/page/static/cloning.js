@@ -24,6 +24,7 @@ function preview(audio, blob) {
 
 // Runs `work` on each click. `note` shows `busyMessage`, and then the message or the error from `work`.
 function setUpAsyncButton(button, note, busyMessage, work) {
+  button.closest("details")?.addEventListener("input", () => clearError(note));
   button.addEventListener("click", async () => {
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
@@ -43,14 +44,18 @@ class Cloning {
     setUpAsyncButton(byId("clone"), byId("clone-note"), "Cloning…", () => this.clone());
     Store.get("clip").then((clip) => clip && !this.clip && this.show(clip));
     voices.onChange.push(({ model }) => {
-      showMessage(byId("cannot-clone"), model.cannot_clone?.replaceAll("`", ""), "wait");
-      byId("clone-fields").disabled = Boolean(model.cannot_clone);
+      byId("cloning").hidden = !model.can_clone;
       updateText(byId("transcript-need"), model.needs_transcript ? "required by this model" : "optional; it improves the clone with some models");
     });
   }
 
   async useClip(file) {
     if (sizeError(file)) return showMessage(byId("clone-note"), `${sizeError(file)} Trim it to ${CONFIG.clipSeconds} seconds.`, "error");
+    try {
+      file = await readFile(file);
+    } catch (error) {
+      return showMessage(byId("clone-note"), error.message, "error");
+    }
     showMessage(byId("clone-note"));
     this.show(file);
     Store.put("clip", file);
@@ -92,20 +97,20 @@ class Cloning {
     const [{ model }, chosen, transcript] = [this.voices, this.clip, byId("transcript").value];
     if (!chosen) throw new RequestError("Choose or record a clip first.");
     if (!byId("consent").checked) throw new RequestError("Cloning needs the speaker's consent. Tick the box if you have it.");
-    const clip = new Blob([await chosen.arrayBuffer()]); // This is a copy, because the file may be moved later.
+    const [clip, title] = [new Blob([await readFile(chosen)]), byId("clone-name").value.trim()];
     const { name, notice } = await Server.json("clone", Server.form({ model: model.name, clip, transcript, consent: true }));
     if (chosen === this.clip) {
-      byId("transcript").value = "";
+      byId("transcript").value = byId("clone-name").value = "";
       this.show(null);
       Store.delete("clip");
     }
-    this.voices.add(model, name, clip, transcript);
+    this.voices.add(model, name, clip, transcript, title);
     return `${notice ?? ""} Your voice is ready. Press Speak.`.trim();
   }
 }
 
 function setUpDesign(form, voices) {
-  voices.onChange.push(({ canDesign }) => (byId("designing").hidden = !canDesign));
+  voices.onChange.push(({ model }) => (byId("designing").hidden = !model.can_design));
   const show = ({ sample, file }) => {
     preview(byId("sample"), sample);
     Object.assign(byId("keep"), { hidden: false, onclick: () => saveFile(file, "designed.voice") });
@@ -115,7 +120,7 @@ function setUpDesign(form, voices) {
     const [{ model }, { description, language, seed }] = [voices, form.values()];
     const result = await Server.json("design", { description, language, seed, model: model.name });
     const design = { sample: new Blob([fromBase64(result.sample)], { type: "audio/wav" }), file: new Blob([fromBase64(result.file)]) };
-    voices.add(model, result.name, design.sample, result.transcript);
+    voices.add(model, result.name, design.sample, result.transcript, description.trim().slice(0, 60));
     Store.put("design", design);
     show(design);
     byId("sample").play().catch(() => {}); // The browser may block playback this long after the click.

@@ -1,26 +1,43 @@
 // The download buttons. Each file is built on demand from the audio in the browser, so a download never expires.
 class Downloads {
-  constructor(currentSession) {
+  constructor(player) {
+    const note = byClass("saving");
     const setUpButton = (button, build) =>
       button.addEventListener("click", async () => {
-        const { timeline, chapter } = currentSession();
+        const { timeline, chapter, charIndex } = player.session;
         const partial = timeline.firstGapIn(chapter) !== null;
+        const segments = timeline.runAround(chapter, charIndex);
+        Object.assign(this, { chapter, partial });
         try {
-          const [blob, suffix] = await build(timeline.segmentsIn(chapter), chapter);
+          const [blob, suffix] = await build(segments, chapter);
           const name = `${Downloads.nameOf(timeline, chapter)}${partial ? " (partial)" : ""}${suffix}`;
           saveFile(blob, name);
-          showMessage(byClass("saving"), partial ? `${name} has only the audio that has been generated so far.` : "");
+          showMessage(note, partial ? `${name} has only the unbroken stretch of speech around your place.` : "");
         } catch (error) {
-          showMessage(byClass("saving"), error.message, "error");
+          showMessage(note, error.message, "error");
         }
       });
     setUpButton(byClass("download"), Downloads.audio);
     for (const button of byClass("captions").children) setUpButton(button, (...args) => Downloads.captions(button.dataset.kind, ...args));
+    for (const id of ["format", "sample_rate"]) byId(id).addEventListener("change", () => clearError(note));
+    // The note is about one chapter, and one about a partial download lasts only until that chapter is complete.
+    player.onDraw.push(({ session }) => {
+      if (note.hidden) return;
+      if (session?.chapter !== this.chapter || (this.partial && session.timeline.firstGapIn(this.chapter) === null)) showMessage(note);
+    });
   }
 
-  static nameOf(timeline, chapter) {
-    if (timeline.chapters.length === 1) return timeline.title.slice(0, 80) || "speech";
-    return `${String(timeline.chapters.indexOf(chapter) + 1).padStart(2, "0")} ${chapter.title.slice(0, 80)}`;
+  // A chapter is named after its book and its title, and a typed text after its first words and its voice.
+  static nameOf({ book, title, chapters, voiceTitle }, chapter) {
+    if (!book) {
+      const words = Markup.parse(chapter.text.slice(0, 500), 0, (name) => name).map(({ characters }) => characters.join("")).join(" ");
+      const opening = words.replaceAll("\u2060", "").match(/[\p{L}\p{M}\p{N}'’]+/gu)?.slice(0, 6).join(" ") ?? "speech";
+      return `${Array.from(opening).slice(0, 50).join("")} - ${voiceTitle}`;
+    }
+    if (chapters.length === 1) return title.slice(0, 80);
+    // A position in the list could contradict the book's own numbers, so only a repeated title is numbered.
+    const sameTitle = chapters.filter((each) => each.title === chapter.title);
+    return `${title.slice(0, 50)} - ${chapter.title.slice(0, 80)}${sameTitle.length > 1 ? ` (${sameTitle.indexOf(chapter) + 1})` : ""}`;
   }
 
   static async audio(segments) {

@@ -22,6 +22,19 @@ function showMessage(note, text, kind = "") {
   if (text && kind === "error") note.scrollIntoView({ block: "nearest" });
 }
 
+function clearError(note) {
+  if (note.dataset.kind === "error") showMessage(note);
+}
+
+// Returns a copy of a file in memory. The browser reads a chosen file only when it is used, and it may have moved by then.
+async function readFile(file) {
+  try {
+    return new File([await file.arrayBuffer()], file.name, { type: file.type });
+  } catch {
+    throw new RequestError(`${file?.name ?? "The file"} cannot be read. It may have been moved or changed, so open it again.`);
+  }
+}
+
 // Sets the options from [value, label] pairs, and selects `wanted` if it is among them.
 function setOptions(select, pairs, wanted = select.value) {
   const shown = [...select.options].map((option) => [option.value, option.text]);

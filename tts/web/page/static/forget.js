@@ -1,30 +1,33 @@
-// "Forget them": erases the visitor's work in this browser and their clones on the server, and reloads every open tab.
+// "Forget them": erases the visitor's work in this browser and their clones and audiobooks on the server, and reloads every open tab.
 function setUpForget(voices, player) {
-  // The server's names for the clones stay in storage until it has deleted them, so a failed request can be repeated.
+  // The server's names for them stay in storage until it has deleted them, so a failed request can be repeated.
   const PENDING_KEY = "clones that shiftvoice must delete";
   const storage = Store.storages().at(-1);
-  const clones = new Set(JSON.parse(storage?.getItem(PENDING_KEY) ?? "[]"));
+  const pending = new Set(JSON.parse(storage?.getItem(PENDING_KEY) ?? "[]"));
 
-  async function deleteClones() {
-    if (!clones.size) return;
-    storage?.setItem(PENDING_KEY, JSON.stringify([...clones]));
-    await Server.send("forget", { names: [...clones] });
+  async function deleteOnServer() {
+    if (!pending.size) return;
+    storage?.setItem(PENDING_KEY, JSON.stringify([...pending]));
+    const isAudiobook = (name) => name.startsWith("audiobooks/");
+    await Server.send("forget", { names: [...pending].filter((name) => !isAudiobook(name)) });
+    for (const route of [...pending].filter(isAudiobook)) await Server.send(`${route}/delete`, {});
     storage?.removeItem(PENDING_KEY);
   }
 
   async function erase() {
     player.stop();
     const stored = Store.all("voice/"); // This includes the voices from other tabs.
+    for (const id of AudiobookJobs.ownIds()) pending.add(`audiobooks/${id}`);
     await Store.forget();
-    for (const { name } of [...voices.own, ...(await stored)]) clones.add(name);
-    await deleteClones();
+    for (const { name } of [...voices.own, ...(await stored)]) pending.add(name);
+    await deleteOnServer();
   }
 
-  deleteClones().catch(() => {}); // If this fails too, the next visit tries again.
+  deleteOnServer().catch(() => {}); // If this fails too, the next visit tries again.
 
   byId("forget").addEventListener("click", () => {
-    if (!confirm("Forget your text, document, voices and last speech, in every tab?")) return;
-    const failure = "Your work is erased from this browser's storage, but the server still has your cloned voices. Press Forget them again.";
+    if (!confirm("Forget your text, document, voices, speech and audiobooks, in every tab?")) return;
+    const failure = "Your work is erased from this browser's storage, but the server still has your cloned voices or audiobooks. Press Forget them again.";
     erase().then(() => location.reload(), () => showMessage(byId("forget-note"), failure, "error"));
   });
 

@@ -12,16 +12,22 @@ class Form {
       `[voice ${one}] Did you hear that? [voice ${other}] Only the wind. [pause 700ms] [voice ${one}] The wind doesn't knock.`,
   };
   static MAX_DRAFTS = 20;
-  static DEFAULT_LANGUAGE_LABEL = "the model's own";
+  static PLAYBACK_SPEEDS = [0.75, 1, 1.25, 1.5, 1.75, 2];
+  static PLAYBACK_FIELDS = ["playback_speed", "volume", "format", "sample_rate"];
+
+  onChange = []; // These functions are called after any change.
+  onEdit = []; // These are called after the visitor changes the text or a speech option.
 
   constructor() {
-    setOptions(byId("language"), [["", Form.DEFAULT_LANGUAGE_LABEL], ...CONFIG.languages]);
+    setOptions(byId("playback_speed"), Form.PLAYBACK_SPEEDS.map((speed) => [String(speed), `${speed}×`]), "1");
     setOptions(byId("format"), Object.keys(CONFIG.suffixes).map((name) => [name, name]));
     setOptions(byId("sample_rate"), [["", "own rate"], ...CONFIG.rates.map((rate) => [String(rate), `${rate / 1000} kHz`])]);
     Object.assign(byId("speed"), { min: CONFIG.speeds[0], max: CONFIG.speeds[1], value: 1 });
     this.fields = [...element.querySelectorAll("[name]")];
     this.voiceNames = [];
     this.saved = Store.loadValue("form") ?? { text: Form.EXAMPLES["A story"]() };
+    const { language } = this.saved; // The other languages are listed once the model is known.
+    setOptions(byId("language"), [["", ""], ...(language ? [[language, language]] : [])]);
     this.drafts = Store.loadValue("drafts") ?? [];
     for (const field of this.fields) if (field.name in this.saved) field[Form.valueProperty(field)] = this.saved[field.name];
 
@@ -30,7 +36,12 @@ class Form {
       byId("examples").append(createElement("button", { type: "button", className: "sv-chip", onclick }, label));
     }
     byId("undo").addEventListener("click", () => this.undo());
-    element.addEventListener("input", ({ target }) => target.name && this.save());
+    this.tabTexts = new TabTexts(this.text);
+    byId("other-text").addEventListener("click", () => this.restoreOtherText());
+    element.addEventListener("input", ({ target: { name } }) => name && this.save(!Form.PLAYBACK_FIELDS.includes(name)));
+    addEventListener("pagehide", () => this.tabTexts.save(this.isDraft ? this.text : ""));
+    addEventListener("focus", () => this.drawOtherText());
+    this.drawOtherText();
     this.draw();
   }
 
@@ -51,7 +62,7 @@ class Form {
     const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
     const parsed = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
     const numbers = { speed: Number(speed), temperature: Number.isFinite(parsed ?? 0) ? parsed : temperature };
-    return { voice, model, seed, instructions, language, normalize, pronunciations, ...numbers };
+    return { voice, model, seed, instructions: byId("instructions-field").hidden ? "" : instructions, language, normalize, pronunciations, ...numbers };
   }
 
   values() {
@@ -59,14 +70,43 @@ class Form {
     return { ...this.saved, ...Object.fromEntries(filled.map((field) => [field.name, field[Form.valueProperty(field)]])) };
   }
 
-  save() {
+  save(isEdit = false) {
     Store.saveValue("form", this.values());
+    this.tabTexts.save(this.isDraft ? this.text : "");
     this.draw();
+    for (const listener of [...(isEdit ? this.onEdit : []), ...this.onChange]) listener();
+  }
+
+  setField(name, value) {
+    byId(name).value = value;
+    this.save(true);
   }
 
   draw() {
+    const count = codePointLength(this.text);
+    const remark = count > CONFIG.maxCharacters ? ", which will open as a document" : "";
+    updateText(byId("count"), `${count.toLocaleString("en")} character${count === 1 ? "" : "s"}${remark}`);
     updateText(byId("speed-shown"), `${Number(byId("speed").value).toFixed(2)}×`);
     byId("undo").hidden = !this.drafts.length;
+  }
+
+  get otherText() {
+    return this.tabTexts.others().find(({ text }) => text !== this.text);
+  }
+
+  drawOtherText() {
+    const other = this.otherText;
+    const textContent = `Restore from another tab: “${Array.from(other?.text.trim().slice(0, 60) ?? "").slice(0, 20).join("")}…”`;
+    Object.assign(byId("other-text"), { hidden: !other, textContent });
+  }
+
+  restoreOtherText() {
+    const other = this.otherText;
+    if (other) {
+      this.replaceText(other.text);
+      Store.saveShared(other.key);
+    }
+    this.drawOtherText();
   }
 
   replaceText(text) {
@@ -82,9 +122,8 @@ class Form {
   }
 
   setText(text) {
-    byId("text").value = text;
     Store.saveValue("drafts", this.drafts);
-    this.save();
+    this.setField("text", text);
   }
 
   // The dialogue example names voices, so it is rewritten when the model changes.

@@ -1,5 +1,5 @@
 // Keyboard shortcuts, and the media keys of a keyboard, a headset or a lock screen.
-function listenToKeys(player) {
+function listenToKeys(player, corrections) {
   const keys = {
     " ": () => player.toggle(),
     k: () => player.toggle(),
@@ -11,7 +11,8 @@ function listenToKeys(player) {
     arrowright: ({ shiftKey }) => (shiftKey ? player.stepWord(1) : player.stepSentence(1)),
     home: () => player.seekToFraction(0),
     end: () => player.seekToFraction(1),
-    escape: () => player.stop(),
+    f: () => corrections.open(),
+    r: () => player.retake(),
   };
   for (let tenth = 0; tenth < 10; tenth++) keys[tenth] = () => player.seekToFraction(tenth / 10);
 
@@ -19,8 +20,10 @@ function listenToKeys(player) {
     const { target, ctrlKey, metaKey, altKey } = event;
     const key = event.key?.toLowerCase(); // An event from autofill has no key.
     let action = null;
+    if (element.querySelector("dialog[open]")) return;
     if (key === "enter" && (ctrlKey || metaKey)) action = () => player.speakForm();
-    else if (player.active && !(ctrlKey || metaKey || altKey)) {
+    else if (key === "escape") action = event.isComposing || target.matches("select") ? null : () => player.stop();
+    else if (player.active && !byId("speak-view").hidden && !(ctrlKey || metaKey || altKey)) {
       const handlesKey = target.matches("textarea, select, audio, input:not(.sv-seek)") || (key === " " && target.matches("button, summary"));
       if (!handlesKey && (target === document.body || element.contains(target))) action = keys[key];
     }

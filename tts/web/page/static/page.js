@@ -3,51 +3,77 @@ const form = new Form();
 const voices = new Voices(form);
 const player = new Player(voices, speak);
 const book = new Book(form, voices, playChapter);
+const takes = new Takes(player);
+const previews = new Previews(voices, () => player.pause());
+const picker = new VoicePicker(voices, previews);
+const corrections = new Corrections(form, player, previews, () => book.options);
+const audiobook = new AudiobookView({ form, voices, book, picker, previews, corrections });
 new Cloning(voices);
 setUpDesign(form, voices);
 setUpForget(voices, player);
-listenToKeys(player);
+listenToKeys(player, corrections);
 listenToMediaKeys(player);
 
+const CHANGE_NAMES = { model: "voice", normalize: "clean-up option", pronunciations: "list of pronunciations" };
 let modelSwitch; // It resolves once the model suits the language.
 const isPlayingBook = () => Boolean(book.opened) && player.session?.timeline.book === book.opened.id;
 
-function timelineOfBook() {
-  const { id, title, chapters } = book.opened;
-  return new Timeline({ book: id, title, chapters, options: book.options });
+function newTimeline() {
+  const { id, title, chapters } = book.opened ?? { chapters: [{ title: "", text: form.text }] };
+  return new Timeline({ book: id, title, chapters, options: book.options, voiceTitle: voices.voice?.title });
 }
 
-// Whether a timeline was generated with the form's current options. A blank seed matches any seed.
-function matchesForm({ options }) {
-  return Object.entries(book.options).every(([name, value]) => value === options[name] || (name === "seed" && !value));
+// Returns the names of what has changed since a timeline was generated. A blank seed matches any seed.
+function changesSince({ book: id, chapters, options }) {
+  const hasSameText = book.opened ? id === book.opened.id : !id && chapters[0].text === form.text;
+  const changed = Object.entries(book.options).filter(([name, value]) => value !== options[name] && !(name === "seed" && !value));
+  return [...new Set([...(hasSameText ? [] : ["text"]), ...changed.map(([name]) => CHANGE_NAMES[name] ?? name)])];
 }
 
-// In a book, Speak continues from the current sentence, with the current options.
+function showChanges() {
+  const changes = player.session && !player.pending && voices.model ? changesSince(player.session.timeline) : [];
+  byClass("outdated").hidden = !changes.length;
+  if (!changes.length) return;
+  const list = new Intl.ListFormat("en-GB").format(changes);
+  updateText(byClass("outdated").firstChild, `This speech is out of date: the ${list} ${changes.length > 1 ? "have" : "has"} changed.`);
+}
+
+// In a book, Speak continues from the reader's place, with the current options.
 async function speak() {
   PlaybackScheduler.unlockAudio();
+  showView("speak");
   await modelSwitch;
   const isTooLong = !book.opened && codePointLength(form.text) > CONFIG.maxCharacters;
   if (isTooLong && !(await book.open(new File([form.text], "Your text.md")))) return;
-  if (!book.opened) return player.speak(new Timeline({ chapters: [{ title: "", text: form.text }], options: form.options }));
-  const { session } = player;
-  const timeline = timelineOfBook();
-  if (!isPlayingBook() || session.scheduler.finished) return player.speak(timeline, timeline.chapters[book.number].first);
-  const charIndex = session.scheduler.position.segment?.from ?? session.charIndex;
-  if (matchesForm(session.timeline)) resumeFrom(charIndex);
-  else player.speak(timeline, charIndex);
+  showMessage(byId("source-note"));
+  if (!book.opened) return player.speak(newTimeline());
+  const { number, offset } = book.place;
+  playBookFrom(number, isPlayingBook() && player.session.scheduler.finished ? 0 : offset);
 }
 
 async function playChapter(number) {
   PlaybackScheduler.unlockAudio();
   await modelSwitch;
-  const timeline = isPlayingBook() && matchesForm(player.session.timeline) ? player.session.timeline : timelineOfBook();
-  if (timeline === player.session?.timeline) resumeFrom(timeline.chapters[number].first);
-  else player.speak(timeline, timeline.chapters[number].first);
+  showMessage(byId("source-note"));
+  playBookFrom(number, 0);
 }
 
-function resumeFrom(charIndex) {
+function playBookFrom(number, offset) {
+  const isCurrent = isPlayingBook() && !changesSince(player.session.timeline).length;
+  const timeline = isCurrent ? player.session.timeline : newTimeline();
+  const charIndex = timeline.chapters[number].first + offset;
+  if (!isCurrent) return player.speak(timeline, charIndex);
   player.seek({ charIndex }, true);
   player.reveal();
+}
+
+// The place is the start of the current sentence. A timeline that was only restored does not move it.
+function followPlayer({ session }) {
+  if (!isPlayingBook()) return;
+  const { timeline, chapter, scheduler } = session;
+  const charIndex = Math.min(scheduler.position.segment?.from ?? session.charIndex, chapter.last - 1);
+  if (session.isUntouched && book.hasPlace) return;
+  book.moveTo({ number: timeline.chapters.indexOf(chapter), offset: Math.max(charIndex - chapter.first, 0) });
 }
 
 // A language that the visitor has chosen overrides the document's.
@@ -55,13 +81,41 @@ function followLanguage() {
   modelSwitch = voices.setLanguage(byId("language").value || (book.opened?.languages?.[voices.defaultName] ?? ""));
 }
 
+function chooseVoice() {
+  if (!voices.model) return;
+  picker.open({
+    title: "Choose a voice",
+    models: voices.models.filter((model) => !model.is_unavailable || model === voices.model),
+    selected: voices.voice.id,
+    language: book.options.language,
+    onChoose: (model, id, language) => voices.select(model, id, language),
+  });
+}
+
+function showView(shown) {
+  for (const name of ["speak", "audiobook"]) {
+    byId(`${name}-view`).hidden = name !== shown;
+    byId(`show-${name}`).ariaPressed = String(name === shown);
+  }
+  Store.saveValue("view", shown);
+  if (shown === "audiobook") audiobook.show();
+}
+
+for (const id of ["speak", "speak-again"]) byId(id).addEventListener("click", speak);
+for (const id of ["choose-voice", "choose-narrator"]) byId(id).addEventListener("click", chooseVoice);
+for (const name of ["speak", "audiobook"]) byId(`show-${name}`).addEventListener("click", () => showView(name));
+byId("stop").addEventListener("click", () => player.stop());
 byId("language").addEventListener("change", followLanguage);
 book.onChange.push(followLanguage);
-byId("speak").addEventListener("click", speak);
-byId("stop").addEventListener("click", () => player.stop());
-player.onDraw.push(({ session }) => isPlayingBook() && book.select(session.timeline.chapters.indexOf(session.chapter)));
-voices.onChange.push(() => book.showLanguage());
+for (const listeners of [form.onChange, book.onChange]) listeners.push(showChanges);
+for (const listeners of [form.onEdit, book.onChange]) listeners.push(() => player.clearErrors());
+form.onEdit.push(() => clearError(byId("source-note")), () => clearError(byId("make-note")));
+player.onDraw.push(followPlayer, showChanges, ({ active }) => active?.scheduler.playing && previews.stop());
+voices.onChange.push(() => book.showLanguage(), () => voices.voice && drawVoice(byId("choose-voice"), voices.voice, "Change"));
 voices.onChange.push(({ status }) => player.session?.prefetcher.status || player.view.drawStatus(status));
 
-const ready = Promise.all([voices.start(), book.restore().then(() => player.restore())]).then(followLanguage);
+const ready = Promise.all([voices.start(), book.restore()]).then(() => takes.restore()).then(() => {
+  followLanguage();
+  if (Store.loadValue("view") === "audiobook") showView("audiobook");
+});
 window.shiftvoice = { player, ready, Prefetcher, Timeline, Server, Store }; // The tests and benchmarks use this.

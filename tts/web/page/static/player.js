@@ -4,12 +4,15 @@ class Player {
   static SLOW_FRAME_MS = 250; // This applies while no audio is playing, and always to the statistics.
   static RESTART_SECONDS = 1.5; // After this much of a sentence, "back" restarts it. A chapter gets twice as long.
 
-  // Play calls `speakForm` if there is no session. The functions in `onDraw` receive the player after each frame.
+  // Play calls `speakForm` if there is no session. The functions in `onDraw` receive the player after each frame, and
+  // those in `onSpeech` receive each new timeline once it has speech.
   constructor(voices, speakForm) {
-    Object.assign(this, { voices, speakForm, session: null, pending: null, refusal: null, onDraw: [] });
+    Object.assign(this, { voices, speakForm, session: null, pending: null, refusal: null, onDraw: [], onSpeech: [] });
+    this.clickedWord = null; // Fix and Retake apply to this word, until the visitor moves in another way.
+    this.currentWord = null;
     this.view = new PlayerView();
-    this.textView = new TextView(byClass("script"), (charIndex) => this.seek({ charIndex }, true));
-    new Downloads(() => this.session);
+    this.textView = new TextView(byClass("script"), (charIndex, isMenu) => this.clickWord(charIndex, isMenu));
+    new Downloads(this);
 
     const clicks = {
       play: () => this.toggle(),
@@ -21,6 +24,13 @@ class Player {
       wave: ({ offsetX }) => this.seek(this.view.bars[Math.floor(offsetX / PlayerView.BAR_PIXELS)], true),
     };
     for (const [name, action] of Object.entries(clicks)) byClass(name).addEventListener("click", action);
+    byId("retake").addEventListener("click", () => this.retake());
+    // After a mouse click, Space must pause, and not press that button again. A key press has a `detail` of 0.
+    for (const area of [byClass("player"), byId("stop")]) {
+      area.addEventListener("click", ({ target, detail }) => detail && target.closest("button:not(#fix)") && this.focus());
+    }
+    for (const id of ["volume", "playback_speed"]) byId(id).addEventListener("input", () => this.applyPlaybackSettings());
+    this.applyPlaybackSettings();
     const seek = byClass("seek");
     seek.addEventListener("input", () => ((this.view.dragging = true), this.textView.resumeAutoScroll(), this.draw()));
     seek.addEventListener("change", () => ((this.view.dragging = false), this.seekToFraction(seek.value / seek.max)));
@@ -33,11 +43,24 @@ class Player {
     return this.pending ?? this.session;
   }
 
-  async restore() {
-    const timeline = await Timeline.restore();
-    if (!timeline || this.session) return;
-    const { id, place: charIndex } = Store.loadValue("place") ?? {};
-    this.session = this.createSession(timeline, id === timeline.id && charIndex < timeline.length ? charIndex : 0);
+  get chosenWord() {
+    return this.clickedWord ?? this.currentWord;
+  }
+
+  applyPlaybackSettings() {
+    PlaybackScheduler.setVolume(byId("volume").value ** 2); // This is closer to how loud it seems.
+    const speed = Number(byId("playback_speed").value);
+    if (speed === PlaybackScheduler.speed) return;
+    this.active?.scheduler.cancelScheduled();
+    PlaybackScheduler.speed = speed;
+    this.active?.scheduler.schedule();
+  }
+
+  // Shows a timeline that was generated earlier.
+  load(timeline, charIndex) {
+    this.stop();
+    this.clickedWord = null;
+    this.session = this.createSession(timeline, charIndex);
     this.draw();
   }
 
@@ -49,33 +72,67 @@ class Player {
     this.stop();
     this.pending = Object.assign(this.createSession(timeline, charIndex), { clickedAt: performance.now() });
     if (timeline.length) this.play();
-    else this.showRefusal("The text is blank. Give some words to speak.");
+    else this.showRefusal(new RequestError("The text is blank. Give some words to speak."));
     this.reveal();
   }
 
-  // Scrolls the player into view, and gives it the keyboard focus.
-  reveal() {
+  // Speaks the current text again with some other options, from the sentence at `charIndex`.
+  speakAgainFrom(charIndex, changes) {
+    const { timeline } = this.session;
+    const options = { ...timeline.options, ...changes };
+    this.speak(new Timeline({ ...timeline, id: undefined, options }), timeline.segmentAt(charIndex)?.from ?? charIndex);
+  }
+
+  clickWord(charIndex, isMenu) {
+    if (!isMenu) this.seek({ charIndex }, true);
+    this.clickedWord = this.textView.wordAt(charIndex);
+    this.draw();
+    if (isMenu) byId("fix").click();
+  }
+
+  retake() {
+    const word = this.chosenWord;
+    if (!word || this.pending) return;
+    if (this.session.timeline.options.temperature === 0) {
+      return this.showRefusal(new RequestError("At temperature 0, every take is the same. Raise it, and speak again.", 400, "temperature"));
+    }
+    this.seek({ charIndex: this.session.retake(word.first) }, true);
+    this.clickedWord = word;
+  }
+
+  focus() {
     byClass("player").focus({ preventScroll: true });
+  }
+
+  // Gives the player the keyboard focus, and scrolls to it if it is mostly out of view, as it is on a phone.
+  reveal() {
+    this.focus();
     const { top } = byClass("player").getBoundingClientRect();
-    if (top < 0 || byClass("script").getBoundingClientRect().bottom > innerHeight) byClass("player").scrollIntoView();
+    if (top < 0 || top > innerHeight / 2) byClass("player").scrollIntoView();
   }
 
   onSessionChange(session) {
     if (session.prefetcher.failed) this.voices.refresh(); // The server's voices may have changed.
     if (session === this.pending && session.hasSpeech) {
       [this.session, this.pending] = [session, null];
-      session.timeline.save();
-      showMessage(byClass("saving"));
+      this.clickedWord = null;
+      for (const listener of this.onSpeech) listener(session.timeline);
       this.draw();
     } else if (session === this.pending && !session.isFetching) {
-      this.showRefusal(session.prefetcher.error?.message ?? "There is nothing to say in this text. Give some words to speak.");
+      session.timeline.delete();
+      this.showRefusal(session.prefetcher.error ?? new RequestError("There is nothing to say in this text. Give some words to speak."));
     } else if (!session.isFetching || session.state !== this.view.shown) this.draw();
   }
 
-  showRefusal(message) {
+  showRefusal(error) {
     this.stop();
-    this.refusal = message;
+    this.refusal = error;
     this.draw();
+  }
+
+  // Call this when the visitor changes anything that may have caused the error.
+  clearErrors() {
+    if (this.refusal || this.session?.state === "failed") this.stop();
   }
 
   play() {
@@ -113,6 +170,8 @@ class Player {
     if (!this.session || !position) return;
     if (this.pending) this.stop();
     const ended = this.session.scheduler.finished;
+    this.session.isUntouched = false;
+    this.clickedWord = null;
     this.session.scheduler.seek(position);
     this.session.prefetcher.clearError();
     this.textView.resumeAutoScroll();
@@ -176,10 +235,17 @@ class Player {
         view.drawStats(session);
         view.drawProgress(session, chapter, position);
       }
-      textView.show(chapter, Boolean(timeline.book));
+      textView.show(chapter, Boolean(timeline.book), (name) => this.voices.titleOf(name, timeline.options.model));
       const { first, last } = this.wordsAt(position);
       textView.highlight(first, last);
-      if (session.charIndex !== this.savedIndex) Store.saveValue("place", { id: timeline.id, place: (this.savedIndex = session.charIndex) });
+      const place = { id: timeline.id, place: session.charIndex };
+      if (place.id !== this.savedPlace?.id || place.place !== this.savedPlace.place) {
+        Store.saveValue("place", (this.savedPlace = place));
+        this.currentWord = textView.wordAt(place.place);
+      }
+      byClass("word").hidden = false;
+      updateText(byClass("chosen"), this.chosenWord ? `“${this.chosenWord.text}”` : "Click a word");
+      byId("fix").disabled = byId("retake").disabled = !this.chosenWord;
     }
     for (const listener of this.onDraw) listener(this);
   }

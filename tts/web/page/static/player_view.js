@@ -5,6 +5,7 @@ class PlayerView {
     playing: "Speaking", paused: "Paused", done: "Done", stopped: "Stopped", failed: "Failed",
   };
   static BAR_PIXELS = 5;
+  static FIELDS = ["seed", "temperature", "pronunciations", "instructions"];
 
   constructor() {
     this.bars = []; // These are the positions of the waveform's bars.
@@ -23,7 +24,21 @@ class PlayerView {
     const label = scheduler?.playing ? "Pause" : "Play";
     if (byClass("play").ariaLabel !== label) byClass("play").ariaLabel = label;
     showMessage(byClass("why"), session?.isFetching ? PlayerView.waitMessage(session) : "", "wait");
-    showMessage(byClass("error"), refusal ?? (prefetcher?.failed ? prefetcher.error.message : ""), "error");
+    this.drawError(refusal ?? (prefetcher?.failed ? prefetcher.error : null));
+  }
+
+  // An error about one option is shown at that option's field, and any other in the player.
+  drawError(error) {
+    if (error === this.error) return;
+    this.error = error;
+    const field = PlayerView.FIELDS.find((name) => name === error?.option);
+    showMessage(byClass("error"), field ? "" : error?.message, "error");
+    byId(field)?.closest("details")?.setAttribute("open", "");
+    byId(field)?.focus();
+    for (const name of PlayerView.FIELDS) {
+      byId(name).ariaInvalid = name === field ? "true" : null;
+      showMessage(byId(`${name}-note`), name === field ? error.message : "", "error");
+    }
   }
 
   static waitMessage({ scheduler, prefetcher }) {
@@ -32,26 +47,31 @@ class PlayerView {
     }
     if (prefetcher.error) return "The connection to the server is lost. The speech will continue when it is restored.";
     if (scheduler.prebufferSeconds) {
-      const factor = Math.min(prefetcher.pace, 0.99).toFixed(2);
+      const factor = Math.min(prefetcher.pace / PlaybackScheduler.speed, 0.99).toFixed(2);
       const cause = prefetcher.status?.compiling ? ", because it is still compiling the model" : "";
       return `Buffering: the server is generating audio slower than it plays (${factor}× real time)${cause}.`;
     }
     return scheduler.underruns ? "The audio arrived too slowly, so the player now buffers more before it plays." : "";
   }
 
-  drawStatus({ model, path, compiling, device, precision, notices }, more = []) {
+  drawStatus({ model, path, compiling, device, precision, notices }) {
     const mode = path === "eager" && compiling ? "eager (compiling)" : path;
-    updateText(byClass("running"), [model, mode, device, precision === "fast" && precision].filter(Boolean).join(" · "));
-    const all = [...more, ...notices];
-    const list = byClass("notices");
-    if (all.join("") !== list.textContent) list.replaceChildren(...all.map((text) => createElement("li", {}, text)));
+    updateText(byClass("running"), [model, mode, device].join(" · "));
+    updateText(byClass("precision"), precision);
+    PlayerView.drawList(byClass("diagnostics"), notices);
+  }
+
+  static drawList(list, texts) {
+    if (texts.join("") !== list.textContent) list.replaceChildren(...texts.map((text) => createElement("li", {}, text)));
   }
 
   drawStats({ timeline, prefetcher, firstAudioMs }) {
     updateText(byClass("first"), firstAudioMs ? `${Math.round(firstAudioMs)} ms` : "–");
     updateText(byClass("speed"), prefetcher.elapsed ? `${(prefetcher.seconds / prefetcher.elapsed).toFixed(1)}× real time` : "–");
     updateText(byClass("seed"), timeline.options.seed);
-    if (prefetcher.status) this.drawStatus(prefetcher.status, prefetcher.notices);
+    updateText(byClass("speaker"), timeline.voiceTitle);
+    PlayerView.drawList(byClass("notices"), [...prefetcher.notices]);
+    if (prefetcher.status) this.drawStatus(prefetcher.status);
   }
 
   drawProgress({ timeline, prefetcher, isFetching }, chapter, position) {
@@ -83,7 +103,8 @@ class PlayerView {
     updateText(byClass("made"), `${formatTime(generated)} of about ${formatTime(total)} has been generated.${remaining}`);
     byClass("partial").hidden = !partial || (finishing && !remaining && chapter.last - chapter.first <= prefetcher.rangeCharacters);
     byClass("rest").hidden = finishing;
-    for (const button of [byClass("download"), ...byClass("captions").children]) button.disabled = !generated;
+    const hasSentence = timeline.segmentsIn(chapter).some(({ complete }) => complete);
+    for (const button of [byClass("download"), ...byClass("captions").children]) button.disabled = !hasSentence;
   }
 
   // Draws the peaks of the audio around the playhead.

@@ -11,6 +11,7 @@ class Prefetcher {
     Object.assign(this, { timeline, voices, onChange, onReplace });
     this.job = null; // This is the state of the request in progress.
     this.wholeChapter = null; // This chapter is fetched in full, wherever playback is.
+    this.retaken = new Set(); // These are the starts of the sentences that must not get their usual noise again.
     this.error = null;
     this.failures = this.retryAt = 0;
     this.notices = new Set();
@@ -56,7 +57,9 @@ class Prefetcher {
     const job = { chapter, first, last, charIndex: first, samples: 0, elapsed: 0, controller: new AbortController() };
     this.job = job;
     const before = first > chapter.first ? timeline.segmentAt(first - 1) : null;
-    const range = { first: first - chapter.first, last: last - chapter.first, index: before?.complete ? before.nextIndex : null };
+    const usualIndex = before?.complete ? before.nextIndex : null; // The noise depends on this index.
+    const index = this.retaken.has(first) ? 1 + Math.floor(Math.random() * 2 ** 30) : usualIndex;
+    const range = { first: first - chapter.first, last: last - chapter.first, index };
     try {
       await this.voices.withVoice(timeline.options.voice, async (voice) => {
         const request = { ...timeline.options, voice, text: chapter.text };

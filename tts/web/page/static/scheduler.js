@@ -6,11 +6,35 @@ class PlaybackScheduler {
   static SCHEDULE_AHEAD_SECONDS = 10;
   static MODEL_RATES = [16000, 22050, 24000];
   static contexts = new Map();
+  static gains = new Map(); // Each context plays through one of these.
+  static volume = 1;
+  static speed = 1;
 
   // Each sample rate has its own context. Otherwise each chunk would be resampled separately, and click at its ends.
   static context(rate) {
-    if (!this.contexts.has(rate)) this.contexts.set(rate, new AudioContext({ sampleRate: rate }));
+    if (!this.contexts.has(rate)) {
+      const context = new AudioContext({ sampleRate: rate });
+      this.contexts.set(rate, context);
+      this.gains.set(rate, new GainNode(context, { gain: this.volume })).get(rate).connect(context.destination);
+    }
     return this.contexts.get(rate);
+  }
+
+  static setVolume(volume) {
+    this.volume = volume;
+    for (const { gain } of this.gains.values()) gain.value = volume;
+  }
+
+  // Returns a node that plays 16-bit samples once it is started.
+  static createSource(samples, rate) {
+    const context = this.context(rate);
+    if (context.state === "suspended") context.resume(); // A user's own voice can have a rate that `unlockAudio` does not know.
+    const buffer = context.createBuffer(1, samples.length, rate);
+    const channel = buffer.getChannelData(0);
+    for (let i = 0; i < samples.length; i++) channel[i] = samples[i] / 32768;
+    const node = new AudioBufferSourceNode(context, { buffer });
+    node.connect(this.gains.get(rate));
+    return node;
   }
 
   // Call this from a click or key handler, because a browser starts audio only after a user gesture.
@@ -22,7 +46,8 @@ class PlaybackScheduler {
     this.timeline = timeline;
     this.cursor = { charIndex }; // This is the position of the first sample that is not yet scheduled.
     this.end = null; // The cursor's playback time. It counts whole samples of the AudioContext, so joins are exact.
-    this.sources = []; // Each is { node, segment, offset, charIndex, at, length }.
+    this.sources = []; // Each is { node, segment, offset, charIndex, at, length, speed }. `length` counts the segment's samples.
+    this.stretcher = null;
     this.playing = false;
     this.underruns = 0;
     this.prebufferSeconds = 0; // The session raises this if generation is slower than playback.
@@ -53,8 +78,8 @@ class PlaybackScheduler {
   }
 
   positionAt(time) {
-    const { segment, offset, charIndex, at, length } = this.sources.findLast(({ at }) => at <= time) ?? this.sources[0];
-    return time <= at ? { segment, offset, charIndex } : { segment, offset: offset + Math.min(time - at, length) };
+    const { segment, offset, charIndex, at, length, speed } = this.sources.findLast(({ at }) => at <= time) ?? this.sources[0];
+    return time <= at ? { segment, offset, charIndex } : { segment, offset: offset + Math.min(Math.round((time - at) * speed), length) };
   }
 
   play() {
@@ -79,7 +104,7 @@ class PlaybackScheduler {
       this.cursor = this.positionAt(time);
       for (const { node } of this.sources.splice(0)) node.stop(time / this.context.sampleRate);
     }
-    this.end = null;
+    this.end = this.stretcher = null;
   }
 
   // Unschedules an incomplete segment that is being generated again. Its replacement plays from the start.
@@ -87,7 +112,7 @@ class PlaybackScheduler {
     if (this.position.segment === segment) return this.seek({ charIndex: segment.from });
     const from = this.sources.findIndex((source) => source.segment === segment);
     if (from >= 0) {
-      this.end = this.sources[from].at;
+      Object.assign(this, { end: this.sources[from].at, stretcher: null });
       for (const { node } of this.sources.splice(from)) node.stop();
     }
     if (this.cursor.segment === segment) this.cursor = { charIndex: segment.from };
@@ -113,8 +138,7 @@ class PlaybackScheduler {
       const { segment, offset } = this.cursor;
       if (this.isAudible && this.end > this.now + PlaybackScheduler.SCHEDULE_AHEAD_SECONDS * segment.rate) return;
       if (!segment.chunks) return void (segment.loading ?? segment.load().then(() => this.schedule()));
-      // A user's own voice can have a rate that `unlockAudio` does not know.
-      if (!this.context) (this.context = PlaybackScheduler.context(segment.rate)).resume();
+      this.context ??= PlaybackScheduler.context(segment.rate);
       // Web Audio renders 128 samples at a time, so audio that is due sooner than that is already late.
       if (this.end === null || this.end < this.now + 128) {
         if (this.end !== null) this.underruns++;
@@ -133,18 +157,17 @@ class PlaybackScheduler {
   }
 
   start(segment, offset, samples) {
-    const buffer = this.context.createBuffer(1, samples.length, segment.rate);
-    const channel = buffer.getChannelData(0);
-    for (let i = 0; i < samples.length; i++) channel[i] = samples[i] / 32768;
-    const node = new AudioBufferSourceNode(this.context, { buffer });
-    node.connect(this.context.destination);
+    const [{ speed }, { charIndex }] = [PlaybackScheduler, this.cursor];
+    const output = speed === 1 ? samples : (this.stretcher ??= new TimeStretcher(segment.rate, speed)).push(samples);
+    this.cursor = { segment, offset: offset + samples.length };
+    if (!output.length) return;
+    const node = PlaybackScheduler.createSource(output, segment.rate);
     node.onended = () => {
       this.sources = this.sources.filter((source) => source.node !== node);
       this.schedule();
     };
     node.start(this.end / segment.rate);
-    this.sources.push({ node, segment, offset, charIndex: this.cursor.charIndex, at: this.end, length: samples.length });
-    this.end += samples.length;
-    this.cursor = { segment, offset: offset + samples.length };
+    this.sources.push({ node, segment, offset, charIndex, at: this.end, length: samples.length, speed });
+    this.end += output.length;
   }
 }

@@ -3,7 +3,7 @@ class RequestError extends Error {
   static network = () => new RequestError("The server cannot be reached. Check the connection, and try again.", 0);
 
   constructor(message, status = 400, option = null) {
-    super(option === "language" ? `${message} On this page, choose another Model or Language.` : message);
+    super(option === "language" ? `${message} On this page, choose another voice or language.` : message);
     Object.assign(this, { status, option });
   }
 
@@ -24,6 +24,7 @@ class Server {
     const options = { method: body === undefined ? "GET" : "POST", body: isRaw ? body : JSON.stringify(body), headers, signal };
     const reply = await Server.orNetworkError(fetch(`${window.gradio_config.root}${CONFIG.routes}/${route}`, options));
     if (reply.ok) return reply;
+    if (reply.status === 401) throw new RequestError("The server did not accept the key. Reload the page, and enter it again.", 401);
     const { error } = await reply.json().catch(() => ({})); // A proxy's error may not be JSON.
     const fallback = reply.status === 413 ? "The request is too large for this server." : "The server is not answering. Try again.";
     throw new RequestError(error?.message ?? fallback, reply.status, error?.param);

@@ -6,6 +6,7 @@ class PlaybackSession {
     this.timeline = timeline;
     this.scheduler = new PlaybackScheduler(timeline, charIndex);
     this.stopped = true; // A stopped session fetches nothing, but a paused one keeps prefetching.
+    this.isUntouched = true; // It has not played or moved yet.
     const update = () => {
       this.update();
       onChange(this);
@@ -43,7 +44,8 @@ class PlaybackSession {
 
   // If the rest takes longer to generate than to play, the difference must be buffered before playback starts.
   get prebufferSeconds() {
-    const [{ length, secondsPerCharacter }, { pace, job }] = [this.timeline, this.prefetcher];
+    const [{ length, secondsPerCharacter }, { job }] = [this.timeline, this.prefetcher];
+    const pace = this.prefetcher.pace / PlaybackScheduler.speed;
     if (!pace || pace >= 1) return 0;
     const expected = PlaybackSession.SAFETY_FACTOR * (length - (job?.first ?? length)) * secondsPerCharacter;
     const generated = job?.segment ? job.samples / job.rate : 0;
@@ -71,7 +73,7 @@ class PlaybackSession {
   }
 
   resumeFetching(wholeChapter) {
-    this.stopped = false;
+    this.stopped = this.isUntouched = false;
     this.prefetcher.clearError();
     // A short text is fetched in full, so that it can be downloaded even if the visitor has skipped part of it.
     const isShort = this.chapter.last - this.chapter.first <= this.prefetcher.rangeCharacters;
@@ -84,6 +86,16 @@ class PlaybackSession {
     this.prefetcher.stop();
     this.prefetcher.wholeChapter = null;
     this.prefetcher.clearError();
+  }
+
+  // Discards the audio of the sentence at `charIndex`, so that it is generated again with other noise. Returns its start.
+  retake(charIndex) {
+    const segment = this.timeline.segmentAt(charIndex);
+    this.stop();
+    if (!segment) return charIndex;
+    this.timeline.remove(segment);
+    this.prefetcher.retaken.add(segment.from);
+    return segment.from;
   }
 
   // Returns the position `seconds` from now, which may be negative. Text with no audio yet has an estimated duration.

@@ -32,6 +32,25 @@ class Store {
     return JSON.parse(Store.storages().map((storage) => storage.getItem(Store.PREFIX + key)).find(Boolean) ?? "null");
   }
 
+  // Saves a small value that every tab reads, or removes it if it is undefined.
+  static saveShared(key, value) {
+    const storage = Store.closed ? undefined : Store.storages().at(-1);
+    storage?.removeItem(Store.PREFIX + key);
+    try {
+      if (value !== undefined) storage?.setItem(Store.PREFIX + key, JSON.stringify(value));
+    } catch {} // The storage is full.
+  }
+
+  static loadShared(key) {
+    return JSON.parse(Store.storages().at(-1)?.getItem(Store.PREFIX + key) ?? "null");
+  }
+
+  // Returns the [key, value] pairs of the shared values whose keys start with `prefix`.
+  static sharedEntries(prefix) {
+    const keys = Object.keys(Store.storages().at(-1) ?? {}).filter((key) => key.startsWith(Store.PREFIX + prefix));
+    return keys.map((key) => key.slice(Store.PREFIX.length)).map((key) => [key, Store.loadShared(key)]);
+  }
+
   static storages() {
     try {
       return [sessionStorage, localStorage];

@@ -1,43 +1,59 @@
 // Shows the current chapter, highlights the word that is being spoken, and scrolls to keep it in view.
 class TextView {
-  // The text is split into blocks, so that moving the highlight lays out only one block again.
-  static BLOCK = /[^]{1,3000}?(?:\n\s*\n|$)|[^]{1,3000}[.!?。！？؟۔।]\s*|[^]{1,3000}\s|[^]{1,3000}/gu;
   static MANUAL_SCROLL_MS = 4000; // Automatic scrolling pauses for this long after the visitor scrolls.
 
+  // `onWordClick` receives the word's first character index, and whether it was a request for the context menu.
   constructor(box, onWordClick) {
     this.box = box;
-    this.blocks = []; // Each is { node, first, characters, marker }. `marker` is the length of a heading's "# ".
+    this.blocks = []; // These are the blocks that have words, from `Markup`, each with its `node`.
+    this.starts = new WeakMap(); // This maps each text node to the index of its first character.
     this.scrolledAt = -Infinity;
     for (const kind of ["wheel", "touchmove", "pointerdown"]) {
       box.addEventListener(kind, () => (this.scrolledAt = performance.now()), { passive: true });
     }
     box.addEventListener("keydown", ({ key }) => /Up|Down/.test(key) && (this.scrolledAt = performance.now()));
-    box.addEventListener("click", (event) => {
-      const charIndex = getSelection().isCollapsed ? this.charIndexAt(event.clientX, event.clientY) : null;
-      if (charIndex !== null) onWordClick(this.startOf("word", charIndex));
-    });
+    for (const kind of ["click", "contextmenu"]) {
+      box.addEventListener(kind, (event) => {
+        const charIndex = getSelection().isCollapsed ? this.charIndexAt(event.clientX, event.clientY) : null;
+        if (charIndex === null) return;
+        event.preventDefault();
+        onWordClick(this.startOf("word", charIndex), kind === "contextmenu");
+      });
+    }
   }
 
-  show(chapter, isDocument) {
+  // A document's single line breaks are not shown. `titleOf` names a voice, if it exists.
+  show(chapter, isDocument, titleOf) {
     if (chapter === this.chapter) return;
     Object.assign(this, { chapter, marked: null, painted: [] });
-    let first = chapter.first;
-    this.blocks = (chapter.text.match(TextView.BLOCK) ?? []).map((text) => {
-      const marker = isDocument ? (text.match(/^#+ /)?.[0].length ?? 0) : 0;
-      const className = marker ? "sv-heading" : isDocument && !/\n\s*([-*] |\d+[.)] )/.test(text) ? "sv-flowing" : "";
-      const block = { node: createElement("p", { className, dir: "auto" }), first, characters: Array.from(text.trimEnd()), marker };
-      first += codePointLength(text);
+    const [blocks, nodes] = [Markup.parse(chapter.text, chapter.first, titleOf), []];
+    for (const block of blocks) {
+      const isItem = ["ul", "ol"].includes(block.kind);
+      block.node = createElement(isItem ? "li" : block.kind, { dir: "auto" });
+      if (block.number) block.node.value = Number(block.number);
+      if (!isItem) nodes.push(block.node);
+      else if (nodes.at(-1)?.localName === block.kind) nodes.at(-1).append(block.node);
+      else nodes.push(createElement(block.kind, { dir: "auto" }, block.node));
       this.paint(block, 0, 0);
-      return block;
-    });
-    this.box.replaceChildren(...this.blocks.map(({ node }) => node));
+    }
+    this.blocks = blocks.filter(({ characters }) => characters.some((each) => /[\p{L}\p{N}]/u.test(each)));
+    this.box.classList.toggle("sv-flowing", isDocument);
+    this.box.replaceChildren(...nodes);
     this.box.scrollTop = 0;
   }
 
-  paint({ node, first, characters, marker }, from, to) {
-    const [start, end] = [from, to].map((charIndex) => Math.max(charIndex - first, marker));
-    const slice = (a, b) => characters.slice(a, b).join("");
-    node.replaceChildren(slice(marker, start), ...(end > start ? [createElement("mark", {}, slice(start, end))] : []), slice(end));
+  // Draws a block, with the characters from `from` to `to` highlighted.
+  paint({ node, runs }, from, to) {
+    const nodes = runs.flatMap(({ first, characters, label, className, tags }) => {
+      if (label) return [createElement("span", { className }, label)];
+      const edges = [0, ...[from, to].map((at) => Math.min(Math.max(at - first, 0), characters.length)), characters.length];
+      return [0, 1, 2].filter((part) => edges[part] < edges[part + 1]).map((part) => {
+        const text = new Text(characters.slice(edges[part], edges[part + 1]).join(""));
+        this.starts.set(text, first + edges[part]);
+        return [...(part === 1 ? ["mark"] : []), ...tags].reduce((child, tag) => createElement(tag, {}, child), text);
+      });
+    });
+    node.replaceChildren(...nodes);
   }
 
   resumeAutoScroll() {
@@ -62,19 +78,22 @@ class TextView {
   charIndexAt(x, y) {
     const caret = document.caretPositionFromPoint?.(x, y) ?? document.caretRangeFromPoint?.(x, y);
     const [node, offset] = [caret?.offsetNode ?? caret?.startContainer, caret?.offset ?? caret?.startOffset];
-    const block = this.blocks.find((each) => node && each.node.contains(node));
-    if (!block) return null;
+    if (!this.starts.has(node)) return null;
     const range = new Range();
-    if (node.nodeType === Node.TEXT_NODE && offset) {
-      range.setStart(node, offset - 1);
-      range.setEnd(node, offset);
-    }
+    range.setStart(node, Math.max(offset - 1, 0));
+    range.setEnd(node, offset);
     // The caret snaps to the nearer side of a character, which in Chinese may already be in the next word.
     const { left, right } = range.getBoundingClientRect();
-    const onPreviousCharacter = !range.collapsed && left <= x && x < right;
-    range.setStart(block.node, 0);
-    range.setEnd(node, offset);
-    return block.first + Math.min(block.marker + codePointLength(range.toString()) - onPreviousCharacter, block.characters.length - 1);
+    const onPreviousCharacter = offset === node.length || (!range.collapsed && left <= x && x < right);
+    return this.starts.get(node) + codePointLength(node.data.slice(0, offset)) - onPreviousCharacter;
+  }
+
+  // Returns the word that contains `charIndex`, or else the next one, as { first, text }. An English possessive is left off.
+  wordAt(charIndex) {
+    const [first, last] = this.spans("word", charIndex).find(([, last]) => last > charIndex) ?? [];
+    const block = this.blocks.findLast((each) => each.first <= first);
+    const text = block?.characters.slice(first - block.first, last - block.first).join("");
+    return text ? { first, text: text.replace(/\u2060|['’]s\u2060*$/g, "") } : null;
   }
 
   // Returns the [first, last] range of each "word" or "sentence" in the block at `charIndex` and its neighbors.

@@ -95,26 +95,38 @@ class Timeline {
   static PROTECTED_SECONDS = 600; // This much audio after the playhead is never evicted.
   static MAX_STORED_SECONDS = 7200; // This is 350 MB on disk. Evicted audio is generated again if it is needed.
 
-  // `book` is the id of the document that the chapters come from, if any.
-  constructor({ id = newId(), book = null, title = "", chapters, options }) {
+  // `book` is the id of the document that the chapters come from, if any. The `id` starts with the time.
+  constructor({ id = newId(), book = null, title = "", chapters, options, voiceTitle }) {
     Object.assign(this, { id, book, title, options, length: 0, segments: [] });
+    this.voiceTitle = voiceTitle ?? (options.voice?.startsWith("own/") ? "Your voice" : options.voice);
     this.chapters = chapters.map(({ title, text }) => ({ title, text, first: this.length, last: (this.length += codePointLength(text)) }));
   }
 
-  static async restore() {
-    const fields = await Store.get("reading");
-    if (!fields) return null;
-    const timeline = new Timeline(fields);
-    for (const stored of await Store.all(`passage/${fields.id}/`)) timeline.segments.push(new Segment(stored));
-    timeline.segments.sort((one, other) => one.from - other.from);
-    return timeline;
+  // Returns the stored timelines without their audio, the newest first.
+  static async allStored() {
+    return (await Store.all("take/")).map((fields) => new Timeline(fields)).reverse();
   }
 
-  // Replaces the stored timeline. The storage keys, "reading" and "passage/", are those that visitors' browsers have.
+  static async restoreAll() {
+    const only = await Store.get("reading"); // Release 0.1 stored one timeline, under this key.
+    if (only && (await new Timeline(only).save())) await Store.delete("reading");
+    const timelines = await Timeline.allStored();
+    for (const timeline of timelines) {
+      const stored = await Store.all(`passage/${timeline.id}/`);
+      timeline.segments = stored.map((fields) => new Segment(fields)).sort((one, other) => one.from - other.from);
+    }
+    return timelines;
+  }
+
+  // The audio is stored separately, under keys that start with "passage/", as visitors' browsers already have it.
   save() {
-    const { id, book, title, chapters, options } = this;
-    Store.delete(Store.withPrefix("passage/"));
-    Store.put("reading", { id, book, title, chapters, options });
+    const { id, book, title, chapters, options, voiceTitle } = this;
+    return Store.put(`take/${id}`, { id, book, title, chapters, options, voiceTitle });
+  }
+
+  delete() {
+    Store.delete(`take/${this.id}`);
+    Store.delete(Store.withPrefix(`passage/${this.id}/`));
   }
 
   // This estimate is used for text that has no audio yet.
@@ -167,6 +179,16 @@ class Timeline {
     return this.bufferedFrom({ charIndex: first }, Infinity, last).gap;
   }
 
+  // Returns the chapter's whole sentences that play without a gap around `charIndex`, or else the nearest such run.
+  runAround(chapter, charIndex) {
+    const runs = [];
+    for (const segment of this.segmentsIn(chapter).filter(({ complete }) => complete)) {
+      if (runs.at(-1)?.at(-1).to === segment.from) runs.at(-1).push(segment);
+      else runs.push([segment]);
+    }
+    return runs.findLast(([{ from }]) => from <= charIndex) ?? runs[0] ?? [];
+  }
+
   // Returns a chapter's seconds `before` a position, `generated` so far, and in `total`. Text without audio is
   // estimated at the rate observed so far, smoothed toward the default rate.
   durations(chapter, position) {
@@ -200,6 +222,11 @@ class Timeline {
     segment.blob = (await Store.get(key))?.blob ?? segment.blob;
   }
 
+  remove(segment) {
+    this.segments.splice(this.segments.indexOf(segment), 1);
+    Store.delete(this.keyOf(segment));
+  }
+
   keyOf({ from }) {
     return `passage/${this.id}/${from}`;
   }
@@ -217,8 +244,7 @@ class Timeline {
     for (const segment of this.segments.filter((each) => each !== inProgress && !needed.has(each)).sort(oldestFirst)) {
       if (excess <= 0) break;
       excess -= segment.seconds;
-      this.segments.splice(this.segments.indexOf(segment), 1);
-      Store.delete(this.keyOf(segment));
+      this.remove(segment);
     }
   }
 }

@@ -1,4 +1,8 @@
-// Keeps the Model and Voice lists consistent, and holds the visitor's own voices.
+// Keeps the model, the voice and the language consistent, and holds the visitor's own voices.
+const LANGUAGE_NAMES = new Intl.DisplayNames("en", { type: "language" });
+const languageName = (code) => LANGUAGE_NAMES.of(code);
+const byName = ([, one], [, other]) => one.localeCompare(other);
+
 class Voices {
   static DEBOUNCE_MS = 250; // Arrow keys select every model that they pass, and only the last should be loaded.
   static RETRY_MS = 2000;
@@ -11,11 +15,27 @@ class Voices {
       this.setAutomatic(byId("model").value === this.defaultName);
       this.choose(byId("model").value);
     });
-    byId("voice").addEventListener("change", () => (this.chosen[this.model.name] = byId("voice").value));
   }
 
   get model() {
     return this.models.find(({ name }) => name === byId("model").value);
+  }
+
+  get voice() {
+    return this.model && this.voicesOf(this.model).find(({ id }) => id === byId("voice").value);
+  }
+
+  // Returns the visitor's own voices for a model, and then the server's. Each has an `id` and a `title`.
+  voicesOf({ family, voices, locale }) {
+    const own = this.own.filter((voice) => voice.family === family);
+    const described = own.map(({ id, title }, at) => ({ id, title: title || `Your voice ${at + 1}`, description: "Only in this browser", own: true }));
+    return [...described, ...voices.map((voice) => (locale ? { ...voice, language: locale } : voice))];
+  }
+
+  // Returns the title of the voice that a tag names, or undefined if the model has no such voice.
+  titleOf(name, modelName) {
+    const { voices = [] } = this.models.find((model) => model.name === modelName) ?? {};
+    return voices.find(({ id }) => id.toLowerCase() === name.replace(/^["'“]|["'”]$/g, "").toLowerCase())?.title;
   }
 
   async start() {
@@ -24,17 +44,19 @@ class Voices {
     this.language = byId("language").value;
     this.own = await Store.all("voice/");
     while (!(await this.refresh(model))) await new Promise((resolve) => setTimeout(resolve, Voices.RETRY_MS));
-    this.isAutomatic = this.model.name === this.defaultName || Boolean(Store.loadValue("automatic model"));
     if (this.model.name !== this.lastLoaded) this.choose(this.model.name);
   }
 
   async refresh(wanted) {
     const choices = await Server.json("choices").catch(() => null);
     if (!choices) return false;
-    Object.assign(this, { models: choices.models, canDesign: choices.can_design, status: choices.status });
+    Object.assign(this, { models: choices.models, status: choices.status, makesAudiobooks: choices.makes_audiobooks });
+    this.automaticLanguages = choices.automatic_languages;
+    updateText(byId("fallback"), choices.fallback);
     if (!this.models.some(({ name }) => name === this.lastLoaded)) this.lastLoaded = choices.default;
     this.defaultName = choices.default;
     this.listModels(wanted);
+    this.isAutomatic ??= this.model.name === this.defaultName || Boolean(Store.loadValue("automatic model"));
     this.show();
     return true;
   }
@@ -68,14 +90,29 @@ class Voices {
     this.choose(name);
   }
 
+  // Applies a choice from the picker. `language` is the one under which the voice was listed.
+  select(model, id, language) {
+    const hasNewModel = model.name !== this.model.name;
+    this.chosen[model.name] = id;
+    if (hasNewModel) this.setAutomatic(model.name === this.defaultName);
+    this.listModels(model.name);
+    this.show();
+    const isImplied = language === model.languages[0] && byId("language").value !== language;
+    this.form.setField("language", (this.language = isImplied ? "" : language));
+    if (hasNewModel) this.choose(model.name);
+  }
+
+  // Shows the controls that apply to the model.
   show() {
-    const { name, family, voices, licence, terms } = this.model;
+    const { name, voices, licence, terms, languages, variant_languages, takes_instructions } = this.model;
     showMessage(byId("terms"), terms, "wait");
     Object.assign(byId("licence"), { href: licence ?? "", hidden: !licence });
-    const own = this.own.filter((voice) => voice.family === family).map(({ id }, at) => [id, `Your voice ${at + 1}`]);
-    const pairs = [...own, ...voices];
-    setOptions(byId("voice"), pairs, pairs.some(([value]) => value === this.chosen[name]) ? this.chosen[name] : voices[0]?.[0]);
-    this.form.setVoiceNames(voices.map(([name]) => name));
+    byId("instructions-field").hidden = !takes_instructions;
+    const spoken = new Set([...languages, ...variant_languages, ...(this.isAutomatic ? this.automaticLanguages : [])]);
+    setOptions(byId("language"), [["", ""], ...[...spoken].map((code) => [code, languageName(code)]).sort(byName)]);
+    const isKnown = this.voicesOf(this.model).some(({ id }) => id === this.chosen[name]);
+    byId("voice").value = isKnown ? this.chosen[name] : (voices[0]?.id ?? "");
+    this.form.setVoiceNames(voices.map(({ id }) => id));
     for (const listener of this.onChange) listener(this);
   }
 
@@ -102,17 +139,34 @@ class Voices {
   }
 
   // Adds a voice that the server knows as `name`. The clip is stored too, because a restart clears the server's clones.
-  add(model, name, clip, transcript) {
+  add(model, name, clip, transcript, title) {
     const voice = { id: `own/${newId()}`, model: model.name, family: model.family, name, clip, transcript };
     this.own.push(voice);
+    voice.title = title || this.voicesOf(model).find(({ id }) => id === voice.id).title;
     Store.put(`voice/${voice.id}`, voice);
     this.chosen[model.name] = voice.id;
+    this.show();
+  }
+
+  rename(id, title) {
+    const voice = this.own.find((each) => each.id === id);
+    Store.put(`voice/${id}`, Object.assign(voice, { title: title.slice(0, 60) }));
+    this.show();
+  }
+
+  // The voice stays until the server has deleted it, so that a failed request can be repeated.
+  async delete(id) {
+    const stored = await Store.get(`voice/${id}`); // Another tab may have cloned it again, under a new name.
+    await Server.send("forget", { names: [...this.own.filter((each) => each.id === id), stored].filter(Boolean).map(({ name }) => name) });
+    this.own = this.own.filter((each) => each.id !== id);
+    await Store.delete(`voice/${id}`);
     this.show();
   }
 
   // Runs `work` with the server's name for a voice. If the server has lost a visitor's voice, it is cloned again.
   async withVoice(id, work) {
     const voice = this.own.find((each) => each.id === id);
+    if (!voice && id?.startsWith("own/")) throw new RequestError("This speech's voice has been deleted. Choose another, and press Speak.");
     try {
       return await work(voice?.name ?? id);
     } catch (error) {

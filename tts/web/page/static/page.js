@@ -104,6 +104,8 @@ function showView(shown) {
 for (const id of ["speak", "speak-again"]) byId(id).addEventListener("click", speak);
 for (const id of ["choose-voice", "choose-narrator"]) byId(id).addEventListener("click", chooseVoice);
 for (const name of ["speak", "audiobook"]) byId(`show-${name}`).addEventListener("click", () => showView(name));
+// Opening the audio device takes tens of milliseconds, so it starts while the button is still down.
+byId("speak").addEventListener("pointerdown", () => PlaybackScheduler.unlockAudio());
 byId("stop").addEventListener("click", () => player.stop());
 byId("language").addEventListener("change", followLanguage);
 book.onChange.push(followLanguage);

@@ -24,6 +24,8 @@ SECRET = "/home/alice smith/.cache/shiftvoice"
         (r"See C:\Users\Alice Smith\build.log or \\nas\models\a.", "See [path] or [path]."),
         ("Accept https://huggingface.co/kyutai/pocket-tts for pocket:french/estelle, and/or close </voice>.", None),
         ("'[/voice]' is not a tag, and neither is <break /> or 1 / 2.", None),
+        ("Write IPA as a dictionary does, such as /ʃɪˈvɔːn/.", None),
+        ("See /home/ʃɪ/ or /srv/.", "See [path] or [path]."),
         pytest.param("(/" * 100_000, None, id="a long quotation of the client's input"),
     ],
 )

@@ -21,6 +21,7 @@ ABSOLUTE_PATH = re.compile(
     """,
     re.VERBOSE,
 )
+IPA_SYMBOL = re.compile("[\u0250-\u02ff]")  # Messages about pronunciations have IPA between slashes.
 
 
 @functools.cache
@@ -37,7 +38,12 @@ def _known_folders() -> re.Pattern[str]:
 def redact_paths(text: str) -> str:
     """Replace each absolute path in `text` with "[path]"."""
     text = _known_folders().sub("[path]", text)
-    return ABSOLUTE_PATH.sub(lambda found: "[path]" if any(map(str.isalnum, found[0])) else found[0], text)
+    return ABSOLUTE_PATH.sub(lambda found: "[path]" if _is_path(found[0]) else found[0], text)
+
+
+def _is_path(candidate: str) -> bool:
+    is_ipa = candidate.count("/") == 2 and candidate.endswith("/") and IPA_SYMBOL.search(candidate)
+    return any(map(str.isalnum, candidate)) and not is_ipa
 
 
 def public_status(synthesizer: Synthesizer, on_cpu: bool = False) -> dict[str, Any]:

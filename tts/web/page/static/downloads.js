@@ -30,8 +30,7 @@ class Downloads {
   // A chapter is named after its book and its title, and a typed text after its first words and its voice.
   static nameOf({ book, title, chapters, voiceTitle }, chapter) {
     if (!book) {
-      const words = Markup.parse(chapter.text.slice(0, 500), 0, (name) => name).map(({ characters }) => characters.join("")).join(" ");
-      const opening = words.replaceAll("\u2060", "").match(/[\p{L}\p{M}\p{N}'’]+/gu)?.slice(0, 6).join(" ") ?? "speech";
+      const opening = Markup.opening(chapter.text).match(/[\p{L}\p{M}\p{N}'’]+/gu)?.slice(0, 6).join(" ") ?? "speech";
       return `${Array.from(opening).slice(0, 50).join("")} - ${voiceTitle}`;
     }
     if (chapters.length === 1) return title.slice(0, 80);

@@ -50,6 +50,12 @@ class Markup {
     });
   }
 
+  // Returns the start of a text on one line, without its markup and tags.
+  static opening(text) {
+    const blocks = Markup.parse(text.slice(0, 500), 0, (name) => name);
+    return blocks.map(({ characters }) => characters.join("")).join(" ").replaceAll("\u2060", "").replace(/\s+/g, " ").trim();
+  }
+
   // Splits a block into pieces of `source`. A piece of markup has the `blank` that stands in for its characters.
   static pieces(body, titleOf) {
     const pieces = [];

@@ -42,7 +42,7 @@ class Takes {
     const rows = listed.map((timeline) => {
       const { speed } = timeline.options;
       const voice = createElement("span", { dir: "auto" }, timeline.voiceTitle + (speed === 1 ? "" : `, ${speed}×`));
-      const text = createElement("span", { className: "sv-grow", dir: "auto" }, timeline.chapters[0].text.slice(0, 100));
+      const text = createElement("span", { className: "sv-grow", dir: "auto" }, Markup.opening(timeline.chapters[0].text));
       const onclick = () => (this.player.load(timeline, 0), this.player.play(), this.player.focus());
       return createElement("li", {}, createElement("button", { type: "button", ariaCurrent: timeline === this.shown ? "true" : null, onclick }, voice, text));
     });

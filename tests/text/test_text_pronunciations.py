@@ -85,10 +85,17 @@ def test_delimiter_is_chosen_for_whole_list() -> None:
     ("text", "spoken", "expected"),
     [
         ("", "sequel", "SQL = sequel"),
-        ("# Names\nsql = ess\nGIF = jif\n", " se  quel ", "# Names\nGIF = jif\nSQL = se quel"),
+        ("```\nsql = ess\n```", "sequel", "sql = ess\nSQL = sequel"),
+        ("# Names\nSQL = ess\nGIF = jif\n", " se  quel ", "# Names\nGIF = jif\nSQL = se quel"),
         ("SQL = sequel\nGIF = jif", " ", "GIF = jif"),
         ('{"GIF": "jif"}', "sequel", "GIF = jif\nSQL = sequel"),
     ],
 )
 def test_with_entry_changes_only_that_entry(text, spoken, expected):
     assert with_entry(text, "SQL", spoken) == expected
+
+
+def test_with_entry_ignores_case_only_outside_capitals_and_refuses_what_it_cannot_store():
+    assert with_entry("US = you ess\nUs = a", "us", "uss") == "US = you ess\nus = uss"
+    with pytest.raises(InputError, match="cannot be an entry"):
+        with_entry("", "C#", "see # sharp")

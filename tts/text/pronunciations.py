@@ -51,8 +51,7 @@ def parse_pronunciations(text: str) -> dict[str, str]:
     """
     if len(text) > MAX_LIST_CHARS:
         raise InputError(_TOO_LARGE)
-    # A list that was copied from a chat has code fences.
-    text = re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))
+    text = _without_fences(text)
     is_json = text.lstrip().startswith("{")
     entries = _parse_json(text) if is_json else _collect_entries(table_entries(text) or _line_entries(text))
     check_pronunciations(entries)
@@ -67,11 +66,24 @@ def with_entry(text: str, written: str, spoken: str) -> str:
     written, spoken, entries = " ".join(written.split()), " ".join(spoken.split()), parse_pronunciations(text)
     if spoken:
         _check_entry(written, spoken, "This entry")
-    if text.lstrip().startswith("{") or table_entries(text):
+        if parse_pronunciations(line := f"{written} = {spoken}") != {written: spoken}:
+            raise InputError(f"'{line}' cannot be an entry of the pronunciation list. Leave out any # and =.")
+    text = _without_fences(text).strip()
+    if text.startswith("{") or table_entries(text):
         text = "\n".join(" = ".join(entry) for entry in entries.items())
-    replaced = {number for number, each, _ in _line_entries(text) if each.casefold() == written.casefold()}
-    lines = [line for number, line in enumerate(text.rstrip().splitlines(), 1) if number not in replaced]
+    replaced = {number for number, each, _ in _line_entries(text) if _identity(each) == _identity(written)}
+    lines = [line for number, line in enumerate(text.splitlines(), 1) if number not in replaced]
     return "\n".join(lines + [f"{written} = {spoken}"] * bool(spoken))
+
+
+def _identity(written: str) -> str:
+    """An entry in capitals matches only capitals, so "US" and "us" are separate entries."""
+    return written if written.isupper() else written.casefold()
+
+
+def _without_fences(text: str) -> str:
+    """A list that was copied from a chat has code fences."""
+    return re.sub(r"(?m)^```\w*\r?$", "", text.removeprefix("\ufeff"))
 
 
 def check_pronunciations(entries: Mapping[str, str]) -> None:

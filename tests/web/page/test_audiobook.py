@@ -58,6 +58,8 @@ def test_page_makes_the_same_book_as_python(browser, mini, tmp_path, held_at_cha
         page.get_by_label("Say Zorblat as").fill("zor-BLAHT")
         choose_voice(page, "John", "#choose-narrator")
         choose_voice(page, "LJ Speech", "#choose-dialogue")
+        for shared in ("#speed", "#advanced"):
+            expect(page.locator(shared)).to_be_visible()
         page.click("#make")
         expect(page.locator("#jobs li")).to_contain_text("John, with LJ Speech for dialogue · Chapter 2 of 2")
         page.close()
@@ -93,7 +95,20 @@ def test_job_resumes_after_a_restart_with_its_private_voice(tiny_folder, tmp_pat
         job = job_in_state(server, "done")
         samples, rate = decode(httpx.get(f"{server.url}{AUDIOBOOKS_PATH}/{id}/file").content)
         assert len(samples) / rate == pytest.approx(job["seconds"], abs=0.2)
-    assert kept and all(file.stat().st_ino == inode for file, inode in kept.items())
+        assert kept and all(file.stat().st_ino == inode for file, inode in kept.items())
+
+        # While the book is made again, its file stays, and a request to forget the first version spares the second.
+        held_at_chapter_2.clear()
+        make(server)
+        httpx.post(f"{server.url}{AUDIOBOOKS_PATH}/{id}/delete", params={"queued_at": job["queued_at"]})
+        assert httpx.get(f"{server.url}{AUDIOBOOKS_PATH}/{id}/file").is_success
+        assert not list(tmp_path.rglob("*.voice"))
+
+        eventually(lambda: job_in_state(server, "running")["progress"])
+        (second := BookJobs(server.service.models, tmp_path / "page")).start()
+        assert "Another server" in eventually(lambda: second.listing()[0]["error"])
+        second.close()
+        assert json.loads((tmp_path / "page" / id / "job.json").read_text())["state"] == "queued"
 
 
 def test_job_yields_to_live_speech_and_can_be_paused_and_deleted(server, monkeypatch):

@@ -1,9 +1,11 @@
 """The MCP tools, through the official client."""
 
 import json
+from pathlib import Path
 
 import httpx
 import pytest
+from gradio.utils import get_upload_folder
 from support.mcp_client import MCP_PATH, call_tool, in_session
 from support.servers import eventually, is_idle, rows_freed_within_two_steps
 from support.signals import decode
@@ -48,7 +50,9 @@ def test_listed_voice_speaks(server, mini):
     ],
 )
 def test_bad_arguments_are_explained(server, tool, arguments, message):
+    before = set(Path(get_upload_folder()).iterdir())
     result = call_tool(server.url, tool, arguments)
+    assert set(Path(get_upload_folder()).iterdir()) <= before
     assert result.isError and message in result.content[0].text
 
 

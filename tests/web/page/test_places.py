@@ -5,7 +5,7 @@ from support.page import click_word, download, open_tab, player, reload
 
 from benchmarks.browser import speak, wait_until_generated
 
-PROSE = "The harbor lay silver and still below the old stairs. " * 12
+PROSE = "The harbor lay silver and still below the old stairs. " * 4
 # Both parts have a chapter with the same title, and keeping the menu moves every later character.
 BOOK = f"""<title>Two parts</title>
 <h1>Chapter 1</h1><p>{PROSE}</p><h1>Chapter 2</h1><p>{PROSE}</p>
@@ -21,7 +21,10 @@ def open_book(page, path):
 
 def text_at_place(page):
     """Press Speak, and return the chapter's index and the text from which speech is requested."""
-    page.evaluate("shiftvoice.player.speak = (timeline, at) => (window.asked = [timeline, at]), window.asked = null")
+    page.evaluate("""const { player } = shiftvoice;
+        player.speak = player.load = (timeline, at) => (window.asked = [timeline, at]);
+        player.seek = player.reveal = () => {};
+        window.asked = null""")
     page.click("#speak")
     page.wait_for_function("asked")
     return page.evaluate("""(([timeline, at], chapter = timeline.chapterAt(at)) =>
@@ -58,6 +61,33 @@ def test_place_survives_other_tabs_other_books_and_keep_boxes(browser, server, t
         second.check("text=Keep menus and banners")
         expect(second.locator("#left-out")).to_be_hidden()
         assert text_at_place(second) == [2, place]
+
+
+def test_idle_tab_follows_the_place_and_reuses_its_speech(browser, server, tmp_path):
+    (book := tmp_path / "parts.html").write_text(BOOK)
+    with browser.new_context() as context:
+        page = open_tab(context, server.url)
+        open_book(page, book)
+        page.click("#speak")
+        wait_until_generated(page)
+        page.click("#stop")
+        take = player(page, "timeline.id")
+        other = open_tab(context, server.url)
+        for number, come_back in ((2, lambda: open_book(page, book)), (1, lambda: reload(page))):
+            other.click(f"#chapters button >> nth={number}")
+            expect(other.locator("#chapters button").nth(number)).to_have_attribute("aria-current", "true")
+            other.click("#stop")
+            come_back()
+            page.click("#stop")
+            expect(page.locator("#chapters button").nth(number)).to_have_attribute("aria-current", "true")
+            assert player(page, "timeline.chapters.indexOf(chapter)") == number
+
+        page.click("#close-book")
+        speak(page, "Something else.", seed="")
+        wait_until_generated(page)
+        open_book(page, book)
+        page.click("#speak")
+        page.wait_for_function("(take) => shiftvoice.player.session.timeline.id == take", arg=take)
 
 
 def test_chapter_download_has_its_own_number(page, tmp_path):

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from tts.audio.clips import Clip
@@ -39,7 +40,7 @@ class BookJob(BaseModel):
 
     id: str
     title: str
-    voices: str  # Their names, for the visitor.
+    voices_label: str  # The voices' names, for the visitor.
     file_name: str
     keep: list[str]
     model: str
@@ -52,7 +53,10 @@ class BookJob(BaseModel):
 
 
 class BookJobs:
-    """The queue and its thread. All methods are thread-safe."""
+    """The queue and its thread. All methods are thread-safe.
+
+    `submit`, `pause` and `delete` block until the job that they change has stopped, which can take a few seconds.
+    """
 
     def __init__(self, models: ModelPool, folder: Path) -> None:
         self._models, self._folder = models, folder
@@ -76,22 +80,30 @@ class BookJobs:
 
     def listing(self) -> list[dict[str, Any]]:
         """Describe the jobs for the page, the newest first."""
-        shown = {"id", "title", "voices", "state", "error", "notices", "seconds"}
+        shown = {"id", "title", "voices_label", "queued_at", "state", "error", "notices", "seconds"}
         with self._changed:
             progress = self._progress
             running = {"state": "running", "progress": progress and vars(progress)}
             jobs = sorted(self._jobs.values(), key=lambda job: -job.queued_at)
-            return [job.model_dump(include=shown) | (running if job is self._running else {}) for job in jobs]
+            return [
+                job.model_dump(include=shown)
+                | {"has_file": bool(self.finished_file(job.id))}
+                | (running if job is self._running else {})
+                for job in jobs
+            ]
 
     def submit(self, job: BookJob, source: Path, clips: Mapping[str, Clip]) -> None:
         """Queue a job in place of any earlier one for that book, whose speech it reuses. `clips` are private voices."""
         with self._changed:
-            self._interrupt(job.id)
+            self._pause_and_wait(job.id)
             with explain_write_errors(folder := self._folder / job.id):
                 shutil.rmtree(folder / "source", ignore_errors=True)
                 for name in ("source", "voices"):
                     (folder / name).mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, folder / "source" / job.file_name)
+                for name, file in voice_files(folder / "voices").items():
+                    if name not in clips:
+                        file.unlink()
             for name, clip in clips.items():
                 # The kept speech depends on the file's bytes, which differ each time that it is written.
                 if not (file := folder / "voices" / (name + SUFFIX)).exists():
@@ -100,7 +112,7 @@ class BookJobs:
 
     def pause(self, id: str) -> None:
         with self._changed:
-            self._interrupt(id)
+            self._pause_and_wait(id)
             if (job := self._jobs.get(id)) and job.state == "queued":
                 self._update(job, state="paused")
 
@@ -109,21 +121,24 @@ class BookJobs:
             if (job := self._jobs.get(id)) and job.state in ("paused", "failed"):
                 self._update(job, state="queued", error="")
 
-    def delete(self, id: str) -> None:
+    def delete(self, id: str, queued_at: float | None = None) -> None:
+        """Delete a job and its files. With `queued_at`, do nothing if the book has been submitted again since then."""
         with self._changed:
-            self._interrupt(id)
+            if id in self._jobs and queued_at not in (None, self._jobs[id].queued_at):
+                return
+            self._pause_and_wait(id)
             if id in self._jobs:
                 with explain_write_errors(self._folder / id):
                     shutil.rmtree(self._folder / id)
                 del self._jobs[id]
 
     def finished_file(self, id: str) -> tuple[Path, str] | None:
-        """Return the audiobook and its title, or None if it is not complete."""
+        """Return the audiobook and its title, or None. An earlier version stays until a new one is complete."""
         job, file = self._jobs.get(id), self._folder / id / "book.m4b"
-        return (file, job.title) if job and job.state == "done" and file.exists() else None
+        return (file, job.title) if job and file.exists() else None
 
-    def _interrupt(self, id: str) -> None:
-        """Wait until this job is not running. The caller holds the lock, which the wait releases."""
+    def _pause_and_wait(self, id: str) -> None:
+        """Pause this job if it is running, and wait for it. The caller holds the lock, which the wait releases."""
         while self._running and self._running.id == id:
             self._is_interrupted = True
             self._update(self._running, state="paused")  # Otherwise the thread would start it again at once.
@@ -148,16 +163,26 @@ class BookJobs:
     def _work(self) -> None:
         while job := self._next_job():
             try:
-                changes = self._make(job)
+                with FileLock(self._folder / job.id / "lock", blocking=False):
+                    changes = self._make(job)
+            except Timeout:  # The other server keeps `job.json` up to date.
+                changes = None
             except Exception as error:
                 message = "" if self._is_interrupted else for_visitor(to_api_error(error).message)
                 changes = {"state": "failed", "error": message} if message else {}
-            with self._changed:
-                self._running = self._progress = None
-                try:
-                    self._update(job, **changes)
-                except Exception as error:  # The disk may be full. The next job must still run.
-                    log.error("The state of an audiobook could not be saved. %s", error)
+            self._end_run(job, changes)
+
+    def _end_run(self, job: BookJob, changes: dict[str, Any] | None) -> None:
+        with self._changed:
+            self._running = self._progress = None
+            self._changed.notify_all()
+            if changes is None:
+                job.state, job.error = "failed", "Another server that shares this books folder is making this book."
+                return
+            try:
+                self._update(job, **changes)
+            except Exception as error:  # The disk may be full. The next job must still run.
+                log.error("The state of an audiobook could not be saved. %s", error)
 
     def _make(self, job: BookJob) -> dict[str, Any]:
         """Make the book, and return the job's new fields."""

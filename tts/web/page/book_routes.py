@@ -41,7 +41,7 @@ class BookForm(BaseModel):
     keep: list[str] = []
     dialogue_voice: str = ""
     title: str = ""
-    voices: str = ""  # Their names, for the visitor.
+    voices_label: str = ""
 
 
 def _jobs(request: Request) -> BookJobs:
@@ -79,18 +79,23 @@ async def hard_words(request: Request, folder: Folder, file: UploadFile, fields:
 
 
 @router.post("/make")
-async def make(request: Request, jobs: Jobs, folder: Folder, file: UploadFile, fields: Fields) -> dict[str, str]:
-    def submit(path: Path, _: IsCancelled) -> dict[str, str]:
+async def make(request: Request, jobs: Jobs, folder: Folder, file: UploadFile, fields: Fields) -> dict[str, Any]:
+    def submit(path: Path, _: IsCancelled) -> dict[str, Any]:
         job, clips = _job_for(path, fields, request.app.state.service.models)
         jobs.submit(job, path, clips)
-        return {"id": job.id}
+        return {"id": job.id, "queued_at": job.queued_at}
 
     return await parse_upload(RequestContext.for_http(request, "audiobook"), file, folder, submit)
 
 
+@router.post("/{id}/delete")
+def delete(jobs: Jobs, id: str, queued_at: float | None = None) -> None:
+    jobs.delete(id, queued_at)
+
+
 @router.post("/{id}/{action}")
-def change(jobs: Jobs, id: str, action: Literal["pause", "resume", "delete"]) -> None:
-    {"pause": jobs.pause, "resume": jobs.resume, "delete": jobs.delete}[action](id)
+def pause_or_resume(jobs: Jobs, id: str, action: Literal["pause", "resume"]) -> None:
+    (jobs.pause if action == "pause" else jobs.resume)(id)
 
 
 @router.get("/{id}/file")
@@ -126,8 +131,8 @@ def _job_for(path: Path, fields: BookForm, models: ModelPool) -> tuple[BookJob, 
     options = {name: value for name, value in vars(speech).items() if name != "text"}
     options["voice"] = speech.voice_name and lasting_name(speech.voice_name)
     options["dialogue_voice"] = lasting_name(fields.dialogue_voice) if fields.dialogue_voice else None
-    title, voices = (one_line(each)[:MAX_LABEL_CHARACTERS] for each in (fields.title or path.stem, fields.voices))
+    title, voices = (one_line(each)[:MAX_LABEL_CHARACTERS] for each in (fields.title or path.stem, fields.voices_label))
     id = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
     return BookJob(
-        id=id, title=title, voices=voices, file_name=path.name, keep=fields.keep, model=model, options=options
+        id=id, title=title, voices_label=voices, file_name=path.name, keep=fields.keep, model=model, options=options
     ), clips

@@ -12,7 +12,7 @@ from tts.synthesis.request import Request
 from tts.text.languages import language_code
 from tts.web.context import RequestContext
 from tts.web.events import Done, SpeechTask, speech_events
-from tts.web.page.files import download_folder
+from tts.web.page.files import download_folder, scratch_folder
 from tts.web.page.gradio_api import file_data, raise_on_failure
 from tts.web.redaction import redact_paths
 from tts.web.service import Service
@@ -51,11 +51,13 @@ class McpTools:
             format: The file's audio format.
         """  # noqa: E501 (Gradio reads only the first line of each description.)
         check_output(format)
-        path = download_folder() / f"speech{FORMATS[format].suffixes[0]}"
         fields = {"text": text, "voice": voice, "language": language, "model": model, "speed": speed}
-        task = SpeechTask(fields | {"instructions": instructions}, format, whole_file=True, path=path)
         context = RequestContext(self._service, "mcp")
-        *_, done = [raise_on_failure(event) async for event in speech_events(context, lambda _: task)]
+        with scratch_folder() as scratch:  # A refused call must leave no folder behind.
+            path = scratch / f"speech{FORMATS[format].suffixes[0]}"
+            task = SpeechTask(fields | {"instructions": instructions}, format, whole_file=True, path=path)
+            *_, done = [raise_on_failure(event) async for event in speech_events(context, lambda _: task)]
+            path = path.replace(download_folder() / path.name)
         assert isinstance(done, Done)
         summary = f"{done.seconds:.1f} seconds of speech, by the model {context.stats.model}."
         return file_data(path), " ".join([summary, *map(redact_paths, done.notices)])

@@ -3,12 +3,17 @@ class AudiobookView {
   static WORDS_AT_A_TIME = 25;
   static SAME_AS_NARRATOR = { id: "", title: "The narrator", description: "One voice reads everything" };
 
-  constructor({ form, voices, book, picker, previews, corrections }) {
+  constructor({ form, voices, player, book, picker, previews, corrections }) {
     Object.assign(this, { form, voices, book, picker, previews, corrections, jobs: new AudiobookJobs() });
     byId("audiobook-open").addEventListener("click", () => byId("document").click());
     byId("choose-dialogue").addEventListener("click", () => this.chooseDialogueVoice());
     byId("more-words").addEventListener("click", () => this.showMoreWords());
-    setUpAsyncButton(byId("make"), byId("make-note"), "Sending the book…", () => this.make());
+    setUpAsyncButton(byId("make"), byId("make-note"), "Sending the book…", () =>
+      this.make().catch((error) => {
+        if (PlayerView.FIELDS.includes(error.option)) player.showRefusal(error); // This marks the option's field.
+        throw error;
+      }),
+    );
     for (const listeners of [voices.onChange, book.onChange, form.onChange]) listeners.push(() => this.draw());
     const space = window.gradio_config.space_id;
     const download = space ? `git clone https://huggingface.co/spaces/${space} shiftvoice\ncd shiftvoice` : "# In a copy of Shiftvoice's source code:";
@@ -102,11 +107,13 @@ class AudiobookView {
     const invalid = byId("hard-words").querySelector("[data-kind=error]:not([hidden])")?.parentElement.querySelector("strong");
     if (invalid) throw new RequestError(`Correct or clear the entry for ${invalid.textContent} first.`);
     const [{ options, opened }, { voice }, dialogue] = [this.book, this.voices, this.dialogueVoice];
-    const labels = { title: opened.title, voices: voice.title + (dialogue ? `, with ${dialogue.title} for dialogue` : "") };
-    const { id } = await this.voices.withVoice(options.voice, (voice) =>
+    const isRemake = this.jobs.finishedIds.some((id) => opened.id.startsWith(id));
+    if (isRemake && !confirm("This replaces the audiobook that you made of this book, once the new one is complete.")) return;
+    const labels = { title: opened.title, voices_label: voice.title + (dialogue ? `, with ${dialogue.title} for dialogue` : "") };
+    const submitted = await this.voices.withVoice(options.voice, (voice) =>
       this.voices.withVoice(dialogue?.id ?? "", (dialogue_voice) => this.send("make", { request: { ...options, voice }, dialogue_voice, ...labels })),
     );
-    Store.saveShared(AudiobookJobs.OWN_PREFIX + id, id);
+    Store.saveShared(AudiobookJobs.OWN_PREFIX + submitted.id, submitted);
     await this.jobs.refresh();
     byId("jobs").scrollIntoView({ block: "nearest" });
   }

@@ -5,9 +5,13 @@ class AudiobookJobs {
 
   constructor() {
     this.rows = new Map(); // Rows are updated in place, so that their buttons keep the keyboard focus.
+    this.finishedIds = [];
   }
 
-  static ownIds = () => Store.sharedEntries(AudiobookJobs.OWN_PREFIX).map(([, id]) => id);
+  // Returns the routes that delete this browser's audiobooks. They spare one that someone has made again since.
+  static ownDeletions() {
+    return Store.sharedEntries(AudiobookJobs.OWN_PREFIX).map(([, { id, queued_at }]) => `audiobooks/${id}/delete?queued_at=${queued_at}`);
+  }
 
   async refresh() {
     clearTimeout(this.timer);
@@ -21,6 +25,7 @@ class AudiobookJobs {
   }
 
   draw(jobs) {
+    this.finishedIds = jobs.filter(({ has_file }) => has_file).map(({ id }) => id);
     const rows = jobs.map((job) => this.drawRow(this.rows.get(job.id) ?? this.createRow(job), job));
     const list = byId("jobs").querySelector("ol");
     if (rows.length !== list.children.length || rows.some((row, at) => row !== list.children[at])) list.replaceChildren(...rows);
@@ -32,7 +37,7 @@ class AudiobookJobs {
     const href = `${window.gradio_config.root}${CONFIG.routes}/audiobooks/${id}/file`;
     const parts = {
       title: createElement("strong", { className: "sv-grow", dir: "auto" }),
-      download: createElement("a", { className: "sv-chip sv-strong", href, download: "" }, "Download .m4b"),
+      download: createElement("a", { className: "sv-chip sv-strong", href, download: "" }),
       pause: button("Pause", "pause"),
       resume: button("Resume", "resume"),
       remove: button("Delete", "delete"),
@@ -49,9 +54,10 @@ class AudiobookJobs {
     const { state, progress } = job;
     row.dataset.state = state;
     updateText(title, job.title);
-    updateText(status, [job.voices, AudiobookJobs.statusOf(job)].filter(Boolean).join(" · "));
+    updateText(status, [job.voices_label, AudiobookJobs.statusOf(job)].filter(Boolean).join(" · "));
     showMessage(note, state === "done" ? job.notices.join(" ") : job.error, job.error ? "error" : "");
-    download.hidden = state !== "done";
+    download.hidden = !job.has_file;
+    updateText(download, state === "done" ? "Download .m4b" : "Download the earlier version");
     bar.hidden = pause.hidden = !["queued", "running"].includes(state);
     resume.hidden = !["paused", "failed"].includes(state);
     bar.value = progress?.of_book ?? 0;

@@ -7,20 +7,23 @@ class Corrections {
     byId("fix").addEventListener("click", () => this.open());
     byId("fix-cancel").addEventListener("click", () => dialog.close());
     dialog.addEventListener("close", () => (previews.stop(), player.focus()));
-    byId("fix-spoken").addEventListener("input", () => showMessage(note));
+    dialog.addEventListener("input", () => showMessage(note));
     byId("fix-listen").addEventListener("click", ({ target }) => {
-      previews.toggle(target, note, () => this.requestFor(this.word.text, byId("fix-spoken").value, player.session.timeline.options));
+      previews.toggle(target, note, () => this.requestFor(byId("fix-written").value, byId("fix-spoken").value, player.session.timeline.options));
     });
     byId("fix-form").addEventListener("submit", async (event) => {
       event.preventDefault();
       PlaybackScheduler.unlockAudio();
+      const [written, before] = [byId("fix-written").value, form.options.pronunciations];
       try {
-        await this.set(this.word.text, byId("fix-spoken").value);
+        await this.set(written, byId("fix-spoken").value);
       } catch (error) {
         return showMessage(note, error.message, "error");
       }
       dialog.close();
-      player.speakAgainFrom(this.word.first, { pronunciations: form.options.pronunciations });
+      // If the list had other changes since this speech was generated, any sentence may be affected.
+      const isOnlyChange = player.session.timeline.options.pronunciations === before;
+      player.applyPronunciations(form.options.pronunciations, isOnlyChange ? written : "", this.word.first);
     });
   }
 
@@ -28,7 +31,7 @@ class Corrections {
     if (!(this.word = this.player.chosenWord)) return;
     const { text } = this.word;
     this.player.pause();
-    updateText(byId("fix-title"), `How is “${text}” said?`);
+    byId("fix-written").value = text;
     showMessage(byId("fix-note"));
     byId("fix-spoken").value = "";
     byId("fix-dialog").showModal();
@@ -39,8 +42,9 @@ class Corrections {
   // Resolves to a function that returns a word's entry, or "". An invalid list is reported when it is next used.
   async lookUp() {
     const { entries } = await Server.json("pronunciations", { text: this.form.options.pronunciations }).catch(() => ({ entries: {} }));
-    const byWord = new Map(Object.entries(entries).map(([written, spoken]) => [written.toLowerCase(), spoken]));
-    return (word) => byWord.get(word.toLowerCase()) ?? "";
+    const identity = (word) => (word === word.toUpperCase() ? word : word.toLowerCase()); // "US" and "us" are separate entries.
+    const byWord = new Map(Object.entries(entries).map(([written, spoken]) => [identity(written), spoken]));
+    return (word) => byWord.get(identity(word)) ?? "";
   }
 
   // Changes one entry. The changes are made in order, because each starts from the list that the last one left.

@@ -1,25 +1,25 @@
 // "Forget them": erases the visitor's work in this browser and their clones and audiobooks on the server, and reloads every open tab.
 function setUpForget(voices, player) {
-  // The server's names for them stay in storage until it has deleted them, so a failed request can be repeated.
-  const PENDING_KEY = "clones that shiftvoice must delete";
+  // What the server must delete stays in storage until it has done so, so a failed request can be repeated.
+  const [CLONES_KEY, AUDIOBOOKS_KEY] = ["clones that shiftvoice must delete", "audiobooks that shiftvoice must delete"];
   const storage = Store.storages().at(-1);
-  const pending = new Set(JSON.parse(storage?.getItem(PENDING_KEY) ?? "[]"));
+  const [clones, audiobooks] = [CLONES_KEY, AUDIOBOOKS_KEY].map((key) => new Set(JSON.parse(storage?.getItem(key) ?? "[]")));
 
   async function deleteOnServer() {
-    if (!pending.size) return;
-    storage?.setItem(PENDING_KEY, JSON.stringify([...pending]));
-    const isAudiobook = (name) => name.startsWith("audiobooks/");
-    await Server.send("forget", { names: [...pending].filter((name) => !isAudiobook(name)) });
-    for (const route of [...pending].filter(isAudiobook)) await Server.send(`${route}/delete`, {});
-    storage?.removeItem(PENDING_KEY);
+    if (!clones.size && !audiobooks.size) return;
+    storage?.setItem(CLONES_KEY, JSON.stringify([...clones]));
+    storage?.setItem(AUDIOBOOKS_KEY, JSON.stringify([...audiobooks]));
+    await Server.send("forget", { names: [...clones] });
+    for (const route of audiobooks) await Server.send(route, {});
+    for (const key of [CLONES_KEY, AUDIOBOOKS_KEY]) storage?.removeItem(key);
   }
 
   async function erase() {
     player.stop();
     const stored = Store.all("voice/"); // This includes the voices from other tabs.
-    for (const id of AudiobookJobs.ownIds()) pending.add(`audiobooks/${id}`);
+    for (const route of AudiobookJobs.ownDeletions()) audiobooks.add(route);
     await Store.forget();
-    for (const { name } of [...voices.own, ...(await stored)]) pending.add(name);
+    for (const { name } of [...voices.own, ...(await stored)]) clones.add(name);
     await deleteOnServer();
   }
 

@@ -62,7 +62,7 @@ class Form {
     const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
     const parsed = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
     const numbers = { speed: Number(speed), temperature: Number.isFinite(parsed ?? 0) ? parsed : temperature };
-    return { voice, model, seed, instructions: byId("instructions-field").hidden ? "" : instructions, language, normalize, pronunciations, ...numbers };
+    return { voice, model, seed: seed.trim().replace(/^0+(?=\d)/, ""), instructions: byId("instructions-field").hidden ? "" : instructions, language, normalize, pronunciations, ...numbers };
   }
 
   values() {

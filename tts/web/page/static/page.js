@@ -7,7 +7,7 @@ const takes = new Takes(player);
 const previews = new Previews(voices, () => player.pause());
 const picker = new VoicePicker(voices, previews);
 const corrections = new Corrections(form, player, previews, () => book.options);
-const audiobook = new AudiobookView({ form, voices, book, picker, previews, corrections });
+const audiobook = new AudiobookView({ form, voices, player, book, picker, previews, corrections });
 new Cloning(voices);
 setUpDesign(form, voices);
 setUpForget(voices, player);
@@ -16,6 +16,7 @@ listenToMediaKeys(player);
 
 const CHANGE_NAMES = { model: "voice", normalize: "clean-up option", pronunciations: "list of pronunciations" };
 let modelSwitch; // It resolves once the model suits the language.
+let followed = {}; // This is where `followPlayer` last saw the player.
 const isPlayingBook = () => Boolean(book.opened) && player.session?.timeline.book === book.opened.id;
 
 function newTimeline() {
@@ -59,21 +60,32 @@ async function playChapter(number) {
 }
 
 function playBookFrom(number, offset) {
-  const isCurrent = isPlayingBook() && !changesSince(player.session.timeline).length;
-  const timeline = isCurrent ? player.session.timeline : newTimeline();
+  const isCurrent = (timeline) => timeline && !changesSince(timeline).length;
+  const stored = [player.session?.timeline, ...takes.timelines].find(isCurrent);
+  const timeline = stored ?? newTimeline();
   const charIndex = timeline.chapters[number].first + offset;
-  if (!isCurrent) return player.speak(timeline, charIndex);
+  if (!stored) return player.speak(timeline, charIndex);
+  if (stored !== player.session?.timeline) player.load(stored, charIndex);
   player.seek({ charIndex }, true);
   player.reveal();
 }
 
-// The place is the start of the current sentence. A timeline that was only restored does not move it.
+// The place is the start of the current sentence. Only a move in this tab saves it, because another tab may have moved on.
 function followPlayer({ session }) {
   if (!isPlayingBook()) return;
-  const { timeline, chapter, scheduler } = session;
-  const charIndex = Math.min(scheduler.position.segment?.from ?? session.charIndex, chapter.last - 1);
-  if (session.isUntouched && book.hasPlace) return;
-  book.moveTo({ number: timeline.chapters.indexOf(chapter), offset: Math.max(charIndex - chapter.first, 0) });
+  const { timeline, chapter, sentenceStart } = session;
+  const hasMoved = session !== followed.session || sentenceStart !== followed.sentenceStart;
+  followed = { session, sentenceStart };
+  if (!hasMoved || (session.isUntouched && book.hasPlace)) return;
+  book.moveTo({ number: timeline.chapters.indexOf(chapter), offset: sentenceStart - chapter.first });
+}
+
+// Moves a player that is at rest to the book's place, which another tab may have changed.
+function followBook() {
+  if (!isPlayingBook() || !book.hasPlace || player.active.scheduler.playing) return;
+  const { timeline, sentenceStart } = player.session;
+  const charIndex = timeline.chapters[book.place.number].first + book.place.offset;
+  if (sentenceStart !== (timeline.segmentAt(charIndex)?.from ?? charIndex)) player.load(timeline, charIndex);
 }
 
 // A language that the visitor has chosen overrides the document's.
@@ -97,6 +109,10 @@ function showView(shown) {
     byId(`${name}-view`).hidden = name !== shown;
     byId(`show-${name}`).ariaPressed = String(name === shown);
   }
+  // Some options apply to both views, so their controls move to the one that is shown.
+  for (const slot of byId(`${shown}-view`).querySelectorAll("[data-slot]:not(:has(*))")) {
+    slot.append(element.querySelector(`[data-shared=${slot.dataset.slot}]`));
+  }
   Store.saveValue("view", shown);
   if (shown === "audiobook") audiobook.show();
 }
@@ -108,7 +124,7 @@ for (const name of ["speak", "audiobook"]) byId(`show-${name}`).addEventListener
 byId("speak").addEventListener("pointerdown", () => PlaybackScheduler.unlockAudio());
 byId("stop").addEventListener("click", () => player.stop());
 byId("language").addEventListener("change", followLanguage);
-book.onChange.push(followLanguage);
+book.onChange.push(followBook, followLanguage);
 for (const listeners of [form.onChange, book.onChange]) listeners.push(showChanges);
 for (const listeners of [form.onEdit, book.onChange]) listeners.push(() => player.clearErrors());
 form.onEdit.push(() => clearError(byId("source-note")), () => clearError(byId("make-note")));
@@ -117,6 +133,7 @@ voices.onChange.push(() => book.showLanguage(), () => voices.voice && drawVoice(
 voices.onChange.push(({ status }) => player.session?.prefetcher.status || player.view.drawStatus(status));
 
 const ready = Promise.all([voices.start(), book.restore()]).then(() => takes.restore()).then(() => {
+  followBook();
   followLanguage();
   if (Store.loadValue("view") === "audiobook") showView("audiobook");
 });

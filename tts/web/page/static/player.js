@@ -76,11 +76,17 @@ class Player {
     this.reveal();
   }
 
-  // Speaks the current text again with some other options, from the sentence at `charIndex`.
-  speakAgainFrom(charIndex, changes) {
+  // Changes the speech's pronunciation list, and plays from the sentence at `charIndex`. Only the sentences that contain
+  // `word` are generated again.
+  applyPronunciations(pronunciations, word, charIndex) {
     const { timeline } = this.session;
-    const options = { ...timeline.options, ...changes };
-    this.speak(new Timeline({ ...timeline, id: undefined, options }), timeline.segmentAt(charIndex)?.from ?? charIndex);
+    const start = timeline.segmentAt(charIndex)?.from ?? charIndex;
+    this.stop();
+    this.session.scheduler.seek({ charIndex: start });
+    for (const segment of timeline.segmentsWith(word)) timeline.remove(segment);
+    timeline.options.pronunciations = pronunciations;
+    timeline.save();
+    this.seek({ charIndex: start }, true);
   }
 
   clickWord(charIndex, isMenu) {

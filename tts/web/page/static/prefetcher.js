@@ -11,7 +11,7 @@ class Prefetcher {
     Object.assign(this, { timeline, voices, onChange, onReplace });
     this.job = null; // This is the state of the request in progress.
     this.wholeChapter = null; // This chapter is fetched in full, wherever playback is.
-    this.retaken = new Set(); // These are the starts of the sentences that must not get their usual noise again.
+    this.retakeAt = null; // The sentence that starts here must not get its usual noise again.
     this.error = null;
     this.failures = this.retryAt = 0;
     this.notices = new Set();
@@ -58,7 +58,7 @@ class Prefetcher {
     this.job = job;
     const before = first > chapter.first ? timeline.segmentAt(first - 1) : null;
     const usualIndex = before?.complete ? before.nextIndex : null; // The noise depends on this index.
-    const index = this.retaken.has(first) ? 1 + Math.floor(Math.random() * 2 ** 30) : usualIndex;
+    const index = first === this.retakeAt ? 1 + Math.floor(Math.random() * 2 ** 30) : usualIndex;
     const range = { first: first - chapter.first, last: last - chapter.first, index };
     try {
       await this.voices.withVoice(timeline.options.voice, async (voice) => {

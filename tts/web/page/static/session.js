@@ -7,6 +7,7 @@ class PlaybackSession {
     this.scheduler = new PlaybackScheduler(timeline, charIndex);
     this.stopped = true; // A stopped session fetches nothing, but a paused one keeps prefetching.
     this.isUntouched = true; // It has not played or moved yet.
+    this.previousTake = null; // This is the segment that a retake is replacing.
     const update = () => {
       this.update();
       onChange(this);
@@ -20,6 +21,12 @@ class PlaybackSession {
 
   get chapter() {
     return this.timeline.chapterAt(this.charIndex);
+  }
+
+  // The start of the current sentence. Where that is not known yet, this is the current character.
+  get sentenceStart() {
+    const { chapter, charIndex } = this;
+    return Math.min(Math.max(this.timeline.segmentAt(charIndex)?.from ?? charIndex, chapter.first), chapter.last - 1);
   }
 
   get hasSpeech() {
@@ -55,6 +62,7 @@ class PlaybackSession {
   // Schedules buffered audio, requests more and evicts old audio. Call this after each event and on each frame.
   update() {
     const { timeline, scheduler, prefetcher } = this;
+    if (prefetcher.failed) this.endRetake();
     scheduler.prebufferSeconds = this.prebufferSeconds;
     scheduler.expectsMore = !prefetcher.failed;
     scheduler.schedule();
@@ -86,16 +94,27 @@ class PlaybackSession {
     this.prefetcher.stop();
     this.prefetcher.wholeChapter = null;
     this.prefetcher.clearError();
+    this.endRetake();
   }
 
-  // Discards the audio of the sentence at `charIndex`, so that it is generated again with other noise. Returns its start.
+  // Sets aside the sentence at `charIndex`, so that it is generated again with other noise. Returns its start.
   retake(charIndex) {
-    const segment = this.timeline.segmentAt(charIndex);
     this.stop();
+    const segment = this.timeline.segmentAt(charIndex);
     if (!segment) return charIndex;
-    this.timeline.remove(segment);
-    this.prefetcher.retaken.add(segment.from);
+    this.timeline.detach(segment);
+    this.prefetcher.retakeAt = segment.from;
+    this.previousTake = segment.complete ? segment : null;
     return segment.from;
+  }
+
+  // Puts the previous take back, unless its replacement is complete.
+  endRetake() {
+    const previous = this.previousTake;
+    this.previousTake = this.prefetcher.retakeAt = null;
+    if (!previous || this.timeline.segmentAt(previous.from)?.complete) return;
+    const replaced = this.timeline.add(previous);
+    if (replaced) this.scheduler.replace(replaced);
   }
 
   // Returns the position `seconds` from now, which may be negative. Text with no audio yet has an estimated duration.

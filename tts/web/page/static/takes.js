@@ -15,8 +15,8 @@ class Takes {
     const stored = await Timeline.restoreAll();
     this.timelines.push(...stored.filter(({ id }) => !this.timelines.some((each) => each.id === id)));
     const { id, place } = Store.loadValue("place") ?? {};
-    const timeline = stored.find((each) => each.id === id) ?? stored[0];
-    if (timeline && !this.player.active) this.player.load(timeline, timeline.id === id && place < timeline.length ? place : 0);
+    const timeline = id ? stored.find((each) => each.id === id) : stored[0];
+    if (timeline && !this.player.active) this.player.load(timeline, place < timeline.length ? place : 0);
     this.draw();
   }
 

@@ -1,6 +1,7 @@
 // Shows the current chapter, highlights the word that is being spoken, and scrolls to keep it in view.
 class TextView {
   static MANUAL_SCROLL_MS = 4000; // Automatic scrolling pauses for this long after the visitor scrolls.
+  static CONTRACTION = /^(?:it|let|s?he|that|t?here|what|who|where|how)['’]s$/i;
 
   // `onWordClick` receives the word's first character index, and whether it was a request for the context menu.
   constructor(box, onWordClick) {
@@ -88,12 +89,17 @@ class TextView {
     return this.starts.get(node) + codePointLength(node.data.slice(0, offset)) - onPreviousCharacter;
   }
 
-  // Returns the word that contains `charIndex`, or else the next one, as { first, text }. An English possessive is left off.
+  // Returns the word that contains `charIndex`, or else the next one, as { first, text }. "7:05", "U.S" and "C++" are
+  // single words, and an English possessive is left off.
   wordAt(charIndex) {
     const [first, last] = this.spans("word", charIndex).find(([, last]) => last > charIndex) ?? [];
     const block = this.blocks.findLast((each) => each.first <= first);
-    const text = block?.characters.slice(first - block.first, last - block.first).join("");
-    return text ? { first, text: text.replace(/\u2060|['’]s\u2060*$/g, "") } : null;
+    if (!block) return null;
+    const between = (from, to) => block.characters.slice(Math.max(from - block.first, 0), to - block.first).join("");
+    const [before] = between(first - 30, first).match(/(?:[\p{L}\p{N}]+[.:])*$/u);
+    const [after] = between(last, last + 30).match(/^(?:[.:][\p{L}\p{N}]+)*[+#]*/u);
+    const text = (before + between(first, last) + after).replaceAll("\u2060", "");
+    return { first, text: TextView.CONTRACTION.test(text) ? text : text.replace(/['’]s$/, "") };
   }
 
   // Returns the [first, last] range of each "word" or "sentence" in the block at `charIndex` and its neighbors.

@@ -157,6 +157,17 @@ class Timeline {
     return segment && charIndex < segment.to ? segment : null;
   }
 
+  // Returns the segments whose text contains a word, whatever its case, accents and punctuation.
+  segmentsWith(word) {
+    const letters = (text) => text.normalize("NFKD").toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+    return this.chapters.flatMap((chapter) => {
+      const segments = this.segmentsIn(chapter);
+      const characters = segments.length ? Array.from(chapter.text) : [];
+      const textOf = ({ from, to }) => characters.slice(from - chapter.first, to - chapter.first).join("");
+      return segments.filter((segment) => letters(textOf(segment)).includes(letters(word)));
+    });
+  }
+
   charIndexOf({ segment, offset, charIndex }) {
     return charIndex ?? segment.wordAt(offset).charIndex;
   }
@@ -210,7 +221,7 @@ class Timeline {
   add(segment) {
     const old = this.segmentAt(segment.from);
     const replaced = old && !old.complete ? old : null;
-    if (replaced) this.segments.splice(this.segments.indexOf(replaced), 1);
+    if (replaced) this.detach(replaced);
     this.segments.splice(this.countBefore(segment.from + 1), 0, segment);
     return replaced;
   }
@@ -222,8 +233,13 @@ class Timeline {
     segment.blob = (await Store.get(key))?.blob ?? segment.blob;
   }
 
-  remove(segment) {
+  // The segment stays in storage, until another that starts at the same character is complete.
+  detach(segment) {
     this.segments.splice(this.segments.indexOf(segment), 1);
+  }
+
+  remove(segment) {
+    this.detach(segment);
     Store.delete(this.keyOf(segment));
   }
 

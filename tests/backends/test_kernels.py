@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -374,7 +375,10 @@ def test_build_pauses_for_a_limited_time(tmp_path, monkeypatch):
     states = []
 
     def should_pause():
-        states.extend(child.status() for child in psutil.Process().children() if str(tmp_path) in str(child.cmdline()))
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):  # The compiler may have just finished.
+                if str(tmp_path) in str(child.cmdline()):
+                    states.append(child.status())
         return True
 
     output = tmp_path / "pool.o"

@@ -61,9 +61,10 @@ def test_fallback_to_piper_keeps_the_speech_of_the_usual_model(tmp_path, monkeyp
 
 def test_voices_lists_a_language(capsys):
     main(["voices", "--language", "Polish"])
-    _, first, *others = (line.split() for line in capsys.readouterr().out.splitlines())
+    _, first, *others, last = (line.split() for line in capsys.readouterr().out.splitlines())
     assert first[:3] == [GOSIA, "medium", "1"] and first[3].endswith("/pl/pl_PL/gosia/medium/MODEL_CARD")
     assert [row[1] for row in others] == ["medium", "medium", "high", "low"]
+    assert last == ["voxcpm", "2", "https://huggingface.co/openbmb/VoxCPM2"]
 
 
 def test_server_offers_and_chooses_voices():

@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 REFERENCES := .venv/qwen-tts .venv/breeze-tts .venv/voxcpm
 SPECS := pyproject.toml requirements.txt constraints.txt
 
-.PHONY: run install test test-all lint docs bench bench-all sound wer check-pocket check-qwen check-breeze check-voxcpm check-gpu check-cuda-build train deploy FORCE
+.PHONY: run install test test-all peers lint docs bench bench-all sound wer check-pocket check-qwen check-breeze check-voxcpm check-gpu check-cuda-build train deploy FORCE
 
 run: .venv/.run
 	TTS_OPEN_BROWSER=$${TTS_OPEN_BROWSER-1} $(BIN)/python app.py
@@ -24,8 +24,10 @@ test: .venv/.test
 
 # TIER=slow leaves out the tests that `make test` runs.
 TIER ?= all
-test-all: .venv/.dev $(REFERENCES) .venv/distillmos chromium
+test-all: .venv/.dev peers chromium
 	$(PYTEST) --tier $(TIER)
+
+peers: $(REFERENCES) .venv/distillmos
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

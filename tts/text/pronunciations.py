@@ -71,12 +71,12 @@ def with_entry(text: str, written: str, spoken: str) -> str:
     text = _without_fences(text).strip()
     if text.startswith("{") or table_entries(text):
         text = "\n".join(" = ".join(entry) for entry in entries.items())
-    replaced = {number for number, each, _ in _line_entries(text) if _identity(each) == _identity(written)}
+    replaced = {number for number, each, _ in _line_entries(text) if _entry_key(each) == _entry_key(written)}
     lines = [line for number, line in enumerate(text.splitlines(), 1) if number not in replaced]
     return "\n".join(lines + [f"{written} = {spoken}"] * bool(spoken))
 
 
-def _identity(written: str) -> str:
+def _entry_key(written: str) -> str:
     """An entry in capitals matches only capitals, so "US" and "us" are separate entries."""
     return written if written.isupper() else written.casefold()
 

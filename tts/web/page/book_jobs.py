@@ -173,6 +173,7 @@ class BookJobs:
             self._end_run(job, changes)
 
     def _end_run(self, job: BookJob, changes: dict[str, Any] | None) -> None:
+        """Save the job's new fields. `changes` is None if another server holds the job's lock."""
         with self._changed:
             self._running = self._progress = None
             self._changed.notify_all()
@@ -222,6 +223,8 @@ def _read_job(path: Path) -> BookJob | None:
 
 
 class _JobCatalogue(Catalogue):
+    """The server's voices, together with the private voices of one job."""
+
     def __init__(self, shared: Catalogue, private_folder: Path) -> None:
         super().__init__(shared.model, shared.folder)
         self._private_folder = private_folder

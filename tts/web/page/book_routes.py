@@ -1,6 +1,5 @@
 """The page's routes for whole audiobooks. They use hours of the server's time, so only its owner may call them."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from tts.web.context import RequestContext
 from tts.web.events import request_of
 from tts.web.middleware import AUDIOBOOKS_PATH
 from tts.web.page.book_jobs import BookJob, BookJobs, private_voice_name
-from tts.web.page.documents import IsCancelled, parse_upload
+from tts.web.page.documents import IsCancelled, document_key, parse_upload
 from tts.web.page.files import Folder
 from tts.web.pool import ModelPool
 
@@ -117,7 +116,8 @@ def _job_for(path: Path, fields: BookForm, models: ModelPool) -> tuple[BookJob, 
     catalogue, clips = models.catalogue(model), {}
     check_language(catalogue.model, speech.language)
 
-    def lasting_name(name: object) -> str:
+    def persistent_name(name: object) -> str:
+        """Return a name for the voice that is still valid after a restart, and collect a private voice's clip."""
         if isinstance(name, str) and name.startswith(UNSAVED_PREFIX):
             clones = models.cache.clones.get(catalogue.model.family)
             if not (clip := clones and clones.get(name)):
@@ -129,10 +129,16 @@ def _job_for(path: Path, fields: BookForm, models: ModelPool) -> tuple[BookJob, 
         return known
 
     options = {name: value for name, value in vars(speech).items() if name != "text"}
-    options["voice"] = speech.voice_name and lasting_name(speech.voice_name)
-    options["dialogue_voice"] = lasting_name(fields.dialogue_voice) if fields.dialogue_voice else None
+    options["voice"] = speech.voice_name and persistent_name(speech.voice_name)
+    options["dialogue_voice"] = persistent_name(fields.dialogue_voice) if fields.dialogue_voice else None
     title, voices = (one_line(each)[:MAX_LABEL_CHARACTERS] for each in (fields.title or path.stem, fields.voices_label))
-    id = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
-    return BookJob(
-        id=id, title=title, voices_label=voices, file_name=path.name, keep=fields.keep, model=model, options=options
-    ), clips
+    job = BookJob(
+        id=document_key(path),
+        title=title,
+        voices_label=voices,
+        file_name=path.name,
+        keep=fields.keep,
+        model=model,
+        options=options,
+    )
+    return job, clips

@@ -66,8 +66,8 @@ def _describe_model(models: ModelPool, name: str, is_fallback: bool) -> dict[str
         return {"name": name, "voices": [], "languages": [], "variant_languages": []}
     model, capabilities = catalogue.model, catalogue.model.capabilities
     size, is_loaded = capabilities.cost.weight_bytes, name in models.loaded
-    is_single = name in models.voice_models
-    variants = {} if is_single else {code: model.variant_for(code) for code in all_languages()}
+    is_voice_model, can_clone = name in models.voice_models, _can_clone(models, model)
+    variants = {} if is_voice_model else {code: model.variant_for(code) for code in all_languages()}
     return {
         "name": name,
         "label": models.label_of(name),
@@ -76,12 +76,12 @@ def _describe_model(models: ModelPool, name: str, is_fallback: bool) -> dict[str
         "locale": model.locale,
         "languages": capabilities.languages,
         "variant_languages": [code for code, each in variants.items() if each and Path(each).name in models.names],
-        "is_listed_by_language": is_single,
+        "is_listed_by_language": is_voice_model,
         "is_unavailable": is_fallback and not is_loaded and name.partition(":")[0] == PREFERRED_MODEL,
         "licence": model.licence_url,
         "terms": model.terms,
-        "can_clone": _can_clone(models, model),
-        "can_design": not is_single and models.can_design(name) and _can_clone(models, model),
+        "can_clone": can_clone,
+        "can_design": not is_voice_model and models.can_design(name) and can_clone,
         "takes_instructions": capabilities.supports_instructions,
         "needs_transcript": capabilities.needs_transcript,
         "download": size if size >= LARGE_BYTES and not is_loaded else 0,

@@ -48,6 +48,11 @@ async def parse_upload(
     return await parse_document(context, folder / (safe_name(name.stem) + suffix), copy_and_parse)
 
 
+def document_key(path: Path) -> str:
+    """Hash a document's contents. The page finds both its stored speech and its audiobook by this key."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+
+
 def read_text(path: Path, is_cancelled: IsCancelled) -> str:
     """Return the document's text, or raise `InputError` if it is too long for one request."""
     text = open_in_subprocess(path, is_cancelled).text
@@ -65,7 +70,7 @@ def open_chapters(path: Path, keep: Collection[str], is_cancelled: IsCancelled, 
             name = f"{title} ({part} of {len(parts)})" if len(parts) > 1 else title
             chapters.append({"title": name, "text": text, "matter": chapter.matter})
     return {
-        "key": hashlib.sha256(path.read_bytes()).hexdigest()[:32],  # The page reuses a book's speech by this.
+        "key": document_key(path),
         "title": document.title,
         "author": document.author,
         "languages": models.document_languages(document.language),

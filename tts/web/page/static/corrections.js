@@ -42,9 +42,9 @@ class Corrections {
   // Resolves to a function that returns a word's entry, or "". An invalid list is reported when it is next used.
   async lookUp() {
     const { entries } = await Server.json("pronunciations", { text: this.form.options.pronunciations }).catch(() => ({ entries: {} }));
-    const identity = (word) => (word === word.toUpperCase() ? word : word.toLowerCase()); // "US" and "us" are separate entries.
-    const byWord = new Map(Object.entries(entries).map(([written, spoken]) => [identity(written), spoken]));
-    return (word) => byWord.get(identity(word)) ?? "";
+    const entryKey = (word) => (word === word.toUpperCase() ? word : word.toLowerCase()); // "US" and "us" are separate entries.
+    const byWord = new Map(Object.entries(entries).map(([written, spoken]) => [entryKey(written), spoken]));
+    return (word) => byWord.get(entryKey(word)) ?? "";
   }
 
   // Changes one entry. The changes are made in order, because each starts from the list that the last one left.

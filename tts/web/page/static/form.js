@@ -62,7 +62,11 @@ class Form {
     const { voice, model, seed, instructions, language, speed, temperature, normalize, pronunciations } = this.values();
     const parsed = temperature.trim() ? Number(temperature.replace(",", ".")) : null;
     const numbers = { speed: Number(speed), temperature: Number.isFinite(parsed ?? 0) ? parsed : temperature };
-    return { voice, model, seed: seed.trim().replace(/^0+(?=\d)/, ""), instructions: byId("instructions-field").hidden ? "" : instructions, language, normalize, pronunciations, ...numbers };
+    const texts = {
+      seed: seed.trim().replace(/^0+(?=\d)/, ""), // The server reports the seed that it used without leading zeros.
+      instructions: byId("instructions-field").hidden ? "" : instructions,
+    };
+    return { voice, model, ...texts, language, normalize, pronunciations, ...numbers };
   }
 
   values() {

@@ -15,6 +15,7 @@ listenToKeys(player, corrections);
 listenToMediaKeys(player);
 
 const CHANGE_NAMES = { model: "voice", normalize: "clean-up option", pronunciations: "list of pronunciations" };
+const LIST_FORMAT = new Intl.ListFormat("en-GB");
 let modelSwitch; // It resolves once the model suits the language.
 let followed = {}; // This is where `followPlayer` last saw the player.
 const isPlayingBook = () => Boolean(book.opened) && player.session?.timeline.book === book.opened.id;
@@ -35,7 +36,7 @@ function showChanges() {
   const changes = player.session && !player.pending && voices.model ? changesSince(player.session.timeline) : [];
   byClass("outdated").hidden = !changes.length;
   if (!changes.length) return;
-  const list = new Intl.ListFormat("en-GB").format(changes);
+  const list = LIST_FORMAT.format(changes);
   updateText(byClass("outdated").firstChild, `This speech is out of date: the ${list} ${changes.length > 1 ? "have" : "has"} changed.`);
 }
 
